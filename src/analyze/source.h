@@ -1,0 +1,57 @@
+/*
+ * source.h
+ *	  The relations that a query reads, and which slices a change in each makes stale.
+ */
+#ifndef INCR_SOURCE_H
+#define INCR_SOURCE_H
+
+#include "analyze/restrict.h"
+
+/* One stored relation, however often and through whichever views the query reads it. */
+typedef struct Source
+{
+	Oid relid;
+	bool inherit;	 /* some reference also reads its partitions or children */
+	Bitmapset *read; /* attribute numbers that matter to the result; 0 stands for all */
+
+	/*
+	 * The attribute numbers whose old and new values say which slices a changed row touches.  If
+	 * the effect of a change cannot be bounded, this is NIL.
+	 */
+	List *noted;
+
+	/*
+	 * The one noted column is a time, and the values in between two of its values touch only times
+	 * in between what those touch.  So the least and greatest of close values can stand for all.
+	 */
+	bool noted_is_time;
+
+	/* For explain. */
+	char *route;  /* how a change reaches the slices, or why it cannot be bounded */
+	char *filter; /* how it is filtered, or "read whole: " and why */
+	List *advice; /* CREATE INDEX statements that would help, as C strings */
+
+	List *references; /* private to this folder */
+} Source;
+
+/* Each gives a list of Source, in the order in which the query names them. */
+extern List *sources_for_time(const Query *tree, const TimeColumn *time);
+extern List *sources_for_keys(const Query *tree, const List *columns);
+extern List *sources_for_whole(const Query *tree);
+
+/*
+ * Given values of a source's noted columns, call back with each range of output times, or each key,
+ * that they may touch; repeats are fine.  Look-ups read other sources at a new snapshot.
+ */
+typedef void (*RangeCallback)(TimeRange range, void *arg);
+
+extern void source_touched_times(const Source *source, const Rows *notes, RangeCallback callback,
+								 void *arg);
+extern void source_touched_keys(const Source *source, const Rows *notes, RowCallback callback,
+								void *arg);
+
+/* The same for any rows at all whose noted time is in a range.  Needs noted_is_time. */
+extern void source_touched_by_range(const Source *source, TimeRange range, RangeCallback callback,
+									void *arg);
+
+#endif

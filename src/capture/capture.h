@@ -1,0 +1,50 @@
+/*
+ * capture.h
+ *	  Finding out what changed in a model's sources.
+ *
+ * Callers act as the model's owner.  Those that change anything hold the model's run lock.
+ */
+#ifndef INCR_CAPTURE_H
+#define INCR_CAPTURE_H
+
+#include "analyze/source.h"
+#include "catalog/model.h"
+
+/* Why a source cannot be tracked. */
+typedef struct Untracked
+{
+	char *reason; /* a phrase */
+	char *hint;	  /* a sentence, such as the GRANT that would help; or NULL */
+} Untracked;
+
+/* NULL if the current user can track the source, with all its partitions and children. */
+extern Untracked *capture_obstacle(const Source *source);
+
+/*
+ * Make the model's triggers be just those that these sources need; none has an obstacle.  Where
+ * they are right already it is quick and takes no strong lock.  Returns whether it changed any, in
+ * which case a caller that can commit does so before it claims.  Values of a source that has
+ * noted_is_time may be thinned to the least and greatest of each grain, in microseconds.
+ */
+extern bool capture_install(const Model *model, const List *sources, int64 grain);
+
+/* What changed in one source. */
+typedef struct Changes
+{
+	const Source *source;
+	char *everything; /* why anything at all may have changed, as a phrase; or NULL */
+	Rows *notes;	  /* old and new values of its noted columns; or NULL */
+	RangeSet *ranges; /* with noted_is_time: any rows in these ranges; or NULL */
+} Changes;
+
+/*
+ * A Changes for each source that changed since the last claim; with no last claim, everything did.
+ * It removes the notes that it saw and brings the stamps up to date, so the caller must mark the
+ * slices stale in the same transaction.  With peek it writes nothing.
+ */
+extern List *capture_claim(const Model *model, const List *sources, int64 grain, bool peek);
+
+/* Remove the model's triggers, notes and stamps.  Its relation may be gone already. */
+extern void capture_remove(int32 model_id);
+
+#endif

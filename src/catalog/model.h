@@ -1,0 +1,53 @@
+/*
+ * model.h
+ *	  The definitions of models.
+ */
+#ifndef INCR_MODEL_H
+#define INCR_MODEL_H
+
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+#include "util/scope.h"
+
+typedef enum Strategy
+{
+	STRATEGY_MICROBATCH,
+	STRATEGY_KEYED,
+	STRATEGY_TABLE,
+	STRATEGY_VIEW,
+} Strategy;
+
+typedef struct Model
+{
+	int32 id;  /* stays through renames, dumps and a replaced relation */
+	Oid relid; /* its table or view */
+	Oid owner;
+	char *name; /* the relation's own name, for messages */
+	Strategy strategy;
+	char *query;
+	char *search_path;
+	char *date_style;
+	Jsonb *config;
+} Model;
+
+/* These give NULL if there is no such model. */
+extern Model *model_by_id(int32 id);
+extern Model *model_by_relation(Oid relid);
+
+extern Model *model_by_name(const char *name); /* as typed; raises an error if there is none */
+extern List *model_list(void);				   /* all of them, oldest first */
+
+extern void model_insert(Model *model); /* sets its id */
+extern void model_update(const Model *model);
+extern void model_delete(int32 id); /* with its ledger and history */
+
+extern bool model_may_run(const Model *model, Oid role);
+extern bool model_may_read(const Model *model, Oid role);
+extern void model_check_owner(const Model *model);
+extern void model_check_runner(const Model *model);
+
+/* Act as the model's owner, under the settings that its query is read and run with. */
+extern Scope model_enter(const Model *model);
+
+#endif

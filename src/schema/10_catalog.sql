@@ -1,0 +1,82 @@
+-- The catalog.  It is closed to users, who read it through the views.
+
+CREATE TABLE incr.model (
+    model_id    serial PRIMARY KEY,
+    relation    regclass NOT NULL UNIQUE,   -- its owner is the model's owner
+    query       text NOT NULL,
+    search_path text NOT NULL,              -- resolved when the model was defined
+    date_style  text NOT NULL,              -- how the query's literals are read
+    config      jsonb NOT NULL,             -- canonical keys and values
+    created_at  timestamptz NOT NULL,
+    changed_at  timestamptz NOT NULL
+);
+
+-- What the stored rows were computed from.  Only a run writes it.
+CREATE TABLE incr.build (
+    model_id    integer PRIMARY KEY,
+    fingerprint text NOT NULL,              -- of the query and the options that shape its result
+    wall_clock  boolean NOT NULL,           -- the ledger's bounds are local times, written as UTC
+    timezone    text NOT NULL,
+    untracked   text[] NOT NULL             -- "source: reason" for each source not tracked
+);
+
+-- One row for each batch that holds rows or failed, and one for each stretch of empty batches.
+-- The rows of a model never overlap.  A model without batches has one row, over all time.
+CREATE TABLE incr.ledger (
+    model_id    integer NOT NULL,
+    range_start timestamptz NOT NULL,
+    range_end   timestamptz NOT NULL,       -- 'infinity' for the rows that fit no batch
+    status      text NOT NULL CHECK (status IN ('built', 'failed', 'changed', 'invalidated')),
+    batches     bigint NOT NULL,
+    row_count   bigint NOT NULL,
+    run_id      bigint NOT NULL,
+    as_of       timestamptz NOT NULL,       -- on the same scale as the bounds
+    finished_at timestamptz NOT NULL,
+    duration    interval NOT NULL,
+    error       text,
+    PRIMARY KEY (model_id, range_end)
+);
+
+-- Calls of invalidate() that no run has claimed.  Kept apart so that they never wait for a run.
+CREATE TABLE incr.invalidation (
+    model_id    integer NOT NULL,
+    range_start timestamptz NOT NULL,
+    range_end   timestamptz NOT NULL
+);
+CREATE INDEX ON incr.invalidation (model_id);
+
+CREATE TABLE incr.run_log (
+    run_id      bigserial PRIMARY KEY,
+    model_id    integer NOT NULL,
+    command     text NOT NULL,
+    called_by   name NOT NULL,
+    as_of       timestamptz NOT NULL,
+    started_at  timestamptz NOT NULL,
+    finished_at timestamptz,
+    status      text NOT NULL,
+    planned     bigint NOT NULL DEFAULT 0,
+    batches     bigint NOT NULL DEFAULT 0,
+    failed      bigint NOT NULL DEFAULT 0,
+    inserted    bigint NOT NULL DEFAULT 0,
+    updated     bigint NOT NULL DEFAULT 0,
+    deleted     bigint NOT NULL DEFAULT 0,
+    message     text
+);
+CREATE INDEX ON incr.run_log (model_id, run_id);
+
+SELECT pg_extension_config_dump('incr.model',
+    'WHERE relation::oid IN (SELECT oid FROM pg_catalog.pg_class)');
+SELECT pg_extension_config_dump('incr.model_model_id_seq', '');
+SELECT pg_extension_config_dump('incr.build', '');
+SELECT pg_extension_config_dump('incr.ledger', '');
+SELECT pg_extension_config_dump('incr.invalidation', '');
+SELECT pg_extension_config_dump('incr.run_log', '');
+SELECT pg_extension_config_dump('incr.run_log_run_id_seq', '');
+
+CREATE FUNCTION incr.forget_dropped() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'incr_forget_dropped';
+COMMENT ON FUNCTION incr.forget_dropped() IS 'internal: forgets a model whose relation was dropped';
+
+CREATE EVENT TRIGGER incrmodel_forget_dropped ON sql_drop EXECUTE FUNCTION incr.forget_dropped();
+ALTER EVENT TRIGGER incrmodel_forget_dropped ENABLE ALWAYS;
+

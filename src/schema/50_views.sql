@@ -1,0 +1,69 @@
+-- The views show the models that the user may read or run, and all of them to pg_monitor.
+
+CREATE VIEW incr.visible_model WITH (security_barrier) AS
+SELECT m.*, m.relation::text AS model, c.relowner::regrole AS owner
+FROM incr.model m JOIN pg_class c ON c.oid = m.relation
+WHERE has_table_privilege(c.oid, 'SELECT') OR pg_has_role(c.relowner, 'USAGE')
+   OR pg_has_role('pg_monitor', 'USAGE');
+COMMENT ON VIEW incr.visible_model IS 'internal: the models that the user may see';
+
+-- A run holds an advisory lock on its id, so one that was killed never shows as running.
+CREATE VIEW incr.live_run AS
+SELECT (classid::bigint << 32) | objid::bigint AS run_id, pid
+FROM pg_locks
+WHERE locktype = 'advisory' AND objsubid = 26990 AND granted
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
+COMMENT ON VIEW incr.live_run IS 'internal: the runs whose process is alive';
+
+CREATE VIEW incr.models AS
+SELECT model, config ->> 'strategy' AS strategy, owner, query, config, search_path,
+       config ->> 'timezone' AS timezone, created_at, changed_at
+FROM incr.visible_model;
+COMMENT ON VIEW incr.models IS 'the definition of each model';
+
+CREATE VIEW incr.runs AS
+SELECT r.run_id, m.model, r.command,
+       CASE WHEN k.killed THEN 'error' ELSE r.status END AS status,
+       r.called_by, r.as_of, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration,
+       r.batches, r.failed, r.inserted, r.updated, r.deleted,
+       CASE WHEN k.killed THEN 'the run was interrupted' ELSE r.message END AS message
+FROM incr.run_log r JOIN incr.visible_model m USING (model_id),
+     LATERAL (SELECT r.status = 'running'
+                     AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) AS killed) k;
+COMMENT ON VIEW incr.runs IS 'one row for each run of a model';
+
+CREATE VIEW incr.batches AS
+SELECT m.model,
+       CASE WHEN l.range_end = 'infinity' THEN NULL
+            WHEN l.range_start = '0001-01-01 00:00+00' THEN '-infinity'
+            WHEN b.wall_clock THEN l.range_start AT TIME ZONE 'UTC' AT TIME ZONE b.timezone
+            ELSE l.range_start END AS batch_start,
+       CASE WHEN l.range_end = 'infinity' THEN NULL
+            WHEN l.range_end = '10000-01-01 00:00+00' THEN 'infinity'
+            WHEN b.wall_clock THEN l.range_end AT TIME ZONE 'UTC' AT TIME ZONE b.timezone
+            ELSE l.range_end END AS batch_end,
+       l.batches,
+       CASE WHEN l.status = 'built' AND EXISTS (
+                 SELECT FROM incr.invalidation i
+                 WHERE i.model_id = l.model_id
+                   AND i.range_start < l.range_end AND i.range_end > l.range_start)
+            THEN 'invalidated' ELSE l.status END AS status,
+       l.row_count, l.run_id, l.finished_at, l.duration, l.error
+FROM incr.ledger l JOIN incr.visible_model m USING (model_id) JOIN incr.build b USING (model_id)
+WHERE m.config ->> 'strategy' = 'microbatch'
+  AND (l.batches > 0 OR l.row_count > 0 OR l.status = 'failed');
+COMMENT ON VIEW incr.batches IS 'one row for each batch, or stretch of empty batches, last built';
+
+CREATE VIEW incr.progress AS
+SELECT r.run_id, m.model, r.command, p.pid, r.started_at,
+       clock_timestamp() - r.started_at AS elapsed,
+       l.done AS batches_done, r.planned AS batches_total, l.failed
+FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model m USING (model_id),
+     LATERAL (SELECT coalesce(sum(batches), 0)::bigint AS done,
+                     count(*) FILTER (WHERE status = 'failed') AS failed
+              FROM incr.ledger WHERE model_id = r.model_id AND run_id = r.run_id) l
+WHERE r.status = 'running';
+COMMENT ON VIEW incr.progress IS 'one row for each run under way';
+
+GRANT SELECT ON incr.models, incr.runs, incr.batches, incr.progress TO PUBLIC;
+

@@ -1,0 +1,38 @@
+/*
+ * scope.h
+ *	  Doing something under another role or other settings, or so that it may fail.
+ */
+#ifndef INCR_SCOPE_H
+#define INCR_SCOPE_H
+
+#include "storage/lockdefs.h"
+
+/* What scope_leave restores.  An abort restores it too, so no PG_TRY is needed. */
+typedef struct Scope
+{
+	Oid user;
+	int security_context;
+	int guc_level;
+} Scope;
+
+/* Act as a role, in a security-restricted operation, with only pg_catalog on the search path. */
+extern Scope scope_enter(Oid role);
+
+/* Stay the same role; only undo the settings that scope_set changes. */
+extern Scope scope_enter_settings(void);
+extern void scope_set(const char *setting, const char *value);
+extern void scope_leave(Scope scope);
+
+/*
+ * Call a function in a subtransaction.  Returns NULL if it worked, and otherwise its error, with
+ * its effects undone.  A cancel is not caught.
+ */
+extern ErrorData *scope_attempt(void (*function)(void *arg), void *arg);
+
+/*
+ * Take a strong lock without making others queue behind the request for more than a moment.
+ * Tries for lock_timeout, or a minute if that is off, and then raises lock_not_available.
+ */
+extern void scope_lock_politely(Oid relid, LOCKMODE mode);
+
+#endif

@@ -1,0 +1,344 @@
+/*
+ * sql.c
+ *	  Running SQL text and Query trees, as the current user.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "util/compat.h"
+#include "util/sql.h"
+
+#define MAX_ARGS 16
+
+typedef struct Parameters
+{
+	int count;
+	Oid types[MAX_ARGS];
+	Datum values[MAX_ARGS];
+	char nulls[MAX_ARGS];
+} Parameters;
+
+typedef struct KeptPlan
+{
+	const char *sql; /* the address is the key */
+	SPIPlanPtr plan;
+} KeptPlan;
+
+typedef struct CallbackReceiver
+{
+	DestReceiver receiver;
+	RowCallback callback;
+	void *arg;
+	MemoryContext row_context;
+} CallbackReceiver;
+
+SqlArg
+sql_text_arg(const char *value)
+{
+	return value ? ARG(TEXTOID, CStringGetTextDatum(value)) : (SqlArg){TEXTOID, 0, true};
+}
+
+static void
+unpack_args(const SqlArg *args, Parameters *parameters)
+{
+	int i;
+
+	for (i = 0; args != NULL && OidIsValid(args[i].type); i++)
+	{
+		if (i == MAX_ARGS)
+			elog(ERROR, "too many parameters");
+		parameters->types[i] = args[i].type;
+		parameters->values[i] = args[i].value;
+		parameters->nulls[i] = args[i].isnull ? 'n' : ' ';
+	}
+	parameters->count = i;
+}
+
+static EphemeralNamedRelation
+describe_table(const NamedRows *table)
+{
+	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
+
+	relation->md.name = pstrdup(table->name);
+	relation->md.tupdesc = table->rows->desc;
+	relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+	relation->md.enrtuples = (double) rows_count(table->rows);
+	relation->reldata = table->rows->store;
+	return relation;
+}
+
+/* Check the outcome of an SPI call, copy its rows out, and disconnect. */
+static SqlResult *
+finish_statement(int status, const char *sql, MemoryContext context)
+{
+	MemoryContext spi_context = MemoryContextSwitchTo(context);
+	SqlResult *result = palloc0(sizeof(SqlResult));
+
+	if (status < 0)
+		elog(ERROR, "%s from \"%s\"", SPI_result_code_string(status), sql);
+
+	result->count = SPI_processed;
+	if (SPI_tuptable != NULL)
+	{
+		result->desc = CreateTupleDescCopy(SPI_tuptable->tupdesc);
+		result->rows = palloc(result->count * sizeof(HeapTuple));
+		for (uint64 i = 0; i < result->count; i++)
+			result->rows[i] = heap_copytuple(SPI_tuptable->vals[i]);
+	}
+	MemoryContextSwitchTo(spi_context);
+	SPI_finish();
+	return result;
+}
+
+SqlResult *
+sql_run(const char *sql, const SqlArg *args)
+{
+	return sql_run_over(sql, args, NULL);
+}
+
+SqlResult *
+sql_run_over(const char *sql, const SqlArg *args, const NamedRows *tables)
+{
+	MemoryContext context = CurrentMemoryContext;
+	Parameters parameters;
+
+	unpack_args(args, &parameters);
+	SPI_connect();
+	for (; tables != NULL && tables->name != NULL; tables++)
+	{
+		if (SPI_register_relation(describe_table(tables)) != SPI_OK_REL_REGISTER)
+			elog(ERROR, "could not register \"%s\"", tables->name);
+	}
+	return finish_statement(SPI_execute_with_args(sql, parameters.count, parameters.types,
+												  parameters.values, parameters.nulls, false, 0),
+							sql, context);
+}
+
+static SPIPlanPtr
+kept_plan(const char *sql, Parameters *parameters)
+{
+	static HTAB *plans;
+	KeptPlan *entry;
+	SPIPlanPtr plan;
+
+	if (plans == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(const char *), .entrysize = sizeof(KeptPlan)};
+
+		plans = hash_create("incrmodel plans", 32, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	entry = hash_search(plans, &sql, HASH_FIND, NULL);
+	if (entry != NULL)
+		return entry->plan;
+
+	plan = SPI_prepare(sql, parameters->count, parameters->types);
+	if (plan == NULL || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare \"%s\"", sql);
+	entry = hash_search(plans, &sql, HASH_ENTER, NULL);
+	entry->plan = plan;
+	return plan;
+}
+
+SqlResult *
+sql_run_kept(const char *constant_sql, const SqlArg *args)
+{
+	MemoryContext context = CurrentMemoryContext;
+	Parameters parameters;
+	SPIPlanPtr plan;
+
+	unpack_args(args, &parameters);
+	SPI_connect();
+	plan = kept_plan(constant_sql, &parameters);
+	return finish_statement(SPI_execute_plan(plan, parameters.values, parameters.nulls, false, 0),
+							constant_sql, context);
+}
+
+bool
+sql_is_null(const SqlResult *result, uint64 row, int column)
+{
+	return heap_attisnull(result->rows[row], column, result->desc);
+}
+
+Datum
+sql_datum(const SqlResult *result, uint64 row, int column)
+{
+	bool isnull;
+	Datum value = heap_getattr(result->rows[row], column, result->desc, &isnull);
+
+	return isnull ? (Datum) 0 : value;
+}
+
+char *
+sql_text(const SqlResult *result, uint64 row, int column)
+{
+	return SPI_getvalue(result->rows[row], result->desc, column);
+}
+
+static void
+call_back(RowCallback callback, TupleTableSlot *row, void *arg, MemoryContext row_context)
+{
+	MemoryContext context = MemoryContextSwitchTo(row_context);
+
+	callback(row, arg);
+	MemoryContextSwitchTo(context);
+	MemoryContextReset(row_context);
+}
+
+static MemoryContext
+create_row_context(void)
+{
+	return AllocSetContextCreate(CurrentMemoryContext, "incrmodel row", ALLOCSET_DEFAULT_SIZES);
+}
+
+static bool
+receiver_take(TupleTableSlot *row, DestReceiver *self)
+{
+	CallbackReceiver *receiver = (CallbackReceiver *) self;
+
+	call_back(receiver->callback, row, receiver->arg, receiver->row_context);
+	return true;
+}
+
+static void
+receiver_start(DestReceiver *self, int operation, TupleDesc desc)
+{
+}
+
+static void
+receiver_stop(DestReceiver *self)
+{
+}
+
+/* The planner may evaluate functions, so it too needs a snapshot. */
+static void
+push_new_snapshot(void)
+{
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	UpdateActiveSnapshotCommandId();
+}
+
+PlannedStmt *
+sql_plan_tree(const Query *query)
+{
+	PlannedStmt *plan;
+
+	push_new_snapshot();
+	plan = pg_plan_query(copyObjectImpl(query), "", CURSOR_OPT_PARALLEL_OK, NULL);
+	PopActiveSnapshot();
+	return plan;
+}
+
+uint64
+sql_scan_tree(const Query *query, const NamedRows *tables, RowCallback callback, void *arg)
+{
+	MemoryContext scan_context =
+		AllocSetContextCreate(CurrentMemoryContext, "incrmodel scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = MemoryContextSwitchTo(scan_context);
+	CallbackReceiver receiver = {
+		.receiver = {receiver_take, receiver_start, receiver_stop, receiver_stop, DestNone},
+		.callback = callback,
+		.arg = arg,
+		.row_context = create_row_context(),
+	};
+	QueryEnvironment *environment = create_queryEnv();
+	PlannedStmt *plan = sql_plan_tree(query);
+	QueryDesc *desc;
+	uint64 count;
+
+	for (; tables != NULL && tables->name != NULL; tables++)
+		register_ENR(environment, describe_table(tables));
+
+	/* Planning locked the partitions, so this snapshot is later than any rewrite of them. */
+	push_new_snapshot();
+	desc = CreateQueryDesc(plan, "incrmodel query", GetActiveSnapshot(), InvalidSnapshot,
+						   &receiver.receiver, NULL, environment, 0);
+	ExecutorStart(desc, 0);
+	executor_run_to_end(desc);
+	count = desc->estate->es_processed;
+	ExecutorFinish(desc);
+	ExecutorEnd(desc);
+	FreeQueryDesc(desc);
+	PopActiveSnapshot();
+
+	MemoryContextSwitchTo(context);
+	MemoryContextDelete(scan_context);
+	return count;
+}
+
+static void
+collect_row(TupleTableSlot *row, void *arg)
+{
+	tuplestore_puttupleslot(arg, row);
+}
+
+Rows *
+sql_collect_tree(const Query *query, const NamedRows *tables)
+{
+	Rows *rows = rows_create(ExecCleanTypeFromTL(query->targetList));
+
+	sql_scan_tree(query, tables, collect_row, rows->store);
+	return rows;
+}
+
+Rows *
+rows_create(TupleDesc desc)
+{
+	Rows *rows = palloc(sizeof(Rows));
+
+	rows->desc = desc;
+	rows->store = tuplestore_begin_heap(false, false, work_mem);
+	return rows;
+}
+
+int64
+rows_count(const Rows *rows)
+{
+	return tuplestore_tuple_count(rows->store);
+}
+
+void
+rows_scan(const Rows *rows, RowCallback callback, void *arg)
+{
+	TupleTableSlot *row = MakeSingleTupleTableSlot(rows->desc, &TTSOpsMinimalTuple);
+	MemoryContext row_context = create_row_context();
+
+	/* A statement that read the rows has left its own read pointer selected. */
+	tuplestore_select_read_pointer(rows->store, 0);
+	tuplestore_rescan(rows->store);
+	while (tuplestore_gettupleslot(rows->store, true, false, row))
+	{
+		CHECK_FOR_INTERRUPTS();
+		call_back(callback, row, arg, row_context);
+	}
+	MemoryContextDelete(row_context);
+	ExecDropSingleTupleTableSlot(row);
+}
+
+void
+rows_free(Rows *rows)
+{
+	tuplestore_end(rows->store);
+	pfree(rows);
+}
+
+char *
+sql_relation_name(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist", relid)));
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
+}

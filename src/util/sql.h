@@ -1,0 +1,91 @@
+/*
+ * sql.h
+ *	  Running SQL text and Query trees, as the current user.
+ */
+#ifndef INCR_SQL_H
+#define INCR_SQL_H
+
+#include "access/htup.h"
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+
+/* One parameter.  A list of them ends with one of type InvalidOid; SQL_ARGS adds that. */
+typedef struct SqlArg
+{
+	Oid type;
+	Datum value;
+	bool isnull;
+} SqlArg;
+
+#define SQL_ARGS(...) ((const SqlArg[]){__VA_ARGS__, {InvalidOid, 0, true}})
+#define ARG(type, value) ((SqlArg){(type), (value), false})
+#define ARG_BOOL(value) ARG(BOOLOID, BoolGetDatum(value))
+#define ARG_INT(value) ARG(INT4OID, Int32GetDatum(value))
+#define ARG_BIGINT(value) ARG(INT8OID, Int64GetDatum(value))
+#define ARG_OID(value) ARG(OIDOID, ObjectIdGetDatum(value))
+#define ARG_TIME(value) ARG(TIMESTAMPTZOID, TimestampTzGetDatum(value))
+#define ARG_TEXT(value) sql_text_arg(value)
+
+/* What a statement gave, in the caller's memory context.  Columns count from 1. */
+typedef struct SqlResult
+{
+	uint64 count;	/* rows returned or, if it returns none, rows processed */
+	TupleDesc desc; /* NULL if it returns none */
+	HeapTuple *rows;
+} SqlResult;
+
+/* Rows of any number, which spill to disk past work_mem. */
+typedef struct Rows
+{
+	TupleDesc desc;
+	Tuplestorestate *store;
+} Rows;
+
+/* Rows that a statement reads as a table.  A list of them ends with a NULL name. */
+typedef struct NamedRows
+{
+	const char *name;
+	const Rows *rows;
+} NamedRows;
+
+#define SQL_TABLES(...) ((const NamedRows[]){__VA_ARGS__, {NULL, NULL}})
+
+/* Gets each row of a query, in a memory context that is reset after the call. */
+typedef void (*RowCallback)(TupleTableSlot *row, void *arg);
+
+extern SqlArg sql_text_arg(const char *value); /* NULL gives an SQL NULL */
+
+/* Each runs one statement, which sees what this transaction has written.  args may be NULL. */
+extern SqlResult *sql_run(const char *sql, const SqlArg *args);
+extern SqlResult *sql_run_over(const char *sql, const SqlArg *args, const NamedRows *tables);
+extern SqlResult *sql_run_kept(const char *constant_sql, const SqlArg *args); /* keeps the plan */
+
+/* A NULL reads as NULL, 0 or false. */
+extern bool sql_is_null(const SqlResult *result, uint64 row, int column);
+extern Datum sql_datum(const SqlResult *result, uint64 row, int column);
+extern char *sql_text(const SqlResult *result, uint64 row, int column);
+
+/*
+ * Plan a rewritten Query, or plan and run it at a new snapshot; the tree is left as it was.  The
+ * caller holds the locks that analysis took.  tables, which may be NULL, supplies the rows of its
+ * RTE_NAMEDTUPLESTORE entries.
+ */
+extern PlannedStmt *sql_plan_tree(const Query *query);
+extern uint64 sql_scan_tree(const Query *query, const NamedRows *tables, RowCallback callback,
+							void *arg);
+extern Rows *sql_collect_tree(const Query *query, const NamedRows *tables);
+
+extern Rows *rows_create(TupleDesc desc);
+extern int64 rows_count(const Rows *rows);
+extern void rows_scan(const Rows *rows, RowCallback callback, void *arg); /* from the first */
+extern void rows_free(Rows *rows);
+
+/* The quoted and schema-qualified name of a relation. */
+extern char *sql_relation_name(Oid relid);
+
+#endif
