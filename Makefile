@@ -3,13 +3,23 @@ EXTVERSION = 0.1
 
 MODULE_big = incrmodel
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
-PG_CPPFLAGS = -Isrc
+PG_CPPFLAGS = -Isrc -MMD -MP
 
 # The install script is its numbered parts, in order.
 SCHEMA_PARTS = $(sort $(wildcard src/schema/[0-9]*.sql))
 DATA_built = incrmodel--$(EXTVERSION).sql
 
+# The isolation specs run in the database that sql/00_setup.sql prepared.
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --use-existing
+override ISOLATION_TESTDB = $(CONTRIB_TESTDB)
+TAP_TESTS = 1
+PROVE_TESTS = test/t/*.t
+override PROVE_FLAGS += -I test/lib
+
+EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-*
 
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -18,7 +28,13 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 override with_llvm = no
 include $(PGXS)
 
-$(OBJS): $(wildcard src/*/*.h)
+-include $(OBJS:.o=.d)
+
+# Objects built for another server are built again.
+$(OBJS): src/.built-for-$(VERSION_NUM)
+src/.built-for-$(VERSION_NUM):
+	@rm -f src/.built-for-*
+	@touch $@
 
 incrmodel--$(EXTVERSION).sql: $(SCHEMA_PARTS)
 	cat $^ > $@

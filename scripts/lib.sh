@@ -1,0 +1,122 @@
+# shellcheck shell=bash
+# Shared by the scripts: a private copy of the server, and throw-away clusters that run on it.
+#
+# Everything lives in $work, which is particular to the user, the checkout and the server
+# version.  PostgreSQL finds its files relative to its executable, so a copy of the installation
+# takes the extension without any change to the original.
+
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+PG_CONFIG=${PG_CONFIG:-pg_config}
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# Sets $work and $bindir, and makes the private programs the ones on PATH.
+open_workspace() {
+    local version id
+
+    version=$("$PG_CONFIG" --version) ||
+        die "could not run $PG_CONFIG; run scripts/install-deps, or set PG_CONFIG"
+    bindir=$("$PG_CONFIG" --bindir)
+    [ -x "$bindir/initdb" ] || die "no server in $bindir; run scripts/install-deps"
+    PG_CONFIG=$(command -v "$PG_CONFIG")
+    id=$(echo "$checkout $bindir $version" | cksum)
+    work=${TMPDIR:-/tmp}/incrmodel-$EUID-${id%% *}
+
+    umask 022
+    [ -e "$work" ] || mkdir "$work"
+    if [ -L "$work" ] || [ ! -O "$work" ]; then
+        die "$work belongs to someone else; set TMPDIR to another directory"
+    fi
+
+    # Settings meant for another server must not redirect a client to it.
+    unset PGHOST PGHOSTADDR PGPORT PGUSER PGDATABASE PGSERVICE PGOPTIONS PGDATA PGTZ
+    bindir=$work/install$bindir
+    PATH=$bindir:$PATH
+}
+
+# The server refuses to run as root, so root lends the job to an unprivileged user.
+as_server_user() {
+    if [ "$EUID" = 0 ]; then
+        (cd "$work" && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups \
+            env HOME="$work" USER=nobody LOGNAME=nobody "$@")
+    else
+        (cd "$work" && "$@")
+    fi
+}
+
+give_to_server_user() {
+    if [ "$EUID" = 0 ]; then
+        chown -R nobody: "$1"
+    fi
+}
+
+# Copies the programs and links the rest, again whenever the original gains or loses a file.
+copy_server() {
+    local programs libraries shared contents dir
+
+    programs=$("$PG_CONFIG" --bindir)
+    libraries=$("$PG_CONFIG" --pkglibdir)
+    shared=$("$PG_CONFIG" --sharedir)
+    contents=$(find "$programs" "$libraries" -maxdepth 1 -printf '%p %T@\n' | cksum)
+    if [ -f "$work/install/contents" ] && [ "$(<"$work/install/contents")" = "$contents" ]; then
+        return
+    fi
+
+    rm -rf "$work/install"
+    for dir in "$programs" "$libraries" "$shared"; do
+        mkdir -p "$work/install$dir"
+    done
+    cp -R "$programs/." "$bindir"
+    cp -Rsn "$libraries/." "$work/install$libraries"
+    cp -Rsn "$shared/." "$work/install$shared"
+    find "$work/install" -type l -name 'incrmodel*' -delete
+    echo "$contents" >"$work/install/contents"
+}
+
+install_extension() {
+    copy_server
+    make -s -C "$checkout" -j "$(nproc)" PG_CONFIG="$PG_CONFIG"
+    make -s -C "$checkout" PG_CONFIG="$PG_CONFIG" DESTDIR="$work/install" install
+}
+
+cluster_is_running() {
+    [ -d "$work/$1/data" ] && as_server_user pg_ctl status -D "$work/$1/data" >/dev/null
+}
+
+cluster_stop() {
+    if cluster_is_running "$1"; then
+        as_server_user pg_ctl stop -s -m immediate -D "$work/$1/data"
+    fi
+}
+
+cluster_remove() {
+    cluster_stop "$1"
+    rm -rf "${work:?}/$1"
+}
+
+# Points the client programs at a cluster.
+cluster_use() {
+    export PGHOST=$work/$1 PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+}
+
+# cluster_start NAME [SETTING=VALUE...]: an empty cluster, on a socket that only we can reach.
+cluster_start() {
+    local name=$1 dir=$work/$1
+    shift
+
+    cluster_remove "$name"
+    mkdir -m 700 "$dir"
+    give_to_server_user "$dir"
+    as_server_user initdb -D "$dir/data" -U postgres -A trust -E UTF8 --no-locale --no-sync \
+        >/dev/null
+    printf '%s\n' "listen_addresses = ''" "port = 5432" "unix_socket_directories = '$dir'" "$@" \
+        >>"$dir/data/postgresql.conf"
+    if ! as_server_user pg_ctl start -s -D "$dir/data" -l "$dir/server.log" </dev/null; then
+        cat "$dir/server.log" >&2
+        die "the server did not start"
+    fi
+    cluster_use "$name"
+}
