@@ -1,0 +1,80 @@
+/*
+ * schedule.c
+ *	  The stored schedules.
+ */
+#include "postgres.h"
+
+#include "catalog/access.h"
+#include "catalog/schedule.h"
+
+#define SELECT_SCHEDULES                                                                           \
+	"SELECT role::oid, name, selector, model_id, s.search_path, cron, options,"                    \
+	"       model_id IS NOT NULL AND m.relation IS NULL"                                           \
+	" FROM incr.schedule s LEFT JOIN incr.model m USING (model_id)"
+
+static Schedule *
+schedule_from_row(const SqlResult *result, uint64 row)
+{
+	Schedule *schedule = palloc(sizeof(Schedule));
+
+	schedule->role = DatumGetObjectId(sql_datum(result, row, 1));
+	schedule->name = sql_text(result, row, 2);
+	schedule->selector = sql_text(result, row, 3);
+	schedule->model_id = DatumGetInt32(sql_datum(result, row, 4));
+	schedule->search_path = sql_text(result, row, 5);
+	schedule->cron = sql_text(result, row, 6);
+	schedule->options = DatumGetJsonbP(sql_datum(result, row, 7));
+	schedule->model_gone = DatumGetBool(sql_datum(result, row, 8));
+	return schedule;
+}
+
+bool
+schedule_catalog_exists(void)
+{
+	return OidIsValid(catalog_relation("schedule"));
+}
+
+Schedule *
+schedule_find(Oid role, const char *name)
+{
+	SqlResult *result = catalog_run(SELECT_SCHEDULES " WHERE role = $1 AND name = $2",
+									SQL_ARGS(ARG_OID(role), ARG_TEXT(name)));
+
+	return result->count > 0 ? schedule_from_row(result, 0) : NULL;
+}
+
+List *
+schedule_list_for_model(int32 model_id)
+{
+	SqlResult *result =
+		catalog_run(SELECT_SCHEDULES " WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
+	List *schedules = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+		schedules = lappend(schedules, schedule_from_row(result, row));
+	return schedules;
+}
+
+void
+schedule_store(const Schedule *schedule)
+{
+	catalog_run("INSERT INTO incr.schedule"
+				" (role, name, selector, model_id, search_path, cron, options, changed_at)"
+				" VALUES ($1, $2, $3, nullif($4, 0), $5, $6, $7, now())"
+				" ON CONFLICT (role, name) DO UPDATE"
+				" SET (selector, model_id, search_path, cron, options, changed_at)"
+				"   = ($3, nullif($4, 0), $5, $6, $7, now())",
+				SQL_ARGS(ARG_OID(schedule->role), ARG_TEXT(schedule->name),
+						 ARG_TEXT(schedule->selector), ARG_INT(schedule->model_id),
+						 ARG_TEXT(schedule->search_path), ARG_TEXT(schedule->cron),
+						 ARG(JSONBOID, JsonbPGetDatum(schedule->options))));
+}
+
+bool
+schedule_delete(Oid role, const char *name)
+{
+	SqlResult *result = catalog_run("DELETE FROM incr.schedule WHERE role = $1 AND name = $2",
+									SQL_ARGS(ARG_OID(role), ARG_TEXT(name)));
+
+	return result->count > 0;
+}
