@@ -29,6 +29,7 @@ typedef struct ModelQuery
 	List *relations;   /* OIDs of all tables and views that it reads, through views too */
 	bool uses_window;  /* window_start() or window_end() */
 	bool uses_history; /* is_incremental() or watermark() */
+	Query *definition; /* private to this folder: the tree with only var() replaced */
 } ModelQuery;
 
 /* Raises an error unless the text is one read-only SELECT. */
@@ -49,6 +50,7 @@ extern Query *query_bind_window(const Query *tree, TimestampTz start, TimestampT
  * (sub)transaction that turned it on turns it off.
  */
 extern void query_forbid_macro_calls(bool forbid);
+extern bool query_macro_calls_forbidden(void);
 
 /*
  * Why the result may change though no table that it names does (the clock, a setting, a volatile

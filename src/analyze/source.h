@@ -40,6 +40,13 @@ extern List *sources_for_keys(const Query *tree, const List *columns);
 extern List *sources_for_whole(const Query *tree);
 
 /*
+ * The columns of a key to slice by, in the key's order: all of them, unless fewer bound more
+ * sources. A changed row must name whole slices, so a key whose parts come from different tables is
+ * too fine.
+ */
+extern List *sources_choose_slice(const Query *tree, const List *key);
+
+/*
  * Given values of a source's noted columns, call back with each range of output times, or each key,
  * that they may touch; repeats are fine.  Look-ups read other sources at a new snapshot.
  */

@@ -1,0 +1,163 @@
+/*
+ * fingerprint.c
+ *	  A digest of what a query means.
+ *
+ * The deparser gives one spelling of a tree, with names where the tree has OIDs and attribute
+ * numbers, so a source that is dropped and made again leaves the digest as it was.  Row policies
+ *and the definitions of functions, which it does not show, are added.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_proc.h"
+#include "common/md5.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/syscache.h"
+
+#include "analyze/macro.h"
+#include "analyze/tree.h"
+#include "util/scope.h"
+
+#define MD5_HEX_SIZE 33
+
+typedef struct Meaning
+{
+	StringInfoData text;
+	List *functions; /* OIDs of those already described */
+} Meaning;
+
+/* All that changes how a name or a constant is printed. */
+static const char *const printing_settings[][2] = {
+	{"search_path", "pg_catalog, pg_temp"},
+	{"quote_all_identifiers", "off"},
+	{"standard_conforming_strings", "on"},
+	{"datestyle", "ISO, YMD"},
+	{"intervalstyle", "postgres"},
+	{"timezone", "UTC"},
+	{"extra_float_digits", "3"},
+	{"bytea_output", "hex"},
+	{"lc_monetary", "C"},
+};
+
+static bool describe_node(Node *node, void *arg);
+static bool describe_function(Oid function, void *arg);
+
+static void
+describe_query(Meaning *meaning, const Query *query)
+{
+	appendStringInfo(&meaning->text, "%s;", pg_get_querydef(copyObjectImpl(query), false));
+}
+
+static void
+describe_policies(Meaning *meaning, const Query *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->rtable)
+	{
+		Query *select;
+
+		if (lfirst_node(RangeTblEntry, cell)->securityQuals == NIL)
+			continue;
+		select = tree_select_from_relation(query, foreach_current_index(cell) + 1);
+		tree_add_condition(
+			select,
+			make_ands_explicit(linitial_node(RangeTblEntry, select->rtable)->securityQuals));
+		describe_query(meaning, select);
+	}
+}
+
+/* A text column of a row in a system cache, or NULL. */
+static char *
+cached_text(int cache, Oid key, AttrNumber column)
+{
+	HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(key));
+	bool isnull;
+	Datum value;
+	char *string;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", key);
+	value = SysCacheGetAttr(cache, tuple, column, &isnull);
+	string = isnull ? NULL : TextDatumGetCString(value);
+	ReleaseSysCache(tuple);
+	return string;
+}
+
+static void
+describe_aggregate(Meaning *meaning, Oid function)
+{
+	char *initial = cached_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
+	const AttrNumber parts[] = {Anum_pg_aggregate_aggtransfn, Anum_pg_aggregate_aggfinalfn};
+
+	appendStringInfo(&meaning->text, "%s;", initial ? initial : "");
+	for (size_t i = 0; i < lengthof(parts); i++)
+	{
+		Oid part = GetSysCacheOid1(AGGFNOID, parts[i], ObjectIdGetDatum(function));
+
+		if (!OidIsValid(part))
+			continue;
+		appendStringInfo(&meaning->text, "%s;", get_func_name(part));
+		describe_function(part, meaning);
+	}
+}
+
+static bool
+describe_function(Oid function, void *arg)
+{
+	Meaning *meaning = arg;
+	char *body;
+
+	if (function < FirstNormalObjectId || list_member_oid(meaning->functions, function) ||
+		macro_of_function(function) != MACRO_NONE)
+		return false;
+	meaning->functions = lappend_oid(meaning->functions, function);
+
+	if (get_func_prokind(function) == PROKIND_AGGREGATE)
+	{
+		describe_aggregate(meaning, function);
+		return false;
+	}
+	appendStringInfoString(&meaning->text, TextDatumGetCString(DirectFunctionCall1(
+											   pg_get_functiondef, ObjectIdGetDatum(function))));
+
+	/* Only a body in standard SQL is stored parsed, so that what it calls can be followed. */
+	body = cached_text(PROCOID, function, Anum_pg_proc_prosqlbody);
+	if (body != NULL)
+		tree_visit(stringToNode(body), describe_node, meaning);
+	return false;
+}
+
+static bool
+describe_node(Node *node, void *arg)
+{
+	if (IsA(node, Query))
+		describe_policies(arg, (Query *) node);
+	return check_functions_in_node(node, describe_function, arg);
+}
+
+char *
+query_fingerprint(const ModelQuery *query)
+{
+	Meaning meaning = {.functions = NIL};
+	Scope scope = scope_enter_settings();
+	char *digest = palloc(MD5_HEX_SIZE);
+	const char *failure;
+
+	for (size_t i = 0; i < lengthof(printing_settings); i++)
+		scope_set(printing_settings[i][0], printing_settings[i][1]);
+	initStringInfo(&meaning.text);
+	describe_query(&meaning, query->definition);
+	tree_visit(query->definition, describe_node, &meaning);
+	scope_leave(scope);
+
+	if (!pg_md5_hash(meaning.text.data, meaning.text.len, digest, &failure))
+		elog(ERROR, "could not compute a digest: %s", failure);
+	return digest;
+}

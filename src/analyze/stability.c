@@ -1,0 +1,140 @@
+/*
+ * stability.c
+ *	  Whether a query's result can change while the tables that it names do not.
+ *
+ * An immutable function is taken at its word.  The server's own stable functions depend only on
+ * their arguments and on settings that a run fixes, such as the time zone, except for those listed.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "analyze/macro.h"
+#include "analyze/tree.h"
+
+#define READS_CLOCK "it reads the clock"
+
+/* Parts of the names of built-in functions that read the session, settings or the catalog. */
+static const char *const prying_prefixes[] = {
+	"current_",
+	"session_",
+	"system_",
+	"getpgusername",
+	"getdatabaseencoding",
+	"inet_client_",
+	"inet_server_",
+	"pg_",
+	"has_",
+	"txid_",
+	"mxid_",
+	"to_reg",
+	"regclass",
+	"regproc",
+	"regrole",
+	"regtype",
+	"row_security_",
+	"format_type",
+	"version",
+	"obj_description",
+	"col_description",
+	"shobj_description",
+	"enum_first",
+	"enum_last",
+	"enum_range",
+	"table_to_xml",
+	"schema_to_xml",
+	"database_to_xml",
+};
+
+static bool
+reads_clock(Oid function)
+{
+	switch (function)
+	{
+		case F_NOW:
+		case F_TRANSACTION_TIMESTAMP:
+		case F_STATEMENT_TIMESTAMP:
+		case F_CLOCK_TIMESTAMP:
+		case F_TIMEOFDAY:
+		case F_AGE_TIMESTAMP:
+		case F_AGE_TIMESTAMPTZ:
+		case F_AGE_XID:
+		case F_TIMEZONE_TEXT_TIMETZ:
+		case F_TIMETZ_TIME:
+			return true;
+		default:
+			return macro_of_function(function) == MACRO_RUN_STARTED_AT;
+	}
+}
+
+static bool
+pries(const char *name)
+{
+	for (size_t i = 0; i < lengthof(prying_prefixes); i++)
+	{
+		if (strncmp(name, prying_prefixes[i], strlen(prying_prefixes[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
+static char *
+why_function_unstable(Oid function)
+{
+	char volatility = func_volatile(function);
+	char *name;
+
+	if (volatility == PROVOLATILE_IMMUTABLE)
+		return NULL;
+	if (reads_clock(function))
+		return pstrdup(READS_CLOCK);
+	if (macro_of_function(function) != MACRO_NONE)
+		return NULL;
+
+	name = get_func_name(function);
+	if (volatility == PROVOLATILE_VOLATILE)
+		return psprintf("it calls the volatile function %s()", name);
+	if (function >= FirstUnpinnedObjectId)
+		return psprintf("it calls %s(), which is not immutable and may read tables", name);
+	if (pries(name))
+		return psprintf("it calls %s(), which reads the state of the session or the server", name);
+	return NULL;
+}
+
+static bool
+check_function(Oid function, void *arg)
+{
+	char **reason = arg;
+
+	*reason = why_function_unstable(function);
+	return *reason != NULL;
+}
+
+static bool
+find_instability(Node *node, void *arg)
+{
+	char **reason = arg;
+
+	if (IsA(node, SQLValueFunction))
+		*reason = pstrdup(((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N
+							  ? READS_CLOCK
+							  : "it reads the state of the session");
+	else if (IsA(node, TableSampleClause))
+		*reason = pstrdup("it samples a table");
+	else
+		check_functions_in_node(node, check_function, arg);
+	return *reason != NULL;
+}
+
+char *
+query_why_unstable(const ModelQuery *query)
+{
+	char *reason = NULL;
+
+	tree_visit(query->definition, find_instability, &reason);
+	return reason;
+}

@@ -1,0 +1,30 @@
+/*
+ * tree.h
+ *	  Walking and building Query trees.  Private to this folder.
+ */
+#ifndef INCR_TREE_H
+#define INCR_TREE_H
+
+#include "nodes/parsenodes.h"
+
+/* Sees every expression, Query and range table entry, at any depth.  True stops the walk. */
+typedef bool (*TreeVisitor)(Node *node, void *arg);
+
+extern bool tree_visit(const void *tree, TreeVisitor visitor, void *arg);
+
+extern List *tree_outputs(const Query *query); /* its target entries that are not junk */
+
+/* Each makes a SELECT with no columns yet, from one entry, whose index is 1. */
+extern Query *tree_select_from(RangeTblEntry *rte);
+extern Query *tree_select_from_query(Query *subquery);
+extern Query *tree_select_from_relation(const Query *holder, Index index); /* with its policies */
+
+extern void tree_add_output(Query *query, Expr *expr, const char *name);
+extern void tree_add_condition(Query *query, Expr *condition);
+extern Query *tree_union_all(List *queries); /* of the same column types */
+
+/* Keep the planner from merging a subquery with the query around it, as OFFSET 0 does. */
+extern void tree_fence(Query *query);
+extern bool tree_has_limit(const Query *query); /* one that may drop rows */
+
+#endif
