@@ -13,6 +13,15 @@ die() {
     exit 1
 }
 
+# The name is predictable, so someone else may have been there first.
+make_own_directory() {
+    umask 022
+    [ -e "$1" ] || mkdir "$1"
+    if [ -L "$1" ] || [ ! -O "$1" ]; then
+        die "$1 belongs to someone else; set TMPDIR to another directory"
+    fi
+}
+
 # Sets $work and $bindir, and makes the private programs the ones on PATH.
 open_workspace() {
     local version id
@@ -24,12 +33,7 @@ open_workspace() {
     PG_CONFIG=$(command -v "$PG_CONFIG")
     id=$(echo "$checkout $bindir $version" | cksum)
     work=${TMPDIR:-/tmp}/incrmodel-$EUID-${id%% *}
-
-    umask 022
-    [ -e "$work" ] || mkdir "$work"
-    if [ -L "$work" ] || [ ! -O "$work" ]; then
-        die "$work belongs to someone else; set TMPDIR to another directory"
-    fi
+    make_own_directory "$work"
 
     # Settings meant for another server must not redirect a client to it.
     unset PGHOST PGHOSTADDR PGPORT PGUSER PGDATABASE PGSERVICE PGOPTIONS PGDATA PGTZ
