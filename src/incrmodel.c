@@ -6,4 +6,14 @@
 
 #include "fmgr.h"
 
+#include "util/settings.h"
+
 PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	settings_define();
+}

@@ -3,6 +3,7 @@
 CREATE TABLE incr.model (
     model_id    serial PRIMARY KEY,
     relation    regclass NOT NULL UNIQUE,   -- its owner is the model's owner
+    strategy    text NOT NULL,              -- as given, or as the options imply
     query       text NOT NULL,
     search_path text NOT NULL,              -- resolved when the model was defined
     date_style  text NOT NULL,              -- how the query's literals are read
@@ -14,6 +15,7 @@ CREATE TABLE incr.model (
 -- What the stored rows were computed from.  Only a run writes it.
 CREATE TABLE incr.build (
     model_id    integer PRIMARY KEY,
+    checked_at  timestamptz NOT NULL,       -- when a run last read the definition
     fingerprint text NOT NULL,              -- of the query and the options that shape its result
     wall_clock  boolean NOT NULL,           -- the ledger's bounds are local times, written as UTC
     timezone    text NOT NULL,
@@ -44,6 +46,18 @@ CREATE TABLE incr.invalidation (
     range_end   timestamptz NOT NULL
 );
 CREATE INDEX ON incr.invalidation (model_id);
+ALTER TABLE incr.invalidation REPLICA IDENTITY FULL;
+
+-- Keys that a run has claimed and not yet recomputed.  Not dumped: a restore makes all keys stale.
+CREATE TABLE incr.stale_keys (
+    model_id    integer NOT NULL,
+    set_id      bigserial,
+    key_count   integer NOT NULL,
+    keys        bytea NOT NULL,
+    error       text,                       -- set if computing them failed
+    PRIMARY KEY (model_id, set_id)
+);
+ALTER TABLE incr.stale_keys ALTER keys SET STORAGE EXTERNAL;
 
 CREATE TABLE incr.run_log (
     run_id      bigserial PRIMARY KEY,
@@ -54,6 +68,7 @@ CREATE TABLE incr.run_log (
     started_at  timestamptz NOT NULL,
     finished_at timestamptz,
     status      text NOT NULL,
+    complete    boolean NOT NULL DEFAULT false, -- it tried every unit that it planned
     planned     bigint NOT NULL DEFAULT 0,
     batches     bigint NOT NULL DEFAULT 0,
     failed      bigint NOT NULL DEFAULT 0,
@@ -63,6 +78,7 @@ CREATE TABLE incr.run_log (
     message     text
 );
 CREATE INDEX ON incr.run_log (model_id, run_id);
+CREATE INDEX ON incr.run_log (model_id) WHERE status = 'running';
 
 SELECT pg_extension_config_dump('incr.model',
     'WHERE relation::oid IN (SELECT oid FROM pg_catalog.pg_class)');

@@ -1,4 +1,4 @@
--- The views show the models that the user may read or run, and all of them to pg_monitor.
+-- The views show the models that the user may read, and all of them to pg_monitor.
 
 CREATE VIEW incr.visible_model WITH (security_barrier) AS
 SELECT m.*, m.relation::text AS model, c.relowner::regrole AS owner
@@ -16,7 +16,7 @@ WHERE locktype = 'advisory' AND objsubid = 26990 AND granted
 COMMENT ON VIEW incr.live_run IS 'internal: the runs whose process is alive';
 
 CREATE VIEW incr.models AS
-SELECT model, config ->> 'strategy' AS strategy, owner, query, config, search_path,
+SELECT model, strategy, owner, query, config, search_path,
        config ->> 'timezone' AS timezone, created_at, changed_at
 FROM incr.visible_model;
 COMMENT ON VIEW incr.models IS 'the definition of each model';
@@ -50,20 +50,55 @@ SELECT m.model,
             THEN 'invalidated' ELSE l.status END AS status,
        l.row_count, l.run_id, l.finished_at, l.duration, l.error
 FROM incr.ledger l JOIN incr.visible_model m USING (model_id) JOIN incr.build b USING (model_id)
-WHERE m.config ->> 'strategy' = 'microbatch'
+WHERE m.strategy = 'microbatch'
   AND (l.batches > 0 OR l.row_count > 0 OR l.status = 'failed');
 COMMENT ON VIEW incr.batches IS 'one row for each batch, or stretch of empty batches, last built';
 
 CREATE VIEW incr.progress AS
 SELECT r.run_id, m.model, r.command, p.pid, r.started_at,
        clock_timestamp() - r.started_at AS elapsed,
-       l.done AS batches_done, r.planned AS batches_total, l.failed
-FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model m USING (model_id),
-     LATERAL (SELECT coalesce(sum(batches), 0)::bigint AS done,
-                     count(*) FILTER (WHERE status = 'failed') AS failed
-              FROM incr.ledger WHERE model_id = r.model_id AND run_id = r.run_id) l
+       r.batches AS batches_done, r.planned AS batches_total, r.failed
+FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model m USING (model_id)
 WHERE r.status = 'running';
 COMMENT ON VIEW incr.progress IS 'one row for each run under way';
 
-GRANT SELECT ON incr.models, incr.runs, incr.batches, incr.progress TO PUBLIC;
+CREATE VIEW incr.status AS
+SELECT m.model, m.strategy,
+       CASE WHEN r.status = 'running' AND r.live THEN 'running'
+            WHEN l.failed + k.failed > 0
+                 OR r.status IN ('running', 'error', 'partial') AND NOT r.complete THEN 'failed'
+            WHEN b.model_id IS NULL THEN 'new'
+            WHEN w.pending OR r.status = 'skipped' OR m.changed_at > b.checked_at THEN 'stale'
+            ELSE 'ok' END AS state,
+       s.finished_at AS last_success, now() - s.as_of AS lag,
+       l.pending AS pending_batches, k.pending AS pending_keys, w.noted AS pending_changes,
+       l.failed + k.failed AS failed, coalesce(b.untracked, '{}') AS untracked,
+       CASE WHEN r.status = 'running' AND NOT r.live THEN 'the run was interrupted'
+            WHEN r.status IN ('error', 'partial', 'skipped') THEN r.message
+            ELSE coalesce(l.error, k.error) END AS last_error
+FROM incr.visible_model m
+LEFT JOIN incr.build b USING (model_id)
+LEFT JOIN LATERAL (
+    SELECT status, complete, message, run_id IN (SELECT run_id FROM incr.live_run) AS live
+    FROM incr.run_log WHERE model_id = m.model_id ORDER BY run_id DESC LIMIT 1) r ON true
+LEFT JOIN LATERAL (
+    SELECT finished_at, as_of FROM incr.run_log
+    WHERE model_id = m.model_id AND status IN ('success', 'noop') AND command = 'run'
+    ORDER BY run_id DESC LIMIT 1) s ON true,
+LATERAL (
+    SELECT coalesce(sum(greatest(batches, 1)), 0)::bigint AS pending,
+           count(*) FILTER (WHERE status = 'failed') AS failed, min(error) AS error
+    FROM incr.ledger WHERE model_id = m.model_id AND status <> 'built') l,
+LATERAL (
+    SELECT coalesce(sum(key_count), 0) AS pending,
+           coalesce(sum(key_count) FILTER (WHERE error IS NOT NULL), 0) AS failed,
+           min(error) AS error
+    FROM incr.stale_keys WHERE model_id = m.model_id) k,
+LATERAL (
+    SELECT noted, noted OR l.pending + k.pending > 0 OR NOT r.complete
+           OR EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id) AS pending
+    FROM (SELECT false AS noted) q) w;
+COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';
+
+GRANT SELECT ON incr.models, incr.runs, incr.batches, incr.progress, incr.status TO PUBLIC;
 

@@ -332,6 +332,33 @@ rows_free(Rows *rows)
 	pfree(rows);
 }
 
+bool
+sql_try_input(Oid type, const char *text, Datum *value)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool valid = true;
+	Oid function;
+	Oid parameter;
+
+	getTypeInputInfo(type, &function, &parameter);
+
+	/* These input functions hold nothing but memory, so no subtransaction is needed. */
+	PG_TRY();
+	{
+		*value = OidInputFunctionCall(function, unconstify(char *, text), parameter, -1);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		FlushErrorState();
+		valid = false;
+	}
+	PG_END_TRY();
+	return valid;
+}
+
 char *
 sql_relation_name(Oid relid)
 {

@@ -85,6 +85,9 @@ extern int64 rows_count(const Rows *rows);
 extern void rows_scan(const Rows *rows, RowCallback callback, void *arg); /* from the first */
 extern void rows_free(Rows *rows);
 
+/* Read text as a built-in type that is not a container.  False if it is no such value. */
+extern bool sql_try_input(Oid type, const char *text, Datum *value);
+
 /* The quoted and schema-qualified name of a relation. */
 extern char *sql_relation_name(Oid relid);
 

@@ -1,0 +1,62 @@
+/*
+ * history.h
+ *	  The log of runs.
+ */
+#ifndef INCR_HISTORY_H
+#define INCR_HISTORY_H
+
+#include "utils/timestamp.h"
+
+#define RESULT_MESSAGE_SIZE 2048
+#define RESULT_HINT_SIZE 512
+
+typedef enum RunStatus
+{
+	RUN_RUNNING,
+	RUN_SUCCESS,
+	RUN_NOOP,
+	RUN_PARTIAL,
+	RUN_ERROR,
+	RUN_SKIPPED,
+} RunStatus;
+
+typedef struct RowCounts
+{
+	int64 inserted;
+	int64 updated;
+	int64 deleted;
+} RowCounts;
+
+/* What one run did to one model.  Flat, so that it can live in shared memory. */
+typedef struct RunResult
+{
+	int32 model_id;
+	int64 run_id; /* 0 if it is not in the log */
+	RunStatus status;
+	bool complete; /* it tried every unit that was stale */
+	int64 planned;
+	int64 batches; /* failed ones too */
+	int64 failed;
+	RowCounts rows;
+	int64 duration; /* microseconds */
+	int sqlerrcode; /* of the first failure */
+	char message[RESULT_MESSAGE_SIZE];
+	char hint[RESULT_HINT_SIZE];
+} RunResult;
+
+extern const char *run_status_name(RunStatus status);
+extern void row_counts_add(RowCounts *sum, RowCounts more);
+extern int64 row_counts_total(RowCounts counts);
+
+/* Log a run as running, and return its id. */
+extern int64 history_open(int32 model_id, const char *command, const char *called_by,
+						  TimestampTz as_of);
+extern void history_update(const RunResult *result);
+
+/* Mark runs that never ended as failed.  The caller holds the model's run lock. */
+extern void history_close_interrupted(int32 model_id);
+
+/* Whether the model's last run was skipped, or stopped by a failure before it had tried all. */
+extern bool history_was_cut_short(int32 model_id);
+
+#endif

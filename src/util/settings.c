@@ -1,0 +1,38 @@
+/*
+ * settings.c
+ *	  The extension's own settings.
+ */
+#include "postgres.h"
+
+#include "pgtime.h"
+#include "utils/guc.h"
+
+#include "util/settings.h"
+
+char *setting_timezone;
+
+const char *
+settings_zone_name(const char *name)
+{
+	pg_tz *zone;
+
+	/* "+02:00" and "UTC+2" are valid, but by the POSIX rule they mean two hours west. */
+	if (strchr(name, '/') == NULL && strpbrk(name, "+-:") != NULL && strpbrk(name, "123456789"))
+		return NULL;
+	zone = pg_tzset(name);
+	return zone != NULL && pg_tz_acceptable(zone) ? pg_get_timezone_name(zone) : NULL;
+}
+
+static bool
+check_zone(char **value, void **extra, GucSource source)
+{
+	return settings_zone_name(*value) != NULL;
+}
+
+void
+settings_define(void)
+{
+	DefineCustomStringVariable("incr.timezone", "The time zone of a model that names none.", NULL,
+							   &setting_timezone, "UTC", PGC_USERSET, 0, check_zone, NULL, NULL);
+	MarkGUCPrefixReserved("incr");
+}

@@ -1,0 +1,15 @@
+/*
+ * settings.h
+ *	  The extension's own settings.
+ */
+#ifndef INCR_SETTINGS_H
+#define INCR_SETTINGS_H
+
+extern char *setting_timezone;
+
+extern void settings_define(void);
+
+/* The server's own spelling of a time zone's name; NULL if it is not one. */
+extern const char *settings_zone_name(const char *name);
+
+#endif
