@@ -5,18 +5,11 @@
 #ifndef INCR_MODEL_H
 #define INCR_MODEL_H
 
-#include "nodes/pg_list.h"
+#include "nodes/primnodes.h"
 #include "utils/jsonb.h"
 
+#include "catalog/strategy.h"
 #include "util/scope.h"
-
-typedef enum Strategy
-{
-	STRATEGY_MICROBATCH,
-	STRATEGY_KEYED,
-	STRATEGY_TABLE,
-	STRATEGY_VIEW,
-} Strategy;
 
 typedef struct Model
 {
@@ -37,6 +30,10 @@ extern Model *model_by_relation(Oid relid);
 
 extern Model *model_by_name(const char *name); /* as typed; raises an error if there is none */
 extern List *model_list(void);				   /* all of them, oldest first */
+
+extern List *model_list_dropped(void); /* the ids of those whose relation is gone */
+
+extern RangeVar *model_parse_name(const char *name);
 
 extern void model_insert(Model *model); /* sets its id */
 extern void model_update(const Model *model);

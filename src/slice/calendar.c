@@ -15,12 +15,12 @@
 #define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
 
 /* The offset from UTC at some instant, and its next change. */
-typedef struct Offset
+typedef struct ZoneOffset
 {
 	int64 now;
 	TimePoint until; /* DT_NOEND if it never changes */
 	int64 then;
-} Offset;
+} ZoneOffset;
 
 static int64
 floor_div(int64 dividend, int64 divisor)
@@ -28,7 +28,7 @@ floor_div(int64 dividend, int64 divisor)
 	return dividend / divisor - (dividend % divisor < 0);
 }
 
-static Offset
+static ZoneOffset
 offset_at(const Calendar *calendar, TimePoint instant)
 {
 	pg_time_t seconds = floor_div(instant - UNIX_EPOCH, USECS_PER_SEC);
@@ -39,7 +39,7 @@ offset_at(const Calendar *calendar, TimePoint instant)
 	int found;
 
 	if (calendar->zone == NULL)
-		return (Offset){0, DT_NOEND, 0};
+		return (ZoneOffset){0, DT_NOEND, 0};
 
 	found = pg_next_dst_boundary(&seconds, &before, &is_dst, &boundary, &after, &is_dst,
 								 calendar->zone);
@@ -47,9 +47,9 @@ offset_at(const Calendar *calendar, TimePoint instant)
 		elog(ERROR, "could not find the offset of time zone \"%s\"",
 			 pg_get_timezone_name(calendar->zone));
 	if (found == 0)
-		return (Offset){before * USECS_PER_SEC, DT_NOEND, 0};
-	return (Offset){before * USECS_PER_SEC, boundary * USECS_PER_SEC + UNIX_EPOCH,
-					after * USECS_PER_SEC};
+		return (ZoneOffset){before * USECS_PER_SEC, DT_NOEND, 0};
+	return (ZoneOffset){before * USECS_PER_SEC, boundary * USECS_PER_SEC + UNIX_EPOCH,
+						after * USECS_PER_SEC};
 }
 
 TimePoint
@@ -116,7 +116,7 @@ static TimePoint
 day_edge(const Calendar *calendar, int64 index)
 {
 	TimePoint wall = grid_point(calendar, index);
-	Offset offset = offset_at(calendar, wall - USECS_PER_DAY);
+	ZoneOffset offset = offset_at(calendar, wall - USECS_PER_DAY);
 
 	if (wall - offset.now < offset.until)
 		return wall - offset.now;
@@ -136,7 +136,7 @@ day_index(const Calendar *calendar, TimePoint point)
 
 /* For shorter sizes: whether the clock lands on a grid point, or jumps one, when it is changed. */
 static bool
-change_is_edge(const Calendar *calendar, Offset offset)
+change_is_edge(const Calendar *calendar, ZoneOffset offset)
 {
 	return grid_floor(calendar, offset.until + offset.then) >=
 		   offset.until + Min(offset.now, offset.then);
@@ -147,7 +147,7 @@ clock_edge_after(const Calendar *calendar, TimePoint point)
 {
 	for (;;)
 	{
-		Offset offset = offset_at(calendar, point);
+		ZoneOffset offset = offset_at(calendar, point);
 		TimePoint edge =
 			grid_floor(calendar, point + offset.now) + calendar->size.time - offset.now;
 
@@ -225,7 +225,7 @@ calendar_count(const Calendar *calendar, TimeRange range)
 	/* Between two changes of the clock, the edges are evenly spaced. */
 	for (TimePoint edge = range.start; edge < end;)
 	{
-		Offset offset = offset_at(calendar, edge);
+		ZoneOffset offset = offset_at(calendar, edge);
 		TimePoint last = Min(offset.until, end) - 1;
 
 		count +=

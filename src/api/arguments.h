@@ -1,0 +1,30 @@
+/*
+ * arguments.h
+ *	  Reading the arguments of SQL-callable functions.
+ */
+#ifndef INCR_ARGUMENTS_H
+#define INCR_ARGUMENTS_H
+
+#include "fmgr.h"
+
+#include "run/request.h"
+
+/* These give NULL, or false, for an SQL NULL. */
+extern char *argument_text(FunctionCallInfo fcinfo, int n); /* of any type; times in ISO form */
+extern char *argument_json(FunctionCallInfo fcinfo, int n); /* that as a string, or an array */
+extern Jsonb *argument_object(FunctionCallInfo fcinfo, int n, const char *what);
+extern bool argument_flag(FunctionCallInfo fcinfo, int n);
+
+extern char *argument_required(FunctionCallInfo fcinfo, int n, const char *what);
+extern Model *argument_model(FunctionCallInfo fcinfo, int n);
+
+/* Arguments n and n + 1, as the request's range. */
+extern void argument_range(FunctionCallInfo fcinfo, int n, Request *request);
+
+/* Whether on_error, which may be NULL, asks for failures as results. */
+extern bool argument_returns_errors(const char *on_error);
+
+/* The arguments of run_model, which plan shares. */
+extern Request *argument_run_request(FunctionCallInfo fcinfo);
+
+#endif

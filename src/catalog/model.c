@@ -1,0 +1,276 @@
+/*
+ * model.c
+ *	  The definitions of models.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "catalog/access.h"
+#include "catalog/model.h"
+#include "catalog/options.h"
+#include "util/text.h"
+
+#define SELECT_MODELS                                                                              \
+	"SELECT model_id, relation, strategy, query, search_path, date_style, config FROM incr.model"
+
+/* Settings that change what a query means or returns, and that no caller may sway. */
+static const char *const pinned_settings[][2] = {
+	{"array_nulls", "on"},
+	{"bytea_output", "hex"},
+	{"extra_float_digits", "1"},
+	{"intervalstyle", "postgres"},
+	{"quote_all_identifiers", "off"},
+	{"row_security", "on"},
+	{"standard_conforming_strings", "on"},
+	{"transform_null_equals", "off"},
+	{"xmlbinary", "base64"},
+	{"xmloption", "content"},
+};
+
+/* NULL if its relation is gone, which only a drop that fired no event trigger brings about. */
+static Model *
+model_from_row(const SqlResult *result, uint64 row)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, sql_datum(result, row, 2));
+	Form_pg_class relation;
+	Model *model;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	relation = (Form_pg_class) GETSTRUCT(tuple);
+	model = palloc0(sizeof(Model));
+	model->relid = relation->oid;
+	model->owner = relation->relowner;
+	model->name = pstrdup(NameStr(relation->relname));
+	ReleaseSysCache(tuple);
+
+	model->id = DatumGetInt32(sql_datum(result, row, 1));
+	model->strategy = strategy_by_name(sql_text(result, row, 3));
+	model->query = sql_text(result, row, 4);
+	model->search_path = sql_text(result, row, 5);
+	model->date_style = sql_text(result, row, 6);
+	model->config = DatumGetJsonbPCopy(sql_datum(result, row, 7));
+	return model;
+}
+
+Model *
+model_by_id(int32 id)
+{
+	SqlResult *result = catalog_run(SELECT_MODELS " WHERE model_id = $1", SQL_ARGS(ARG_INT(id)));
+
+	return result->count > 0 ? model_from_row(result, 0) : NULL;
+}
+
+Model *
+model_by_relation(Oid relid)
+{
+	SqlResult *result = catalog_run(SELECT_MODELS " WHERE relation = $1", SQL_ARGS(ARG_OID(relid)));
+
+	return result->count > 0 ? model_from_row(result, 0) : NULL;
+}
+
+List *
+model_list(void)
+{
+	SqlResult *result = catalog_run(SELECT_MODELS " ORDER BY model_id", NULL);
+	List *models = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+	{
+		Model *model = model_from_row(result, row);
+
+		if (model != NULL)
+			models = lappend(models, model);
+	}
+	return models;
+}
+
+List *
+model_list_dropped(void)
+{
+	SqlResult *result =
+		catalog_run("SELECT model_id FROM incr.model m"
+					" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = m.relation)",
+					NULL);
+	List *ids = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+		ids = lappend_int(ids, DatumGetInt32(sql_datum(result, row, 1)));
+	return ids;
+}
+
+RangeVar *
+model_parse_name(const char *name)
+{
+	List *parts;
+	List *strings = NIL;
+	ListCell *cell;
+	bool valid = SplitIdentifierString(pstrdup(name), '.', &parts) && parts != NIL &&
+				 list_length(parts) <= 3;
+
+	foreach (cell, parts)
+	{
+		valid = valid && *(char *) lfirst(cell) != '\0';
+		strings = lappend(strings, makeString(lfirst(cell)));
+	}
+	if (!valid)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME), errmsg("invalid name: \"%s\"", name),
+						errhint("Write name or schema.name, with double quotes around a part that "
+								"has spaces or capitals.")));
+	return makeRangeVarFromNameList(strings);
+}
+
+static char *
+suggest_model(const char *name)
+{
+	List *readable = NIL;
+	List *names = NIL;
+	const char *nearest;
+	ListCell *cell;
+
+	foreach (cell, model_list())
+	{
+		Model *model = lfirst(cell);
+
+		if (!model_may_read(model, GetUserId()))
+			continue;
+		readable = lappend(readable, model);
+		names = lappend(names, model->name);
+	}
+	nearest = text_nearest(name, names);
+	foreach (cell, readable)
+	{
+		Model *model = lfirst(cell);
+
+		if (model->name == nearest)
+			return psprintf("Perhaps you meant %s.", sql_relation_name(model->relid));
+	}
+	return pstrdup("The view incr.models lists the models.");
+}
+
+Model *
+model_by_name(const char *name)
+{
+	RangeVar *relation = model_parse_name(name);
+	Oid relid = RangeVarGetRelid(relation, NoLock, true);
+	Model *model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+	const char *hint;
+
+	if (model != NULL)
+		return model;
+	if (OidIsValid(relid))
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("relation \"%s\" is not a model", relation->relname),
+						errhint("The view incr.models lists the models. Dropping a model's "
+								"relation drops the model.")));
+	hint = suggest_model(relation->relname);
+	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("model \"%s\" does not exist", text_trim(name)), errhint("%s", hint)));
+}
+
+#define MODEL_ARGS(model)                                                                          \
+	ARG_OID((model)->relid), ARG_TEXT(strategy_name((model)->strategy)), ARG_TEXT((model)->query), \
+		ARG_TEXT((model)->search_path), ARG_TEXT((model)->date_style),                             \
+		ARG(JSONBOID, JsonbPGetDatum((model)->config))
+
+void
+model_insert(Model *model)
+{
+	SqlResult *result =
+		catalog_run("INSERT INTO incr.model (relation, strategy, query, search_path, date_style,"
+					" config, created_at, changed_at)"
+					" VALUES ($1, $2, $3, $4, $5, $6, clock_timestamp(), clock_timestamp())"
+					" RETURNING model_id",
+					SQL_ARGS(MODEL_ARGS(model)));
+
+	model->id = DatumGetInt32(sql_datum(result, 0, 1));
+}
+
+void
+model_update(const Model *model)
+{
+	catalog_run("UPDATE incr.model SET relation = $1, strategy = $2, query = $3, search_path = $4,"
+				" date_style = $5, config = $6, changed_at = clock_timestamp() WHERE model_id = $7",
+				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->id)));
+}
+
+void
+model_delete(int32 id)
+{
+	catalog_run("WITH build AS (DELETE FROM incr.build WHERE model_id = $1),"
+				" ledger AS (DELETE FROM incr.ledger WHERE model_id = $1),"
+				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1),"
+				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $1),"
+				" runs AS (DELETE FROM incr.run_log WHERE model_id = $1)"
+				" DELETE FROM incr.model WHERE model_id = $1",
+				SQL_ARGS(ARG_INT(id)));
+}
+
+bool
+model_may_run(const Model *model, Oid role)
+{
+	ListCell *cell;
+
+	if (has_privs_of_role(role, model->owner))
+		return true;
+	foreach (cell, option_names(model, "run_by"))
+	{
+		Oid runner = get_role_oid(lfirst(cell), true);
+
+		if (OidIsValid(runner) && has_privs_of_role(role, runner))
+			return true;
+	}
+	return false;
+}
+
+bool
+model_may_read(const Model *model, Oid role)
+{
+	bool is_missing = false;
+
+	return has_privs_of_role(role, model->owner) || has_privs_of_role(role, ROLE_PG_MONITOR) ||
+		   pg_class_aclcheck_ext(model->relid, role, ACL_SELECT, &is_missing) == ACLCHECK_OK;
+}
+
+void
+model_check_owner(const Model *model)
+{
+	if (!has_privs_of_role(GetUserId(), model->owner))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("must be owner of model \"%s\"", model->name)));
+}
+
+void
+model_check_runner(const Model *model)
+{
+	if (!model_may_run(model, GetUserId()))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied for model \"%s\"", model->name),
+						errhint("Its owner can let you run it by adding your role to its option "
+								"run_by.")));
+}
+
+Scope
+model_enter(const Model *model)
+{
+	const char *zone = option_text(model, "timezone");
+	Scope scope = scope_enter(model->owner);
+
+	/* Named last, the caller's temporary tables hide nothing. */
+	scope_set("search_path", model->search_path[0] != '\0'
+								 ? psprintf("%s, pg_temp", model->search_path)
+								 : "pg_catalog, pg_temp");
+	scope_set("timezone", zone);
+	scope_set("datestyle", model->date_style);
+	for (size_t i = 0; i < lengthof(pinned_settings); i++)
+		scope_set(pinned_settings[i][0], pinned_settings[i][1]);
+	return scope;
+}

@@ -1,0 +1,201 @@
+/*
+ * options.c
+ *	  The table of options, from which their parsing, defaults and hints all come.
+ */
+#include "postgres.h"
+
+#include "catalog/options.h"
+#include "catalog/values.h"
+#include "util/json.h"
+#include "util/settings.h"
+#include "util/text.h"
+
+/* timezone comes first, since times are read in it. */
+static const Option options[] = {
+	{"timezone", read_zone, FOR_ALL, NULL, "\"America/New_York\""},
+	{"strategy", read_strategy, FOR_ALL, NULL, "\"microbatch\"",
+	 .aliases = {"materialized", "incremental_strategy"}},
+	{"unique_key", read_names, FOR_TABLES, NULL, "\"order_id, line\""},
+	{"track_changes", read_tracking, FOR_ALL, "\"auto\"", "\"auto\", true or false"},
+	{"max_delete", read_share, FOR_TABLES, "0.5", "0.5, or \"50%\""},
+	{"run_by", read_names, FOR_ALL, NULL, "[\"loader\"]"},
+	{"vars", read_vars, FOR_TABLES, NULL, "{\"country\": \"DE\"}"},
+	{"indexes", read_indexes, FOR_TABLES, NULL,
+	 "[{\"columns\": [\"a\", \"lower(b)\"], \"unique\": false, \"type\": \"btree\"}]"},
+
+	{"event_time", read_name, FOR_MICROBATCH, NULL, "\"ordered_at\""},
+	{"batch_size", read_size, FOR_MICROBATCH, "\"day\"",
+	 "hour, day, week, month, quarter, year, or \"15 minutes\""},
+	{"begin", read_time, FOR_MICROBATCH, NULL, "\"2026-01-31\""},
+	{"batch_origin", read_origin, FOR_MICROBATCH, "\"2001-01-01\"",
+	 "\"2026-01-04\", \"sunday\", or \"06:00\""},
+	{"lookback", read_count, FOR_MICROBATCH, "1", "3, which counts batches; grace takes a time"},
+	{"grace", read_duration, FOR_MICROBATCH, NULL, "\"36 hours\""},
+	{"partition_size", read_partition_size, FOR_MICROBATCH, NULL, "month, \"7 days\", or none"},
+	{"newest_first", read_flag, FOR_MICROBATCH, "false", "true or false"},
+	{"max_batches", read_positive_count, FOR_MICROBATCH, NULL, "100"},
+	{"filter_sources", read_filter_sources, FOR_MICROBATCH, NULL,
+	 "{\"raw.views\": {\"event_time\": \"ts\", \"before\": \"6 days\", \"after\": \"1 hour\"}}"},
+
+	{"slice_by", read_names, FOR_KEYED, NULL, "\"customer_id\""},
+};
+
+static const Option *
+find_option(const char *name)
+{
+	for (const Option *option = options; option < options + lengthof(options); option++)
+	{
+		if (strcmp(option->name, name) == 0)
+			return option;
+		for (size_t i = 0; i < lengthof(option->aliases) && option->aliases[i] != NULL; i++)
+		{
+			if (strcmp(option->aliases[i], name) == 0)
+				return option;
+		}
+	}
+	return NULL;
+}
+
+static const Option *
+find_typed_option(const char *name)
+{
+	const Option *option = find_option(text_fold(name));
+	List *known = NIL;
+	const char *nearest;
+
+	if (option != NULL)
+		return option;
+	for (size_t i = 0; i < lengthof(options); i++)
+		known = lappend(known, unconstify(char *, options[i].name));
+	nearest = text_nearest(name, known);
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown option \"%s\"", name),
+					nearest ? errhint("Perhaps you meant \"%s\".", nearest)
+							: errhint("The options are: %s.", text_join(known, ", "))));
+}
+
+/* Read one option wherever it is typed.  Leaves json alone if it is not, and NULL resets it. */
+static void
+read_option(const Option *option, const List *typed, const char *zone, char **json)
+{
+	bool seen = false;
+	const ListCell *cell;
+
+	foreach (cell, typed)
+	{
+		const JsonMember *member = lfirst(cell);
+		char *value;
+
+		if (find_typed_option(member->key) != option)
+			continue;
+		value = member->value->type == jbvNull ? NULL : option->read(option, member->value, zone);
+		if (seen && value != NULL && *json != NULL && strcmp(value, *json) != 0)
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("option \"%s\" is given twice", option->name),
+							errdetail("Its values are %s and %s.", *json, value),
+							errhint("Give it once, as an argument or in config.")));
+		if (!seen || value != NULL)
+			*json = value;
+		seen = true;
+	}
+}
+
+Jsonb *
+options_normalize(Jsonb *base, const List *typed)
+{
+	const char *zone = NULL;
+	List *pairs = NIL;
+
+	for (const Option *option = options; option < options + lengthof(options); option++)
+	{
+		JsonbValue *stored = json_get(json_root(base), option->name);
+		char *json = stored != NULL ? json_source(stored) : NULL;
+
+		read_option(option, typed, zone, &json);
+		if (zone == NULL)
+		{
+			/* Always stored, so that the model does not follow the setting. */
+			if (json == NULL)
+				json = json_string(settings_zone_name(setting_timezone));
+			zone = json_scalar(json_root(json_parse(json)));
+		}
+		if (json != NULL)
+			pairs = lappend(pairs, json_pair(option->name, json));
+	}
+	return json_parse(json_object_of(pairs));
+}
+
+void
+options_check_strategy(const Model *model)
+{
+	ListCell *cell;
+
+	foreach (cell, json_members(json_root(model->config)))
+	{
+		const Option *option = find_typed_option(((JsonMember *) lfirst(cell))->key);
+
+		if (!strategy_in(model->strategy, option->strategies))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("option \"%s\" does not apply to strategy \"%s\"", option->name,
+							strategy_name(model->strategy)),
+					 errdetail("It applies to: %s.", strategy_names(option->strategies)),
+					 strategy_in(STRATEGY_MICROBATCH, option->strategies) &&
+							 option_value(model, "event_time") == NULL
+						 ? errhint("Leave it out, or name the event_time column of a microbatch "
+								   "model.")
+						 : errhint("Leave it out, or choose another strategy.")));
+	}
+}
+
+JsonbValue *
+option_value(const Model *model, const char *name)
+{
+	const Option *option = find_option(name);
+	JsonbValue *value = json_get(json_root(model->config), name);
+
+	if (option == NULL)
+		elog(ERROR, "no option \"%s\"", name);
+	if (value == NULL && option->fallback != NULL)
+		value = json_root(json_parse(option->fallback));
+	return value;
+}
+
+char *
+option_text(const Model *model, const char *name)
+{
+	return json_scalar(option_value(model, name));
+}
+
+bool
+option_is(const Model *model, const char *name, const char *text)
+{
+	const char *value = option_text(model, name);
+
+	return value != NULL && strcmp(value, text) == 0;
+}
+
+bool
+option_flag(const Model *model, const char *name)
+{
+	return option_is(model, name, "true");
+}
+
+double
+option_number(const Model *model, const char *name)
+{
+	const char *value = option_text(model, name);
+
+	return value != NULL ? strtod(value, NULL) : 0;
+}
+
+Interval
+option_interval(const Model *model, const char *name)
+{
+	return value_interval(option_value(model, name));
+}
+
+List *
+option_names(const Model *model, const char *name)
+{
+	return value_names(option_value(model, name));
+}

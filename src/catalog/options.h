@@ -1,0 +1,31 @@
+/*
+ * options.h
+ *	  The options of a model.
+ */
+#ifndef INCR_OPTIONS_H
+#define INCR_OPTIONS_H
+
+#include "datatype/timestamp.h"
+
+#include "catalog/model.h"
+
+/*
+ * Options as typed, over those of base, which is canonical or NULL.  A JSON null resets one.  typed
+ * is a list of JsonMember, in which an option may stand twice if its values agree.
+ * Returns them canonical; doing so again changes nothing.
+ */
+extern Jsonb *options_normalize(Jsonb *base, const List *typed);
+
+/* Raise an error if an option of the model does not apply to its strategy. */
+extern void options_check_strategy(const Model *model);
+
+/* An option's value or its default; NULL, NIL or zero if it has neither. */
+extern JsonbValue *option_value(const Model *model, const char *name);
+extern char *option_text(const Model *model, const char *name);
+extern bool option_is(const Model *model, const char *name, const char *text);
+extern bool option_flag(const Model *model, const char *name);
+extern double option_number(const Model *model, const char *name);
+extern Interval option_interval(const Model *model, const char *name);
+extern List *option_names(const Model *model, const char *name); /* identifiers, unquoted */
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * strategy.h
+ *	  The strategies, and how a model's options choose one.
+ */
+#ifndef INCR_STRATEGY_H
+#define INCR_STRATEGY_H
+
+#include "utils/jsonb.h"
+
+typedef enum Strategy
+{
+	STRATEGY_MICROBATCH,
+	STRATEGY_KEYED,
+	STRATEGY_TABLE,
+	STRATEGY_VIEW,
+} Strategy;
+
+/* Sets of strategies. */
+#define FOR_STRATEGY(strategy) (1U << (strategy))
+#define FOR_MICROBATCH FOR_STRATEGY(STRATEGY_MICROBATCH)
+#define FOR_KEYED FOR_STRATEGY(STRATEGY_KEYED)
+#define FOR_MIRROR_TABLES (FOR_MICROBATCH | FOR_KEYED | FOR_STRATEGY(STRATEGY_TABLE))
+#define FOR_TABLES FOR_MIRROR_TABLES
+#define FOR_ALL (~0U)
+
+extern const char *strategy_name(Strategy strategy);
+extern Strategy strategy_by_name(const char *name); /* raises an error if there is none */
+extern char *strategy_names(uint32 set);			/* for messages */
+extern bool strategy_in(Strategy strategy, uint32 set);
+
+/* The one that canonical options name or imply.  Raises an error if one that it needs is missing.
+ */
+extern Strategy strategy_choose(Jsonb *config);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * values.h
+ *	  Reading the values of options as people type them.
+ */
+#ifndef INCR_VALUES_H
+#define INCR_VALUES_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+
+typedef struct Option Option;
+
+/* Gives a value's canonical JSON, or NULL if it means the same as no value; or raises an error. */
+typedef char *OptionReader(const Option *option, JsonbValue *value, const char *zone);
+
+struct Option
+{
+	const char *name;
+	OptionReader *read;
+	uint32 strategies;
+	const char *fallback; /* canonical JSON, or NULL */
+	const char *example;
+	const char *aliases[2];
+};
+
+/* values.c */
+extern OptionReader read_flag, read_tracking, read_count, read_positive_count, read_share;
+extern OptionReader read_strategy, read_name, read_names, read_vars;
+
+/* values_time.c */
+extern OptionReader read_zone, read_size, read_partition_size, read_duration, read_time;
+extern OptionReader read_origin;
+
+/* values_nested.c */
+extern OptionReader read_indexes, read_filter_sources;
+
+/* For readers. */
+extern void value_reject(const Option *option, JsonbValue *value, const char *detail)
+	__attribute__((noreturn));
+extern char *value_word(const Option *option, JsonbValue *value); /* trimmed, in lower case */
+
+/* Canonical values, which may be missing, as C sees them. */
+extern Interval value_interval(const JsonbValue *value);
+extern List *value_names(JsonbValue *value);
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * request.h
+ *	  What a caller asks of a run.
+ */
+#ifndef INCR_REQUEST_H
+#define INCR_REQUEST_H
+
+#include "nodes/pg_list.h"
+#include "utils/jsonb.h"
+#include "utils/timestamp.h"
+
+#include "catalog/history.h"
+#include "catalog/model.h"
+#include "plan/goal.h"
+
+#define MAX_THREADS 64
+#define REQUEST_TIME_SIZE 128
+
+/* Start from zeroes.  Flat but for vars, so that it can be handed to a worker. */
+typedef struct Request
+{
+	Command command;
+	bool full_refresh;
+	bool scheduled;		/* skip a model that is running already, and do not wait */
+	bool return_errors; /* give failures as results, and raise no error */
+	bool stay_inline;
+	int threads;
+
+	/* As typed, since each model reads them in its own zone; empty if not given. */
+	char start[REQUEST_TIME_SIZE];
+	char end[REQUEST_TIME_SIZE];
+	char as_of[REQUEST_TIME_SIZE];
+
+	Jsonb *vars; /* or NULL */
+
+	/* Set by request_execute. */
+	TimestampTz now;
+	NameData called_by;
+} Request;
+
+/* Set start, end or as_of from text, which may be NULL. */
+extern void request_set_time(char *field, const char *text, const char *what);
+
+/* Raise an error if the current user may not ask this of the model, or it makes no sense. */
+extern void request_check(const Request *request, const Model *model);
+
+/* What it asks of one model. */
+extern Goal request_goal(const Request *request, const Model *model);
+extern Bindings request_bindings(const Request *request, const Model *model);
+
+/*
+ * Check it for each of a list of Model, and run them in dependency order: in a worker if the
+ * caller's statement stands alone, and otherwise inline.  Returns a RunResult for each.
+ */
+extern List *request_execute(Request *request, const List *models);
+
+/* Copy one into request_size bytes of shared memory, and out again. */
+extern Size request_size(const Request *request);
+extern void request_store(const Request *request, void *place);
+extern Request *request_load(const void *place);
+
+#endif

@@ -1,0 +1,154 @@
+/*
+ * json.c
+ *	  Reading and writing small JSON values.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/json.h"
+
+#include "util/compat.h"
+#include "util/json.h"
+#include "util/text.h"
+
+Jsonb *
+json_parse(const char *text)
+{
+	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+}
+
+JsonbValue *
+json_root(Jsonb *document)
+{
+	JsonbValue *value;
+
+	if (document == NULL)
+		return NULL;
+	value = palloc(sizeof(JsonbValue));
+	if (!JsonbExtractScalar(&document->root, value))
+		JsonbToJsonbValue(document, value);
+	return value;
+}
+
+Jsonb *
+json_merge(Jsonb *object, Jsonb *overrides)
+{
+	if (object == NULL || overrides == NULL)
+		return object != NULL ? object : overrides;
+	return DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(object), JsonbPGetDatum(overrides)));
+}
+
+bool
+json_is_object(const JsonbValue *value)
+{
+	return value != NULL && value->type == jbvBinary &&
+		   JsonContainerIsObject(value->val.binary.data);
+}
+
+bool
+json_is_array(const JsonbValue *value)
+{
+	return value != NULL && value->type == jbvBinary &&
+		   JsonContainerIsArray(value->val.binary.data);
+}
+
+JsonbValue *
+json_get(const JsonbValue *object, const char *key)
+{
+	if (!json_is_object(object))
+		return NULL;
+	return getKeyJsonValueFromContainer(object->val.binary.data, key, (int) strlen(key), NULL);
+}
+
+List *
+json_members(const JsonbValue *object)
+{
+	List *members = NIL;
+	JsonbIterator *iterator;
+	JsonbIteratorToken token;
+	JsonbValue key;
+
+	if (!json_is_object(object))
+		return NIL;
+	iterator = JsonbIteratorInit(object->val.binary.data);
+	while ((token = JsonbIteratorNext(&iterator, &key, true)) != WJB_DONE)
+	{
+		JsonMember *member;
+
+		if (token != WJB_KEY)
+			continue;
+		member = palloc(sizeof(JsonMember));
+		member->key = json_scalar(&key);
+		member->value = palloc(sizeof(JsonbValue));
+		JsonbIteratorNext(&iterator, member->value, true);
+		members = lappend(members, member);
+	}
+	return members;
+}
+
+List *
+json_items(JsonbValue *value)
+{
+	List *items = NIL;
+
+	if (!json_is_array(value))
+		return value != NULL ? list_make1(value) : NIL;
+	for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
+		items = lappend(items, getIthJsonbValueFromContainer(value->val.binary.data, i));
+	return items;
+}
+
+char *
+json_scalar(const JsonbValue *value)
+{
+	if (value == NULL)
+		return NULL;
+	switch (value->type)
+	{
+		case jbvString:
+			return pnstrdup(value->val.string.val, value->val.string.len);
+		case jbvNumeric:
+			return numeric_normalize(value->val.numeric);
+		case jbvBool:
+			return pstrdup(value->val.boolean ? "true" : "false");
+		default:
+			return NULL;
+	}
+}
+
+char *
+json_source(JsonbValue *value)
+{
+	Jsonb *document = JsonbValueToJsonb(value);
+
+	return JsonbToCString(NULL, &document->root, VARSIZE(document));
+}
+
+char *
+json_string(const char *text)
+{
+	StringInfoData json;
+
+	initStringInfo(&json);
+	escape_json(&json, text);
+	return json.data;
+}
+
+char *
+json_pair(const char *key, const char *json)
+{
+	return psprintf("%s: %s", json_string(key), json);
+}
+
+char *
+json_array_of(const List *items)
+{
+	return psprintf("[%s]", text_join(items, ", "));
+}
+
+char *
+json_object_of(const List *pairs)
+{
+	return psprintf("{%s}", text_join(pairs, ", "));
+}
