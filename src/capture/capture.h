@@ -10,6 +10,9 @@
 #include "analyze/source.h"
 #include "catalog/model.h"
 
+/* Define this folder's settings.  For module start-up. */
+extern void capture_init(void);
+
 /* Why a source cannot be tracked. */
 typedef struct Untracked
 {
@@ -43,6 +46,13 @@ typedef struct Changes
  * slices stale in the same transaction.  With peek it writes nothing.
  */
 extern List *capture_claim(const Model *model, const List *sources, int64 grain, bool peek);
+
+/*
+ * Record the partitions and children that came after the claim, so that the next one notices if
+ * they have gone again.  A unit calls it once it has read the sources; units may do so side by
+ * side.
+ */
+extern void capture_witness(const Model *model, const List *sources);
 
 /* Remove the model's triggers, notes and stamps.  Its relation may be gone already. */
 extern void capture_remove(int32 model_id);

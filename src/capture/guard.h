@@ -13,6 +13,9 @@
  */
 extern void guard_protect(const Model *model, Oid relid);
 
+/* Stop guarding a table or partition that a run drops or detaches, before or after it does so. */
+extern void guard_forget(const Model *model, Oid relid);
+
 /*
  * Why the table may no longer hold what the runs wrote (a guard was dropped or disabled, a
  * partition came or went, a restore), as a phrase; or NULL.  Unless peek is set it mends the guards

@@ -1,0 +1,93 @@
+/*
+ * claim.c
+ *	  Taking what changed in a model's sources since the last run.
+ */
+#include "postgres.h"
+
+#include "capture/backlog.h"
+#include "capture/capture.h"
+#include "capture/pending.h"
+#include "capture/survey.h"
+
+typedef struct Claim
+{
+	List *tallies;
+	List *wide_notes; /* copies, of Note */
+} Claim;
+
+/* Many writers may each have left the same one. */
+static void
+keep_wide_note(Claim *claim, const Note *note)
+{
+	Note *copy;
+	ListCell *cell;
+
+	foreach (cell, claim->wide_notes)
+	{
+		Note *kept = lfirst(cell);
+
+		if (kept->source == note->source && kept->kind == note->kind &&
+			kept->is_own == note->is_own)
+		{
+			kept->since = Min(kept->since, note->since);
+			return;
+		}
+	}
+	copy = palloc(sizeof(Note));
+	*copy = *note;
+	copy->data = pnstrdup(note->data, note->size);
+	claim->wide_notes = lappend(claim->wide_notes, copy);
+}
+
+/* A note from a table that is no source of the model is just dropped. */
+static void
+take_note(const Note *note, void *arg)
+{
+	Claim *claim = arg;
+	ListCell *cell;
+
+	foreach (cell, claim->tallies)
+	{
+		Tally *tally = lfirst(cell);
+
+		if (tally->changes.source->relid != note->source)
+			continue;
+		tally_note(tally, note);
+		if (note->kind != NOTE_VALUES)
+			keep_wide_note(claim, note);
+	}
+}
+
+List *
+capture_claim(const Model *model, const List *sources, int64 grain, bool peek)
+{
+	Claim claim = {NIL, NIL};
+	List *changed = NIL;
+	ListCell *cell;
+
+	foreach (cell, sources)
+		claim.tallies = lappend(claim.tallies, tally_create(lfirst(cell), grain));
+
+	/* Stamps come first: if they call for everything, no note need be unpacked. */
+	survey_sources(model, claim.tallies, grain, peek);
+
+	if (peek)
+		pending_read(model->id, take_note, &claim);
+	else
+		pending_flush(model->id);
+	queue_read(model->id, !peek, take_note, &claim);
+	if (!peek)
+	{
+		foreach (cell, claim.wide_notes)
+			backlog_settle(lfirst(cell));
+	}
+
+	foreach (cell, claim.tallies)
+	{
+		Changes *changes = tally_finish(lfirst(cell));
+
+		if (changes != NULL)
+			changed = lappend(changed, changes);
+	}
+	return changed;
+}

@@ -1,0 +1,238 @@
+/*
+ * install.c
+ *	  Putting a model's triggers on its sources, and taking them off.
+ *
+ * A partitioned source has one trigger, which the server clones to each partition, present and
+ * future.  In an inheritance tree each table has its own.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "commands/event_trigger.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+
+#include "capture/capture.h"
+#include "capture/digest.h"
+#include "capture/family.h"
+#include "capture/note.h"
+#include "capture/pending.h"
+#include "catalog/stamp.h"
+
+/* What a pass over the sources found. */
+typedef struct Inspection
+{
+	List *to_lock; /* OIDs of the tables whose triggers need work */
+	List *wanted;  /* OIDs of the triggers that belong there */
+	uint64 digest; /* of the same, clones aside */
+} Inspection;
+
+PG_FUNCTION_INFO_V1(incr_lock_sources);
+
+static bool
+has_clone(const Member *member)
+{
+	return member->parent != NULL && !family_is_leaf(member->parent);
+}
+
+/* The table, and its partitions if it has any. */
+static List *
+add_with_partitions(List *relids, Oid relid)
+{
+	List *members = family_members(relid, get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE);
+	ListCell *cell;
+
+	foreach (cell, members)
+		relids = lappend_oid(relids, ((Member *) lfirst(cell))->relid);
+	return relids;
+}
+
+/* Making the trigger of a partitioned source anew mends its clones too. */
+static Oid
+table_to_mend(const Source *source, const Member *member)
+{
+	return has_clone(member) ? source->relid : member->relid;
+}
+
+static void
+mend(const Source *source, const Member *member, const TriggerSpec *spec,
+	 const FoundTrigger *trigger)
+{
+	AclResult allowed = pg_class_aclcheck(source->relid, GetUserId(), ACL_TRIGGER);
+
+	if (allowed != ACLCHECK_OK)
+		aclcheck_error(allowed, OBJECT_TABLE, get_rel_name(source->relid));
+	if (trigger->state == STATE_DISABLED)
+		trigger_enable(trigger);
+	else
+		trigger_create(table_to_mend(source, member), spec);
+}
+
+/* Look at the triggers of one source, and mend those whose tables are in the list of locked ones.
+ */
+static void
+inspect_source(Inspection *inspection, const Source *source, const TriggerSpec *spec,
+			   const List *locked)
+{
+	List *members = family_members(source->relid, source->inherit);
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		const Member *member = lfirst(cell);
+		FoundTrigger trigger;
+
+		/* ONLY of a partitioned table reads nothing, and a detached partition loses its clone. */
+		if ((!source->inherit && !family_is_leaf(member)) || member->detaching)
+			continue;
+		trigger = trigger_find(member->relid, spec);
+		if (trigger.state != STATE_RIGHT && list_member_oid(locked, member->relid) &&
+			(trigger.state == STATE_DISABLED ||
+			 list_member_oid(locked, table_to_mend(source, member))))
+		{
+			mend(source, member, spec, &trigger);
+			trigger = trigger_find(member->relid, spec);
+		}
+
+		if (trigger.state == STATE_DISABLED)
+			inspection->to_lock = lappend_oid(inspection->to_lock, member->relid);
+		else if (trigger.state == STATE_WRONG &&
+				 !list_member_oid(inspection->to_lock, member->relid))
+			inspection->to_lock =
+				add_with_partitions(inspection->to_lock, table_to_mend(source, member));
+
+		if (!has_clone(member))
+		{
+			inspection->wanted = lappend_oid(inspection->wanted, trigger.oid);
+			inspection->digest += digest_number(0, trigger.oid);
+		}
+	}
+}
+
+static Inspection
+inspect(const Model *model, const List *sources, int64 grain, const List *locked)
+{
+	Inspection inspection = {0};
+	ListCell *cell;
+
+	foreach (cell, sources)
+	{
+		TriggerSpec spec = note_trigger_spec(model->id, lfirst(cell), grain);
+
+		inspect_source(&inspection, lfirst(cell), &spec, locked);
+	}
+	return inspection;
+}
+
+/*
+ * Drop the model's triggers but the wanted ones, and return whether there were any.  They do no
+ * harm, so one whose table is in use is left for a later run.  The search goes through all models'
+ * triggers, so a stamp says when it can be spared.
+ */
+static bool
+drop_unwanted(const Model *model, const Inspection *inspection)
+{
+	List *stamps = stamp_list(model->id, STAMP_TRIGGERS, InvalidOid);
+	bool dropped = false;
+	bool complete = true;
+	List *triggers;
+	ListCell *cell;
+
+	if (stamps != NIL && ((Stamp *) linitial(stamps))->digest == inspection->digest)
+		return false;
+
+	triggers = trigger_find_all(trigger_function(NOTE_FUNCTION), model->id);
+	foreach (cell, triggers)
+	{
+		const FoundTrigger *trigger = lfirst(cell);
+
+		if (list_member_oid(inspection->wanted, trigger->oid))
+			continue;
+		if (trigger_try_lock_all(add_with_partitions(NIL, trigger->relid), AccessExclusiveLock))
+		{
+			trigger_drop(trigger->oid);
+			dropped = true;
+		}
+		else
+			complete = false;
+	}
+	stamp_remove_all(stamps);
+	if (complete)
+		stamp_add(model->id, &(Stamp){.kind = STAMP_TRIGGERS,
+									  .digest = inspection->digest,
+									  .claimed = true,
+									  .bounds = BOUNDS_UNKNOWN});
+	return dropped;
+}
+
+bool
+capture_install(const Model *model, const List *sources, int64 grain)
+{
+	Inspection inspection;
+	bool changed = false;
+
+	AcceptInvalidationMessages();
+	inspection = inspect(model, sources, grain, NIL);
+
+	/* What others spoil meanwhile is left as it is: the claim does not vouch for such a table. */
+	if (inspection.to_lock != NIL)
+	{
+		trigger_lock_all(inspection.to_lock, ShareRowExclusiveLock);
+		inspection = inspect(model, sources, grain, inspection.to_lock);
+		changed = true;
+	}
+	return drop_unwanted(model, &inspection) || changed;
+}
+
+/* Once their tables are locked, no other transaction has notes from these triggers in memory. */
+static void
+lock_for_dropping(const List *triggers)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, triggers)
+	{
+		Oid relid = ((FoundTrigger *) lfirst(cell))->relid;
+
+		if (!list_member_oid(relids, relid))
+			relids = add_with_partitions(relids, relid);
+	}
+	trigger_lock_all(relids, AccessExclusiveLock);
+}
+
+void
+capture_remove(int32 model_id)
+{
+	List *triggers = trigger_find_all(trigger_function(NOTE_FUNCTION), model_id);
+	ListCell *cell;
+
+	lock_for_dropping(triggers);
+	foreach (cell, triggers)
+		trigger_drop(((FoundTrigger *) lfirst(cell))->oid);
+	pending_flush(model_id);
+	queue_clear(model_id);
+	stamp_clear(model_id);
+}
+
+/*
+ * DROP EXTENSION would lock the queue first and the sources later.  A writer goes the other way,
+ * and would deadlock with it.
+ */
+Datum
+incr_lock_sources(PG_FUNCTION_ARGS)
+{
+	const Node *statement;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+						errmsg("function incr.lock_sources must be fired by an event trigger")));
+
+	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
+	if (superuser() && IsA(statement, DropStmt) &&
+		list_member(((const DropStmt *) statement)->objects, makeString("incrmodel")))
+		lock_for_dropping(trigger_find_all(trigger_function(NOTE_FUNCTION), 0));
+	PG_RETURN_VOID();
+}

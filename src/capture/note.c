@@ -1,0 +1,254 @@
+/*
+ * note.c
+ *	  The row trigger that notes changes.
+ *
+ * Its arguments say all that it needs: the model's id, the source's OID, the grain, the noted
+ * columns and the columns that are read.  Columns go by their numbers in the source, so a rename
+ * does not matter.
+ *
+ * Anyone can make such a trigger, and a restored one names an OID of another database.  So one
+ * whose arguments make no sense, or whose table is not part of the source that it names, does
+ * nothing.  No model counts on it: a run vouches only for triggers that are exactly as it wants.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "utils/datum.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "capture/family.h"
+#include "capture/note.h"
+#include "capture/pending.h"
+
+enum
+{
+	ARGUMENT_MODEL,
+	ARGUMENT_SOURCE,
+	ARGUMENT_GRAIN,
+	ARGUMENT_NOTED,
+	ARGUMENT_READ,
+	ARGUMENT_COUNT
+};
+
+/* A trigger's arguments, worked out for the table that it is on. */
+typedef struct Watch
+{
+	Pending *pending; /* NULL if it does nothing */
+	Shape shape;
+	AttrNumber *noted; /* NULL if any change stands for everything */
+	AttrNumber *read;  /* NULL if any update matters */
+	int read_count;
+} Watch;
+
+typedef struct WatchEntry
+{
+	Oid trigger;
+	Watch *watch;
+} WatchEntry;
+
+static MemoryContext watch_context;
+static HTAB *watches;
+static bool watches_are_valid;
+
+PG_FUNCTION_INFO_V1(incr_note_change);
+
+static char *
+format_columns(const List *columns)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, columns)
+		appendStringInfo(&text, "%s%d", text.len > 0 ? " " : "", lfirst_int(cell));
+	return text.data;
+}
+
+TriggerSpec
+note_trigger_spec(int32 model_id, const Source *source, int64 grain)
+{
+	List *read = NIL;
+
+	for (int column = -1; (column = bms_next_member(source->read, column)) >= 0;)
+		read = lappend_int(read, column);
+	return (TriggerSpec){
+		.name = psprintf("incr_capture_%d_%u", model_id, source->relid),
+		.function = trigger_function(NOTE_FUNCTION),
+		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
+				TRIGGER_TYPE_DELETE,
+		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
+								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
+								format_columns(source->noted), format_columns(read)),
+	};
+}
+
+/* Whatever is no column number reads as 0, which no column has. */
+static List *
+parse_columns(const char *text)
+{
+	List *columns = NIL;
+
+	while (*text != '\0')
+	{
+		char *end;
+		long column = strtol(text, &end, 10);
+
+		if (end == text || column < 0 || column > MaxAttrNumber)
+			return list_make1_int(0);
+		columns = lappend_int(columns, (int) column);
+		text = end;
+	}
+	return columns;
+}
+
+/* The table's own numbers for columns of the source; NULL if any is missing. */
+static AttrNumber *
+find_columns(Relation table, Oid source, const List *columns)
+{
+	AttrNumber *found = palloc(list_length(columns) * sizeof(AttrNumber));
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		AttrNumber attnum = shape_find_column(source, (AttrNumber) lfirst_int(cell),
+											  RelationGetRelid(table), RelationGetDescr(table));
+
+		if (attnum == InvalidAttrNumber)
+			return NULL;
+		found[foreach_current_index(cell)] = attnum;
+	}
+	return found;
+}
+
+static Watch *
+make_watch(Relation table, const Trigger *trigger)
+{
+	Watch *watch = palloc0(sizeof(Watch));
+	char **arguments = trigger->tgargs;
+	long model_id;
+	Oid source;
+	List *noted;
+	List *read;
+
+	if (trigger->tgnargs != ARGUMENT_COUNT)
+		return watch;
+	model_id = strtol(arguments[ARGUMENT_MODEL], NULL, 10);
+	source = atooid(arguments[ARGUMENT_SOURCE]);
+	if (model_id <= 0 || model_id > PG_INT32_MAX || RelationUsesLocalBuffers(table) ||
+		!family_contains(source, RelationGetRelid(table)))
+		return watch;
+
+	noted = parse_columns(arguments[ARGUMENT_NOTED]);
+	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), noted);
+	if (shape_init(&watch->shape, source, noted, strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
+		watch->noted = find_columns(table, source, noted);
+	watch->read = find_columns(table, source, read);
+	watch->read_count = list_length(read);
+	watch->pending = pending_for((int32) model_id, source);
+	return watch;
+}
+
+/* A watch rests on its table, on all above it and on their types, and is cheap to make again. */
+static void
+invalidate_watches(Datum arg, Oid relid)
+{
+	watches_are_valid = false;
+}
+
+static void
+reset_watches(void)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(WatchEntry)};
+
+	if (watch_context == NULL)
+	{
+		CacheRegisterRelcacheCallback(invalidate_watches, (Datum) 0);
+		watch_context =
+			AllocSetContextCreate(TopMemoryContext, "incrmodel watches", ALLOCSET_DEFAULT_SIZES);
+	}
+	MemoryContextReset(watch_context);
+	control.hcxt = watch_context;
+	watches = hash_create("incrmodel watches", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	watches_are_valid = true;
+}
+
+/* The result is good until the next call. */
+static const Watch *
+find_watch(Relation table, const Trigger *trigger)
+{
+	WatchEntry *entry;
+	MemoryContext context;
+	Watch *watch;
+
+	if (!watches_are_valid)
+		reset_watches();
+	entry = hash_search(watches, &trigger->tgoid, HASH_FIND, NULL);
+	if (entry != NULL)
+		return entry->watch;
+
+	context = MemoryContextSwitchTo(watch_context);
+	watch = make_watch(table, trigger);
+	MemoryContextSwitchTo(context);
+	entry = hash_search(watches, &trigger->tgoid, HASH_ENTER, NULL);
+	entry->watch = watch;
+	return watch;
+}
+
+/* By stored bytes: a toasted value that was left alone keeps its pointer, and is never fetched. */
+static bool
+update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
+{
+	if (watch->read == NULL)
+		return true;
+	for (int i = 0; i < watch->read_count; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(old->tts_tupleDescriptor, watch->read[i] - 1);
+		bool old_null;
+		bool new_null;
+		Datum old_value = slot_getattr(old, watch->read[i], &old_null);
+		Datum new_value = slot_getattr(new, watch->read[i], &new_null);
+
+		if (old_null != new_null ||
+			(!old_null && !datumIsEqual(old_value, new_value, column->attbyval, column->attlen)))
+			return true;
+	}
+	return false;
+}
+
+static void
+note_row(const Watch *watch, TupleTableSlot *row)
+{
+	if (watch->noted != NULL)
+		pending_add_row(watch->pending, &watch->shape, row, watch->noted);
+	else
+		pending_add_everything(watch->pending, "changed");
+}
+
+Datum
+incr_note_change(PG_FUNCTION_ARGS)
+{
+	TriggerData *data = (TriggerData *) fcinfo->context;
+	const Watch *watch;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(data->tg_event) ||
+		!TRIGGER_FIRED_AFTER(data->tg_event))
+		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+						errmsg("function incr.note_change must be fired after each row")));
+
+	watch = find_watch(data->tg_relation, data->tg_trigger);
+	if (watch->pending == NULL)
+		return PointerGetDatum(NULL);
+
+	if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event))
+		note_row(watch, data->tg_trigslot);
+	else if (update_matters(watch, data->tg_trigslot, data->tg_newslot))
+	{
+		note_row(watch, data->tg_trigslot);
+		note_row(watch, data->tg_newslot);
+	}
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,382 @@
+/*
+ * noteset.c
+ *	  Sets of values of a source's noted columns, and their form in the queue.
+ *
+ * Rows of values are told apart by their bytes, so no code of a type runs in a writer.  Of dated
+ * times only the least and greatest of each grain are kept.
+ *
+ * A note starts with the digest and the type OIDs of its shape, and goes on with rows of values as
+ * datumSerialize writes them.  The writer takes the types from the table that the values come from,
+ * so a reader that finds the types it expects can trust the bytes, whoever made the trigger.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/htup_details.h"
+#include "common/hashfn.h"
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "capture/digest.h"
+#include "capture/noteset.h"
+#include "util/compat.h"
+
+#define HEADER_MAX_SIZE (sizeof(uint64) + SHAPE_MAX_COLUMNS * sizeof(Oid))
+#define ROW_MAX_SIZE (NOTE_MAX_SIZE - HEADER_MAX_SIZE)
+
+/* Where a row's bytes are, in the set's buffer. */
+typedef struct RowPlace
+{
+	int32 offset;
+	int32 size;
+} RowPlace;
+
+typedef struct RowEntry
+{
+	RowPlace place;
+	uint32 hash;
+	char status;
+} RowEntry;
+
+typedef struct GrainEntry
+{
+	int64 grain;
+	TimePoint least;
+	TimePoint greatest;
+	char status;
+} GrainEntry;
+
+#define ROW_BYTES(table, place) (((StringInfo) (table)->private_data)->data + (place).offset)
+
+#define SH_PREFIX rowhash
+#define SH_ELEMENT_TYPE RowEntry
+#define SH_KEY_TYPE RowPlace
+#define SH_KEY place
+#define SH_HASH_KEY(table, key) hash_bytes((unsigned char *) ROW_BYTES(table, key), (key).size)
+#define SH_EQUAL(table, a, b)                                                                      \
+	((a).size == (b).size && memcmp(ROW_BYTES(table, a), ROW_BYTES(table, b), (a).size) == 0)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, entry) (entry)->hash
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+#define SH_PREFIX grainhash
+#define SH_ELEMENT_TYPE GrainEntry
+#define SH_KEY_TYPE int64
+#define SH_KEY grain
+#define SH_HASH_KEY(table, key) murmurhash32((uint32) ((key) ^ ((key) >> 32)))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+struct NoteSet
+{
+	Shape shape;
+	MemoryContext context;
+	StringInfoData bytes;
+	rowhash_hash *rows;		/* NULL until needed, like the next */
+	grainhash_hash *grains; /* dated times */
+	TimePoint least;
+};
+
+/* The note that is being filled. */
+typedef struct Packer
+{
+	char data[NOTE_MAX_SIZE];
+	int header_size;
+	int size;
+	PackCallback callback;
+	void *arg;
+} Packer;
+
+static bool
+is_stored(const FormData_pg_attribute *column)
+{
+	return !column->attisdropped &&
+		   (!column->attgenerated || column->attgenerated == ATTRIBUTE_GENERATED_STORED);
+}
+
+static bool
+shape_add_column(Shape *shape, Oid source, AttrNumber attnum)
+{
+	HeapTuple row = SearchSysCacheAttNum(source, attnum);
+	Form_pg_attribute column;
+	bool stored;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	column = (Form_pg_attribute) GETSTRUCT(row);
+	shape->columns[shape->count].type = column->atttypid;
+	shape->columns[shape->count].length = column->attlen;
+	shape->columns[shape->count].by_value = column->attbyval;
+	shape->count++;
+	shape->digest = digest_type(digest_number(shape->digest, attnum), column->atttypid, NULL);
+	stored = attnum > 0 && is_stored(column);
+	ReleaseSysCache(row);
+	return stored;
+}
+
+bool
+shape_init(Shape *shape, Oid source, const List *columns, int64 grain)
+{
+	ListCell *cell;
+
+	memset(shape, 0, sizeof(Shape));
+	if (columns == NIL || list_length(columns) > SHAPE_MAX_COLUMNS)
+		return false;
+	foreach (cell, columns)
+	{
+		if (!shape_add_column(shape, source, (AttrNumber) lfirst_int(cell)))
+			return false;
+	}
+	shape->time_type = getBaseType(shape->columns[0].type);
+	if (grain > 0 && shape->count == 1 && axis_accepts_type(shape->time_type))
+		shape->grain = grain;
+	shape->digest = digest_number(shape->digest, shape->grain);
+	return true;
+}
+
+bool
+shape_equal(const Shape *a, const Shape *b)
+{
+	return memcmp(a, b, offsetof(Shape, columns) + a->count * sizeof(a->columns[0])) == 0;
+}
+
+/* Numbers differ between a parent and its children, but names and types never do. */
+AttrNumber
+shape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc)
+{
+	char *name = get_attname(source, column, true);
+	AttrNumber attnum = name ? get_attnum(relid, name) : InvalidAttrNumber;
+
+	if (attnum <= 0 || attnum > desc->natts || !is_stored(TupleDescAttr(desc, attnum - 1)) ||
+		TupleDescAttr(desc, attnum - 1)->atttypid != get_atttype(source, column))
+		return InvalidAttrNumber;
+	return attnum;
+}
+
+NoteSet *
+noteset_create(const Shape *shape)
+{
+	NoteSet *set = palloc(sizeof(NoteSet));
+
+	set->shape = *shape;
+	set->context = CurrentMemoryContext;
+	set->rows = NULL;
+	set->grains = NULL;
+	set->least = DT_NOEND;
+	return set;
+}
+
+const Shape *
+noteset_shape(const NoteSet *set)
+{
+	return &set->shape;
+}
+
+static void
+add_time(NoteSet *set, TimePoint point)
+{
+	GrainEntry *entry;
+	bool found;
+
+	if (set->grains == NULL)
+		set->grains = grainhash_create(set->context, 4, NULL);
+	entry = grainhash_insert(set->grains, (point - AXIS_START) / set->shape.grain, &found);
+	entry->least = found ? Min(entry->least, point) : point;
+	entry->greatest = found ? Max(entry->greatest, point) : point;
+	set->least = Min(set->least, point);
+}
+
+/* Returns the size of the row, or 0 if it does not fit in ROW_MAX_SIZE. */
+static int
+serialize_row(const Shape *shape, const Datum *values, const bool *nulls, char *start)
+{
+	char *end = start;
+
+	for (int i = 0; i < shape->count; i++)
+	{
+		bool by_value = shape->columns[i].by_value;
+		int length = shape->columns[i].length;
+		Datum value = values[i];
+		bool fits;
+
+		if (length == -1 && !nulls[i])
+		{
+			if (toast_raw_datum_size(value) > ROW_MAX_SIZE)
+				return 0;
+			value = PointerGetDatum(PG_DETOAST_DATUM(value));
+		}
+		fits = end - start + datumEstimateSpace(value, nulls[i], by_value, length) <= ROW_MAX_SIZE;
+		if (fits)
+			datumSerialize(value, nulls[i], by_value, length, &end);
+		if (value != values[i])
+			pfree(DatumGetPointer(value));
+		if (!fits)
+			return 0;
+	}
+	return (int) (end - start);
+}
+
+static void
+add_bytes(NoteSet *set, const char *bytes, int size)
+{
+	RowPlace place;
+	bool found;
+
+	if (set->rows == NULL)
+	{
+		MemoryContext context = MemoryContextSwitchTo(set->context);
+
+		initStringInfo(&set->bytes);
+		set->rows = rowhash_create(set->context, 4, &set->bytes);
+		MemoryContextSwitchTo(context);
+	}
+	place = (RowPlace){set->bytes.len, size};
+	appendBinaryStringInfoNT(&set->bytes, bytes, size);
+	rowhash_insert(set->rows, place, &found);
+	if (found)
+		set->bytes.len = place.offset;
+	set->least = DT_NOBEGIN;
+}
+
+bool
+noteset_add(NoteSet *set, Datum *values, bool *nulls)
+{
+	char bytes[ROW_MAX_SIZE];
+	int size;
+
+	if (set->shape.grain > 0)
+	{
+		TimePoint point = axis_from_datum(values[0], nulls[0], set->shape.time_type);
+
+		if (point != AXIS_END)
+		{
+			add_time(set, point);
+			return true;
+		}
+	}
+	size = serialize_row(&set->shape, values, nulls, bytes);
+	if (size > 0)
+		add_bytes(set, bytes, size);
+	return size > 0;
+}
+
+bool
+noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns)
+{
+	Datum values[SHAPE_MAX_COLUMNS] = {0};
+	bool nulls[SHAPE_MAX_COLUMNS] = {false};
+
+	for (int i = 0; i < set->shape.count; i++)
+		values[i] = slot_getattr(row, columns[i], &nulls[i]);
+	return noteset_add(set, values, nulls);
+}
+
+TimePoint
+noteset_least(const NoteSet *set)
+{
+	return set->least;
+}
+
+static int
+write_header(const Shape *shape, char *data)
+{
+	memcpy(data, &shape->digest, sizeof(uint64));
+	for (int i = 0; i < shape->count; i++)
+		memcpy(data + sizeof(uint64) + i * sizeof(Oid), &shape->columns[i].type, sizeof(Oid));
+	return (int) (sizeof(uint64) + shape->count * sizeof(Oid));
+}
+
+static void
+packer_emit(Packer *packer)
+{
+	if (packer->size > packer->header_size)
+		packer->callback(packer->data, packer->size, packer->arg);
+	packer->size = packer->header_size;
+}
+
+static void
+packer_add(Packer *packer, const char *bytes, int size)
+{
+	if (packer->size + size > NOTE_MAX_SIZE)
+		packer_emit(packer);
+	memcpy(packer->data + packer->size, bytes, size);
+	packer->size += size;
+}
+
+static void
+packer_add_time(Packer *packer, const Shape *shape, TimePoint point)
+{
+	Datum value = axis_to_datum(point, shape->time_type);
+	char bytes[sizeof(int) + sizeof(int64)];
+	char *end = bytes;
+
+	datumSerialize(value, false, shape->columns[0].by_value, shape->columns[0].length, &end);
+	packer_add(packer, bytes, (int) (end - bytes));
+}
+
+void
+noteset_pack(const NoteSet *set, PackCallback callback, void *arg)
+{
+	Packer packer;
+
+	packer.size = packer.header_size = write_header(&set->shape, packer.data);
+	packer.callback = callback;
+	packer.arg = arg;
+	if (set->rows != NULL)
+	{
+		rowhash_iterator iterator;
+		RowEntry *entry;
+
+		rowhash_start_iterate(set->rows, &iterator);
+		while ((entry = rowhash_iterate(set->rows, &iterator)) != NULL)
+			packer_add(&packer, ROW_BYTES(set->rows, entry->place), entry->place.size);
+	}
+	if (set->grains != NULL)
+	{
+		grainhash_iterator iterator;
+		GrainEntry *entry;
+
+		grainhash_start_iterate(set->grains, &iterator);
+		while ((entry = grainhash_iterate(set->grains, &iterator)) != NULL)
+		{
+			packer_add_time(&packer, &set->shape, entry->least);
+			if (entry->greatest != entry->least)
+				packer_add_time(&packer, &set->shape, entry->greatest);
+		}
+	}
+	packer_emit(&packer);
+}
+
+bool
+noteset_unpack(const Shape *shape, const char *data, int size, ValuesCallback callback, void *arg)
+{
+	char header[HEADER_MAX_SIZE];
+	int header_size = write_header(shape, header);
+	char *next = unconstify(char *, data) + header_size;
+	Datum values[SHAPE_MAX_COLUMNS];
+	bool nulls[SHAPE_MAX_COLUMNS];
+
+	if (size < header_size || memcmp(data, header, header_size) != 0)
+		return false;
+	while (next < data + size)
+	{
+		for (int i = 0; i < shape->count; i++)
+			values[i] = datumRestore(&next, &nulls[i]);
+		callback(values, nulls, arg);
+		for (int i = 0; i < shape->count; i++)
+		{
+			if (!nulls[i] && !shape->columns[i].by_value)
+				pfree(DatumGetPointer(values[i]));
+		}
+	}
+	return true;
+}

@@ -1,0 +1,62 @@
+/*
+ * noteset.h
+ *	  Sets of values of a source's noted columns, and their form in the queue.
+ */
+#ifndef INCR_NOTESET_H
+#define INCR_NOTESET_H
+
+#include "access/tupdesc.h"
+#include "executor/tuptable.h"
+#include "nodes/pg_list.h"
+
+#include "catalog/queue.h"
+
+/* More noted columns than this count as none, so that any change stands for everything. */
+#define SHAPE_MAX_COLUMNS 32
+
+/* What the values of a set are.  It has no pointers and no padding, to be copied and compared. */
+typedef struct Shape
+{
+	uint64 digest; /* of the columns' numbers, the make-up of their types, and the grain */
+	int64 grain;   /* 0 unless the one column is a time that may be thinned */
+	Oid time_type;
+	int32 count;
+	struct
+	{
+		Oid type;
+		int16 length;
+		int16 by_value;
+	} columns[SHAPE_MAX_COLUMNS];
+} Shape;
+
+typedef struct NoteSet NoteSet;
+
+/* Gets the data of one note, of at most NOTE_MAX_SIZE bytes. */
+typedef void (*PackCallback)(const char *data, int size, void *arg);
+typedef void (*ValuesCallback)(Datum *values, bool *nulls, void *arg);
+
+/* False if there are no columns, or one is gone or is not stored. */
+extern bool shape_init(Shape *shape, Oid source, const List *columns, int64 grain);
+extern bool shape_equal(const Shape *a, const Shape *b);
+
+/* A source's column in a table at or below it; InvalidAttrNumber if it is not stored there. */
+extern AttrNumber shape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc);
+
+/* The set lives in the current memory context. */
+extern NoteSet *noteset_create(const Shape *shape);
+extern const Shape *noteset_shape(const NoteSet *set);
+
+/* These return false, and add nothing, if the values are too large for a note. */
+extern bool noteset_add(NoteSet *set, Datum *values, bool *nulls);
+extern bool noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns);
+
+/* The least time in a set of nothing but dated times; otherwise DT_NOBEGIN. */
+extern TimePoint noteset_least(const NoteSet *set);
+
+extern void noteset_pack(const NoteSet *set, PackCallback callback, void *arg);
+
+/* False, with no value passed on, if the note was written for any other shape. */
+extern bool noteset_unpack(const Shape *shape, const char *data, int size, ValuesCallback callback,
+						   void *arg);
+
+#endif

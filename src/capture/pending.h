@@ -1,0 +1,29 @@
+/*
+ * pending.h
+ *	  The notes that this transaction holds in memory until it commits.
+ */
+#ifndef INCR_PENDING_H
+#define INCR_PENDING_H
+
+#include "capture/noteset.h"
+
+/* The notes for one model from one source.  It lasts as long as the backend. */
+typedef struct Pending Pending;
+
+extern Pending *pending_for(int32 model_id, Oid source);
+
+/* A reason is a constant phrase that can follow the source's name. */
+extern void pending_add_everything(Pending *pending, const char *reason);
+extern void pending_add_row(Pending *pending, const Shape *shape, TupleTableSlot *row,
+							const AttrNumber *columns);
+
+/* Write a model's notes to the queue now. */
+extern void pending_flush(int32 model_id);
+
+/* Pass a model's notes on as if they were in the queue, and keep them. */
+extern void pending_read(int32 model_id, NoteCallback callback, void *arg);
+
+/* Note everything if this transaction goes on to truncate the leaf. */
+extern void pending_watch_truncate(int32 model_id, Oid source, Oid leaf);
+
+#endif

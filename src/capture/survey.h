@@ -1,0 +1,13 @@
+/*
+ * survey.h
+ *	  Finding the changes that fire no trigger, by comparing sources with their stamps.
+ */
+#ifndef INCR_SURVEY_H
+#define INCR_SURVEY_H
+
+#include "capture/tally.h"
+
+/* Add to a list of Tally, one for each source.  Unless peek is set, bring the stamps up to date. */
+extern void survey_sources(const Model *model, const List *tallies, int64 grain, bool peek);
+
+#endif

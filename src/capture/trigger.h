@@ -1,0 +1,64 @@
+/*
+ * trigger.h
+ *	  Making, finding and dropping the extension's triggers.
+ *
+ * Nothing here checks privileges, and callers take the locks first, with trigger_lock_all.
+ */
+#ifndef INCR_TRIGGER_H
+#define INCR_TRIGGER_H
+
+#include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
+
+#define NOTE_FUNCTION "note_change"
+#define GUARD_FUNCTION "refuse_write"
+
+/* A trigger as it should be.  It always fires, whatever session_replication_role says. */
+typedef struct TriggerSpec
+{
+	char *name;
+	Oid function;
+	int16 type;		 /* as in pg_trigger */
+	List *arguments; /* of C strings; the first is the model's id */
+} TriggerSpec;
+
+typedef enum TriggerState
+{
+	STATE_WRONG, /* missing, or not as in the spec */
+	STATE_DISABLED,
+	STATE_RIGHT,
+} TriggerState;
+
+typedef struct FoundTrigger
+{
+	TriggerState state;
+	Oid oid; /* InvalidOid if it is missing */
+	Oid relid;
+	char *name;
+	uint64 version; /* disabling or replacing it changes this for good */
+	TransactionId written_by;
+} FoundTrigger;
+
+extern Oid trigger_function(const char *name); /* InvalidOid if the extension is gone */
+
+extern FoundTrigger trigger_find(Oid relid, const TriggerSpec *spec);
+
+/* A model's triggers (all models' for id 0) that call a function, clones aside; with no state. */
+extern List *trigger_find_all(Oid function, int32 model_id);
+
+/* These need SHARE ROW EXCLUSIVE.  A row trigger is made or replaced on the partitions too. */
+extern void trigger_create(Oid relid, const TriggerSpec *spec);
+extern void trigger_enable(const FoundTrigger *trigger);
+
+/* This needs ACCESS EXCLUSIVE, on the partitions too. */
+extern void trigger_drop(Oid oid);
+
+/*
+ * Lock a list of tables, all or none.  It never waits for long while it holds some of them, so it
+ * cannot deadlock with writers, whatever order they go in.  Where scope_lock_politely would give
+ * up, it raises the same error.  The second form gives up after a moment, and returns false.
+ */
+extern void trigger_lock_all(const List *relids, LOCKMODE mode);
+extern bool trigger_try_lock_all(const List *relids, LOCKMODE mode);
+
+#endif

@@ -1,0 +1,188 @@
+/*
+ * queue.c
+ *	  The notes that writers of a source leave for a model.
+ *
+ * No scan here uses an MVCC snapshot.  In a serializable transaction that would take predicate
+ * locks, through which a reader of the queue could abort a writer.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "catalog/access.h"
+#include "catalog/direct.h"
+#include "catalog/queue.h"
+#include "util/compat.h"
+
+/* A row's header, its fixed columns, its line pointer and its share of the index. */
+#define NOTE_OVERHEAD 48
+
+enum
+{
+	COLUMN_MODEL,
+	COLUMN_SOURCE,
+	COLUMN_KIND,
+	COLUMN_DATA,
+	COLUMN_SINCE,
+	COLUMN_COUNT
+};
+
+/* The notes that match the first key_count of: the model, the source, being a standing note. */
+static SysScanDesc
+begin_scan(Relation queue, Snapshot snapshot, int key_count, int32 model_id, Oid source)
+{
+	ScanKeyData keys[3];
+
+	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[1], COLUMN_SOURCE + 1, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(source));
+	ScanKeyInit(&keys[2], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
+				CharGetDatum(NOTE_STANDING));
+	return systable_beginscan(queue, catalog_relation("queue_index"), true, snapshot, key_count,
+							  keys);
+}
+
+/* The note points into the row. */
+static Note
+note_from_row(Relation queue, HeapTuple row)
+{
+	Datum values[COLUMN_COUNT];
+	bool nulls[COLUMN_COUNT];
+	bytea *data;
+
+	heap_deform_tuple(row, RelationGetDescr(queue), values, nulls);
+	data = DatumGetByteaPP(values[COLUMN_DATA]);
+	return (Note){
+		.model_id = DatumGetInt32(values[COLUMN_MODEL]),
+		.source = DatumGetObjectId(values[COLUMN_SOURCE]),
+		.kind = (NoteKind) DatumGetChar(values[COLUMN_KIND]),
+		.data = VARDATA_ANY(data),
+		.size = (int) VARSIZE_ANY_EXHDR(data),
+		.since = nulls[COLUMN_SINCE] ? DT_NOBEGIN : DatumGetTimestampTz(values[COLUMN_SINCE]),
+	};
+}
+
+bool
+queue_lock(void)
+{
+	Oid relid = catalog_relation("queue");
+
+	if (!OidIsValid(relid))
+		return false;
+	LockRelationOid(relid, RowExclusiveLock);
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid));
+}
+
+int
+queue_add(const Note *note)
+{
+	Relation queue = direct_open("queue", RowExclusiveLock);
+	text *data = cstring_to_text_with_len(note->data, note->size);
+	Datum values[COLUMN_COUNT] = {
+		[COLUMN_MODEL] = Int32GetDatum(note->model_id),
+		[COLUMN_SOURCE] = ObjectIdGetDatum(note->source),
+		[COLUMN_KIND] = CharGetDatum((char) note->kind),
+		[COLUMN_DATA] = PointerGetDatum(data),
+		[COLUMN_SINCE] = TimestampTzGetDatum(note->since),
+	};
+	bool nulls[COLUMN_COUNT] = {[COLUMN_SINCE] = note->kind == NOTE_VALUES};
+
+	direct_insert(queue, values, nulls);
+	table_close(queue, NoLock);
+	pfree(data);
+	return note->size + NOTE_OVERHEAD;
+}
+
+TimePoint
+queue_standing_since(int32 model_id, Oid source)
+{
+	Relation queue = direct_open("queue", RowExclusiveLock);
+	TimePoint since = DT_NOEND;
+	SnapshotData dirty;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	InitDirtySnapshot(dirty);
+	scan = begin_scan(queue, &dirty, 3, model_id, source);
+	while (since != DT_NOBEGIN && (row = systable_getnext(scan)) != NULL)
+	{
+		Note note = note_from_row(queue, row);
+
+		/* These name another transaction that is still inserting or deleting the row. */
+		if (!TransactionIdIsValid(dirty.xmin) && !TransactionIdIsValid(dirty.xmax))
+			since = Min(since, note.since);
+	}
+	systable_endscan(scan);
+	table_close(queue, NoLock);
+	return since;
+}
+
+int64
+queue_size(int32 model_id, Oid source, int64 floor)
+{
+	Relation queue = direct_open("queue", RowExclusiveLock);
+	int64 size = 0;
+
+	if ((int64) RelationGetNumberOfBlocks(queue) * BLCKSZ >= floor)
+	{
+		SysScanDesc scan = begin_scan(queue, SnapshotSelf, 2, model_id, source);
+		HeapTuple row;
+
+		while ((row = systable_getnext(scan)) != NULL)
+			size += note_from_row(queue, row).size + NOTE_OVERHEAD;
+		systable_endscan(scan);
+	}
+	table_close(queue, NoLock);
+	return size;
+}
+
+void
+queue_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
+{
+	Relation queue = direct_open("queue", remove ? RowExclusiveLock : AccessShareLock);
+	SysScanDesc scan;
+	HeapTuple row;
+
+	/* A command cannot delete what it has inserted. */
+	CommandCounterIncrement();
+	scan = begin_scan(queue, SnapshotSelf, 1, model_id, InvalidOid);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		Note note = note_from_row(queue, row);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!direct_is_seen(row))
+			continue;
+		note.is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+		callback(&note, arg);
+		if (remove)
+			simple_heap_delete(queue, &row->t_self);
+	}
+	systable_endscan(scan);
+	table_close(queue, NoLock);
+}
+
+void
+queue_clear(int32 model_id)
+{
+	Relation queue = direct_open("queue", RowExclusiveLock);
+	SysScanDesc scan;
+	HeapTuple row;
+
+	CommandCounterIncrement();
+	scan = begin_scan(queue, SnapshotSelf, 1, model_id, InvalidOid);
+	while ((row = systable_getnext(scan)) != NULL)
+		simple_heap_delete(queue, &row->t_self);
+	systable_endscan(scan);
+	table_close(queue, NoLock);
+}
