@@ -15,6 +15,8 @@ typedef struct Claim
 	List *wide_notes; /* copies, of Note */
 } Claim;
 
+PG_FUNCTION_INFO_V1(incr_has_notes);
+
 /* Many writers may each have left the same one. */
 static void
 keep_wide_note(Claim *claim, const Note *note)
@@ -39,7 +41,7 @@ keep_wide_note(Claim *claim, const Note *note)
 	claim->wide_notes = lappend(claim->wide_notes, copy);
 }
 
-/* A note from a table that is no source of the model is just dropped. */
+/* A table that is no source now may become one again, so its wide notes are settled too. */
 static void
 take_note(const Note *note, void *arg)
 {
@@ -50,12 +52,11 @@ take_note(const Note *note, void *arg)
 	{
 		Tally *tally = lfirst(cell);
 
-		if (tally->changes.source->relid != note->source)
-			continue;
-		tally_note(tally, note);
-		if (note->kind != NOTE_VALUES)
-			keep_wide_note(claim, note);
+		if (tally->changes.source->relid == note->source)
+			tally_note(tally, note);
 	}
+	if (note->kind != NOTE_VALUES)
+		keep_wide_note(claim, note);
 }
 
 List *
@@ -90,4 +91,11 @@ capture_claim(const Model *model, const List *sources, int64 grain, bool peek)
 			changed = lappend(changed, changes);
 	}
 	return changed;
+}
+
+/* For the status view, whose own scan of the queue could abort a serializable writer. */
+Datum
+incr_has_notes(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(queue_has_notes(PG_GETARG_INT32(0)));
 }

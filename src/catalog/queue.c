@@ -172,6 +172,18 @@ queue_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
 	table_close(queue, NoLock);
 }
 
+bool
+queue_has_notes(int32 model_id)
+{
+	Relation queue = direct_open("queue", AccessShareLock);
+	SysScanDesc scan = begin_scan(queue, SnapshotSelf, 1, model_id, InvalidOid);
+	bool found = systable_getnext(scan) != NULL;
+
+	systable_endscan(scan);
+	table_close(queue, AccessShareLock);
+	return found;
+}
+
 void
 queue_clear(int32 model_id)
 {

@@ -47,6 +47,7 @@ extern int64 queue_size(int32 model_id, Oid source, int64 floor);
 /* Pass on the model's notes whose changes later statements will see, and perhaps remove them. */
 extern void queue_read(int32 model_id, bool remove, NoteCallback callback, void *arg);
 
+extern bool queue_has_notes(int32 model_id);
 extern void queue_clear(int32 model_id);
 
 #endif

@@ -35,8 +35,12 @@ CREATE FUNCTION incr.refuse_write() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'incr_refuse_write';
 COMMENT ON FUNCTION incr.refuse_write() IS 'internal: refuses a write by hand to a model';
 
--- Whoever adds a partition to a source needs this, whatever the default privileges are.
-GRANT EXECUTE ON FUNCTION incr.note_change(), incr.refuse_write() TO PUBLIC;
+CREATE FUNCTION incr.has_notes(model_id integer) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'incr_has_notes';
+COMMENT ON FUNCTION incr.has_notes IS 'internal: whether changes wait for a run of a model';
+
+-- Whoever adds a partition or reads the status needs these, whatever the default privileges are.
+GRANT EXECUTE ON FUNCTION incr.note_change(), incr.refuse_write(), incr.has_notes TO PUBLIC;
 
 CREATE FUNCTION incr.lock_sources() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'incr_lock_sources';
