@@ -16,7 +16,7 @@ typedef struct Backlog
 	int64 credit;  /* bytes that it may write before it looks again */
 } Backlog;
 
-/* Neither waits for anyone.  The caller has locked the queue, and has a snapshot. */
+/* Neither waits for a run or for another writer. */
 extern void backlog_write(Backlog *backlog, const NoteSet *set);
 extern void backlog_write_everything(Backlog *backlog, const char *reason);
 

@@ -17,7 +17,6 @@
 #include "lib/ilist.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "capture/backlog.h"
 #include "capture/pending.h"
@@ -85,14 +84,9 @@ void
 pending_flush(int32 model_id)
 {
 	slist_iter iterator;
-	bool has_queue;
 
 	if (slist_is_empty(&listed))
 		return;
-
-	/* This transaction may have dropped the extension. */
-	has_queue = queue_lock();
-	PushActiveSnapshot(GetTransactionSnapshot());
 	slist_foreach(iterator, &listed)
 	{
 		Pending *pending = slist_container(Pending, node, iterator.cur);
@@ -100,11 +94,9 @@ pending_flush(int32 model_id)
 		if (pending->first_noted_in == InvalidSubTransactionId ||
 			(model_id != ALL_MODELS && model_id != pending->backlog.model_id))
 			continue;
-		if (has_queue)
-			write_notes(pending);
+		write_notes(pending);
 		forget_notes(pending);
 	}
-	PopActiveSnapshot();
 	if (model_id == ALL_MODELS)
 		MemoryContextReset(set_context);
 }

@@ -12,11 +12,10 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "catalog/access.h"
 #include "catalog/direct.h"
@@ -26,30 +25,29 @@
 /* A row's header, its fixed columns, its line pointer and its share of the index. */
 #define NOTE_OVERHEAD 48
 
+#define ANY_KIND 0
+
 enum
 {
 	COLUMN_MODEL,
 	COLUMN_SOURCE,
 	COLUMN_KIND,
-	COLUMN_DATA,
 	COLUMN_SINCE,
+	COLUMN_DATA,
 	COLUMN_COUNT
 };
 
-/* The notes that match the first key_count of: the model, the source, being a standing note. */
+/* A model's notes of one kind, or of ANY_KIND. */
 static SysScanDesc
-begin_scan(Relation queue, Snapshot snapshot, int key_count, int32 model_id, Oid source)
+begin_scan(Relation queue, Snapshot snapshot, int32 model_id, char kind)
 {
-	ScanKeyData keys[3];
+	ScanKeyData keys[2];
 
 	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum(model_id));
-	ScanKeyInit(&keys[1], COLUMN_SOURCE + 1, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(source));
-	ScanKeyInit(&keys[2], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
-				CharGetDatum(NOTE_STANDING));
-	return systable_beginscan(queue, catalog_relation("queue_index"), true, snapshot, key_count,
-							  keys);
+	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ, CharGetDatum(kind));
+	return systable_beginscan(queue, catalog_relation("queue_index"), true, snapshot,
+							  kind == ANY_KIND ? 1 : 2, keys);
 }
 
 /* The note points into the row. */
@@ -72,21 +70,25 @@ note_from_row(Relation queue, HeapTuple row)
 	};
 }
 
-bool
-queue_lock(void)
+/* NULL if the extension is gone, as the writer itself may have seen to. */
+static Relation
+open_for_writer(void)
 {
-	Oid relid = catalog_relation("queue");
+	static Oid relid; /* spares each commit two look-ups by name */
+	Relation queue = OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
 
-	if (!OidIsValid(relid))
-		return false;
-	LockRelationOid(relid, RowExclusiveLock);
-	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid));
+	if (queue != NULL && strcmp(RelationGetRelationName(queue), "queue") == 0)
+		return queue;
+	if (queue != NULL)
+		table_close(queue, RowExclusiveLock);
+	relid = catalog_relation("queue");
+	return OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
 }
 
 int
 queue_add(const Note *note)
 {
-	Relation queue = direct_open("queue", RowExclusiveLock);
+	Relation queue = open_for_writer();
 	text *data = cstring_to_text_with_len(note->data, note->size);
 	Datum values[COLUMN_COUNT] = {
 		[COLUMN_MODEL] = Int32GetDatum(note->model_id),
@@ -97,6 +99,8 @@ queue_add(const Note *note)
 	};
 	bool nulls[COLUMN_COUNT] = {[COLUMN_SINCE] = note->kind == NOTE_VALUES};
 
+	if (queue == NULL)
+		return 0;
 	direct_insert(queue, values, nulls);
 	table_close(queue, NoLock);
 	pfree(data);
@@ -106,20 +110,23 @@ queue_add(const Note *note)
 TimePoint
 queue_standing_since(int32 model_id, Oid source)
 {
-	Relation queue = direct_open("queue", RowExclusiveLock);
+	Relation queue = open_for_writer();
 	TimePoint since = DT_NOEND;
 	SnapshotData dirty;
 	SysScanDesc scan;
 	HeapTuple row;
 
+	if (queue == NULL)
+		return since;
 	InitDirtySnapshot(dirty);
-	scan = begin_scan(queue, &dirty, 3, model_id, source);
+	scan = begin_scan(queue, &dirty, model_id, NOTE_STANDING);
 	while (since != DT_NOBEGIN && (row = systable_getnext(scan)) != NULL)
 	{
 		Note note = note_from_row(queue, row);
 
 		/* These name another transaction that is still inserting or deleting the row. */
-		if (!TransactionIdIsValid(dirty.xmin) && !TransactionIdIsValid(dirty.xmax))
+		if (note.source == source && !TransactionIdIsValid(dirty.xmin) &&
+			!TransactionIdIsValid(dirty.xmax))
 			since = Min(since, note.since);
 	}
 	systable_endscan(scan);
@@ -130,16 +137,23 @@ queue_standing_since(int32 model_id, Oid source)
 int64
 queue_size(int32 model_id, Oid source, int64 floor)
 {
-	Relation queue = direct_open("queue", RowExclusiveLock);
+	Relation queue = open_for_writer();
 	int64 size = 0;
 
+	if (queue == NULL)
+		return size;
 	if ((int64) RelationGetNumberOfBlocks(queue) * BLCKSZ >= floor)
 	{
-		SysScanDesc scan = begin_scan(queue, SnapshotSelf, 2, model_id, source);
+		SysScanDesc scan = begin_scan(queue, SnapshotSelf, model_id, NOTE_VALUES);
 		HeapTuple row;
 
 		while ((row = systable_getnext(scan)) != NULL)
-			size += note_from_row(queue, row).size + NOTE_OVERHEAD;
+		{
+			Note note = note_from_row(queue, row);
+
+			if (note.source == source)
+				size += note.size + NOTE_OVERHEAD;
+		}
 		systable_endscan(scan);
 	}
 	table_close(queue, NoLock);
@@ -155,7 +169,7 @@ queue_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
 
 	/* A command cannot delete what it has inserted. */
 	CommandCounterIncrement();
-	scan = begin_scan(queue, SnapshotSelf, 1, model_id, InvalidOid);
+	scan = begin_scan(queue, SnapshotSelf, model_id, ANY_KIND);
 	while ((row = systable_getnext(scan)) != NULL)
 	{
 		Note note = note_from_row(queue, row);
@@ -176,7 +190,7 @@ bool
 queue_has_notes(int32 model_id)
 {
 	Relation queue = direct_open("queue", AccessShareLock);
-	SysScanDesc scan = begin_scan(queue, SnapshotSelf, 1, model_id, InvalidOid);
+	SysScanDesc scan = begin_scan(queue, SnapshotSelf, model_id, ANY_KIND);
 	bool found = systable_getnext(scan) != NULL;
 
 	systable_endscan(scan);
@@ -192,7 +206,7 @@ queue_clear(int32 model_id)
 	HeapTuple row;
 
 	CommandCounterIncrement();
-	scan = begin_scan(queue, SnapshotSelf, 1, model_id, InvalidOid);
+	scan = begin_scan(queue, SnapshotSelf, model_id, ANY_KIND);
 	while ((row = systable_getnext(scan)) != NULL)
 		simple_heap_delete(queue, &row->t_self);
 	systable_endscan(scan);

@@ -32,10 +32,8 @@ typedef struct Note
 
 typedef void (*NoteCallback)(const Note *note, void *arg);
 
-/* Lock the queue for writing until the transaction ends.  False if the extension is gone. */
-extern bool queue_lock(void);
-
-/* Returns the room that it takes, in bytes. */
+/* Returns the room that it takes, in bytes.  This and the next two do nothing if the queue is gone.
+ */
 extern int queue_add(const Note *note);
 
 /* The least "since" of the standing notes that no run is claiming; DT_NOEND if there is none. */

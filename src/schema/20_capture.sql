@@ -6,12 +6,13 @@ CREATE TABLE incr.queue (
     model_id integer NOT NULL,
     source   oid NOT NULL,
     kind     "char" NOT NULL,
-    data     bytea NOT NULL,                -- values of the noted columns, or a reason
     since    timestamptz                    -- with a reason: any row from this time on
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,
         vacuum_truncate = off);             -- truncating would make writers wait
-ALTER TABLE incr.queue ALTER data SET STORAGE PLAIN;
-CREATE INDEX queue_index ON incr.queue (model_id, source, kind);
+
+-- Values of the noted columns, or a reason.  Added in this way, it brings no TOAST table.
+ALTER TABLE incr.queue ADD data bytea NOT NULL, ALTER data SET STORAGE PLAIN;
+CREATE INDEX queue_index ON incr.queue (model_id, kind);
 
 -- What a model's sources and its own table looked like to the last run.
 CREATE TABLE incr.stamp (
