@@ -7,6 +7,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
@@ -18,6 +19,8 @@
 #include "utils/date.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "capture/digest.h"
@@ -154,6 +157,41 @@ family_contains(Oid root, Oid relid)
 			return true;
 	}
 	return false;
+}
+
+static bool
+ended_before_snapshot(TransactionId xid)
+{
+	return !TransactionIdIsCurrentTransactionId(xid) &&
+		   !XidInMVCCSnapshot(xid, GetTransactionSnapshot());
+}
+
+static bool
+was_created_here(const Member *member)
+{
+	Relation table;
+	bool result;
+
+	if (!TransactionIdIsCurrentTransactionId(member->altered_by))
+		return false;
+	table = table_open(member->relid, AccessShareLock);
+	result = table->rd_createSubid != InvalidSubTransactionId;
+	table_close(table, NoLock);
+	return result;
+}
+
+/* What this transaction made does not count, since it did so after it took its snapshot. */
+bool
+family_is_settled(const Member *member, TransactionId trigger_writer)
+{
+	if (!IsolationUsesXactSnapshot() || was_created_here(member))
+		return true;
+	for (const Member *step = member; step->parent != NULL; step = step->parent)
+	{
+		if (!ended_before_snapshot(step->attached_by))
+			return false;
+	}
+	return ended_before_snapshot(member->altered_by) && ended_before_snapshot(trigger_writer);
 }
 
 /* Whether a table is partitioned by range on a column first of all, in that column's own order. */

@@ -35,6 +35,12 @@ extern bool family_is_leaf(const Member *member); /* it holds rows itself */
 extern List *family_parents(Oid relid);			  /* their OIDs */
 extern bool family_contains(Oid root, Oid relid);
 
+/*
+ * Whether this transaction sees each row that reached a member past one of its triggers.  With a
+ * snapshot that is older than that trigger, the member's file or its link, it may not.
+ */
+extern bool family_is_settled(const Member *member, TransactionId trigger_writer);
+
 /* The range that partitioning confines a time column of the root to, in one member. */
 extern TimeRange family_bounds(const Member *member, AttrNumber column);
 

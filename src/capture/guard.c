@@ -141,8 +141,9 @@ guarded_digest(const Model *model, const Member *member, const FoundTrigger *tri
 	return digest;
 }
 
-void
-guard_protect(const Model *model, Oid relid)
+/* If doubted is given, this transaction has yet to repair that member, and did not just make it. */
+static void
+protect(const Model *model, Oid relid, const Member *doubted)
 {
 	TriggerSpec spec = guard_spec(model);
 	Stamp stamp = {.kind = STAMP_GUARD, .object = relid, .claimed = true, .bounds = BOUNDS_UNKNOWN};
@@ -162,8 +163,16 @@ guard_protect(const Model *model, Oid relid)
 	if (members == NIL)
 		return;
 	trigger = trigger_find(relid, &spec);
-	stamp.digest = guarded_digest(model, linitial(members), &trigger);
+	stamp.digest = doubted == NULL || family_is_settled(doubted, trigger.written_by)
+					   ? guarded_digest(model, linitial(members), &trigger)
+					   : DIGEST_UNSURE;
 	stamp_add(model->id, &stamp);
+}
+
+void
+guard_protect(const Model *model, Oid relid)
+{
+	protect(model, relid, NULL);
 }
 
 /* The OID of the model's guard on a table, or InvalidOid. */
@@ -244,7 +253,7 @@ guard_check(const Model *model, bool peek)
 		char *doubt = check_member(model, member, &spec, stamps);
 
 		if (doubt != NULL && !peek)
-			guard_protect(model, member->relid);
+			protect(model, member->relid, member);
 		reason = reason ? reason : doubt;
 	}
 

@@ -12,15 +12,12 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_enum.h"
 #include "storage/lmgr.h"
 #include "utils/catcache.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "capture/digest.h"
@@ -223,45 +220,6 @@ compare_definition(Survey *survey, Tally *tally, const Stamp *present)
 	}
 }
 
-static bool
-ended_before_snapshot(TransactionId xid)
-{
-	return !TransactionIdIsCurrentTransactionId(xid) &&
-		   !XidInMVCCSnapshot(xid, GetTransactionSnapshot());
-}
-
-static bool
-was_created_here(const Member *leaf)
-{
-	Relation table;
-	bool result;
-
-	if (!TransactionIdIsCurrentTransactionId(leaf->altered_by))
-		return false;
-	table = table_open(leaf->relid, AccessShareLock);
-	result = table->rd_createSubid != InvalidSubTransactionId;
-	table_close(table, NoLock);
-	return result;
-}
-
-/*
- * Whether this run sees each row of the leaf that its trigger has not noted.  With a snapshot older
- * than the trigger, the file or the link, it may not; nor if this transaction made one of those,
- * since it did so after it took its snapshot.
- */
-static bool
-can_vouch_for(const Member *leaf, const FoundTrigger *trigger)
-{
-	if (!IsolationUsesXactSnapshot() || was_created_here(leaf))
-		return true;
-	for (const Member *member = leaf; member->parent != NULL; member = member->parent)
-	{
-		if (!ended_before_snapshot(member->attached_by))
-			return false;
-	}
-	return ended_before_snapshot(leaf->altered_by) && ended_before_snapshot(trigger->written_by);
-}
-
 static void
 tally_new_leaf(Tally *tally, const Member *leaf)
 {
@@ -300,7 +258,7 @@ compare_leaf(Survey *survey, Tally *tally, const Member *leaf, const TriggerSpec
 
 	if (survey->peek)
 		return;
-	if (!can_vouch_for(leaf, &trigger))
+	if (!family_is_settled(leaf, trigger.written_by))
 		present->digest = DIGEST_UNSURE;
 	stamp_remove_all(stored);
 	store_leaf_stamp(survey->model, leaf, present);
