@@ -72,11 +72,17 @@ keyset_read(const Rows *rows)
 }
 
 bool
+key_is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+bool
 key_convert(Datum *value, Oid from, Oid to)
 {
 	int64 number;
 
-	if (from != INT2OID && from != INT4OID && from != INT8OID)
+	if (!key_is_integer(from))
 		return true;
 	if (from == INT8OID)
 		number = DatumGetInt64(*value);

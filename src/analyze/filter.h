@@ -34,6 +34,8 @@ typedef struct KeySet
 
 extern KeySet *keyset_read(const Rows *rows);
 
+extern bool key_is_integer(Oid type);
+
 /* Change an integer's width; false if it does not fit.  Other types are left as they are. */
 extern bool key_convert(Datum *value, Oid from, Oid to);
 

@@ -1,14 +1,112 @@
 /*
  * restrict.c
  *	  Restricting a query to a slice of its result.
+ *
+ * The filter on the output makes the result right.  The filters on the sources only make it cheap,
+ * so any of them may be left out.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
 
-#include "analyze/filter.h"
-#include "analyze/restrict.h"
+#include "analyze/access.h"
+#include "analyze/expr.h"
 #include "analyze/tree.h"
+
+/* Times or keys. */
+typedef struct Slice
+{
+	Span span;
+	KeySet *keys;
+} Slice;
+
+static List *reference_filters(const Reference *reference, const Slice *slice, bool alone);
+
+static Expr *
+direct_filter(const Fact *fact, Expr *expr, const Slice *slice)
+{
+	Span span = slice->span;
+
+	if (!fact->is_time)
+		return filter_key_column(expr, fact->how, slice->keys, fact->column, fact->accepts_null);
+	span.has_null &= fact->accepts_null;
+	return filter_times(expr, steps_preimage(fact->steps, span));
+}
+
+static Query *
+select_looked_up(const Origin *origin, const List *facts, const Slice *slice)
+{
+	Query *query = reference_select(origin->reference, origin_exprs(origin, facts));
+
+	tree_add_condition(query,
+					   make_ands_explicit(reference_filters(origin->reference, slice, true)));
+	return query;
+}
+
+static Expr *
+on_entry(const Expr *expr, bool alone)
+{
+	return alone ? expr_on_first_entry(expr) : copyObjectImpl(expr);
+}
+
+static Expr *
+lookup_filter(const Reference *reference, const Slice *slice, bool alone)
+{
+	const List *facts = reference->looked_up;
+	List *exprs = NIL;
+	List *selects = NIL;
+	ListCell *cell;
+
+	foreach (cell, facts)
+		exprs = lappend(exprs, on_entry(((Fact *) lfirst(cell))->expr, alone));
+	foreach (cell, reference_lookup(reference)->origins)
+		selects = lappend(selects, select_looked_up(lfirst(cell), facts, slice));
+	return origin_semi_join(facts, exprs, tree_union_all(selects), false);
+}
+
+/* The conditions for a reference in its place in the tree, or alone in a query of its own. */
+static List *
+reference_filters(const Reference *reference, const Slice *slice, bool alone)
+{
+	List *filters = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, access_direct_filters(reference, alone))
+	{
+		const Fact *fact = lfirst(cell);
+
+		filters = lappend(filters, direct_filter(fact, on_entry(fact->expr, alone), slice));
+	}
+	if (access_filters_by_lookup(reference, alone))
+		filters = lappend(filters, lookup_filter(reference, slice, alone));
+	return filters;
+}
+
+/* A FromExpr of its own keeps a condition on the relation's side of any outer join. */
+static bool
+filter_references(const List *references, const Slice *slice)
+{
+	bool filtered = false;
+	ListCell *cell;
+
+	foreach (cell, references)
+	{
+		Reference *reference = lfirst(cell);
+		List *filters = reference_filters(reference, slice, false);
+
+		if (filters == NIL)
+			continue;
+		*reference->place = (Node *) makeFromExpr(list_make1(*reference->place),
+												  (Node *) make_ands_explicit(filters));
+		reference->level->query->hasSubLinks |= checkExprHasSubLink((Node *) filters);
+		filtered = true;
+	}
+	return filtered;
+}
 
 static Query *
 select_all(Query *subquery)
@@ -25,48 +123,138 @@ select_all(Query *subquery)
 	return query;
 }
 
-static Expr *
-output_expr(const Query *query, int column)
+/*
+ * Once the sources are filtered, the planner must not take the output filter to remove as many rows
+ * again, or it expects none and joins by nested loops.  It then no longer sees that the filter
+ * rules NULL out, and with that an outer join's extra rows, so that is said apart.
+ */
+static Query *
+restrict_tree(const Query *tree, Lineage *lineage, const Slice *slice, Expr *output_filter,
+			  const Bitmapset *nullable)
 {
-	return list_nth_node(TargetEntry, query->targetList, column - 1)->expr;
+	bool filtered = filter_references(lineage->references, slice);
+	Query *query;
+	ListCell *cell;
+
+	filtered |= filter_references(lineage->stops, slice);
+	query = select_all(filtered ? lineage->tree : copyObjectImpl(tree));
+	tree_add_condition(query, filtered ? filter_unestimated(output_filter) : output_filter);
+	foreach (cell, filtered && lineage->narrowed_join ? lineage->outputs : NIL)
+	{
+		if (!bms_is_member(foreach_current_index(cell), nullable))
+			tree_add_condition(query, filter_null_test(lfirst(cell), IS_NOT_NULL));
+	}
+	return query;
+}
+
+/*
+ * Whether a query aggregates just the rows that matter of its one source.  The output filter is
+ * then best left above it, where it is tested once a group, not once a row.
+ */
+static bool
+aggregates_exactly(const Lineage *lineage, Span span)
+{
+	const Reference *reference;
+	const Fact *fact;
+
+	if (!lineage->tree->hasAggs || list_length(lineage->references) != 1 || lineage->stops != NIL ||
+		lineage->tree->groupingSets != NIL)
+		return false;
+	reference = linitial(lineage->references);
+	fact = reference->anchor ? linitial(reference->anchor) : NULL;
+	return fact != NULL && IsA(fact->expr, Var) && steps_invert_tightly(fact->steps, span);
 }
 
 Query *
 restrict_to_ranges(const Query *tree, const TimeColumn *time, const RangeSet *ranges)
 {
-	Query *query = select_all(copyObjectImpl(tree));
+	Slice slice = {.span = span_from_axis(ranges)};
+	Lineage *lineage = lineage_of_time(tree, time, slice.span.has_null);
 
-	tree_add_condition(query,
-					   filter_times(output_expr(query, time->column), span_from_axis(ranges)));
-	return query;
+	if (aggregates_exactly(lineage, slice.span))
+		tree_fence(lineage->tree);
+	return restrict_tree(tree, lineage, &slice,
+						 filter_times(linitial(lineage->outputs), slice.span),
+						 slice.span.has_null ? bms_make_singleton(0) : NULL);
 }
 
 Query *
 restrict_to_keys(const Query *tree, const List *columns, const Rows *keys)
 {
-	Query *query = select_all(copyObjectImpl(tree));
-	List *exprs = NIL;
+	Slice slice = {.keys = keyset_read(keys)};
+	Bitmapset *nullable = NULL;
+	Lineage *lineage;
+
+	for (int i = 0; i < slice.keys->width; i++)
+	{
+		if (slice.keys->columns[i].has_null)
+			nullable = bms_add_member(nullable, i);
+	}
+	lineage = lineage_of_keys(tree, columns, nullable);
+	return restrict_tree(tree, lineage, &slice, filter_keys(lineage->outputs, slice.keys),
+						 nullable);
+}
+
+/* The dated times that each origin gives, whatever the rest of the query keeps; or NULL. */
+static Query *
+survey_origins(const Query *tree, const TimeColumn *time, const RangeSet *ranges)
+{
+	Lineage *lineage = lineage_of_time(tree, time, false);
+	const Var *output = linitial(lineage->outputs);
+	TimeColumn first = {1, NIL};
+	List *selects = NIL;
 	ListCell *cell;
 
-	foreach (cell, columns)
-		exprs = lappend(exprs, output_expr(query, lfirst_int(cell)));
-	tree_add_condition(query, filter_keys(exprs, keyset_read(keys)));
-	return query;
+	foreach (cell, origins_of_output(lineage->top, output))
+	{
+		const Origin *origin = lfirst(cell);
+		const Expr *expr = linitial(origin->exprs);
+		Query *select;
+
+		if (origin->guarded || !expr_cannot_fail(expr) ||
+			exprType((Node *) expr) != output->vartype)
+			return NULL;
+		select = restrict_to_ranges(reference_select(origin->reference, origin->exprs), &first,
+									rangeset_within(ranges, RANGE_DATED));
+		select->jointree->quals = NULL; /* the filter on the source is close enough */
+		selects = lappend(selects, select);
+	}
+	return selects ? tree_union_all(selects) : NULL;
 }
 
 Query *
 restrict_survey(const Query *tree, const TimeColumn *time, const RangeSet *ranges, bool exact)
 {
-	Query *query = restrict_to_ranges(tree, time, ranges);
-	Expr *expr = output_expr(query, time->column);
+	Query *query = exact ? NULL : survey_origins(tree, time, ranges);
+	const TargetEntry *output;
 
+	if (query != NULL)
+		return query;
+	query = restrict_to_ranges(tree, time, ranges);
+	output = list_nth(query->targetList, time->column - 1);
 	query->targetList = NIL;
-	tree_add_output(query, expr, "time");
+	tree_add_output(query, output->expr, output->resname);
 	return query;
 }
 
 TimeAccess
 restrict_time_access(const Query *tree, const TimeColumn *time)
 {
-	return TIME_ACCESS_WHOLE;
+	Lineage *lineage = lineage_of_time(tree, time, false);
+	List *references = NIL;
+	TimeAccess worst = TIME_ACCESS_INDEXED;
+	ListCell *cell;
+
+	foreach (cell, origins_of_output(lineage->top, linitial(lineage->outputs)))
+		references = lappend(references, ((Origin *) lfirst(cell))->reference);
+
+	/* The time may come from a calendar, or the user may have vouched for it. */
+	foreach (cell, references == NIL ? lineage->references : NIL)
+	{
+		if (((Reference *) lfirst(cell))->direct != NIL)
+			references = lappend(references, lfirst(cell));
+	}
+	foreach (cell, references)
+		worst = Min(worst, access_by_time(lfirst(cell)));
+	return references ? worst : TIME_ACCESS_WHOLE;
 }

@@ -70,7 +70,6 @@ rte_column_aliases(const RangeTblEntry *rte)
 
 #if PG_VERSION_NUM < 180000
 #define expand_generated_columns_in_expr(node, relation, index) (node)
-#define QTW_IGNORE_GROUPEXPRS 0
 #endif
 
 #if PG_VERSION_NUM >= 160000

@@ -1,0 +1,193 @@
+/*
+ * access.c
+ *	  Which filters are worth putting on a reference, and what can serve them.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+
+#include "analyze/access.h"
+#include "analyze/expr.h"
+
+static bool
+index_starts_with(Oid index_id, const Expr *expr)
+{
+	Relation index = index_open(index_id, AccessShareLock);
+	AttrNumber first = index->rd_index->indkey.values[0];
+	bool matches = first != 0
+					   ? IsA(expr, Var) && ((const Var *) expr)->varattno == first
+					   : equal(expr_strip(linitial(RelationGetIndexExpressions(index))), expr);
+
+	matches &= index->rd_index->indisvalid && RelationGetIndexPredicate(index) == NIL &&
+			   (index->rd_rel->relam == BTREE_AM_OID || index->rd_rel->relam == BRIN_AM_OID);
+	index_close(index, AccessShareLock);
+	return matches;
+}
+
+static bool
+has_own_index(Oid relid, const Expr *expr)
+{
+	Relation relation = table_open(relid, AccessShareLock);
+	List *indexes = RelationGetIndexList(relation);
+	ListCell *cell;
+
+	table_close(relation, NoLock);
+	foreach (cell, indexes)
+	{
+		if (index_starts_with(lfirst_oid(cell), expr))
+			return true;
+	}
+	return false;
+}
+
+/* A column may have another number in a partition. */
+static bool
+partitions_have_index(Oid relid, const Var *column)
+{
+	const char *name = get_attname(relid, column->varattno, false);
+	Var *renumbered = copyObjectImpl(column);
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+			continue;
+		renumbered->varattno = get_attnum(lfirst_oid(cell), name);
+		if (!has_own_index(lfirst_oid(cell), (Expr *) renumbered))
+			return false;
+		count++;
+	}
+	return count > 0;
+}
+
+bool
+access_is_indexed(const Reference *reference, const Expr *expr)
+{
+	const RangeTblEntry *rte = reference->rte;
+
+	if (rte->rtekind != RTE_RELATION)
+		return false;
+	expr = expr_on_first_entry(expr_strip(expr));
+	return has_own_index(rte->relid, expr) ||
+		   (rte->relkind == RELKIND_PARTITIONED_TABLE && IsA(expr, Var) &&
+			partitions_have_index(rte->relid, (const Var *) expr));
+}
+
+/*
+ * The query may keep an expression from the rows on which it fails, by conditions that a filter
+ * would not wait for.  An index on it shows that there are no such rows.
+ */
+static bool
+can_compute_early(const Reference *reference, const Expr *expr)
+{
+	return expr_cannot_fail(expr) || access_is_indexed(reference, expr);
+}
+
+/* A correlated subquery finds its rows by the outer row's key, and a list would be searched again.
+ */
+List *
+access_direct_filters(const Reference *reference, bool alone)
+{
+	List *facts = NIL;
+	ListCell *cell;
+
+	foreach (cell, reference->direct)
+	{
+		Fact *fact = lfirst(cell);
+
+		if ((alone || fact->is_time || !reference->level->correlated) &&
+			can_compute_early(reference, fact->expr))
+			facts = lappend(facts, fact);
+	}
+	return facts;
+}
+
+static bool
+origin_can_be_read(const Origin *origin, const List *facts)
+{
+	ListCell *cell;
+
+	foreach (cell, origin_exprs(origin, facts))
+	{
+		if (!can_compute_early(origin->reference, lfirst(cell)))
+			return false;
+	}
+	return access_direct_filters(origin->reference, true) != NIL ||
+		   access_filters_by_lookup(origin->reference, true);
+}
+
+/* In a plain join the planner can look rows up by itself, without reading the other side twice. */
+bool
+access_filters_by_lookup(const Reference *reference, bool alone)
+{
+	const List *facts = reference->looked_up;
+	const Expr *first;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (facts == NIL ||
+		(!alone && (reference->level->correlated || !((Fact *) linitial(facts))->fenced)))
+		return false;
+	foreach (cell, facts)
+	{
+		if (!can_compute_early(reference, ((Fact *) lfirst(cell))->expr))
+			return false;
+	}
+
+	/* Several origins are read as one UNION ALL. */
+	first = linitial(((Origin *) linitial(reference_lookup(reference)->origins))->exprs);
+	foreach (cell, reference_lookup(reference)->origins)
+	{
+		const Origin *origin = lfirst(cell);
+
+		if (!origin_can_be_read(origin, facts) ||
+			exprType(linitial(origin->exprs)) != exprType((const Node *) first))
+			return false;
+	}
+	return true;
+}
+
+static bool
+is_partitioned_by(const Reference *reference, const Expr *expr)
+{
+	Relation relation;
+	PartitionKey key;
+	bool matches;
+
+	if (reference->rte->relkind != RELKIND_PARTITIONED_TABLE || !IsA(expr, Var))
+		return false;
+	relation = table_open(reference->rte->relid, NoLock);
+	key = RelationGetPartitionKey(relation);
+	matches = key->strategy != PARTITION_STRATEGY_HASH &&
+			  key->partattrs[0] == ((const Var *) expr)->varattno;
+	table_close(relation, NoLock);
+	return matches;
+}
+
+TimeAccess
+access_by_time(const Reference *reference)
+{
+	TimeAccess best = TIME_ACCESS_WHOLE;
+	ListCell *cell;
+
+	foreach (cell, access_direct_filters(reference, false))
+	{
+		const Expr *expr = ((Fact *) lfirst(cell))->expr;
+
+		if (access_is_indexed(reference, expr))
+			return TIME_ACCESS_INDEXED;
+		if (reference->rte->relkind == RELKIND_FOREIGN_TABLE || is_partitioned_by(reference, expr))
+			best = TIME_ACCESS_PRUNED;
+	}
+	return best;
+}

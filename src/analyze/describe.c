@@ -1,0 +1,207 @@
+/*
+ * describe.c
+ *	  Saying in words what lineage found for each source.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "analyze/access.h"
+#include "analyze/expr.h"
+#include "analyze/route.h"
+
+static char *
+joined(const List *phrases, const char *separator)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, phrases)
+		appendStringInfo(&text, "%s%s", text.len > 0 ? separator : "", (char *) lfirst(cell));
+	return text.data;
+}
+
+static List *
+add_phrase(List *phrases, char *phrase)
+{
+	ListCell *cell;
+
+	foreach (cell, phrases)
+	{
+		if (strcmp(lfirst(cell), phrase) == 0)
+			return phrases;
+	}
+	return lappend(phrases, phrase);
+}
+
+static char *
+expr_text(const Reference *reference, const Expr *expr)
+{
+	Oid relid = reference->rte->relid;
+
+	expr = expr_strip(expr);
+	if (IsA(expr, Var))
+		return pstrdup(quote_identifier(get_attname(relid, ((const Var *) expr)->varattno, false)));
+	return deparse_expression((Node *) expr_on_first_entry(expr),
+							  deparse_context_for(get_rel_name(relid), relid), false, false);
+}
+
+static char *
+exprs_text(const Reference *reference, const List *exprs)
+{
+	List *texts = NIL;
+	ListCell *cell;
+
+	foreach (cell, exprs)
+		texts = add_phrase(texts, expr_text(reference, lfirst(cell)));
+	return joined(texts, ", ");
+}
+
+static const char *
+why_unbounded(const Reference *reference)
+{
+	const Lineage *lineage = reference->level->lineage;
+
+	if (lineage->outputs == NIL)
+		return "the model is not cut into slices";
+	if (reference->level->obstacle != NULL)
+		return reference->level->obstacle;
+	if (lineage->time != NULL)
+		return "no equality leads from it to the event time";
+	return reference->direct ? "it has only part of the key"
+							 : "no equality leads from it to the key";
+}
+
+/* As in "order_id -> orders(id) -> customer_id". */
+static char *
+path_text(const Reference *reference)
+{
+	const List *facts = route_facts(reference);
+	char *own = exprs_text(reference, facts_exprs(facts));
+	List *onward = NIL;
+	ListCell *cell;
+
+	if (reference->anchor != NIL)
+		return ((Fact *) linitial(facts))->vouched ? psprintf("%s, as vouched", own) : own;
+	foreach (cell, reference_lookup(reference)->origins)
+	{
+		const Origin *origin = lfirst(cell);
+
+		onward =
+			add_phrase(onward, psprintf("%s(%s) -> %s", get_rel_name(origin->reference->rte->relid),
+										exprs_text(origin->reference, origin_exprs(origin, facts)),
+										path_text(origin->reference)));
+	}
+	return psprintf("%s -> %s", own, joined(onward, " or "));
+}
+
+static char *
+route_text(const Source *source)
+{
+	List *paths = NIL;
+	bool marks_null_slice = false;
+	ListCell *cell;
+
+	foreach (cell, source->references)
+	{
+		const Route *route = lfirst(cell);
+
+		if (!reference_is_bounded(route->reference))
+			return psprintf("everything: %s", why_unbounded(route->reference));
+		paths = add_phrase(paths, psprintf("by %s", path_text(route->reference)));
+		marks_null_slice |= route->marks_null_slice;
+	}
+	return psprintf("%s%s", joined(paths, "; "), marks_null_slice ? "; and the NULL slice" : "");
+}
+
+static char *
+filter_text(const Reference *reference)
+{
+	List *direct = access_direct_filters(reference, false);
+	const char *exprs =
+		exprs_text(reference, facts_exprs(direct ? direct : route_facts(reference)));
+
+	if (direct != NIL)
+		return psprintf("%s on %s", reference->level->lineage->time ? "range" : "keys", exprs);
+	if (access_filters_by_lookup(reference, false))
+		return psprintf("look-up on %s", exprs);
+	if (!reference_is_bounded(reference))
+		return psprintf("read whole: %s", why_unbounded(reference));
+	if (reference->level->correlated ||
+		(reference->looked_up != NIL && !((Fact *) linitial(reference->looked_up))->fenced))
+		return psprintf("joined on %s", exprs);
+	return psprintf("read whole: a filter on %s might fail on rows that the query leaves out",
+					exprs);
+}
+
+/* Advise an index on the relation unless one starts with any of the expressions. */
+static void
+advise(const List *sources, const Reference *reference, const List *exprs)
+{
+	const RangeTblEntry *rte = reference->rte;
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, exprs)
+	{
+		const Expr *expr = expr_strip(lfirst(cell));
+
+		if (access_is_indexed(reference, expr))
+			return;
+		if (IsA(expr, Var))
+			columns = add_phrase(columns, expr_text(reference, expr));
+		else if (expr_has_columns(expr) && !contain_mutable_functions((Node *) expr))
+			columns = add_phrase(columns, psprintf("(%s)", expr_text(reference, expr)));
+	}
+	foreach (cell, columns == NIL || rte->relkind == RELKIND_FOREIGN_TABLE ? NIL : sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source->relid == rte->relid)
+			source->advice = add_phrase(source->advice, psprintf("CREATE INDEX ON %s (%s)",
+																 sql_relation_name(rte->relid),
+																 joined(columns, ", ")));
+	}
+}
+
+/* A slice is read by the reference's own columns; a change is looked up by its origins'. */
+static void
+advise_for(const List *sources, const Reference *reference)
+{
+	bool by_time = reference->level->lineage->time != NULL && reference->anchor != NIL;
+	ListCell *cell;
+
+	if (!by_time || access_by_time(reference) == TIME_ACCESS_WHOLE)
+		advise(sources, reference, facts_exprs(route_facts(reference)));
+	foreach (cell, reference->looked_up ? reference_lookup(reference)->origins : NIL)
+	{
+		const Origin *origin = lfirst(cell);
+
+		advise(sources, origin->reference, origin_exprs(origin, reference->looked_up));
+	}
+}
+
+void
+describe_sources(const List *sources)
+{
+	ListCell *cell;
+	ListCell *route;
+
+	foreach (cell, sources)
+	{
+		Source *source = lfirst(cell);
+		List *filters = NIL;
+
+		foreach (route, source->references)
+		{
+			filters = add_phrase(filters, filter_text(((Route *) lfirst(route))->reference));
+			advise_for(sources, ((Route *) lfirst(route))->reference);
+		}
+		source->route = route_text(source);
+		source->filter = joined(filters, "; ");
+	}
+}

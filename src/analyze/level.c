@@ -1,0 +1,163 @@
+/*
+ * level.c
+ *	  The queries within a query, and what their columns stand for.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parsetree.h"
+
+#include "analyze/expr.h"
+#include "analyze/lineage.h"
+#include "analyze/tree.h"
+#include "util/compat.h"
+
+static bool
+reads_outer_columns(const Level *level)
+{
+	int levels_up = 1;
+
+	for (const Level *outer = level->parent; outer != NULL; outer = outer->parent)
+	{
+		if (contain_vars_of_level((Node *) level->query, levels_up++))
+			return true;
+	}
+	return false;
+}
+
+/* Only a sublink or a LATERAL subquery can bring outer columns in. */
+static bool
+may_be_correlated(const Level *parent)
+{
+	ListCell *cell;
+
+	if (parent->correlated || parent->query->hasSubLinks)
+		return true;
+	foreach (cell, parent->query->rtable)
+	{
+		if (lfirst_node(RangeTblEntry, cell)->lateral)
+			return true;
+	}
+	return false;
+}
+
+Level *
+level_create(Lineage *lineage, Level *parent, Query *query)
+{
+	Level *level = palloc0(sizeof(Level));
+	int slots = list_length(query->rtable) + 1;
+
+	level->lineage = lineage;
+	level->parent = parent;
+	level->query = query;
+	level->subqueries = palloc0(slots * sizeof(Level *));
+	level->references = palloc0(slots * sizeof(Reference *));
+	if (parent == NULL)
+		return level;
+
+	parent->children = lappend(parent->children, level);
+	level->obstacle = parent->obstacle;
+	level->sealed = parent->sealed;
+	level->correlated = (parent->correlated && query->limitOffset == NULL) ||
+						(may_be_correlated(parent) && reads_outer_columns(level));
+	return level;
+}
+
+Level *
+level_ancestor(Level *level, Index levels_up)
+{
+	while (levels_up-- > 0)
+		level = level->parent;
+	return level;
+}
+
+Level *
+level_child(const Level *level, const Node *query)
+{
+	ListCell *cell;
+
+	foreach (cell, level->children)
+	{
+		if ((Node *) ((Level *) lfirst(cell))->query == query)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static Node *
+resolve_aliases(Node *node, void *level)
+{
+	Var *column = (Var *) node;
+	const Query *holder;
+	List *aliases;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, resolve_aliases, level);
+
+	check_stack_depth();
+	holder = level_ancestor(level, column->varlevelsup)->query;
+	aliases = rte_column_aliases(rt_fetch(column->varno, holder->rtable));
+	if (aliases != NIL && column->varattno > 0)
+		return resolve_aliases(
+			(Node *) expr_shift(list_nth(aliases, column->varattno - 1), (int) column->varlevelsup),
+			level);
+
+	column = copyObjectImpl(column);
+	var_forget_outer_joins(column);
+	return (Node *) column;
+}
+
+Expr *
+level_resolve(Level *level, const Expr *expr)
+{
+	return (Expr *) resolve_aliases((Node *) expr, level);
+}
+
+List *
+level_outputs(Level *level)
+{
+	List *exprs = NIL;
+	ListCell *cell;
+
+	foreach (cell, tree_outputs(level->query))
+		exprs = lappend(exprs, level_resolve(level, lfirst_node(TargetEntry, cell)->expr));
+	return exprs;
+}
+
+static Var *
+operand_column(const Level *level, const Node *operand, int position)
+{
+	const SetOperationStmt *operation = (const SetOperationStmt *) operand;
+	const RangeTblEntry *rte;
+
+	if (IsA(operand, SetOperationStmt))
+		return makeVar(1, (AttrNumber) (position + 1), list_nth_oid(operation->colTypes, position),
+					   list_nth_int(operation->colTypmods, position),
+					   list_nth_oid(operation->colCollations, position), 0);
+	rte = rt_fetch(((const RangeTblRef *) operand)->rtindex, level->query->rtable);
+	return makeVarFromTargetEntry(1, list_nth(rte->subquery->targetList, position));
+}
+
+/* The columns of a set operation, as casts of those of one operand, which are Vars of entry 1. */
+List *
+level_operand_columns(const Level *level, const SetOperationStmt *operation, const Node *operand)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, operation->colTypes)
+	{
+		Node *column = (Node *) operand_column(level, operand, foreach_current_index(cell));
+
+		column = coerce_to_common_type(NULL, column, lfirst_oid(cell), "UNION");
+		if (!IsA(column, Var))
+			exprSetCollation(column,
+							 list_nth_oid(operation->colCollations, foreach_current_index(cell)));
+		columns = lappend(columns, column);
+	}
+	return columns;
+}

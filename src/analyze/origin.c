@@ -1,0 +1,272 @@
+/*
+ * origin.c
+ *	  Where the values of an expression come from, and the look-ups that follow from that.
+ *
+ * An origin answers for the values that are not NULL, which are all that an equality can match.
+ */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "catalog/pg_opfamily.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+
+#include "analyze/expr.h"
+#include "analyze/lineage.h"
+
+/* Limits on the steps of one search, and on the relations that one look-up reads. */
+#define MAX_SEARCH_STEPS 1000
+#define MAX_LOOKUP_COST 64
+
+typedef struct Search
+{
+	List *origins;
+	int steps_left;
+} Search;
+
+static bool find_origins(Search *search, Level *level, const Expr *expr, bool guarded);
+
+static bool find_in_operand(Search *search, Level *level, const SetOperationStmt *operation,
+							const Node *operand, const Expr *expr, bool guarded);
+
+/* For an expression of a query's output columns. */
+static bool
+find_in_output(Search *search, Level *level, const Expr *expr, bool guarded)
+{
+	const Node *operation = level->query->setOperations;
+
+	if (operation != NULL)
+		return find_in_operand(search, level, (const SetOperationStmt *) operation, operation, expr,
+							   guarded);
+	return find_origins(search, level, expr_substitute(expr, level_outputs(level)), guarded);
+}
+
+static bool
+find_in_entry(Search *search, Level *level, Index index, const Expr *expr, bool guarded)
+{
+	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
+	Origin *origin;
+
+	if (level->subqueries[index] != NULL)
+		return !(rte->security_barrier && contain_leaked_vars((Node *) expr)) &&
+			   find_in_output(search, level->subqueries[index], expr,
+							  guarded || rte->security_barrier);
+	if (level->references[index] == NULL)
+		return false;
+
+	origin = palloc(sizeof(Origin));
+	origin->reference = level->references[index];
+	origin->exprs = list_make1(expr_on_stored_columns(expr, rte, index));
+	origin->guarded = guarded;
+	search->origins = lappend(search->origins, origin);
+	return true;
+}
+
+static bool
+find_in_operand(Search *search, Level *level, const SetOperationStmt *operation,
+				const Node *operand, const Expr *expr, bool guarded)
+{
+	const SetOperationStmt *inner = (const SetOperationStmt *) operand;
+
+	check_stack_depth();
+	expr = expr_substitute(expr, level_operand_columns(level, operation, operand));
+	if (IsA(operand, RangeTblRef))
+		return find_in_entry(search, level, ((const RangeTblRef *) operand)->rtindex, expr,
+							 guarded);
+	return find_in_operand(search, level, inner, inner->larg, expr, guarded) &&
+		   (inner->op != SETOP_UNION ||
+			find_in_operand(search, level, inner, inner->rarg, expr, guarded));
+}
+
+/* An expression with a COALESCE in it has the value that it would have with one of its arguments.
+ */
+static List *
+alternatives(const Expr *expr)
+{
+	const CoalesceExpr *choice = expr_find_coalesce(expr);
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach (cell, choice ? choice->args : NIL)
+		result = lappend(result, expr_replace(expr, (const Expr *) choice, lfirst(cell)));
+	return result;
+}
+
+static bool
+find_origins(Search *search, Level *level, const Expr *expr, bool guarded)
+{
+	const Const *constant = (const Const *) expr_strip(expr);
+	Bitmapset *relations;
+	List *choices;
+	int index;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (search->steps_left-- <= 0 || !expr_is_traceable(expr))
+		return false;
+	if (IsA(constant, Const))
+		return constant->constisnull;
+
+	relations = expr_relations(expr);
+	if (bms_get_singleton_member(relations, &index) && index == 0)
+		return find_origins(search, level->parent, expr_shift(expr, -1), guarded);
+	if (bms_get_singleton_member(relations, &index) && expr_goes_null(expr, relations))
+		return find_in_entry(search, level, index, expr, guarded);
+
+	choices = alternatives(expr);
+	foreach (cell, choices)
+	{
+		if (!find_origins(search, level, lfirst(cell), guarded))
+			return false;
+	}
+	return choices != NIL;
+}
+
+List *
+origins_of_output(Level *level, const Var *output)
+{
+	Search search = {NIL, MAX_SEARCH_STEPS};
+
+	return find_in_output(&search, level, (const Expr *) output, false) ? search.origins : NIL;
+}
+
+/* NULL unless all origins of the expression are bounded. */
+static Lookup *
+lookup_of(Level *level, const Expr *expr)
+{
+	Search search = {NIL, MAX_SEARCH_STEPS};
+	Lookup *lookup;
+	int cost = 0;
+	ListCell *cell;
+
+	if (!find_origins(&search, level, expr, false) || search.origins == NIL)
+		return NULL;
+	foreach (cell, search.origins)
+	{
+		const Reference *reference = ((Origin *) lfirst(cell))->reference;
+
+		if (!reference_is_bounded(reference))
+			return NULL;
+		cost += 1 + (reference->anchor ? 0 : reference_lookup(reference)->cost);
+	}
+	if (cost > MAX_LOOKUP_COST)
+		return NULL;
+
+	lookup = palloc0(sizeof(Lookup));
+	lookup->origins = search.origins;
+	lookup->cost = cost;
+	return lookup;
+}
+
+/* Values that come from one row of one reference are looked up together. */
+static Lookup *
+merge_lookup(Lookup *lookup, const List *facts)
+{
+	const Origin *origin = linitial(lookup->origins);
+	ListCell *cell;
+
+	foreach (cell, list_length(lookup->origins) == 1 ? facts : NIL)
+	{
+		Lookup *earlier = ((Fact *) lfirst(cell))->lookup;
+		Origin *shared = linitial(earlier->origins);
+
+		if (list_length(earlier->origins) == 1 && shared->reference == origin->reference)
+		{
+			shared->exprs = list_concat(shared->exprs, origin->exprs);
+			return earlier;
+		}
+	}
+	return lookup;
+}
+
+/* The facts about some relations that their equalities with bounded references give. */
+List *
+origin_lookup_facts(Level *level, const List *equalities, const Bitmapset *relations)
+{
+	List *facts = NIL;
+	ListCell *cell;
+
+	foreach (cell, level->sealed ? NIL : equalities)
+	{
+		const Equality *equality = lfirst(cell);
+		Lookup *lookup =
+			expr_is_within(equality->to, relations) ? lookup_of(level, equality->from) : NULL;
+		Fact fact = {.how = {InvalidOid, equality->to_type, equality->collation}};
+
+		if (lookup == NULL)
+			continue;
+		fact.how.family = linitial_oid(get_mergejoin_opfamilies(equality->opno));
+		fact.lookup = merge_lookup(lookup, facts);
+		fact.column = list_length(fact.lookup->types);
+		fact.lookup->types = lappend_oid(fact.lookup->types, equality->from_type);
+		facts = lappend(facts, fact_about(&fact, equality->to));
+	}
+	return facts;
+}
+
+List *
+origin_exprs(const Origin *origin, const List *facts)
+{
+	List *exprs = NIL;
+	ListCell *cell;
+
+	foreach (cell, facts)
+		exprs = lappend(exprs, list_nth(origin->exprs, ((Fact *) lfirst(cell))->column));
+	return exprs;
+}
+
+static Expr *
+output_parameter(const TargetEntry *output)
+{
+	Param *parameter = makeNode(Param);
+
+	parameter->paramkind = PARAM_SUBLINK;
+	parameter->paramid = output->resno;
+	parameter->paramtype = exprType((Node *) output->expr);
+	parameter->paramtypmod = exprTypmod((Node *) output->expr);
+	parameter->paramcollid = exprCollation((Node *) output->expr);
+	parameter->location = -1;
+	return (Expr *) parameter;
+}
+
+/* The two sides of one column of a look-up, compared as the join compares them. */
+static Expr *
+compare_with_origin(const Fact *fact, Expr *own, Expr *origin, bool origin_first)
+{
+	Comparison how = fact->how;
+	Oid origin_type = list_nth_oid(fact->lookup->types, fact->column);
+
+	if (how.family == INTEGER_BTREE_FAM_OID && key_is_integer(expr_base_type(origin)))
+		origin_type = expr_base_type(origin);
+	if (!origin_first)
+		return filter_compare(own, how, BTEqualStrategyNumber, origin, origin_type);
+	how.type = origin_type;
+	return filter_compare(origin, how, BTEqualStrategyNumber, own, fact->how.type);
+}
+
+/* "exprs IN (subquery)", where one side has the facts' expressions and the other an origin's. */
+Expr *
+origin_semi_join(const List *facts, const List *exprs, Query *subquery, bool exprs_are_origin)
+{
+	SubLink *link = makeNode(SubLink);
+	List *tests = NIL;
+
+	for (int i = 0; i < list_length(facts); i++)
+	{
+		Expr *outer = list_nth(exprs, i);
+		Expr *inner = output_parameter(list_nth(subquery->targetList, i));
+
+		tests = lappend(tests, exprs_are_origin
+								   ? compare_with_origin(list_nth(facts, i), inner, outer, true)
+								   : compare_with_origin(list_nth(facts, i), outer, inner, false));
+	}
+	link->subLinkType = ANY_SUBLINK;
+	link->testexpr = (Node *) make_ands_explicit(tests);
+	link->subselect = (Node *) subquery;
+	link->location = -1;
+	return (Expr *) link;
+}

@@ -1,0 +1,20 @@
+/*
+ * timefunc.h
+ *	  Reading the server's time functions as chains of steps.  Private to this folder.
+ */
+#ifndef INCR_TIMEFUNC_H
+#define INCR_TIMEFUNC_H
+
+#include "analyze/restrict.h"
+#include "analyze/span.h"
+
+/* If this is a known function of one time, that argument and the steps from it; else NULL. */
+extern Expr *timefunc_peel(const Expr *expr, List **steps);
+
+/* The steps from a time to one of another type that compares equal to it. */
+extern List *timefunc_equal_steps(Oid from, Oid to);
+
+/* The steps from a vouched source's time to the times of the output rows that may need its row. */
+extern List *timefunc_vouched_steps(const VouchedSource *source, Oid from, Oid to);
+
+#endif
