@@ -8,6 +8,9 @@
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PG_CONFIG=${PG_CONFIG:-pg_config}
 
+# Where scripts/get-postgres puts this checkout's own servers.
+fetched=${TMPDIR:-/tmp}/incrmodel-$EUID-$(cksum <<<"$checkout" | cut -d ' ' -f 1)-servers
+
 die() {
     echo "${0##*/}: $*" >&2
     exit 1
@@ -22,7 +25,7 @@ make_own_directory() {
     fi
 }
 
-# Sets $work and $bindir, and makes the private programs the ones on PATH.
+# Sets $work, $destdir and $bindir, and makes the private programs the ones on PATH.
 open_workspace() {
     local version id
 
@@ -37,7 +40,14 @@ open_workspace() {
 
     # Settings meant for another server must not redirect a client to it.
     unset PGHOST PGHOSTADDR PGPORT PGUSER PGDATABASE PGSERVICE PGOPTIONS PGDATA PGTZ
-    bindir=$work/install$bindir
+
+    # A fetched server cannot be moved, and is private already.
+    if [[ $bindir == "$fetched"/* ]]; then
+        destdir=
+    else
+        destdir=$work/install
+    fi
+    bindir=$destdir$bindir
     PATH=$bindir:$PATH
 }
 
@@ -81,9 +91,9 @@ copy_server() {
 }
 
 install_extension() {
-    copy_server
+    [ -z "$destdir" ] || copy_server
     make -s -C "$checkout" -j "$(nproc)" PG_CONFIG="$PG_CONFIG"
-    make -s -C "$checkout" PG_CONFIG="$PG_CONFIG" DESTDIR="$work/install" install
+    make -s -C "$checkout" PG_CONFIG="$PG_CONFIG" DESTDIR="$destdir" install
 }
 
 cluster_is_running() {
