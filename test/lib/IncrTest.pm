@@ -7,10 +7,11 @@ use warnings;
 use Exporter qw(import);
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils qw(slurp_file);
+use PostgreSQL::Test::Utils qw(run_command slurp_file);
 use Test::More;
 
-our @EXPORT_OK = qw(start_node set_up_database user_sql user_error oracle_ok $USER);
+our @EXPORT_OK =
+  qw(start_node set_up_database user_sql user_error oracle_ok pg_cron_is_installed $USER);
 
 our $USER = 'regress_incr_user';
 
@@ -71,6 +72,13 @@ sub oracle_ok
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return is(user_sql($node, "SELECT public.oracle($arguments)", %options), '0', $test_name);
+}
+
+sub pg_cron_is_installed
+{
+	my ($shared) = run_command([ 'pg_config', '--sharedir' ]);
+
+	return -e "$shared/extension/pg_cron.control";
 }
 
 1;
