@@ -72,6 +72,15 @@ month_number(TimePoint wall, int64 *remainder)
 	return (int64) year * MONTHS_PER_YEAR + month - 1;
 }
 
+int
+calendar_day_of_month(TimePoint wall)
+{
+	int64 remainder;
+
+	(void) month_number(wall, &remainder);
+	return (int) (remainder / USECS_PER_DAY) + 1;
+}
+
 /* The number of the last grid point at or before a wall-clock time. */
 static int64
 grid_index(const Calendar *calendar, TimePoint wall)
@@ -209,6 +218,17 @@ TimeRange
 calendar_widen(const Calendar *calendar, TimeRange range)
 {
 	return (TimeRange){calendar_floor(calendar, range.start), calendar_ceil(calendar, range.end)};
+}
+
+bool
+calendar_next_batch(const Calendar *calendar, const RangeSet *set, TimeRange *batch)
+{
+	TimePoint next = rangeset_next(set, batch->end);
+
+	if (next == DT_NOEND)
+		return false;
+	*batch = calendar_batch(calendar, next);
+	return true;
 }
 
 int64

@@ -28,6 +28,9 @@ extern TimePoint calendar_floor(const Calendar *calendar, TimePoint point);
 extern TimePoint calendar_ceil(const Calendar *calendar, TimePoint point);
 extern TimeRange calendar_widen(const Calendar *calendar, TimeRange range);
 
+/* Step to the set's next batch, starting from an empty range at AXIS_START.  False at the end. */
+extern bool calendar_next_batch(const Calendar *calendar, const RangeSet *set, TimeRange *batch);
+
 /* The number of batches in a range that starts on an edge.  The undated rows are none. */
 extern int64 calendar_count(const Calendar *calendar, TimeRange range);
 
@@ -36,5 +39,6 @@ extern int64 calendar_span(const Interval *size);
 extern bool calendar_size_divides(const Interval *size, const Interval *multiple);
 
 extern TimePoint calendar_wall_clock(const Calendar *calendar, TimePoint point);
+extern int calendar_day_of_month(TimePoint wall);
 
 #endif

@@ -187,6 +187,14 @@ rangeset_overlaps(const RangeSet *set, TimeRange range)
 	return i < set->count && set->ranges[i].start < range.end && range.start < range.end;
 }
 
+TimePoint
+rangeset_next(const RangeSet *set, TimePoint point)
+{
+	int i = first_ending_after(set, point);
+
+	return i < set->count ? Max(point, set->ranges[i].start) : DT_NOEND;
+}
+
 static int
 compare_widest_first(const void *a, const void *b)
 {

@@ -52,6 +52,9 @@ extern RangeSet *rangeset_within(const RangeSet *set, TimeRange range);
 extern bool rangeset_contains(const RangeSet *set, TimePoint point);
 extern bool rangeset_overlaps(const RangeSet *set, TimeRange range);
 
+/* The first point of the set from this one on; DT_NOEND if there is none. */
+extern TimePoint rangeset_next(const RangeSet *set, TimePoint point);
+
 /* A superset of at most limit ranges, made by closing the narrowest gaps. */
 extern RangeSet *rangeset_coarsen(const RangeSet *set, int limit);
 

@@ -6,10 +6,13 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/objectaddress.h"
 #include "executor/executor.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "tcop/tcopprot.h"
+#include "tcop/utility.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -17,6 +20,7 @@
 
 #include "util/compat.h"
 #include "util/sql.h"
+#include "util/text.h"
 
 #define MAX_ARGS 16
 
@@ -46,6 +50,12 @@ SqlArg
 sql_text_arg(const char *value)
 {
 	return value ? ARG(TEXTOID, CStringGetTextDatum(value)) : (SqlArg){TEXTOID, 0, true};
+}
+
+SqlArg
+sql_texts_arg(const List *strings)
+{
+	return ARG(TEXTARRAYOID, PointerGetDatum(strlist_to_textarray(unconstify(List *, strings))));
 }
 
 static void
@@ -163,6 +173,21 @@ sql_run_kept(const char *constant_sql, const SqlArg *args)
 							constant_sql, context);
 }
 
+void
+sql_run_utility(Node *statement, const char *source)
+{
+	PlannedStmt *wrapper = makeNode(PlannedStmt);
+
+	wrapper->commandType = CMD_UTILITY;
+	wrapper->utilityStmt = statement;
+	wrapper->stmt_location = -1;
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	ProcessUtility(wrapper, source, false, PROCESS_UTILITY_QUERY, NULL, NULL, None_Receiver, NULL);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
 bool
 sql_is_null(const SqlResult *result, uint64 row, int column)
 {
@@ -205,7 +230,8 @@ receiver_take(TupleTableSlot *row, DestReceiver *self)
 {
 	CallbackReceiver *receiver = (CallbackReceiver *) self;
 
-	call_back(receiver->callback, row, receiver->arg, receiver->row_context);
+	if (receiver->callback != NULL)
+		call_back(receiver->callback, row, receiver->arg, receiver->row_context);
 	return true;
 }
 
@@ -359,13 +385,36 @@ sql_try_input(Oid type, const char *text, Datum *value)
 	return valid;
 }
 
-char *
-sql_relation_name(Oid relid)
+RangeVar *
+sql_relation_var(Oid relid)
 {
 	char *name = get_rel_name(relid);
 
 	if (name == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
 						errmsg("relation with OID %u does not exist", relid)));
-	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
+	return makeRangeVar(get_namespace_name(get_rel_namespace(relid)), name, -1);
+}
+
+char *
+sql_relation_name(Oid relid)
+{
+	RangeVar *relation = sql_relation_var(relid);
+
+	return quote_qualified_identifier(relation->schemaname, relation->relname);
+}
+
+char *
+sql_column_names(TupleDesc desc, const List *columns)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < (columns != NIL ? list_length(columns) : desc->natts); i++)
+	{
+		int index = columns != NIL ? list_nth_int(columns, i) - 1 : i;
+
+		names =
+			lappend(names, pstrdup(quote_identifier(NameStr(TupleDescAttr(desc, index)->attname))));
+	}
+	return text_join(names, ", ");
 }

@@ -59,11 +59,13 @@ typedef struct NamedRows
 typedef void (*RowCallback)(TupleTableSlot *row, void *arg);
 
 extern SqlArg sql_text_arg(const char *value); /* NULL gives an SQL NULL */
+extern SqlArg sql_texts_arg(const List *strings);
 
 /* Each runs one statement, which sees what this transaction has written.  args may be NULL. */
 extern SqlResult *sql_run(const char *sql, const SqlArg *args);
 extern SqlResult *sql_run_over(const char *sql, const SqlArg *args, const NamedRows *tables);
 extern SqlResult *sql_run_kept(const char *constant_sql, const SqlArg *args); /* keeps the plan */
+extern void sql_run_utility(Node *statement, const char *source);
 
 /* A NULL reads as NULL, 0 or false. */
 extern bool sql_is_null(const SqlResult *result, uint64 row, int column);
@@ -73,7 +75,7 @@ extern char *sql_text(const SqlResult *result, uint64 row, int column);
 /*
  * Plan a rewritten Query, or plan and run it at a new snapshot; the tree is left as it was.  The
  * caller holds the locks that analysis took.  tables, which may be NULL, supplies the rows of its
- * RTE_NAMEDTUPLESTORE entries.
+ * RTE_NAMEDTUPLESTORE entries.  With no callback, the rows are only counted.
  */
 extern PlannedStmt *sql_plan_tree(const Query *query);
 extern uint64 sql_scan_tree(const Query *query, const NamedRows *tables, RowCallback callback,
@@ -90,5 +92,9 @@ extern bool sql_try_input(Oid type, const char *text, Datum *value);
 
 /* The quoted and schema-qualified name of a relation. */
 extern char *sql_relation_name(Oid relid);
+extern RangeVar *sql_relation_var(Oid relid);
+
+/* Quoted names of some columns (attribute numbers), or with NIL of all, joined by commas. */
+extern char *sql_column_names(TupleDesc desc, const List *columns);
 
 #endif

@@ -1,0 +1,308 @@
+/*
+ * recipe.c
+ *	  A model's options, resolved against its analyzed query.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "common/hashfn.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "analyze/recipe.h"
+#include "catalog/options.h"
+#include "catalog/values.h"
+#include "slice/moment.h"
+#include "util/json.h"
+#include "util/text.h"
+
+AttrNumber
+recipe_column(const Recipe *recipe, const char *option, const char *name)
+{
+	TupleDesc columns = recipe->query->columns;
+	List *names = NIL;
+	const char *nearest;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		names = lappend(names, NameStr(TupleDescAttr(columns, i)->attname));
+		if (strcmp(llast(names), name) == 0)
+			return (AttrNumber) (i + 1);
+	}
+	nearest = text_nearest(name, names);
+	ereport(ERROR,
+			(errcode(ERRCODE_UNDEFINED_COLUMN),
+			 errmsg("%s column \"%s\" is not in the result of model \"%s\"", option, name,
+					recipe->model->name),
+			 errdetail("Its columns are: %s.", sql_column_names(columns, NIL)),
+			 nearest ? errhint("Perhaps you meant %s.", quote_identifier(nearest))
+					 : errhint("Add it to the query's select list, or name another column.")));
+}
+
+static Oid
+column_type(const Recipe *recipe, AttrNumber column)
+{
+	return TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
+}
+
+static List *
+resolve_key(const Recipe *recipe, const char *option)
+{
+	List *key = NIL;
+	ListCell *cell;
+
+	foreach (cell, option_names(recipe->model, option))
+	{
+		AttrNumber column = recipe_column(recipe, option, lfirst(cell));
+		Oid type = column_type(recipe, column);
+
+		if (!OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr))
+			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+							errmsg("%s column \"%s\" cannot be of type %s", option,
+								   (const char *) lfirst(cell), format_type_be(type)),
+							errdetail("A key is indexed, and the type has no B-tree ordering."),
+							errhint("Cast the column in the query, to text or jsonb, say.")));
+		key = lappend_int(key, column);
+	}
+	return key;
+}
+
+static void
+check_time_type(Oid type, const char *column)
+{
+	if (!axis_accepts_type(type))
+		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+						errmsg("event_time column \"%s\" cannot be of type %s", column,
+							   format_type_be(type)),
+						errdetail("It must be a date, a timestamp or a timestamptz."),
+						errhint("Convert it in the query, with a cast or to_timestamp().")));
+}
+
+static VouchedSource *
+resolve_vouched(const Recipe *recipe, const JsonMember *entry)
+{
+	VouchedSource *source = palloc0(sizeof(VouchedSource));
+	const char *column = linitial(value_names(json_get(entry->value, "event_time")));
+
+	source->relid = RangeVarGetRelid(model_parse_name(entry->key), NoLock, true);
+	if (!list_member_oid(recipe->query->relations, source->relid))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("filter_sources names \"%s\", which model \"%s\" does not read",
+							   entry->key, recipe->model->name),
+						errhint("Name a table or a view of the query, not its alias.")));
+	source->column = get_attnum(source->relid, column);
+	if (source->column <= 0)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
+						errmsg("filter_sources names column \"%s\", which \"%s\" does not have",
+							   column, entry->key)));
+	check_time_type(get_atttype(source->relid, source->column), column);
+	source->before = value_interval(json_get(entry->value, "before"));
+	source->after = value_interval(json_get(entry->value, "after"));
+	return source;
+}
+
+static void
+refuse_calendar(const Recipe *recipe, const char *detail, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("cannot cut model \"%s\" into batches of size \"%s\"",
+						   recipe->model->name, option_text(recipe->model, "batch_size")),
+					errdetail("%s", detail), errhint("%s", hint)));
+}
+
+static void
+check_calendar(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	const Calendar *calendar = recipe->calendar;
+	const char *partition_size = option_text(model, "partition_size");
+
+	if (recipe->time_type == DATEOID &&
+		(calendar->size.time != 0 || calendar->origin % USECS_PER_DAY != 0))
+		refuse_calendar(recipe, "Its event_time is a date, so batches must start at midnight.",
+						"Use whole days, or an event_time that is a timestamp.");
+	if (calendar->size.month != 0 && calendar_day_of_month(calendar->origin) > 28)
+		refuse_calendar(recipe, "Not every month has the day of its batch_origin.",
+						"Choose an origin no later than the 28th.");
+	if (partition_size != NULL && strcmp(partition_size, "none") != 0)
+	{
+		Interval size = option_interval(model, "partition_size");
+
+		if (!calendar_size_divides(&calendar->size, &size))
+			refuse_calendar(
+				recipe,
+				psprintf("Its partition_size \"%s\" is no multiple of that.", partition_size),
+				"Choose a partition_size that holds whole batches, or leave it out.");
+	}
+}
+
+static void
+resolve_time(Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	const char *column = linitial(option_names(model, "event_time"));
+	const char *zone = option_text(model, "timezone");
+	const char *begin = option_text(model, "begin");
+	Calendar *calendar = palloc0(sizeof(Calendar));
+	ListCell *cell;
+
+	recipe->time.column = recipe_column(recipe, "event_time", column);
+	recipe->time_type = column_type(recipe, recipe->time.column);
+	check_time_type(recipe->time_type, column);
+	foreach (cell, json_members(option_value(model, "filter_sources")))
+		recipe->time.vouched = lappend(recipe->time.vouched, resolve_vouched(recipe, lfirst(cell)));
+
+	calendar->size = option_interval(model, "batch_size");
+	calendar->origin = moment_parse(option_text(model, "batch_origin"), "UTC", "batch_origin").wall;
+	calendar->zone = recipe->time_type == TIMESTAMPTZOID ? pg_tzset(zone) : NULL;
+	recipe->calendar = calendar;
+	check_calendar(recipe);
+
+	if (begin != NULL)
+		recipe->first =
+			calendar_floor(calendar, moment_to_point(moment_parse(begin, zone, "begin"), calendar));
+}
+
+static void
+check_mirror(const Recipe *recipe)
+{
+	const char *cause = recipe->query->uses_history ? "uses is_incremental() or watermark()"
+						: list_member_oid(recipe->query->relations, recipe->model->relid)
+							? "reads the model's own table"
+							: NULL;
+
+	if (cause != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("the query of model \"%s\" %s", recipe->model->name, cause),
+				 errdetail("A %s model always equals its query, so the query cannot depend on what "
+						   "is stored.",
+						   strategy_name(recipe->model->strategy)),
+				 errhint("Leave the filter out: a run finds the new rows itself. A table that "
+						 "accumulates rows needs the strategy merge.")));
+}
+
+Recipe *
+recipe_make(const Model *model, const Bindings *bindings)
+{
+	Recipe *recipe = palloc0(sizeof(Recipe));
+
+	recipe->model = model;
+	recipe->query = query_analyze(model->query, bindings);
+	recipe->first = AXIS_START;
+	check_mirror(recipe);
+
+	recipe->key = resolve_key(recipe, "unique_key");
+	if (model->strategy == STRATEGY_MICROBATCH)
+		resolve_time(recipe);
+	else if (recipe->query->uses_window)
+	{
+		recipe->query->tree = query_bind_window(recipe->query->tree, DT_NOBEGIN, DT_NOEND);
+		recipe->query->uses_window = false;
+	}
+	if (model->strategy == STRATEGY_KEYED)
+	{
+		List *slice_by = resolve_key(recipe, "slice_by");
+
+		recipe->slice =
+			sources_choose_slice(recipe->query->tree, slice_by != NIL ? slice_by : recipe->key);
+	}
+	return recipe;
+}
+
+Query *
+recipe_bind_window(const Recipe *recipe, const RangeSet *ranges)
+{
+	const char *zone;
+
+	if (!recipe->query->uses_window)
+		return recipe->query->tree;
+	zone = option_text(recipe->model, "timezone");
+	return query_bind_window(
+		recipe->query->tree, point_to_instant(ranges->ranges[0].start, recipe->calendar, zone),
+		point_to_instant(ranges->ranges[ranges->count - 1].end, recipe->calendar, zone));
+}
+
+Query *
+recipe_restrict(const Recipe *recipe, Slice slice)
+{
+	Query *tree = recipe_bind_window(recipe, slice.ranges);
+
+	if (slice.ranges != NULL)
+		tree = restrict_to_ranges(tree, &recipe->time, slice.ranges);
+	if (slice.keys != NULL)
+		tree = restrict_to_keys(tree, slice.key_columns, slice.keys);
+	return tree;
+}
+
+Rows *
+recipe_compute(const Recipe *recipe, Slice slice)
+{
+	return sql_collect_tree(recipe_restrict(recipe, slice), NULL);
+}
+
+char *
+recipe_subquery(const Model *model)
+{
+	const RawStmt *statement = query_parse(model->query);
+	const char *text = model->query + statement->stmt_location;
+
+	/* The length leaves out a semicolon, and the new line ends a comment. */
+	return psprintf("(%s\n)", statement->stmt_len > 0 ? pnstrdup(text, statement->stmt_len) : text);
+}
+
+List *
+recipe_sources(const Recipe *recipe)
+{
+	if (recipe->calendar != NULL)
+		return sources_for_time(recipe->query->tree, &recipe->time);
+	if (recipe->slice != NIL)
+		return sources_for_keys(recipe->query->tree, recipe->slice);
+	return sources_for_whole(recipe->query->tree);
+}
+
+TimePoint
+recipe_time_of(const Recipe *recipe, TupleTableSlot *row)
+{
+	bool isnull;
+	Datum value = slot_getattr(row, recipe->time.column, &isnull);
+
+	return axis_from_datum(value, isnull, recipe->time_type);
+}
+
+bool
+recipe_rows_move(const Recipe *recipe)
+{
+	if (recipe->key == NIL)
+		return false;
+	if (recipe->calendar != NULL)
+		return !list_member_int(recipe->key, recipe->time.column);
+	return list_difference_int(recipe->slice, recipe->key) != NIL;
+}
+
+char *
+recipe_fingerprint(const Recipe *recipe)
+{
+	static const char *const options[] = {"timezone",	"unique_key",	"event_time",
+										  "batch_size", "batch_origin", "filter_sources"};
+	TupleDesc columns = recipe->query->columns;
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "%s %s", strategy_name(recipe->model->strategy),
+					 recipe->slice != NIL ? sql_column_names(columns, recipe->slice) : "");
+	for (size_t i = 0; i < lengthof(options); i++)
+	{
+		JsonbValue *value = option_value(recipe->model, options[i]);
+
+		if (value != NULL)
+			appendStringInfo(&text, " %s=%s", options[i], json_source(value));
+	}
+	for (int i = 0; i < columns->natts; i++)
+		appendStringInfo(&text, " %s",
+						 format_type_be_qualified(TupleDescAttr(columns, i)->atttypid));
+
+	return psprintf(
+		"%s-%llx", query_fingerprint(recipe->query),
+		(unsigned long long) hash_bytes_extended((unsigned char *) text.data, text.len, 0));
+}

@@ -1,0 +1,61 @@
+/*
+ * recipe.h
+ *	  A model's options, resolved against its analyzed query.
+ */
+#ifndef INCR_RECIPE_H
+#define INCR_RECIPE_H
+
+#include "analyze/source.h"
+#include "catalog/model.h"
+#include "slice/calendar.h"
+
+/* A query is slow with more ranges than this in its filter. */
+#define RANGES_IN_A_QUERY 16
+
+/* Columns are attribute numbers of the query's result. */
+typedef struct Recipe
+{
+	const Model *model;
+	ModelQuery *query;
+	List *key;	 /* unique_key */
+	List *slice; /* of a keyed model: the columns that it is sliced by */
+
+	/* Of a microbatch model; otherwise calendar is NULL. */
+	Calendar *calendar;
+	TimeColumn time;
+	Oid time_type;
+	TimePoint first; /* where the batch of begin starts; AXIS_START without one */
+} Recipe;
+
+/* Some of a result: the rows in ranges and with one of the keys, as far as each is given. */
+typedef struct Slice
+{
+	const RangeSet *ranges;
+	const Rows *keys;
+	const List *key_columns;
+} Slice;
+
+/* Raises an error if the options do not fit the query.  bindings may be NULL. */
+extern Recipe *recipe_make(const Model *model, const Bindings *bindings);
+
+/* The query for a slice.  Its window, if it has one, runs from the first range to the last. */
+extern Query *recipe_restrict(const Recipe *recipe, Slice slice);
+extern Query *recipe_bind_window(const Recipe *recipe, const RangeSet *ranges);
+extern Rows *recipe_compute(const Recipe *recipe, Slice slice);
+
+/* The model's query, in parentheses, for use in other SQL. */
+extern char *recipe_subquery(const Model *model);
+
+extern List *recipe_sources(const Recipe *recipe);
+extern TimePoint recipe_time_of(const Recipe *recipe, TupleTableSlot *row);
+
+/* Whether a row can go from one slice to another and keep its key. */
+extern bool recipe_rows_move(const Recipe *recipe);
+
+/* A digest of all that decides which rows the model holds, and how they are sliced. */
+extern char *recipe_fingerprint(const Recipe *recipe);
+
+/* The attribute number of the result's column that an option names; raises an error if none. */
+extern AttrNumber recipe_column(const Recipe *recipe, const char *option, const char *name);
+
+#endif

@@ -1,0 +1,208 @@
+/*
+ * ledger.c
+ *	  What is built of a model, and what it was built from.
+ */
+#include "postgres.h"
+
+#include "catalog/access.h"
+#include "catalog/ledger.h"
+#include "util/scope.h"
+
+#define WITHIN " WHERE model_id = $1 AND range_end > $2 AND range_end <= $3"
+#define RANGE_ARGS(model_id, range)                                                                \
+	ARG_INT(model_id), ARG_TIME((range).start), ARG_TIME((range).end)
+
+static const char *const status_names[] = {
+	[LEDGER_BUILT] = "built",
+	[LEDGER_FAILED] = "failed",
+	[LEDGER_CHANGED] = "changed",
+	[LEDGER_INVALIDATED] = "invalidated",
+};
+
+static TimeRange
+range_in_row(const SqlResult *result, uint64 row)
+{
+	return (TimeRange){DatumGetTimestampTz(sql_datum(result, row, 1)),
+					   DatumGetTimestampTz(sql_datum(result, row, 2))};
+}
+
+static RangeSet *
+ranges_in_rows(const SqlResult *result)
+{
+	RangeSet *ranges = rangeset_create();
+
+	for (uint64 row = 0; row < result->count; row++)
+		rangeset_add(ranges, range_in_row(result, row));
+	return ranges;
+}
+
+LedgerSummary *
+ledger_summarize(int32 model_id)
+{
+	LedgerSummary *summary = palloc0(sizeof(LedgerSummary));
+	SqlResult *result = catalog_run(
+		"SELECT lower(range), upper(range), status, first, row_count FROM"
+		" (SELECT status, unnest(range_agg(tstzrange(range_start, range_end))) AS range,"
+		"  min(range_start) FILTER (WHERE batches > 0) AS first, sum(row_count)::bigint AS "
+		"row_count"
+		"  FROM incr.ledger WHERE model_id = $1 GROUP BY status) s",
+		SQL_ARGS(ARG_INT(model_id)));
+
+	summary->known = ranges_in_rows(result);
+	summary->first = AXIS_END;
+	for (int status = 0; status < LEDGER_STATUSES; status++)
+	{
+		RangeSet *ranges = summary->ranges[status] = rangeset_create();
+
+		for (uint64 row = 0; row < result->count; row++)
+		{
+			if (strcmp(sql_text(result, row, 3), status_names[status]) != 0)
+				continue;
+			if (ranges->count == 0)
+				summary->row_count += DatumGetInt64(sql_datum(result, row, 5));
+			if (!sql_is_null(result, row, 4))
+				summary->first = Min(summary->first, DatumGetInt64(sql_datum(result, row, 4)));
+			rangeset_add(ranges, range_in_row(result, row));
+		}
+	}
+	return summary;
+}
+
+RangeSet *
+ledger_settled(int32 model_id, const Calendar *calendar, Interval grace)
+{
+	Scope scope = scope_enter_settings();
+	SqlResult *result;
+
+	scope_set("timezone", calendar->zone != NULL ? pg_get_timezone_name(calendar->zone) : "UTC");
+	result = catalog_run(
+		"SELECT lower(range), upper(range) FROM"
+		" (SELECT unnest(range_agg(tstzrange(range_start, least(range_end, as_of - $2)))) AS range"
+		"  FROM incr.ledger WHERE model_id = $1 AND range_start < as_of - $2) s",
+		SQL_ARGS(ARG_INT(model_id), ARG(INTERVALOID, IntervalPGetDatum(&grace))));
+	scope_leave(scope);
+	return ranges_in_rows(result);
+}
+
+int64
+ledger_row_count(int32 model_id, TimeRange range)
+{
+	SqlResult *result = catalog_run("SELECT sum(row_count)::bigint FROM incr.ledger" WITHIN,
+									SQL_ARGS(RANGE_ARGS(model_id, range)));
+
+	return DatumGetInt64(sql_datum(result, 0, 1));
+}
+
+/* Cut the entry that straddles a point in two. */
+static void
+split_at(int32 model_id, const Calendar *calendar, TimePoint point)
+{
+	SqlResult *result;
+	TimeRange entry;
+	bool counted;
+
+	if (point == AXIS_START || point == DT_NOEND)
+		return;
+	result = catalog_run("SELECT range_start, range_end, batches > 0 FROM incr.ledger"
+						 " WHERE model_id = $1 AND range_end > $2 ORDER BY range_end LIMIT 1",
+						 SQL_ARGS(ARG_INT(model_id), ARG_TIME(point)));
+	if (result->count == 0 || (entry = range_in_row(result, 0)).start >= point)
+		return;
+
+	counted = DatumGetBool(sql_datum(result, 0, 3));
+	catalog_run(
+		"WITH later AS (UPDATE incr.ledger SET range_start = $4, batches = $6"
+		"  WHERE model_id = $1 AND range_end = $3 RETURNING *)"
+		" INSERT INTO incr.ledger"
+		" SELECT $1, $2, $4, status, $5, 0, run_id, as_of, finished_at, duration, error FROM later",
+		SQL_ARGS(
+			RANGE_ARGS(model_id, entry), ARG_TIME(point),
+			ARG_BIGINT(counted ? calendar_count(calendar, (TimeRange){entry.start, point}) : 0),
+			ARG_BIGINT(counted ? calendar_count(calendar, (TimeRange){point, entry.end}) : 0)));
+}
+
+static void
+isolate(int32 model_id, const Calendar *calendar, TimeRange range)
+{
+	split_at(model_id, calendar, range.start);
+	split_at(model_id, calendar, range.end);
+}
+
+void
+ledger_erase(int32 model_id, const Calendar *calendar, TimeRange range)
+{
+	isolate(model_id, calendar, range);
+	catalog_run("DELETE FROM incr.ledger" WITHIN, SQL_ARGS(RANGE_ARGS(model_id, range)));
+}
+
+void
+ledger_record(int32 model_id, const Calendar *calendar, const LedgerEntry *entry)
+{
+	Interval duration = {.time = entry->duration};
+	int64 row_count = entry->error ? ledger_row_count(model_id, entry->range) : entry->row_count;
+
+	ledger_erase(model_id, calendar, entry->range);
+	catalog_run("INSERT INTO incr.ledger VALUES ($1, $2, $3, $4, $5, $6, $7, $8, "
+				"clock_timestamp(), $9, $10)",
+				SQL_ARGS(RANGE_ARGS(model_id, entry->range),
+						 ARG_TEXT(status_names[entry->error ? LEDGER_FAILED : LEDGER_BUILT]),
+						 ARG_BIGINT(entry->batches), ARG_BIGINT(row_count),
+						 ARG_BIGINT(entry->run_id), ARG_TIME(entry->as_of),
+						 ARG(INTERVALOID, IntervalPGetDatum(&duration)), ARG_TEXT(entry->error)));
+}
+
+void
+ledger_mark(int32 model_id, const Calendar *calendar, TimeRange range, LedgerStatus status)
+{
+	isolate(model_id, calendar, range);
+	catalog_run("UPDATE incr.ledger SET status = $4" WITHIN " AND status = 'built'",
+				SQL_ARGS(RANGE_ARGS(model_id, range), ARG_TEXT(status_names[status])));
+}
+
+void
+ledger_adjust_row_count(int32 model_id, int64 change)
+{
+	if (change != 0)
+		catalog_run("UPDATE incr.ledger SET row_count = row_count + $2 WHERE model_id = $1",
+					SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(change)));
+}
+
+void
+ledger_invalidate(int32 model_id, TimeRange range)
+{
+	catalog_run("INSERT INTO incr.invalidation VALUES ($1, $2, $3)",
+				SQL_ARGS(RANGE_ARGS(model_id, range)));
+}
+
+RangeSet *
+ledger_take_invalidations(int32 model_id, bool peek)
+{
+	return ranges_in_rows(catalog_run(
+		peek ? "SELECT range_start, range_end FROM incr.invalidation WHERE model_id = $1"
+			 : "DELETE FROM incr.invalidation WHERE model_id = $1 RETURNING range_start, range_end",
+		SQL_ARGS(ARG_INT(model_id))));
+}
+
+char *
+ledger_fingerprint(int32 model_id)
+{
+	SqlResult *result = catalog_run("SELECT fingerprint FROM incr.build WHERE model_id = $1",
+									SQL_ARGS(ARG_INT(model_id)));
+
+	return result->count > 0 ? sql_text(result, 0, 1) : NULL;
+}
+
+/*
+ * Every run writes the row, changed or not.  A run under an old snapshot then gets a serialization
+ * failure, where it would have missed the rows of another run and stored them twice.
+ */
+void
+ledger_describe_build(int32 model_id, const char *fingerprint, bool wall_clock, const char *zone,
+					  const List *untracked)
+{
+	catalog_run("INSERT INTO incr.build VALUES ($1, clock_timestamp(), $2, $3, $4, $5)"
+				" ON CONFLICT (model_id) DO UPDATE SET checked_at = excluded.checked_at,"
+				" fingerprint = $2, wall_clock = $3, timezone = $4, untracked = $5",
+				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(fingerprint), ARG_BOOL(wall_clock),
+						 ARG_TEXT(zone), sql_texts_arg(untracked)));
+}

@@ -1,0 +1,65 @@
+/*
+ * ledger.h
+ *	  What is built of a model, and what it was built from.
+ *
+ * Writers hold the model's run lock and, while a run has several workers, its write lock too.
+ */
+#ifndef INCR_LEDGER_H
+#define INCR_LEDGER_H
+
+#include "nodes/pg_list.h"
+
+#include "slice/calendar.h"
+
+typedef enum LedgerStatus
+{
+	LEDGER_BUILT,
+	LEDGER_FAILED,
+	LEDGER_CHANGED,
+	LEDGER_INVALIDATED,
+} LedgerStatus;
+
+#define LEDGER_STATUSES (LEDGER_INVALIDATED + 1)
+
+typedef struct LedgerEntry
+{
+	TimeRange range;
+	int64 batches;
+	int64 row_count;
+	int64 run_id;
+	TimePoint as_of;
+	int64 duration;
+	const char *error; /* if set, the range failed, and keeps the rows that it had */
+} LedgerEntry;
+
+typedef struct LedgerSummary
+{
+	RangeSet *ranges[LEDGER_STATUSES];
+	RangeSet *known; /* all of those */
+	TimePoint first; /* the start of the first batch; AXIS_END if there is none */
+	int64 row_count;
+} LedgerSummary;
+
+extern LedgerSummary *ledger_summarize(int32 model_id);
+
+/* The times that were built at least grace after they had passed. */
+extern RangeSet *ledger_settled(int32 model_id, const Calendar *calendar, Interval grace);
+extern int64 ledger_row_count(int32 model_id, TimeRange range);
+
+/* A model without batches has no calendar, and uses only RANGE_ALL. */
+extern void ledger_record(int32 model_id, const Calendar *calendar, const LedgerEntry *entry);
+extern void ledger_mark(int32 model_id, const Calendar *calendar, TimeRange range,
+						LedgerStatus status);
+extern void ledger_erase(int32 model_id, const Calendar *calendar, TimeRange range);
+extern void ledger_adjust_row_count(int32 model_id, int64 change);
+
+/* These need no lock. */
+extern void ledger_invalidate(int32 model_id, TimeRange range);
+extern RangeSet *ledger_take_invalidations(int32 model_id, bool peek);
+
+/* The fingerprint of the definition that the ledger speaks of; NULL before the first run. */
+extern char *ledger_fingerprint(int32 model_id);
+extern void ledger_describe_build(int32 model_id, const char *fingerprint, bool wall_clock,
+								  const char *zone, const List *untracked);
+
+#endif

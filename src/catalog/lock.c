@@ -1,0 +1,143 @@
+/*
+ * lock.c
+ *	  The advisory locks on a model.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/inval.h"
+
+#include "catalog/access.h"
+#include "catalog/lock.h"
+
+/* The last field of a lock's tag, where the server's own functions put 1 or 2. */
+typedef enum LockSpace
+{
+	LOCK_SPACE_RUN = 26989,
+	LOCK_SPACE_LIVE_RUN = 26990,
+	LOCK_SPACE_WRITE = 26991,
+	LOCK_SPACE_PARTITION = 26992,
+} LockSpace;
+
+static LOCKTAG
+make_tag(LockSpace space, uint32 high, uint32 low)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, high, low, space);
+	return tag;
+}
+
+static void
+acquire(LOCKTAG tag, LOCKMODE mode, bool keep)
+{
+	(void) LockAcquire(&tag, mode, keep, false);
+	/* See what the last holder did. */
+	AcceptInvalidationMessages();
+}
+
+static void
+release(LOCKTAG tag)
+{
+	LockRelease(&tag, ExclusiveLock, true);
+}
+
+static void
+announce_wait(const Model *model)
+{
+	SqlResult *holder =
+		catalog_run("SELECT pid, (SELECT called_by FROM incr.run_log"
+					"  WHERE model_id = $1 AND status = 'running' LIMIT 1)"
+					" FROM pg_locks WHERE locktype = 'advisory' AND granted AND database = $2"
+					"  AND classid = $1::oid AND objsubid = $3 AND pid IS NOT NULL",
+					SQL_ARGS(ARG_INT(model->id), ARG_OID(MyDatabaseId), ARG_INT(LOCK_SPACE_RUN)));
+	const char *pid = holder->count > 0 ? sql_text(holder, 0, 1) : NULL;
+	const char *role = holder->count > 0 ? sql_text(holder, 0, 2) : NULL;
+
+	ereport(NOTICE, (errmsg("waiting for another run or change of model \"%s\"", model->name),
+					 role  ? errdetail("Process %s is running it for role \"%s\".", pid, role)
+					 : pid ? errdetail("Process %s holds it until its transaction ends.", pid)
+						   : 0));
+}
+
+bool
+lock_run(const Model *model, bool keep, bool wait)
+{
+	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, model->id, 0);
+	Scope scope;
+
+	if (LockAcquire(&tag, ExclusiveLock, keep, true) != LOCKACQUIRE_NOT_AVAIL)
+	{
+		AcceptInvalidationMessages();
+		return true;
+	}
+	if (!wait)
+		return false;
+
+	announce_wait(model);
+	scope = scope_enter_settings();
+	/* A worker's lock_timeout is for tables; the run before it may take hours. */
+	if (keep)
+		scope_set("lock_timeout", "0");
+	acquire(tag, ExclusiveLock, keep);
+	scope_leave(scope);
+	return true;
+}
+
+void
+lock_release_run(int32 model_id)
+{
+	release(make_tag(LOCK_SPACE_RUN, model_id, 0));
+}
+
+static LOCKTAG
+live_run_tag(int64 run_id)
+{
+	return make_tag(LOCK_SPACE_LIVE_RUN, (uint32) (run_id >> 32), (uint32) run_id);
+}
+
+void
+lock_live_run(int64 run_id)
+{
+	acquire(live_run_tag(run_id), ExclusiveLock, true);
+}
+
+void
+lock_release_live_run(int64 run_id)
+{
+	release(live_run_tag(run_id));
+}
+
+/* The holder is a worker of the same run, so it is at work, however long it takes. */
+static void
+take_turn(LOCKTAG tag, LOCKMODE mode)
+{
+	Scope scope = scope_enter_settings();
+
+	scope_set("lock_timeout", "0");
+	acquire(tag, mode, false);
+	scope_leave(scope);
+}
+
+void
+lock_write(int32 model_id)
+{
+	take_turn(make_tag(LOCK_SPACE_WRITE, model_id, 0), ExclusiveLock);
+}
+
+void
+lock_any_partition(int32 model_id)
+{
+	take_turn(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ExclusiveLock);
+}
+
+void
+lock_one_partition(int32 model_id, int64 start)
+{
+	uint32 hash = hash_bytes((const unsigned char *) &start, sizeof(start));
+
+	take_turn(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ShareLock);
+	take_turn(make_tag(LOCK_SPACE_PARTITION, model_id, hash | 1), ExclusiveLock);
+}

@@ -1,0 +1,27 @@
+/*
+ * lock.h
+ *	  The advisory locks on a model.  They cannot collide with those of pg_advisory_lock.
+ */
+#ifndef INCR_LOCK_H
+#define INCR_LOCK_H
+
+#include "catalog/model.h"
+
+/*
+ * The run lock, held by whoever runs, changes or drops the model: until the end of the transaction
+ * or, with keep, until lock_release_run.  If it is taken, this says by whom and waits; or, without
+ * wait, returns false.
+ */
+extern bool lock_run(const Model *model, bool keep, bool wait);
+extern void lock_release_run(int32 model_id);
+
+/* Held while a run is alive, for the view incr.live_run. */
+extern void lock_live_run(int64 run_id);
+extern void lock_release_live_run(int64 run_id);
+
+/* The workers of one run take turns on these, until the end of their transactions. */
+extern void lock_write(int32 model_id);
+extern void lock_any_partition(int32 model_id);
+extern void lock_one_partition(int32 model_id, int64 start);
+
+#endif

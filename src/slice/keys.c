@@ -1,0 +1,153 @@
+/*
+ * keys.c
+ *	  Gathering keys, and handing them out in sets that one query can take.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/lsyscache.h"
+
+#include "slice/keys.h"
+#include "util/text.h"
+
+#define SHOWN_VALUE_SIZE 64
+
+typedef struct Projection
+{
+	Sorter *pile;
+	const List *columns;
+} Projection;
+
+typedef struct Half
+{
+	Rows *rows;
+	int64 skip;
+	int64 take;
+} Half;
+
+static List *
+all_columns(TupleDesc desc)
+{
+	List *columns = NIL;
+
+	for (int i = 1; i <= desc->natts; i++)
+		columns = lappend_int(columns, i);
+	return columns;
+}
+
+TupleDesc
+keys_describe(TupleDesc row, const List *columns)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(list_length(columns));
+
+	for (int i = 0; i < desc->natts; i++)
+		TupleDescCopyEntry(desc, (AttrNumber) (i + 1), row, (AttrNumber) list_nth_int(columns, i));
+	return desc;
+}
+
+Sorter *
+keys_create_pile(TupleDesc desc)
+{
+	return sorter_create(desc, all_columns(desc));
+}
+
+void
+keys_add(TupleTableSlot *key, void *pile)
+{
+	sorter_fill(pile, key, NIL);
+	sorter_put(pile);
+}
+
+static void
+add_projected(TupleTableSlot *row, void *arg)
+{
+	const Projection *projection = arg;
+
+	sorter_fill(projection->pile, row, projection->columns);
+	sorter_put(projection->pile);
+}
+
+void
+keys_add_from(Sorter *pile, const Rows *rows, const List *columns)
+{
+	rows_scan(rows, add_projected, &(Projection){pile, columns});
+}
+
+static void
+hand_out(Rows *set, KeySetCallback callback, void *arg)
+{
+	if (rows_count(set) > 0)
+		callback(set, arg);
+	tuplestore_clear(set->store);
+}
+
+int64
+keys_deal(Sorter *pile, KeySetCallback callback, void *arg)
+{
+	TupleDesc desc = pile->input->tts_tupleDescriptor;
+	Rows *whole = rows_create(desc);
+	Rows *with_null = rows_create(desc);
+	TupleTableSlot *key;
+	int64 count = 0;
+
+	while ((key = sorter_next(pile)) != NULL)
+	{
+		Rows *set = memchr(key->tts_isnull, true, desc->natts) ? with_null : whole;
+
+		if (sorter_repeats(pile))
+			continue;
+		count++;
+		tuplestore_puttupleslot(set->store, key);
+		if (rows_count(set) == KEYS_IN_A_SET)
+			hand_out(set, callback, arg);
+	}
+	hand_out(whole, callback, arg);
+	hand_out(with_null, callback, arg);
+	rows_free(whole);
+	rows_free(with_null);
+	return count;
+}
+
+static void
+take_if_in_half(TupleTableSlot *key, void *arg)
+{
+	Half *half = arg;
+
+	if (half->skip-- <= 0 && half->take-- > 0)
+		tuplestore_puttupleslot(half->rows->store, key);
+}
+
+Rows *
+keys_half(const Rows *keys, bool second)
+{
+	int64 middle = rows_count(keys) / 2;
+	Half half = {rows_create(keys->desc), second ? middle : 0, second ? PG_INT64_MAX : middle};
+
+	rows_scan(keys, take_if_in_half, &half);
+	return half.rows;
+}
+
+char *
+keys_show(TupleDesc names, TupleTableSlot *row, const List *columns)
+{
+	List *labels = NIL;
+	List *values = NIL;
+	const ListCell *cell;
+
+	slot_getallattrs(row);
+	foreach (cell, columns != NIL ? columns : all_columns(names))
+	{
+		int i = lfirst_int(cell) - 1;
+		Form_pg_attribute column = TupleDescAttr(names, i);
+		const char *value = "null";
+		Oid output;
+		bool is_varlena;
+
+		getTypeOutputInfo(column->atttypid, &output, &is_varlena);
+		if (!row->tts_isnull[i])
+			value = OidOutputFunctionCall(output, row->tts_values[i]);
+		labels = lappend(labels, pstrdup(quote_identifier(NameStr(column->attname))));
+		values = lappend(values, text_clip(value, SHOWN_VALUE_SIZE));
+	}
+	return psprintf("(%s)=(%s)", text_join(labels, ", "), text_join(values, ", "));
+}

@@ -1,0 +1,35 @@
+/*
+ * keys.h
+ *	  Gathering keys, and handing them out in sets that one query can take.
+ */
+#ifndef INCR_KEYS_H
+#define INCR_KEYS_H
+
+#include "util/sorter.h"
+#include "util/sql.h"
+
+#define KEYS_IN_A_SET 50000
+
+/* The description of some columns of a row. */
+extern TupleDesc keys_describe(TupleDesc row, const List *columns);
+
+/* A pile takes keys in any order and with repeats.  It is a Sorter, and is freed as one. */
+extern Sorter *keys_create_pile(TupleDesc desc);
+extern void keys_add(TupleTableSlot *key, void *pile); /* a RowCallback */
+extern void keys_add_from(Sorter *pile, const Rows *rows, const List *columns);
+
+/*
+ * Call back with each set of distinct keys, which is freed afterwards.  Keys that hold a NULL are
+ * in sets of their own, since their filter may not reach the sources.  Returns the number of keys.
+ */
+typedef void (*KeySetCallback)(const Rows *keys, void *arg);
+
+extern int64 keys_deal(Sorter *pile, KeySetCallback callback, void *arg);
+
+/* The first or the second half of a set. */
+extern Rows *keys_half(const Rows *keys, bool second);
+
+/* As "(a, b)=(1, 2)".  With NIL, all columns. */
+extern char *keys_show(TupleDesc names, TupleTableSlot *row, const List *columns);
+
+#endif

@@ -1,0 +1,318 @@
+/*
+ * diff.c
+ *	  Comparing the rows of a slice with those that are stored.
+ *
+ * Both sides are sorted, by the key or else by a hash of each row's image, and then merged.  That
+ * needs no equality operator, counts duplicates rightly, and spills to disk past work_mem.  Two
+ * rows with one hash can at worst be rewritten without need.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "utils/datum.h"
+
+#include "slice/keys.h"
+#include "util/compat.h"
+#include "write/diff.h"
+#include "write/target.h"
+
+#define SORTED_HASH(n) ((n) + 3)
+
+/* Relative; sums of floats differ by this much with the order of their terms. */
+#define FLOAT8_TOLERANCE 1e-9
+#define FLOAT4_TOLERANCE 1e-4
+
+typedef struct Comparison
+{
+	const Recipe *recipe;
+	DiffMode mode;
+	int width; /* the number of the query's columns */
+	TupleDesc desc;
+	Sorter *old;
+	Sorter *new;
+	Diff *diff;
+} Comparison;
+
+static bool
+is_tolerated(const Comparison *comparison, int i)
+{
+	Oid type = TupleDescAttr(comparison->desc, i)->atttypid;
+
+	return comparison->mode == DIFF_TOLERANT && (type == FLOAT4OID || type == FLOAT8OID);
+}
+
+static uint64
+hash_image(Datum value, Form_pg_attribute column, uint64 seed)
+{
+	const struct varlena *plain;
+
+	if (column->attbyval)
+	{
+		char bytes[sizeof(Datum)] pg_attribute_aligned(sizeof(Datum));
+
+		store_att_byval(bytes, value, column->attlen);
+		return hash_bytes_extended((const unsigned char *) bytes, column->attlen, seed);
+	}
+	if (column->attlen != -1)
+		return hash_bytes_extended((const unsigned char *) DatumGetPointer(value),
+								   (int) datumGetSize(value, false, column->attlen), seed);
+	plain = PG_DETOAST_DATUM_PACKED(value);
+	return hash_bytes_extended((const unsigned char *) VARDATA_ANY(plain),
+							   (int) VARSIZE_ANY_EXHDR(plain), seed);
+}
+
+static void
+put_row(const Comparison *comparison, Sorter *sorter, TupleTableSlot *row)
+{
+	sorter_fill(sorter, row, NIL);
+	if (comparison->recipe->key == NIL)
+	{
+		uint64 hash = 1;
+
+		for (int i = 0; i < comparison->width; i++)
+		{
+			if (row->tts_isnull[i] || is_tolerated(comparison, i))
+				hash = hash_combine64(hash, i);
+			else
+				hash = hash_image(row->tts_values[i], TupleDescAttr(comparison->desc, i), hash);
+		}
+		sorter->input->tts_values[SORTED_HASH(comparison->width) - 1] = Int64GetDatum((int64) hash);
+		sorter->input->tts_isnull[SORTED_HASH(comparison->width) - 1] = false;
+	}
+	sorter_put(sorter);
+}
+
+static void
+put_old_row(TupleTableSlot *row, void *arg)
+{
+	put_row(arg, ((Comparison *) arg)->old, row);
+}
+
+static void
+put_new_row(TupleTableSlot *row, void *arg)
+{
+	put_row(arg, ((Comparison *) arg)->new, row);
+}
+
+static bool
+floats_are_close(Datum a, Datum b, Oid type)
+{
+	double left = type == FLOAT4OID ? DatumGetFloat4(a) : DatumGetFloat8(a);
+	double right = type == FLOAT4OID ? DatumGetFloat4(b) : DatumGetFloat8(b);
+	double tolerance = type == FLOAT4OID ? FLOAT4_TOLERANCE : FLOAT8_TOLERANCE;
+
+	if (!isfinite(left) || !isfinite(right))
+		return left == right || (isnan(left) && isnan(right));
+	return fabs(left - right) <= tolerance * Max(fabs(left), fabs(right));
+}
+
+static bool
+rows_are_same(const Comparison *comparison, TupleTableSlot *old, TupleTableSlot *new)
+{
+	for (int i = 0; i < comparison->width; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(comparison->desc, i);
+
+		if (old->tts_isnull[i] != new->tts_isnull[i])
+			return false;
+		if (old->tts_isnull[i])
+			continue;
+		if (is_tolerated(comparison, i)
+				? !floats_are_close(old->tts_values[i], new->tts_values[i], column->atttypid)
+				: !datum_image_eq(old->tts_values[i], new->tts_values[i], column->attbyval,
+								  column->attlen))
+			return false;
+	}
+	return true;
+}
+
+static void
+note_batch(const Recipe *recipe, RangeSet *batches, TupleTableSlot *row)
+{
+	TimePoint time;
+
+	if (recipe->calendar == NULL)
+		return;
+	time = recipe_time_of(recipe, row);
+	if (!rangeset_contains(batches, time))
+		rangeset_add(batches, calendar_batch(recipe->calendar, time));
+}
+
+static void
+note_arrival(TupleTableSlot *row, void *arg)
+{
+	const Comparison *comparison = arg;
+
+	note_batch(comparison->recipe, comparison->diff->arriving, row);
+}
+
+/* Either row may be NULL. */
+static void
+emit(Comparison *comparison, TupleTableSlot *old, TupleTableSlot *new)
+{
+	Diff *diff = comparison->diff;
+	int width = comparison->width;
+
+	if (old != NULL)
+		note_batch(comparison->recipe, diff->leaving, old);
+	if (new != NULL)
+		note_arrival(new, comparison);
+
+	if (old != NULL && new != NULL)
+	{
+		TupleTableSlot *update = comparison->new->input;
+
+		sorter_fill(comparison->new, new, NIL);
+		for (int i = STORED_RELATION(width) - 1; i < STORED_TID(width); i++)
+		{
+			update->tts_values[i] = old->tts_values[i];
+			update->tts_isnull[i] = false;
+		}
+		tuplestore_puttupleslot(diff->updates->store, update);
+	}
+	else if (old != NULL)
+		tuplestore_puttupleslot(diff->deletes->store, old);
+	else
+		tuplestore_puttupleslot(diff->own_inserts->store, new);
+}
+
+static TupleTableSlot *
+next_new_row(const Comparison *comparison)
+{
+	const Recipe *recipe = comparison->recipe;
+	TupleTableSlot *row = sorter_next(comparison->new);
+
+	if (row != NULL && recipe->key != NIL && comparison->mode == DIFF_EXACT &&
+		sorter_repeats(comparison->new))
+		ereport(ERROR,
+				(errcode(ERRCODE_UNIQUE_VIOLATION),
+				 errmsg("key %s occurs more than once in the result of model \"%s\"",
+						keys_show(recipe->query->columns, row, recipe->key), recipe->model->name),
+				 errhint("Remove the duplicate in the source or the query, or add columns to "
+						 "unique_key.")));
+	return row;
+}
+
+static void
+merge(Comparison *comparison)
+{
+	bool keyed = comparison->recipe->key != NIL;
+	TupleTableSlot *old = sorter_next(comparison->old);
+	TupleTableSlot *new = next_new_row(comparison);
+
+	while (old != NULL || new != NULL)
+	{
+		int order = old == NULL ? 1 : new == NULL ? -1 : sorter_compare(comparison->new, old, new);
+
+		if (old != NULL && new != NULL && (order == 0 || comparison->mode == DIFF_TOLERANT) &&
+			rows_are_same(comparison, old, new))
+			order = 0;
+		else if (order == 0 && keyed)
+			emit(comparison, old, new);
+		else if (order > 0)
+			emit(comparison, NULL, new);
+		else
+		{
+			emit(comparison, old, NULL);
+			order = -1;
+		}
+
+		if (order <= 0)
+			old = sorter_next(comparison->old);
+		if (order >= 0)
+			new = next_new_row(comparison);
+	}
+}
+
+static TupleDesc
+describe_sorted_rows(TupleDesc columns)
+{
+	int width = columns->natts;
+	TupleDesc desc = CreateTemplateTupleDesc(SORTED_HASH(width));
+
+	for (int i = 1; i <= width; i++)
+	{
+		TupleDescCopyEntry(desc, (AttrNumber) i, columns, (AttrNumber) i);
+		namestrcpy(&TupleDescAttr(desc, i - 1)->attname, psprintf("c%d", i));
+	}
+	TupleDescInitEntry(desc, (AttrNumber) STORED_RELATION(width), "relation", OIDOID, -1, 0);
+	TupleDescInitEntry(desc, (AttrNumber) STORED_TID(width), "tid", TIDOID, -1, 0);
+	TupleDescInitEntry(desc, (AttrNumber) SORTED_HASH(width), "hash", INT8OID, -1, 0);
+	return desc;
+}
+
+static List *
+sort_columns(const Comparison *comparison)
+{
+	List *columns;
+
+	if (comparison->recipe->key != NIL)
+		return comparison->recipe->key;
+	columns = list_make1_int(SORTED_HASH(comparison->width));
+	for (int i = 0; i < comparison->width; i++)
+	{
+		if (is_tolerated(comparison, i))
+			columns = lappend_int(columns, i + 1);
+	}
+	return columns;
+}
+
+Diff *
+diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode)
+{
+	Query *stored = target_restrict(recipe, slice);
+	Diff *diff = palloc0(sizeof(Diff));
+	Comparison comparison = {
+		.recipe = recipe,
+		.mode = mode,
+		.width = recipe->query->columns->natts,
+		.desc = describe_sorted_rows(recipe->query->columns),
+		.diff = diff,
+	};
+
+	target_check_types(recipe, rows->desc);
+	diff->inserts = diff->own_inserts = rows_create(comparison.desc);
+	diff->updates = rows_create(comparison.desc);
+	diff->deletes = rows_create(comparison.desc);
+	diff->arriving = rangeset_create();
+	diff->leaving = rangeset_create();
+
+	comparison.old = sorter_create(comparison.desc, sort_columns(&comparison));
+	comparison.new = sorter_create(comparison.desc, sort_columns(&comparison));
+	if (stored != NULL)
+		sql_scan_tree(stored, NULL, put_old_row, &comparison);
+
+	if (comparison.old->count == 0 && recipe->key == NIL)
+	{
+		/* Nothing to compare, so the rows keep the order that the query gave them. */
+		diff->inserts = rows;
+		if (recipe->calendar != NULL)
+			rows_scan(rows, note_arrival, &comparison);
+	}
+	else
+	{
+		rows_scan(rows, put_new_row, &comparison);
+		merge(&comparison);
+	}
+	sorter_free(comparison.old);
+	sorter_free(comparison.new);
+	return diff;
+}
+
+RowCounts
+diff_counts(const Diff *diff)
+{
+	return (RowCounts){rows_count(diff->inserts), rows_count(diff->updates),
+					   rows_count(diff->deletes)};
+}
+
+void
+diff_free(Diff *diff)
+{
+	rows_free(diff->own_inserts);
+	rows_free(diff->updates);
+	rows_free(diff->deletes);
+	pfree(diff);
+}

@@ -1,0 +1,36 @@
+/*
+ * diff.h
+ *	  Comparing the rows of a slice with those that are stored.
+ */
+#ifndef INCR_DIFF_H
+#define INCR_DIFF_H
+
+#include "analyze/recipe.h"
+#include "catalog/history.h"
+
+typedef enum DiffMode
+{
+	DIFF_EXACT,	   /* by binary image; a duplicate key is an error */
+	DIFF_TOLERANT, /* floats need only be close, and a duplicate key is one more row */
+} DiffMode;
+
+/* All rows start with the query's columns; updates and deletes are laid out as stored rows. */
+typedef struct Diff
+{
+	const Rows *inserts;
+	Rows *updates; /* the new values, and where the old row is */
+	Rows *deletes;
+
+	/* Of a microbatch model: the batches that gain rows, and those that lose some. */
+	RangeSet *arriving;
+	RangeSet *leaving;
+
+	Rows *own_inserts; /* private */
+} Diff;
+
+/* rows must outlive the result. */
+extern Diff *diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode);
+extern RowCounts diff_counts(const Diff *diff);
+extern void diff_free(Diff *diff);
+
+#endif

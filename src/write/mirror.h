@@ -1,0 +1,24 @@
+/*
+ * mirror.h
+ *	  Making a slice of a mirror's table equal its rows.
+ */
+#ifndef INCR_MIRROR_H
+#define INCR_MIRROR_H
+
+#include "analyze/recipe.h"
+#include "catalog/history.h"
+
+/* What max_delete allows. */
+typedef struct RemovalLimit
+{
+	int64 table_rows; /* before the run; 0 if the limit does not apply */
+	int64 removed;	  /* by this run so far, less what it added */
+} RemovalLimit;
+
+extern bool mirror_may_remove(const Model *model, RemovalLimit limit, int64 more);
+extern void mirror_check_removal(const Model *model, RemovalLimit limit, int64 more);
+
+extern RowCounts mirror_write(const Recipe *recipe, Slice slice, const Rows *rows,
+							  RemovalLimit limit);
+
+#endif
