@@ -6,6 +6,7 @@
 
 #include "fmgr.h"
 
+#include "capture/capture.h"
 #include "util/settings.h"
 
 PG_MODULE_MAGIC;
@@ -15,5 +16,6 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	capture_init();
 	settings_define();
 }

@@ -188,6 +188,7 @@ recipe_make(const Model *model, const Bindings *bindings)
 	Recipe *recipe = palloc0(sizeof(Recipe));
 
 	recipe->model = model;
+	recipe->bindings = bindings;
 	recipe->query = query_analyze(model->query, bindings);
 	recipe->first = AXIS_START;
 	check_mirror(recipe);

@@ -16,6 +16,7 @@
 typedef struct Recipe
 {
 	const Model *model;
+	const Bindings *bindings;
 	ModelQuery *query;
 	List *key;	 /* unique_key */
 	List *slice; /* of a keyed model: the columns that it is sliced by */

@@ -24,6 +24,11 @@ extern void argument_range(FunctionCallInfo fcinfo, int n, Request *request);
 /* Whether on_error, which may be NULL, asks for failures as results. */
 extern bool argument_returns_errors(const char *on_error);
 
+extern int argument_threads(FunctionCallInfo fcinfo, int n);
+
+/* The four arguments from n on: threads, vars, as_of and on_error. */
+extern void argument_run_options(FunctionCallInfo fcinfo, int n, Request *request);
+
 /* The arguments of run_model, which plan shares. */
 extern Request *argument_run_request(FunctionCallInfo fcinfo);
 

@@ -93,6 +93,17 @@ ledger_row_count(int32 model_id, TimeRange range)
 	return DatumGetInt64(sql_datum(result, 0, 1));
 }
 
+TimePoint
+ledger_latest_batch(int32 model_id)
+{
+	SqlResult *result = catalog_run("SELECT range_start FROM incr.ledger WHERE model_id = $1"
+									" AND row_count > 0 AND batches > 0"
+									" ORDER BY range_end DESC LIMIT 1",
+									SQL_ARGS(ARG_INT(model_id)));
+
+	return result->count > 0 ? DatumGetTimestampTz(sql_datum(result, 0, 1)) : AXIS_END;
+}
+
 /* Cut the entry that straddles a point in two. */
 static void
 split_at(int32 model_id, const Calendar *calendar, TimePoint point)

@@ -45,6 +45,7 @@ extern LedgerSummary *ledger_summarize(int32 model_id);
 /* The times that were built at least grace after they had passed. */
 extern RangeSet *ledger_settled(int32 model_id, const Calendar *calendar, Interval grace);
 extern int64 ledger_row_count(int32 model_id, TimeRange range);
+extern TimePoint ledger_latest_batch(int32 model_id); /* that holds rows; AXIS_END if none does */
 
 /* A model without batches has no calendar, and uses only RANGE_ALL. */
 extern void ledger_record(int32 model_id, const Calendar *calendar, const LedgerEntry *entry);

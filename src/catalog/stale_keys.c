@@ -23,7 +23,7 @@ stale_keys_list(int32 model_id)
 
 	for (uint64 row = 0; row < result->count; row++)
 	{
-		KeySet *set = palloc(sizeof(KeySet));
+		StaleSet *set = palloc(sizeof(StaleSet));
 
 		set->id = DatumGetInt64(sql_datum(result, row, 1));
 		set->count = DatumGetInt32(sql_datum(result, row, 2));

@@ -9,12 +9,12 @@
 
 #include "util/sql.h"
 
-typedef struct KeySet
+typedef struct StaleSet
 {
 	int64 id;
 	int32 count;
 	bool failed;
-} KeySet;
+} StaleSet;
 
 extern List *stale_keys_list(int32 model_id);
 extern Rows *stale_keys_read(int32 model_id, int64 set_id, TupleDesc desc);

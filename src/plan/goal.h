@@ -24,4 +24,14 @@ typedef struct Goal
 	Moment end;
 } Goal;
 
+/* The range of a backfill on an axis.  With neither end given, it has the undated rows too. */
+static inline TimeRange
+goal_range(const Goal *goal, const Calendar *calendar)
+{
+	if (goal->start.instant == DT_NOBEGIN && goal->end.instant == DT_NOEND)
+		return RANGE_ALL;
+	return (TimeRange){moment_to_point(goal->start, calendar),
+					   moment_to_point(goal->end, calendar)};
+}
+
 #endif

@@ -97,7 +97,7 @@ LATERAL (
 LATERAL (
     SELECT noted, noted OR l.pending + k.pending > 0 OR NOT r.complete
            OR EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id) AS pending
-    FROM (SELECT false AS noted) q) w;
+    FROM (SELECT incr.has_notes(m.model_id) AS noted) q) w;
 COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';
 
 GRANT SELECT ON incr.models, incr.runs, incr.batches, incr.progress, incr.status TO PUBLIC;

@@ -263,10 +263,10 @@ create_index(void *index)
 }
 
 bool
-indexes_sync(const Recipe *recipe, bool patient)
+indexes_sync(const Recipe *recipe, bool *postponed)
 {
 	Oid relid = recipe->model->relid;
-	bool complete = true;
+	List *before = index_list(relid);
 	ListCell *cell;
 
 	foreach (cell, drop_unwanted(relid, wanted_indexes(recipe)))
@@ -276,15 +276,15 @@ indexes_sync(const Recipe *recipe, bool patient)
 
 		index->relation = sql_relation_var(relid);
 		error = scope_attempt(create_index, index);
-		if (error != NULL && !(patient && error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION))
-		{
-			/* It points into a text that the user never wrote. */
-			error->cursorpos = 0;
+		if (error == NULL)
+			continue;
+		/* The position is in a text that the user never wrote. */
+		error->cursorpos = 0;
+		if (postponed == NULL || error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
 			ReThrowError(error);
-		}
-		complete = complete && error == NULL;
+		*postponed = true;
 	}
-	return complete;
+	return !equal(before, index_list(relid));
 }
 
 static AttrMap *

@@ -112,18 +112,31 @@ partition_calendar(const Recipe *recipe, int64 batch_rows, int partitions)
 	return calendar;
 }
 
-/* The bounds for a new partition that holds a point: whole batches, as far as the gap allows. */
+/* Whole batches, though a month is not whole weeks. */
+static TimeRange
+widest_bounds(const Recipe *recipe, TimePoint point, int64 batch_rows, int partitions)
+{
+	Calendar calendar = partition_calendar(recipe, batch_rows, partitions);
+	TimeRange wide = calendar_batch(&calendar, calendar_floor(recipe->calendar, point));
+
+	return (TimeRange){calendar_ceil(recipe->calendar, wide.start),
+					   calendar_ceil(recipe->calendar, wide.end)};
+}
+
+TimeRange
+partition_forecast(const Recipe *recipe, TimePoint point, int64 batch_rows)
+{
+	return widest_bounds(recipe, point, batch_rows, 0);
+}
+
+/* The bounds for a new partition that holds a point; empty if one holds it already. */
 static TimeRange
 choose_bounds(const Recipe *recipe, TimePoint point, int64 batch_rows)
 {
 	int partitions;
 	RangeSet *gaps = read_gaps(recipe, &partitions);
-	Calendar calendar = partition_calendar(recipe, batch_rows, partitions);
-	TimeRange wide = calendar_batch(&calendar, calendar_floor(recipe->calendar, point));
 
-	wide.start = calendar_ceil(recipe->calendar, wide.start);
-	wide.end = calendar_ceil(recipe->calendar, wide.end);
-	gaps = rangeset_within(gaps, wide);
+	gaps = rangeset_within(gaps, widest_bounds(recipe, point, batch_rows, partitions));
 	for (int i = 0; i < gaps->count; i++)
 	{
 		if (gaps->ranges[i].start <= point && point < gaps->ranges[i].end)

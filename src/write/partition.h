@@ -19,6 +19,9 @@ extern RangeSet *partition_gaps(const Recipe *recipe);
  */
 extern bool partition_provide(const Recipe *recipe, const RangeSet *batches, const Rows *rows);
 
+/* The bounds that a partition made for this point would have, were it the first. */
+extern TimeRange partition_forecast(const Recipe *recipe, TimePoint point, int64 batch_rows);
+
 /* A point as an SQL constant of the event time's type. */
 extern char *partition_literal(const Recipe *recipe, TimePoint point);
 

@@ -222,6 +222,8 @@ replace_relation(Model *model, const Recipe *recipe)
 
 	model->relid = shape_create(name, recipe);
 	model_update(model);
+	if (wanted_kind(recipe) != RELKIND_VIEW)
+		guard_protect(model, model->relid);
 	for (uint64 i = 0; i < grants->count; i++)
 		sql_run(sql_text(grants, i, 1), NULL);
 	ledger_erase(model->id, NULL, RANGE_ALL);

@@ -1,0 +1,168 @@
+/*
+ * define.c
+ *	  The functions that define, change and drop models.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/event_trigger.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "api/arguments.h"
+#include "api/results.h"
+#include "catalog/options.h"
+#include "plan/graph.h"
+#include "plan/selector.h"
+#include "run/lifecycle.h"
+#include "util/json.h"
+#include "util/text.h"
+
+PG_FUNCTION_INFO_V1(incr_create_model);
+PG_FUNCTION_INFO_V1(incr_alter_model);
+PG_FUNCTION_INFO_V1(incr_drop_model);
+PG_FUNCTION_INFO_V1(incr_definition);
+PG_FUNCTION_INFO_V1(incr_forget_dropped);
+
+/* The arguments of create_model between query and config, each of which is also an option. */
+static const char *const option_arguments[] = {"strategy", "unique_key", "event_time", "batch_size",
+											   "begin",	   "lookback",	 "grace",	   "watermark"};
+
+#define FIRST_OPTION_ARGUMENT 2
+#define CONFIG_ARGUMENT (FIRST_OPTION_ARGUMENT + (int) lengthof(option_arguments))
+
+static List *
+typed_options(FunctionCallInfo fcinfo)
+{
+	List *typed = NIL;
+
+	for (int i = 0; i < (int) lengthof(option_arguments); i++)
+	{
+		const char *json = argument_json(fcinfo, FIRST_OPTION_ARGUMENT + i);
+		JsonMember *member;
+
+		if (json == NULL)
+			continue;
+		member = palloc(sizeof(JsonMember));
+		member->key = pstrdup(option_arguments[i]);
+		member->value = json_root(json_parse(json));
+		typed = lappend(typed, member);
+	}
+	return list_concat(typed,
+					   json_members(json_root(argument_object(fcinfo, CONFIG_ARGUMENT, "config"))));
+}
+
+/* The caller's search path, with "$user" spelled out and without the temporary schema. */
+static char *
+resolved_search_path(void)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, fetch_search_path(false))
+	{
+		char *name = get_namespace_name(lfirst_oid(cell));
+
+		if (name != NULL && !isAnyTempNamespace(lfirst_oid(cell)))
+			names = lappend(names, pstrdup(quote_identifier(name)));
+	}
+	return text_join(names, ", ");
+}
+
+static Datum
+outcome_text(Outcome outcome)
+{
+	static const char *const names[] = {[OUTCOME_CREATED] = "created",
+										[OUTCOME_CHANGED] = "changed",
+										[OUTCOME_UNCHANGED] = "unchanged"};
+
+	return CStringGetTextDatum(names[outcome]);
+}
+
+Datum
+incr_create_model(PG_FUNCTION_ARGS)
+{
+	RangeVar *name = model_parse_name(argument_required(fcinfo, 0, "the model's name"));
+	Model model = {
+		.query = argument_required(fcinfo, 1, "the query"),
+		.search_path = resolved_search_path(),
+		.date_style = DateOrder == DATEORDER_DMY ? "ISO, DMY" : "ISO, MDY",
+		.config = options_normalize(NULL, typed_options(fcinfo)),
+	};
+
+	PreventCommandIfReadOnly("create_model()");
+	return outcome_text(lifecycle_define(name, &model));
+}
+
+Datum
+incr_alter_model(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	Jsonb *changes = argument_object(fcinfo, 1, "config");
+
+	PreventCommandIfReadOnly("alter_model()");
+	return outcome_text(lifecycle_alter(model, json_members(json_root(changes))));
+}
+
+Datum
+incr_drop_model(PG_FUNCTION_ARGS)
+{
+	PreventCommandIfReadOnly("drop_model()");
+	lifecycle_drop(argument_model(fcinfo, 0), argument_flag(fcinfo, 1), argument_flag(fcinfo, 2));
+	PG_RETURN_VOID();
+}
+
+Datum
+incr_forget_dropped(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not called as an event trigger");
+	lifecycle_forget_dropped();
+	PG_RETURN_VOID();
+}
+
+static char *
+dollar_quote(const char *text)
+{
+	char *tag = "$$";
+
+	/* The closing tag must be the first that the lexer meets, also where the text ends in "$". */
+	for (int i = 1; strstr(psprintf("%s%s", text, tag), tag)[strlen(tag)] != '\0'; i++)
+		tag = psprintf("$q%d$", i);
+	return psprintf("%s%s%s", tag, text, tag);
+}
+
+static char *
+definition_of(const Model *model, const char *caller_path)
+{
+	char *call =
+		psprintf("SELECT incr.create_model(%s, %s, config => %s);",
+				 quote_literal_cstr(sql_relation_name(model->relid)), dollar_quote(model->query),
+				 quote_literal_cstr(json_source(json_root(model->config))));
+
+	if (strcmp(model->search_path, caller_path) == 0)
+		return call;
+	return psprintf("SET search_path = %s;\n%s\nSET search_path = %s;",
+					model->search_path[0] != '\0' ? model->search_path : "''", call,
+					caller_path[0] != '\0' ? caller_path : "''");
+}
+
+Datum
+incr_definition(PG_FUNCTION_ARGS)
+{
+	List *models =
+		selector_resolve(argument_required(fcinfo, 0, "the selector"), NULL, model_may_read);
+	const char *caller_path = resolved_search_path();
+	ListCell *cell;
+
+	results_begin(fcinfo);
+	foreach (cell, models)
+	{
+		if (!model_may_read(lfirst(cell), GetUserId()))
+			model_check_owner(lfirst(cell));
+	}
+	foreach (cell, graph_order(models))
+		results_add(fcinfo, SQL_ARGS(ARG_TEXT(
+								definition_of(((GraphNode *) lfirst(cell))->model, caller_path))));
+	return (Datum) 0;
+}

@@ -1,0 +1,172 @@
+/*
+ * inspect.c
+ *	  The functions that look at a model without changing it: plan, explain and verify.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "api/arguments.h"
+#include "api/results.h"
+#include "catalog/options.h"
+#include "plan/explain.h"
+#include "plan/plan.h"
+#include "run/verify.h"
+#include "write/partition.h"
+#include "write/shape.h"
+
+PG_FUNCTION_INFO_V1(incr_plan);
+PG_FUNCTION_INFO_V1(incr_explain);
+PG_FUNCTION_INFO_V1(incr_verify);
+
+/* Check the request, and act as the model's owner until scope_leave. */
+static Recipe *
+begin_inspection(Request *request, const Model *model, Scope *scope)
+{
+	Bindings *bindings = palloc(sizeof(Bindings));
+	Recipe *recipe;
+
+	request->now = GetCurrentTimestamp();
+	request_check(request, model);
+	*bindings = request_bindings(request, model);
+	*scope = model_enter(model);
+	recipe = recipe_make(model, bindings);
+	query_check_privileges(recipe->query);
+	return recipe;
+}
+
+static SqlArg
+bound_column(const Recipe *recipe, const Unit *unit, TimePoint point)
+{
+	if (recipe->calendar == NULL || unit->range.start == AXIS_END)
+		return ARG_NULL;
+	return ARG_TIME(
+		point_to_instant(point, recipe->calendar, option_text(recipe->model, "timezone")));
+}
+
+/* gaps are the times with no partition yet; the unit's are taken out. */
+static const char *
+method_of(const Recipe *recipe, const Unit *unit, int64 rows, RangeSet *gaps)
+{
+	if (recipe->model->strategy == STRATEGY_VIEW)
+		return "define the view";
+	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
+		return "empty";
+	if (unit->kind == UNIT_WHOLE)
+		return "full diff";
+	if (unit->kind == UNIT_KEYS || unit->range.start == AXIS_END ||
+		!rangeset_overlaps(gaps, unit->range))
+		return "diff";
+	rangeset_remove(gaps, partition_forecast(recipe, unit->range.start, rows));
+	return "new partition";
+}
+
+static int64
+estimated_rows(const Recipe *recipe, const Unit *unit)
+{
+	Query *query;
+	PlannedStmt *plan;
+
+	if (unit->kind == UNIT_KEYS)
+		return unit->keys;
+	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
+		return 0;
+	query = recipe_restrict(recipe, plan_slice(recipe, unit));
+	plan = sql_plan_tree(query);
+	return (int64) Min(plan->planTree->plan_rows, 1e18);
+}
+
+Datum
+incr_plan(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	Request *request = argument_run_request(fcinfo);
+	Scope scope;
+	Recipe *recipe = begin_inspection(request, model, &scope);
+	Goal goal = request_goal(request, model);
+	RunPlan *plan = plan_make(recipe, &goal, tracking_assess(recipe), true);
+	RangeSet *gaps = shape_fits(recipe)
+						 ? partition_gaps(recipe)
+						 : rangeset_of(partition_wanted(recipe) ? RANGE_ALL : (TimeRange){0});
+	MemoryContext row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "incrmodel plan row", ALLOCSET_DEFAULT_SIZES);
+	int64 number = 0;
+
+	results_begin(fcinfo);
+	for (const Unit *unit = plan->units; unit < plan->units + plan->count; unit++)
+	{
+		MemoryContext context;
+		int64 rows;
+
+		/* The stretches before the first event and after as_of, and rows that fit no batch. */
+		if (unit->batches == 0 && unit->kind != UNIT_EXPIRED &&
+			(unit->kind == UNIT_EMPTY || unit->reason != REASON_CHANGED) &&
+			unit->reason != REASON_FAILED)
+			continue;
+		context = MemoryContextSwitchTo(row_context);
+		rows = estimated_rows(recipe, unit);
+		results_add(fcinfo,
+					SQL_ARGS(ARG_BIGINT(++number), bound_column(recipe, unit, unit->range.start),
+							 bound_column(recipe, unit, unit->range.end), ARG_BIGINT(unit->batches),
+							 unit->kind == UNIT_KEYS ? ARG_BIGINT(unit->keys) : ARG_NULL,
+							 ARG_TEXT(plan_reason(plan, unit)), ARG_BIGINT(rows),
+							 ARG_TEXT(method_of(recipe, unit, rows, gaps))));
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(row_context);
+	}
+	scope_leave(scope);
+	return (Datum) 0;
+}
+
+Datum
+incr_explain(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	Scope scope;
+	List *sources = explain_sources(begin_inspection(&(Request){.threads = 1}, model, &scope));
+	ListCell *cell;
+
+	scope_leave(scope);
+	results_begin(fcinfo);
+	foreach (cell, sources)
+	{
+		const SourceReport *source = lfirst(cell);
+		bool partitioned = source->partitions > 0;
+
+		results_add(
+			fcinfo,
+			SQL_ARGS(ARG_TEXT(OidIsValid(source->relid) ? results_name(source->relid) : "(query)"),
+					 ARG_TEXT(source->tracking), ARG_TEXT(source->filter),
+					 partitioned ? ARG_INT(source->partitions_scanned) : ARG_NULL,
+					 partitioned ? ARG_INT(source->partitions) : ARG_NULL,
+					 ARG_TEXT(source->advice)));
+	}
+	return (Datum) 0;
+}
+
+Datum
+incr_verify(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	Request request = {.command = COMMAND_BACKFILL, .threads = 1, .stay_inline = true};
+	RowCounts differences;
+	Recipe *recipe;
+	Scope scope;
+	Goal goal;
+	bool ok;
+	bool repair;
+
+	argument_range(fcinfo, 1, &request);
+	recipe = begin_inspection(&request, model, &scope);
+	goal = request_goal(&request, model);
+	differences = verify_model(recipe, &goal);
+	scope_leave(scope);
+
+	ok = row_counts_total(differences) == 0;
+	repair = !ok && argument_flag(fcinfo, 3);
+	if (repair)
+		(void) request_execute(&request, list_make1(model));
+	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(ok), ARG_BIGINT(differences.inserted),
+										ARG_BIGINT(differences.deleted),
+										ARG_BIGINT(differences.updated), ARG_BOOL(repair)));
+}

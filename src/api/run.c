@@ -1,0 +1,132 @@
+/*
+ * run.c
+ *	  The functions that run models.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "analyze/recipe.h"
+#include "api/arguments.h"
+#include "api/results.h"
+#include "catalog/ledger.h"
+#include "plan/selector.h"
+
+PG_FUNCTION_INFO_V1(incr_run_model);
+PG_FUNCTION_INFO_V1(incr_backfill);
+PG_FUNCTION_INFO_V1(incr_run);
+PG_FUNCTION_INFO_V1(incr_retry);
+PG_FUNCTION_INFO_V1(incr_invalidate);
+
+/* The columns of incr.run_result. */
+static const SqlArg *
+result_columns(const RunResult *result)
+{
+	const Model *model = model_by_id(result->model_id);
+	Interval *duration = palloc0(sizeof(Interval));
+	const SqlArg columns[] = {
+		ARG_TEXT(model != NULL ? results_name(model->relid) : NULL),
+		result->run_id != 0 ? ARG_BIGINT(result->run_id) : ARG_NULL,
+		ARG_TEXT(run_status_name(result->status)),
+		ARG_BIGINT(result->batches),
+		ARG_BIGINT(result->failed),
+		ARG_BIGINT(result->rows.inserted),
+		ARG_BIGINT(result->rows.updated),
+		ARG_BIGINT(result->rows.deleted),
+		ARG(INTERVALOID, IntervalPGetDatum(duration)),
+		ARG_TEXT(result->message[0] != '\0' ? result->message : NULL),
+		{InvalidOid},
+	};
+
+	duration->time = result->duration;
+	return memcpy(palloc(sizeof(columns)), columns, sizeof(columns));
+}
+
+static Datum
+return_results(FunctionCallInfo fcinfo, Request *request, const List *models)
+{
+	ListCell *cell;
+
+	results_begin(fcinfo);
+	foreach (cell, request_execute(request, models))
+		results_add(fcinfo, result_columns(lfirst(cell)));
+	return (Datum) 0;
+}
+
+Datum
+incr_run_model(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	List *results = request_execute(argument_run_request(fcinfo), list_make1(model));
+
+	if (results == NIL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("model \"%s\" was dropped before its run began", model->name)));
+	return results_row(fcinfo, result_columns(linitial(results)));
+}
+
+Datum
+incr_backfill(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	Request request = {
+		.command = COMMAND_BACKFILL,
+		.threads = argument_threads(fcinfo, 3),
+		.return_errors = argument_returns_errors(argument_text(fcinfo, 5)),
+	};
+
+	argument_range(fcinfo, 1, &request);
+	if (argument_flag(fcinfo, 4))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot cascade a backfill"),
+				 errhint("Call incr.run() afterwards: a tracked child finds what changed.")));
+	return return_results(fcinfo, &request, list_make1(model));
+}
+
+Datum
+incr_run(PG_FUNCTION_ARGS)
+{
+	List *models = selector_resolve(argument_required(fcinfo, 0, "the selector"),
+									argument_text(fcinfo, 1), model_may_run);
+	Request request = {.command = COMMAND_RUN, .full_refresh = argument_flag(fcinfo, 2)};
+
+	argument_run_options(fcinfo, 3, &request);
+	return return_results(fcinfo, &request, models);
+}
+
+Datum
+incr_retry(PG_FUNCTION_ARGS)
+{
+	List *models =
+		selector_resolve(argument_required(fcinfo, 0, "the selector"), NULL, model_may_run);
+	Request request = {
+		.command = COMMAND_RETRY,
+		.threads = 1,
+		.return_errors = argument_returns_errors(argument_text(fcinfo, 1)),
+	};
+
+	return return_results(fcinfo, &request, models);
+}
+
+Datum
+incr_invalidate(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	Request request = {.command = COMMAND_BACKFILL, .threads = 1, .now = GetCurrentTimestamp()};
+	TimeRange range = RANGE_ALL;
+
+	PreventCommandIfReadOnly("invalidate()");
+	argument_range(fcinfo, 1, &request);
+	request_check(&request, model);
+	if (request.start[0] != '\0' || request.end[0] != '\0')
+	{
+		Goal goal = request_goal(&request, model);
+		Bindings bindings = request_bindings(&request, model);
+		Scope scope = model_enter(model);
+
+		range = goal_range(&goal, recipe_make(model, &bindings)->calendar);
+		scope_leave(scope);
+	}
+	ledger_invalidate(model->id, range);
+	PG_RETURN_VOID();
+}

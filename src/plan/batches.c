@@ -1,0 +1,337 @@
+/*
+ * batches.c
+ *	  Planning for a microbatch model: which batches are stale.
+ *
+ * The ledger comes to cover the whole axis.  The times before the first event and after as_of are
+ * two long stretches, which are built like any other but whose empty batches are not counted.
+ */
+#include "postgres.h"
+
+#include "catalog/options.h"
+#include "plan/plan.h"
+#include "plan/survey.h"
+
+typedef struct Batching
+{
+	Planning *planning;
+	const Recipe *recipe;
+	const Calendar *calendar;
+	TimeRange domain;  /* from begin on, with the undated rows */
+	TimeRange counted; /* where empty batches count */
+	TimeRange asked;   /* of a backfill or a full refresh; otherwise empty */
+	RangeSet *never_built;
+	RangeSet *changed;
+	RangeSet *invalidated;
+	RangeSet *stale;
+} Batching;
+
+static RangeSet *
+united(const RangeSet *a, const RangeSet *b)
+{
+	RangeSet *both = rangeset_copy(a);
+
+	rangeset_add_all(both, b);
+	return both;
+}
+
+static void
+add_stale(Batching *batching, const RangeSet *ranges)
+{
+	const RangeSet *inside = rangeset_within(ranges, batching->domain);
+
+	for (int i = 0; i < inside->count; i++)
+		rangeset_add(batching->stale, calendar_widen(batching->calendar, inside->ranges[i]));
+}
+
+/* Without tracking, a row may have come late for any batch that is not settled, or is recent. */
+static void
+add_recent(Batching *batching)
+{
+	const Model *model = batching->recipe->model;
+	RangeSet *recent = rangeset_of(RANGE_ALL);
+	TimeRange lookback = {batching->counted.end, batching->counted.end};
+
+	rangeset_remove_all(
+		recent, ledger_settled(model->id, batching->calendar, option_interval(model, "grace")));
+	for (int i = (int) option_number(model, "lookback"); i >= 0; i--)
+		lookback.start = calendar_floor(batching->calendar, lookback.start - 1);
+	rangeset_add(recent, lookback);
+
+	/* With no begin, an earlier event extends the model backward. */
+	if (batching->recipe->first == AXIS_START)
+		rangeset_add(recent, (TimeRange){AXIS_START, batching->planning->ledger->first});
+	add_stale(batching, recent);
+}
+
+static void
+find_stale(Batching *batching)
+{
+	const Planning *planning = batching->planning;
+	const RangeSet *failed = planning->ledger->ranges[LEDGER_FAILED];
+
+	add_stale(batching, rangeset_of(batching->asked));
+	if (planning->goal->command == COMMAND_BACKFILL)
+		return;
+	add_stale(batching, failed);
+	if (planning->goal->command == COMMAND_RETRY)
+		return;
+	add_stale(batching, batching->never_built);
+	add_stale(batching, batching->changed);
+	add_stale(batching, batching->invalidated);
+	if (planning->tracking->blind_spots != NIL)
+		add_recent(batching);
+}
+
+static void
+read_goal(Batching *batching)
+{
+	const Goal *goal = batching->planning->goal;
+	const Calendar *calendar = batching->calendar;
+	TimePoint first = batching->recipe->first;
+
+	batching->counted.start = first > AXIS_START ? first : batching->planning->ledger->first;
+	batching->counted.end = calendar_ceil(calendar, moment_to_point(goal->as_of, calendar));
+	if (goal->full_refresh)
+		batching->asked = RANGE_ALL;
+	if (goal->command != COMMAND_BACKFILL)
+		return;
+
+	batching->asked = calendar_widen(calendar, goal_range(goal, calendar));
+	if (batching->asked.start > AXIS_START)
+		batching->counted.start = Max(first, batching->asked.start);
+	if (batching->asked.end < AXIS_END)
+		batching->counted.end = batching->asked.end;
+}
+
+static Reason
+reason_for(const Batching *batching, TimeRange range)
+{
+	const Planning *planning = batching->planning;
+
+	if (planning->goal->command == COMMAND_BACKFILL)
+		return REASON_BACKFILL;
+	if (planning->goal->full_refresh)
+		return REASON_FULL_REFRESH;
+	if (rangeset_overlaps(planning->ledger->ranges[LEDGER_FAILED], range))
+		return REASON_FAILED;
+	if (rangeset_overlaps(batching->never_built, range))
+		return REASON_NEVER_BUILT;
+	if (planning->marks->everything != NULL)
+		return REASON_EVERYTHING;
+	if (rangeset_overlaps(batching->changed, range))
+		return REASON_CHANGED;
+	return rangeset_overlaps(batching->invalidated, range) ? REASON_INVALIDATED : REASON_RECENT;
+}
+
+static void
+add_unit(const Batching *batching, UnitKind kind, TimeRange range, int64 batches)
+{
+	if (range.start < range.end)
+		plan_add(batching->planning->plan, (Unit){.kind = kind,
+												  .reason = reason_for(batching, range),
+												  .range = range,
+												  .batches = batches});
+}
+
+static void
+add_empty_stretch(const Batching *batching, TimeRange range)
+{
+	TimePoint from = Min(range.end, Max(range.start, batching->counted.start));
+	TimePoint to = Max(from, Min(range.end, batching->counted.end));
+	TimeRange counted = {from, to};
+
+	/* A query with a window may make a row for each batch as its time comes, out of nothing. */
+	bool stays_empty = !batching->recipe->query->uses_window;
+
+	if (stays_empty)
+		add_unit(batching, UNIT_EMPTY, (TimeRange){range.start, from}, 0);
+	add_unit(batching, UNIT_EMPTY, counted, calendar_count(batching->calendar, counted));
+	if (stays_empty)
+		add_unit(batching, UNIT_EMPTY, (TimeRange){to, range.end}, 0);
+}
+
+/* A query with a window says nothing of a batch until it is asked for just that batch. */
+static void
+add_windows(const Batching *batching, const RangeSet *dated, RangeSet *occupied, int64 limit)
+{
+	const RangeSet *windows = rangeset_within(dated, batching->counted);
+	int64 count = 0;
+
+	for (int i = 0; i < windows->count; i++)
+		count += calendar_count(batching->calendar, windows->ranges[i]);
+	if (count > limit)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("model \"%s\" has more than " INT64_FORMAT " batches to build",
+							   batching->recipe->model->name, limit),
+						errdetail("Its query uses its window, so empty batches count too."),
+						errhint("Choose a larger batch_size or a later begin.")));
+	rangeset_add_all(occupied, windows);
+}
+
+/* The stale batches that may hold rows. */
+static RangeSet *
+find_occupied(Batching *batching, const RangeSet *dated)
+{
+	const Recipe *recipe = batching->recipe;
+	bool capped = option_value(recipe->model, "max_batches") != NULL;
+	int64 limit = MAX_BATCHES_IN_A_RUN * (capped ? INT64CONST(10) : 1);
+	RangeSet *unknown = rangeset_copy(dated);
+	RangeSet *occupied;
+
+	if (recipe->query->uses_window)
+		rangeset_remove(unknown, (TimeRange){batching->counted.start, DT_NOEND});
+	occupied = survey_batches(recipe, unknown, limit);
+	if (occupied->count > 0)
+		batching->counted.start = Min(batching->counted.start, occupied->ranges[0].start);
+
+	if (recipe->query->uses_window)
+	{
+		if (batching->counted.start == AXIS_END)
+			batching->counted.start = calendar_floor(batching->calendar, batching->counted.end - 1);
+		add_windows(batching, dated, occupied, limit);
+	}
+	return occupied;
+}
+
+static void
+add_dated_units(Batching *batching)
+{
+	RangeSet *dated = rangeset_within(batching->stale, RANGE_DATED);
+	RangeSet *occupied = find_occupied(batching, dated);
+
+	for (int i = 0; i < dated->count; i++)
+	{
+		TimeRange rest = dated->ranges[i];
+		TimePoint next;
+
+		while ((next = rangeset_next(occupied, rest.start)) < rest.end)
+		{
+			TimeRange batch = calendar_batch(batching->calendar, next);
+
+			add_empty_stretch(batching, (TimeRange){rest.start, batch.start});
+			add_unit(batching, UNIT_BATCH, batch, 1);
+			rest.start = batch.end;
+		}
+		add_empty_stretch(batching, rest);
+	}
+}
+
+static void
+reverse_units(RunPlan *plan)
+{
+	for (int i = 0, j = plan->count - 1; i < j; i++, j--)
+	{
+		Unit unit = plan->units[i];
+
+		plan->units[i] = plan->units[j];
+		plan->units[j] = unit;
+	}
+}
+
+/* Batches that come up in every run wait their turn, or they could use up the cap for ever. */
+static bool
+recurs(const Unit *unit)
+{
+	return unit->reason == REASON_RECENT || unit->reason == REASON_FAILED;
+}
+
+static void
+apply_cap(RunPlan *plan, int64 cap)
+{
+	int64 room[2] = {cap, cap}; /* for the backlog, and for those that recur */
+	int kept = 0;
+
+	for (int i = 0; i < plan->count; i++)
+		room[true] -= plan->units[i].kind == UNIT_BATCH && !recurs(&plan->units[i]);
+
+	for (int i = 0; i < plan->count; i++)
+	{
+		Unit unit = plan->units[i];
+		bool keep = unit.kind == UNIT_BATCH ? room[recurs(&unit)]-- > 0
+											: room[false] > 0 || unit.batches == 0;
+
+		if (keep)
+			plan->units[kept++] = unit;
+		else
+			plan->deferred += unit.batches;
+	}
+	plan->count = kept;
+}
+
+static void
+add_expired_units(const Batching *batching)
+{
+	const RangeSet *expired = rangeset_within(batching->planning->ledger->known,
+											  (TimeRange){AXIS_START, batching->domain.start});
+
+	for (int i = 0; i < expired->count; i++)
+		plan_add(batching->planning->plan, (Unit){.kind = UNIT_EXPIRED,
+												  .reason = REASON_BEFORE_BEGIN,
+												  .range = expired->ranges[i]});
+}
+
+static bool
+prefers_one_scan(const Batching *batching)
+{
+	const RunPlan *plan = batching->planning->plan;
+	RangeSet *batches = rangeset_create();
+	int64 count = 0;
+
+	for (int i = 0; i < plan->count; i++)
+	{
+		if (plan->units[i].kind != UNIT_BATCH)
+			continue;
+		rangeset_add(batches, plan->units[i].range);
+		count++;
+	}
+	return survey_prefers_one_scan(batching->recipe, batches, count);
+}
+
+static void
+store_marks(const Batching *batching, const RangeSet *ranges, LedgerStatus status)
+{
+	for (int i = 0; i < ranges->count; i++)
+		ledger_mark(batching->recipe->model->id, batching->calendar, ranges->ranges[i], status);
+}
+
+void
+plan_stale_batches(Planning *planning)
+{
+	const Recipe *recipe = planning->recipe;
+	const LedgerSummary *ledger = planning->ledger;
+	Marks *marks = planning->marks;
+	Batching batching = {
+		.planning = planning,
+		.recipe = recipe,
+		.calendar = recipe->calendar,
+		.domain = {recipe->first, recipe->query->uses_window ? AXIS_END : DT_NOEND},
+		.never_built = rangeset_of(RANGE_ALL),
+		.stale = rangeset_create(),
+	};
+
+	read_goal(&batching);
+	if (marks->everything != NULL)
+		marks->changed = rangeset_of(RANGE_ALL);
+	rangeset_remove_all(batching.never_built, ledger->known);
+	batching.changed = united(marks->changed, ledger->ranges[LEDGER_CHANGED]);
+	batching.invalidated = united(marks->invalidated, ledger->ranges[LEDGER_INVALIDATED]);
+	find_stale(&batching);
+
+	add_dated_units(&batching);
+	if (option_flag(recipe->model, "newest_first"))
+		reverse_units(planning->plan);
+	if (option_value(recipe->model, "max_batches") != NULL)
+		apply_cap(planning->plan, (int64) option_number(recipe->model, "max_batches"));
+	if (rangeset_contains(batching.stale, AXIS_END))
+		add_unit(&batching, UNIT_BATCH, RANGE_UNDATED, 0);
+	if (planning->goal->command == COMMAND_RUN)
+		add_expired_units(&batching);
+	planning->plan->scan_once = prefers_one_scan(&batching);
+
+	/* What was asked for is marked too, so that the next run finishes it if this one does not. */
+	if (planning->peek)
+		return;
+	rangeset_add(marks->invalidated, batching.asked);
+	store_marks(&batching, marks->changed, LEDGER_CHANGED);
+	store_marks(&batching, marks->invalidated, LEDGER_INVALIDATED);
+}

@@ -1,0 +1,90 @@
+/*
+ * plan.c
+ *	  The units of work that bring a model up to date.
+ */
+#include "postgres.h"
+
+#include "catalog/stale_keys.h"
+#include "plan/plan.h"
+#include "slice/keys.h"
+
+void
+plan_add(RunPlan *plan, Unit unit)
+{
+	if (plan->count == plan->capacity)
+	{
+		plan->capacity = Max(8, plan->capacity * 2);
+		plan->units = plan->units == NULL ? palloc(plan->capacity * sizeof(Unit))
+										  : repalloc(plan->units, plan->capacity * sizeof(Unit));
+	}
+	plan->units[plan->count++] = unit;
+}
+
+int64
+plan_batches(const RunPlan *plan)
+{
+	int64 batches = 0;
+
+	for (int i = 0; i < plan->count; i++)
+		batches += plan->units[i].batches;
+	return batches;
+}
+
+const char *
+plan_reason(const RunPlan *plan, const Unit *unit)
+{
+	static const char *const reasons[] = {
+		[REASON_NEVER_BUILT] = "never built",
+		[REASON_FAILED] = "failed before",
+		[REASON_CHANGED] = "changed",
+		[REASON_INVALIDATED] = "invalidated",
+		[REASON_RECENT] = "not tracked, and within lookback or grace",
+		[REASON_BACKFILL] = "backfill",
+		[REASON_FULL_REFRESH] = "full refresh",
+		[REASON_BEFORE_BEGIN] = "before begin",
+	};
+
+	return unit->reason == REASON_EVERYTHING ? plan->everything : reasons[unit->reason];
+}
+
+Slice
+plan_slice(const Recipe *recipe, const Unit *unit)
+{
+	if (unit->kind == UNIT_WHOLE)
+		return (Slice){0};
+	if (unit->kind != UNIT_KEYS)
+		return (Slice){.ranges = rangeset_of(unit->range)};
+	return (Slice){.keys = stale_keys_read(recipe->model->id, unit->key_set,
+										   keys_describe(recipe->query->columns, recipe->slice)),
+				   .key_columns = recipe->slice};
+}
+
+RunPlan *
+plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
+{
+	ClaimMode mode = peek							  ? CLAIM_PEEK
+					 : goal->command == COMMAND_RETRY ? CLAIM_DEFINITION
+													  : CLAIM_ALL;
+	Planning planning = {
+		.recipe = recipe,
+		.goal = goal,
+		.tracking = tracking,
+		.marks = tracking_claim(recipe, tracking, mode),
+		.ledger = ledger_summarize(recipe->model->id),
+		.peek = peek,
+		.plan = palloc0(sizeof(RunPlan)),
+	};
+
+	planning.plan->everything = planning.marks->everything;
+	planning.plan->table_rows = planning.ledger->row_count;
+	if (planning.marks->everything != NULL && !peek)
+		stale_keys_clear(recipe->model->id);
+
+	if (recipe->calendar != NULL)
+		plan_stale_batches(&planning);
+	else
+		plan_stale_keys(&planning);
+	if (planning.marks->keys != NULL)
+		sorter_free(planning.marks->keys);
+	return planning.plan;
+}

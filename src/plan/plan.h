@@ -1,0 +1,94 @@
+/*
+ * plan.h
+ *	  The units of work that bring a model up to date.
+ */
+#ifndef INCR_PLAN_H
+#define INCR_PLAN_H
+
+#include "catalog/ledger.h"
+#include "plan/goal.h"
+#include "plan/tracking.h"
+
+#define MAX_BATCHES_IN_A_RUN 100000
+
+typedef enum UnitKind
+{
+	UNIT_BATCH,	  /* compute one batch, or the undated rows */
+	UNIT_EMPTY,	  /* a stretch in which the query has no rows */
+	UNIT_EXPIRED, /* a stretch that was built, and is now before begin */
+	UNIT_KEYS,
+	UNIT_WHOLE,
+} UnitKind;
+
+typedef enum Reason
+{
+	REASON_NEVER_BUILT,
+	REASON_FAILED,
+	REASON_CHANGED,
+	REASON_INVALIDATED,
+	REASON_RECENT,
+	REASON_BACKFILL,
+	REASON_FULL_REFRESH,
+	REASON_BEFORE_BEGIN,
+	REASON_EVERYTHING, /* see the plan's own words */
+} Reason;
+
+/* What one transaction does.  Flat, so that workers can share it. */
+typedef struct Unit
+{
+	UnitKind kind;
+	Reason reason;
+	TimeRange range;
+	int64 batches; /* what it adds to the run's count */
+	int64 key_set;
+	int64 keys;
+} Unit;
+
+typedef struct RunPlan
+{
+	Unit *units;
+	int count;
+	int capacity;
+	char *everything; /* why all is recomputed, or NULL */
+	bool scan_once;	  /* compute many batches with one query */
+	int64 deferred;	  /* batches that max_batches leaves for later runs */
+	int64 table_rows;
+} RunPlan;
+
+/* What planning works from. */
+typedef struct Planning
+{
+	const Recipe *recipe;
+	const Goal *goal;
+	const Tracking *tracking;
+	const LedgerSummary *ledger;
+	Marks *marks;
+	bool peek;
+	RunPlan *plan;
+} Planning;
+
+/*
+ * Claim what has changed, mark all that is stale durably, and list the units.  With peek it writes
+ * nothing, and units of keys have no set.
+ */
+extern RunPlan *plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking,
+						  bool peek);
+
+extern void plan_add(RunPlan *plan, Unit unit);
+extern int64 plan_batches(const RunPlan *plan);
+extern const char *plan_reason(const RunPlan *plan, const Unit *unit);
+
+/* The slice of a unit; its keys, if it has any, are the caller's to free. */
+extern Slice plan_slice(const Recipe *recipe, const Unit *unit);
+
+/* batches.c, keyed.c */
+extern void plan_stale_batches(Planning *planning);
+extern void plan_stale_keys(Planning *planning);
+
+/* A plan that goes through all keys of the query and the table, set by set. */
+extern RunPlan *plan_every_key(const Recipe *recipe);
+
+/* removal.c: raise an error if the plan as a whole would remove more than max_delete allows. */
+extern void plan_check_removal(const Recipe *recipe, const RunPlan *plan);
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * survey.h
+ *	  Finding out which batches hold rows, and how best to read them.
+ */
+#ifndef INCR_SURVEY_H
+#define INCR_SURVEY_H
+
+#include "analyze/recipe.h"
+
+/*
+ * The batches among these that may hold rows; the others do not.  Raises an error if more than
+ * limit do.
+ */
+extern RangeSet *survey_batches(const Recipe *recipe, const RangeSet *ranges, int64 limit);
+
+/* The number of the result's rows in these ranges. */
+extern int64 survey_count(const Recipe *recipe, const RangeSet *ranges);
+
+/* Whether one query for all these batches, count of them, is much cheaper than one for each. */
+extern bool survey_prefers_one_scan(const Recipe *recipe, const RangeSet *batches, int64 count);
+
+/* The error that the query raises even for a time with no rows, so for any batch; or NULL. */
+extern ErrorData *survey_general_failure(const Recipe *recipe);
+
+#endif

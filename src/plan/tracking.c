@@ -1,0 +1,238 @@
+/*
+ * tracking.c
+ *	  Which of a model's sources are tracked, and what their changes make stale.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "capture/capture.h"
+#include "capture/guard.h"
+#include "catalog/ledger.h"
+#include "catalog/options.h"
+#include "plan/tracking.h"
+#include "slice/keys.h"
+#include "write/shape.h"
+
+typedef struct Mapping
+{
+	const Recipe *recipe;
+	const Changes *changes;
+	Marks *marks;
+} Mapping;
+
+static void
+add_blind_spot(Tracking *tracking, const Source *source, char *reason, char *hint)
+{
+	BlindSpot *spot = palloc(sizeof(BlindSpot));
+
+	*spot = (BlindSpot){source, reason, hint};
+	tracking->blind_spots = lappend(tracking->blind_spots, spot);
+}
+
+char *
+tracking_describe(const BlindSpot *spot)
+{
+	return psprintf("%s: %s", spot->source ? sql_relation_name(spot->source->relid) : "the query",
+					spot->reason);
+}
+
+Tracking *
+tracking_assess(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	Tracking *tracking = palloc0(sizeof(Tracking));
+	char *unstable;
+	ListCell *cell;
+
+	tracking->sources = recipe_sources(recipe);
+	if (model->strategy == STRATEGY_VIEW)
+		return tracking;
+	if (option_is(model, "track_changes", "false"))
+	{
+		add_blind_spot(tracking, NULL, "track_changes is false", NULL);
+		return tracking;
+	}
+
+	foreach (cell, tracking->sources)
+	{
+		Untracked *obstacle = capture_obstacle(lfirst(cell));
+
+		if (obstacle != NULL)
+			add_blind_spot(tracking, lfirst(cell), obstacle->reason, obstacle->hint);
+		else
+			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
+	}
+	unstable = query_why_unstable(recipe->query);
+	if (unstable != NULL)
+		add_blind_spot(tracking, NULL, unstable, NULL);
+
+	if (tracking->blind_spots != NIL && option_is(model, "track_changes", "true"))
+	{
+		const BlindSpot *spot = linitial(tracking->blind_spots);
+
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot track all changes for model \"%s\"", model->name),
+				 errdetail("Not tracked is %s.", tracking_describe(spot)),
+				 errhint("%s", spot->hint ? spot->hint
+										  : "Leave track_changes out, to track what can be.")));
+	}
+	return tracking;
+}
+
+/*
+ * Noted times this close together reach at most two batches, however the clock's changes cut them,
+ * so their least and greatest name both.
+ */
+static int64
+noting_grain(const Recipe *recipe)
+{
+	int64 grain = USECS_PER_MINUTE;
+	int64 rest;
+
+	if (recipe->calendar == NULL || recipe->calendar->size.time == 0)
+		return USECS_PER_HOUR;
+	for (rest = recipe->calendar->size.time % grain; rest != 0;)
+	{
+		int64 next = grain % rest;
+
+		grain = rest;
+		rest = next;
+	}
+	return grain;
+}
+
+bool
+tracking_install(const Recipe *recipe, const Tracking *tracking)
+{
+	return capture_install(recipe->model, tracking->tracked, noting_grain(recipe));
+}
+
+void
+tracking_witness(const Recipe *recipe)
+{
+	List *tracked = NIL;
+	ListCell *cell;
+
+	if (option_is(recipe->model, "track_changes", "false"))
+		return;
+	foreach (cell, sources_for_whole(recipe->query->tree))
+	{
+		if (capture_obstacle(lfirst(cell)) == NULL)
+			tracked = lappend(tracked, lfirst(cell));
+	}
+	capture_witness(recipe->model, tracked);
+}
+
+static void
+mark_range(TimeRange range, void *arg)
+{
+	const Mapping *mapping = arg;
+	RangeSet *changed = mapping->marks->changed;
+
+	if (range.start >= range.end ||
+		(range.end - range.start == 1 && rangeset_contains(changed, range.start)))
+		return;
+	rangeset_add(changed, calendar_widen(mapping->recipe->calendar, range));
+}
+
+static void
+map_changes(void *arg)
+{
+	const Mapping *mapping = arg;
+	const Changes *changes = mapping->changes;
+
+	if (changes->notes != NULL && mapping->marks->keys != NULL)
+		source_touched_keys(changes->source, changes->notes, keys_add, mapping->marks->keys);
+	else if (changes->notes != NULL)
+		source_touched_times(changes->source, changes->notes, mark_range, arg);
+
+	for (int i = 0; changes->ranges != NULL && i < changes->ranges->count; i++)
+		source_touched_by_range(changes->source, changes->ranges->ranges[i], mark_range, arg);
+}
+
+/* Why the changes make everything stale; or NULL, with what they do make stale marked. */
+static char *
+mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
+{
+	const Source *source = changes->source;
+	const char *name = sql_relation_name(source->relid);
+	Mapping mapping = {recipe, changes, marks};
+	ErrorData *error;
+
+	if (changes->everything != NULL)
+		return psprintf("%s: %s", name, changes->everything);
+	if (recipe->calendar == NULL && (marks->keys == NULL || changes->ranges != NULL))
+		return psprintf("%s changed", name);
+	if (source->noted == NIL)
+		return psprintf("%s changed, which touches %s", name, source->route);
+
+	/* A look-up may meet a row on which the user's expressions fail. */
+	error = scope_attempt(map_changes, &mapping);
+	return error ? psprintf("%s changed, and following that failed: %s", name, error->message)
+				 : NULL;
+}
+
+/* Why the stored rows cannot be built on, whatever the sources did; or NULL. */
+static char *
+check_definition(const Recipe *recipe, const Tracking *tracking, bool peek)
+{
+	const Model *model = recipe->model;
+	const char *built = ledger_fingerprint(model->id);
+	const char *wanted = recipe_fingerprint(recipe);
+	char *tampered = model->strategy != STRATEGY_VIEW ? guard_check(model, peek) : NULL;
+	List *untracked = NIL;
+	ListCell *cell;
+
+	foreach (cell, tracking->blind_spots)
+		untracked = lappend(untracked, tracking_describe(lfirst(cell)));
+	if (!peek)
+		ledger_describe_build(model->id, wanted,
+							  recipe->calendar != NULL && recipe->calendar->zone == NULL,
+							  option_text(model, "timezone"), untracked);
+
+	if (built == NULL)
+		return "never built";
+	if (strcmp(built, wanted) != 0 || (peek && !shape_fits(recipe)))
+		return "the definition changed";
+	return tampered;
+}
+
+static void
+widen_invalidations(const Recipe *recipe, const RangeSet *given, RangeSet *widened)
+{
+	for (int i = 0; i < given->count; i++)
+		rangeset_add(widened, recipe->calendar != NULL
+								  ? calendar_widen(recipe->calendar, given->ranges[i])
+								  : RANGE_ALL);
+}
+
+Marks *
+tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
+{
+	const Model *model = recipe->model;
+	bool peek = mode == CLAIM_PEEK;
+	Marks *marks = palloc0(sizeof(Marks));
+	ListCell *cell;
+
+	marks->changed = rangeset_create();
+	marks->invalidated = rangeset_create();
+	if (recipe->slice != NIL)
+		marks->keys = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
+	marks->everything = check_definition(recipe, tracking, peek);
+	if (mode == CLAIM_DEFINITION)
+		return marks;
+
+	widen_invalidations(recipe, ledger_take_invalidations(model->id, peek), marks->invalidated);
+	foreach (cell, capture_claim(model, tracking->tracked, noting_grain(recipe), peek))
+	{
+		Changes *changes = lfirst(cell);
+
+		if (marks->everything == NULL)
+			marks->everything = mark_changes(recipe, changes, marks);
+		if (changes->notes != NULL)
+			rows_free(changes->notes);
+	}
+	return marks;
+}

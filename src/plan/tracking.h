@@ -1,0 +1,55 @@
+/*
+ * tracking.h
+ *	  Which of a model's sources are tracked, and what their changes make stale.
+ */
+#ifndef INCR_TRACKING_H
+#define INCR_TRACKING_H
+
+#include "analyze/recipe.h"
+#include "util/sorter.h"
+
+/* Something that the result depends on, and whose changes are not seen. */
+typedef struct BlindSpot
+{
+	const Source *source; /* NULL if it is the query itself */
+	char *reason;
+	char *hint; /* or NULL */
+} BlindSpot;
+
+typedef struct Tracking
+{
+	List *sources;
+	List *tracked;	   /* those of them that are */
+	List *blind_spots; /* with none, a slice stays right until a change marks it */
+} Tracking;
+
+/* What has gone stale since the last claim. */
+typedef struct Marks
+{
+	char *everything; /* why all has, as a phrase; or NULL */
+	RangeSet *changed;
+	RangeSet *invalidated;
+	Sorter *keys; /* a pile, for a keyed model */
+} Marks;
+
+typedef enum ClaimMode
+{
+	CLAIM_PEEK,		  /* change nothing */
+	CLAIM_DEFINITION, /* leave the sources' changes for the next run */
+	CLAIM_ALL,
+} ClaimMode;
+
+/* Raises an error if track_changes is true and there is a blind spot. */
+extern Tracking *tracking_assess(const Recipe *recipe);
+extern char *tracking_describe(const BlindSpot *spot);
+
+/* Returns whether it changed any trigger. */
+extern bool tracking_install(const Recipe *recipe, const Tracking *tracking);
+
+/* Unless it only peeks, the caller must make the marks durable in the same transaction. */
+extern Marks *tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode);
+
+/* Call after reading the sources, in the transaction that writes what was read. */
+extern void tracking_witness(const Recipe *recipe);
+
+#endif

@@ -1,0 +1,128 @@
+/*
+ * request.c
+ *	  What a caller asks of a run.
+ */
+#include "postgres.h"
+
+#include "catalog/options.h"
+#include "run/request.h"
+#include "util/compat.h"
+#include "util/json.h"
+#include "util/text.h"
+
+#define VARS_OFFSET MAXALIGN(sizeof(Request))
+
+void
+request_set_time(char *field, const char *text, const char *what)
+{
+	const char *trimmed = text != NULL ? text_trim(text) : NULL;
+
+	if (trimmed != NULL && (trimmed[0] == '\0' || strlen(trimmed) >= REQUEST_TIME_SIZE))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+						errmsg("%s is not a valid time: \"%s\"", what,
+							   text_clip(trimmed, REQUEST_TIME_SIZE)),
+						errhint("Write it as 2026-01-31, or 2026-01-31 14:00.")));
+	strlcpy(field, trimmed != NULL ? trimmed : "", REQUEST_TIME_SIZE);
+}
+
+static Moment
+read_time(const char *text, const char *zone, const char *what, TimestampTz fallback)
+{
+	return text[0] != '\0' ? moment_parse(text, zone, what) : moment_of_instant(fallback, zone);
+}
+
+Goal
+request_goal(const Request *request, const Model *model)
+{
+	const char *zone = option_text(model, "timezone");
+
+	return (Goal){
+		.command = request->command,
+		.full_refresh = request->full_refresh,
+		.as_of = read_time(request->as_of, zone, "as_of", request->now),
+		.start = read_time(request->start, zone, "event_time_start", DT_NOBEGIN),
+		.end = read_time(request->end, zone, "event_time_end", DT_NOEND),
+	};
+}
+
+Bindings
+request_bindings(const Request *request, const Model *model)
+{
+	JsonbValue *defaults = option_value(model, "vars");
+
+	return (Bindings){
+		.run_started_at = request_goal(request, model).as_of.instant,
+		.vars = json_merge(defaults != NULL ? JsonbValueToJsonb(defaults) : NULL, request->vars),
+	};
+}
+
+static void
+check_range(const Request *request, const Model *model, const Goal *goal)
+{
+	const char *begin = option_text(model, "begin");
+
+	if (model->strategy != STRATEGY_MICROBATCH)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("model \"%s\" has no time ranges", model->name),
+						errdetail("Its strategy is %s.", strategy_name(model->strategy)),
+						errhint("To recompute all of it, run it with full_refresh => true.")));
+	if (goal->start.instant >= goal->end.instant)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the range for model \"%s\" is empty or reversed", model->name),
+						errdetail("It includes its start, %s, and excludes its end, %s.",
+								  request->start, request->end),
+						errhint("To take one day, end the range on the next day.")));
+	if (begin != NULL &&
+		goal->end.instant <= moment_parse(begin, option_text(model, "timezone"), "begin").instant)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the range ends before model \"%s\" begins", model->name),
+						errdetail("Its option begin is %s.", begin),
+						errhint("To build earlier batches, move begin with incr.alter_model.")));
+	if (request->full_refresh)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("cannot combine full_refresh with a range"),
+						errhint("A range is recomputed anyway; leave one of them out.")));
+}
+
+void
+request_check(const Request *request, const Model *model)
+{
+	Goal goal;
+
+	model_check_runner(model);
+	if (request->threads < 1 || request->threads > MAX_THREADS)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("threads must be from 1 to %d", MAX_THREADS)));
+
+	goal = request_goal(request, model);
+	if (goal.as_of.instant <= AXIS_START || goal.as_of.instant >= AXIS_END)
+		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+						errmsg("as_of must lie in the years 1 to 9999")));
+	if (request->start[0] != '\0' || request->end[0] != '\0')
+		check_range(request, model, &goal);
+}
+
+Size
+request_size(const Request *request)
+{
+	return VARS_OFFSET + (request->vars != NULL ? VARSIZE(request->vars) : 0);
+}
+
+void
+request_store(const Request *request, void *place)
+{
+	memcpy(place, request, sizeof(Request));
+	if (request->vars != NULL)
+		memcpy((char *) place + VARS_OFFSET, request->vars, VARSIZE(request->vars));
+}
+
+Request *
+request_load(const void *place)
+{
+	Request *request = palloc(sizeof(Request));
+
+	memcpy(request, place, sizeof(Request));
+	if (request->vars != NULL)
+		request->vars = (Jsonb *) ((char *) unconstify(void *, place) + VARS_OFFSET);
+	return request;
+}

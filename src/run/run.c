@@ -1,0 +1,340 @@
+/*
+ * run.c
+ *	  One run of one model, from taking its lock to logging its result.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "utils/memutils.h"
+
+#include "catalog/lock.h"
+#include "catalog/stale_keys.h"
+#include "run/run.h"
+#include "util/text.h"
+#include "write/indexes.h"
+#include "write/shape.h"
+
+typedef struct Course
+{
+	Run run;
+	Tally tally;
+	const Host *host;
+	int32 model_id;
+	const char *skip_reason;
+	bool is_last;
+	bool locked;
+	bool has_work;
+	bool prepared;
+	bool indexes_missing;
+	RunPlan *plan;
+	char *summary;
+} Course;
+
+/* The models that this process is running, innermost first. */
+typedef struct Running
+{
+	int32 model_id;
+	struct Running *outer;
+} Running;
+
+static Running *running;
+
+void
+run_begin(Run *run, const Host *host, Model *model, Tally *tally)
+{
+	run->host = host;
+	run->model = model;
+	run->goal = request_goal(host->request, model);
+	run->bindings = request_bindings(host->request, model);
+	run->tally = tally;
+	run->context = CurrentMemoryContext;
+}
+
+static bool
+has_failures(int32 model_id)
+{
+	ListCell *cell;
+
+	foreach (cell, stale_keys_list(model_id))
+	{
+		if (((StaleSet *) lfirst(cell))->failed)
+			return true;
+	}
+	return ledger_summarize(model_id)->ranges[LEDGER_FAILED]->count > 0;
+}
+
+static void
+log_start(Course *course)
+{
+	static const char *const commands[] = {
+		[COMMAND_RUN] = "run", [COMMAND_BACKFILL] = "backfill", [COMMAND_RETRY] = "retry"};
+	const Request *request = course->host->request;
+	RunResult *result = &course->tally.result;
+
+	if (course->locked)
+		history_close_interrupted(course->model_id);
+	result->run_id = history_open(course->model_id, commands[request->command],
+								  NameStr(request->called_by), course->run.goal.as_of.instant);
+	if (course->skip_reason != NULL)
+	{
+		result->status = RUN_SKIPPED;
+		/* The run that holds the lock does its work. */
+		result->complete = !course->locked;
+		strlcpy(result->message, course->skip_reason, RESULT_MESSAGE_SIZE);
+		history_update(result);
+	}
+	else if (course->host->commits)
+		lock_live_run(result->run_id);
+}
+
+static void
+open_run(void *arg)
+{
+	Course *course = arg;
+	const Host *host = course->host;
+	Run *run = &course->run;
+	Model *model = model_by_id(course->model_id);
+	MemoryContext context;
+
+	if (model != NULL)
+		course->locked = lock_run(model, host->commits, !host->request->scheduled);
+
+	/* Whoever held the lock may have changed it. */
+	context = MemoryContextSwitchTo(run->context);
+	model = model_by_id(course->model_id);
+	if (model == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("the model was dropped before its run began")));
+	run_begin(run, host, model, &course->tally);
+	MemoryContextSwitchTo(context);
+
+	if (!course->locked)
+		course->skip_reason = "the model is being run already";
+	if (run->goal.command == COMMAND_RETRY && history_was_cut_short(model->id))
+		run->goal.command = COMMAND_RUN;
+	course->has_work = run->goal.command != COMMAND_RETRY || has_failures(model->id);
+	if (course->has_work)
+		log_start(course);
+}
+
+static char *
+summarize(const RunPlan *plan)
+{
+	if (plan->deferred > 0)
+		return psprintf("max_batches leaves " INT64_FORMAT " batches for later runs",
+						plan->deferred);
+	for (int i = 0; i < plan->count; i++)
+	{
+		if (plan->units[i].kind == UNIT_WHOLE || plan->units[i].reason == REASON_EVERYTHING)
+			return psprintf("recomputed everything: %s", plan_reason(plan, &plan->units[i]));
+	}
+	return NULL;
+}
+
+static void
+keep_plan(Course *course, const RunPlan *plan)
+{
+	MemoryContext context = MemoryContextSwitchTo(course->run.context);
+
+	course->plan = palloc(sizeof(RunPlan));
+	*course->plan = (RunPlan){.scan_once = plan->scan_once, .deferred = plan->deferred};
+	for (int i = 0; i < plan->count; i++)
+		plan_add(course->plan, plan->units[i]);
+	course->summary = summarize(plan);
+	MemoryContextSwitchTo(context);
+
+	course->tally.table_rows = plan->table_rows;
+	course->tally.result.planned = plan_batches(plan);
+	if (plan->count > 0)
+		history_update(&course->tally.result);
+}
+
+static void
+refresh_view(Run *run, const Recipe *recipe, RunPlan *plan)
+{
+	if (plan->count > 0)
+	{
+		shape_redefine_view(run->model, recipe);
+		unit_record(run, recipe, (LedgerEntry){.range = RANGE_ALL, .batches = 1});
+		run->tally->result.batches = 1;
+	}
+	plan->count = 0;
+}
+
+/*
+ * Bring the relation and the triggers in line, and plan.  If the first part changes anything, it
+ * ends the step: its locks block readers or writers, and a trigger must commit before the first
+ * read.
+ */
+static void
+prepare_and_plan(Run *run, void *arg)
+{
+	Course *course = arg;
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	Tracking *tracking;
+	RunPlan *plan;
+
+	query_check_privileges(recipe->query);
+	tracking = tracking_assess(recipe);
+	if (!course->prepared)
+	{
+		bool changed = shape_reconcile(run->model, recipe);
+
+		if (run->model->strategy != STRATEGY_VIEW)
+			changed |= indexes_sync(recipe, &course->indexes_missing);
+		changed |= tracking_install(recipe, tracking);
+		course->prepared = true;
+		if (changed)
+			return;
+	}
+
+	plan = plan_make(recipe, &run->goal, tracking, false);
+	plan_check_removal(recipe, plan);
+	tracking_witness(recipe);
+	if (run->model->strategy == STRATEGY_VIEW)
+		refresh_view(run, recipe, plan);
+	keep_plan(course, plan);
+}
+
+static void
+add_missing_indexes(Run *run, void *arg)
+{
+	(void) indexes_sync(recipe_make(run->model, &run->bindings), NULL);
+}
+
+static void
+do_work(Course *course)
+{
+	Run *run = &course->run;
+	ErrorData *error = NULL;
+
+	progress_update(run);
+	while (error == NULL && course->plan == NULL)
+		error = step_as_owner(run, prepare_and_plan, course);
+	if (error == NULL)
+	{
+		progress_update(run);
+		team_run_plan(run, course->plan);
+	}
+	if (error == NULL && course->indexes_missing && !run->tally->stopped)
+		error = step_as_owner(run, add_missing_indexes, NULL);
+	if (error != NULL)
+		tally_stop(run, error);
+}
+
+static void
+conclude(Course *course)
+{
+	const Tally *tally = &course->tally;
+	RunResult *result = &course->tally.result;
+	bool wrote = row_counts_total(result->rows) > 0;
+	bool by_keys = course->plan != NULL && course->run.model->strategy == STRATEGY_KEYED;
+
+	result->complete = !tally->stopped && course->plan->deferred == 0;
+	if (result->sqlerrcode != 0)
+	{
+		bool some_went_through = by_keys ? tally->keys > 0 : result->batches > result->failed;
+
+		result->status = wrote || some_went_through ? RUN_PARTIAL : RUN_ERROR;
+		return;
+	}
+
+	result->status = wrote || result->batches > 0 ? RUN_SUCCESS : RUN_NOOP;
+	if (course->summary == NULL && tally->keys > 0)
+		course->summary = psprintf("recomputed " INT64_FORMAT " %s", tally->keys,
+								   tally->keys == 1 ? "key" : "keys");
+	if (course->summary != NULL)
+		strlcpy(result->message, text_clip(course->summary, RESULT_MESSAGE_SIZE - 1),
+				RESULT_MESSAGE_SIZE);
+}
+
+static void
+close_run(void *arg)
+{
+	const Course *course = arg;
+
+	history_update(&course->tally.result);
+	if (course->host->commits && course->is_last)
+		step_make_durable();
+}
+
+static void
+follow_course(Course *course)
+{
+	const Host *host = course->host;
+	RunResult *result = &course->tally.result;
+	ErrorData *error = step_attempt(host, open_run, course);
+
+	/* Inline, the caller's whole transaction may have to be tried again. */
+	if (error != NULL && (!host->commits || course->locked))
+		ThrowErrorData(error);
+	if (error != NULL)
+	{
+		tally_stop(&course->run, error);
+		result->status = RUN_ERROR;
+		return;
+	}
+
+	if (course->has_work && course->skip_reason == NULL)
+	{
+		if (host->commits)
+			pgstat_report_activity(STATE_RUNNING,
+								   psprintf("incrmodel: %s", course->run.model->name));
+		do_work(course);
+		conclude(course);
+		step_require(host, close_run, course);
+		if (host->commits)
+			lock_release_live_run(result->run_id);
+	}
+	if (host->commits && course->locked)
+		lock_release_run(course->model_id);
+}
+
+/* A result whose status is RUN_RUNNING says that there was nothing to retry. */
+RunResult
+run_model(const Host *host, int32 model_id, const char *skip_reason, bool is_last)
+{
+	MemoryContext run_context =
+		AllocSetContextCreate(CurrentMemoryContext, "incrmodel run", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = MemoryContextSwitchTo(run_context);
+	TimestampTz started = GetCurrentTimestamp();
+	Course *course = palloc0(sizeof(Course));
+	Running self = {model_id, running};
+	RunResult result;
+
+	for (const Running *other = running; other != NULL; other = other->outer)
+	{
+		if (other->model_id == model_id)
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_IN_USE),
+					 errmsg("cannot run a model from inside its own run"),
+					 errhint("A function in its query, or a trigger on its table, tries to.")));
+	}
+
+	*course = (Course){
+		.run = {.context = run_context, .tally = &course->tally},
+		.tally.result.model_id = model_id,
+		.host = host,
+		.model_id = model_id,
+		.skip_reason = skip_reason,
+		.is_last = is_last,
+	};
+	SpinLockInit(&course->tally.mutex);
+
+	running = &self;
+	PG_TRY();
+	{
+		follow_course(course);
+	}
+	PG_FINALLY();
+	{
+		running = self.outer;
+	}
+	PG_END_TRY();
+
+	result = course->tally.result;
+	result.duration = GetCurrentTimestamp() - started;
+	MemoryContextSwitchTo(context);
+	MemoryContextDelete(run_context);
+	return result;
+}

@@ -1,0 +1,98 @@
+/*
+ * run.h
+ *	  One run of one model.  For this folder only.
+ */
+#ifndef INCR_RUN_H
+#define INCR_RUN_H
+
+#include "storage/spin.h"
+
+#include "plan/plan.h"
+#include "run/request.h"
+
+/* How far the current model has come. */
+typedef struct Progress
+{
+	slock_t mutex;
+	NameData model;
+	int64 done;
+	int64 total;
+	TimestampTz reported_at;
+} Progress;
+
+/* The process that runs the models of a request. */
+typedef struct Host
+{
+	const Request *request;
+	bool commits; /* it is a worker; otherwise the run is inline */
+	Progress *progress;
+} Host;
+
+/* What the workers of a run have in common. */
+typedef struct Tally
+{
+	slock_t mutex;
+	RunResult result;
+	bool stopped;
+	int next_unit;
+	int64 table_rows;
+	int64 keys;
+} Tally;
+
+typedef struct Run
+{
+	const Host *host;
+	Model *model;
+	Goal goal;
+	Bindings bindings;
+	Tally *tally;
+	MemoryContext context; /* lasts as long as the run */
+	bool failure_probed;
+	int failed_attempts;
+} Run;
+
+/* run.c */
+extern RunResult run_model(const Host *host, int32 model_id, const char *skip_reason, bool is_last);
+extern void run_begin(Run *run, const Host *host, Model *model, Tally *tally);
+
+/*
+ * step.c.  A step is a transaction in a worker, and a subtransaction inline.  Its memory is freed
+ * when it ends.  These return its error, or NULL; a cancel is not caught.
+ */
+typedef void (*StepFunction)(Run *run, void *arg);
+
+extern ErrorData *step_attempt(const Host *host, void (*function)(void *arg), void *arg);
+extern void step_require(const Host *host, void (*function)(void *arg), void *arg);
+extern ErrorData *step_as_owner(Run *run, StepFunction function, void *arg);
+
+/* In a worker's step that writes: have its commit wait for the disk, and so for all before it. */
+extern void step_make_durable(void);
+
+/* tally.c */
+extern RunResult tally_read(Tally *tally);
+extern void tally_add(Run *run, int64 batches, int64 keys, RowCounts rows);
+extern void tally_fail(Run *run, const char *what, const ErrorData *error, int64 failed);
+extern void tally_stop(Run *run, const ErrorData *error);
+extern void progress_update(const Run *run);
+extern void progress_report(Progress *progress, bool is_inline); /* at most every few seconds */
+
+/* team.c: do all units, with more workers if asked. */
+extern void team_run_plan(Run *run, const RunPlan *plan);
+
+/* spool.c: do consecutive units, computing their batches with one query. */
+extern void spool_run_units(Run *run, const Unit *units, int count);
+
+/* unit.c.  fetch, if given, supplies the rows of a batch. */
+typedef Rows *(*RowSupplier)(const Unit *unit, void *arg);
+
+extern void unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg);
+extern bool unit_failure_stops_run(Run *run, const ErrorData *error);
+extern RowCounts unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows);
+extern void unit_log(Run *run, int64 batches, RowCounts rows);
+extern void unit_record(const Run *run, const Recipe *recipe, LedgerEntry entry);
+
+/* isolate.c: do what can be done of a set of keys, or of a whole keyed model, that failed. */
+extern void isolate_keys(Run *run, const Unit *unit, const ErrorData *error);
+extern bool isolate_whole(Run *run);
+
+#endif

@@ -1,0 +1,133 @@
+/*
+ * step.c
+ *	  The steps of a run, each of which succeeds or fails as a whole.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "pgstat.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "run/run.h"
+
+typedef struct OwnersStep
+{
+	Run *run;
+	StepFunction function;
+	void *arg;
+} OwnersStep;
+
+/* The worker's own synchronous_commit. */
+static const char *usual_commit;
+
+static ErrorData *
+attempt_transaction(void (*function)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		/* A crash may lose the last steps, but only whole ones, and before the caller hears. */
+		usual_commit = pstrdup(GetConfigOption("synchronous_commit", false, false));
+		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+						  true, 0, false);
+		/* This snapshot keeps vacuum from the toasted values of rows that the step holds on to. */
+		PushActiveSnapshot(GetTransactionSnapshot());
+		function(arg);
+		PopActiveSnapshot();
+		CommitTransactionCommand();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	pgstat_report_stat(false);
+
+	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return error;
+}
+
+static ErrorData *
+copy_error(const ErrorData *error)
+{
+	ErrorData *copy = palloc0(sizeof(ErrorData));
+
+	copy->elevel = ERROR;
+	copy->sqlerrcode = error->sqlerrcode;
+	copy->message = pstrdup(error->message);
+	copy->detail = error->detail != NULL ? pstrdup(error->detail) : NULL;
+	copy->hint = error->hint != NULL ? pstrdup(error->hint) : NULL;
+	return copy;
+}
+
+ErrorData *
+step_attempt(const Host *host, void (*function)(void *arg), void *arg)
+{
+	MemoryContext step_context =
+		AllocSetContextCreate(CurrentMemoryContext, "incrmodel step", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = MemoryContextSwitchTo(step_context);
+	ErrorData *error =
+		host->commits ? attempt_transaction(function, arg) : scope_attempt(function, arg);
+
+	MemoryContextSwitchTo(context);
+	if (error != NULL)
+		error = copy_error(error);
+	MemoryContextDelete(step_context);
+	return error;
+}
+
+void
+step_require(const Host *host, void (*function)(void *arg), void *arg)
+{
+	ErrorData *error = step_attempt(host, function, arg);
+
+	if (error != NULL)
+		ThrowErrorData(error);
+}
+
+static void
+call_as_owner(void *arg)
+{
+	const OwnersStep *step = arg;
+	const Model *model = step->run->model;
+	bool was_forbidden = query_macro_calls_forbidden();
+	Scope scope;
+
+	LockRelationOid(model->relid, AccessShareLock);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(model->relid)))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("model \"%s\" was dropped during its run", model->name)));
+
+	scope = model_enter(model);
+	query_forbid_macro_calls(true);
+	step->function(step->run, step->arg);
+	query_forbid_macro_calls(was_forbidden);
+	scope_leave(scope);
+}
+
+ErrorData *
+step_as_owner(Run *run, StepFunction function, void *arg)
+{
+	return step_attempt(run->host, call_as_owner, &(OwnersStep){run, function, arg});
+}
+
+void
+step_make_durable(void)
+{
+	set_config_option("synchronous_commit", usual_commit, PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_LOCAL, true, 0, false);
+}

@@ -1,0 +1,185 @@
+/*
+ * unit.c
+ *	  One unit of a run: compute a slice, write it, and record it, in one step.
+ *
+ * The query is analyzed again in each step.  That takes its locks, which a commit gave up.
+ */
+#include "postgres.h"
+
+#include "catalog/lock.h"
+#include "catalog/options.h"
+#include "catalog/stale_keys.h"
+#include "plan/survey.h"
+#include "run/run.h"
+#include "util/failure.h"
+#include "write/mirror.h"
+
+typedef struct Job
+{
+	const Unit *unit;
+	RowSupplier fetch;
+	void *fetch_arg;
+	TimestampTz started;
+	RowCounts counts;
+	const ErrorData *error;
+	char *label;
+} Job;
+
+RowCounts
+unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows)
+{
+	RowCounts so_far = tally_read(run->tally).rows;
+	RemovalLimit limit = {run->tally->table_rows, so_far.deleted - so_far.inserted};
+	RowCounts counts = mirror_write(recipe, slice, rows, limit);
+
+	tracking_witness(recipe);
+	return counts;
+}
+
+void
+unit_record(const Run *run, const Recipe *recipe, LedgerEntry entry)
+{
+	const char *zone = option_text(run->model, "timezone");
+	Moment as_of = run->goal.as_of;
+
+	/* An as_of ahead of the clock must not settle batches whose rows are yet to come. */
+	if (as_of.instant > run->host->request->now)
+		as_of = moment_of_instant(run->host->request->now, zone);
+	entry.as_of = recipe->calendar ? moment_to_point(as_of, recipe->calendar) : as_of.instant;
+	entry.run_id = run->tally->result.run_id;
+	lock_write(run->model->id);
+	ledger_record(run->model->id, recipe->calendar, &entry);
+}
+
+/* Keep the log in step, for incr.progress and for a run that is killed. */
+void
+unit_log(Run *run, int64 batches, RowCounts rows)
+{
+	RunResult result;
+
+	if (!run->host->commits)
+		return;
+	lock_write(run->model->id);
+	result = tally_read(run->tally);
+	result.batches += batches;
+	row_counts_add(&result.rows, rows);
+	history_update(&result);
+}
+
+static LedgerEntry
+entry_for(const Job *job, int64 row_count)
+{
+	return (LedgerEntry){.range = job->unit->range,
+						 .batches = job->unit->batches,
+						 .row_count = row_count,
+						 .duration = GetCurrentTimestamp() - job->started,
+						 .error = job->error != NULL ? failure_text(job->error) : NULL};
+}
+
+static Rows *
+rows_for(const Job *job, const Recipe *recipe, Slice slice)
+{
+	if (job->unit->kind == UNIT_EMPTY || job->unit->kind == UNIT_EXPIRED)
+		return rows_create(recipe->query->columns);
+	return job->fetch ? job->fetch(job->unit, job->fetch_arg) : recipe_compute(recipe, slice);
+}
+
+static void
+do_job(Run *run, void *arg)
+{
+	Job *job = arg;
+	const Unit *unit = job->unit;
+	int32 id = run->model->id;
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	Slice slice = plan_slice(recipe, unit);
+	Rows *rows = rows_for(job, recipe, slice);
+
+	job->counts = unit_write(run, recipe, slice, rows);
+	lock_write(id);
+	if (unit->kind == UNIT_KEYS)
+	{
+		stale_keys_remove(id, unit->key_set);
+		ledger_adjust_row_count(id, job->counts.inserted - job->counts.deleted);
+		rows_free(unconstify(Rows *, slice.keys));
+	}
+	else if (unit->kind == UNIT_EXPIRED)
+		ledger_erase(id, recipe->calendar, unit->range);
+	else
+		unit_record(run, recipe, entry_for(job, rows_count(rows)));
+	unit_log(run, unit->batches, job->counts);
+	rows_free(rows);
+}
+
+static void
+record_failure(Run *run, void *arg)
+{
+	Job *job = arg;
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	TimePoint start = job->unit->range.start;
+
+	unit_record(run, recipe, entry_for(job, 0));
+	if (recipe->calendar != NULL)
+		job->label = MemoryContextStrdup(
+			run->context, start == AXIS_END
+							  ? "rows with a NULL or infinite event time"
+							  : psprintf("batch %s", point_to_text(start, recipe->calendar)));
+}
+
+static void
+probe(Run *run, void *arg)
+{
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	ErrorData *error = recipe->calendar != NULL ? survey_general_failure(recipe) : NULL;
+
+	if (error != NULL)
+		ReThrowError(error);
+}
+
+bool
+unit_failure_stops_run(Run *run, const ErrorData *error)
+{
+	bool general =
+		failure_is_general(error) || (!run->failure_probed && step_as_owner(run, probe, NULL));
+
+	run->failure_probed = true;
+	if (general)
+		tally_stop(run, error);
+	return general;
+}
+
+static void
+handle_failure(Run *run, Job *job)
+{
+	const Unit *unit = job->unit;
+	ErrorData *error;
+
+	if (unit_failure_stops_run(run, job->error))
+		return;
+	if (unit->kind == UNIT_KEYS)
+	{
+		isolate_keys(run, unit, job->error);
+		return;
+	}
+	if (run->model->strategy == STRATEGY_KEYED && isolate_whole(run))
+		return;
+
+	error = step_as_owner(run, record_failure, job);
+	tally_fail(run, job->label, job->error, 1);
+	tally_add(run, unit->batches, 0, (RowCounts){0});
+	if (error != NULL)
+		tally_stop(run, error);
+}
+
+void
+unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg)
+{
+	Job job = {.unit = unit, .fetch = fetch, .fetch_arg = arg, .started = GetCurrentTimestamp()};
+
+	if (run->tally->stopped)
+		return;
+	job.error = step_as_owner(run, do_job, &job);
+	if (job.error != NULL)
+		handle_failure(run, &job);
+	else
+		tally_add(run, unit->batches, unit->keys, job.counts);
+}

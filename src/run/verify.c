@@ -1,0 +1,79 @@
+/*
+ * verify.c
+ *	  Comparing a model's table with its query.
+ *
+ * It trusts neither the ledger nor filter_sources, so it also shows where those are wrong.
+ */
+#include "postgres.h"
+
+#include "catalog/ledger.h"
+#include "catalog/lock.h"
+#include "run/verify.h"
+#include "write/diff.h"
+#include "write/shape.h"
+
+static RowCounts
+compare(const Recipe *recipe, Slice slice, Rows *rows)
+{
+	Diff *diff = diff_slice(recipe, slice, rows, DIFF_TOLERANT);
+	RowCounts counts = diff_counts(diff);
+
+	diff_free(diff);
+	rows_free(rows);
+	return counts;
+}
+
+static RowCounts
+compare_range(const Recipe *recipe, TimeRange range)
+{
+	TimeColumn time = {recipe->time.column, NIL};
+	RangeSet *ranges = rangeset_of(range);
+	RangeSet *wanted = rangeset_within(ranges, (TimeRange){recipe->first, DT_NOEND});
+	Rows *rows =
+		wanted->count == 0
+			? rows_create(recipe->query->columns)
+			: sql_collect_tree(
+				  restrict_to_ranges(recipe_bind_window(recipe, ranges), &time, wanted), NULL);
+
+	return compare(recipe, (Slice){.ranges = ranges}, rows);
+}
+
+/* A query with a window has an answer only for one batch at a time. */
+static RowCounts
+compare_windows(const Recipe *recipe, const Goal *goal, TimeRange range)
+{
+	const Calendar *calendar = recipe->calendar;
+	TimeRange built = {recipe->first,
+					   calendar_ceil(calendar, moment_to_point(goal->as_of, calendar))};
+	RowCounts counts = {0};
+	RangeSet *batches;
+
+	if (built.start == AXIS_START)
+		built.start = ledger_summarize(recipe->model->id)->first;
+	batches = rangeset_within(rangeset_of(range), built);
+	for (TimeRange batch = {AXIS_START, AXIS_START};
+		 calendar_next_batch(calendar, batches, &batch);)
+		row_counts_add(&counts, compare_range(recipe, batch));
+	return counts;
+}
+
+RowCounts
+verify_model(const Recipe *recipe, const Goal *goal)
+{
+	TimeRange range;
+
+	if (!shape_fits(recipe))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the relation of model \"%s\" does not have its query's columns",
+							   recipe->model->name),
+						errhint("Run the model, to apply its definition.")));
+	if (recipe->model->strategy == STRATEGY_VIEW)
+		return (RowCounts){0};
+
+	(void) lock_run(recipe->model, false, true);
+	if (recipe->calendar == NULL)
+		return compare(recipe, (Slice){0}, recipe_compute(recipe, (Slice){0}));
+	range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
+	return recipe->query->uses_window ? compare_windows(recipe, goal, range)
+									  : compare_range(recipe, range);
+}

@@ -1,0 +1,15 @@
+/*
+ * verify.h
+ *	  Comparing a model's table with its query.
+ */
+#ifndef INCR_VERIFY_H
+#define INCR_VERIFY_H
+
+#include "analyze/recipe.h"
+#include "catalog/history.h"
+#include "plan/goal.h"
+
+/* What would have to be written, in the goal's range, to make them equal. */
+extern RowCounts verify_model(const Recipe *recipe, const Goal *goal);
+
+#endif

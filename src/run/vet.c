@@ -1,0 +1,197 @@
+/*
+ * vet.c
+ *	  Checking a definition before it is stored.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/options.h"
+#include "plan/graph.h"
+#include "plan/tracking.h"
+#include "run/request.h"
+#include "run/vet.h"
+#include "write/indexes.h"
+#include "write/shape.h"
+
+typedef struct Trial
+{
+	const Model *model;
+	Recipe *recipe;
+} Trial;
+
+static Bindings *
+default_bindings(const Model *model)
+{
+	Bindings *bindings = palloc(sizeof(Bindings));
+
+	*bindings = request_bindings(&(Request){.now = GetCurrentTimestamp()}, model);
+	return bindings;
+}
+
+static void
+analyze_only(void *arg)
+{
+	const Trial *trial = arg;
+
+	(void) query_analyze(trial->model->query, default_bindings(trial->model));
+}
+
+static void
+make_recipe(void *arg)
+{
+	Trial *trial = arg;
+	Scope scope = model_enter(trial->model);
+
+	trial->recipe = recipe_make(trial->model, default_bindings(trial->model));
+	scope_leave(scope);
+}
+
+/* Whether it reads a model whose table is about to get other columns. */
+static bool
+has_pending_parent(const Model *model)
+{
+	ListCell *cell;
+
+	foreach (cell, graph_named_relations(model))
+	{
+		Trial parent = {model_by_relation(lfirst_oid(cell)), NULL};
+
+		if (parent.model != NULL && parent.model->id != model->id &&
+			(scope_attempt(make_recipe, &parent) != NULL || !shape_fits(parent.recipe)))
+			return true;
+	}
+	return false;
+}
+
+/* Whether an error message is about a missing relation, in a schema where a model could be. */
+static bool
+find_missing_name(Node *node, void *arg)
+{
+	const char *message = arg;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeVar))
+	{
+		RangeVar *name = (RangeVar *) node;
+		char *typed =
+			name->schemaname ? psprintf("%s.%s", name->schemaname, name->relname) : name->relname;
+
+		return strstr(message, typed) != NULL &&
+			   !OidIsValid(RangeVarGetRelid(name, NoLock, true)) &&
+			   (name->schemaname == NULL || OidIsValid(get_namespace_oid(name->schemaname, true)));
+	}
+	return raw_expression_tree_walker(node, find_missing_name, arg);
+}
+
+/* Whether the query fails in a way that a parent model, once it is built, may mend. */
+static bool
+waits_for_parent(const Model *model)
+{
+	Trial trial = {model, NULL};
+	ErrorData *error = scope_attempt(analyze_only, &trial);
+
+	if (error == NULL)
+		return false;
+	if (!(error->sqlerrcode == ERRCODE_UNDEFINED_TABLE &&
+		  find_missing_name(query_parse(model->query)->stmt, error->message)) &&
+		!(error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN && has_pending_parent(model)))
+		ReThrowError(error);
+
+	ereport(WARNING, (errcode(error->sqlerrcode),
+					  errmsg("model \"%s\" cannot be checked yet: %s", model->name, error->message),
+					  errhint("If that comes from a model that is yet to be defined or run, all is "
+							  "well. Otherwise the run will fail.")));
+	return true;
+}
+
+static void
+warn_of_blind_spots(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	const Tracking *tracking = tracking_assess(recipe);
+	ListCell *cell;
+
+	if (option_is(model, "track_changes", "false"))
+		return;
+	foreach (cell, tracking->blind_spots)
+	{
+		const BlindSpot *spot = lfirst(cell);
+
+		ereport(WARNING,
+				(errmsg("model \"%s\" cannot track %s", model->name, tracking_describe(spot)),
+				 recipe->calendar != NULL
+					 ? errdetail("A run finds such changes only within lookback and grace.")
+					 : errdetail("Each run has to recompute the whole result."),
+				 spot->hint != NULL ? errhint("%s", spot->hint) : 0));
+	}
+}
+
+/* Whether it calls something on a timestamptz, or makes one, that is only stable. */
+static bool
+is_stable_on_instants(Oid function, void *arg)
+{
+	Oid *types;
+	int count;
+	bool touches = get_func_signature(function, &types, &count) == TIMESTAMPTZOID && count > 0;
+
+	for (int i = 0; i < count; i++)
+		touches = touches || types[i] == TIMESTAMPTZOID;
+	return touches && func_volatile(function) == PROVOLATILE_STABLE &&
+		   get_func_namespace(function) == PG_CATALOG_NAMESPACE;
+}
+
+static bool
+depends_on_zone(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, depends_on_zone, arg, 0);
+	return check_functions_in_node(node, is_stable_on_instants, arg) ||
+		   expression_tree_walker(node, depends_on_zone, arg);
+}
+
+static void
+mention_zone(const Recipe *recipe, const char *client_zone)
+{
+	const char *zone = option_text(recipe->model, "timezone");
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz later = now + 182 * USECS_PER_DAY;
+
+	if (recipe->model->strategy == STRATEGY_VIEW ||
+		(moment_of_instant(now, zone).wall == moment_of_instant(now, client_zone).wall &&
+		 moment_of_instant(later, zone).wall == moment_of_instant(later, client_zone).wall) ||
+		!depends_on_zone((Node *) recipe->query->tree, NULL))
+		return;
+	ereport(NOTICE, (errmsg("model \"%s\" runs in time zone %s, not in your %s",
+							recipe->model->name, zone, client_zone),
+					 errdetail("The result of its query may depend on the zone."),
+					 errhint("The option timezone sets it.")));
+}
+
+Recipe *
+vet_definition(const Model *model, const char *client_zone)
+{
+	Recipe *recipe;
+	ListCell *cell;
+
+	options_check_strategy(model);
+	foreach (cell, option_names(model, "run_by"))
+		(void) get_role_oid(lfirst(cell), false);
+	if (waits_for_parent(model))
+		return NULL;
+
+	recipe = recipe_make(model, default_bindings(model));
+	query_check_privileges(recipe->query);
+	indexes_check(recipe);
+	warn_of_blind_spots(recipe);
+	mention_zone(recipe, client_zone);
+	return recipe;
+}
