@@ -162,7 +162,7 @@ mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
 	ErrorData *error;
 
 	if (changes->everything != NULL)
-		return psprintf("%s: %s", name, changes->everything);
+		return changes->everything;
 	if (recipe->calendar == NULL && (marks->keys == NULL || changes->ranges != NULL))
 		return psprintf("%s changed", name);
 	if (source->noted == NIL)
