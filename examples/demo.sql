@@ -23,14 +23,15 @@ CREATE FUNCTION fee_rate(ordered_at timestamptz) RETURNS numeric IMMUTABLE RETUR
 \echo '== 1. A first build'
 \echo
 \echo 'A shop took an order a minute for thirty days, and pays a fee on each.  The model of its'
-\echo 'daily sales is a plain query, with no filter on time.'
+\echo 'daily sales is a plain query, with no filter on time.  Each day until today is a batch;'
+\echo 'the empty ones cost one scan between them.'
 \echo
 \set ECHO queries
 SELECT incr.create_model('daily_sales', $$
     SELECT ordered_at::date AS day, count(*) AS orders, sum(amount) AS revenue,
            round(sum(amount * fee_rate(ordered_at)), 2) AS fees
     FROM orders GROUP BY 1 $$,
-    event_time => 'day', batch_size => 'day');
+    event_time => 'day', batch_size => 'day', unique_key => 'day');
 SELECT status, batches, inserted, updated, deleted FROM incr.run_model('daily_sales');
 SELECT * FROM daily_sales WHERE day BETWEEN '2026-01-09' AND '2026-01-13' ORDER BY day;
 \set ECHO none
