@@ -25,3 +25,16 @@ WHERE (s.model_id IS NULL OR m.model_id IS NOT NULL)
 COMMENT ON VIEW incr.schedules IS 'the schedules of the user, or all of them for pg_monitor';
 GRANT SELECT ON incr.schedules TO PUBLIC;
 
+CREATE FUNCTION incr.schedule(
+    selector text, cron text, options jsonb DEFAULT NULL, name text DEFAULT NULL)
+RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'incr_schedule';
+COMMENT ON FUNCTION incr.schedule IS 'have pg_cron run a selection of models; returns the name';
+
+CREATE FUNCTION incr.unschedule(name text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_unschedule';
+COMMENT ON FUNCTION incr.unschedule IS 'remove a schedule and its pg_cron job';
+
+CREATE FUNCTION incr.run_schedule(name text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_run_schedule';
+COMMENT ON FUNCTION incr.run_schedule IS 'do what a schedule says, now; its job calls this';
+

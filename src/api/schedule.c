@@ -1,0 +1,266 @@
+/*
+ * schedule.c
+ *	  incr.schedule, incr.unschedule, and incr.run_schedule, which their pg_cron jobs call.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "parser/scansup.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "api/arguments.h"
+#include "api/schedule_options.h"
+#include "catalog/options.h"
+#include "plan/selector.h"
+#include "run/cron.h"
+#include "run/cron_job.h"
+#include "util/json.h"
+#include "util/sql.h"
+#include "util/text.h"
+
+#define CRON_FIELDS 5
+
+PG_FUNCTION_INFO_V1(incr_schedule);
+PG_FUNCTION_INFO_V1(incr_unschedule);
+PG_FUNCTION_INFO_V1(incr_run_schedule);
+
+static char *
+checked_text(const char *typed, const char *what, size_t longest)
+{
+	char *text = text_trim(typed);
+
+	if (text[0] == '\0')
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("%s of a schedule cannot be empty", what)));
+	if (strlen(text) > longest)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("%s of a schedule is too long", what),
+						errdetail("The limit is %zu bytes.", longest)));
+	return text;
+}
+
+static char *
+argument_schedule_name(FunctionCallInfo fcinfo, int n)
+{
+	return checked_text(argument_required(fcinfo, n, "name"), "name", SCHEDULE_NAME_MAX);
+}
+
+static int
+count_words(const char *text)
+{
+	int words = 0;
+
+	for (const char *c = text; *c != '\0'; c++)
+		words += !scanner_isspace(*c) && (c == text || scanner_isspace(c[-1]));
+	return words;
+}
+
+/*
+ * pg_cron judges the fields, but it ignores any past the fifth, and so would take the seconds that
+ * some schedulers put first for the minutes.
+ */
+static char *
+argument_cron(FunctionCallInfo fcinfo, int n)
+{
+	char *typed = checked_text(argument_required(fcinfo, n, "cron"), "cron", SCHEDULE_CRON_MAX);
+	char *cron = text_fold(typed);
+	int words = count_words(cron);
+
+	if (cron[0] == '@' ? words == 1
+					   : words == CRON_FIELDS || (words == 2 && strstr(cron, "second") != NULL))
+		return cron;
+
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("invalid cron expression \"%s\"", typed),
+					errhint("Give five fields: minute, hour, day of the month, month and day of "
+							"the week. \"30 2 * * *\" is every day at 02:30.")));
+}
+
+static void
+check_can_log_in(Oid role)
+{
+	const char *name = GetUserNameFromId(role, false);
+	HeapTuple tuple = SearchSysCache1(AUTHOID, ObjectIdGetDatum(role));
+	bool can_log_in;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for role %u", role);
+	can_log_in = ((Form_pg_authid) GETSTRUCT(tuple))->rolcanlogin;
+	ReleaseSysCache(tuple);
+
+	if (!can_log_in)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("role \"%s\" cannot have a schedule", name),
+						errdetail("pg_cron logs in as the role that made the schedule."),
+						errhint("Schedule it as a role that can log in and may run the models, or "
+								"run ALTER ROLE %s LOGIN.",
+								quote_identifier(name))));
+}
+
+static char *
+resolved_search_path(void)
+{
+	List *schemas = fetch_search_path(false);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, schemas)
+	{
+		if (!isAnyTempNamespace(lfirst_oid(cell)))
+			names = lappend(names, pstrdup(quote_identifier(get_namespace_name(lfirst_oid(cell)))));
+	}
+	return text_join(names, ", ");
+}
+
+/* The id of the model whose plain name the selector is; 0 for any other selector. */
+static int32
+model_named_by(const char *selector)
+{
+	List *models = selector_resolve(selector, NULL, model_may_run);
+	const Model *model = list_length(models) == 1 ? linitial(models) : NULL;
+	List *parts;
+
+	if (model == NULL || !SplitIdentifierString(pstrdup(selector), '.', &parts) || parts == NIL)
+		return 0;
+	return strcmp(llast(parts), model->name) == 0 ? model->id : 0;
+}
+
+/* The models that a schedule runs today. */
+static List *
+scheduled_models(const Schedule *schedule, const ScheduleOptions *options)
+{
+	const Model *named = schedule->model_id != 0 ? model_by_id(schedule->model_id) : NULL;
+	Scope scope;
+	List *models;
+
+	if (named == NULL && schedule->model_id != 0)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("the model of schedule \"%s\" was dropped", schedule->name)));
+	if (named == NULL && options->request.command == COMMAND_BACKFILL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("a backfill takes the name of one model, not the selector \"%s\"",
+							   schedule->selector)));
+
+	scope = scope_enter_settings();
+	scope_set("search_path", schedule->search_path);
+	models = selector_resolve(named != NULL ? sql_relation_name(named->relid) : schedule->selector,
+							  options->exclude, model_may_run);
+	scope_leave(scope);
+	return models;
+}
+
+static const Model *
+first_model_in_another_zone(const List *models, const char *zone)
+{
+	ListCell *cell;
+
+	foreach (cell, models)
+	{
+		const char *own = option_text(lfirst(cell), "timezone");
+		long offset;
+		long own_offset;
+
+		/* UTC and GMT are one zone under two names. */
+		if (pg_get_timezone_offset(pg_tzset(zone), &offset) &&
+			pg_get_timezone_offset(pg_tzset(own), &own_offset) && offset == own_offset)
+			continue;
+		if (pg_strcasecmp(own, zone) != 0)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static void
+announce(const Schedule *schedule, const List *models, const Schedule *replaced)
+{
+	const char *zone = cron_job_timezone();
+	const Model *model = first_model_in_another_zone(models, zone);
+
+	ereport(NOTICE,
+			(errmsg("schedule \"%s\" runs at \"%s\" in time zone %s", schedule->name,
+					schedule->cron, zone),
+			 model != NULL ? errdetail("That is pg_cron's zone. Model \"%s\" is in time zone %s.",
+									   model->name, option_text(model, "timezone"))
+						   : 0,
+			 replaced != NULL ? errhint("It replaces the schedule of that name, which ran at "
+										"\"%s\". To keep two, give each a name.",
+										replaced->cron)
+							  : 0));
+}
+
+Datum
+incr_schedule(PG_FUNCTION_ARGS)
+{
+	Schedule schedule = {.role = GetUserId(), .search_path = resolved_search_path()};
+	Jsonb *typed_options = argument_object(fcinfo, 2, "options");
+	const Schedule *replaced;
+	ScheduleOptions *options;
+	List *models;
+	ListCell *cell;
+
+	schedule.selector = text_trim(argument_required(fcinfo, 0, "selector"));
+	schedule.model_id = model_named_by(schedule.selector);
+	schedule.cron = argument_cron(fcinfo, 1);
+	schedule.options = typed_options != NULL ? typed_options : json_parse("{}");
+	schedule.name = argument_schedule_name(fcinfo, PG_ARGISNULL(3) ? 0 : 3);
+
+	/* Whatever would fail each run fails now. */
+	check_can_log_in(schedule.role);
+	options = schedule_options_read(schedule.options);
+	options->request.now = GetCurrentTimestamp();
+	models = scheduled_models(&schedule, options);
+	foreach (cell, models)
+		request_check(&options->request, lfirst(cell));
+
+	replaced = schedule_find(schedule.role, schedule.name);
+	cron_add_schedule(&schedule);
+	announce(&schedule, models, replaced);
+	PG_RETURN_TEXT_P(cstring_to_text(schedule.name));
+}
+
+static void __attribute__((noreturn)) report_missing(const char *name, const char *hint)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("schedule \"%s\" does not exist", name),
+			 errdetail("Each role has its own schedules, and this is role \"%s\".",
+					   GetUserNameFromId(GetUserId(), false)),
+			 errhint("%s", hint)));
+}
+
+Datum
+incr_unschedule(PG_FUNCTION_ARGS)
+{
+	const char *name = argument_schedule_name(fcinfo, 0);
+
+	if (!cron_remove_schedule(name))
+		report_missing(name, "The view incr.schedules lists them.");
+	PG_RETURN_VOID();
+}
+
+Datum
+incr_run_schedule(PG_FUNCTION_ARGS)
+{
+	const char *name = argument_schedule_name(fcinfo, 0);
+	const Schedule *schedule = schedule_find(GetUserId(), name);
+	ScheduleOptions *options;
+
+	/* The job is left alone: a restore may not have reached its schedule yet. */
+	if (schedule == NULL)
+		report_missing(name, "incr.unschedule removes a job that has lost its schedule.");
+
+	if (schedule->model_gone)
+	{
+		cron_remove_schedule(name);
+		ereport(NOTICE, (errmsg("removed schedule \"%s\", whose model was dropped", name)));
+		PG_RETURN_VOID();
+	}
+
+	options = schedule_options_read(schedule->options);
+	request_execute(&options->request, scheduled_models(schedule, options));
+	PG_RETURN_VOID();
+}

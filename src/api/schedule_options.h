@@ -1,0 +1,19 @@
+/*
+ * schedule_options.h
+ *	  Reading the options of a schedule, which are the arguments of the function that it calls.
+ */
+#ifndef INCR_SCHEDULE_OPTIONS_H
+#define INCR_SCHEDULE_OPTIONS_H
+
+#include "run/request.h"
+
+typedef struct ScheduleOptions
+{
+	Request request;
+	const char *exclude; /* a selector, or NULL */
+} ScheduleOptions;
+
+/* Raises an error for an unknown key or a malformed value. */
+extern ScheduleOptions *schedule_options_read(Jsonb *options);
+
+#endif
