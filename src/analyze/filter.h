@@ -48,7 +48,7 @@ extern Expr *filter_any_of(List *conditions);
 
 /* These are exact, and an index or a partition key on the expression can serve them. */
 extern Expr *filter_times(Expr *expr, Span span);
-extern Expr *filter_key_column(Expr *expr, Comparison how, const KeySet *keys, int column,
+extern Expr *filter_key_column(Expr *expr, Comparison how, const KeySet *keys, int position,
 							   bool with_null);
 
 /* Whole keys, exactly, in time that does not grow with their number faster than its logarithm. */

@@ -1,0 +1,423 @@
+# Random queries.  Each has the columns k, j, ts and v, so any can be put inside any other.
+#
+# A shape also says what lineage must prove of it, by rules that know nothing of the extension's:
+#   bounded  the columns such that a slice on one bounds every source beneath
+#   plain    the columns whose values all come from rows of sources, so they can be looked up
+package Differential::Shapes;
+
+use strict;
+use warnings;
+
+use Differential::Random qw(pick chance);
+
+my @SLICEABLE = qw(k j ts);
+my %TIME_RANK = (date => 0, timestamp => 1, timestamptz => 2);
+
+sub new
+{
+	my ($class, $world, $prefix) = @_;
+
+	return bless { world => $world, prefix => $prefix, names => 0, views => [] }, $class;
+}
+
+sub flags
+{
+	my ($test) = @_;
+
+	return { map { $_ => scalar $test->($_) } @SLICEABLE };
+}
+
+# A query over $input in which just the listed columns keep what was known of them.
+sub keeping
+{
+	my ($sql, $input, $bounded, $plain) = @_;
+	my %bounded = map { $_ => $input->{bounded}{$_} } @{$bounded};
+	my %plain = map { $_ => $input->{plain}{$_} } @{ $plain // \@SLICEABLE };
+
+	return { sql => $sql, time => $input->{time}, bounded => \%bounded, plain => \%plain };
+}
+
+sub from
+{
+	my ($input, $alias) = @_;
+
+	return ($input->{name} // "($input->{sql})") . " $alias";
+}
+
+sub wider_time
+{
+	my ($one, $other) = @_;
+
+	return $TIME_RANK{$one} > $TIME_RANK{$other} ? $one : $other;
+}
+
+sub some_columns
+{
+	return @{ pick(['k'], ['k'], ['j'], ['ts'], [qw(k j)], [qw(k ts)], [qw(k j ts)]) };
+}
+
+# Two columns that can be compared.
+sub column_pair
+{
+	return chance(0.2) ? qw(ts ts) : (pick(qw(k k j)), pick(qw(k k j)));
+}
+
+sub table
+{
+	my ($self) = @_;
+	my $table = pick(@{ $self->{world}{tables} });
+
+	return {
+		name => $table->{name},
+		sql => "SELECT k, j, ts, v FROM $table->{name}",
+		time => $table->{time},
+		bounded => flags(sub { 1 }),
+		plain => flags(sub { 1 })
+	};
+}
+
+sub filter
+{
+	my ($self, $input) = @_;
+	my $condition = pick('v <> 3', 'v > 1 OR v IS NULL', 'k IS NOT NULL', 'k <> j', 'k = j OR v < 6');
+
+	return keeping('SELECT k, j, ts, v FROM ' . from($input, 'a') . " WHERE $condition",
+		$input, \@SLICEABLE);
+}
+
+sub time_function
+{
+	my ($self, $type) = @_;
+	my $zone = pick($self->{world}{zone}, $self->{world}{zone}, 'Asia/Tokyo', 'EST');
+	my $unit = pick(qw(minute hour hour day day day week month quarter year));
+	my $span = pick('1 day', '90 minutes', '1 month', '1 month 1 day 1 hour', '1 year');
+	my $timed = $type eq 'date' ? 'timestamp' : $type;
+	my $zoned = $type eq 'timestamptz' ? 'timestamp' : 'timestamptz';
+
+	return @{
+		pick(
+			[ "date_trunc('$unit', ts)", $type eq 'date' ? 'timestamptz' : $type ],
+			[ "date_trunc('$unit', ts::timestamptz, '$zone')", 'timestamptz' ],
+			[ "date_bin('7 hours', ts::$timed, '2001-01-01 00:20')", $timed ],
+			[ 'ts::date', 'date' ],
+			[ 'date(ts) + 2', 'date' ],
+			[ 'ts::timestamp', 'timestamp' ],
+			[ 'ts::timestamptz(0)', 'timestamptz' ],
+			[ "ts::$timed AT TIME ZONE '$zone'", $zoned ],
+			[ "ts::$timed AT TIME ZONE interval '-03:30'", $zoned ],
+			[ "ts + interval '$span'", $timed ],
+			[ "ts - interval '$span'", $timed ])
+	};
+}
+
+sub move_time
+{
+	my ($self, $input) = @_;
+	my ($expr, $type) = $self->time_function($input->{time});
+	my $result = keeping("SELECT k, j, $expr AS ts, v FROM " . from($input, 'a'), $input, \@SLICEABLE);
+
+	return { %{$result}, time => $type };
+}
+
+sub compute_key
+{
+	my ($self, $input) = @_;
+	my $expr = sprintf pick(@{ $self->{world}{kind}{exprs} }), 'k';
+
+	# Only for some types does lineage know that equal values give equal results.
+	my $exact = $self->{world}{kind}{types}[0] !~ /numeric|\[/;
+	my @kept = $exact ? @SLICEABLE : qw(j ts);
+
+	return keeping("SELECT $expr AS k, j, ts, v FROM " . from($input, 'a'), $input, \@kept, \@kept);
+}
+
+sub default_key
+{
+	my ($self, $input) = @_;
+	my $default = sprintf $self->{world}{kind}{value}, 1;
+
+	return keeping("SELECT coalesce(k, $default) AS k, j, ts, v FROM " . from($input, 'a'),
+		$input, [qw(j ts)], [qw(j ts)]);
+}
+
+sub grouped
+{
+	my ($input, $grouping, @columns) = @_;
+	my %grouped = map { $_ => 1 } @columns;
+	my $list = join ', ', map { $grouped{$_} ? $_ : pick(qw(min max)) . "($_) AS $_" } @SLICEABLE;
+	my $value = pick('sum(v)', 'count(*)', 'count(DISTINCT v)', 'max(v)',
+		'percentile_disc(0.5) WITHIN GROUP (ORDER BY v)');
+	my $having = chance(0.25) ? ' HAVING count(*) > 1' : q{};
+
+	return keeping(
+		"SELECT $list, ($value)::integer AS v FROM " . from($input, 'a') . " GROUP BY $grouping$having",
+		$input, \@columns, \@columns);
+}
+
+sub group
+{
+	my ($self, $input) = @_;
+	my @columns = some_columns();
+
+	return grouped($input, join(', ', @columns), @columns);
+}
+
+sub subtotals
+{
+	my ($self, $input) = @_;
+	my ($first, $second) = @{ pick([qw(k j)], [qw(k ts)], [qw(ts k)]) };
+	my $grouping = pick("ROLLUP ($first, $second)", "$first, ROLLUP ($second)",
+		"CUBE ($first, $second)", "GROUPING SETS ($first, $second)");
+
+	return grouped($input, $grouping, $first, $second);
+}
+
+sub distinct
+{
+	my ($self, $input) = @_;
+	my @columns = some_columns();
+	my $on = join ', ', @columns;
+	my $from = from($input, 'a');
+
+	return keeping("SELECT DISTINCT k, j, ts, v FROM $from", $input, \@SLICEABLE) if chance(0.3);
+	return keeping("SELECT DISTINCT ON ($on) k, j, ts, v FROM $from ORDER BY $on, v, k, j, ts",
+		$input, \@columns);
+}
+
+sub window
+{
+	my ($self, $input) = @_;
+	my @columns = chance(0.15) ? () : some_columns();
+	my $partition = @columns ? 'PARTITION BY ' . join(', ', @columns) : q{};
+	my $value = pick(
+		"sum(v) OVER ($partition)",
+		"rank() OVER ($partition ORDER BY v)",
+		"lag(v) OVER ($partition ORDER BY ts, v, k, j)");
+
+	return keeping("SELECT k, j, ts, ($value)::integer AS v FROM " . from($input, 'a'),
+		$input, \@columns);
+}
+
+sub daily_window
+{
+	my ($self, $input) = @_;
+	my $day = pick('ts::date', q{date_trunc('day', ts)});
+
+	return keeping(
+		"SELECT k, j, ts, (count(*) OVER (PARTITION BY $day))::integer AS v FROM " . from($input, 'a'),
+		$input, []);
+}
+
+sub limit
+{
+	my ($self, $input) = @_;
+	my $from = from($input, 'a');
+
+	return keeping("SELECT k, j, ts, v FROM $from OFFSET 0", $input, \@SLICEABLE) if chance(0.4);
+	return keeping("SELECT k, j, ts, v FROM $from ORDER BY v, k, j, ts " . pick('LIMIT 5', 'OFFSET 2'),
+		$input, []);
+}
+
+sub multiply
+{
+	my ($self, $input) = @_;
+	my $from = from($input, 'a');
+
+	return keeping(
+		pick(
+			"SELECT k, j, ts, unnest(ARRAY[v, 1]) AS v FROM $from",
+			"SELECT k, j, ts, n AS v FROM $from, generate_series(1, a.v % 3) n"),
+		$input,
+		\@SLICEABLE);
+}
+
+sub recursion
+{
+	my ($self, $input) = @_;
+
+	return keeping(
+		'WITH RECURSIVE r AS (SELECT k, j, ts, v FROM ' . from($input, 'a')
+		  . ' UNION SELECT j, k, ts, v FROM r) SELECT k, j, ts, v FROM r',
+		$input, [], []) if $self->{world}{kind}{types}[0] =~ /^(integer|numeric)$/;
+	return $input;
+}
+
+sub view
+{
+	my ($self, $input) = @_;
+	my $name = "$self->{prefix}_view" . ++$self->{names};
+	my $is_barrier = chance(0.15);
+	my $option = $is_barrier ? ' WITH (security_barrier)' : q{};
+
+	return $input if $input->{sql} =~ /\bcte\d/;
+	push @{ $self->{views} }, "CREATE VIEW $name$option AS $input->{sql};";
+	return {
+		%{ keeping("SELECT k, j, ts, v FROM $name", $input, $is_barrier ? ([], []) : \@SLICEABLE) },
+		name => $name
+	};
+}
+
+# Whether a slice on a column of one side also bounds the other, by an equality of two columns.
+sub reaches
+{
+	my ($near, $column, $near_key, $far, $far_key) = @_;
+
+	return $near->{bounded}{$column} && $near->{plain}{$near_key} && $far->{bounded}{$far_key};
+}
+
+sub join_on
+{
+	my ($self, $left, $right) = @_;
+	my $type = pick(qw(INNER INNER LEFT LEFT LEFT RIGHT FULL));
+	my %key;
+	my %side = (a => $left, b => $right);
+	my %other = (a => 'b', b => 'a');
+	my %from = map { $_ => pick(qw(a a b)) } @SLICEABLE;
+
+	@key{qw(a b)} = column_pair();
+	my $extra = pick((q{}) x 4, ' AND a.v <> b.v', ' AND b.v > 2', ' AND a.j = b.j');
+	my $list = join ', ', map { "$from{$_}.$_" } @SLICEABLE;
+
+	# The server cannot plan a full join of two time types that has other conditions too.
+	$extra = q{} if $type eq 'FULL' && $key{a} eq 'ts' && $left->{time} ne $right->{time};
+	my $where = pick((q{}) x 8, " WHERE b.$key{b} IS NULL", ' WHERE a.v > 0');
+
+	# A second equality may be chosen for the look-up in place of the first.
+	my $certain = $extra !~ /j/ || !grep { !$_->{bounded}{j} } $left, $right;
+
+	return {
+		sql => "SELECT $list, coalesce(a.v, 10) + coalesce(b.v, 20) AS v FROM " . from($left, 'a')
+		  . " $type JOIN " . from($right, 'b') . " ON a.$key{a} = b.$key{b}$extra$where",
+		time => $side{ $from{ts} }{time},
+		plain => flags(sub { $side{ $from{ $_[0] } }{plain}{ $_[0] } }),
+		bounded => flags(
+			sub {
+				my ($near, $far) = ($from{ $_[0] }, $other{ $from{ $_[0] } });
+
+				return $certain && reaches($side{$near}, $_[0], $key{$near}, $side{$far}, $key{$far});
+			})
+	};
+}
+
+sub join_using
+{
+	my ($self, $left, $right) = @_;
+	my $type = pick(qw(INNER LEFT RIGHT FULL FULL));
+	my $key = $left->{time} eq $right->{time} && chance(0.3) ? 'ts' : 'k';
+	my $list = join ', ', map { $_ eq $key ? $_ : "a.$_" } @SLICEABLE;
+	my $result = keeping(
+		"SELECT $list, coalesce(a.v, 10) + coalesce(b.v, 20) AS v FROM " . from($left, 'a')
+		  . " $type JOIN " . from($right, 'b') . " USING ($key)", $left, []);
+
+	$result->{bounded} = flags(sub { reaches($left, $_[0], $key, $right, $key) });
+	$result->{plain}{$key} &&= $right->{plain}{$key};
+	return $result;
+}
+
+# Three inputs in one FROM list, so that joins nest.
+sub join_chain
+{
+	my ($self, $first, $second) = @_;
+	my $third = $self->table;
+	my @types = map { pick(qw(INNER LEFT LEFT RIGHT FULL)) } 1 .. 2;
+	my ($x, $y, $z) = (from($first, 'a'), from($second, 'b'), from($third, 'c'));
+	my $joins = pick(
+		"$x $types[0] JOIN $y ON a.j = b.k $types[1] JOIN $z ON b.j = c.k",
+		"$x $types[0] JOIN ($y $types[1] JOIN $z ON b.j = c.k) ON a.j = b.k",
+		"$x, $y, $z WHERE a.j = b.k AND b.j = c.k");
+	my $result = keeping("SELECT a.k, c.j, a.ts, a.v + coalesce(b.v, c.v, 5) AS v FROM $joins",
+		$first, [], [qw(k ts)]);
+
+	$result->{bounded} =
+	  flags(sub { $_[0] ne 'j' && $second->{plain}{j} && reaches($first, $_[0], 'j', $second, 'k') });
+	return $result;
+}
+
+sub set_operation
+{
+	my ($self, $left, $right) = @_;
+	my $operation = pick('UNION ALL', 'UNION ALL', 'UNION', 'EXCEPT', 'EXCEPT ALL', 'INTERSECT');
+
+	return {
+		sql => "($left->{sql}) $operation ($right->{sql})",
+		time => wider_time($left->{time}, $right->{time}),
+		bounded => flags(sub { $left->{bounded}{ $_[0] } && $right->{bounded}{ $_[0] } }),
+		plain => flags(sub { $left->{plain}{ $_[0] } && $right->{plain}{ $_[0] } })
+	};
+}
+
+sub correlate
+{
+	my ($self, $outer, $inner) = @_;
+	my ($near, $far) = column_pair();
+	my ($x, $y) = (from($outer, 'a'), from($inner, 'b'));
+	my $rows = "FROM $y WHERE b.$far = a.$near";
+	my $select = 'SELECT a.k, a.j, a.ts,';
+	my $result = keeping(
+		pick(
+			"$select a.v FROM $x WHERE EXISTS (SELECT $rows AND b.v > 2)",
+			"$select a.v FROM $x WHERE NOT EXISTS (SELECT $rows)",
+			"$select a.v FROM $x WHERE a.$near IN (SELECT b.$far FROM $y)",
+			"$select a.v FROM $x WHERE a.v < 3 OR a.v NOT IN (SELECT b.v $rows)",
+			"$select (SELECT sum(b.v) $rows)::integer AS v FROM $x",
+			"$select n.v FROM $x, LATERAL (SELECT count(*)::integer AS v $rows) n",
+			"$select n.v FROM $x LEFT JOIN LATERAL (SELECT b.v $rows ORDER BY 1 LIMIT 2) n ON true"),
+		$outer,
+		[]);
+
+	$result->{bounded} = flags(sub { reaches($outer, $_[0], $near, $inner, $far) });
+	return $result;
+}
+
+sub uncorrelated
+{
+	my ($self, $outer, $inner) = @_;
+	my ($x, $y) = (from($outer, 'a'), from($inner, 'b'));
+	my $select = 'SELECT a.k, a.j, a.ts,';
+
+	return keeping(
+		pick(
+			"$select a.v FROM $x WHERE a.k NOT IN (SELECT b.k FROM $y WHERE b.v < 3)",
+			"$select (a.k IN (SELECT b.k FROM $y))::integer AS v FROM $x",
+			"$select a.v FROM $x WHERE a.v > (SELECT avg(b.v) FROM $y)",
+			"$select (SELECT count(*) FROM $y WHERE b.k = a.k OR b.v = a.v)::integer AS v FROM $x",
+			"$select b.v FROM $x JOIN $y ON a.k IS NOT DISTINCT FROM b.k AND a.v < b.v"),
+		$outer,
+		[]);
+}
+
+my @UNARY = (
+	(\&group, \&move_time) x 3,
+	(\&distinct, \&window, \&view, \&compute_key) x 2,
+	\&filter, \&default_key, \&subtotals, \&daily_window, \&limit, \&multiply, \&recursion);
+my @BINARY = (
+	(\&join_on) x 5,
+	(\&correlate) x 4,
+	(\&join_using, \&join_chain, \&set_operation) x 2,
+	\&uncorrelated);
+
+# A WITH query that is read twice.
+sub shared
+{
+	my ($self, $input) = @_;
+	my $name = 'cte' . ++$self->{names};
+	my $reader = { %{$input}, name => $name, sql => "SELECT k, j, ts, v FROM $name" };
+	my $body = pick(@BINARY)->($self, $reader, pick(@UNARY)->($self, $reader));
+	my $how = pick(q{}, q{}, 'MATERIALIZED ');
+
+	return { %{$body}, sql => "WITH $name AS $how($input->{sql}) SELECT * FROM ($body->{sql}) w" };
+}
+
+sub query
+{
+	my ($self, $depth) = @_;
+
+	return $self->table if $depth == 0;
+	return $self->shared($self->query($depth - 1)) if chance(0.08);
+	return pick(@UNARY)->($self, $self->query($depth - 1)) if chance(0.5);
+	return pick(@BINARY)->($self, $self->query($depth - 1), $self->query(int rand $depth))
+	  if chance(0.6);
+	return pick(@BINARY)->($self, $self->query(int rand $depth), $self->query($depth - 1));
+}
+
+1;

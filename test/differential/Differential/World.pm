@@ -1,0 +1,167 @@
+# A few tiny tables, and changes to them.  Each has the keys k and j, the time ts and the value v.
+# Values come from small pools, so that rows match, repeat and are NULL all the time.
+package Differential::World;
+
+use strict;
+use warnings;
+
+use Differential::Random qw(pick chance between);
+use POSIX qw(strftime);
+use Time::Local qw(timegm_modern);
+
+my $TABLES = 4;
+my $KEYS = 6;
+my $TIMES = 7;
+
+# Zones, each with a moment (UTC) at which its clocks change, or else a month ends.
+my @SETTINGS = (
+	[ 'UTC', '2024-02-29 00:00' ],
+	[ 'UTC', '2025-01-31 00:00' ],
+	[ 'Asia/Kathmandu', '2024-12-31 18:15' ],
+	[ 'Europe/Berlin', '2025-03-30 01:00' ],
+	[ 'Europe/Berlin', '2025-10-26 01:00' ],
+	[ 'America/New_York', '2025-11-02 06:00' ],
+	[ 'America/Havana', '2024-11-03 05:00' ],
+	[ 'America/Sao_Paulo', '2018-11-04 03:00' ],
+	[ 'America/St_Johns', '2010-11-07 02:31' ],
+	[ 'Australia/Lord_Howe', '2024-10-05 15:30' ],
+	[ 'Pacific/Apia', '2011-12-30 10:00' ],);
+
+# The column types of a kind of key, how its values are written, and expressions of it.
+my @KEY_KINDS = (
+	{
+		types => [qw(smallint integer integer bigint)],
+		value => '%d',
+		exprs => [ '(%s %% 3)', '(%s / 2)', '(%s + 1)', '%s::bigint' ]
+	},
+	{ types => ['integer'], value => '%d', exprs => [ '(%s %% 2)', 'abs(%s - 3)' ] },
+	{
+		types => [ 'text', 'varchar(8)' ],
+		value => q{'k%d'},
+		exprs => [ 'lower(%s)', 'left(%s, 1)', q{replace(%s, '1', '2')} ]
+	},
+	{ types => ['numeric'], value => '%d.5', exprs => ['(%s + 1)'] },
+	{ types => ['integer[]'], value => q{'{1,%d}'}, exprs => ['%s[1:2]'] },);
+
+sub new
+{
+	my ($class) = @_;
+	my ($zone, $moment) = @{ pick(@SETTINGS) };
+	my $kind = pick(@KEY_KINDS[ 0, 0, 0, 1, 2, 2, 3, 4 ]);
+	my $self = bless { zone => $zone, kind => $kind }, $class;
+	my $usual_time = pick(qw(timestamptz timestamptz timestamp date));
+
+	$self->{times} = [ map { time_near($moment) } 1 .. $TIMES ];
+	$self->{tables} = [
+		map {
+			{
+				name => "t$_",
+				key => pick(@{ $kind->{types} }),
+				time => chance(0.75) ? $usual_time : pick(qw(timestamptz timestamp date))
+			}
+		} 1 .. $TABLES
+	];
+	return $self;
+}
+
+sub time_near
+{
+	my ($moment) = @_;
+	my ($year, $month, $day, $hour, $minute) = split /\D/, $moment;
+	my $step = pick(900, 1800, 1800, 3600, 6 * 3600, 86_400, 86_400, 10 * 86_400);
+	my $time = timegm_modern(0, $minute, $hour, $day, $month - 1, $year) + $step * between(-3, 3);
+
+	return strftime(q{timestamptz '%Y-%m-%d %H:%M:%S+00'}, gmtime($time - chance(0.15)));
+}
+
+sub key_value
+{
+	my ($self) = @_;
+
+	return chance(0.12) ? 'NULL' : sprintf $self->{kind}{value}, between(1, $KEYS);
+}
+
+sub time_value
+{
+	my ($self) = @_;
+
+	return pick('NULL', 'NULL', 'NULL', q{'infinity'}, q{'-infinity'}, q{'10001-01-01'})
+	  if chance(0.12);
+	return pick(@{ $self->{times} });
+}
+
+sub value_of
+{
+	my ($self, $column) = @_;
+
+	return $self->time_value if $column eq 'ts';
+	return $self->key_value if $column ne 'v';
+	return chance(0.1) ? 'NULL' : between(0, 9);
+}
+
+sub insertion
+{
+	my ($self, $table, $count) = @_;
+	my @rows = map {
+		'(' . join(', ', map { $self->value_of($_) } qw(k j ts v)) . ')'
+	} 1 .. $count;
+
+	push @rows, $rows[0] if chance(0.25);
+	return "INSERT INTO $table (k, j, ts, v) VALUES " . join(', ', @rows) . ';';
+}
+
+sub creation
+{
+	my ($self, $table) = @_;
+	my ($name, $key) = @{$table}{qw(name key)};
+	my $columns = "unread text, k $key, j $key, ts $table->{time}, v integer";
+
+	return "CREATE TABLE $name ($columns);" if chance(0.85);
+	return (
+		"CREATE TABLE $name ($columns) PARTITION BY RANGE (ts);",
+		"CREATE TABLE ${name}_late PARTITION OF $name"
+		  . " FOR VALUES FROM ($self->{times}[0]) TO ('3000-01-01');",
+		"CREATE TABLE ${name}_rest PARTITION OF $name DEFAULT;");
+}
+
+# The statements that make and fill the tables.
+sub statements
+{
+	my ($self) = @_;
+
+	return map { ($self->creation($_), $self->insertion($_->{name}, between(4, 9))) }
+	  @{ $self->{tables} };
+}
+
+sub some_rows
+{
+	my ($self) = @_;
+	my $column = pick(qw(k j v v));
+	my $value = $self->value_of($column);
+
+	return $value eq 'NULL' ? "$column IS NULL" : "$column = $value";
+}
+
+sub change
+{
+	my ($self) = @_;
+	my $table = pick(@{ $self->{tables} })->{name};
+	my $column = pick(qw(k j ts v));
+
+	return $self->insertion($table, between(1, 2)) if chance(0.35);
+	return "DELETE FROM $table WHERE " . $self->some_rows . ';' if chance(0.35);
+	return "UPDATE $table SET $column = " . $self->value_of($column) . ' WHERE ' . $self->some_rows . ';';
+}
+
+# What happens between two runs.  With few changes, a slice that one misses is not marked by another.
+sub changes
+{
+	my ($self) = @_;
+	my $key = $self->key_value;
+
+	return map { "DELETE FROM $_->{name} WHERE k = $key OR j = $key;" } @{ $self->{tables} }
+	  if chance(0.08);
+	return map { $self->change } 1 .. pick(1, 2, 2, 3, 5);
+}
+
+1;
