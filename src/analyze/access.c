@@ -90,7 +90,8 @@ access_is_indexed(const Reference *reference, const Expr *expr)
 static bool
 can_compute_early(const Reference *reference, const Expr *expr)
 {
-	return expr_cannot_fail(expr) || access_is_indexed(reference, expr);
+	return !reference->level->lineage->has_conditions || expr_cannot_fail(expr) ||
+		   access_is_indexed(reference, expr);
 }
 
 /* A correlated subquery finds its rows by the outer row's key, and a list would be searched again.

@@ -223,6 +223,21 @@ pass_grouping(Level *level, List *facts)
 						"it is grouped by another equality than the slice's");
 }
 
+static void
+note_failing(Level *level, const List *facts)
+{
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		if (fact->lookup == NULL &&
+			!expr_cannot_fail(expr_substitute(fact->expr, level_outputs(level))))
+			level->lineage->may_fail = true;
+	}
+}
+
 List *
 barrier_pass_select(Level *level, const List *output_facts)
 {
@@ -234,6 +249,7 @@ barrier_pass_select(Level *level, const List *output_facts)
 		return NIL;
 	if (tree_has_limit(query))
 		return note_loss(level, output_facts, NIL, "LIMIT or OFFSET chooses among all of its rows");
+	note_failing(level, output_facts);
 	facts = note_loss(level, output_facts, facts_substitute(output_facts, level_outputs(level)),
 					  "the slice's column comes from an aggregate, a window function, a subquery "
 					  "or a function that cannot be traced");

@@ -52,6 +52,7 @@ static Expr *
 cast_argument(const Expr *expr)
 {
 	const FuncExpr *call = (const FuncExpr *) expr;
+	Expr *argument;
 
 	if (IsA(expr, RelabelType))
 		return ((const RelabelType *) expr)->arg;
@@ -59,17 +60,23 @@ cast_argument(const Expr *expr)
 		return ((const CollateExpr *) expr)->arg;
 	if (IsA(expr, CoerceToDomain))
 		return ((const CoerceToDomain *) expr)->arg;
-	if (IsA(expr, FuncExpr) &&
-		(call->funcid == F_INT4_INT2 || call->funcid == F_INT8_INT2 || call->funcid == F_INT8_INT4))
-		return linitial(call->args);
-	return NULL;
+	if (!IsA(expr, FuncExpr) ||
+		(call->funcid != F_INT4_INT2 && call->funcid != F_INT8_INT2 && call->funcid != F_INT8_INT4))
+		return NULL;
+
+	/* An OID that is relabelled as an integer is not widened as one. */
+	argument = linitial(call->args);
+	return IsA(argument, RelabelType) &&
+				   expr_base_type(((RelabelType *) argument)->arg) != exprType((Node *) argument)
+			   ? NULL
+			   : argument;
 }
 
 Expr *
 expr_strip(const Expr *expr)
 {
-	while (cast_argument(expr) != NULL)
-		expr = cast_argument(expr);
+	for (const Expr *inner = expr; inner != NULL; inner = cast_argument(expr))
+		expr = inner;
 	return (Expr *) expr;
 }
 
@@ -168,6 +175,18 @@ call_cannot_fail(const Expr *call)
 		case F_ANYTEXTCAT:
 		case F_CONCAT:
 		case F_CONCAT_WS:
+		case F_REPLACE:
+		case F_SUBSTR_TEXT_INT4:
+		case F_NUMERIC_ADD:
+		case F_NUMERIC_SUB:
+		case F_TO_CHAR_TIMESTAMP_TEXT:
+		case F_TO_CHAR_TIMESTAMPTZ_TEXT:
+		case F_EXTRACT_TEXT_DATE:
+		case F_EXTRACT_TEXT_TIMESTAMP:
+		case F_EXTRACT_TEXT_TIMESTAMPTZ:
+		case F_DATE_PART_TEXT_DATE:
+		case F_DATE_PART_TEXT_TIMESTAMP:
+		case F_DATE_PART_TEXT_TIMESTAMPTZ:
 		case F_LEFT:
 		case F_RIGHT:
 		case F_TEXT_BPCHAR:
@@ -176,12 +195,15 @@ call_cannot_fail(const Expr *call)
 		case F_JSONB_OBJECT_FIELD:
 		case F_JSONB_OBJECT_FIELD_TEXT:
 			return true;
+		case F_SPLIT_PART:
+		case F_SUBSTR_TEXT_INT4_INT4:
+		case F_SUBSTRING_TEXT_INT4_INT4:
 		case F_INT4DIV:
 		case F_INT8DIV:
 		case F_INT84DIV:
 		case F_INT4MOD:
 		case F_INT8MOD:
-			return is_positive_constant(lsecond(arguments));
+			return is_positive_constant(llast(arguments));
 		default:
 			return get_func_leakproof(function) || timefunc_peel(call, &steps) != NULL;
 	}

@@ -13,6 +13,7 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "common/md5.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -94,17 +95,13 @@ static void
 describe_aggregate(Meaning *meaning, Oid function)
 {
 	char *initial = cached_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
-	const AttrNumber parts[] = {Anum_pg_aggregate_aggtransfn, Anum_pg_aggregate_aggfinalfn};
+	ListCell *cell;
 
 	appendStringInfo(&meaning->text, "%s;", initial ? initial : "");
-	for (size_t i = 0; i < lengthof(parts); i++)
+	foreach (cell, tree_aggregate_parts(function))
 	{
-		Oid part = GetSysCacheOid1(AGGFNOID, parts[i], ObjectIdGetDatum(function));
-
-		if (!OidIsValid(part))
-			continue;
-		appendStringInfo(&meaning->text, "%s;", get_func_name(part));
-		describe_function(part, meaning);
+		appendStringInfo(&meaning->text, "%s;", get_func_name(lfirst_oid(cell)));
+		describe_function(lfirst_oid(cell), meaning);
 	}
 }
 
@@ -139,6 +136,8 @@ describe_node(Node *node, void *arg)
 {
 	if (IsA(node, Query))
 		describe_policies(arg, (Query *) node);
+	if (tree_is_current_user(node))
+		appendStringInfo(&((Meaning *) arg)->text, "%s;", GetUserNameFromId(GetUserId(), false));
 	return check_functions_in_node(node, describe_function, arg);
 }
 

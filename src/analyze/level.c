@@ -120,12 +120,12 @@ level_resolve(Level *level, const Expr *expr)
 List *
 level_outputs(Level *level)
 {
-	List *exprs = NIL;
 	ListCell *cell;
 
-	foreach (cell, tree_outputs(level->query))
-		exprs = lappend(exprs, level_resolve(level, lfirst_node(TargetEntry, cell)->expr));
-	return exprs;
+	foreach (cell, level->outputs == NIL ? tree_outputs(level->query) : NIL)
+		level->outputs =
+			lappend(level->outputs, level_resolve(level, lfirst_node(TargetEntry, cell)->expr));
+	return level->outputs;
 }
 
 static Var *

@@ -84,6 +84,7 @@ struct Level
 	Level *parent;
 	Query *query;
 	List *children;
+	List *outputs;			/* resolved, once asked for */
 	Level **subqueries;		/* by range table index, once traced */
 	Reference **references; /* likewise */
 	const char *obstacle;	/* why facts did not get here, as a phrase; or NULL */
@@ -101,6 +102,8 @@ struct Lineage
 	const TimeColumn *time; /* NULL for keys */
 	List *references;		/* to stored relations */
 	List *stops;			/* References to other entries, at which facts ended */
+	bool has_conditions;	/* the query leaves some rows of its sources out */
+	bool may_fail;			/* computing the slice's columns may raise an error */
 	bool narrowed_join;		/* some outer join counts as an inner one for this slice */
 };
 

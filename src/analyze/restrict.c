@@ -133,11 +133,17 @@ restrict_tree(const Query *tree, Lineage *lineage, const Slice *slice, Expr *out
 			  const Bitmapset *nullable)
 {
 	bool filtered = filter_references(lineage->references, slice);
+	Query *subquery;
 	Query *query;
 	ListCell *cell;
 
 	filtered |= filter_references(lineage->stops, slice);
-	query = select_all(filtered ? lineage->tree : copyObjectImpl(tree));
+	subquery = filtered ? lineage->tree : copyObjectImpl(tree);
+
+	/* The planner might test the output filter before the conditions that keep it from failing. */
+	if (lineage->may_fail && lineage->has_conditions)
+		tree_fence(subquery);
+	query = select_all(subquery);
 	tree_add_condition(query, filtered ? filter_unestimated(output_filter) : output_filter);
 	foreach (cell, filtered && lineage->narrowed_join ? lineage->outputs : NIL)
 	{

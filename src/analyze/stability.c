@@ -109,9 +109,27 @@ static bool
 check_function(Oid function, void *arg)
 {
 	char **reason = arg;
+	ListCell *cell;
 
 	*reason = why_function_unstable(function);
+
+	/* An aggregate counts as immutable, whatever it is made of. */
+	foreach (cell, tree_aggregate_parts(function))
+	{
+		if (*reason == NULL)
+			*reason = why_function_unstable(lfirst_oid(cell));
+	}
 	return *reason != NULL;
+}
+
+/* The current user is the model's owner, whom the fingerprint covers. */
+static char *
+why_value_unstable(const SQLValueFunction *value)
+{
+	if (tree_is_current_user((const Node *) value))
+		return NULL;
+	return pstrdup(value->op <= SVFOP_LOCALTIMESTAMP_N ? READS_CLOCK
+													   : "it reads the state of the session");
 }
 
 static bool
@@ -120,9 +138,7 @@ find_instability(Node *node, void *arg)
 	char **reason = arg;
 
 	if (IsA(node, SQLValueFunction))
-		*reason = pstrdup(((SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N
-							  ? READS_CLOCK
-							  : "it reads the state of the session");
+		*reason = why_value_unstable((SQLValueFunction *) node);
 	else if (IsA(node, TableSampleClause))
 		*reason = pstrdup("it samples a table");
 	else

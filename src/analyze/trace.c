@@ -315,6 +315,19 @@ number_reference(Node *node, void *arg)
 	return false;
 }
 
+static bool
+is_condition(Node *node, void *arg)
+{
+	const Query *query = (Query *) node;
+
+	if (IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->securityQuals != NIL;
+	return IsA(node, JoinExpr) || IsA(node, SubLink) ||
+		   (IsA(node, Query) &&
+			(query->jointree->quals != NULL || query->havingQual != NULL ||
+			 query->distinctClause != NIL || list_length(query->jointree->fromlist) > 1));
+}
+
 static Lineage *
 trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 		   const TimeColumn *time)
@@ -325,6 +338,7 @@ trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 
 	lineage->tree = copyObjectImpl(tree);
 	lineage->time = time;
+	lineage->has_conditions = tree_visit(tree, is_condition, NULL);
 	inline_with_queries(lineage->tree);
 	foreach (cell, columns)
 	{

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -12,6 +14,7 @@
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/syscache.h"
 
 #include "analyze/tree.h"
 #include "util/compat.h"
@@ -46,6 +49,32 @@ tree_visit(const void *tree, TreeVisitor visitor, void *arg)
 	Visit visit = {visitor, arg};
 
 	return visit_node((Node *) tree, &visit);
+}
+
+bool
+tree_is_current_user(const Node *node)
+{
+	const SQLValueFunction *value = (const SQLValueFunction *) node;
+
+	return IsA(node, SQLValueFunction) &&
+		   (value->op == SVFOP_CURRENT_USER || value->op == SVFOP_CURRENT_ROLE ||
+			value->op == SVFOP_USER);
+}
+
+List *
+tree_aggregate_parts(Oid function)
+{
+	const AttrNumber columns[] = {Anum_pg_aggregate_aggtransfn, Anum_pg_aggregate_aggfinalfn};
+	List *parts = NIL;
+
+	for (size_t i = 0; function >= FirstNormalObjectId && i < lengthof(columns); i++)
+	{
+		Oid part = GetSysCacheOid1(AGGFNOID, columns[i], ObjectIdGetDatum(function));
+
+		if (OidIsValid(part))
+			parts = lappend_oid(parts, part);
+	}
+	return parts;
 }
 
 List *

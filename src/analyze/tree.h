@@ -12,7 +12,9 @@ typedef bool (*TreeVisitor)(Node *node, void *arg);
 
 extern bool tree_visit(const void *tree, TreeVisitor visitor, void *arg);
 
-extern List *tree_outputs(const Query *query); /* its target entries that are not junk */
+extern bool tree_is_current_user(const Node *node);
+extern List *tree_aggregate_parts(Oid function); /* the functions of a user's aggregate, or NIL */
+extern List *tree_outputs(const Query *query);	 /* its target entries that are not junk */
 
 /* Each makes a SELECT with no columns yet, from one entry, whose index is 1. */
 extern Query *tree_select_from(RangeTblEntry *rte);
