@@ -189,7 +189,9 @@ recipe_make(const Model *model, const Bindings *bindings)
 
 	recipe->model = model;
 	recipe->bindings = bindings;
-	recipe->query = query_analyze(model->query, bindings);
+	recipe->text = model->query;
+	recipe->query = query_analyze(recipe->text, bindings);
+	recipe->given = recipe->query->columns;
 	recipe->first = AXIS_START;
 	check_mirror(recipe);
 

@@ -17,7 +17,10 @@ typedef struct Recipe
 {
 	const Model *model;
 	const Bindings *bindings;
-	ModelQuery *query;
+	const char *text;	/* of the query that this run uses */
+	TupleDesc given;	/* its columns */
+	TupleDesc added;	/* columns that the strategy keeps after those; or NULL */
+	ModelQuery *query;	/* the same query, with its result cut and cast to fit the table */
 	List *key;	 /* unique_key */
 	List *slice; /* of a keyed model: the columns that it is sliced by */
 

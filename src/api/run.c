@@ -22,7 +22,7 @@ PG_FUNCTION_INFO_V1(incr_invalidate);
 static const SqlArg *
 result_columns(const RunResult *result)
 {
-	const Model *model = model_by_id(result->model_id);
+	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
 	Interval *duration = palloc0(sizeof(Interval));
 	const SqlArg columns[] = {
 		ARG_TEXT(model != NULL ? results_name(model->relid) : NULL),

@@ -33,12 +33,12 @@ row_counts_total(RowCounts counts)
 }
 
 int64
-history_open(int32 model_id, const char *command, const char *called_by, TimestampTz as_of)
+history_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of)
 {
 	SqlResult *result = catalog_run(
-		"INSERT INTO incr.run_log (model_id, command, called_by, as_of, started_at, status)"
+		"INSERT INTO incr.run_log (identity, command, called_by, as_of, started_at, status)"
 		" VALUES ($1, $2, $3, $4, clock_timestamp(), 'running') RETURNING run_id",
-		SQL_ARGS(ARG_INT(model_id), ARG_TEXT(command), ARG_TEXT(called_by), ARG_TIME(as_of)));
+		SQL_ARGS(ARG_INT(identity), ARG_TEXT(command), ARG_TEXT(called_by), ARG_TIME(as_of)));
 
 	return DatumGetInt64(sql_datum(result, 0, 1));
 }
@@ -59,20 +59,20 @@ history_update(const RunResult *result)
 }
 
 void
-history_close_interrupted(int32 model_id)
+history_close_interrupted(int32 identity)
 {
 	catalog_run("UPDATE incr.run_log SET status = 'error', message = 'the run was interrupted'"
-				" WHERE model_id = $1 AND status = 'running'",
-				SQL_ARGS(ARG_INT(model_id)));
+				" WHERE identity = $1 AND status = 'running'",
+				SQL_ARGS(ARG_INT(identity)));
 }
 
 bool
-history_was_cut_short(int32 model_id)
+history_was_cut_short(int32 identity)
 {
 	SqlResult *result =
 		catalog_run("SELECT NOT complete AND status NOT IN ('success', 'noop') FROM incr.run_log"
-					" WHERE model_id = $1 ORDER BY run_id DESC LIMIT 1",
-					SQL_ARGS(ARG_INT(model_id)));
+					" WHERE identity = $1 ORDER BY run_id DESC LIMIT 1",
+					SQL_ARGS(ARG_INT(identity)));
 
 	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
 }

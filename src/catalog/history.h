@@ -30,7 +30,7 @@ typedef struct RowCounts
 /* What one run did to one model.  Flat, so that it can live in shared memory. */
 typedef struct RunResult
 {
-	int32 model_id;
+	int32 identity;
 	int64 run_id; /* 0 if it is not in the log */
 	RunStatus status;
 	bool complete; /* it tried every unit that was stale */
@@ -49,14 +49,14 @@ extern void row_counts_add(RowCounts *sum, RowCounts more);
 extern int64 row_counts_total(RowCounts counts);
 
 /* Log a run as running, and return its id. */
-extern int64 history_open(int32 model_id, const char *command, const char *called_by,
+extern int64 history_open(int32 identity, const char *command, const char *called_by,
 						  TimestampTz as_of);
 extern void history_update(const RunResult *result);
 
 /* Mark runs that never ended as failed.  The caller holds the model's run lock. */
-extern void history_close_interrupted(int32 model_id);
+extern void history_close_interrupted(int32 identity);
 
 /* Whether the model's last run was skipped, or stopped by a failure before it had tried all. */
-extern bool history_was_cut_short(int32 model_id);
+extern bool history_was_cut_short(int32 identity);
 
 #endif

@@ -49,10 +49,10 @@ announce_wait(const Model *model)
 {
 	SqlResult *holder =
 		catalog_run("SELECT pid, (SELECT called_by FROM incr.run_log"
-					"  WHERE model_id = $1 AND status = 'running' LIMIT 1)"
+					"  WHERE identity = $1 AND status = 'running' LIMIT 1)"
 					" FROM pg_locks WHERE locktype = 'advisory' AND granted AND database = $2"
 					"  AND classid = $1::oid AND objsubid = $3 AND pid IS NOT NULL",
-					SQL_ARGS(ARG_INT(model->id), ARG_OID(MyDatabaseId), ARG_INT(LOCK_SPACE_RUN)));
+					SQL_ARGS(ARG_INT(model->identity), ARG_OID(MyDatabaseId), ARG_INT(LOCK_SPACE_RUN)));
 	const char *pid = holder->count > 0 ? sql_text(holder, 0, 1) : NULL;
 	const char *role = holder->count > 0 ? sql_text(holder, 0, 2) : NULL;
 
@@ -65,7 +65,7 @@ announce_wait(const Model *model)
 bool
 lock_run(const Model *model, bool keep, bool wait)
 {
-	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, model->id, 0);
+	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, model->identity, 0);
 	Scope scope;
 
 	if (LockAcquire(&tag, ExclusiveLock, keep, true) != LOCKACQUIRE_NOT_AVAIL)
@@ -87,9 +87,9 @@ lock_run(const Model *model, bool keep, bool wait)
 }
 
 void
-lock_release_run(int32 model_id)
+lock_release_run(int32 identity)
 {
-	release(make_tag(LOCK_SPACE_RUN, model_id, 0));
+	release(make_tag(LOCK_SPACE_RUN, identity, 0));
 }
 
 static LOCKTAG

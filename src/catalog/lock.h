@@ -13,7 +13,7 @@
  * wait, returns false.
  */
 extern bool lock_run(const Model *model, bool keep, bool wait);
-extern void lock_release_run(int32 model_id);
+extern void lock_release_run(int32 identity);
 
 /* Held while a run is alive, for the view incr.live_run. */
 extern void lock_live_run(int64 run_id);

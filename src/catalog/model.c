@@ -19,7 +19,11 @@
 #include "util/text.h"
 
 #define SELECT_MODELS                                                                              \
-	"SELECT model_id, relation, strategy, query, search_path, date_style, config FROM incr.model"
+	"SELECT model_id, relation, strategy, query, search_path, date_style, config, identity,"  \
+	" standing FROM incr.model"
+
+static const char *const standings[] = {
+	[STANDING_LIVE] = "live", [STANDING_NEXT] = "next", [STANDING_PREVIOUS] = "previous"};
 
 /* Settings that change what a query means or returns, and that no caller may sway. */
 static const char *const pinned_settings[][2] = {
@@ -35,6 +39,18 @@ static const char *const pinned_settings[][2] = {
 	{"xmloption", "content"},
 };
 
+static Model *
+ids_from_row(const SqlResult *result, uint64 row)
+{
+	Model *model = palloc0(sizeof(Model));
+
+	model->id = DatumGetInt32(sql_datum(result, row, 1));
+	model->identity = DatumGetInt32(sql_datum(result, row, 8));
+	while (strcmp(standings[model->standing], sql_text(result, row, 9)) != 0)
+		model->standing++;
+	return model;
+}
+
 /* NULL if its relation is gone, which only a drop that fired no event trigger brings about. */
 static Model *
 model_from_row(const SqlResult *result, uint64 row)
@@ -46,13 +62,12 @@ model_from_row(const SqlResult *result, uint64 row)
 	if (!HeapTupleIsValid(tuple))
 		return NULL;
 	relation = (Form_pg_class) GETSTRUCT(tuple);
-	model = palloc0(sizeof(Model));
+	model = ids_from_row(result, row);
 	model->relid = relation->oid;
 	model->owner = relation->relowner;
 	model->name = pstrdup(NameStr(relation->relname));
 	ReleaseSysCache(tuple);
 
-	model->id = DatumGetInt32(sql_datum(result, row, 1));
 	model->strategy = strategy_by_name(sql_text(result, row, 3));
 	model->query = sql_text(result, row, 4);
 	model->search_path = sql_text(result, row, 5);
@@ -70,9 +85,18 @@ model_by_id(int32 id)
 }
 
 Model *
+model_by_identity(int32 identity, Standing standing)
+{
+	SqlResult *result = catalog_run(SELECT_MODELS " WHERE identity = $1 AND standing = $2",
+									SQL_ARGS(ARG_INT(identity), ARG_TEXT(standings[standing])));
+
+	return result->count > 0 ? model_from_row(result, 0) : NULL;
+}
+
+Model *
 model_by_relation(Oid relid)
 {
-	SqlResult *result = catalog_run(SELECT_MODELS " WHERE relation = $1", SQL_ARGS(ARG_OID(relid)));
+	SqlResult *result = catalog_run(SELECT_MODELS " WHERE relation = $1 AND standing = 'live'", SQL_ARGS(ARG_OID(relid)));
 
 	return result->count > 0 ? model_from_row(result, 0) : NULL;
 }
@@ -80,7 +104,7 @@ model_by_relation(Oid relid)
 List *
 model_list(void)
 {
-	SqlResult *result = catalog_run(SELECT_MODELS " ORDER BY model_id", NULL);
+	SqlResult *result = catalog_run(SELECT_MODELS " WHERE standing = 'live' ORDER BY identity", NULL);
 	List *models = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -96,15 +120,13 @@ model_list(void)
 List *
 model_list_dropped(void)
 {
-	SqlResult *result =
-		catalog_run("SELECT model_id FROM incr.model m"
-					" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = m.relation)",
-					NULL);
-	List *ids = NIL;
+	SqlResult *result = catalog_run(
+		SELECT_MODELS " m WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = m.relation)", NULL);
+	List *models = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
-		ids = lappend_int(ids, DatumGetInt32(sql_datum(result, row, 1)));
-	return ids;
+		models = lappend(models, ids_from_row(result, row));
+	return models;
 }
 
 RangeVar *
@@ -179,26 +201,29 @@ model_by_name(const char *name)
 #define MODEL_ARGS(model)                                                                          \
 	ARG_OID((model)->relid), ARG_TEXT(strategy_name((model)->strategy)), ARG_TEXT((model)->query), \
 		ARG_TEXT((model)->search_path), ARG_TEXT((model)->date_style),                             \
-		ARG(JSONBOID, JsonbPGetDatum((model)->config))
+		ARG(JSONBOID, JsonbPGetDatum((model)->config)), ARG_TEXT(standings[(model)->standing])
 
 void
 model_insert(Model *model)
 {
-	SqlResult *result =
-		catalog_run("INSERT INTO incr.model (relation, strategy, query, search_path, date_style,"
-					" config, created_at, changed_at)"
-					" VALUES ($1, $2, $3, $4, $5, $6, clock_timestamp(), clock_timestamp())"
-					" RETURNING model_id",
-					SQL_ARGS(MODEL_ARGS(model)));
+	SqlResult *result = catalog_run(
+		"INSERT INTO incr.model (model_id, identity, relation, strategy, query, search_path,"
+		" date_style, config, standing, created_at, changed_at)"
+		" SELECT id, coalesce(nullif($8, 0), id), $1, $2, $3, $4, $5, $6, $7,"
+		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $8), clock_timestamp()),"
+		"  clock_timestamp() FROM nextval('incr.model_model_id_seq') id RETURNING model_id, identity",
+		SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->identity)));
 
 	model->id = DatumGetInt32(sql_datum(result, 0, 1));
+	model->identity = DatumGetInt32(sql_datum(result, 0, 2));
 }
 
 void
 model_update(const Model *model)
 {
 	catalog_run("UPDATE incr.model SET relation = $1, strategy = $2, query = $3, search_path = $4,"
-				" date_style = $5, config = $6, changed_at = clock_timestamp() WHERE model_id = $7",
+				" date_style = $5, config = $6, standing = $7, changed_at = clock_timestamp()"
+" WHERE model_id = $8",
 				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->id)));
 }
 
@@ -209,7 +234,8 @@ model_delete(int32 id)
 				" ledger AS (DELETE FROM incr.ledger WHERE model_id = $1),"
 				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1),"
 				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $1),"
-				" runs AS (DELETE FROM incr.run_log WHERE model_id = $1)"
+				" runs AS (DELETE FROM incr.run_log r USING incr.model m"
+"  WHERE m.model_id = $1 AND m.standing = 'live' AND r.identity = m.identity)"
 				" DELETE FROM incr.model WHERE model_id = $1",
 				SQL_ARGS(ARG_INT(id)));
 }

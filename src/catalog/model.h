@@ -11,9 +11,19 @@
 #include "catalog/strategy.h"
 #include "util/scope.h"
 
+/* A rebuild makes the next version beside the live one, which may then be kept as the previous. */
+typedef enum Standing
+{
+	STANDING_LIVE,
+	STANDING_NEXT,
+	STANDING_PREVIOUS,
+} Standing;
+
 typedef struct Model
 {
-	int32 id;  /* stays through renames, dumps and a replaced relation */
+	int32 identity; /* stays through renames, dumps and rebuilds: for locks, runs and schedules */
+	int32 id;		/* of this version: for all that speaks of its stored rows */
+	Standing standing;
 	Oid relid; /* its table or view */
 	Oid owner;
 	char *name; /* the relation's own name, for messages */
@@ -26,18 +36,19 @@ typedef struct Model
 
 /* These give NULL if there is no such model. */
 extern Model *model_by_id(int32 id);
-extern Model *model_by_relation(Oid relid);
+extern Model *model_by_identity(int32 identity, Standing standing);
+extern Model *model_by_relation(Oid relid); /* a live one */
 
 extern Model *model_by_name(const char *name); /* as typed; raises an error if there is none */
-extern List *model_list(void);				   /* all of them, oldest first */
+extern List *model_list(void);				   /* the live ones, oldest first */
 
-extern List *model_list_dropped(void); /* the ids of those whose relation is gone */
+extern List *model_list_dropped(void); /* of any standing, with only that and their two ids set */
 
 extern RangeVar *model_parse_name(const char *name);
 
-extern void model_insert(Model *model); /* sets its id */
+extern void model_insert(Model *model); /* sets its id and, if that is 0, its identity */
 extern void model_update(const Model *model);
-extern void model_delete(int32 id); /* with its ledger and history */
+extern void model_delete(int32 id); /* with its ledger and, if it is live, its log of runs */
 
 extern bool model_may_run(const Model *model, Oid role);
 extern bool model_may_read(const Model *model, Oid role);

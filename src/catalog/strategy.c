@@ -12,7 +12,9 @@ static const char *const names[] = {
 	[STRATEGY_MICROBATCH] = "microbatch",
 	[STRATEGY_KEYED] = "keyed",
 	[STRATEGY_TABLE] = "table",
+	[STRATEGY_MATERIALIZED_VIEW] = "materialized_view",
 	[STRATEGY_VIEW] = "view",
+	[STRATEGY_EPHEMERAL] = "ephemeral",
 };
 
 const char *

@@ -95,6 +95,22 @@ read_share(const Option *option, JsonbValue *value, const char *zone)
 }
 
 char *
+read_choice(const Option *option, JsonbValue *value, const char *zone)
+{
+	char *word = value_word(option, value);
+	List *choices;
+	ListCell *cell;
+
+	(void) SplitIdentifierString(pstrdup(option->choices), ',', &choices);
+	foreach (cell, choices)
+	{
+		if (strcmp(lfirst(cell), word) == 0)
+			return json_string(word);
+	}
+	value_reject(option, value, psprintf("It must be one of: %s.", option->choices));
+}
+
+char *
 read_strategy(const Option *option, JsonbValue *value, const char *zone)
 {
 	return json_string(strategy_name(strategy_by_name(value_word(option, value))));

@@ -22,18 +22,40 @@ struct Option
 	const char *fallback; /* canonical JSON, or NULL */
 	const char *example;
 	const char *aliases[2];
+	const char *choices; /* for read_choice: words with ", " between them */
 };
+
+/* One field of an option whose value is an object.  A list of them ends with a NULL name. */
+typedef struct Field
+{
+	const char *name;
+	OptionReader *read;
+	bool required;
+} Field;
 
 /* values.c */
 extern OptionReader read_flag, read_tracking, read_count, read_positive_count, read_share;
-extern OptionReader read_strategy, read_name, read_names, read_vars;
+extern OptionReader read_strategy, read_name, read_names, read_vars, read_choice;
 
 /* values_time.c */
 extern OptionReader read_zone, read_size, read_partition_size, read_duration, read_time;
 extern OptionReader read_origin;
 
 /* values_nested.c */
-extern OptionReader read_indexes, read_filter_sources;
+extern OptionReader read_indexes, read_filter_sources, read_sql, read_sql_list;
+
+/* A value that is no object is short for the first field. */
+extern char *read_fields(const Option *option, JsonbValue *object, const Field *fields,
+						 const char *zone);
+extern char *read_each(const Option *option, JsonbValue *value, const char *zone,
+					   OptionReader *read);
+
+/* values_partition.c */
+extern OptionReader read_partition_by;
+
+/* values_storage.c */
+extern OptionReader read_text, read_labels, read_column_comments, read_grants;
+extern OptionReader read_storage_parameters, read_configuration_policy, read_refresh_interval;
 
 /* For readers. */
 extern void value_reject(const Option *option, JsonbValue *value, const char *detail)

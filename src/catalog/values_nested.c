@@ -9,13 +9,6 @@
 #include "util/json.h"
 #include "util/text.h"
 
-typedef struct Field
-{
-	const char *name;
-	OptionReader *read;
-	bool required;
-} Field;
-
 static const Field *
 find_field(const Option *option, JsonbValue *object, const Field *fields, const char *name)
 {
@@ -31,8 +24,7 @@ find_field(const Option *option, JsonbValue *object, const Field *fields, const 
 				 psprintf("\"%s\" is not one of its fields: %s.", name, text_join(known, ", ")));
 }
 
-/* fields ends with a NULL name.  A value that is no object is short for the first field. */
-static char *
+char *
 read_fields(const Option *option, JsonbValue *object, const Field *fields, const char *zone)
 {
 	JsonMember shorthand = {unconstify(char *, fields->name), object};
@@ -61,7 +53,7 @@ read_fields(const Option *option, JsonbValue *object, const Field *fields, const
 }
 
 /* SQL text is kept as typed, and parsed where it is used. */
-static char *
+char *
 read_sql(const Option *option, JsonbValue *value, const char *zone)
 {
 	if (value->type != jbvString)
@@ -69,7 +61,7 @@ read_sql(const Option *option, JsonbValue *value, const char *zone)
 	return json_string(text_trim(json_scalar(value)));
 }
 
-static char *
+char *
 read_each(const Option *option, JsonbValue *value, const char *zone, OptionReader *read)
 {
 	List *items = NIL;
@@ -80,7 +72,7 @@ read_each(const Option *option, JsonbValue *value, const char *zone, OptionReade
 	return items != NIL ? json_array_of(items) : NULL;
 }
 
-static char *
+char *
 read_sql_list(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_each(option, value, zone, read_sql);

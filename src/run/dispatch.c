@@ -20,7 +20,7 @@ typedef struct Order
 {
 	Progress progress;
 	int count;
-	int32 model_ids[FLEXIBLE_ARRAY_MEMBER];
+	int32 identities[FLEXIBLE_ARRAY_MEMBER];
 } Order;
 
 typedef struct Ordering
@@ -35,7 +35,7 @@ extern PGDLLEXPORT void incr_run_order(void *shared);
 static Size
 order_size(int count)
 {
-	return MAXALIGN(offsetof(Order, model_ids) + count * sizeof(int32));
+	return MAXALIGN(offsetof(Order, identities) + count * sizeof(int32));
 }
 
 static void
@@ -46,7 +46,7 @@ fill_order(Order *order, const List *models)
 	SpinLockInit(&order->progress.mutex);
 	order->progress.reported_at = GetCurrentTimestamp();
 	foreach (cell, models)
-		order->model_ids[order->count++] = ((Model *) lfirst(cell))->id;
+		order->identities[order->count++] = ((Model *) lfirst(cell))->identity;
 }
 
 static void
@@ -58,7 +58,7 @@ sort_models(void *arg)
 
 	for (int i = 0; i < ordering->order->count; i++)
 	{
-		Model *model = model_by_id(ordering->order->model_ids[i]);
+		Model *model = model_by_identity(ordering->order->identities[i], STANDING_LIVE);
 
 		if (model != NULL)
 			models = lappend(models, model);
@@ -97,7 +97,7 @@ run_order(const Host *host, const Order *order)
 		RunResult *result = palloc(sizeof(RunResult));
 
 		*result =
-			run_model(host, node->model->id, skip_reason, lnext(ordering.nodes, cell) == NULL);
+			run_model(host, node->model->identity, skip_reason, lnext(ordering.nodes, cell) == NULL);
 		node->blocked = skip_reason != NULL || result->status == RUN_ERROR;
 		if (result->status != RUN_RUNNING)
 			results = lappend(results, result);
@@ -188,7 +188,7 @@ raise_failures(const List *results, const List *models, bool committed)
 		first = first != NULL ? first : result;
 		foreach (named, models)
 		{
-			if (((Model *) lfirst(named))->id == result->model_id)
+			if (((Model *) lfirst(named))->identity == result->identity)
 				names = lappend(names, psprintf("\"%s\"", ((Model *) lfirst(named))->name));
 		}
 		lines = lappend(lines, list_length(results) > 1

@@ -57,7 +57,7 @@ lock_for_change(const Model *model)
 
 	model_check_owner(model);
 	(void) lock_run(model, false, true);
-	current = model_by_id(model->id);
+	current = model_by_identity(model->identity, STANDING_LIVE);
 	if (current == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("model \"%s\" has just been dropped", model->name)));
@@ -84,6 +84,7 @@ redefine(const Model *model, Model *wanted)
 		return OUTCOME_UNCHANGED;
 
 	model = lock_for_change(model);
+	wanted->identity = model->identity;
 	wanted->id = model->id;
 	wanted->relid = model->relid;
 	wanted->owner = model->owner;
@@ -144,11 +145,12 @@ lifecycle_alter(const Model *model, const List *typed_options)
 }
 
 static void
-forget(int32 model_id)
+forget(const Model *model)
 {
-	capture_remove(model_id);
-	cron_forget_model(model_id);
-	model_delete(model_id);
+	capture_remove(model->id);
+	if (model->standing == STANDING_LIVE)
+		cron_forget_model(model->identity);
+	model_delete(model->id);
 }
 
 static List *
@@ -203,7 +205,7 @@ lifecycle_drop(const Model *model, bool keep_table, bool cascade)
 	children = keep_table ? NIL : children_of(model);
 	if (keep_table)
 		guard_remove(model);
-	forget(model->id);
+	forget(model);
 	if (keep_table)
 		return;
 
@@ -221,5 +223,5 @@ lifecycle_forget_dropped(void)
 	ListCell *cell;
 
 	foreach (cell, model_list_dropped())
-		forget(lfirst_int(cell));
+		forget(lfirst(cell));
 }

@@ -19,7 +19,7 @@ typedef struct Course
 	Run run;
 	Tally tally;
 	const Host *host;
-	int32 model_id;
+	int32 identity;
 	const char *skip_reason;
 	bool is_last;
 	bool locked;
@@ -33,7 +33,7 @@ typedef struct Course
 /* The models that this process is running, innermost first. */
 typedef struct Running
 {
-	int32 model_id;
+	int32 identity;
 	struct Running *outer;
 } Running;
 
@@ -72,8 +72,8 @@ log_start(Course *course)
 	RunResult *result = &course->tally.result;
 
 	if (course->locked)
-		history_close_interrupted(course->model_id);
-	result->run_id = history_open(course->model_id, commands[request->command],
+		history_close_interrupted(course->identity);
+	result->run_id = history_open(course->identity, commands[request->command],
 								  NameStr(request->called_by), course->run.goal.as_of.instant);
 	if (course->skip_reason != NULL)
 	{
@@ -93,7 +93,7 @@ open_run(void *arg)
 	Course *course = arg;
 	const Host *host = course->host;
 	Run *run = &course->run;
-	Model *model = model_by_id(course->model_id);
+	Model *model = model_by_identity(course->identity, STANDING_LIVE);
 	MemoryContext context;
 
 	if (model != NULL)
@@ -101,7 +101,7 @@ open_run(void *arg)
 
 	/* Whoever held the lock may have changed it. */
 	context = MemoryContextSwitchTo(run->context);
-	model = model_by_id(course->model_id);
+	model = model_by_identity(course->identity, STANDING_LIVE);
 	if (model == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model was dropped before its run began")));
@@ -110,7 +110,7 @@ open_run(void *arg)
 
 	if (!course->locked)
 		course->skip_reason = "the model is being run already";
-	if (run->goal.command == COMMAND_RETRY && history_was_cut_short(model->id))
+	if (run->goal.command == COMMAND_RETRY && history_was_cut_short(model->identity))
 		run->goal.command = COMMAND_RUN;
 	course->has_work = run->goal.command != COMMAND_RETRY || has_failures(model->id);
 	if (course->has_work)
@@ -287,24 +287,24 @@ follow_course(Course *course)
 			lock_release_live_run(result->run_id);
 	}
 	if (host->commits && course->locked)
-		lock_release_run(course->model_id);
+		lock_release_run(course->identity);
 }
 
 /* A result whose status is RUN_RUNNING says that there was nothing to retry. */
 RunResult
-run_model(const Host *host, int32 model_id, const char *skip_reason, bool is_last)
+run_model(const Host *host, int32 identity, const char *skip_reason, bool is_last)
 {
 	MemoryContext run_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel run", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(run_context);
 	TimestampTz started = GetCurrentTimestamp();
 	Course *course = palloc0(sizeof(Course));
-	Running self = {model_id, running};
+	Running self = {identity, running};
 	RunResult result;
 
 	for (const Running *other = running; other != NULL; other = other->outer)
 	{
-		if (other->model_id == model_id)
+		if (other->identity == identity)
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_IN_USE),
 					 errmsg("cannot run a model from inside its own run"),
@@ -313,9 +313,9 @@ run_model(const Host *host, int32 model_id, const char *skip_reason, bool is_las
 
 	*course = (Course){
 		.run = {.context = run_context, .tally = &course->tally},
-		.tally.result.model_id = model_id,
+		.tally.result.identity = identity,
 		.host = host,
-		.model_id = model_id,
+		.identity = identity,
 		.skip_reason = skip_reason,
 		.is_last = is_last,
 	};

@@ -52,7 +52,7 @@ typedef struct Run
 } Run;
 
 /* run.c */
-extern RunResult run_model(const Host *host, int32 model_id, const char *skip_reason, bool is_last);
+extern RunResult run_model(const Host *host, int32 identity, const char *skip_reason, bool is_last);
 extern void run_begin(Run *run, const Host *host, Model *model, Tally *tally);
 
 /*

@@ -1,8 +1,11 @@
 -- The catalog.  It is closed to users, who read it through the views.
 
+-- One row for each version of a model: the live one, one being built, and one kept for rollback.
 CREATE TABLE incr.model (
     model_id    serial PRIMARY KEY,
-    relation    regclass NOT NULL UNIQUE,   -- its owner is the model's owner
+    identity    integer NOT NULL,           -- the same in all its versions
+    standing    text NOT NULL CHECK (standing IN ('live', 'next', 'previous')),
+    relation    regclass NOT NULL,          -- its owner is the model's owner
     strategy    text NOT NULL,              -- as given, or as the options imply
     query       text NOT NULL,
     search_path text NOT NULL,              -- resolved when the model was defined
@@ -11,6 +14,8 @@ CREATE TABLE incr.model (
     created_at  timestamptz NOT NULL,
     changed_at  timestamptz NOT NULL
 );
+CREATE INDEX ON incr.model (identity);
+CREATE INDEX ON incr.model (relation);
 
 -- What the stored rows were computed from.  Only a run writes it.
 CREATE TABLE incr.build (
@@ -61,7 +66,7 @@ ALTER TABLE incr.stale_keys ALTER keys SET STORAGE EXTERNAL;
 
 CREATE TABLE incr.run_log (
     run_id      bigserial PRIMARY KEY,
-    model_id    integer NOT NULL,
+    identity    integer NOT NULL,
     command     text NOT NULL,
     called_by   name NOT NULL,
     as_of       timestamptz NOT NULL,
@@ -77,8 +82,8 @@ CREATE TABLE incr.run_log (
     deleted     bigint NOT NULL DEFAULT 0,
     message     text
 );
-CREATE INDEX ON incr.run_log (model_id, run_id);
-CREATE INDEX ON incr.run_log (model_id) WHERE status = 'running';
+CREATE INDEX ON incr.run_log (identity, run_id);
+CREATE INDEX ON incr.run_log (identity) WHERE status = 'running';
 
 SELECT pg_extension_config_dump('incr.model',
     'WHERE relation::oid IN (SELECT oid FROM pg_catalog.pg_class)');

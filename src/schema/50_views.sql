@@ -3,8 +3,9 @@
 CREATE VIEW incr.visible_model WITH (security_barrier) AS
 SELECT m.*, m.relation::text AS model, c.relowner::regrole AS owner
 FROM incr.model m JOIN pg_class c ON c.oid = m.relation
-WHERE has_table_privilege(c.oid, 'SELECT') OR pg_has_role(c.relowner, 'USAGE')
-   OR pg_has_role('pg_monitor', 'USAGE');
+WHERE m.standing = 'live'
+  AND (has_table_privilege(c.oid, 'SELECT') OR pg_has_role(c.relowner, 'USAGE')
+       OR pg_has_role('pg_monitor', 'USAGE'));
 COMMENT ON VIEW incr.visible_model IS 'internal: the models that the user may see';
 
 -- A run holds an advisory lock on its id, so one that was killed never shows as running.
@@ -27,7 +28,7 @@ SELECT r.run_id, m.model, r.command,
        r.called_by, r.as_of, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration,
        r.batches, r.failed, r.inserted, r.updated, r.deleted,
        CASE WHEN k.killed THEN 'the run was interrupted' ELSE r.message END AS message
-FROM incr.run_log r JOIN incr.visible_model m USING (model_id),
+FROM incr.run_log r JOIN incr.visible_model m USING (identity),
      LATERAL (SELECT r.status = 'running'
                      AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) AS killed) k;
 COMMENT ON VIEW incr.runs IS 'one row for each run of a model';
@@ -58,7 +59,7 @@ CREATE VIEW incr.progress AS
 SELECT r.run_id, m.model, r.command, p.pid, r.started_at,
        clock_timestamp() - r.started_at AS elapsed,
        r.batches AS batches_done, r.planned AS batches_total, r.failed
-FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model m USING (model_id)
+FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model m USING (identity)
 WHERE r.status = 'running';
 COMMENT ON VIEW incr.progress IS 'one row for each run under way';
 
@@ -80,10 +81,10 @@ FROM incr.visible_model m
 LEFT JOIN incr.build b USING (model_id)
 LEFT JOIN LATERAL (
     SELECT status, complete, message, run_id IN (SELECT run_id FROM incr.live_run) AS live
-    FROM incr.run_log WHERE model_id = m.model_id ORDER BY run_id DESC LIMIT 1) r ON true
+    FROM incr.run_log WHERE identity = m.identity ORDER BY run_id DESC LIMIT 1) r ON true
 LEFT JOIN LATERAL (
     SELECT finished_at, as_of FROM incr.run_log
-    WHERE model_id = m.model_id AND status IN ('success', 'noop') AND command = 'run'
+    WHERE identity = m.identity AND status IN ('success', 'noop') AND command = 'run'
     ORDER BY run_id DESC LIMIT 1) s ON true,
 LATERAL (
     SELECT coalesce(sum(greatest(batches, 1)), 0)::bigint AS pending,

@@ -53,7 +53,7 @@ make_index(const Recipe *recipe, const char *declaration)
 	index->idxname =
 		makeObjectName(recipe->model->name, NULL,
 					   psprintf("%s%0*x", &MARK[1], HASH_DIGITS,
-								hash_combine(hash, hash_bytes_uint32(recipe->model->id))));
+								hash_combine(hash, hash_bytes_uint32(recipe->model->identity))));
 	return index;
 }
 
@@ -162,7 +162,7 @@ wanted_indexes(const Recipe *recipe)
 	ListCell *cell;
 
 	if (key != NIL && partition_wanted(recipe))
-		key = list_append_unique_int(key, recipe->time.column);
+		key = list_append_unique_int(key, partition_column(recipe));
 	if (key != NIL)
 		indexes = lappend(indexes, index_on_columns(recipe, key, true));
 

@@ -14,6 +14,7 @@
 #include "partitioning/partdesc.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/rel.h"
 
 #include "capture/guard.h"
@@ -37,6 +38,31 @@ bool
 partition_wanted(const Recipe *recipe)
 {
 	return recipe->calendar != NULL && !option_is(recipe->model, "partition_size", "none");
+}
+
+AttrNumber
+partition_column(const Recipe *recipe)
+{
+	return recipe->time.column;
+}
+
+char *
+partition_clause(const Recipe *recipe)
+{
+	if (!partition_wanted(recipe))
+		return "";
+	return psprintf(" PARTITION BY RANGE (%s)",
+					sql_column_names(recipe->query->columns, list_make1_int(recipe->time.column)));
+}
+
+bool
+partition_fits(const Recipe *recipe, Relation table)
+{
+	Form_pg_attribute wanted = TupleDescAttr(recipe->query->columns, partition_column(recipe) - 1);
+	AttrNumber key = get_partition_col_attnum(RelationGetPartitionKey(table), 0);
+
+	return key == get_attnum(RelationGetRelid(table), NameStr(wanted->attname)) &&
+		   TupleDescAttr(RelationGetDescr(table), key - 1)->atttypid == wanted->atttypid;
 }
 
 static TimePoint

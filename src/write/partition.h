@@ -5,10 +5,19 @@
 #ifndef INCR_PARTITION_H
 #define INCR_PARTITION_H
 
+#include "utils/relcache.h"
+
 #include "analyze/recipe.h"
 
 /* Whether the options ask for a table that is partitioned by event time. */
 extern bool partition_wanted(const Recipe *recipe);
+
+/* The column of the result that such a table is partitioned by. */
+extern AttrNumber partition_column(const Recipe *recipe);
+extern char *partition_clause(const Recipe *recipe); /* for CREATE TABLE; empty if none is wanted */
+
+/* Whether a partitioned table's key and partitions are of the sort that the options ask for. */
+extern bool partition_fits(const Recipe *recipe, Relation table);
 
 /* The times that no partition holds.  None, if the table is not partitioned by time. */
 extern RangeSet *partition_gaps(const Recipe *recipe);

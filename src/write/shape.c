@@ -61,15 +61,11 @@ static void
 create_table(const RangeVar *name, const Recipe *recipe)
 {
 	const char *table = quote_qualified_identifier(name->schemaname, name->relname);
-	const char *partitioning = "";
+	const char *partitioning = recipe != NULL ? partition_clause(recipe) : "";
 	List *columns = NIL;
 
 	for (int i = 0; recipe != NULL && i < recipe->query->columns->natts; i++)
 		columns = lappend(columns, column_clause(TupleDescAttr(recipe->query->columns, i)));
-	if (recipe != NULL && partition_wanted(recipe))
-		partitioning =
-			psprintf(" PARTITION BY RANGE (%s)",
-					 sql_column_names(recipe->query->columns, list_make1_int(recipe->time.column)));
 	sql_run(psprintf("CREATE TABLE %s (%s)%s", table, text_join(columns, ", "), partitioning),
 			NULL);
 
@@ -111,18 +107,9 @@ same_type(Form_pg_attribute a, Form_pg_attribute b)
 static bool
 frame_fits(const Recipe *recipe, Relation relation)
 {
-	TupleDesc desc = RelationGetDescr(relation);
-	Form_pg_attribute wanted;
-	Form_pg_attribute stored;
-
-	if (relation->rd_rel->relkind != wanted_kind(recipe) || desc->natts == 0)
-		return false;
-	if (!partition_wanted(recipe))
-		return true;
-	wanted = TupleDescAttr(recipe->query->columns, recipe->time.column - 1);
-	stored = find_column(desc, wanted);
-	return stored != NULL && same_type(stored, wanted) &&
-		   get_partition_col_attnum(RelationGetPartitionKey(relation), 0) == stored->attnum;
+	return relation->rd_rel->relkind == wanted_kind(recipe) &&
+		   RelationGetNumberOfAttributes(relation) > 0 &&
+		   (!partition_wanted(recipe) || partition_fits(recipe, relation));
 }
 
 /* The clauses of an ALTER TABLE.  A retyped column's values are about to be recomputed anyway. */
