@@ -127,18 +127,19 @@ model_named_by(const char *selector)
 
 	if (model == NULL || !SplitIdentifierString(pstrdup(selector), '.', &parts) || parts == NIL)
 		return 0;
-	return strcmp(llast(parts), model->name) == 0 ? model->id : 0;
+	return strcmp(llast(parts), model->name) == 0 ? model->identity : 0;
 }
 
 /* The models that a schedule runs today. */
 static List *
 scheduled_models(const Schedule *schedule, const ScheduleOptions *options)
 {
-	const Model *named = schedule->model_id != 0 ? model_by_id(schedule->model_id) : NULL;
+	const Model *named =
+		schedule->identity != 0 ? model_by_identity(schedule->identity, STANDING_LIVE) : NULL;
 	Scope scope;
 	List *models;
 
-	if (named == NULL && schedule->model_id != 0)
+	if (named == NULL && schedule->identity != 0)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model of schedule \"%s\" was dropped", schedule->name)));
 	if (named == NULL && options->request.command == COMMAND_BACKFILL)
@@ -204,7 +205,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	schedule.selector = text_trim(argument_required(fcinfo, 0, "selector"));
-	schedule.model_id = model_named_by(schedule.selector);
+	schedule.identity = model_named_by(schedule.selector);
 	schedule.cron = argument_cron(fcinfo, 1);
 	schedule.options = typed_options != NULL ? typed_options : json_parse("{}");
 	schedule.name = argument_schedule_name(fcinfo, PG_ARGISNULL(3) ? 0 : 3);

@@ -8,9 +8,10 @@
 #include "catalog/schedule.h"
 
 #define SELECT_SCHEDULES                                                                           \
-	"SELECT role::oid, name, selector, model_id, s.search_path, cron, options,"                    \
-	"       model_id IS NOT NULL AND m.relation IS NULL"                                           \
-	" FROM incr.schedule s LEFT JOIN incr.model m USING (model_id)"
+	"SELECT role::oid, name, selector, s.identity, s.search_path, cron, options,"                  \
+	"       s.identity IS NOT NULL AND m.relation IS NULL"                                         \
+	" FROM incr.schedule s"                                                                        \
+	" LEFT JOIN incr.model m ON m.identity = s.identity AND m.standing = 'live'"
 
 static Schedule *
 schedule_from_row(const SqlResult *result, uint64 row)
@@ -20,7 +21,7 @@ schedule_from_row(const SqlResult *result, uint64 row)
 	schedule->role = DatumGetObjectId(sql_datum(result, row, 1));
 	schedule->name = sql_text(result, row, 2);
 	schedule->selector = sql_text(result, row, 3);
-	schedule->model_id = DatumGetInt32(sql_datum(result, row, 4));
+	schedule->identity = DatumGetInt32(sql_datum(result, row, 4));
 	schedule->search_path = sql_text(result, row, 5);
 	schedule->cron = sql_text(result, row, 6);
 	schedule->options = DatumGetJsonbP(sql_datum(result, row, 7));
@@ -44,10 +45,10 @@ schedule_find(Oid role, const char *name)
 }
 
 List *
-schedule_list_for_model(int32 model_id)
+schedule_list_for_model(int32 identity)
 {
 	SqlResult *result =
-		catalog_run(SELECT_SCHEDULES " WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
+		catalog_run(SELECT_SCHEDULES " WHERE s.identity = $1", SQL_ARGS(ARG_INT(identity)));
 	List *schedules = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -59,13 +60,13 @@ void
 schedule_store(const Schedule *schedule)
 {
 	catalog_run("INSERT INTO incr.schedule"
-				" (role, name, selector, model_id, search_path, cron, options, changed_at)"
+				" (role, name, selector, identity, search_path, cron, options, changed_at)"
 				" VALUES ($1, $2, $3, nullif($4, 0), $5, $6, $7, now())"
 				" ON CONFLICT (role, name) DO UPDATE"
-				" SET (selector, model_id, search_path, cron, options, changed_at)"
+				" SET (selector, identity, search_path, cron, options, changed_at)"
 				"   = ($3, nullif($4, 0), $5, $6, $7, now())",
 				SQL_ARGS(ARG_OID(schedule->role), ARG_TEXT(schedule->name),
-						 ARG_TEXT(schedule->selector), ARG_INT(schedule->model_id),
+						 ARG_TEXT(schedule->selector), ARG_INT(schedule->identity),
 						 ARG_TEXT(schedule->search_path), ARG_TEXT(schedule->cron),
 						 ARG(JSONBOID, JsonbPGetDatum(schedule->options))));
 }

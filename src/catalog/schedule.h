@@ -16,7 +16,7 @@ typedef struct Schedule
 	Oid role;
 	const char *name;
 	const char *selector;
-	int32 model_id;	 /* 0 unless the selector is one model's name */
+	int32 identity;	 /* 0 unless the selector is one model's name */
 	bool model_gone; /* that model was dropped, and the job is yet to be removed */
 	const char *search_path;
 	const char *cron;
@@ -27,7 +27,7 @@ typedef struct Schedule
 extern bool schedule_catalog_exists(void);
 
 extern Schedule *schedule_find(Oid role, const char *name); /* NULL if there is none */
-extern List *schedule_list_for_model(int32 model_id);
+extern List *schedule_list_for_model(int32 identity);
 
 extern void schedule_store(const Schedule *schedule); /* replaces one of the same name */
 extern bool schedule_delete(Oid role, const char *name);

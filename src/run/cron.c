@@ -156,9 +156,9 @@ cron_remove_schedule(const char *name)
 }
 
 void
-cron_forget_model(int32 model_id)
+cron_forget_model(int32 identity)
 {
-	List *schedules = schedule_catalog_exists() ? schedule_list_for_model(model_id) : NIL;
+	List *schedules = schedule_catalog_exists() ? schedule_list_for_model(identity) : NIL;
 	ListCell *cell;
 
 	foreach (cell, schedules)

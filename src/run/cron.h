@@ -15,6 +15,6 @@ extern bool cron_remove_schedule(const char *name); /* false if there is neither
  * Remove the schedules of a model that this transaction drops; call it before or after
  * model_delete.  No trouble with pg_cron fails the transaction.
  */
-extern void cron_forget_model(int32 model_id);
+extern void cron_forget_model(int32 identity);
 
 #endif

@@ -4,14 +4,14 @@ CREATE TABLE incr.schedule (
     role        regrole NOT NULL,           -- the job logs in as this role
     name        text COLLATE "C" NOT NULL,
     selector    text NOT NULL,
-    model_id    integer,                    -- if the selector is one model's name
+    identity    integer,                    -- if the selector is one model's name
     search_path text NOT NULL,              -- on which the selector's names are found
     cron        text NOT NULL,
     options     jsonb NOT NULL,
     changed_at  timestamptz NOT NULL,
     PRIMARY KEY (role, name)
 );
-CREATE INDEX ON incr.schedule (model_id);
+CREATE INDEX ON incr.schedule (identity);
 
 SELECT pg_extension_config_dump('incr.schedule',
     'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)');
@@ -19,8 +19,8 @@ SELECT pg_extension_config_dump('incr.schedule',
 CREATE VIEW incr.schedules WITH (security_barrier) AS
 SELECT s.name, s.role, coalesce(m.relation::text, s.selector) AS selector, s.cron, s.options,
        s.changed_at
-FROM incr.schedule s LEFT JOIN incr.model m USING (model_id)
-WHERE (s.model_id IS NULL OR m.model_id IS NOT NULL)
+FROM incr.schedule s LEFT JOIN incr.model m ON m.identity = s.identity AND m.standing = 'live'
+WHERE (s.identity IS NULL OR m.identity IS NOT NULL)
   AND (pg_has_role(s.role, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE'));
 COMMENT ON VIEW incr.schedules IS 'the schedules of the user, or all of them for pg_monitor';
 GRANT SELECT ON incr.schedules TO PUBLIC;
