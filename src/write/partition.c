@@ -329,3 +329,29 @@ partition_provide(const Recipe *recipe, const RangeSet *batches, const Rows *row
 	}
 	return false;
 }
+
+typedef struct Arrivals
+{
+	const Recipe *recipe;
+	RangeSet *batches;
+} Arrivals;
+
+static void
+note_batch(TupleTableSlot *row, void *arg)
+{
+	const Arrivals *arrivals = arg;
+	const Recipe *recipe = arrivals->recipe;
+
+	rangeset_add(arrivals->batches, calendar_batch(recipe->calendar, recipe_time_of(recipe, row)));
+}
+
+void
+partition_provide_rows(const Recipe *recipe, const Rows *rows)
+{
+	Arrivals arrivals = {recipe, rangeset_create()};
+
+	if (!partition_wanted(recipe))
+		return;
+	rows_scan(rows, note_batch, &arrivals);
+	(void) partition_provide(recipe, arrivals.batches, NULL);
+}

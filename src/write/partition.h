@@ -28,6 +28,12 @@ extern RangeSet *partition_gaps(const Recipe *recipe);
  */
 extern bool partition_provide(const Recipe *recipe, const RangeSet *batches, const Rows *rows);
 
+/*
+ * Make the partitions that these rows, which start with the query's columns, need.  Does nothing
+ * if the table is not partitioned.
+ */
+extern void partition_provide_rows(const Recipe *recipe, const Rows *rows);
+
 /* The bounds that a partition made for this point would have, were it the first. */
 extern TimeRange partition_forecast(const Recipe *recipe, TimePoint point, int64 batch_rows);
 
