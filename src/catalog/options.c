@@ -62,7 +62,7 @@ static const Option options[] = {
 	{"batch_origin", read_origin, FOR_MICROBATCH, "\"2001-01-01\"",
 	 "\"2026-01-04\", \"sunday\", or \"06:00\""},
 	{"lookback", read_count, FOR_MICROBATCH, "1", "3, which counts batches; grace takes a time"},
-	{"grace", read_duration, FOR_MICROBATCH, NULL, "\"36 hours\""},
+	{"grace", read_grace, FOR_MICROBATCH | FOR_HISTORIES, NULL, "\"36 hours\""},
 	{"partition_size", read_partition_size, FOR_MICROBATCH, NULL, "month, \"7 days\", or none"},
 	{"newest_first", read_flag, FOR_MICROBATCH, "false", "true or false"},
 	{"max_batches", read_positive_count, FOR_MICROBATCH, NULL, "100"},
@@ -70,6 +70,26 @@ static const Option options[] = {
 	 "{\"raw.views\": {\"event_time\": \"ts\", \"before\": \"6 days\", \"after\": \"1 hour\"}}"},
 
 	{"slice_by", read_names, FOR_KEYED, NULL, "\"customer_id\""},
+	{"dedup_order_by", read_ordering, FOR_TABLES, NULL, "\"updated_at DESC, seq DESC\""},
+
+	{"watermark", read_name, FOR_HISTORIES, NULL, "\"updated_at\""},
+	{"incremental_query", read_sql, FOR_HISTORIES, NULL, "\"SELECT * FROM raw.recent_orders\""},
+	{"full_refresh", read_refusal, FOR_HISTORIES, NULL, "false"},
+	{"adopt", read_flag, FOR_HISTORIES, "false", "true or false"},
+	{"merge_update_columns", read_names, FOR_MERGE, NULL, "\"status, amount\""},
+	{"merge_exclude_columns", read_names, FOR_MERGE, NULL, "\"created_at\""},
+	{"incremental_predicates", read_sql_list, FOR_MERGE | FOR_DELETE_INSERT, NULL,
+	 "[\"day >= current_date - 7\"]", .aliases = {"predicates"}},
+	{"delete_when", read_sql, FOR_MERGE, NULL, "\"op = 'D'\""},
+	{"hard_deletes", read_choice, FOR_MERGE | FOR_SNAPSHOT, "\"ignore\"", "invalidate",
+	 .choices = "ignore, delete, invalidate, new_record"},
+	{"updated_at", read_name, FOR_SNAPSHOT, NULL, "\"updated_at\""},
+	{"check_cols", read_names, FOR_SNAPSHOT, NULL, "\"price, status\", or all"},
+	{"check_exclude", read_names, FOR_SNAPSHOT, NULL, "\"loaded_at\""},
+	{"snapshot_meta_column_names", read_meta_columns, FOR_SNAPSHOT, NULL,
+	 "{\"valid_from\": \"dbt_valid_from\", \"valid_to\": \"dbt_valid_to\"}"},
+	{"valid_to_current", read_open_end, FOR_SNAPSHOT, NULL, "\"9999-12-31\"",
+	 .aliases = {"dbt_valid_to_current"}},
 };
 
 static const Option *
@@ -120,6 +140,13 @@ read_option(const Option *option, const List *typed, const char *zone, char **js
 		if (find_typed_option(member->key) != option)
 			continue;
 		value = member->value->type == jbvNull ? NULL : option->read(option, member->value, zone);
+		if (seen && value != NULL && *json != NULL && option->read == read_strategy)
+		{
+			if (value_narrows_incremental(*json, value))
+				continue;
+			if (value_narrows_incremental(value, *json))
+				*json = value;
+		}
 		if (seen && value != NULL && *json != NULL && strcmp(value, *json) != 0)
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("option \"%s\" is given twice", option->name),

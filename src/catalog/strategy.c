@@ -15,6 +15,11 @@ static const char *const names[] = {
 	[STRATEGY_MATERIALIZED_VIEW] = "materialized_view",
 	[STRATEGY_VIEW] = "view",
 	[STRATEGY_EPHEMERAL] = "ephemeral",
+	[STRATEGY_MERGE] = "merge",
+	[STRATEGY_APPEND] = "append",
+	[STRATEGY_DELETE_INSERT] = "delete+insert",
+	[STRATEGY_INSERT_OVERWRITE] = "insert_overwrite",
+	[STRATEGY_SNAPSHOT] = "snapshot",
 };
 
 const char *
@@ -64,22 +69,51 @@ require(bool given, Strategy strategy, const char *what)
 						errhint("Name a column of the query's result.")));
 }
 
+static bool
+has(const JsonbValue *options, const char *name)
+{
+	return json_get(options, name) != NULL;
+}
+
+static Strategy
+implied_strategy(const JsonbValue *options)
+{
+	if (has(options, "watermark") && (has(options, "event_time") || has(options, "slice_by")))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot tell the strategy from both watermark and %s",
+						has(options, "event_time") ? "event_time" : "slice_by"),
+				 errdetail("A watermark belongs to a table that accumulates rows, and the other "
+						   "to one that always equals its query."),
+				 errhint("Name the strategy, and leave out the option that it does not take.")));
+	if (has(options, "watermark"))
+		return has(options, "unique_key") ? STRATEGY_MERGE : STRATEGY_APPEND;
+	if (has(options, "event_time"))
+		return STRATEGY_MICROBATCH;
+	return has(options, "unique_key") || has(options, "slice_by") ? STRATEGY_KEYED : STRATEGY_TABLE;
+}
+
 Strategy
 strategy_choose(Jsonb *config)
 {
 	const JsonbValue *options = json_root(config);
 	const char *name = json_scalar(json_get(options, "strategy"));
-	bool has_time = json_get(options, "event_time") != NULL;
-	bool has_key = json_get(options, "unique_key") || json_get(options, "slice_by");
+	bool has_key = has(options, "unique_key");
 	Strategy strategy;
 
 	if (name == NULL)
-		return has_time ? STRATEGY_MICROBATCH : has_key ? STRATEGY_KEYED : STRATEGY_TABLE;
+		return implied_strategy(options);
+	if (strcmp(name, ANY_INCREMENTAL) == 0)
+		return has_key ? STRATEGY_DELETE_INSERT : STRATEGY_APPEND;
 
 	strategy = strategy_by_name(name);
 	if (strategy == STRATEGY_MICROBATCH)
-		require(has_time, strategy, "event_time");
+		require(has(options, "event_time"), strategy, "event_time");
 	if (strategy == STRATEGY_KEYED)
-		require(has_key, strategy, "unique_key or slice_by");
+		require(has_key || has(options, "slice_by"), strategy, "unique_key or slice_by");
+	if (strategy_in(strategy, FOR_MERGE | FOR_DELETE_INSERT | FOR_SNAPSHOT))
+		require(has_key, strategy, "unique_key");
+	if (strategy == STRATEGY_INSERT_OVERWRITE)
+		require(has(options, "partition_by"), strategy, "partition_by");
 	return strategy;
 }

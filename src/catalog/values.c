@@ -8,7 +8,6 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
-#include "catalog/strategy.h"
 #include "catalog/values.h"
 #include "util/json.h"
 #include "util/sql.h"
@@ -108,12 +107,6 @@ read_choice(const Option *option, JsonbValue *value, const char *zone)
 			return json_string(word);
 	}
 	value_reject(option, value, psprintf("It must be one of: %s.", option->choices));
-}
-
-char *
-read_strategy(const Option *option, JsonbValue *value, const char *zone)
-{
-	return json_string(strategy_name(strategy_by_name(value_word(option, value))));
 }
 
 /* The identifiers in a value, each as JSON and quoted if it needs it, without repeats. */

@@ -35,7 +35,7 @@ typedef struct Field
 
 /* values.c */
 extern OptionReader read_flag, read_tracking, read_count, read_positive_count, read_share;
-extern OptionReader read_strategy, read_name, read_names, read_vars, read_choice;
+extern OptionReader read_name, read_names, read_vars, read_choice;
 
 /* values_time.c */
 extern OptionReader read_zone, read_size, read_partition_size, read_duration, read_time;
@@ -49,6 +49,13 @@ extern char *read_fields(const Option *option, JsonbValue *object, const Field *
 						 const char *zone);
 extern char *read_each(const Option *option, JsonbValue *value, const char *zone,
 					   OptionReader *read);
+
+/* values_strategy.c */
+extern OptionReader read_strategy, read_grace, read_ordering, read_refusal, read_meta_columns;
+extern OptionReader read_open_end;
+
+/* Of two canonical strategies: whether the second is dbt's "incremental", and the first is one. */
+extern bool value_narrows_incremental(const char *narrow, const char *wide);
 
 /* values_partition.c */
 extern OptionReader read_partition_by;
