@@ -102,7 +102,7 @@ sub print_ratios
 	my $wal  = median(@{ $contender->{wal} }) / (median(@{ $baseline->{wal} }) || 1);
 
 	printf "  %s: %s %s, with %.2f times its WAL\n", $contender->{name},
-	  $as_speedup ? sprintf('%.1f times faster than', 1 / $time)
+	  $as_speedup ? sprintf('%.1f times as fast as', 1 / $time)
 	  : sprintf('%.2f times the time of', $time), $baseline->{name}, $wal;
 	return;
 }
@@ -113,7 +113,7 @@ sub print_ratios
 #   change      an untimed step that begins each round
 #   baselines   contenders, of which the fastest is the one to beat
 #   ours        contenders, each compared with that one
-#   as_speedup  print how many times faster they are, not their share of its time
+#   as_speedup  print how many times as fast they are, not their share of its time
 # A contender has a name, a table and a timed step "run"; it may have an untimed step "before", and
 # a session of its own.
 sub contest
