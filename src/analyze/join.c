@@ -334,9 +334,10 @@ waits_for_others(const Block *block, const JoinItem *item, Node *dependent, int 
 
 	foreach (cell, pull_vars_of_level(dependent, levels_up))
 	{
-		Expr *column = level_resolve(block->level, expr_shift(lfirst(cell), -levels_up));
+		Var *column = copyObjectImpl(lfirst(cell));
 
-		needed = bms_join(needed, expr_relations(column));
+		column->varlevelsup = 0;
+		needed = bms_join(needed, expr_relations(level_resolve(block->level, (Expr *) column)));
 	}
 	foreach (cell, block->items)
 	{

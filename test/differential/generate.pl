@@ -36,6 +36,11 @@ sub model_statements
 
 	push @columns, pick(grep { $_ ne $columns[0] } qw(k j ts v)) if !$by_time && chance(0.3);
 	my $config = $by_time ? time_slicing($query) : { slice_by => [ sort @columns ] };
+	if ($query->{unique} && chance(0.5))
+	{
+		$config = { ($by_time ? %{$config} : ()), unique_key => $query->{unique} };
+		@columns = @{ $query->{unique} } if !$by_time;
+	}
 	my $json = JSON::PP->new->canonical->encode({ %{$config}, timezone => $world->{zone} });
 	my $provable = grep({ $query->{bounded}{$_} } @columns) ? 'true' : 'false';
 

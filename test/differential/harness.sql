@@ -16,18 +16,11 @@ END $$;
 CREATE FUNCTION public.run_case(c public.cases, round integer) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
-    result incr.run_result;
-    reason text;
+    result incr.run_result := incr.run_model(c.model);
 BEGIN
-    IF c.provable AND round > 0 THEN
-        SELECT p.reason INTO reason FROM incr.plan(c.model) p
-        WHERE p.keys IS NULL AND p.batches IS NULL;
-        IF FOUND THEN
-            RAISE 'it would recompute everything: %', reason;
-        END IF;
+    IF c.provable AND round > 0 AND result.message ~ 'recomputed everything' THEN
+        RAISE 'it %', result.message;
     END IF;
-
-    result := incr.run_model(c.model);
     IF public.oracle(c.model::regclass, c.query) <> 0 THEN
         RAISE 'the table differs from its query';
     END IF;

@@ -36,9 +36,9 @@ FROM pg_stat_xact_user_tables s JOIN pg_class c ON c.oid = s.relid
 WHERE s.schemaname = current_schema AND s.relname !~ '^tried';
 
 -- Builds a model, makes a change, runs it again, and undoes it all.  Says how many rows then differ
--- from the query, whether the run wrote any, and of which tables it read more than a quarter.
+-- from the query, what the run recomputed, and of which tables it read more than a quarter.
 CREATE FUNCTION try(config jsonb, query text, change text,
-                    OUT wrong bigint, OUT wrote boolean, OUT read_widely text, OUT filters text)
+                    OUT wrong bigint, OUT run text, OUT read_widely text, OUT filters text)
 LANGUAGE plpgsql AS $$
 DECLARE
     before jsonb;
@@ -56,7 +56,10 @@ BEGIN
     SELECT string_agg(relname, ', ' ORDER BY relname) INTO read_widely FROM rows_read
     WHERE count - (before ->> relname)::bigint > greatest(size, 4) / 4;
 
-    wrote := result.inserted + result.updated + result.deleted > 0;
+    run := CASE WHEN result.status = 'noop' THEN 'noop'
+                WHEN result.inserted + result.updated + result.deleted = 0 THEN 'wrote nothing'
+                WHEN result.message ~ 'recomputed everything' THEN 'everything'
+                ELSE 'slices' END;
     wrong := public.oracle('tried', query);
     SELECT string_agg(regexp_replace(e.source, '^.*\.', '') || ': ' || e.filter, E'\n'
                       ORDER BY e.source COLLATE "C")

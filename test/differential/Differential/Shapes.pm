@@ -148,10 +148,9 @@ sub grouped
 	my $value = pick('sum(v)', 'count(*)', 'count(DISTINCT v)', 'max(v)',
 		'percentile_disc(0.5) WITHIN GROUP (ORDER BY v)');
 	my $having = chance(0.25) ? ' HAVING count(*) > 1' : q{};
+	my $sql = "SELECT $list, ($value)::integer AS v FROM " . from($input, 'a');
 
-	return keeping(
-		"SELECT $list, ($value)::integer AS v FROM " . from($input, 'a') . " GROUP BY $grouping$having",
-		$input, \@columns, \@columns);
+	return keeping("$sql GROUP BY $grouping$having", $input, \@columns, \@columns);
 }
 
 sub group
@@ -159,7 +158,7 @@ sub group
 	my ($self, $input) = @_;
 	my @columns = some_columns();
 
-	return grouped($input, join(', ', @columns), @columns);
+	return { %{ grouped($input, join(', ', @columns), @columns) }, unique => \@columns };
 }
 
 sub subtotals
@@ -333,6 +332,37 @@ sub join_chain
 	return $result;
 }
 
+# Joins whose columns are merged or filled in, of which only some can be traced.
+sub join_merged
+{
+	my ($self, $first, $second) = @_;
+	my $default = sprintf $self->{world}{kind}{value}, 2;
+	my @types = map { pick(qw(INNER LEFT RIGHT FULL FULL)) } 1 .. 2;
+	my ($x, $y, $z) = (from($first, 'a'), from($second, 'b'), from($self->table, 'c'));
+	my $key = pick('coalesce(a.k, b.k, c.k)', 'coalesce(b.k, a.k)', 'coalesce(a.k, b.j)', 'a.k', 'c.k');
+	my $link = pick('coalesce(a.k, b.k)', 'coalesce(a.k, b.k)', "coalesce(b.j, $default)");
+
+	return keeping(
+		"SELECT $key AS k, coalesce(a.j, b.j) AS j, a.ts, coalesce(a.v, b.v, 1) + coalesce(c.v, 10) AS v"
+		  . " FROM $x $types[0] JOIN $y ON a.k = b.k $types[1] JOIN $z ON $link = c.k",
+		$first, [], []);
+}
+
+# Each operand has a constant of its own in the place of j.
+sub tagged_union
+{
+	my ($self, @inputs) = @_;
+	my $kind = $self->{world}{kind};
+	my @operands = map {
+		sprintf "SELECT k, $kind->{value}::$kind->{types}[0] AS j, ts, v FROM %s", $_ + 1,
+		  from($inputs[$_], 'a')
+	} 0, 1;
+	my $result = $self->set_operation(@inputs);
+
+	$result->{bounded}{j} = $result->{plain}{j} = 0;
+	return { %{$result}, sql => join ' UNION ALL ', @operands };
+}
+
 sub set_operation
 {
 	my ($self, $left, $right) = @_;
@@ -361,6 +391,10 @@ sub correlate
 			"$select a.v FROM $x WHERE a.v < 3 OR a.v NOT IN (SELECT b.v $rows)",
 			"$select (SELECT sum(b.v) $rows)::integer AS v FROM $x",
 			"$select n.v FROM $x, LATERAL (SELECT count(*)::integer AS v $rows) n",
+			"$select n.v FROM $x, LATERAL (SELECT b.v $rows UNION SELECT a.v) n",
+			"$select (SELECT max(s.v) FROM (SELECT b.v $rows ORDER BY 1 LIMIT 2) s) AS v FROM $x",
+			"$select count(*)::integer AS v FROM $x GROUP BY 1, 2, 3 HAVING NOT EXISTS (SELECT $rows)",
+			"$select n AS v FROM $x LEFT JOIN generate_series(1, 2) n ON EXISTS (SELECT $rows)",
 			"$select n.v FROM $x LEFT JOIN LATERAL (SELECT b.v $rows ORDER BY 1 LIMIT 2) n ON true"),
 		$outer,
 		[]);
@@ -380,6 +414,7 @@ sub uncorrelated
 			"$select a.v FROM $x WHERE a.k NOT IN (SELECT b.k FROM $y WHERE b.v < 3)",
 			"$select (a.k IN (SELECT b.k FROM $y))::integer AS v FROM $x",
 			"$select a.v FROM $x WHERE a.v > (SELECT avg(b.v) FROM $y)",
+			"SELECT n.* FROM $x, LATERAL (SELECT a.k, a.j, a.ts, max(b.v) AS v FROM $y WHERE b.k = a.j) n",
 			"$select (SELECT count(*) FROM $y WHERE b.k = a.k OR b.v = a.v)::integer AS v FROM $x",
 			"$select b.v FROM $x JOIN $y ON a.k IS NOT DISTINCT FROM b.k AND a.v < b.v"),
 		$outer,
@@ -393,8 +428,8 @@ my @UNARY = (
 my @BINARY = (
 	(\&join_on) x 5,
 	(\&correlate) x 4,
-	(\&join_using, \&join_chain, \&set_operation) x 2,
-	\&uncorrelated);
+	(\&join_using, \&join_chain, \&join_merged, \&set_operation) x 2,
+	\&tagged_union, \&uncorrelated);
 
 # A WITH query that is read twice.
 sub shared
