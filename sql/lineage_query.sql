@@ -80,5 +80,21 @@ FROM unnest(ARRAY[
     'CREATE OR REPLACE FUNCTION twice(n integer) RETURNS integer IMMUTABLE LANGUAGE sql RETURN n',
     'ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY']) statement;
 
+-- Nor are aliases, or what a subquery selects in vain.
+SELECT second_run(
+    $$ WITH RECURSIVE s AS (SELECT * FROM t), r AS (SELECT 1 AS id UNION SELECT id FROM r)
+       SELECT a.id, sum(b.v) FROM s a JOIN (TABLE t) b USING (id) JOIN r USING (id) GROUP BY 1 $$,
+    statement)
+FROM unnest(ARRAY[
+    $s$ ALTER TABLE t ADD COLUMN extra text $s$,
+    $s$ SELECT incr.create_model('tried', $$
+        WITH RECURSIVE x AS (SELECT id FROM t), y AS (SELECT 1 AS id UNION SELECT y.id FROM y)
+        SELECT x.id, sum(v) FROM x JOIN (SELECT id, v FROM t z) q USING (id) JOIN y USING (id)
+        GROUP BY x.id $$) $s$,
+    $s$ SELECT incr.create_model('tried', $$
+        WITH RECURSIVE s AS (SELECT * FROM t), r AS (SELECT 1 AS id UNION SELECT id FROM r)
+        SELECT a.id, sum(a.v) FROM s a JOIN (TABLE t) b USING (id) JOIN r USING (id)
+        GROUP BY 1 $$) $s$]) statement;
+
 SET client_min_messages = error;
 DROP SCHEMA lineage_query CASCADE;

@@ -21,6 +21,7 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "analyze/lineage.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
 #include "util/scope.h"
@@ -141,10 +142,76 @@ describe_node(Node *node, void *arg)
 	return check_functions_in_node(node, describe_function, arg);
 }
 
+/* The deparser leaves junk columns out, and the others keep their numbers. */
+static void
+drop_unused_columns(Level *level)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, bms_is_member(0, level->used) ? NIL : level->query->targetList)
+	{
+		TargetEntry *entry = lfirst(cell);
+
+		if (bms_is_member(entry->resno, level->used))
+			continue;
+		entry->resjunk = true;
+		entry->expr = (Expr *) makeBoolConst(false, true);
+	}
+	foreach (cell, level->children)
+		drop_unused_columns(lfirst(cell));
+}
+
+static char *
+numbered_name(List **names, char *name)
+{
+	ListCell *cell;
+
+	*names = list_append_unique(*names, makeString(name));
+	foreach (cell, *names)
+	{
+		if (strcmp(strVal(lfirst(cell)), name) == 0)
+			return psprintf("w%d", foreach_current_index(cell));
+	}
+	pg_unreachable();
+}
+
+/* The deparser makes equal aliases unique by numbering them. */
+static bool
+forget_names(Node *node, void *cte_names)
+{
+	RangeTblEntry *rte = (RangeTblEntry *) node;
+
+	if (IsA(node, CommonTableExpr))
+		((CommonTableExpr *) node)->ctename =
+			numbered_name(cte_names, ((CommonTableExpr *) node)->ctename);
+	if (!IsA(node, RangeTblEntry))
+		return false;
+	if (rte->rtekind == RTE_CTE)
+		rte->ctename = numbered_name(cte_names, rte->ctename);
+	if (rte->alias != NULL || rte->rtekind != RTE_JOIN)
+		rte->alias = makeAlias("t", rte->alias ? rte->alias->colnames : NIL);
+	return false;
+}
+
+/* A copy without what makes no difference to the result. */
+static Query *
+essence(const Query *definition)
+{
+	Lineage *lineage = lineage_of_keys(definition, NIL, NULL);
+	List *cte_names = NIL;
+
+	usage_find(lineage);
+	drop_unused_columns(lineage->top);
+	tree_visit(lineage->tree, forget_names, &cte_names);
+	return lineage->tree;
+}
+
 char *
 query_fingerprint(const ModelQuery *query)
 {
 	Meaning meaning = {.functions = NIL};
+	Query *tree = essence(query->definition);
 	Scope scope = scope_enter_settings();
 	char *digest = palloc(MD5_HEX_SIZE);
 	const char *failure;
@@ -152,8 +219,8 @@ query_fingerprint(const ModelQuery *query)
 	for (size_t i = 0; i < lengthof(printing_settings); i++)
 		scope_set(printing_settings[i][0], printing_settings[i][1]);
 	initStringInfo(&meaning.text);
-	describe_query(&meaning, query->definition);
-	tree_visit(query->definition, describe_node, &meaning);
+	describe_query(&meaning, tree);
+	tree_visit(tree, describe_node, &meaning);
 	scope_leave(scope);
 
 	if (!pg_md5_hash(meaning.text.data, meaning.text.len, digest, &failure))

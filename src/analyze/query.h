@@ -60,8 +60,8 @@ extern char *query_why_unstable(const ModelQuery *query);
 
 /*
  * A digest of what the query means: it covers the views, row policies, function bodies and vars
- * beneath it, and not comments, layout, run_started_at(), the OIDs of its sources, or columns that
- * it does not read.
+ * beneath it, and not comments, layout, table aliases, run_started_at(), the OIDs of its sources,
+ * or columns that it does not read.
  */
 extern char *query_fingerprint(const ModelQuery *query);
 

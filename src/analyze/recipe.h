@@ -17,12 +17,12 @@ typedef struct Recipe
 {
 	const Model *model;
 	const Bindings *bindings;
-	const char *text;	/* of the query that this run uses */
-	TupleDesc given;	/* its columns */
-	TupleDesc added;	/* columns that the strategy keeps after those; or NULL */
-	ModelQuery *query;	/* the same query, with its result cut and cast to fit the table */
-	List *key;	 /* unique_key */
-	List *slice; /* of a keyed model: the columns that it is sliced by */
+	const char *text;  /* of the query that this run uses */
+	TupleDesc given;   /* its columns */
+	TupleDesc added;   /* columns that the strategy keeps after those; or NULL */
+	ModelQuery *query; /* the same query, with its result cut and cast to fit the table */
+	List *key;		   /* unique_key */
+	List *slice;	   /* of a keyed model: the columns that it is sliced by */
 
 	/* Of a microbatch model; otherwise calendar is NULL. */
 	Calendar *calendar;

@@ -14,6 +14,7 @@
 
 #include "analyze/expr.h"
 #include "analyze/lineage.h"
+#include "analyze/tree.h"
 #include "util/compat.h"
 
 #define ALL_COLUMNS 0
@@ -124,6 +125,9 @@ use_rows(Level *level)
 void
 usage_find(Lineage *lineage)
 {
-	use_output(lineage->top, ALL_COLUMNS);
+	ListCell *cell;
+
+	foreach (cell, tree_outputs(lineage->tree))
+		use_output(lineage->top, lfirst_node(TargetEntry, cell)->resno);
 	use_rows(lineage->top);
 }
