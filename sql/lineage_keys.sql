@@ -44,6 +44,9 @@ FROM (VALUES
                   FROM customers c $$),
     ('LATERAL', $$ SELECT c.id AS k, o.id FROM customers c, LATERAL (
                    SELECT id FROM orders WHERE customer_id = c.id ORDER BY amount, id LIMIT 1) o $$),
+    ('EXISTS on groups', $$ SELECT id AS k FROM customers c WHERE NOT EXISTS (
+                  SELECT FROM (SELECT customer_id, min(amount) FROM orders GROUP BY 1) o
+                  WHERE o.customer_id = c.id AND o.min < 0) $$),
     ('nested', $$ SELECT c.id AS k, o.n FROM customers c, LATERAL (
                   SELECT amount AS n FROM orders WHERE customer_id = c.id UNION SELECT c.id) o $$)
     ) cases (shape, query), try(:'by_k', query, :'edit');

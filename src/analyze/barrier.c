@@ -130,22 +130,6 @@ note_loss(Level *level, const List *before, List *after, const char *obstacle)
 }
 
 static List *
-fenced(const List *facts)
-{
-	List *result = NIL;
-	ListCell *cell;
-
-	foreach (cell, facts)
-	{
-		Fact *fact = fact_about(lfirst(cell), ((Fact *) lfirst(cell))->expr);
-
-		fact->fenced = true;
-		result = lappend(result, fact);
-	}
-	return result;
-}
-
-static List *
 pass_classes(Level *level, const List *facts, Classes classes, const char *obstacle)
 {
 	List *candidates = facts_close(facts, NIL);
@@ -159,7 +143,7 @@ pass_classes(Level *level, const List *facts, Classes classes, const char *obsta
 		if (holds_classwide(lfirst(cell), &classes))
 			passed = lappend(passed, lfirst(cell));
 	}
-	return note_loss(level, facts, fenced(passed), obstacle);
+	return note_loss(level, facts, passed, obstacle);
 }
 
 static bool
@@ -253,8 +237,8 @@ barrier_pass_select(Level *level, const List *output_facts)
 	facts = note_loss(level, output_facts, facts_substitute(output_facts, level_outputs(level)),
 					  "the slice's column comes from an aggregate, a window function, a subquery "
 					  "or a function that cannot be traced");
-	if (query->limitOffset != NULL)
-		facts = fenced(facts);
+	if (!tree_is_plain(query))
+		facts = facts_fenced(facts);
 	if (query->setOperations != NULL)
 		return facts;
 

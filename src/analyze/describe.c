@@ -80,7 +80,7 @@ why_unbounded(const Reference *reference)
 static char *
 path_text(const Reference *reference)
 {
-	const List *facts = route_facts(reference);
+	const List *facts = reference_facts(reference);
 	char *own = exprs_text(reference, facts_exprs(facts));
 	List *onward = NIL;
 	ListCell *cell;
@@ -123,7 +123,7 @@ filter_text(const Reference *reference)
 {
 	List *direct = access_direct_filters(reference, false);
 	const char *exprs =
-		exprs_text(reference, facts_exprs(direct ? direct : route_facts(reference)));
+		exprs_text(reference, facts_exprs(direct ? direct : reference_facts(reference)));
 
 	if (direct != NIL)
 		return psprintf("%s on %s", reference->level->lineage->time ? "range" : "keys", exprs);
@@ -176,7 +176,7 @@ advise_for(const List *sources, const Reference *reference)
 	ListCell *cell;
 
 	if (!by_time || access_by_time(reference) == TIME_ACCESS_WHOLE)
-		advise(sources, reference, facts_exprs(route_facts(reference)));
+		advise(sources, reference, facts_exprs(reference_facts(reference)));
 	foreach (cell, reference->looked_up ? reference_lookup(reference)->origins : NIL)
 	{
 		const Origin *origin = lfirst(cell);

@@ -303,8 +303,12 @@ expr_relations(const Expr *expr)
 bool
 expr_is_within(const Expr *expr, const Bitmapset *relations)
 {
-	Bitmapset *used = expr_relations(expr);
+	const Var *column = (const Var *) expr;
+	Bitmapset *used;
 
+	if (IsA(expr, Var))
+		return column->varlevelsup == 0 && bms_is_member(column->varno, relations);
+	used = expr_relations(expr);
 	return !bms_is_empty(used) && bms_is_subset(used, relations);
 }
 

@@ -131,6 +131,22 @@ facts_or_null(const List *facts)
 	return result;
 }
 
+List *
+facts_fenced(const List *facts)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		Fact *fact = fact_about(lfirst(cell), ((Fact *) lfirst(cell))->expr);
+
+		fact->fenced = true;
+		result = lappend(result, fact);
+	}
+	return result;
+}
+
 static bool
 is_deterministic(Oid collation)
 {

@@ -436,8 +436,8 @@ trace_full_join(Block *block, const JoinItem *item)
 {
 	JoinExpr *join = (JoinExpr *) *item->place;
 	List *around = facts_outside(block->facts, item->relations);
-	List *left = list_concat(split_coalesce(block, join, join->larg), around);
-	List *right = list_concat(split_coalesce(block, join, join->rarg), around);
+	List *left = list_concat(facts_fenced(split_coalesce(block, join, join->larg)), around);
+	List *right = list_concat(facts_fenced(split_coalesce(block, join, join->rarg)), around);
 
 	add_facts(block, trace_nullable(block->level, &join->larg, NULL, left));
 	add_facts(block, trace_nullable(block->level, &join->rarg, NULL, right));

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
+
 #include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 
@@ -17,39 +17,44 @@
 #include "util/compat.h"
 
 static bool
-reads_outer_columns(const Level *level)
+has_outer_column(Node *node, void *arg)
 {
-	int levels_up = 1;
+	Index *depth = arg;
+	bool found;
 
-	for (const Level *outer = level->parent; outer != NULL; outer = outer->parent)
-	{
-		if (contain_vars_of_level((Node *) level->query, levels_up++))
-			return true;
-	}
-	return false;
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varlevelsup >= *depth;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, has_outer_column, arg);
+
+	CHECK_FOR_INTERRUPTS();
+	(*depth)++;
+	found = query_tree_walker((Query *) node, has_outer_column, arg, QTW_IGNORE_JOINALIASES);
+	(*depth)--;
+	return found;
 }
 
 /* Only a sublink or a LATERAL subquery can bring outer columns in. */
 static bool
-may_be_correlated(const Level *parent)
+reads_outer_columns(const Level *parent, Query *query)
 {
+	bool possible = parent->correlated || parent->query->hasSubLinks;
+	Index depth = 0;
 	ListCell *cell;
 
-	if (parent->correlated || parent->query->hasSubLinks)
-		return true;
 	foreach (cell, parent->query->rtable)
-	{
-		if (lfirst_node(RangeTblEntry, cell)->lateral)
-			return true;
-	}
-	return false;
+		possible |= lfirst_node(RangeTblEntry, cell)->lateral;
+	return possible && has_outer_column((Node *) query, &depth);
 }
 
 Level *
-level_create(Lineage *lineage, Level *parent, Query *query)
+level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined)
 {
 	Level *level = palloc0(sizeof(Level));
 	int slots = list_length(query->rtable) + 1;
+	bool reads_outer;
 
 	level->lineage = lineage;
 	level->parent = parent;
@@ -62,8 +67,15 @@ level_create(Lineage *lineage, Level *parent, Query *query)
 	parent->children = lappend(parent->children, level);
 	level->obstacle = parent->obstacle;
 	level->sealed = parent->sealed;
-	level->correlated = (parent->correlated && query->limitOffset == NULL) ||
-						(may_be_correlated(parent) && reads_outer_columns(level));
+	level->guarded = parent->guarded;
+
+	reads_outer = reads_outer_columns(parent, query);
+	if (reads_outer)
+		level->per_row = parent->per_row || !is_joined || !tree_is_plain(query);
+	else
+		level->per_row = parent->per_row && query->limitOffset == NULL;
+	level->correlated =
+		reads_outer || level->per_row || (parent->correlated && tree_is_plain(query));
 	return level;
 }
 

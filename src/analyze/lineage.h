@@ -28,7 +28,6 @@ typedef struct Origin
 {
 	Reference *reference;
 	List *exprs;
-	bool guarded; /* a security barrier lies in between */
 } Origin;
 
 typedef struct Lookup
@@ -89,7 +88,9 @@ struct Level
 	Reference **references; /* likewise */
 	const char *obstacle;	/* why facts did not get here, as a phrase; or NULL */
 	bool lost_facts;		/* some about its output could not be carried in */
-	bool correlated;		/* it is run for each outer row, with that row's values */
+	bool correlated;		/* an outer row's values reach its tables */
+	bool per_row;			/* it is run for each such row, not made a join */
+	bool guarded;			/* it lies behind a security barrier */
 	bool sealed;			/* it belongs to a row policy, so nothing is traced */
 	Bitmapset *used;		/* its output columns that matter; set by usage_find */
 };
@@ -114,8 +115,8 @@ extern void trace_entry(Level *level, Node **place, const List *facts);
 extern void trace_sublinks(Level *level, Node *node, const List *facts);
 extern void trace_condition(Level *level, Node *condition, const List *facts);
 
-/* level.c */
-extern Level *level_create(Lineage *lineage, Level *parent, Query *query);
+/* level.c.  A query is joined if it is in FROM, or is an EXISTS that the rows must meet. */
+extern Level *level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined);
 extern Level *level_ancestor(Level *level, Index levels_up);
 extern Level *level_child(const Level *level, const Node *query); /* NULL if not yet traced */
 extern List *level_outputs(Level *level);						  /* resolved */
@@ -130,6 +131,7 @@ extern Reference *reference_create(Level *level, Node **place, const List *facts
 extern Fact *reference_vouched_fact(const Level *level, Index index); /* or NULL */
 extern bool reference_has_vouched(const Level *level, const Bitmapset *relations);
 extern bool reference_is_bounded(const Reference *reference);
+extern List *reference_facts(const Reference *reference); /* those that bound it, or NIL */
 extern Lookup *reference_lookup(const Reference *reference);
 extern Query *reference_select(const Reference *reference, const List *exprs);
 
@@ -144,6 +146,7 @@ extern List *facts_within(const List *facts, const Bitmapset *relations);
 extern List *facts_outside(const List *facts, const Bitmapset *relations);
 extern List *facts_substitute(const List *facts, const List *columns);
 extern List *facts_or_null(const List *facts);
+extern List *facts_fenced(const List *facts);
 extern List *facts_close(const List *facts, const List *equalities);
 extern List *facts_carry_forward(List *facts, const Expr *expr);
 extern bool fact_compares_like(const Fact *fact, Oid opno, Oid collation);

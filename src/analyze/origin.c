@@ -28,58 +28,54 @@ typedef struct Search
 	int steps_left;
 } Search;
 
-static bool find_origins(Search *search, Level *level, const Expr *expr, bool guarded);
+static bool find_origins(Search *search, Level *level, const Expr *expr);
 
 static bool find_in_operand(Search *search, Level *level, const SetOperationStmt *operation,
-							const Node *operand, const Expr *expr, bool guarded);
+							const Node *operand, const Expr *expr);
 
 /* For an expression of a query's output columns. */
 static bool
-find_in_output(Search *search, Level *level, const Expr *expr, bool guarded)
+find_in_output(Search *search, Level *level, const Expr *expr)
 {
 	const Node *operation = level->query->setOperations;
 
 	if (operation != NULL)
-		return find_in_operand(search, level, (const SetOperationStmt *) operation, operation, expr,
-							   guarded);
-	return find_origins(search, level, expr_substitute(expr, level_outputs(level)), guarded);
+		return find_in_operand(search, level, (const SetOperationStmt *) operation, operation,
+							   expr);
+	return find_origins(search, level, expr_substitute(expr, level_outputs(level)));
 }
 
 static bool
-find_in_entry(Search *search, Level *level, Index index, const Expr *expr, bool guarded)
+find_in_entry(Search *search, Level *level, Index index, const Expr *expr)
 {
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	Origin *origin;
 
 	if (level->subqueries[index] != NULL)
 		return !(rte->security_barrier && contain_leaked_vars((Node *) expr)) &&
-			   find_in_output(search, level->subqueries[index], expr,
-							  guarded || rte->security_barrier);
+			   find_in_output(search, level->subqueries[index], expr);
 	if (level->references[index] == NULL)
 		return false;
 
 	origin = palloc(sizeof(Origin));
 	origin->reference = level->references[index];
 	origin->exprs = list_make1(expr_on_stored_columns(expr, rte, index));
-	origin->guarded = guarded;
 	search->origins = lappend(search->origins, origin);
 	return true;
 }
 
 static bool
 find_in_operand(Search *search, Level *level, const SetOperationStmt *operation,
-				const Node *operand, const Expr *expr, bool guarded)
+				const Node *operand, const Expr *expr)
 {
 	const SetOperationStmt *inner = (const SetOperationStmt *) operand;
 
 	check_stack_depth();
 	expr = expr_substitute(expr, level_operand_columns(level, operation, operand));
 	if (IsA(operand, RangeTblRef))
-		return find_in_entry(search, level, ((const RangeTblRef *) operand)->rtindex, expr,
-							 guarded);
-	return find_in_operand(search, level, inner, inner->larg, expr, guarded) &&
-		   (inner->op != SETOP_UNION ||
-			find_in_operand(search, level, inner, inner->rarg, expr, guarded));
+		return find_in_entry(search, level, ((const RangeTblRef *) operand)->rtindex, expr);
+	return find_in_operand(search, level, inner, inner->larg, expr) &&
+		   (inner->op != SETOP_UNION || find_in_operand(search, level, inner, inner->rarg, expr));
 }
 
 /* An expression with a COALESCE in it has the value that it would have with one of its arguments.
@@ -97,7 +93,7 @@ alternatives(const Expr *expr)
 }
 
 static bool
-find_origins(Search *search, Level *level, const Expr *expr, bool guarded)
+find_origins(Search *search, Level *level, const Expr *expr)
 {
 	const Const *constant = (const Const *) expr_strip(expr);
 	Bitmapset *relations;
@@ -113,14 +109,14 @@ find_origins(Search *search, Level *level, const Expr *expr, bool guarded)
 
 	relations = expr_relations(expr);
 	if (bms_get_singleton_member(relations, &index) && index == 0)
-		return find_origins(search, level->parent, expr_shift(expr, -1), guarded);
+		return find_origins(search, level->parent, expr_shift(expr, -1));
 	if (bms_get_singleton_member(relations, &index) && expr_goes_null(expr, relations))
-		return find_in_entry(search, level, index, expr, guarded);
+		return find_in_entry(search, level, index, expr);
 
 	choices = alternatives(expr);
 	foreach (cell, choices)
 	{
-		if (!find_origins(search, level, lfirst(cell), guarded))
+		if (!find_origins(search, level, lfirst(cell)))
 			return false;
 	}
 	return choices != NIL;
@@ -131,7 +127,20 @@ origins_of_output(Level *level, const Var *output)
 {
 	Search search = {NIL, MAX_SEARCH_STEPS};
 
-	return find_in_output(&search, level, (const Expr *) output, false) ? search.origins : NIL;
+	return find_in_output(&search, level, (const Expr *) output) ? search.origins : NIL;
+}
+
+/* A look-up also meets the rows that a security barrier hides, and an error might quote one. */
+static bool
+can_look_up_in(const Origin *origin)
+{
+	const Reference *reference = origin->reference;
+
+	if (!reference_is_bounded(reference))
+		return false;
+	return !reference->level->guarded ||
+		   expr_cannot_fail(
+			   (Expr *) list_concat(facts_exprs(reference_facts(reference)), origin->exprs));
 }
 
 /* NULL unless all origins of the expression are bounded. */
@@ -143,13 +152,13 @@ lookup_of(Level *level, const Expr *expr)
 	int cost = 0;
 	ListCell *cell;
 
-	if (!find_origins(&search, level, expr, false) || search.origins == NIL)
+	if (!find_origins(&search, level, expr) || search.origins == NIL)
 		return NULL;
 	foreach (cell, search.origins)
 	{
 		const Reference *reference = ((Origin *) lfirst(cell))->reference;
 
-		if (!reference_is_bounded(reference))
+		if (!can_look_up_in(lfirst(cell)))
 			return NULL;
 		cost += 1 + (reference->anchor ? 0 : reference_lookup(reference)->cost);
 	}

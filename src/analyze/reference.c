@@ -202,10 +202,16 @@ reference_create(Level *level, Node **place, const List *facts)
 	return reference;
 }
 
+List *
+reference_facts(const Reference *reference)
+{
+	return reference->anchor ? reference->anchor : reference->looked_up;
+}
+
 bool
 reference_is_bounded(const Reference *reference)
 {
-	return reference->anchor != NIL || reference->looked_up != NIL;
+	return reference_facts(reference) != NIL;
 }
 
 Lookup *

@@ -217,7 +217,7 @@ survey_origins(const Query *tree, const TimeColumn *time, const RangeSet *ranges
 		const Expr *expr = linitial(origin->exprs);
 		Query *select;
 
-		if (origin->guarded || !expr_cannot_fail(expr) ||
+		if (origin->reference->level->guarded || !expr_cannot_fail(expr) ||
 			exprType((Node *) expr) != output->vartype)
 			return NULL;
 		select = restrict_to_ranges(reference_select(origin->reference, origin->exprs), &first,

@@ -16,13 +16,6 @@ typedef struct Route
 	bool marks_null_slice; /* any change may touch the NULL slice */
 } Route;
 
-/* The facts whose expressions say which slices a row of a bounded reference touches. */
-static inline List *
-route_facts(const Reference *reference)
-{
-	return reference->anchor ? reference->anchor : reference->looked_up;
-}
-
 /* describe.c: fill in the texts of each source. */
 extern void describe_sources(const List *sources);
 

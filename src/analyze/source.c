@@ -161,7 +161,7 @@ note_columns(Source *source, const Reference *reference)
 	ListCell *cell;
 	ListCell *column;
 
-	foreach (cell, reference ? route_facts(reference) : NIL)
+	foreach (cell, reference ? reference_facts(reference) : NIL)
 	{
 		const Fact *fact = lfirst(cell);
 

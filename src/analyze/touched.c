@@ -131,7 +131,7 @@ select_from_notes(const Source *source, const Rows *notes, const Reference *refe
 	Query *query = tree_select_from(notes_entry(notes));
 	ListCell *cell;
 
-	foreach (cell, facts_exprs(route_facts(reference)))
+	foreach (cell, facts_exprs(reference_facts(reference)))
 		tree_add_output(query, expr_on_first_entry(lfirst(cell)), "value");
 	foreach (cell, expr_columns((Expr *) query->targetList))
 	{
@@ -177,7 +177,7 @@ follow_route(Recipient *recipient, const Reference *reference, Query *query)
 		List *exprs =
 			(List *) expr_on_first_entry((Expr *) origin_exprs(origin, reference->looked_up));
 		Query *next =
-			reference_select(origin->reference, facts_exprs(route_facts(origin->reference)));
+			reference_select(origin->reference, facts_exprs(reference_facts(origin->reference)));
 
 		tree_add_condition(
 			next, origin_semi_join(reference->looked_up, exprs, copyObjectImpl(query), true));

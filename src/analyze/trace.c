@@ -67,21 +67,19 @@ leakproof_facts(const List *facts)
 
 	foreach (cell, facts)
 	{
-		Fact *fact = fact_about(lfirst(cell), ((Fact *) lfirst(cell))->expr);
-
-		fact->fenced = true;
-		if (!contain_leaked_vars((Node *) fact->expr))
-			kept = lappend(kept, fact);
+		if (!contain_leaked_vars((Node *) ((Fact *) lfirst(cell))->expr))
+			kept = lappend(kept, lfirst(cell));
 	}
-	return kept;
+	return facts_fenced(kept);
 }
 
 static Level *
 trace_subquery(Level *level, Index index, List *demands, const List *facts)
 {
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
-	Level *inner = level_create(level->lineage, level, rte->subquery);
+	Level *inner = level_create(level->lineage, level, rte->subquery, true);
 
+	inner->guarded |= rte->security_barrier;
 	if (rte->security_barrier && demands != NIL)
 	{
 		demands = leakproof_facts(demands);
@@ -143,9 +141,9 @@ trace_operand(Level *level, const SetOperationStmt *operation, const Node *opera
 }
 
 static Level *
-enter_sublink(Level *level, Query *query, const char *obstacle)
+enter_sublink(Level *level, Query *query, const char *obstacle, bool is_joined)
 {
-	Level *inner = level_create(level->lineage, level, query);
+	Level *inner = level_create(level->lineage, level, query, is_joined);
 
 	if (!inner->sealed && (obstacle != NULL || !inner->correlated))
 		inner->obstacle = obstacle ? obstacle : "it is read by a subquery that is not correlated";
@@ -165,7 +163,7 @@ sweep_queries(Node *node, void *arg)
 		return expression_tree_walker(node, sweep_queries, arg);
 	if (level_child(sweep->level, node) != NULL)
 		return false;
-	inner = enter_sublink(sweep->level, (Query *) node, sweep->obstacle);
+	inner = enter_sublink(sweep->level, (Query *) node, sweep->obstacle, false);
 	trace_query(inner, NIL, surroundings_from(inner, sweep->facts));
 	return false;
 }
@@ -217,6 +215,15 @@ void
 trace_condition(Level *level, Node *condition, const List *facts)
 {
 	const SubLink *link = (SubLink *) condition;
+	const SubLink *exists =
+		is_notclause(condition) ? (SubLink *) get_notclausearg(condition) : link;
+
+	if (IsA(exists, SubLink) && exists->subLinkType == EXISTS_SUBLINK)
+	{
+		Level *inner = enter_sublink(level, (Query *) exists->subselect, NULL, true);
+
+		trace_query(inner, NIL, surroundings_from(inner, facts));
+	}
 
 	if (IsA(link, SubLink) && link->subLinkType == ANY_SUBLINK)
 	{
@@ -225,7 +232,7 @@ trace_condition(Level *level, Node *condition, const List *facts)
 		List *equalities = membership_equalities(level, link, index);
 		List *demands = list_concat(facts_within(facts_close(facts, equalities), self),
 									origin_lookup_facts(level, equalities, self));
-		Level *inner = level_create(level->lineage, level, (Query *) link->subselect);
+		Level *inner = level_create(level->lineage, level, (Query *) link->subselect, false);
 
 		trace_query(inner, demands, surroundings_from(inner, facts));
 	}
@@ -353,7 +360,7 @@ trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 		demands = lappend(demands, fact);
 		lineage->outputs = lappend(lineage->outputs, output);
 	}
-	lineage->top = level_create(lineage, NULL, lineage->tree);
+	lineage->top = level_create(lineage, NULL, lineage->tree, false);
 	trace_query(lineage->top, demands, NIL);
 	tree_visit(lineage->tree, number_reference, &(Numbering){lineage->references, 0});
 	return lineage;

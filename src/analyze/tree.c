@@ -215,6 +215,15 @@ tree_union_all(List *queries)
 	return query;
 }
 
+bool
+tree_is_plain(const Query *query)
+{
+	return !query->hasAggs && !query->hasWindowFuncs && !query->hasTargetSRFs &&
+		   query->groupClause == NIL && query->groupingSets == NIL && query->havingQual == NULL &&
+		   query->distinctClause == NIL && query->sortClause == NIL && query->limitOffset == NULL &&
+		   query->limitCount == NULL && query->setOperations == NULL && query->cteList == NIL;
+}
+
 void
 tree_fence(Query *query)
 {

@@ -25,6 +25,9 @@ extern void tree_add_output(Query *query, Expr *expr, const char *name);
 extern void tree_add_condition(Query *query, Expr *condition);
 extern Query *tree_union_all(List *queries); /* of the same column types */
 
+/* Whether the planner can merge a subquery with the query around it. */
+extern bool tree_is_plain(const Query *query);
+
 /* Keep the planner from merging a subquery with the query around it, as OFFSET 0 does. */
 extern void tree_fence(Query *query);
 extern bool tree_has_limit(const Query *query); /* one that may drop rows */
