@@ -153,6 +153,12 @@ END $$;
 SELECT wrong, run, read_widely, filters FROM try(:'by_k', 'SELECT nosy(name) AS k FROM some_regions',
     $$ UPDATE regions SET name = 'renamed' WHERE id = 5 $$);
 
+-- A long chain of joins stays within the limit on facts.
+SELECT wrong, run FROM try(:'by_k', (
+    SELECT 'SELECT r0.id AS k, r30.name FROM regions r0'
+        || string_agg(format(' LEFT JOIN regions r%s ON r%1$s.id = r%s.id', i, i - 1), '')
+    FROM generate_series(1, 30) i), $$ UPDATE regions SET name = 'renamed' WHERE id = 5 $$);
+
 -- WITH queries that each read the one before twice would need 2^20 copies.
 SELECT wrong, run FROM try(:'by_k', (
     SELECT 'WITH w0 AS (SELECT id AS k, name FROM regions)'

@@ -443,9 +443,30 @@ trace_full_join(Block *block, const JoinItem *item)
 	add_facts(block, trace_nullable(block->level, &join->rarg, NULL, right));
 }
 
+/* Whether a look-up of one column says nothing new, since that column already bounds the rows. */
+static bool
+is_redundant(const Block *block, const Fact *fact)
+{
+	ListCell *cell;
+
+	foreach (cell, list_length(fact->lookup->types) == 1 ? block->facts : NIL)
+	{
+		const Fact *known = lfirst(cell);
+		const List *columns = known->lookup ? known->lookup->types : block->level->lineage->outputs;
+
+		if (list_length(columns) == 1 && !known->accepts_null &&
+			known->how.family == fact->how.family && known->how.collation == fact->how.collation &&
+			equal(known->expr, fact->expr))
+			return true;
+	}
+	return false;
+}
+
 static void
 trace_item(Block *block, const JoinItem *item)
 {
+	ListCell *cell;
+
 	if (item->outer_join != NULL)
 	{
 		add_facts(block, trace_nullable(block->level, item->place, item->outer_join->quals,
@@ -453,7 +474,11 @@ trace_item(Block *block, const JoinItem *item)
 		return;
 	}
 
-	add_facts(block, origin_lookup_facts(block->level, block->equalities, item->relations));
+	foreach (cell, origin_lookup_facts(block->level, block->equalities, item->relations))
+	{
+		if (!is_redundant(block, lfirst(cell)))
+			block->facts = fact_add(block->facts, lfirst(cell));
+	}
 	if (IsA(*item->place, JoinExpr))
 		trace_full_join(block, item);
 	else
