@@ -1,0 +1,99 @@
+# Sessions that loop against each other.  Any order of events must give the same outcome.
+use strict;
+use warnings;
+
+use IPC::Run;
+use IncrTest qw(start_node user_sql oracle_ok $USER);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = start_node('contention', 'deadlock_timeout = 100ms');
+
+my $directory = PostgreSQL::Test::Utils::tempdir;
+my $scripts = 0;
+
+# Runs scripts side by side, and returns the errors of each.
+sub errors_of
+{
+	my (@texts) = @_;
+	my @runs;
+
+	for my $text (@texts)
+	{
+		my $name = "$directory/" . $scripts++;
+		append_to_file("$name.sql", $text);
+		push @runs, [
+			$name,
+			IPC::Run::start(
+				[
+					'psql', '-XAtq', '-v', 'VERBOSITY=verbose', '-f', "$name.sql",
+					'-d', $node->connstr('postgres') . " user=$USER"
+				],
+				'>', "$name.out", '2>', "$name.err",
+				IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
+		];
+	}
+	$_->[1]->finish for @runs;
+	return map { [ slurp_file("$_->[0].err") =~ /((?:ERROR|FATAL|PANIC|error): .*)/g ] } @runs;
+}
+
+user_sql($node, <<'END');
+CREATE TABLE ev AS
+SELECT n AS id, timestamptz '2025-01-01' + n * interval '1 day' AS ts, 0 AS v FROM generate_series(0, 3) n;
+CREATE INDEX ON ev (ts);
+END
+
+subtest 'T31: two sessions create, run and drop one model' => sub {
+	my $leftovers = <<'END';
+SELECT (SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace),
+       (SELECT count(*) FROM pg_trigger), (SELECT count(*) FROM incr.model),
+       (SELECT count(*) FROM incr.build), (SELECT count(*) FROM incr.ledger),
+       (SELECT count(*) FROM incr.run_log), (SELECT count(*) FROM incr.stamp)
+END
+	my $before = $node->safe_psql('postgres', $leftovers);
+	my $loop = <<'END' x 25;
+SELECT incr.create_model('churned', 'TABLE ev', event_time => 'ts');
+SELECT incr.run_model('churned', threads => 2);
+SELECT incr.drop_model('churned');
+END
+
+	# The model is gone, or is there already, or the two met over a lock.
+	my @errors = map { @{$_} } errors_of($loop, $loop);
+	is_deeply([ grep { !/ERROR: +(?:42704|42809|42P07|23505|40P01|55P03):/ } @errors ],
+		[], 'there are only ordinary errors')
+	  or diag join "\n", @errors;
+	is($node->safe_psql('postgres', $leftovers), $before, 'nothing is left over');
+};
+
+subtest 'T35: readers get no error while runs add partitions and rebuild' => sub {
+	user_sql($node, <<'END');
+INSERT INTO ev VALUES (-1, NULL, 0);
+SELECT incr.create_model('growing', 'TABLE ev', event_time => 'ts',
+                         config => '{"partition_size": "day", "indexes": [{"columns": ["id"]}]}');
+SELECT incr.run_model('growing');
+CREATE TABLE finished ();
+END
+	my $writer = join q{}, map { <<"END" } 4 .. 23;
+INSERT INTO ev VALUES ($_, timestamptz '2025-01-01' + $_ * interval '1 day', 0);
+UPDATE ev SET v = v + 1;
+SELECT incr.run_model('growing', full_refresh => $_ % 5 = 0, threads => 2);
+END
+	my $reader = <<'END';
+DO $$
+BEGIN
+    WHILE NOT EXISTS (TABLE finished) LOOP
+        ASSERT (SELECT count(*) FROM growing WHERE ts IS NULL) = 1;
+        ASSERT (SELECT count(*) FROM growing WHERE id < 4) = 5;
+        COMMIT;
+        PERFORM pg_sleep(0.002);
+    END LOOP;
+END $$;
+END
+	my ($of_writer, @of_readers) =
+	  errors_of($writer . 'INSERT INTO finished DEFAULT VALUES;', $reader, $reader);
+	is_deeply([ map { @{$_} } @of_readers ], [], 'readers always see each old row once');
+	is_deeply($of_writer, [], 'each run succeeds');
+	oracle_ok($node, 'growing', 'the table is right');
+};
+
+done_testing();
