@@ -2,90 +2,152 @@
 use strict;
 use warnings;
 
-use Bench qw(contest equals_query scale sql);
+use Bench      qw(contest equals_query median rounds scale sql);
+use List::Util qw(shuffle);
 
-my $TRANSACTIONS = 10_000;
-my $START_ROWS   = int(100_000 * scale());
-my $LOAD_ROWS    = int(200_000 * scale());
+my $START_ROWS = int(100_000 * scale());
+my $LOAD_ROWS  = int(200_000 * scale());
 
-# One source has no model, one a model that notes times, and one a model that notes keys.
-my %query = (
-	by_time => q{SELECT date_trunc('day', ordered_at) AS day, sum(amount) FROM by_time GROUP BY 1},
-	by_key  => 'SELECT customer_id, sum(amount) FROM by_key GROUP BY 1');
-my %option = (by_time => q{event_time => 'day'}, by_key => q{unique_key => 'customer_id'});
+# A transaction is so short that only many brief turns, side by side, show through the noise.
+my $TRANSACTIONS_A_TURN = 500;
+my $TURNS_A_ROUND       = 20;
 
-for my $table ('untracked', sort keys %query)
+# Copies of raw.orders with its four indexes.  Two have a model.
+my @sources = (
+	{ table => 'untracked', name => 'no model' },
+	{
+		table  => 'by_time',
+		name   => 'noting times',
+		query  => q{SELECT date_trunc('day', ordered_at) AS day, sum(amount) FROM by_time GROUP BY 1},
+		option => q{event_time => 'day'}
+	},
+	{
+		table  => 'by_key',
+		name   => 'noting keys',
+		query  => 'SELECT customer_id, sum(amount) FROM by_key GROUP BY 1',
+		option => q{unique_key => 'customer_id'}
+	});
+my ($untracked, @tracked) = @sources;
+
+sub create_source
 {
+	my ($source) = @_;
+	my $table = $source->{table};
+
 	sql(<<"END");
 		CREATE TABLE $table (LIKE raw.orders INCLUDING INDEXES);
-		CREATE PROCEDURE trickle_$table(orders raw.orders[]) LANGUAGE plpgsql AS \$\$
+		CREATE PROCEDURE trickle_$table(first bigint, final bigint, OUT seconds numeric, OUT wal numeric)
+		LANGUAGE plpgsql AS \$\$
 		DECLARE
+		    orders raw.orders[] := ARRAY(SELECT r FROM raw.orders r
+		                                 WHERE order_id BETWEEN first AND final);
 		    o raw.orders;
+		    lsn pg_lsn := pg_current_wal_insert_lsn();
+		    started timestamptz := clock_timestamp();
 		BEGIN
 		    FOREACH o IN ARRAY orders LOOP
 		        INSERT INTO $table VALUES (o.*);
 		        COMMIT;
 		    END LOOP;
+		    seconds := extract(epoch FROM clock_timestamp() - started);
+		    wal := pg_current_wal_insert_lsn() - lsn;
 		END \$\$;
 END
+	sql(<<"END") if $source->{query};
+		SELECT incr.create_model('${table}_model', \$\$ $source->{query} \$\$, $source->{option},
+		                         config => '{"max_delete": 1}');
+END
+	return;
 }
-sql("SELECT incr.create_model('${_}_model', \$\$ $query{$_} \$\$, $option{$_})") for sort keys %query;
 
-# Each turn starts from the same rows, and from an empty queue, as it is after a run.
+sub orders_between
+{
+	my ($first, $final) = @_;
+
+	return "FROM raw.orders WHERE order_id BETWEEN $first AND $final";
+}
+
+# Back to the first so many orders, and to an empty queue, as it is after a run.
 sub refill
 {
-	my ($table, $rows) = @_;
-	my $run = $query{$table} ? "SELECT incr.run_model('${table}_model');" : q{};
+	my ($source, $rows) = @_;
+	my $table = $source->{table};
+	my $run   = $source->{query} ? "SELECT incr.run_model('${table}_model');" : q{};
 
-	return <<"END";
-		TRUNCATE $table;
-		INSERT INTO $table SELECT * FROM raw.orders WHERE order_id <= $rows;
-		$run
-		VACUUM $table, incr.queue;
-END
+	return "TRUNCATE $table; INSERT INTO $table SELECT * ${\orders_between(1, $rows)};"
+	  . " $run VACUUM $table, incr.queue;";
 }
 
-sub compare
+# Whether the notes that were left are enough to bring the model up to date.
+sub verdict
 {
-	my ($title, $start_rows, $added_rows, $write) = @_;
-	my ($baseline, @ours) = map {
-		{
-			name   => $_->[1],
-			table  => $_->[0],
-			before => refill($_->[0], $start_rows),
-			run    => $write->($_->[0], $start_rows + 1, $start_rows + $added_rows)
-		}
-	} ([ untracked => 'no model' ], [ by_time => 'noting times' ], [ by_key => 'noting keys' ]);
+	my ($source) = @_;
+	my $model = "$source->{table}_model";
 
-	contest(
-		title     => $title,
-		query     => "SELECT * FROM raw.orders WHERE order_id <= $start_rows + $added_rows",
-		baselines => [$baseline],
-		ours      => \@ours);
+	return q{} if !$source->{query};
+	sql("SELECT incr.run_model('$model')");
+	return equals_query($model, $source->{query}) ? 'right' : 'WRONG';
+}
 
-	for my $table (sort keys %query)
+# The procedure times itself, so that reading the orders is left out.
+sub trickle_turn
+{
+	my ($source, $turn) = @_;
+	my $first = $START_ROWS + $turn * $TRANSACTIONS_A_TURN + 1;
+	my $final = $first + $TRANSACTIONS_A_TURN - 1;
+	my ($seconds, $wal) = split /[|]/, sql("CALL trickle_$source->{table}($first, $final, NULL, NULL)");
+
+	push @{ $source->{times} }, 1e6 * $seconds / $TRANSACTIONS_A_TURN;
+	push @{ $source->{wal} }, $wal / $TRANSACTIONS_A_TURN;
+	return;
+}
+
+sub single_rows
+{
+	sql('SET synchronous_commit = off');
+	for (1 .. rounds())
 	{
-		sql("SELECT incr.run_model('${table}_model')");
-		print "  the model of $table is WRONG\n" if !equals_query("${table}_model", $query{$table});
+		sql(refill($_, $START_ROWS)) for @sources;
+		for my $turn (0 .. $TURNS_A_ROUND - 1)
+		{
+			trickle_turn($_, $turn) for shuffle @sources;
+		}
+	}
+	sql('RESET synchronous_commit');
+
+	printf "\nB7: transactions of one row\n  %-32s %10s %10s %10s\n", q{}, 'us', 'added', 'WAL bytes';
+	for my $source (@sources)
+	{
+		my @times = @{ $source->{times} };
+		my $ratio = median(map { $times[$_] / $untracked->{times}[$_] } 0 .. $#times);
+
+		printf "  %-32s %10.1f %9.0f%% %10.0f  %s\n", $source->{name}, median(@times),
+		  100 * ($ratio - 1), median(@{ $source->{wal} }), verdict($source);
 	}
 	return;
 }
 
-sql(<<'END');
-	CREATE FUNCTION orders_between(first bigint, last bigint) RETURNS raw.orders[] LANGUAGE sql
-	RETURN ARRAY(SELECT o FROM raw.orders o WHERE order_id BETWEEN first AND last ORDER BY order_id);
-	SET synchronous_commit = off;
-END
-compare(
-	"B7: $TRANSACTIONS transactions of one row", $START_ROWS, $TRANSACTIONS,
-	sub { my ($table, $first, $final) = @_; "CALL trickle_$table(orders_between($first, $final))" });
+sub bulk_load
+{
+	my $start  = int($START_ROWS / 5);
+	my $orders = orders_between($start + 1, $start + $LOAD_ROWS);
+	my ($baseline, @ours) = map {
+		+{
+			%$_{qw(name table)},
+			before => refill($_, $start),
+			run    => "INSERT INTO $_->{table} SELECT * $orders"
+		}
+	} @sources;
 
-sql('RESET synchronous_commit');
-compare(
-	"B7: one statement that loads $LOAD_ROWS rows",
-	int($START_ROWS / 5),
-	$LOAD_ROWS,
-	sub {
-		my ($table, $first, $final) = @_;
-		"INSERT INTO $table SELECT * FROM raw.orders WHERE order_id BETWEEN $first AND $final";
-	});
+	contest(
+		title     => "B7: one statement that loads $LOAD_ROWS rows",
+		query     => 'SELECT * ' . orders_between(1, $start + $LOAD_ROWS),
+		baselines => [$baseline],
+		ours      => \@ours);
+	print "  $_->{name}: the model is ", verdict($_), "\n" for @tracked;
+	return;
+}
+
+create_source($_) for @sources;
+single_rows();
+bulk_load();
