@@ -133,4 +133,16 @@ SELECT step('moods');
 ALTER TYPE mood RENAME VALUE 'good' TO 'fine';
 SELECT step('moods');
 
+-- A virtual generated column gets another expression.  Such columns came with PostgreSQL 18.
+DO $$
+BEGIN
+    IF current_setting('server_version_num')::int >= 180000 THEN
+        EXECUTE 'CREATE TABLE doubled (ts timestamptz, k int, v int GENERATED ALWAYS AS (k * 2))';
+        INSERT INTO doubled SELECT ts, k FROM sample() WHERE id < 3;
+        PERFORM create_daily('virtual', 'doubled'), step('virtual');
+        EXECUTE 'ALTER TABLE doubled ALTER v SET EXPRESSION AS (k * 3)';
+        ASSERT step('virtual') = 'success days 1,2 wrote';
+    END IF;
+END $$;
+
 DROP SCHEMA capture_ddl CASCADE;

@@ -36,18 +36,12 @@ digest_version(uint64 digest, HeapTuple row)
 }
 
 static uint64
-digest_column(uint64 digest, HeapTuple row, List **enums)
+digest_column(uint64 digest, const FormData_pg_attribute *column, List **enums)
 {
-	Form_pg_attribute column = (Form_pg_attribute) GETSTRUCT(row);
-
 	digest = digest_number(digest, column->attnum);
 	digest = digest_text(digest, NameStr(column->attname));
 	digest = digest_number(digest, column->atttypmod);
 	digest = digest_number(digest, column->attcollation);
-
-	/* The expression of a column that is not stored can change with no rewrite. */
-	if (column->attgenerated && column->attgenerated != ATTRIBUTE_GENERATED_STORED)
-		digest = digest_version(digest, row);
 	return digest_type(digest, column->atttypid, enums);
 }
 
@@ -55,20 +49,23 @@ uint64
 digest_columns(uint64 digest, Oid relid, const Bitmapset *columns, List **enums)
 {
 	bool all = bms_is_member(0, columns);
-	int attnum = 0;
 
-	while ((attnum = all ? attnum + 1 : bms_next_member(columns, attnum)) > 0)
+	for (AttrNumber attnum = 1;; attnum++)
 	{
-		HeapTuple row =
-			SearchSysCache2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum((int16) attnum));
+		HeapTuple row = SearchSysCache2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(attnum));
+		Form_pg_attribute column;
 
 		if (!HeapTupleIsValid(row))
-			break;
-		if (!((Form_pg_attribute) GETSTRUCT(row))->attisdropped)
-			digest = digest_column(digest, row, enums);
+			return digest;
+		column = (Form_pg_attribute) GETSTRUCT(row);
+
+		/* The expression of a virtual column can change with no rewrite. */
+		if (column->attgenerated && column->attgenerated != ATTRIBUTE_GENERATED_STORED)
+			digest = digest_column(digest_version(digest, row), column, enums);
+		else if (!column->attisdropped && (all || bms_is_member(attnum, columns)))
+			digest = digest_column(digest, column, enums);
 		ReleaseSysCache(row);
 	}
-	return digest;
 }
 
 uint64

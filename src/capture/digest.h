@@ -17,7 +17,9 @@ extern uint64 digest_version(uint64 digest, HeapTuple row);
 
 /*
  * The numbers, names, types and collations of some columns (0 stands for all), down to the fields
- * of composite types.  Unless enums is NULL, the enum types among them are added to it.
+ * of composite types.  Virtual generated columns always count, since a list of what a query reads
+ * has the columns that they come from in their place.  Unless enums is NULL, the enum types among
+ * them are added to it.
  */
 extern uint64 digest_columns(uint64 digest, Oid relid, const Bitmapset *columns, List **enums);
 extern uint64 digest_type(uint64 digest, Oid type, List **enums);
