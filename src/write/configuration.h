@@ -29,6 +29,12 @@ extern bool configuration_reconcile(const Recipe *recipe, bool *postponed);
 /* Whether an index (RelationRelationId) or constraint of the relation is ours, not the user's. */
 extern bool configuration_owns(const Recipe *recipe, Oid classid, Oid objid);
 
+/*
+ * Call this once the grants and comments of an old version are copied to the recipe's.  It takes
+ * away those that only the old one declared, and applies the rest of the configuration.
+ */
+extern void configuration_carry_over(const Model *old, const Recipe *recipe);
+
 /* What follows the columns in a new partition's CREATE TABLE: empty, or with a leading space. */
 extern char *storage_clause_for_partition(const Recipe *recipe);
 

@@ -2,8 +2,8 @@
  * indexes.c
  *	  The indexes of a model's table.
  *
- * Ours end in "_incr" and a hash of their declaration, which tells them from those that the user
- * added, and says whether they are still wanted.
+ * The name of one of ours ends in its tag: "_incr" and a hash of its declaration.  That tells it
+ * from those that the user added, and says whether it is still wanted.
  */
 #include "postgres.h"
 
@@ -14,25 +14,29 @@
 #include "commands/defrem.h"
 #include "common/hashfn.h"
 #include "parser/parse_utilcmd.h"
-#include "parser/parser.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "util/json.h"
+#include "util/text.h"
+#include "write/cluster.h"
+#include "write/configuration.h"
 #include "write/indexes.h"
 #include "write/partition.h"
 
 #define MARK "_incr"
 #define HASH_DIGITS 8
-#define SUFFIX_SIZE (sizeof(MARK) - 1 + HASH_DIGITS)
+#define TAG_SIZE (sizeof(MARK) - 1 + HASH_DIGITS)
 
-typedef struct Fragment
+typedef struct WantedIndex
 {
-	const char *sql;
-	List *statements;
-} Fragment;
+	IndexStmt *statement;
+	char *tag;
+	char *title; /* for messages: what the user calls it */
+	bool needed; /* by the strategy */
+} WantedIndex;
 
 static IndexElem *
 column_element(char *name)
@@ -43,55 +47,59 @@ column_element(char *name)
 	return element;
 }
 
-static IndexStmt *
+static WantedIndex *
 make_index(const Recipe *recipe, const char *declaration)
 {
-	IndexStmt *index = makeNode(IndexStmt);
+	WantedIndex *index = palloc0(sizeof(WantedIndex));
 	uint32 hash = hash_bytes((const unsigned char *) declaration, (int) strlen(declaration));
 
-	index->accessMethod = DEFAULT_INDEX_TYPE;
-	index->idxname =
-		makeObjectName(recipe->model->name, NULL,
-					   psprintf("%s%0*x", &MARK[1], HASH_DIGITS,
-								hash_combine(hash, hash_bytes_uint32(recipe->model->identity))));
+	index->statement = makeNode(IndexStmt);
+	index->statement->accessMethod = DEFAULT_INDEX_TYPE;
+	index->tag = psprintf(MARK "%0*x", HASH_DIGITS,
+						  hash_combine(hash, hash_bytes_uint32(recipe->model->identity)));
 	return index;
 }
 
-static IndexStmt *
-index_on_columns(const Recipe *recipe, const List *columns, bool unique)
+/* names is a list of C strings. */
+static WantedIndex *
+index_on_names(const Recipe *recipe, const char *purpose, const List *names)
 {
-	TupleDesc desc = recipe->query->columns;
-	IndexStmt *index = make_index(
-		recipe, psprintf("%s (%s)", unique ? "key" : "look-up", sql_column_names(desc, columns)));
+	const char *columns = text_join(names, ", ");
+	WantedIndex *index = make_index(recipe, psprintf("%s (%s)", purpose, columns));
 	const ListCell *cell;
 
-	index->unique = index->nulls_not_distinct = unique;
-	foreach (cell, columns)
-		index->indexParams =
-			lappend(index->indexParams,
-					column_element(NameStr(TupleDescAttr(desc, lfirst_int(cell) - 1)->attname)));
+	index->title = psprintf("the %s index on (%s)", purpose, columns);
+	foreach (cell, names)
+		index->statement->indexParams =
+			lappend(index->statement->indexParams, column_element(lfirst(cell)));
 	return index;
 }
 
-static void
-parse_fragment(void *arg)
+static WantedIndex *
+needed_index(const Recipe *recipe, const List *columns, bool unique)
 {
-	Fragment *fragment = arg;
+	TupleDesc desc = recipe->query->columns;
+	List *names = NIL;
+	WantedIndex *index;
+	const ListCell *cell;
 
-	fragment->statements = raw_parser(fragment->sql, RAW_PARSE_DEFAULT);
+	foreach (cell, columns)
+		names = lappend(names, NameStr(TupleDescAttr(desc, lfirst_int(cell) - 1)->attname));
+	index = index_on_names(recipe, unique ? "unique_key" : "look-up", names);
+	index->statement->unique = index->statement->nulls_not_distinct = unique;
+	index->needed = true;
+	return index;
 }
 
 /* A piece of a user's text, parsed alone so that it cannot be more than that piece; or NULL. */
 static IndexStmt *
 parse_piece(const char *sql)
 {
-	Fragment fragment = {sql, NIL};
-	IndexStmt *index;
+	IndexStmt *index = castNode(IndexStmt, comparison_parse(sql));
 
-	if (scope_attempt(parse_fragment, &fragment) != NULL || list_length(fragment.statements) != 1)
+	if (index == NULL || index->indexIncludingParams || index->options || index->tableSpace)
 		return NULL;
-	index = castNode(IndexStmt, linitial_node(RawStmt, fragment.statements)->stmt);
-	return index->indexIncludingParams || index->options || index->tableSpace ? NULL : index;
+	return index;
 }
 
 static void
@@ -124,12 +132,14 @@ parse_condition(const char *text)
 	return parsed->whereClause;
 }
 
-static IndexStmt *
+static WantedIndex *
 declared_index(const Recipe *recipe, JsonbValue *declaration)
 {
-	IndexStmt *index = make_index(recipe, json_source(declaration));
+	WantedIndex *wanted = make_index(recipe, json_source(declaration));
+	IndexStmt *index = wanted->statement;
 	const char *condition = json_scalar(json_get(declaration, "where"));
 	char *type = json_scalar(json_get(declaration, "type"));
+	List *columns = NIL;
 	ListCell *cell;
 
 	index->unique = json_get(declaration, "unique") != NULL;
@@ -138,12 +148,18 @@ declared_index(const Recipe *recipe, JsonbValue *declaration)
 	if (condition != NULL)
 		index->whereClause = parse_condition(condition);
 	foreach (cell, json_items(json_get(declaration, "columns")))
-		index->indexParams =
-			list_concat(index->indexParams, parse_columns(json_scalar(lfirst(cell))));
+	{
+		columns = lappend(columns, json_scalar(lfirst(cell)));
+		index->indexParams = list_concat(index->indexParams, parse_columns(llast(columns)));
+	}
 	foreach (cell, value_names(json_get(declaration, "include")))
 		index->indexIncludingParams =
 			lappend(index->indexIncludingParams, column_element(lfirst(cell)));
-	return index;
+
+	wanted->title = psprintf("the %s%s%sindex on (%s)%s%s", index->unique ? "unique " : "",
+							 type ? type : "", type ? " " : "", text_join(columns, ", "),
+							 condition ? " where " : "", condition ? condition : "");
+	return wanted;
 }
 
 static bool
@@ -154,40 +170,104 @@ leads(const List *columns, const List *key)
 }
 
 static List *
-wanted_indexes(const Recipe *recipe)
+needed_indexes(const Recipe *recipe)
 {
+	bool unique = !strategy_in(recipe->model->strategy, FOR_DELETE_INSERT | FOR_SNAPSHOT);
 	List *key = list_copy(recipe->key);
 	List *looked_up = recipe->slice;
 	List *indexes = NIL;
-	ListCell *cell;
 
-	if (key != NIL && partition_wanted(recipe))
+	if (key != NIL && unique && partition_wanted(recipe))
 		key = list_append_unique_int(key, partition_column(recipe));
 	if (key != NIL)
-		indexes = lappend(indexes, index_on_columns(recipe, key, true));
+		indexes = lappend(indexes, needed_index(recipe, key, unique));
 
 	if (recipe->calendar != NULL && !partition_wanted(recipe))
 		looked_up = list_make1_int(recipe->time.column);
 	if (looked_up != NIL && !leads(looked_up, key))
-		indexes = lappend(indexes, index_on_columns(recipe, looked_up, false));
-
-	foreach (cell, json_items(option_value(recipe->model, "indexes")))
-		indexes = list_append_unique(indexes, declared_index(recipe, lfirst(cell)));
+		indexes = lappend(indexes, needed_index(recipe, looked_up, false));
 	return indexes;
 }
 
-static void
+static WantedIndex *
+find_wanted(const List *indexes, const char *tag)
+{
+	const ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		if (strcmp(((WantedIndex *) lfirst(cell))->tag, tag) == 0)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* One of the indexes that has the order of cluster_by, or else a new one; NULL without that. */
+static WantedIndex *
+cluster_index(const Recipe *recipe, const List *indexes)
+{
+	List *names = option_names(recipe->model, "cluster_by");
+	WantedIndex *own;
+	const ListCell *cell;
+
+	if (names == NIL)
+		return NULL;
+	own = index_on_names(recipe, "cluster_by", names);
+	foreach (cell, indexes)
+	{
+		const IndexStmt *other = ((WantedIndex *) lfirst(cell))->statement;
+
+		if (other->whereClause == NULL && strcmp(other->accessMethod, DEFAULT_INDEX_TYPE) == 0 &&
+			equal(list_truncate(list_copy(other->indexParams), list_length(names)),
+				  own->statement->indexParams))
+			return lfirst(cell);
+	}
+	return own;
+}
+
+static List *
+wanted_indexes(const Recipe *recipe)
+{
+	List *indexes = needed_indexes(recipe);
+	WantedIndex *index;
+	ListCell *cell;
+
+	foreach (cell, json_items(option_value(recipe->model, "indexes")))
+	{
+		index = declared_index(recipe, lfirst(cell));
+		if (find_wanted(indexes, index->tag) == NULL)
+			indexes = lappend(indexes, index);
+	}
+	index = cluster_index(recipe, indexes);
+	return index != NULL ? list_append_unique_ptr(indexes, index) : indexes;
+}
+
+char *
+indexes_cluster_tag(const Recipe *recipe)
+{
+	if (option_value(recipe->model, "cluster_by") == NULL)
+		return NULL;
+	return cluster_index(recipe, wanted_indexes(recipe))->tag;
+}
+
+/* Returns the names (String) of those that are bare columns. */
+static List *
 check_elements(const Recipe *recipe, const List *elements)
 {
+	List *names = NIL;
 	const ListCell *cell;
 
 	foreach (cell, elements)
 	{
 		const IndexElem *element = lfirst(cell);
 
-		if (element->name != NULL)
-			(void) recipe_column(recipe, "index", element->name);
+		comparison_check_expression(recipe, "index", element->expr);
+		if (element->name == NULL)
+			continue;
+		comparison_check_column(recipe, "index", element->name);
+		names = lappend(names, makeString(element->name));
 	}
+	return names;
 }
 
 void
@@ -195,26 +275,39 @@ indexes_check(const Recipe *recipe)
 {
 	ListCell *cell;
 
+	foreach (cell, option_names(recipe->model, "cluster_by"))
+		comparison_check_column(recipe, "cluster_by", lfirst(cell));
 	foreach (cell, wanted_indexes(recipe))
 	{
-		const IndexStmt *index = lfirst(cell);
+		const WantedIndex *wanted = lfirst(cell);
+		const IndexStmt *index = wanted->statement;
+		List *names = check_elements(recipe, index->indexParams);
 
 		(void) get_index_am_oid(index->accessMethod, false);
-		check_elements(recipe, index->indexParams);
-		check_elements(recipe, index->indexIncludingParams);
+		(void) check_elements(recipe, index->indexIncludingParams);
+		comparison_check_expression(recipe, "index", index->whereClause);
+		if (index->unique)
+			comparison_check_unique(recipe, wanted->title, names);
 	}
 }
 
-/* The mark and the hash that a name of ours ends in; NULL if it is not ours. */
+/* NULL if the index is not ours. */
 static const char *
-own_suffix(const char *name)
+tag_of(Oid index)
 {
-	const char *suffix = name + Max(strlen(name), SUFFIX_SIZE) - SUFFIX_SIZE;
+	const char *name = get_rel_name(index);
+	const char *tag = name != NULL ? name + Max(strlen(name), TAG_SIZE) - TAG_SIZE : "";
 
-	return strncmp(suffix, MARK, strlen(MARK)) == 0 &&
-				   strspn(suffix + strlen(MARK), "0123456789abcdef") == HASH_DIGITS
-			   ? suffix
+	return strncmp(tag, MARK, strlen(MARK)) == 0 &&
+				   strspn(tag + strlen(MARK), "0123456789abcdef") == HASH_DIGITS
+			   ? tag
 			   : NULL;
+}
+
+bool
+indexes_own(Oid index)
+{
+	return tag_of(index) != NULL;
 }
 
 static List *
@@ -227,64 +320,138 @@ index_list(Oid relid)
 	return indexes;
 }
 
-/* Drop our indexes that are not wanted, and return the wanted ones that are missing. */
-static List *
-drop_unwanted(Oid relid, List *wanted)
+Oid
+indexes_find(Oid relid, const char *tag)
 {
-	ListCell *existing;
+	ListCell *cell;
 
-	foreach (existing, index_list(relid))
+	foreach (cell, index_list(relid))
 	{
-		const char *suffix = own_suffix(get_rel_name(lfirst_oid(existing)));
-		bool keep = suffix == NULL;
-		ListCell *cell;
+		const char *own = tag_of(lfirst_oid(cell));
 
-		foreach (cell, wanted)
-		{
-			if (suffix != NULL &&
-				strcmp(own_suffix(((IndexStmt *) lfirst(cell))->idxname), suffix) == 0)
-			{
-				wanted = foreach_delete_current(wanted, cell);
-				keep = true;
-			}
-		}
-		if (keep)
-			continue;
-		scope_lock_politely(relid, AccessExclusiveLock);
-		sql_run(psprintf("DROP INDEX %s", sql_relation_name(lfirst_oid(existing))), NULL);
+		if (own != NULL && strcmp(own, tag) == 0)
+			return lfirst_oid(cell);
 	}
-	return wanted;
+	return InvalidOid;
+}
+
+/* Its definition, without its name or its table's, which may change. */
+static char *
+describe(Oid index)
+{
+	const char *sql =
+		TextDatumGetCString(DirectFunctionCall1(pg_get_indexdef, ObjectIdGetDatum(index)));
+	const char *head = psprintf(" %s USING ", sql_relation_name(IndexGetRelation(index, false)));
+	const char *found = strstr(sql, head);
+	const char *method = found != NULL ? found + strlen(head) : sql;
+	const char *rest = method + strcspn(method, "(");
+	const char *type = pnstrdup(method, rest - method);
+
+	return psprintf("the %s%sindex on %s", strstr(sql, "CREATE UNIQUE") == sql ? "unique " : "",
+					strcmp(type, DEFAULT_INDEX_TYPE " ") != 0 ? type : "", rest);
+}
+
+static Applied
+record_of(AppliedKind kind, Oid index)
+{
+	return (Applied){kind,
+					 tag_of(index),
+					 describe(index),
+					 get_rel_name(index),
+					 index,
+					 IndexGetRelation(index, false)};
 }
 
 static void
-create_index(void *index)
+drop_index(const Recipe *recipe, Adjustment *adjustment)
 {
-	sql_run_utility(index, "CREATE INDEX");
+	adjust_lock(recipe->model->relid, AccessExclusiveLock);
+	sql_run(psprintf("DROP INDEX %s", sql_relation_name(adjustment->obsolete)), NULL);
+}
+
+/* The name is in the error for a duplicate, so it says what the index is on. */
+static void
+create_index(const Recipe *recipe, Adjustment *adjustment)
+{
+	Oid relid = recipe->model->relid;
+	const WantedIndex *wanted = adjustment->subject;
+	IndexStmt *index = wanted->statement;
+	const char *first = linitial_node(IndexElem, index->indexParams)->name;
+
+	if (OidIsValid(adjustment->obsolete))
+		drop_index(recipe, adjustment);
+	index->relation = sql_relation_var(relid);
+	index->idxname = makeObjectName(
+		index->relation->relname, wanted->needed && index->unique ? "key" : first, &wanted->tag[1]);
+	adjust_lock(relid, ShareLock);
+	sql_run_utility((Node *) index, "CREATE INDEX");
+	adjustment->record = record_of(adjustment->record.kind, indexes_find(relid, wanted->tag));
+}
+
+static void
+compare_index(Comparison *comparison, WantedIndex *wanted)
+{
+	AppliedKind kind = wanted->needed ? APPLIED_NEEDED_INDEX : APPLIED_INDEX;
+	const Applied *old = comparison_claim(comparison, kind, wanted->tag);
+	Oid found = indexes_find(comparison->relid, wanted->tag);
+
+	if (!OidIsValid(found) || !get_index_isvalid(found) ||
+		(old != NULL && !comparison_is_intact(comparison, old, found, describe)))
+		comparison_add(
+			comparison, old,
+			(Adjustment){.phrase = psprintf("%s %s", found ? "rebuild" : "create", wanted->title),
+						 .needed = wanted->needed,
+						 .make = create_index,
+						 .subject = wanted,
+						 .obsolete = found,
+						 .record = {kind, wanted->tag}});
+	else if (old == NULL || old->object != found || old->relation != comparison->relid)
+		comparison_add(comparison, old, (Adjustment){.record = record_of(kind, found)});
+}
+
+static void
+retire_index(Comparison *comparison, Oid index)
+{
+	const char *tag = tag_of(index);
+	const Applied *declared = comparison_claim(comparison, APPLIED_INDEX, tag);
+
+	comparison_add(
+		comparison, declared,
+		(Adjustment){.phrase = psprintf("drop %s", describe(index)),
+					 .needed = declared == NULL,
+					 .make = drop_index,
+					 .obsolete = index,
+					 .record = {declared != NULL ? APPLIED_INDEX : APPLIED_NEEDED_INDEX, tag}});
+}
+
+void
+indexes_compare(Comparison *comparison)
+{
+	List *wanted = wanted_indexes(comparison->recipe);
+	ListCell *cell;
+
+	foreach (cell, wanted)
+		compare_index(comparison, lfirst(cell));
+	foreach (cell, index_list(comparison->relid))
+	{
+		const char *tag = tag_of(lfirst_oid(cell));
+
+		if (tag != NULL && find_wanted(wanted, tag) == NULL)
+			retire_index(comparison, lfirst_oid(cell));
+	}
+	foreach (cell, list_concat(comparison_claim_rest(comparison, APPLIED_INDEX),
+							   comparison_claim_rest(comparison, APPLIED_NEEDED_INDEX)))
+	{
+		const Applied *old = lfirst(cell);
+
+		comparison_add(comparison, old, (Adjustment){.record = {old->kind, old->item}});
+	}
 }
 
 bool
 indexes_sync(const Recipe *recipe, bool *postponed)
 {
-	Oid relid = recipe->model->relid;
-	List *before = index_list(relid);
-	ListCell *cell;
-
-	foreach (cell, drop_unwanted(relid, wanted_indexes(recipe)))
-	{
-		IndexStmt *index = lfirst(cell);
-		ErrorData *error;
-
-		index->relation = sql_relation_var(relid);
-		error = scope_attempt(create_index, index);
-		if (error == NULL)
-			continue;
-		/* The position is in a text that the user never wrote. */
-		error->cursorpos = 0;
-		if (postponed == NULL || error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION)
-			ReThrowError(error);
-		*postponed = true;
-	}
-	return !equal(before, index_list(relid));
+	return configuration_reconcile(recipe, postponed);
 }
 
 static AttrMap *
@@ -307,7 +474,15 @@ create_partition_index(Oid partition, IndexStmt *index, const char *label)
 	index->relation = sql_relation_var(partition);
 	index->idxname = ChooseRelationName(index->relation->relname, NULL, label,
 										get_rel_namespace(partition), index->isconstraint);
-	create_index(index);
+	sql_run_utility((Node *) index, "CREATE INDEX");
+}
+
+static AttrNumber
+stored_time_column(const Recipe *recipe)
+{
+	return get_attnum(
+		recipe->model->relid,
+		NameStr(TupleDescAttr(recipe->query->columns, recipe->time.column - 1)->attname));
 }
 
 void
@@ -315,8 +490,7 @@ indexes_build_for_partition(const Recipe *recipe, Oid partition, bool several_ba
 {
 	Oid parent = recipe->model->relid;
 	AttrMap *map = map_columns(parent, partition);
-	AttrNumber time = get_attnum(
-		parent, NameStr(TupleDescAttr(recipe->query->columns, recipe->time.column - 1)->attname));
+	Oid clustered = cluster_index_for_partition(recipe);
 	bool needs_time_index = several_batches;
 	ListCell *cell;
 
@@ -325,13 +499,16 @@ indexes_build_for_partition(const Recipe *recipe, Oid partition, bool several_ba
 		Relation source = index_open(lfirst_oid(cell), AccessShareLock);
 		IndexStmt *index = generateClonedIndexStmt(NULL, source, map, NULL);
 
-		if (source->rd_index->indkey.values[0] == time && index->whereClause == NULL)
+		if (needs_time_index && index->whereClause == NULL &&
+			source->rd_index->indkey.values[0] == stored_time_column(recipe))
 			needs_time_index = false;
 		index_close(source, NoLock);
-		create_partition_index(partition, index, "idx");
+		create_partition_index(partition, index, index->primary ? "pkey" : "idx");
+		if (lfirst_oid(cell) == clustered)
+			adjust_alter_table(partition, adjust_command(AT_ClusterOn, index->idxname, NULL));
 	}
 	if (needs_time_index)
-		create_partition_index(partition,
-							   index_on_columns(recipe, list_make1_int(recipe->time.column), false),
-							   "time");
+		create_partition_index(
+			partition, needed_index(recipe, list_make1_int(recipe->time.column), false)->statement,
+			"time");
 }

@@ -1,0 +1,15 @@
+-- What runs have put on a model's relation, so that they can tell it from what the user added.
+CREATE TABLE incr.applied (
+    model_id    integer NOT NULL,
+    kind        text NOT NULL,
+    item        text NOT NULL,              -- which index, constraint, parameter, grant or comment
+    value       text NOT NULL,              -- of an index or constraint: as the server prints it
+    name        text NOT NULL,              -- of an index or constraint; otherwise empty
+    object      oid NOT NULL,               -- its OID and its table's, until a restore changes them
+    relation    oid NOT NULL
+);
+CREATE INDEX applied_by_model ON incr.applied (model_id);
+ALTER TABLE incr.applied REPLICA IDENTITY FULL;
+
+SELECT pg_extension_config_dump('incr.applied', '');
+

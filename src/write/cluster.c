@@ -1,0 +1,103 @@
+/*
+ * cluster.c
+ *	  Marking the index of cluster_by as the one that CLUSTER uses.
+ *
+ * A partitioned table cannot bear the mark, so its partitions do.  A record's value is the index's
+ * tag.
+ */
+#include "postgres.h"
+
+#include "catalog/index.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/options.h"
+#include "util/text.h"
+#include "write/cluster.h"
+#include "write/indexes.h"
+
+/* Those of an index and its partitions that can bear the mark, and do or do not. */
+static List *
+members_with_mark(Oid index, bool marked)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach (cell, OidIsValid(index) ? find_all_inheritors(index, NoLock, NULL) : NIL)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_INDEX &&
+			get_index_isclustered(lfirst_oid(cell)) == marked)
+			members = lappend_oid(members, lfirst_oid(cell));
+	}
+	return members;
+}
+
+/* The index may be one that an earlier adjustment has made, dropped or postponed. */
+static void
+set_marks(const Recipe *recipe, Adjustment *adjustment)
+{
+	bool wanted = adjustment->record.value != NULL;
+	ListCell *cell;
+
+	foreach (cell,
+			 members_with_mark(indexes_find(recipe->model->relid, adjustment->subject), !wanted))
+		adjust_alter_table(IndexGetRelation(lfirst_oid(cell), false),
+						   wanted
+							   ? adjust_command(AT_ClusterOn, get_rel_name(lfirst_oid(cell)), NULL)
+							   : adjust_command(AT_DropCluster, NULL, NULL));
+}
+
+static bool
+is_about_to_be_built(const Comparison *comparison, const char *tag)
+{
+	ListCell *cell;
+
+	foreach (cell, comparison->adjustments)
+	{
+		const Adjustment *adjustment = lfirst(cell);
+
+		if (adjustment->phrase != NULL && strcmp(adjustment->record.item, tag) == 0)
+			return true;
+	}
+	return false;
+}
+
+void
+cluster_compare(Comparison *comparison)
+{
+	const Applied *old = comparison_claim(comparison, APPLIED_CLUSTER, "");
+	char *tag = indexes_cluster_tag(comparison->recipe);
+	Adjustment adjustment = {.make = set_marks, .record = {APPLIED_CLUSTER, "", tag}};
+
+	if (tag != NULL && (is_about_to_be_built(comparison, tag) ||
+						members_with_mark(indexes_find(comparison->relid, tag), false) != NIL))
+	{
+		adjustment.phrase =
+			psprintf("cluster by (%s)",
+					 text_join(option_names(comparison->recipe->model, "cluster_by"), ", "));
+		adjustment.subject = tag;
+	}
+	if (tag == NULL && old != NULL &&
+		members_with_mark(indexes_find(comparison->relid, old->value), true) != NIL)
+	{
+		adjustment.phrase = "stop clustering";
+		adjustment.subject = pstrdup(old->value);
+	}
+	comparison_add(comparison, old, adjustment);
+}
+
+Oid
+cluster_index_for_partition(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, applied_list(recipe->model->id))
+	{
+		const Applied *applied = lfirst(cell);
+
+		if (applied->kind == APPLIED_CLUSTER)
+			return indexes_find(recipe->model->relid, applied->value);
+	}
+	return InvalidOid;
+}
