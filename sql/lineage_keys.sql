@@ -153,6 +153,33 @@ END $$;
 SELECT wrong, run, read_widely, filters FROM try(:'by_k', 'SELECT nosy(name) AS k FROM some_regions',
     $$ UPDATE regions SET name = 'renamed' WHERE id = 5 $$);
 
+-- A virtual generated column, where the server has them, is followed to the columns beneath it.
+SELECT CASE WHEN current_setting('server_version_num')::integer < 180000 THEN 'STORED' ELSE 'VIRTUAL'
+       END AS kind \gset
+CREATE TABLE generated (a integer, v integer, k integer GENERATED ALWAYS AS (a % 5) :kind,
+                        doubled integer GENERATED ALWAYS AS (v * 2) :kind);
+INSERT INTO generated SELECT i, i FROM generate_series(1, 20) i;
+SELECT wrong, run FROM unnest(ARRAY['v', 'a']) col,
+    try(:'by_k', 'SELECT k, sum(doubled) FROM generated GROUP BY 1',
+        format('UPDATE generated SET %s = 0 WHERE a = 7', col));
+
+-- Keys of other types, alone and as part of a key, through a join and a GROUP BY.
+CREATE TYPE mood AS ENUM ('low', 'high');
+CREATE TYPE pair AS (a integer, b text);
+CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
+CREATE TABLE typed AS
+SELECT i AS v, (enum_range(NULL::mood))[i % 3] AS enum, i::positive AS domain,
+       ROW(i % 20, nullif(i % 3, 0))::pair AS composite, md5(i::text)::uuid AS uuid,
+       i::char(3) AS padded, int4range(i, i + 2) AS range, i * interval '12 hours' AS span
+FROM generate_series(1, 90) i;
+SELECT col, array_agg(wrong) AS wrong, array_agg(run) AS run
+FROM unnest('{enum, domain, composite, uuid, padded, range, span}'::text[]) col,
+    unnest(ARRAY['{"slice_by": "k"}', '{"slice_by": "k, v"}']::jsonb[]) config,
+    try(config, format('SELECT t.%1$s AS k, t.v, s.sum FROM typed t
+                        LEFT JOIN (SELECT %1$s, sum(v) FROM typed GROUP BY 1) s USING (%1$s)', col),
+        'UPDATE typed SET v = v + 1 WHERE v % 2 = 0')
+GROUP BY 1 ORDER BY 1;
+
 -- A long chain of joins stays within the limit on facts.
 SELECT wrong, run FROM try(:'by_k', (
     SELECT 'SELECT r0.id AS k, r30.name FROM regions r0'

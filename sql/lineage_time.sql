@@ -72,6 +72,16 @@ SELECT * FROM try(:'daily', $$
     LEFT JOIN (SELECT order_id, sum(amount) AS paid FROM payments GROUP BY 1) p
     ON p.order_id = o.id $$, $$ INSERT INTO payments VALUES (70, '2026-01-01', 5) $$);
 
+-- Days of a calendar outside the batch are not computed, since they would meet no orders.
+SELECT * FROM try(:'daily', $$
+    SELECT day::date AS t, 1000 / count(o.id) AS share
+    FROM generate_series(timestamptz '2025-01-01', '2025-06-30', '1 day') day
+    LEFT JOIN orders o ON o.ts::date = day::date GROUP BY 1 $$, :'edit');
+
+-- Any other expression of one row routes changes, though no index serves it.
+SELECT wrong, run, read_widely FROM try(:'daily',
+    'SELECT to_timestamp(id * 3600) AS t, amount FROM orders', :'edit');
+
 -- Undated rows are found by index too.
 SELECT * FROM try(:'daily', $$ SELECT date_trunc('day', ts) AS t, count(*) FROM orders GROUP BY 1 $$,
     $$ INSERT INTO orders VALUES (-1, 1, NULL), (-2, 1, 'infinity'), (-3, 1, '0044-03-15 BC') $$);
