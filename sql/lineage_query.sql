@@ -71,6 +71,8 @@ FROM unnest(ARRAY[
     'now()', 'current_date', 'incr.run_started_at()', 'random()', $$current_setting('work_mem')$$,
     'add_count(0, v)', 'odd_sum(v)']) expr;
 
+SELECT second_run('SELECT id FROM (SELECT id, now() AS loaded_at FROM t) unused');
+
 -- What lies beneath a query is part of it; columns that it does not read are not.
 CREATE VIEW big AS SELECT id, v FROM t WHERE v > 10;
 SELECT statement, second_run('SELECT id, four_times(v) FROM big', statement)
@@ -79,6 +81,10 @@ FROM unnest(ARRAY[
     'CREATE OR REPLACE VIEW big AS SELECT id, v FROM t WHERE v > 0',
     'CREATE OR REPLACE FUNCTION twice(n integer) RETURNS integer IMMUTABLE LANGUAGE sql RETURN n',
     'ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY']) statement;
+
+CREATE VIEW tagged AS SELECT 'all' AS tag, v::bigint FROM t;
+SELECT second_run('SELECT tag FROM tagged',
+    $$ CREATE OR REPLACE VIEW tagged AS SELECT 'all' AS tag, count(*) AS v FROM t $$);
 
 -- Nor are aliases, or what a subquery selects in vain.
 SELECT second_run(

@@ -135,31 +135,19 @@ describe_function(Oid function, void *arg)
 static bool
 describe_node(Node *node, void *arg)
 {
+	Meaning *meaning = arg;
+
 	if (IsA(node, Query))
-		describe_policies(arg, (Query *) node);
-	if (tree_is_current_user(node))
-		appendStringInfo(&((Meaning *) arg)->text, "%s;", GetUserNameFromId(GetUserId(), false));
-	return check_functions_in_node(node, describe_function, arg);
-}
-
-/* The deparser leaves junk columns out, and the others keep their numbers. */
-static void
-drop_unused_columns(Level *level)
-{
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach (cell, bms_is_member(0, level->used) ? NIL : level->query->targetList)
 	{
-		TargetEntry *entry = lfirst(cell);
-
-		if (bms_is_member(entry->resno, level->used))
-			continue;
-		entry->resjunk = true;
-		entry->expr = (Expr *) makeBoolConst(false, true);
+		/* An aggregate makes one row of many, even if its own column was left out. */
+		appendStringInfoChar(
+			&meaning->text,
+			((Query *) node)->hasAggs && ((Query *) node)->groupClause == NIL ? 'a' : 'q');
+		describe_policies(meaning, (Query *) node);
 	}
-	foreach (cell, level->children)
-		drop_unused_columns(lfirst(cell));
+	if (tree_is_current_user(node))
+		appendStringInfo(&meaning->text, "%s;", GetUserNameFromId(GetUserId(), false));
+	return check_functions_in_node(node, describe_function, arg);
 }
 
 static char *
@@ -194,30 +182,19 @@ forget_names(Node *node, void *cte_names)
 	return false;
 }
 
-/* A copy without what makes no difference to the result. */
-static Query *
-essence(const Query *definition)
-{
-	Lineage *lineage = lineage_of_keys(definition, NIL, NULL);
-	List *cte_names = NIL;
-
-	usage_find(lineage);
-	drop_unused_columns(lineage->top);
-	tree_visit(lineage->tree, forget_names, &cte_names);
-	return lineage->tree;
-}
-
 char *
 query_fingerprint(const ModelQuery *query)
 {
 	Meaning meaning = {.functions = NIL};
-	Query *tree = essence(query->definition);
+	Query *tree = usage_prune(query->definition);
+	List *cte_names = NIL;
 	Scope scope = scope_enter_settings();
 	char *digest = palloc(MD5_HEX_SIZE);
 	const char *failure;
 
 	for (size_t i = 0; i < lengthof(printing_settings); i++)
 		scope_set(printing_settings[i][0], printing_settings[i][1]);
+	tree_visit(tree, forget_names, &cte_names);
 	initStringInfo(&meaning.text);
 	describe_query(&meaning, tree);
 	tree_visit(tree, describe_node, &meaning);

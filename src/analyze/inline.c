@@ -65,9 +65,10 @@ count_entry(Node *node, void *count)
 }
 
 static bool
-is_self_reference(Node *node, void *arg)
+must_be_read_once(Node *node, void *arg)
 {
-	return IsA(node, RangeTblEntry) && ((RangeTblEntry *) node)->self_reference;
+	return IsA(node, TableSampleClause) ||
+		   (IsA(node, RangeTblEntry) && ((RangeTblEntry *) node)->self_reference);
 }
 
 static bool
@@ -80,7 +81,7 @@ can_inline(const CommonTableExpr *cte, int *budget)
 	if (cte->cterefcount <= 1)
 		return true;
 	if (tree_has_limit((Query *) cte->ctequery) ||
-		tree_visit(cte->ctequery, is_self_reference, NULL))
+		tree_visit(cte->ctequery, must_be_read_once, NULL))
 		return false;
 	tree_visit(cte->ctequery, count_entry, &size);
 	if ((int64) size * (cte->cterefcount - 1) > *budget)

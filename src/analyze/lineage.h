@@ -169,5 +169,6 @@ extern void inline_with_queries(Query *tree);
 
 /* usage.c */
 extern void usage_find(Lineage *lineage);
+extern Query *usage_prune(const Query *tree); /* a copy to inspect, not to run */
 
 #endif

@@ -13,6 +13,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/lineage.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
 
@@ -151,6 +152,6 @@ query_why_unstable(const ModelQuery *query)
 {
 	char *reason = NULL;
 
-	tree_visit(query->definition, find_instability, &reason);
+	tree_visit(usage_prune(query->definition), find_instability, &reason);
 	return reason;
 }

@@ -131,3 +131,33 @@ usage_find(Lineage *lineage)
 		use_output(lineage->top, lfirst_node(TargetEntry, cell)->resno);
 	use_rows(lineage->top);
 }
+
+/* The deparser leaves junk columns out, and the others keep their numbers. */
+static void
+drop_unused_columns(Level *level)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, bms_is_member(0, level->used) ? NIL : level->query->targetList)
+	{
+		TargetEntry *entry = lfirst(cell);
+
+		if (bms_is_member(entry->resno, level->used))
+			continue;
+		entry->resjunk = true;
+		entry->expr = (Expr *) makeBoolConst(false, true);
+	}
+	foreach (cell, level->children)
+		drop_unused_columns(lfirst(cell));
+}
+
+Query *
+usage_prune(const Query *tree)
+{
+	Lineage *lineage = lineage_of_keys(tree, NIL, NULL);
+
+	usage_find(lineage);
+	drop_unused_columns(lineage->top);
+	return lineage->tree;
+}
