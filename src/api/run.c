@@ -11,6 +11,7 @@
 #include "api/results.h"
 #include "catalog/ledger.h"
 #include "plan/selector.h"
+#include "run/dispatch.h"
 
 PG_FUNCTION_INFO_V1(incr_run_model);
 PG_FUNCTION_INFO_V1(incr_backfill);
@@ -43,12 +44,12 @@ result_columns(const RunResult *result)
 }
 
 static Datum
-return_results(FunctionCallInfo fcinfo, Request *request, const List *models)
+return_results(FunctionCallInfo fcinfo, Request *request, const List *models, Choice choice)
 {
 	ListCell *cell;
 
 	results_begin(fcinfo);
-	foreach (cell, request_execute(request, models))
+	foreach (cell, dispatch(request, models, choice))
 		results_add(fcinfo, result_columns(lfirst(cell)));
 	return (Datum) 0;
 }
@@ -76,22 +77,20 @@ incr_backfill(PG_FUNCTION_ARGS)
 	};
 
 	argument_range(fcinfo, 1, &request);
-	if (argument_flag(fcinfo, 4))
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot cascade a backfill"),
-				 errhint("Call incr.run() afterwards: a tracked child finds what changed.")));
-	return return_results(fcinfo, &request, list_make1(model));
+	return return_results(fcinfo, &request, list_make1(model),
+						  argument_flag(fcinfo, 4) ? CHOICE_CASCADE : CHOICE_NAMED);
 }
 
 Datum
 incr_run(PG_FUNCTION_ARGS)
 {
-	List *models = selector_resolve(argument_required(fcinfo, 0, "the selector"),
-									argument_text(fcinfo, 1), model_may_run);
+	const char *selector = argument_required(fcinfo, 0, "the selector");
+	List *models = selector_resolve(selector, argument_text(fcinfo, 1), model_may_run);
 	Request request = {.command = COMMAND_RUN, .full_refresh = argument_flag(fcinfo, 2)};
 
 	argument_run_options(fcinfo, 3, &request);
-	return return_results(fcinfo, &request, models);
+	return return_results(fcinfo, &request, models,
+						  selector_is_name(selector) ? CHOICE_SELECTED_BY_NAME : CHOICE_SELECTED);
 }
 
 Datum
@@ -105,7 +104,7 @@ incr_retry(PG_FUNCTION_ARGS)
 		.return_errors = argument_returns_errors(argument_text(fcinfo, 1)),
 	};
 
-	return return_results(fcinfo, &request, models);
+	return return_results(fcinfo, &request, models, CHOICE_SELECTED);
 }
 
 Datum

@@ -1,19 +1,27 @@
 /*
  * graph.c
  *	  Which models read which.
+ *
+ * The graph is never stored: a view may be replaced, or a table renamed, at any time.
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
-#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
-#include "analyze/query.h"
-#include "catalog/options.h"
 #include "plan/graph.h"
+#include "plan/reads.h"
 #include "util/json.h"
 #include "util/text.h"
+
+typedef struct NodeEntry
+{
+	Oid relid;
+	GraphNode *node; /* NULL if the relation is no model */
+} NodeEntry;
 
 typedef struct Lookup
 {
@@ -21,71 +29,234 @@ typedef struct Lookup
 	List *relations;
 } Lookup;
 
-typedef struct NodeEntry
+typedef struct Sorting
 {
-	Oid relid;
-	GraphNode *node;
-} NodeEntry;
+	Graph *graph;
+	bool with_suppliers;
+	Bitmapset *entered;
+	Bitmapset *placed;
+	List *path;
+	List *order;
+} Sorting;
 
-static bool
-collect_names(Node *node, void *arg)
+Graph *
+graph_create(void)
 {
-	List **relations = arg;
+	HASHCTL control = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(NodeEntry), .hcxt = CurrentMemoryContext};
+	Graph *graph = palloc0(sizeof(Graph));
 
-	if (node == NULL)
-		return false;
-	if (IsA(node, RangeVar))
-	{
-		Oid relid = RangeVarGetRelid((RangeVar *) node, NoLock, true);
+	graph->by_relation =
+		hash_create("incrmodel graph", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	return graph;
+}
 
-		if (OidIsValid(relid))
-			*relations = list_append_unique_oid(*relations, relid);
-	}
-	return raw_expression_tree_walker(node, collect_names, arg);
+GraphNode *
+graph_add(Graph *graph, Model *model)
+{
+	bool found;
+	NodeEntry *entry = hash_search(graph->by_relation, &model->relid, HASH_ENTER, &found);
+
+	if (found && entry->node != NULL)
+		return entry->node;
+	entry->node = palloc(sizeof(GraphNode));
+	*entry->node = (GraphNode){.model = model, .index = list_length(graph->nodes)};
+	graph->nodes = lappend(graph->nodes, entry->node);
+	return entry->node;
+}
+
+void
+graph_add_all(Graph *graph)
+{
+	ListCell *cell;
+
+	if (graph->complete)
+		return;
+	foreach (cell, model_list())
+		(void) graph_add(graph, lfirst(cell));
+	graph->complete = true;
+}
+
+/* The node of the model that a relation is, or is a partition of; or NULL. */
+static GraphNode *
+find_node(Graph *graph, Oid relid)
+{
+	List *ancestors = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+	Oid root = ancestors != NIL ? llast_oid(ancestors) : relid;
+	NodeEntry *entry = hash_search(graph->by_relation, &root, HASH_FIND, NULL);
+	Model *model;
+
+	if (entry != NULL || graph->complete)
+		return entry != NULL ? entry->node : NULL;
+	model = model_by_relation(root);
+	if (model != NULL)
+		return graph_add(graph, model);
+	((NodeEntry *) hash_search(graph->by_relation, &root, HASH_ENTER, NULL))->node = NULL;
+	return NULL;
 }
 
 List *
 graph_named_relations(const Model *model)
 {
-	List *relations = NIL;
-
-	(void) collect_names(query_parse(model->query)->stmt, &relations);
-	return relations;
+	return reads_of_query(model->query);
 }
 
 static void
-look_up_by_analysis(void *arg)
+look_up_names(void *arg)
 {
 	Lookup *lookup = arg;
-	JsonbValue *vars = option_value(lookup->model, "vars");
-	Bindings bindings = {.vars = vars != NULL ? JsonbValueToJsonb(vars) : NULL};
+	const Model *model = lookup->model;
+	const char *incremental = json_scalar(json_get(json_root(model->config), "incremental_query"));
+	Scope scope = model_enter(model);
 
-	lookup->relations = query_analyze(lookup->model->query, &bindings)->relations;
+	lookup->relations = reads_of_query(model->query);
+	if (incremental != NULL)
+		lookup->relations = list_concat(lookup->relations, reads_of_query(incremental));
+	scope_leave(scope);
+}
+
+/* If the names cannot be looked up, the model's run fails, and says why. */
+static List *
+relations_named_by(const Model *model)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "incrmodel names", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = MemoryContextSwitchTo(scratch);
+	Lookup lookup = {model, NIL};
+
+	(void) scope_attempt(look_up_names, &lookup);
+	MemoryContextSwitchTo(context);
+	lookup.relations = list_copy(lookup.relations);
+	MemoryContextDelete(scratch);
+	return lookup.relations;
 }
 
 static void
-look_up_by_name(void *arg)
+link_to_model(GraphNode *node, GraphNode *read)
 {
-	Lookup *lookup = arg;
+	if (read->model->owner != node->model->owner)
+	{
+		node->sources = list_append_unique_oid(node->sources, read->model->relid);
+		node->suppliers = list_append_unique_ptr(node->suppliers, read);
+	}
+	else if (read != node && !list_member_ptr(node->parents, read))
+	{
+		node->parents = lappend(node->parents, read);
+		read->children = lappend(read->children, node);
+	}
+}
 
-	lookup->relations = graph_named_relations(lookup->model);
+static void
+link_to_relations(Graph *graph, GraphNode *node, const List *relations)
+{
+	const ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, relations)
+	{
+		Oid relid = lfirst_oid(cell);
+		GraphNode *read = find_node(graph, relid);
+
+		if (read != NULL)
+			link_to_model(node, read);
+		else if (get_rel_relkind(relid) != RELKIND_VIEW)
+			node->sources = list_append_unique_oid(node->sources, relid);
+		else if (!list_member_oid(node->views, relid))
+		{
+			node->views = lappend_oid(node->views, relid);
+			link_to_relations(graph, node, reads_of_view(relid));
+		}
+	}
+}
+
+void
+graph_link(Graph *graph, GraphNode *node)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (!node->linked)
+		link_to_relations(graph, node, relations_named_by(node->model));
+	node->linked = true;
+}
+
+void
+graph_link_all(Graph *graph)
+{
+	ListCell *cell;
+
+	graph_add_all(graph);
+	foreach (cell, graph->nodes)
+		graph_link(graph, lfirst(cell));
 }
 
 List *
 graph_relations(const Model *model)
 {
-	Lookup lookup = {model, NIL};
-	Scope scope = model_enter(model);
+	Graph *graph = graph_create();
+	GraphNode *node = graph_add(graph, unconstify(Model *, model));
+	List *relations;
+	ListCell *cell;
 
-	if (scope_attempt(look_up_by_analysis, &lookup) != NULL)
-		(void) scope_attempt(look_up_by_name, &lookup);
-	scope_leave(scope);
-	return lookup.relations;
+	graph_link(graph, node);
+	relations = list_concat(node->sources, node->views);
+	foreach (cell, node->parents)
+		relations = lappend_oid(relations, ((GraphNode *) lfirst(cell))->model->relid);
+	hash_destroy(graph->by_relation);
+	return relations;
 }
 
-static void
-refuse_cycle(const List *path, const GraphNode *node)
+static Bitmapset *
+spread(Graph *graph, const Bitmapset *set, int depth, bool upward)
 {
+	Bitmapset *reached = bms_copy(set);
+	List *frontier = NIL;
+
+	for (int i = -1; (i = bms_next_member(set, i)) >= 0;)
+		frontier = lappend(frontier, list_nth(graph->nodes, i));
+	for (; depth > 0 && frontier != NIL; depth--)
+	{
+		List *next = NIL;
+		ListCell *cell;
+
+		foreach (cell, frontier)
+		{
+			GraphNode *node = lfirst(cell);
+			ListCell *edge;
+
+			graph_link(graph, node);
+			foreach (edge, upward ? node->parents : node->children)
+			{
+				GraphNode *neighbour = lfirst(edge);
+
+				if (!bms_is_member(neighbour->index, reached))
+					next = lappend(next, neighbour);
+				reached = bms_add_member(reached, neighbour->index);
+			}
+		}
+		list_free(frontier);
+		frontier = next;
+	}
+	return reached;
+}
+
+Bitmapset *
+graph_with_ancestors(Graph *graph, const Bitmapset *set, int depth)
+{
+	return spread(graph, set, depth, true);
+}
+
+Bitmapset *
+graph_with_descendants(Graph *graph, const Bitmapset *set, int depth)
+{
+	if (depth > 0 && !bms_is_empty(set))
+		graph_link_all(graph);
+	return spread(graph, set, depth, false);
+}
+
+/* The path ends with a node that is on it twice. */
+static void
+refuse_cycle(const List *path)
+{
+	const GraphNode *node = llast(path);
 	List *names = NIL;
 	const ListCell *cell;
 
@@ -94,73 +265,70 @@ refuse_cycle(const List *path, const GraphNode *node)
 		if (names != NIL || lfirst(cell) == node)
 			names = lappend(names, ((GraphNode *) lfirst(cell))->model->name);
 	}
-	names = lappend(names, node->model->name);
 	ereport(ERROR, (errcode(ERRCODE_INVALID_RECURSION),
 					errmsg("model \"%s\" depends on itself", node->model->name),
 					errdetail("Each of these reads the next: %s.", text_join(names, ", ")),
 					errhint("Change the query of one of them.")));
 }
 
-static void
-place(GraphNode *node, List **path, List **order)
+/* False if it meets a cycle, at which the path then ends. */
+static bool
+place(Sorting *sorting, const List *nodes)
 {
-	ListCell *cell;
+	const ListCell *cell;
 
 	check_stack_depth();
-	if (node->placed)
-		return;
-	if (node->visiting)
-		refuse_cycle(*path, node);
+	foreach (cell, nodes)
+	{
+		GraphNode *node = lfirst(cell);
 
-	node->visiting = true;
-	*path = lappend(*path, node);
-	foreach (cell, node->parents)
-		place(lfirst(cell), path, order);
-	*path = list_delete_last(*path);
-	node->placed = true;
-	*order = lappend(*order, node);
+		if (bms_is_member(node->index, sorting->placed))
+			continue;
+		sorting->path = lappend(sorting->path, node);
+		if (bms_is_member(node->index, sorting->entered))
+			return false;
+		sorting->entered = bms_add_member(sorting->entered, node->index);
+
+		graph_link(sorting->graph, node);
+		if (!place(sorting, node->parents) ||
+			(sorting->with_suppliers && !place(sorting, node->suppliers)))
+			return false;
+		sorting->path = list_delete_last(sorting->path);
+		sorting->placed = bms_add_member(sorting->placed, node->index);
+		sorting->order = lappend(sorting->order, node);
+	}
+	return true;
 }
 
-static void
-link_parents(GraphNode *node, HTAB *by_relation)
+List *
+graph_sort(Graph *graph, const List *models)
 {
-	ListCell *cell;
+	Sorting sorting = {.graph = graph, .with_suppliers = true};
+	List *nodes = NIL;
+	const ListCell *cell;
 
-	foreach (cell, graph_relations(node->model))
-	{
-		NodeEntry *parent = hash_search(by_relation, &lfirst_oid(cell), HASH_FIND, NULL);
+	foreach (cell, models)
+		nodes = lappend(nodes, graph_add(graph, lfirst(cell)));
+	if (place(&sorting, nodes))
+		return sorting.order;
 
-		if (parent != NULL && parent->node != node)
-			node->parents = lappend(node->parents, parent->node);
-	}
+	sorting = (Sorting){.graph = graph};
+	if (!place(&sorting, nodes))
+		refuse_cycle(sorting.path);
+	return sorting.order;
 }
 
 List *
 graph_order(const List *models)
 {
-	HASHCTL control = {
-		.keysize = sizeof(Oid), .entrysize = sizeof(NodeEntry), .hcxt = CurrentMemoryContext};
-	HTAB *by_relation =
-		hash_create("incrmodel graph", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	List *nodes = NIL;
 	List *order = NIL;
-	List *path = NIL;
-	const ListCell *cell;
+	ListCell *cell;
 
-	foreach (cell, models)
+	/* In a new graph, the models that are given come first. */
+	foreach (cell, graph_sort(graph_create(), models))
 	{
-		GraphNode *node = palloc0(sizeof(GraphNode));
-
-		node->model = lfirst(cell);
-		((NodeEntry *) hash_search(by_relation, &node->model->relid, HASH_ENTER, NULL))->node =
-			node;
-		nodes = lappend(nodes, node);
+		if (((GraphNode *) lfirst(cell))->index < list_length(models))
+			order = lappend(order, lfirst(cell));
 	}
-	if (list_length(nodes) == 1)
-		return nodes;
-	foreach (cell, nodes)
-		link_parents(lfirst(cell), by_relation);
-	foreach (cell, nodes)
-		place(lfirst(cell), &path, &order);
 	return order;
 }

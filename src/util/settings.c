@@ -4,10 +4,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "pgtime.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 
 #include "util/settings.h"
+#include "util/text.h"
 
 char *setting_timezone;
 
@@ -21,6 +25,22 @@ settings_zone_name(const char *name)
 		return NULL;
 	zone = pg_tzset(name);
 	return zone != NULL && pg_tz_acceptable(zone) ? pg_get_timezone_name(zone) : NULL;
+}
+
+char *
+settings_search_path(void)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, fetch_search_path(false))
+	{
+		char *name = get_namespace_name(lfirst_oid(cell));
+
+		if (name != NULL && !isAnyTempNamespace(lfirst_oid(cell)))
+			names = lappend(names, pstrdup(quote_identifier(name)));
+	}
+	return text_join(names, ", ");
 }
 
 static bool

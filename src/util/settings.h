@@ -12,4 +12,7 @@ extern void settings_define(void);
 /* The server's own spelling of a time zone's name; NULL if it is not one. */
 extern const char *settings_zone_name(const char *name);
 
+/* The search path in force, with "$user" spelled out and without the temporary schema. */
+extern char *settings_search_path(void);
+
 #endif

@@ -1,0 +1,154 @@
+/*
+ * project.c
+ *	  What is kept, and asked, about many models at once.
+ */
+#include "postgres.h"
+
+#include "catalog/access.h"
+#include "catalog/project.h"
+
+#define STATES "incr.status s JOIN incr.visible_model m USING (model)"
+
+SavedSelector *
+saved_selector_find(Oid role, const char *name)
+{
+	SqlResult *result = catalog_run("SELECT selector, exclude, search_path FROM incr.selector"
+									" WHERE role = $1 AND name = $2",
+									SQL_ARGS(ARG_OID(role), ARG_TEXT(name)));
+	SavedSelector *saved;
+
+	if (result->count == 0)
+		return NULL;
+	saved = palloc(sizeof(SavedSelector));
+	*saved =
+		(SavedSelector){sql_text(result, 0, 1), sql_text(result, 0, 2), sql_text(result, 0, 3)};
+	return saved;
+}
+
+void
+saved_selector_store(Oid role, const char *name, const SavedSelector *saved)
+{
+	catalog_run("INSERT INTO incr.selector (role, name, selector, exclude, search_path)"
+				" VALUES ($1, $2, $3, $4, $5) ON CONFLICT (role, name)"
+				" DO UPDATE SET selector = $3, exclude = $4, search_path = $5",
+				SQL_ARGS(ARG_OID(role), ARG_TEXT(name), ARG_TEXT(saved->selector),
+						 ARG_TEXT(saved->exclude), ARG_TEXT(saved->search_path)));
+}
+
+bool
+saved_selector_remove(Oid role, const char *name)
+{
+	SqlResult *result = catalog_run("DELETE FROM incr.selector WHERE role = $1 AND name = $2",
+									SQL_ARGS(ARG_OID(role), ARG_TEXT(name)));
+
+	return result->count > 0;
+}
+
+void
+deploy_await(int32 identity)
+{
+	catalog_run("INSERT INTO incr.awaited VALUES ($1) ON CONFLICT DO NOTHING",
+				SQL_ARGS(ARG_INT(identity)));
+}
+
+void
+deploy_arrive(int32 identity)
+{
+	catalog_run("DELETE FROM incr.awaited WHERE identity = $1", SQL_ARGS(ARG_INT(identity)));
+}
+
+static Bitmapset *
+identities_of(const SqlResult *result)
+{
+	Bitmapset *identities = NULL;
+
+	for (uint64 row = 0; row < result->count; row++)
+		identities = bms_add_member(identities, DatumGetInt32(sql_datum(result, row, 1)));
+	return identities;
+}
+
+Bitmapset *
+deploy_awaited_models(void)
+{
+	return identities_of(catalog_run("SELECT identity FROM incr.awaited", NULL));
+}
+
+Bitmapset *
+project_stale_models(void)
+{
+	return identities_of(catalog_run(
+		"SELECT m.identity FROM " STATES " WHERE s.state IN ('new', 'stale', 'failed')", NULL));
+}
+
+Bitmapset *
+project_models_by_result(RunStatus status)
+{
+	return identities_of(catalog_run(
+		"SELECT m.identity FROM incr.model m,"
+		" LATERAL (SELECT run_id, status FROM incr.run_log WHERE identity = m.identity"
+		"          ORDER BY run_id DESC LIMIT 1) r"
+		" WHERE $1 = CASE WHEN r.status = 'running'"
+		"  AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) THEN 'error' ELSE r.status END",
+		SQL_ARGS(ARG_TEXT(run_status_name(status)))));
+}
+
+static List *
+remarks_of(const SqlResult *result)
+{
+	List *remarks = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+	{
+		Remark *remark = palloc(sizeof(Remark));
+
+		*remark = (Remark){DatumGetInt32(sql_datum(result, row, 1)), sql_text(result, row, 2)};
+		remarks = lappend(remarks, remark);
+	}
+	return remarks;
+}
+
+List *
+project_states(void)
+{
+	return remarks_of(catalog_run("SELECT m.identity, s.state FROM " STATES, NULL));
+}
+
+List *
+project_gaps(void)
+{
+	return remarks_of(catalog_run(
+		"SELECT m.identity, g.gap FROM incr.model m JOIN incr.build b USING (model_id),"
+		" LATERAL (SELECT CASE WHEN b.wall_clock THEN 'UTC' ELSE b.timezone END AS zone) z,"
+		" LATERAL ("
+		"  SELECT CASE WHEN m.strategy <> 'microbatch' THEN 'all rows'"
+		"   WHEN max(range_end) = 'infinity' AND count(*) = 1 THEN 'the rows without a time'"
+		"   ELSE format('%s %s from %s to %s', count(*),"
+		"    CASE count(*) WHEN 1 THEN 'batch' ELSE 'batches' END,"
+		"    to_char(min(range_start) AT TIME ZONE z.zone, 'YYYY-MM-DD HH24:MI'),"
+		"    coalesce(to_char(max(range_end) AT TIME ZONE z.zone, 'YYYY-MM-DD HH24:MI'),"
+		"     'the end')) END AS gap"
+		"  FROM incr.ledger WHERE model_id = m.model_id AND status = 'failed' HAVING count(*) > 0"
+		"  UNION ALL"
+		"  SELECT sum(key_count) || CASE sum(key_count) WHEN 1 THEN ' key' ELSE ' keys' END"
+		"  FROM incr.stale_keys WHERE model_id = m.model_id AND error IS NOT NULL"
+		"  HAVING count(*) > 0) g"
+		" WHERE m.standing = 'live' ORDER BY m.identity",
+		NULL));
+}
+
+bool
+project_is_built(int32 model_id)
+{
+	SqlResult *result = catalog_run(
+		"SELECT FROM incr.ledger WHERE model_id = $1"
+		" AND (status = 'built' OR row_count > 0 OR status <> 'failed' AND run_id <> 0) LIMIT 1",
+		SQL_ARGS(ARG_INT(model_id)));
+
+	return result->count > 0;
+}
+
+void
+project_forget_model(int32 identity)
+{
+	deploy_arrive(identity);
+}

@@ -1,0 +1,49 @@
+/*
+ * project.h
+ *	  What is kept, and asked, about many models at once.
+ */
+#ifndef INCR_PROJECT_H
+#define INCR_PROJECT_H
+
+#include "nodes/bitmapset.h"
+
+#include "catalog/history.h"
+#include "catalog/model.h"
+
+typedef struct SavedSelector
+{
+	const char *selector;
+	const char *exclude;	 /* or NULL */
+	const char *search_path; /* on which its names are found */
+} SavedSelector;
+
+extern SavedSelector *saved_selector_find(Oid role, const char *name); /* or NULL */
+extern void saved_selector_store(Oid role, const char *name, const SavedSelector *saved);
+extern bool saved_selector_remove(Oid role, const char *name);
+
+/* A deploy marks the models that it should define, and defining one takes its mark off. */
+extern void deploy_await(int32 identity);
+extern void deploy_arrive(int32 identity);
+
+/* These give sets of identities. */
+extern Bitmapset *deploy_awaited_models(void);
+extern Bitmapset *project_stale_models(void);				  /* a run has something to do */
+extern Bitmapset *project_models_by_result(RunStatus status); /* of their last runs */
+
+/* A phrase about one model. */
+typedef struct Remark
+{
+	int32 identity;
+	char *text;
+} Remark;
+
+extern List *project_states(void); /* of each model, as in incr.status */
+extern List *project_gaps(void);   /* which slices failed, for each model that has such */
+
+/* Whether a run has ever filled some of this version of a model. */
+extern bool project_is_built(int32 model_id);
+
+/* Remove what is kept here about a model that is dropped. */
+extern void project_forget_model(int32 identity);
+
+#endif

@@ -1,0 +1,15 @@
+/*
+ * modified.h
+ *	  Whether a model's definition differs from what was last built.
+ */
+#ifndef INCR_MODIFIED_H
+#define INCR_MODIFIED_H
+
+#include "catalog/model.h"
+
+extern bool model_is_new(const Model *model);
+
+/* A new one is, and so is one whose query no longer works.  This keeps no lock. */
+extern bool model_is_modified(const Model *model);
+
+#endif

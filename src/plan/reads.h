@@ -1,0 +1,19 @@
+/*
+ * reads.h
+ *	  What the text of a query reads.
+ */
+#ifndef INCR_READS_H
+#define INCR_READS_H
+
+#include "nodes/pg_list.h"
+
+/* The RangeVars in a raw SELECT that stand for relations, and not for WITH queries. */
+extern List *reads_names(Node *select);
+
+/* The OIDs of those that exist, as the current user and search path find them. */
+extern List *reads_of_query(const char *text);
+
+/* The OIDs of the relations that a view names. */
+extern List *reads_of_view(Oid view);
+
+#endif

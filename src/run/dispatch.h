@@ -1,0 +1,22 @@
+/*
+ * dispatch.h
+ *	  Carrying out a request for some models.
+ */
+#ifndef INCR_DISPATCH_H
+#define INCR_DISPATCH_H
+
+#include "run/request.h"
+
+/* How the caller chose the models. */
+typedef enum Choice
+{
+	CHOICE_NAMED,			 /* one, which runs even if it is not enabled */
+	CHOICE_CASCADE,			 /* the same, and those below it are run after its backfill */
+	CHOICE_SELECTED_BY_NAME, /* by a selector that is only its name */
+	CHOICE_SELECTED,
+} Choice;
+
+/* As request_execute, which takes the models as named or, for a schedule, as selected. */
+extern List *dispatch(Request *request, const List *models, Choice choice);
+
+#endif

@@ -1,0 +1,153 @@
+/*
+ * job.c
+ *	  One model's part in a request: what comes before its run, and the run.
+ */
+#include "postgres.h"
+
+#include "catalog/group_lock.h"
+#include "catalog/ledger.h"
+#include "catalog/options.h"
+#include "run/job.h"
+#include "run/readiness.h"
+
+#define NOT_READY "its ready_when is not true yet"
+
+typedef struct Prelude
+{
+	const Job *job;
+	const Host *host;
+	bool ready;
+	Reach reach;
+} Prelude;
+
+Request
+job_request(const Job *job, const Request *request)
+{
+	Request own = *request;
+
+	own.threads = job->threads;
+	own.full_refresh = job->full_refresh;
+	if (job->downstream)
+	{
+		own.command = COMMAND_RUN;
+		own.start[0] = own.end[0] = '\0';
+	}
+	return own;
+}
+
+/*
+ * Widen the reach to the model's batches.  A model that tracks all it reads finds by itself what
+ * its parents changed; any other is told.
+ */
+static void
+carry_reach(Prelude *prelude, const Model *model, const Bindings *bindings)
+{
+	const char *zone = option_text(model, "timezone");
+	const Recipe *recipe = recipe_make(model, bindings);
+	Goal goal = request_goal(prelude->host->request, model);
+	TimeRange range;
+
+	if (prelude->job->downstream)
+	{
+		goal.start = moment_of_instant(prelude->reach.start, zone);
+		goal.end = moment_of_instant(prelude->reach.end, zone);
+	}
+	range = calendar_widen(recipe->calendar, goal_range(&goal, recipe->calendar));
+	if (range.start >= range.end)
+		return;
+	prelude->reach = (Reach){point_to_instant(range.start, recipe->calendar, zone),
+							 point_to_instant(range.end, recipe->calendar, zone)};
+	if (prelude->job->downstream && tracking_assess(recipe)->blind_spots != NIL)
+		ledger_invalidate(model->id, range);
+}
+
+static void
+prepare(void *arg)
+{
+	Prelude *prelude = arg;
+	const Job *job = prelude->job;
+	const Model *model = model_by_identity(job->identity, STANDING_LIVE);
+	Bindings bindings;
+	Scope scope;
+
+	/* The run says that it is gone. */
+	if (model == NULL)
+		return;
+	bindings = request_bindings(prelude->host->request, model);
+	scope = model_enter(model);
+	if (job->cascades && model->strategy == STRATEGY_MICROBATCH)
+		carry_reach(prelude, model, &bindings);
+	if (job->gated && job->skip_reason[0] == '\0')
+		prelude->ready = readiness_test(model, &bindings);
+	scope_leave(scope);
+}
+
+static void
+log_failure(void *arg)
+{
+	const Run *run = arg;
+	const Request *request = run->host->request;
+	RunResult *result = &run->tally->result;
+	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
+
+	if (model == NULL)
+		return;
+	result->run_id =
+		history_open(model->identity, request->command == COMMAND_BACKFILL ? "backfill" : "run",
+					 NameStr(request->called_by), request_goal(request, model).as_of.instant);
+	history_update(result);
+}
+
+static RunResult
+fail(const Job *job, const Host *host, const ErrorData *error)
+{
+	Tally tally = {.result = {.identity = job->identity, .status = RUN_ERROR}};
+	Run run = {.host = host, .tally = &tally};
+
+	SpinLockInit(&tally.mutex);
+	tally_stop(&run, error);
+	step_require(host, log_failure, &run);
+	return tally.result;
+}
+
+static void
+keep_turn(void *arg)
+{
+	const Job *job = arg;
+
+	group_lock(job->owner, NameStr(job->group), true);
+}
+
+/* After an error, the lock goes with the worker, or with the caller's transaction. */
+static RunResult
+run_in_turn(const Job *job, const Host *host)
+{
+	const char *group = NameStr(job->group);
+	RunResult result;
+
+	if (group[0] != '\0' && host->commits)
+		step_require(host, keep_turn, unconstify(Job *, job));
+	else if (group[0] != '\0')
+		group_lock(job->owner, group, false);
+	result = run_model(host, job->identity, NULL, false);
+	if (group[0] != '\0')
+		group_unlock(job->owner, group, host->commits);
+	return result;
+}
+
+JobResult
+job_run(const Job *job, const Host *host)
+{
+	Request request = job_request(job, host->request);
+	Host own = {&request, host->commits, host->progress};
+	Prelude prelude = {job, &own, true, job->reach};
+	ErrorData *error = job->gated || job->cascades ? step_attempt(&own, prepare, &prelude) : NULL;
+	const char *skip_reason = job->skip_reason[0] != '\0' ? job->skip_reason
+							  : !prelude.ready			  ? NOT_READY
+														  : NULL;
+	RunResult result = skip_reason != NULL ? run_model(&own, job->identity, skip_reason, false)
+					   : error != NULL	   ? fail(job, &own, error)
+										   : run_in_turn(job, &own);
+
+	return (JobResult){result, skip_reason != NULL || result.status == RUN_ERROR, prelude.reach};
+}

@@ -1,0 +1,63 @@
+/*
+ * readiness.c
+ *	  The option ready_when.
+ */
+#include "postgres.h"
+
+#include "catalog/options.h"
+#include "run/readiness.h"
+#include "util/sql.h"
+
+static void
+name_option(void *arg)
+{
+	errcontext("option ready_when of model \"%s\"", ((const Model *) arg)->name);
+}
+
+/* NULL if the model has none. */
+static Query *
+analyze_condition(const Model *model, const Bindings *bindings)
+{
+	const char *text = option_text(model, "ready_when");
+	ErrorContextCallback context = {error_context_stack, name_option, unconstify(Model *, model)};
+	ModelQuery *query;
+
+	if (text == NULL)
+		return NULL;
+	error_context_stack = &context;
+	query = query_analyze(text, bindings);
+	error_context_stack = context.previous;
+
+	if (query->columns->natts != 1 || TupleDescAttr(query->columns, 0)->atttypid != BOOLOID)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("ready_when of model \"%s\" must return one boolean column", model->name),
+				 errhint("Write it as SELECT EXISTS (...), or select a comparison.")));
+	return query->uses_window ? query_bind_window(query->tree, DT_NOBEGIN, DT_NOEND) : query->tree;
+}
+
+void
+readiness_check(const Model *model, const Bindings *bindings)
+{
+	(void) analyze_condition(model, bindings);
+}
+
+static void
+note_row(TupleTableSlot *row, void *all_true)
+{
+	bool isnull;
+	Datum value = slot_getattr(row, 1, &isnull);
+
+	if (isnull || !DatumGetBool(value))
+		*(bool *) all_true = false;
+}
+
+bool
+readiness_test(const Model *model, const Bindings *bindings)
+{
+	const Query *condition = analyze_condition(model, bindings);
+	bool all_true = true;
+
+	return condition == NULL ||
+		   (sql_scan_tree(condition, NULL, note_row, &all_true) > 0 && all_true);
+}
