@@ -1,5 +1,5 @@
 -- A seeded random life of a tracked model: changes, failures, ranges, caps and a moving as_of.
--- Whenever the status is "ok", the table equals its query and the ledger counts its rows.
+-- Whenever a run leaves it "ok", the table equals its query and the ledger counts its rows.
 \set schema ledger
 \i sql/include/begin.sql
 
@@ -67,7 +67,8 @@ DECLARE
 BEGIN
     EXECUTE statement;
     COMMIT;
-    ok := (SELECT state = 'ok' FROM incr.status);
+    ok := (SELECT state = 'ok' FROM incr.status)
+          AND (SELECT command = 'run' FROM incr.runs ORDER BY run_id DESC LIMIT 1);
     INSERT INTO steps VALUES (life, DEFAULT, statement, ok, CASE WHEN ok THEN fault() END);
 END $$;
 
@@ -100,8 +101,8 @@ BEGIN
 END $$;
 
 SELECT setseed(0.1026);
-CALL live(12);
+CALL live(25);
 SELECT DISTINCT ON (life) life, n, statement, fault FROM steps WHERE fault IS NOT NULL ORDER BY life, n;
-SELECT count(DISTINCT life) AS lives, count(*) FILTER (WHERE checked) >= 24 AS checked_often FROM steps;
+SELECT count(DISTINCT life) AS lives, count(*) FILTER (WHERE checked) >= 50 AS checked_often FROM steps;
 
 DROP SCHEMA ledger CASCADE;

@@ -37,7 +37,25 @@ sub errors_of
 	return map { [ slurp_file("$_->[0].err") =~ /((?:ERROR|FATAL|PANIC|error): .*)/g ] } @runs;
 }
 
+# A script that repeats some PL/pgSQL, a transaction at a time, until the table finished has a row.
+sub until_finished
+{
+	my ($body) = @_;
+
+	return <<"END";
+DO \$\$
+BEGIN
+    WHILE NOT EXISTS (TABLE finished) LOOP
+        $body
+        COMMIT;
+        PERFORM pg_sleep(0.002);
+    END LOOP;
+END \$\$;
+END
+}
+
 user_sql($node, <<'END');
+CREATE TABLE finished ();
 CREATE TABLE ev AS
 SELECT n AS id, timestamptz '2025-01-01' + n * interval '1 day' AS ts, 0 AS v FROM generate_series(0, 3) n;
 CREATE INDEX ON ev (ts);
@@ -71,29 +89,47 @@ INSERT INTO ev VALUES (-1, NULL, 0);
 SELECT incr.create_model('growing', 'TABLE ev', event_time => 'ts',
                          config => '{"partition_size": "day", "indexes": [{"columns": ["id"]}]}');
 SELECT incr.run_model('growing');
-CREATE TABLE finished ();
 END
 	my $writer = join q{}, map { <<"END" } 4 .. 23;
 INSERT INTO ev VALUES ($_, timestamptz '2025-01-01' + $_ * interval '1 day', 0);
 UPDATE ev SET v = v + 1;
 SELECT incr.run_model('growing', full_refresh => $_ % 5 = 0, threads => 2);
 END
-	my $reader = <<'END';
-DO $$
-BEGIN
-    WHILE NOT EXISTS (TABLE finished) LOOP
-        ASSERT (SELECT count(*) FROM growing WHERE ts IS NULL) = 1;
-        ASSERT (SELECT count(*) FROM growing WHERE id < 4) = 5;
-        COMMIT;
-        PERFORM pg_sleep(0.002);
-    END LOOP;
-END $$;
+	my $reader = until_finished(<<'END');
+ASSERT (SELECT count(*) FROM growing WHERE ts IS NULL) = 1;
+ASSERT (SELECT count(*) FROM growing WHERE id < 4) = 5;
 END
 	my ($of_writer, @of_readers) =
 	  errors_of($writer . 'INSERT INTO finished DEFAULT VALUES;', $reader, $reader);
 	is_deeply([ map { @{$_} } @of_readers ], [], 'readers always see each old row once');
 	is_deeply($of_writer, [], 'each run succeeds');
 	oracle_ok($node, 'growing', 'the table is right');
+};
+
+subtest 'T9: a key is there once while its row moves during threaded runs' => sub {
+	user_sql($node, <<'END');
+TRUNCATE finished;
+CREATE TABLE moving AS
+SELECT n AS id, timestamptz '2025-01-25' + n % 12 * interval '1 day' AS ts FROM generate_series(1, 60) n;
+CREATE INDEX ON moving (ts);
+SELECT incr.create_model('moved', 'TABLE moving', event_time => 'ts', unique_key => 'id');
+SELECT incr.run_model('moved');
+END
+	my $runner = "SELECT incr.run_model('moved', threads => 3);\n" x 25;
+	my $writer = until_finished(<<'END');
+UPDATE moving SET ts = timestamptz '2025-01-25' + floor(random() * 12) * interval '1 day'
+WHERE random() < 0.3;
+END
+	my $reader = until_finished('ASSERT (SELECT count(*) = count(DISTINCT id) FROM moved);');
+	my ($of_runner, $of_writer, $of_reader) =
+	  errors_of($runner . 'INSERT INTO finished DEFAULT VALUES;', $writer, $reader);
+
+	is_deeply($of_reader, [], 'the reader never sees a key twice');
+	is_deeply($of_writer, [], 'no write fails');
+	is_deeply([ grep { !/ERROR: +40001:/ } @{$of_runner} ],
+		[], 'a run fails only with a serialization failure, which asks for another');
+	user_sql($node, q{SELECT incr.run_model('moved', threads => 3)});
+	oracle_ok($node, 'moved', 'the table is right');
 };
 
 done_testing();

@@ -8,8 +8,9 @@ use warnings;
 use IncrTest qw(start_node user_sql user_error oracle_ok);
 use Test::More;
 
-my $data = $ENV{INCRMODEL_FLIGHTS} // '../shared/data';
-plan skip_all => 'INCRMODEL_FLIGHTS names no directory with the flights' if !-r "$data/load.sql";
+my $data = $ENV{INCRMODEL_FLIGHTS};
+plan skip_all => 'INCRMODEL_FLIGHTS names no directory with the flights'
+  if !$data || !-r "$data/load.sql";
 
 my $node = start_node('flights');
 user_sql($node, "\\cd '$data'\n\\i load.sql");

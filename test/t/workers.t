@@ -168,6 +168,18 @@ subtest 'a long run prints progress notices, and obeys statement_timeout' => sub
 	open_gates();
 };
 
+subtest 'a long inline run says that it commits nothing before its end' => sub {
+	gated_model('inline', 3);
+	close_gate(2);
+	my $client = start_client('caller', "BEGIN; SELECT status FROM incr.run_model('inline', $NOW); COMMIT");
+	await_gate(2);
+	is(user_sql($node, 'SELECT count(*) FROM inline'), 0, 'no batch shows yet');
+	await(q{now() > query_start + '6 seconds' FROM pg_stat_activity WHERE application_name = 'caller'});
+	open_gates();
+	is(finish_client($client), 'success', 'it finishes');
+	like($client->{err}, qr/NOTICE: .*transaction/s, 'with a notice');
+};
+
 subtest 'T33: the workers of a terminated caller stop' => sub {
 	gated_model('orphan', 20);
 	close_gate($_) for 4 .. 20;
