@@ -175,16 +175,18 @@ constant(Oid type, Oid collation, Datum value)
 }
 
 static Expr *
-time_bound(Expr *expr, Comparison how, int strategy, TimePoint point)
+range_bound(Expr *expr, Comparison how, int strategy, int64 point)
 {
+	if (key_is_integer(how.type))
+		return filter_compare(expr, how, strategy,
+							  constant(INT8OID, InvalidOid, Int64GetDatum(point)), INT8OID);
 	return filter_compare(expr, how, strategy,
 						  constant(how.type, InvalidOid, axis_to_datum(point, how.type)), how.type);
 }
 
 Expr *
-filter_times(Expr *expr, Span span)
+filter_ranges(Expr *expr, Comparison how, Span span)
 {
-	Comparison how = comparison_for(expr);
 	List *choices = NIL;
 
 	for (int i = 0; i < span.ranges->count; i++)
@@ -194,9 +196,9 @@ filter_times(Expr *expr, Span span)
 
 		if (range.start != DT_NOBEGIN)
 			bounds =
-				lappend(bounds, time_bound(expr, how, BTGreaterEqualStrategyNumber, range.start));
+				lappend(bounds, range_bound(expr, how, BTGreaterEqualStrategyNumber, range.start));
 		if (range.end != DT_NOEND)
-			bounds = lappend(bounds, time_bound(expr, how, BTLessStrategyNumber, range.end));
+			bounds = lappend(bounds, range_bound(expr, how, BTLessStrategyNumber, range.end));
 		if (bounds == NIL && !span.has_null)
 			return filter_null_test(expr, IS_NOT_NULL);
 		choices = lappend(choices, make_ands_explicit(bounds));

@@ -47,7 +47,7 @@ extern Expr *filter_null_test(Expr *expr, NullTestType test);
 extern Expr *filter_any_of(List *conditions);
 
 /* These are exact, and an index or a partition key on the expression can serve them. */
-extern Expr *filter_times(Expr *expr, Span span);
+extern Expr *filter_ranges(Expr *expr, Comparison how, Span span); /* of a time or an integer */
 extern Expr *filter_key_column(Expr *expr, Comparison how, const KeySet *keys, int position,
 							   bool with_null);
 

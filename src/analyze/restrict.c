@@ -16,7 +16,7 @@
 #include "analyze/expr.h"
 #include "analyze/tree.h"
 
-/* Times or keys. */
+/* Keys, or else ranges of times or of numbers. */
 typedef struct Slice
 {
 	Span span;
@@ -30,10 +30,10 @@ direct_filter(const Fact *fact, Expr *expr, const Slice *slice)
 {
 	Span span = slice->span;
 
-	if (!fact->is_time)
+	if (slice->keys != NULL)
 		return filter_key_column(expr, fact->how, slice->keys, fact->column, fact->accepts_null);
 	span.has_null &= fact->accepts_null;
-	return filter_times(expr, steps_preimage(fact->steps, span));
+	return filter_ranges(expr, fact->how, fact->is_time ? steps_preimage(fact->steps, span) : span);
 }
 
 static Query *
@@ -171,17 +171,34 @@ aggregates_exactly(const Lineage *lineage, Span span)
 	return fact != NULL && IsA(fact->expr, Var) && steps_invert_tightly(fact->steps, span);
 }
 
+static Query *
+restrict_to_span(const Query *tree, Lineage *lineage, Span span)
+{
+	Slice slice = {.span = span};
+	Expr *output = linitial(lineage->outputs);
+
+	return restrict_tree(tree, lineage, &slice, filter_ranges(output, comparison_for(output), span),
+						 span.has_null ? bms_make_singleton(0) : NULL);
+}
+
 Query *
 restrict_to_ranges(const Query *tree, const TimeColumn *time, const RangeSet *ranges)
 {
-	Slice slice = {.span = span_from_axis(ranges)};
-	Lineage *lineage = lineage_of_time(tree, time, slice.span.has_null);
+	Span span = span_from_axis(ranges);
+	Lineage *lineage = lineage_of_time(tree, time, span.has_null);
 
-	if (aggregates_exactly(lineage, slice.span))
+	if (aggregates_exactly(lineage, span))
 		tree_fence(lineage->tree);
-	return restrict_tree(tree, lineage, &slice,
-						 filter_times(linitial(lineage->outputs), slice.span),
-						 slice.span.has_null ? bms_make_singleton(0) : NULL);
+	return restrict_to_span(tree, lineage, span);
+}
+
+Query *
+restrict_to_numbers(const Query *tree, AttrNumber column, const RangeSet *ranges, bool with_null)
+{
+	Lineage *lineage =
+		lineage_of_keys(tree, list_make1_int(column), with_null ? bms_make_singleton(0) : NULL);
+
+	return restrict_to_span(tree, lineage, (Span){rangeset_copy(ranges), with_null});
 }
 
 Query *

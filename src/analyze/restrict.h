@@ -31,6 +31,10 @@ typedef struct TimeColumn
 /* The rows whose time is in the set.  Past a few dozen ranges the filter gets slow. */
 extern Query *restrict_to_ranges(const Query *tree, const TimeColumn *time, const RangeSet *ranges);
 
+/* The same for a column of an integer type.  DT_NOBEGIN and DT_NOEND stand for no bound. */
+extern Query *restrict_to_numbers(const Query *tree, AttrNumber column, const RangeSet *ranges,
+								  bool with_null);
+
 /*
  * The rows whose columns (a list of attribute numbers) equal one of the keys; NULL matches NULL.
  * The keys are distinct, have the columns' types, and are few enough to become constants.
