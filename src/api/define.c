@@ -15,12 +15,15 @@
 #include "plan/graph.h"
 #include "plan/selector.h"
 #include "run/lifecycle.h"
+#include "run/succession.h"
 #include "util/json.h"
 #include "util/text.h"
 
 PG_FUNCTION_INFO_V1(incr_create_model);
 PG_FUNCTION_INFO_V1(incr_alter_model);
 PG_FUNCTION_INFO_V1(incr_drop_model);
+PG_FUNCTION_INFO_V1(incr_rollback);
+PG_FUNCTION_INFO_V1(incr_unbuilt);
 PG_FUNCTION_INFO_V1(incr_definition);
 PG_FUNCTION_INFO_V1(incr_forget_dropped);
 
@@ -110,6 +113,22 @@ incr_drop_model(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("drop_model()");
 	lifecycle_drop(argument_model(fcinfo, 0), argument_flag(fcinfo, 1), argument_flag(fcinfo, 2));
 	PG_RETURN_VOID();
+}
+
+Datum
+incr_rollback(PG_FUNCTION_ARGS)
+{
+	PreventCommandIfReadOnly("rollback()");
+	succession_roll_back(argument_model(fcinfo, 0));
+	PG_RETURN_VOID();
+}
+
+Datum
+incr_unbuilt(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot read a model that is waiting for a relation that it reads"),
+					errhint("Run it, once that relation exists.")));
 }
 
 Datum

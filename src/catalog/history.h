@@ -40,6 +40,7 @@ typedef struct RunResult
 	RowCounts rows;
 	int64 duration; /* microseconds */
 	int sqlerrcode; /* of the first failure */
+	int headline_size; /* if that was of the run as a whole: where its detail starts, after ": " */
 	char message[RESULT_MESSAGE_SIZE];
 	char hint[RESULT_HINT_SIZE];
 } RunResult;

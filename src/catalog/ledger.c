@@ -1,6 +1,6 @@
 /*
  * ledger.c
- *	  What is built of a model, and what it was built from.
+ *	  Which slices of a model are built.
  */
 #include "postgres.h"
 
@@ -192,28 +192,4 @@ ledger_take_invalidations(int32 model_id, bool peek)
 		peek ? "SELECT range_start, range_end FROM incr.invalidation WHERE model_id = $1"
 			 : "DELETE FROM incr.invalidation WHERE model_id = $1 RETURNING range_start, range_end",
 		SQL_ARGS(ARG_INT(model_id))));
-}
-
-char *
-ledger_fingerprint(int32 model_id)
-{
-	SqlResult *result = catalog_run("SELECT fingerprint FROM incr.build WHERE model_id = $1",
-									SQL_ARGS(ARG_INT(model_id)));
-
-	return result->count > 0 ? sql_text(result, 0, 1) : NULL;
-}
-
-/*
- * Every run writes the row, changed or not.  A run under an old snapshot then gets a serialization
- * failure, where it would have missed the rows of another run and stored them twice.
- */
-void
-ledger_describe_build(int32 model_id, const char *fingerprint, bool wall_clock, const char *zone,
-					  const List *untracked)
-{
-	catalog_run("INSERT INTO incr.build VALUES ($1, clock_timestamp(), $2, $3, $4, $5)"
-				" ON CONFLICT (model_id) DO UPDATE SET checked_at = excluded.checked_at,"
-				" fingerprint = $2, wall_clock = $3, timezone = $4, untracked = $5",
-				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(fingerprint), ARG_BOOL(wall_clock),
-						 ARG_TEXT(zone), sql_texts_arg(untracked)));
 }

@@ -1,13 +1,11 @@
 /*
  * ledger.h
- *	  What is built of a model, and what it was built from.
+ *	  Which slices of a model are built.
  *
  * Writers hold the model's run lock and, while a run has several workers, its write lock too.
  */
 #ifndef INCR_LEDGER_H
 #define INCR_LEDGER_H
-
-#include "nodes/pg_list.h"
 
 #include "slice/calendar.h"
 
@@ -57,10 +55,5 @@ extern void ledger_adjust_row_count(int32 model_id, int64 change);
 /* These need no lock. */
 extern void ledger_invalidate(int32 model_id, TimeRange range);
 extern RangeSet *ledger_take_invalidations(int32 model_id, bool peek);
-
-/* The fingerprint of the definition that the ledger speaks of; NULL before the first run. */
-extern char *ledger_fingerprint(int32 model_id);
-extern void ledger_describe_build(int32 model_id, const char *fingerprint, bool wall_clock,
-								  const char *zone, const List *untracked);
 
 #endif

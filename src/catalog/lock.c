@@ -15,6 +15,7 @@
 /* The last field of a lock's tag, where the server's own functions put 1 or 2. */
 typedef enum LockSpace
 {
+	LOCK_SPACE_NAME = 26970,
 	LOCK_SPACE_RUN = 26989,
 	LOCK_SPACE_LIVE_RUN = 26990,
 	LOCK_SPACE_WRITE = 26991,
@@ -90,6 +91,28 @@ void
 lock_release_run(int32 identity)
 {
 	release(make_tag(LOCK_SPACE_RUN, identity, 0));
+}
+
+Model *
+lock_for_change(const Model *model)
+{
+	Model *current;
+
+	model_check_owner(model);
+	(void) lock_run(model, false, true);
+	current = model_by_identity(model->identity, STANDING_LIVE);
+	if (current == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("model \"%s\" has just been dropped", model->name)));
+	return current;
+}
+
+void
+lock_name(Oid schema, const char *name)
+{
+	uint32 hash = hash_bytes((const unsigned char *) name, (int) strlen(name));
+
+	acquire(make_tag(LOCK_SPACE_NAME, schema, hash), ExclusiveLock, false);
 }
 
 static LOCKTAG

@@ -15,6 +15,12 @@
 extern bool lock_run(const Model *model, bool keep, bool wait);
 extern void lock_release_run(int32 identity);
 
+/* Check that the user owns the model, take its run lock, and read it again. */
+extern Model *lock_for_change(const Model *model);
+
+/* Held by whoever may be about to define a model of this name, until the transaction ends. */
+extern void lock_name(Oid schema, const char *name);
+
 /* Held while a run is alive, for the view incr.live_run. */
 extern void lock_live_run(int64 run_id);
 extern void lock_release_live_run(int64 run_id);

@@ -20,7 +20,7 @@
 
 #define SELECT_MODELS                                                                              \
 	"SELECT model_id, relation, strategy, query, search_path, date_style, config, identity,"  \
-	" standing FROM incr.model"
+	" standing, last_owner FROM incr.model"
 
 static const char *const standings[] = {
 	[STANDING_LIVE] = "live", [STANDING_NEXT] = "next", [STANDING_PREVIOUS] = "previous"};
@@ -39,8 +39,9 @@ static const char *const pinned_settings[][2] = {
 	{"xmloption", "content"},
 };
 
+/* All but what only its relation can say. */
 static Model *
-ids_from_row(const SqlResult *result, uint64 row)
+stored_model(const SqlResult *result, uint64 row)
 {
 	Model *model = palloc0(sizeof(Model));
 
@@ -48,6 +49,13 @@ ids_from_row(const SqlResult *result, uint64 row)
 	model->identity = DatumGetInt32(sql_datum(result, row, 8));
 	while (strcmp(standings[model->standing], sql_text(result, row, 9)) != 0)
 		model->standing++;
+	model->relid = DatumGetObjectId(sql_datum(result, row, 2));
+	model->owner = DatumGetObjectId(sql_datum(result, row, 10));
+	model->strategy = strategy_by_name(sql_text(result, row, 3));
+	model->query = sql_text(result, row, 4);
+	model->search_path = sql_text(result, row, 5);
+	model->date_style = sql_text(result, row, 6);
+	model->config = DatumGetJsonbPCopy(sql_datum(result, row, 7));
 	return model;
 }
 
@@ -62,17 +70,10 @@ model_from_row(const SqlResult *result, uint64 row)
 	if (!HeapTupleIsValid(tuple))
 		return NULL;
 	relation = (Form_pg_class) GETSTRUCT(tuple);
-	model = ids_from_row(result, row);
-	model->relid = relation->oid;
+	model = stored_model(result, row);
 	model->owner = relation->relowner;
 	model->name = pstrdup(NameStr(relation->relname));
 	ReleaseSysCache(tuple);
-
-	model->strategy = strategy_by_name(sql_text(result, row, 3));
-	model->query = sql_text(result, row, 4);
-	model->search_path = sql_text(result, row, 5);
-	model->date_style = sql_text(result, row, 6);
-	model->config = DatumGetJsonbPCopy(sql_datum(result, row, 7));
 	return model;
 }
 
@@ -125,7 +126,7 @@ model_list_dropped(void)
 	List *models = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
-		models = lappend(models, ids_from_row(result, row));
+		models = lappend(models, stored_model(result, row));
 	return models;
 }
 
@@ -201,16 +202,16 @@ model_by_name(const char *name)
 #define MODEL_ARGS(model)                                                                          \
 	ARG_OID((model)->relid), ARG_TEXT(strategy_name((model)->strategy)), ARG_TEXT((model)->query), \
 		ARG_TEXT((model)->search_path), ARG_TEXT((model)->date_style),                             \
-		ARG(JSONBOID, JsonbPGetDatum((model)->config)), ARG_TEXT(standings[(model)->standing])
+		ARG(JSONBOID, JsonbPGetDatum((model)->config)), ARG_TEXT(standings[(model)->standing]), ARG_OID((model)->owner)
 
 void
 model_insert(Model *model)
 {
 	SqlResult *result = catalog_run(
 		"INSERT INTO incr.model (model_id, identity, relation, strategy, query, search_path,"
-		" date_style, config, standing, created_at, changed_at)"
-		" SELECT id, coalesce(nullif($8, 0), id), $1, $2, $3, $4, $5, $6, $7,"
-		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $8), clock_timestamp()),"
+		" date_style, config, standing, last_owner, created_at, changed_at)"
+		" SELECT id, coalesce(nullif($9, 0), id), $1, $2, $3, $4, $5, $6, $7, $8,"
+		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $9), clock_timestamp()),"
 		"  clock_timestamp() FROM nextval('incr.model_model_id_seq') id RETURNING model_id, identity",
 		SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->identity)));
 
@@ -222,9 +223,44 @@ void
 model_update(const Model *model)
 {
 	catalog_run("UPDATE incr.model SET relation = $1, strategy = $2, query = $3, search_path = $4,"
-				" date_style = $5, config = $6, standing = $7, changed_at = clock_timestamp()"
-" WHERE model_id = $8",
+				" date_style = $5, config = $6, standing = $7, last_owner = $8,"
+" changed_at = clock_timestamp()"
+" WHERE model_id = $9",
 				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->id)));
+}
+
+void
+model_note_owner(const Model *model)
+{
+	catalog_run("UPDATE incr.model SET last_owner = $2 WHERE model_id = $1 AND last_owner <> $2",
+				SQL_ARGS(ARG_INT(model->id), ARG_OID(model->owner)));
+}
+
+TimestampTz
+model_changed_at(const Model *model)
+{
+	SqlResult *result = catalog_run("SELECT changed_at FROM incr.model WHERE model_id = $1",
+									SQL_ARGS(ARG_INT(model->id)));
+
+	return result->count > 0 ? DatumGetTimestampTz(sql_datum(result, 0, 1)) : 0;
+}
+
+bool
+model_same_definition(const Model *a, const Model *b)
+{
+	return strcmp(text_trim(a->query), text_trim(b->query)) == 0 &&
+		   strcmp(a->search_path, b->search_path) == 0 && strcmp(a->date_style, b->date_style) == 0 &&
+		   compareJsonbContainers(&a->config->root, &b->config->root) == 0;
+}
+
+void
+model_take_definition(Model *model, const Model *from)
+{
+	model->strategy = from->strategy;
+	model->query = from->query;
+	model->search_path = from->search_path;
+	model->date_style = from->date_style;
+	model->config = from->config;
 }
 
 void

@@ -5,6 +5,7 @@
 #ifndef INCR_MODEL_H
 #define INCR_MODEL_H
 
+#include "datatype/timestamp.h"
 #include "nodes/primnodes.h"
 #include "utils/jsonb.h"
 
@@ -42,13 +43,18 @@ extern Model *model_by_relation(Oid relid); /* a live one */
 extern Model *model_by_name(const char *name); /* as typed; raises an error if there is none */
 extern List *model_list(void);				   /* the live ones, oldest first */
 
-extern List *model_list_dropped(void); /* of any standing, with only that and their two ids set */
+extern List *model_list_dropped(void); /* of any standing; with no name, and the last known owner */
 
 extern RangeVar *model_parse_name(const char *name);
 
 extern void model_insert(Model *model); /* sets its id and, if that is 0, its identity */
 extern void model_update(const Model *model);
 extern void model_delete(int32 id); /* with its ledger and, if it is live, its log of runs */
+extern void model_note_owner(const Model *model);
+extern TimestampTz model_changed_at(const Model *model); /* the last model_update */
+
+extern bool model_same_definition(const Model *a, const Model *b);
+extern void model_take_definition(Model *model, const Model *from);
 
 extern bool model_may_run(const Model *model, Oid role);
 extern bool model_may_read(const Model *model, Oid role);

@@ -46,7 +46,7 @@ tracking_assess(const Recipe *recipe)
 	ListCell *cell;
 
 	tracking->sources = recipe_sources(recipe);
-	if (model->strategy == STRATEGY_VIEW)
+	if (!strategy_in(model->strategy, FOR_STORED))
 		return tracking;
 	if (option_is(model, "track_changes", "false"))
 	{
@@ -115,7 +115,8 @@ tracking_witness(const Recipe *recipe)
 	List *tracked = NIL;
 	ListCell *cell;
 
-	if (option_is(recipe->model, "track_changes", "false"))
+	if (option_is(recipe->model, "track_changes", "false") ||
+		!strategy_in(recipe->model->strategy, FOR_STORED))
 		return;
 	foreach (cell, sources_for_whole(recipe->query->tree))
 	{
@@ -176,27 +177,17 @@ mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
 
 /* Why the stored rows cannot be built on, whatever the sources did; or NULL. */
 static char *
-check_definition(const Recipe *recipe, const Tracking *tracking, bool peek)
+check_stored_rows(const Recipe *recipe, const Tracking *tracking, bool peek)
 {
 	const Model *model = recipe->model;
-	const char *built = ledger_fingerprint(model->id);
-	const char *wanted = recipe_fingerprint(recipe);
-	char *tampered = model->strategy != STRATEGY_VIEW ? guard_check(model, peek) : NULL;
-	List *untracked = NIL;
-	ListCell *cell;
+	const Change *change = tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
+	char *tampered = NULL;
 
-	foreach (cell, tracking->blind_spots)
-		untracked = lappend(untracked, tracking_describe(lfirst(cell)));
-	if (!peek)
-		ledger_describe_build(model->id, wanted,
-							  recipe->calendar != NULL && recipe->calendar->zone == NULL,
-							  option_text(model, "timezone"), untracked);
-
-	if (built == NULL)
-		return "never built";
-	if (strcmp(built, wanted) != 0 || (peek && !shape_fits(recipe)))
-		return "the definition changed";
-	return tampered;
+	if (strategy_in(model->strategy, FOR_MIRROR_TABLES) && change->remedy < REMEDY_REPLACE)
+		tampered = guard_check(model, peek);
+	if (model->strategy == STRATEGY_MATERIALIZED_VIEW && shape_is_blank(model))
+		tampered = "it is not populated";
+	return change->remedy >= REMEDY_RECOMPUTE ? change_summary(change) : tampered;
 }
 
 static void
@@ -220,7 +211,7 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 	marks->invalidated = rangeset_create();
 	if (recipe->slice != NIL)
 		marks->keys = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
-	marks->everything = check_definition(recipe, tracking, peek);
+	marks->everything = check_stored_rows(recipe, tracking, peek);
 	if (mode == CLAIM_DEFINITION)
 		return marks;
 

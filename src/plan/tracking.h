@@ -5,7 +5,7 @@
 #ifndef INCR_TRACKING_H
 #define INCR_TRACKING_H
 
-#include "analyze/recipe.h"
+#include "plan/change.h"
 #include "util/sorter.h"
 
 /* Something that the result depends on, and whose changes are not seen. */
@@ -21,6 +21,7 @@ typedef struct Tracking
 	List *sources;
 	List *tracked;	   /* those of them that are */
 	List *blind_spots; /* with none, a slice stays right until a change marks it */
+	const Change *change; /* of the definition, if the caller has assessed it already */
 } Tracking;
 
 /* What has gone stale since the last claim. */

@@ -165,7 +165,7 @@ isolate_whole(Run *run)
 {
 	RunPlan plan = {0};
 
-	if (step_as_owner(run, list_every_key, &plan) != NULL)
+	if (run->all_or_nothing || step_as_owner(run, list_every_key, &plan) != NULL)
 		return false;
 	run->tally->result.planned = plan_batches(&plan);
 	for (int i = 0; i < plan.count; i++)

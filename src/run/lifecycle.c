@@ -5,23 +5,24 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "pgtime.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
-#include "capture/capture.h"
 #include "capture/guard.h"
 #include "catalog/lock.h"
 #include "catalog/options.h"
+#include "plan/change.h"
 #include "plan/graph.h"
 #include "run/cron.h"
 #include "run/lifecycle.h"
+#include "run/succession.h"
 #include "run/vet.h"
-#include "util/text.h"
-#include "write/indexes.h"
+#include "write/configuration.h"
 #include "write/shape.h"
+#include "write/version.h"
 
 static const char *
 client_zone(void)
@@ -40,37 +41,16 @@ create(RangeVar *name, Model *model)
 	model->name = name->relname;
 	scope = model_enter(model);
 	recipe = vet_definition(model, zone);
-	model->relid = shape_create(name, recipe);
+	model->relid = recipe != NULL ? shape_create(name, recipe, NIL) : shape_create_placeholder(name);
 	model_insert(model);
-	if (model->strategy != STRATEGY_VIEW)
-		guard_protect(model, model->relid);
-	if (model->strategy != STRATEGY_VIEW && recipe != NULL)
-		(void) indexes_sync(recipe, NULL);
+	version_guard(model);
+	if (recipe != NULL)
+		(void) configuration_apply(recipe, NULL);
+
+	/* A view holds its query from the start. */
+	if (recipe != NULL && !strategy_in(model->strategy, FOR_TABLES))
+		change_record(recipe, change_assess(recipe, NULL), &(Goal){0}, NIL);
 	scope_leave(scope);
-}
-
-/* Wait for any run to end, and read the model again. */
-static Model *
-lock_for_change(const Model *model)
-{
-	Model *current;
-
-	model_check_owner(model);
-	(void) lock_run(model, false, true);
-	current = model_by_identity(model->identity, STANDING_LIVE);
-	if (current == NULL)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("model \"%s\" has just been dropped", model->name)));
-	return current;
-}
-
-static bool
-same_definition(const Model *a, const Model *b)
-{
-	return strcmp(text_trim(a->query), text_trim(b->query)) == 0 &&
-		   strcmp(a->search_path, b->search_path) == 0 &&
-		   strcmp(a->date_style, b->date_style) == 0 &&
-		   compareJsonbContainers(&a->config->root, &b->config->root) == 0;
 }
 
 static Outcome
@@ -80,7 +60,7 @@ redefine(const Model *model, Model *wanted)
 	Scope scope;
 
 	model_check_owner(model);
-	if (same_definition(model, wanted))
+	if (model_same_definition(model, wanted))
 		return OUTCOME_UNCHANGED;
 
 	model = lock_for_change(model);
@@ -99,18 +79,16 @@ redefine(const Model *model, Model *wanted)
 Outcome
 lifecycle_define(RangeVar *name, Model *wanted)
 {
-	Oid relid = RangeVarGetRelid(name, NoLock, true);
-	Model *model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+	/* As CREATE TABLE does, go by the first schema of the path, whatever the later ones hold. */
 	Oid schema = RangeVarGetCreationNamespace(name);
+	Oid relid;
+	Model *model;
 
 	wanted->strategy = strategy_choose(wanted->config);
-
-	/* As CREATE TABLE does, go by the first schema of the path, whatever the later ones hold. */
-	if (model == NULL || get_rel_namespace(relid) != schema)
-	{
-		relid = get_relname_relid(name->relname, schema);
-		model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
-	}
+	if (!OidIsValid(get_relname_relid(name->relname, schema)))
+		lock_name(schema, name->relname);
+	relid = get_relname_relid(name->relname, schema);
+	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
 	if (model != NULL)
 		return redefine(model, wanted);
 
@@ -147,10 +125,11 @@ lifecycle_alter(const Model *model, const List *typed_options)
 static void
 forget(const Model *model)
 {
-	capture_remove(model->id);
-	if (model->standing == STANDING_LIVE)
-		cron_forget_model(model->identity);
-	model_delete(model->id);
+	version_forget(model);
+	if (model->standing != STANDING_LIVE)
+		return;
+	cron_forget_model(model->identity);
+	succession_drop_all(model->identity);
 }
 
 static List *
@@ -197,11 +176,9 @@ void
 lifecycle_drop(const Model *model, bool keep_table, bool cascade)
 {
 	List *children;
-	const char *name;
 
 	check_stack_depth();
 	model = lock_for_change(model);
-	name = sql_relation_name(model->relid);
 	children = keep_table ? NIL : children_of(model);
 	if (keep_table)
 		guard_remove(model);
@@ -211,17 +188,41 @@ lifecycle_drop(const Model *model, bool keep_table, bool cascade)
 
 	drop_children(model, children, cascade);
 	if (get_rel_name(model->relid) != NULL)
-		sql_run(psprintf("DROP %s %s%s",
-						 get_rel_relkind(model->relid) == RELKIND_VIEW ? "VIEW" : "TABLE", name,
-						 cascade ? " CASCADE" : ""),
-				NULL);
+		shape_drop(model->relid, cascade);
 }
 
+static void
+leave_placeholder(void *arg)
+{
+	Model *model = arg;
+	Scope scope = scope_enter(GetUserId());
+	SqlResult *dropped = sql_run(
+		"SELECT address_names[1], address_names[2] FROM pg_event_trigger_dropped_objects()"
+		" WHERE classid = 'pg_class'::regclass AND objid = $1 AND objsubid = 0 AND NOT original",
+		SQL_ARGS(ARG_OID(model->relid)));
+
+	scope_leave(scope);
+	if (dropped->count == 0)
+		elog(ERROR, "the relation itself was dropped");
+	scope = scope_enter(model->owner);
+	model->relid =
+		shape_create_placeholder(makeRangeVar(sql_text(dropped, 0, 1), sql_text(dropped, 0, 2), -1));
+	scope_leave(scope);
+	model_update(model);
+}
+
+/* A view that went with a table beneath it stays a model, and its next run makes it again. */
 void
 lifecycle_forget_dropped(void)
 {
 	ListCell *cell;
 
 	foreach (cell, model_list_dropped())
-		forget(lfirst(cell));
+	{
+		Model *model = lfirst(cell);
+
+		if (model->standing != STANDING_LIVE || strategy_in(model->strategy, FOR_TABLES) ||
+			scope_attempt(leave_placeholder, model) != NULL)
+			forget(model);
+	}
 }

@@ -4,15 +4,16 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 
 #include "catalog/lock.h"
 #include "catalog/stale_keys.h"
 #include "run/run.h"
+#include "run/succession.h"
+#include "util/failure.h"
 #include "util/text.h"
-#include "write/indexes.h"
-#include "write/shape.h"
 
 typedef struct Course
 {
@@ -24,10 +25,8 @@ typedef struct Course
 	bool is_last;
 	bool locked;
 	bool has_work;
-	bool prepared;
-	bool indexes_missing;
-	RunPlan *plan;
-	char *summary;
+	bool has_next;
+	bool has_previous;
 } Course;
 
 /* The models that this process is running, innermost first. */
@@ -48,6 +47,7 @@ run_begin(Run *run, const Host *host, Model *model, Tally *tally)
 	run->bindings = request_bindings(host->request, model);
 	run->tally = tally;
 	run->context = CurrentMemoryContext;
+	run->may_create_temp = !InSecurityRestrictedOperation();
 }
 
 static bool
@@ -87,6 +87,26 @@ log_start(Course *course)
 		lock_live_run(result->run_id);
 }
 
+/* What is asked of the live version holds for a next one too. */
+static void
+look_for_versions(Course *course)
+{
+	Run *run = &course->run;
+	const Model *next = model_by_identity(course->identity, STANDING_NEXT);
+	const RangeSet *invalidated;
+
+	model_note_owner(run->model);
+	course->has_next = next != NULL;
+	course->has_previous = model_by_identity(course->identity, STANDING_PREVIOUS) != NULL;
+	if (next == NULL)
+		return;
+	invalidated = ledger_take_invalidations(run->model->id, true);
+	for (int i = 0; i < invalidated->count; i++)
+		ledger_invalidate(next->id, invalidated->ranges[i]);
+	if (run->goal.command == COMMAND_BACKFILL)
+		ledger_invalidate(next->id, RANGE_ALL);
+}
+
 static void
 open_run(void *arg)
 {
@@ -95,6 +115,7 @@ open_run(void *arg)
 	Run *run = &course->run;
 	Model *model = model_by_identity(course->identity, STANDING_LIVE);
 	MemoryContext context;
+	List *held_back;
 
 	if (model != NULL)
 		course->locked = lock_run(model, host->commits, !host->request->scheduled);
@@ -105,121 +126,51 @@ open_run(void *arg)
 	if (model == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model was dropped before its run began")));
+	held_back = change_keep_layout(model);
 	run_begin(run, host, model, &course->tally);
 	MemoryContextSwitchTo(context);
 
 	if (!course->locked)
 		course->skip_reason = "the model is being run already";
-	if (run->goal.command == COMMAND_RETRY && history_was_cut_short(model->identity))
+	else
+		look_for_versions(course);
+	if (course->locked && held_back != NIL)
+		ereport(WARNING, (errmsg("model \"%s\" keeps its old layout", model->name),
+						  errdetail("What differs: %s.", text_join(held_back, "; ")),
+						  errhint("Its option on_configuration_change is \"continue\".")));
+	if (run->goal.command == COMMAND_RETRY &&
+		(course->has_next || history_was_cut_short(model->identity)))
 		run->goal.command = COMMAND_RUN;
 	course->has_work = run->goal.command != COMMAND_RETRY || has_failures(model->id);
 	if (course->has_work)
 		log_start(course);
 }
 
-static char *
-summarize(const RunPlan *plan)
-{
-	if (plan->deferred > 0)
-		return psprintf("max_batches leaves " INT64_FORMAT " batches for later runs",
-						plan->deferred);
-	for (int i = 0; i < plan->count; i++)
-	{
-		if (plan->units[i].kind == UNIT_WHOLE || plan->units[i].reason == REASON_EVERYTHING)
-			return psprintf("recomputed everything: %s", plan_reason(plan, &plan->units[i]));
-	}
-	return NULL;
-}
-
 static void
-keep_plan(Course *course, const RunPlan *plan)
+retire_previous(Run *run, void *arg)
 {
-	MemoryContext context = MemoryContextSwitchTo(course->run.context);
-
-	course->plan = palloc(sizeof(RunPlan));
-	*course->plan = (RunPlan){.scan_once = plan->scan_once, .deferred = plan->deferred};
-	for (int i = 0; i < plan->count; i++)
-		plan_add(course->plan, plan->units[i]);
-	course->summary = summarize(plan);
-	MemoryContextSwitchTo(context);
-
-	course->tally.table_rows = plan->table_rows;
-	course->tally.result.planned = plan_batches(plan);
-	if (plan->count > 0)
-		history_update(&course->tally.result);
-}
-
-static void
-refresh_view(Run *run, const Recipe *recipe, RunPlan *plan)
-{
-	if (plan->count > 0)
-	{
-		shape_redefine_view(run->model, recipe);
-		unit_record(run, recipe, (LedgerEntry){.range = RANGE_ALL, .batches = 1});
-		run->tally->result.batches = 1;
-	}
-	plan->count = 0;
-}
-
-/*
- * Bring the relation and the triggers in line, and plan.  If the first part changes anything, it
- * ends the step: its locks block readers or writers, and a trigger must commit before the first
- * read.
- */
-static void
-prepare_and_plan(Run *run, void *arg)
-{
-	Course *course = arg;
-	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	Tracking *tracking;
-	RunPlan *plan;
-
-	query_check_privileges(recipe->query);
-	tracking = tracking_assess(recipe);
-	if (!course->prepared)
-	{
-		bool changed = shape_reconcile(run->model, recipe);
-
-		if (run->model->strategy != STRATEGY_VIEW)
-			changed |= indexes_sync(recipe, &course->indexes_missing);
-		changed |= tracking_install(recipe, tracking);
-		course->prepared = true;
-		if (changed)
-			return;
-	}
-
-	plan = plan_make(recipe, &run->goal, tracking, false);
-	plan_check_removal(recipe, plan);
-	tracking_witness(recipe);
-	if (run->model->strategy == STRATEGY_VIEW)
-		refresh_view(run, recipe, plan);
-	keep_plan(course, plan);
-}
-
-static void
-add_missing_indexes(Run *run, void *arg)
-{
-	(void) indexes_sync(recipe_make(run->model, &run->bindings), NULL);
+	succession_retire(run->model);
 }
 
 static void
 do_work(Course *course)
 {
 	Run *run = &course->run;
-	ErrorData *error = NULL;
+	Pass pass = {0};
+	bool rebuilds;
+	ErrorData *error;
 
-	progress_update(run);
-	while (error == NULL && course->plan == NULL)
-		error = step_as_owner(run, prepare_and_plan, course);
-	if (error == NULL)
-	{
-		progress_update(run);
-		team_run_plan(run, course->plan);
-	}
-	if (error == NULL && course->indexes_missing && !run->tally->stopped)
-		error = step_as_owner(run, add_missing_indexes, NULL);
-	if (error != NULL)
-		tally_stop(run, error);
+	pass_run(run, &pass);
+	rebuilds = pass.remedy >= REMEDY_REPLACE ||
+			   (course->has_next && run->goal.command != COMMAND_BACKFILL);
+	if (rebuilds && !run->tally->stopped)
+		rebuild_run(run, pass.remedy);
+
+	/* The next run tries again. */
+	if ((rebuilds || course->has_previous) && (error = step_as_owner(run, retire_previous, NULL)))
+		ereport(WARNING, (errmsg("could not remove the previous version of model \"%s\"",
+								 run->model->name),
+						  errdetail("%s", failure_text(error))));
 }
 
 static void
@@ -228,9 +179,9 @@ conclude(Course *course)
 	const Tally *tally = &course->tally;
 	RunResult *result = &course->tally.result;
 	bool wrote = row_counts_total(result->rows) > 0;
-	bool by_keys = course->plan != NULL && course->run.model->strategy == STRATEGY_KEYED;
+	bool by_keys = course->run.model->strategy == STRATEGY_KEYED;
 
-	result->complete = !tally->stopped && course->plan->deferred == 0;
+	result->complete = !tally->stopped && course->run.deferred == 0;
 	if (result->sqlerrcode != 0)
 	{
 		bool some_went_through = by_keys ? tally->keys > 0 : result->batches > result->failed;
@@ -239,12 +190,12 @@ conclude(Course *course)
 		return;
 	}
 
-	result->status = wrote || result->batches > 0 ? RUN_SUCCESS : RUN_NOOP;
-	if (course->summary == NULL && tally->keys > 0)
-		course->summary = psprintf("recomputed " INT64_FORMAT " %s", tally->keys,
+	result->status = wrote || result->batches > 0 || course->run.summary != NULL ? RUN_SUCCESS : RUN_NOOP;
+	if (course->run.summary == NULL && tally->keys > 0)
+		course->run.summary = psprintf("recomputed " INT64_FORMAT " %s", tally->keys,
 								   tally->keys == 1 ? "key" : "keys");
-	if (course->summary != NULL)
-		strlcpy(result->message, text_clip(course->summary, RESULT_MESSAGE_SIZE - 1),
+	if (course->run.summary != NULL)
+		strlcpy(result->message, text_clip(course->run.summary, RESULT_MESSAGE_SIZE - 1),
 				RESULT_MESSAGE_SIZE);
 }
 

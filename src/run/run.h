@@ -47,9 +47,35 @@ typedef struct Run
 	Bindings bindings;
 	Tally *tally;
 	MemoryContext context; /* lasts as long as the run */
+	bool may_create_temp;  /* it was not started from a security-restricted operation */
+	bool all_or_nothing;   /* a definition is being replaced, so no key goes through alone */
+	int64 deferred;		   /* batches that max_batches has left */
+	const char *summary;   /* for the message of a run that succeeds */
 	bool failure_probed;
 	int failed_attempts;
 } Run;
+
+typedef enum Stage
+{
+	STAGE_RELATION,
+	STAGE_SURROUNDINGS,
+	STAGE_PLAN,
+	STAGE_DONE,
+} Stage;
+
+/* Bringing one version up to date.  Start from zeroes. */
+typedef struct Pass
+{
+	bool is_fresh; /* this run made the version, so a full refresh is no reason for another */
+	Stage stage;
+	bool has_postponed;
+	Remedy remedy;
+	RunPlan *plan; /* NULL if it failed, or if the remedy needs another version */
+} Pass;
+
+/* pass.c, rebuild.c.  Failures go to the tally.  With a lesser remedy, a rebuild is only resumed. */
+extern void pass_run(Run *run, Pass *pass);
+extern void rebuild_run(Run *run, Remedy remedy);
 
 /* run.c */
 extern RunResult run_model(const Host *host, int32 identity, const char *skip_reason, bool is_last);

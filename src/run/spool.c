@@ -19,7 +19,8 @@ typedef struct Spool
 {
 	MemoryContext context;
 	const Unit *units;
-	TupleDesc desc;
+	TupleDesc columns;
+	TupleDesc desc; /* those and the unit */
 	Tuplestorestate *store;
 	TupleTableSlot *next; /* read, and not yet handed out; or empty */
 
@@ -81,6 +82,7 @@ describe(Spool *spool, TupleDesc columns)
 {
 	MemoryContext context = MemoryContextSwitchTo(spool->context);
 
+	spool->columns = CreateTupleDescCopy(columns);
 	spool->desc = CreateTemplateTupleDesc(columns->natts + 1);
 	for (int i = 1; i <= columns->natts; i++)
 		TupleDescCopyEntry(spool->desc, (AttrNumber) i, columns, (AttrNumber) i);
@@ -117,11 +119,9 @@ fetch(const Unit *unit, void *arg)
 {
 	Spool *spool = arg;
 	int width = spool->desc->natts - 1;
-	TupleDesc columns = CreateTupleDescCopy(spool->desc);
-	Rows *rows;
+	TupleDesc columns = spool->columns;
+	Rows *rows = rows_create(columns);
 
-	columns->natts = width;
-	rows = rows_create(columns);
 	for (;; ExecClearTuple(spool->next))
 	{
 		MemoryContext context = MemoryContextSwitchTo(spool->context);

@@ -84,7 +84,10 @@ join(void *arg)
 	Model *model = model_by_id(joining->board->model_id);
 
 	if (model != NULL)
+	{
+		(void) change_keep_layout(model);
 		run_begin(&joining->run, &joining->host, model, &joining->board->tally);
+	}
 	MemoryContextSwitchTo(context);
 }
 
@@ -153,6 +156,7 @@ team_run_plan(Run *run, const RunPlan *plan)
 					   board_size(plan->count) + request_size(request));
 	board = crew_shared(crew);
 	board->tally = *run->tally;
+	board->tally.next_unit = 0;
 	board->model_id = run->model->id;
 	board->scan_once = plan->scan_once;
 	board->share = plan->scan_once ? (plan->count + team.size - 1) / team.size : 1;

@@ -16,7 +16,7 @@
 #include "plan/tracking.h"
 #include "run/request.h"
 #include "run/vet.h"
-#include "write/indexes.h"
+#include "write/configuration.h"
 #include "write/shape.h"
 
 typedef struct Trial
@@ -101,7 +101,8 @@ waits_for_parent(const Model *model)
 		return false;
 	if (!(error->sqlerrcode == ERRCODE_UNDEFINED_TABLE &&
 		  find_missing_name(query_parse(model->query)->stmt, error->message)) &&
-		!(error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN && has_pending_parent(model)))
+		!((error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN ||
+		   error->sqlerrcode == ERRCODE_INVALID_OBJECT_DEFINITION) && has_pending_parent(model)))
 		ReThrowError(error);
 
 	ereport(WARNING, (errcode(error->sqlerrcode),
@@ -190,7 +191,7 @@ vet_definition(const Model *model, const char *client_zone)
 
 	recipe = recipe_make(model, default_bindings(model));
 	query_check_privileges(recipe->query);
-	indexes_check(recipe);
+	configuration_check(recipe);
 	warn_of_blind_spots(recipe);
 	mention_zone(recipe, client_zone);
 	return recipe;

@@ -6,6 +6,7 @@ CREATE TABLE incr.model (
     identity    integer NOT NULL,           -- the same in all its versions
     standing    text NOT NULL CHECK (standing IN ('live', 'next', 'previous')),
     relation    regclass NOT NULL,          -- its owner is the model's owner
+    last_owner  regrole NOT NULL,           -- for a view that a cascade drops
     strategy    text NOT NULL,              -- as given, or as the options imply
     query       text NOT NULL,
     search_path text NOT NULL,              -- resolved when the model was defined
@@ -21,10 +22,17 @@ CREATE INDEX ON incr.model (relation);
 CREATE TABLE incr.build (
     model_id    integer PRIMARY KEY,
     checked_at  timestamptz NOT NULL,       -- when a run last read the definition
+    strategy    text NOT NULL,              -- this and the next four as in incr.model
+    query       text NOT NULL,
+    search_path text NOT NULL,
+    date_style  text NOT NULL,
+    config      jsonb NOT NULL,
     fingerprint text NOT NULL,              -- of the query and the options that shape its result
+    digests     jsonb NOT NULL,             -- of the query's parts, to tell what has changed
+    server      integer NOT NULL,           -- the major version that made those two
     wall_clock  boolean NOT NULL,           -- the ledger's bounds are local times, written as UTC
-    timezone    text NOT NULL,
-    untracked   text[] NOT NULL             -- "source: reason" for each source not tracked
+    untracked   text[] NOT NULL,            -- "source: reason" for each source not tracked
+    outdated_at timestamptz                 -- rows written before this are of an older definition
 );
 
 -- One row for each batch that holds rows or failed, and one for each stretch of empty batches.

@@ -57,6 +57,14 @@ CREATE FUNCTION incr.invalidate(
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_invalidate';
 COMMENT ON FUNCTION incr.invalidate IS 'mark a range, or all of a model, for the next run';
 
+CREATE FUNCTION incr.rollback(name text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_rollback';
+COMMENT ON FUNCTION incr.rollback IS 'switch back to the version that keep_previous held';
+
+CREATE FUNCTION incr.unbuilt() RETURNS boolean
+STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'incr_unbuilt';
+COMMENT ON FUNCTION incr.unbuilt IS 'internal: refuses to read a model that has no columns yet';
+
 -- Looking at them.
 
 CREATE FUNCTION incr.plan(

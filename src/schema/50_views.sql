@@ -33,15 +33,20 @@ FROM incr.run_log r JOIN incr.visible_model m USING (identity),
                      AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) AS killed) k;
 COMMENT ON VIEW incr.runs IS 'one row for each run of a model';
 
+-- Of a wall-clock time that is repeated, a bound is the earlier.
 CREATE VIEW incr.batches AS
 SELECT m.model,
        CASE WHEN l.range_end = 'infinity' THEN NULL
             WHEN l.range_start = '0001-01-01 00:00+00' THEN '-infinity'
-            WHEN b.wall_clock THEN l.range_start AT TIME ZONE 'UTC' AT TIME ZONE b.timezone
+            WHEN b.wall_clock THEN least(
+                l.range_start AT TIME ZONE 'UTC' AT TIME ZONE z.name,
+                (l.range_start - z.tick) AT TIME ZONE 'UTC' AT TIME ZONE z.name + z.tick)
             ELSE l.range_start END AS batch_start,
        CASE WHEN l.range_end = 'infinity' THEN NULL
             WHEN l.range_end = '10000-01-01 00:00+00' THEN 'infinity'
-            WHEN b.wall_clock THEN l.range_end AT TIME ZONE 'UTC' AT TIME ZONE b.timezone
+            WHEN b.wall_clock THEN least(
+                l.range_end AT TIME ZONE 'UTC' AT TIME ZONE z.name,
+                (l.range_end - z.tick) AT TIME ZONE 'UTC' AT TIME ZONE z.name + z.tick)
             ELSE l.range_end END AS batch_end,
        l.batches,
        CASE WHEN l.status = 'built' AND EXISTS (
@@ -50,8 +55,9 @@ SELECT m.model,
                    AND i.range_start < l.range_end AND i.range_end > l.range_start)
             THEN 'invalidated' ELSE l.status END AS status,
        l.row_count, l.run_id, l.finished_at, l.duration, l.error
-FROM incr.ledger l JOIN incr.visible_model m USING (model_id) JOIN incr.build b USING (model_id)
-WHERE m.strategy = 'microbatch'
+FROM incr.ledger l JOIN incr.visible_model m USING (model_id) JOIN incr.build b USING (model_id),
+     LATERAL (SELECT b.config ->> 'timezone' AS name, interval '1 microsecond' AS tick) z
+WHERE b.strategy = 'microbatch'
   AND (l.batches > 0 OR l.row_count > 0 OR l.status = 'failed');
 COMMENT ON VIEW incr.batches IS 'one row for each batch, or stretch of empty batches, last built';
 
@@ -68,7 +74,7 @@ SELECT m.model, m.strategy,
        CASE WHEN r.status = 'running' AND r.live THEN 'running'
             WHEN l.failed + k.failed > 0
                  OR r.status IN ('running', 'error', 'partial') AND NOT r.complete THEN 'failed'
-            WHEN b.model_id IS NULL THEN 'new'
+            WHEN r.status IS NULL THEN 'new'
             WHEN w.pending OR r.status = 'skipped' OR m.changed_at > b.checked_at THEN 'stale'
             ELSE 'ok' END AS state,
        s.finished_at AS last_success, now() - s.as_of AS lag,
@@ -76,27 +82,38 @@ SELECT m.model, m.strategy,
        l.failed + k.failed AS failed, coalesce(b.untracked, '{}') AS untracked,
        CASE WHEN r.status = 'running' AND NOT r.live THEN 'the run was interrupted'
             WHEN r.status IN ('error', 'partial', 'skipped') THEN r.message
-            ELSE coalesce(l.error, k.error) END AS last_error
+            ELSE coalesce(l.error, k.error) END AS last_error,
+       CASE WHEN b.outdated_at IS NULL THEN NULL
+            WHEN b.strategy = 'microbatch' THEN nullif(o.batches, 0) || ' batches'
+            WHEN b.strategy NOT IN ('table', 'keyed') OR o.batches > 0
+            THEN 'rows written before ' || b.outdated_at END AS old_definition,
+       n.model_id IS NOT NULL AS rebuilding,
+       (SELECT p.relation::text FROM incr.model p
+        WHERE p.identity = m.identity AND p.standing = 'previous') AS previous
 FROM incr.visible_model m
 LEFT JOIN incr.build b USING (model_id)
+LEFT JOIN incr.model n ON n.identity = m.identity AND n.standing = 'next'
 LEFT JOIN LATERAL (
     SELECT status, complete, message, run_id IN (SELECT run_id FROM incr.live_run) AS live
     FROM incr.run_log WHERE identity = m.identity ORDER BY run_id DESC LIMIT 1) r ON true
 LEFT JOIN LATERAL (
     SELECT finished_at, as_of FROM incr.run_log
-    WHERE identity = m.identity AND status IN ('success', 'noop') AND command = 'run'
+    WHERE identity = m.identity AND status IN ('success', 'noop') AND command <> 'backfill'
     ORDER BY run_id DESC LIMIT 1) s ON true,
 LATERAL (
     SELECT coalesce(sum(greatest(batches, 1)), 0)::bigint AS pending,
            count(*) FILTER (WHERE status = 'failed') AS failed, min(error) AS error
-    FROM incr.ledger WHERE model_id = m.model_id AND status <> 'built') l,
+    FROM incr.ledger WHERE model_id IN (m.model_id, n.model_id) AND status <> 'built') l,
+LATERAL (
+    SELECT count(*) AS batches FROM incr.ledger
+    WHERE model_id = m.model_id AND finished_at < b.outdated_at AND row_count > 0) o,
 LATERAL (
     SELECT coalesce(sum(key_count), 0) AS pending,
            coalesce(sum(key_count) FILTER (WHERE error IS NOT NULL), 0) AS failed,
            min(error) AS error
     FROM incr.stale_keys WHERE model_id = m.model_id) k,
 LATERAL (
-    SELECT noted, noted OR l.pending + k.pending > 0 OR NOT r.complete
+    SELECT noted, noted OR l.pending + k.pending > 0 OR NOT r.complete OR n.model_id IS NOT NULL
            OR EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id) AS pending
     FROM (SELECT incr.has_notes(m.model_id) AS noted) q) w;
 COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';

@@ -30,5 +30,5 @@ failure_text(const ErrorData *error)
 {
 	if (error->detail == NULL)
 		return pstrdup(error->message);
-	return psprintf("%s (%s)", error->message, error->detail);
+	return psprintf("%s: %s", error->message, error->detail);
 }

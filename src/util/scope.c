@@ -48,6 +48,15 @@ scope_enter(Oid role)
 	return scope;
 }
 
+Scope
+scope_bypass_own_policies(void)
+{
+	Scope scope = scope_enter_settings();
+
+	SetUserIdAndSecContext(scope.user, scope.security_context | SECURITY_NOFORCE_RLS);
+	return scope;
+}
+
 void
 scope_set(const char *setting, const char *value)
 {

@@ -20,6 +20,10 @@ extern Scope scope_enter(Oid role);
 
 /* Stay the same role; only undo the settings that scope_set changes. */
 extern Scope scope_enter_settings(void);
+
+/* Let a table's owner past its row policies, also where they are forced. */
+extern Scope scope_bypass_own_policies(void);
+
 extern void scope_set(const char *setting, const char *value);
 extern void scope_leave(Scope scope);
 

@@ -1,21 +1,21 @@
 /*
  * shape.c
- *	  Making a model's relation, and keeping its kind and columns in line with the definition.
+ *	  The kind and the columns of a model's relation.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
-#include "catalog/dependency.h"
+#include "access/reloptions.h"
+#include "access/tableam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/partcache.h"
 #include "utils/rel.h"
-#include "utils/ruleutils.h"
+#include "utils/snapmgr.h"
 
-#include "capture/guard.h"
-#include "catalog/ledger.h"
+#include "analyze/conform.h"
 #include "util/text.h"
 #include "write/partition.h"
 #include "write/shape.h"
@@ -23,243 +23,279 @@
 static char
 wanted_kind(const Recipe *recipe)
 {
-	if (recipe->model->strategy == STRATEGY_VIEW)
+	if (recipe->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+		return RELKIND_MATVIEW;
+	if (!strategy_in(recipe->model->strategy, FOR_TABLES))
 		return RELKIND_VIEW;
 	return partition_wanted(recipe) ? RELKIND_PARTITIONED_TABLE : RELKIND_RELATION;
 }
 
-static char *
-type_clause(Form_pg_attribute column)
+bool
+shape_is_table(Oid relid)
 {
-	char *type = format_type_extended(column->atttypid, column->atttypmod,
-									  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+	char kind = get_rel_relkind(relid);
 
-	if (!OidIsValid(column->attcollation) ||
-		column->attcollation == get_typcollation(column->atttypid))
-		return type;
-	return psprintf("%s COLLATE %s", type, generate_collation_name(column->attcollation));
-}
-
-static char *
-column_clause(Form_pg_attribute column)
-{
-	return psprintf("%s %s", quote_identifier(NameStr(column->attname)), type_clause(column));
+	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE;
 }
 
 static void
-define_view(RangeVar *name, const Model *model, bool replace)
+define_view(RangeVar *name, const char *query, bool replace, List *options)
 {
 	ViewStmt *view = makeNode(ViewStmt);
 
 	view->view = name;
-	view->query = query_parse(model->query)->stmt;
+	view->query = query_parse(query)->stmt;
 	view->replace = replace;
-	sql_run_utility((Node *) view, model->query);
+	view->options = options;
+	sql_run_utility((Node *) view, query);
 }
 
-static void
-create_table(const RangeVar *name, const Recipe *recipe)
+static List *
+define_columns(List *columns, TupleDesc desc)
 {
-	const char *table = quote_qualified_identifier(name->schemaname, name->relname);
-	const char *partitioning = recipe != NULL ? partition_clause(recipe) : "";
-	List *columns = NIL;
-
-	for (int i = 0; recipe != NULL && i < recipe->query->columns->natts; i++)
-		columns = lappend(columns, column_clause(TupleDescAttr(recipe->query->columns, i)));
-	sql_run(psprintf("CREATE TABLE %s (%s)%s", table, text_join(columns, ", "), partitioning),
-			NULL);
-
-	/* Without one, a publication of all tables would make the diff's DELETE fail. */
-	sql_run(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", table), NULL);
-}
-
-Oid
-shape_create(RangeVar *name, const Recipe *recipe)
-{
-	if (recipe != NULL && wanted_kind(recipe) == RELKIND_VIEW)
-		define_view(name, recipe->model, false);
-	else
-		create_table(name, recipe);
-	return RangeVarGetRelid(name, NoLock, false);
-}
-
-static Form_pg_attribute
-find_column(TupleDesc desc, Form_pg_attribute like)
-{
-	for (int i = 0; i < desc->natts; i++)
+	for (int i = 0; desc != NULL && i < desc->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, i);
 
-		if (!column->attisdropped && strcmp(NameStr(column->attname), NameStr(like->attname)) == 0)
-			return column;
+		columns = lappend(columns, makeColumnDef(NameStr(column->attname), column->atttypid,
+												 column->atttypmod, column->attcollation));
 	}
-	return NULL;
+	return columns;
 }
 
-static bool
-same_type(Form_pg_attribute a, Form_pg_attribute b)
+static void
+create_table(const char *name, const Recipe *recipe, const List *columns)
 {
-	return a->atttypid == b->atttypid && a->atttypmod == b->atttypmod &&
-		   a->attcollation == b->attcollation;
-}
+	List *clauses = NIL;
+	const ListCell *cell;
 
-/* Whether altering columns is enough: the kind and the partition key are as wanted. */
-static bool
-frame_fits(const Recipe *recipe, Relation relation)
-{
-	return relation->rd_rel->relkind == wanted_kind(recipe) &&
-		   RelationGetNumberOfAttributes(relation) > 0 &&
-		   (!partition_wanted(recipe) || partition_fits(recipe, relation));
-}
-
-/* The clauses of an ALTER TABLE.  A retyped column's values are about to be recomputed anyway. */
-static List *
-column_changes(TupleDesc wanted, TupleDesc stored)
-{
-	List *changes = NIL;
-
-	for (int i = 0; i < stored->natts; i++)
+	foreach (cell, columns ? columns : define_columns(define_columns(NIL, recipe->given), recipe->added))
 	{
-		Form_pg_attribute column = TupleDescAttr(stored, i);
+		const ColumnDef *column = lfirst(cell);
+		ColumnType type = {column->typeName->typeOid, column->typeName->typemod, column->collOid};
 
-		if (!column->attisdropped && find_column(wanted, column) == NULL)
-			changes = lappend(
-				changes, psprintf("DROP COLUMN %s", quote_identifier(NameStr(column->attname))));
+		clauses = lappend(clauses, psprintf("%s %s%s", quote_identifier(column->colname),
+											column_type_sql(type), column_collation_sql(type)));
 	}
-	for (int i = 0; i < wanted->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(wanted, i);
-		Form_pg_attribute existing = find_column(stored, column);
-		const char *name = quote_identifier(NameStr(column->attname));
+	sql_run(psprintf("CREATE TABLE %s (%s)%s", name, text_join(clauses, ", "), partition_clause(recipe)),
+			NULL);
 
-		if (existing == NULL)
-			changes = lappend(changes, psprintf("ADD COLUMN %s", column_clause(column)));
-		else if (!same_type(existing, column))
-			changes = lappend(changes, psprintf("ALTER COLUMN %s TYPE %s USING %s::text::%s", name,
-												type_clause(column), name, type_clause(column)));
-	}
-	return changes;
+	/* Without one, a publication of all tables would make a DELETE fail. */
+	sql_run(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name), NULL);
 }
 
-/* Sets changes if the frame fits. */
-static bool
-inspect(const Recipe *recipe, List **changes)
+Oid
+shape_create(RangeVar *name, const Recipe *recipe, const List *columns)
 {
-	Relation relation = relation_open(recipe->model->relid, AccessShareLock);
-	bool fits = frame_fits(recipe, relation);
+	const char *relation = quote_qualified_identifier(name->schemaname, name->relname);
+	char kind = wanted_kind(recipe);
 
-	*changes = fits ? column_changes(recipe->query->columns, RelationGetDescr(relation)) : NIL;
-	relation_close(relation, NoLock);
-	return fits;
-}
-
-bool
-shape_fits(const Recipe *recipe)
-{
-	List *changes;
-
-	return inspect(recipe, &changes) && changes == NIL;
-}
-
-static void
-drop_relation(void *arg)
-{
-	ObjectAddress relation = {RelationRelationId, *(Oid *) arg, 0};
-
-	performDeletion(&relation, DROP_RESTRICT, 0);
-	CommandCounterIncrement();
-}
-
-static void
-refuse_replacement(const Model *model, const char *detail)
-{
-	ereport(ERROR,
-			(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-			 errmsg("cannot replace the relation of model \"%s\"", model->name),
-			 errdetail_internal("%s", detail),
-			 errhint("The new definition needs another kind of relation, or other columns. "
-					 "Remove what depends on the old one, or go back to the old definition.")));
-}
-
-static void
-replace_relation(Model *model, const Recipe *recipe)
-{
-	RangeVar *name = sql_relation_var(model->relid);
-	SqlResult *grants =
-		sql_run("SELECT pg_catalog.format('GRANT %s ON %s TO %s%s', privilege_type, $2,"
-				" CASE WHEN grantee OPERATOR(pg_catalog.=) 0 THEN 'PUBLIC'"
-				"  ELSE grantee::pg_catalog.regrole::pg_catalog.text END,"
-				" CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)"
-				" FROM pg_catalog.pg_class, pg_catalog.aclexplode(relacl) WHERE oid "
-				"OPERATOR(pg_catalog.=) $1",
-				SQL_ARGS(ARG_OID(model->relid), ARG_TEXT(sql_relation_name(model->relid))));
-	Relation relation = relation_open(model->relid, AccessShareLock);
-	bool has_policies = relation->rd_rel->relrowsecurity;
-	ErrorData *error;
-
-	relation_close(relation, NoLock);
-	if (has_policies)
-		refuse_replacement(model, "It has row-level security.");
-	guard_remove(model);
-	error = scope_attempt(drop_relation, &model->relid);
-	if (error != NULL && error->sqlerrcode == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
-		refuse_replacement(model, error->detail);
-	if (error != NULL)
-		ReThrowError(error);
-
-	model->relid = shape_create(name, recipe);
-	model_update(model);
-	if (wanted_kind(recipe) != RELKIND_VIEW)
-		guard_protect(model, model->relid);
-	for (uint64 i = 0; i < grants->count; i++)
-		sql_run(sql_text(grants, i, 1), NULL);
-	ledger_erase(model->id, NULL, RANGE_ALL);
-}
-
-static void
-alter_table(void *sql)
-{
-	sql_run(sql, NULL);
-}
-
-bool
-shape_reconcile(Model *model, const Recipe *recipe)
-{
-	List *changes;
-	bool frame = inspect(recipe, &changes);
-
-	if (frame && changes == NIL)
-		return false;
-
-	scope_lock_politely(model->relid, AccessExclusiveLock);
-	if (frame && wanted_kind(recipe) == RELKIND_VIEW)
-		shape_redefine_view(model, recipe);
-	else if (frame && scope_attempt(alter_table,
-									psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid),
-											 text_join(changes, ", "))) == NULL)
-		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+	if (kind == RELKIND_VIEW)
+		define_view(name, recipe->model->query, false, NIL);
+	else if (kind == RELKIND_MATVIEW)
+		sql_run(psprintf("CREATE MATERIALIZED VIEW %s AS %s WITH NO DATA", relation,
+						 recipe_subquery(recipe->model)),
+				NULL);
 	else
-		replace_relation(model, recipe);
-	return true;
+		create_table(relation, recipe, columns);
+	return RangeVarGetRelid(name, NoLock, false);
+}
+
+Oid
+shape_create_placeholder(RangeVar *name)
+{
+	define_view(name, "SELECT WHERE incr.unbuilt()", false, NIL);
+	return RangeVarGetRelid(name, NoLock, false);
 }
 
 static void
 replace_view(void *arg)
 {
-	const Model *model = arg;
+	const Model *model = ((const Recipe *) arg)->model;
+	SqlResult *options =
+		sql_run("SELECT reloptions FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) $1",
+				SQL_ARGS(ARG_OID(model->relid)));
 
-	define_view(sql_relation_var(model->relid), model, true);
+	/* Replacing a view resets options such as security_barrier, unless they are given again. */
+	define_view(sql_relation_var(model->relid), model->query, true,
+				untransformRelOptions(sql_datum(options, 0, 1)));
 }
 
-void
-shape_redefine_view(Model *model, const Recipe *recipe)
+bool
+shape_redefine_view(const Recipe *recipe)
 {
 	ErrorData *error;
 
-	scope_lock_politely(model->relid, AccessExclusiveLock);
-	error = scope_attempt(replace_view, model);
+	scope_lock_politely(recipe->model->relid, AccessExclusiveLock);
+	error = scope_attempt(replace_view, unconstify(Recipe *, recipe));
 	if (error != NULL && error->sqlerrcode != ERRCODE_INVALID_TABLE_DEFINITION)
 		ReThrowError(error);
-	if (error != NULL)
-		replace_relation(model, recipe);
+	return error == NULL;
+}
+
+bool
+shape_reads_strangers(const Recipe *recipe)
+{
+	SqlResult *read = sql_run_kept(
+		"SELECT d.refobjid FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend d"
+		" ON d.objid OPERATOR(pg_catalog.=) r.oid WHERE r.ev_class OPERATOR(pg_catalog.=) $1"
+		" AND d.classid OPERATOR(pg_catalog.=) r.tableoid AND d.refclassid OPERATOR(pg_catalog.=) $2",
+		SQL_ARGS(ARG_OID(recipe->model->relid), ARG_OID(RelationRelationId)));
+
+	for (uint64 i = 0; i < read->count; i++)
+	{
+		Oid relid = DatumGetObjectId(sql_datum(read, i, 1));
+		char kind = get_rel_relkind(relid);
+
+		if (relid != recipe->model->relid && kind != RELKIND_SEQUENCE &&
+			kind != RELKIND_COMPOSITE_TYPE && !list_member_oid(recipe->query->relations, relid))
+			return true;
+	}
+	return false;
+}
+
+void
+shape_drop(Oid relid, bool cascade)
+{
+	char kind = get_rel_relkind(relid);
+
+	sql_run(psprintf("DROP %s %s%s",
+					 kind == RELKIND_VIEW	   ? "VIEW"
+					 : kind == RELKIND_MATVIEW ? "MATERIALIZED VIEW"
+											   : "TABLE",
+					 sql_relation_name(relid), cascade ? " CASCADE" : ""),
+			NULL);
+}
+
+static void
+add_change(Misfit *misfit, ColumnChange change)
+{
+	ColumnChange *copy = palloc(sizeof(ColumnChange));
+
+	*copy = change;
+	copy->name = pstrdup(change.name);
+	misfit->columns = lappend(misfit->columns, copy);
+}
+
+static void
+compare_columns(const Recipe *recipe, TupleDesc wanted, TupleDesc stored, Misfit *misfit)
+{
+	bool exact = conform_is_exact(recipe->model);
+	AttrNumber last = 0;
+
+	for (int i = 0; wanted != NULL && i < wanted->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(wanted, i);
+		ColumnChange change = {COLUMN_NEW, NameStr(column->attname), .wanted = column_type_of(column)};
+		Form_pg_attribute home = column_find(stored, change.name);
+
+		if (home == NULL)
+		{
+			change.needed = wanted == recipe->added || column_find(recipe->query->columns, change.name);
+			add_change(misfit, change);
+			continue;
+		}
+		misfit->order = misfit->order || (exact && home->attnum < last);
+		last = home->attnum;
+		change.stored = column_type_of(home);
+		change.fate = !exact && column_common_type(change.stored, change.wanted, &change.wanted)
+						  ? COLUMN_WIDER
+						  : COLUMN_RETYPED;
+		if (!column_same_type(change.stored, change.wanted))
+			add_change(misfit, change);
+	}
+}
+
+Misfit
+shape_compare(const Recipe *recipe)
+{
+	Relation relation = relation_open(recipe->model->relid, AccessShareLock);
+	TupleDesc stored = RelationGetDescr(relation);
+	Misfit misfit = {0};
+
+	misfit.frame = relation->rd_rel->relkind != wanted_kind(recipe) ||
+				   (partition_wanted(recipe) && !partition_fits(recipe, relation));
+	compare_columns(recipe, recipe->given, stored, &misfit);
+	compare_columns(recipe, recipe->added, stored, &misfit);
+	for (int i = 0; i < stored->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(stored, i);
+		char *name = NameStr(column->attname);
+
+		if (!column->attisdropped && !column_find(recipe->given, name) &&
+			!column_find(recipe->added, name))
+			add_change(&misfit, (ColumnChange){COLUMN_GONE, name, column_type_of(column)});
+	}
+	relation_close(relation, NoLock);
+	return misfit;
+}
+
+bool
+shape_fits(const Recipe *recipe)
+{
+	Misfit misfit = shape_compare(recipe);
+	ListCell *cell;
+
+	foreach (cell, misfit.columns)
+	{
+		const ColumnChange *change = lfirst(cell);
+
+		if (change->fate == COLUMN_NEW ? change->needed
+									   : change->fate != COLUMN_GONE || conform_is_exact(recipe->model))
+			return false;
+	}
+	return !misfit.frame;
+}
+
+char *
+shape_describe(const ColumnChange *change)
+{
+	const char *name = quote_identifier(change->name);
+
+	if (change->fate == COLUMN_NEW)
+		return psprintf("column %s is new", name);
+	if (change->fate == COLUMN_GONE)
+		return psprintf("column %s is no longer in the query", name);
+	return psprintf("column %s goes from %s to %s", name, column_type_name(change->stored),
+					column_type_name(change->wanted));
+}
+
+/* Read below the executor, so that no policy hides a row. */
+static bool
+has_a_row(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	bool found = false;
+
+	if (relation->rd_rel->relkind == RELKIND_RELATION)
+	{
+		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+		TableScanDesc scan = table_beginscan(relation, snapshot, 0, NULL);
+		TupleTableSlot *row = table_slot_create(relation, NULL);
+
+		found = table_scan_getnextslot(scan, ForwardScanDirection, row);
+		ExecDropSingleTupleTableSlot(row);
+		table_endscan(scan);
+		UnregisterSnapshot(snapshot);
+	}
+	relation_close(relation, AccessShareLock);
+	return found;
+}
+
+bool
+shape_is_blank(const Model *model)
+{
+	Relation relation = relation_open(model->relid, AccessShareLock);
+	bool unreadable = RelationGetNumberOfAttributes(relation) == 0 || !RelationIsPopulated(relation);
+	ListCell *cell;
+
+	relation_close(relation, NoLock);
+	if (!shape_is_table(model->relid))
+		return unreadable;
+	foreach (cell, find_all_inheritors(model->relid, AccessShareLock, NULL))
+	{
+		if (has_a_row(lfirst_oid(cell)))
+			return false;
+	}
+	return true;
 }

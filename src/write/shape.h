@@ -1,25 +1,58 @@
 /*
  * shape.h
- *	  Making a model's relation, and keeping its kind and columns in line with the definition.
+ *	  The kind and the columns of a model's relation.
  */
 #ifndef INCR_SHAPE_H
 #define INCR_SHAPE_H
 
+#include "analyze/column.h"
 #include "analyze/recipe.h"
 
-/* Create the empty relation, without indexes.  With no recipe, a table that has no columns yet. */
-extern Oid shape_create(RangeVar *name, const Recipe *recipe);
+typedef enum ColumnFate
+{
+	COLUMN_NEW,
+	COLUMN_GONE,
+	COLUMN_WIDER,	/* the table's type has to widen */
+	COLUMN_RETYPED, /* neither type holds the other, or the relation needs just the query's */
+} ColumnFate;
 
-/* Whether the relation has the query's columns, and is of the kind that the options ask for. */
-extern bool shape_fits(const Recipe *recipe);
+typedef struct ColumnChange
+{
+	ColumnFate fate;
+	char *name;
+	ColumnType stored;
+	ColumnType wanted;
+	bool needed; /* a new one that the run cannot do without */
+} ColumnChange;
 
-/*
- * Make it so, and mark what that leaves stale.  It may put another relation in its place, and then
- * sets that in the model, which is the recipe's.  Returns whether it changed anything.
- */
-extern bool shape_reconcile(Model *model, const Recipe *recipe);
+/* How a relation differs from a recipe. */
+typedef struct Misfit
+{
+	bool frame;		/* its kind or its partitioning */
+	bool order;		/* of its columns, where that has to be the query's */
+	List *columns;	/* of ColumnChange */
+} Misfit;
 
-/* Give a view model's view the model's query. */
-extern void shape_redefine_view(Model *model, const Recipe *recipe);
+extern Misfit shape_compare(const Recipe *recipe);
+extern bool shape_fits(const Recipe *recipe); /* a run could write to it as it is */
+extern char *shape_describe(const ColumnChange *change);
+
+/* Whether the relation serves no rows that a reader could miss. */
+extern bool shape_is_blank(const Model *model);
+extern bool shape_is_table(Oid relid);
+
+/* Create the empty relation, with a list of ColumnDef or else the query's columns; no indexes. */
+extern Oid shape_create(RangeVar *name, const Recipe *recipe, const List *columns);
+
+/* A view with no columns that refuses to be read, for a model whose query cannot be analyzed. */
+extern Oid shape_create_placeholder(RangeVar *name);
+
+/* Give a view the model's query.  False if its columns do not allow that. */
+extern bool shape_redefine_view(const Recipe *recipe);
+
+/* Whether a view or a materialized view reads a relation that the query's names no longer mean. */
+extern bool shape_reads_strangers(const Recipe *recipe);
+
+extern void shape_drop(Oid relid, bool cascade);
 
 #endif

@@ -1,0 +1,190 @@
+/*
+ * pass.c
+ *	  Bringing one version of a model up to date: prepare it, plan, and do the units.
+ */
+#include "postgres.h"
+
+#include "capture/guard.h"
+#include "run/run.h"
+#include "write/columns.h"
+#include "write/configuration.h"
+#include "write/refresh.h"
+
+static char *
+summarize(const RunPlan *plan)
+{
+	if (plan->deferred > 0)
+		return psprintf("max_batches leaves " INT64_FORMAT " batches for later runs", plan->deferred);
+	for (int i = 0; i < plan->count; i++)
+	{
+		if (plan->units[i].kind == UNIT_WHOLE || plan->units[i].reason == REASON_EVERYTHING)
+			return psprintf("recomputed everything: %s", plan_reason(plan, &plan->units[i]));
+	}
+	return NULL;
+}
+
+static void
+keep_plan(Run *run, Pass *pass, const RunPlan *plan)
+{
+	MemoryContext context = MemoryContextSwitchTo(run->context);
+	char *summary = summarize(plan);
+
+	pass->plan = palloc(sizeof(RunPlan));
+	*pass->plan = *plan;
+	pass->plan->everything = NULL;
+	pass->plan->capacity = plan->count;
+	pass->plan->units = plan->count > 0 ? memcpy(palloc(plan->count * sizeof(Unit)), plan->units,
+												 plan->count * sizeof(Unit))
+										: NULL;
+	MemoryContextSwitchTo(context);
+
+	if (summary != NULL)
+		run->summary = summary;
+	run->deferred = plan->deferred;
+	run->tally->table_rows = plan->table_rows;
+	run->tally->result.planned += plan_batches(plan);
+	if (plan->count > 0)
+		history_update(&run->tally->result);
+}
+
+static List *
+describe_blind_spots(const Tracking *tracking)
+{
+	List *phrases = NIL;
+	const ListCell *cell;
+
+	foreach (cell, tracking->blind_spots)
+		phrases = lappend(phrases, tracking_describe(lfirst(cell)));
+	return phrases;
+}
+
+/* Change the relation itself, as far as that can be done in place.  Returns whether it did. */
+static bool
+alter_relation(Run *run, const Recipe *recipe, Change *change)
+{
+	const Model *model = run->model;
+
+	if (!strategy_in(model->strategy, FOR_STORED) && change->remedy >= REMEDY_RECOMPUTE &&
+		(change->remedy > REMEDY_RECOMPUTE || !shape_redefine_view(recipe)))
+		change->remedy = REMEDY_REPLACE;
+	if (change->remedy >= REMEDY_REPLACE)
+		return false;
+
+	/* It may have been defined as a mirror at first. */
+	if (change->built == NULL && strategy_in(model->strategy, FOR_HISTORIES))
+		guard_remove(model);
+	if (change->columns == NIL)
+		return false;
+	columns_alter(model, change->columns);
+	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
+		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+	return true;
+}
+
+/*
+ * A part that changes the relation or the triggers ends the step, which is then repeated: its locks
+ * block readers or writers, and a trigger must commit before the first read.
+ */
+static void
+prepare_and_plan(Run *run, void *arg)
+{
+	Pass *pass = arg;
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	Change *change;
+	Tracking *tracking;
+	RunPlan *plan;
+
+	query_check_privileges(recipe->query);
+	change = change_assess(recipe, pass->is_fresh ? NULL : &run->goal);
+	if (pass->stage == STAGE_RELATION || change->remedy == REMEDY_FAIL)
+		change_announce(run->model, change);
+	if (pass->stage == STAGE_RELATION)
+	{
+		pass->stage = STAGE_SURROUNDINGS;
+		if (alter_relation(run, recipe, change))
+			return;
+	}
+	pass->remedy = change->remedy;
+	if (change->remedy >= REMEDY_REPLACE)
+	{
+		pass->stage = STAGE_DONE;
+		return;
+	}
+
+	tracking = tracking_assess(recipe);
+	tracking->change = change;
+	if (pass->stage == STAGE_SURROUNDINGS)
+	{
+		bool changed = configuration_reconcile(recipe, &pass->has_postponed);
+
+		pass->stage = STAGE_PLAN;
+		if (tracking_install(recipe, tracking) || changed)
+			return;
+	}
+
+	plan = plan_make(recipe, &run->goal, tracking, false);
+	change_record(recipe, change, &run->goal, describe_blind_spots(tracking));
+	plan_check_removal(recipe, plan);
+	tracking_witness(recipe);
+	run->all_or_nothing = (change->built != NULL && change->remedy == REMEDY_RECOMPUTE) ||
+		(plan->count > 0 && plan->units[0].reason == REASON_FAILED);
+	keep_plan(run, pass, plan);
+	pass->stage = STAGE_DONE;
+}
+
+/* The one unit of a view, which is defined by now, or of a materialized view. */
+static void
+refresh(Run *run, void *counts)
+{
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	LedgerEntry entry = {.range = RANGE_ALL, .batches = 1};
+
+	if (run->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+		entry.row_count = refresh_materialized_view(run->model, run->may_create_temp, counts);
+	tracking_witness(recipe);
+	unit_record(run, recipe, entry);
+}
+
+static void
+finish_configuration(Run *run, void *arg)
+{
+	(void) configuration_reconcile(recipe_make(run->model, &run->bindings), NULL);
+}
+
+static ErrorData *
+do_units(Run *run, const RunPlan *plan)
+{
+	RowCounts counts = {0};
+	ErrorData *error;
+
+	if (strategy_in(run->model->strategy, FOR_TABLES) || plan->count == 0)
+	{
+		team_run_plan(run, plan);
+		return NULL;
+	}
+	if (run->model->strategy != STRATEGY_MATERIALIZED_VIEW)
+		run->summary = NULL;
+	error = step_as_owner(run, refresh, &counts);
+	if (error == NULL)
+		tally_add(run, 1, 0, counts);
+	return error;
+}
+
+void
+pass_run(Run *run, Pass *pass)
+{
+	ErrorData *error = NULL;
+
+	progress_update(run);
+	while (error == NULL && pass->stage != STAGE_DONE)
+		error = step_as_owner(run, prepare_and_plan, pass);
+	if (error == NULL && pass->plan != NULL)
+	{
+		progress_update(run);
+		error = do_units(run, pass->plan);
+	}
+	if (error == NULL && pass->has_postponed && !run->tally->stopped)
+		error = step_as_owner(run, finish_configuration, NULL);
+	if (error != NULL)
+		tally_stop(run, error);
+}

@@ -1,0 +1,289 @@
+/*
+ * rebuild.c
+ *	  Building a model's next version beside the live one, and switching to it.
+ *
+ * The next version is a model in its own right, with its own ledger and triggers.  So it is built in
+ * batches, catches up with changes, and is taken up again by whichever run comes next.
+ */
+#include "postgres.h"
+
+#include "postmaster/bgworker.h"
+
+#include "catalog/options.h"
+#include "run/run.h"
+#include "run/succession.h"
+#include "write/configuration.h"
+#include "write/freeze.h"
+#include "write/heir.h"
+#include "write/mirror.h"
+#include "write/relayout.h"
+#include "write/switch.h"
+#include "write/version.h"
+
+#define CATCH_UP_ROUNDS 3
+#define REHEARSAL_LOCK_TIMEOUT "1s"
+
+typedef struct Rebuild
+{
+	Remedy remedy;
+	Model *live;
+	Model *next;
+	char *why;
+	bool keep_table;
+	bool needs_freezing;
+	bool rehearsed;
+	bool can_catch_up;
+} Rebuild;
+
+static Model *
+keep_model(const Run *run, int32 id)
+{
+	MemoryContext context = MemoryContextSwitchTo(run->context);
+	Model *model = model_by_id(id);
+
+	if (model != NULL)
+		(void) change_keep_layout(model);
+	MemoryContextSwitchTo(context);
+	return model;
+}
+
+static bool
+keeps_table(const Rebuild *rebuild, const Model *next)
+{
+	return option_value(next, "keep_previous") == NULL && switch_can_keep_table(rebuild->live, next);
+}
+
+static void
+rehearse_switch(void *arg)
+{
+	Rebuild *rebuild = arg;
+	Model live = *rebuild->live;
+	Model next = *rebuild->next;
+
+	(void) scope_enter_settings();
+	scope_set("lock_timeout", REHEARSAL_LOCK_TIMEOUT);
+	scope_set("client_min_messages", "error");
+	switch_versions(&live, &next, keeps_table(rebuild, &next));
+	rebuild->rehearsed = true;
+	elog(ERROR, "undoing the rehearsal of a switch");
+}
+
+/* Switch to the empty version and undo that, so that what cannot be carried over is known at once. */
+static void
+rehearse(Rebuild *rebuild)
+{
+	ErrorData *error = scope_attempt(rehearse_switch, rebuild);
+
+	/* A long reader is no reason not to start. */
+	if (!rebuild->rehearsed && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		ReThrowError(error);
+}
+
+/* The version that an earlier run began, if it is still the one that is wanted; otherwise NULL. */
+static Model *
+resume(Run *run, Rebuild *rebuild)
+{
+	Model *next = model_by_identity(rebuild->live->identity, STANDING_NEXT);
+
+	if (next == NULL)
+		return NULL;
+	if (next->owner == rebuild->live->owner && rebuild->remedy != REMEDY_REPLACE &&
+		rebuild->remedy != REMEDY_RELAYOUT)
+	{
+		model_take_definition(next, rebuild->live);
+		if (succession_still_wanted(next, &run->bindings))
+		{
+			model_update(next);
+			return next;
+		}
+	}
+	succession_drop(next);
+	return NULL;
+}
+
+static void
+begin_version(Run *run, void *arg)
+{
+	Rebuild *rebuild = arg;
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	Model *next = resume(run, rebuild);
+	Recipe *next_recipe;
+
+	rebuild->why = MemoryContextStrdup(run->context,
+									   rebuild->remedy >= REMEDY_REPLACE
+										   ? change_summary(change_assess(recipe, &run->goal))
+										   : "an earlier run began it");
+	rebuild->can_catch_up = tracking_assess(recipe)->blind_spots == NIL;
+	if (next == NULL && (rebuild->remedy == REMEDY_REPLACE || rebuild->remedy == REMEDY_REBUILD))
+	{
+		rebuild->next = next = version_create(recipe, NIL);
+		next_recipe = recipe_make(next, &run->bindings);
+		change_record(next_recipe, change_assess(next_recipe, NULL), &run->goal, NIL);
+		if (rebuild->remedy == REMEDY_REBUILD)
+			rehearse(rebuild);
+	}
+	rebuild->next = next != NULL ? keep_model(run, next->id) : NULL;
+}
+
+/* Everything slow that the switch needs, while nobody waits. */
+static void
+prepare_switch(Run *run, void *arg)
+{
+	Rebuild *rebuild = arg;
+	const Model *next = rebuild->next;
+	RemovalLimit limit = {ledger_summarize(rebuild->live->id)->row_count, 0};
+
+	if (strategy_in(next->strategy, FOR_MIRROR_TABLES) && rebuild->remedy != REMEDY_REPLACE)
+		mirror_check_removal(next, limit, limit.table_rows - ledger_summarize(next->id)->row_count);
+	succession_drop(model_by_identity(next->identity, STANDING_PREVIOUS));
+	heir_take_structure(recipe_make(rebuild->live, &run->bindings), next->relid);
+
+	if (rebuild->needs_freezing)
+	{
+		freeze_table(next->relid);
+		version_guard(next);
+	}
+	rebuild->keep_table = keeps_table(rebuild, next);
+	if (rebuild->keep_table)
+		switch_prepare_partitions(next);
+}
+
+static void
+switch_over(Run *run, void *arg)
+{
+	const Rebuild *rebuild = arg;
+	Model *live = model_by_id(rebuild->live->id);
+	Model next = *rebuild->next;
+
+	/* As it was declared, whatever on_configuration_change held back. */
+	model_take_definition(&next, live);
+	switch_versions(live, &next, rebuild->keep_table);
+	model_take_definition(&next, rebuild->next);
+	configuration_inherit(recipe_make(&next, &run->bindings), live);
+	build_touch(&next);
+}
+
+/* The mark and the notes are the model's own, so it keeps its id, and only the tables trade places. */
+static void
+relayout(Run *run, void *arg)
+{
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	Change *change = change_assess(recipe, NULL);
+	Model *live = model_by_id(run->model->id);
+	Model *next;
+	int32 own_id = live->id;
+
+	succession_drop(model_by_identity(live->identity, STANDING_PREVIOUS));
+	next = relayout_copy(recipe, change->columns);
+	freeze_table(next->relid);
+	model_take_definition(next, live);
+	switch_versions(live, next, false);
+
+	live->id = next->id;
+	next->id = own_id;
+	model_update(live);
+	model_update(next);
+	model_take_definition(next, run->model);
+	recipe = recipe_make(next, &run->bindings);
+	configuration_inherit(recipe, live);
+	change = change_assess(recipe, NULL);
+	change->remedy = REMEDY_FORWARD;
+	change_record(recipe, change, &run->goal, NIL);
+}
+
+static void
+reload_live(void *arg)
+{
+	Run *run = arg;
+	const Model *live = model_by_identity(run->model->identity, STANDING_LIVE);
+
+	if (live != NULL)
+		run->model = keep_model(run, live->id);
+}
+
+static bool
+has_failed(Run *run)
+{
+	return tally_read(run->tally).sqlerrcode != 0;
+}
+
+static bool
+take_step(Run *run, StepFunction function, Rebuild *rebuild)
+{
+	ErrorData *error = step_as_owner(run, function, rebuild);
+
+	if (error != NULL)
+		tally_stop(run, error);
+	return error == NULL;
+}
+
+/* Returns whether it is complete. */
+static bool
+fill_version(Run *run, const Rebuild *rebuild)
+{
+	Goal asked = run->goal;
+
+	run->model = rebuild->next;
+	run->goal.command = COMMAND_RUN;
+	run->goal.full_refresh = asked.full_refresh && run->model->strategy == STRATEGY_MICROBATCH;
+	for (int round = 0; round <= CATCH_UP_ROUNDS; round++)
+	{
+		Pass pass = {.is_fresh = true};
+
+		pass_run(run, &pass);
+		run->goal.full_refresh = false;
+		if (pass.plan == NULL && !has_failed(run))
+			tally_stop(run, &(ErrorData){.sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+										 .message = "the query's columns changed during the rebuild",
+										 .hint = "Run the model again."});
+		if (has_failed(run) || run->deferred > 0 || pass.plan->count == 0 || !rebuild->can_catch_up)
+			break;
+	}
+	run->model = rebuild->live;
+	run->goal = asked;
+	return !has_failed(run) && run->deferred == 0;
+}
+
+static void
+outwait_readers(void *needs_freezing)
+{
+	*(bool *) needs_freezing = !freeze_outwait_readers(MyBgworkerEntry->bgw_notify_pid);
+}
+
+static bool
+build_and_switch(Run *run, Rebuild *rebuild)
+{
+	if (rebuild->remedy != REMEDY_REPLACE)
+	{
+		if (!fill_version(run, rebuild))
+			return false;
+
+		/* Inline, any snapshot may be taken between now and the commit. */
+		rebuild->needs_freezing = true;
+		if (run->host->commits)
+			step_require(run->host, outwait_readers, &rebuild->needs_freezing);
+	}
+	return take_step(run, prepare_switch, rebuild) && take_step(run, switch_over, rebuild);
+}
+
+void
+rebuild_run(Run *run, Remedy remedy)
+{
+	Rebuild rebuild = {.remedy = remedy, .live = run->model};
+	bool switched;
+
+	if (!take_step(run, begin_version, &rebuild))
+		return;
+	if (remedy == REMEDY_RELAYOUT)
+		switched = take_step(run, relayout, &rebuild);
+	else
+		switched = rebuild.next != NULL && build_and_switch(run, &rebuild);
+	if (!switched)
+		return;
+
+	step_require(run->host, reload_live, run);
+	if (remedy == REMEDY_REPLACE || remedy == REMEDY_RELAYOUT)
+		pass_run(run, &(Pass){.is_fresh = true});
+	if (remedy != REMEDY_REPLACE)
+		run->summary = psprintf("rebuilt: %s", rebuild.why);
+}

@@ -1,0 +1,124 @@
+/*
+ * succession.c
+ *	  What becomes of the versions of a model that are not live.
+ */
+#include "postgres.h"
+
+#include "utils/fmgrprotos.h"
+
+#include "capture/capture.h"
+#include "catalog/lock.h"
+#include "catalog/options.h"
+#include "plan/change.h"
+#include "run/succession.h"
+#include "write/heir.h"
+#include "write/switch.h"
+#include "write/version.h"
+
+typedef struct Review
+{
+	const Model *version;
+	const Bindings *bindings;
+	bool wanted;
+} Review;
+
+static void
+review_version(void *arg)
+{
+	Review *review = arg;
+	const Change *change = change_assess(recipe_make(review->version, review->bindings), NULL);
+
+	review->wanted = change->differences == NIL && change->ignored == NIL;
+}
+
+bool
+succession_still_wanted(const Model *next, const Bindings *bindings)
+{
+	Review review = {next, bindings, false};
+
+	return scope_attempt(review_version, &review) == NULL && review.wanted;
+}
+
+void
+succession_drop(const Model *version)
+{
+	Scope scope;
+
+	if (version == NULL)
+		return;
+	scope = scope_enter(version->owner);
+	version_drop(version);
+	scope_leave(scope);
+}
+
+void
+succession_drop_all(int32 identity)
+{
+	succession_drop(model_by_identity(identity, STANDING_NEXT));
+	succession_drop(model_by_identity(identity, STANDING_PREVIOUS));
+}
+
+static bool
+still_keeps(const Model *keeper, TimestampTz since)
+{
+	Interval period = option_interval(keeper, "keep_previous");
+
+	return option_value(keeper, "keep_previous") != NULL &&
+		   GetCurrentTimestamp() <
+			   DatumGetTimestampTz(DirectFunctionCall2(
+				   timestamptz_pl_interval, TimestampTzGetDatum(since), IntervalPGetDatum(&period)));
+}
+
+void
+succession_retire(const Model *live)
+{
+	const Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
+	TimestampTz since;
+
+	if (previous == NULL)
+		return;
+	since = model_changed_at(previous);
+
+	/* After a rollback, it is the version that was left which has the option. */
+	if (still_keeps(live, since) || (still_keeps(previous, since) && previous->id > live->id))
+		capture_remove(previous->id);
+	else
+		succession_drop(previous);
+}
+
+static void
+take_structure(void *arg)
+{
+	Model **pair = arg;
+
+	heir_take_structure(recipe_make(pair[0], NULL), pair[1]->relid);
+}
+
+void
+succession_roll_back(const Model *model)
+{
+	Model *live = lock_for_change(model);
+	Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
+	const Build *built = build_read(live);
+	Model as_built = built != NULL ? built->model : *live;
+	Scope scope;
+	ErrorData *error;
+
+	if (previous == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("model \"%s\" has no previous version", live->name),
+						errhint("With the option keep_previous, a rebuild keeps the old one for that "
+								"long.")));
+	succession_drop(model_by_identity(live->identity, STANDING_NEXT));
+
+	/* An index that does not suit the old rows must not stand in the way back. */
+	scope = model_enter(&as_built);
+	error = scope_attempt(take_structure, (Model *[]){&as_built, previous});
+	if (error != NULL)
+		ereport(WARNING, (errmsg("the previous version of model \"%s\" may lack indexes or "
+								 "constraints that were added since",
+								 live->name),
+						  errdetail("%s", error->message)));
+	switch_versions(live, previous, false);
+	scope_leave(scope);
+}

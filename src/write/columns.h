@@ -1,0 +1,23 @@
+/*
+ * columns.h
+ *	  Changing the columns of a model's table in place.
+ */
+#ifndef INCR_COLUMNS_H
+#define INCR_COLUMNS_H
+
+#include "write/shape.h"
+
+/* Raise an error unless every stored value of a COLUMN_RETYPED survives its new type. */
+extern void columns_check_values(const Model *model, const List *changes);
+
+/* Make a list of ColumnChange.  Views on the table follow. */
+extern void columns_alter(const Model *model, const List *changes);
+
+/* The columns that the table would have then, as ColumnDef. */
+extern List *columns_after(const Model *model, const List *changes);
+extern const ColumnChange *columns_find_change(const List *changes, const char *name);
+
+/* The SQL for a stored column's value in its new type. */
+extern char *columns_converted(const ColumnChange *change);
+
+#endif

@@ -1,0 +1,17 @@
+/*
+ * refresh.h
+ *	  Refreshing a model that is a materialized view.
+ */
+#ifndef INCR_REFRESH_H
+#define INCR_REFRESH_H
+
+#include "catalog/history.h"
+#include "catalog/model.h"
+
+/*
+ * Returns the number of its rows.  Doing it CONCURRENTLY needs a temporary table, which
+ * may_create_temp allows: the run itself was not started from a security-restricted operation.
+ */
+extern int64 refresh_materialized_view(const Model *model, bool may_create_temp, RowCounts *counts);
+
+#endif

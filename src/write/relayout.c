@@ -1,0 +1,77 @@
+/*
+ * relayout.c
+ *	  Copying a history into a table that is laid out differently.
+ */
+#include "postgres.h"
+
+#include "util/text.h"
+#include "write/columns.h"
+#include "write/partition.h"
+#include "write/relayout.h"
+#include "write/target.h"
+#include "write/version.h"
+
+/* A select list on the old table, for columns of the new one. */
+static char *
+select_list(const List *names, const List *changes)
+{
+	List *values = NIL;
+	const ListCell *cell;
+
+	foreach (cell, names)
+	{
+		const ColumnChange *change = columns_find_change(changes, lfirst(cell));
+		const char *name = quote_identifier(lfirst(cell));
+		const char *value = change == NULL ? name
+							: change->fate == COLUMN_NEW
+								? psprintf("NULL::%s", column_type_sql(change->wanted))
+								: columns_converted(change);
+
+		values = lappend(values, psprintf("%s AS %s", value, name));
+	}
+	return text_join(values, ", ");
+}
+
+static void
+provide_partitions(const Recipe *next, const char *old_table, const List *changes)
+{
+	List *names = NIL;
+	Scope scope = scope_bypass_own_policies();
+	Rows *rows;
+
+	for (int i = 0; i < next->query->columns->natts; i++)
+		names = lappend(names, NameStr(TupleDescAttr(next->query->columns, i)->attname));
+	rows = sql_collect_tree(
+		query_analyze(psprintf("SELECT %s FROM %s", select_list(names, changes), old_table), NULL)->tree,
+		NULL);
+	scope_leave(scope);
+	partition_provide_rows(next, rows);
+	rows_free(rows);
+}
+
+Model *
+relayout_copy(const Recipe *live, const List *changes)
+{
+	const char *old_table = sql_relation_name(live->model->relid);
+	List *columns;
+	List *names = NIL;
+	Model *next;
+	Recipe *recipe;
+	ListCell *cell;
+
+	scope_lock_politely(live->model->relid, ExclusiveLock);
+	columns_check_values(live->model, changes);
+	columns = columns_after(live->model, changes);
+	next = version_create(live, columns);
+	recipe = recipe_make(next, live->bindings);
+	if (partition_wanted(recipe))
+		provide_partitions(recipe, old_table, changes);
+
+	foreach (cell, columns)
+		names = lappend(names, lfirst_node(ColumnDef, cell)->colname);
+	target_run(recipe,
+			   psprintf("INSERT INTO %s SELECT %s FROM %s", sql_relation_name(next->relid),
+						select_list(names, changes), old_table),
+			   NULL, NULL);
+	return next;
+}

@@ -1,0 +1,188 @@
+/*
+ * switch.c
+ *	  Making another version of a model the live one.
+ *
+ * All locks are taken first, together or not at all, so a reader that holds one of them never has
+ * others queue behind the switch, or deadlocks with it.  Nothing under them reads a row.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "capture/guard.h"
+#include "capture/trigger.h"
+#include "catalog/build.h"
+#include "write/heir.h"
+#include "write/shape.h"
+#include "write/switch.h"
+#include "write/version.h"
+#include "write/views.h"
+
+#define PROOF "incr_bounds"
+
+static char *
+describe(const char *function, Oid relid)
+{
+	Scope scope = scope_enter(GetUserId());
+	SqlResult *result = sql_run(psprintf("SELECT %s FROM pg_class WHERE oid = $1", function),
+								SQL_ARGS(ARG_OID(relid)));
+
+	scope_leave(scope);
+	return sql_text(result, 0, 1);
+}
+
+/* All that a partition has to have in common with its parent. */
+static char *
+describe_frame(Oid relid)
+{
+	return describe("ROW(pg_get_partkeydef(oid), ARRAY(SELECT ROW(attname, atttypid, atttypmod,"
+					" attcollation, attnotnull, attgenerated) FROM pg_attribute WHERE attrelid = $1"
+					" AND attnum > 0 AND NOT attisdropped ORDER BY attnum),"
+					" ARRAY(SELECT ROW(conname, pg_get_constraintdef(oid)) FROM pg_constraint"
+					" WHERE conrelid = $1 ORDER BY conname),"
+					" ARRAY(SELECT substring(pg_get_indexdef(indexrelid) FROM ' USING .*') ||"
+					" indisunique FROM pg_index WHERE indrelid = $1 ORDER BY 1))",
+					relid);
+}
+
+bool
+switch_can_keep_table(const Model *live, const Model *other)
+{
+	return get_rel_relkind(live->relid) == RELKIND_PARTITIONED_TABLE &&
+		   get_rel_relkind(other->relid) == RELKIND_PARTITIONED_TABLE &&
+		   strcmp(describe_frame(live->relid), describe_frame(other->relid)) == 0;
+}
+
+static void
+run_ddl(const char *sql)
+{
+	Scope scope = scope_enter(GetUserId());
+
+	sql_run(sql, NULL);
+	scope_leave(scope);
+}
+
+static void
+drop_proof(Oid partition)
+{
+	Scope scope = scope_enter_settings();
+
+	scope_set("client_min_messages", "warning");
+	run_ddl(psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS " PROOF, sql_relation_name(partition)));
+	scope_leave(scope);
+}
+
+void
+switch_prepare_partitions(const Model *other)
+{
+	ListCell *cell;
+
+	foreach (cell, find_inheritance_children(other->relid, AccessExclusiveLock))
+	{
+		Oid partition = lfirst_oid(cell);
+		const char *bounds = describe("pg_get_partition_constraintdef(oid)", partition);
+
+		drop_proof(partition);
+		if (bounds != NULL && strcmp(describe("pg_get_expr(relpartbound, oid)", partition), "DEFAULT") != 0)
+			run_ddl(psprintf("ALTER TABLE %s ADD CONSTRAINT " PROOF " CHECK (%s)",
+							 sql_relation_name(partition), bounds));
+	}
+}
+
+static void
+move_to_schema(Oid relid, Oid schema)
+{
+	run_ddl(psprintf("ALTER TABLE %s SET SCHEMA %s", sql_relation_name(relid),
+					 quote_identifier(get_namespace_name(schema))));
+}
+
+static void
+move_with_partitions(Oid relid, Oid schema)
+{
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, NoLock, NULL))
+		move_to_schema(lfirst_oid(cell), schema);
+}
+
+static void
+move_partition(Oid partition, Oid from, Oid to)
+{
+	const char *bounds = describe("pg_get_expr(relpartbound, oid)", partition);
+
+	run_ddl(psprintf("ALTER TABLE %s DETACH PARTITION %s", sql_relation_name(from),
+					 sql_relation_name(partition)));
+	move_to_schema(partition, get_rel_namespace(to));
+	run_ddl(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(to),
+					 sql_relation_name(partition), bounds));
+	drop_proof(partition);
+}
+
+static void
+exchange_partitions(Model *live, Model *other)
+{
+	Oid table = live->relid;
+	ListCell *cell;
+
+	foreach (cell, find_inheritance_children(table, NoLock))
+	{
+		heir_check_nothing_left(lfirst_oid(cell));
+		shape_drop(lfirst_oid(cell), false);
+	}
+	foreach (cell, find_inheritance_children(other->relid, NoLock))
+		move_partition(lfirst_oid(cell), other->relid, table);
+	live->relid = other->relid;
+	other->relid = table;
+}
+
+static void
+exchange_relations(const Model *live, const Model *other)
+{
+	Oid home = get_rel_namespace(live->relid);
+	Oid vacated = get_rel_namespace(other->relid);
+	const char *name = get_rel_name(live->relid);
+	List *views = views_detach(live->relid);
+
+	heir_check_nothing_left(live->relid);
+	move_with_partitions(live->relid, version_create_schema(live, STANDING_PREVIOUS));
+	if (strcmp(get_rel_name(other->relid), name) != 0)
+		run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(other->relid),
+						 quote_identifier(name)));
+	move_with_partitions(other->relid, home);
+	version_drop_schema(vacated);
+
+	heir_take_trimmings(live->relid, other->relid);
+	views_reattach(views);
+}
+
+void
+switch_versions(Model *live, Model *other, bool keep_table)
+{
+	const Build *built = build_read(live);
+	List *relations = keep_table ? NIL : views_above(live->relid);
+
+	relations = list_concat(relations, find_all_inheritors(live->relid, NoLock, NULL));
+	relations = list_concat(relations, find_all_inheritors(other->relid, NoLock, NULL));
+	trigger_lock_all(relations, AccessExclusiveLock);
+
+	if (keep_table)
+	{
+		guard_remove(live);
+		guard_remove(other);
+		exchange_partitions(live, other);
+	}
+	else
+		exchange_relations(live, other);
+
+	if (built != NULL)
+		model_take_definition(live, &built->model);
+	live->standing = STANDING_PREVIOUS;
+	other->standing = STANDING_LIVE;
+	model_update(live);
+	model_update(other);
+	if (keep_table)
+		version_guard(other);
+}

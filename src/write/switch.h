@@ -1,0 +1,25 @@
+/*
+ * switch.h
+ *	  Making another version of a model the live one.
+ */
+#ifndef INCR_SWITCH_H
+#define INCR_SWITCH_H
+
+#include "catalog/model.h"
+
+/*
+ * Whether the live table can stay, and only take the other's partitions.  That needs the same
+ * columns and partition key, and leaves no previous version to go back to.
+ */
+extern bool switch_can_keep_table(const Model *live, const Model *other);
+
+/* For that case: prove each partition's bounds beforehand, so that the switch need scan none. */
+extern void switch_prepare_partitions(const Model *other);
+
+/*
+ * In one short step, other becomes live, and live becomes the previous version, with the definition
+ * that it was built from.  Both are updated.  The caller holds the run lock and acts as the owner.
+ */
+extern void switch_versions(Model *live, Model *other, bool keep_table);
+
+#endif

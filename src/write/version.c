@@ -1,0 +1,100 @@
+/*
+ * version.c
+ *	  Making and dropping the versions of a model that are not live.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+
+#include "capture/capture.h"
+#include "capture/guard.h"
+#include "capture/trigger.h"
+#include "write/configuration.h"
+#include "write/heir.h"
+#include "write/shape.h"
+#include "write/version.h"
+
+/* The owner needs no right to create schemas: this one holds only what it has elsewhere already. */
+Oid
+version_create_schema(const Model *model, Standing standing)
+{
+	char *base = psprintf("incr_%s_%d", standing == STANDING_NEXT ? "next" : "previous", model->identity);
+	char *name = base;
+	Oid schema;
+
+	for (int i = 2; OidIsValid(get_namespace_oid(name, true)); i++)
+		name = psprintf("%s_%d", base, i);
+	schema = NamespaceCreate(name, model->owner, false);
+	CommandCounterIncrement();
+	return schema;
+}
+
+static void
+drop_schema(void *arg)
+{
+	ObjectAddress schema = {NamespaceRelationId, *(Oid *) arg, 0};
+
+	performDeletion(&schema, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+}
+
+void
+version_drop_schema(Oid schema)
+{
+	CommandCounterIncrement();
+	(void) scope_attempt(drop_schema, &schema);
+	CommandCounterIncrement();
+}
+
+void
+version_guard(const Model *version)
+{
+	ListCell *cell;
+
+	if (!strategy_in(version->strategy, FOR_MIRROR_TABLES) || !shape_is_table(version->relid))
+		return;
+	foreach (cell, find_all_inheritors(version->relid, NoLock, NULL))
+		guard_protect(version, lfirst_oid(cell));
+}
+
+Model *
+version_create(const Recipe *live, const List *columns)
+{
+	Model *next = palloc(sizeof(Model));
+	Oid schema = version_create_schema(live->model, STANDING_NEXT);
+	RangeVar *name = makeRangeVar(get_namespace_name(schema), get_rel_name(live->model->relid), -1);
+
+	*next = *live->model;
+	next->standing = STANDING_NEXT;
+	next->id = 0;
+	next->relid = InvalidOid;
+	next->relid = shape_create(name, recipe_make(next, live->bindings), columns);
+	model_insert(next);
+	version_guard(next);
+	(void) configuration_apply(recipe_make(next, live->bindings), NULL);
+	heir_take_structure(live, next->relid);
+	return next;
+}
+
+void
+version_forget(const Model *version)
+{
+	capture_remove(version->id);
+	model_delete(version->id);
+}
+
+void
+version_drop(const Model *version)
+{
+	Oid schema = get_rel_namespace(version->relid);
+
+	trigger_lock_all(find_all_inheritors(version->relid, NoLock, NULL), AccessExclusiveLock);
+	version_forget(version);
+	shape_drop(version->relid, false);
+	version_drop_schema(schema);
+}
