@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "analyze/conform.h"
 #include "analyze/recipe.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
@@ -194,6 +195,7 @@ recipe_make(const Model *model, const Bindings *bindings)
 	recipe->given = recipe->query->columns;
 	recipe->first = AXIS_START;
 	check_mirror(recipe);
+	conform_query(recipe);
 
 	recipe->key = resolve_key(recipe, "unique_key");
 	if (model->strategy == STRATEGY_MICROBATCH)

@@ -33,12 +33,14 @@ row_counts_total(RowCounts counts)
 }
 
 int64
-history_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of)
+history_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of,
+			 Jsonb *vars)
 {
 	SqlResult *result = catalog_run(
-		"INSERT INTO incr.run_log (identity, command, called_by, as_of, started_at, status)"
-		" VALUES ($1, $2, $3, $4, clock_timestamp(), 'running') RETURNING run_id",
-		SQL_ARGS(ARG_INT(identity), ARG_TEXT(command), ARG_TEXT(called_by), ARG_TIME(as_of)));
+		"INSERT INTO incr.run_log (identity, command, called_by, as_of, vars, started_at, status)"
+		" VALUES ($1, $2, $3, $4, $5, clock_timestamp(), 'running') RETURNING run_id",
+		SQL_ARGS(ARG_INT(identity), ARG_TEXT(command), ARG_TEXT(called_by), ARG_TIME(as_of),
+				 {JSONBOID, JsonbPGetDatum(vars), vars == NULL}));
 
 	return DatumGetInt64(sql_datum(result, 0, 1));
 }
@@ -75,4 +77,16 @@ history_was_cut_short(int32 identity)
 					SQL_ARGS(ARG_INT(identity)));
 
 	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
+}
+
+Jsonb *
+history_last_vars(int32 identity)
+{
+	SqlResult *result = catalog_run(
+		"SELECT vars FROM incr.run_log WHERE identity = $1 ORDER BY run_id DESC LIMIT 1",
+		SQL_ARGS(ARG_INT(identity)));
+
+	return result->count > 0 && !sql_is_null(result, 0, 1)
+			   ? DatumGetJsonbPCopy(sql_datum(result, 0, 1))
+			   : NULL;
 }

@@ -5,6 +5,7 @@
 #ifndef INCR_HISTORY_H
 #define INCR_HISTORY_H
 
+#include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
 #define RESULT_MESSAGE_SIZE 2048
@@ -38,8 +39,8 @@ typedef struct RunResult
 	int64 batches; /* failed ones too */
 	int64 failed;
 	RowCounts rows;
-	int64 duration; /* microseconds */
-	int sqlerrcode; /* of the first failure */
+	int64 duration;	   /* microseconds */
+	int sqlerrcode;	   /* of the first failure */
 	int headline_size; /* if that was of the run as a whole: where its detail starts, after ": " */
 	char message[RESULT_MESSAGE_SIZE];
 	char hint[RESULT_HINT_SIZE];
@@ -51,7 +52,7 @@ extern int64 row_counts_total(RowCounts counts);
 
 /* Log a run as running, and return its id. */
 extern int64 history_open(int32 identity, const char *command, const char *called_by,
-						  TimestampTz as_of);
+						  TimestampTz as_of, Jsonb *vars);
 extern void history_update(const RunResult *result);
 
 /* Mark runs that never ended as failed.  The caller holds the model's run lock. */
@@ -59,5 +60,6 @@ extern void history_close_interrupted(int32 identity);
 
 /* Whether the model's last run was skipped, or stopped by a failure before it had tried all. */
 extern bool history_was_cut_short(int32 identity);
+extern Jsonb *history_last_vars(int32 identity); /* NULL if that run was given none */
 
 #endif

@@ -186,6 +186,11 @@ find_occupied(Batching *batching, const RangeSet *dated)
 
 	if (recipe->query->uses_window)
 	{
+		if (batching->counted.start == AXIS_END && survey_count(recipe, rangeset_of(RANGE_ALL)) > 0)
+			ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+							errmsg("cannot tell where model \"%s\" begins", recipe->model->name),
+							errdetail("Its query makes its times from its window."),
+							errhint("Set the option begin.")));
 		if (batching->counted.start == AXIS_END)
 			batching->counted.start = calendar_floor(batching->calendar, batching->counted.end - 1);
 		add_windows(batching, dated, occupied, limit);

@@ -2,8 +2,8 @@
  * rebuild.c
  *	  Building a model's next version beside the live one, and switching to it.
  *
- * The next version is a model in its own right, with its own ledger and triggers.  So it is built in
- * batches, catches up with changes, and is taken up again by whichever run comes next.
+ * The next version is a model in its own right, with its own ledger and triggers.  So it is built
+ *in batches, catches up with changes, and is taken up again by whichever run comes next.
  */
 #include "postgres.h"
 
@@ -50,7 +50,8 @@ keep_model(const Run *run, int32 id)
 static bool
 keeps_table(const Rebuild *rebuild, const Model *next)
 {
-	return option_value(next, "keep_previous") == NULL && switch_can_keep_table(rebuild->live, next);
+	return option_value(next, "keep_previous") == NULL &&
+		   switch_can_keep_table(rebuild->live, next);
 }
 
 static void
@@ -68,7 +69,8 @@ rehearse_switch(void *arg)
 	elog(ERROR, "undoing the rehearsal of a switch");
 }
 
-/* Switch to the empty version and undo that, so that what cannot be carried over is known at once. */
+/* Switch to the empty version and undo that, so that what cannot be carried over is known at once.
+ */
 static void
 rehearse(Rebuild *rebuild)
 {
@@ -109,10 +111,10 @@ begin_version(Run *run, void *arg)
 	Model *next = resume(run, rebuild);
 	Recipe *next_recipe;
 
-	rebuild->why = MemoryContextStrdup(run->context,
-									   rebuild->remedy >= REMEDY_REPLACE
-										   ? change_summary(change_assess(recipe, &run->goal))
-										   : "an earlier run began it");
+	rebuild->why =
+		MemoryContextStrdup(run->context, rebuild->remedy >= REMEDY_REPLACE
+											  ? change_summary(change_assess(recipe, &run->goal))
+											  : "an earlier run began it");
 	rebuild->can_catch_up = tracking_assess(recipe)->blind_spots == NIL;
 	if (next == NULL && (rebuild->remedy == REMEDY_REPLACE || rebuild->remedy == REMEDY_REBUILD))
 	{
@@ -159,11 +161,12 @@ switch_over(Run *run, void *arg)
 	model_take_definition(&next, live);
 	switch_versions(live, &next, rebuild->keep_table);
 	model_take_definition(&next, rebuild->next);
-	configuration_inherit(recipe_make(&next, &run->bindings), live);
+	configuration_carry_over(live, recipe_make(&next, &run->bindings));
 	build_touch(&next);
 }
 
-/* The mark and the notes are the model's own, so it keeps its id, and only the tables trade places. */
+/* The mark and the notes are the model's own, so it keeps its id, and only the tables trade places.
+ */
 static void
 relayout(Run *run, void *arg)
 {
@@ -185,7 +188,7 @@ relayout(Run *run, void *arg)
 	model_update(next);
 	model_take_definition(next, run->model);
 	recipe = recipe_make(next, &run->bindings);
-	configuration_inherit(recipe, live);
+	(void) configuration_apply(recipe, NULL);
 	change = change_assess(recipe, NULL);
 	change->remedy = REMEDY_FORWARD;
 	change_record(recipe, change, &run->goal, NIL);
@@ -233,9 +236,10 @@ fill_version(Run *run, const Rebuild *rebuild)
 		pass_run(run, &pass);
 		run->goal.full_refresh = false;
 		if (pass.plan == NULL && !has_failed(run))
-			tally_stop(run, &(ErrorData){.sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-										 .message = "the query's columns changed during the rebuild",
-										 .hint = "Run the model again."});
+			tally_stop(run,
+					   &(ErrorData){.sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+									.message = "the query's columns changed during the rebuild",
+									.hint = "Run the model again."});
 		if (has_failed(run) || run->deferred > 0 || pass.plan->count == 0 || !rebuild->can_catch_up)
 			break;
 	}

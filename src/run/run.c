@@ -13,6 +13,7 @@
 #include "run/run.h"
 #include "run/succession.h"
 #include "util/failure.h"
+#include "util/json.h"
 #include "util/text.h"
 
 typedef struct Course
@@ -25,6 +26,7 @@ typedef struct Course
 	bool is_last;
 	bool locked;
 	bool has_work;
+	Jsonb *vars;
 	bool has_next;
 	bool has_previous;
 } Course;
@@ -73,8 +75,9 @@ log_start(Course *course)
 
 	if (course->locked)
 		history_close_interrupted(course->identity);
-	result->run_id = history_open(course->identity, commands[request->command],
-								  NameStr(request->called_by), course->run.goal.as_of.instant);
+	result->run_id =
+		history_open(course->identity, commands[course->run.goal.command],
+					 NameStr(request->called_by), course->run.goal.as_of.instant, course->vars);
 	if (course->skip_reason != NULL)
 	{
 		result->status = RUN_SKIPPED;
@@ -128,6 +131,9 @@ open_run(void *arg)
 						errmsg("the model was dropped before its run began")));
 	held_back = change_keep_layout(model);
 	run_begin(run, host, model, &course->tally);
+	course->vars = run->goal.command == COMMAND_RETRY ? history_last_vars(model->identity)
+													  : host->request->vars;
+	run->bindings.vars = json_merge(run->bindings.vars, course->vars);
 	MemoryContextSwitchTo(context);
 
 	if (!course->locked)
@@ -168,9 +174,9 @@ do_work(Course *course)
 
 	/* The next run tries again. */
 	if ((rebuilds || course->has_previous) && (error = step_as_owner(run, retire_previous, NULL)))
-		ereport(WARNING, (errmsg("could not remove the previous version of model \"%s\"",
-								 run->model->name),
-						  errdetail("%s", failure_text(error))));
+		ereport(WARNING,
+				(errmsg("could not remove the previous version of model \"%s\"", run->model->name),
+				 errdetail("%s", failure_text(error))));
 }
 
 static void
@@ -190,10 +196,11 @@ conclude(Course *course)
 		return;
 	}
 
-	result->status = wrote || result->batches > 0 || course->run.summary != NULL ? RUN_SUCCESS : RUN_NOOP;
+	result->status =
+		wrote || result->batches > 0 || course->run.summary != NULL ? RUN_SUCCESS : RUN_NOOP;
 	if (course->run.summary == NULL && tally->keys > 0)
 		course->run.summary = psprintf("recomputed " INT64_FORMAT " %s", tally->keys,
-								   tally->keys == 1 ? "key" : "keys");
+									   tally->keys == 1 ? "key" : "keys");
 	if (course->run.summary != NULL)
 		strlcpy(result->message, text_clip(course->run.summary, RESULT_MESSAGE_SIZE - 1),
 				RESULT_MESSAGE_SIZE);

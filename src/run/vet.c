@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
@@ -102,7 +103,8 @@ waits_for_parent(const Model *model)
 	if (!(error->sqlerrcode == ERRCODE_UNDEFINED_TABLE &&
 		  find_missing_name(query_parse(model->query)->stmt, error->message)) &&
 		!((error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN ||
-		   error->sqlerrcode == ERRCODE_INVALID_OBJECT_DEFINITION) && has_pending_parent(model)))
+		   error->sqlerrcode == ERRCODE_INVALID_OBJECT_DEFINITION) &&
+		  has_pending_parent(model)))
 		ReThrowError(error);
 
 	ereport(WARNING, (errcode(error->sqlerrcode),
@@ -177,6 +179,22 @@ mention_zone(const Recipe *recipe, const char *client_zone)
 					 errhint("The option timezone sets it.")));
 }
 
+static void
+check_own_partitions(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, recipe->query->relations)
+	{
+		if (get_rel_relispartition(lfirst_oid(cell)) &&
+			list_member_oid(get_partition_ancestors(lfirst_oid(cell)), recipe->model->relid))
+			ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+							errmsg("the query of model \"%s\" reads its own partition \"%s\"",
+								   recipe->model->name, get_rel_name(lfirst_oid(cell))),
+							errhint("Read the model's sources.")));
+	}
+}
+
 Recipe *
 vet_definition(const Model *model, const char *client_zone)
 {
@@ -190,6 +208,7 @@ vet_definition(const Model *model, const char *client_zone)
 		return NULL;
 
 	recipe = recipe_make(model, default_bindings(model));
+	check_own_partitions(recipe);
 	query_check_privileges(recipe->query);
 	configuration_check(recipe);
 	warn_of_blind_spots(recipe);

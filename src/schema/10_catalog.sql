@@ -78,6 +78,7 @@ CREATE TABLE incr.run_log (
     command     text NOT NULL,
     called_by   name NOT NULL,
     as_of       timestamptz NOT NULL,
+    vars        jsonb,                      -- as given to the call, for a retry
     started_at  timestamptz NOT NULL,
     finished_at timestamptz,
     status      text NOT NULL,

@@ -113,7 +113,9 @@ LATERAL (
            min(error) AS error
     FROM incr.stale_keys WHERE model_id = m.model_id) k,
 LATERAL (
-    SELECT noted, noted OR l.pending + k.pending > 0 OR NOT r.complete OR n.model_id IS NOT NULL
+    SELECT noted, noted OR l.pending + k.pending > 0 OR n.model_id IS NOT NULL
+           OR (SELECT complete FROM incr.run_log WHERE identity = m.identity AND command = 'run'
+               AND status <> 'skipped' ORDER BY run_id DESC LIMIT 1) IS NOT TRUE
            OR EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id) AS pending
     FROM (SELECT incr.has_notes(m.model_id) AS noted) q) w;
 COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';

@@ -8,7 +8,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 
-#include "catalog/ledger.h"
+#include "catalog/build.h"
 #include "catalog/options.h"
 #include "util/text.h"
 #include "write/cluster.h"
@@ -153,7 +153,7 @@ configuration_reconcile(const Recipe *recipe, bool *postponed)
 
 	/* Before the first run there is no old configuration to keep. */
 	if (adjustments == NIL || option_is(model, "on_configuration_change", "apply") ||
-		ledger_fingerprint(model->id) == NULL)
+		build_read(model) == NULL)
 		return carry_out(recipe, adjustments, postponed);
 
 	foreach (cell, adjustments)
