@@ -19,7 +19,7 @@
 #include "util/text.h"
 
 #define SELECT_MODELS                                                                              \
-	"SELECT model_id, relation, strategy, query, search_path, date_style, config, identity,"  \
+	"SELECT model_id, relation, strategy, query, search_path, date_style, config, identity,"       \
 	" standing, last_owner FROM incr.model"
 
 static const char *const standings[] = {
@@ -97,7 +97,8 @@ model_by_identity(int32 identity, Standing standing)
 Model *
 model_by_relation(Oid relid)
 {
-	SqlResult *result = catalog_run(SELECT_MODELS " WHERE relation = $1 AND standing = 'live'", SQL_ARGS(ARG_OID(relid)));
+	SqlResult *result = catalog_run(SELECT_MODELS " WHERE relation = $1 AND standing = 'live'",
+									SQL_ARGS(ARG_OID(relid)));
 
 	return result->count > 0 ? model_from_row(result, 0) : NULL;
 }
@@ -105,7 +106,8 @@ model_by_relation(Oid relid)
 List *
 model_list(void)
 {
-	SqlResult *result = catalog_run(SELECT_MODELS " WHERE standing = 'live' ORDER BY identity", NULL);
+	SqlResult *result =
+		catalog_run(SELECT_MODELS " WHERE standing = 'live' ORDER BY identity", NULL);
 	List *models = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -202,7 +204,7 @@ model_by_name(const char *name)
 #define MODEL_ARGS(model)                                                                          \
 	ARG_OID((model)->relid), ARG_TEXT(strategy_name((model)->strategy)), ARG_TEXT((model)->query), \
 		ARG_TEXT((model)->search_path), ARG_TEXT((model)->date_style),                             \
-		ARG(JSONBOID, JsonbPGetDatum((model)->config)), ARG_TEXT(standings[(model)->standing]), ARG_OID((model)->owner)
+		ARG(JSONBOID, JsonbPGetDatum((model)->config)), ARG_TEXT(standings[(model)->standing])
 
 void
 model_insert(Model *model)
@@ -211,9 +213,11 @@ model_insert(Model *model)
 		"INSERT INTO incr.model (model_id, identity, relation, strategy, query, search_path,"
 		" date_style, config, standing, last_owner, created_at, changed_at)"
 		" SELECT id, coalesce(nullif($9, 0), id), $1, $2, $3, $4, $5, $6, $7, $8,"
-		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $9), clock_timestamp()),"
-		"  clock_timestamp() FROM nextval('incr.model_model_id_seq') id RETURNING model_id, identity",
-		SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->identity)));
+		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $9), "
+		"clock_timestamp()),"
+		"  clock_timestamp() FROM nextval('incr.model_model_id_seq') id RETURNING model_id, "
+		"identity",
+		SQL_ARGS(MODEL_ARGS(model), ARG_OID(model->owner), ARG_INT(model->identity)));
 
 	model->id = DatumGetInt32(sql_datum(result, 0, 1));
 	model->identity = DatumGetInt32(sql_datum(result, 0, 2));
@@ -223,17 +227,19 @@ void
 model_update(const Model *model)
 {
 	catalog_run("UPDATE incr.model SET relation = $1, strategy = $2, query = $3, search_path = $4,"
-				" date_style = $5, config = $6, standing = $7, last_owner = $8,"
-" changed_at = clock_timestamp()"
-" WHERE model_id = $9",
+				" date_style = $5, config = $6, standing = $7,"
+				" changed_at = clock_timestamp()"
+				" WHERE model_id = $8",
 				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->id)));
 }
 
-void
+bool
 model_note_owner(const Model *model)
 {
-	catalog_run("UPDATE incr.model SET last_owner = $2 WHERE model_id = $1 AND last_owner <> $2",
-				SQL_ARGS(ARG_INT(model->id), ARG_OID(model->owner)));
+	return catalog_run(
+			   "UPDATE incr.model SET last_owner = $2 WHERE model_id = $1 AND last_owner <> $2",
+			   SQL_ARGS(ARG_INT(model->id), ARG_OID(model->owner)))
+			   ->count > 0;
 }
 
 TimestampTz
@@ -249,7 +255,8 @@ bool
 model_same_definition(const Model *a, const Model *b)
 {
 	return strcmp(text_trim(a->query), text_trim(b->query)) == 0 &&
-		   strcmp(a->search_path, b->search_path) == 0 && strcmp(a->date_style, b->date_style) == 0 &&
+		   strcmp(a->search_path, b->search_path) == 0 &&
+		   strcmp(a->date_style, b->date_style) == 0 &&
 		   compareJsonbContainers(&a->config->root, &b->config->root) == 0;
 }
 
@@ -271,7 +278,7 @@ model_delete(int32 id)
 				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1),"
 				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $1),"
 				" runs AS (DELETE FROM incr.run_log r USING incr.model m"
-"  WHERE m.model_id = $1 AND m.standing = 'live' AND r.identity = m.identity)"
+				"  WHERE m.model_id = $1 AND m.standing = 'live' AND r.identity = m.identity)"
 				" DELETE FROM incr.model WHERE model_id = $1",
 				SQL_ARGS(ARG_INT(id)));
 }

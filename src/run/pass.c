@@ -14,7 +14,8 @@ static char *
 summarize(const RunPlan *plan)
 {
 	if (plan->deferred > 0)
-		return psprintf("max_batches leaves " INT64_FORMAT " batches for later runs", plan->deferred);
+		return psprintf("max_batches leaves " INT64_FORMAT " batches for later runs",
+						plan->deferred);
 	for (int i = 0; i < plan->count; i++)
 	{
 		if (plan->units[i].kind == UNIT_WHOLE || plan->units[i].reason == REASON_EVERYTHING)
@@ -64,6 +65,8 @@ alter_relation(Run *run, const Recipe *recipe, Change *change)
 {
 	const Model *model = run->model;
 
+	if (model_note_owner(model))
+		shape_follow_owner(model);
 	if (!strategy_in(model->strategy, FOR_STORED) && change->remedy >= REMEDY_RECOMPUTE &&
 		(change->remedy > REMEDY_RECOMPUTE || !shape_redefine_view(recipe)))
 		change->remedy = REMEDY_REPLACE;
@@ -127,7 +130,7 @@ prepare_and_plan(Run *run, void *arg)
 	plan_check_removal(recipe, plan);
 	tracking_witness(recipe);
 	run->all_or_nothing = (change->built != NULL && change->remedy == REMEDY_RECOMPUTE) ||
-		(plan->count > 0 && plan->units[0].reason == REASON_FAILED);
+						  (plan->count > 0 && plan->units[0].reason == REASON_FAILED);
 	keep_plan(run, pass, plan);
 	pass->stage = STAGE_DONE;
 }

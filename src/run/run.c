@@ -98,7 +98,6 @@ look_for_versions(Course *course)
 	const Model *next = model_by_identity(course->identity, STANDING_NEXT);
 	const RangeSet *invalidated;
 
-	model_note_owner(run->model);
 	course->has_next = next != NULL;
 	course->has_previous = model_by_identity(course->identity, STANDING_PREVIOUS) != NULL;
 	if (next == NULL)

@@ -74,7 +74,8 @@ SELECT m.model, m.strategy,
        CASE WHEN r.status = 'running' AND r.live THEN 'running'
             WHEN l.failed + k.failed > 0
                  OR r.status IN ('running', 'error', 'partial') AND NOT r.complete THEN 'failed'
-            WHEN r.status IS NULL THEN 'new'
+            WHEN s.as_of IS NULL
+                 AND NOT EXISTS (SELECT FROM incr.ledger WHERE model_id = m.model_id) THEN 'new'
             WHEN w.pending OR r.status = 'skipped' OR m.changed_at > b.checked_at THEN 'stale'
             ELSE 'ok' END AS state,
        s.finished_at AS last_success, now() - s.as_of AS lag,

@@ -7,9 +7,11 @@
 #include "access/relation.h"
 #include "access/reloptions.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -69,7 +71,8 @@ create_table(const char *name, const Recipe *recipe, const List *columns)
 	List *clauses = NIL;
 	const ListCell *cell;
 
-	foreach (cell, columns ? columns : define_columns(define_columns(NIL, recipe->given), recipe->added))
+	foreach (cell,
+			 columns ? columns : define_columns(define_columns(NIL, recipe->given), recipe->added))
 	{
 		const ColumnDef *column = lfirst(cell);
 		ColumnType type = {column->typeName->typeOid, column->typeName->typemod, column->collOid};
@@ -77,7 +80,8 @@ create_table(const char *name, const Recipe *recipe, const List *columns)
 		clauses = lappend(clauses, psprintf("%s %s%s", quote_identifier(column->colname),
 											column_type_sql(type), column_collation_sql(type)));
 	}
-	sql_run(psprintf("CREATE TABLE %s (%s)%s", name, text_join(clauses, ", "), partition_clause(recipe)),
+	sql_run(psprintf("CREATE TABLE %s (%s)%s", name, text_join(clauses, ", "),
+					 partition_clause(recipe)),
 			NULL);
 
 	/* Without one, a publication of all tables would make a DELETE fail. */
@@ -139,7 +143,8 @@ shape_reads_strangers(const Recipe *recipe)
 	SqlResult *read = sql_run_kept(
 		"SELECT d.refobjid FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend d"
 		" ON d.objid OPERATOR(pg_catalog.=) r.oid WHERE r.ev_class OPERATOR(pg_catalog.=) $1"
-		" AND d.classid OPERATOR(pg_catalog.=) r.tableoid AND d.refclassid OPERATOR(pg_catalog.=) $2",
+		" AND d.classid OPERATOR(pg_catalog.=) r.tableoid AND d.refclassid OPERATOR(pg_catalog.=) "
+		"$2",
 		SQL_ARGS(ARG_OID(recipe->model->relid), ARG_OID(RelationRelationId)));
 
 	for (uint64 i = 0; i < read->count; i++)
@@ -152,6 +157,21 @@ shape_reads_strangers(const Recipe *recipe)
 			return true;
 	}
 	return false;
+}
+
+void
+shape_follow_owner(const Model *model)
+{
+	ListCell *cell;
+
+	if (get_rel_relkind(model->relid) != RELKIND_PARTITIONED_TABLE)
+		return;
+	for_each_from (cell, find_all_inheritors(model->relid, NoLock, NULL), 1)
+	{
+		scope_lock_politely(lfirst_oid(cell), AccessExclusiveLock);
+		ATExecChangeOwner(lfirst_oid(cell), model->owner, true, AccessExclusiveLock);
+	}
+	CommandCounterIncrement();
 }
 
 void
@@ -186,12 +206,14 @@ compare_columns(const Recipe *recipe, TupleDesc wanted, TupleDesc stored, Misfit
 	for (int i = 0; wanted != NULL && i < wanted->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(wanted, i);
-		ColumnChange change = {COLUMN_NEW, NameStr(column->attname), .wanted = column_type_of(column)};
+		ColumnChange change = {COLUMN_NEW, NameStr(column->attname),
+							   .wanted = column_type_of(column)};
 		Form_pg_attribute home = column_find(stored, change.name);
 
 		if (home == NULL)
 		{
-			change.needed = wanted == recipe->added || column_find(recipe->query->columns, change.name);
+			change.needed =
+				wanted == recipe->added || column_find(recipe->query->columns, change.name);
 			add_change(misfit, change);
 			continue;
 		}
@@ -240,8 +262,9 @@ shape_fits(const Recipe *recipe)
 	{
 		const ColumnChange *change = lfirst(cell);
 
-		if (change->fate == COLUMN_NEW ? change->needed
-									   : change->fate != COLUMN_GONE || conform_is_exact(recipe->model))
+		if (change->fate == COLUMN_NEW
+				? change->needed
+				: change->fate != COLUMN_GONE || conform_is_exact(recipe->model))
 			return false;
 	}
 	return !misfit.frame;
@@ -286,7 +309,8 @@ bool
 shape_is_blank(const Model *model)
 {
 	Relation relation = relation_open(model->relid, AccessShareLock);
-	bool unreadable = RelationGetNumberOfAttributes(relation) == 0 || !RelationIsPopulated(relation);
+	bool unreadable =
+		RelationGetNumberOfAttributes(relation) == 0 || !RelationIsPopulated(relation);
 	ListCell *cell;
 
 	relation_close(relation, NoLock);

@@ -28,9 +28,9 @@ typedef struct ColumnChange
 /* How a relation differs from a recipe. */
 typedef struct Misfit
 {
-	bool frame;		/* its kind or its partitioning */
-	bool order;		/* of its columns, where that has to be the query's */
-	List *columns;	/* of ColumnChange */
+	bool frame;	   /* its kind or its partitioning */
+	bool order;	   /* of its columns, where that has to be the query's */
+	List *columns; /* of ColumnChange */
 } Misfit;
 
 extern Misfit shape_compare(const Recipe *recipe);
@@ -52,6 +52,9 @@ extern bool shape_redefine_view(const Recipe *recipe);
 
 /* Whether a view or a materialized view reads a relation that the query's names no longer mean. */
 extern bool shape_reads_strangers(const Recipe *recipe);
+
+/* ALTER TABLE ... OWNER TO leaves the partitions with the old owner. */
+extern void shape_follow_owner(const Model *model);
 
 extern void shape_drop(Oid relid, bool cascade);
 
