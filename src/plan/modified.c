@@ -8,6 +8,7 @@
 #include "catalog/ledger.h"
 #include "catalog/options.h"
 #include "catalog/project.h"
+#include "plan/change.h"
 #include "plan/modified.h"
 #include "write/configuration.h"
 
@@ -38,10 +39,9 @@ plain_recipe(const Model *model)
 static bool
 same_as_built(const Model *model)
 {
-	const char *built = ledger_fingerprint(model->id);
 	Scope scope = model_enter(model);
 	const Recipe *recipe = plain_recipe(model);
-	bool same = built != NULL && strcmp(built, recipe_fingerprint(recipe)) == 0 &&
+	bool same = change_assess(recipe, NULL)->remedy == REMEDY_NONE &&
 				configuration_differences(recipe) == NIL;
 
 	scope_leave(scope);

@@ -92,9 +92,9 @@ log_failure(void *arg)
 
 	if (model == NULL)
 		return;
-	result->run_id =
-		history_open(model->identity, request->command == COMMAND_BACKFILL ? "backfill" : "run",
-					 NameStr(request->called_by), request_goal(request, model).as_of.instant);
+	result->run_id = history_open(
+		model->identity, request->command == COMMAND_BACKFILL ? "backfill" : "run",
+		NameStr(request->called_by), request_goal(request, model).as_of.instant, request->vars);
 	history_update(result);
 }
 
