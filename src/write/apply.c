@@ -7,33 +7,75 @@
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "utils/lsyscache.h"
+
+#include "util/text.h"
 #include "write/apply.h"
+#include "write/leaf.h"
 #include "write/partition.h"
+#include "write/swap.h"
 #include "write/target.h"
 
+/* The columns of the changes have names that no stored column shares. */
+#define PREFIX "incr$"
 #define SAME_ROW                                                                                   \
-	"t.ctid OPERATOR(pg_catalog.=) r.tid AND t.tableoid OPERATOR(pg_catalog.=) r.relation"
+	"t.ctid OPERATOR(pg_catalog.=) r." PREFIX "tid"                                                \
+	" AND t.tableoid OPERATOR(pg_catalog.=) r." PREFIX "relation"
 
-/* A condition that spares the partitions that lose no row; empty if there is none. */
-static char *
-pruning_condition(const Recipe *recipe, const Diff *diff)
+typedef struct Homes
 {
-	const RangeSet *leaving = diff->leaving;
-	const char *column;
+	AttrNumber column;
+	Oid relids[RANGES_IN_A_QUERY + 1];
+	int count;
+} Homes;
 
-	if (recipe->calendar == NULL || rangeset_contains(leaving, AXIS_END))
+static void
+note_home(TupleTableSlot *row, void *arg)
+{
+	Homes *homes = arg;
+	bool isnull;
+	Oid relid = DatumGetObjectId(slot_getattr(row, homes->column, &isnull));
+
+	for (int i = 0; i < homes->count; i++)
+	{
+		if (homes->relids[i] == relid)
+			return;
+	}
+	if (homes->count <= RANGES_IN_A_QUERY)
+		homes->relids[homes->count++] = relid;
+}
+
+/* A condition that spares the partitions that hold none of these stored rows; or nothing. */
+static char *
+pruning_condition(const Recipe *recipe, const Rows *rows)
+{
+	Oid table = recipe->model->relid;
+	Homes homes = {(AttrNumber) STORED_RELATION(recipe->query->columns->natts)};
+	List *conditions = NIL;
+
+	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
 		return "";
-	column = sql_column_names(recipe->query->columns, list_make1_int(recipe->time.column));
-	return psprintf(" AND t.%s OPERATOR(pg_catalog.>=) %s AND t.%s OPERATOR(pg_catalog.<) %s",
-					column, partition_literal(recipe, leaving->ranges[0].start), column,
-					partition_literal(recipe, leaving->ranges[leaving->count - 1].end));
+	rows_scan(rows, note_home, &homes);
+	for (int i = 0; i < homes.count; i++)
+	{
+		if (i == RANGES_IN_A_QUERY || homes.relids[i] == get_default_partition_oid(table))
+			return "";
+		conditions = lappend(conditions, leaf_condition(homes.relids[i]));
+	}
+	return psprintf(" AND (%s)", text_join(conditions, " OR "));
 }
 
 static void
-change_rows(const Recipe *recipe, const Diff *diff, const Rows *rows, const char *statement)
+change_rows(const Recipe *recipe, const Rows *rows, const char *statement)
 {
+	const char *columns = target_positions("", recipe->query->columns->natts);
 	const char *sql =
-		psprintf("%s WHERE " SAME_ROW "%s", statement, pruning_condition(recipe, diff));
+		psprintf("%s (SELECT %s, relation, tid FROM incr_rows) r(%s, " PREFIX "relation, " PREFIX
+				 "tid) WHERE " SAME_ROW "%s",
+				 statement, columns, target_positions(PREFIX, recipe->query->columns->natts),
+				 pruning_condition(recipe, rows));
 	int64 changed = (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count;
 
 	if (changed != rows_count(rows))
@@ -51,21 +93,49 @@ apply_diff(const Recipe *recipe, const Diff *diff)
 	TupleDesc columns = recipe->query->columns;
 	const char *table = sql_relation_name(recipe->model->relid);
 	RowCounts counts = diff_counts(diff);
-	bool only_inserts = counts.updated == 0 && counts.deleted == 0;
 
-	if (partition_provide(recipe, diff->arriving, only_inserts ? diff->inserts : NULL))
+	if (counts.updated > 0 || counts.deleted > 0)
+	{
+		partition_provide_rows(recipe, diff->inserts);
+		partition_provide_rows(recipe, diff->updates);
+	}
+	else if (partition_take_rows(recipe, diff->inserts))
 		return counts;
 
 	/* In this order, so that a unique index never sees a row beside the one that it replaces. */
 	if (counts.deleted > 0)
-		change_rows(recipe, diff, diff->deletes,
-					psprintf("DELETE FROM %s t USING incr_rows r", table));
+		change_rows(recipe, diff->deletes, psprintf("DELETE FROM %s t USING", table));
 	if (counts.updated > 0)
-		change_rows(recipe, diff, diff->updates,
-					psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM incr_rows r", table,
+		change_rows(recipe, diff->updates,
+					psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM", table,
 							 sql_column_names(columns, NIL),
-							 target_positions("r.", columns->natts)));
+							 target_positions("r." PREFIX, columns->natts)));
 	if (counts.inserted > 0)
 		target_insert(recipe, recipe->model->relid, diff->inserts);
 	return counts;
+}
+
+static bool
+swap_slice(const Recipe *recipe, Slice slice, const Rows *rows)
+{
+	Swap swap = {InvalidOid, InvalidOid};
+
+	if (slice.ranges != NULL && slice.keys == NULL)
+		swap.old = partition_for_ranges(recipe, slice.ranges);
+	if (!OidIsValid(swap.old) || !swap_prepare(recipe, &swap, rows))
+		return false;
+	if (swap_exchange(recipe, list_make1(&swap)))
+		return true;
+	swap_discard(&swap);
+	return false;
+}
+
+RowCounts
+apply_slice(const Recipe *recipe, Slice slice, const Rows *rows, const Diff *diff)
+{
+	RowCounts counts = diff_counts(diff);
+
+	if (swap_pays(counts, rows_count(rows)) && swap_slice(recipe, slice, rows))
+		return counts;
+	return apply_diff(recipe, diff);
 }

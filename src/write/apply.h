@@ -9,4 +9,7 @@
 
 extern RowCounts apply_diff(const Recipe *recipe, const Diff *diff);
 
+/* The same for the diff of a slice and its rows, which may be swapped in if it is a partition. */
+extern RowCounts apply_slice(const Recipe *recipe, Slice slice, const Rows *rows, const Diff *diff);
+
 #endif

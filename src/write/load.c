@@ -8,6 +8,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_publication.h"
+#include "executor/executor.h"
 #include "utils/rel.h"
 
 #include "capture/guard.h"
@@ -21,7 +22,11 @@
 typedef struct Loader
 {
 	Relation table;
+	const int *sources; /* for each of its columns, the one of the rows that fills it, from 0 */
+	int options;
 	BulkInsertState bulk;
+	EState *state; /* for checking constraints */
+	ResultRelInfo *target;
 	TupleTableSlot *waiting[ROWS_AT_ONCE];
 	int count;
 	Size bytes;
@@ -53,33 +58,45 @@ load_goes_unnoticed(Oid parent)
 	return unnoticed;
 }
 
-/* Whether rows can go in as they are: the query's columns in its order, with nothing to check. */
-static bool
-takes_rows_as_they_are(const Recipe *recipe, Relation table)
+static int
+find_source(TupleDesc columns, Form_pg_attribute stored)
 {
-	TupleDesc columns = recipe->query->columns;
-	TupleDesc desc = RelationGetDescr(table);
-
-	if (desc->constr != NULL || desc->natts != columns->natts || table->trigdesc != NULL ||
-		table->rd_rel->relhasindex)
-		return false;
-	for (int i = 0; i < desc->natts; i++)
+	for (int i = 0; i < columns->natts; i++)
 	{
-		Form_pg_attribute stored = TupleDescAttr(desc, i);
 		Form_pg_attribute given = TupleDescAttr(columns, i);
 
-		if (strcmp(NameStr(stored->attname), NameStr(given->attname)) != 0 ||
-			stored->atttypid != given->atttypid || stored->atttypmod != given->atttypmod)
-			return false;
+		if (strcmp(NameStr(stored->attname), NameStr(given->attname)) == 0 &&
+			stored->atttypid == given->atttypid && stored->atttypmod == given->atttypmod)
+			return i;
 	}
-	return true;
+	return -1;
+}
+
+/* Which of the query's columns fills each of the table's; NULL if some value must be computed. */
+static int *
+match_columns(const Recipe *recipe, Relation table)
+{
+	TupleDesc desc = RelationGetDescr(table);
+	int *sources = palloc(desc->natts * sizeof(int));
+
+	if (desc->natts != recipe->query->columns->natts || table->trigdesc != NULL ||
+		table->rd_rel->relhasindex || table->rd_rel->relkind != RELKIND_RELATION ||
+		table->rd_rel->relispartition)
+		return NULL;
+	for (int i = 0; i < desc->natts; i++)
+	{
+		sources[i] = find_source(recipe->query->columns, TupleDescAttr(desc, i));
+		if (sources[i] < 0 || TupleDescAttr(desc, i)->attgenerated != '\0')
+			return NULL;
+	}
+	return sources;
 }
 
 static void
 flush(Loader *loader)
 {
 	table_multi_insert(loader->table, loader->waiting, loader->count, GetCurrentCommandId(true),
-					   TABLE_INSERT_SKIP_FSM, loader->bulk);
+					   loader->options, loader->bulk);
 	loader->count = 0;
 	loader->bytes = 0;
 }
@@ -89,45 +106,83 @@ load_row(TupleTableSlot *row, void *arg)
 {
 	Loader *loader = arg;
 	TupleDesc desc = RelationGetDescr(loader->table);
-	MemoryContext row_context = MemoryContextSwitchTo(loader->context);
-	HeapTuple tuple;
+	TupleTableSlot *slot = loader->waiting[loader->count];
 
+	if (slot == NULL)
+	{
+		MemoryContext row_context = MemoryContextSwitchTo(loader->context);
+
+		slot = loader->waiting[loader->count] = table_slot_create(loader->table, NULL);
+		MemoryContextSwitchTo(row_context);
+	}
 	slot_getallattrs(row);
-	tuple = heap_form_tuple(desc, row->tts_values, row->tts_isnull);
-	if (loader->waiting[loader->count] == NULL)
-		loader->waiting[loader->count] = table_slot_create(loader->table, NULL);
-	loader->bytes += tuple->t_len;
-	ExecForceStoreHeapTuple(tuple, loader->waiting[loader->count++], true);
-	MemoryContextSwitchTo(row_context);
+	ExecClearTuple(slot);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		slot->tts_values[i] = row->tts_values[loader->sources[i]];
+		slot->tts_isnull[i] = row->tts_isnull[loader->sources[i]];
+	}
+	ExecStoreVirtualTuple(slot);
+	if (desc->constr != NULL)
+	{
+		ExecConstraints(loader->target, slot, loader->state);
+		ResetPerTupleExprContext(loader->state);
+	}
+	loader->bytes += heap_compute_data_size(desc, slot->tts_values, slot->tts_isnull);
+	ExecMaterializeSlot(slot);
 
-	if (loader->count == ROWS_AT_ONCE || loader->bytes >= BYTES_AT_ONCE)
+	if (++loader->count == ROWS_AT_ONCE || loader->bytes >= BYTES_AT_ONCE)
 		flush(loader);
 }
 
 static void
-load_in_bulk(Relation table, const Rows *rows)
+load_in_bulk(Relation table, const int *sources, const Rows *rows, int options)
 {
-	Loader loader = {.table = table, .bulk = GetBulkInsertState(), .context = CurrentMemoryContext};
+	Loader loader = {
+		.table = table,
+		.sources = sources,
+		.options = options | TABLE_INSERT_SKIP_FSM,
+		.bulk = GetBulkInsertState(),
+		.state = CreateExecutorState(),
+		.target = makeNode(ResultRelInfo),
+		.context = CurrentMemoryContext,
+	};
 
+	InitResultRelInfo(loader.target, table, 0, NULL, 0);
 	rows_scan(rows, load_row, &loader);
 	flush(&loader);
 	for (int i = 0; i < ROWS_AT_ONCE && loader.waiting[i] != NULL; i++)
 		ExecDropSingleTupleTableSlot(loader.waiting[i]);
+	FreeExecutorState(loader.state);
 	FreeBulkInsertState(loader.bulk);
-	table_finish_bulk_insert(table, TABLE_INSERT_SKIP_FSM);
+	table_finish_bulk_insert(table, loader.options);
 	CommandCounterIncrement();
+}
+
+static bool
+try_load(const Recipe *recipe, Oid relid, const Rows *rows, int options)
+{
+	Relation table = table_open(relid, RowExclusiveLock);
+	const int *sources = match_columns(recipe, table);
+
+	target_check_types(recipe, rows->desc);
+	if (sources != NULL)
+		load_in_bulk(table, sources, rows, options);
+	table_close(table, NoLock);
+	return sources != NULL;
 }
 
 void
 load_rows(const Recipe *recipe, Oid relid, const Rows *rows)
 {
-	Relation table = table_open(relid, RowExclusiveLock);
-
-	if (takes_rows_as_they_are(recipe, table))
-		load_in_bulk(table, rows);
-	else
+	if (!try_load(recipe, relid, rows, 0))
 		target_insert(recipe, relid, rows);
-	table_close(table, NoLock);
+}
+
+bool
+load_frozen(const Recipe *recipe, Oid relid, const Rows *rows)
+{
+	return try_load(recipe, relid, rows, TABLE_INSERT_FROZEN);
 }
 
 void

@@ -1,6 +1,6 @@
 /*
  * partition.h
- *	  The partitions of a microbatch model's table.
+ *	  Keeping a model's table partitioned as its options say.
  */
 #ifndef INCR_PARTITION_H
 #define INCR_PARTITION_H
@@ -9,7 +9,8 @@
 
 #include "analyze/recipe.h"
 
-/* Whether the options ask for a table that is partitioned by event time. */
+/* Whether the options ask for a partitioned table.  Raises an error if they do not fit the query.
+ */
 extern bool partition_wanted(const Recipe *recipe);
 
 /* The column of the result that such a table is partitioned by. */
@@ -19,25 +20,22 @@ extern char *partition_clause(const Recipe *recipe); /* for CREATE TABLE; empty 
 /* Whether a partitioned table's key and partitions are of the sort that the options ask for. */
 extern bool partition_fits(const Recipe *recipe, Relation table);
 
-/* The times that no partition holds.  None, if the table is not partitioned by time. */
-extern RangeSet *partition_gaps(const Recipe *recipe);
-
-/*
- * Make the partitions that these batches lack.  If that is one for all of them, and rows is given,
- * it may be filled with those before it is attached; the result says whether it was.
- */
-extern bool partition_provide(const Recipe *recipe, const RangeSet *batches, const Rows *rows);
-
 /*
  * Make the partitions that these rows, which start with the query's columns, need.  Does nothing
  * if the table is not partitioned.
  */
 extern void partition_provide_rows(const Recipe *recipe, const Rows *rows);
 
+/* The same, but if all are new it may store the rows in them too.  Returns whether it did. */
+extern bool partition_take_rows(const Recipe *recipe, const Rows *rows);
+
+/* The times that no partition holds.  None, unless it is a microbatch model's partitioned table. */
+extern RangeSet *partition_gaps(const Recipe *recipe);
+
+/* The partition that holds just these times of a microbatch model; or InvalidOid. */
+extern Oid partition_for_ranges(const Recipe *recipe, const RangeSet *ranges);
+
 /* The bounds that a partition made for this point would have, were it the first. */
 extern TimeRange partition_forecast(const Recipe *recipe, TimePoint point, int64 batch_rows);
-
-/* A point as an SQL constant of the event time's type. */
-extern char *partition_literal(const Recipe *recipe, TimePoint point);
 
 #endif

@@ -1,0 +1,23 @@
+/*
+ * leaf.h
+ *	  Making a partition of a model's table: apart from it at first, and then attached.
+ */
+#ifndef INCR_LEAF_H
+#define INCR_LEAF_H
+
+#include "write/layout.h"
+
+/* An empty table with no index, fit to become a partition.  It gets the name, or one like it. */
+extern Oid leaf_create(const Recipe *recipe, const char *name);
+
+/* bounds is as in ATTACH PARTITION. */
+extern void leaf_attach(const Recipe *recipe, Oid leaf, const char *bounds);
+
+/* Make a missing partition, with its rows if they are given, and set its OID. */
+extern void leaf_provide(const Scheme *scheme, Part *part, const Rows *rows);
+
+/* A partition's bounds as in ATTACH PARTITION, and as a condition on the table's columns. */
+extern char *leaf_bounds(Oid partition);
+extern char *leaf_condition(Oid partition);
+
+#endif
