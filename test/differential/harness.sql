@@ -33,6 +33,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     c       public.cases;
     changed bigint;
+    detail  text;
 BEGIN
     FOR c IN SELECT * FROM public.cases WHERE schema = current_schema AND NOT failed LOOP
         BEGIN
@@ -40,9 +41,10 @@ BEGIN
             UPDATE public.cases SET changed_rows = changed_rows + changed
             WHERE schema = c.schema AND model = c.model AND round > 0;
         EXCEPTION WHEN OTHERS THEN
+            GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
             UPDATE public.cases SET failed = true WHERE schema = c.schema AND model = c.model;
-            RETURN NEXT format('FAIL %s.%s, round %s: %s: %s %s',
-                               c.schema, c.model, round, SQLERRM, c.config, c.query);
+            RETURN NEXT format('FAIL %s.%s, round %s: %s %s: %s %s',
+                               c.schema, c.model, round, SQLERRM, detail, c.config, c.query);
         END;
     END LOOP;
 END $$;
