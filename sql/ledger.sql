@@ -67,8 +67,7 @@ DECLARE
 BEGIN
     EXECUTE statement;
     COMMIT;
-    ok := (SELECT state = 'ok' FROM incr.status)
-          AND (SELECT command = 'run' FROM incr.runs ORDER BY run_id DESC LIMIT 1);
+    ok := (SELECT state = 'ok' FROM incr.status);
     INSERT INTO steps VALUES (life, DEFAULT, statement, ok, CASE WHEN ok THEN fault() END);
 END $$;
 

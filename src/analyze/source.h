@@ -26,6 +26,9 @@ typedef struct Source
 	 */
 	bool noted_is_time;
 
+	/* Only the values that rows come to have matter: not those that they had, nor that rows go. */
+	bool arrivals_only;
+
 	/* For explain. */
 	char *route;  /* how a change reaches the slices, or why it cannot be bounded */
 	char *filter; /* how it is filtered, or "read whole: " and why */

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -142,4 +143,20 @@ argument_run_request(FunctionCallInfo fcinfo)
 	request->command = request->start[0] || request->end[0] ? COMMAND_BACKFILL : COMMAND_RUN;
 	argument_run_options(fcinfo, 4, request);
 	return request;
+}
+
+char *
+argument_search_path(void)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, fetch_search_path(false))
+	{
+		char *name = get_namespace_name(lfirst_oid(cell));
+
+		if (name != NULL && !isAnyTempNamespace(lfirst_oid(cell)))
+			names = lappend(names, pstrdup(quote_identifier(name)));
+	}
+	return text_join(names, ", ");
 }

@@ -32,4 +32,7 @@ extern void argument_run_options(FunctionCallInfo fcinfo, int n, Request *reques
 /* The arguments of run_model, which plan shares. */
 extern Request *argument_run_request(FunctionCallInfo fcinfo);
 
+/* The caller's search path, with "$user" spelled out and without the temporary schema. */
+extern char *argument_search_path(void);
+
 #endif

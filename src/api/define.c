@@ -4,10 +4,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "commands/event_trigger.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
 
 #include "api/arguments.h"
 #include "api/results.h"
@@ -55,23 +53,6 @@ typed_options(FunctionCallInfo fcinfo)
 					   json_members(json_root(argument_object(fcinfo, CONFIG_ARGUMENT, "config"))));
 }
 
-/* The caller's search path, with "$user" spelled out and without the temporary schema. */
-static char *
-resolved_search_path(void)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach (cell, fetch_search_path(false))
-	{
-		char *name = get_namespace_name(lfirst_oid(cell));
-
-		if (name != NULL && !isAnyTempNamespace(lfirst_oid(cell)))
-			names = lappend(names, pstrdup(quote_identifier(name)));
-	}
-	return text_join(names, ", ");
-}
-
 static Datum
 outcome_text(Outcome outcome)
 {
@@ -88,7 +69,7 @@ incr_create_model(PG_FUNCTION_ARGS)
 	RangeVar *name = model_parse_name(argument_required(fcinfo, 0, "the model's name"));
 	Model model = {
 		.query = argument_required(fcinfo, 1, "the query"),
-		.search_path = resolved_search_path(),
+		.search_path = argument_search_path(),
 		.date_style = DateOrder == DATEORDER_DMY ? "ISO, DMY" : "ISO, MDY",
 		.config = options_normalize(NULL, typed_options(fcinfo)),
 	};
@@ -127,8 +108,8 @@ Datum
 incr_unbuilt(PG_FUNCTION_ARGS)
 {
 	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("cannot read a model that is waiting for a relation that it reads"),
-					errhint("Run it, once that relation exists.")));
+					errmsg("cannot read a model whose definition is yet to be applied"),
+					errhint("Run it. If a relation that it reads is missing, make that first.")));
 }
 
 Datum
@@ -171,7 +152,7 @@ incr_definition(PG_FUNCTION_ARGS)
 {
 	List *models =
 		selector_resolve(argument_required(fcinfo, 0, "the selector"), NULL, model_may_read);
-	const char *caller_path = resolved_search_path();
+	const char *caller_path = argument_search_path();
 	ListCell *cell;
 
 	results_begin(fcinfo);

@@ -102,21 +102,6 @@ check_can_log_in(Oid role)
 								quote_identifier(name))));
 }
 
-static char *
-resolved_search_path(void)
-{
-	List *schemas = fetch_search_path(false);
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach (cell, schemas)
-	{
-		if (!isAnyTempNamespace(lfirst_oid(cell)))
-			names = lappend(names, pstrdup(quote_identifier(get_namespace_name(lfirst_oid(cell)))));
-	}
-	return text_join(names, ", ");
-}
-
 /* The id of the model whose plain name the selector is; 0 for any other selector. */
 static int32
 model_named_by(const char *selector)
@@ -197,7 +182,7 @@ announce(const Schedule *schedule, const List *models, const Schedule *replaced)
 Datum
 incr_schedule(PG_FUNCTION_ARGS)
 {
-	Schedule schedule = {.role = GetUserId(), .search_path = resolved_search_path()};
+	Schedule schedule = {.role = GetUserId(), .search_path = argument_search_path()};
 	Jsonb *typed_options = argument_object(fcinfo, 2, "options");
 	const Schedule *replaced;
 	ScheduleOptions *options;

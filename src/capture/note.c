@@ -79,7 +79,7 @@ note_trigger_spec(int32 model_id, const Source *source, int64 grain)
 		.name = psprintf("incr_capture_%d_%u", model_id, source->relid),
 		.function = trigger_function(NOTE_FUNCTION),
 		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
-				TRIGGER_TYPE_DELETE,
+				(source->arrivals_only ? 0 : TRIGGER_TYPE_DELETE),
 		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
 								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
 								format_columns(source->noted), format_columns(read)),
@@ -247,7 +247,8 @@ incr_note_change(PG_FUNCTION_ARGS)
 		note_row(watch, data->tg_trigslot);
 	else if (update_matters(watch, data->tg_trigslot, data->tg_newslot))
 	{
-		note_row(watch, data->tg_trigslot);
+		if (TRIGGER_FOR_DELETE(data->tg_trigger->tgtype))
+			note_row(watch, data->tg_trigslot);
 		note_row(watch, data->tg_newslot);
 	}
 	return PointerGetDatum(NULL);

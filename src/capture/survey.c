@@ -144,7 +144,8 @@ stamp_columns(const Source *source)
 static Stamp *
 stamp_leaf(const Source *source, const Member *leaf, const FoundTrigger *trigger)
 {
-	uint64 digest = digest_number(digest_number(leaf->storage, leaf->link), trigger->version);
+	uint64 storage = source->arrivals_only ? 0 : leaf->storage;
+	uint64 digest = digest_number(digest_number(storage, leaf->link), trigger->version);
 	bool is_sure = trigger->state == STATE_RIGHT && !leaf->detaching;
 	Stamp *stamp = make_stamp(STAMP_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
 
@@ -160,12 +161,12 @@ leaf_bounds(const Source *source, const Member *leaf)
 }
 
 static void
-store_leaf_stamp(const Model *model, const Member *leaf, const Stamp *stamp)
+store_leaf_stamp(const Model *model, const Source *source, const Member *leaf, const Stamp *stamp)
 {
 	stamp_add(model->id, stamp);
 
 	/* A file that this transaction made is truncated in place, which leaves no trace. */
-	if (TransactionIdIsCurrentTransactionId(leaf->altered_by))
+	if (!source->arrivals_only && TransactionIdIsCurrentTransactionId(leaf->altered_by))
 		pending_watch_truncate(model->id, stamp->source, leaf->relid);
 }
 
@@ -261,7 +262,7 @@ compare_leaf(Survey *survey, Tally *tally, const Member *leaf, const TriggerSpec
 	if (!family_is_settled(leaf, trigger.written_by))
 		present->digest = DIGEST_UNSURE;
 	stamp_remove_all(stored);
-	store_leaf_stamp(survey->model, leaf, present);
+	store_leaf_stamp(survey->model, source, leaf, present);
 }
 
 static void
@@ -294,7 +295,7 @@ tally_vanished(const List *tallies, const Stamp *stamp)
 
 		if (tally->changes.source->relid != stamp->source)
 			continue;
-		if (stamp->kind == STAMP_LEAF)
+		if (stamp->kind == STAMP_LEAF && !tally->changes.source->arrivals_only)
 			tally_bounds(tally, stamp->bounds, "lost a partition or child");
 		return;
 	}
@@ -375,7 +376,7 @@ witness_source(const Model *model, HTAB *stored, const Source *source)
 		present = stamp_leaf(source, leaf, &trigger);
 		present->bounds = leaf_bounds(source, leaf);
 		present->claimed = false;
-		store_leaf_stamp(model, leaf, present);
+		store_leaf_stamp(model, source, leaf, present);
 	}
 }
 

@@ -35,9 +35,9 @@ typedef struct Findings
 	bool was_history;
 	bool strategy;
 	bool layout;
-	bool schema;	/* columns, in a way that on_schema_change decides */
+	bool schema; /* columns, in a way that on_schema_change decides */
 	bool retyped;
-	bool unsure;	/* the fingerprint, for no reason that the options speak of */
+	bool unsure; /* the fingerprint, for no reason that the options speak of */
 } Findings;
 
 static char *
@@ -45,7 +45,7 @@ option_source(const Model *model, const char *name)
 {
 	JsonbValue *value = option_value(model, name);
 
-	return value != NULL ? json_source(value) : "none";
+	return value != NULL ? json_source(value) : "unset";
 }
 
 static List *
@@ -81,7 +81,8 @@ change_keep_layout(Model *model)
 	{
 		JsonbValue *value = json_get(json_root(built->model.config), *name);
 
-		old_values = lappend(old_values, json_pair(*name, value != NULL ? json_source(value) : "null"));
+		old_values =
+			lappend(old_values, json_pair(*name, value != NULL ? json_source(value) : "null"));
 	}
 	model->config = options_normalize(
 		model->config, json_members(json_root(json_parse(json_object_of(old_values)))));
@@ -105,9 +106,10 @@ compare_definitions(Findings *findings)
 
 	findings->unsure = strcmp(built->fingerprint, change->fingerprint) != 0;
 	if (built->model.strategy != model->strategy)
-		findings->strategy = note(findings, list_make1(psprintf("strategy goes from %s to %s",
-																strategy_name(built->model.strategy),
-																strategy_name(model->strategy))));
+		findings->strategy =
+			note(findings, list_make1(psprintf("strategy goes from %s to %s",
+											   strategy_name(built->model.strategy),
+											   strategy_name(model->strategy))));
 	else
 		findings->layout = note(findings, compare_options(&built->model, model, layout_options));
 	change->logic_changed = note(findings, compare_options(&built->model, model, logic_options));
@@ -115,7 +117,8 @@ compare_definitions(Findings *findings)
 	if (built->server != THIS_SERVER && !same_text)
 		change->logic_changed = note(findings, list_make1("the query changed"));
 	else if (built->server == THIS_SERVER && (findings->unsure || !same_text))
-		change->logic_changed |= note(findings, digests_compare(built->digests, digests_make(model)));
+		change->logic_changed |=
+			note(findings, digests_compare(built->digests, digests_make(model)));
 }
 
 /* Sort the columns that differ into those to alter, to ignore, and to leave to the policy. */
@@ -163,10 +166,11 @@ refuse(Findings *findings, const char *refusal, const char *hint)
 static Remedy
 refuse_by_policy(Findings *findings, const char *option)
 {
-	return refuse(findings, psprintf("its option %s is \"fail\"", option),
-				  psprintf("Undo the change, set %s to another value, or run it with full_refresh => "
-						   "true.",
-						   option));
+	return refuse(
+		findings, psprintf("its option %s is \"fail\"", option),
+		psprintf("Undo the change, set %s to another value, or run it with full_refresh => "
+				 "true.",
+				 option));
 }
 
 /* REMEDY_FAIL if an option forbids the change; asking for a full refresh is leave to go on. */
@@ -215,8 +219,8 @@ remedy_for_history(Findings *findings)
 	const Change *change = findings->change;
 	SchemaPolicy policy = conform_policy(model);
 	bool to_or_from_snapshot =
-		findings->strategy &&
-		(model->strategy == STRATEGY_SNAPSHOT || change->built->model.strategy == STRATEGY_SNAPSHOT);
+		findings->strategy && (model->strategy == STRATEGY_SNAPSHOT ||
+							   change->built->model.strategy == STRATEGY_SNAPSHOT);
 
 	if (!findings->was_history)
 		return REMEDY_REBUILD;
@@ -228,9 +232,10 @@ remedy_for_history(Findings *findings)
 		 (findings->misfit.columns != NIL || findings->misfit.frame || keeps_previous(findings))))
 		return discard_history(findings, true);
 	if (findings->retyped && policy != SCHEMA_SYNC_ALL_COLUMNS)
-		return refuse(findings, "the new type does not hold all values of the old one",
-					  "Cast the column to its old type in the query, or give it another name. With "
-					  "on_schema_change \"sync_all_columns\", it is converted if no value changes.");
+		return refuse(
+			findings, "the new type does not hold all values of the old one",
+			"Cast the column to its old type in the query, or give it another name. With "
+			"on_schema_change \"sync_all_columns\", it is converted if no value changes.");
 	if (findings->misfit.frame ||
 		(findings->layout && get_rel_relkind(model->relid) == RELKIND_PARTITIONED_TABLE))
 		return REMEDY_RELAYOUT;
@@ -269,8 +274,8 @@ static Remedy
 remedy_for_view(Findings *findings)
 {
 	bool materialized = findings->model->strategy == STRATEGY_MATERIALIZED_VIEW;
-	bool outdated = findings->schema || findings->change->logic_changed ||
-					findings->change->built == NULL;
+	bool outdated =
+		findings->schema || findings->change->logic_changed || findings->change->built == NULL;
 
 	findings->change->columns = NIL;
 	if (findings->misfit.frame)
@@ -311,7 +316,8 @@ remedy_for_first_run(Findings *findings)
 	findings->change->columns = findings->change->ignored = NIL;
 	if (!strategy_in(model->strategy, FOR_TABLES))
 		return remedy_for_view(findings);
-	return misfit->frame || misfit->order || misfit->columns != NIL ? REMEDY_REBUILD : REMEDY_RECOMPUTE;
+	return misfit->frame || misfit->order || misfit->columns != NIL ? REMEDY_REBUILD
+																	: REMEDY_RECOMPUTE;
 }
 
 Change *
@@ -365,8 +371,12 @@ const char *
 change_remedy_name(Remedy remedy)
 {
 	static const char *const names[] = {
-		[REMEDY_NONE] = "none",			  [REMEDY_FORWARD] = "forward", [REMEDY_RECOMPUTE] = "recompute",
-		[REMEDY_REPLACE] = "replace",	  [REMEDY_REBUILD] = "rebuild", [REMEDY_FAIL] = "fail",
+		[REMEDY_NONE] = "none",
+		[REMEDY_FORWARD] = "forward",
+		[REMEDY_RECOMPUTE] = "recompute",
+		[REMEDY_REPLACE] = "replace",
+		[REMEDY_REBUILD] = "rebuild",
+		[REMEDY_FAIL] = "fail",
 		[REMEDY_RELAYOUT] = "copy to a new layout",
 	};
 

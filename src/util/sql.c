@@ -245,12 +245,33 @@ receiver_stop(DestReceiver *self)
 {
 }
 
+static Snapshot held_snapshot;
+
+void
+sql_at_one_snapshot(void (*function)(void *arg), void *arg)
+{
+	Snapshot outer = held_snapshot;
+	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
+
+	held_snapshot = snapshot;
+	PG_TRY();
+	{
+		function(arg);
+	}
+	PG_FINALLY();
+	{
+		held_snapshot = outer;
+	}
+	PG_END_TRY();
+	UnregisterSnapshot(snapshot);
+}
+
 /* The planner may evaluate functions, so it too needs a snapshot. */
 static void
 push_new_snapshot(void)
 {
 	CommandCounterIncrement();
-	PushCopiedSnapshot(GetTransactionSnapshot());
+	PushCopiedSnapshot(held_snapshot != NULL ? held_snapshot : GetTransactionSnapshot());
 	UpdateActiveSnapshotCommandId();
 }
 

@@ -82,6 +82,9 @@ extern uint64 sql_scan_tree(const Query *query, const NamedRows *tables, RowCall
 							void *arg);
 extern Rows *sql_collect_tree(const Query *query, const NamedRows *tables);
 
+/* Call a function, during which all Query trees run at one new snapshot, plus our own writes. */
+extern void sql_at_one_snapshot(void (*function)(void *arg), void *arg);
+
 extern Rows *rows_create(TupleDesc desc);
 extern int64 rows_count(const Rows *rows);
 extern void rows_scan(const Rows *rows, RowCallback callback, void *arg); /* from the first */

@@ -11,7 +11,18 @@
 #include "write/moves.h"
 
 #define SMALL_TABLE_ROWS 10000
-#define MAX_ROUNDS 5
+#define RECOMPUTING_ROUND 2
+#define MAX_ROUNDS 4
+
+typedef struct Writing
+{
+	const Recipe *recipe;
+	Slice slice;
+	const Rows *rows;
+	Rows *recomputed;
+	Diff *diff;
+	RowCounts counts;
+} Writing;
 
 bool
 mirror_may_remove(const Model *model, RemovalLimit limit, int64 more)
@@ -40,54 +51,53 @@ mirror_check_removal(const Model *model, RemovalLimit limit, int64 more)
 }
 
 /*
- * The diff of a slice that no key enters from another slice, or leaves for one.  Such keys are
- * settled first, from the sources as they are by then.  If that contradicts the rows, the sources
- * have changed since those were computed.
+ * Find the diff that is left once the keys that enter the slice from another, or leave it for one,
+ * are settled.  They are settled from the sources as they are by now.  If that contradicts the
+ * rows, those are out of date and are computed again, and then one snapshot cannot contradict
+ * itself.
  */
-static Diff *
-diff_after_moves(const Recipe *recipe, Slice slice, const Rows *rows, RowCounts *counts,
-				 Rows **recomputed)
+static void
+diff_after_moves(void *arg)
 {
-	/* A key that two workers each took for new would be stored twice. */
-	lock_write(recipe->model->id);
+	Writing *writing = arg;
+	const Recipe *recipe = writing->recipe;
 
 	for (int round = 0; round < MAX_ROUNDS; round++)
 	{
-		Diff *diff = diff_slice(recipe, slice, rows, DIFF_EXACT);
-
-		if (!moves_settle(recipe, diff, counts))
-			return diff;
-		diff_free(diff);
-		if (round > 0)
-		{
-			if (*recomputed != NULL)
-				rows_free(*recomputed);
-			rows = *recomputed = recipe_compute(recipe, slice);
-		}
+		if (round == RECOMPUTING_ROUND)
+			writing->rows = writing->recomputed = recipe_compute(recipe, writing->slice);
+		writing->diff = diff_slice(recipe, writing->slice, writing->rows, DIFF_EXACT);
+		if (!moves_settle(recipe, writing->diff, &writing->counts))
+			return;
+		diff_free(writing->diff);
 	}
 	ereport(ERROR,
-			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			(errcode(ERRCODE_DATA_EXCEPTION),
 			 errmsg("could not settle where the keys of model \"%s\" belong", recipe->model->name),
-			 errdetail("Rows kept moving in and out of the slice while it was written."),
-			 errhint("Run the model again.")));
+			 errdetail("Its query puts them in another slice each time that it runs."),
+			 errhint("Make its event_time or slice_by columns depend only on the sources.")));
 }
 
 RowCounts
 mirror_write(const Recipe *recipe, Slice slice, const Rows *rows, RemovalLimit limit)
 {
-	bool is_whole = slice.ranges == NULL && slice.keys == NULL;
-	RowCounts counts = {0};
-	Rows *recomputed = NULL;
-	Diff *diff = !is_whole && recipe_rows_move(recipe)
-					 ? diff_after_moves(recipe, slice, rows, &counts, &recomputed)
-					 : diff_slice(recipe, slice, rows, DIFF_EXACT);
+	Writing writing = {recipe, slice, rows};
 
-	row_counts_add(&counts, diff_counts(diff));
-	mirror_check_removal(recipe->model, limit, counts.deleted - counts.inserted);
-	apply_diff(recipe, diff);
+	if ((slice.ranges != NULL || slice.keys != NULL) && recipe_rows_move(recipe))
+	{
+		/* A key that two workers each took for new would be stored twice. */
+		lock_write(recipe->model->id);
+		sql_at_one_snapshot(diff_after_moves, &writing);
+	}
+	else
+		writing.diff = diff_slice(recipe, slice, rows, DIFF_EXACT);
 
-	diff_free(diff);
-	if (recomputed != NULL)
-		rows_free(recomputed);
-	return counts;
+	row_counts_add(&writing.counts, diff_counts(writing.diff));
+	mirror_check_removal(recipe->model, limit, writing.counts.deleted - writing.counts.inserted);
+	apply_diff(recipe, writing.diff);
+
+	diff_free(writing.diff);
+	if (writing.recomputed != NULL)
+		rows_free(writing.recomputed);
+	return writing.counts;
 }

@@ -29,9 +29,12 @@
 #include "utils/syscache.h"
 
 #include "analyze/column.h"
+#include "analyze/recipe.h"
+#include "catalog/build.h"
 #include "util/failure.h"
 #include "util/scope.h"
 #include "util/sql.h"
+#include "util/text.h"
 #include "write/views.h"
 
 typedef struct DetachedView
@@ -41,6 +44,7 @@ typedef struct DetachedView
 	char *name;
 	char *search_path;
 	char *definition;
+	const Model *model; /* set if the definition is made from its query */
 	bool direct;
 	bool retyped;
 } DetachedView;
@@ -96,7 +100,8 @@ operator_path(Oid rule)
 {
 	Scope scope = scope_enter(GetUserId());
 	SqlResult *result = sql_run_kept(
-		"SELECT concat_ws(', ', 'pg_catalog', string_agg(DISTINCT o.oprnamespace::regnamespace::text,"
+		"SELECT concat_ws(', ', 'pg_catalog', string_agg(DISTINCT "
+		"o.oprnamespace::regnamespace::text,"
 		" ', '), 'pg_temp') FROM pg_depend d JOIN pg_operator o ON o.oid = d.refobjid"
 		" WHERE d.refclassid = o.tableoid AND d.classid = 'pg_rewrite'::regclass AND d.objid = $1",
 		SQL_ARGS(ARG_OID(rule)));
@@ -138,7 +143,8 @@ detach(Oid relid, bool direct)
 		TextDatumGetCString(DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(relid)));
 	scope_leave(scope);
 	if (direct)
-		deleteDependencyRecordsForClass(RewriteRelationId, rule, RelationRelationId, DEPENDENCY_NORMAL);
+		deleteDependencyRecordsForClass(RewriteRelationId, rule, RelationRelationId,
+										DEPENDENCY_NORMAL);
 	return view;
 }
 
@@ -150,7 +156,8 @@ views_detach(Oid relid)
 	ListCell *cell;
 
 	foreach (cell, views_above(relid))
-		detached = lappend(detached, detach(lfirst_oid(cell), list_member_oid(direct, lfirst_oid(cell))));
+		detached =
+			lappend(detached, detach(lfirst_oid(cell), list_member_oid(direct, lfirst_oid(cell))));
 	CommandCounterIncrement();
 	return detached;
 }
@@ -166,7 +173,8 @@ check_retyping(Relation view, Form_pg_attribute column, Form_pg_attribute wanted
 		"SELECT pg_describe_object(classid, objid, objsubid) FROM pg_depend"
 		" WHERE refclassid = 'pg_class'::regclass AND refobjid = $1 AND refobjsubid = $2"
 		" AND NOT (classid = 'pg_rewrite'::regclass OR classid = refclassid AND $3)",
-		SQL_ARGS(ARG_OID(RelationGetRelid(view)), ARG_INT(column->attnum), ARG_BOOL(from.type == to.type)));
+		SQL_ARGS(ARG_OID(RelationGetRelid(view)), ARG_INT(column->attnum),
+				 ARG_BOOL(from.type == to.type)));
 
 	/* Stored values stay as they are, and no dependency on a type or a collation is recorded. */
 	bool possible = view->rd_rel->relkind == RELKIND_VIEW
@@ -177,10 +185,11 @@ check_retyping(Relation view, Form_pg_attribute column, Form_pg_attribute wanted
 
 	scope_leave(scope);
 	if (!possible || users->count > 0)
-		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
-						errmsg("its column \"%s\" would go from %s to %s", NameStr(column->attname),
-							   column_type_name(from), column_type_name(to)),
-						users->count > 0 ? errdetail("It is used by %s.", sql_text(users, 0, 1)) : 0));
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("its column \"%s\" would go from %s to %s", NameStr(column->attname),
+						column_type_name(from), column_type_name(to)),
+				 users->count > 0 ? errdetail("It is used by %s.", sql_text(users, 0, 1)) : 0));
 	find_composite_type_dependencies(view->rd_rel->reltype, view, NULL);
 }
 
@@ -212,9 +221,9 @@ static void
 redefine(void *arg)
 {
 	DetachedView *view = arg;
-	Scope scope = enter_view(view);
-	Query *query = parse_analyze_fixedparams(linitial(raw_parser(view->definition, RAW_PARSE_DEFAULT)),
-											 view->definition, NULL, 0, NULL);
+	Scope scope = view->model != NULL ? model_enter(view->model) : enter_view(view);
+	Query *query = parse_analyze_fixedparams(
+		linitial(raw_parser(view->definition, RAW_PARSE_DEFAULT)), view->definition, NULL, 0, NULL);
 	TupleDesc wanted = ExecCleanTypeFromTL(query->targetList);
 	Relation relation = relation_open(view->relid, NoLock);
 	TupleDesc stored = CreateTupleDescCopy(RelationGetDescr(relation));
@@ -234,6 +243,45 @@ redefine(void *arg)
 	scope_leave(scope);
 }
 
+/*
+ * A model that is a view may have been given a query that suits the change, and be about to get it.
+ * Until then it follows that query under its old columns; reading one that is gone raises an error.
+ */
+static void
+redefine_as_declared(void *arg)
+{
+	DetachedView *view = arg;
+	const Model *model = model_by_relation(view->relid);
+	const Build *built = model != NULL ? build_read(model) : NULL;
+	List *columns = NIL;
+	Relation relation;
+	TupleDesc given;
+	Scope scope;
+
+	if (built == NULL || model_same_definition(model, &built->model))
+		elog(ERROR, "the view has no other definition");
+	scope = model_enter(model);
+	given = query_analyze(model->query, NULL)->columns;
+	relation = relation_open(view->relid, NoLock);
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
+		char *name = pstrdup(quote_identifier(NameStr(column->attname)));
+
+		columns =
+			lappend(columns, column_find(given, NameStr(column->attname)) != NULL
+								 ? name
+								 : psprintf("(CASE WHEN incr.unbuilt() THEN NULL END)::%s AS %s",
+											column_type_sql(column_type_of(column)), name));
+	}
+	relation_close(relation, NoLock);
+	view->model = model;
+	view->definition =
+		psprintf("SELECT %s FROM %s q", text_join(columns, ", "), recipe_subquery(model));
+	scope_leave(scope);
+	redefine(view);
+}
+
 void
 views_reattach(const List *detached)
 {
@@ -247,10 +295,11 @@ views_reattach(const List *detached)
 
 		if (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 			ReThrowError(error);
-		if (error != NULL)
-			ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-							errmsg("view %s would no longer work: %s", view->name, failure_text(error)),
-							errhint("Change or drop that view, or go back to the old definition.")));
+		if (error != NULL && scope_attempt(redefine_as_declared, view) != NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					 errmsg("view %s would no longer work: %s", view->name, failure_text(error)),
+					 errhint("Change or drop that view, or go back to the old definition.")));
 		retyped = retyped || view->retyped;
 	}
 }

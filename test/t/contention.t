@@ -126,8 +126,7 @@ END
 
 	is_deeply($of_reader, [], 'the reader never sees a key twice');
 	is_deeply($of_writer, [], 'no write fails');
-	is_deeply([ grep { !/ERROR: +40001:/ } @{$of_runner} ],
-		[], 'a run fails only with a serialization failure, which asks for another');
+	is_deeply($of_runner, [], 'no run fails');
 	user_sql($node, q{SELECT incr.run_model('moved', threads => 3)});
 	oracle_ok($node, 'moved', 'the table is right');
 };
