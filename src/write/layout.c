@@ -199,7 +199,7 @@ count_missing(Layout *layout)
 	if (!at_once && layout->existing + layout->missing <= MAX_PARTITIONS)
 		return;
 	ereport(ERROR,
-			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 			 errmsg("model \"%s\" would need too many partitions for column %s",
 					scheme->recipe->model->name, scheme_column_name(scheme)),
 			 at_once ? errdetail("One write may add at most %d partitions.", MAX_NEW_PARTITIONS)
