@@ -13,9 +13,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/ephemeral.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
 #include "util/compat.h"
+#include "util/role.h"
 
 /* Make an error's position point into the model's query, not into the statement that holds it. */
 static void
@@ -97,8 +99,8 @@ set_up_parser(ParseState *state, void *arg)
 	state->p_paramref_hook = refuse_parameter;
 }
 
-static Query *
-analyze_and_rewrite(const char *text)
+Query *
+query_analyze_names(const char *text)
 {
 	ErrorContextCallback context = {error_context_stack, point_into_query, (void *) text};
 	RawStmt *statement = query_parse(text);
@@ -110,7 +112,19 @@ analyze_and_rewrite(const char *text)
 
 	if (tree->hasModifyingCTE)
 		refuse_statement("One of its WITH queries changes data.", NULL);
-	return linitial_node(Query, QueryRewrite(tree));
+	return tree;
+}
+
+/* The rewriter chooses row policies by the current user. */
+static Query *
+rewrite(ModelQuery *query, Query *tree, Oid reader)
+{
+	Oid owner = role_switch(OidIsValid(reader) ? reader : GetUserId());
+
+	tree = linitial_node(Query, QueryRewrite(tree));
+	query->inlined = ephemeral_inline(tree);
+	(void) role_switch(owner);
+	return tree;
 }
 
 static void
@@ -177,7 +191,8 @@ ModelQuery *
 query_analyze(const char *text, const Bindings *bindings)
 {
 	ModelQuery *query = palloc0(sizeof(ModelQuery));
-	Query *rewritten = analyze_and_rewrite(text);
+	Query *rewritten =
+		rewrite(query, query_analyze_names(text), bindings != NULL ? bindings->reader : InvalidOid);
 
 	tree_visit(rewritten, check_reads, query);
 	query->columns = result_columns(rewritten);

@@ -20,6 +20,7 @@ typedef struct Bindings
 	Jsonb *vars; /* an object, or NULL */
 	bool is_incremental;
 	Const *watermark; /* NULL if there is none */
+	Oid reader;		  /* whose row policies apply, if not the owner's */
 } Bindings;
 
 typedef struct ModelQuery
@@ -27,7 +28,8 @@ typedef struct ModelQuery
 	Query *tree;	   /* rewritten, with every macro but the window's replaced */
 	TupleDesc columns; /* names, types and collations of the result */
 	List *relations;   /* OIDs of all tables and views that it reads, through views too */
-	bool uses_window;  /* window_start() or window_end() */
+	List *inlined;	  /* the ephemeral models (Model) among those, each after those that it reads */
+	bool uses_window; /* window_start() or window_end() */
 	bool uses_history; /* is_incremental() or watermark() */
 	Query *definition; /* private to this folder: the tree with only var() replaced */
 } ModelQuery;
@@ -37,6 +39,9 @@ extern RawStmt *query_parse(const char *text);
 
 /* The same, and its result must be fit for a table.  bindings may be NULL. */
 extern ModelQuery *query_analyze(const char *text, const Bindings *bindings);
+
+/* Only the first step of that: the tree before views are expanded. */
+extern Query *query_analyze_names(const char *text);
 
 /* Raises the error that running it would, if the current user may not read what it reads. */
 extern void query_check_privileges(const ModelQuery *query);

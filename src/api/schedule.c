@@ -4,21 +4,20 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "parser/scansup.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "api/arguments.h"
 #include "api/schedule_options.h"
 #include "catalog/options.h"
 #include "plan/selector.h"
+#include "run/auto_refresh.h"
 #include "run/cron.h"
 #include "run/cron_job.h"
+#include "run/dispatch.h"
 #include "util/json.h"
 #include "util/sql.h"
 #include "util/text.h"
@@ -50,6 +49,16 @@ argument_schedule_name(FunctionCallInfo fcinfo, int n)
 	return checked_text(argument_required(fcinfo, n, "name"), "name", SCHEDULE_NAME_MAX);
 }
 
+static void
+refuse_reserved_name(const char *name)
+{
+	if (auto_refresh_owns_name(name))
+		ereport(ERROR, (errcode(ERRCODE_RESERVED_NAME),
+						errmsg("schedule name \"%s\" is reserved for auto_refresh", name),
+						errhint("Such a schedule follows its model's options auto_refresh and "
+								"refresh_interval. Change those, with incr.alter_model.")));
+}
+
 static int
 count_words(const char *text)
 {
@@ -79,27 +88,6 @@ argument_cron(FunctionCallInfo fcinfo, int n)
 					errmsg("invalid cron expression \"%s\"", typed),
 					errhint("Give five fields: minute, hour, day of the month, month and day of "
 							"the week. \"30 2 * * *\" is every day at 02:30.")));
-}
-
-static void
-check_can_log_in(Oid role)
-{
-	const char *name = GetUserNameFromId(role, false);
-	HeapTuple tuple = SearchSysCache1(AUTHOID, ObjectIdGetDatum(role));
-	bool can_log_in;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for role %u", role);
-	can_log_in = ((Form_pg_authid) GETSTRUCT(tuple))->rolcanlogin;
-	ReleaseSysCache(tuple);
-
-	if (!can_log_in)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("role \"%s\" cannot have a schedule", name),
-						errdetail("pg_cron logs in as the role that made the schedule."),
-						errhint("Schedule it as a role that can log in and may run the models, or "
-								"run ALTER ROLE %s LOGIN.",
-								quote_identifier(name))));
 }
 
 /* The id of the model whose plain name the selector is; 0 for any other selector. */
@@ -196,7 +184,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 	schedule.name = argument_schedule_name(fcinfo, PG_ARGISNULL(3) ? 0 : 3);
 
 	/* Whatever would fail each run fails now. */
-	check_can_log_in(schedule.role);
+	refuse_reserved_name(schedule.name);
 	options = schedule_options_read(schedule.options);
 	options->request.now = GetCurrentTimestamp();
 	models = scheduled_models(&schedule, options);
@@ -222,10 +210,25 @@ Datum
 incr_unschedule(PG_FUNCTION_ARGS)
 {
 	const char *name = argument_schedule_name(fcinfo, 0);
+	const Schedule *schedule = schedule_find(GetUserId(), name);
 
+	if (schedule != NULL && auto_refresh_wants(schedule))
+		refuse_reserved_name(name);
 	if (!cron_remove_schedule(name))
 		report_missing(name, "The view incr.schedules lists them.");
 	PG_RETURN_VOID();
+}
+
+/* A schedule outlives the option if the model goes to another owner, or is rolled back. */
+static void
+tick_auto_refresh(const Schedule *schedule, Request *request)
+{
+	Model *model = model_by_identity(schedule->identity, STANDING_LIVE);
+
+	if (model == NULL || !auto_refresh_wants(schedule))
+		cron_remove_schedule(schedule->name);
+	else if (auto_refresh_is_due(model))
+		dispatch(request, list_make1(model), CHOICE_NAMED);
 }
 
 Datum
@@ -247,6 +250,9 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 	}
 
 	options = schedule_options_read(schedule->options);
-	request_execute(&options->request, scheduled_models(schedule, options));
+	if (auto_refresh_owns_name(name))
+		tick_auto_refresh(schedule, &options->request);
+	else
+		request_execute(&options->request, scheduled_models(schedule, options));
 	PG_RETURN_VOID();
 }

@@ -12,11 +12,15 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "run/cron.h"
 #include "run/cron_job.h"
@@ -131,10 +135,33 @@ settle_at_commit(Oid role, const char *name, bool by_drop)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+check_can_log_in(Oid role)
+{
+	const char *name = GetUserNameFromId(role, false);
+	HeapTuple tuple = SearchSysCache1(AUTHOID, ObjectIdGetDatum(role));
+	bool can_log_in;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for role %u", role);
+	can_log_in = ((Form_pg_authid) GETSTRUCT(tuple))->rolcanlogin;
+	ReleaseSysCache(tuple);
+
+	if (!can_log_in)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("role \"%s\" cannot have a schedule", name),
+						errdetail("pg_cron logs in as the role that made the schedule."),
+						errhint("Schedule it as a role that can log in and may run the models, or "
+								"run ALTER ROLE %s LOGIN.",
+								quote_identifier(name))));
+}
+
 void
 cron_add_schedule(const Schedule *schedule)
 {
 	JobMode mode = cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
+
+	check_can_log_in(schedule->role);
 
 	/* The row's lock puts two changes of one schedule in order. */
 	schedule_store(schedule);

@@ -22,7 +22,6 @@
 #include "util/json.h"
 #include "util/text.h"
 #include "write/cluster.h"
-#include "write/configuration.h"
 #include "write/indexes.h"
 #include "write/partition.h"
 
@@ -446,12 +445,6 @@ indexes_compare(Comparison *comparison)
 
 		comparison_add(comparison, old, (Adjustment){.record = {old->kind, old->item}});
 	}
-}
-
-bool
-indexes_sync(const Recipe *recipe, bool *postponed)
-{
-	return configuration_reconcile(recipe, postponed);
 }
 
 static AttrMap *

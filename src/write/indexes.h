@@ -20,6 +20,4 @@ extern char *indexes_cluster_tag(const Recipe *recipe); /* NULL without cluster_
 /* Give a future partition the table's indexes and, if it has several batches, one on the time. */
 extern void indexes_build_for_partition(const Recipe *recipe, Oid partition, bool several_batches);
 
-extern bool indexes_sync(const Recipe *recipe, bool *postponed);
-
 #endif

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "analyze/conform.h"
+#include "analyze/ephemeral.h"
 #include "util/text.h"
 #include "write/partition.h"
 #include "write/shape.h"
@@ -38,6 +39,13 @@ shape_is_table(Oid relid)
 	char kind = get_rel_relkind(relid);
 
 	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE;
+}
+
+static const char *
+view_text(const Recipe *recipe)
+{
+	return recipe->model->strategy == STRATEGY_EPHEMERAL ? ephemeral_placeholder(recipe)
+														 : recipe->model->query;
 }
 
 static void
@@ -95,7 +103,7 @@ shape_create(RangeVar *name, const Recipe *recipe, const List *columns)
 	char kind = wanted_kind(recipe);
 
 	if (kind == RELKIND_VIEW)
-		define_view(name, recipe->model->query, false, NIL);
+		define_view(name, view_text(recipe), false, NIL);
 	else if (kind == RELKIND_MATVIEW)
 		sql_run(psprintf("CREATE MATERIALIZED VIEW %s AS %s WITH NO DATA", relation,
 						 recipe_subquery(recipe->model)),
@@ -121,7 +129,7 @@ replace_view(void *arg)
 				SQL_ARGS(ARG_OID(model->relid)));
 
 	/* Replacing a view resets options such as security_barrier, unless they are given again. */
-	define_view(sql_relation_var(model->relid), model->query, true,
+	define_view(sql_relation_var(model->relid), view_text(arg), true,
 				untransformRelOptions(sql_datum(options, 0, 1)));
 }
 

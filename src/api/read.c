@@ -1,0 +1,104 @@
+/*
+ * read.c
+ *	  incr.read, and the function that keeps an ephemeral model from being read directly.
+ */
+#include "postgres.h"
+
+#include "access/attmap.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "run/freshness.h"
+
+PG_FUNCTION_INFO_V1(incr_read);
+PG_FUNCTION_INFO_V1(incr_ephemeral);
+
+typedef struct Output
+{
+	ReturnSetInfo *set;
+	MemoryContext context;
+	AttrNumber *sources; /* for each column of the result; 0 if it has none */
+	Datum *values;
+	bool *nulls;
+} Output;
+
+/* The table may have dropped columns, and may have kept one that the query no longer gives. */
+static void
+map_columns(Output *output, TupleDesc given)
+{
+	TupleDesc wanted = output->set->setDesc;
+
+	output->sources = MemoryContextAllocZero(output->context, wanted->natts * sizeof(AttrNumber));
+	for (int i = 0; i < wanted->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(wanted, i);
+
+		for (int j = 0; !column->attisdropped && j < given->natts; j++)
+		{
+			Form_pg_attribute source = TupleDescAttr(given, j);
+
+			if (strcmp(NameStr(column->attname), NameStr(source->attname)) != 0)
+				continue;
+			if (column->atttypid != source->atttypid)
+				elog(ERROR, "column \"%s\" has changed its type", NameStr(column->attname));
+			output->sources[i] = (AttrNumber) (j + 1);
+		}
+	}
+}
+
+static void
+add_row(TupleTableSlot *row, void *arg)
+{
+	Output *output = arg;
+	TupleDesc desc = output->set->setDesc;
+
+	if (output->sources == NULL)
+		map_columns(output, row->tts_tupleDescriptor);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		output->nulls[i] = true;
+		if (output->sources[i] != 0)
+			output->values[i] = slot_getattr(row, output->sources[i], &output->nulls[i]);
+	}
+	tuplestore_putvalues(output->set->setResult, desc, output->values, output->nulls);
+}
+
+static Model *
+model_of_type(Oid type)
+{
+	Oid relid = get_typ_typrelid(type);
+	Model *model;
+
+	if (OidIsValid(relid))
+		LockRelationOid(relid, AccessShareLock);
+	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+	if (model == NULL)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("type %s is not the row type of a model", format_type_be(type)),
+						errhint("Write incr.read(NULL::name). If a built-in type has the model's "
+								"name, write NULL::schema.name.")));
+	return model;
+}
+
+Datum
+incr_read(PG_FUNCTION_ARGS)
+{
+	const Model *model = model_of_type(get_fn_expr_argtype(fcinfo->flinfo, 0));
+	Output output = {(ReturnSetInfo *) fcinfo->resultinfo, CurrentMemoryContext};
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_BLESS);
+	output.values = palloc0(output.set->setDesc->natts * sizeof(Datum));
+	output.nulls = palloc(output.set->setDesc->natts * sizeof(bool));
+	freshness_scan(model, add_row, &output);
+	return (Datum) 0;
+}
+
+Datum
+incr_ephemeral(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("cannot read an ephemeral model directly"),
+			 errdetail("It has no rows: its query is inlined into the models that read it."),
+			 errhint("Use incr.read(NULL::name), or give it the strategy view.")));
+}
