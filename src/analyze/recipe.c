@@ -9,7 +9,9 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "analyze/clause.h"
 #include "analyze/conform.h"
+#include "analyze/history_recipe.h"
 #include "analyze/recipe.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
@@ -40,6 +42,17 @@ recipe_column(const Recipe *recipe, const char *option, const char *name)
 					 : errhint("Add it to the query's select list, or name another column.")));
 }
 
+List *
+recipe_columns(const Recipe *recipe, const char *option)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, option_names(recipe->model, option))
+		columns = lappend_int(columns, recipe_column(recipe, option, lfirst(cell)));
+	return columns;
+}
+
 static Oid
 column_type(const Recipe *recipe, AttrNumber column)
 {
@@ -65,18 +78,21 @@ resolve_key(const Recipe *recipe, const char *option)
 							errhint("Cast the column in the query, to text or jsonb, say.")));
 		key = lappend_int(key, column);
 	}
+	if (list_length(key) > INDEX_MAX_KEYS)
+		ereport(ERROR, (errcode(ERRCODE_TOO_MANY_COLUMNS),
+						errmsg("%s cannot have more than %d columns", option, INDEX_MAX_KEYS)));
 	return key;
 }
 
 static void
-check_time_type(Oid type, const char *column)
+check_time_type(Oid type, const char *option, const char *column, const char *hint)
 {
 	if (!axis_accepts_type(type))
-		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
-						errmsg("event_time column \"%s\" cannot be of type %s", column,
-							   format_type_be(type)),
-						errdetail("It must be a date, a timestamp or a timestamptz."),
-						errhint("Convert it in the query, with a cast or to_timestamp().")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATATYPE_MISMATCH),
+			 errmsg("%s column \"%s\" cannot be of type %s", option, column, format_type_be(type)),
+			 errdetail("It must be a date, a timestamp or a timestamptz."), errhint("%s", hint)));
 }
 
 static VouchedSource *
@@ -96,7 +112,8 @@ resolve_vouched(const Recipe *recipe, const JsonMember *entry)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
 						errmsg("filter_sources names column \"%s\", which \"%s\" does not have",
 							   column, entry->key)));
-	check_time_type(get_atttype(source->relid, source->column), column);
+	check_time_type(get_atttype(source->relid, source->column), "filter_sources", column,
+					"Name the column of the source that holds its time.");
 	source->before = value_interval(json_get(entry->value, "before"));
 	source->after = value_interval(json_get(entry->value, "after"));
 	return source;
@@ -117,7 +134,13 @@ check_calendar(const Recipe *recipe)
 	const Model *model = recipe->model;
 	const Calendar *calendar = recipe->calendar;
 	const char *partition_size = option_text(model, "partition_size");
+	const JsonbValue *grace = option_value(model, "grace");
 
+	if (grace != NULL && grace->type == jbvNumeric)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("invalid value for option \"grace\": %s", json_scalar(grace)),
+						errdetail("A number needs its unit."),
+						errhint("It takes a value such as \"36 hours\".")));
 	if (recipe->time_type == DATEOID &&
 		(calendar->size.time != 0 || calendar->origin % USECS_PER_DAY != 0))
 		refuse_calendar(recipe, "Its event_time is a date, so batches must start at midnight.",
@@ -130,10 +153,13 @@ check_calendar(const Recipe *recipe)
 		Interval size = option_interval(model, "partition_size");
 
 		if (!calendar_size_divides(&calendar->size, &size))
-			refuse_calendar(
-				recipe,
-				psprintf("Its partition_size \"%s\" is no multiple of that.", partition_size),
-				"Choose a partition_size that holds whole batches, or leave it out.");
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("partition_size \"%s\" of model \"%s\" is no multiple of its batch_size "
+						"\"%s\"",
+						partition_size, model->name, option_text(model, "batch_size")),
+				 errhint("Choose a partition_size that holds whole batches, or leave it out.")));
 	}
 }
 
@@ -149,7 +175,8 @@ resolve_time(Recipe *recipe)
 
 	recipe->time.column = recipe_column(recipe, "event_time", column);
 	recipe->time_type = column_type(recipe, recipe->time.column);
-	check_time_type(recipe->time_type, column);
+	check_time_type(recipe->time_type, "event_time", column,
+					"Convert it in the query, with a cast or to_timestamp().");
 	foreach (cell, json_members(option_value(model, "filter_sources")))
 		recipe->time.vouched = lappend(recipe->time.vouched, resolve_vouched(recipe, lfirst(cell)));
 
@@ -183,6 +210,58 @@ check_mirror(const Recipe *recipe)
 						 "accumulates rows needs the strategy merge.")));
 }
 
+/*
+ * Keep the first row of each key in the query itself, where lineage can follow it.  Rows that tie
+ * are ordered by their bytes, so that each run keeps the same one.
+ */
+static void
+keep_first_rows(Recipe *recipe, const char *order)
+{
+	TupleDesc columns = recipe->query->columns;
+	const char *key = sql_column_names(columns, resolve_key(recipe, "unique_key"));
+	Model written = *recipe->model;
+
+	written.query = pstrdup(recipe->text);
+	recipe->text =
+		psprintf("SELECT DISTINCT ON (%s) * FROM %s q ORDER BY %s, %s, ROW(%s) USING "
+				 "OPERATOR(pg_catalog.*<)",
+				 key, recipe_subquery(&written), key,
+				 clause_ordering("dedup_order_by", order, columns), sql_column_names(columns, NIL));
+	recipe->query = query_analyze(recipe->text, recipe->bindings);
+}
+
+/* Only a strategy that computes whole slices has to: the others settle their new rows. */
+static void
+dedup_in_query(Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	const char *order = option_text(model, "dedup_order_by");
+	const char *watermark = option_text(model, "watermark");
+	bool has_key = option_value(model, "unique_key") != NULL;
+
+	if (order != NULL && !has_key)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("option \"dedup_order_by\" of model \"%s\" needs a unique_key",
+							   model->name),
+						errhint("Name the columns that tell which rows are duplicates.")));
+	if (!has_key ||
+		!strategy_in(model->strategy, FOR_MIRROR_TABLES | FOR_STRATEGY(STRATEGY_INSERT_OVERWRITE)))
+		return;
+	if (order == NULL && recipe_columns(recipe, "watermark") != NIL)
+		order = psprintf("%s DESC NULLS LAST", watermark);
+	if (order != NULL)
+		keep_first_rows(recipe, order);
+}
+
+static const char *
+text_for_run(const Model *model, const Bindings *bindings)
+{
+	const char *incremental = option_text(model, "incremental_query");
+
+	return incremental != NULL && bindings != NULL && bindings->is_incremental ? incremental
+																			   : model->query;
+}
+
 Recipe *
 recipe_make(const Model *model, const Bindings *bindings)
 {
@@ -190,11 +269,15 @@ recipe_make(const Model *model, const Bindings *bindings)
 
 	recipe->model = model;
 	recipe->bindings = bindings;
-	recipe->text = model->query;
+	recipe->text = text_for_run(model, bindings);
 	recipe->query = query_analyze(recipe->text, bindings);
+	dedup_in_query(recipe);
 	recipe->given = recipe->query->columns;
 	recipe->first = AXIS_START;
-	check_mirror(recipe);
+	if (model->strategy == STRATEGY_SNAPSHOT)
+		recipe->added = snapshot_meta_columns(recipe);
+	if (!strategy_in(model->strategy, FOR_HISTORIES))
+		check_mirror(recipe);
 	conform_query(recipe);
 
 	recipe->key = resolve_key(recipe, "unique_key");
@@ -212,6 +295,8 @@ recipe_make(const Model *model, const Bindings *bindings)
 		recipe->slice =
 			sources_choose_slice(recipe->query->tree, slice_by != NIL ? slice_by : recipe->key);
 	}
+	if (strategy_in(model->strategy, FOR_HISTORIES))
+		history_recipe_resolve(recipe);
 	return recipe;
 }
 
@@ -259,6 +344,10 @@ recipe_subquery(const Model *model)
 List *
 recipe_sources(const Recipe *recipe)
 {
+	List *columns;
+
+	if (recipe->history != NULL)
+		return arrival_sources(recipe, &columns);
 	if (recipe->calendar != NULL)
 		return sources_for_time(recipe->query->tree, &recipe->time);
 	if (recipe->slice != NIL)
@@ -288,9 +377,25 @@ recipe_rows_move(const Recipe *recipe)
 char *
 recipe_fingerprint(const Recipe *recipe)
 {
-	static const char *const options[] = {"timezone",	"unique_key",	"event_time",
-										  "batch_size", "batch_origin", "filter_sources"};
+	static const char *const options[] = {"timezone",
+										  "unique_key",
+										  "event_time",
+										  "batch_size",
+										  "batch_origin",
+										  "filter_sources",
+										  "dedup_order_by",
+										  "watermark",
+										  "incremental_query",
+										  "delete_when",
+										  "hard_deletes",
+										  "updated_at",
+										  "check_cols",
+										  "check_exclude",
+										  "merge_update_columns",
+										  "merge_exclude_columns",
+										  "incremental_predicates"};
 	TupleDesc columns = recipe->query->columns;
+	bool has_two_queries = option_value(recipe->model, "incremental_query") != NULL;
 	StringInfoData text;
 
 	initStringInfo(&text);
@@ -303,11 +408,15 @@ recipe_fingerprint(const Recipe *recipe)
 		if (value != NULL)
 			appendStringInfo(&text, " %s=%s", options[i], json_source(value));
 	}
-	for (int i = 0; i < columns->natts; i++)
+
+	/* It must not depend on which of its two queries a run uses. */
+	if (has_two_queries)
+		appendStringInfoString(&text, text_trim(recipe->model->query));
+	for (int i = 0; !has_two_queries && i < columns->natts; i++)
 		appendStringInfo(&text, " %s",
 						 format_type_be_qualified(TupleDescAttr(columns, i)->atttypid));
 
 	return psprintf(
-		"%s-%llx", query_fingerprint(recipe->query),
+		"%s-%llx", has_two_queries ? "" : query_fingerprint(recipe->query),
 		(unsigned long long) hash_bytes_extended((unsigned char *) text.data, text.len, 0));
 }

@@ -12,6 +12,8 @@
 /* A query is slow with more ranges than this in its filter. */
 #define RANGES_IN_A_QUERY 16
 
+typedef struct HistoryRecipe HistoryRecipe;
+
 /* Columns are attribute numbers of the query's result. */
 typedef struct Recipe
 {
@@ -21,8 +23,12 @@ typedef struct Recipe
 	TupleDesc given;   /* its columns */
 	TupleDesc added;   /* columns that the strategy keeps after those; or NULL */
 	ModelQuery *query; /* the same query, with its result cut and cast to fit the table */
-	List *key;		   /* unique_key */
-	List *slice;	   /* of a keyed model: the columns that it is sliced by */
+	List *key;		   /* unique_key, if the table has one row for each */
+	List *slice;	   /* what a keyed model is sliced by, or a history's rows are looked up by */
+
+	/* Of a history; otherwise NULL. */
+	HistoryRecipe *history;
+	Bitmapset *unchecked; /* columns that do not make two rows differ */
 
 	/* Of a microbatch model; otherwise calendar is NULL. */
 	Calendar *calendar;
@@ -37,6 +43,7 @@ typedef struct Slice
 	const RangeSet *ranges;
 	const Rows *keys;
 	const List *key_columns;
+	const char *stored; /* a further condition on a stored row t, in SQL; or NULL */
 } Slice;
 
 /* Raises an error if the options do not fit the query.  bindings may be NULL. */
@@ -61,5 +68,6 @@ extern char *recipe_fingerprint(const Recipe *recipe);
 
 /* The attribute number of the result's column that an option names; raises an error if none. */
 extern AttrNumber recipe_column(const Recipe *recipe, const char *option, const char *name);
+extern List *recipe_columns(const Recipe *recipe, const char *option); /* all that it names */
 
 #endif

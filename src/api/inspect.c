@@ -9,9 +9,12 @@
 #include "api/arguments.h"
 #include "api/results.h"
 #include "catalog/options.h"
+#include "plan/change.h"
 #include "plan/explain.h"
+#include "plan/increment.h"
 #include "plan/plan.h"
 #include "run/verify.h"
+#include "write/configuration.h"
 #include "write/partition.h"
 #include "write/shape.h"
 
@@ -21,11 +24,12 @@ PG_FUNCTION_INFO_V1(incr_verify);
 
 /* Check the request, and act as the model's owner until scope_leave. */
 static Recipe *
-begin_inspection(Request *request, const Model *model, Scope *scope)
+begin_inspection(Request *request, Model *model, Scope *scope)
 {
 	Bindings *bindings = palloc(sizeof(Bindings));
 	Recipe *recipe;
 
+	(void) change_keep_layout(model);
 	request->now = GetCurrentTimestamp();
 	request_check(request, model);
 	*bindings = request_bindings(request, model);
@@ -42,6 +46,36 @@ bound_column(const Recipe *recipe, const Unit *unit, TimePoint point)
 		return ARG_NULL;
 	return ARG_TIME(
 		point_to_instant(point, recipe->calendar, option_text(recipe->model, "timezone")));
+}
+
+static SqlArg
+watermark_column(const Recipe *recipe, const Const *value)
+{
+	if (value == NULL || !recipe->history->watermark->is_time)
+		return ARG_NULL;
+	return ARG_TIME(
+		moment_parse(watermark_to_text(value), option_text(recipe->model, "timezone"), "watermark")
+			.instant);
+}
+
+static void
+add_increment(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const RunPlan *plan)
+{
+	const Unit *unit = plan->units;
+	bool reads_all = unit->reason == REASON_INVALIDATED;
+	ReadWindow window = reads_all ? (ReadWindow){0} : increment_window(recipe, goal);
+	const Query *query = reads_all ? recipe->query->tree : increment_restrict(recipe, goal);
+	const char *reason = plan_reason(plan, unit);
+
+	if (unit->reason == REASON_PAST_MARK)
+		reason = psprintf("%s: %s", reason, watermark_to_text(window.start));
+	results_add(fcinfo,
+				SQL_ARGS(ARG_BIGINT(1), watermark_column(recipe, window.start),
+						 watermark_column(recipe, window.end), ARG_BIGINT(unit->batches),
+						 unit->keys > 0 ? ARG_BIGINT(unit->keys) : ARG_NULL, ARG_TEXT(reason),
+						 ARG_BIGINT((int64) Min(sql_plan_tree(query)->planTree->plan_rows, 1e18)),
+						 ARG_TEXT(goal->full_refresh ? "full diff"
+													 : strategy_name(recipe->model->strategy))));
 }
 
 /* gaps are the times with no partition yet; the unit's are taken out. */
@@ -76,15 +110,31 @@ estimated_rows(const Recipe *recipe, const Unit *unit)
 	return (int64) Min(plan->planTree->plan_rows, 1e18);
 }
 
-Datum
-incr_plan(PG_FUNCTION_ARGS)
+/* Unit 0 is what happens to the relation before any rows are computed. */
+static void
+add_preparation(FunctionCallInfo fcinfo, const char *reason, const char *method)
 {
-	Model *model = argument_model(fcinfo, 0);
-	Request *request = argument_run_request(fcinfo);
-	Scope scope;
-	Recipe *recipe = begin_inspection(request, model, &scope);
-	Goal goal = request_goal(request, model);
-	RunPlan *plan = plan_make(recipe, &goal, tracking_assess(recipe), true);
+	results_add(fcinfo, SQL_ARGS(ARG_BIGINT(0), ARG_NULL, ARG_NULL, ARG_BIGINT(0), ARG_NULL,
+								 ARG_TEXT(reason), ARG_NULL, ARG_TEXT(method)));
+}
+
+static void
+add_preparations(FunctionCallInfo fcinfo, const Recipe *recipe, const Change *change)
+{
+	ListCell *cell;
+
+	if (change->built == NULL)
+		return;
+	if (change->differences != NIL && change->remedy != REMEDY_NONE)
+		add_preparation(fcinfo, change_summary(change), change_remedy_name(change->remedy));
+	foreach (cell, shape_fits(recipe) ? configuration_differences(recipe) : NIL)
+		add_preparation(fcinfo, lfirst(cell),
+						option_text(recipe->model, "on_configuration_change"));
+}
+
+static void
+add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const RunPlan *plan)
+{
 	RangeSet *gaps = shape_fits(recipe)
 						 ? partition_gaps(recipe)
 						 : rangeset_of(partition_wanted(recipe) ? RANGE_ALL : (TimeRange){0});
@@ -92,11 +142,16 @@ incr_plan(PG_FUNCTION_ARGS)
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel plan row", ALLOCSET_DEFAULT_SIZES);
 	int64 number = 0;
 
-	results_begin(fcinfo);
 	for (const Unit *unit = plan->units; unit < plan->units + plan->count; unit++)
 	{
 		MemoryContext context;
 		int64 rows;
+
+		if (unit->kind == UNIT_INCREMENT)
+		{
+			add_increment(fcinfo, recipe, goal, plan);
+			continue;
+		}
 
 		/* The stretches before the first event and after as_of, and rows that fit no batch. */
 		if (unit->batches == 0 && unit->kind != UNIT_EXPIRED &&
@@ -114,6 +169,24 @@ incr_plan(PG_FUNCTION_ARGS)
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(row_context);
 	}
+}
+
+Datum
+incr_plan(PG_FUNCTION_ARGS)
+{
+	Model *model = argument_model(fcinfo, 0);
+	Request *request = argument_run_request(fcinfo);
+	Scope scope;
+	Recipe *recipe = begin_inspection(request, model, &scope);
+	Goal goal = request_goal(request, model);
+	Change *change = change_assess(recipe, &goal);
+	Tracking *tracking = tracking_assess(recipe);
+
+	tracking->change = change;
+	results_begin(fcinfo);
+	add_preparations(fcinfo, recipe, change);
+	if (change->remedy != REMEDY_FAIL && change->remedy != REMEDY_RELAYOUT)
+		add_units(fcinfo, recipe, &goal, plan_make(recipe, &goal, tracking, true));
 	scope_leave(scope);
 	return (Datum) 0;
 }
@@ -144,29 +217,42 @@ incr_explain(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+static void
+check_repair(const Model *model)
+{
+	if (strategy_in(model->strategy, FOR_DELETE_INSERT | FOR_STRATEGY(STRATEGY_INSERT_OVERWRITE)))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot repair model \"%s\"", model->name),
+						errdetail("A repair removes no row from a history, and %s writes by "
+								  "replacing rows.",
+								  strategy_name(model->strategy)),
+						errhint("If they may be replaced, call incr.backfill().")));
+}
+
 Datum
 incr_verify(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_model(fcinfo, 0);
-	Request request = {.command = COMMAND_BACKFILL, .threads = 1, .stay_inline = true};
-	RowCounts differences;
+	Request request = {
+		.command = COMMAND_BACKFILL, .threads = 1, .stay_inline = true, .repair = true};
+	Verdict verdict;
 	Recipe *recipe;
 	Scope scope;
 	Goal goal;
-	bool ok;
 	bool repair;
 
+	if (argument_flag(fcinfo, 3))
+		check_repair(model);
 	argument_range(fcinfo, 1, &request);
 	recipe = begin_inspection(&request, model, &scope);
 	goal = request_goal(&request, model);
-	differences = verify_model(recipe, &goal);
+	verdict = verify_model(recipe, &goal);
 	scope_leave(scope);
 
-	ok = row_counts_total(differences) == 0;
-	repair = !ok && argument_flag(fcinfo, 3);
+	repair = !verdict.ok && argument_flag(fcinfo, 3);
 	if (repair)
 		(void) request_execute(&request, list_make1(model));
-	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(ok), ARG_BIGINT(differences.inserted),
-										ARG_BIGINT(differences.deleted),
-										ARG_BIGINT(differences.updated), ARG_BOOL(repair)));
+	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(verdict.ok), ARG_BIGINT(verdict.counts.inserted),
+										ARG_BIGINT(verdict.counts.deleted),
+										ARG_BIGINT(verdict.counts.updated), ARG_BOOL(repair)));
 }

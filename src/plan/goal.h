@@ -22,7 +22,18 @@ typedef struct Goal
 	Moment as_of;
 	Moment start; /* of a backfill; infinite where it is open */
 	Moment end;
+
+	/* Of a history, whose watermark's type says how to read them; empty where it is open. */
+	const char *typed_start;
+	const char *typed_end;
+	bool repair; /* a backfill that removes no row from a history */
 } Goal;
+
+static inline bool
+goal_has_range(const Goal *goal)
+{
+	return goal->typed_start[0] != '\0' || goal->typed_end[0] != '\0';
+}
 
 /* The range of a backfill on an axis.  With neither end given, it has the undated rows too. */
 static inline TimeRange

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/stale_keys.h"
+#include "plan/increment.h"
 #include "plan/plan.h"
 #include "slice/keys.h"
 
@@ -42,6 +43,9 @@ plan_reason(const RunPlan *plan, const Unit *unit)
 		[REASON_BACKFILL] = "backfill",
 		[REASON_FULL_REFRESH] = "full refresh",
 		[REASON_BEFORE_BEGIN] = "before begin",
+		[REASON_PAST_MARK] = "from the mark, less grace",
+		[REASON_NEW_ROWS] = "whatever the query returns",
+		[REASON_EMPTIED] = "its table was emptied",
 	};
 
 	return unit->reason == REASON_EVERYTHING ? plan->everything : reasons[unit->reason];
@@ -59,8 +63,8 @@ plan_slice(const Recipe *recipe, const Unit *unit)
 				   .key_columns = recipe->slice};
 }
 
-RunPlan *
-plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
+static RunPlan *
+plan_mirror(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
 {
 	ClaimMode mode = peek							  ? CLAIM_PEEK
 					 : goal->command == COMMAND_RETRY ? CLAIM_DEFINITION
@@ -87,4 +91,11 @@ plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool
 	if (planning.marks->keys != NULL)
 		sorter_free(planning.marks->keys);
 	return planning.plan;
+}
+
+RunPlan *
+plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
+{
+	return recipe->history != NULL ? increment_plan(recipe, goal, tracking, peek)
+								   : plan_mirror(recipe, goal, tracking, peek);
 }

@@ -18,6 +18,7 @@ typedef enum UnitKind
 	UNIT_EXPIRED, /* a stretch that was built, and is now before begin */
 	UNIT_KEYS,
 	UNIT_WHOLE,
+	UNIT_INCREMENT, /* the rows that are new to a history */
 } UnitKind;
 
 typedef enum Reason
@@ -30,6 +31,9 @@ typedef enum Reason
 	REASON_BACKFILL,
 	REASON_FULL_REFRESH,
 	REASON_BEFORE_BEGIN,
+	REASON_PAST_MARK,
+	REASON_NEW_ROWS,
+	REASON_EMPTIED,
 	REASON_EVERYTHING, /* see the plan's own words */
 } Reason;
 

@@ -6,6 +6,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "analyze/history_recipe.h"
 #include "capture/capture.h"
 #include "capture/guard.h"
 #include "catalog/ledger.h"
@@ -63,7 +64,8 @@ tracking_assess(const Recipe *recipe)
 		else
 			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
 	}
-	unstable = query_why_unstable(recipe->query);
+	unstable = recipe->history != NULL ? arrival_why_blind(recipe, tracking->sources)
+									   : query_why_unstable(recipe->query);
 	if (unstable != NULL)
 		add_blind_spot(tracking, NULL, unstable, NULL);
 
@@ -116,7 +118,7 @@ tracking_witness(const Recipe *recipe)
 	ListCell *cell;
 
 	if (option_is(recipe->model, "track_changes", "false") ||
-		!strategy_in(recipe->model->strategy, FOR_STORED))
+		!strategy_in(recipe->model->strategy, FOR_STORED_MIRRORS))
 		return;
 	foreach (cell, sources_for_whole(recipe->query->tree))
 	{
@@ -180,7 +182,8 @@ static char *
 check_stored_rows(const Recipe *recipe, const Tracking *tracking, bool peek)
 {
 	const Model *model = recipe->model;
-	const Change *change = tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
+	const Change *change =
+		tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
 	char *tampered = NULL;
 
 	if (strategy_in(model->strategy, FOR_MIRROR_TABLES) && change->remedy < REMEDY_REPLACE)

@@ -16,6 +16,7 @@
 #include "catalog/options.h"
 #include "plan/change.h"
 #include "plan/graph.h"
+#include "run/adopt.h"
 #include "run/cron.h"
 #include "run/lifecycle.h"
 #include "run/succession.h"
@@ -41,7 +42,8 @@ create(RangeVar *name, Model *model)
 	model->name = name->relname;
 	scope = model_enter(model);
 	recipe = vet_definition(model, zone);
-	model->relid = recipe != NULL ? shape_create(name, recipe, NIL) : shape_create_placeholder(name);
+	model->relid =
+		recipe != NULL ? shape_create(name, recipe, NIL) : shape_create_placeholder(name);
 	model_insert(model);
 	version_guard(model);
 	if (recipe != NULL)
@@ -92,10 +94,17 @@ lifecycle_define(RangeVar *name, Model *wanted)
 	if (model != NULL)
 		return redefine(model, wanted);
 
+	if (OidIsValid(relid) && option_flag(wanted, "adopt"))
+	{
+		adopt_table(relid, wanted, client_zone());
+		return OUTCOME_CREATED;
+	}
 	if (OidIsValid(relid))
 		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_TABLE),
 						errmsg("relation \"%s\" already exists, and is not a model", name->relname),
-						errhint("Choose another name, or rename or drop the relation.")));
+						strategy_in(wanted->strategy, FOR_HISTORIES)
+							? errhint("To take it over with its rows, set the option adopt.")
+							: errhint("Choose another name, or rename or drop the relation.")));
 	if (isAnyTempNamespace(schema))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot create a model in a temporary schema"),
@@ -205,8 +214,8 @@ leave_placeholder(void *arg)
 	if (dropped->count == 0)
 		elog(ERROR, "the relation itself was dropped");
 	scope = scope_enter(model->owner);
-	model->relid =
-		shape_create_placeholder(makeRangeVar(sql_text(dropped, 0, 1), sql_text(dropped, 0, 2), -1));
+	model->relid = shape_create_placeholder(
+		makeRangeVar(sql_text(dropped, 0, 1), sql_text(dropped, 0, 2), -1));
 	scope_leave(scope);
 	model_update(model);
 }

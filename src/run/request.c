@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/options.h"
+#include "plan/increment.h"
 #include "run/request.h"
 #include "util/compat.h"
 #include "util/json.h"
@@ -35,13 +36,17 @@ Goal
 request_goal(const Request *request, const Model *model)
 {
 	const char *zone = option_text(model, "timezone");
+	bool is_history = strategy_in(model->strategy, FOR_HISTORIES);
 
 	return (Goal){
 		.command = request->command,
 		.full_refresh = request->full_refresh,
 		.as_of = read_time(request->as_of, zone, "as_of", request->now),
-		.start = read_time(request->start, zone, "event_time_start", DT_NOBEGIN),
-		.end = read_time(request->end, zone, "event_time_end", DT_NOEND),
+		.start = read_time(is_history ? "" : request->start, zone, "event_time_start", DT_NOBEGIN),
+		.end = read_time(is_history ? "" : request->end, zone, "event_time_end", DT_NOEND),
+		.typed_start = request->start,
+		.typed_end = request->end,
+		.repair = request->repair,
 	};
 }
 
@@ -49,11 +54,40 @@ Bindings
 request_bindings(const Request *request, const Model *model)
 {
 	JsonbValue *defaults = option_value(model, "vars");
-
-	return (Bindings){
+	Bindings bindings = {
 		.run_started_at = request_goal(request, model).as_of.instant,
 		.vars = json_merge(defaults != NULL ? JsonbValueToJsonb(defaults) : NULL, request->vars),
 	};
+
+	if (strategy_in(model->strategy, FOR_HISTORIES) && request->command != COMMAND_BACKFILL &&
+		!request->full_refresh)
+		increment_bind(model, &bindings);
+	return bindings;
+}
+
+static void
+check_full_refresh(const Model *model)
+{
+	bool is_snapshot = model->strategy == STRATEGY_SNAPSHOT;
+
+	if (is_snapshot || option_is(model, "full_refresh", "false"))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot do a full refresh of model \"%s\"", model->name),
+				 is_snapshot ? errdetail("It is a snapshot, whose old versions exist nowhere else.")
+							 : errdetail("Its option full_refresh is false."),
+				 errhint("To read its query again and keep its rows, call incr.backfill() with no "
+						 "range.")));
+}
+
+static void
+check_watermark_range(const Request *request, const Model *model, const Goal *goal)
+{
+	Bindings bindings = request_bindings(request, model);
+	Scope scope = model_enter(model);
+
+	(void) increment_window(recipe_make(model, &bindings), goal);
+	scope_leave(scope);
 }
 
 static void
@@ -78,10 +112,6 @@ check_range(const Request *request, const Model *model, const Goal *goal)
 						errmsg("the range ends before model \"%s\" begins", model->name),
 						errdetail("Its option begin is %s.", begin),
 						errhint("To build earlier batches, move begin with incr.alter_model.")));
-	if (request->full_refresh)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("cannot combine full_refresh with a range"),
-						errhint("A range is recomputed anyway; leave one of them out.")));
 }
 
 void
@@ -98,8 +128,18 @@ request_check(const Request *request, const Model *model)
 	if (goal.as_of.instant <= AXIS_START || goal.as_of.instant >= AXIS_END)
 		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 						errmsg("as_of must lie in the years 1 to 9999")));
-	if (request->start[0] != '\0' || request->end[0] != '\0')
+	if (request->full_refresh)
+		check_full_refresh(model);
+	if (!goal_has_range(&goal))
+		return;
+	if (strategy_in(model->strategy, FOR_HISTORIES))
+		check_watermark_range(request, model, &goal);
+	else
 		check_range(request, model, &goal);
+	if (request->full_refresh)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("cannot combine full_refresh with a range"),
+						errhint("A range is recomputed anyway; leave one of them out.")));
 }
 
 Size

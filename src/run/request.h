@@ -24,6 +24,7 @@ typedef struct Request
 	bool scheduled;		/* skip a model that is running already, and do not wait */
 	bool return_errors; /* give failures as results, and raise no error */
 	bool stay_inline;
+	bool repair; /* see Goal */
 	int threads;
 
 	/* As typed, since each model reads them in its own zone; empty if not given. */

@@ -10,8 +10,10 @@
 #include "catalog/options.h"
 #include "catalog/stale_keys.h"
 #include "plan/survey.h"
+#include "run/advance.h"
 #include "run/run.h"
 #include "util/failure.h"
+#include "util/text.h"
 #include "write/mirror.h"
 
 typedef struct Job
@@ -170,6 +172,40 @@ handle_failure(Run *run, Job *job)
 		tally_stop(run, error);
 }
 
+static void
+do_advance(Run *run, void *arg)
+{
+	Advance *advance = arg;
+
+	*advance = advance_history(run);
+	unit_log(run, !advance->idle, advance->counts);
+}
+
+static void
+run_increment(Run *run, Job *job)
+{
+	Advance advance;
+	ErrorData *error = NULL;
+
+	job->error = step_as_owner(run, do_advance, &advance);
+	if (job->error == NULL)
+	{
+		tally_add(run, !advance.idle, 0, advance.counts);
+		if (advance.message != NULL)
+			strlcpy(run->tally->result.message, text_clip(advance.message, RESULT_MESSAGE_SIZE - 1),
+					RESULT_MESSAGE_SIZE);
+		return;
+	}
+
+	/* A retry goes on from the mark, so it would not make up for a backfill. */
+	if (run->goal.command != COMMAND_BACKFILL)
+		error = step_as_owner(run, record_failure, job);
+	tally_fail(run, NULL, job->error, 1);
+	tally_add(run, 1, 0, (RowCounts){0});
+	if (error != NULL)
+		tally_stop(run, error);
+}
+
 void
 unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg)
 {
@@ -177,6 +213,11 @@ unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg)
 
 	if (run->tally->stopped)
 		return;
+	if (unit->kind == UNIT_INCREMENT)
+	{
+		run_increment(run, &job);
+		return;
+	}
 	job.error = step_as_owner(run, do_job, &job);
 	if (job.error != NULL)
 		handle_failure(run, &job);

@@ -57,10 +57,22 @@ compare_windows(const Recipe *recipe, const Goal *goal, TimeRange range)
 	return counts;
 }
 
-RowCounts
-verify_model(const Recipe *recipe, const Goal *goal)
+static RowCounts
+compare_mirror(const Recipe *recipe, const Goal *goal)
 {
 	TimeRange range;
+
+	if (recipe->calendar == NULL)
+		return compare(recipe, (Slice){0}, recipe_compute(recipe, (Slice){0}));
+	range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
+	return recipe->query->uses_window ? compare_windows(recipe, goal, range)
+									  : compare_range(recipe, range);
+}
+
+Verdict
+verify_model(const Recipe *recipe, const Goal *goal)
+{
+	RowCounts counts;
 
 	if (!shape_fits(recipe))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -68,12 +80,11 @@ verify_model(const Recipe *recipe, const Goal *goal)
 							   recipe->model->name),
 						errhint("Run the model, to apply its definition.")));
 	if (recipe->model->strategy == STRATEGY_VIEW)
-		return (RowCounts){0};
+		return (Verdict){.ok = true};
 
 	(void) lock_run(recipe->model, false, true);
-	if (recipe->calendar == NULL)
-		return compare(recipe, (Slice){0}, recipe_compute(recipe, (Slice){0}));
-	range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
-	return recipe->query->uses_window ? compare_windows(recipe, goal, range)
-									  : compare_range(recipe, range);
+	if (recipe->history != NULL)
+		return verify_history(recipe, goal);
+	counts = compare_mirror(recipe, goal);
+	return (Verdict){counts, row_counts_total(counts) == 0};
 }

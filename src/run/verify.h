@@ -10,6 +10,13 @@
 #include "plan/goal.h"
 
 /* What would have to be written, in the goal's range, to make them equal. */
-extern RowCounts verify_model(const Recipe *recipe, const Goal *goal);
+typedef struct Verdict
+{
+	RowCounts counts;
+	bool ok;
+} Verdict;
+
+extern Verdict verify_model(const Recipe *recipe, const Goal *goal);
+extern Verdict verify_history(const Recipe *recipe, const Goal *goal); /* for verify_model */
 
 #endif

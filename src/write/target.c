@@ -4,22 +4,16 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "tcop/tcopprot.h"
+#include "utils/snapmgr.h"
 
 #include "capture/guard.h"
+#include "util/compat.h"
 #include "util/text.h"
 #include "write/partition.h"
 #include "write/target.h"
-
-/* A policy that hid stored rows from their owner would have them stored again. */
-static Scope
-bypass_own_policies(void)
-{
-	Scope scope = scope_enter_settings();
-
-	SetUserIdAndSecContext(scope.user, scope.security_context | SECURITY_NOFORCE_RLS);
-	return scope;
-}
 
 void
 target_check_types(const Recipe *recipe, TupleDesc desc)
@@ -40,13 +34,14 @@ target_check_types(const Recipe *recipe, TupleDesc desc)
 }
 
 static Query *
-analyze_scan(const Recipe *recipe)
+analyze_scan(const Recipe *recipe, const char *condition)
 {
-	Scope scope = bypass_own_policies();
+	Scope scope = scope_bypass_own_policies();
 	ModelQuery *scan = query_analyze(
-		psprintf("SELECT %s, tableoid AS \"incr relation\", ctid AS \"incr tid\" FROM %s",
-				 sql_column_names(recipe->query->columns, NIL),
-				 sql_relation_name(recipe->model->relid)),
+		psprintf(
+			"SELECT %s, tableoid AS \"incr relation\", ctid AS \"incr tid\" FROM %s t WHERE %s",
+			sql_column_names(recipe->query->columns, NIL), sql_relation_name(recipe->model->relid),
+			condition != NULL ? condition : "true"),
 		NULL);
 
 	scope_leave(scope);
@@ -57,7 +52,7 @@ analyze_scan(const Recipe *recipe)
 Query *
 target_restrict(const Recipe *recipe, Slice slice)
 {
-	Query *tree = analyze_scan(recipe);
+	Query *tree = analyze_scan(recipe, slice.stored);
 
 	if (slice.ranges != NULL)
 	{
@@ -86,7 +81,7 @@ target_count(const Recipe *recipe, Slice slice)
 SqlResult *
 target_run(const Recipe *recipe, const char *sql, const SqlArg *args, const NamedRows *tables)
 {
-	Scope scope = bypass_own_policies();
+	Scope scope = scope_bypass_own_policies();
 	SqlResult *result;
 
 	/* Compiling these statements costs more than it saves. */
@@ -96,6 +91,86 @@ target_run(const Recipe *recipe, const char *sql, const SqlArg *args, const Name
 	guard_close();
 	scope_leave(scope);
 	return result;
+}
+
+bool
+target_is_empty(const Model *model)
+{
+	const char *sql = psprintf("SELECT FROM %s LIMIT 1", sql_relation_name(model->relid));
+
+	return sql_scan_tree(target_analyze(sql, NULL), NULL, NULL, NULL) == 0;
+}
+
+static QueryEnvironment *
+offer_rows(const Rows *rows)
+{
+	QueryEnvironment *environment = create_queryEnv();
+	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
+
+	if (rows == NULL)
+		return environment;
+	relation->md = (EphemeralNamedRelationMetadataData){.name = "incr_rows",
+														.tupdesc = rows->desc,
+														.enrtype = ENR_NAMED_TUPLESTORE,
+														.enrtuples = (double) rows_count(rows)};
+	relation->reldata = rows->store;
+	register_ENR(environment, relation);
+	return environment;
+}
+
+Query *
+target_analyze(const char *sql, const Rows *rows)
+{
+	Scope scope = scope_bypass_own_policies();
+	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0,
+													   offer_rows(rows));
+
+	scope_leave(scope);
+	return linitial_node(Query, queries);
+}
+
+Rows *
+target_collect(const char *sql, const Rows *rows)
+{
+	Scope scope = scope_enter_settings();
+	Rows *result;
+
+	scope_set("jit", "off");
+	result = sql_collect_tree(target_analyze(sql, rows), SQL_TABLES({"incr_rows", rows}));
+	scope_leave(scope);
+	return result;
+}
+
+/* SPI tells only how many rows a MERGE wrote in all; the executor knows how many of each kind. */
+RowCounts
+target_merge(const Recipe *recipe, const char *sql, const Rows *rows)
+{
+	Scope scope = scope_bypass_own_policies();
+	const ModifyTableState *state;
+	PlannedStmt *plan;
+	QueryDesc *desc;
+	RowCounts counts;
+
+	scope_set("jit", "off");
+	plan = sql_plan_tree(target_analyze(sql, rows));
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	UpdateActiveSnapshotCommandId();
+	desc = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL,
+						   offer_rows(rows), 0);
+	guard_open(recipe->model);
+	ExecutorStart(desc, 0);
+	executor_run_to_end(desc);
+	ExecutorFinish(desc);
+	state = castNode(ModifyTableState, desc->planstate);
+	counts = (RowCounts){(int64) state->mt_merge_inserted, (int64) state->mt_merge_updated,
+						 (int64) state->mt_merge_deleted};
+	ExecutorEnd(desc);
+	guard_close();
+	FreeQueryDesc(desc);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+	scope_leave(scope);
+	return counts;
 }
 
 char *

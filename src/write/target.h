@@ -6,6 +6,7 @@
 #define INCR_TARGET_H
 
 #include "analyze/recipe.h"
+#include "catalog/history.h"
 
 /* After the query's columns, a stored row has these.  n is the number of the query's columns. */
 #define STORED_RELATION(n) ((n) + 1)
@@ -18,9 +19,16 @@
 extern Query *target_restrict(const Recipe *recipe, Slice slice);
 extern int64 target_count(const Recipe *recipe, Slice slice);
 
+extern bool target_is_empty(const Model *model);
+
 /* Run SQL on the table, past its guard and its row policies. */
 extern SqlResult *target_run(const Recipe *recipe, const char *sql, const SqlArg *args,
 							 const NamedRows *tables);
+
+/* These take SQL that may read the table likewise, and rows, if given, as incr_rows. */
+extern Query *target_analyze(const char *sql, const Rows *rows);
+extern Rows *target_collect(const char *sql, const Rows *rows);
+extern RowCounts target_merge(const Recipe *recipe, const char *sql, const Rows *rows);
 
 extern void target_insert(const Recipe *recipe, Oid relid, const Rows *rows);
 

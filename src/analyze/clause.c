@@ -1,0 +1,119 @@
+/*
+ * clause.c
+ *	  Options whose values are pieces of SQL about the columns of a model.
+ *
+ * A piece is parsed both bare and in parentheses.  If the trees agree, it cannot reach outside of
+ * its place in a statement.
+ */
+#include "postgres.h"
+
+#include "parser/parser.h"
+
+#include "analyze/clause.h"
+#include "analyze/query.h"
+#include "util/scope.h"
+#include "util/sql.h"
+#include "util/text.h"
+
+typedef struct Piece
+{
+	const char *text;
+	TupleDesc columns;
+	ClauseScope scope;
+} Piece;
+
+static SelectStmt *
+parse_select(const char *sql)
+{
+	return castNode(SelectStmt, query_parse(sql)->stmt);
+}
+
+static Node *
+first_output(const char *sql)
+{
+	return linitial_node(ResTarget, parse_select(sql)->targetList)->val;
+}
+
+static void
+require_same(const void *bare, const void *enclosed)
+{
+	if (!equal(bare, enclosed))
+		ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR), errmsg("it has other clauses after it")));
+}
+
+static char *
+null_row(TupleDesc columns)
+{
+	List *outputs = NIL;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		outputs =
+			lappend(outputs, psprintf("NULL::%s AS %s", format_type_be_qualified(column->atttypid),
+									  quote_identifier(NameStr(column->attname))));
+	}
+	return psprintf("(SELECT %s)", text_join(outputs, ", "));
+}
+
+static void
+check_condition(void *arg)
+{
+	const Piece *piece = arg;
+	const char *row = null_row(piece->columns);
+	char *sql = psprintf("SELECT 1 FROM %s %s WHERE (%s\n)", row,
+						 piece->scope == ABOUT_NEW_ROW ? NEW_ALIAS : STORED_ALIAS, piece->text);
+
+	require_same(parse_select(psprintf("SELECT WHERE %s", piece->text))->whereClause,
+				 first_output(psprintf("SELECT (%s\n)", piece->text)));
+	if (piece->scope == ABOUT_BOTH_ROWS)
+		sql = psprintf("SELECT (%s) FROM %s " NEW_ALIAS, sql, row);
+	(void) query_analyze(sql, NULL);
+}
+
+static void
+check_ordering(void *arg)
+{
+	const Piece *piece = arg;
+	List *items = parse_select(psprintf("SELECT ORDER BY %s", piece->text))->sortClause;
+	const char *window = psprintf("SELECT pg_catalog.rank() OVER (ORDER BY %s\n)", piece->text);
+	ListCell *cell;
+
+	require_same(items, castNode(FuncCall, first_output(window))->over->orderClause);
+	foreach (cell, items)
+	{
+		if (IsA(lfirst_node(SortBy, cell)->node, A_Const))
+			ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
+							errmsg("it must name columns, not give their positions")));
+	}
+	(void) query_analyze(psprintf("%s FROM %s r", window, null_row(piece->columns)), NULL);
+}
+
+static void
+check(const char *option, void (*checker)(void *arg), Piece piece, const char *form)
+{
+	const ErrorData *error = scope_attempt(checker, &piece);
+
+	if (error != NULL)
+		ereport(ERROR, (errcode(error->sqlerrcode),
+						errmsg("invalid value for option \"%s\": %s", option, error->message),
+						errdetail("Its value is: %s", piece.text),
+						errhint("Write it as after %s, on the columns %s.", form,
+								sql_column_names(piece.columns, NIL))));
+}
+
+/* The new line ends a comment. */
+char *
+clause_condition(const char *option, const char *text, TupleDesc columns, ClauseScope scope)
+{
+	check(option, check_condition, (Piece){text, columns, scope}, "WHERE");
+	return psprintf("(%s\n)", text);
+}
+
+char *
+clause_ordering(const char *option, const char *text, TupleDesc columns)
+{
+	check(option, check_ordering, (Piece){text, columns}, "ORDER BY");
+	return psprintf("%s\n", text);
+}

@@ -1,0 +1,208 @@
+/*
+ * history_recipe.c
+ *	  The options of a history, resolved against its analyzed query.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+
+#include "analyze/clause.h"
+#include "analyze/history_recipe.h"
+#include "analyze/tree.h"
+#include "catalog/options.h"
+#include "util/json.h"
+#include "util/text.h"
+
+static void
+refuse(const Recipe *recipe, const char *option, const char *problem, const char *hint)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("option \"%s\" of model \"%s\" %s", option, recipe->model->name, problem),
+			 errhint("%s", hint)));
+}
+
+/* Whether an output says only when or by which run its row was read, as now() does. */
+static bool
+is_stamp(const Query *query, AttrNumber output)
+{
+	Node *expr = (Node *) get_tle_by_resno(query->targetList, output)->expr;
+	const RangeTblEntry *rte;
+	const Var *column;
+	List *columns;
+
+	if (query->setOperations != NULL || contain_aggs_of_level(expr, 0) ||
+		contain_windowfuncs(expr) || checkExprHasSubLink(expr) || expression_returns_set(expr))
+		return false;
+	columns = pull_vars_of_level(expr, 0);
+	if (list_length(columns) != 1)
+		return columns == NIL && contain_mutable_functions(expr);
+	column = linitial(columns);
+	rte = rt_fetch(column->varno, query->rtable);
+	return rte->rtekind == RTE_SUBQUERY && !rte->lateral && column->varattno > 0 &&
+		   is_stamp(rte->subquery, column->varattno);
+}
+
+/* The rows at the mark are read by every run, and must not look new each time. */
+static Bitmapset *
+find_stamps(const Recipe *recipe)
+{
+	const HistoryRecipe *history = recipe->history;
+	Bitmapset *stamps = NULL;
+
+	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	{
+		if (column != history->watermark->column && !list_member_int(history->key, column) &&
+			is_stamp(recipe->query->definition, (AttrNumber) column))
+			stamps = bms_add_member(stamps, column);
+	}
+	return stamps;
+}
+
+static void
+resolve_watermark(Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	const List *columns = recipe_columns(recipe, "watermark");
+
+	if (columns == NIL && option_value(model, "grace") != NULL)
+		refuse(recipe, "grace", "needs a watermark", "Name the column that it is counted on.");
+	if (columns == NIL)
+		return;
+	recipe->history->watermark =
+		watermark_resolve(model, recipe->query->columns, (AttrNumber) linitial_int(columns));
+	recipe->unchecked = find_stamps(recipe);
+}
+
+static void
+resolve_clauses(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	HistoryRecipe *history = recipe->history;
+	TupleDesc columns = recipe->query->columns;
+	const char *order = option_text(model, "dedup_order_by");
+	const char *delete_when = option_text(model, "delete_when");
+	List *predicates = NIL;
+	ListCell *cell;
+
+	if (order != NULL)
+		history->order = clause_ordering("dedup_order_by", order, columns);
+	else if (history->watermark != NULL && history->key != NIL &&
+			 model->strategy != STRATEGY_DELETE_INSERT)
+		history->order = psprintf("%s DESC NULLS LAST", quote_identifier(history->watermark->name));
+
+	if (delete_when != NULL)
+		history->delete_when = clause_condition("delete_when", delete_when, columns, ABOUT_NEW_ROW);
+	foreach (cell, json_items(option_value(model, "incremental_predicates")))
+		predicates =
+			lappend(predicates,
+					clause_condition("incremental_predicates", json_scalar(lfirst(cell)), columns,
+									 model->strategy == STRATEGY_MERGE ? ABOUT_BOTH_ROWS
+																	   : ABOUT_STORED_ROW));
+	history->predicate = predicates != NIL ? text_join(predicates, " AND ") : NULL;
+}
+
+static void
+resolve_merge(const Recipe *recipe)
+{
+	HistoryRecipe *history = recipe->history;
+	const List *chosen = recipe_columns(recipe, "merge_update_columns");
+	const List *excluded = recipe_columns(recipe, "merge_exclude_columns");
+
+	if (chosen != NIL && excluded != NIL)
+		refuse(recipe, "merge_update_columns", "cannot be combined with merge_exclude_columns",
+			   "Keep one of the two.");
+	if (!option_is(recipe->model, "hard_deletes", "ignore") &&
+		!option_is(recipe->model, "hard_deletes", "delete"))
+		refuse(recipe, "hard_deletes", "must be ignore or delete",
+			   "Only a snapshot can close a row, or record that it went.");
+
+	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	{
+		if (list_member_int(history->key, column) || list_member_int(excluded, column) ||
+			(chosen != NIL && !list_member_int(chosen, column)))
+			continue;
+		history->updated = lappend_int(history->updated, column);
+		if (!bms_is_member(column, recipe->unchecked))
+			history->checked = lappend_int(history->checked, column);
+	}
+}
+
+/* Say which columns are unique in the table, and by which its rows are looked up. */
+static void
+resolve_look_up(Recipe *recipe)
+{
+	const HistoryRecipe *history = recipe->history;
+	Strategy strategy = recipe->model->strategy;
+
+	if (strategy == STRATEGY_SNAPSHOT ||
+		(strategy == STRATEGY_DELETE_INSERT && history->order == NULL))
+	{
+		recipe->key = NIL;
+		recipe->slice = history->key;
+	}
+	else if (strategy == STRATEGY_APPEND && history->key == NIL && history->watermark != NULL)
+		recipe->slice = list_make1_int(history->watermark->column);
+}
+
+void
+history_recipe_resolve(Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	const char *incremental_query = option_text(model, "incremental_query");
+	HistoryRecipe *history = recipe->history = palloc0(sizeof(HistoryRecipe));
+
+	/* One of the two is not analyzed by this run. */
+	if (incremental_query != NULL)
+	{
+		(void) query_parse(model->query);
+		(void) query_parse(incremental_query);
+	}
+	history->key = recipe->key;
+	history->own_filter =
+		recipe->query->uses_history || list_member_oid(recipe->query->relations, model->relid);
+	history->partial = recipe->bindings != NULL && recipe->bindings->is_incremental &&
+					   (history->own_filter || incremental_query != NULL);
+	if ((history->own_filter || incremental_query != NULL) &&
+		option_is(model, "track_changes", "true"))
+		refuse(recipe, "track_changes", "cannot be true, since its query finds the new rows",
+			   "Leave the option out, or use a plain query with a watermark.");
+
+	resolve_watermark(recipe);
+	resolve_clauses(recipe);
+	if (model->strategy == STRATEGY_MERGE)
+		resolve_merge(recipe);
+	if (model->strategy == STRATEGY_SNAPSHOT)
+		snapshot_recipe_resolve(recipe);
+	resolve_look_up(recipe);
+}
+
+Query *
+history_select_columns(const Recipe *recipe, const List *columns)
+{
+	Query *query = tree_select_from_query(copyObjectImpl(recipe->query->tree));
+	const List *outputs = tree_outputs(recipe->query->tree);
+	const ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		TargetEntry *output = list_nth(outputs, lfirst_int(cell) - 1);
+
+		tree_add_output(query, (Expr *) makeVarFromTargetEntry(1, output), output->resname);
+	}
+	return query;
+}
+
+Query *
+history_select_any_row(const Recipe *recipe)
+{
+	Query *query = history_select_columns(recipe, NIL);
+
+	query->limitCount = (Node *) watermark_constant(INT8OID, Int64GetDatum(1));
+	query->limitOption = LIMIT_OPTION_COUNT;
+	return query;
+}

@@ -1,0 +1,58 @@
+/*
+ * history_recipe.h
+ *	  The options of a history, resolved against its analyzed query.
+ */
+#ifndef INCR_HISTORY_RECIPE_H
+#define INCR_HISTORY_RECIPE_H
+
+#include "analyze/recipe.h"
+#include "analyze/watermark.h"
+
+typedef enum MetaColumn
+{
+	META_VALID_FROM,
+	META_VALID_TO,
+	META_IS_DELETED,
+	META_SCD_ID,
+	META_UPDATED_AT,
+} MetaColumn;
+
+#define META_COLUMNS (META_UPDATED_AT + 1)
+
+/* Columns are attribute numbers of the query's result. */
+struct HistoryRecipe
+{
+	List *key;			  /* unique_key, whether or not the table has one row for each */
+	Watermark *watermark; /* or NULL */
+	bool own_filter;	  /* the query itself says which rows are new */
+	bool partial;		  /* this run's query does not give the whole result */
+
+	/* SQL, or NULL. */
+	char *order; /* puts the winning row of a key first */
+	char *delete_when;
+	char *predicate;
+
+	List *updated; /* of a merge: what it sets in a stored row */
+	List *checked; /* what makes a row count as changed; NIL if updated_at says so */
+
+	/* Of a snapshot. */
+	AttrNumber updated_at;				  /* or 0 */
+	Form_pg_attribute meta[META_COLUMNS]; /* in recipe->added; NULL if it is not kept */
+};
+
+/* Set recipe->history, and whatever else of the recipe a history has differently. */
+extern void history_recipe_resolve(Recipe *recipe);
+
+/* snapshot_recipe.c */
+extern TupleDesc snapshot_meta_columns(const Recipe *recipe); /* needs only recipe->given */
+extern void snapshot_recipe_resolve(Recipe *recipe);
+
+/* arrival.c: the sources to track, and the columns that their notes lead to, if any. */
+extern List *arrival_sources(const Recipe *recipe, List **columns);
+extern char *arrival_why_blind(const Recipe *recipe, const List *sources); /* a phrase, or NULL */
+
+/* Some columns of the result, and at most one row of it. */
+extern Query *history_select_columns(const Recipe *recipe, const List *columns);
+extern Query *history_select_any_row(const Recipe *recipe);
+
+#endif

@@ -1,0 +1,23 @@
+/*
+ * mark.h
+ *	  How far each history has read.  Writers hold the model's run lock.
+ */
+#ifndef INCR_MARK_H
+#define INCR_MARK_H
+
+typedef struct Mark
+{
+	const char *fingerprint; /* of the definition that last read the new rows */
+	bool has_rows;			 /* the table had some when this was written */
+
+	/* The greatest watermark read, as text; NULL if there is none. */
+	const char *value;
+	const char *column;
+	Oid type;
+} Mark;
+
+extern Mark *mark_read(int32 model_id); /* NULL if the history has not been built */
+extern void mark_write(int32 model_id, const Mark *mark);
+extern void mark_remove(int32 model_id);
+
+#endif

@@ -1,0 +1,206 @@
+/*
+ * increment.c
+ *	  Reading the rows that are new to a history, and moving its mark.
+ *
+ * The mark moves only to values that the clock has passed.  A row from the future is stored like
+ * any other, and read again by each run until its time comes; it hides no row behind it.
+ */
+#include "postgres.h"
+
+#include "catalog/mark.h"
+#include "catalog/options.h"
+#include "plan/increment.h"
+#include "slice/keys.h"
+
+/* What the watermarks of some rows come to. */
+typedef struct Gauge
+{
+	const Watermark *watermark;
+	AttrNumber column;
+	Moment now;
+	MemoryContext context;
+	Const *highest; /* of the sound ones */
+	int64 nulls;
+	int64 ahead;
+	int64 absurd;
+} Gauge;
+
+static Gauge
+make_gauge(const Recipe *recipe, AttrNumber column)
+{
+	return (Gauge){recipe->history->watermark, column,
+				   moment_of_instant(GetCurrentTimestamp(), option_text(recipe->model, "timezone")),
+				   CurrentMemoryContext};
+}
+
+static void
+raise_highest(Gauge *gauge, Datum value)
+{
+	MemoryContext context;
+	Const *lower = gauge->highest;
+
+	if (lower != NULL && lower->constbyval)
+	{
+		lower->constvalue = value;
+		return;
+	}
+	context = MemoryContextSwitchTo(gauge->context);
+	gauge->highest = watermark_constant(gauge->watermark->type, value);
+	MemoryContextSwitchTo(context);
+	if (lower != NULL)
+	{
+		pfree(DatumGetPointer(lower->constvalue));
+		pfree(lower);
+	}
+}
+
+static void
+gauge_row(TupleTableSlot *row, void *arg)
+{
+	Gauge *gauge = arg;
+	bool isnull;
+	Datum value = slot_getattr(row, gauge->column, &isnull);
+	ValueStanding standing;
+
+	if (isnull)
+	{
+		gauge->nulls++;
+		return;
+	}
+	standing = watermark_standing(gauge->watermark, value, gauge->now);
+	gauge->ahead += standing == VALUE_AHEAD;
+	gauge->absurd += standing == VALUE_ABSURD;
+	if (standing == VALUE_SOUND &&
+		(gauge->highest == NULL ||
+		 watermark_compare(gauge->watermark, value, gauge->highest->constvalue) > 0))
+		raise_highest(gauge, value);
+}
+
+Const *
+increment_mark_of(const Recipe *recipe, const Query *query)
+{
+	Gauge gauge = make_gauge(recipe, 1);
+
+	sql_scan_tree(query, NULL, gauge_row, &gauge);
+	return gauge.highest;
+}
+
+static void
+remark(const Recipe *recipe, Increment *increment, char *phrase, const char *hint)
+{
+	ereport(WARNING,
+			(errmsg("model \"%s\": %s", recipe->model->name, phrase), errhint("%s", hint)));
+	increment->remarks = lappend(increment->remarks, phrase);
+}
+
+static void
+remark_on_rows(const Recipe *recipe, Increment *increment, int64 count, const char *what)
+{
+	if (count > 0)
+		remark(recipe, increment,
+			   psprintf("watermark \"%s\" is %s in " INT64_FORMAT " %s",
+						recipe->history->watermark->name, what, count, count == 1 ? "row" : "rows"),
+			   "Such rows are stored, but do not move the mark. Mend them in the source.");
+}
+
+static void
+move_mark(const Recipe *recipe, Increment *increment)
+{
+	const Watermark *watermark = recipe->history->watermark;
+	Gauge gauge = make_gauge(recipe, watermark->column);
+
+	rows_scan(increment->rows, gauge_row, &gauge);
+	remark_on_rows(recipe, increment, gauge.nulls, "NULL");
+	remark_on_rows(recipe, increment, gauge.absurd,
+				   watermark->is_time ? "infinite or far in the future" : "not a finite number");
+
+	increment->mark = increment_mark(recipe);
+	if (increment->mark == NULL ||
+		(gauge.highest != NULL &&
+		 watermark_compare(watermark, gauge.highest->constvalue, increment->mark->constvalue) >= 0))
+		increment->mark = gauge.highest;
+	else if (gauge.ahead == 0 && !recipe->history->partial &&
+			 sql_scan_tree(history_select_any_row(recipe), NULL, NULL, NULL) > 0)
+		remark(recipe, increment,
+			   psprintf("the greatest \"%s\" of its query has fallen below its mark, %s",
+						watermark->name, watermark_to_text(increment->mark)),
+			   "If the source was reset, call incr.invalidate(): the next run reads all of it, and "
+			   "sets the mark anew.");
+}
+
+/* A new definition, or an adopted table, is watched from now on, and that is no news. */
+static bool
+was_watched(const Recipe *recipe)
+{
+	const Mark *mark = mark_read(recipe->model->id);
+
+	return mark != NULL && strcmp(mark->fingerprint, recipe_fingerprint(recipe)) == 0;
+}
+
+static void
+add_late_rows(const Recipe *recipe, Increment *increment, Lateness lateness, const Const *start)
+{
+	int64 before = rows_count(increment->rows);
+
+	if (lateness.pile != NULL)
+		increment_add_keys(recipe, lateness.pile, lateness.columns, start, increment->rows);
+	increment->has_late = rows_count(increment->rows) > before;
+	if (lateness.doubt != NULL && was_watched(recipe))
+		remark(recipe, increment,
+			   psprintf("rows below its mark may have been missed: %s", lateness.doubt),
+			   "incr.verify() shows whether any are, and incr.backfill() reads them.");
+}
+
+/*
+ * Whether a key's new rows do not settle it alone.  delete+insert replaces all of a key's rows.  A
+ * merge compares with the stored row, but that may be gone, or keep an old watermark.
+ */
+static bool
+needs_whole_keys(const Recipe *recipe, const Increment *increment)
+{
+	const HistoryRecipe *history = recipe->history;
+
+	if (increment->whole || history->partial)
+		return false;
+	if (recipe->model->strategy == STRATEGY_DELETE_INSERT)
+		return true;
+	return recipe->model->strategy == STRATEGY_MERGE &&
+		   (increment->has_late || option_value(recipe->model, "dedup_order_by") != NULL) &&
+		   (history->delete_when != NULL ||
+			list_length(history->updated) + list_length(history->key) <
+				recipe->query->columns->natts);
+}
+
+void
+increment_widen_to_keys(const Recipe *recipe, Rows *rows)
+{
+	const List *key = recipe->history->key;
+	Sorter *pile = keys_create_pile(keys_describe(recipe->query->columns, key));
+
+	keys_add_from(pile, rows, key);
+	tuplestore_clear(rows->store);
+	increment_add_keys(recipe, pile, key, NULL, rows);
+}
+
+Increment *
+increment_read(const Recipe *recipe, const Goal *goal)
+{
+	Increment *increment = palloc0(sizeof(Increment));
+	bool advances = recipe->history->watermark != NULL && goal->command != COMMAND_BACKFILL;
+	const Const *start = increment_start(recipe);
+
+	/* The claim comes first, so that what commits after it is read now or noted for next time. */
+	Lateness lateness = advances ? increment_claim(recipe, start, false) : (Lateness){0};
+
+	increment->rows = sql_collect_tree(increment_restrict(recipe, goal), NULL);
+	increment->whole = start == NULL && !goal_has_range(goal) && !recipe->history->partial;
+	increment->has_late = goal_has_range(goal);
+	if (advances)
+	{
+		move_mark(recipe, increment);
+		add_late_rows(recipe, increment, lateness, start);
+	}
+	if (needs_whole_keys(recipe, increment))
+		increment_widen_to_keys(recipe, increment->rows);
+	return increment;
+}

@@ -1,0 +1,75 @@
+/*
+ * increment.h
+ *	  Which rows are new to a history.
+ */
+#ifndef INCR_INCREMENT_H
+#define INCR_INCREMENT_H
+
+#include "analyze/history_recipe.h"
+#include "plan/plan.h"
+
+/* The rows that one run gives to a history. */
+typedef struct Increment
+{
+	Rows *rows;
+	bool whole;	   /* they are all of the query's result */
+	bool has_late; /* some lie below where the run began to read */
+	Const *mark;   /* where the run leaves the mark; or NULL */
+	List *remarks; /* what the user should know, as phrases */
+} Increment;
+
+/* increment_plan.c */
+
+/* Set what is_incremental() and watermark() stand for in a run that goes on from the last. */
+extern void increment_bind(const Model *model, Bindings *bindings);
+
+/* The mark, and where reading starts, as values of the recipe's watermark; NULL if there is none.
+ */
+extern Const *increment_mark(const Recipe *recipe);
+extern Const *increment_start(const Recipe *recipe);
+
+/* The watermarks that a run reads, late rows aside; NULL where it is open. */
+typedef struct ReadWindow
+{
+	const Const *start;
+	const Const *end;
+} ReadWindow;
+
+/* That window, and the query for its rows.  These raise an error if the goal has a bad range. */
+extern ReadWindow increment_window(const Recipe *recipe, const Goal *goal);
+extern Query *increment_restrict(const Recipe *recipe, const Goal *goal);
+
+extern RunPlan *increment_plan(const Recipe *recipe, const Goal *goal, const Tracking *tracking,
+							   bool peek);
+
+/* increment.c */
+
+/* The caller must write the rows and the mark in this transaction, which claims the changes. */
+extern Increment *increment_read(const Recipe *recipe, const Goal *goal);
+
+/* Replace some rows by all that the query has for their keys. */
+extern void increment_widen_to_keys(const Recipe *recipe, Rows *rows);
+
+/* The mark that the rows of a query, whose only column is the watermark, would leave. */
+extern Const *increment_mark_of(const Recipe *recipe, const Query *query);
+
+/* increment_late.c */
+
+/*
+ * Claim the sources' changes, and gather the values of the columns that lead to rows below start.
+ * With no start there are none.  If some changes went unseen, doubt says why.
+ */
+typedef struct Lateness
+{
+	Sorter *pile;
+	List *columns;
+	const char *doubt;
+} Lateness;
+
+extern Lateness increment_claim(const Recipe *recipe, const Const *start, bool peek);
+
+/* Add the rows that have one of the keys in a pile and, if start is given, lie below it. */
+extern void increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns,
+							   const Const *start, Rows *rows);
+
+#endif

@@ -1,0 +1,111 @@
+/*
+ * advance.c
+ *	  The one unit of a history's run: its rows, its mark and its claim commit together.
+ */
+#include "postgres.h"
+
+#include "catalog/mark.h"
+#include "catalog/options.h"
+#include "plan/increment.h"
+#include "run/advance.h"
+#include "util/text.h"
+#include "write/accumulate.h"
+#include "write/target.h"
+
+static Recipe *
+make_recipe(const Run *run, bool goes_on)
+{
+	Bindings *bindings = palloc(sizeof(Bindings));
+
+	*bindings =
+		(Bindings){.run_started_at = run->bindings.run_started_at, .vars = run->bindings.vars};
+	if (goes_on)
+		increment_bind(run->model, bindings);
+	return recipe_make(run->model, bindings);
+}
+
+/* The keys of the whole result, if hard_deletes needs them and the increment lacks them. */
+static Rows *
+read_present_keys(const Run *run, const Recipe *recipe)
+{
+	if (recipe->history->partial)
+		recipe = make_recipe(run, false);
+	return sql_collect_tree(history_select_columns(recipe, recipe->history->key), NULL);
+}
+
+static RowCounts
+deliver(const Run *run, const Recipe *recipe, const Increment *increment, int64 table_rows)
+{
+	Delivery delivery = {.rows = increment->rows,
+						 .whole = increment->whole,
+						 .keeps_rows = run->goal.repair,
+						 .as_of = run->goal.as_of,
+						 .table_rows = table_rows};
+	Rows *keys = NULL;
+	RowCounts counts;
+
+	if (run->goal.full_refresh)
+		return accumulate_replace(recipe, increment->rows);
+	if (!option_is(run->model, "hard_deletes", "ignore") && run->goal.command != COMMAND_BACKFILL)
+	{
+		keys = increment->whole ? NULL : read_present_keys(run, recipe);
+		delivery.present = keys != NULL ? keys : increment->rows;
+	}
+	counts = accumulate_write(recipe, delivery);
+	if (keys != NULL)
+		rows_free(keys);
+	return counts;
+}
+
+static void
+write_mark(const Recipe *recipe, const Increment *increment)
+{
+	Mark mark = {recipe_fingerprint(recipe), !target_is_empty(recipe->model)};
+
+	if (increment->mark != NULL)
+	{
+		mark.value = watermark_to_text(increment->mark);
+		mark.column = recipe->history->watermark->name;
+		mark.type = increment->mark->consttype;
+	}
+	mark_write(recipe->model->id, &mark);
+}
+
+Advance
+advance_history(Run *run)
+{
+	const Model *model = run->model;
+	TimestampTz started = GetCurrentTimestamp();
+	bool is_backfill = run->goal.command == COMMAND_BACKFILL;
+	bool invalidated = !is_backfill && ledger_take_invalidations(model->id, false)->count > 0;
+	bool is_first = mark_read(model->id) == NULL;
+	bool was_empty = target_is_empty(model);
+	int64 table_rows = was_empty ? 0 : Max(1, ledger_row_count(model->id, RANGE_ALL));
+	Recipe *recipe = make_recipe(run, !is_backfill && !invalidated && !run->goal.full_refresh);
+	Increment *increment = increment_read(recipe, &run->goal);
+	Advance advance = {deliver(run, recipe, increment, table_rows)};
+	int64 growth = advance.counts.inserted - advance.counts.deleted;
+
+	rows_free(increment->rows);
+	advance.idle = row_counts_total(advance.counts) == 0 && recipe->bindings->is_incremental;
+	if (is_backfill)
+		ledger_adjust_row_count(model->id, growth);
+	else
+	{
+		write_mark(recipe, increment);
+		unit_record(run, recipe,
+					(LedgerEntry){.range = RANGE_ALL,
+								  .batches = 1,
+								  .row_count = Max(0, table_rows + growth),
+								  .duration = GetCurrentTimestamp() - started});
+	}
+
+	/* Rows put into an emptied table would hide that it has to start again. */
+	if (is_backfill && was_empty)
+		mark_remove(model->id);
+	else if (was_empty && !is_first && !recipe->bindings->is_incremental)
+		increment->remarks = lcons("started again, since its table was empty", increment->remarks);
+	if (increment->remarks != NIL)
+		advance.message = MemoryContextStrdup(run->context, text_join(increment->remarks, "; "));
+	return advance;
+}

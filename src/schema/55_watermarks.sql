@@ -1,0 +1,7 @@
+CREATE VIEW incr.watermarks AS
+SELECT m.model, k.column_name AS watermark, k.high_mark, m.config ->> 'grace' AS grace
+FROM incr.mark k JOIN incr.visible_model m USING (model_id)
+WHERE k.high_mark IS NOT NULL;
+COMMENT ON VIEW incr.watermarks IS 'the high mark of each history that has one';
+
+GRANT SELECT ON incr.watermarks TO PUBLIC;

@@ -1,0 +1,16 @@
+/*
+ * dedup.h
+ *	  Keeping one of a history's new rows for each key.
+ */
+#ifndef INCR_DEDUP_H
+#define INCR_DEDUP_H
+
+#include "analyze/history_recipe.h"
+
+/*
+ * The winning row of each key; NULL if the rows will do as they are.  Raises an error if the order
+ * does not settle some key.
+ */
+extern Rows *dedup_rows(const Recipe *recipe, const Rows *rows);
+
+#endif

@@ -1,0 +1,68 @@
+/*
+ * delete_insert.c
+ *	  The strategy delete+insert: the new rows of a key replace all its stored rows.
+ *
+ * A stored row that is among the new ones stays as it is.
+ */
+#include "postgres.h"
+
+#include "analyze/clause.h"
+#include "write/accumulate.h"
+#include "write/mirror.h"
+#include "write/portion.h"
+#include "write/target.h"
+
+static int64
+delete_replaced(const Recipe *recipe, const Rows *rows)
+{
+	const char *predicate = recipe->history->predicate;
+	const char *sql = psprintf(
+		"DELETE FROM %s " STORED_ALIAS
+		" USING (SELECT relation AS \"incr relation\", tid AS \"incr tid\" FROM incr_rows) r"
+		" WHERE ctid OPERATOR(pg_catalog.=) \"incr tid\""
+		" AND tableoid OPERATOR(pg_catalog.=) \"incr relation\" AND %s",
+		sql_relation_name(recipe->model->relid), predicate != NULL ? predicate : "true");
+
+	return rows_count(rows) > 0
+			   ? (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count
+			   : 0;
+}
+
+static RowCounts
+replace_rows(const Recipe *recipe, const Diff *diff)
+{
+	int64 deleted = delete_replaced(recipe, diff->deletes);
+
+	return (RowCounts){.inserted = portion_insert(recipe, diff->inserts).inserted,
+					   .deleted = deleted};
+}
+
+/* With dedup_order_by a key has one row, and the later one stays, as in a merge. */
+static RowCounts
+replace_single_rows(const Recipe *recipe, Delivery delivery)
+{
+	HistoryRecipe history = *recipe->history;
+	Recipe merge = *recipe;
+
+	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	{
+		history.updated = lappend_int(history.updated, column);
+		if (!bms_is_member(column, recipe->unchecked))
+			history.checked = lappend_int(history.checked, column);
+	}
+	merge.history = &history;
+	return merge_write(&merge, delivery);
+}
+
+RowCounts
+delete_insert_write(const Recipe *recipe, Delivery delivery)
+{
+	RowCounts counts;
+
+	if (recipe->key != NIL)
+		return replace_single_rows(recipe, delivery);
+	counts = portion_write(recipe, delivery.rows, recipe->history->key, replace_rows);
+	mirror_check_removal(recipe->model, (RemovalLimit){delivery.table_rows},
+						 counts.deleted - counts.inserted);
+	return counts;
+}

@@ -1,0 +1,158 @@
+/*
+ * match.c
+ *	  SQL that pairs a history's new rows, s, with its stored rows, t.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "utils/typcache.h"
+
+#include "catalog/options.h"
+#include "util/text.h"
+#include "write/match.h"
+
+typedef struct Census
+{
+	List *columns;	/* of the rows, in the key's order */
+	List *patterns; /* of Bitmapset: positions in the key that are NULL */
+	MemoryContext context;
+} Census;
+
+char *
+match_columns(const Recipe *recipe, const char *alias, const List *columns)
+{
+	TupleDesc desc = recipe->query->columns;
+	List *names = NIL;
+
+	for (int i = 0; i < (columns != NIL ? list_length(columns) : desc->natts); i++)
+	{
+		const List *one = list_make1_int(columns != NIL ? list_nth_int(columns, i) : i + 1);
+
+		names = lappend(names, psprintf("%s.%s", alias, sql_column_names(desc, one)));
+	}
+	return text_join(names, ", ");
+}
+
+static void
+note_pattern(TupleTableSlot *row, void *arg)
+{
+	Census *census = arg;
+	Bitmapset *pattern = NULL;
+	MemoryContext context;
+	ListCell *cell;
+
+	foreach (cell, census->columns)
+	{
+		if (slot_attisnull(row, lfirst_int(cell)))
+			pattern = bms_add_member(pattern, foreach_current_index(cell));
+	}
+	foreach (cell, census->patterns)
+	{
+		if (bms_equal(lfirst(cell), pattern))
+			return;
+	}
+	context = MemoryContextSwitchTo(census->context);
+	census->patterns = lappend(census->patterns, bms_copy(pattern));
+	MemoryContextSwitchTo(context);
+}
+
+static char *
+equality(const Recipe *recipe, AttrNumber column)
+{
+	Oid type = TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	generate_operator_clause(&sql, match_columns(recipe, "t", list_make1_int(column)), type,
+							 lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr,
+							 match_columns(recipe, "s", list_make1_int(column)), type);
+	return sql.data;
+}
+
+/* IS NULL would look inside a value of a composite type. */
+static KeyGroup *
+make_group(const Recipe *recipe, const Bitmapset *nulls)
+{
+	KeyGroup *group = palloc(sizeof(KeyGroup));
+	List *filters = NIL;
+	List *joins = NIL;
+	ListCell *cell;
+
+	foreach (cell, recipe->history->key)
+	{
+		const char *name =
+			sql_column_names(recipe->query->columns, list_make1_int(lfirst_int(cell)));
+		bool is_null = bms_is_member(foreach_current_index(cell), nulls);
+
+		filters =
+			lappend(filters, psprintf("%s IS %sDISTINCT FROM NULL", name, is_null ? "NOT " : ""));
+		joins = lappend(joins, is_null ? psprintf("t.%s", (char *) llast(filters))
+									   : equality(recipe, (AttrNumber) lfirst_int(cell)));
+	}
+	*group = (KeyGroup){text_join(filters, " AND "), text_join(joins, " AND ")};
+	return group;
+}
+
+List *
+match_groups(const Recipe *recipe, const Rows *rows)
+{
+	Census census = {.context = CurrentMemoryContext};
+	List *groups = NIL;
+	ListCell *cell;
+
+	foreach (cell, recipe->history->key)
+		census.columns = lappend_int(
+			census.columns,
+			SPI_fnumber(
+				rows->desc,
+				NameStr(TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1)->attname)));
+	rows_scan(rows, note_pattern, &census);
+	foreach (cell, census.patterns)
+		groups = lappend(groups, make_group(recipe, lfirst(cell)));
+	return groups;
+}
+
+char *
+match_is_absent(const Recipe *recipe, const Rows *rows)
+{
+	List *conditions = list_make1("true");
+	ListCell *cell;
+
+	foreach (cell, match_groups(recipe, rows))
+	{
+		const KeyGroup *group = lfirst(cell);
+
+		conditions =
+			lappend(conditions, psprintf("NOT EXISTS (SELECT FROM incr_rows s WHERE %s AND %s)",
+										 group->filter, group->join));
+	}
+	return text_join(conditions, " AND ");
+}
+
+char *
+match_differs(const Recipe *recipe, const List *columns)
+{
+	return psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))",
+					match_columns(recipe, "t", columns), match_columns(recipe, "s", columns));
+}
+
+/* A stored time that is far in the future was a mistake, and gives way to any row. */
+char *
+match_is_not_older(const Recipe *recipe)
+{
+	const HistoryRecipe *history = recipe->history;
+	const char *name;
+
+	if (option_value(recipe->model, "dedup_order_by") != NULL)
+		return psprintf("(SELECT \"incr new\" FROM (VALUES (true, %s), (false, %s))"
+						" r(\"incr new\", %s) ORDER BY %s, 1 DESC LIMIT 1)",
+						match_columns(recipe, "s", NIL), match_columns(recipe, "t", NIL),
+						sql_column_names(recipe->query->columns, NIL), history->order);
+	if (history->watermark == NULL)
+		return "true";
+	name = quote_identifier(history->watermark->name);
+	return psprintf("(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL%s)", name, name, name,
+					history->watermark->is_time
+						? psprintf(" OR t.%s OPERATOR(pg_catalog.>) " FAR_FUTURE_SQL, name)
+						: "");
+}

@@ -1,0 +1,34 @@
+/*
+ * match.h
+ *	  SQL that pairs a history's new rows, s, with its stored rows, t.
+ */
+#ifndef INCR_MATCH_H
+#define INCR_MATCH_H
+
+#include "analyze/history_recipe.h"
+
+/*
+ * NULL matches NULL, but an index or a hash join takes only plain equality.  So rows are matched in
+ * groups, one for each set of the key's columns that are NULL.
+ */
+typedef struct KeyGroup
+{
+	char *filter; /* on the new rows, with bare column names */
+	char *join;
+} KeyGroup;
+
+/* The groups that occur in rows, which have the key's columns under their names. */
+extern List *match_groups(const Recipe *recipe, const Rows *rows);
+
+/* The condition that t's key is not in rows, which the statement reads as incr_rows. */
+extern char *match_is_absent(const Recipe *recipe, const Rows *rows);
+
+/* "alias.a, alias.b"; with NIL, all of the query's columns. */
+extern char *match_columns(const Recipe *recipe, const char *alias, const List *columns);
+
+extern char *match_differs(const Recipe *recipe, const List *columns); /* by binary image */
+
+/* That s does not lose to t by the history's order. */
+extern char *match_is_not_older(const Recipe *recipe);
+
+#endif

@@ -1,0 +1,130 @@
+/*
+ * merge.c
+ *	  The strategy merge: one stored row for each key, the latest.
+ */
+#include "postgres.h"
+
+#include "analyze/clause.h"
+#include "util/text.h"
+#include "write/accumulate.h"
+#include "write/match.h"
+#include "write/mirror.h"
+#include "write/partition.h"
+#include "write/target.h"
+
+static const char *
+is_tombstone(const Recipe *recipe)
+{
+	const char *condition = recipe->history->delete_when;
+
+	return condition != NULL ? psprintf("(%s IS TRUE)", condition) : "false";
+}
+
+Rows *
+merge_split(const Recipe *recipe, const Rows *rows, bool tombstones)
+{
+	return target_collect(psprintf("SELECT * FROM incr_rows " NEW_ALIAS " WHERE %s%s",
+								   tombstones ? "" : "NOT ", is_tombstone(recipe)),
+						  rows);
+}
+
+/* The predicates are no part of the join, or a row that they leave out would be stored again. */
+static char *
+may_change(const Recipe *recipe)
+{
+	const char *predicate = recipe->history->predicate;
+
+	if (predicate == NULL)
+		return match_is_not_older(recipe);
+	return psprintf("%s AND (SELECT (SELECT %s FROM (SELECT t.*) " STORED_ALIAS ")"
+					" FROM (SELECT s.*) " NEW_ALIAS ")",
+					match_is_not_older(recipe), predicate);
+}
+
+static char *
+assignments(const Recipe *recipe)
+{
+	List *items = NIL;
+	ListCell *cell;
+
+	foreach (cell, recipe->history->updated)
+	{
+		const char *name =
+			sql_column_names(recipe->query->columns, list_make1_int(lfirst_int(cell)));
+
+		items = lappend(items, psprintf("%s = s.%s", name, name));
+	}
+	return text_join(items, ", ");
+}
+
+static char *
+merge_statement(const Recipe *recipe, const KeyGroup *group, bool keeps_rows)
+{
+	const HistoryRecipe *history = recipe->history;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql,
+					 "MERGE INTO %s t USING (SELECT *, %s AS \"incr gone\""
+					 " FROM incr_rows " NEW_ALIAS " WHERE %s) s ON %s",
+					 sql_relation_name(recipe->model->relid), is_tombstone(recipe), group->filter,
+					 group->join);
+	if (history->delete_when != NULL && !keeps_rows)
+		appendStringInfo(&sql, " WHEN MATCHED AND s.\"incr gone\" AND %s THEN DELETE",
+						 may_change(recipe));
+	if (history->checked != NIL)
+		appendStringInfo(
+			&sql, " WHEN MATCHED AND NOT s.\"incr gone\" AND %s AND %s THEN UPDATE SET %s",
+			match_differs(recipe, history->checked), may_change(recipe), assignments(recipe));
+	appendStringInfo(&sql, " WHEN NOT MATCHED AND NOT s.\"incr gone\" THEN INSERT (%s) VALUES (%s)",
+					 sql_column_names(recipe->query->columns, NIL),
+					 match_columns(recipe, "s", NIL));
+	return sql.data;
+}
+
+static int64
+delete_absent(const Recipe *recipe, const Rows *present, int64 inserted)
+{
+	const char *sql = psprintf("DELETE FROM %s t WHERE %s", sql_relation_name(recipe->model->relid),
+							   match_is_absent(recipe, present));
+	int64 deleted =
+		(int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", present}))->count;
+
+	if (deleted > 0)
+		mirror_check_removal(recipe->model,
+							 (RemovalLimit){target_count(recipe, (Slice){0}) + deleted - inserted},
+							 deleted);
+	return deleted;
+}
+
+RowCounts
+merge_write(const Recipe *recipe, Delivery delivery)
+{
+	Rows *alive = NULL;
+	RowCounts counts = {0};
+	ListCell *cell;
+
+	/* A tombstone often has only its key, and needs no partition. */
+	if (recipe->history->delete_when != NULL)
+		alive = merge_split(recipe, delivery.rows, false);
+	partition_provide_rows(recipe, alive != NULL ? alive : delivery.rows);
+
+	if (target_is_empty(recipe->model))
+	{
+		target_insert(recipe, recipe->model->relid, alive != NULL ? alive : delivery.rows);
+		counts.inserted = rows_count(alive != NULL ? alive : delivery.rows);
+	}
+	else
+	{
+		foreach (cell, match_groups(recipe, delivery.rows))
+			row_counts_add(&counts,
+						   target_merge(recipe,
+										merge_statement(recipe, lfirst(cell), delivery.keeps_rows),
+										delivery.rows));
+		if (delivery.present != NULL)
+			counts.deleted += delete_absent(recipe, delivery.present, counts.inserted);
+	}
+	if (alive != NULL)
+		rows_free(alive);
+	return counts;
+}

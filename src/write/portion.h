@@ -1,0 +1,19 @@
+/*
+ * portion.h
+ *	  Comparing new rows with the stored rows that have the same values in some columns.
+ */
+#ifndef INCR_PORTION_H
+#define INCR_PORTION_H
+
+#include "write/diff.h"
+
+/* Writes what it wants of one diff, and says what that was. */
+typedef RowCounts (*DiffWriter)(const Recipe *recipe, const Diff *diff);
+
+/* The values go in sets that one query can take.  With no columns, all stored rows are compared. */
+extern RowCounts portion_write(const Recipe *recipe, const Rows *rows, const List *columns,
+							   DiffWriter writer);
+
+extern RowCounts portion_insert(const Recipe *recipe, const Rows *rows);
+
+#endif
