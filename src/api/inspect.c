@@ -249,7 +249,8 @@ incr_verify(PG_FUNCTION_ARGS)
 	verdict = verify_model(recipe, &goal);
 	scope_leave(scope);
 
-	repair = !verdict.ok && argument_flag(fcinfo, 3);
+	repair = !verdict.ok && argument_flag(fcinfo, 3) &&
+			 (recipe->history == NULL || verdict.counts.inserted + verdict.counts.updated > 0);
 	if (repair)
 		(void) request_execute(&request, list_make1(model));
 	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(verdict.ok), ARG_BIGINT(verdict.counts.inserted),

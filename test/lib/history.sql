@@ -1,0 +1,16 @@
+-- For the tests of histories: terse output, and a run as one line.
+SET timezone = 'UTC';
+SET datestyle = 'ISO';
+\pset format unaligned
+\pset tuples_only on
+\set SHOW_CONTEXT never
+
+CREATE FUNCTION run(model text, as_of text DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
+    SELECT format('%s +%s ~%s -%s', status, inserted, updated, deleted)
+           || coalesce(': ' || message, '')
+    FROM incr.run_model(model, as_of => as_of, on_error => 'return')
+$$;
+
+CREATE FUNCTION mark(name text) RETURNS text LANGUAGE sql AS $$
+    SELECT high_mark FROM incr.watermarks WHERE model = name
+$$;
