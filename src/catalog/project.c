@@ -6,15 +6,19 @@
 
 #include "catalog/access.h"
 #include "catalog/project.h"
+#include "util/settings.h"
 
 #define STATES "incr.status s JOIN incr.visible_model m USING (model)"
+#define SELECTOR_KEY(role, name)                                                                   \
+	ARG_OID(role), ARG_TEXT(name), ARG_TEXT(settings_sandbox() != NULL ? settings_sandbox() : "")
 
 SavedSelector *
 saved_selector_find(Oid role, const char *name)
 {
-	SqlResult *result = catalog_run("SELECT selector, exclude, search_path FROM incr.selector"
-									" WHERE role = $1 AND name = $2",
-									SQL_ARGS(ARG_OID(role), ARG_TEXT(name)));
+	SqlResult *result =
+		catalog_run("SELECT selector, exclude, search_path FROM incr.selector"
+					" WHERE role = $1 AND name = $2 AND sandbox IN ($3, '') ORDER BY sandbox DESC",
+					SQL_ARGS(SELECTOR_KEY(role, name)));
 	SavedSelector *saved;
 
 	if (result->count == 0)
@@ -28,18 +32,19 @@ saved_selector_find(Oid role, const char *name)
 void
 saved_selector_store(Oid role, const char *name, const SavedSelector *saved)
 {
-	catalog_run("INSERT INTO incr.selector (role, name, selector, exclude, search_path)"
-				" VALUES ($1, $2, $3, $4, $5) ON CONFLICT (role, name)"
-				" DO UPDATE SET selector = $3, exclude = $4, search_path = $5",
-				SQL_ARGS(ARG_OID(role), ARG_TEXT(name), ARG_TEXT(saved->selector),
+	catalog_run("INSERT INTO incr.selector (role, name, sandbox, selector, exclude, search_path)"
+				" VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (role, name, sandbox)"
+				" DO UPDATE SET selector = $4, exclude = $5, search_path = $6",
+				SQL_ARGS(SELECTOR_KEY(role, name), ARG_TEXT(saved->selector),
 						 ARG_TEXT(saved->exclude), ARG_TEXT(saved->search_path)));
 }
 
 bool
 saved_selector_remove(Oid role, const char *name)
 {
-	SqlResult *result = catalog_run("DELETE FROM incr.selector WHERE role = $1 AND name = $2",
-									SQL_ARGS(ARG_OID(role), ARG_TEXT(name)));
+	SqlResult *result =
+		catalog_run("DELETE FROM incr.selector WHERE role = $1 AND name = $2 AND sandbox = $3",
+					SQL_ARGS(SELECTOR_KEY(role, name)));
 
 	return result->count > 0;
 }
@@ -118,7 +123,8 @@ project_gaps(void)
 {
 	return remarks_of(catalog_run(
 		"SELECT m.identity, g.gap FROM incr.model m JOIN incr.build b USING (model_id),"
-		" LATERAL (SELECT CASE WHEN b.wall_clock THEN 'UTC' ELSE b.timezone END AS zone) z,"
+		" LATERAL (SELECT CASE WHEN b.wall_clock THEN 'UTC' ELSE b.config ->> 'timezone' END"
+		" AS zone) z,"
 		" LATERAL ("
 		"  SELECT CASE WHEN m.strategy <> 'microbatch' THEN 'all rows'"
 		"   WHEN max(range_end) = 'infinity' AND count(*) = 1 THEN 'the rows without a time'"
@@ -151,4 +157,5 @@ void
 project_forget_model(int32 identity)
 {
 	deploy_arrive(identity);
+	catalog_run("DELETE FROM incr.trial WHERE identity = $1", SQL_ARGS(ARG_INT(identity)));
 }

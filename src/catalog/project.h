@@ -17,6 +17,7 @@ typedef struct SavedSelector
 	const char *search_path; /* on which its names are found */
 } SavedSelector;
 
+/* A sandbox has its own, and finds those of production behind them. */
 extern SavedSelector *saved_selector_find(Oid role, const char *name); /* or NULL */
 extern void saved_selector_store(Oid role, const char *name, const SavedSelector *saved);
 extern bool saved_selector_remove(Oid role, const char *name);

@@ -14,6 +14,7 @@
 
 #include "plan/graph.h"
 #include "plan/reads.h"
+#include "plan/sandbox.h"
 #include "util/json.h"
 #include "util/text.h"
 
@@ -25,7 +26,7 @@ typedef struct NodeEntry
 
 typedef struct Lookup
 {
-	const Model *model;
+	const GraphNode *node;
 	List *relations;
 } Lookup;
 
@@ -48,7 +49,26 @@ graph_create(void)
 
 	graph->by_relation =
 		hash_create("incrmodel graph", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	graph->trials = trial_list();
 	return graph;
+}
+
+static GraphNode *
+make_node(const Graph *graph, Model *model)
+{
+	GraphNode *node = palloc(sizeof(GraphNode));
+	ListCell *cell;
+
+	*node = (GraphNode){.model = model, .index = list_length(graph->nodes)};
+	foreach (cell, graph->trials)
+	{
+		if (((TrialRecord *) lfirst(cell))->identity == model->identity)
+		{
+			node->trial = lfirst(cell);
+			node->sandbox = get_rel_namespace(model->relid);
+		}
+	}
+	return node;
 }
 
 GraphNode *
@@ -59,8 +79,7 @@ graph_add(Graph *graph, Model *model)
 
 	if (found && entry->node != NULL)
 		return entry->node;
-	entry->node = palloc(sizeof(GraphNode));
-	*entry->node = (GraphNode){.model = model, .index = list_length(graph->nodes)};
+	entry->node = make_node(graph, model);
 	graph->nodes = lappend(graph->nodes, entry->node);
 	return entry->node;
 }
@@ -105,7 +124,10 @@ static void
 look_up_names(void *arg)
 {
 	Lookup *lookup = arg;
-	const Model *model = lookup->model;
+	const GraphNode *node = lookup->node;
+	const Model *model = node->trial != NULL
+							 ? sandbox_bind(node->model, node->trial, node->sandbox, PREFER_DEFINED)
+							 : node->model;
 	const char *incremental = json_scalar(json_get(json_root(model->config), "incremental_query"));
 	Scope scope = model_enter(model);
 
@@ -117,12 +139,12 @@ look_up_names(void *arg)
 
 /* If the names cannot be looked up, the model's run fails, and says why. */
 static List *
-relations_named_by(const Model *model)
+relations_named_by(const GraphNode *node)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel names", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
-	Lookup lookup = {model, NIL};
+	Lookup lookup = {node, NIL};
 
 	(void) scope_attempt(look_up_names, &lookup);
 	MemoryContextSwitchTo(context);
@@ -134,7 +156,7 @@ relations_named_by(const Model *model)
 static void
 link_to_model(GraphNode *node, GraphNode *read)
 {
-	if (read->model->owner != node->model->owner)
+	if (read->model->owner != node->model->owner || read->sandbox != node->sandbox)
 	{
 		node->sources = list_append_unique_oid(node->sources, read->model->relid);
 		node->suppliers = list_append_unique_ptr(node->suppliers, read);
@@ -174,7 +196,7 @@ graph_link(Graph *graph, GraphNode *node)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (!node->linked)
-		link_to_relations(graph, node, relations_named_by(node->model));
+		link_to_relations(graph, node, relations_named_by(node));
 	node->linked = true;
 }
 

@@ -8,7 +8,7 @@
 #include "nodes/bitmapset.h"
 #include "utils/hsearch.h"
 
-#include "catalog/model.h"
+#include "catalog/trial.h"
 
 #define GRAPH_ANY_DEPTH PG_INT32_MAX
 
@@ -16,9 +16,11 @@
 typedef struct GraphNode
 {
 	Model *model;
-	int index; /* in the graph's nodes */
+	const TrialRecord *trial; /* NULL in production */
+	Oid sandbox;			  /* of a trial */
+	int index;				  /* in the graph's nodes */
 	bool linked;
-	List *parents;	 /* of GraphNode: the models of the same owner that it reads */
+	List *parents;	 /* of GraphNode: the models of its owner and sandbox that it reads */
 	List *children;	 /* of GraphNode: the linked ones that it is a parent of */
 	List *sources;	 /* OIDs of all else that it reads, but for plain views */
 	List *suppliers; /* of GraphNode: those of its sources that are models */
@@ -29,6 +31,7 @@ typedef struct Graph
 {
 	List *nodes;
 	HTAB *by_relation;
+	List *trials;
 	bool complete; /* it has every model; otherwise they are looked up as they are met */
 } Graph;
 

@@ -4,24 +4,27 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "analyze/recipe.h"
-#include "catalog/ledger.h"
 #include "catalog/options.h"
 #include "catalog/project.h"
 #include "plan/change.h"
 #include "plan/modified.h"
+#include "plan/sandbox.h"
 #include "write/configuration.h"
 
 typedef struct Comparison
 {
 	const Model *model;
+	const TrialRecord *trial;
 	bool same;
 } Comparison;
 
 bool
-model_is_new(const Model *model)
+model_is_new(const Model *model, const TrialRecord *trial)
 {
-	return !project_is_built(model->id);
+	return trial != NULL ? sandbox_twin(model, trial) == NULL : !project_is_built(model->id);
 }
 
 /* As the model's owner. */
@@ -48,23 +51,51 @@ same_as_built(const Model *model)
 	return same;
 }
 
+static char *
+meaning_of(const Model *model)
+{
+	Scope scope = model_enter(model);
+	const Recipe *recipe = plain_recipe(model);
+	char *meaning =
+		psprintf("%s %s", recipe_fingerprint(recipe), sql_column_names(recipe->given, NIL));
+
+	scope_leave(scope);
+	return meaning;
+}
+
+/* Both are read against production, so that a changed parent does not change its child. */
+static bool
+same_as_twin(const Model *model, const TrialRecord *trial)
+{
+	const Model *given = sandbox_bind(model, trial, InvalidOid, PREFER_NONE);
+	Model *twin = sandbox_twin(model, trial);
+
+	if (twin == NULL || !model_may_read(twin, GetUserId()))
+		return false;
+	twin->config = sandbox_confine(twin->config);
+	return compareJsonbContainers(&given->config->root, &twin->config->root) == 0 &&
+		   strcmp(meaning_of(given), meaning_of(twin)) == 0;
+}
+
 /* Only an abort gives the locks back, and a worker of this caller may need stronger ones. */
 static void
 compare_and_abort(void *arg)
 {
 	Comparison *comparison = arg;
 
-	comparison->same = same_as_built(comparison->model);
+	comparison->same = comparison->trial != NULL
+						   ? same_as_twin(comparison->model, comparison->trial)
+						   : same_as_built(comparison->model);
 	elog(ERROR, "the comparison is over");
 }
 
 bool
-model_is_modified(const Model *model)
+model_is_modified(const Model *model, const TrialRecord *trial)
 {
-	Comparison comparison = {model, false};
+	Comparison comparison = {model, trial, false};
 	ErrorData *error;
 
-	if (model_is_new(model))
+	if (model_is_new(model, trial))
 		return true;
 	error = scope_attempt(compare_and_abort, &comparison);
 	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||

@@ -5,11 +5,12 @@
 #ifndef INCR_MODIFIED_H
 #define INCR_MODIFIED_H
 
-#include "catalog/model.h"
+#include "catalog/trial.h"
 
-extern bool model_is_new(const Model *model);
+/* A trial is compared with its twin instead.  trial is NULL for a model of production. */
+extern bool model_is_new(const Model *model, const TrialRecord *trial);
 
 /* A new one is, and so is one whose query no longer works.  This keeps no lock. */
-extern bool model_is_modified(const Model *model);
+extern bool model_is_modified(const Model *model, const TrialRecord *trial);
 
 #endif

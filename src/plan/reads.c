@@ -57,6 +57,17 @@ collect_under_with(const SelectStmt *select, NameWalk *walk)
 	walk->with_names = list_truncate(walk->with_names, outer);
 }
 
+/* Of [database.]schema.table.column, the table. */
+static RangeVar *
+table_of_column(const ColumnRef *column)
+{
+	List *parts = list_truncate(list_copy(column->fields), list_length(column->fields) - 1);
+	RangeVar *name = makeRangeVarFromNameList(parts);
+
+	name->location = column->location;
+	return name;
+}
+
 static bool
 collect_names(Node *node, void *arg)
 {
@@ -69,6 +80,8 @@ collect_names(Node *node, void *arg)
 		collect_under_with((SelectStmt *) node, walk);
 		return false;
 	}
+	if (IsA(node, ColumnRef) && list_length(((ColumnRef *) node)->fields) >= 3)
+		walk->names = lappend(walk->names, table_of_column((ColumnRef *) node));
 	if (IsA(node, RangeVar))
 	{
 		RangeVar *name = (RangeVar *) node;

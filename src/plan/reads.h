@@ -7,7 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-/* The RangeVars in a raw SELECT that stand for relations, and not for WITH queries. */
+/* A RangeVar for each place in a raw SELECT that names a relation, and not a WITH query. */
 extern List *reads_names(Node *select);
 
 /* The OIDs of those that exist, as the current user and search path find them. */

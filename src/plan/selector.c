@@ -2,11 +2,12 @@
  * selector.c
  *	  Which models a selector names.
  *
- * A term matches only models that the user may see.  Its operators may lead through others, which
- * the filter takes out at the end.
+ * A term matches only models that the user may see, in the sandbox or production.  Its operators
+ *may lead through others, which the filter takes out at the end.
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "miscadmin.h"
 
 #include "catalog/project.h"
@@ -40,6 +41,8 @@ selector_may_see(const Model *model, Oid role)
 static const Bitmapset *
 candidates(Selection *selection)
 {
+	const char *sandbox = settings_sandbox();
+	Oid schema = sandbox != NULL ? get_namespace_oid(sandbox, true) : InvalidOid;
 	ListCell *cell;
 
 	if (selection->surveyed)
@@ -49,7 +52,8 @@ candidates(Selection *selection)
 	{
 		const GraphNode *node = lfirst(cell);
 
-		if (selector_may_see(node->model, GetUserId()))
+		if ((node->trial != NULL) == (sandbox != NULL) && node->sandbox == schema &&
+			selector_may_see(node->model, GetUserId()))
 			selection->candidates = bms_add_member(selection->candidates, node->index);
 	}
 	selection->surveyed = true;

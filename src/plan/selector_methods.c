@@ -59,7 +59,9 @@ has_name(const GraphNode *node, const void *arg)
 	const Pattern *pattern = arg;
 
 	return pattern_part_matches(pattern->name, node->model->name) &&
-		   (pattern->schema == NULL || schema_matches(pattern->schema, node->model->relid));
+		   (pattern->schema == NULL || schema_matches(pattern->schema, node->model->relid) ||
+			(node->trial != NULL &&
+			 pattern_part_matches(pattern->schema, node->trial->twin_schema)));
 }
 
 static Bitmapset *
@@ -198,13 +200,13 @@ is_listed(const GraphNode *node, const void *identities)
 static bool
 is_new(const GraphNode *node, const void *arg)
 {
-	return model_is_new(node->model);
+	return model_is_new(node->model, node->trial);
 }
 
 static bool
 is_modified(const GraphNode *node, const void *arg)
 {
-	return model_is_modified(node->model);
+	return model_is_modified(node->model, node->trial);
 }
 
 static bool

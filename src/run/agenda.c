@@ -64,6 +64,7 @@ assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 	job->owner = model->owner;
 	job->threads = request->threads;
 	job->full_refresh = request->full_refresh && takes_full_refresh(model, choice);
+	job->is_trial = task->node->trial != NULL;
 	job->cascades = choice == CHOICE_CASCADE;
 	job->downstream = job->cascades && !named;
 	if (group != NIL)
@@ -72,9 +73,14 @@ assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 	own = job_request(job, request);
 	request_check(&own, model);
 	job->gated = own.command != COMMAND_BACKFILL && option_value(model, "ready_when") != NULL;
-	task->runs = named || option_flag(model, "enabled");
+	task->runs = (named && !request->scheduled) || option_flag(model, "enabled");
 	if (!task->runs && request->command != COMMAND_RETRY)
 		leave_out(task, "it is not enabled");
+	if (job->is_trial && request->scheduled)
+	{
+		task->runs = false;
+		leave_out(task, "it belongs to a sandbox");
+	}
 }
 
 /* A supplier that has no task yet comes later in the order, and is not waited for. */

@@ -9,6 +9,7 @@
 #include "nodes/params.h"
 
 #include "run/pool.h"
+#include "util/settings.h"
 #include "util/text.h"
 
 #define FAILURES_LISTED 20
@@ -46,36 +47,61 @@ statement_stands_alone(void)
 		   !TransactionIdIsValid(GetTopTransactionIdIfAny());
 }
 
+/* A model that failed as a whole gives its own error. */
 static void
-raise_failures(const Agenda *agenda, bool several, bool committed)
+raise_original(const Task *task, bool several)
 {
-	const RunResult *first = NULL;
-	List *names = NIL;
-	List *lines = NIL;
-	int unlisted = 0;
+	const RunResult *result = task->result;
+	const char *rest = result->message + result->headline_size;
+
+	ereport(ERROR, (errcode(result->sqlerrcode),
+					errmsg_internal("%s", pnstrdup(result->message, result->headline_size)),
+					strncmp(rest, ": ", 2) == 0 ? errdetail_internal("%s", rest + 2) : 0,
+					result->hint[0] != '\0' ? errhint("%s", result->hint) : 0,
+					several ? errcontext("run of model \"%s\"", task->node->model->name) : 0));
+}
+
+static const char *
+advice(const List *results, bool committed)
+{
 	const ListCell *cell;
 
-	foreach (cell, agenda->tasks)
+	foreach (cell, results)
 	{
-		const Task *task = lfirst(cell);
-		const RunResult *result = task->result;
+		RunStatus status = ((RunResult *) lfirst(cell))->status;
 
-		if (result == NULL || result->sqlerrcode == 0)
+		if (status != RUN_SUCCESS && status != RUN_PARTIAL)
 			continue;
-		first = first != NULL ? first : result;
-		if (list_length(names) == FAILURES_LISTED)
-		{
-			unlisted++;
-			continue;
-		}
-		names = lappend(names, psprintf("\"%s\"", task->node->model->name));
-		lines = lappend(lines, several ? psprintf("%s: %s", (char *) llast(names), result->message)
-									   : pstrdup(result->message));
+		return committed ? "What succeeded is committed. Mend the cause, and call incr.retry()."
+						 : "The run was inside your transaction, so this error undoes all of it. "
+						   "With on_error => 'return', what succeeded stays.";
 	}
-	if (unlisted > 0)
-		names = lappend(names, psprintf("and %d more", unlisted));
-	if (first == NULL)
-		return;
+	return "Mend the cause, and run it again.";
+}
+
+/* failed is a list of Task. */
+static void
+raise_failures(const List *failed, const List *results, bool committed)
+{
+	const RunResult *first = ((Task *) linitial(failed))->result;
+	bool several = list_length(results) > 1;
+	List *names = NIL;
+	List *lines = NIL;
+
+	if (list_length(failed) == 1 && first->headline_size > 0 && first->failed == 0)
+		raise_original(linitial(failed), several);
+
+	for (int i = 0; i < Min(list_length(failed), FAILURES_LISTED); i++)
+	{
+		const Task *task = list_nth(failed, i);
+
+		names = lappend(names, psprintf("\"%s\"", task->node->model->name));
+		lines = lappend(lines,
+						several ? psprintf("%s: %s", (char *) llast(names), task->result->message)
+								: task->result->message);
+	}
+	if (list_length(failed) > FAILURES_LISTED)
+		names = lappend(names, psprintf("and %d more", list_length(failed) - FAILURES_LISTED));
 
 	ereport(ERROR,
 			(errcode(first->sqlerrcode),
@@ -84,11 +110,7 @@ raise_failures(const Agenda *agenda, bool several, bool committed)
 				 ? errmsg("the run of model %s failed in part", (char *) linitial(names))
 				 : errmsg("the run of model %s failed", (char *) linitial(names)),
 			 errdetail_internal("%s", text_join(lines, "\n")),
-			 first->hint[0] != '\0' ? errhint("%s", first->hint)
-			 : committed
-				 ? errhint("What succeeded is committed. Mend the cause, and call incr.retry().")
-				 : errhint("The run was inside your transaction, so this error undoes all of "
-						   "it. With on_error => 'return', what succeeded stays.")));
+			 errhint("%s", first->hint[0] != '\0' ? first->hint : advice(results, committed))));
 }
 
 List *
@@ -96,11 +118,16 @@ dispatch(Request *request, const List *models, Choice choice)
 {
 	bool in_worker = !request->stay_inline && statement_stands_alone();
 	List *results = NIL;
+	List *failed = NIL;
 	Agenda *agenda;
 	ListCell *cell;
 
 	PreventCommandDuringRecovery("a run of a model");
 	PreventCommandIfReadOnly("a run of a model");
+	if (request->scheduled && settings_sandbox() != NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("cannot run a schedule in sandbox \"%s\"", settings_sandbox()),
+						errhint("Reset incr.sandbox, also among the role's defaults.")));
 	request->now = GetCurrentTimestamp();
 	namestrcpy(&request->called_by, GetUserNameFromId(GetUserId(), false));
 	agenda = agenda_make(request, models, choice);
@@ -116,11 +143,15 @@ dispatch(Request *request, const List *models, Choice choice)
 
 	foreach (cell, agenda->tasks)
 	{
-		if (((Task *) lfirst(cell))->result != NULL)
-			results = lappend(results, ((Task *) lfirst(cell))->result);
+		Task *task = lfirst(cell);
+
+		if (task->result != NULL)
+			results = lappend(results, task->result);
+		if (task->result != NULL && task->result->sqlerrcode != 0)
+			failed = lappend(failed, task);
 	}
-	if (!request->return_errors)
-		raise_failures(agenda, list_length(results) > 1, in_worker);
+	if (failed != NIL && !request->return_errors)
+		raise_failures(failed, results, in_worker);
 	return results;
 }
 

@@ -7,6 +7,7 @@
 #include "catalog/group_lock.h"
 #include "catalog/ledger.h"
 #include "catalog/options.h"
+#include "run/deploy.h"
 #include "run/job.h"
 #include "run/readiness.h"
 
@@ -70,9 +71,16 @@ prepare(void *arg)
 	Bindings bindings;
 	Scope scope;
 
+	if (model != NULL && job->is_trial)
+		model = deploy_rebind(model);
 	/* The run says that it is gone. */
 	if (model == NULL)
 		return;
+	/* A trial tracks nothing, so only a look at all of it is sure to be right. */
+	if (job->is_trial && !job->cascades && prelude->host->request->command == COMMAND_RUN &&
+		model->strategy == STRATEGY_MICROBATCH)
+		ledger_invalidate(model->id, RANGE_ALL);
+
 	bindings = request_bindings(prelude->host->request, model);
 	scope = model_enter(model);
 	if (job->cascades && model->strategy == STRATEGY_MICROBATCH)
@@ -141,7 +149,8 @@ job_run(const Job *job, const Host *host)
 	Request request = job_request(job, host->request);
 	Host own = {&request, host->commits, host->progress};
 	Prelude prelude = {job, &own, true, job->reach};
-	ErrorData *error = job->gated || job->cascades ? step_attempt(&own, prepare, &prelude) : NULL;
+	ErrorData *error =
+		job->gated || job->cascades || job->is_trial ? step_attempt(&own, prepare, &prelude) : NULL;
 	const char *skip_reason = job->skip_reason[0] != '\0' ? job->skip_reason
 							  : !prelude.ready			  ? NOT_READY
 														  : NULL;

@@ -26,6 +26,7 @@ typedef struct Job
 	NameData group; /* empty if it has none */
 	int threads;
 	bool full_refresh;
+	bool is_trial;
 	bool gated;		 /* by ready_when */
 	bool cascades;	 /* it is part of a cascading backfill ... */
 	bool downstream; /* ... and not the model that was named */

@@ -3,18 +3,28 @@
 CREATE TABLE incr.selector (
     role        regrole NOT NULL,
     name        text COLLATE "C" NOT NULL,
+    sandbox     text COLLATE "C" NOT NULL,  -- empty for production
     selector    text NOT NULL,
     exclude     text,
     search_path text NOT NULL,              -- on which its names are found
-    PRIMARY KEY (role, name)
+    PRIMARY KEY (role, name, sandbox)
 );
 
 -- The models that a deploy began with, and has not defined since.
 CREATE TABLE incr.awaited (identity integer PRIMARY KEY);
 
+-- The models of sandboxes, with their queries as they were given.
+CREATE TABLE incr.trial (
+    identity          integer PRIMARY KEY,
+    twin_schema       text NOT NULL,        -- where production has, or would have, the model
+    query             text NOT NULL,
+    incremental_query text
+);
+
 SELECT pg_extension_config_dump('incr.selector',
     'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)');
 SELECT pg_extension_config_dump('incr.awaited', '');
+SELECT pg_extension_config_dump('incr.trial', '');
 
 CREATE FUNCTION incr.ls(selector text DEFAULT '*', exclude text DEFAULT NULL)
 RETURNS SETOF text LANGUAGE c AS 'MODULE_PATHNAME', 'incr_ls';
@@ -46,7 +56,7 @@ CREATE VIEW incr.dependencies AS SELECT * FROM incr.list_dependencies();
 COMMENT ON VIEW incr.dependencies IS 'one row for each model or source that a model reads';
 
 CREATE VIEW incr.selectors WITH (security_barrier) AS
-SELECT name, role, selector, exclude FROM incr.selector
+SELECT name, role, selector, exclude, nullif(sandbox, '') AS sandbox FROM incr.selector
 WHERE pg_has_role(role, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE');
 COMMENT ON VIEW incr.selectors IS 'the saved selectors of the user, or all of them for pg_monitor';
 

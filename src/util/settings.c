@@ -9,11 +9,13 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/varlena.h"
 
 #include "util/settings.h"
 #include "util/text.h"
 
 char *setting_timezone;
+static char *setting_sandbox;
 
 const char *
 settings_zone_name(const char *name)
@@ -25,6 +27,27 @@ settings_zone_name(const char *name)
 		return NULL;
 	zone = pg_tzset(name);
 	return zone != NULL && pg_tz_acceptable(zone) ? pg_get_timezone_name(zone) : NULL;
+}
+
+/*
+ * Checked here, and not by a hook: a bad value that was set before the library was loaded would be
+ * dropped with a mere warning, and the statement would go on in production.
+ */
+char *
+settings_sandbox(void)
+{
+	List *names;
+
+	if (setting_sandbox == NULL || setting_sandbox[0] == '\0')
+		return NULL;
+	if (!SplitIdentifierString(pstrdup(setting_sandbox), '.', &names) || list_length(names) != 1 ||
+		*(char *) linitial(names) == '\0' || strncmp(linitial(names), "pg_", 3) == 0 ||
+		strcmp(linitial(names), "incr") == 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("incr.sandbox cannot be \"%s\"", setting_sandbox),
+						errhint("Name one ordinary schema, or go back to production with RESET "
+								"incr.sandbox.")));
+	return linitial(names);
 }
 
 char *

@@ -1,0 +1,31 @@
+/*
+ * sandbox.h
+ *	  What a definition means in a sandbox.
+ */
+#ifndef INCR_SANDBOX_H
+#define INCR_SANDBOX_H
+
+#include "catalog/trial.h"
+
+/* Which of the sandbox's models a query reads in place of their twins. */
+typedef enum Preference
+{
+	PREFER_NONE,
+	PREFER_BUILT, /* and those that have no twin */
+	PREFER_DEFINED,
+} Preference;
+
+/* Options without all that could reach out of a sandbox. */
+extern Jsonb *sandbox_confine(Jsonb *config);
+
+/*
+ * A copy of a model, with the trial's queries and confined options.  The model needs only its name,
+ * search path and options.
+ */
+extern Model *sandbox_bind(const Model *model, const TrialRecord *trial, Oid sandbox,
+						   Preference preference);
+
+/* The model of production that a trial stands in for; or NULL. */
+extern Model *sandbox_twin(const Model *model, const TrialRecord *trial);
+
+#endif
