@@ -11,6 +11,7 @@
 
 #include "catalog/options.h"
 #include "run/agenda.h"
+#include "run/auto_refresh.h"
 
 /* The model, and those below it that the user may run. */
 static List *
@@ -51,6 +52,19 @@ takes_full_refresh(const Model *model, Choice choice)
 	return false;
 }
 
+/* Why the request passes over a model; or NULL. */
+static const char *
+why_left_out(const Task *task, const Request *request, bool named)
+{
+	const Model *model = task->node->model;
+
+	if (task->job.is_trial && request->scheduled)
+		return "it belongs to a sandbox";
+	if (!option_flag(model, "enabled") && (!named || request->scheduled))
+		return "it is not enabled";
+	return named || task->job.cascades ? NULL : auto_refresh_why_left(model, request);
+}
+
 static void
 assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 {
@@ -58,6 +72,7 @@ assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 	const List *group = option_names(model, "concurrency_group");
 	Job *job = &task->job;
 	bool named = choice == CHOICE_NAMED || (choice == CHOICE_CASCADE && is_first);
+	const char *reason;
 	Request own;
 
 	job->identity = model->identity;
@@ -73,14 +88,10 @@ assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 	own = job_request(job, request);
 	request_check(&own, model);
 	job->gated = own.command != COMMAND_BACKFILL && option_value(model, "ready_when") != NULL;
-	task->runs = (named && !request->scheduled) || option_flag(model, "enabled");
-	if (!task->runs && request->command != COMMAND_RETRY)
-		leave_out(task, "it is not enabled");
-	if (job->is_trial && request->scheduled)
-	{
-		task->runs = false;
-		leave_out(task, "it belongs to a sandbox");
-	}
+	reason = why_left_out(task, &own, named);
+	task->runs = reason == NULL;
+	if (reason != NULL && request->command != COMMAND_RETRY)
+		leave_out(task, reason);
 }
 
 /* A supplier that has no task yet comes later in the order, and is not waited for. */

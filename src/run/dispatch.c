@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/params.h"
 
+#include "run/expiry.h"
 #include "run/pool.h"
 #include "util/settings.h"
 #include "util/text.h"
@@ -152,6 +153,9 @@ dispatch(Request *request, const List *models, Choice choice)
 	}
 	if (failed != NIL && !request->return_errors)
 		raise_failures(failed, results, in_worker);
+	if (request->command == COMMAND_RUN && (choice != CHOICE_NAMED || request->scheduled) &&
+		settings_sandbox() == NULL)
+		expiry_sweep(models);
 	return results;
 }
 
