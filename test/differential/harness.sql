@@ -7,7 +7,8 @@ CREATE TABLE public.cases (
 CREATE PROCEDURE public.add_case(model text, query text, config jsonb, provable boolean)
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM incr.create_model(model, query, config => config || '{"track_changes": true}');
+    PERFORM incr.create_model(model, query,
+                              config => config || '{"track_changes": true, "max_delete": 1}');
     INSERT INTO public.cases (model, query, config, provable)
     VALUES (model, query, config, provable);
 END $$;
