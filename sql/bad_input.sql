@@ -36,6 +36,7 @@ SELECT incr.create_model('m', 'SELECT ROW(id, ts) AS r FROM ev'); \echo :SQLSTAT
 SELECT incr.create_model('m', 'TABLE scratch'); \echo :SQLSTATE
 SELECT incr.create_model('good', 'SELECT id, ts FROM good', event_time => 'ts'); \echo :SQLSTATE
 SELECT incr.create_model('m', 'SELECT id FROM ev WHERE incr.is_incremental()'); \echo :SQLSTATE
+SELECT incr.create_model('good', 'TABLE good_p20250501', event_time => 'ts'); \echo :SQLSTATE
 
 -- A missing column, or one of the wrong type.
 SELECT incr.create_model('m', 'SELECT idd FROM ev'); \echo :SQLSTATE
@@ -75,6 +76,7 @@ SELECT incr.alter_model('good', '{"batch_size": "week", "partition_size": "month
 SELECT incr.alter_model('good', '{"indexes": [{"colums": ["id"]}]}'); \echo :SQLSTATE
 SELECT incr.alter_model('good', '{"indexes": [{"columns": ["id"], "type": "btre"}]}'); \echo :SQLSTATE
 SELECT incr.alter_model('good', '{"indexes": [{"columns": ["id"], "where": "true; DELETE FROM ev"}]}'); \echo :SQLSTATE
+SELECT incr.alter_model('good', '{"indexes": [{"columns": ["id"], "unique": true}]}'); \echo :SQLSTATE
 SELECT incr.alter_model('good', '{"run_by": ["regress_nobody"]}'); \echo :SQLSTATE
 SELECT incr.alter_model('whole', '{"lookback": 2}'); \echo :SQLSTATE
 SELECT incr.alter_model('whole', '{"strategy": "microbatch"}'); \echo :SQLSTATE

@@ -43,6 +43,8 @@ LANGUAGE sql AS $$
 $$;
 SELECT * FROM altered('{"batch_size": "hour"}');
 SELECT * FROM altered('{"timezone": "Asia/Kolkata"}');
+SELECT * FROM altered('{"partition_size": "day"}');
+SELECT * FROM partitions('facts');
 SELECT * FROM altered('{"partition_size": "none"}');
 SELECT * FROM altered('{"partition_size": null, "unique_key": "id"}');
 SELECT status, differing AS left_out FROM altered('{"begin": "2025-05-02"}');
@@ -50,7 +52,7 @@ SELECT * FROM altered('{"begin": null}');
 SELECT * FROM altered('{"event_time": null, "batch_size": null, "lookback": null, "unique_key": null}');
 SELECT * FROM altered('{"strategy": "view"}');
 SELECT * FROM altered('{"strategy": "microbatch", "event_time": "ts"}');
-SELECT incr.create_model('facts', 'SELECT id::text, ts, 1 AS one FROM ev', event_time => 'ts');
+SELECT incr.create_model('facts', 'SELECT ts, id::text, 1 AS one FROM ev', event_time => 'ts');
 SELECT status FROM incr.run_model('facts', as_of => '2025-05-03');
 SELECT * FROM facts ORDER BY ts;
 
@@ -86,6 +88,14 @@ SELECT incr.drop_model('parent'); \echo :SQLSTATE
 SELECT incr.drop_model('parent', cascade => true);
 SELECT relname FROM pg_class WHERE relnamespace = 'define'::regnamespace;
 SELECT count(*) FROM incr.models;
+
+-- A model may be defined before its source, and so may its child.
+SELECT incr.create_model('early', 'TABLE later');
+SELECT incr.create_model('early_child', 'TABLE early');
+CREATE TABLE later AS SELECT 1 AS one;
+SELECT model, status FROM incr.run();
+TABLE early_child;
+SELECT incr.drop_model('early', cascade => true);
 
 -- A definition that is rolled back leaves nothing.
 BEGIN;

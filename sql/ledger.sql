@@ -1,5 +1,5 @@
 -- A seeded random life of a tracked model: changes, failures, ranges, caps and a moving as_of.
--- Whenever a run leaves it "ok", the table equals its query and the ledger counts its rows.
+-- Whenever the status is "ok", the table equals its query and the ledger counts its rows.
 \set schema ledger
 \i sql/include/begin.sql
 

@@ -58,6 +58,10 @@ INSERT INTO ev VALUES (4, '2025-05-01 11:00', 'FR');
 SELECT status FROM incr.run_model('counted', as_of => '2025-05-04');
 SELECT * FROM counted ORDER BY day;
 
+-- Such a query has no earliest event, so it needs begin.
+SELECT incr.create_model('unbegun', query, event_time => 'day') FROM incr.models WHERE model = 'counted';
+SELECT status FROM incr.run_model('unbegun', as_of => '2025-05-04');
+
 -- A var comes from the run, else the model, else the fallback; a new value makes all rows stale.
 SELECT incr.create_model('chosen', $$
     SELECT id, ts, incr.var('factor', 1) * id AS n FROM ev WHERE country = incr.var('country') $$,
@@ -73,6 +77,15 @@ SELECT status FROM incr.run_model('chosen', as_of => '2025-06-03', vars => '{"co
 SELECT count(*) FROM chosen;
 SELECT status FROM incr.run_model('chosen', as_of => '2025-06-03');
 SELECT id, n FROM chosen ORDER BY id;
+
+-- A retry takes the vars of the run that failed.
+CREATE TABLE parts AS SELECT ts, sign(id - 1)::integer AS v FROM ev;
+SELECT incr.create_model('scaled', $$ SELECT ts, incr.var('factor', 1) / v AS n FROM parts $$,
+                         event_time => 'ts');
+SELECT failed FROM incr.run_model('scaled', vars => '{"factor": 5}', on_error => 'return');
+UPDATE parts SET v = 1 WHERE v = 0;
+SELECT batches FROM incr.retry('scaled');
+SELECT n, count(*) FROM scaled GROUP BY n;
 
 -- Partitions are months unless partition_size says otherwise, and only where there are rows.
 CREATE FUNCTION partitioned_by(size text, batch text DEFAULT 'day')

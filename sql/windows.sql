@@ -236,7 +236,7 @@ INSERT INTO ev SELECT generate_series(timestamptz '2025-11-02 04:30', '2025-11-0
 SELECT incr.create_model('wall', 'SELECT ts::timestamp AS local FROM ev', event_time => 'local',
     batch_size => 'hour', config => '{"timezone": "America/New_York", "track_changes": false}');
 SELECT :counts FROM incr.backfill('wall', '2025-11-02', '2025-11-03');
-SELECT row_count FROM last_batches('wall') LIMIT 3;
+SELECT * FROM last_batches('wall') LIMIT 3;
 SELECT oracle('wall');
 
 DROP SCHEMA windows CASCADE;

@@ -27,6 +27,7 @@ session b
 setup { SET ROLE regress_incr_user; SET client_min_messages = warning; }
 step b_begin { BEGIN; }
 step b_run { SELECT status, inserted FROM incr.run_model('turns.m', as_of => '2025-07-01'); }
+step b_rebuild { SELECT status FROM incr.run_model('turns.m', as_of => '2025-07-01'); }
 step b_commit { COMMIT; }
 step b_insert { INSERT INTO turns.ev VALUES (4, '2025-06-10'); }
 step b_read { SELECT count(*) FROM turns.m; }
@@ -48,5 +49,5 @@ permutation a_begin a_run b_begin b_run a_rollback b_commit b_oracle
 permutation b_run b_insert a_begin a_run b_read b_insert b_invalidate a_commit b_state b_run b_oracle
 
 # A redefinition is not lost to the run that it meets, and a drop leaves nothing of that run.
-permutation a_begin a_run b_redefine a_commit b_state b_run b_oracle
+permutation a_begin a_run b_redefine a_commit b_state b_rebuild b_oracle
 permutation a_begin a_run b_drop a_commit b_left

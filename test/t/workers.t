@@ -296,6 +296,29 @@ subtest 'readers keep the old rows during a full refresh' => sub {
 	oracle_ok($node, 'refreshed', 'with the new rows');
 };
 
+subtest 'a cancelled full refresh keeps the old rows, and the next run finishes it' => sub {
+	gated_model('resumed', 40, config => '{"track_changes": false}');
+	user_sql($node, "SELECT incr.run_model('resumed', $NOW); UPDATE resumed_source SET v = 1");
+	close_gate(35);
+	my $client = start_client('caller', "SELECT incr.run_model('resumed', true, $NOW)");
+	await_gate(35);
+	signal_client('caller', 'pg_cancel_backend');
+	finish_client($client);
+	await_no_workers();
+	open_gates();
+	is(user_sql($node, 'SELECT count(*), sum(v) FROM resumed'), '40|0', 'the old rows are all there');
+	isnt(state_of('resumed'), 'ok', 'the model does not show as done');
+
+	my $reader = $node->background_psql('postgres');
+	$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	cmp_ok(user_sql($node, "SELECT batches FROM incr.run_model('resumed', $NOW)"),
+		'<', 200, 'it does not start over');
+	oracle_ok($node, 'resumed', 'the new rows are in');
+	like($reader->query_safe('SELECT count(*), sum(v) FROM resumed'),
+		qr/\A40[|](?:0|40)\z/, 'an older snapshot sees one version, whole');
+	$reader->quit;
+};
+
 subtest 'newest_first commits the newest batches first' => sub {
 	gated_model('newest', 6, config => '{"newest_first": true}');
 	close_gate(3);
