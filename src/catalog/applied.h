@@ -30,7 +30,8 @@ typedef struct Applied
 	/* Of an index or constraint, as it was last seen. */
 	const char *name;
 	Oid object;
-	Oid relation;
+
+	Oid relation; /* the model's, at that time */
 } Applied;
 
 extern List *applied_list(int32 model_id);

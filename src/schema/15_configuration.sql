@@ -5,8 +5,8 @@ CREATE TABLE incr.applied (
     item        text NOT NULL,              -- which index, constraint, parameter, grant or comment
     value       text NOT NULL,              -- of an index or constraint: as the server prints it
     name        text NOT NULL,              -- of an index or constraint; otherwise empty
-    object      oid NOT NULL,               -- its OID and its table's, until a restore changes them
-    relation    oid NOT NULL
+    object      oid NOT NULL,               -- the OID of that; otherwise 0
+    relation    oid NOT NULL                -- the model's then; a restore gives it another
 );
 CREATE INDEX applied_by_model ON incr.applied (model_id);
 ALTER TABLE incr.applied REPLICA IDENTITY FULL;

@@ -72,8 +72,14 @@ comparison_add(Comparison *comparison, const Applied *old, Adjustment adjustment
 {
 	Adjustment *kept;
 
+	adjustment.record.relation = comparison->relid;
 	if (adjustment.phrase == NULL && same_record(old, &adjustment.record))
 		return;
+
+	/* Giving a view that was made again what it had before is no change of configuration. */
+	if (old != NULL && old->relation != comparison->relid && adjustment.record.value != NULL &&
+		strcmp(old->value, adjustment.record.value) == 0)
+		adjustment.needed = true;
 	kept = palloc(sizeof(Adjustment));
 	*kept = adjustment;
 	comparison->adjustments = lappend(comparison->adjustments, kept);
