@@ -9,11 +9,13 @@
 
 #include "catalog/freshness.h"
 #include "catalog/options.h"
+#include "catalog/trial.h"
 #include "run/auto_refresh.h"
 #include "run/cron.h"
 #include "slice/calendar.h"
 #include "util/failure.h"
 #include "util/json.h"
+#include "util/settings.h"
 #include "util/sql.h"
 
 #define NAME_PREFIX "auto_refresh:"
@@ -100,9 +102,17 @@ add_schedule(void *arg)
 	error_context_stack = context.previous;
 }
 
+static bool
+is_trial(const Model *model)
+{
+	return settings_sandbox() != NULL || trial_find(model->identity) != NULL;
+}
+
 void
 auto_refresh_sync(const Model *model)
 {
+	if (is_trial(model))
+		return;
 	if (option_flag(model, "auto_refresh"))
 	{
 		if (!has_its_schedule(model))
@@ -137,8 +147,7 @@ auto_refresh_is_due(const Model *model)
 	Freshness freshness = freshness_read(model);
 	int64 slack = (interval_minutes(model) - tick_minutes(model)) * USECS_PER_MINUTE;
 
-	return option_flag(model, "enabled") &&
-		   (freshness.redefined || is_older_than(&freshness, slack + JITTER));
+	return freshness.redefined || is_older_than(&freshness, slack + JITTER);
 }
 
 static bool
@@ -170,7 +179,7 @@ auto_refresh_mend(const Model *model, const Request *request)
 	Freshness freshness;
 	const ErrorData *error;
 
-	if (!option_flag(model, "auto_refresh") || !option_flag(model, "enabled"))
+	if (!option_flag(model, "auto_refresh") || !option_flag(model, "enabled") || is_trial(model))
 		return;
 	freshness = freshness_read(model);
 	if (has_its_schedule(model) && (request->scheduled || !is_far_behind(model, &freshness)))
