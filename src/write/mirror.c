@@ -94,7 +94,7 @@ mirror_write(const Recipe *recipe, Slice slice, const Rows *rows, RemovalLimit l
 
 	row_counts_add(&writing.counts, diff_counts(writing.diff));
 	mirror_check_removal(recipe->model, limit, writing.counts.deleted - writing.counts.inserted);
-	apply_diff(recipe, writing.diff);
+	apply_slice(recipe, slice, writing.rows, writing.diff);
 
 	diff_free(writing.diff);
 	if (writing.recomputed != NULL)

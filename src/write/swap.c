@@ -25,9 +25,9 @@
 #include "write/load.h"
 #include "write/swap.h"
 
-/* The least share of a partition's rows, and the least number, that must change. */
-#define SWAP_SHARE 0.1
-#define SWAP_ROWS 1000
+/* The least share of a partition's rows, and the least number, at which a swap breaks even. */
+#define SWAP_SHARE 0.2
+#define SWAP_ROWS 2000
 
 #define BOUNDS_CONSTRAINT "incr_bounds"
 
