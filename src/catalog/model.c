@@ -277,6 +277,7 @@ model_delete(int32 id)
 				" ledger AS (DELETE FROM incr.ledger WHERE model_id = $1),"
 				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1),"
 				" applied AS (DELETE FROM incr.applied WHERE model_id = $1),"
+				" mark AS (DELETE FROM incr.mark WHERE model_id = $1),"
 				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $1),"
 				" runs AS (DELETE FROM incr.run_log r USING incr.model m"
 				"  WHERE m.model_id = $1 AND m.standing = 'live' AND r.identity = m.identity)"

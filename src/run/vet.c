@@ -131,6 +131,8 @@ warn_of_blind_spots(const Recipe *recipe)
 				(errmsg("model \"%s\" cannot track %s", model->name, tracking_describe(spot)),
 				 recipe->calendar != NULL
 					 ? errdetail("A run finds such changes only within lookback and grace.")
+				 : option_value(model, "watermark") != NULL
+					 ? errdetail("A run finds late rows only within grace.")
 					 : errdetail("Each run has to recompute the whole result."),
 				 spot->hint != NULL ? errhint("%s", spot->hint) : 0));
 	}

@@ -73,7 +73,8 @@ put_row(const Comparison *comparison, Sorter *sorter, TupleTableSlot *row)
 
 		for (int i = 0; i < comparison->width; i++)
 		{
-			if (row->tts_isnull[i] || is_tolerated(comparison, i))
+			if (row->tts_isnull[i] || is_tolerated(comparison, i) ||
+				bms_is_member(i + 1, comparison->recipe->unchecked))
 				hash = hash_combine64(hash, i);
 			else
 				hash = hash_image(row->tts_values[i], TupleDescAttr(comparison->desc, i), hash);
@@ -115,6 +116,8 @@ rows_are_same(const Comparison *comparison, TupleTableSlot *old, TupleTableSlot 
 	{
 		Form_pg_attribute column = TupleDescAttr(comparison->desc, i);
 
+		if (bms_is_member(i + 1, comparison->recipe->unchecked))
+			continue;
 		if (old->tts_isnull[i] != new->tts_isnull[i])
 			return false;
 		if (old->tts_isnull[i])
