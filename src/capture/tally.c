@@ -133,10 +133,17 @@ add_values(Datum *values, bool *nulls, void *arg)
 		tally_everything(arg, "had a change with a value too large to note");
 }
 
+/* A history never recomputes everything, so it wants the notes that there are. */
+static bool
+notes_are_moot(const Changes *changes)
+{
+	return changes->everything != NULL && !changes->source->arrivals_only;
+}
+
 void
 tally_note(Tally *tally, const Note *note)
 {
-	if (tally->changes.everything != NULL)
+	if (notes_are_moot(&tally->changes))
 		return;
 	if (note->kind == NOTE_VALUES)
 	{
@@ -197,7 +204,7 @@ tally_finish(Tally *tally)
 {
 	Changes *changes = &tally->changes;
 
-	if (changes->everything != NULL)
+	if (notes_are_moot(changes))
 	{
 		if (changes->notes != NULL)
 			rows_free(changes->notes);

@@ -64,7 +64,7 @@ gather_changes(Gathering *gathering, const Changes *changes)
 	error = scope_attempt(follow_notes, gathering);
 	return error ? psprintf("following the changes of %s failed: %s",
 							sql_relation_name(changes->source->relid), error->message)
-				 : NULL;
+				 : changes->everything;
 }
 
 Lateness

@@ -10,6 +10,7 @@
 #include "write/match.h"
 #include "write/mirror.h"
 #include "write/partition.h"
+#include "write/portion.h"
 #include "write/target.h"
 
 static const char *
@@ -97,32 +98,38 @@ delete_absent(const Recipe *recipe, const Rows *present, int64 inserted)
 	return deleted;
 }
 
-RowCounts
-merge_write(const Recipe *recipe, Delivery delivery)
+static RowCounts
+merge_groups(const Recipe *recipe, Delivery delivery)
 {
-	Rows *alive = NULL;
 	RowCounts counts = {0};
 	ListCell *cell;
 
+	foreach (cell, match_groups(recipe, delivery.rows))
+	{
+		const char *sql = merge_statement(recipe, lfirst(cell), delivery.keeps_rows);
+
+		row_counts_add(&counts, target_merge(recipe, sql, delivery.rows));
+	}
+	if (delivery.present != NULL)
+		counts.deleted += delete_absent(recipe, delivery.present, counts.inserted);
+	return counts;
+}
+
+RowCounts
+merge_write(const Recipe *recipe, Delivery delivery)
+{
 	/* A tombstone often has only its key, and needs no partition. */
-	if (recipe->history->delete_when != NULL)
-		alive = merge_split(recipe, delivery.rows, false);
-	partition_provide_rows(recipe, alive != NULL ? alive : delivery.rows);
+	Rows *alive =
+		recipe->history->delete_when != NULL ? merge_split(recipe, delivery.rows, false) : NULL;
+	const Rows *to_store = alive != NULL ? alive : delivery.rows;
+	RowCounts counts;
 
 	if (target_is_empty(recipe->model))
-	{
-		target_insert(recipe, recipe->model->relid, alive != NULL ? alive : delivery.rows);
-		counts.inserted = rows_count(alive != NULL ? alive : delivery.rows);
-	}
+		counts = portion_insert(recipe, to_store);
 	else
 	{
-		foreach (cell, match_groups(recipe, delivery.rows))
-			row_counts_add(&counts,
-						   target_merge(recipe,
-										merge_statement(recipe, lfirst(cell), delivery.keeps_rows),
-										delivery.rows));
-		if (delivery.present != NULL)
-			counts.deleted += delete_absent(recipe, delivery.present, counts.inserted);
+		partition_provide_rows(recipe, to_store);
+		counts = merge_groups(recipe, delivery);
 	}
 	if (alive != NULL)
 		rows_free(alive);

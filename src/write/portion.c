@@ -14,11 +14,8 @@
 RowCounts
 portion_insert(const Recipe *recipe, const Rows *rows)
 {
-	if (rows_count(rows) > 0)
-	{
-		partition_provide_rows(recipe, rows);
+	if (rows_count(rows) > 0 && !partition_take_rows(recipe, rows))
 		target_insert(recipe, recipe->model->relid, rows);
-	}
 	return (RowCounts){.inserted = rows_count(rows)};
 }
 
