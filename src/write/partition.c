@@ -59,6 +59,19 @@ scheme_in_use(const Recipe *recipe)
 	return scheme_of(recipe);
 }
 
+/*
+ * Looking keys up locks every partition, and adding one has to wait for the default partition.  Two
+ * workers that had both looked would wait for each other.
+ */
+void
+partition_take_turn(const Recipe *recipe, Slice slice)
+{
+	const Scheme *scheme = slice.keys != NULL ? scheme_in_use(recipe) : NULL;
+
+	if (scheme != NULL && scheme->method != SCHEME_LIST)
+		lock_write(recipe->model->id);
+}
+
 static bool
 is_within_a_batch(const Recipe *recipe, const Part *part)
 {

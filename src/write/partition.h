@@ -20,6 +20,9 @@ extern char *partition_clause(const Recipe *recipe); /* for CREATE TABLE; empty 
 /* Whether a partitioned table's key and partitions are of the sort that the options ask for. */
 extern bool partition_fits(const Recipe *recipe, Relation table);
 
+/* Call before reading a slice's stored rows, where other workers may be writing other slices. */
+extern void partition_take_turn(const Recipe *recipe, Slice slice);
+
 /*
  * Make the partitions that these rows, which start with the query's columns, need.  Does nothing
  * if the table is not partitioned.
