@@ -17,7 +17,7 @@
 
 #define ROWS_AT_ONCE 1000
 #define BYTES_AT_ONCE 65536
-#define FIRST_STATISTICS_TARGET "10"
+#define FIRST_STATISTICS_TARGET "5"
 
 typedef struct Loader
 {
