@@ -15,7 +15,7 @@ CREATE ROLE regress_capture_loader;
 CREATE ROLE regress_capture_writer;
 GRANT USAGE, CREATE ON SCHEMA capture_limits TO regress_capture_loader, regress_capture_writer;
 CREATE VIEW notes AS
-SELECT m.relation::text AS model, count(q.kind) AS notes
+SELECT m.relation::text AS model, count(*) FILTER (WHERE q.kind <> 'm') AS notes
 FROM incr.model m LEFT JOIN incr.queue q USING (model_id) GROUP BY 1;
 GRANT SELECT ON notes TO PUBLIC;
 

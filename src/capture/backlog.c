@@ -9,8 +9,8 @@
  *
  * A run must not take a standing note and read the sources while a writer that relied on it has yet
  * to commit.  So a writer first takes a shared lock, which it keeps to its end, and then checks
- *that no run is deleting the note; a run first deletes the note, and then waits for the lock to be
- *free. A writer that cannot have the lock at once just writes its notes.
+ * that no run is deleting the note; a run first deletes the note, and then waits for the lock to
+ * be free.  A writer that cannot have the lock at once just writes its notes.
  */
 #include "postgres.h"
 
@@ -30,8 +30,9 @@
 /* How often the queue is measured, on average, while it grows by its limit. */
 #define MEASURES_PER_LIMIT 4
 
-/* How much a backend writes between two looks for a standing note. */
-#define LOOK_INTERVAL_BYTES 4096
+/* How often a backend looks for a standing note while it writes as much, and the least gap. */
+#define LOOKS_PER_LIMIT 1024
+#define LOOK_MIN_BYTES 4096
 
 typedef struct Writing
 {
@@ -48,6 +49,12 @@ capture_init(void)
 		"incr.max_queue_size", "Room for the notes that one source keeps for one model.",
 		"Past it, writers stop noting single values, and the next run recomputes more.",
 		&max_queue_kb, max_queue_kb, 8, MAX_KILOBYTES, PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
+}
+
+static int64
+queue_limit(void)
+{
+	return (int64) max_queue_kb * 1024;
 }
 
 /* One lock for all models of a source, so that a writer needs few. */
@@ -69,7 +76,7 @@ is_covered(Backlog *backlog, TimePoint least)
 
 	if (!backlog->standing && backlog->credit <= 0)
 	{
-		backlog->credit = LOOK_INTERVAL_BYTES;
+		backlog->credit = Max(queue_limit() / LOOKS_PER_LIMIT, LOOK_MIN_BYTES);
 		backlog->standing = queue_standing_since(backlog->model_id, backlog->source) != DT_NOEND;
 	}
 	if (!backlog->standing || LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
@@ -108,7 +115,7 @@ write_values(const char *data, int size, void *arg)
 static void
 maybe_measure(Backlog *backlog, int64 written, TimePoint least)
 {
-	int64 limit = (int64) max_queue_kb * 1024;
+	int64 limit = queue_limit();
 	int64 size;
 
 	if (pg_prng_double(&pg_global_prng_state) * (double) limit >=

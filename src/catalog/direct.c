@@ -36,14 +36,31 @@ insert_into_index(Relation index, Relation table, HeapTuple row)
 	index_insert(index, values, nulls, &row->t_self, table, UNIQUE_CHECK_NO, false, NULL);
 }
 
+static HeapTuple
+insert_into_heap(Relation table, Datum *values, bool *nulls)
+{
+	HeapTuple row = heap_form_tuple(RelationGetDescr(table), values, nulls);
+
+	heap_insert(table, row, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
+	return row;
+}
+
+BlockNumber
+direct_insert_unindexed(Relation table, Datum *values, bool *nulls)
+{
+	HeapTuple row = insert_into_heap(table, values, nulls);
+	BlockNumber page = ItemPointerGetBlockNumber(&row->t_self);
+
+	heap_freetuple(row);
+	return page;
+}
+
 void
 direct_insert(Relation table, Datum *values, bool *nulls)
 {
-	HeapTuple row = heap_form_tuple(RelationGetDescr(table), values, nulls);
+	HeapTuple row = insert_into_heap(table, values, nulls);
 	List *indexes = RelationGetIndexList(table);
 	ListCell *cell;
-
-	heap_insert(table, row, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
 
 	/* There are two during REINDEX CONCURRENTLY. */
 	foreach (cell, indexes)

@@ -10,10 +10,12 @@
 /* A note is never compressed or split, so this much must fit in a page. */
 #define NOTE_MAX_SIZE (BLCKSZ - 256)
 
-/* All but the first are "wide": they stand for any row from some time on, or for any row at all. */
 typedef enum NoteKind
 {
 	NOTE_VALUES = 'v',
+	NOTE_MARKER = 'm', /* the queue's own way to the notes of values; never passed on */
+
+	/* These are "wide": they stand for any row from some time on, or for any row at all. */
 	NOTE_STANDING = 's', /* writers whose change it covers need leave no note */
 	NOTE_DRAINING = 'd', /* writers that relied on a standing note may still be at work */
 	NOTE_SETTLED = 'w',	 /* they have all ended */

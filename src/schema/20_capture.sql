@@ -10,9 +10,11 @@ CREATE TABLE incr.queue (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,
         vacuum_truncate = off);             -- truncating would make writers wait
 
--- Values of the noted columns, or a reason.  Added in this way, it brings no TOAST table.
+-- Values of the noted columns, a reason, or a page.  Added in this way, it brings no TOAST table.
 ALTER TABLE incr.queue ADD data bytea NOT NULL, ALTER data SET STORAGE PLAIN;
-CREATE INDEX queue_index ON incr.queue (model_id, kind);
+
+-- Notes of values are found through markers, which name their pages.
+CREATE INDEX queue_index ON incr.queue (model_id, kind) WHERE kind <> 'v';
 
 -- What a model's sources and its own table looked like to the last run.
 CREATE TABLE incr.stamp (
