@@ -158,6 +158,7 @@ SELECT incr.create_model('bad', 'TABLE ev', watermark => 'id', grace => '3 days'
 SELECT incr.create_model('bad', 'TABLE ev', event_time => 'ts', grace => 3);
 SELECT incr.create_model('bad', 'TABLE ev', strategy => 'append', grace => '3 days');
 SELECT incr.create_model('bad', 'TABLE ev', strategy => 'merge');
+SELECT incr.create_model('bad', 'SELECT n FROM seq WHERE n > (SELECT max(n) FROM bad)', 'append');
 SELECT incr.backfill('numbered', '2025-01-01', NULL);
 SELECT incr.backfill('numbered', 20, 5);
 SELECT incr.backfill('whole', 1, 2);

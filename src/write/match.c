@@ -16,6 +16,10 @@ typedef struct Census
 	List *columns;	/* of the rows, in the key's order */
 	List *patterns; /* of Bitmapset: positions in the key that are NULL */
 	MemoryContext context;
+
+	/* The span of the key's first column, if that is an integer. */
+	int64 least;
+	int64 greatest;
 } Census;
 
 char *
@@ -34,13 +38,30 @@ match_columns(const Recipe *recipe, const char *alias, const List *columns)
 }
 
 static void
-note_pattern(TupleTableSlot *row, void *arg)
+note_span(Census *census, TupleTableSlot *row)
+{
+	int column = linitial_int(census->columns);
+	Oid type = TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid;
+	bool isnull;
+	Datum value = slot_getattr(row, column, &isnull);
+	int64 number;
+
+	if (isnull || (type != INT4OID && type != INT8OID))
+		return;
+	number = type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
+	census->least = Min(census->least, number);
+	census->greatest = Max(census->greatest, number);
+}
+
+static void
+note_key(TupleTableSlot *row, void *arg)
 {
 	Census *census = arg;
 	Bitmapset *pattern = NULL;
 	MemoryContext context;
 	ListCell *cell;
 
+	note_span(census, row);
 	foreach (cell, census->columns)
 	{
 		if (slot_attisnull(row, lfirst_int(cell)))
@@ -69,9 +90,21 @@ equality(const Recipe *recipe, AttrNumber column)
 	return sql.data;
 }
 
+/* The new rows have no statistics, so the planner is told where their keys lie. */
+static char *
+within_span(const Recipe *recipe, const Census *census)
+{
+	const char *column =
+		match_columns(recipe, "t", list_make1_int(linitial_int(recipe->history->key)));
+
+	return psprintf("%s OPERATOR(pg_catalog.>=) (" INT64_FORMAT
+					") AND %s OPERATOR(pg_catalog.<=) (" INT64_FORMAT ")",
+					column, census->least, column, census->greatest);
+}
+
 /* IS NULL would look inside a value of a composite type. */
 static KeyGroup *
-make_group(const Recipe *recipe, const Bitmapset *nulls)
+make_group(const Recipe *recipe, const Census *census, const Bitmapset *nulls)
 {
 	KeyGroup *group = palloc(sizeof(KeyGroup));
 	List *filters = NIL;
@@ -89,6 +122,8 @@ make_group(const Recipe *recipe, const Bitmapset *nulls)
 		joins = lappend(joins, is_null ? psprintf("t.%s", (char *) llast(filters))
 									   : equality(recipe, (AttrNumber) lfirst_int(cell)));
 	}
+	if (census->least <= census->greatest && !bms_is_member(0, nulls))
+		joins = lappend(joins, within_span(recipe, census));
 	*group = (KeyGroup){text_join(filters, " AND "), text_join(joins, " AND ")};
 	return group;
 }
@@ -96,7 +131,8 @@ make_group(const Recipe *recipe, const Bitmapset *nulls)
 List *
 match_groups(const Recipe *recipe, const Rows *rows)
 {
-	Census census = {.context = CurrentMemoryContext};
+	Census census = {
+		.context = CurrentMemoryContext, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
 	List *groups = NIL;
 	ListCell *cell;
 
@@ -106,9 +142,9 @@ match_groups(const Recipe *recipe, const Rows *rows)
 			SPI_fnumber(
 				rows->desc,
 				NameStr(TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1)->attname)));
-	rows_scan(rows, note_pattern, &census);
+	rows_scan(rows, note_key, &census);
 	foreach (cell, census.patterns)
-		groups = lappend(groups, make_group(recipe, lfirst(cell)));
+		groups = lappend(groups, make_group(recipe, &census, lfirst(cell)));
 	return groups;
 }
 
