@@ -35,6 +35,12 @@ SELECT run('closed', '2025-01-01'), run('recorded', '2025-04-30');
 SELECT id, price, valid_from::date, valid_to::date FROM closed ORDER BY id, valid_from, price;
 SELECT id, price, "From"::date, "to"::date, is_deleted FROM recorded ORDER BY id, "From";
 
+-- Not even a write by hand opens a second version of a key.
+\set VERBOSITY sqlstate
+INSERT INTO closed (id) VALUES (NULL);
+INSERT INTO recorded (id, "to") VALUES (1, '9999-12-31');
+\set VERBOSITY default
+
 -- A duplicate key is an error that shows it, and nothing is written.
 INSERT INTO product VALUES (3, 1, NULL), (3, 2, NULL), (4, 1, NULL);
 SELECT run('closed');

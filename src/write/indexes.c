@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "analyze/history_recipe.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "util/json.h"
@@ -168,18 +169,35 @@ leads(const List *columns, const List *key)
 		   list_difference_int(columns, list_truncate(list_copy(key), list_length(columns))) == NIL;
 }
 
+/* A snapshot has one open version of a key. */
+static WantedIndex *
+open_versions_index(const Recipe *recipe)
+{
+	const char *end = quote_identifier(NameStr(recipe->history->meta[META_VALID_TO]->attname));
+	const char *open_end = option_text(recipe->model, "valid_to_current");
+	const char *condition = open_end != NULL ? psprintf("%s OPERATOR(pg_catalog.=) %s", end,
+														quote_literal_cstr(open_end))
+											 : psprintf("%s IS NULL", end);
+	WantedIndex *index = needed_index(recipe, recipe->history->key, true);
+
+	index->statement->whereClause = parse_condition(condition);
+	index->tag = make_index(recipe, psprintf("%s %s", index->tag, condition))->tag;
+	return index;
+}
+
 static List *
 needed_indexes(const Recipe *recipe)
 {
-	bool unique = !strategy_in(recipe->model->strategy, FOR_DELETE_INSERT | FOR_SNAPSHOT);
 	List *key = list_copy(recipe->key);
 	List *looked_up = recipe->slice;
 	List *indexes = NIL;
 
-	if (key != NIL && unique && partition_wanted(recipe))
+	if (key != NIL && partition_wanted(recipe))
 		key = list_append_unique_int(key, partition_column(recipe));
 	if (key != NIL)
-		indexes = lappend(indexes, needed_index(recipe, key, unique));
+		indexes = lappend(indexes, needed_index(recipe, key, true));
+	if (recipe->model->strategy == STRATEGY_SNAPSHOT && !partition_wanted(recipe))
+		indexes = lappend(indexes, open_versions_index(recipe));
 
 	if (recipe->calendar != NULL && !partition_wanted(recipe))
 		looked_up = list_make1_int(recipe->time.column);
