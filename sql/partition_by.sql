@@ -1,4 +1,4 @@
--- partition_by on mirrors: each method, with NULLs, extreme values and rows that move.
+-- partition_by: each method, with NULLs, extreme values and rows that move.
 SET ROLE regress_incr_user;
 CREATE SCHEMA parts;
 SET search_path = parts, public;
@@ -79,6 +79,22 @@ DELETE FROM src WHERE id = 3;
 INSERT INTO src VALUES (8, '1999-12-31', '1999-12-31', -250, -250, 'it');
 SELECT model, r.*
 FROM unnest('{by_month, by_day, by_n, by_small, by_range, by_tag}'::text[]) model, run(model) r;
+
+-- Histories: a merged row moves, and the others only add.
+CREATE TABLE feed (id int, n int, loaded int);
+INSERT INTO feed VALUES (1, 1, 1), (2, NULL, 2);
+CREATE VIEW histories AS SELECT unnest('{merge, append, delete+insert, snapshot}'::text[]) AS kind;
+SELECT incr.create_model(quote_ident(kind), 'TABLE feed', kind,
+    unique_key => CASE WHEN kind <> 'append' THEN 'id' END,
+    watermark => CASE WHEN kind <> 'snapshot' THEN 'loaded' END,
+    config => '{"partition_by": {"field": "n", "interval": 10}}') FROM histories;
+SELECT kind, inserted FROM histories, incr.run_model(quote_ident(kind));
+UPDATE feed SET n = nullif(id, 1) * 25, loaded = loaded + 2;
+SELECT kind, status FROM histories, incr.run_model(quote_ident(kind));
+SELECT tableoid::regclass::text, id, n FROM merge
+UNION ALL SELECT tableoid::regclass::text, id, n FROM append
+UNION ALL SELECT tableoid::regclass::text, id, n FROM "delete+insert"
+UNION ALL SELECT tableoid::regclass::text, id, n FROM snapshot ORDER BY 1, 2;
 
 -- Queries are pruned, and new partitions are guarded.
 EXPLAIN (COSTS OFF) SELECT count(*) FROM by_range WHERE n BETWEEN 0 AND 10;

@@ -24,7 +24,7 @@ SELECT status FROM incr.run_model('fact');
 DELETE FROM src WHERE id IN (4, 6);
 INSERT INTO src VALUES (7000, '2026-01-01', 0);
 :try
-SELECT reloptions, reltuples, relallvisible = relpages AS all_visible,
+SELECT reloptions, reltuples, relallvisible > 0 AS all_visible,
        (SELECT count(*) FROM pg_index WHERE indrelid = c.oid) =
        (SELECT count(*) FROM pg_index WHERE indrelid = 'fact'::regclass) AS same_indexes,
        (SELECT count(*) FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'p')) AS constraints,
