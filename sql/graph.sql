@@ -45,7 +45,7 @@ UPDATE events SET n = 0 WHERE at = '2026-01-03';
 UPDATE events SET n = 5 WHERE at = '2026-01-04';
 SELECT model, status FROM incr.run('fact+', as_of => '2026-01-11', on_error => 'return');
 SELECT oracle('daily'), oracle('total');
-SELECT gap FROM incr.inherited_gaps();
+SELECT model, state, inherited_gaps FROM incr.status ORDER BY 1;
 UPDATE events SET n = 1 WHERE n = 0;
 
 -- What lies below an error is skipped, also across a model that is left out, and the rest runs.
@@ -54,7 +54,7 @@ SELECT model, status, message FROM incr.run(exclude => 'daily', on_error => 'ret
 SELECT model, status FROM incr.run();
 ALTER TABLE events RENAME m TO n;
 SELECT model, status FROM incr.retry();
-SELECT sum(oracle(m)), (SELECT count(*) FROM incr.inherited_gaps()) FROM incr.ls() m;
+SELECT sum(oracle(m)), (SELECT max(inherited_gaps) FROM incr.status) FROM incr.ls() m;
 
 -- A model that is not enabled is passed over, unless it is run by name.
 SELECT incr.alter_model('daily', '{"enabled": false}');

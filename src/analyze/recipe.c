@@ -11,6 +11,7 @@
 
 #include "analyze/clause.h"
 #include "analyze/conform.h"
+#include "analyze/ephemeral.h"
 #include "analyze/history_recipe.h"
 #include "analyze/recipe.h"
 #include "catalog/options.h"
@@ -274,6 +275,7 @@ recipe_make(const Model *model, const Bindings *bindings)
 	dedup_in_query(recipe);
 	recipe->given = recipe->query->columns;
 	recipe->first = AXIS_START;
+	ephemeral_check_reader(recipe);
 	if (model->strategy == STRATEGY_SNAPSHOT)
 		recipe->added = snapshot_meta_columns(recipe);
 	if (!strategy_in(model->strategy, FOR_HISTORIES))

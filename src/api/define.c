@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "commands/event_trigger.h"
 #include "miscadmin.h"
 
 #include "api/arguments.h"
@@ -12,7 +11,7 @@
 #include "catalog/options.h"
 #include "plan/graph.h"
 #include "plan/selector.h"
-#include "run/lifecycle.h"
+#include "run/deploy.h"
 #include "run/succession.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -21,9 +20,7 @@ PG_FUNCTION_INFO_V1(incr_create_model);
 PG_FUNCTION_INFO_V1(incr_alter_model);
 PG_FUNCTION_INFO_V1(incr_drop_model);
 PG_FUNCTION_INFO_V1(incr_rollback);
-PG_FUNCTION_INFO_V1(incr_unbuilt);
 PG_FUNCTION_INFO_V1(incr_definition);
-PG_FUNCTION_INFO_V1(incr_forget_dropped);
 
 /* The arguments of create_model between query and config, each of which is also an option. */
 static const char *const option_arguments[] = {"strategy", "unique_key", "event_time", "batch_size",
@@ -75,7 +72,7 @@ incr_create_model(PG_FUNCTION_ARGS)
 	};
 
 	PreventCommandIfReadOnly("create_model()");
-	return outcome_text(lifecycle_define(name, &model));
+	return outcome_text(deploy_define(name, &model));
 }
 
 Datum
@@ -104,23 +101,6 @@ incr_rollback(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-Datum
-incr_unbuilt(PG_FUNCTION_ARGS)
-{
-	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("cannot read a model whose definition is yet to be applied"),
-					errhint("Run it. If a relation that it reads is missing, make that first.")));
-}
-
-Datum
-incr_forget_dropped(PG_FUNCTION_ARGS)
-{
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		elog(ERROR, "not called as an event trigger");
-	lifecycle_forget_dropped();
-	PG_RETURN_VOID();
-}
-
 static char *
 dollar_quote(const char *text)
 {
@@ -132,19 +112,15 @@ dollar_quote(const char *text)
 	return psprintf("%s%s%s", tag, text, tag);
 }
 
+/* The FROM clause gives the query its search path, until the end of the transaction. */
 static char *
-definition_of(const Model *model, const char *caller_path)
+definition_of(const Model *model)
 {
-	char *call =
-		psprintf("SELECT incr.create_model(%s, %s, config => %s);",
-				 quote_literal_cstr(sql_relation_name(model->relid)), dollar_quote(model->query),
-				 quote_literal_cstr(json_source(json_root(model->config))));
-
-	if (strcmp(model->search_path, caller_path) == 0)
-		return call;
-	return psprintf("SET search_path = %s;\n%s\nSET search_path = %s;",
-					model->search_path[0] != '\0' ? model->search_path : "''", call,
-					caller_path[0] != '\0' ? caller_path : "''");
+	return psprintf("SELECT incr.create_model(%s, %s, config => %s)"
+					" FROM pg_catalog.set_config('search_path', %s, true);",
+					quote_literal_cstr(sql_relation_name(model->relid)), dollar_quote(model->query),
+					quote_literal_cstr(json_source(json_root(model->config))),
+					quote_literal_cstr(model->search_path));
 }
 
 Datum
@@ -152,7 +128,6 @@ incr_definition(PG_FUNCTION_ARGS)
 {
 	List *models =
 		selector_resolve(argument_required(fcinfo, 0, "the selector"), NULL, model_may_read);
-	const char *caller_path = argument_search_path();
 	ListCell *cell;
 
 	results_begin(fcinfo);
@@ -162,7 +137,6 @@ incr_definition(PG_FUNCTION_ARGS)
 			model_check_owner(lfirst(cell));
 	}
 	foreach (cell, graph_order(models))
-		results_add(fcinfo, SQL_ARGS(ARG_TEXT(
-								definition_of(((GraphNode *) lfirst(cell))->model, caller_path))));
+		results_add(fcinfo, SQL_ARGS(ARG_TEXT(definition_of(((GraphNode *) lfirst(cell))->model))));
 	return (Datum) 0;
 }

@@ -82,7 +82,7 @@ add_increment(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, c
 static const char *
 method_of(const Recipe *recipe, const Unit *unit, int64 rows, RangeSet *gaps)
 {
-	if (recipe->model->strategy == STRATEGY_VIEW)
+	if (!strategy_in(recipe->model->strategy, FOR_STORED))
 		return "define the view";
 	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
 		return "empty";

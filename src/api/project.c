@@ -44,8 +44,9 @@ Datum
 incr_save_selector(PG_FUNCTION_ARGS)
 {
 	PreventCommandIfReadOnly("save_selector()");
-	selector_save(argument_required(fcinfo, 0, "the selector's name"), argument_text(fcinfo, 1),
-				  argument_text(fcinfo, 2));
+	selector_save(argument_required(fcinfo, 0, "the selector's name"),
+				  &(SavedSelector){argument_text(fcinfo, 1), argument_text(fcinfo, 2),
+								   argument_search_path()});
 	PG_RETURN_VOID();
 }
 

@@ -131,6 +131,6 @@ incr_invalidate(PG_FUNCTION_ARGS)
 		range = goal_range(&goal, recipe_make(model, &bindings)->calendar);
 		scope_leave(scope);
 	}
-	ledger_invalidate(model->id, range);
+	ledger_invalidate(model->identity, range);
 	PG_RETURN_VOID();
 }

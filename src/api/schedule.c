@@ -17,6 +17,7 @@
 #include "run/auto_refresh.h"
 #include "run/cron.h"
 #include "run/cron_job.h"
+#include "run/deploy.h"
 #include "run/dispatch.h"
 #include "util/json.h"
 #include "util/sql.h"
@@ -95,12 +96,8 @@ static int32
 model_named_by(const char *selector)
 {
 	List *models = selector_resolve(selector, NULL, model_may_run);
-	const Model *model = list_length(models) == 1 ? linitial(models) : NULL;
-	List *parts;
 
-	if (model == NULL || !SplitIdentifierString(pstrdup(selector), '.', &parts) || parts == NIL)
-		return 0;
-	return strcmp(llast(parts), model->name) == 0 ? model->identity : 0;
+	return selector_is_name(selector) ? ((Model *) linitial(models))->identity : 0;
 }
 
 /* The models that a schedule runs today. */
@@ -177,6 +174,8 @@ incr_schedule(PG_FUNCTION_ARGS)
 	List *models;
 	ListCell *cell;
 
+	if (deploy_passes_over("schedule()"))
+		PG_RETURN_NULL();
 	schedule.selector = text_trim(argument_required(fcinfo, 0, "selector"));
 	schedule.identity = model_named_by(schedule.selector);
 	schedule.cron = argument_cron(fcinfo, 1);
@@ -212,6 +211,8 @@ incr_unschedule(PG_FUNCTION_ARGS)
 	const char *name = argument_schedule_name(fcinfo, 0);
 	const Schedule *schedule = schedule_find(GetUserId(), name);
 
+	if (deploy_passes_over("unschedule()"))
+		PG_RETURN_VOID();
 	if (schedule != NULL && auto_refresh_wants(schedule))
 		refuse_reserved_name(name);
 	if (!cron_remove_schedule(name))
@@ -253,6 +254,9 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 	if (auto_refresh_owns_name(name))
 		tick_auto_refresh(schedule, &options->request);
 	else
-		request_execute(&options->request, scheduled_models(schedule, options));
+		(void) dispatch(&options->request, scheduled_models(schedule, options),
+						options->cascade		  ? CHOICE_CASCADE
+						: schedule->identity != 0 ? CHOICE_SELECTED_BY_NAME
+												  : CHOICE_SELECTED);
 	PG_RETURN_VOID();
 }

@@ -76,8 +76,7 @@ set_full_refresh(ScheduleOptions *into, const Option *option, JsonbValue *value)
 static void
 set_cascade(ScheduleOptions *into, const Option *option, JsonbValue *value)
 {
-	if (flag_of(option, value))
-		value_reject(option, value, "A backfill cannot cascade.");
+	into->cascade = flag_of(option, value);
 }
 
 static void
@@ -125,7 +124,7 @@ static const Key keys[] = {
 	{"as_of", FOR_RUN, set_as_of, "\"today\""},
 	{"event_time_start", FOR_BACKFILL, set_start, "\"2026-01-01\" or \"yesterday\""},
 	{"event_time_end", FOR_BACKFILL, set_end, "\"2026-02-01\" or \"today\""},
-	{"cascade", FOR_BACKFILL, set_cascade, "false"},
+	{"cascade", FOR_BACKFILL, set_cascade, "true"},
 	{"threads", FOR_RUN | FOR_BACKFILL, set_threads, "2"},
 	{"on_error", FOR_RUN | FOR_BACKFILL, set_on_error, "\"raise\""},
 };

@@ -11,6 +11,7 @@ typedef struct ScheduleOptions
 {
 	Request request;
 	const char *exclude; /* a selector, or NULL */
+	bool cascade;
 } ScheduleOptions;
 
 /* Raises an error for an unknown key or a malformed value. */

@@ -179,10 +179,11 @@ ledger_adjust_row_count(int32 model_id, int64 change)
 }
 
 void
-ledger_invalidate(int32 model_id, TimeRange range)
+ledger_invalidate(int32 identity, TimeRange range)
 {
-	catalog_run("INSERT INTO incr.invalidation VALUES ($1, $2, $3)",
-				SQL_ARGS(RANGE_ARGS(model_id, range)));
+	catalog_run("INSERT INTO incr.invalidation SELECT model_id, $2, $3 FROM incr.model"
+				" WHERE identity = $1 AND standing <> 'retired'",
+				SQL_ARGS(RANGE_ARGS(identity, range)));
 }
 
 RangeSet *
@@ -192,4 +193,11 @@ ledger_take_invalidations(int32 model_id, bool peek)
 		peek ? "SELECT range_start, range_end FROM incr.invalidation WHERE model_id = $1"
 			 : "DELETE FROM incr.invalidation WHERE model_id = $1 RETURNING range_start, range_end",
 		SQL_ARGS(ARG_INT(model_id))));
+}
+
+void
+ledger_move_invalidations(int32 from_id, int32 to_id)
+{
+	catalog_run("UPDATE incr.invalidation SET model_id = $2 WHERE model_id = $1",
+				SQL_ARGS(ARG_INT(from_id), ARG_INT(to_id)));
 }

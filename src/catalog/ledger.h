@@ -53,7 +53,8 @@ extern void ledger_erase(int32 model_id, const Calendar *calendar, TimeRange ran
 extern void ledger_adjust_row_count(int32 model_id, int64 change);
 
 /* These need no lock. */
-extern void ledger_invalidate(int32 model_id, TimeRange range);
+extern void ledger_invalidate(int32 identity, TimeRange range); /* in all its versions */
 extern RangeSet *ledger_take_invalidations(int32 model_id, bool peek);
+extern void ledger_move_invalidations(int32 from_id, int32 to_id);
 
 #endif

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
@@ -99,6 +100,9 @@ lock_for_change(const Model *model)
 	Model *current;
 
 	model_check_owner(model);
+
+	/* With an id, a run later in the statement is inline; a worker would wait for this lock. */
+	(void) GetTopTransactionId();
 	(void) lock_run(model, false, true);
 	current = model_by_identity(model->identity, STANDING_LIVE);
 	if (current == NULL)

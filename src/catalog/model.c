@@ -16,6 +16,8 @@
 #include "catalog/access.h"
 #include "catalog/model.h"
 #include "catalog/options.h"
+#include "catalog/trial.h"
+#include "util/settings.h"
 #include "util/text.h"
 
 #define SELECT_MODELS                                                                              \
@@ -23,7 +25,7 @@
 	" standing, last_owner FROM incr.model"
 
 static const char *const standings[] = {
-	[STANDING_LIVE] = "live", [STANDING_NEXT] = "next", [STANDING_PREVIOUS] = "previous"};
+	[STANDING_LIVE] = "live", [STANDING_NEXT] = "next", [STANDING_PREVIOUS] = "previous", [STANDING_RETIRED] = "retired"};
 
 /* Settings that change what a query means or returns, and that no caller may sway. */
 static const char *const pinned_settings[][2] = {
@@ -50,7 +52,7 @@ stored_model(const SqlResult *result, uint64 row)
 	while (strcmp(standings[model->standing], sql_text(result, row, 9)) != 0)
 		model->standing++;
 	model->relid = DatumGetObjectId(sql_datum(result, row, 2));
-	model->owner = DatumGetObjectId(sql_datum(result, row, 10));
+	model->owner = get_role_oid(sql_text(result, row, 10), true);
 	model->strategy = strategy_by_name(sql_text(result, row, 3));
 	model->query = sql_text(result, row, 4);
 	model->search_path = sql_text(result, row, 5);
@@ -181,8 +183,8 @@ suggest_model(const char *name)
 	return pstrdup("The view incr.models lists the models.");
 }
 
-Model *
-model_by_name(const char *name)
+static Model *
+production_model_by_name(const char *name)
 {
 	RangeVar *relation = model_parse_name(name);
 	Oid relid = RangeVarGetRelid(relation, NoLock, true);
@@ -201,6 +203,12 @@ model_by_name(const char *name)
 					errmsg("model \"%s\" does not exist", text_trim(name)), errhint("%s", hint)));
 }
 
+Model *
+model_by_name(const char *name)
+{
+	return settings_sandbox() != NULL ? trial_model_by_name(name) : production_model_by_name(name);
+}
+
 #define MODEL_ARGS(model)                                                                          \
 	ARG_OID((model)->relid), ARG_TEXT(strategy_name((model)->strategy)), ARG_TEXT((model)->query), \
 		ARG_TEXT((model)->search_path), ARG_TEXT((model)->date_style),                             \
@@ -212,7 +220,7 @@ model_insert(Model *model)
 	SqlResult *result = catalog_run(
 		"INSERT INTO incr.model (model_id, identity, relation, strategy, query, search_path,"
 		" date_style, config, standing, last_owner, created_at, changed_at)"
-		" SELECT id, coalesce(nullif($9, 0), id), $1, $2, $3, $4, $5, $6, $7, $8,"
+		" SELECT id, coalesce(nullif($9, 0), id), $1, $2, $3, $4, $5, $6, $7, pg_get_userbyid($8),"
 		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $9), "
 		"clock_timestamp()),"
 		"  clock_timestamp() FROM nextval('incr.model_model_id_seq') id RETURNING model_id, "
@@ -227,19 +235,18 @@ void
 model_update(const Model *model)
 {
 	catalog_run("UPDATE incr.model SET relation = $1, strategy = $2, query = $3, search_path = $4,"
-				" date_style = $5, config = $6, standing = $7,"
-				" changed_at = clock_timestamp()"
-				" WHERE model_id = $8",
-				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->id)));
+				" date_style = $5, config = $6, standing = $7, last_owner = pg_get_userbyid($8),"
+				" changed_at = clock_timestamp() WHERE model_id = $9",
+				SQL_ARGS(MODEL_ARGS(model), ARG_OID(model->owner), ARG_INT(model->id)));
 }
 
-bool
-model_note_owner(const Model *model)
+void
+model_note_owners(void)
 {
-	return catalog_run(
-			   "UPDATE incr.model SET last_owner = $2 WHERE model_id = $1 AND last_owner <> $2",
-			   SQL_ARGS(ARG_INT(model->id), ARG_OID(model->owner)))
-			   ->count > 0;
+	catalog_run("UPDATE incr.model m SET last_owner = pg_get_userbyid(c.relowner) FROM pg_class c"
+				" WHERE c.oid = m.relation AND c.relkind IN ('v', 'm')"
+				" AND last_owner <> pg_get_userbyid(c.relowner)",
+				NULL);
 }
 
 TimestampTz

@@ -18,6 +18,7 @@ typedef enum Standing
 	STANDING_LIVE,
 	STANDING_NEXT,
 	STANDING_PREVIOUS,
+	STANDING_RETIRED, /* to be dropped */
 } Standing;
 
 typedef struct Model
@@ -50,7 +51,7 @@ extern RangeVar *model_parse_name(const char *name);
 extern void model_insert(Model *model); /* sets its id and, if that is 0, its identity */
 extern void model_update(const Model *model);
 extern void model_delete(int32 id); /* with its ledger and, if it is live, its log of runs */
-extern bool model_note_owner(const Model *model);		 /* whether it has changed */
+extern void model_note_owners(void); /* after a command that may have changed one */
 extern TimestampTz model_changed_at(const Model *model); /* the last model_update */
 
 extern bool model_same_definition(const Model *a, const Model *b);

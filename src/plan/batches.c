@@ -266,8 +266,18 @@ apply_cap(RunPlan *plan, int64 cap)
 static void
 add_expired_units(const Batching *batching)
 {
-	const RangeSet *expired = rangeset_within(batching->planning->ledger->known,
-											  (TimeRange){AXIS_START, batching->domain.start});
+	const Planning *planning = batching->planning;
+	int32 id = batching->recipe->model->id;
+	TimeRange before = {AXIS_START, batching->domain.start};
+	const RangeSet *expired = rangeset_within(planning->ledger->known, before);
+
+	/* Under another event time, stored rows may lie where the ledger has never been. */
+	if (planning->marks->everything != NULL && planning->ledger->row_count > 0 &&
+		before.start < before.end && expired->count == 0 && !planning->peek)
+	{
+		ledger_record(id, batching->calendar, &(LedgerEntry){.range = before});
+		expired = rangeset_of(before);
+	}
 
 	for (int i = 0; i < expired->count; i++)
 		plan_add(batching->planning->plan, (Unit){.kind = UNIT_EXPIRED,

@@ -203,7 +203,8 @@ discard_history(Findings *findings, bool asked)
 	const Build *built = findings->change->built;
 	const Model *old = built != NULL ? &built->model : findings->model;
 
-	if (old->strategy == STRATEGY_SNAPSHOT || option_is(findings->model, "full_refresh", "false"))
+	if (old->strategy == STRATEGY_SNAPSHOT || option_is(findings->model, "full_refresh", "false") ||
+		(!findings->is_history && option_is(old, "full_refresh", "false")))
 		return refuse(findings, "that would discard its history",
 					  "Undo the change. To start again, drop the model and define it anew.");
 	if (!asked)
@@ -358,6 +359,17 @@ change_assess(const Recipe *recipe, const Goal *goal)
 							 ? REMEDY_REPLACE
 							 : REMEDY_RECOMPUTE;
 	return change;
+}
+
+bool
+change_holds_history(const Model *model)
+{
+	const Build *built = build_read(model);
+
+	if (strategy_in(model->strategy, FOR_HISTORIES))
+		return true;
+	return built != NULL ? strategy_in(built->model.strategy, FOR_HISTORIES)
+						 : shape_is_table(model->relid) && !shape_is_blank(model);
 }
 
 char *

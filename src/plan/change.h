@@ -37,6 +37,10 @@ typedef struct Change
 
 /* goal may be NULL. */
 extern Change *change_assess(const Recipe *recipe, const Goal *goal);
+
+/* Whether it is a history, or its table is still that of one. */
+extern bool change_holds_history(const Model *model);
+
 extern char *change_summary(const Change *change);
 extern const char *change_remedy_name(Remedy remedy);
 

@@ -10,7 +10,6 @@
 #include "catalog/namespace.h"
 #include "miscadmin.h"
 
-#include "catalog/project.h"
 #include "plan/selector.h"
 #include "plan/selector_methods.h"
 #include "util/settings.h"
@@ -278,19 +277,18 @@ selector_is_name(const char *selector)
 }
 
 void
-selector_save(const char *name, const char *selector, const char *exclude)
+selector_save(const char *name, const SavedSelector *saved)
 {
 	char *key = saved_name(name);
 	Selection selection = {.graph = graph_create(), .filter = selector_may_see};
 
-	if (selector == NULL)
+	if (saved->selector == NULL)
 	{
 		if (!saved_selector_remove(GetUserId(), key))
 			report_missing(key);
 		return;
 	}
-	saved_selector_store(GetUserId(), key,
-						 &(SavedSelector){selector, exclude, settings_search_path()});
+	saved_selector_store(GetUserId(), key, saved);
 	/* Whatever would fail each use fails now. */
 	(void) match_saved(&selection, key);
 }

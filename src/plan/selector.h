@@ -5,7 +5,7 @@
 #ifndef INCR_SELECTOR_H
 #define INCR_SELECTOR_H
 
-#include "catalog/model.h"
+#include "catalog/project.h"
 
 typedef bool (*ModelFilter)(const Model *model, Oid role);
 
@@ -21,7 +21,7 @@ extern bool selector_may_see(const Model *model, Oid role);
 /* Whether the selector is the name of one model, and nothing else. */
 extern bool selector_is_name(const char *selector);
 
-/* Keep a selector for the current user, or with a NULL selector remove it. */
-extern void selector_save(const char *name, const char *selector, const char *exclude);
+/* Keep a selector for the current user, or remove it if its text is NULL. */
+extern void selector_save(const char *name, const SavedSelector *saved);
 
 #endif

@@ -173,6 +173,8 @@ mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
 
 	/* A look-up may meet a row on which the user's expressions fail. */
 	error = scope_attempt(map_changes, &mapping);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INSUFFICIENT_RESOURCES)
+		ReThrowError(error);
 	return error ? psprintf("%s changed, and following that failed: %s", name, error->message)
 				 : NULL;
 }

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 
 #include "catalog/options.h"
+#include "plan/change.h"
 #include "run/agenda.h"
 #include "run/auto_refresh.h"
 
@@ -43,8 +44,7 @@ leave_out(Task *task, const char *reason)
 static bool
 takes_full_refresh(const Model *model, Choice choice)
 {
-	if (!strategy_in(model->strategy, FOR_HISTORIES) || choice == CHOICE_NAMED ||
-		choice == CHOICE_SELECTED_BY_NAME)
+	if (choice == CHOICE_NAMED || choice == CHOICE_SELECTED_BY_NAME || !change_holds_history(model))
 		return true;
 	ereport(NOTICE, (errmsg("model \"%s\" is left out of the full refresh", model->name),
 					 errdetail("It is a history, so it is only brought up to date."),

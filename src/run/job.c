@@ -59,7 +59,7 @@ carry_reach(Prelude *prelude, const Model *model, const Bindings *bindings)
 	prelude->reach = (Reach){point_to_instant(range.start, recipe->calendar, zone),
 							 point_to_instant(range.end, recipe->calendar, zone)};
 	if (prelude->job->downstream && tracking_assess(recipe)->blind_spots != NIL)
-		ledger_invalidate(model->id, range);
+		ledger_invalidate(model->identity, range);
 }
 
 static void
@@ -137,7 +137,7 @@ run_in_turn(const Job *job, const Host *host)
 		step_require(host, keep_turn, unconstify(Job *, job));
 	else if (group[0] != '\0')
 		group_lock(job->owner, group, false);
-	result = run_model(host, job->identity, NULL, false);
+	result = run_model(host, job->identity, NULL);
 	if (group[0] != '\0')
 		group_unlock(job->owner, group, host->commits);
 	return result;
@@ -154,7 +154,7 @@ job_run(const Job *job, const Host *host)
 	const char *skip_reason = job->skip_reason[0] != '\0' ? job->skip_reason
 							  : !prelude.ready			  ? NOT_READY
 														  : NULL;
-	RunResult result = skip_reason != NULL ? run_model(&own, job->identity, skip_reason, false)
+	RunResult result = skip_reason != NULL ? run_model(&own, job->identity, skip_reason)
 					   : error != NULL	   ? fail(job, &own, error)
 										   : run_in_turn(job, &own);
 

@@ -12,11 +12,14 @@
 #include "utils/lsyscache.h"
 
 #include "capture/guard.h"
+#include "catalog/freshness.h"
 #include "catalog/lock.h"
 #include "catalog/options.h"
+#include "catalog/project.h"
 #include "plan/change.h"
 #include "plan/graph.h"
 #include "run/adopt.h"
+#include "run/auto_refresh.h"
 #include "run/cron.h"
 #include "run/lifecycle.h"
 #include "run/succession.h"
@@ -59,6 +62,7 @@ create(RangeVar *name, Model *model)
 	if (recipe != NULL && !strategy_in(model->strategy, FOR_TABLES))
 		change_record(recipe, change_assess(recipe, NULL), &(Goal){0}, NIL);
 	scope_leave(scope);
+	auto_refresh_sync(model);
 }
 
 static Outcome
@@ -81,6 +85,7 @@ redefine(const Model *model, Model *wanted)
 	(void) vet_definition(wanted, zone);
 	scope_leave(scope);
 	model_update(wanted);
+	auto_refresh_sync(wanted);
 	return OUTCOME_CHANGED;
 }
 
@@ -144,7 +149,10 @@ forget(const Model *model)
 	if (model->standing != STANDING_LIVE)
 		return;
 	cron_forget_model(model->identity);
+	freshness_forget(model->identity);
+	project_forget_model(model->identity);
 	succession_drop_all(model->identity);
+	version_drop_empty_schemas(model);
 }
 
 static List *
@@ -217,8 +225,8 @@ leave_placeholder(void *arg)
 		SQL_ARGS(ARG_OID(model->relid)));
 
 	scope_leave(scope);
-	if (dropped->count == 0)
-		elog(ERROR, "the relation itself was dropped");
+	if (dropped->count == 0 || !OidIsValid(model->owner))
+		elog(ERROR, "the relation itself was dropped, or its owner");
 	scope = scope_enter(model->owner);
 	model->relid = shape_create_placeholder(
 		makeRangeVar(sql_text(dropped, 0, 1), sql_text(dropped, 0, 2), -1));

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "capture/guard.h"
+#include "run/expiry.h"
 #include "run/run.h"
 #include "write/columns.h"
 #include "write/configuration.h"
@@ -39,7 +40,7 @@ keep_plan(Run *run, Pass *pass, const RunPlan *plan)
 										: NULL;
 	MemoryContextSwitchTo(context);
 
-	if (summary != NULL)
+	if (summary != NULL && (run->summary == NULL || plan->deferred > 0))
 		run->summary = summary;
 	run->deferred = plan->deferred;
 	run->tally->table_rows = plan->table_rows;
@@ -65,8 +66,7 @@ alter_relation(Run *run, const Recipe *recipe, Change *change)
 {
 	const Model *model = run->model;
 
-	if (model_note_owner(model))
-		shape_follow_owner(model);
+	shape_follow_owner(model);
 	if (!strategy_in(model->strategy, FOR_STORED) && change->remedy >= REMEDY_RECOMPUTE &&
 		(change->remedy > REMEDY_RECOMPUTE || !shape_redefine_view(recipe)))
 		change->remedy = REMEDY_REPLACE;
@@ -79,6 +79,7 @@ alter_relation(Run *run, const Recipe *recipe, Change *change)
 	if (change->columns == NIL)
 		return false;
 	columns_alter(model, change->columns);
+	run->summary = MemoryContextStrdup(run->context, psprintf("altered: %s", change_summary(change)));
 	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
 		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
 	return true;
@@ -98,6 +99,7 @@ prepare_and_plan(Run *run, void *arg)
 	RunPlan *plan;
 
 	query_check_privileges(recipe->query);
+	expiry_check_sources(recipe);
 	change = change_assess(recipe, pass->is_fresh ? NULL : &run->goal);
 	if (pass->stage == STAGE_RELATION || change->remedy == REMEDY_FAIL)
 		change_announce(run->model, change);

@@ -89,8 +89,12 @@ resume(Run *run, Rebuild *rebuild)
 
 	if (next == NULL)
 		return NULL;
-	if (next->owner == rebuild->live->owner && rebuild->remedy != REMEDY_REPLACE &&
-		rebuild->remedy != REMEDY_RELAYOUT)
+
+	/* A history is built in one step, and leave to discard one holds only for the call that gave
+	 * it. */
+	if (next->owner == rebuild->live->owner && !strategy_in(next->strategy, FOR_HISTORIES) &&
+		(rebuild->remedy == REMEDY_REBUILD ||
+		 (rebuild->remedy < REMEDY_REPLACE && !change_holds_history(rebuild->live))))
 	{
 		model_take_definition(next, rebuild->live);
 		if (succession_still_wanted(next, &run->bindings))
@@ -115,9 +119,13 @@ begin_version(Run *run, void *arg)
 		MemoryContextStrdup(run->context, rebuild->remedy >= REMEDY_REPLACE
 											  ? change_summary(change_assess(recipe, &run->goal))
 											  : "an earlier run began it");
-	rebuild->can_catch_up = tracking_assess(recipe)->blind_spots == NIL;
+	rebuild->can_catch_up = !strategy_in(run->model->strategy, FOR_HISTORIES) &&
+							tracking_assess(recipe)->blind_spots == NIL;
 	if (next == NULL && (rebuild->remedy == REMEDY_REPLACE || rebuild->remedy == REMEDY_REBUILD))
 	{
+		/* The new version will honour these anyway, and the switch brings later ones over. */
+		if (ledger_take_invalidations(run->model->id, false)->count > 0)
+			ledger_mark(run->model->id, NULL, RANGE_ALL, LEDGER_INVALIDATED);
 		rebuild->next = next = version_create(recipe, NIL);
 		next_recipe = recipe_make(next, &run->bindings);
 		change_record(next_recipe, change_assess(next_recipe, NULL), &run->goal, NIL);
@@ -135,9 +143,9 @@ prepare_switch(Run *run, void *arg)
 	const Model *next = rebuild->next;
 	RemovalLimit limit = {ledger_summarize(rebuild->live->id)->row_count, 0};
 
+	step_hold_version(next);
 	if (strategy_in(next->strategy, FOR_MIRROR_TABLES) && rebuild->remedy != REMEDY_REPLACE)
 		mirror_check_removal(next, limit, limit.table_rows - ledger_summarize(next->id)->row_count);
-	succession_drop(model_by_identity(next->identity, STANDING_PREVIOUS));
 	heir_take_structure(recipe_make(rebuild->live, &run->bindings), next->relid);
 
 	if (rebuild->needs_freezing)
@@ -163,6 +171,7 @@ switch_over(Run *run, void *arg)
 	model_take_definition(&next, rebuild->next);
 	configuration_carry_over(live, recipe_make(&next, &run->bindings));
 	build_touch(&next);
+	ledger_move_invalidations(live->id, next.id);
 }
 
 /* The mark and the notes are the model's own, so it keeps its id, and only the tables trade places.
@@ -176,7 +185,6 @@ relayout(Run *run, void *arg)
 	Model *next;
 	int32 own_id = live->id;
 
-	succession_drop(model_by_identity(live->identity, STANDING_PREVIOUS));
 	next = relayout_copy(recipe, change->columns);
 	freeze_table(next->relid);
 	model_take_definition(next, live);
@@ -276,6 +284,9 @@ rebuild_run(Run *run, Remedy remedy)
 	Rebuild rebuild = {.remedy = remedy, .live = run->model};
 	bool switched;
 
+	/* A new version starts from nothing, whatever the live one's mark is. */
+	if (remedy == REMEDY_REPLACE || remedy == REMEDY_REBUILD)
+		run->bindings = (Bindings){run->bindings.run_started_at, run->bindings.vars};
 	if (!take_step(run, begin_version, &rebuild))
 		return;
 	if (remedy == REMEDY_RELAYOUT)

@@ -59,6 +59,9 @@ request_bindings(const Request *request, const Model *model)
 		.vars = json_merge(defaults != NULL ? JsonbValueToJsonb(defaults) : NULL, request->vars),
 	};
 
+	/* A view holds its query as it is, so there a var is always its fallback. */
+	if (!strategy_in(model->strategy, FOR_TABLES))
+		bindings.vars = NULL;
 	if (strategy_in(model->strategy, FOR_HISTORIES) && request->command != COMMAND_BACKFILL &&
 		!request->full_refresh)
 		increment_bind(model, &bindings);

@@ -10,6 +10,7 @@
 
 #include "catalog/lock.h"
 #include "catalog/stale_keys.h"
+#include "run/freshness.h"
 #include "run/run.h"
 #include "run/succession.h"
 #include "util/failure.h"
@@ -23,7 +24,6 @@ typedef struct Course
 	const Host *host;
 	int32 identity;
 	const char *skip_reason;
-	bool is_last;
 	bool locked;
 	bool has_work;
 	Jsonb *vars;
@@ -90,23 +90,18 @@ log_start(Course *course)
 		lock_live_run(result->run_id);
 }
 
-/* What is asked of the live version holds for a next one too. */
 static void
 look_for_versions(Course *course)
 {
-	Run *run = &course->run;
 	const Model *next = model_by_identity(course->identity, STANDING_NEXT);
-	const RangeSet *invalidated;
 
 	course->has_next = next != NULL;
-	course->has_previous = model_by_identity(course->identity, STANDING_PREVIOUS) != NULL;
-	if (next == NULL)
-		return;
-	invalidated = ledger_take_invalidations(run->model->id, true);
-	for (int i = 0; i < invalidated->count; i++)
-		ledger_invalidate(next->id, invalidated->ranges[i]);
-	if (run->goal.command == COMMAND_BACKFILL)
-		ledger_invalidate(next->id, RANGE_ALL);
+	course->has_previous = model_by_identity(course->identity, STANDING_PREVIOUS) != NULL ||
+						   model_by_identity(course->identity, STANDING_RETIRED) != NULL;
+
+	/* A backfill repairs the live version, and the next one must not bring the old rows back. */
+	if (next != NULL && course->run.goal.command == COMMAND_BACKFILL)
+		ledger_mark(next->id, NULL, RANGE_ALL, LEDGER_INVALIDATED);
 }
 
 static void
@@ -132,7 +127,8 @@ open_run(void *arg)
 	run_begin(run, host, model, &course->tally);
 	course->vars = run->goal.command == COMMAND_RETRY ? history_last_vars(model->identity)
 													  : host->request->vars;
-	run->bindings.vars = json_merge(run->bindings.vars, course->vars);
+	if (run->goal.command == COMMAND_RETRY)
+		run->bindings.vars = json_merge(run->bindings.vars, course->vars);
 	MemoryContextSwitchTo(context);
 
 	if (!course->locked)
@@ -211,8 +207,7 @@ close_run(void *arg)
 	const Course *course = arg;
 
 	history_update(&course->tally.result);
-	if (course->host->commits && course->is_last)
-		step_make_durable();
+	freshness_note_run(course->host->request, &course->run.goal, &course->tally.result);
 }
 
 static void
@@ -249,7 +244,7 @@ follow_course(Course *course)
 
 /* A result whose status is RUN_RUNNING says that there was nothing to retry. */
 RunResult
-run_model(const Host *host, int32 identity, const char *skip_reason, bool is_last)
+run_model(const Host *host, int32 identity, const char *skip_reason)
 {
 	MemoryContext run_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel run", ALLOCSET_DEFAULT_SIZES);
@@ -274,7 +269,6 @@ run_model(const Host *host, int32 identity, const char *skip_reason, bool is_las
 		.host = host,
 		.identity = identity,
 		.skip_reason = skip_reason,
-		.is_last = is_last,
 	};
 	SpinLockInit(&course->tally.mutex);
 

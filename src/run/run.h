@@ -73,12 +73,13 @@ typedef struct Pass
 	RunPlan *plan; /* NULL if it failed, or if the remedy needs another version */
 } Pass;
 
-/* pass.c, rebuild.c.  Failures go to the tally.  With a lesser remedy, a rebuild is only resumed. */
+/* pass.c, rebuild.c.  Failures go to the tally.  With a lesser remedy, a rebuild is only resumed.
+ */
 extern void pass_run(Run *run, Pass *pass);
 extern void rebuild_run(Run *run, Remedy remedy);
 
 /* run.c */
-extern RunResult run_model(const Host *host, int32 identity, const char *skip_reason, bool is_last);
+extern RunResult run_model(const Host *host, int32 identity, const char *skip_reason);
 extern void run_begin(Run *run, const Host *host, Model *model, Tally *tally);
 
 /*
@@ -90,9 +91,7 @@ typedef void (*StepFunction)(Run *run, void *arg);
 extern ErrorData *step_attempt(const Host *host, void (*function)(void *arg), void *arg);
 extern void step_require(const Host *host, void (*function)(void *arg), void *arg);
 extern ErrorData *step_as_owner(Run *run, StepFunction function, void *arg);
-
-/* In a worker's step that writes: have its commit wait for the disk, and so for all before it. */
-extern void step_make_durable(void);
+extern void step_hold_version(const Model *model); /* raises an error if it has been dropped */
 
 /* tally.c */
 extern RunResult tally_read(Tally *tally);

@@ -21,9 +21,6 @@ typedef struct OwnersStep
 	void *arg;
 } OwnersStep;
 
-/* The worker's own synchronous_commit. */
-static const char *usual_commit;
-
 static ErrorData *
 attempt_transaction(void (*function)(void *arg), void *arg)
 {
@@ -36,7 +33,6 @@ attempt_transaction(void (*function)(void *arg), void *arg)
 	PG_TRY();
 	{
 		/* A crash may lose the last steps, but only whole ones, and before the caller hears. */
-		usual_commit = pstrdup(GetConfigOption("synchronous_commit", false, false));
 		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 						  true, 0, false);
 		/* This snapshot keeps vacuum from the toasted values of rows that the step holds on to. */
@@ -99,6 +95,15 @@ step_require(const Host *host, void (*function)(void *arg), void *arg)
 		ThrowErrorData(error);
 }
 
+void
+step_hold_version(const Model *model)
+{
+	LockRelationOid(model->relid, AccessShareLock);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(model->relid)))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("model \"%s\" was dropped during its run", model->name)));
+}
+
 static void
 call_as_owner(void *arg)
 {
@@ -107,11 +112,7 @@ call_as_owner(void *arg)
 	bool was_forbidden = query_macro_calls_forbidden();
 	Scope scope;
 
-	LockRelationOid(model->relid, AccessShareLock);
-	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(model->relid)))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("model \"%s\" was dropped during its run", model->name)));
-
+	step_hold_version(model);
 	scope = model_enter(model);
 	query_forbid_macro_calls(true);
 	step->function(step->run, step->arg);
@@ -123,11 +124,4 @@ ErrorData *
 step_as_owner(Run *run, StepFunction function, void *arg)
 {
 	return step_attempt(run->host, call_as_owner, &(OwnersStep){run, function, arg});
-}
-
-void
-step_make_durable(void)
-{
-	set_config_option("synchronous_commit", usual_commit, PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_LOCAL, true, 0, false);
 }

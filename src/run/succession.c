@@ -15,6 +15,8 @@
 #include "write/switch.h"
 #include "write/version.h"
 
+#define RETIRING_LOCK_TIMEOUT "2s"
+
 typedef struct Review
 {
 	const Model *version;
@@ -51,11 +53,21 @@ succession_drop(const Model *version)
 	scope_leave(scope);
 }
 
+static void
+drop_retired(int32 identity)
+{
+	const Model *retired;
+
+	while ((retired = model_by_identity(identity, STANDING_RETIRED)) != NULL)
+		succession_drop(retired);
+}
+
 void
 succession_drop_all(int32 identity)
 {
 	succession_drop(model_by_identity(identity, STANDING_NEXT));
 	succession_drop(model_by_identity(identity, STANDING_PREVIOUS));
+	drop_retired(identity);
 }
 
 static bool
@@ -75,12 +87,15 @@ succession_retire(const Model *live)
 	const Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
 	TimestampTz since;
 
+	/* It needs the sources to itself for a moment, but can wait for another run. */
+	scope_set("lock_timeout", RETIRING_LOCK_TIMEOUT);
+	drop_retired(live->identity);
 	if (previous == NULL)
 		return;
 	since = model_changed_at(previous);
 
 	/* After a rollback, it is the version that was left which has the option. */
-	if (still_keeps(live, since) || (still_keeps(previous, since) && previous->id > live->id))
+	if (still_keeps(option_value(live, "keep_previous") != NULL ? live : previous, since))
 		capture_remove(previous->id);
 	else
 		succession_drop(previous);
@@ -121,4 +136,9 @@ succession_roll_back(const Model *model)
 						  errdetail("%s", error->message)));
 	switch_versions(live, previous, false);
 	scope_leave(scope);
+	if (strategy_in(live->strategy, FOR_HISTORIES))
+		ereport(WARNING, (errmsg("rows that model \"%s\" gained since its last switch are only in %s",
+								 live->name, sql_relation_name(live->relid)),
+						  errhint("Copy those that its sources no longer have, before keep_previous "
+								  "runs out.")));
 }

@@ -14,7 +14,7 @@ extern bool succession_still_wanted(const Model *next, const Bindings *bindings)
 extern void succession_drop(const Model *version); /* which may be NULL */
 extern void succession_drop_all(int32 identity);
 
-/* Drop the previous version if keep_previous has run out, and otherwise stop tracking for it. */
+/* Drop the retired versions, and the previous one if keep_previous has run out.  For a step. */
 extern void succession_retire(const Model *live);
 
 /* This takes the run lock itself. */

@@ -2,8 +2,9 @@
  * team.c
  *	  Sharing the units of a plan among workers.
  *
- * The worker that planned takes units too.  It holds the model's run lock for all, and the others
- * end before it does.
+ * The worker that planned holds the model's run lock for all, and the others end before it does.  It
+ * takes no unit while it has any: it alone reads their messages, so it must never wait for a lock
+ * that one of them holds.
  */
 #include "postgres.h"
 
@@ -113,19 +114,19 @@ lead(Crew *crew, void *arg)
 	Run *run = team->run;
 	Tally *own = run->tally;
 	Board *board = crew_shared(crew);
-	int size = 1;
+	int size = 0;
 
 	while (size < team->size && crew_hire(crew))
 		size++;
 	if (size < team->size)
 		ereport(NOTICE, (errmsg("model \"%s\" runs with %d of the %d workers asked for",
-								run->model->name, size, team->size),
+								run->model->name, Max(size, 1), team->size),
 						 errdetail("No more background worker slots are free."),
 						 errhint("The server's max_worker_processes sets their number.")));
 
 	run->tally = &board->tally;
-	while (do_next_share(run, board))
-		(void) crew_poll(crew, 0);
+	while (size == 0 && do_next_share(run, board))
+		continue;
 	while (crew_poll(crew, POLL_MS))
 		progress_update(run);
 	*own = board->tally;

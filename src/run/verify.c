@@ -79,7 +79,7 @@ verify_model(const Recipe *recipe, const Goal *goal)
 						errmsg("the relation of model \"%s\" does not have its query's columns",
 							   recipe->model->name),
 						errhint("Run the model, to apply its definition.")));
-	if (recipe->model->strategy == STRATEGY_VIEW)
+	if (!strategy_in(recipe->model->strategy, FOR_STORED))
 		return (Verdict){.ok = true};
 
 	(void) lock_run(recipe->model, false, true);

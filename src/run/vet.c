@@ -15,6 +15,7 @@
 #include "catalog/options.h"
 #include "plan/graph.h"
 #include "plan/tracking.h"
+#include "run/readiness.h"
 #include "run/request.h"
 #include "run/vet.h"
 #include "write/configuration.h"
@@ -170,7 +171,7 @@ mention_zone(const Recipe *recipe, const char *client_zone)
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz later = now + 182 * USECS_PER_DAY;
 
-	if (recipe->model->strategy == STRATEGY_VIEW ||
+	if (!strategy_in(recipe->model->strategy, FOR_STORED) ||
 		(moment_of_instant(now, zone).wall == moment_of_instant(now, client_zone).wall &&
 		 moment_of_instant(later, zone).wall == moment_of_instant(later, client_zone).wall) ||
 		!depends_on_zone((Node *) recipe->query->tree, NULL))
@@ -211,6 +212,7 @@ vet_definition(const Model *model, const char *client_zone)
 
 	recipe = recipe_make(model, default_bindings(model));
 	check_own_partitions(recipe);
+	readiness_check(model, recipe->bindings);
 	query_check_privileges(recipe->query);
 	configuration_check(recipe);
 	warn_of_blind_spots(recipe);

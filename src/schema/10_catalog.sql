@@ -1,12 +1,27 @@
 -- The catalog.  It is closed to users, who read it through the views.
 
--- One row for each version of a model: the live one, one being built, and one kept for rollback.
+-- A regclass that reads as 0 where the relation is missing, so that a dump which leaves out one
+-- model's table does not lose the definitions of all.
+CREATE TYPE incr.relation_ref;
+CREATE FUNCTION incr.relation_ref_in(cstring) RETURNS incr.relation_ref
+STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'incr_relation_ref_in';
+CREATE FUNCTION incr.relation_ref_out(incr.relation_ref) RETURNS cstring
+STABLE STRICT LANGUAGE internal AS 'regclassout';
+CREATE TYPE incr.relation_ref
+    (INPUT = incr.relation_ref_in, OUTPUT = incr.relation_ref_out, LIKE = oid, CATEGORY = 'N');
+CREATE CAST (incr.relation_ref AS oid) WITHOUT FUNCTION AS IMPLICIT;
+CREATE CAST (oid AS incr.relation_ref) WITHOUT FUNCTION AS ASSIGNMENT;
+COMMENT ON FUNCTION incr.relation_ref_in IS 'internal: reads the name of a model''s relation';
+COMMENT ON FUNCTION incr.relation_ref_out IS 'internal: writes the name of a model''s relation';
+
+-- One row for each version of a model: the live one, one being built, one kept for rollback, and
+-- those that wait to be dropped.
 CREATE TABLE incr.model (
     model_id    serial PRIMARY KEY,
     identity    integer NOT NULL,           -- the same in all its versions
-    standing    text NOT NULL CHECK (standing IN ('live', 'next', 'previous')),
-    relation    regclass NOT NULL,          -- its owner is the model's owner
-    last_owner  regrole NOT NULL,           -- for a view that a cascade drops
+    standing    text NOT NULL CHECK (standing IN ('live', 'next', 'previous', 'retired')),
+    relation    incr.relation_ref NOT NULL, -- its owner is the model's owner
+    last_owner  name NOT NULL,              -- for a view that a cascade drops
     strategy    text NOT NULL,              -- as given, or as the options imply
     query       text NOT NULL,
     search_path text NOT NULL,              -- resolved when the model was defined
@@ -16,7 +31,7 @@ CREATE TABLE incr.model (
     changed_at  timestamptz NOT NULL
 );
 CREATE INDEX ON incr.model (identity);
-CREATE INDEX ON incr.model (relation);
+CREATE INDEX ON incr.model (relation oid_ops);
 
 -- What the stored rows were computed from.  Only a run writes it.
 CREATE TABLE incr.build (
@@ -109,4 +124,11 @@ COMMENT ON FUNCTION incr.forget_dropped() IS 'internal: forgets a model whose re
 
 CREATE EVENT TRIGGER incrmodel_forget_dropped ON sql_drop EXECUTE FUNCTION incr.forget_dropped();
 ALTER EVENT TRIGGER incrmodel_forget_dropped ENABLE ALWAYS;
+
+CREATE FUNCTION incr.note_owners() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'incr_note_owners';
+COMMENT ON FUNCTION incr.note_owners() IS 'internal: remembers who owns the models that are views';
+
+CREATE EVENT TRIGGER incrmodel_note_owners ON ddl_command_end
+WHEN TAG IN ('ALTER VIEW', 'ALTER MATERIALIZED VIEW') EXECUTE FUNCTION incr.note_owners();
 

@@ -17,7 +17,7 @@ SELECT pg_extension_config_dump('incr.schedule',
     'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)');
 
 CREATE VIEW incr.schedules WITH (security_barrier) AS
-SELECT s.name, s.role, coalesce(m.relation::text, s.selector) AS selector, s.cron, s.options,
+SELECT s.name, s.role, coalesce(m.relation::oid::regclass::text, s.selector) AS selector, s.cron, s.options,
        s.changed_at
 FROM incr.schedule s LEFT JOIN incr.model m ON m.identity = s.identity AND m.standing = 'live'
 WHERE (s.identity IS NULL OR m.identity IS NOT NULL)

@@ -1,7 +1,7 @@
 -- The views show the models that the user may read, and all of them to pg_monitor.
 
 CREATE VIEW incr.visible_model WITH (security_barrier) AS
-SELECT m.*, m.relation::text AS model, c.relowner::regrole AS owner
+SELECT m.*, m.relation::oid::regclass::text AS model, c.relowner::regrole AS owner
 FROM incr.model m JOIN pg_class c ON c.oid = m.relation
 WHERE m.standing = 'live'
   AND (has_table_privilege(c.oid, 'SELECT') OR pg_has_role(c.relowner, 'USAGE')
@@ -74,6 +74,7 @@ SELECT m.model, m.strategy,
        CASE WHEN r.status = 'running' AND r.live THEN 'running'
             WHEN l.failed + k.failed > 0
                  OR r.status IN ('running', 'error', 'partial') AND NOT r.complete THEN 'failed'
+            WHEN f.expired THEN 'expired'
             WHEN s.as_of IS NULL
                  AND NOT EXISTS (SELECT FROM incr.ledger WHERE model_id = m.model_id) THEN 'new'
             WHEN w.pending OR r.status = 'skipped' OR m.changed_at > b.checked_at THEN 'stale'
@@ -89,11 +90,19 @@ SELECT m.model, m.strategy,
             WHEN b.strategy NOT IN ('table', 'keyed') OR o.batches > 0
             THEN 'rows written before ' || b.outdated_at END AS old_definition,
        n.model_id IS NOT NULL AS rebuilding,
-       (SELECT p.relation::text FROM incr.model p
-        WHERE p.identity = m.identity AND p.standing = 'previous') AS previous
+       (SELECT p.relation::oid::regclass::text FROM incr.model p
+        WHERE p.identity = m.identity AND p.standing = 'previous') AS previous,
+       CASE WHEN m.config ? 'max_staleness' THEN
+            (f.version = m.model_id
+             AND f.refreshed_at >= clock_timestamp() - (m.config ->> 'max_staleness')::interval)
+            IS NOT TRUE END AS too_stale,
+       coalesce(g.gaps, '{}') AS inherited_gaps
 FROM incr.visible_model m
 LEFT JOIN incr.build b USING (model_id)
+LEFT JOIN incr.freshness f ON f.identity = m.identity
 LEFT JOIN incr.model n ON n.identity = m.identity AND n.standing = 'next'
+LEFT JOIN (SELECT identity, array_agg(DISTINCT gap) AS gaps FROM incr.inherited_gaps() GROUP BY 1) g
+    ON g.identity = m.identity
 LEFT JOIN LATERAL (
     SELECT status, complete, message, run_id IN (SELECT run_id FROM incr.live_run) AS live
     FROM incr.run_log WHERE identity = m.identity ORDER BY run_id DESC LIMIT 1) r ON true

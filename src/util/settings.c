@@ -4,15 +4,11 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "pgtime.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "util/settings.h"
-#include "util/text.h"
 
 char *setting_timezone;
 static char *setting_sandbox;
@@ -50,22 +46,6 @@ settings_sandbox(void)
 	return linitial(names);
 }
 
-char *
-settings_search_path(void)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach (cell, fetch_search_path(false))
-	{
-		char *name = get_namespace_name(lfirst_oid(cell));
-
-		if (name != NULL && !isAnyTempNamespace(lfirst_oid(cell)))
-			names = lappend(names, pstrdup(quote_identifier(name)));
-	}
-	return text_join(names, ", ");
-}
-
 static bool
 check_zone(char **value, void **extra, GucSource source)
 {
@@ -77,5 +57,8 @@ settings_define(void)
 {
 	DefineCustomStringVariable("incr.timezone", "The time zone of a model that names none.", NULL,
 							   &setting_timezone, "UTC", PGC_USERSET, 0, check_zone, NULL, NULL);
+	DefineCustomStringVariable("incr.sandbox",
+							   "A schema in which to define and run models, apart from production.",
+							   NULL, &setting_sandbox, "", PGC_USERSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("incr");
 }

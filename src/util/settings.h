@@ -15,7 +15,4 @@ extern const char *settings_zone_name(const char *name);
 /* The schema that incr.sandbox names; NULL if it is not set. */
 extern char *settings_sandbox(void);
 
-/* The search path in force, with "$user" spelled out and without the temporary schema. */
-extern char *settings_search_path(void);
-
 #endif

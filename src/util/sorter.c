@@ -18,6 +18,7 @@ sorter_create(TupleDesc desc, const List *columns)
 	Oid *operators = palloc(count * sizeof(Oid));
 	Oid *collations = palloc(count * sizeof(Oid));
 
+	sorter->owner = CurrentResourceOwner;
 	sorter->key_count = count;
 	sorter->keys = palloc0(count * sizeof(SortSupportData));
 	for (int i = 0; i < count; i++)
@@ -64,7 +65,11 @@ sorter_fill(Sorter *sorter, TupleTableSlot *row, const List *columns)
 void
 sorter_put(Sorter *sorter)
 {
+	ResourceOwner owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = sorter->owner;
 	tuplesort_puttupleslot(sorter->state, sorter->input);
+	CurrentResourceOwner = owner;
 	sorter->count++;
 }
 
@@ -75,8 +80,14 @@ sorter_next(Sorter *sorter)
 
 	CHECK_FOR_INTERRUPTS();
 	if (!sorter->sorted)
+	{
+		ResourceOwner owner = CurrentResourceOwner;
+
+		CurrentResourceOwner = sorter->owner;
 		tuplesort_performsort(sorter->state);
-	sorter->sorted = true;
+		CurrentResourceOwner = owner;
+		sorter->sorted = true;
+	}
 	sorter->previous = sorter->current;
 	sorter->current = free_slot;
 	if (!tuplesort_gettupleslot(sorter->state, true, true, sorter->current, NULL))

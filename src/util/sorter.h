@@ -7,12 +7,14 @@
 
 #include "executor/tuptable.h"
 #include "nodes/pg_list.h"
+#include "utils/resowner.h"
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
 typedef struct Sorter
 {
 	Tuplesortstate *state;
+	ResourceOwner owner; /* of its files, which must outlast a subtransaction that fills it */
 	SortSupport keys;
 	int key_count;
 	TupleTableSlot *input; /* for the caller to fill, before sorter_put */

@@ -5,14 +5,17 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "utils/rel.h"
 
+#include "capture/family.h"
 #include "capture/trigger.h"
 #include "util/failure.h"
 #include "util/text.h"
 #include "write/columns.h"
+#include "write/freeze.h"
 #include "write/views.h"
 
 typedef struct Probe
@@ -48,6 +51,16 @@ find_loser(void *arg)
 }
 
 void
+columns_require_all_rows(const Model *model)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+						errmsg("cannot convert the rows of model \"%s\" at this isolation level", model->name),
+						errdetail("The transaction might not see them all."),
+						errhint("Run the model outside a transaction block.")));
+}
+
+void
 columns_check_values(const Model *model, const List *changes)
 {
 	const ListCell *cell;
@@ -55,8 +68,12 @@ columns_check_values(const Model *model, const List *changes)
 	foreach (cell, changes)
 	{
 		Probe probe = {model, lfirst(cell)};
-		ErrorData *error =
-			probe.change->fate == COLUMN_RETYPED ? scope_attempt(find_loser, &probe) : NULL;
+		ErrorData *error;
+
+		if (probe.change->fate != COLUMN_RETYPED)
+			continue;
+		columns_require_all_rows(model);
+		error = scope_attempt(find_loser, &probe);
 
 		if (error == NULL && probe.loser == NULL)
 			continue;
@@ -85,6 +102,13 @@ alter_clause(const ColumnChange *change)
 					column_collation_sql(change->wanted), columns_converted(change));
 }
 
+/* A rewrite changes this for each table that has rows. */
+static uint64
+storage_of(const Model *model)
+{
+	return ((Member *) llast(family_members(model->relid, true)))->storage;
+}
+
 void
 columns_alter(const Model *model, const List *changes)
 {
@@ -92,6 +116,7 @@ columns_alter(const Model *model, const List *changes)
 	List *clauses = NIL;
 	bool only_adds = true;
 	List *views = NIL;
+	uint64 storage;
 	const ListCell *cell;
 
 	foreach (cell, changes)
@@ -103,11 +128,16 @@ columns_alter(const Model *model, const List *changes)
 					 AccessExclusiveLock);
 	columns_check_values(model, changes);
 
+	storage = storage_of(model);
 	if (!only_adds)
 		views = views_detach(model->relid);
 	sql_run(psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid), text_join(clauses, ", ")),
 			NULL);
 	views_reattach(views);
+
+	/* To an older snapshot, a table that was rewritten is empty. */
+	if (storage_of(model) != storage)
+		freeze_table(model->relid);
 }
 
 const ColumnChange *
@@ -142,8 +172,14 @@ columns_after(const Model *model, const List *changes)
 		Form_pg_attribute column = TupleDescAttr(stored, i);
 		const ColumnChange *change = columns_find_change(changes, NameStr(column->attname));
 
-		if (!column->attisdropped && (change == NULL || change->fate != COLUMN_GONE))
-			columns = lappend(columns, define_column(NameStr(column->attname),
+		if (column->attisdropped || (change != NULL && change->fate == COLUMN_GONE))
+			continue;
+		if (column->attidentity != '\0' || column->attgenerated != '\0')
+			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+							errmsg("cannot carry the generated column \"%s\" over to a new layout of model \"%s\"",
+								   NameStr(column->attname), model->name),
+							errhint("Make it an ordinary column first, or go back to the old layout.")));
+		columns = lappend(columns, define_column(NameStr(column->attname),
 													 change ? change->wanted : column_type_of(column)));
 	}
 	relation_close(table, NoLock);

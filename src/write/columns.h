@@ -7,6 +7,9 @@
 
 #include "write/shape.h"
 
+/* Raise an error if the transaction's snapshot may be older than some stored row. */
+extern void columns_require_all_rows(const Model *model);
+
 /* Raise an error unless every stored value of a COLUMN_RETYPED survives its new type. */
 extern void columns_check_values(const Model *model, const List *changes);
 

@@ -19,7 +19,8 @@
 
 #define ROLE_NAME(oid) "CASE " oid " WHEN 0 THEN 'PUBLIC' ELSE " oid "::regrole::text END"
 #define USERS_TRIGGER                                                                              \
-	"NOT tgisinternal AND tgfoid NOT IN ('incr.note_change'::regproc, 'incr.refuse_write'::regproc)"
+	"NOT tgisinternal AND tgfoid NOT IN ('incr.note_change'::regproc, "                            \
+	"'incr.refuse_write'::regproc)"
 #define SHARED_COLUMNS                                                                             \
 	"pg_attribute a JOIN pg_attribute h ON h.attrelid = $2 AND h.attname = a.attname"              \
 	" AND a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped"
@@ -30,7 +31,8 @@
 	"NOT EXISTS (SELECT FROM pg_depend d JOIN pg_attribute a"                                      \
 	" ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)"                                     \
 	" WHERE d.classid = '" class "'::regclass AND d.objid = " oid " AND d.refobjid = $1"           \
-	" AND a.attname NOT IN (SELECT attname FROM pg_attribute WHERE attrelid = $2))"
+								 " AND a.attname NOT IN (SELECT attname FROM pg_attribute WHERE "  \
+								 "attrelid = $2))"
 
 static const char constraints_sql[] =
 	"SELECT format('constraint %I', conname), format('ALTER TABLE %s ADD CONSTRAINT %I %s', $3,"
@@ -46,21 +48,54 @@ static const char indexes_sql[] =
 	" AND c.relname NOT IN (SELECT relname FROM pg_index JOIN pg_class h ON h.oid = indexrelid"
 	"  WHERE indrelid = $2) AND " ON_KEPT_COLUMNS("pg_class", "c.oid") " ORDER BY c.oid";
 
+static const char not_null_sql[] =
+	"SELECT format('NOT NULL on column %I', a.attname), format('ALTER TABLE %s ALTER %I SET NOT "
+	"NULL',"
+	" $3, a.attname) FROM " SHARED_COLUMNS " WHERE a.attnotnull AND NOT h.attnotnull AND " IS_TABLE(
+		"$2") " AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'"
+			  "  AND a.attnum = ANY (conkey))";
+
+/* Here $1 is a partitioned table, and $2 one of its partitions or itself for all. */
+static const char excess_grants_sql[] =
+	"SELECT DISTINCT 'a grant', format('REVOKE %s ON %s FROM %s', g.privilege_type, "
+	"c.oid::regclass,"
+	" " ROLE_NAME(
+		"g.grantee") ") FROM pg_class root, pg_class c, aclexplode(c.relacl) g"
+					 " WHERE root.oid = $1 AND g.grantee <> c.relowner AND c.relispartition"
+					 " AND c.oid IN (SELECT $2 UNION SELECT inhrelid FROM pg_inherits WHERE "
+					 "inhparent = $2)"
+					 " AND (root.relrowsecurity OR NOT EXISTS (SELECT FROM aclexplode(root.relacl) "
+					 "r"
+					 "  WHERE (r.grantee, r.privilege_type) = (g.grantee, g.privilege_type)))";
+
 static const char *const trimmings_sql[] = {
-	"SELECT 'a grant', format('REVOKE ALL ON %s FROM %s CASCADE', $3, " ROLE_NAME("grantee") ")"
-	" FROM (SELECT (aclexplode(relacl)).grantee, relowner FROM pg_class WHERE oid = $2 UNION"
-	"  SELECT (aclexplode(attacl)).grantee, 0 FROM pg_attribute WHERE attrelid = $2) g"
-	" WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = $2)",
+	/* This fails for a table, which could not check its reader's own rights. */
+	"SELECT 'the view''s options', format('ALTER VIEW %s SET (%s)', $3,"
+	" array_to_string(o.reloptions, ', ')) FROM pg_class o, pg_class h"
+	" WHERE o.oid = $1 AND h.oid = $2 AND o.relkind = 'v' AND o.reloptions IS NOT NULL"
+	" AND (h.relkind = 'v' OR EXISTS (SELECT FROM pg_options_to_table(o.reloptions)"
+	"  WHERE option_name = 'security_invoker' AND option_value::boolean))",
+
+	"SELECT 'a grant', format('REVOKE ALL ON %s FROM %s CASCADE', $3, " ROLE_NAME(
+		"grantee") ")"
+				   " FROM (SELECT (aclexplode(relacl)).grantee, relowner FROM pg_class WHERE oid = "
+				   "$2 UNION"
+				   "  SELECT (aclexplode(attacl)).grantee, 0 FROM pg_attribute WHERE attrelid = "
+				   "$2) g"
+				   " WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = $2)",
 
 	"SELECT 'a trigger', format('DROP TRIGGER %I ON %s', tgname, $3)"
 	" FROM pg_trigger WHERE tgrelid = $2 AND " USERS_TRIGGER,
 
-	"SELECT 'a policy', format('DROP POLICY %I ON %s', polname, $3) FROM pg_policy WHERE polrelid = $2",
+	"SELECT 'a policy', format('DROP POLICY %I ON %s', polname, $3) FROM pg_policy WHERE polrelid "
+	"= $2",
 
 	"SELECT 'a grant', format('GRANT %s%s ON %s TO %s%s', privilege_type, col, $3,"
 	" " ROLE_NAME("grantee") ", CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)"
-	" FROM (SELECT '' AS col, (aclexplode(relacl)).* FROM pg_class WHERE oid = $1 UNION ALL"
-	"  SELECT format(' (%I)', a.attname), (aclexplode(a.attacl)).* FROM " SHARED_COLUMNS ") g",
+							 " FROM (SELECT '' AS col, (aclexplode(relacl)).* FROM pg_class WHERE "
+							 "oid = $1 UNION ALL"
+							 "  SELECT format(' (%I)', a.attname), (aclexplode(a.attacl)).* "
+							 "FROM " SHARED_COLUMNS ") g",
 
 	"SELECT 'a comment', format('COMMENT ON %s %s IS %L', CASE relkind WHEN 'v' THEN 'VIEW'"
 	" WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END, $3, obj_description($1, 'pg_class'))"
@@ -72,7 +107,8 @@ static const char *const trimmings_sql[] = {
 
 	"SELECT format('the default of column %I', a.attname), format('ALTER TABLE %s ALTER %I"
 	" SET DEFAULT %s', $3, a.attname, pg_get_expr(adbin, adrelid)) FROM " SHARED_COLUMNS
-	" JOIN pg_attrdef ON (adrelid, adnum) = ($1, a.attnum) WHERE a.attgenerated = '' AND " IS_TABLE("$2"),
+	" JOIN pg_attrdef ON (adrelid, adnum) = ($1, a.attnum) WHERE a.attgenerated = '' AND " IS_TABLE(
+		"$2"),
 
 	"SELECT format('trigger %I', tgname), pg_get_triggerdef(oid)"
 	" FROM pg_trigger WHERE tgrelid = $1 AND " USERS_TRIGGER,
@@ -84,11 +120,14 @@ static const char *const trimmings_sql[] = {
 	"SELECT format('policy %I', polname), format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s',"
 	" polname, $3, CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END, CASE polcmd"
 	" WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE'"
-	" ELSE 'ALL' END, (SELECT string_agg(" ROLE_NAME("r") ", ', ') FROM unnest(polroles) r),"
-	" ' USING (' || pg_get_expr(polqual, polrelid) || ')',"
-	" ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')') FROM pg_policy WHERE polrelid = $1",
+	" ELSE 'ALL' END, (SELECT string_agg(" ROLE_NAME(
+		"r") ", ', ') FROM unnest(polroles) r),"
+			 " ' USING (' || pg_get_expr(polqual, polrelid) || ')',"
+			 " ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')') FROM pg_policy WHERE "
+			 "polrelid = $1",
 
-	"SELECT 'row-level security', format('ALTER TABLE %s %s ROW LEVEL SECURITY, %s ROW LEVEL SECURITY',"
+	"SELECT 'row-level security', format('ALTER TABLE %s %s ROW LEVEL SECURITY, %s ROW LEVEL "
+	"SECURITY',"
 	" $3, CASE WHEN o.relrowsecurity THEN 'ENABLE' ELSE 'DISABLE' END,"
 	" CASE WHEN o.relforcerowsecurity THEN 'FORCE' ELSE 'NO FORCE' END) FROM pg_class o, pg_class h"
 	" WHERE o.oid = $1 AND h.oid = $2"
@@ -117,9 +156,10 @@ typedef struct Carrying
 static void
 refuse(const char *what, const char *why)
 {
-	ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-					errmsg("cannot carry %s over to the model's new version: %s", what, why),
-					errhint("Drop it and make it again afterwards, or go back to the old definition.")));
+	ereport(ERROR,
+			(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			 errmsg("cannot carry %s over to the model's new version: %s", what, why),
+			 errhint("Drop it and make it again afterwards, or go back to the old definition.")));
 }
 
 /* The server's text for an index or a trigger names the old relation. */
@@ -141,14 +181,16 @@ static void
 carry(const char *query, Oid old, Oid heir, const Recipe *recipe, Oid class)
 {
 	Scope scope = scope_enter(GetUserId());
-	SqlResult *objects = sql_run(query, SQL_ARGS(ARG_OID(old), ARG_OID(heir), ARG_TEXT(sql_relation_name(heir))));
+	SqlResult *objects =
+		sql_run(query, SQL_ARGS(ARG_OID(old), ARG_OID(heir), ARG_TEXT(sql_relation_name(heir))));
 
 	for (uint64 i = 0; i < objects->count; i++)
 	{
 		Carrying carrying = {sql_text(objects, i, 2), heir};
 		ErrorData *error;
 
-		if (recipe != NULL && configuration_owns(recipe, class, DatumGetObjectId(sql_datum(objects, i, 3))))
+		if (recipe != NULL &&
+			configuration_owns(recipe, class, DatumGetObjectId(sql_datum(objects, i, 3))))
 			continue;
 		error = scope_attempt(run_on_heir, &carrying);
 		if (error != NULL)
@@ -160,6 +202,7 @@ carry(const char *query, Oid old, Oid heir, const Recipe *recipe, Oid class)
 void
 heir_take_structure(const Recipe *old, Oid heir)
 {
+	carry(not_null_sql, old->model->relid, heir, NULL, InvalidOid);
 	carry(constraints_sql, old->model->relid, heir, old, ConstraintRelationId);
 	carry(indexes_sql, old->model->relid, heir, old, RelationRelationId);
 }
@@ -169,6 +212,12 @@ heir_take_trimmings(Oid old, Oid heir)
 {
 	for (size_t i = 0; i < lengthof(trimmings_sql); i++)
 		carry(trimmings_sql[i], old, heir, NULL, InvalidOid);
+}
+
+void
+heir_trim_grants(Oid table, Oid partition)
+{
+	carry(excess_grants_sql, table, OidIsValid(partition) ? partition : table, NULL, InvalidOid);
 }
 
 void
@@ -186,12 +235,11 @@ bool
 heir_needs_row_changes(Oid relid)
 {
 	Scope scope = scope_enter(GetUserId());
-	SqlResult *found = sql_run(
-		"SELECT FROM pg_constraint WHERE confrelid = $1 UNION ALL"
-		" SELECT FROM pg_publication_rel WHERE prrelid = $1 UNION ALL"
-		" SELECT FROM pg_publication WHERE puballtables UNION ALL"
-		" SELECT FROM pg_publication_namespace WHERE pnnspid = $2",
-		SQL_ARGS(ARG_OID(relid), ARG_OID(get_rel_namespace(relid))));
+	SqlResult *found = sql_run("SELECT FROM pg_constraint WHERE confrelid = $1 UNION ALL"
+							   " SELECT FROM pg_publication_rel WHERE prrelid = $1 UNION ALL"
+							   " SELECT FROM pg_publication WHERE puballtables UNION ALL"
+							   " SELECT FROM pg_publication_namespace WHERE pnnspid = $2",
+							   SQL_ARGS(ARG_OID(relid), ARG_OID(get_rel_namespace(relid))));
 
 	scope_leave(scope);
 	return found->count > 0;

@@ -59,6 +59,7 @@ relayout_copy(const Recipe *live, const List *changes)
 	Recipe *recipe;
 	ListCell *cell;
 
+	columns_require_all_rows(live->model);
 	scope_lock_politely(live->model->relid, ExclusiveLock);
 	columns_check_values(live->model, changes);
 	columns = columns_after(live->model, changes);

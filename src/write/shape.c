@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/reloptions.h"
 #include "access/tableam.h"
@@ -16,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "analyze/conform.h"
 #include "analyze/ephemeral.h"
@@ -96,6 +98,30 @@ create_table(const char *name, const Recipe *recipe, const List *columns)
 	sql_run(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name), NULL);
 }
 
+static void
+create_materialized_view(const char *name, const Recipe *recipe)
+{
+	Scope scope;
+	SqlResult *keys;
+
+	sql_run(psprintf("CREATE MATERIALIZED VIEW %s AS %s WITH NO DATA", name,
+					 recipe_subquery(recipe->model)),
+			NULL);
+
+	/* pg_dump would put it after the catalog's rows, which could then not find it. */
+	scope = scope_enter(recipe->model->owner);
+	keys = sql_run("SELECT FROM pg_rewrite r JOIN pg_depend d ON (d.classid, d.objid) = (r.tableoid, r.oid)"
+				   " WHERE r.ev_class = $1::regclass AND d.refclassid = 'pg_constraint'::regclass",
+				   SQL_ARGS(ARG_TEXT(name)));
+	scope_leave(scope);
+	if (keys->count > 0)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("materialized view \"%s\" cannot rely on a primary key in its GROUP BY",
+							   recipe->model->name),
+						errdetail("Such a model would not survive a dump and restore."),
+						errhint("List the other columns in GROUP BY too, or use the strategy table.")));
+}
+
 Oid
 shape_create(RangeVar *name, const Recipe *recipe, const List *columns)
 {
@@ -105,9 +131,7 @@ shape_create(RangeVar *name, const Recipe *recipe, const List *columns)
 	if (kind == RELKIND_VIEW)
 		define_view(name, view_text(recipe), false, NIL);
 	else if (kind == RELKIND_MATVIEW)
-		sql_run(psprintf("CREATE MATERIALIZED VIEW %s AS %s WITH NO DATA", relation,
-						 recipe_subquery(recipe->model)),
-				NULL);
+		create_materialized_view(relation, recipe);
 	else
 		create_table(relation, recipe, columns);
 	return RangeVarGetRelid(name, NoLock, false);
@@ -172,10 +196,18 @@ shape_follow_owner(const Model *model)
 {
 	ListCell *cell;
 
-	if (get_rel_relkind(model->relid) != RELKIND_PARTITIONED_TABLE)
-		return;
-	for_each_from (cell, find_all_inheritors(model->relid, NoLock, NULL), 1)
+	foreach (cell, find_inheritance_children(model->relid, NoLock))
 	{
+		HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
+		bool astray;
+
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		astray = ((Form_pg_class) GETSTRUCT(tuple))->relispartition &&
+				 ((Form_pg_class) GETSTRUCT(tuple))->relowner != model->owner;
+		ReleaseSysCache(tuple);
+		if (!astray)
+			continue;
 		scope_lock_politely(lfirst_oid(cell), AccessExclusiveLock);
 		ATExecChangeOwner(lfirst_oid(cell), model->owner, true, AccessExclusiveLock);
 	}

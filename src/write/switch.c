@@ -7,14 +7,18 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "capture/guard.h"
 #include "capture/trigger.h"
 #include "catalog/build.h"
+#include "catalog/options.h"
 #include "write/heir.h"
 #include "write/shape.h"
 #include "write/switch.h"
@@ -71,7 +75,8 @@ drop_proof(Oid partition)
 	Scope scope = scope_enter_settings();
 
 	scope_set("client_min_messages", "warning");
-	run_ddl(psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS " PROOF, sql_relation_name(partition)));
+	run_ddl(
+		psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS " PROOF, sql_relation_name(partition)));
 	scope_leave(scope);
 }
 
@@ -86,15 +91,47 @@ switch_prepare_partitions(const Model *other)
 		const char *bounds = describe("pg_get_partition_constraintdef(oid)", partition);
 
 		drop_proof(partition);
-		if (bounds != NULL && strcmp(describe("pg_get_expr(relpartbound, oid)", partition), "DEFAULT") != 0)
+		if (bounds != NULL &&
+			strcmp(describe("pg_get_expr(relpartbound, oid)", partition), "DEFAULT") != 0)
 			run_ddl(psprintf("ALTER TABLE %s ADD CONSTRAINT " PROOF " CHECK (%s)",
 							 sql_relation_name(partition), bounds));
 	}
 }
 
+static bool
+name_is_taken(const char *name, Oid schema)
+{
+	return OidIsValid(get_relname_relid(name, schema)) ||
+		   SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
+}
+
+/* A stranger there may have the name: a partition that the user detached and kept, say. */
+static void
+make_way(Oid relid, Oid schema)
+{
+	const char *name = get_rel_name(relid);
+	const char *free_name = name;
+
+	if (!name_is_taken(name, schema))
+		return;
+	for (int i = 2;
+		 name_is_taken(free_name, schema) || name_is_taken(free_name, get_rel_namespace(relid));
+		 i++)
+		free_name = makeObjectName(name, NULL, psprintf("%d", i));
+	run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(relid),
+					 quote_identifier(free_name)));
+}
+
 static void
 move_to_schema(Oid relid, Oid schema)
 {
+	Relation relation = relation_open(relid, NoLock);
+	List *indexes = RelationGetIndexList(relation);
+	ListCell *cell;
+
+	relation_close(relation, NoLock);
+	foreach (cell, lappend_oid(indexes, relid))
+		make_way(lfirst_oid(cell), schema);
 	run_ddl(psprintf("ALTER TABLE %s SET SCHEMA %s", sql_relation_name(relid),
 					 quote_identifier(get_namespace_name(schema))));
 }
@@ -142,7 +179,6 @@ static void
 exchange_relations(const Model *live, const Model *other)
 {
 	Oid home = get_rel_namespace(live->relid);
-	Oid vacated = get_rel_namespace(other->relid);
 	const char *name = get_rel_name(live->relid);
 	List *views = views_detach(live->relid);
 
@@ -152,7 +188,7 @@ exchange_relations(const Model *live, const Model *other)
 		run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(other->relid),
 						 quote_identifier(name)));
 	move_with_partitions(other->relid, home);
-	version_drop_schema(vacated);
+	version_drop_empty_schemas(other);
 
 	heir_take_trimmings(live->relid, other->relid);
 	views_reattach(views);
@@ -162,11 +198,17 @@ void
 switch_versions(Model *live, Model *other, bool keep_table)
 {
 	const Build *built = build_read(live);
+	Model *older = model_by_identity(live->identity, STANDING_PREVIOUS);
 	List *relations = keep_table ? NIL : views_above(live->relid);
 
 	relations = list_concat(relations, find_all_inheritors(live->relid, NoLock, NULL));
 	relations = list_concat(relations, find_all_inheritors(other->relid, NoLock, NULL));
 	trigger_lock_all(relations, AccessExclusiveLock);
+	if (model_by_id(other->id) == NULL || (keep_table && !switch_can_keep_table(live, other)))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("a version of model \"%s\" was dropped or altered before the switch",
+							   live->name),
+						errhint("Run the model again.")));
 
 	if (keep_table)
 	{
@@ -179,10 +221,19 @@ switch_versions(Model *live, Model *other, bool keep_table)
 
 	if (built != NULL)
 		model_take_definition(live, &built->model);
-	live->standing = STANDING_PREVIOUS;
+	if (older != NULL && older->id != other->id)
+	{
+		older->standing = STANDING_RETIRED;
+		model_update(older);
+	}
+	live->standing = !keep_table && (other->standing == STANDING_PREVIOUS ||
+									 option_value(other, "keep_previous") != NULL)
+						 ? STANDING_PREVIOUS
+						 : STANDING_RETIRED;
 	other->standing = STANDING_LIVE;
 	model_update(live);
 	model_update(other);
+	heir_trim_grants(other->relid, InvalidOid);
 	if (keep_table)
 		version_guard(other);
 }

@@ -17,8 +17,9 @@ extern bool switch_can_keep_table(const Model *live, const Model *other);
 extern void switch_prepare_partitions(const Model *other);
 
 /*
- * In one short step, other becomes live, and live becomes the previous version, with the definition
- * that it was built from.  Both are updated.  The caller holds the run lock and acts as the owner.
+ * In one short step, other becomes live, and live becomes the previous version or a retired one,
+ * with the definition that it was built from.  Both are updated.  The caller holds the run lock and
+ * acts as the owner.
  */
 extern void switch_versions(Model *live, Model *other, bool keep_table);
 

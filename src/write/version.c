@@ -9,6 +9,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
@@ -24,7 +25,8 @@
 Oid
 version_create_schema(const Model *model, Standing standing)
 {
-	char *base = psprintf("incr_%s_%d", standing == STANDING_NEXT ? "next" : "previous", model->identity);
+	char *base =
+		psprintf("incr_%s_%d", standing == STANDING_NEXT ? "next" : "previous", model->identity);
 	char *name = base;
 	Oid schema;
 
@@ -43,11 +45,29 @@ drop_schema(void *arg)
 	performDeletion(&schema, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
-void
-version_drop_schema(Oid schema)
+/* The schemas that were made for a model's versions. */
+static List *
+own_schemas(const Model *model)
 {
-	CommandCounterIncrement();
-	(void) scope_attempt(drop_schema, &schema);
+	Scope scope = scope_enter(GetUserId());
+	SqlResult *found = sql_run_kept(
+		"SELECT oid FROM pg_namespace WHERE nspname ~ $1",
+		SQL_ARGS(ARG_TEXT(psprintf("^incr_(next|previous)_%d(_|$)", model->identity))));
+	List *schemas = NIL;
+
+	scope_leave(scope);
+	for (uint64 i = 0; i < found->count; i++)
+		schemas = lappend_oid(schemas, DatumGetObjectId(sql_datum(found, i, 1)));
+	return schemas;
+}
+
+void
+version_drop_empty_schemas(const Model *model)
+{
+	ListCell *cell;
+
+	foreach (cell, own_schemas(model))
+		(void) scope_attempt(drop_schema, &lfirst_oid(cell));
 	CommandCounterIncrement();
 }
 
@@ -91,10 +111,15 @@ version_forget(const Model *version)
 void
 version_drop(const Model *version)
 {
-	Oid schema = get_rel_namespace(version->relid);
+	bool is_ours = list_member_oid(own_schemas(version), get_rel_namespace(version->relid));
 
 	trigger_lock_all(find_all_inheritors(version->relid, NoLock, NULL), AccessExclusiveLock);
+
+	/* One that the user has moved out is the user's to keep. */
+	if (!is_ours)
+		guard_remove(version);
 	version_forget(version);
-	shape_drop(version->relid, false);
-	version_drop_schema(schema);
+	if (is_ours)
+		shape_drop(version->relid, false);
+	version_drop_empty_schemas(version);
 }

@@ -10,7 +10,8 @@
 
 #include "analyze/recipe.h"
 
-/* An empty next version of the recipe's model, with a list of ColumnDef or else its query's columns. */
+/* An empty next version of the recipe's model, with a list of ColumnDef or else its query's
+ * columns. */
 extern Model *version_create(const Recipe *live, const List *columns);
 
 /* Remove all that the extension keeps for a version.  Its relation stays, if it still has one. */
@@ -21,6 +22,6 @@ extern void version_drop(const Model *version);
 extern void version_guard(const Model *version);
 
 extern Oid version_create_schema(const Model *model, Standing standing);
-extern void version_drop_schema(Oid schema); /* if it is empty */
+extern void version_drop_empty_schemas(const Model *model);
 
 #endif

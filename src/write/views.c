@@ -15,11 +15,13 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_rewrite.h"
 #include "commands/tablecmds.h"
 #include "commands/view.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "rewrite/rewriteSupport.h"
@@ -45,6 +47,9 @@ typedef struct DetachedView
 	char *search_path;
 	char *definition;
 	const Model *model; /* set if the definition is made from its query */
+	Oid beneath_schema; /* these three are of the relation that changes, as it was */
+	char *beneath_name;
+	List *beneath_columns;
 	bool direct;
 	bool retyped;
 } DetachedView;
@@ -148,18 +153,99 @@ detach(Oid relid, bool direct)
 	return view;
 }
 
+static List *
+column_names(Oid relid)
+{
+	Relation relation = relation_open(relid, NoLock);
+	List *names = NIL;
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
+
+		if (!column->attisdropped)
+			names = lappend(names, makeString(pstrdup(NameStr(column->attname))));
+	}
+	relation_close(relation, NoLock);
+	return names;
+}
+
 List *
 views_detach(Oid relid)
 {
 	List *direct = views_on(relid);
+	List *columns = column_names(relid);
 	List *detached = NIL;
 	ListCell *cell;
 
 	foreach (cell, views_above(relid))
-		detached =
-			lappend(detached, detach(lfirst_oid(cell), list_member_oid(direct, lfirst_oid(cell))));
+	{
+		DetachedView *view = detach(lfirst_oid(cell), list_member_oid(direct, lfirst_oid(cell)));
+
+		view->beneath_schema = get_rel_namespace(relid);
+		view->beneath_name = get_rel_name(relid);
+		view->beneath_columns = columns;
+		detached = lappend(detached, view);
+	}
 	CommandCounterIncrement();
 	return detached;
+}
+
+/* The alias that each of the new columns had among the old ones; a new column gets its own name. */
+static List *
+reorder_aliases(const List *aliases, const List *old_columns, const List *new_columns)
+{
+	List *reordered = NIL;
+	const ListCell *cell;
+
+	foreach (cell, new_columns)
+	{
+		String *alias = lfirst(cell);
+
+		for (int i = 0; i < list_length(aliases); i++)
+		{
+			if (equal(list_nth(old_columns, i), lfirst(cell)))
+				alias = list_nth(aliases, i);
+		}
+		reordered = lappend(reordered, alias);
+	}
+	return reordered;
+}
+
+/* A list of column aliases goes by position, and the columns may have moved. */
+static bool
+follow_columns(Node *node, void *arg)
+{
+	const DetachedView *view = arg;
+	Oid beneath = get_relname_relid(view->beneath_name, view->beneath_schema);
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeVar))
+	{
+		Alias *alias = ((RangeVar *) node)->alias;
+
+		if (alias != NULL && alias->colnames != NIL &&
+			RangeVarGetRelid((RangeVar *) node, NoLock, true) == beneath)
+			alias->colnames =
+				reorder_aliases(alias->colnames, view->beneath_columns, column_names(beneath));
+	}
+	if (IsA(node, JoinExpr) && ((JoinExpr *) node)->alias != NULL &&
+		((JoinExpr *) node)->alias->colnames != NIL &&
+		!equal(view->beneath_columns, column_names(beneath)))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("it names the columns of a join by their position")));
+	return raw_expression_tree_walker(node, follow_columns, arg);
+}
+
+static Query *
+parse_definition(DetachedView *view)
+{
+	RawStmt *statement = linitial(raw_parser(view->definition, RAW_PARSE_DEFAULT));
+
+	if (view->direct && view->model == NULL)
+		(void) follow_columns(statement->stmt, view);
+	return parse_analyze_fixedparams(statement, view->definition, NULL, 0, NULL);
 }
 
 static void
@@ -222,8 +308,7 @@ redefine(void *arg)
 {
 	DetachedView *view = arg;
 	Scope scope = view->model != NULL ? model_enter(view->model) : enter_view(view);
-	Query *query = parse_analyze_fixedparams(
-		linitial(raw_parser(view->definition, RAW_PARSE_DEFAULT)), view->definition, NULL, 0, NULL);
+	Query *query = parse_definition(view);
 	TupleDesc wanted = ExecCleanTypeFromTL(query->targetList);
 	Relation relation = relation_open(view->relid, NoLock);
 	TupleDesc stored = CreateTupleDescCopy(RelationGetDescr(relation));

@@ -1,0 +1,53 @@
+/*
+ * internal.c
+ *	  The functions that the server calls on the catalog's behalf, and that users do not.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/event_trigger.h"
+#include "utils/builtins.h"
+
+#include "run/lifecycle.h"
+
+PG_FUNCTION_INFO_V1(incr_relation_ref_in);
+PG_FUNCTION_INFO_V1(incr_unbuilt);
+PG_FUNCTION_INFO_V1(incr_forget_dropped);
+PG_FUNCTION_INFO_V1(incr_note_owners);
+
+Datum
+incr_relation_ref_in(PG_FUNCTION_ARGS)
+{
+	const char *name = PG_GETARG_CSTRING(0);
+
+	/* Of one that was missing when it was written, only a number or a dash is left. */
+	if (strspn(name, "-0123456789") == strlen(name))
+		PG_RETURN_OID(InvalidOid);
+	PG_RETURN_OID(RangeVarGetRelid(model_parse_name(name), NoLock, true));
+}
+
+Datum
+incr_unbuilt(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot read a model whose definition is yet to be applied"),
+					errhint("Run it. If a relation that it reads is missing, make that first.")));
+}
+
+Datum
+incr_forget_dropped(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not called as an event trigger");
+	lifecycle_forget_dropped();
+	PG_RETURN_VOID();
+}
+
+Datum
+incr_note_owners(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not called as an event trigger");
+	model_note_owners();
+	PG_RETURN_VOID();
+}
