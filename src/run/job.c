@@ -79,7 +79,7 @@ prepare(void *arg)
 	/* A trial tracks nothing, so only a look at all of it is sure to be right. */
 	if (job->is_trial && !job->cascades && prelude->host->request->command == COMMAND_RUN &&
 		model->strategy == STRATEGY_MICROBATCH)
-		ledger_invalidate(model->id, RANGE_ALL);
+		ledger_invalidate(model->identity, RANGE_ALL);
 
 	bindings = request_bindings(prelude->host->request, model);
 	scope = model_enter(model);

@@ -2,57 +2,11 @@
 use strict;
 use warnings;
 
-use IPC::Run;
+use IncrSessions qw(errors_of until_finished);
 use IncrTest qw(start_node user_sql oracle_ok $USER);
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('contention', 'deadlock_timeout = 100ms');
-
-my $directory = PostgreSQL::Test::Utils::tempdir;
-my $scripts = 0;
-
-# Runs scripts side by side, and returns the errors of each.
-sub errors_of
-{
-	my (@texts) = @_;
-	my @runs;
-
-	for my $text (@texts)
-	{
-		my $name = "$directory/" . $scripts++;
-		append_to_file("$name.sql", $text);
-		push @runs, [
-			$name,
-			IPC::Run::start(
-				[
-					'psql', '-XAtq', '-v', 'VERBOSITY=verbose', '-f', "$name.sql",
-					'-d', $node->connstr('postgres') . " user=$USER"
-				],
-				'>', "$name.out", '2>', "$name.err",
-				IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
-		];
-	}
-	$_->[1]->finish for @runs;
-	return map { [ slurp_file("$_->[0].err") =~ /((?:ERROR|FATAL|PANIC|error): .*)/g ] } @runs;
-}
-
-# A script that repeats some PL/pgSQL, a transaction at a time, until the table finished has a row.
-sub until_finished
-{
-	my ($body) = @_;
-
-	return <<"END";
-DO \$\$
-BEGIN
-    WHILE NOT EXISTS (TABLE finished) LOOP
-        $body
-        COMMIT;
-        PERFORM pg_sleep(0.002);
-    END LOOP;
-END \$\$;
-END
-}
 
 user_sql($node, <<'END');
 CREATE TABLE finished ();
@@ -76,7 +30,7 @@ SELECT incr.drop_model('churned');
 END
 
 	# The model is gone, or is there already, or the two met over a lock.
-	my @errors = map { @{$_} } errors_of($loop, $loop);
+	my @errors = map { @{$_} } errors_of($node, $loop, $loop);
 	is_deeply([ grep { !/ERROR: +(?:42704|42809|42P07|23505|40P01|55P03):/ } @errors ],
 		[], 'there are only ordinary errors')
 	  or diag join "\n", @errors;
@@ -100,7 +54,7 @@ ASSERT (SELECT count(*) FROM growing WHERE ts IS NULL) = 1;
 ASSERT (SELECT count(*) FROM growing WHERE id < 4) = 5;
 END
 	my ($of_writer, @of_readers) =
-	  errors_of($writer . 'INSERT INTO finished DEFAULT VALUES;', $reader, $reader);
+	  errors_of($node, $writer . 'INSERT INTO finished DEFAULT VALUES;', $reader, $reader);
 	is_deeply([ map { @{$_} } @of_readers ], [], 'readers always see each old row once');
 	is_deeply($of_writer, [], 'each run succeeds');
 	oracle_ok($node, 'growing', 'the table is right');
@@ -122,7 +76,7 @@ WHERE random() < 0.3;
 END
 	my $reader = until_finished('ASSERT (SELECT count(*) = count(DISTINCT id) FROM moved);');
 	my ($of_runner, $of_writer, $of_reader) =
-	  errors_of($runner . 'INSERT INTO finished DEFAULT VALUES;', $writer, $reader);
+	  errors_of($node, $runner . 'INSERT INTO finished DEFAULT VALUES;', $writer, $reader);
 
 	is_deeply($of_reader, [], 'the reader never sees a key twice');
 	is_deeply($of_writer, [], 'no write fails');
