@@ -89,6 +89,17 @@ UPDATE events SET n = 5 WHERE at = '2026-01-07';
 SELECT model, status, updated + inserted FROM incr.backfill('fact', '2026-01-07', '2026-01-08', cascade => true);
 SELECT sum(oracle(m)) FROM incr.ls('fact+') m;
 
+-- A full refresh discards the rows of a history only if it is named alone.
+CREATE TABLE inbox AS SELECT generate_series(1, 3) AS id;
+SELECT incr.create_model('archive', 'TABLE inbox', watermark => 'id', config => '{"tags": "kept"}');
+SELECT status FROM incr.run('archive');
+DELETE FROM inbox WHERE id < 3;
+SELECT status FROM incr.run('tag:kept', full_refresh => true);
+SELECT status FROM incr.run('archive+', full_refresh => true);
+SELECT count(*) FROM archive;
+SELECT status FROM incr.run('archive', full_refresh => true);
+SELECT count(*) FROM archive;
+
 -- Another owner's model is a source: it comes first, but is not selected and blocks nothing.
 GRANT USAGE, CREATE ON SCHEMA dag TO regress_incr_other;
 GRANT SELECT, TRIGGER ON fact TO regress_incr_other;

@@ -67,6 +67,13 @@ SELECT model, status, updated + inserted FROM incr.run('+total');
 SELECT amount, oracle('dev.fact') FROM dev.report;
 SELECT incr.drop_model('extra');
 
+-- A history reads its own table in the sandbox.
+SELECT incr.create_model('seen', 'SELECT id FROM fact WHERE id = 1', 'append', config => $$
+    {"incremental_query": "SELECT id FROM fact WHERE id > (SELECT max(id) FROM prod.seen)"} $$);
+SELECT inserted FROM incr.run_model('seen');
+SELECT inserted FROM incr.run_model('seen');
+SELECT config ->> 'incremental_query' FROM incr.models WHERE model = 'dev.seen';
+
 SELECT incr.create_model('prod_raw.fact', 'SELECT 1 AS one');
 SELECT incr.create_model('dev.other', 'SELECT 1 AS one');
 SET incr.sandbox = 'prod';
