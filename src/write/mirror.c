@@ -9,6 +9,7 @@
 #include "write/apply.h"
 #include "write/mirror.h"
 #include "write/moves.h"
+#include "write/partition.h"
 
 #define SMALL_TABLE_ROWS 10000
 #define RECOMPUTING_ROUND 2
@@ -83,6 +84,7 @@ mirror_write(const Recipe *recipe, Slice slice, const Rows *rows, RemovalLimit l
 {
 	Writing writing = {recipe, slice, rows};
 
+	partition_take_turn(recipe, slice);
 	if ((slice.ranges != NULL || slice.keys != NULL) && recipe_rows_move(recipe))
 	{
 		/* A key that two workers each took for new would be stored twice. */

@@ -145,6 +145,24 @@ SQL
 	oracle_ok($node, 'fact', 'leave the table right');
 }
 
+# Two sets of keys, since NULL has its own, that both need new partitions beside a default one.  The
+# trigger keeps the first worker in its write until the second has come as far as it can.
+user_sql($node, <<'SQL');
+CREATE TABLE items (id int, n int);
+INSERT INTO items VALUES (1, 1), (NULL, 2), (3, NULL);
+SELECT incr.create_model('keyed', 'TABLE items', unique_key => 'id',
+    config => '{"partition_by": {"field": "n", "interval": 10}}');
+SELECT incr.run_model('keyed');
+UPDATE items SET n = 100 * n WHERE n IS NOT NULL;
+SQL
+$node->safe_psql('postgres', <<'SQL');
+CREATE FUNCTION linger() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); END';
+CREATE EVENT TRIGGER linger ON ddl_command_start WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION linger();
+SQL
+is(user_sql($node, "SET lock_timeout = '10s'; SELECT status, batches FROM incr.run_model('keyed', threads => 2)"),
+	'success|2', 'workers that add partitions for their keys do not wait for each other');
+oracle_ok($node, 'keyed', 'and move the rows');
+
 is( user_sql(
 		$node, "SELECT count(*) FROM pg_class WHERE relname ~ '^(fact|kept)_' AND relkind = 'r' AND NOT relispartition"),
 	0,
