@@ -50,10 +50,11 @@ create(RangeVar *name, Model *model)
 	model_insert(model);
 	if (recipe == NULL && strategy_in(model->strategy, FOR_HISTORIES) &&
 		list_member_oid(graph_named_relations(model), model->relid))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-						errmsg("the query of model \"%s\" reads the model's own table", model->name),
-						errdetail("The table gets its columns from that query."),
-						errhint("Put the query that reads it in the option incremental_query.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("the query of model \"%s\" reads the model's own table", model->name),
+				 errdetail("The table gets its columns from that query."),
+				 errhint("Put the query that reads it in the option incremental_query.")));
 	version_guard(model);
 	if (recipe != NULL)
 		(void) configuration_apply(recipe, NULL);
@@ -108,6 +109,7 @@ lifecycle_define(RangeVar *name, Model *wanted)
 	if (OidIsValid(relid) && option_flag(wanted, "adopt"))
 	{
 		adopt_table(relid, wanted, client_zone());
+		auto_refresh_sync(wanted);
 		return OUTCOME_CREATED;
 	}
 	if (OidIsValid(relid))

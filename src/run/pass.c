@@ -72,6 +72,8 @@ alter_relation(Run *run, const Recipe *recipe, Change *change)
 		change->remedy = REMEDY_REPLACE;
 	if (change->remedy >= REMEDY_REPLACE)
 		return false;
+	if (!strategy_in(model->strategy, FOR_STORED) && change->remedy == REMEDY_RECOMPUTE)
+		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
 
 	/* It may have been defined as a mirror at first. */
 	if (change->built == NULL && strategy_in(model->strategy, FOR_HISTORIES))
@@ -79,7 +81,8 @@ alter_relation(Run *run, const Recipe *recipe, Change *change)
 	if (change->columns == NIL)
 		return false;
 	columns_alter(model, change->columns);
-	run->summary = MemoryContextStrdup(run->context, psprintf("altered: %s", change_summary(change)));
+	run->summary =
+		MemoryContextStrdup(run->context, psprintf("altered: %s", change_summary(change)));
 	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
 		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
 	return true;
