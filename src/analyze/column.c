@@ -81,7 +81,8 @@ common_number(ColumnType a, ColumnType b)
 	fraction = Max(digits_of(a).fraction, digits_of(b).fraction);
 	if (whole + fraction > NUMERIC_MAX_PRECISION)
 		return unbounded;
-	return (ColumnType){NUMERICOID, (((whole + fraction) << 16) | (fraction & SCALE_MASK)) + VARHDRSZ};
+	return (ColumnType){NUMERICOID,
+						(((whole + fraction) << 16) | (fraction & SCALE_MASK)) + VARHDRSZ};
 }
 
 static bool

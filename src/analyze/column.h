@@ -18,11 +18,12 @@ extern Form_pg_attribute column_find(TupleDesc desc, const char *name); /* NULL 
 extern ColumnType column_type_of(Form_pg_attribute column);
 extern bool column_same_type(ColumnType a, ColumnType b);
 
-/* The narrowest type that holds every value of both, with a's collation.  False if there is none. */
+/* The narrowest type that holds every value of both, with a's collation.  False if there is none.
+ */
 extern bool column_common_type(ColumnType a, ColumnType b, ColumnType *common);
 
-extern char *column_type_name(ColumnType type); /* for messages */
-extern char *column_type_sql(ColumnType type);	/* qualified, and without its collation */
+extern char *column_type_name(ColumnType type);		/* for messages */
+extern char *column_type_sql(ColumnType type);		/* qualified, and without its collation */
 extern char *column_collation_sql(ColumnType type); /* empty, or with a leading space */
 
 #endif

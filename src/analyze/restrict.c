@@ -13,6 +13,7 @@
 #include "rewrite/rewriteManip.h"
 
 #include "analyze/access.h"
+#include "analyze/constant.h"
 #include "analyze/expr.h"
 #include "analyze/tree.h"
 
@@ -186,10 +187,16 @@ restrict_to_ranges(const Query *tree, const TimeColumn *time, const RangeSet *ra
 {
 	Span span = span_from_axis(ranges);
 	Lineage *lineage = lineage_of_time(tree, time, span.has_null);
+	bool exactly = aggregates_exactly(lineage, span);
+	Query *query;
 
-	if (aggregates_exactly(lineage, span))
+	if (exactly)
 		tree_fence(lineage->tree);
-	return restrict_to_span(tree, lineage, span);
+	query = restrict_to_span(tree, lineage, span);
+	if (exactly && ranges->count == 1)
+		constant_group_time(linitial_node(RangeTblEntry, query->rtable)->subquery, time->column,
+							ranges->ranges[0]);
+	return query;
 }
 
 Query *

@@ -42,18 +42,20 @@ build_write(const Build *build, const List *untracked)
 {
 	const Model *model = &build->model;
 
-	catalog_run(
-		"INSERT INTO incr.build"
-		" VALUES ($1, clock_timestamp(), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
-		" ON CONFLICT (model_id) DO UPDATE SET (checked_at, strategy, query, search_path, date_style,"
-		" config, fingerprint, digests, server, wall_clock, untracked, outdated_at)"
-		" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-		SQL_ARGS(ARG_INT(model->id), ARG_TEXT(strategy_name(model->strategy)), ARG_TEXT(model->query),
-				 ARG_TEXT(model->search_path), ARG_TEXT(model->date_style),
-				 ARG(JSONBOID, JsonbPGetDatum(model->config)), ARG_TEXT(build->fingerprint),
-				 ARG(JSONBOID, JsonbPGetDatum(build->digests)), ARG_INT(build->server),
-				 ARG_BOOL(build->wall_clock), sql_texts_arg(untracked),
-				 {TIMESTAMPTZOID, TimestampTzGetDatum(build->outdated_at), build->outdated_at == 0}));
+	catalog_run("INSERT INTO incr.build"
+				" VALUES ($1, clock_timestamp(), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
+				" ON CONFLICT (model_id) DO UPDATE SET (checked_at, strategy, query, search_path, "
+				"date_style,"
+				" config, fingerprint, digests, server, wall_clock, untracked, outdated_at)"
+				" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(strategy_name(model->strategy)),
+						 ARG_TEXT(model->query), ARG_TEXT(model->search_path),
+						 ARG_TEXT(model->date_style), ARG(JSONBOID, JsonbPGetDatum(model->config)),
+						 ARG_TEXT(build->fingerprint),
+						 ARG(JSONBOID, JsonbPGetDatum(build->digests)), ARG_INT(build->server),
+						 ARG_BOOL(build->wall_clock), sql_texts_arg(untracked),
+						 {TIMESTAMPTZOID, TimestampTzGetDatum(build->outdated_at),
+						  build->outdated_at == 0}));
 }
 
 void

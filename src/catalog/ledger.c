@@ -4,13 +4,33 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
 #include "catalog/access.h"
+#include "catalog/direct.h"
 #include "catalog/ledger.h"
 #include "util/scope.h"
 
 #define WITHIN " WHERE model_id = $1 AND range_end > $2 AND range_end <= $3"
 #define RANGE_ARGS(model_id, range)                                                                \
 	ARG_INT(model_id), ARG_TIME((range).start), ARG_TIME((range).end)
+
+/* The leading columns of incr.ledger. */
+enum
+{
+	COLUMN_MODEL,
+	COLUMN_START,
+	COLUMN_END,
+	COLUMN_STATUS,
+	COLUMN_BATCHES,
+	COLUMN_ROWS,
+};
 
 static const char *const status_names[] = {
 	[LEDGER_BUILT] = "built",
@@ -36,35 +56,55 @@ ranges_in_rows(const SqlResult *result)
 	return ranges;
 }
 
+static void
+add_to_summary(LedgerSummary *summary, const Datum *values)
+{
+	TimeRange range = {DatumGetTimestampTz(values[COLUMN_START]),
+					   DatumGetTimestampTz(values[COLUMN_END])};
+	char *name = TextDatumGetCString(values[COLUMN_STATUS]);
+
+	for (int status = 0; status < LEDGER_STATUSES; status++)
+	{
+		if (strcmp(name, status_names[status]) == 0)
+			rangeset_add(summary->ranges[status], range);
+	}
+	pfree(name);
+	rangeset_add(summary->known, range);
+	summary->row_count += DatumGetInt64(values[COLUMN_ROWS]);
+	if (DatumGetInt64(values[COLUMN_BATCHES]) > 0)
+		summary->first = Min(summary->first, range.start);
+}
+
+/* Below the executor, since even a run with nothing to do reads every entry. */
 LedgerSummary *
 ledger_summarize(int32 model_id)
 {
 	LedgerSummary *summary = palloc0(sizeof(LedgerSummary));
-	SqlResult *result = catalog_run(
-		"SELECT lower(range), upper(range), status, first, row_count FROM"
-		" (SELECT status, unnest(range_agg(tstzrange(range_start, range_end))) AS range,"
-		"  min(range_start) FILTER (WHERE batches > 0) AS first, sum(row_count)::bigint AS "
-		"row_count"
-		"  FROM incr.ledger WHERE model_id = $1 GROUP BY status) s",
-		SQL_ARGS(ARG_INT(model_id)));
+	Relation table = direct_open("ledger", AccessShareLock);
+	Datum *values = palloc(RelationGetNumberOfAttributes(table) * sizeof(Datum));
+	bool *nulls = palloc(RelationGetNumberOfAttributes(table) * sizeof(bool));
+	Snapshot snapshot;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
 
-	summary->known = ranges_in_rows(result);
+	summary->known = rangeset_create();
 	summary->first = AXIS_END;
 	for (int status = 0; status < LEDGER_STATUSES; status++)
-	{
-		RangeSet *ranges = summary->ranges[status] = rangeset_create();
+		summary->ranges[status] = rangeset_create();
 
-		for (uint64 row = 0; row < result->count; row++)
-		{
-			if (strcmp(sql_text(result, row, 3), status_names[status]) != 0)
-				continue;
-			if (ranges->count == 0)
-				summary->row_count += DatumGetInt64(sql_datum(result, row, 5));
-			if (!sql_is_null(result, row, 4))
-				summary->first = Min(summary->first, DatumGetInt64(sql_datum(result, row, 4)));
-			rangeset_add(ranges, range_in_row(result, row));
-		}
+	CommandCounterIncrement();
+	snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	ScanKeyInit(&key, COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(model_id));
+	scan = systable_beginscan(table, catalog_relation("ledger_pkey"), true, snapshot, 1, &key);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
+		add_to_summary(summary, values);
 	}
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(table, NoLock);
 	return summary;
 }
 

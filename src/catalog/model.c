@@ -24,8 +24,10 @@
 	"SELECT model_id, relation, strategy, query, search_path, date_style, config, identity,"       \
 	" standing, last_owner FROM incr.model"
 
-static const char *const standings[] = {
-	[STANDING_LIVE] = "live", [STANDING_NEXT] = "next", [STANDING_PREVIOUS] = "previous", [STANDING_RETIRED] = "retired"};
+static const char *const standings[] = {[STANDING_LIVE] = "live",
+										[STANDING_NEXT] = "next",
+										[STANDING_PREVIOUS] = "previous",
+										[STANDING_RETIRED] = "retired"};
 
 /* Settings that change what a query means or returns, and that no caller may sway. */
 static const char *const pinned_settings[][2] = {

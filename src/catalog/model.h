@@ -50,7 +50,7 @@ extern RangeVar *model_parse_name(const char *name);
 
 extern void model_insert(Model *model); /* sets its id and, if that is 0, its identity */
 extern void model_update(const Model *model);
-extern void model_delete(int32 id); /* with its ledger and, if it is live, its log of runs */
+extern void model_delete(int32 id);	 /* with its ledger and, if it is live, its log of runs */
 extern void model_note_owners(void); /* after a command that may have changed one */
 extern TimestampTz model_changed_at(const Model *model); /* the last model_update */
 

@@ -9,7 +9,8 @@
 #include "catalog/build.h"
 #include "plan/goal.h"
 
-/* From REMEDY_RECOMPUTE on, all that is stored is stale.  From REMEDY_REPLACE on, it is replaced. */
+/* From REMEDY_RECOMPUTE on, all that is stored is stale.  From REMEDY_REPLACE on, it is replaced.
+ */
 typedef enum Remedy
 {
 	REMEDY_NONE,

@@ -63,7 +63,7 @@ digests_make(const Model *model)
 static bool
 differ(const JsonbValue *old, const JsonbValue *new)
 {
-	return old != NULL && new != NULL && strcmp(json_scalar(old), json_scalar(new)) != 0;
+	return old != NULL && new != NULL &&strcmp(json_scalar(old), json_scalar(new)) != 0;
 }
 
 List *
@@ -80,8 +80,8 @@ digests_compare(Jsonb *old, Jsonb *new)
 		const JsonMember *column = lfirst(cell);
 
 		if (differ(json_get(old_columns, column->key), column->value))
-			differences = lappend(
-				differences, psprintf("column %s is computed differently", quote_identifier(column->key)));
+			differences = lappend(differences, psprintf("column %s is computed differently",
+														quote_identifier(column->key)));
 	}
 	return differences;
 }

@@ -19,8 +19,8 @@ typedef struct BlindSpot
 typedef struct Tracking
 {
 	List *sources;
-	List *tracked;	   /* those of them that are */
-	List *blind_spots; /* with none, a slice stays right until a change marks it */
+	List *tracked;		  /* those of them that are */
+	List *blind_spots;	  /* with none, a slice stays right until a change marks it */
 	const Change *change; /* of the definition, if the caller has assessed it already */
 } Tracking;
 

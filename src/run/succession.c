@@ -76,9 +76,9 @@ still_keeps(const Model *keeper, TimestampTz since)
 	Interval period = option_interval(keeper, "keep_previous");
 
 	return option_value(keeper, "keep_previous") != NULL &&
-		   GetCurrentTimestamp() <
-			   DatumGetTimestampTz(DirectFunctionCall2(
-				   timestamptz_pl_interval, TimestampTzGetDatum(since), IntervalPGetDatum(&period)));
+		   GetCurrentTimestamp() < DatumGetTimestampTz(DirectFunctionCall2(
+									   timestamptz_pl_interval, TimestampTzGetDatum(since),
+									   IntervalPGetDatum(&period)));
 }
 
 void
@@ -120,10 +120,11 @@ succession_roll_back(const Model *model)
 	ErrorData *error;
 
 	if (previous == NULL)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("model \"%s\" has no previous version", live->name),
-						errhint("With the option keep_previous, a rebuild keeps the old one for that "
-								"long.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("model \"%s\" has no previous version", live->name),
+				 errhint("With the option keep_previous, a rebuild keeps the old one for that "
+						 "long.")));
 	succession_drop(model_by_identity(live->identity, STANDING_NEXT));
 
 	/* An index that does not suit the old rows must not stand in the way back. */
@@ -137,8 +138,9 @@ succession_roll_back(const Model *model)
 	switch_versions(live, previous, false);
 	scope_leave(scope);
 	if (strategy_in(live->strategy, FOR_HISTORIES))
-		ereport(WARNING, (errmsg("rows that model \"%s\" gained since its last switch are only in %s",
-								 live->name, sql_relation_name(live->relid)),
-						  errhint("Copy those that its sources no longer have, before keep_previous "
-								  "runs out.")));
+		ereport(WARNING,
+				(errmsg("rows that model \"%s\" gained since its last switch are only in %s",
+						live->name, sql_relation_name(live->relid)),
+				 errhint("Copy those that its sources no longer have, before keep_previous "
+						 "runs out.")));
 }

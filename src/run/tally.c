@@ -57,7 +57,9 @@ tally_fail(Run *run, const char *what, const ErrorData *error, int64 failed)
 {
 	Tally *tally = run->tally;
 	char *text = failure_text(error);
-	char *line = text_clip(what != NULL && strstr(text, what) == NULL ? psprintf("%s: %s", what, text) : text, FAILURE_SIZE);
+	char *line = text_clip(
+		what != NULL && strstr(text, what) == NULL ? psprintf("%s: %s", what, text) : text,
+		FAILURE_SIZE);
 	char *hint = text_clip(error->hint != NULL ? error->hint : "", RESULT_HINT_SIZE - 1);
 
 	SpinLockAcquire(&tally->mutex);
@@ -65,7 +67,8 @@ tally_fail(Run *run, const char *what, const ErrorData *error, int64 failed)
 	if (tally->result.sqlerrcode == 0)
 	{
 		tally->result.sqlerrcode = error->sqlerrcode;
-		tally->result.headline_size = what == NULL ? (int) Min(strlen(error->message), strlen(line)) : 0;
+		tally->result.headline_size =
+			what == NULL ? (int) Min(strlen(error->message), strlen(line)) : 0;
 		strlcpy(tally->result.hint, hint, RESULT_HINT_SIZE);
 	}
 	append_failure(&tally->result, line);

@@ -2,7 +2,7 @@
  * team.c
  *	  Sharing the units of a plan among workers.
  *
- * The worker that planned holds the model's run lock for all, and the others end before it does.  It
+ * The worker that planned holds the model's run lock for all, and the others end before it does. It
  * takes no unit while it has any: it alone reads their messages, so it must never wait for a lock
  * that one of them holds.
  */

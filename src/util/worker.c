@@ -13,6 +13,7 @@
 #include "libpq/pqmq.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -82,6 +83,9 @@ struct Crew
 	List *replies;
 };
 
+/* Handles of workers that have finished, and hold nothing but their slots until they exit. */
+static List *leavers;
+
 extern PGDLLEXPORT void incr_worker_main(Datum arg);
 
 /* The mapping stays through the starter's commits. */
@@ -131,6 +135,43 @@ write_orders(const Crew *crew, Orders *orders)
 				SETTING_SIZE);
 }
 
+/* Forget the leavers that have exited; with wait, that is all of them. */
+static void
+see_leavers_out(bool wait)
+{
+	ListCell *cell;
+
+	foreach (cell, leavers)
+	{
+		BackgroundWorkerHandle *handle = lfirst(cell);
+		pid_t pid;
+
+		if (wait)
+			(void) WaitForBackgroundWorkerShutdown(handle);
+		else if (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+			continue;
+		leavers = foreach_delete_current(leavers, cell);
+		pfree(handle);
+	}
+}
+
+static bool
+register_worker(BackgroundWorker *request, BackgroundWorkerHandle **handle)
+{
+	MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
+	bool registered;
+
+	see_leavers_out(false);
+	registered = RegisterDynamicBackgroundWorker(request, handle);
+	if (!registered && leavers != NIL)
+	{
+		see_leavers_out(true);
+		registered = RegisterDynamicBackgroundWorker(request, handle);
+	}
+	MemoryContextSwitchTo(context);
+	return registered;
+}
+
 bool
 crew_hire(Crew *crew)
 {
@@ -158,7 +199,7 @@ crew_hire(Crew *crew)
 	worker->queue = shm_mq_attach(queue, worker->segment, NULL);
 
 	request.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(worker->segment));
-	hired = RegisterDynamicBackgroundWorker(&request, &worker->handle);
+	hired = register_worker(&request, &worker->handle);
 	if (hired)
 	{
 		shm_mq_set_handle(worker->queue, worker->handle);
@@ -262,7 +303,15 @@ dismiss(int code, Datum arg)
 		dsm_detach(worker->segment);
 	}
 	foreach (cell, crew->workers)
-		(void) WaitForBackgroundWorkerShutdown(((Worker *) lfirst(cell))->handle);
+	{
+		Worker *worker = lfirst(cell);
+		MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
+
+		if (!worker->done)
+			(void) WaitForBackgroundWorkerShutdown(worker->handle);
+		leavers = lappend(leavers, worker->handle);
+		MemoryContextSwitchTo(context);
+	}
 	dsm_detach(crew->shared);
 	crew->workers = NIL;
 	RESUME_INTERRUPTS();
@@ -341,5 +390,8 @@ incr_worker_main(Datum arg)
 		AllocSetContextCreate(TopMemoryContext, "incrmodel worker", ALLOCSET_DEFAULT_SIZES));
 	function = (WorkerFunction) load_external_function(LIBRARY, orders->function, true, NULL);
 	function(shared);
+
+	/* The starter does not wait for this process to exit, which would do this. */
+	pgstat_report_stat(true);
 	pq_putmessage(MESSAGE_DONE, NULL, 0);
 }

@@ -36,7 +36,7 @@ extern List *crew_replies(const Crew *crew);
 
 /*
  * Call body, which hires and polls.  However it ends, by an error or the end of this process too,
- * the workers are stopped and waited for, and the shared block is gone.
+ * the workers that are still at work are stopped and waited for, and the shared block is gone.
  */
 extern void crew_supervise(Crew *crew, void (*body)(Crew *crew, void *arg), void *arg);
 

@@ -39,12 +39,12 @@ find_loser(void *arg)
 	Probe *probe = arg;
 	const char *name = quote_identifier(probe->change->name);
 	Scope scope = scope_bypass_own_policies();
-	SqlResult *result =
-		sql_run(psprintf("SELECT %s FROM %s WHERE %s::pg_catalog.text::%s::pg_catalog.text COLLATE "
-						 "pg_catalog.\"C\" OPERATOR(pg_catalog.<>) %s::pg_catalog.text LIMIT 1",
-						 name, sql_relation_name(probe->model->relid), columns_converted(probe->change),
-						 column_type_sql(probe->change->stored), name),
-				NULL);
+	SqlResult *result = sql_run(
+		psprintf("SELECT %s FROM %s WHERE %s::pg_catalog.text::%s::pg_catalog.text COLLATE "
+				 "pg_catalog.\"C\" OPERATOR(pg_catalog.<>) %s::pg_catalog.text LIMIT 1",
+				 name, sql_relation_name(probe->model->relid), columns_converted(probe->change),
+				 column_type_sql(probe->change->stored), name),
+		NULL);
 
 	scope_leave(scope);
 	probe->loser = result->count > 0 ? sql_text(result, 0, 1) : NULL;
@@ -55,7 +55,8 @@ columns_require_all_rows(const Model *model)
 {
 	if (IsolationUsesXactSnapshot())
 		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-						errmsg("cannot convert the rows of model \"%s\" at this isolation level", model->name),
+						errmsg("cannot convert the rows of model \"%s\" at this isolation level",
+							   model->name),
 						errdetail("The transaction might not see them all."),
 						errhint("Run the model outside a transaction block.")));
 }
@@ -77,14 +78,15 @@ columns_check_values(const Model *model, const List *changes)
 
 		if (error == NULL && probe.loser == NULL)
 			continue;
-		ereport(ERROR,
-				(errcode(ERRCODE_DATATYPE_MISMATCH),
-				 errmsg("cannot change column \"%s\" of model \"%s\" from %s to %s", probe.change->name,
-						model->name, column_type_name(probe.change->stored),
-						column_type_name(probe.change->wanted)),
-				 error != NULL ? errdetail("A stored value does not fit: %s.", failure_text(error))
-							   : errdetail("The stored value \"%s\" would change.", probe.loser),
-				 errhint("Cast the column to its old type in the query, or give it another name.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATATYPE_MISMATCH),
+			 errmsg("cannot change column \"%s\" of model \"%s\" from %s to %s", probe.change->name,
+					model->name, column_type_name(probe.change->stored),
+					column_type_name(probe.change->wanted)),
+			 error != NULL ? errdetail("A stored value does not fit: %s.", failure_text(error))
+						   : errdetail("The stored value \"%s\" would change.", probe.loser),
+			 errhint("Cast the column to its old type in the query, or give it another name.")));
 	}
 }
 
@@ -131,8 +133,9 @@ columns_alter(const Model *model, const List *changes)
 	storage = storage_of(model);
 	if (!only_adds)
 		views = views_detach(model->relid);
-	sql_run(psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid), text_join(clauses, ", ")),
-			NULL);
+	sql_run(
+		psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid), text_join(clauses, ", ")),
+		NULL);
 	views_reattach(views);
 
 	/* To an older snapshot, a table that was rewritten is empty. */
@@ -175,12 +178,14 @@ columns_after(const Model *model, const List *changes)
 		if (column->attisdropped || (change != NULL && change->fate == COLUMN_GONE))
 			continue;
 		if (column->attidentity != '\0' || column->attgenerated != '\0')
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("cannot carry the generated column \"%s\" over to a new layout of model \"%s\"",
-								   NameStr(column->attname), model->name),
-							errhint("Make it an ordinary column first, or go back to the old layout.")));
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot carry the generated column \"%s\" over to a new layout of "
+							"model \"%s\"",
+							NameStr(column->attname), model->name),
+					 errhint("Make it an ordinary column first, or go back to the old layout.")));
 		columns = lappend(columns, define_column(NameStr(column->attname),
-													 change ? change->wanted : column_type_of(column)));
+												 change ? change->wanted : column_type_of(column)));
 	}
 	relation_close(table, NoLock);
 	foreach (cell, changes)

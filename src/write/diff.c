@@ -4,7 +4,8 @@
  *
  * Both sides are sorted, by the key or else by a hash of each row's image, and then merged.  That
  * needs no equality operator, counts duplicates rightly, and spills to disk past work_mem.  Two
- * rows with one hash can at worst be rewritten without need.
+ * rows with one hash can at worst be rewritten without need.  Rows with no key that fit in memory
+ * are matched by that hash, and not sorted.
  */
 #include "postgres.h"
 
@@ -16,6 +17,7 @@
 #include "slice/keys.h"
 #include "util/compat.h"
 #include "write/diff.h"
+#include "write/sieve.h"
 #include "write/target.h"
 
 #define SORTED_HASH(n) ((n) + 3)
@@ -32,6 +34,7 @@ typedef struct Comparison
 	TupleDesc desc;
 	Sorter *old;
 	Sorter *new;
+	Sieve *sieve;
 	Diff *diff;
 } Comparison;
 
@@ -63,23 +66,31 @@ hash_image(Datum value, Form_pg_attribute column, uint64 seed)
 							   (int) VARSIZE_ANY_EXHDR(plain), seed);
 }
 
+static uint64
+hash_row(TupleTableSlot *row, void *arg)
+{
+	const Comparison *comparison = arg;
+	uint64 hash = 1;
+
+	for (int i = 0; i < comparison->width; i++)
+	{
+		if (row->tts_isnull[i] || is_tolerated(comparison, i) ||
+			bms_is_member(i + 1, comparison->recipe->unchecked))
+			hash = hash_combine64(hash, i);
+		else
+			hash = hash_image(row->tts_values[i], TupleDescAttr(comparison->desc, i), hash);
+	}
+	return hash;
+}
+
 static void
-put_row(const Comparison *comparison, Sorter *sorter, TupleTableSlot *row)
+put_row(Comparison *comparison, Sorter *sorter, TupleTableSlot *row)
 {
 	sorter_fill(sorter, row, NIL);
 	if (comparison->recipe->key == NIL)
 	{
-		uint64 hash = 1;
-
-		for (int i = 0; i < comparison->width; i++)
-		{
-			if (row->tts_isnull[i] || is_tolerated(comparison, i) ||
-				bms_is_member(i + 1, comparison->recipe->unchecked))
-				hash = hash_combine64(hash, i);
-			else
-				hash = hash_image(row->tts_values[i], TupleDescAttr(comparison->desc, i), hash);
-		}
-		sorter->input->tts_values[SORTED_HASH(comparison->width) - 1] = Int64GetDatum((int64) hash);
+		sorter->input->tts_values[SORTED_HASH(comparison->width) - 1] =
+			Int64GetDatum((int64) hash_row(row, comparison));
 		sorter->input->tts_isnull[SORTED_HASH(comparison->width) - 1] = false;
 	}
 	sorter_put(sorter);
@@ -229,6 +240,59 @@ merge(Comparison *comparison)
 	}
 }
 
+static bool
+sieve_match(TupleTableSlot *old, TupleTableSlot *new, void *comparison)
+{
+	return rows_are_same(comparison, old, new);
+}
+
+static void
+sift_old_row(TupleTableSlot *row, void *arg)
+{
+	Comparison *comparison = arg;
+
+	if (sieve_strike(comparison->sieve, row))
+		return;
+	sorter_fill(comparison->old, row, NIL);
+	emit(comparison, comparison->old->input, NULL);
+}
+
+static void
+emit_new_row(TupleTableSlot *row, void *arg)
+{
+	Comparison *comparison = arg;
+
+	sorter_fill(comparison->new, row, NIL);
+	emit(comparison, NULL, comparison->new->input);
+}
+
+static void
+compare(Comparison *comparison, const Query *stored, const Rows *rows)
+{
+	const Recipe *recipe = comparison->recipe;
+
+	if (stored != NULL && recipe->key == NIL && comparison->mode == DIFF_EXACT &&
+		(comparison->sieve = sieve_create(rows, hash_row, sieve_match, comparison)) != NULL)
+	{
+		sql_scan_tree(stored, NULL, sift_old_row, comparison);
+		sieve_finish(comparison->sieve, emit_new_row, comparison);
+		return;
+	}
+
+	if (stored != NULL)
+		sql_scan_tree(stored, NULL, put_old_row, comparison);
+	if (comparison->old->count == 0 && recipe->key == NIL)
+	{
+		/* Nothing to compare, so the rows keep the order that the query gave them. */
+		comparison->diff->inserts = rows;
+		if (recipe->calendar != NULL)
+			rows_scan(rows, note_arrival, comparison);
+		return;
+	}
+	rows_scan(rows, put_new_row, comparison);
+	merge(comparison);
+}
+
 static TupleDesc
 describe_sorted_rows(TupleDesc columns)
 {
@@ -284,21 +348,7 @@ diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode)
 
 	comparison.old = sorter_create(comparison.desc, sort_columns(&comparison));
 	comparison.new = sorter_create(comparison.desc, sort_columns(&comparison));
-	if (stored != NULL)
-		sql_scan_tree(stored, NULL, put_old_row, &comparison);
-
-	if (comparison.old->count == 0 && recipe->key == NIL)
-	{
-		/* Nothing to compare, so the rows keep the order that the query gave them. */
-		diff->inserts = rows;
-		if (recipe->calendar != NULL)
-			rows_scan(rows, note_arrival, &comparison);
-	}
-	else
-	{
-		rows_scan(rows, put_new_row, &comparison);
-		merge(&comparison);
-	}
+	compare(&comparison, stored, rows);
 	sorter_free(comparison.old);
 	sorter_free(comparison.new);
 	return diff;

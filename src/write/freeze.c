@@ -43,8 +43,8 @@ bool
 freeze_outwait_readers(int ignored_pid)
 {
 	int count;
-	VirtualTransactionId *readers = GetCurrentVirtualXIDs(InvalidTransactionId, true, false,
-														  PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count);
+	VirtualTransactionId *readers = GetCurrentVirtualXIDs(
+		InvalidTransactionId, true, false, PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count);
 	int rounds = 0;
 
 	for (int i = 0; i < count; i++)
@@ -53,7 +53,8 @@ freeze_outwait_readers(int ignored_pid)
 		{
 			if (++rounds > PATIENCE_ROUNDS)
 				return false;
-			(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, PAUSE_MS, PG_WAIT_EXTENSION);
+			(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, PAUSE_MS,
+							 PG_WAIT_EXTENSION);
 			CHECK_FOR_INTERRUPTS();
 		}
 	}
@@ -72,7 +73,8 @@ copy_frozen(Relation from, Relation to)
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		CHECK_FOR_INTERRUPTS();
-		table_tuple_insert(to, ExecCopySlot(copy, row), GetCurrentCommandId(true), FROZEN_OPTIONS, bulk);
+		table_tuple_insert(to, ExecCopySlot(copy, row), GetCurrentCommandId(true), FROZEN_OPTIONS,
+						   bulk);
 	}
 	FreeBulkInsertState(bulk);
 	table_finish_bulk_insert(to, FROZEN_OPTIONS);
@@ -87,8 +89,8 @@ freeze_leaf(Oid relid)
 {
 	Relation table = table_open(relid, AccessExclusiveLock);
 	char persistence = table->rd_rel->relpersistence;
-	Oid copy_id = make_new_heap(relid, table->rd_rel->reltablespace, table->rd_rel->relam, persistence,
-								AccessExclusiveLock);
+	Oid copy_id = make_new_heap(relid, table->rd_rel->reltablespace, table->rd_rel->relam,
+								persistence, AccessExclusiveLock);
 	Relation copy = table_open(copy_id, AccessExclusiveLock);
 
 	copy_frozen(table, copy);

@@ -24,7 +24,8 @@ static bool
 can_be_concurrent(const Model *model)
 {
 	return ask("SELECT FROM pg_class c JOIN pg_index ON indrelid = c.oid"
-			   " WHERE c.oid = $1 AND relispopulated AND indisunique AND indimmediate AND indisvalid"
+			   " WHERE c.oid = $1 AND relispopulated AND indisunique AND indimmediate AND "
+			   "indisvalid"
 			   " AND indpred IS NULL AND indexprs IS NULL"
 			   " AND has_database_privilege(current_database(), 'TEMPORARY')",
 			   model)
@@ -34,17 +35,21 @@ can_be_concurrent(const Model *model)
 static int64
 count_rows(const Model *model)
 {
-	bool populated = ask("SELECT FROM pg_class WHERE oid = $1 AND relispopulated", model)->count > 0;
+	bool populated =
+		ask("SELECT FROM pg_class WHERE oid = $1 AND relispopulated", model)->count > 0;
 
 	return populated ? DatumGetInt64(sql_datum(
-						   ask(psprintf("SELECT count(*) FROM %s", sql_relation_name(model->relid)), model), 0, 1))
+						   ask(psprintf("SELECT count(*) FROM %s", sql_relation_name(model->relid)),
+							   model),
+						   0, 1))
 					 : 0;
 }
 
 static int64
 rows_inserted(const Model *model)
 {
-	return DatumGetInt64(sql_datum(ask("SELECT pg_stat_get_xact_tuples_inserted($1)", model), 0, 1));
+	return DatumGetInt64(
+		sql_datum(ask("SELECT pg_stat_get_xact_tuples_inserted($1)", model), 0, 1));
 }
 
 int64

@@ -42,7 +42,8 @@ provide_partitions(const Recipe *next, const char *old_table, const List *change
 	for (int i = 0; i < next->query->columns->natts; i++)
 		names = lappend(names, NameStr(TupleDescAttr(next->query->columns, i)->attname));
 	rows = sql_collect_tree(
-		query_analyze(psprintf("SELECT %s FROM %s", select_list(names, changes), old_table), NULL)->tree,
+		query_analyze(psprintf("SELECT %s FROM %s", select_list(names, changes), old_table), NULL)
+			->tree,
 		NULL);
 	scope_leave(scope);
 	partition_provide_rows(next, rows);

@@ -110,16 +110,18 @@ create_materialized_view(const char *name, const Recipe *recipe)
 
 	/* pg_dump would put it after the catalog's rows, which could then not find it. */
 	scope = scope_enter(recipe->model->owner);
-	keys = sql_run("SELECT FROM pg_rewrite r JOIN pg_depend d ON (d.classid, d.objid) = (r.tableoid, r.oid)"
-				   " WHERE r.ev_class = $1::regclass AND d.refclassid = 'pg_constraint'::regclass",
-				   SQL_ARGS(ARG_TEXT(name)));
+	keys = sql_run(
+		"SELECT FROM pg_rewrite r JOIN pg_depend d ON (d.classid, d.objid) = (r.tableoid, r.oid)"
+		" WHERE r.ev_class = $1::regclass AND d.refclassid = 'pg_constraint'::regclass",
+		SQL_ARGS(ARG_TEXT(name)));
 	scope_leave(scope);
 	if (keys->count > 0)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("materialized view \"%s\" cannot rely on a primary key in its GROUP BY",
-							   recipe->model->name),
-						errdetail("Such a model would not survive a dump and restore."),
-						errhint("List the other columns in GROUP BY too, or use the strategy table.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("materialized view \"%s\" cannot rely on a primary key in its GROUP BY",
+						recipe->model->name),
+				 errdetail("Such a model would not survive a dump and restore."),
+				 errhint("List the other columns in GROUP BY too, or use the strategy table.")));
 }
 
 Oid
