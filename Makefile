@@ -30,11 +30,11 @@ include $(PGXS)
 
 -include $(OBJS:.o=.d)
 
-# Objects built for another server are built again.
-$(OBJS): src/.built-for-$(VERSION_NUM)
-src/.built-for-$(VERSION_NUM):
-	@rm -f src/.built-for-*
-	@touch $@
+# Objects built for another server are built again.  A rule could not make this file: PGXS declares
+# all targets secondary, so a missing one outdates nothing.
+BUILT_FOR = src/.built-for-$(VERSION_NUM)
+$(shell test -e $(BUILT_FOR) || { rm -f src/.built-for-*; touch $(BUILT_FOR); })
+$(OBJS): $(BUILT_FOR)
 
 incrmodel--$(EXTVERSION).sql: $(SCHEMA_PARTS)
 	cat $^ > $@
