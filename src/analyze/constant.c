@@ -76,6 +76,12 @@ constant_group_time(Query *query, AttrNumber column, TimeRange range)
 		truncated(call, range.end - 1) != range.start || truncated(call, range.end) != range.end)
 		return;
 
+	/* Without its last key, a query would give a row for no input. */
+	if (list_length(query->groupClause) > 1)
+		query->groupClause = list_delete_ptr(
+			query->groupClause,
+			get_sortgroupref_clause(get_tle_by_resno(query->targetList, column)->ressortgroupref,
+									query->groupClause));
 	source = copyObjectImpl(lsecond(call->args));
 	tree_add_condition(
 		query, filter_ranges(source, comparison_for(source), span_from_axis(rangeset_of(range))));

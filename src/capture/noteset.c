@@ -5,8 +5,8 @@
  * Rows of values are told apart by their bytes, so no code of a type runs in a writer.  Of dated
  * times only the least and greatest of each grain are kept.
  *
- * A note starts with the digest and the type OIDs of its shape, and goes on with rows of values as
- * datumSerialize writes them.  The writer takes the types from the table that the values come from,
+ * A note starts with the digest and the type OIDs of its shape, and goes on with rows of values, as
+ * write_value writes them.  The writer takes the types from the table that the values come from,
  * so a reader that finds the types it expects can trust the bytes, whoever made the trigger.
  */
 #include "postgres.h"
@@ -195,6 +195,40 @@ add_time(NoteSet *set, TimePoint point)
 	set->least = Min(set->least, point);
 }
 
+/*
+ * A run logs each page of notes that it deletes, so a value that is passed by value takes only a
+ * count and its low bytes up to the last that is not zero.  The count is 0 for NULL, else one more.
+ */
+static void
+write_value(Datum value, bool isnull, bool by_value, int length, char **end)
+{
+	char *count = *end;
+
+	if (!by_value)
+	{
+		datumSerialize(value, isnull, false, length, end);
+		return;
+	}
+	for ((*end)++; !isnull && value != 0; value >>= BITS_PER_BYTE)
+		*(*end)++ = (char) value;
+	*count = (char) (isnull ? 0 : *end - count);
+}
+
+static Datum
+read_value(char **next, bool by_value, bool *isnull)
+{
+	Datum value = 0;
+	int count;
+
+	if (!by_value)
+		return datumRestore(next, isnull);
+	count = (unsigned char) *(*next)++;
+	*isnull = count == 0;
+	for (int i = 0; i < count - 1; i++)
+		value |= (Datum) (unsigned char) *(*next)++ << (i * BITS_PER_BYTE);
+	return value;
+}
+
 /* Returns the size of the row, or 0 if it does not fit in ROW_MAX_SIZE. */
 static int
 serialize_row(const Shape *shape, const Datum *values, const bool *nulls, char *start)
@@ -216,7 +250,7 @@ serialize_row(const Shape *shape, const Datum *values, const bool *nulls, char *
 		}
 		fits = end - start + datumEstimateSpace(value, nulls[i], by_value, length) <= ROW_MAX_SIZE;
 		if (fits)
-			datumSerialize(value, nulls[i], by_value, length, &end);
+			write_value(value, nulls[i], by_value, length, &end);
 		if (value != values[i])
 			pfree(DatumGetPointer(value));
 		if (!fits)
@@ -319,7 +353,7 @@ packer_add_time(Packer *packer, const Shape *shape, TimePoint point)
 	char bytes[sizeof(int) + sizeof(int64)];
 	char *end = bytes;
 
-	datumSerialize(value, false, shape->columns[0].by_value, shape->columns[0].length, &end);
+	write_value(value, false, shape->columns[0].by_value, shape->columns[0].length, &end);
 	packer_add(packer, bytes, (int) (end - bytes));
 }
 
@@ -370,7 +404,7 @@ noteset_unpack(const Shape *shape, const char *data, int size, ValuesCallback ca
 	while (next < data + size)
 	{
 		for (int i = 0; i < shape->count; i++)
-			values[i] = datumRestore(&next, &nulls[i]);
+			values[i] = read_value(&next, shape->columns[i].by_value, &nulls[i]);
 		callback(values, nulls, arg);
 		for (int i = 0; i < shape->count; i++)
 		{

@@ -248,7 +248,8 @@ fill_version(Run *run, const Rebuild *rebuild)
 					   &(ErrorData){.sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 									.message = "the query's columns changed during the rebuild",
 									.hint = "Run the model again."});
-		if (has_failed(run) || run->deferred > 0 || pass.plan->count == 0 || !rebuild->can_catch_up)
+		if (pass.plan == NULL || has_failed(run) || run->deferred > 0 || pass.plan->count == 0 ||
+			!rebuild->can_catch_up)
 			break;
 	}
 	run->model = rebuild->live;

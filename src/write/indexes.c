@@ -102,8 +102,7 @@ parse_piece(const char *sql)
 	return index;
 }
 
-static void
-reject_piece(const char *field, const char *text)
+static void __attribute__((noreturn)) reject_piece(const char *field, const char *text)
 {
 	ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
 					errmsg("invalid \"%s\" in option \"indexes\": %s", field, text),

@@ -132,7 +132,7 @@ detach(Oid relid, bool direct)
 	Oid rule = get_rewrite_oid(relid, ViewSelectRuleName, false);
 	Scope scope;
 
-	if (relation->rd_rel->relpersistence == RELPERSISTENCE_TEMP && RELATION_IS_OTHER_TEMP(relation))
+	if (RELATION_IS_OTHER_TEMP(relation))
 		ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 						errmsg("temporary view \"%s\" of another connection reads it",
 							   RelationGetRelationName(relation))));
