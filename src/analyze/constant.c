@@ -29,9 +29,8 @@ groups_stand_alone(const Query *query)
 
 /* Where the expression of an output column is, if the query groups by it; otherwise NULL. */
 static Expr **
-find_grouping(Query *query, AttrNumber column)
+find_grouping(Query *query, TargetEntry *output)
 {
-	TargetEntry *output = get_tle_by_resno(query->targetList, column);
 	const Var *var = (Var *) output->expr;
 	const RangeTblEntry *rte = IsA(var, Var) ? rt_fetch(var->varno, query->rtable) : NULL;
 
@@ -64,7 +63,8 @@ truncated(const FuncExpr *call, TimePoint point)
 void
 constant_group_time(Query *query, AttrNumber column, TimeRange range)
 {
-	Expr **place = groups_stand_alone(query) ? find_grouping(query, column) : NULL;
+	TargetEntry *output = get_tle_by_resno(query->targetList, column);
+	Expr **place = groups_stand_alone(query) ? find_grouping(query, output) : NULL;
 	const FuncExpr *call;
 	Expr *source;
 
@@ -76,12 +76,11 @@ constant_group_time(Query *query, AttrNumber column, TimeRange range)
 		truncated(call, range.end - 1) != range.start || truncated(call, range.end) != range.end)
 		return;
 
-	/* Without its last key, a query would give a row for no input. */
-	if (list_length(query->groupClause) > 1)
-		query->groupClause = list_delete_ptr(
-			query->groupClause,
-			get_sortgroupref_clause(get_tle_by_resno(query->targetList, column)->ressortgroupref,
-									query->groupClause));
+	/* Without its last key a query gives a row for no input, and a grouping step needs them all. */
+	if (list_length(query->groupClause) > 1 && place == &output->expr)
+		query->groupClause =
+			list_delete_ptr(query->groupClause,
+							get_sortgroupref_clause(output->ressortgroupref, query->groupClause));
 	source = copyObjectImpl(lsecond(call->args));
 	tree_add_condition(
 		query, filter_ranges(source, comparison_for(source), span_from_axis(rangeset_of(range))));
