@@ -1,13 +1,14 @@
 EXTENSION = incrmodel
-EXTVERSION = 0.1
+EXTVERSION = 1.0
 
 MODULE_big = incrmodel
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 PG_CPPFLAGS = -Isrc -MMD -MP
 
-# The install script is its numbered parts, in order.
-SCHEMA_PARTS = $(sort $(wildcard src/schema/[0-9]*.sql))
-DATA_built = incrmodel--$(EXTVERSION).sql
+# A script is the numbered parts of some folders, in order: what each format adds to the tables of
+# the one before, and then the functions and views, which replace those that are there.
+schema_parts = $(foreach folder,$(1),$(sort $(wildcard src/schema/$(folder)/*.sql)))
+DATA_built = incrmodel--$(EXTVERSION).sql incrmodel--0.1--$(EXTVERSION).sql
 
 # The isolation specs run in the database that sql/00_setup.sql prepared.
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -36,5 +37,8 @@ BUILT_FOR = src/.built-for-$(VERSION_NUM)
 $(shell test -e $(BUILT_FOR) || { rm -f src/.built-for-*; touch $(BUILT_FOR); })
 $(OBJS): $(BUILT_FOR)
 
-incrmodel--$(EXTVERSION).sql: $(SCHEMA_PARTS)
+incrmodel--$(EXTVERSION).sql: $(call schema_parts,0.1 1.0 interface)
+	cat $^ > $@
+
+incrmodel--0.1--$(EXTVERSION).sql: src/schema/update_guard.sql $(call schema_parts,1.0 interface)
 	cat $^ > $@

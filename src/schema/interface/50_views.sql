@@ -1,6 +1,6 @@
 -- The views show the models that the user may read, and all of them to pg_monitor.
 
-CREATE VIEW incr.visible_model WITH (security_barrier) AS
+CREATE OR REPLACE VIEW incr.visible_model WITH (security_barrier) AS
 SELECT m.*, m.relation::oid::regclass::text AS model, c.relowner::regrole AS owner
 FROM incr.model m JOIN pg_class c ON c.oid = m.relation
 WHERE m.standing = 'live'
@@ -9,20 +9,20 @@ WHERE m.standing = 'live'
 COMMENT ON VIEW incr.visible_model IS 'internal: the models that the user may see';
 
 -- A run holds an advisory lock on its id, so one that was killed never shows as running.
-CREATE VIEW incr.live_run AS
+CREATE OR REPLACE VIEW incr.live_run AS
 SELECT (classid::bigint << 32) | objid::bigint AS run_id, pid
 FROM pg_locks
 WHERE locktype = 'advisory' AND objsubid = 26990 AND granted
   AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
 COMMENT ON VIEW incr.live_run IS 'internal: the runs whose process is alive';
 
-CREATE VIEW incr.models AS
+CREATE OR REPLACE VIEW incr.models AS
 SELECT model, strategy, owner, query, config, search_path,
        config ->> 'timezone' AS timezone, created_at, changed_at
 FROM incr.visible_model;
 COMMENT ON VIEW incr.models IS 'the definition of each model';
 
-CREATE VIEW incr.runs AS
+CREATE OR REPLACE VIEW incr.runs AS
 SELECT r.run_id, m.model, r.command,
        CASE WHEN k.killed THEN 'error' ELSE r.status END AS status,
        r.called_by, r.as_of, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration,
@@ -34,7 +34,7 @@ FROM incr.run_log r JOIN incr.visible_model m USING (identity),
 COMMENT ON VIEW incr.runs IS 'one row for each run of a model';
 
 -- Of a wall-clock time that is repeated, a bound is the earlier.
-CREATE VIEW incr.batches AS
+CREATE OR REPLACE VIEW incr.batches AS
 SELECT m.model,
        CASE WHEN l.range_end = 'infinity' THEN NULL
             WHEN l.range_start = '0001-01-01 00:00+00' THEN '-infinity'
@@ -61,7 +61,7 @@ WHERE b.strategy = 'microbatch'
   AND (l.batches > 0 OR l.row_count > 0 OR l.status = 'failed');
 COMMENT ON VIEW incr.batches IS 'one row for each batch, or stretch of empty batches, last built';
 
-CREATE VIEW incr.progress AS
+CREATE OR REPLACE VIEW incr.progress AS
 SELECT r.run_id, m.model, r.command, p.pid, r.started_at,
        clock_timestamp() - r.started_at AS elapsed,
        r.batches AS batches_done, r.planned AS batches_total, r.failed
@@ -69,7 +69,7 @@ FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model 
 WHERE r.status = 'running';
 COMMENT ON VIEW incr.progress IS 'one row for each run under way';
 
-CREATE VIEW incr.status AS
+CREATE OR REPLACE VIEW incr.status AS
 SELECT m.model, m.strategy,
        CASE WHEN r.status = 'running' AND r.live THEN 'running'
             WHEN l.failed + k.failed > 0
@@ -131,4 +131,3 @@ LATERAL (
 COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';
 
 GRANT SELECT ON incr.models, incr.runs, incr.batches, incr.progress, incr.status TO PUBLIC;
-

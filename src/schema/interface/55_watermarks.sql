@@ -1,4 +1,4 @@
-CREATE VIEW incr.watermarks AS
+CREATE OR REPLACE VIEW incr.watermarks AS
 SELECT m.model, k.column_name AS watermark, k.high_mark, m.config ->> 'grace' AS grace
 FROM incr.mark k JOIN incr.visible_model m USING (model_id)
 WHERE k.high_mark IS NOT NULL;

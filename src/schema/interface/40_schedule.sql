@@ -1,22 +1,6 @@
--- Schedules.  Each has a pg_cron job, which only names it, so no user's text becomes SQL there.
+-- Schedules.
 
-CREATE TABLE incr.schedule (
-    role        regrole NOT NULL,           -- the job logs in as this role
-    name        text COLLATE "C" NOT NULL,
-    selector    text NOT NULL,
-    identity    integer,                    -- if the selector is one model's name
-    search_path text NOT NULL,              -- on which the selector's names are found
-    cron        text NOT NULL,
-    options     jsonb NOT NULL,
-    changed_at  timestamptz NOT NULL,
-    PRIMARY KEY (role, name)
-);
-CREATE INDEX ON incr.schedule (identity);
-
-SELECT pg_extension_config_dump('incr.schedule',
-    'WHERE role::oid IN (SELECT oid FROM pg_catalog.pg_roles)');
-
-CREATE VIEW incr.schedules WITH (security_barrier) AS
+CREATE OR REPLACE VIEW incr.schedules WITH (security_barrier) AS
 SELECT s.name, s.role, coalesce(m.relation::oid::regclass::text, s.selector) AS selector, s.cron, s.options,
        s.changed_at
 FROM incr.schedule s LEFT JOIN incr.model m ON m.identity = s.identity AND m.standing = 'live'
@@ -25,16 +9,15 @@ WHERE (s.identity IS NULL OR m.identity IS NOT NULL)
 COMMENT ON VIEW incr.schedules IS 'the schedules of the user, or all of them for pg_monitor';
 GRANT SELECT ON incr.schedules TO PUBLIC;
 
-CREATE FUNCTION incr.schedule(
+CREATE OR REPLACE FUNCTION incr.schedule(
     selector text, cron text, options jsonb DEFAULT NULL, name text DEFAULT NULL)
 RETURNS text LANGUAGE c AS 'MODULE_PATHNAME', 'incr_schedule';
 COMMENT ON FUNCTION incr.schedule IS 'have pg_cron run a selection of models; returns the name';
 
-CREATE FUNCTION incr.unschedule(name text)
+CREATE OR REPLACE FUNCTION incr.unschedule(name text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_unschedule';
 COMMENT ON FUNCTION incr.unschedule IS 'remove a schedule and its pg_cron job';
 
-CREATE FUNCTION incr.run_schedule(name text)
+CREATE OR REPLACE FUNCTION incr.run_schedule(name text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_run_schedule';
 COMMENT ON FUNCTION incr.run_schedule IS 'do what a schedule says, now; its job calls this';
-

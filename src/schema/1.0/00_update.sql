@@ -1,0 +1,1 @@
+-- What 1.0 stores beyond 0.1.

@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION incrmodel UPDATE" to load this file. \quit
