@@ -171,15 +171,22 @@ cron_add_schedule(const Schedule *schedule)
 }
 
 bool
-cron_remove_schedule(const char *name)
+cron_remove_job(Oid role, const char *name)
 {
 	JobMode mode = cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
-	bool had_row = schedule_delete(GetUserId(), name);
-	bool had_job = cron_job_remove(GetUserId(), name, mode);
+	bool had_job = cron_job_remove(role, name, mode);
 
 	if (had_job && mode == JOB_ON_TRIAL)
-		settle_at_commit(GetUserId(), name, false);
-	return had_row || had_job;
+		settle_at_commit(role, name, false);
+	return had_job;
+}
+
+bool
+cron_remove_schedule(const char *name)
+{
+	bool had_row = schedule_delete(GetUserId(), name);
+
+	return cron_remove_job(GetUserId(), name) || had_row;
 }
 
 void

@@ -7,9 +7,14 @@
 
 #include "catalog/schedule.h"
 
-/* Both act for the current user, and take effect when the transaction commits. */
+/* These take effect when the transaction commits. */
 extern void cron_add_schedule(const Schedule *schedule);
-extern bool cron_remove_schedule(const char *name); /* false if there is neither it nor its job */
+
+/* The current user's.  False if there is neither it nor its job. */
+extern bool cron_remove_schedule(const char *name);
+
+/* The job of a schedule that has been deleted.  False if there is none. */
+extern bool cron_remove_job(Oid role, const char *name);
 
 /*
  * Remove the schedules of a model that this transaction drops; call it before or after
