@@ -8,6 +8,7 @@
 #include "commands/event_trigger.h"
 #include "utils/builtins.h"
 
+#include "run/handover.h"
 #include "run/lifecycle.h"
 
 PG_FUNCTION_INFO_V1(incr_relation_ref_in);
@@ -43,11 +44,30 @@ incr_forget_dropped(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* REASSIGN OWNED fires no event trigger, but DROP OWNED follows it when a role is retired. */
+static bool
+may_concern_owners(const Node *statement)
+{
+	const ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt))
+		return IsA(statement, DropOwnedStmt);
+	foreach (cell, ((const AlterTableStmt *) statement)->cmds)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_ChangeOwner)
+			return true;
+	}
+	return false;
+}
+
 Datum
 incr_note_owners(PG_FUNCTION_ARGS)
 {
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not called as an event trigger");
+	if (!may_concern_owners(((EventTriggerData *) fcinfo->context)->parsetree))
+		PG_RETURN_VOID();
 	model_note_owners();
+	handover_schedules();
 	PG_RETURN_VOID();
 }

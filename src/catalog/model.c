@@ -284,7 +284,8 @@ model_delete(int32 id)
 {
 	catalog_run("WITH build AS (DELETE FROM incr.build WHERE model_id = $1),"
 				" ledger AS (DELETE FROM incr.ledger WHERE model_id = $1),"
-				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1),"
+				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1 OR identity = ("
+				"  SELECT identity FROM incr.model WHERE model_id = $1 AND standing = 'live')),"
 				" applied AS (DELETE FROM incr.applied WHERE model_id = $1),"
 				" mark AS (DELETE FROM incr.mark WHERE model_id = $1),"
 				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $1),"

@@ -44,11 +44,9 @@ schedule_find(Oid role, const char *name)
 	return result->count > 0 ? schedule_from_row(result, 0) : NULL;
 }
 
-List *
-schedule_list_for_model(int32 identity)
+static List *
+schedules_from_rows(const SqlResult *result)
 {
-	SqlResult *result =
-		catalog_run(SELECT_SCHEDULES " WHERE s.identity = $1", SQL_ARGS(ARG_INT(identity)));
 	List *schedules = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -56,19 +54,37 @@ schedule_list_for_model(int32 identity)
 	return schedules;
 }
 
+List *
+schedule_list_for_model(int32 identity)
+{
+	return schedules_from_rows(
+		catalog_run(SELECT_SCHEDULES " WHERE s.identity = $1", SQL_ARGS(ARG_INT(identity))));
+}
+
+List *
+schedule_list_left_behind(void)
+{
+	return schedules_from_rows(catalog_run(SELECT_SCHEDULES
+										   " JOIN pg_class c ON c.oid = m.relation"
+										   " WHERE s.by_owner AND c.relowner <> s.role",
+										   NULL));
+}
+
 void
 schedule_store(const Schedule *schedule)
 {
-	catalog_run("INSERT INTO incr.schedule"
-				" (role, name, selector, identity, search_path, cron, options, changed_at)"
-				" VALUES ($1, $2, $3, nullif($4, 0), $5, $6, $7, now())"
-				" ON CONFLICT (role, name) DO UPDATE"
-				" SET (selector, identity, search_path, cron, options, changed_at)"
-				"   = ($3, nullif($4, 0), $5, $6, $7, now())",
-				SQL_ARGS(ARG_OID(schedule->role), ARG_TEXT(schedule->name),
-						 ARG_TEXT(schedule->selector), ARG_INT(schedule->identity),
-						 ARG_TEXT(schedule->search_path), ARG_TEXT(schedule->cron),
-						 ARG(JSONBOID, JsonbPGetDatum(schedule->options))));
+	catalog_run(
+		"INSERT INTO incr.schedule"
+		" (role, name, selector, identity, search_path, cron, options, changed_at, by_owner)"
+		" VALUES ($1, $2, $3, nullif($4, 0), $5, $6, $7, now(), EXISTS ("
+		"  SELECT FROM incr.model m JOIN pg_class c ON c.oid = m.relation"
+		"  WHERE m.identity = $4 AND m.standing = 'live' AND c.relowner = $1))"
+		" ON CONFLICT (role, name) DO UPDATE"
+		" SET (selector, identity, search_path, cron, options, changed_at, by_owner)"
+		"   = ($3, nullif($4, 0), $5, $6, $7, now(), excluded.by_owner)",
+		SQL_ARGS(ARG_OID(schedule->role), ARG_TEXT(schedule->name), ARG_TEXT(schedule->selector),
+				 ARG_INT(schedule->identity), ARG_TEXT(schedule->search_path),
+				 ARG_TEXT(schedule->cron), ARG(JSONBOID, JsonbPGetDatum(schedule->options))));
 }
 
 bool

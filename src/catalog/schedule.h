@@ -29,6 +29,9 @@ extern bool schedule_catalog_exists(void);
 extern Schedule *schedule_find(Oid role, const char *name); /* NULL if there is none */
 extern List *schedule_list_for_model(int32 identity);
 
+/* Those that a model's owner made for it, and that another role owns by now. */
+extern List *schedule_list_left_behind(void);
+
 extern void schedule_store(const Schedule *schedule); /* replaces one of the same name */
 extern bool schedule_delete(Oid role, const char *name);
 

@@ -9,6 +9,7 @@
 #include "nodes/params.h"
 
 #include "run/expiry.h"
+#include "run/handover.h"
 #include "run/pool.h"
 #include "util/settings.h"
 #include "util/text.h"
@@ -155,7 +156,10 @@ dispatch(Request *request, const List *models, Choice choice)
 		raise_failures(failed, results, in_worker);
 	if (request->command == COMMAND_RUN && (choice != CHOICE_NAMED || request->scheduled) &&
 		settings_sandbox() == NULL)
+	{
 		expiry_sweep(models);
+		handover_schedules();
+	}
 	return results;
 }
 

@@ -172,7 +172,7 @@ do_units(Run *run, const RunPlan *plan)
 	}
 	if (run->model->strategy != STRATEGY_MATERIALIZED_VIEW)
 		run->summary = NULL;
-	error = step_as_owner(run, refresh, &counts);
+	error = step_persist(run, refresh, &counts, sizeof(counts));
 	if (error == NULL)
 		tally_add(run, 1, 0, counts);
 	return error;
@@ -185,14 +185,14 @@ pass_run(Run *run, Pass *pass)
 
 	progress_update(run);
 	while (error == NULL && pass->stage != STAGE_DONE)
-		error = step_as_owner(run, prepare_and_plan, pass);
+		error = step_persist(run, prepare_and_plan, pass, sizeof(*pass));
 	if (error == NULL && pass->plan != NULL)
 	{
 		progress_update(run);
 		error = do_units(run, pass->plan);
 	}
 	if (error == NULL && pass->has_postponed && !run->tally->stopped)
-		error = step_as_owner(run, finish_configuration, NULL);
+		error = step_persist(run, finish_configuration, NULL, 0);
 	if (error != NULL)
 		tally_stop(run, error);
 }

@@ -12,6 +12,7 @@
 #include "catalog/options.h"
 #include "run/run.h"
 #include "run/succession.h"
+#include "util/failure.h"
 #include "write/configuration.h"
 #include "write/freeze.h"
 #include "write/heir.h"
@@ -77,7 +78,7 @@ rehearse(Rebuild *rebuild)
 	ErrorData *error = scope_attempt(rehearse_switch, rebuild);
 
 	/* A long reader is no reason not to start. */
-	if (!rebuild->rehearsed && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+	if (!rebuild->rehearsed && !failure_is_contention(error))
 		ReThrowError(error);
 }
 
@@ -221,7 +222,7 @@ has_failed(Run *run)
 static bool
 take_step(Run *run, StepFunction function, Rebuild *rebuild)
 {
-	ErrorData *error = step_as_owner(run, function, rebuild);
+	ErrorData *error = step_persist(run, function, rebuild, sizeof(*rebuild));
 
 	if (error != NULL)
 		tally_stop(run, error);

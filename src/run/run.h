@@ -93,6 +93,13 @@ extern void step_require(const Host *host, void (*function)(void *arg), void *ar
 extern ErrorData *step_as_owner(Run *run, StepFunction function, void *arg);
 extern void step_hold_version(const Model *model); /* raises an error if it has been dropped */
 
+/*
+ * persist.c.  step_as_owner, tried a few times if it meets a deadlock or a lock timeout.  Before
+ * each new try, *run and *arg are put back as they were; what else the function changes must bear a
+ * repeat.
+ */
+extern ErrorData *step_persist(Run *run, StepFunction function, void *arg, Size arg_size);
+
 /* tally.c */
 extern RunResult tally_read(Tally *tally);
 extern void tally_add(Run *run, int64 batches, int64 keys, RowCounts rows);
@@ -107,7 +114,7 @@ extern void team_run_plan(Run *run, const RunPlan *plan);
 /* spool.c: do consecutive units, computing their batches with one query. */
 extern void spool_run_units(Run *run, const Unit *units, int count);
 
-/* unit.c.  fetch, if given, supplies the rows of a batch. */
+/* unit.c.  fetch, if given, supplies the rows of a batch; or NULL, to have them computed. */
 typedef Rows *(*RowSupplier)(const Unit *unit, void *arg);
 
 extern void unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg);

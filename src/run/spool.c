@@ -23,6 +23,7 @@ typedef struct Spool
 	TupleDesc desc; /* those and the unit */
 	Tuplestorestate *store;
 	TupleTableSlot *next; /* read, and not yet handed out; or empty */
+	const Unit *served;	  /* the last whose rows were asked for */
 
 	/* While it is filled. */
 	const Recipe *recipe;
@@ -99,6 +100,7 @@ fill(Run *run, void *arg)
 	Slice slice = {0};
 	TupleTableSlot *row;
 
+	tuplestore_clear(spool->store);
 	spool->recipe = recipe_make(run->model, &run->bindings);
 	describe(spool, spool->recipe->query->columns);
 	for (int i = 0; i < spool->batch_count; i++)
@@ -120,8 +122,14 @@ fetch(const Unit *unit, void *arg)
 	Spool *spool = arg;
 	int width = spool->desc->natts - 1;
 	TupleDesc columns = spool->columns;
-	Rows *rows = rows_create(columns);
+	Rows *rows;
 
+	/* Its step is being tried again, and the file has moved on. */
+	if (spool->served == unit)
+		return NULL;
+	spool->served = unit;
+
+	rows = rows_create(columns);
 	for (;; ExecClearTuple(spool->next))
 	{
 		MemoryContext context = MemoryContextSwitchTo(spool->context);
@@ -166,7 +174,7 @@ run_from_spool(Run *run, const Unit *units, int count)
 
 	spooled = spool.batch_count > 1;
 	if (spooled)
-		error = step_as_owner(run, fill, &spool);
+		error = step_persist(run, fill, &spool, sizeof(spool));
 	for (int i = 0; error == NULL && i < count; i++)
 		unit_run(run, &units[i], spooled ? fetch : NULL, &spool);
 	done = error == NULL || unit_failure_stops_run(run, error);

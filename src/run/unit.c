@@ -81,9 +81,12 @@ entry_for(const Job *job, int64 row_count)
 static Rows *
 rows_for(const Job *job, const Recipe *recipe, Slice slice)
 {
+	Rows *fetched;
+
 	if (job->unit->kind == UNIT_EMPTY || job->unit->kind == UNIT_EXPIRED)
 		return rows_create(recipe->query->columns);
-	return job->fetch ? job->fetch(job->unit, job->fetch_arg) : recipe_compute(recipe, slice);
+	fetched = job->fetch != NULL ? job->fetch(job->unit, job->fetch_arg) : NULL;
+	return fetched != NULL ? fetched : recipe_compute(recipe, slice);
 }
 
 static void
@@ -184,10 +187,10 @@ do_advance(Run *run, void *arg)
 static void
 run_increment(Run *run, Job *job)
 {
-	Advance advance;
+	Advance advance = {0};
 	ErrorData *error = NULL;
 
-	job->error = step_as_owner(run, do_advance, &advance);
+	job->error = step_persist(run, do_advance, &advance, sizeof(advance));
 	if (job->error == NULL)
 	{
 		tally_add(run, !advance.idle, 0, advance.counts);
@@ -218,7 +221,7 @@ unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg)
 		run_increment(run, &job);
 		return;
 	}
-	job.error = step_as_owner(run, do_job, &job);
+	job.error = step_persist(run, do_job, &job, sizeof(job));
 	if (job.error != NULL)
 		handle_failure(run, &job);
 	else

@@ -25,6 +25,13 @@ failure_is_general(const ErrorData *error)
 	}
 }
 
+bool
+failure_is_contention(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
 char *
 failure_text(const ErrorData *error)
 {

@@ -11,6 +11,9 @@
  */
 extern bool failure_is_general(const ErrorData *error);
 
+/* Whether it is a deadlock or a lock timeout, and so may not come again. */
+extern bool failure_is_contention(const ErrorData *error);
+
 /* Its message and detail, on one line. */
 extern char *failure_text(const ErrorData *error);
 

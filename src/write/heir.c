@@ -193,6 +193,8 @@ carry(const char *query, Oid old, Oid heir, const Recipe *recipe, Oid class)
 			configuration_owns(recipe, class, DatumGetObjectId(sql_datum(objects, i, 3))))
 			continue;
 		error = scope_attempt(run_on_heir, &carrying);
+		if (error != NULL && failure_is_contention(error))
+			ReThrowError(error);
 		if (error != NULL)
 			refuse(sql_text(objects, i, 1), failure_text(error));
 	}

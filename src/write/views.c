@@ -378,7 +378,7 @@ views_reattach(const List *detached)
 		DetachedView *view = lfirst(cell);
 		ErrorData *error = view->direct || retyped ? scope_attempt(redefine, view) : NULL;
 
-		if (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		if (error != NULL && failure_is_contention(error))
 			ReThrowError(error);
 		if (error != NULL && scope_attempt(redefine_as_declared, view) != NULL)
 			ereport(ERROR,
