@@ -9,34 +9,53 @@ use IPC::Run;
 use IncrTest qw($USER);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 
-our @EXPORT_OK = qw(errors_of until_finished);
+our @EXPORT_OK = qw(start_script script_is_running finish_script errors_of until_finished);
 
 my $scripts = 0;
+
+# start_script(NODE, SCRIPT, APPLICATION_NAME): a session that goes on after an error.
+sub start_script
+{
+	my ($node, $text, $application) = @_;
+	my $name = $node->basedir . '/script' . $scripts++;
+	my $login = " user=$USER application_name=" . ($application // 'script');
+
+	append_to_file("$name.sql", $text);
+	return {
+		name => $name,
+		harness => IPC::Run::start(
+			[
+				'psql', '-XAtq', '-v', 'VERBOSITY=verbose', '-f', "$name.sql",
+				'-d', $node->connstr('postgres') . $login
+			],
+			'>', "$name.out", '2>', "$name.err",
+			IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
+	};
+}
+
+sub script_is_running
+{
+	my ($script) = @_;
+	return $script->{harness}->pumpable;
+}
+
+# Waits for its end, and returns its errors, each with its detail.
+sub finish_script
+{
+	my ($script) = @_;
+
+	$script->{harness}->finish;
+	my @errors = slurp_file("$script->{name}.err") =~ /((?:ERROR|FATAL|PANIC|error): .*(?:\nDETAIL: .*)?)/g;
+	return @errors;
+}
 
 # errors_of(NODE, SCRIPT...): runs the scripts side by side, and returns the errors of each.
 sub errors_of
 {
 	my ($node, @texts) = @_;
-	my $directory = PostgreSQL::Test::Utils::tempdir;
-	my @runs;
+	my @running = map { start_script($node, $_) } @texts;
 
-	for my $text (@texts)
-	{
-		my $name = "$directory/" . $scripts++;
-		append_to_file("$name.sql", $text);
-		push @runs, [
-			$name,
-			IPC::Run::start(
-				[
-					'psql', '-XAtq', '-v', 'VERBOSITY=verbose', '-f', "$name.sql",
-					'-d', $node->connstr('postgres') . " user=$USER"
-				],
-				'>', "$name.out", '2>', "$name.err",
-				IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default))
-		];
-	}
-	$_->[1]->finish for @runs;
-	return map { [ slurp_file("$_->[0].err") =~ /((?:ERROR|FATAL|PANIC|error): .*)/g ] } @runs;
+	return map { [ finish_script($_) ] } @running;
 }
 
 # A script that repeats some PL/pgSQL, a transaction at a time, until the table finished has a row.

@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils qw(run_command slurp_file);
 use Test::More;
 
 our @EXPORT_OK =
-  qw(start_node set_up_database user_sql user_error oracle_ok pg_cron_is_installed $USER);
+  qw(start_node set_up_database load_zoo user_sql user_error oracle_ok pg_cron_is_installed $USER);
 
 our $USER = 'regress_incr_user';
 
@@ -33,6 +33,15 @@ sub set_up_database
 	my ($node, $database) = @_;
 
 	$node->safe_psql($database, slurp_file(dirname(__FILE__) . '/setup.sql'));
+	return;
+}
+
+# A model of every strategy, not yet built; see zoo.sql.
+sub load_zoo
+{
+	my ($node, %options) = @_;
+
+	user_sql($node, slurp_file(dirname(__FILE__) . '/zoo.sql'), %options);
 	return;
 }
 
