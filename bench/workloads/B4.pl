@@ -1,26 +1,44 @@
-# a daily rollup, after 50 old rows and after a new day
+# a daily rollup with a distinct count, after a new day and after 50 old rows
 use strict;
 use warnings;
 
-use Bench       qw(contest sql);
-use Bench::Shop qw(add_day model_run refresh rollup_query update_old_rows);
+use Bench qw(contest enter);
+use Bench::Shop qw(add_day dbt_rollup incrmodel old_orders refresh replace_day rollup_query
+  time_pipeline timescaledb update_orders);
 
 my $query = rollup_query();
+my $today = 0;
+my $stale;
 
-sql("CREATE MATERIALIZED VIEW refreshed AS $query");
-sql("SELECT incr.create_model('daily', \$\$ $query \$\$, event_time => 'day')");
-sql(model_run('daily', 0));
+my $dbt = {
+	name  => 'dbt MERGE, lookback 3',
+	kind  => 'dbt',
+	table => 'merged',
+	setup => "CREATE TABLE merged AS $query",
+	run   => sub { dbt_rollup('merged', $today - 4, $today) },
+};
+my $create = "SELECT incr.create_model('daily', \$\$ $query \$\$, event_time => 'day');";
+my %rollup = (
+	query      => $query,
+	against    => 'refresh',
+	as_speedup => 1,
+	target     => 45,
+	contenders => [
+		enter(
+			incrmodel('daily', $create, sub { $today }),
+			replace_day($query, sub { $stale }),
+			$dbt,
+			refresh($query),
+			timescaledb($query, sub { $today }),
+			time_pipeline($query, undef, sub { $today }))
+	]);
 
-my %rollup = (query => $query, as_speedup => 1, baselines => [ refresh('refreshed') ]);
-
+# In this order, since those who miss the old rows stay wrong.
 contest(
 	%rollup,
-	title  => 'B4: the daily rollup, 50 rows updated 30 days back',
-	change => \&update_old_rows,
-	ours   => [ { name => 'incrmodel', table => 'daily', run => model_run('daily', 0) } ]);
+	title  => 'B4: rollup, one new day',
+	change => sub { $stale = $today++; add_day($today) },
+	tidy   => 'VACUUM ANALYZE raw.orders');
 
-contest(
-	%rollup,
-	title  => 'B4: the daily rollup, one new day',
-	change => \&add_day,
-	ours => [ { name => 'incrmodel', table => 'daily', run => sub { model_run('daily', shift) } } ]);
+$stale = -30;
+contest(%rollup, title => 'B4: rollup, 50 old rows', change => sub { update_orders(old_orders(shift)) });

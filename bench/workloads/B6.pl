@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Bench qw(contest scale sql);
+use Bench qw(contest enter scale sql);
 
 my $orders = sql('SELECT count(*) FROM raw.orders');
 my $staged = int(20_000 * scale()) || 1;
@@ -31,42 +31,54 @@ sub stage
 			TRUNCATE staged;
 			INSERT INTO staged
 			SELECT * FROM raw.orders WHERE order_id IN (SELECT $keys FROM generate_series(1, $staged) i);
-			VACUUM (ANALYZE) staged, by_hand, by_dbt, merged;
 END
 	};
 }
 
-# The grace covers the whole staging table, so that each contender merges the same rows.
-sql(<<'END');
-	CREATE TABLE staged AS TABLE raw.orders;
-	CREATE TABLE by_hand AS TABLE raw.orders;
-	CREATE TABLE by_dbt AS TABLE raw.orders;
-	ALTER TABLE by_hand ADD PRIMARY KEY (order_id);
-	ALTER TABLE by_dbt ADD PRIMARY KEY (order_id);
-	SELECT incr.create_model('merged', 'TABLE staged', unique_key => 'order_id',
-	                         watermark => 'updated_at', grace => '90 days');
-	SELECT incr.run_model('merged');
-END
+sub merger
+{
+	my ($name, $kind, $statements) = @_;
 
-my @cases = (
-	[ 'spread over the table', 'i * ' . int($orders / $staged), 0 ],
-	[ 'in one recent range',   "$orders + 1 - i",               5 ]);
+	return {
+		name  => $name,
+		kind  => $kind,
+		table => "by_$kind",
+		setup => "CREATE TABLE by_$kind AS TABLE raw.orders; ALTER TABLE by_$kind ADD PRIMARY KEY (order_id)",
+		run   => $statements,
+	};
+}
+
+# The grace covers the whole staging table, so that each contender merges the same rows.
+my $incrmodel = {
+	name  => 'incrmodel',
+	kind  => 'incrmodel',
+	table => 'merged',
+	setup => <<'END',
+		CREATE TABLE staged AS TABLE raw.orders;
+		SELECT incr.create_model('merged', 'TABLE staged', unique_key => 'order_id',
+		                         watermark => 'updated_at', grace => '90 days');
+		SELECT incr.run_model('merged');
+END
+	run => q{SELECT incr.run_model('merged')},
+};
+my @contenders = enter(
+	$incrmodel,
+	merger('MERGE with a changed-only guard', 'hand', merge_into('by_hand', 'AND (t.*) IS DISTINCT FROM (s.*)')),
+	merger('dbt MERGE',                       'dbt',  merge_into('by_dbt',  q{})));
+
+my @cases = ([ 'spread', 'i * ' . int($orders / $staged), 0 ], [ 'in one range', "$orders + 1 - i", 5 ]);
 
 for my $case (@cases)
 {
 	my ($where, $keys, $offset) = @{$case};
 
 	contest(
-		title     => "B6: merge $staged rows into $orders, with keys $where",
-		query     => 'TABLE raw.orders',
-		change    => stage($keys, $offset),
-		baselines => [
-			{
-				name  => 'MERGE with a changed-only guard',
-				table => 'by_hand',
-				run   => merge_into('by_hand', 'AND (t.*) IS DISTINCT FROM (s.*)')
-			},
-			{ name => 'dbt MERGE', table => 'by_dbt', run => merge_into('by_dbt', q{}) }
-		],
-		ours => [ { name => 'incrmodel', table => 'merged', run => "SELECT incr.run_model('merged');" } ]);
+		title      => "B6: merge, $staged keys $where",
+		query      => 'TABLE raw.orders',
+		change     => stage($keys, $offset),
+		tidy       => 'VACUUM (ANALYZE) ' . join(', ', 'staged', map { $_->{table} } @contenders),
+		against    => 'hand',
+		target     => 1.4,
+		goal       => 1.1,
+		contenders => \@contenders);
 }

@@ -2,8 +2,10 @@
 use strict;
 use warnings;
 
-use Bench      qw(contest equals_query median rounds scale sql);
-use List::Util qw(shuffle);
+use Bench        qw(conclude contest enter median rounds scale);
+use Bench::Peers qw(continuous_aggregate immediate_view make_hypertable refresh_aggregate);
+use Bench::Shop  qw(day);
+use List::Util   qw(shuffle);
 
 my $START_ROWS = int(100_000 * scale());
 my $LOAD_ROWS  = int(200_000 * scale());
@@ -12,29 +14,26 @@ my $LOAD_ROWS  = int(200_000 * scale());
 my $TRANSACTIONS_A_TURN = 500;
 my $TURNS_A_ROUND       = 20;
 
-# Copies of raw.orders with its four indexes.  Two have a model.
-my @sources = (
-	{ table => 'untracked', name => 'no model' },
-	{
-		table  => 'by_time',
-		name   => 'noting times',
-		query  => q{SELECT date_trunc('day', ordered_at) AS day, sum(amount) FROM by_time GROUP BY 1},
-		option => q{event_time => 'day'}
-	},
-	{
-		table  => 'by_key',
-		name   => 'noting keys',
-		query  => 'SELECT customer_id, sum(amount) FROM by_key GROUP BY 1',
-		option => q{unique_key => 'customer_id'}
-	});
-my ($untracked, @tracked) = @sources;
+sub by_day
+{
+	my ($table) = @_;
 
+	return "SELECT date_trunc('day', ordered_at) AS day, sum(amount) FROM $table GROUP BY 1";
+}
+
+sub by_customer
+{
+	my ($table) = @_;
+
+	return "SELECT customer_id, sum(amount) FROM $table GROUP BY 1";
+}
+
+# The procedure times itself, so that reading the orders is left out.
 sub create_source
 {
-	my ($source) = @_;
-	my $table = $source->{table};
+	my ($table) = @_;
 
-	sql(<<"END");
+	return <<"END";
 		CREATE TABLE $table (LIKE raw.orders INCLUDING INDEXES);
 		CREATE PROCEDURE trickle_$table(first bigint, final bigint, OUT seconds numeric, OUT wal numeric)
 		LANGUAGE plpgsql AS \$\$
@@ -53,101 +52,139 @@ sub create_source
 		    wal := pg_current_wal_insert_lsn() - lsn;
 		END \$\$;
 END
-	sql(<<"END") if $source->{query};
-		SELECT incr.create_model('${table}_model', \$\$ $source->{query} \$\$, $source->{option},
-		                         config => '{"max_delete": 1}');
-END
-	return;
 }
+
+sub model
+{
+	my ($name, $source, $query, $option) = @_;
+
+	return {
+		name   => $name,
+		kind   => 'incrmodel',
+		source => $source,
+		table  => "${source}_model",
+		query  => $query,
+		setup  => create_source($source) . <<"END",
+			SELECT incr.create_model('${source}_model', \$\$ $query \$\$, $option, config => '{"max_delete": 1}');
+END
+		after => "SELECT incr.run_model('${source}_model'); VACUUM incr.queue;",
+	};
+}
+
+# Each writes to a copy of raw.orders with its four indexes.  Its step "after" brings it up to date.
+my @contenders = enter(
+	{
+		name   => 'no model',
+		kind   => 'control',
+		source => 'untracked',
+		table  => 'untracked',
+		setup  => create_source('untracked'),
+		after  => q{},
+	},
+	model('incrmodel, noting times', 'by_time', by_day('by_time'),     q{event_time => 'day'}),
+	model('incrmodel, noting keys',  'by_key',  by_customer('by_key'), q{unique_key => 'customer_id'}),
+	{
+		name   => 'TimescaleDB',
+		kind   => 'timescaledb',
+		source => 'hyper',
+		table  => 'aggregate',
+		query  => by_day('hyper'),
+		setup  => create_source('hyper')
+		  . make_hypertable('hyper')
+		  . continuous_aggregate('aggregate', by_day('hyper'), day(0)),
+		after => refresh_aggregate('aggregate', day(0)),
+	},
+	{
+		name   => 'pg_ivm',
+		kind   => 'pg_ivm',
+		source => 'watched',
+		table  => 'immediate',
+		query  => by_customer('watched'),
+		setup  => create_source('watched') . immediate_view('immediate', by_customer('watched'), 'customer_id, sum'),
+		pause  => q{SELECT pgivm.refresh_immv('immediate_stored', false);},
+		resume => q{SELECT pgivm.refresh_immv('immediate_stored', true); ANALYZE immediate_stored;},
+		after  => q{},
+		most_turns => 1,
+	});
+my ($untracked) = @contenders;
 
 sub orders_between
 {
 	my ($first, $final) = @_;
 
-	return "FROM raw.orders WHERE order_id BETWEEN $first AND $final";
+	return "SELECT * FROM raw.orders WHERE order_id BETWEEN $first AND $final";
 }
 
-# Back to the first so many orders, and to an empty queue, as it is after a run.
+# Back to the first so many orders, with nothing left to catch up on.
 sub refill
 {
-	my ($source, $rows) = @_;
-	my $table = $source->{table};
-	my $run   = $source->{query} ? "SELECT incr.run_model('${table}_model');" : q{};
+	my ($contender, $rows) = @_;
+	my $source = $contender->{source};
 
-	return "TRUNCATE $table; INSERT INTO $table SELECT * ${\orders_between(1, $rows)};"
-	  . " $run VACUUM $table, incr.queue;";
+	return join q{}, $contender->{pause} // q{}, "TRUNCATE $source;",
+	  "INSERT INTO $source ${\orders_between(1, $rows)};", $contender->{resume} // q{},
+	  $contender->{after}, "VACUUM $source;";
 }
 
-# Whether the notes that were left are enough to bring the model up to date.
-sub verdict
-{
-	my ($source) = @_;
-	my $model = "$source->{table}_model";
-
-	return q{} if !$source->{query};
-	sql("SELECT incr.run_model('$model')");
-	return equals_query($model, $source->{query}) ? 'right' : 'WRONG';
-}
-
-# The procedure times itself, so that reading the orders is left out.
 sub trickle_turn
 {
-	my ($source, $turn) = @_;
+	my ($contender, $turn) = @_;
 	my $first = $START_ROWS + $turn * $TRANSACTIONS_A_TURN + 1;
 	my $final = $first + $TRANSACTIONS_A_TURN - 1;
-	my ($seconds, $wal) = split /[|]/, sql("CALL trickle_$source->{table}($first, $final, NULL, NULL)");
+	my ($seconds, $wal) = split /[|]/x,
+	  $contender->{session}->sql("CALL trickle_$contender->{source}($first, $final, NULL, NULL)");
 
-	push @{ $source->{times} }, 1e6 * $seconds / $TRANSACTIONS_A_TURN;
-	push @{ $source->{wal} }, $wal / $TRANSACTIONS_A_TURN;
-	return;
+	push @{ $contender->{turns} },
+	  { ms => 1000 * $seconds / $TRANSACTIONS_A_TURN, wal => $wal / $TRANSACTIONS_A_TURN };
+	return $contender->{turns}[-1];
 }
 
+# Each turn is scaled by the untracked one beside it, which takes out the machine's drift.
 sub single_rows
 {
-	sql('SET synchronous_commit = off');
+	$_->{session}->sql('SET synchronous_commit = off') for @contenders;
 	for (1 .. rounds())
 	{
-		sql(refill($_, $START_ROWS)) for @sources;
+		$_->{session}->sql(refill($_, $START_ROWS)) for @contenders;
 		for my $turn (0 .. $TURNS_A_ROUND - 1)
 		{
-			trickle_turn($_, $turn) for shuffle @sources;
+			my @turns = map { trickle_turn($_, $turn) }
+			  shuffle grep { $turn < ($_->{most_turns} // $TURNS_A_ROUND) } @contenders;
+
+			$_->{beside} = $untracked->{turns}[-1]{ms} for @turns;
 		}
 	}
-	sql('RESET synchronous_commit');
+	$_->{session}->sql('RESET synchronous_commit') for @contenders;
 
-	printf "\nB7: transactions of one row\n  %-32s %10s %10s %10s\n", q{}, 'us', 'added', 'WAL bytes';
-	for my $source (@sources)
-	{
-		my @times = @{ $source->{times} };
-		my $ratio = median(map { $times[$_] / $untracked->{times}[$_] } 0 .. $#times);
-
-		printf "  %-32s %10.1f %9.0f%% %10.0f  %s\n", $source->{name}, median(@times),
-		  100 * ($ratio - 1), median(@{ $source->{wal} }), verdict($source);
-	}
-	return;
+	my $usual = median(map { $_->{ms} } @{ $untracked->{turns} });
+	$_->{ms} *= $usual / $_->{beside} for map { @{ $_->{turns} } } @contenders;
+	return conclude(
+		title      => 'B7: writer, a transaction of one row',
+		query      => orders_between(1, $START_ROWS + $TURNS_A_ROUND * $TRANSACTIONS_A_TURN),
+		against    => 'control',
+		target     => 1.25,
+		goal       => 1.12,
+		contenders => \@contenders);
 }
 
 sub bulk_load
 {
-	my $start  = int($START_ROWS / 5);
-	my $orders = orders_between($start + 1, $start + $LOAD_ROWS);
-	my ($baseline, @ours) = map {
-		+{
-			%$_{qw(name table)},
-			before => refill($_, $start),
-			run    => "INSERT INTO $_->{table} SELECT * $orders"
-		}
-	} @sources;
+	my $start = int($START_ROWS / 5);
 
-	contest(
-		title     => "B7: one statement that loads $LOAD_ROWS rows",
-		query     => 'SELECT * ' . orders_between(1, $start + $LOAD_ROWS),
-		baselines => [$baseline],
-		ours      => \@ours);
-	print "  $_->{name}: the model is ", verdict($_), "\n" for @tracked;
-	return;
+	for my $contender (@contenders)
+	{
+		$contender->{before} = refill($contender, $start);
+		$contender->{run} =
+		  "INSERT INTO $contender->{source} " . orders_between($start + 1, $start + $LOAD_ROWS);
+	}
+	return contest(
+		title      => "B7: writer, a load of $LOAD_ROWS rows",
+		query      => orders_between(1, $start + $LOAD_ROWS),
+		against    => 'control',
+		target     => 1.2,
+		goal       => 1.05,
+		contenders => \@contenders);
 }
 
-create_source($_) for @sources;
 single_rows();
 bulk_load();

@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use Bench qw(contest scale sql);
+use Bench qw(contest enter scale slow_rounds sql);
 
 my $rows = int(3_000_000 * scale());
 
@@ -16,20 +16,21 @@ sql(<<"END");
 	SELECT incr.run_model('replaced');
 END
 
-contest(
-	title  => "replace: a third of $rows keys change",
-	query  => 'TABLE feed',
-	change => sub {
-		my ($round) = @_;
+my $incrmodel =
+  { name => 'incrmodel', kind => 'incrmodel', table => 'replaced', run => q{SELECT incr.run_model('replaced')} };
+my $by_hand = {
+	name   => 'CREATE TABLE AS, index',
+	kind   => 'hand',
+	table  => 'rebuilt',
+	before => 'DROP TABLE IF EXISTS rebuilt',
+	run    => 'CREATE TABLE rebuilt AS TABLE feed; CREATE INDEX ON rebuilt (id)'
+};
 
-		return "UPDATE feed SET version = $round + 2 WHERE id % 3 = 1; VACUUM ANALYZE feed, replaced;";
-	},
-	baselines => [
-		{
-			name   => 'CREATE TABLE AS, index',
-			table  => 'rebuilt',
-			before => 'DROP TABLE IF EXISTS rebuilt;',
-			run    => 'CREATE TABLE rebuilt AS TABLE feed; CREATE INDEX ON rebuilt (id);'
-		}
-	],
-	ours => [ { name => 'incrmodel', table => 'replaced', run => "SELECT incr.run_model('replaced');" } ]);
+contest(
+	title      => "replace: a third of $rows keys",
+	query      => 'TABLE feed',
+	change     => sub { my ($round) = @_; "UPDATE feed SET version = $round + 2 WHERE id % 3 = 1" },
+	tidy       => 'VACUUM ANALYZE feed, replaced',
+	rounds     => slow_rounds(),
+	against    => 'hand',
+	contenders => [ enter($incrmodel, $by_hand) ]);

@@ -4,12 +4,14 @@ package Bench::Shop;
 use strict;
 use warnings;
 
-use Exporter qw(import);
+use Bench::Peers qw(continuous_aggregate refresh_aggregate);
+use Exporter     qw(import);
 
 our @EXPORT_OK = qw(
   fact_query rollup_query customers_query create_fact_model create_customers_model
-  day add_day update_old_rows update_spread_rows
-  copy_fact dbt_merge dbt_delete_insert model_run refresh);
+  day during add_day old_orders spread_orders update_orders model_run
+  copy_fact dbt_merge dbt_delete_insert dbt_rollup
+  incrmodel refresh timescaledb time_pipeline replace_day);
 
 sub fact_query
 {
@@ -64,6 +66,14 @@ sub day
 	return "(timestamptz '2026-03-01 00:00+00' + $days * interval '1 day')";
 }
 
+# A query of the orders, held to those from day($from) to day($to).
+sub during
+{
+	my ($query, $from, $to) = @_;
+
+	return $query =~ s/raw[.]orders\K/ WHERE ordered_at >= ${\day($from)} AND ordered_at < ${\day($to)}/rx;
+}
+
 # Adds the orders of the day that ends at day($days): a copy of the last loaded day's.
 sub add_day
 {
@@ -75,36 +85,32 @@ sub add_day
 		       customer_id, ordered_at + $days * interval '1 day', status, amount,
 		       ordered_at + $days * interval '1 day'
 		FROM raw.orders WHERE ordered_at >= ${\day(-1)} AND ordered_at < ${\day(0)}
-		ORDER BY order_id;
-		VACUUM ANALYZE raw.orders;
+		ORDER BY order_id
 END
 }
 
-# Changes 50 orders of the day that starts at day(-30), other ones for each seed.
-sub update_old_rows
+# The ids of 50 orders of the day that starts at day(-30), other ones for each seed.
+sub old_orders
 {
 	my ($seed) = @_;
 
-	return update_some(50, $seed, "ordered_at >= ${\day(-30)} AND ordered_at < ${\day(-29)}");
+	return during('SELECT order_id FROM raw.orders', -30, -29)
+	  . " ORDER BY hashint8extended(order_id, $seed) LIMIT 50";
 }
 
-sub update_spread_rows
+sub spread_orders
 {
 	my ($count, $seed) = @_;
 
-	return update_some($count, $seed + $count, 'true');
+	return "SELECT order_id FROM raw.orders ORDER BY hashint8extended(order_id, $seed + $count)"
+	  . " LIMIT $count";
 }
 
-sub update_some
+sub update_orders
 {
-	my ($count, $seed, $condition) = @_;
+	my ($ids) = @_;
 
-	return <<"END";
-		UPDATE raw.orders SET amount = amount + 1
-		WHERE order_id IN (SELECT order_id FROM raw.orders WHERE $condition
-		                   ORDER BY hashint8extended(order_id, $seed) LIMIT $count);
-		VACUUM raw.orders;
-END
+	return "UPDATE raw.orders SET amount = amount + 1 WHERE order_id IN ($ids)";
 }
 
 sub copy_fact
@@ -118,15 +124,14 @@ sub copy_fact
 END
 }
 
-# What dbt-postgres sends to bring the fact's days from day($from) to day($to) up to date.
+# What dbt-postgres sends to bring the days from day($from) to day($to) up to date.
 sub dbt_transaction
 {
-	my ($from, $to, $statements) = @_;
+	my ($query, $from, $to, $statements) = @_;
 
 	return <<"END";
 		BEGIN;
-		CREATE TEMPORARY TABLE staged ON COMMIT DROP AS
-		${\fact_query()} WHERE ordered_at >= ${\day($from)} AND ordered_at < ${\day($to)};
+		CREATE TEMPORARY TABLE staged ON COMMIT DROP AS ${\during($query, $from, $to)};
 		$statements;
 		COMMIT;
 END
@@ -136,7 +141,7 @@ sub dbt_merge
 {
 	my ($table, $from, $to) = @_;
 
-	return dbt_transaction($from, $to, <<"END");
+	return dbt_transaction(fact_query(), $from, $to, <<"END");
 		MERGE INTO $table d USING staged s
 		ON s.order_id = d.order_id AND s.ordered_at = d.ordered_at
 		WHEN MATCHED THEN UPDATE SET order_id = s.order_id, customer_id = s.customer_id,
@@ -149,10 +154,21 @@ sub dbt_delete_insert
 {
 	my ($table, $from, $to) = @_;
 
-	return dbt_transaction($from, $to, <<"END");
+	return dbt_transaction(fact_query(), $from, $to, <<"END");
 		DELETE FROM $table
 		WHERE (order_id, ordered_at) IN (SELECT DISTINCT order_id, ordered_at FROM staged);
 		INSERT INTO $table SELECT * FROM staged
+END
+}
+
+sub dbt_rollup
+{
+	my ($table, $from, $to) = @_;
+
+	return dbt_transaction(rollup_query(), $from, $to, <<"END");
+		MERGE INTO $table d USING staged s ON s.day = d.day AND s.status = d.status
+		WHEN MATCHED THEN UPDATE SET orders = s.orders, revenue = s.revenue, customers = s.customers
+		WHEN NOT MATCHED THEN INSERT VALUES (s.*)
 END
 }
 
@@ -165,11 +181,92 @@ sub model_run
 	return "SELECT * FROM incr.run_model('$name', as_of => $as_of, threads => ${\($threads // 1)});";
 }
 
+# The contenders.  $today tells from a round's number how many days have been added by then.
+sub incrmodel
+{
+	my ($model, $create, $today) = @_;
+
+	return {
+		name  => 'incrmodel',
+		kind  => 'incrmodel',
+		table => $model,
+		setup => $create . model_run($model, 0),
+		run   => sub { model_run($model, $today ? $today->(shift) : 0) },
+	};
+}
+
 sub refresh
 {
-	my ($view) = @_;
+	my ($query, $key) = @_;
 
-	return { name => 'REFRESH', table => $view, run => "REFRESH MATERIALIZED VIEW $view" };
+	return {
+		name  => 'REFRESH',
+		kind  => 'refresh',
+		table => 'refreshed',
+		setup => "CREATE MATERIALIZED VIEW refreshed AS $query WITH NO DATA;"
+		  . ($key ? "CREATE UNIQUE INDEX ON refreshed ($key)" : q{}),
+		run  => 'REFRESH MATERIALIZED VIEW refreshed',
+		slow => 1,
+	};
+}
+
+sub timescaledb
+{
+	my ($query, $today) = @_;
+
+	return {
+		name  => 'TimescaleDB',
+		kind  => 'timescaledb',
+		table => 'aggregate',
+		setup => continuous_aggregate('aggregate', $query, day(0)),
+		run   => sub { refresh_aggregate('aggregate', day($today->(shift))) },
+	};
+}
+
+# A pipeline follows the clock, which is past the data, so its mark is set back ahead of a new day.
+sub time_pipeline
+{
+	my ($query, $create, $today) = @_;
+	my $step = $query =~ s/raw[.]orders\K/ WHERE ordered_at >= \$1 AND ordered_at < \$2/rx;
+	my $done = 0;
+
+	return {
+		name  => 'pg_incremental',
+		kind  => 'pg_incremental',
+		table => 'piped',
+		setup => <<"END",
+			${\($create // "CREATE TABLE piped AS $query")};
+			SELECT incremental.create_time_interval_pipeline('piped', '1 day',
+			    \$\$ INSERT INTO piped $step \$\$, schedule => NULL, execute_immediately => false);
+			UPDATE incremental.time_interval_pipelines SET last_processed_time = current_date;
+END
+		before => sub {
+			my ($round) = @_;
+
+			return q{} if $today->($round) == $done;
+			return 'UPDATE incremental.time_interval_pipelines SET last_processed_time = ' . day($done++);
+		},
+		run => q{CALL incremental.execute_pipeline('piped')},
+	};
+}
+
+# For a rollup by day, by someone who knows that it is day($stale->($round)) that has changed.
+sub replace_day
+{
+	my ($query, $stale) = @_;
+
+	return {
+		name  => 'by hand, the one stale day',
+		kind  => 'hand',
+		table => 'by_hand',
+		setup => "CREATE TABLE by_hand AS $query",
+		run   => sub {
+			my $day = $stale->(shift);
+
+			return "WITH gone AS (DELETE FROM by_hand WHERE day = ${\day($day)}) INSERT INTO by_hand "
+			  . during($query, $day, $day + 1);
+		},
+	};
 }
 
 1;
