@@ -1,0 +1,197 @@
+/*
+ * import.c
+ *	  Defining the models of a dbt project.
+ *
+ * Whether an option suits a model is for the code that defines models to say.  So a definition is
+ * tried whole and, if that is refused, rehearsed piece by piece to find those that must be left
+ *out.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/options.h"
+#include "dbt/draft.h"
+#include "dbt/import.h"
+#include "run/deploy.h"
+#include "util/failure.h"
+#include "util/settings.h"
+#include "util/sql.h"
+
+/* Ends a rehearsal that went well, to undo it. */
+#define ERRCODE_REHEARSED MAKE_SQLSTATE('I', 'M', '0', '0', '1')
+
+typedef struct Attempt
+{
+	const Import *import;
+	Draft draft;
+	List *pieces;
+	Imported *result;
+} Attempt;
+
+/* An error that says nothing about the project would give another import another result. */
+static ErrorData *
+attempt_step(void (*step)(void *arg), Attempt *attempt)
+{
+	ErrorData *error = scope_attempt(step, attempt);
+	int category = error != NULL ? ERRCODE_TO_CATEGORY(error->sqlerrcode) : 0;
+
+	if (category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_TRANSACTION_ROLLBACK ||
+		category == ERRCODE_SYSTEM_ERROR ||
+		(error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE))
+		ReThrowError(error);
+	return error;
+}
+
+static void
+make_draft(void *arg)
+{
+	Attempt *attempt = arg;
+
+	translate_rows(&attempt->draft, attempt->import->incremental);
+	translate_config(&attempt->draft);
+	translate_tests(&attempt->draft);
+}
+
+static void
+define(void *arg)
+{
+	Attempt *attempt = arg;
+	RangeVar *name = node_relation(attempt->draft.node);
+	Model model = attempt->import->settings;
+
+	model.query = pstrdup(attempt->draft.query);
+	model.config = options_normalize(NULL, draft_options(attempt->pieces));
+	if (name->schemaname != NULL && settings_sandbox() == NULL &&
+		!OidIsValid(get_namespace_oid(name->schemaname, true)))
+		sql_run(psprintf("CREATE SCHEMA %s", quote_identifier(name->schemaname)), NULL);
+	attempt->result->outcome = deploy_define(name, &model);
+	attempt->result->relid = RangeVarGetRelid(name, NoLock, false);
+}
+
+static void
+define_and_undo(void *arg)
+{
+	(void) scope_enter_settings();
+	scope_set("client_min_messages", "error");
+	define(arg);
+	ereport(ERROR, (errcode(ERRCODE_REHEARSED), errmsg_internal("rehearsed")));
+}
+
+static ErrorData *
+rehearse(const Attempt *attempt, List *pieces)
+{
+	Attempt rehearsal = {attempt->import, attempt->draft, pieces, &(Imported){0}};
+	ErrorData *error = attempt_step(define_and_undo, &rehearsal);
+
+	return error->sqlerrcode == ERRCODE_REHEARSED ? NULL : error;
+}
+
+/* Leaves the pieces that work together.  Gives the error if even the essential ones do not. */
+static ErrorData *
+sift_pieces(Attempt *attempt)
+{
+	Draft *draft = &attempt->draft;
+	ErrorData *error = rehearse(attempt, draft->essentials);
+	ListCell *cell;
+
+	if (error != NULL)
+		return error;
+	attempt->pieces = list_copy(draft->essentials);
+	foreach (cell, draft->extras)
+	{
+		attempt->pieces = lappend(attempt->pieces, lfirst(cell));
+		error = rehearse(attempt, attempt->pieces);
+		if (error == NULL)
+			continue;
+		attempt->pieces = list_delete_last(attempt->pieces);
+		draft_leave_out(draft, ((Piece *) lfirst(cell))->label, failure_text(error));
+	}
+	return NULL;
+}
+
+static ErrorData *
+define_what_works(Attempt *attempt)
+{
+	ErrorData *error;
+
+	attempt->pieces = list_concat_copy(attempt->draft.essentials, attempt->draft.extras);
+	if (attempt_step(define, attempt) == NULL)
+		return NULL;
+	error = sift_pieces(attempt);
+	return error != NULL ? error : attempt_step(define, attempt);
+}
+
+static List *
+labels_of(const List *pieces)
+{
+	List *labels = NIL;
+	const ListCell *cell;
+
+	foreach (cell, pieces)
+	{
+		const char *label = ((Piece *) lfirst(cell))->label;
+
+		if (label != NULL && (labels == NIL || strcmp(llast(labels), label) != 0))
+			labels = lappend(labels, pstrdup(label));
+	}
+	return labels;
+}
+
+static Imported *
+skipped(const char *why)
+{
+	Imported *result = palloc0(sizeof(Imported));
+
+	result->left_out = list_make1(pstrdup(why));
+	return result;
+}
+
+static Imported *
+import_model(const Import *import, const DbtNode *node)
+{
+	Attempt attempt = {import, {import->manifest, node}, NIL, palloc0(sizeof(Imported))};
+	ErrorData *error = attempt_step(make_draft, &attempt);
+
+	if (error == NULL)
+		error = define_what_works(&attempt);
+	if (error != NULL)
+		return skipped(error->hint != NULL ? psprintf("%s (%s)", failure_text(error), error->hint)
+										   : failure_text(error));
+	attempt.result->strategy = attempt.draft.strategy;
+	attempt.result->carried = labels_of(attempt.pieces);
+	attempt.result->left_out = attempt.draft.left_out;
+	return attempt.result;
+}
+
+static bool
+is_ephemeral(const DbtNode *node)
+{
+	return manifest_says(node->config, "materialized", "ephemeral");
+}
+
+static bool
+becomes_model(const DbtNode *node)
+{
+	return node != NULL && (node_is(node, "model") || node_is(node, "snapshot")) &&
+		   !is_ephemeral(node);
+}
+
+Imported *
+import_node(const Import *import, const DbtNode *node)
+{
+	if (becomes_model(node))
+		return import_model(import, node);
+	if (is_ephemeral(node))
+		return skipped("it is ephemeral, and dbt has written it into the queries that read it");
+	if (node_is(node, "seed"))
+		return skipped("a seed's rows are not in the manifest; its table is read as a source");
+	if (node_is(node, "operation"))
+		return skipped("only a model has hooks");
+	if (node_is(node, "function"))
+		return skipped("a function is not a model");
+	if (node_is(node, "test") && !becomes_model(node->subject))
+		return skipped("it is not the test of one stored model or view");
+	return NULL;
+}

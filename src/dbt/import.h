@@ -1,0 +1,33 @@
+/*
+ * import.h
+ *	  Defining the models of a dbt project.
+ */
+#ifndef INCR_IMPORT_H
+#define INCR_IMPORT_H
+
+#include "dbt/manifest.h"
+#include "run/lifecycle.h"
+
+typedef struct Import
+{
+	const Manifest *manifest;
+	const Manifest *incremental; /* or NULL */
+	Model settings;				 /* only its search_path and date_style are set */
+} Import;
+
+typedef struct Imported
+{
+	Oid relid; /* InvalidOid if the node was skipped */
+	Outcome outcome;
+	Strategy strategy;
+	List *carried;	/* of text */
+	List *left_out; /* of text */
+} Imported;
+
+/*
+ * Define the model of a node, whose parents have had their turn.  What is wrong with the node is
+ * reported, not raised, and leaves no trace.  NULL for a node that needs no report of its own.
+ */
+extern Imported *import_node(const Import *import, const DbtNode *node);
+
+#endif
