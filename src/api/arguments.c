@@ -6,6 +6,7 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -159,4 +160,10 @@ argument_search_path(void)
 			names = lappend(names, pstrdup(quote_identifier(name)));
 	}
 	return text_join(names, ", ");
+}
+
+char *
+argument_date_style(void)
+{
+	return DateOrder == DATEORDER_DMY ? "ISO, DMY" : "ISO, MDY";
 }

@@ -35,4 +35,7 @@ extern Request *argument_run_request(FunctionCallInfo fcinfo);
 /* The caller's search path, with "$user" spelled out and without the temporary schema. */
 extern char *argument_search_path(void);
 
+/* The order in which the caller reads the fields of a date, as a value of DateStyle. */
+extern char *argument_date_style(void);
+
 #endif

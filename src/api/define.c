@@ -50,16 +50,6 @@ typed_options(FunctionCallInfo fcinfo)
 					   json_members(json_root(argument_object(fcinfo, CONFIG_ARGUMENT, "config"))));
 }
 
-static Datum
-outcome_text(Outcome outcome)
-{
-	static const char *const names[] = {[OUTCOME_CREATED] = "created",
-										[OUTCOME_CHANGED] = "changed",
-										[OUTCOME_UNCHANGED] = "unchanged"};
-
-	return CStringGetTextDatum(names[outcome]);
-}
-
 Datum
 incr_create_model(PG_FUNCTION_ARGS)
 {
@@ -67,12 +57,12 @@ incr_create_model(PG_FUNCTION_ARGS)
 	Model model = {
 		.query = argument_required(fcinfo, 1, "the query"),
 		.search_path = argument_search_path(),
-		.date_style = DateOrder == DATEORDER_DMY ? "ISO, DMY" : "ISO, MDY",
+		.date_style = argument_date_style(),
 		.config = options_normalize(NULL, typed_options(fcinfo)),
 	};
 
 	PreventCommandIfReadOnly("create_model()");
-	return outcome_text(deploy_define(name, &model));
+	return CStringGetTextDatum(results_outcome(deploy_define(name, &model)));
 }
 
 Datum
@@ -82,7 +72,8 @@ incr_alter_model(PG_FUNCTION_ARGS)
 	Jsonb *changes = argument_object(fcinfo, 1, "config");
 
 	PreventCommandIfReadOnly("alter_model()");
-	return outcome_text(lifecycle_alter(model, json_members(json_root(changes))));
+	return CStringGetTextDatum(
+		results_outcome(lifecycle_alter(model, json_members(json_root(changes)))));
 }
 
 Datum

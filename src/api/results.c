@@ -57,3 +57,13 @@ results_name(Oid relid)
 {
 	return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relid)));
 }
+
+const char *
+results_outcome(Outcome outcome)
+{
+	static const char *const names[] = {[OUTCOME_CREATED] = "created",
+										[OUTCOME_CHANGED] = "changed",
+										[OUTCOME_UNCHANGED] = "unchanged"};
+
+	return names[outcome];
+}

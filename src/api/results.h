@@ -8,6 +8,7 @@
 #include "fmgr.h"
 
 #include "catalog/model.h"
+#include "run/lifecycle.h"
 #include "util/sql.h"
 
 #define ARG_NULL ((SqlArg){UNKNOWNOID, 0, true})
@@ -21,5 +22,7 @@ extern Datum results_row(FunctionCallInfo fcinfo, const SqlArg *columns);
 
 /* A relation's name as the views show it: qualified unless it is on the caller's search path. */
 extern char *results_name(Oid relid);
+
+extern const char *results_outcome(Outcome outcome);
 
 #endif
