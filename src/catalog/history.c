@@ -4,8 +4,47 @@
  */
 #include "postgres.h"
 
+#include "commands/sequence.h"
+#include "utils/fmgroids.h"
+
 #include "catalog/access.h"
+#include "catalog/cursor.h"
 #include "catalog/history.h"
+#include "catalog/notify.h"
+
+/* So that the first run under a new retention is not a long one. */
+#define PRUNED_AT_ONCE 1000
+
+/* The columns of incr.run_log. */
+enum
+{
+	COLUMN_ID,
+	COLUMN_IDENTITY,
+	COLUMN_COMMAND,
+	COLUMN_CALLED_BY,
+	COLUMN_AS_OF,
+	COLUMN_VARS,
+	COLUMN_STARTED,
+	COLUMN_FINISHED,
+	COLUMN_STATUS,
+	COLUMN_COMPLETE,
+	COLUMN_PLANNED,
+	COLUMN_BATCHES,
+	COLUMN_FAILED,
+	COLUMN_INSERTED,
+	COLUMN_UPDATED,
+	COLUMN_DELETED,
+	COLUMN_MESSAGE,
+	COLUMN_REASON,
+	COLUMN_USAGE,
+	COLUMN_LATE_BATCH = COLUMN_USAGE + USAGE_COLUMNS,
+	COLUMN_LATE_BY,
+	COLUMN_COUNT
+};
+
+/* The two indexes that start with the model. */
+#define ALL_RUNS "run_log_identity_run_id_idx"
+#define RUNNING_RUNS "run_log_identity_idx"
 
 const char *
 run_status_name(RunStatus status)
@@ -32,40 +71,161 @@ row_counts_total(RowCounts counts)
 	return counts.inserted + counts.updated + counts.deleted;
 }
 
+static Cursor *
+open_log(void)
+{
+	return cursor_open("run_log", COLUMN_COUNT, RowExclusiveLock);
+}
+
+static void
+seek_model(Cursor *log, const char *index, ScanDirection direction, int32 identity)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, COLUMN_IDENTITY + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(identity));
+	cursor_seek(log, index, direction, 1, &key);
+}
+
+static void
+set_result(Cursor *log, const RunResult *result)
+{
+	const Usage *usage = &result->usage;
+
+	cursor_set_if(log, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()),
+				  result->status != RUN_RUNNING);
+	cursor_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(result->status)));
+	cursor_set(log, COLUMN_COMPLETE, ARG_BOOL(result->complete));
+	cursor_set(log, COLUMN_PLANNED, ARG_BIGINT(result->planned));
+	cursor_set(log, COLUMN_BATCHES, ARG_BIGINT(result->batches));
+	cursor_set(log, COLUMN_FAILED, ARG_BIGINT(result->failed));
+	cursor_set(log, COLUMN_INSERTED, ARG_BIGINT(result->rows.inserted));
+	cursor_set(log, COLUMN_UPDATED, ARG_BIGINT(result->rows.updated));
+	cursor_set(log, COLUMN_DELETED, ARG_BIGINT(result->rows.deleted));
+	cursor_set_if(log, COLUMN_MESSAGE, ARG_TEXT(result->message), result->message[0] != '\0');
+	cursor_set_if(log, COLUMN_REASON, ARG_TEXT(result->reason), result->reason[0] != '\0');
+	usage_store(usage, log, COLUMN_USAGE);
+	cursor_set_if(log, COLUMN_LATE_BATCH, ARG_TIME(usage->late_batch), usage->has_late_batch);
+	cursor_set_if(log, COLUMN_LATE_BY, ARG(FLOAT8OID, Float8GetDatum(usage->late_by)),
+				  usage->has_late_by);
+}
+
 int64
 history_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of,
 			 Jsonb *vars)
 {
-	SqlResult *result = catalog_run(
-		"INSERT INTO incr.run_log (identity, command, called_by, as_of, vars, started_at, status)"
-		" VALUES ($1, $2, $3, $4, $5, clock_timestamp(), 'running') RETURNING run_id",
-		SQL_ARGS(ARG_INT(identity), ARG_TEXT(command), ARG_TEXT(called_by), ARG_TIME(as_of),
-				 {JSONBOID, JsonbPGetDatum(vars), vars == NULL}));
+	Cursor *log = open_log();
+	int64 run_id = nextval_internal(catalog_relation("run_log_run_id_seq"), false);
+	NameData caller;
 
-	return DatumGetInt64(sql_datum(result, 0, 1));
+	namestrcpy(&caller, called_by);
+	cursor_set(log, COLUMN_ID, ARG_BIGINT(run_id));
+	cursor_set(log, COLUMN_IDENTITY, ARG_INT(identity));
+	cursor_set(log, COLUMN_COMMAND, ARG_TEXT(command));
+	cursor_set(log, COLUMN_CALLED_BY, ARG(NAMEOID, NameGetDatum(&caller)));
+	cursor_set(log, COLUMN_AS_OF, ARG_TIME(as_of));
+	cursor_set_if(log, COLUMN_VARS, ARG(JSONBOID, JsonbPGetDatum(vars)), vars != NULL);
+	cursor_set(log, COLUMN_STARTED, ARG_TIME(GetCurrentTimestamp()));
+	set_result(log, &(RunResult){.status = RUN_RUNNING});
+	cursor_insert(log);
+	cursor_close(log);
+	return run_id;
 }
 
+/* The row is gone if the model was dropped meanwhile. */
 void
 history_update(const RunResult *result)
 {
-	catalog_run(
-		"UPDATE incr.run_log SET status = $2, complete = $3, planned = $4, batches = $5,"
-		" failed = $6, inserted = $7, updated = $8, deleted = $9, message = nullif($10, ''),"
-		" finished_at = CASE WHEN $2 <> 'running' THEN clock_timestamp() END"
-		" WHERE run_id = $1",
-		SQL_ARGS(ARG_BIGINT(result->run_id), ARG_TEXT(run_status_name(result->status)),
-				 ARG_BOOL(result->complete), ARG_BIGINT(result->planned),
-				 ARG_BIGINT(result->batches), ARG_BIGINT(result->failed),
-				 ARG_BIGINT(result->rows.inserted), ARG_BIGINT(result->rows.updated),
-				 ARG_BIGINT(result->rows.deleted), ARG_TEXT(result->message)));
+	Cursor *log = open_log();
+	ScanKeyData key;
+
+	ScanKeyInit(&key, COLUMN_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				Int64GetDatum(result->run_id));
+	cursor_seek(log, "run_log_pkey", ForwardScanDirection, 1, &key);
+	if (cursor_next(log) && cursor_lock(log))
+	{
+		set_result(log, result);
+		cursor_update(log);
+		if (result->status != RUN_RUNNING)
+			notify_run_ended(result->run_id, result->status);
+	}
+	cursor_close(log);
+}
+
+static bool
+has_status(const Cursor *log, RunStatus status)
+{
+	return cursor_text_is(log, COLUMN_STATUS, run_status_name(status));
 }
 
 void
 history_close_interrupted(int32 identity)
 {
-	catalog_run("UPDATE incr.run_log SET status = 'error', message = 'the run was interrupted'"
-				" WHERE identity = $1 AND status = 'running'",
-				SQL_ARGS(ARG_INT(identity)));
+	Cursor *log = open_log();
+
+	seek_model(log, RUNNING_RUNS, ForwardScanDirection, identity);
+	while (cursor_next(log))
+	{
+		if (!cursor_lock(log) || !has_status(log, RUN_RUNNING))
+			continue;
+		cursor_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(RUN_ERROR)));
+		cursor_set(log, COLUMN_MESSAGE, ARG_TEXT("the run was interrupted"));
+		cursor_update(log);
+		notify_run_ended(DatumGetInt64(log->values[COLUMN_ID]), RUN_ERROR);
+	}
+	cursor_close(log);
+}
+
+/* The runs that incr.status, retry and the selector result: look at; 0 where there is none. */
+typedef struct Landmarks
+{
+	int64 last;
+	int64 last_success; /* that was no backfill */
+	int64 last_attempt; /* to run all that is stale */
+} Landmarks;
+
+static Landmarks
+find_landmarks(int32 identity)
+{
+	Cursor *log = open_log();
+	Landmarks found = {0};
+
+	seek_model(log, ALL_RUNS, BackwardScanDirection, identity);
+	while ((found.last_success == 0 || found.last_attempt == 0) && cursor_next(log))
+	{
+		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
+
+		found.last = Max(found.last, id);
+		if ((has_status(log, RUN_SUCCESS) || has_status(log, RUN_NOOP)) &&
+			!cursor_text_is(log, COLUMN_COMMAND, "backfill"))
+			found.last_success = Max(found.last_success, id);
+		if (!has_status(log, RUN_SKIPPED) && cursor_text_is(log, COLUMN_COMMAND, "run"))
+			found.last_attempt = Max(found.last_attempt, id);
+	}
+	cursor_close(log);
+	return found;
+}
+
+void
+history_prune(int32 identity, TimestampTz before)
+{
+	Cursor *log = open_log();
+	Landmarks kept = {0};
+
+	seek_model(log, ALL_RUNS, ForwardScanDirection, identity);
+	for (int seen = 0; seen < PRUNED_AT_ONCE && cursor_next(log); seen++)
+	{
+		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
+
+		if (DatumGetTimestampTz(log->values[COLUMN_STARTED]) >= before)
+			break;
+		if (seen == 0)
+			kept = find_landmarks(identity);
+		if (id != kept.last && id != kept.last_success && id != kept.last_attempt &&
+			cursor_lock(log))
+			cursor_delete(log);
+	}
+	cursor_close(log);
 }
 
 bool

@@ -8,6 +8,9 @@
 #include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
+#include "catalog/usage.h"
+
+#define RESULT_REASON_SIZE 512
 #define RESULT_MESSAGE_SIZE 2048
 #define RESULT_HINT_SIZE 512
 
@@ -39,9 +42,11 @@ typedef struct RunResult
 	int64 batches; /* failed ones too */
 	int64 failed;
 	RowCounts rows;
+	Usage usage;
 	int64 duration;	   /* microseconds */
 	int sqlerrcode;	   /* of the first failure */
 	int headline_size; /* if that was of the run as a whole: where its detail starts, after ": " */
+	char reason[RESULT_REASON_SIZE]; /* why it had work to do */
 	char message[RESULT_MESSAGE_SIZE];
 	char hint[RESULT_HINT_SIZE];
 } RunResult;
@@ -53,7 +58,15 @@ extern int64 row_counts_total(RowCounts counts);
 /* Log a run as running, and return its id. */
 extern int64 history_open(int32 identity, const char *command, const char *called_by,
 						  TimestampTz as_of, Jsonb *vars);
+
+/* With a status other than RUN_RUNNING this ends the run, and listeners are told at the commit. */
 extern void history_update(const RunResult *result);
+
+/*
+ * Remove some of a model's runs that began before a time, but none that its status is read from.
+ * The caller holds the model's run lock.
+ */
+extern void history_prune(int32 identity, TimestampTz before);
 
 /* Mark runs that never ended as failed.  The caller holds the model's run lock. */
 extern void history_close_interrupted(int32 identity);

@@ -4,24 +4,14 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
 #include "utils/fmgroids.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/direct.h"
+#include "catalog/cursor.h"
 #include "catalog/ledger.h"
 #include "util/scope.h"
 
-#define WITHIN " WHERE model_id = $1 AND range_end > $2 AND range_end <= $3"
-#define RANGE_ARGS(model_id, range)                                                                \
-	ARG_INT(model_id), ARG_TIME((range).start), ARG_TIME((range).end)
-
-/* The leading columns of incr.ledger. */
+/* The columns of incr.ledger. */
 enum
 {
 	COLUMN_MODEL,
@@ -30,6 +20,15 @@ enum
 	COLUMN_STATUS,
 	COLUMN_BATCHES,
 	COLUMN_ROWS,
+	COLUMN_RUN,
+	COLUMN_AS_OF,
+	COLUMN_FINISHED,
+	COLUMN_DURATION,
+	COLUMN_ERROR,
+	COLUMN_REASON,
+	COLUMN_WRITTEN,
+	COLUMN_USAGE,
+	COLUMN_COUNT = COLUMN_USAGE + USAGE_COLUMNS
 };
 
 static const char *const status_names[] = {
@@ -56,56 +55,77 @@ ranges_in_rows(const SqlResult *result)
 	return ranges;
 }
 
-static void
-add_to_summary(LedgerSummary *summary, const Datum *values)
+/* Go through the entries that end within a range, or at its end. */
+static Cursor *
+open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
 {
-	TimeRange range = {DatumGetTimestampTz(values[COLUMN_START]),
-					   DatumGetTimestampTz(values[COLUMN_END])};
-	char *name = TextDatumGetCString(values[COLUMN_STATUS]);
+	Cursor *entries = cursor_open("ledger", COLUMN_COUNT, mode);
+	ScanKeyData keys[3];
 
-	for (int status = 0; status < LEDGER_STATUSES; status++)
-	{
-		if (strcmp(name, status_names[status]) == 0)
-			rangeset_add(summary->ranges[status], range);
-	}
-	pfree(name);
-	rangeset_add(summary->known, range);
-	summary->row_count += DatumGetInt64(values[COLUMN_ROWS]);
-	if (DatumGetInt64(values[COLUMN_BATCHES]) > 0)
-		summary->first = Min(summary->first, range.start);
+	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[1], COLUMN_END + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+				TimestampTzGetDatum(range.start));
+	ScanKeyInit(&keys[2], COLUMN_END + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+				TimestampTzGetDatum(range.end));
+	cursor_seek(entries, "ledger_pkey", ForwardScanDirection, lengthof(keys), keys);
+	return entries;
 }
 
-/* Below the executor, since even a run with nothing to do reads every entry. */
+static LedgerLine
+line_at(const Cursor *entries)
+{
+	LedgerLine line = {.range = {DatumGetTimestampTz(entries->values[COLUMN_START]),
+								 DatumGetTimestampTz(entries->values[COLUMN_END])},
+					   .batches = DatumGetInt64(entries->values[COLUMN_BATCHES]),
+					   .row_count = DatumGetInt64(entries->values[COLUMN_ROWS])};
+
+	while (line.status < LEDGER_STATUSES - 1 &&
+		   !cursor_text_is(entries, COLUMN_STATUS, status_names[line.status]))
+		line.status++;
+	return line;
+}
+
 LedgerSummary *
 ledger_summarize(int32 model_id)
 {
 	LedgerSummary *summary = palloc0(sizeof(LedgerSummary));
-	Relation table = direct_open("ledger", AccessShareLock);
-	Datum *values = palloc(RelationGetNumberOfAttributes(table) * sizeof(Datum));
-	bool *nulls = palloc(RelationGetNumberOfAttributes(table) * sizeof(bool));
-	Snapshot snapshot;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
+	Cursor *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
 
 	summary->known = rangeset_create();
 	summary->first = AXIS_END;
 	for (int status = 0; status < LEDGER_STATUSES; status++)
 		summary->ranges[status] = rangeset_create();
 
-	CommandCounterIncrement();
-	snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	ScanKeyInit(&key, COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(model_id));
-	scan = systable_beginscan(table, catalog_relation("ledger_pkey"), true, snapshot, 1, &key);
-	while ((row = systable_getnext(scan)) != NULL)
+	while (cursor_next(entries))
 	{
-		heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
-		add_to_summary(summary, values);
+		LedgerLine line = line_at(entries);
+
+		rangeset_add(summary->ranges[line.status], line.range);
+		rangeset_add(summary->known, line.range);
+		summary->row_count += line.row_count;
+		if (line.batches > 0)
+			summary->first = Min(summary->first, line.range.start);
 	}
-	systable_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	table_close(table, NoLock);
+	cursor_close(entries);
 	return summary;
+}
+
+List *
+ledger_lines(int32 model_id)
+{
+	Cursor *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
+	List *lines = NIL;
+
+	while (cursor_next(entries))
+	{
+		LedgerLine *line = palloc(sizeof(LedgerLine));
+
+		*line = line_at(entries);
+		lines = lappend(lines, line);
+	}
+	cursor_close(entries);
+	return lines;
 }
 
 RangeSet *
@@ -127,10 +147,13 @@ ledger_settled(int32 model_id, const Calendar *calendar, Interval grace)
 int64
 ledger_row_count(int32 model_id, TimeRange range)
 {
-	SqlResult *result = catalog_run("SELECT sum(row_count)::bigint FROM incr.ledger" WITHIN,
-									SQL_ARGS(RANGE_ARGS(model_id, range)));
+	Cursor *entries = open_entries(model_id, range, AccessShareLock);
+	int64 count = 0;
 
-	return DatumGetInt64(sql_datum(result, 0, 1));
+	while (cursor_next(entries))
+		count += DatumGetInt64(entries->values[COLUMN_ROWS]);
+	cursor_close(entries);
+	return count;
 }
 
 TimePoint
@@ -144,32 +167,37 @@ ledger_latest_batch(int32 model_id)
 	return result->count > 0 ? DatumGetTimestampTz(sql_datum(result, 0, 1)) : AXIS_END;
 }
 
-/* Cut the entry that straddles a point in two. */
+static void
+set_part(Cursor *entries, const Calendar *calendar, TimeRange range, bool counted)
+{
+	cursor_set(entries, COLUMN_START, ARG_TIME(range.start));
+	cursor_set(entries, COLUMN_END, ARG_TIME(range.end));
+	cursor_set(entries, COLUMN_BATCHES, ARG_BIGINT(counted ? calendar_count(calendar, range) : 0));
+}
+
+/* Cut the entry that straddles a point in two.  Its rows and its cost stay with the later part. */
 static void
 split_at(int32 model_id, const Calendar *calendar, TimePoint point)
 {
-	SqlResult *result;
-	TimeRange entry;
-	bool counted;
+	Cursor *entries;
 
 	if (point == AXIS_START || point == DT_NOEND)
 		return;
-	result = catalog_run("SELECT range_start, range_end, batches > 0 FROM incr.ledger"
-						 " WHERE model_id = $1 AND range_end > $2 ORDER BY range_end LIMIT 1",
-						 SQL_ARGS(ARG_INT(model_id), ARG_TIME(point)));
-	if (result->count == 0 || (entry = range_in_row(result, 0)).start >= point)
-		return;
+	entries = open_entries(model_id, (TimeRange){point, DT_NOEND}, RowExclusiveLock);
+	if (cursor_next(entries) && line_at(entries).range.start < point && cursor_lock(entries))
+	{
+		LedgerLine line = line_at(entries);
 
-	counted = DatumGetBool(sql_datum(result, 0, 3));
-	catalog_run(
-		"WITH later AS (UPDATE incr.ledger SET range_start = $4, batches = $6"
-		"  WHERE model_id = $1 AND range_end = $3 RETURNING *)"
-		" INSERT INTO incr.ledger"
-		" SELECT $1, $2, $4, status, $5, 0, run_id, as_of, finished_at, duration, error FROM later",
-		SQL_ARGS(
-			RANGE_ARGS(model_id, entry), ARG_TIME(point),
-			ARG_BIGINT(counted ? calendar_count(calendar, (TimeRange){entry.start, point}) : 0),
-			ARG_BIGINT(counted ? calendar_count(calendar, (TimeRange){point, entry.end}) : 0)));
+		set_part(entries, calendar, (TimeRange){point, line.range.end}, line.batches > 0);
+		cursor_update(entries);
+
+		set_part(entries, calendar, (TimeRange){line.range.start, point}, line.batches > 0);
+		cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(0));
+		for (int column = COLUMN_WRITTEN; column < COLUMN_COUNT; column++)
+			entries->nulls[column] = true;
+		cursor_insert(entries);
+	}
+	cursor_close(entries);
 }
 
 static void
@@ -182,8 +210,16 @@ isolate(int32 model_id, const Calendar *calendar, TimeRange range)
 void
 ledger_erase(int32 model_id, const Calendar *calendar, TimeRange range)
 {
+	Cursor *entries;
+
 	isolate(model_id, calendar, range);
-	catalog_run("DELETE FROM incr.ledger" WITHIN, SQL_ARGS(RANGE_ARGS(model_id, range)));
+	entries = open_entries(model_id, range, RowExclusiveLock);
+	while (cursor_next(entries))
+	{
+		if (cursor_lock(entries))
+			cursor_delete(entries);
+	}
+	cursor_close(entries);
 }
 
 void
@@ -191,31 +227,80 @@ ledger_record(int32 model_id, const Calendar *calendar, const LedgerEntry *entry
 {
 	Interval duration = {.time = entry->duration};
 	int64 row_count = entry->error ? ledger_row_count(model_id, entry->range) : entry->row_count;
+	Cursor *entries;
 
 	ledger_erase(model_id, calendar, entry->range);
-	catalog_run("INSERT INTO incr.ledger VALUES ($1, $2, $3, $4, $5, $6, $7, $8, "
-				"clock_timestamp(), $9, $10)",
-				SQL_ARGS(RANGE_ARGS(model_id, entry->range),
-						 ARG_TEXT(status_names[entry->error ? LEDGER_FAILED : LEDGER_BUILT]),
-						 ARG_BIGINT(entry->batches), ARG_BIGINT(row_count),
-						 ARG_BIGINT(entry->run_id), ARG_TIME(entry->as_of),
-						 ARG(INTERVALOID, IntervalPGetDatum(&duration)), ARG_TEXT(entry->error)));
+	entries = cursor_open("ledger", COLUMN_COUNT, RowExclusiveLock);
+	cursor_set(entries, COLUMN_MODEL, ARG_INT(model_id));
+	cursor_set(entries, COLUMN_START, ARG_TIME(entry->range.start));
+	cursor_set(entries, COLUMN_END, ARG_TIME(entry->range.end));
+	cursor_set(entries, COLUMN_STATUS,
+			   ARG_TEXT(status_names[entry->error ? LEDGER_FAILED : LEDGER_BUILT]));
+	cursor_set(entries, COLUMN_BATCHES, ARG_BIGINT(entry->batches));
+	cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(row_count));
+	cursor_set(entries, COLUMN_RUN, ARG_BIGINT(entry->run_id));
+	cursor_set(entries, COLUMN_AS_OF, ARG_TIME(entry->as_of));
+	cursor_set(entries, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()));
+	cursor_set(entries, COLUMN_DURATION, ARG(INTERVALOID, IntervalPGetDatum(&duration)));
+	cursor_set(entries, COLUMN_ERROR, ARG_TEXT(entry->error));
+	cursor_set(entries, COLUMN_REASON, ARG_TEXT(entry->reason));
+	if (entry->usage != NULL)
+	{
+		cursor_set(entries, COLUMN_WRITTEN, ARG_BIGINT(entry->rows_written));
+		usage_store(entry->usage, entries, COLUMN_USAGE);
+	}
+	cursor_insert(entries);
+	cursor_close(entries);
 }
 
 void
 ledger_mark(int32 model_id, const Calendar *calendar, TimeRange range, LedgerStatus status)
 {
+	Cursor *entries;
+
 	isolate(model_id, calendar, range);
-	catalog_run("UPDATE incr.ledger SET status = $4" WITHIN " AND status = 'built'",
-				SQL_ARGS(RANGE_ARGS(model_id, range), ARG_TEXT(status_names[status])));
+	entries = open_entries(model_id, range, RowExclusiveLock);
+	while (cursor_next(entries))
+	{
+		if (line_at(entries).status != LEDGER_BUILT || !cursor_lock(entries))
+			continue;
+		cursor_set(entries, COLUMN_STATUS, ARG_TEXT(status_names[status]));
+		cursor_update(entries);
+	}
+	cursor_close(entries);
+}
+
+static void
+add_rows(int32 model_id, TimeRange range, int64 change)
+{
+	Cursor *entries = open_entries(model_id, range, RowExclusiveLock);
+
+	while (cursor_next(entries))
+	{
+		if (!cursor_lock(entries))
+			continue;
+		cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(Max(0, line_at(entries).row_count + change)));
+		cursor_update(entries);
+	}
+	cursor_close(entries);
 }
 
 void
 ledger_adjust_row_count(int32 model_id, int64 change)
 {
 	if (change != 0)
-		catalog_run("UPDATE incr.ledger SET row_count = row_count + $2 WHERE model_id = $1",
-					SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(change)));
+		add_rows(model_id, RANGE_ALL, change);
+}
+
+void
+ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point, int64 change)
+{
+	TimeRange batch = calendar_batch(calendar, point);
+
+	if (change == 0)
+		return;
+	isolate(model_id, calendar, batch);
+	add_rows(model_id, batch, change);
 }
 
 void
@@ -223,12 +308,27 @@ ledger_invalidate(int32 identity, TimeRange range)
 {
 	catalog_run("INSERT INTO incr.invalidation SELECT model_id, $2, $3 FROM incr.model"
 				" WHERE identity = $1 AND standing <> 'retired'",
-				SQL_ARGS(RANGE_ARGS(identity, range)));
+				SQL_ARGS(ARG_INT(identity), ARG_TIME(range.start), ARG_TIME(range.end)));
+}
+
+/* Nearly always there is none, for any model, and finding that out takes no statement. */
+static bool
+any_invalidations(void)
+{
+	Cursor *rows = cursor_open("invalidation", 0, AccessShareLock);
+	bool found;
+
+	cursor_seek(rows, "invalidation_model_id_idx", ForwardScanDirection, 0, NULL);
+	found = cursor_next(rows);
+	cursor_close(rows);
+	return found;
 }
 
 RangeSet *
 ledger_take_invalidations(int32 model_id, bool peek)
 {
+	if (!any_invalidations())
+		return rangeset_create();
 	return ranges_in_rows(catalog_run(
 		peek ? "SELECT range_start, range_end FROM incr.invalidation WHERE model_id = $1"
 			 : "DELETE FROM incr.invalidation WHERE model_id = $1 RETURNING range_start, range_end",

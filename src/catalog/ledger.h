@@ -7,6 +7,7 @@
 #ifndef INCR_LEDGER_H
 #define INCR_LEDGER_H
 
+#include "catalog/usage.h"
 #include "slice/calendar.h"
 
 typedef enum LedgerStatus
@@ -28,6 +29,9 @@ typedef struct LedgerEntry
 	TimePoint as_of;
 	int64 duration;
 	const char *error; /* if set, the range failed, and keeps the rows that it had */
+	const char *reason; /* or NULL */
+	const Usage *usage; /* NULL if it was not measured; then neither is the next */
+	int64 rows_written;
 } LedgerEntry;
 
 typedef struct LedgerSummary
@@ -42,6 +46,18 @@ extern LedgerSummary *ledger_summarize(int32 model_id);
 
 /* The times that were built at least grace after they had passed. */
 extern RangeSet *ledger_settled(int32 model_id, const Calendar *calendar, Interval grace);
+
+/* The entries in order of time, with no more than their range, counts and status. */
+typedef struct LedgerLine
+{
+	TimeRange range;
+	LedgerStatus status;
+	int64 batches;
+	int64 row_count;
+} LedgerLine;
+
+extern List *ledger_lines(int32 model_id);
+
 extern int64 ledger_row_count(int32 model_id, TimeRange range);
 extern TimePoint ledger_latest_batch(int32 model_id); /* that holds rows; AXIS_END if none does */
 
@@ -51,6 +67,10 @@ extern void ledger_mark(int32 model_id, const Calendar *calendar, TimeRange rang
 						LedgerStatus status);
 extern void ledger_erase(int32 model_id, const Calendar *calendar, TimeRange range);
 extern void ledger_adjust_row_count(int32 model_id, int64 change);
+
+/* The same for the batch of a time, when a unit for another batch moves rows in or out. */
+extern void ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point,
+								int64 change);
 
 /* These need no lock. */
 extern void ledger_invalidate(int32 identity, TimeRange range); /* in all its versions */

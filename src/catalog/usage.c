@@ -1,0 +1,47 @@
+/*
+ * usage.c
+ *	  What some work cost, and which times it came across.
+ */
+#include "postgres.h"
+
+#include "catalog/cursor.h"
+#include "catalog/usage.h"
+
+void
+usage_add(Usage *sum, const Usage *more)
+{
+	sum->rows_read += more->rows_read;
+	sum->buffers_hit += more->buffers_hit;
+	sum->buffers_read += more->buffers_read;
+	sum->wal_bytes += more->wal_bytes;
+	if (more->partitions_scanned > sum->partitions_scanned || sum->partitions == 0)
+	{
+		sum->partitions_scanned = more->partitions_scanned;
+		sum->partitions = more->partitions;
+	}
+
+	if (more->has_times && (!sum->has_times || more->min_event_time < sum->min_event_time))
+		sum->min_event_time = more->min_event_time;
+	if (more->has_times && (!sum->has_times || more->max_event_time > sum->max_event_time))
+		sum->max_event_time = more->max_event_time;
+	sum->has_times |= more->has_times;
+
+	if (more->has_late_batch && (!sum->has_late_batch || more->late_batch < sum->late_batch))
+		sum->late_batch = more->late_batch;
+	sum->has_late_batch |= more->has_late_batch;
+	sum->late_by = Max(sum->late_by, more->late_by);
+	sum->has_late_by |= more->has_late_by;
+}
+
+void
+usage_store(const Usage *usage, Cursor *cursor, int first)
+{
+	cursor_set(cursor, first++, ARG_BIGINT(usage->rows_read));
+	cursor_set_if(cursor, first++, ARG_TIME(usage->min_event_time), usage->has_times);
+	cursor_set_if(cursor, first++, ARG_TIME(usage->max_event_time), usage->has_times);
+	cursor_set(cursor, first++, ARG_BIGINT(usage->buffers_hit));
+	cursor_set(cursor, first++, ARG_BIGINT(usage->buffers_read));
+	cursor_set(cursor, first++, ARG_BIGINT(usage->wal_bytes));
+	cursor_set_if(cursor, first++, ARG_INT(usage->partitions_scanned), usage->partitions > 0);
+	cursor_set_if(cursor, first, ARG_INT(usage->partitions), usage->partitions > 0);
+}
