@@ -135,7 +135,6 @@ begin_writing(Cursor *cursor)
 	if (cursor->target != NULL)
 		return;
 	cursor->estate = CreateExecutorState();
-	cursor->estate->es_snapshot = GetActiveSnapshot();
 	cursor->written = MakeSingleTupleTableSlot(RelationGetDescr(cursor->table), &TTSOpsVirtual);
 	cursor->target = makeNode(ResultRelInfo);
 	InitResultRelInfo(cursor->target, cursor->table, 0, NULL, 0);

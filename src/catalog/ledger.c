@@ -11,6 +11,9 @@
 #include "catalog/ledger.h"
 #include "util/scope.h"
 
+#define OF_THE_VERSION                                                                             \
+	" WHERE model_id = $1 OR identity = (SELECT identity FROM incr.model WHERE model_id = $1)"
+
 /* The columns of incr.ledger. */
 enum
 {
@@ -306,8 +309,8 @@ ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point, i
 void
 ledger_invalidate(int32 identity, TimeRange range)
 {
-	catalog_run("INSERT INTO incr.invalidation SELECT model_id, $2, $3 FROM incr.model"
-				" WHERE identity = $1 AND standing <> 'retired'",
+	catalog_run("INSERT INTO incr.invalidation (identity, range_start, range_end)"
+				" VALUES ($1, $2, $3)",
 				SQL_ARGS(ARG_INT(identity), ARG_TIME(range.start), ARG_TIME(range.end)));
 }
 
@@ -330,14 +333,12 @@ ledger_take_invalidations(int32 model_id, bool peek)
 	if (!any_invalidations())
 		return rangeset_create();
 	return ranges_in_rows(catalog_run(
-		peek ? "SELECT range_start, range_end FROM incr.invalidation WHERE model_id = $1"
-			 : "DELETE FROM incr.invalidation WHERE model_id = $1 RETURNING range_start, range_end",
+		peek ? "SELECT range_start, range_end FROM incr.invalidation" OF_THE_VERSION
+			 : "WITH taken AS (DELETE FROM incr.invalidation" OF_THE_VERSION " RETURNING *),"
+			   " copies AS (INSERT INTO incr.invalidation (model_id, range_start, range_end)"
+			   "  SELECT m.model_id, range_start, range_end"
+			   "  FROM taken JOIN incr.model m USING (identity)"
+			   "  WHERE m.model_id <> $1 AND m.standing <> 'retired')"
+			   " SELECT range_start, range_end FROM taken",
 		SQL_ARGS(ARG_INT(model_id))));
-}
-
-void
-ledger_move_invalidations(int32 from_id, int32 to_id)
-{
-	catalog_run("UPDATE incr.invalidation SET model_id = $2 WHERE model_id = $1",
-				SQL_ARGS(ARG_INT(from_id), ARG_INT(to_id)));
 }

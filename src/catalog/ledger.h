@@ -7,6 +7,8 @@
 #ifndef INCR_LEDGER_H
 #define INCR_LEDGER_H
 
+#include "nodes/pg_list.h"
+
 #include "catalog/usage.h"
 #include "slice/calendar.h"
 
@@ -28,7 +30,7 @@ typedef struct LedgerEntry
 	int64 run_id;
 	TimePoint as_of;
 	int64 duration;
-	const char *error; /* if set, the range failed, and keeps the rows that it had */
+	const char *error;	/* if set, the range failed, and keeps the rows that it had */
 	const char *reason; /* or NULL */
 	const Usage *usage; /* NULL if it was not measured; then neither is the next */
 	int64 rows_written;
@@ -75,6 +77,5 @@ extern void ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePo
 /* These need no lock. */
 extern void ledger_invalidate(int32 identity, TimeRange range); /* in all its versions */
 extern RangeSet *ledger_take_invalidations(int32 model_id, bool peek);
-extern void ledger_move_invalidations(int32 from_id, int32 to_id);
 
 #endif

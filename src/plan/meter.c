@@ -11,16 +11,18 @@
 #include "executor/executor.h"
 #include "executor/instrument.h"
 #include "utils/datetime.h"
+#include "utils/float.h"
+#include "utils/memutils.h"
 
 #include "catalog/options.h"
 #include "plan/meter.h"
 #include "plan/scans.h"
-
+#include "slice/range.h"
 
 typedef struct Meter
 {
 	const Model *model;
-	MemoryContext context; /* for the two lists */
+	MemoryContext context;
 	Usage usage;
 	BufferUsage buffers; /* these two as they were at the start */
 	WalUsage wal;
@@ -31,6 +33,10 @@ typedef struct Meter
 	TimePoint least;
 	TimePoint greatest;
 	Oid time_type;
+
+	/* Of a history; infinite until they are known. */
+	double mark;
+	double least_arrival;
 } Meter;
 
 static Meter *meter;
@@ -151,6 +157,8 @@ meter_read(void)
 		usage_add(&usage, &(Usage){.has_times = true,
 								   .min_event_time = instant_of(meter->least),
 								   .max_event_time = instant_of(meter->greatest)});
+	usage.has_late_by = isfinite(meter->mark - meter->least_arrival);
+	usage.late_by = usage.has_late_by ? Max(0, meter->mark - meter->least_arrival) : 0;
 	return usage;
 }
 
@@ -158,12 +166,15 @@ Usage
 meter_measure(const Model *model, void (*function)(void *arg), void *arg)
 {
 	Meter *outer = meter;
+	MemoryContext context = CurrentMemoryContext;
 	Meter own = {.model = model,
-				 .context = CurrentMemoryContext,
+				 .context = AllocSetContextCreate(context, "incrmodel meter", ALLOCSET_SMALL_SIZES),
 				 .buffers = pgBufferUsage,
 				 .wal = pgWalUsage,
 				 .least = AXIS_END,
-				 .greatest = AXIS_START};
+				 .greatest = AXIS_START,
+				 .mark = get_float8_infinity(),
+				 .least_arrival = get_float8_infinity()};
 	Usage usage;
 
 	install_hooks();
@@ -171,20 +182,24 @@ meter_measure(const Model *model, void (*function)(void *arg), void *arg)
 	PG_TRY();
 	{
 		function(arg);
+		MemoryContextSwitchTo(own.context);
 		usage = meter_read();
-		meter_forget_partitions();
+		MemoryContextSwitchTo(context);
 	}
 	PG_FINALLY();
 	{
 		meter = outer;
 	}
 	PG_END_TRY();
+	MemoryContextDelete(own.context);
 	return usage;
 }
 
 void
-meter_note_time(Datum value, bool isnull, Oid type)
+meter_note_time(TupleTableSlot *row, AttrNumber column, Oid type)
 {
+	bool isnull;
+	Datum value = slot_getattr(row, column, &isnull);
 	TimePoint point = axis_from_datum(value, isnull, type);
 
 	if (meter == NULL || point == AXIS_END)
@@ -192,6 +207,20 @@ meter_note_time(Datum value, bool isnull, Oid type)
 	meter->least = Min(meter->least, point);
 	meter->greatest = Max(meter->greatest, point);
 	meter->time_type = type;
+}
+
+void
+meter_note_arrival(double position)
+{
+	if (meter != NULL && isfinite(position))
+		meter->least_arrival = Min(meter->least_arrival, position);
+}
+
+void
+meter_note_mark(double position)
+{
+	if (meter != NULL)
+		meter->mark = position;
 }
 
 void
@@ -206,8 +235,6 @@ meter_forget_partitions(void)
 {
 	if (meter == NULL)
 		return;
-	list_free(meter->roots);
-	list_free(meter->scanned);
 	meter->roots = meter->scanned = NIL;
 	meter->usage.partitions = 0;
 }

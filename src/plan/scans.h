@@ -10,16 +10,17 @@
 typedef struct TableScan
 {
 	const PlanState *node;
-	Oid relid; /* InvalidOid for a join that a foreign server does */
-	Oid root;  /* the table that the query names: that one, or one that it is a part of */
+	Oid relid;		   /* InvalidOid for a join that a foreign server does */
+	Oid root;		   /* the table that the query names: that one, or one that it is a part of */
 	bool is_partition; /* of the root */
 } TableScan;
 
 /* These take a query that the executor has started, and so has pruned as far as it can by then. */
-extern List *scans_list(const QueryDesc *query);			 /* of TableScan */
+extern List *scans_list(const QueryDesc *query);			  /* of TableScan */
 extern List *scans_partitioned_roots(const QueryDesc *query); /* OIDs, scanned or not */
 
-/* The partitions that hold rows, at any depth, of a partitioned table that the caller has locked. */
+/* The partitions that hold rows, at any depth, of a partitioned table that the caller has locked.
+ */
 extern int scans_count_partitions(Oid root);
 
 #endif

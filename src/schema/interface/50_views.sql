@@ -27,7 +27,10 @@ SELECT r.run_id, m.model, r.command,
        CASE WHEN k.killed THEN 'error' ELSE r.status END AS status,
        r.called_by, r.as_of, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration,
        r.batches, r.failed, r.inserted, r.updated, r.deleted,
-       CASE WHEN k.killed THEN 'the run was interrupted' ELSE r.message END AS message
+       CASE WHEN k.killed THEN 'the run was interrupted' ELSE r.message END AS message,
+       r.reason, r.rows_read, r.inserted + r.updated + r.deleted AS rows_written,
+       r.min_event_time, r.max_event_time, r.buffers_hit, r.buffers_read, r.wal_bytes,
+       r.partitions_scanned, r.partitions
 FROM incr.run_log r JOIN incr.visible_model m USING (identity),
      LATERAL (SELECT r.status = 'running'
                      AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) AS killed) k;
@@ -51,10 +54,12 @@ SELECT m.model,
        l.batches,
        CASE WHEN l.status = 'built' AND EXISTS (
                  SELECT FROM incr.invalidation i
-                 WHERE i.model_id = l.model_id
+                 WHERE (i.model_id = l.model_id OR i.identity = m.identity)
                    AND i.range_start < l.range_end AND i.range_end > l.range_start)
             THEN 'invalidated' ELSE l.status END AS status,
-       l.row_count, l.run_id, l.finished_at, l.duration, l.error
+       l.row_count, l.run_id, l.finished_at, l.duration, l.error,
+       l.reason, l.rows_read, l.rows_written, l.min_event_time, l.max_event_time,
+       l.buffers_hit, l.buffers_read, l.wal_bytes, l.partitions_scanned, l.partitions
 FROM incr.ledger l JOIN incr.visible_model m USING (model_id) JOIN incr.build b USING (model_id),
      LATERAL (SELECT b.config ->> 'timezone' AS name, interval '1 microsecond' AS tick) z
 WHERE b.strategy = 'microbatch'
@@ -126,7 +131,7 @@ LATERAL (
     SELECT noted, noted OR l.pending + k.pending > 0 OR n.model_id IS NOT NULL
            OR (SELECT complete FROM incr.run_log WHERE identity = m.identity AND command = 'run'
                AND status <> 'skipped' ORDER BY run_id DESC LIMIT 1) IS NOT TRUE
-           OR EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id) AS pending
+           OR EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id OR identity = m.identity) AS pending
     FROM (SELECT incr.has_notes(m.model_id) AS noted) q) w;
 COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';
 

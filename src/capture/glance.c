@@ -1,0 +1,294 @@
+/*
+ * glance.c
+ *	  Telling, without a model's query, whether its next run will find what fired no trigger.
+ *
+ * A run compares the stamps with what the analyzed query reads.  This goes the other way, from the
+ * stamps to the catalogs, which is quick and takes no lock on a source.  No run relies on it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "common/hashfn.h"
+#include "rewrite/rewriteSupport.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "capture/digest.h"
+#include "capture/family.h"
+#include "capture/glance.h"
+#include "capture/guard.h"
+#include "capture/note.h"
+#include "capture/survey.h"
+#include "catalog/mark.h"
+#include "catalog/options.h"
+#include "catalog/stamp.h"
+#include "util/compat.h"
+
+typedef struct Glance
+{
+	const Model *model;
+	bool arrivals_only;
+	Stamp **leaves; /* by source and object */
+	int leaf_count;
+	Bitmapset *met; /* those of them that are still part of their source */
+} Glance;
+
+/* Of its name and, if it is a view, its definition; DIGEST_UNSURE if it is gone. */
+static uint64
+relation_digest(Oid relid)
+{
+	const char *name = get_rel_name(relid);
+	HeapTuple rule = get_rel_relkind(relid) == RELKIND_VIEW
+						 ? SearchSysCache2(RULERELNAME, ObjectIdGetDatum(relid),
+										   CStringGetDatum(ViewSelectRuleName))
+						 : NULL;
+	uint64 digest = get_rel_namespace(relid);
+
+	if (HeapTupleIsValid(rule))
+	{
+		bool isnull;
+		const char *tree =
+			DatumGetPointer(SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &isnull));
+
+		digest = hash_bytes_extended((const unsigned char *) VARDATA_ANY(tree),
+									 (int) VARSIZE_ANY_EXHDR(tree), digest);
+		ReleaseSysCache(rule);
+	}
+	return name != NULL ? digest_text(digest, name) : DIGEST_UNSURE;
+}
+
+static bool
+is_read_alone(Oid relid, const List *sources)
+{
+	const ListCell *cell;
+
+	foreach (cell, sources)
+	{
+		if (((Source *) lfirst(cell))->relid == relid)
+			return !((Source *) lfirst(cell))->inherit;
+	}
+	return false;
+}
+
+void
+glance_record(const Model *model, const List *relations, const List *sources)
+{
+	List *unstamped = list_delete_oid(list_copy(relations), model->relid);
+	ListCell *cell;
+
+	if (!strategy_in(model->strategy, FOR_STORED))
+		return;
+	foreach (cell, stamp_list(model->id, STAMP_RELATION, InvalidOid))
+	{
+		const Stamp *stamp = lfirst(cell);
+
+		if (list_member_oid(unstamped, stamp->object) &&
+			stamp->digest == relation_digest(stamp->object) &&
+			stamp->link == is_read_alone(stamp->object, sources))
+			unstamped = list_delete_oid(unstamped, stamp->object);
+		else
+			stamp_remove(stamp);
+	}
+	foreach (cell, unstamped)
+		stamp_add(model->id, &(Stamp){.kind = STAMP_RELATION,
+									  .object = lfirst_oid(cell),
+									  .digest = relation_digest(lfirst_oid(cell)),
+									  .link = is_read_alone(lfirst_oid(cell), sources),
+									  .claimed = true,
+									  .bounds = BOUNDS_UNKNOWN});
+}
+
+static char *
+check_relation(const Stamp *stamp)
+{
+	uint64 digest = relation_digest(stamp->object);
+
+	if (digest == stamp->digest)
+		return NULL;
+	if (digest == DIGEST_UNSURE)
+		return "a table or view that it read was dropped or replaced";
+	return psprintf(get_rel_relkind(stamp->object) == RELKIND_VIEW
+						? "view %s was redefined or renamed"
+						: "%s was renamed",
+					sql_relation_name(stamp->object));
+}
+
+/* False if that cannot be told at once. */
+static bool
+has_no_pages(const Member *leaf)
+{
+	Relation table;
+	bool empty;
+
+	if (leaf->kind != RELKIND_RELATION || !ConditionalLockRelationOid(leaf->relid, AccessShareLock))
+		return false;
+	table = table_open(leaf->relid, NoLock);
+	empty = RelationGetNumberOfBlocks(table) == 0;
+	table_close(table, AccessShareLock);
+	return empty;
+}
+
+static bool
+always_fires(Oid trigger)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, trigger);
+
+	table_close(catalog, AccessShareLock);
+	return row != NULL && ((Form_pg_trigger) GETSTRUCT(row))->tgenabled == TRIGGER_FIRES_ALWAYS;
+}
+
+static int
+compare_leaves(const void *a, const void *b)
+{
+	const Stamp *left = *(Stamp *const *) a;
+	const Stamp *right = *(Stamp *const *) b;
+
+	if (left->source != right->source)
+		return left->source < right->source ? -1 : 1;
+	return (left->object > right->object) - (left->object < right->object);
+}
+
+static char *
+check_leaf(Glance *glance, Oid source, const Member *leaf, const TriggerSpec *spec)
+{
+	const Stamp *key = &(Stamp){.source = source, .object = leaf->relid};
+	Stamp **stamp =
+		bsearch(&key, glance->leaves, glance->leaf_count, sizeof(Stamp *), compare_leaves);
+	FoundTrigger trigger;
+
+	if (stamp == NULL)
+		return has_no_pages(leaf)
+				   ? NULL
+				   : psprintf("%s has a new partition or child, %s", sql_relation_name(source),
+							  sql_relation_name(leaf->relid));
+	glance->met = bms_add_member(glance->met, (int) (stamp - glance->leaves));
+
+	trigger = trigger_find(leaf->relid, spec);
+	if ((*stamp)->digest == survey_leaf_digest(leaf, &trigger, glance->arrivals_only))
+		return NULL;
+	if (!OidIsValid(trigger.oid))
+		return psprintf("its trigger on %s was dropped", sql_relation_name(leaf->relid));
+	if (!always_fires(trigger.oid))
+		return psprintf("its trigger on %s is disabled, or does not always fire",
+						sql_relation_name(leaf->relid));
+	return psprintf("%s was truncated or rewritten, or was not watched for a while",
+					sql_relation_name(leaf->relid));
+}
+
+/* A model that was last run by version 0.1 has no stamp that says ONLY. */
+static bool
+reads_children(const Glance *glance, Oid source, const List *relations)
+{
+	const ListCell *cell;
+
+	foreach (cell, relations)
+	{
+		if (((Stamp *) lfirst(cell))->object == source)
+			return ((Stamp *) lfirst(cell))->link == 0;
+	}
+	for (int i = 0; i < glance->leaf_count; i++)
+	{
+		if (glance->leaves[i]->source == source && glance->leaves[i]->object != source)
+			return true;
+	}
+	return get_rel_relkind(source) == RELKIND_PARTITIONED_TABLE;
+}
+
+static char *
+check_source(Glance *glance, Oid source, bool inherit)
+{
+	TriggerSpec spec = note_trigger_spec(glance->model->id, &(Source){.relid = source}, 0);
+	List *members = family_members(source, inherit);
+	char *doubt = members == NIL ? "a table that it read was dropped or replaced" : NULL;
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		if (doubt == NULL && family_is_leaf(lfirst(cell)))
+			doubt = check_leaf(glance, source, lfirst(cell), &spec);
+	}
+	return doubt;
+}
+
+/* A leaf that only a unit came across is as new to the next claim as one with no stamp. */
+static void
+load_leaves(Glance *glance)
+{
+	List *stamps = stamp_list(glance->model->id, STAMP_LEAF, InvalidOid);
+	ListCell *cell;
+
+	glance->leaves = palloc(list_length(stamps) * sizeof(Stamp *));
+	foreach (cell, stamps)
+	{
+		if (((Stamp *) lfirst(cell))->claimed)
+			glance->leaves[glance->leaf_count++] = lfirst(cell);
+	}
+	qsort(glance->leaves, glance->leaf_count, sizeof(Stamp *), compare_leaves);
+}
+
+static char *
+check_sources(const Model *model)
+{
+	List *relations = stamp_list(model->id, STAMP_RELATION, InvalidOid);
+	Glance glance = {model, strategy_in(model->strategy, FOR_HISTORIES) &&
+								option_value(model, "watermark") != NULL};
+	char *doubt = NULL;
+	ListCell *cell;
+
+	foreach (cell, relations)
+		doubt = doubt != NULL ? doubt : check_relation(lfirst(cell));
+	load_leaves(&glance);
+	foreach (cell, stamp_list(model->id, STAMP_COLUMNS, InvalidOid))
+	{
+		Oid source = ((Stamp *) lfirst(cell))->source;
+
+		if (doubt == NULL)
+			doubt = check_source(&glance, source, reads_children(&glance, source, relations));
+	}
+	for (int i = 0; doubt == NULL && !glance.arrivals_only && i < glance.leaf_count; i++)
+	{
+		if (!bms_is_member(i, glance.met))
+			doubt = psprintf("%s lost a partition or child",
+							 sql_relation_name(glance.leaves[i]->source));
+	}
+	return doubt;
+}
+
+static bool
+was_truncated(const Model *history)
+{
+	const Mark *mark;
+	ListCell *cell;
+
+	foreach (cell, family_members(history->relid, true))
+	{
+		if (family_is_leaf(lfirst(cell)) && !has_no_pages(lfirst(cell)))
+			return false;
+	}
+	mark = mark_read(history->id);
+	return mark != NULL && mark->has_rows;
+}
+
+char *
+glance_at(const Model *model)
+{
+	char *doubt = NULL;
+
+	if (!strategy_in(model->strategy, FOR_STORED))
+		return NULL;
+	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
+		doubt = guard_check(model, true);
+	else if (strategy_in(model->strategy, FOR_HISTORIES) && was_truncated(model))
+		doubt = "its table was emptied";
+	return doubt != NULL ? doubt : check_sources(model);
+}

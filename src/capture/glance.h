@@ -1,0 +1,19 @@
+/*
+ * glance.h
+ *	  Telling, without a model's query, whether its next run will find what fired no trigger.
+ */
+#ifndef INCR_GLANCE_H
+#define INCR_GLANCE_H
+
+#include "catalog/model.h"
+
+/* Remember the tables and views (OIDs) that a run found the query to read, and its Source list. */
+extern void glance_record(const Model *model, const List *relations, const List *sources);
+
+/*
+ * What has happened to them or to the model's own table since, as a phrase; or NULL.  It writes
+ * nothing, waits for no lock, and works for any role.  It may fail if a run or DDL is under way.
+ */
+extern char *glance_at(const Model *model);
+
+#endif
