@@ -140,12 +140,19 @@ stamp_columns(const Source *source)
 	return stamps;
 }
 
+uint64
+survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger, bool arrivals_only)
+{
+	uint64 storage = arrivals_only ? 0 : leaf->storage;
+
+	return digest_number(digest_number(storage, leaf->link), trigger->version);
+}
+
 /* Its bounds are filled in only when they are needed. */
 static Stamp *
 stamp_leaf(const Source *source, const Member *leaf, const FoundTrigger *trigger)
 {
-	uint64 storage = source->arrivals_only ? 0 : leaf->storage;
-	uint64 digest = digest_number(digest_number(storage, leaf->link), trigger->version);
+	uint64 digest = survey_leaf_digest(leaf, trigger, source->arrivals_only);
 	bool is_sure = trigger->state == STATE_RIGHT && !leaf->detaching;
 	Stamp *stamp = make_stamp(STAMP_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
 

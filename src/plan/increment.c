@@ -9,7 +9,9 @@
 
 #include "catalog/mark.h"
 #include "catalog/options.h"
+#include "plan/arrivals.h"
 #include "plan/increment.h"
+#include "plan/meter.h"
 #include "slice/keys.h"
 
 /* What the watermarks of some rows come to. */
@@ -67,6 +69,8 @@ gauge_row(TupleTableSlot *row, void *arg)
 		gauge->nulls++;
 		return;
 	}
+	if (gauge->watermark->is_time)
+		meter_note_time(row, gauge->column, gauge->watermark->type);
 	standing = watermark_standing(gauge->watermark, value, gauge->now);
 	gauge->ahead += standing == VALUE_AHEAD;
 	gauge->absurd += standing == VALUE_ABSURD;
@@ -115,6 +119,7 @@ move_mark(const Recipe *recipe, Increment *increment)
 				   watermark->is_time ? "infinite or far in the future" : "not a finite number");
 
 	increment->mark = increment_mark(recipe);
+	arrivals_note_mark(watermark, increment->mark);
 	if (increment->mark == NULL ||
 		(gauge.highest != NULL &&
 		 watermark_compare(watermark, gauge.highest->constvalue, increment->mark->constvalue) >= 0))
@@ -200,6 +205,8 @@ increment_read(const Recipe *recipe, const Goal *goal)
 		move_mark(recipe, increment);
 		add_late_rows(recipe, increment, lateness, start);
 	}
+	else
+		arrivals_note_all_read(recipe->history->watermark, increment->rows);
 	if (needs_whole_keys(recipe, increment))
 		increment_widen_to_keys(recipe, increment->rows);
 	return increment;

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "capture/capture.h"
+#include "plan/arrivals.h"
 #include "plan/increment.h"
 #include "slice/keys.h"
 
@@ -38,6 +39,8 @@ gather_key(TupleTableSlot *key, void *arg)
 		list_length(gathering->columns) == 1 &&
 		linitial_int(gathering->columns) == gathering->recipe->history->watermark->column;
 
+	if (is_watermark)
+		arrivals_note_new(gathering->recipe->history->watermark, key, 1);
 	if (!is_watermark || lies_below(gathering, key, 1))
 		keys_add(key, gathering->pile);
 }
@@ -102,10 +105,16 @@ static void
 gather_row(TupleTableSlot *row, void *arg)
 {
 	const Gathering *gathering = arg;
+	const Watermark *watermark = gathering->recipe->history->watermark;
 
-	if (gathering->start == NULL ||
-		lies_below(gathering, row, gathering->recipe->history->watermark->column))
-		tuplestore_puttupleslot(gathering->rows->store, row);
+	if (gathering->start != NULL)
+	{
+		arrivals_note_new(watermark, row, watermark->column);
+		if (!lies_below(gathering, row, watermark->column))
+			return;
+		arrivals_note_read(watermark, row);
+	}
+	tuplestore_puttupleslot(gathering->rows->store, row);
 }
 
 static void

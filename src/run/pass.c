@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "capture/glance.h"
 #include "capture/guard.h"
 #include "run/expiry.h"
 #include "run/run.h"
@@ -42,6 +43,7 @@ keep_plan(Run *run, Pass *pass, const RunPlan *plan)
 
 	if (summary != NULL && (run->summary == NULL || plan->deferred > 0))
 		run->summary = summary;
+	account_plan(run, plan);
 	run->deferred = plan->deferred;
 	run->tally->table_rows = plan->table_rows;
 	run->tally->result.planned += plan_batches(plan);
@@ -115,6 +117,7 @@ prepare_and_plan(Run *run, void *arg)
 	pass->remedy = change->remedy;
 	if (change->remedy >= REMEDY_REPLACE)
 	{
+		account_reason(run, change_summary(change));
 		pass->stage = STAGE_DONE;
 		return;
 	}
@@ -132,6 +135,7 @@ prepare_and_plan(Run *run, void *arg)
 
 	plan = plan_make(recipe, &run->goal, tracking, false);
 	change_record(recipe, change, &run->goal, describe_blind_spots(tracking));
+	glance_record(run->model, recipe->query->relations, tracking->sources);
 	plan_check_removal(recipe, plan);
 	tracking_witness(recipe);
 	run->all_or_nothing = (change->built != NULL && change->remedy == REMEDY_RECOMPUTE) ||

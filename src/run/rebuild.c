@@ -172,7 +172,6 @@ switch_over(Run *run, void *arg)
 	model_take_definition(&next, rebuild->next);
 	configuration_carry_over(live, recipe_make(&next, &run->bindings));
 	build_touch(&next);
-	ledger_move_invalidations(live->id, next.id);
 }
 
 /* The mark and the notes are the model's own, so it keeps its id, and only the tables trade places.

@@ -207,6 +207,7 @@ close_run(void *arg)
 	const Course *course = arg;
 
 	history_update(&course->tally.result);
+	account_prune(course->identity);
 	freshness_note_run(course->host->request, &course->run.goal, &course->tally.result);
 }
 

@@ -108,6 +108,15 @@ extern void tally_stop(Run *run, const ErrorData *error);
 extern void progress_update(const Run *run);
 extern void progress_report(Progress *progress, bool is_inline); /* at most every few seconds */
 
+/* account.c: the reasons and costs in the log.  account_compute is recipe_compute, noting times. */
+extern void account_step(Run *run, Usage usage, bool failed);
+extern void account_reason(Run *run, const char *reason);
+extern void account_plan(Run *run, const RunPlan *plan);
+extern Rows *account_compute(const Recipe *recipe, Slice slice);
+extern LedgerEntry account_batch(const Recipe *recipe, const Unit *unit, RowCounts counts,
+								 LedgerEntry entry);
+extern void account_prune(int32 identity); /* by incr.history_retention */
+
 /* team.c: do all units, with more workers if asked. */
 extern void team_run_plan(Run *run, const RunPlan *plan);
 

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "plan/meter.h"
 #include "run/run.h"
 #include "util/compat.h"
 #include "util/sorter.h"
@@ -21,6 +22,8 @@ typedef struct Spool
 	const Unit *units;
 	TupleDesc columns;
 	TupleDesc desc; /* those and the unit */
+	AttrNumber time_column;
+	Oid time_type;
 	Tuplestorestate *store;
 	TupleTableSlot *next; /* read, and not yet handed out; or empty */
 	const Unit *served;	  /* the last whose rows were asked for */
@@ -103,6 +106,8 @@ fill(Run *run, void *arg)
 	tuplestore_clear(spool->store);
 	spool->recipe = recipe_make(run->model, &run->bindings);
 	describe(spool, spool->recipe->query->columns);
+	spool->time_column = spool->recipe->time.column;
+	spool->time_type = spool->recipe->time_type;
 	for (int i = 0; i < spool->batch_count; i++)
 		rangeset_add(ranges, spool->by_time[i]->range);
 	slice.ranges = rangeset_coarsen(ranges, RANGES_IN_A_QUERY);
@@ -145,9 +150,11 @@ fetch(const Unit *unit, void *arg)
 		number = DatumGetInt32(spool->next->tts_values[width]);
 		if (number > unit - spool->units)
 			return rows;
-		if (number == unit - spool->units)
-			tuplestore_putvalues(rows->store, columns, spool->next->tts_values,
-								 spool->next->tts_isnull);
+		if (number < unit - spool->units)
+			continue;
+		meter_note_time(spool->next, spool->time_column, spool->time_type);
+		tuplestore_putvalues(rows->store, columns, spool->next->tts_values,
+							 spool->next->tts_isnull);
 	}
 }
 

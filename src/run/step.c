@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "plan/meter.h"
 #include "run/run.h"
 
 typedef struct OwnersStep
@@ -19,6 +20,7 @@ typedef struct OwnersStep
 	Run *run;
 	StepFunction function;
 	void *arg;
+	ErrorData *error;
 } OwnersStep;
 
 static ErrorData *
@@ -120,8 +122,20 @@ call_as_owner(void *arg)
 	scope_leave(scope);
 }
 
+static void
+attempt_as_owner(void *arg)
+{
+	OwnersStep *step = arg;
+
+	step->error = step_attempt(step->run->host, call_as_owner, step);
+}
+
 ErrorData *
 step_as_owner(Run *run, StepFunction function, void *arg)
 {
-	return step_attempt(run->host, call_as_owner, &(OwnersStep){run, function, arg});
+	OwnersStep step = {run, function, arg, NULL};
+	Usage usage = meter_measure(run->model, attempt_as_owner, &step);
+
+	account_step(run, usage, step.error != NULL);
+	return step.error;
 }

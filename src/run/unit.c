@@ -69,13 +69,15 @@ unit_log(Run *run, int64 batches, RowCounts rows)
 }
 
 static LedgerEntry
-entry_for(const Job *job, int64 row_count)
+entry_for(const Job *job, const Recipe *recipe, int64 row_count)
 {
-	return (LedgerEntry){.range = job->unit->range,
+	LedgerEntry entry = {.range = job->unit->range,
 						 .batches = job->unit->batches,
 						 .row_count = row_count,
 						 .duration = GetCurrentTimestamp() - job->started,
 						 .error = job->error != NULL ? failure_text(job->error) : NULL};
+
+	return account_batch(recipe, job->unit, job->counts, entry);
 }
 
 static Rows *
@@ -86,7 +88,7 @@ rows_for(const Job *job, const Recipe *recipe, Slice slice)
 	if (job->unit->kind == UNIT_EMPTY || job->unit->kind == UNIT_EXPIRED)
 		return rows_create(recipe->query->columns);
 	fetched = job->fetch != NULL ? job->fetch(job->unit, job->fetch_arg) : NULL;
-	return fetched != NULL ? fetched : recipe_compute(recipe, slice);
+	return fetched != NULL ? fetched : account_compute(recipe, slice);
 }
 
 static void
@@ -110,7 +112,7 @@ do_job(Run *run, void *arg)
 	else if (unit->kind == UNIT_EXPIRED)
 		ledger_erase(id, recipe->calendar, unit->range);
 	else
-		unit_record(run, recipe, entry_for(job, rows_count(rows)));
+		unit_record(run, recipe, entry_for(job, recipe, rows_count(rows)));
 	unit_log(run, unit->batches, job->counts);
 	rows_free(rows);
 }
@@ -122,7 +124,7 @@ record_failure(Run *run, void *arg)
 	Recipe *recipe = recipe_make(run->model, &run->bindings);
 	TimePoint start = job->unit->range.start;
 
-	unit_record(run, recipe, entry_for(job, 0));
+	unit_record(run, recipe, entry_for(job, recipe, 0));
 	if (recipe->calendar != NULL)
 		job->label = MemoryContextStrdup(
 			run->context, start == AXIS_END

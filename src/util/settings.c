@@ -4,14 +4,19 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "pgtime.h"
+#include "utils/datetime.h"
 #include "utils/guc.h"
+#include "utils/timestamp.h"
 #include "utils/varlena.h"
 
 #include "util/settings.h"
 
 char *setting_timezone;
 static char *setting_sandbox;
+static char *setting_history_retention;
 
 const char *
 settings_zone_name(const char *name)
@@ -52,6 +57,48 @@ check_zone(char **value, void **extra, GucSource source)
 	return settings_zone_name(*value) != NULL;
 }
 
+/* In microseconds; negative if the text is no interval.  It needs no transaction. */
+static int64
+parse_retention(const char *text)
+{
+	char buffer[MAXDATELEN + MAXDATEFIELDS];
+	char *fields[MAXDATEFIELDS];
+	int types[MAXDATEFIELDS];
+	int count;
+	int kind;
+	struct pg_itm_in parts;
+	double days;
+
+	if (pg_strcasecmp(text, "off") == 0)
+		return 0;
+	if (ParseDateTime(text, buffer, sizeof(buffer), fields, types, MAXDATEFIELDS, &count) != 0 ||
+		DecodeInterval(fields, types, count, INTERVAL_FULL_RANGE, &kind, &parts) != 0 ||
+		kind != DTK_DELTA)
+		return -1;
+	days = parts.tm_year * DAYS_PER_YEAR + (double) parts.tm_mon * DAYS_PER_MONTH + parts.tm_mday +
+		   (double) parts.tm_usec / USECS_PER_DAY;
+	return days < 0 ? -1 : (int64) rint(Min(days, 1000 * DAYS_PER_YEAR) * USECS_PER_DAY);
+}
+
+/* A bare number would be seconds, and "6m" minutes, so neither is what its writer means. */
+static bool
+check_retention(char **value, void **extra, GucSource source)
+{
+	int64 retention = parse_retention(*value);
+
+	if (retention == 0 ||
+		(retention >= USECS_PER_HOUR && strspn(*value, "0123456789. ") < strlen(*value)))
+		return true;
+	GUC_check_errhint("Give an hour or more, with its unit, such as \"90 days\"; or \"off\".");
+	return false;
+}
+
+int64
+settings_history_retention(void)
+{
+	return parse_retention(setting_history_retention);
+}
+
 void
 settings_define(void)
 {
@@ -60,5 +107,8 @@ settings_define(void)
 	DefineCustomStringVariable("incr.sandbox",
 							   "A schema in which to define and run models, apart from production.",
 							   NULL, &setting_sandbox, "", PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomStringVariable(
+		"incr.history_retention", "How long the log of runs and the results of tests are kept.",
+		NULL, &setting_history_retention, "off", PGC_SUSET, 0, check_retention, NULL, NULL);
 	MarkGUCPrefixReserved("incr");
 }

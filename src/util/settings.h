@@ -15,4 +15,7 @@ extern const char *settings_zone_name(const char *name);
 /* The schema that incr.sandbox names; NULL if it is not set. */
 extern char *settings_sandbox(void);
 
+/* incr.history_retention in microseconds; 0 if all is kept. */
+extern int64 settings_history_retention(void);
+
 #endif
