@@ -11,6 +11,7 @@
 
 #include "analyze/clause.h"
 #include "analyze/conform.h"
+#include "analyze/detail.h"
 #include "analyze/ephemeral.h"
 #include "analyze/history_recipe.h"
 #include "analyze/recipe.h"
@@ -343,6 +344,17 @@ recipe_subquery(const Model *model)
 	return psprintf("(%s\n)", statement->stmt_len > 0 ? pnstrdup(text, statement->stmt_len) : text);
 }
 
+static List *
+sources_for_batches(const Recipe *recipe)
+{
+	List *sources = sources_for_time(recipe->query->tree, &recipe->time);
+	List *key = list_delete_int(list_copy(recipe->key), recipe->time.column);
+
+	if (key != NIL && !recipe->query->uses_window)
+		detail_sources(sources, recipe->query->tree, key);
+	return sources;
+}
+
 List *
 recipe_sources(const Recipe *recipe)
 {
@@ -351,7 +363,7 @@ recipe_sources(const Recipe *recipe)
 	if (recipe->history != NULL)
 		return arrival_sources(recipe, &columns);
 	if (recipe->calendar != NULL)
-		return sources_for_time(recipe->query->tree, &recipe->time);
+		return sources_for_batches(recipe);
 	if (recipe->slice != NIL)
 		return sources_for_keys(recipe->query->tree, recipe->slice);
 	return sources_for_whole(recipe->query->tree);

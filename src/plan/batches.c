@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/options.h"
-#include "plan/plan.h"
+#include "plan/narrow.h"
 #include "plan/survey.h"
 
 typedef struct Batching
@@ -23,6 +23,7 @@ typedef struct Batching
 	RangeSet *changed;
 	RangeSet *invalidated;
 	RangeSet *stale;
+	RangeSet *by_keys; /* stale batches of which some keys are enough */
 } Batching;
 
 static RangeSet *
@@ -82,6 +83,24 @@ find_stale(Batching *batching)
 		add_recent(batching);
 }
 
+/* A look-up of keys may pass through any source, so all must be tracked. */
+static RangeSet *
+find_by_keys(const Batching *batching)
+{
+	const Planning *planning = batching->planning;
+	const Marks *marks = planning->marks;
+	RangeSet *batches;
+
+	if (marks->detailed == NIL || marks->everything != NULL ||
+		planning->tracking->blind_spots != NIL || batching->asked.start < batching->asked.end ||
+		planning->goal->command != COMMAND_RUN)
+		return rangeset_create();
+	batches = rangeset_within(batching->stale, RANGE_DATED);
+	rangeset_remove_all(batches, marks->changed_whole);
+	rangeset_remove_all(batches, batching->invalidated);
+	return narrow_batches(planning, batches);
+}
+
 static void
 read_goal(Batching *batching)
 {
@@ -127,10 +146,12 @@ static void
 add_unit(const Batching *batching, UnitKind kind, TimeRange range, int64 batches)
 {
 	if (range.start < range.end)
-		plan_add(batching->planning->plan, (Unit){.kind = kind,
-												  .reason = reason_for(batching, range),
-												  .range = range,
-												  .batches = batches});
+		plan_add(batching->planning->plan,
+				 (Unit){.kind = kind,
+						.reason = reason_for(batching, range),
+						.range = range,
+						.batches = batches,
+						.by_keys = rangeset_contains(batching->by_keys, range.start)});
 }
 
 static void
@@ -180,7 +201,9 @@ find_occupied(Batching *batching, const RangeSet *dated)
 
 	if (recipe->query->uses_window)
 		rangeset_remove(unknown, (TimeRange){batching->counted.start, DT_NOEND});
+	rangeset_remove_all(unknown, batching->by_keys);
 	occupied = survey_batches(recipe, unknown, limit);
+	rangeset_add_all(occupied, batching->by_keys);
 	if (occupied->count > 0)
 		batching->counted.start = Min(batching->counted.start, occupied->ranges[0].start);
 
@@ -294,7 +317,7 @@ prefers_one_scan(const Batching *batching)
 
 	for (int i = 0; i < plan->count; i++)
 	{
-		if (plan->units[i].kind != UNIT_BATCH)
+		if (plan->units[i].kind != UNIT_BATCH || plan->units[i].by_keys)
 			continue;
 		rangeset_add(batches, plan->units[i].range);
 		count++;
@@ -331,6 +354,7 @@ plan_stale_batches(Planning *planning)
 	batching.changed = united(marks->changed, ledger->ranges[LEDGER_CHANGED]);
 	batching.invalidated = united(marks->invalidated, ledger->ranges[LEDGER_INVALIDATED]);
 	find_stale(&batching);
+	batching.by_keys = find_by_keys(&batching);
 
 	add_dated_units(&batching);
 	if (option_flag(recipe->model, "newest_first"))

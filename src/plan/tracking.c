@@ -7,7 +7,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/history_recipe.h"
-#include "capture/capture.h"
 #include "capture/guard.h"
 #include "catalog/ledger.h"
 #include "catalog/options.h"
@@ -20,6 +19,7 @@ typedef struct Mapping
 	const Recipe *recipe;
 	const Changes *changes;
 	Marks *marks;
+	RangeSet *batches; /* where times are marked */
 } Mapping;
 
 static void
@@ -132,7 +132,7 @@ static void
 mark_range(TimeRange range, void *arg)
 {
 	const Mapping *mapping = arg;
-	RangeSet *changed = mapping->marks->changed;
+	RangeSet *changed = mapping->batches;
 
 	if (range.start >= range.end ||
 		(range.end - range.start == 1 && rangeset_contains(changed, range.start)))
@@ -143,9 +143,14 @@ mark_range(TimeRange range, void *arg)
 static void
 map_changes(void *arg)
 {
-	const Mapping *mapping = arg;
+	Mapping *mapping = arg;
 	const Changes *changes = mapping->changes;
 
+	mapping->batches = mapping->marks->changed;
+	if (changes->details != NULL)
+		source_touched_times(changes->source, changes->details, mark_range, arg);
+
+	mapping->batches = mapping->marks->changed_whole;
 	if (changes->notes != NULL && mapping->marks->keys != NULL)
 		source_touched_keys(changes->source, changes->notes, keys_add, mapping->marks->keys);
 	else if (changes->notes != NULL)
@@ -213,6 +218,7 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 	ListCell *cell;
 
 	marks->changed = rangeset_create();
+	marks->changed_whole = rangeset_create();
 	marks->invalidated = rangeset_create();
 	if (recipe->slice != NIL)
 		marks->keys = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
@@ -229,6 +235,20 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 			marks->everything = mark_changes(recipe, changes, marks);
 		if (changes->notes != NULL)
 			rows_free(changes->notes);
+		if (changes->details != NULL)
+			marks->detailed = lappend(marks->detailed, changes);
 	}
+	rangeset_add_all(marks->changed, marks->changed_whole);
 	return marks;
+}
+
+void
+tracking_free_marks(Marks *marks)
+{
+	ListCell *cell;
+
+	if (marks->keys != NULL)
+		sorter_free(marks->keys);
+	foreach (cell, marks->detailed)
+		rows_free(((Changes *) lfirst(cell))->details);
 }

@@ -5,6 +5,7 @@
 #ifndef INCR_TRACKING_H
 #define INCR_TRACKING_H
 
+#include "capture/capture.h"
 #include "plan/change.h"
 #include "util/sorter.h"
 
@@ -31,6 +32,10 @@ typedef struct Marks
 	RangeSet *changed;
 	RangeSet *invalidated;
 	Sorter *keys; /* a pile, for a keyed model */
+
+	/* Of a microbatch model: the Changes with details, and the batches that the others touch. */
+	List *detailed;
+	RangeSet *changed_whole;
 } Marks;
 
 typedef enum ClaimMode
@@ -49,6 +54,7 @@ extern bool tracking_install(const Recipe *recipe, const Tracking *tracking);
 
 /* Unless it only peeks, the caller must make the marks durable in the same transaction. */
 extern Marks *tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode);
+extern void tracking_free_marks(Marks *marks);
 
 /* Call after reading the sources, in the transaction that writes what was read. */
 extern void tracking_witness(const Recipe *recipe);

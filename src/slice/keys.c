@@ -5,9 +5,11 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 
 #include "slice/keys.h"
+#include "util/compat.h"
 #include "util/text.h"
 
 #define SHOWN_VALUE_SIZE 64
@@ -125,6 +127,78 @@ keys_half(const Rows *keys, bool second)
 
 	rows_scan(keys, take_if_in_half, &half);
 	return half.rows;
+}
+
+static void
+append_types(StringInfo bytes, TupleDesc desc)
+{
+	appendBinaryStringInfo(bytes, (const char *) &desc->natts, sizeof(desc->natts));
+	for (int i = 0; i < desc->natts; i++)
+		appendBinaryStringInfo(bytes, (const char *) &TupleDescAttr(desc, i)->atttypid,
+							   sizeof(Oid));
+}
+
+static void
+append_key(TupleTableSlot *key, void *arg)
+{
+	StringInfo bytes = arg;
+
+	slot_getallattrs(key);
+	for (int i = 0; i < key->tts_tupleDescriptor->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(key->tts_tupleDescriptor, i);
+		Datum value = key->tts_values[i];
+		bool isnull = key->tts_isnull[i];
+		char *end;
+
+		if (!isnull && column->attlen == -1)
+			value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
+		enlargeStringInfo(
+			bytes, (int) datumEstimateSpace(value, isnull, column->attbyval, column->attlen));
+		end = bytes->data + bytes->len;
+		datumSerialize(value, isnull, column->attbyval, column->attlen, &end);
+		bytes->len = (int) (end - bytes->data);
+	}
+}
+
+/* The column types, and then the values of each key as datumSerialize writes them. */
+bytea *
+keys_pack(const Rows *keys)
+{
+	StringInfoData bytes;
+
+	initStringInfo(&bytes);
+	appendStringInfoSpaces(&bytes, VARHDRSZ);
+	append_types(&bytes, keys->desc);
+	rows_scan(keys, append_key, &bytes);
+	SET_VARSIZE(bytes.data, bytes.len);
+	return (bytea *) bytes.data;
+}
+
+Rows *
+keys_unpack(const bytea *bytes, TupleDesc desc)
+{
+	Rows *keys = rows_create(desc);
+	Datum *values = palloc(desc->natts * sizeof(Datum));
+	bool *nulls = palloc(desc->natts * sizeof(bool));
+	char *next = VARDATA(unconstify(bytea *, bytes));
+	const char *end = (const char *) bytes + VARSIZE(bytes);
+	StringInfoData types;
+
+	initStringInfo(&types);
+	append_types(&types, desc);
+	if (end - next < types.len || memcmp(next, types.data, types.len) != 0)
+		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+						errmsg("the type of the model's key changed during the run"),
+						errhint("Run the model again.")));
+
+	for (next += types.len; next < end;)
+	{
+		for (int i = 0; i < desc->natts; i++)
+			values[i] = datumRestore(&next, &nulls[i]);
+		tuplestore_putvalues(keys->store, desc, values, nulls);
+	}
+	return keys;
 }
 
 char *

@@ -29,6 +29,10 @@ extern int64 keys_deal(Sorter *pile, KeySetCallback callback, void *arg);
 /* The first or the second half of a set. */
 extern Rows *keys_half(const Rows *keys, bool second);
 
+/* A set as one value.  Unpacking raises an error unless it was packed with the same types. */
+extern bytea *keys_pack(const Rows *keys);
+extern Rows *keys_unpack(const bytea *bytes, TupleDesc desc);
+
 /* As "(a, b)=(1, 2)".  With NIL, all columns. */
 extern char *keys_show(TupleDesc names, TupleTableSlot *row, const List *columns);
 

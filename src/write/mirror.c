@@ -10,6 +10,7 @@
 #include "write/mirror.h"
 #include "write/moves.h"
 #include "write/partition.h"
+#include "write/recount.h"
 
 #define SMALL_TABLE_ROWS 10000
 #define RECOMPUTING_ROUND 2
@@ -20,7 +21,6 @@ typedef struct Writing
 	const Recipe *recipe;
 	Slice slice;
 	const Rows *rows;
-	Rows *recomputed;
 	Diff *diff;
 	RowCounts counts;
 } Writing;
@@ -51,6 +51,21 @@ mirror_check_removal(const Model *model, RemovalLimit limit, int64 more)
 					 quote_literal_cstr(sql_relation_name(model->relid)))));
 }
 
+static void
+keep_row(TupleTableSlot *row, void *store)
+{
+	tuplestore_puttupleslot(store, row);
+}
+
+/* In place, so that the caller counts the rows that are written. */
+static void
+compute_again(const Writing *writing)
+{
+	tuplestore_clear(writing->rows->store);
+	sql_scan_tree(recipe_restrict(writing->recipe, writing->slice), NULL, keep_row,
+				  writing->rows->store);
+}
+
 /*
  * Find the diff that is left once the keys that enter the slice from another, or leave it for one,
  * are settled.  They are settled from the sources as they are by now.  If that contradicts the
@@ -66,7 +81,7 @@ diff_after_moves(void *arg)
 	for (int round = 0; round < MAX_ROUNDS; round++)
 	{
 		if (round == RECOMPUTING_ROUND)
-			writing->rows = writing->recomputed = recipe_compute(recipe, writing->slice);
+			compute_again(writing);
 		writing->diff = diff_slice(recipe, writing->slice, writing->rows, DIFF_EXACT);
 		if (!moves_settle(recipe, writing->diff, &writing->counts))
 			return;
@@ -96,10 +111,9 @@ mirror_write(const Recipe *recipe, Slice slice, const Rows *rows, RemovalLimit l
 
 	row_counts_add(&writing.counts, diff_counts(writing.diff));
 	mirror_check_removal(recipe->model, limit, writing.counts.deleted - writing.counts.inserted);
-	apply_slice(recipe, slice, writing.rows, writing.diff);
+	recount_batches(recipe, slice, rows, writing.diff);
+	apply_slice(recipe, slice, rows, writing.diff);
 
 	diff_free(writing.diff);
-	if (writing.recomputed != NULL)
-		rows_free(writing.recomputed);
 	return writing.counts;
 }

@@ -14,6 +14,7 @@
 #include "slice/keys.h"
 #include "write/apply.h"
 #include "write/moves.h"
+#include "write/recount.h"
 #include "write/target.h"
 
 typedef struct Moves
@@ -159,6 +160,7 @@ rewrite_keys(const Rows *keys, void *arg)
 	Rows *rows = compute_keys(moves, slice);
 	Diff *diff = diff_slice(moves->recipe, slice, rows, DIFF_EXACT);
 
+	recount_batches(moves->recipe, slice, rows, diff);
 	row_counts_add(moves->counts, apply_diff(moves->recipe, diff));
 	diff_free(diff);
 	rows_free(rows);
