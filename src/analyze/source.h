@@ -29,6 +29,13 @@ typedef struct Source
 	/* Only the values that rows come to have matter: not those that they had, nor that rows go. */
 	bool arrivals_only;
 
+	/*
+	 * Under an event time and a key: the noted columns, and then those that say which keys a row
+	 * touches; and the same relation as a source of those keys.  NIL if a change cannot name them.
+	 */
+	List *detailed;
+	const struct Source *by_key;
+
 	/* For explain. */
 	char *route;  /* how a change reaches the slices, or why it cannot be bounded */
 	char *filter; /* how it is filtered, or "read whole: " and why */
@@ -36,6 +43,14 @@ typedef struct Source
 
 	List *references; /* private to this folder */
 } Source;
+
+/* Whether its notes, as they are, would not name keys: they lack columns, or are thinned. */
+static inline bool
+source_has_further_details(const Source *source)
+{
+	return source->detailed != NIL &&
+		   (source->noted_is_time || list_length(source->detailed) > list_length(source->noted));
+}
 
 /* Each gives a list of Source, in the order in which the query names them. */
 extern List *sources_for_time(const Query *tree, const TimeColumn *time);

@@ -37,6 +37,7 @@ typedef struct Changes
 	const Source *source;
 	char *everything; /* why anything at all may have changed, as a phrase; or NULL */
 	Rows *notes;	  /* old and new values of its noted columns; or NULL */
+	Rows *details;	  /* for other changes, those of its detailed columns; or NULL */
 	RangeSet *ranges; /* with noted_is_time: any rows in these ranges; or NULL */
 } Changes;
 

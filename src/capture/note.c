@@ -4,7 +4,8 @@
  *
  * Its arguments say all that it needs: the model's id, the source's OID, the grain, the noted
  * columns and the columns that are read.  Columns go by their numbers in the source, so a rename
- * does not matter.
+ * does not matter.  One more argument, if it is there, has further columns that name a row's keys.
+ * Those are noted only while a transaction has changed few rows.
  *
  * Anyone can make such a trigger, and a restored one names an OID of another database.  So one
  * whose arguments make no sense, or whose table is not part of the source that it names, does
@@ -31,8 +32,14 @@ enum
 	ARGUMENT_GRAIN,
 	ARGUMENT_NOTED,
 	ARGUMENT_READ,
+	ARGUMENT_DETAIL,
 	ARGUMENT_COUNT
 };
+
+/* Old and new rows count apart.  Many new rows are a load, which mostly fills batches of its own.
+ */
+#define MAX_DETAILED_ROWS 10000
+#define MAX_DETAILED_INSERTS 200
 
 /* A trigger's arguments, worked out for the table that it is on. */
 typedef struct Watch
@@ -41,6 +48,8 @@ typedef struct Watch
 	Shape shape;
 	AttrNumber *noted; /* NULL if any change stands for everything */
 	AttrNumber *read;  /* NULL if any update matters */
+	Shape detail;
+	AttrNumber *detailed; /* NULL if it notes no keys */
 	int read_count;
 } Watch;
 
@@ -72,10 +81,11 @@ TriggerSpec
 note_trigger_spec(int32 model_id, const Source *source, int64 grain)
 {
 	List *read = NIL;
+	TriggerSpec spec;
 
 	for (int column = -1; (column = bms_next_member(source->read, column)) >= 0;)
 		read = lappend_int(read, column);
-	return (TriggerSpec){
+	spec = (TriggerSpec){
 		.name = psprintf("incr_capture_%d_%u", model_id, source->relid),
 		.function = trigger_function(NOTE_FUNCTION),
 		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
@@ -83,7 +93,12 @@ note_trigger_spec(int32 model_id, const Source *source, int64 grain)
 		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
 								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
 								format_columns(source->noted), format_columns(read)),
+		.last_is_optional = source_has_further_details(source),
 	};
+	if (spec.last_is_optional)
+		spec.arguments = lappend(
+			spec.arguments, format_columns(list_difference_int(source->detailed, source->noted)));
+	return spec;
 }
 
 /* Whatever is no column number reads as 0, which no column has. */
@@ -134,7 +149,7 @@ make_watch(Relation table, const Trigger *trigger)
 	List *noted;
 	List *read;
 
-	if (trigger->tgnargs != ARGUMENT_COUNT)
+	if (trigger->tgnargs < ARGUMENT_DETAIL || trigger->tgnargs > ARGUMENT_COUNT)
 		return watch;
 	model_id = strtol(arguments[ARGUMENT_MODEL], NULL, 10);
 	source = atooid(arguments[ARGUMENT_SOURCE]);
@@ -146,6 +161,14 @@ make_watch(Relation table, const Trigger *trigger)
 	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), noted);
 	if (shape_init(&watch->shape, source, noted, strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
 		watch->noted = find_columns(table, source, noted);
+	if (watch->noted != NULL && trigger->tgnargs > ARGUMENT_DETAIL)
+	{
+		List *detailed = list_concat_copy(noted, parse_columns(arguments[ARGUMENT_DETAIL]));
+
+		read = list_concat_unique_int(read, detailed);
+		if (shape_init(&watch->detail, source, detailed, 0))
+			watch->detailed = find_columns(table, source, detailed);
+	}
 	watch->read = find_columns(table, source, read);
 	watch->read_count = list_length(read);
 	watch->pending = pending_for((int32) model_id, source);
@@ -220,8 +243,11 @@ update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
 }
 
 static void
-note_row(const Watch *watch, TupleTableSlot *row)
+note_row(const Watch *watch, TupleTableSlot *row, int max_detailed)
 {
+	if (watch->detailed != NULL && pending_add_detail(watch->pending, &watch->shape, &watch->detail,
+													  row, watch->detailed, max_detailed))
+		return;
 	if (watch->noted != NULL)
 		pending_add_row(watch->pending, &watch->shape, row, watch->noted);
 	else
@@ -243,13 +269,15 @@ incr_note_change(PG_FUNCTION_ARGS)
 	if (watch->pending == NULL)
 		return PointerGetDatum(NULL);
 
-	if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event))
-		note_row(watch, data->tg_trigslot);
+	if (TRIGGER_FIRED_BY_INSERT(data->tg_event))
+		note_row(watch, data->tg_trigslot, MAX_DETAILED_INSERTS);
+	else if (TRIGGER_FIRED_BY_DELETE(data->tg_event))
+		note_row(watch, data->tg_trigslot, MAX_DETAILED_ROWS);
 	else if (update_matters(watch, data->tg_trigslot, data->tg_newslot))
 	{
 		if (TRIGGER_FOR_DELETE(data->tg_trigger->tgtype))
-			note_row(watch, data->tg_trigslot);
-		note_row(watch, data->tg_newslot);
+			note_row(watch, data->tg_trigslot, MAX_DETAILED_ROWS);
+		note_row(watch, data->tg_newslot, MAX_DETAILED_ROWS);
 	}
 	return PointerGetDatum(NULL);
 }

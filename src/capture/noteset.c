@@ -83,6 +83,7 @@ struct NoteSet
 	StringInfoData bytes;
 	rowhash_hash *rows;		/* NULL until needed, like the next */
 	grainhash_hash *grains; /* dated times */
+	bool leads_with_time;
 	TimePoint least;
 };
 
@@ -171,6 +172,7 @@ noteset_create(const Shape *shape)
 	set->context = CurrentMemoryContext;
 	set->rows = NULL;
 	set->grains = NULL;
+	set->leads_with_time = shape->grain > 0;
 	set->least = DT_NOEND;
 	return set;
 }
@@ -192,7 +194,6 @@ add_time(NoteSet *set, TimePoint point)
 	entry = grainhash_insert(set->grains, (point - AXIS_START) / set->shape.grain, &found);
 	entry->least = found ? Min(entry->least, point) : point;
 	entry->greatest = found ? Max(entry->greatest, point) : point;
-	set->least = Min(set->least, point);
 }
 
 /*
@@ -278,24 +279,22 @@ add_bytes(NoteSet *set, const char *bytes, int size)
 	rowhash_insert(set->rows, place, &found);
 	if (found)
 		set->bytes.len = place.offset;
-	set->least = DT_NOBEGIN;
 }
 
 bool
 noteset_add(NoteSet *set, Datum *values, bool *nulls)
 {
 	char bytes[ROW_MAX_SIZE];
+	TimePoint point = set->leads_with_time
+						  ? axis_from_datum(values[0], nulls[0], set->shape.time_type)
+						  : AXIS_END;
 	int size;
 
-	if (set->shape.grain > 0)
+	set->least = Min(set->least, point != AXIS_END ? point : DT_NOBEGIN);
+	if (set->shape.grain > 0 && point != AXIS_END)
 	{
-		TimePoint point = axis_from_datum(values[0], nulls[0], set->shape.time_type);
-
-		if (point != AXIS_END)
-		{
-			add_time(set, point);
-			return true;
-		}
+		add_time(set, point);
+		return true;
 	}
 	size = serialize_row(&set->shape, values, nulls, bytes);
 	if (size > 0)
@@ -318,6 +317,12 @@ TimePoint
 noteset_least(const NoteSet *set)
 {
 	return set->least;
+}
+
+void
+noteset_follow_least(NoteSet *set, bool leads_with_time)
+{
+	set->leads_with_time = leads_with_time;
 }
 
 static int
@@ -413,4 +418,29 @@ noteset_unpack(const Shape *shape, const char *data, int size, ValuesCallback ca
 		}
 	}
 	return true;
+}
+
+typedef struct Transfer
+{
+	NoteSet *to;
+	const NoteSet *from;
+} Transfer;
+
+/* A part of a row that fitted in a note fits too. */
+static void
+transfer_values(Datum *values, bool *nulls, void *arg)
+{
+	(void) noteset_add(((Transfer *) arg)->to, values, nulls);
+}
+
+static void
+transfer_note(const char *data, int size, void *arg)
+{
+	(void) noteset_unpack(&((Transfer *) arg)->from->shape, data, size, transfer_values, arg);
+}
+
+void
+noteset_add_all(NoteSet *set, const NoteSet *wider)
+{
+	noteset_pack(wider, transfer_note, &(Transfer){set, wider});
 }

@@ -50,8 +50,14 @@ extern const Shape *noteset_shape(const NoteSet *set);
 extern bool noteset_add(NoteSet *set, Datum *values, bool *nulls);
 extern bool noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns);
 
+/* Add the leading columns of a set whose shape starts with those of this one. */
+extern void noteset_add_all(NoteSet *set, const NoteSet *wider);
+
 /* The least time in a set of nothing but dated times; otherwise DT_NOBEGIN. */
 extern TimePoint noteset_least(const NoteSet *set);
+
+/* Say of an empty set whether its first column counts as such a time, though it is not thinned. */
+extern void noteset_follow_least(NoteSet *set, bool leads_with_time);
 
 extern void noteset_pack(const NoteSet *set, PackCallback callback, void *arg);
 

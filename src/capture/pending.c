@@ -32,6 +32,7 @@ struct Pending
 	bool is_listed;
 	slist_node node;
 	NoteSet *set;
+	int detailed_rows; /* 0 unless the set is of details */
 	const char *everything;
 	SubTransactionId first_noted_in; /* invalid if there are no notes */
 
@@ -57,6 +58,7 @@ static void
 forget_notes(Pending *pending)
 {
 	pending->set = NULL;
+	pending->detailed_rows = 0;
 	pending->everything = NULL;
 	pending->first_noted_in = InvalidSubTransactionId;
 }
@@ -226,6 +228,44 @@ pending_add_everything(Pending *pending, const char *reason)
 	end_note();
 }
 
+static NoteSet *
+create_set(const Shape *shape)
+{
+	MemoryContext context = MemoryContextSwitchTo(set_context);
+	NoteSet *set = noteset_create(shape);
+
+	MemoryContextSwitchTo(context);
+	return set;
+}
+
+bool
+pending_add_detail(Pending *pending, const Shape *shape, const Shape *detail, TupleTableSlot *row,
+				   const AttrNumber *columns, int max_rows)
+{
+	if (pending->everything != NULL || (pending->set != NULL && pending->detailed_rows == 0))
+		return false;
+	begin_note(pending);
+	if (pending->set == NULL)
+	{
+		pending->set = create_set(detail);
+		noteset_follow_least(pending->set, shape->grain > 0);
+	}
+	pending->detailed_rows++;
+	if (!shape_equal(detail, noteset_shape(pending->set)))
+		return false;
+	if (pending->detailed_rows > max_rows || !noteset_add_row(pending->set, row, columns))
+	{
+		NoteSet *plain = create_set(shape);
+
+		noteset_add_all(plain, pending->set);
+		pending->set = plain;
+		pending->detailed_rows = 0;
+		return false;
+	}
+	end_note();
+	return true;
+}
+
 void
 pending_add_row(Pending *pending, const Shape *shape, TupleTableSlot *row,
 				const AttrNumber *columns)
@@ -234,12 +274,7 @@ pending_add_row(Pending *pending, const Shape *shape, TupleTableSlot *row,
 		return;
 	begin_note(pending);
 	if (pending->set == NULL)
-	{
-		MemoryContext context = MemoryContextSwitchTo(set_context);
-
-		pending->set = noteset_create(shape);
-		MemoryContextSwitchTo(context);
-	}
+		pending->set = create_set(shape);
 	if (!shape_equal(shape, noteset_shape(pending->set)))
 		pending->everything = "was altered between two changes";
 	else if (!noteset_add_row(pending->set, row, columns))

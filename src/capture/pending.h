@@ -17,6 +17,13 @@ extern void pending_add_everything(Pending *pending, const char *reason);
 extern void pending_add_row(Pending *pending, const Shape *shape, TupleTableSlot *row,
 							const AttrNumber *columns);
 
+/*
+ * Note more of a row: the columns of detail start with those of shape.  False, and the caller adds
+ * the row plainly, once the transaction has come to max_rows or has added any row plainly.
+ */
+extern bool pending_add_detail(Pending *pending, const Shape *shape, const Shape *detail,
+							   TupleTableSlot *row, const AttrNumber *columns, int max_rows);
+
 /* Write a model's notes to the queue now. */
 extern void pending_flush(int32 model_id);
 

@@ -21,6 +21,9 @@
 /* The set's buffer is one allocation. */
 #define SET_MAX_KB (256 * 1024)
 
+/* Further changes are taken by their noted columns alone. */
+#define MAX_DETAILS 100000
+
 Tally *
 tally_create(const Source *source, int64 grain)
 {
@@ -30,6 +33,8 @@ tally_create(const Source *source, int64 grain)
 	tally->context = CurrentMemoryContext;
 	tally->has_shape =
 		shape_init(&tally->shape, source->relid, source->noted, source->noted_is_time ? grain : 0);
+	tally->has_detail = tally->has_shape && source_has_further_details(source) &&
+						shape_init(&tally->detail, source->relid, source->detailed, 0);
 	return tally;
 }
 
@@ -66,13 +71,13 @@ tally_bounds(Tally *tally, TimeRange bounds, const char *reason)
 }
 
 static TupleDesc
-describe_noted(const Source *source)
+describe_noted(const Source *source, const List *columns)
 {
-	TupleDesc desc = CreateTemplateTupleDesc(list_length(source->noted));
+	TupleDesc desc = CreateTemplateTupleDesc(list_length(columns));
 	Relation table = table_open(source->relid, AccessShareLock);
 	ListCell *cell;
 
-	foreach (cell, source->noted)
+	foreach (cell, columns)
 		TupleDescCopyEntry(desc, (AttrNumber) (foreach_current_index(cell) + 1),
 						   RelationGetDescr(table), (AttrNumber) lfirst_int(cell));
 	table_close(table, NoLock);
@@ -98,8 +103,10 @@ store_packed(const char *data, int size, void *arg)
 static void
 empty_set(Tally *tally)
 {
+	const Source *source = tally->changes.source;
+
 	if (tally->changes.notes == NULL)
-		tally->changes.notes = rows_create(describe_noted(tally->changes.source));
+		tally->changes.notes = rows_create(describe_noted(source, source->noted));
 	noteset_pack(tally->set, store_packed, tally);
 	MemoryContextReset(tally->set_context);
 	tally->set = NULL;
@@ -133,6 +140,19 @@ add_values(Datum *values, bool *nulls, void *arg)
 		tally_everything(arg, "had a change with a value too large to note");
 }
 
+static void
+add_details(Datum *values, bool *nulls, void *arg)
+{
+	Changes *changes = &((Tally *) arg)->changes;
+
+	if (changes->details == NULL)
+		changes->details = rows_create(describe_noted(changes->source, changes->source->detailed));
+	if (rows_count(changes->details) < MAX_DETAILS)
+		store_values(values, nulls, changes->details);
+	else
+		add_values(values, nulls, arg);
+}
+
 /* A history never recomputes everything, so it wants the notes that there are. */
 static bool
 notes_are_moot(const Changes *changes)
@@ -147,6 +167,9 @@ tally_note(Tally *tally, const Note *note)
 		return;
 	if (note->kind == NOTE_VALUES)
 	{
+		if (tally->has_detail &&
+			noteset_unpack(&tally->detail, note->data, note->size, add_details, tally))
+			return;
 		if (!tally->has_shape ||
 			!noteset_unpack(&tally->shape, note->data, note->size, add_values, tally))
 			tally_everything(tally, "had changes noted for other columns");
@@ -208,12 +231,22 @@ tally_finish(Tally *tally)
 	{
 		if (changes->notes != NULL)
 			rows_free(changes->notes);
-		changes->notes = NULL;
+		if (changes->details != NULL)
+			rows_free(changes->details);
+		changes->notes = changes->details = NULL;
 		changes->ranges = NULL;
 	}
 	else if (tally->set != NULL)
 		empty_set(tally);
 	if (tally->set_context != NULL)
 		MemoryContextDelete(tally->set_context);
-	return changes->everything || changes->notes || changes->ranges ? changes : NULL;
+
+	/* The noted columns may be all that it takes to find the keys. */
+	if (changes->source->detailed != NIL && !source_has_further_details(changes->source))
+	{
+		changes->details = changes->notes;
+		changes->notes = NULL;
+	}
+	return changes->everything || changes->notes || changes->details || changes->ranges ? changes
+																						: NULL;
 }

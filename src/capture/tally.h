@@ -13,6 +13,8 @@ typedef struct Tally
 	Changes changes;
 	bool has_shape; /* otherwise any change stands for everything */
 	Shape shape;
+	bool has_detail;
+	Shape detail;
 	MemoryContext context;
 	MemoryContext set_context; /* NULL until there are values, like the set */
 	NoteSet *set;

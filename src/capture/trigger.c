@@ -70,15 +70,15 @@ matches_spec(Relation catalog, HeapTuple row, const TriggerSpec *spec)
 {
 	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
 	const char *argument = VARDATA_ANY(stored_arguments(catalog, row));
-	ListCell *cell;
+	int missing = list_length(spec->arguments) - form->tgnargs;
 
 	if (form->tgfoid != spec->function || form->tgtype != spec->type || form->tgdeferrable ||
-		form->tgattr.dim1 != 0 || form->tgnargs != list_length(spec->arguments) ||
+		form->tgattr.dim1 != 0 || missing < 0 || missing > (int) spec->last_is_optional ||
 		!heap_attisnull(row, Anum_pg_trigger_tgqual, NULL))
 		return false;
-	foreach (cell, spec->arguments)
+	for (int i = 0; i < form->tgnargs; i++)
 	{
-		if (strcmp(argument, lfirst(cell)) != 0)
+		if (strcmp(argument, list_nth(spec->arguments, i)) != 0)
 			return false;
 		argument += strlen(argument) + 1;
 	}

@@ -88,8 +88,7 @@ plan_mirror(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bo
 		plan_stale_batches(&planning);
 	else
 		plan_stale_keys(&planning);
-	if (planning.marks->keys != NULL)
-		sorter_free(planning.marks->keys);
+	tracking_free_marks(planning.marks);
 	return planning.plan;
 }
 

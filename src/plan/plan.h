@@ -46,7 +46,16 @@ typedef struct Unit
 	int64 batches; /* what it adds to the run's count */
 	int64 key_set;
 	int64 keys;
+	bool by_keys; /* a batch in which only the plan's keys are stale */
 } Unit;
+
+/* The stale keys of the batches that are recomputed by keys. */
+typedef struct InnerKeys
+{
+	List *columns;
+	List *sets; /* packed */
+	int64 count;
+} InnerKeys;
 
 typedef struct RunPlan
 {
@@ -57,6 +66,7 @@ typedef struct RunPlan
 	bool scan_once;	  /* compute many batches with one query */
 	int64 deferred;	  /* batches that max_batches leaves for later runs */
 	int64 table_rows;
+	InnerKeys *keys; /* or NULL */
 } RunPlan;
 
 /* What planning works from. */

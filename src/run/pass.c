@@ -6,6 +6,7 @@
 
 #include "capture/glance.h"
 #include "capture/guard.h"
+#include "plan/narrow.h"
 #include "run/expiry.h"
 #include "run/run.h"
 #include "write/columns.h"
@@ -35,6 +36,7 @@ keep_plan(Run *run, Pass *pass, const RunPlan *plan)
 	pass->plan = palloc(sizeof(RunPlan));
 	*pass->plan = *plan;
 	pass->plan->everything = NULL;
+	pass->plan->keys = narrow_copy_keys(plan->keys);
 	pass->plan->capacity = plan->count;
 	pass->plan->units = plan->count > 0 ? memcpy(palloc(plan->count * sizeof(Unit)), plan->units,
 												 plan->count * sizeof(Unit))
@@ -171,7 +173,7 @@ do_units(Run *run, const RunPlan *plan)
 
 	if (strategy_in(run->model->strategy, FOR_TABLES) || plan->count == 0)
 	{
-		team_run_plan(run, plan);
+		team_run_plan(run, mend_batches(run, plan));
 		return NULL;
 	}
 	if (run->model->strategy != STRATEGY_MATERIALIZED_VIEW)
