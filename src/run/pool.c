@@ -13,6 +13,7 @@
 #include "port/atomics.h"
 #include "replication/syncrep.h"
 #include "storage/condition_variable.h"
+#include "storage/ipc.h"
 #include "utils/wait_event.h"
 
 #include "run/pool.h"
@@ -75,6 +76,13 @@ await_flag(Seat *seat)
 	return flag;
 }
 
+/* The server's own exit does this too, but only once the seat's memory is unmapped. */
+static void
+stop_awaiting(int code, Datum arg)
+{
+	ConditionVariableCancelSleep();
+}
+
 static void
 raise_flag(Seat *seat, Flag flag)
 {
@@ -102,6 +110,7 @@ incr_pool_member(void *shared)
 	Seat *seat = &room->seats[reply.seat];
 	Host host = {request_load((char *) room + ROOM_SIZE), true, &seat->progress};
 
+	before_shmem_exit(stop_awaiting, 0);
 	while (await_flag(seat) == FLAG_JOB)
 	{
 		reply.result = job_run(&seat->job, &host);
