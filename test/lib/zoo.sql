@@ -51,7 +51,7 @@ INSERT INTO species (name, query, config, variants) VALUES
 CREATE FUNCTION define(model text, n integer) RETURNS text LANGUAGE sql SET search_path = zoo AS $$
     SELECT incr.create_model(name,
         replace(replace(query, '{n}', n::text), '{more}', CASE WHEN n % 3 = 2 THEN ', 1 AS more' ELSE '' END),
-        config => config || coalesce(variants -> (n % (jsonb_array_length(variants) + 1)), '{}'))
+        config => config || (('[{}]' || variants) -> (n % (jsonb_array_length(variants) + 1))))
     FROM species WHERE name = model
 $$;
 

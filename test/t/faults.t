@@ -73,7 +73,7 @@ sub connect_all
 	$writers = IPC::Run::start(
 		[
 			'pgbench', '--no-vacuum', '--client=2', '--time=86400', "--random-seed=$seed",
-			'--file=test/lib/writer.pgbench', $node->connstr('postgres') . " user=$USER"
+			'--file=test/lib/writer.pgbench', $node->connstr('postgres') . " user=$USER application_name=pgbench"
 		],
 		'>&', $node->basedir . '/pgbench.log');
 	return;
