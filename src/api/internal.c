@@ -8,6 +8,7 @@
 #include "commands/event_trigger.h"
 #include "utils/builtins.h"
 
+#include "catalog/format.h"
 #include "run/handover.h"
 #include "run/lifecycle.h"
 
@@ -40,7 +41,8 @@ incr_forget_dropped(PG_FUNCTION_ARGS)
 {
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not called as an event trigger");
-	lifecycle_forget_dropped();
+	if (format_is_current())
+		lifecycle_forget_dropped();
 	PG_RETURN_VOID();
 }
 
@@ -65,7 +67,8 @@ incr_note_owners(PG_FUNCTION_ARGS)
 {
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not called as an event trigger");
-	if (!may_concern_owners(((EventTriggerData *) fcinfo->context)->parsetree))
+	if (!format_is_current() ||
+		!may_concern_owners(((EventTriggerData *) fcinfo->context)->parsetree))
 		PG_RETURN_VOID();
 	model_note_owners();
 	handover_schedules();

@@ -11,6 +11,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/access.h"
+#include "catalog/format.h"
 #include "util/scope.h"
 
 Oid
@@ -22,12 +23,14 @@ catalog_relation(const char *name)
 static Oid
 catalog_owner(void)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(catalog_relation("model")));
+	HeapTuple tuple;
 	Oid owner;
 
+	format_require_current();
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(catalog_relation("model")));
 	if (!HeapTupleIsValid(tuple))
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("extension \"incrmodel\" is not installed in this database")));
+						errmsg("extension \"incrmodel\" has just been dropped")));
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
 	return owner;

@@ -23,11 +23,6 @@ COMMENT ON FUNCTION incr.definition IS 'the create_model calls that recreate the
 
 -- Running them.
 
-CREATE TYPE incr.run_result AS (
-    model text, run_id bigint, status text, batches bigint, failed bigint,
-    inserted bigint, updated bigint, deleted bigint, duration interval, message text);
-COMMENT ON TYPE incr.run_result IS 'what one run did to one model';
-
 CREATE OR REPLACE FUNCTION incr.run_model(
     name text, full_refresh boolean DEFAULT false, event_time_start "any" DEFAULT NULL::text,
     event_time_end "any" DEFAULT NULL::text, threads integer DEFAULT 1, vars jsonb DEFAULT NULL,
