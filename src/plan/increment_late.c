@@ -4,11 +4,10 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
 #include "capture/capture.h"
 #include "plan/arrivals.h"
 #include "plan/increment.h"
+#include "plan/lookup.h"
 #include "slice/keys.h"
 
 typedef struct Gathering
@@ -117,24 +116,11 @@ gather_row(TupleTableSlot *row, void *arg)
 	tuplestore_puttupleslot(gathering->rows->store, row);
 }
 
-static void
-gather_set(const Rows *keys, void *arg)
-{
-	const Gathering *gathering = arg;
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "incrmodel key set", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext context = MemoryContextSwitchTo(scratch);
-
-	sql_scan_tree(restrict_to_keys(gathering->recipe->query->tree, gathering->columns, keys), NULL,
-				  gather_row, arg);
-	MemoryContextSwitchTo(context);
-	MemoryContextDelete(scratch);
-}
-
 void
 increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns, const Const *start,
 				   Rows *rows)
 {
-	(void) keys_deal(pile, gather_set, &(Gathering){recipe, start, columns, .rows = rows});
+	lookup_keys(recipe->query->tree, columns, pile, gather_row,
+				&(Gathering){recipe, start, columns, .rows = rows});
 	sorter_free(pile);
 }

@@ -209,8 +209,8 @@ sql_text(const SqlResult *result, uint64 row, int column)
 	return SPI_getvalue(result->rows[row], result->desc, column);
 }
 
-static void
-call_back(RowCallback callback, TupleTableSlot *row, void *arg, MemoryContext row_context)
+void
+row_call_back(RowCallback callback, TupleTableSlot *row, void *arg, MemoryContext row_context)
 {
 	MemoryContext context = MemoryContextSwitchTo(row_context);
 
@@ -231,7 +231,7 @@ receiver_take(TupleTableSlot *row, DestReceiver *self)
 	CallbackReceiver *receiver = (CallbackReceiver *) self;
 
 	if (receiver->callback != NULL)
-		call_back(receiver->callback, row, receiver->arg, receiver->row_context);
+		row_call_back(receiver->callback, row, receiver->arg, receiver->row_context);
 	return true;
 }
 
@@ -366,7 +366,7 @@ rows_scan(const Rows *rows, RowCallback callback, void *arg)
 	while (tuplestore_gettupleslot(rows->store, true, false, row))
 	{
 		CHECK_FOR_INTERRUPTS();
-		call_back(callback, row, arg, row_context);
+		row_call_back(callback, row, arg, row_context);
 	}
 	MemoryContextDelete(row_context);
 	ExecDropSingleTupleTableSlot(row);

@@ -58,6 +58,10 @@ typedef struct NamedRows
 /* Gets each row of a query, in a memory context that is reset after the call. */
 typedef void (*RowCallback)(TupleTableSlot *row, void *arg);
 
+/* Call one in a memory context, and reset that. */
+extern void row_call_back(RowCallback callback, TupleTableSlot *row, void *arg,
+						  MemoryContext row_context);
+
 extern SqlArg sql_text_arg(const char *value); /* NULL gives an SQL NULL */
 extern SqlArg sql_texts_arg(const List *strings);
 

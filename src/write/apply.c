@@ -9,8 +9,11 @@
 
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/clause.h"
 #include "util/text.h"
 #include "write/apply.h"
 #include "write/leaf.h"
@@ -21,8 +24,16 @@
 /* The columns of the changes have names that no stored column shares. */
 #define PREFIX "incr$"
 #define SAME_ROW                                                                                   \
-	"t.ctid OPERATOR(pg_catalog.=) r." PREFIX "tid"                                                \
-	" AND t.tableoid OPERATOR(pg_catalog.=) r." PREFIX "relation"
+	"ctid OPERATOR(pg_catalog.=) r." PREFIX "tid"                                                  \
+	" AND tableoid OPERATOR(pg_catalog.=) r." PREFIX "relation"
+
+#define MAX_LISTED 100000
+
+typedef struct Addresses
+{
+	AttrNumber column;
+	ArrayBuildState *tids;
+} Addresses;
 
 typedef struct Homes
 {
@@ -67,31 +78,91 @@ pruning_condition(const Recipe *recipe, const Rows *rows)
 	return psprintf(" AND (%s)", text_join(conditions, " OR "));
 }
 
-static void
-change_rows(const Recipe *recipe, const Rows *rows, const char *statement)
+/* The statement ends where its list of other tables begins. */
+static int64
+change_rows(const Recipe *recipe, const Rows *rows, const char *statement, const char *condition)
 {
 	const char *columns = target_positions("", recipe->query->columns->natts);
 	const char *sql =
 		psprintf("%s (SELECT %s, relation, tid FROM incr_rows) r(%s, " PREFIX "relation, " PREFIX
-				 "tid) WHERE " SAME_ROW "%s",
+				 "tid) WHERE " SAME_ROW "%s AND %s",
 				 statement, columns, target_positions(PREFIX, recipe->query->columns->natts),
-				 pruning_condition(recipe, rows));
-	int64 changed = (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count;
+				 pruning_condition(recipe, rows), condition);
 
-	if (changed != rows_count(rows))
+	return (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count;
+}
+
+static void
+collect_address(TupleTableSlot *row, void *arg)
+{
+	Addresses *addresses = arg;
+	bool isnull;
+
+	accumArrayResult(addresses->tids, slot_getattr(row, addresses->column, &isnull), false, TIDOID,
+					 CurrentMemoryContext);
+}
+
+/* One scan over a list of addresses takes half the time of a join that starts one for each. */
+static int64
+delete_listed(const Recipe *recipe, const Rows *rows, const char *statement, const char *condition)
+{
+	Addresses addresses = {(AttrNumber) STORED_TID(recipe->query->columns->natts),
+						   initArrayResult(TIDOID, CurrentMemoryContext, true)};
+	const char *sql =
+		psprintf("%s WHERE ctid OPERATOR(pg_catalog.=) ANY ($1) AND %s", statement, condition);
+	Datum tids;
+	int64 count;
+
+	rows_scan(rows, collect_address, &addresses);
+	tids = makeArrayResult(addresses.tids, CurrentMemoryContext);
+	count = (int64) target_run(recipe, sql, SQL_ARGS(ARG(TIDARRAYOID, tids)), NULL)->count;
+	pfree(DatumGetPointer(tids));
+	return count;
+}
+
+int64
+apply_deletes(const Recipe *recipe, const Rows *rows, const char *predicate)
+{
+	Oid table = recipe->model->relid;
+	const char *statement = psprintf("DELETE FROM %s " STORED_ALIAS, sql_relation_name(table));
+	const char *condition = predicate != NULL ? predicate : "true";
+
+	if (rows_count(rows) == 0)
+		return 0;
+	if (!has_subclass(table) && rows_count(rows) <= MAX_LISTED)
+		return delete_listed(recipe, rows, statement, condition);
+	return change_rows(recipe, rows, psprintf("%s USING", statement), condition);
+}
+
+static void
+check_count(const Recipe *recipe, int64 changed, int64 wanted)
+{
+	if (changed != wanted)
 		ereport(ERROR,
 				(errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
 				 errmsg("could not change the stored rows of model \"%s\"", recipe->model->name),
 				 errdetail("Only " INT64_FORMAT " of " INT64_FORMAT " rows were changed.", changed,
-						   rows_count(rows)),
+						   wanted),
 				 errhint("A trigger or rule on the table may be keeping them from changing.")));
+}
+
+static int64
+apply_updates(const Recipe *recipe, const Rows *rows)
+{
+	TupleDesc columns = recipe->query->columns;
+
+	if (rows_count(rows) == 0)
+		return 0;
+	return change_rows(
+		recipe, rows,
+		psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM", sql_relation_name(recipe->model->relid),
+				 sql_column_names(columns, NIL), target_positions("r." PREFIX, columns->natts)),
+		"true");
 }
 
 RowCounts
 apply_diff(const Recipe *recipe, const Diff *diff)
 {
-	TupleDesc columns = recipe->query->columns;
-	const char *table = sql_relation_name(recipe->model->relid);
 	RowCounts counts = diff_counts(diff);
 
 	if (counts.updated > 0 || counts.deleted > 0)
@@ -103,13 +174,8 @@ apply_diff(const Recipe *recipe, const Diff *diff)
 		return counts;
 
 	/* In this order, so that a unique index never sees a row beside the one that it replaces. */
-	if (counts.deleted > 0)
-		change_rows(recipe, diff->deletes, psprintf("DELETE FROM %s t USING", table));
-	if (counts.updated > 0)
-		change_rows(recipe, diff->updates,
-					psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM", table,
-							 sql_column_names(columns, NIL),
-							 target_positions("r." PREFIX, columns->natts)));
+	check_count(recipe, apply_deletes(recipe, diff->deletes, NULL), counts.deleted);
+	check_count(recipe, apply_updates(recipe, diff->updates), counts.updated);
 	if (counts.inserted > 0)
 		target_insert(recipe, recipe->model->relid, diff->inserts);
 	return counts;

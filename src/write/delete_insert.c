@@ -6,32 +6,15 @@
  */
 #include "postgres.h"
 
-#include "analyze/clause.h"
 #include "write/accumulate.h"
+#include "write/apply.h"
 #include "write/mirror.h"
 #include "write/portion.h"
-#include "write/target.h"
-
-static int64
-delete_replaced(const Recipe *recipe, const Rows *rows)
-{
-	const char *predicate = recipe->history->predicate;
-	const char *sql = psprintf(
-		"DELETE FROM %s " STORED_ALIAS
-		" USING (SELECT relation AS \"incr relation\", tid AS \"incr tid\" FROM incr_rows) r"
-		" WHERE ctid OPERATOR(pg_catalog.=) \"incr tid\""
-		" AND tableoid OPERATOR(pg_catalog.=) \"incr relation\" AND %s",
-		sql_relation_name(recipe->model->relid), predicate != NULL ? predicate : "true");
-
-	return rows_count(rows) > 0
-			   ? (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count
-			   : 0;
-}
 
 static RowCounts
 replace_rows(const Recipe *recipe, const Diff *diff)
 {
-	int64 deleted = delete_replaced(recipe, diff->deletes);
+	int64 deleted = apply_deletes(recipe, diff->deletes, recipe->history->predicate);
 
 	return (RowCounts){.inserted = portion_insert(recipe, diff->inserts).inserted,
 					   .deleted = deleted};
