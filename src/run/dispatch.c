@@ -11,6 +11,7 @@
 #include "run/expiry.h"
 #include "run/handover.h"
 #include "run/pool.h"
+#include "run/shortcut.h"
 #include "util/settings.h"
 #include "util/text.h"
 
@@ -134,7 +135,8 @@ dispatch(Request *request, const List *models, Choice choice)
 	namestrcpy(&request->called_by, GetUserNameFromId(GetUserId(), false));
 	agenda = agenda_make(request, models, choice);
 
-	if (in_worker && agenda->ready != NIL && !pool_work(agenda, request))
+	if (in_worker && agenda->ready != NIL && !shortcut_work(agenda, request) &&
+		!pool_work(agenda, request))
 	{
 		ereport(NOTICE, (errmsg("no background worker slot is free, so the run is one transaction"),
 						 errhint("The server's max_worker_processes sets their number.")));

@@ -147,7 +147,7 @@ JobResult
 job_run(const Job *job, const Host *host)
 {
 	Request request = job_request(job, host->request);
-	Host own = {&request, host->commits, host->progress};
+	Host own = {&request, host->commits, host->progress, host->is_shortcut};
 	Prelude prelude = {job, &own, true, job->reach};
 	ErrorData *error =
 		job->gated || job->cascades || job->is_trial ? step_attempt(&own, prepare, &prelude) : NULL;

@@ -8,7 +8,7 @@
 #include "capture/guard.h"
 #include "plan/narrow.h"
 #include "run/expiry.h"
-#include "run/run.h"
+#include "run/shortcut.h"
 #include "write/columns.h"
 #include "write/configuration.h"
 #include "write/refresh.h"
@@ -108,6 +108,7 @@ prepare_and_plan(Run *run, void *arg)
 	query_check_privileges(recipe->query);
 	expiry_check_sources(recipe);
 	change = change_assess(recipe, pass->is_fresh ? NULL : &run->goal);
+	shortcut_check_change(run, change);
 	if (pass->stage == STAGE_RELATION || change->remedy == REMEDY_FAIL)
 		change_announce(run->model, change);
 	if (pass->stage == STAGE_RELATION)
@@ -126,6 +127,7 @@ prepare_and_plan(Run *run, void *arg)
 
 	tracking = tracking_assess(recipe);
 	tracking->change = change;
+	shortcut_check_sources(run, tracking);
 	if (pass->stage == STAGE_SURROUNDINGS)
 	{
 		bool changed = configuration_reconcile(recipe, &pass->has_postponed);
@@ -136,6 +138,7 @@ prepare_and_plan(Run *run, void *arg)
 	}
 
 	plan = plan_make(recipe, &run->goal, tracking, false);
+	shortcut_check_plan(run, plan);
 	change_record(recipe, change, &run->goal, describe_blind_spots(tracking));
 	glance_record(run->model, recipe->query->relations, tracking->sources);
 	plan_check_removal(recipe, plan);

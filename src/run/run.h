@@ -26,6 +26,7 @@ typedef struct Host
 	const Request *request;
 	bool commits; /* it is a worker; otherwise the run is inline */
 	Progress *progress;
+	bool is_shortcut; /* inline, in place of a worker: any error undoes the whole run */
 } Host;
 
 /* What the workers of a run have in common. */

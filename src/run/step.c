@@ -85,6 +85,8 @@ step_attempt(const Host *host, void (*function)(void *arg), void *arg)
 	if (error != NULL)
 		error = copy_error(error);
 	MemoryContextDelete(step_context);
+	if (error != NULL && host->is_shortcut)
+		ThrowErrorData(error);
 	return error;
 }
 

@@ -27,6 +27,8 @@ typedef struct LockRequest
 	LOCKMODE mode;
 } LockRequest;
 
+static bool is_before_commit;
+
 Scope
 scope_enter_settings(void)
 {
@@ -99,6 +101,30 @@ scope_attempt(void (*function)(void *arg), void *arg)
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
 	return error;
+}
+
+ErrorData *
+scope_attempt_before_commit(void (*function)(void *arg), void *arg)
+{
+	ErrorData *error;
+
+	is_before_commit = true;
+	PG_TRY();
+	{
+		error = scope_attempt(function, arg);
+	}
+	PG_FINALLY();
+	{
+		is_before_commit = false;
+	}
+	PG_END_TRY();
+	return error;
+}
+
+bool
+scope_commits_soon(void)
+{
+	return is_before_commit || !IsSubTransaction();
 }
 
 static void

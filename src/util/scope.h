@@ -33,6 +33,12 @@ extern void scope_leave(Scope scope);
  */
 extern ErrorData *scope_attempt(void (*function)(void *arg), void *arg);
 
+/* The same, for a caller that will commit as soon as the function has returned. */
+extern ErrorData *scope_attempt_before_commit(void (*function)(void *arg), void *arg);
+
+/* Whether the transaction is known to end with the step that is under way, or just after it. */
+extern bool scope_commits_soon(void);
+
 /*
  * Take a strong lock without making others queue behind the request for more than a moment.
  * Tries for lock_timeout, or a minute if that is off, and then raises lock_not_available.

@@ -15,6 +15,7 @@
 #include "util/settings.h"
 
 char *setting_timezone;
+int setting_small_run_time;
 static char *setting_sandbox;
 static char *setting_history_retention;
 
@@ -110,5 +111,10 @@ settings_define(void)
 	DefineCustomStringVariable(
 		"incr.history_retention", "How long the log of runs and the results of tests are kept.",
 		NULL, &setting_history_retention, "off", PGC_SUSET, 0, check_retention, NULL, NULL);
+	DefineCustomIntVariable(
+		"incr.small_run_time",
+		"How quick a model's last run must have been for a small one to start no worker.",
+		"With 0, a run always starts one.", &setting_small_run_time, 1000, 0, PG_INT32_MAX,
+		PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("incr");
 }

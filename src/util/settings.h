@@ -6,6 +6,7 @@
 #define INCR_SETTINGS_H
 
 extern char *setting_timezone;
+extern int setting_small_run_time; /* in milliseconds */
 
 extern void settings_define(void);
 

@@ -141,8 +141,9 @@ swap_prepare(const Recipe *recipe, Swap *swap, const Rows *rows)
 	Oid parent = recipe->model->relid;
 
 	/* In a run inside the caller's transaction, the lock would stay for as long as that likes. */
-	if (IsSubTransaction() || swap->old == get_default_partition_oid(parent) || is_in_use(parent) ||
-		is_in_use(swap->old) || !may_replace(recipe, swap->old) || dump_is_connected())
+	if (!scope_commits_soon() || swap->old == get_default_partition_oid(parent) ||
+		is_in_use(parent) || is_in_use(swap->old) || !may_replace(recipe, swap->old) ||
+		dump_is_connected())
 		return false;
 
 	swap->new = leaf_create(recipe, get_rel_name(swap->old));

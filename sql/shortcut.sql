@@ -1,0 +1,56 @@
+-- A small run stays in the caller's session; all else is a worker's.
+\set schema shortcut
+\i sql/include/begin.sql
+SET incr.small_run_time = '1h';
+
+CREATE TABLE ev AS SELECT i AS id, '2025-05-01'::timestamptz + i * interval '1 day' AS ts, 1 AS d
+FROM generate_series(0, 4) i;
+SELECT incr.create_model('daily', 'SELECT id, ts, 6 / d AS share FROM ev', event_time => 'ts');
+CREATE TABLE writers (pid int);
+CREATE FUNCTION log_writer() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN INSERT INTO shortcut.writers VALUES (pg_backend_pid()); RETURN NULL; END $$;
+CREATE FUNCTION written_by() RETURNS text LANGUAGE sql AS $$
+    WITH seen AS (DELETE FROM writers RETURNING pid)
+    SELECT string_agg(DISTINCT CASE pid WHEN pg_backend_pid() THEN 'caller' ELSE 'worker' END, ', ') FROM seen
+$$;
+SELECT status FROM incr.run_model('daily');
+CREATE TRIGGER log_writer AFTER INSERT ON daily FOR EACH ROW EXECUTE FUNCTION log_writer();
+
+-- One batch, however the call is written.
+UPDATE ev SET d = 2 WHERE id = 1;
+SELECT :counts FROM incr.run_model('daily');
+UPDATE ev SET d = 3 WHERE id = 1;
+SELECT (incr.run_model('daily')).status;
+UPDATE ev SET d = 6 WHERE id = 1;
+SELECT :counts FROM incr.run('daily');
+SELECT written_by(), oracle('daily');
+
+-- Two batches.  The attempt leaves no row in the log.
+UPDATE ev SET d = 2 WHERE id IN (2, 3);
+SELECT :counts FROM incr.run_model('daily');
+SELECT written_by(), oracle('daily'), (SELECT count(*) FROM incr.runs WHERE model = 'daily') AS runs;
+
+-- A statement that could fail after the run does not take the run with it.
+UPDATE ev SET d = 1 WHERE id = 1;
+SELECT 1 / failed FROM incr.run_model('daily');
+SELECT written_by(), oracle('daily');
+
+-- A failure is recorded, though the call raises an error.
+UPDATE ev SET d = 0 WHERE id = 1;
+SELECT incr.run_model('daily');
+SELECT state, last_error FROM incr.status WHERE model = 'daily';
+UPDATE ev SET d = 2 WHERE id = 1;
+SELECT status FROM incr.run_model('daily');
+SELECT written_by(), oracle('daily');
+
+-- Under a snapshot that may be older than the notes, or when it is turned off.
+UPDATE ev SET d = 3 WHERE id = 1;
+SET default_transaction_isolation = 'repeatable read';
+SELECT status FROM incr.run_model('daily');
+RESET default_transaction_isolation;
+UPDATE ev SET d = 6 WHERE id = 1;
+SET incr.small_run_time = 0;
+SELECT status FROM incr.run_model('daily');
+SELECT written_by(), oracle('daily');
+
+DROP SCHEMA shortcut CASCADE;

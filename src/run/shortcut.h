@@ -1,0 +1,18 @@
+/*
+ * shortcut.h
+ *	  Doing a small run in the caller's session.  For this folder only.
+ */
+#ifndef INCR_SHORTCUT_H
+#define INCR_SHORTCUT_H
+
+#include "run/agenda.h"
+
+/* For a statement that stands alone.  If it returns false, it has changed nothing. */
+extern bool shortcut_work(Agenda *agenda, const Request *request);
+
+/* These end a shortcut that turns out not to be one, and do nothing in any other run. */
+extern void shortcut_check_sources(const Run *run, const Tracking *tracking);
+extern void shortcut_check_change(const Run *run, const Change *change);
+extern void shortcut_check_plan(const Run *run, const RunPlan *plan);
+
+#endif
