@@ -139,11 +139,11 @@ shortcut_check_sources(const Run *run, const Tracking *tracking)
 void
 shortcut_check_plan(const Run *run, const RunPlan *plan)
 {
-	int computed = 0;
+	int computed = plan->keys != NULL;
 
 	for (int i = 0; run->host->is_shortcut && i < plan->count; i++)
 	{
-		computed += plan->units[i].kind != UNIT_EMPTY;
+		computed += plan->units[i].kind != UNIT_EMPTY && !plan->units[i].by_keys;
 		give_up_if(computed > 1 || plan->units[i].reason == REASON_EVERYTHING);
 	}
 }
