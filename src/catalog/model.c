@@ -10,19 +10,33 @@
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/fmgroids.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "catalog/access.h"
+#include "catalog/cursor.h"
+#include "catalog/format.h"
 #include "catalog/model.h"
 #include "catalog/options.h"
 #include "catalog/trial.h"
 #include "util/settings.h"
 #include "util/text.h"
 
-#define SELECT_MODELS                                                                              \
-	"SELECT model_id, relation, strategy, query, search_path, date_style, config, identity,"       \
-	" standing, last_owner FROM incr.model"
+enum
+{
+	COLUMN_ID,
+	COLUMN_IDENTITY,
+	COLUMN_STANDING,
+	COLUMN_RELATION,
+	COLUMN_LAST_OWNER,
+	COLUMN_STRATEGY,
+	COLUMN_QUERY,
+	COLUMN_SEARCH_PATH,
+	COLUMN_DATE_STYLE,
+	COLUMN_CONFIG,
+	COLUMNS_READ
+};
 
 static const char *const standings[] = {[STANDING_LIVE] = "live",
 										[STANDING_NEXT] = "next",
@@ -45,94 +59,124 @@ static const char *const pinned_settings[][2] = {
 
 /* All but what only its relation can say. */
 static Model *
-stored_model(const SqlResult *result, uint64 row)
+stored_model(const Cursor *row)
 {
 	Model *model = palloc0(sizeof(Model));
 
-	model->id = DatumGetInt32(sql_datum(result, row, 1));
-	model->identity = DatumGetInt32(sql_datum(result, row, 8));
-	while (strcmp(standings[model->standing], sql_text(result, row, 9)) != 0)
+	model->id = DatumGetInt32(row->values[COLUMN_ID]);
+	model->identity = DatumGetInt32(row->values[COLUMN_IDENTITY]);
+	while (!cursor_text_is(row, COLUMN_STANDING, standings[model->standing]))
 		model->standing++;
-	model->relid = DatumGetObjectId(sql_datum(result, row, 2));
-	model->owner = get_role_oid(sql_text(result, row, 10), true);
-	model->strategy = strategy_by_name(sql_text(result, row, 3));
-	model->query = sql_text(result, row, 4);
-	model->search_path = sql_text(result, row, 5);
-	model->date_style = sql_text(result, row, 6);
-	model->config = DatumGetJsonbPCopy(sql_datum(result, row, 7));
+	model->relid = DatumGetObjectId(row->values[COLUMN_RELATION]);
+	model->owner = get_role_oid(NameStr(*DatumGetName(row->values[COLUMN_LAST_OWNER])), true);
+	model->strategy = strategy_by_name(TextDatumGetCString(row->values[COLUMN_STRATEGY]));
+	model->query = TextDatumGetCString(row->values[COLUMN_QUERY]);
+	model->search_path = TextDatumGetCString(row->values[COLUMN_SEARCH_PATH]);
+	model->date_style = TextDatumGetCString(row->values[COLUMN_DATE_STYLE]);
+	model->config = DatumGetJsonbPCopy(row->values[COLUMN_CONFIG]);
 	return model;
 }
 
-/* NULL if its relation is gone, which only a drop that fired no event trigger brings about. */
-static Model *
-model_from_row(const SqlResult *result, uint64 row)
+/* The stored models that a key finds in an index; all, if it is NULL.  So may standing be. */
+static List *
+read_models(const char *index, ScanKey key, const char *standing)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, sql_datum(result, row, 2));
-	Form_pg_class relation;
-	Model *model;
+	List *models = NIL;
+	Cursor *cursor;
 
-	if (!HeapTupleIsValid(tuple))
-		return NULL;
-	relation = (Form_pg_class) GETSTRUCT(tuple);
-	model = stored_model(result, row);
-	model->owner = relation->relowner;
-	model->name = pstrdup(NameStr(relation->relname));
-	ReleaseSysCache(tuple);
-	return model;
+	format_require_current();
+	cursor = cursor_open("model", COLUMNS_READ, AccessShareLock);
+	cursor_seek(cursor, index, ForwardScanDirection, key != NULL, key);
+	while (cursor_next(cursor))
+	{
+		if (standing == NULL || cursor_text_is(cursor, COLUMN_STANDING, standing))
+			models = lappend(models, stored_model(cursor));
+	}
+	cursor_close(cursor);
+	return models;
+}
+
+static List *
+read_matching(const char *index, int column, RegProcedure equals, Datum value, const char *standing)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, (AttrNumber) (column + 1), BTEqualStrategyNumber, equals, value);
+	return read_models(index, &key, standing);
+}
+
+static List *
+read_by_id(int32 id)
+{
+	return read_matching("model_pkey", COLUMN_ID, F_INT4EQ, Int32GetDatum(id), NULL);
+}
+
+/* Leaves out one whose relation is gone, as after a drop that fired no event trigger. */
+static List *
+with_relations(List *models)
+{
+	ListCell *cell;
+
+	foreach (cell, models)
+	{
+		Model *model = lfirst(cell);
+		HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(model->relid));
+
+		if (!HeapTupleIsValid(tuple))
+		{
+			models = foreach_delete_current(models, cell);
+			continue;
+		}
+		model->owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+		model->name = pstrdup(NameStr(((Form_pg_class) GETSTRUCT(tuple))->relname));
+		ReleaseSysCache(tuple);
+	}
+	return models;
+}
+
+static Model *
+first_with_relation(List *models)
+{
+	models = with_relations(models);
+	return models != NIL ? linitial(models) : NULL;
 }
 
 Model *
 model_by_id(int32 id)
 {
-	SqlResult *result = catalog_run(SELECT_MODELS " WHERE model_id = $1", SQL_ARGS(ARG_INT(id)));
-
-	return result->count > 0 ? model_from_row(result, 0) : NULL;
+	return first_with_relation(read_by_id(id));
 }
 
 Model *
 model_by_identity(int32 identity, Standing standing)
 {
-	SqlResult *result = catalog_run(SELECT_MODELS " WHERE identity = $1 AND standing = $2",
-									SQL_ARGS(ARG_INT(identity), ARG_TEXT(standings[standing])));
-
-	return result->count > 0 ? model_from_row(result, 0) : NULL;
+	return first_with_relation(read_matching("model_identity_idx", COLUMN_IDENTITY, F_INT4EQ,
+											 Int32GetDatum(identity), standings[standing]));
 }
 
 Model *
 model_by_relation(Oid relid)
 {
-	SqlResult *result = catalog_run(SELECT_MODELS " WHERE relation = $1 AND standing = 'live'",
-									SQL_ARGS(ARG_OID(relid)));
-
-	return result->count > 0 ? model_from_row(result, 0) : NULL;
+	return first_with_relation(read_matching("model_relation_idx", COLUMN_RELATION, F_OIDEQ,
+											 ObjectIdGetDatum(relid), standings[STANDING_LIVE]));
 }
 
 List *
 model_list(void)
 {
-	SqlResult *result =
-		catalog_run(SELECT_MODELS " WHERE standing = 'live' ORDER BY identity", NULL);
-	List *models = NIL;
-
-	for (uint64 row = 0; row < result->count; row++)
-	{
-		Model *model = model_from_row(result, row);
-
-		if (model != NULL)
-			models = lappend(models, model);
-	}
-	return models;
+	return with_relations(read_models("model_identity_idx", NULL, standings[STANDING_LIVE]));
 }
 
 List *
 model_list_dropped(void)
 {
-	SqlResult *result = catalog_run(
-		SELECT_MODELS " m WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = m.relation)", NULL);
+	SqlResult *result = catalog_run("SELECT model_id FROM incr.model m WHERE NOT EXISTS (SELECT "
+									"FROM pg_class WHERE oid = m.relation)",
+									NULL);
 	List *models = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
-		models = lappend(models, stored_model(result, row));
+		models = list_concat(models, read_by_id(DatumGetInt32(sql_datum(result, row, 1))));
 	return models;
 }
 
