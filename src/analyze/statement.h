@@ -1,0 +1,14 @@
+/*
+ * statement.h
+ *	  Giving the statements of tests and hooks what a model's query has: macros and ephemeral models.
+ */
+#ifndef INCR_STATEMENT_H
+#define INCR_STATEMENT_H
+
+#include "analyze/query.h"
+#include "slice/range.h"
+
+/* Takes a rewritten statement of any kind.  The window's ends are instants. */
+extern Query *statement_bind(Query *statement, const Bindings *bindings, TimeRange window);
+
+#endif

@@ -1,0 +1,79 @@
+/*
+ * test.c
+ *	  incr.test.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "api/arguments.h"
+#include "api/results.h"
+#include "catalog/options.h"
+#include "plan/selector.h"
+#include "run/audit.h"
+#include "util/json.h"
+
+PG_FUNCTION_INFO_V1(incr_test);
+
+static List *
+test_model(const Request *request, Model *model)
+{
+	bool was_forbidden = query_macro_calls_forbidden();
+	Bindings bindings;
+	List *results;
+	Scope scope;
+	Goal goal;
+
+	(void) change_keep_layout(model);
+	if (model->strategy == STRATEGY_MICROBATCH)
+		request_check(request, model);
+	goal = request_goal(request, model);
+	bindings = request_bindings(request, model);
+	scope = model_enter(model);
+	query_forbid_macro_calls(true);
+	results = audit_stored(recipe_make(model, &bindings), &goal);
+	query_forbid_macro_calls(was_forbidden);
+	scope_leave(scope);
+	return results;
+}
+
+/* Others find the sample in incr.test_results, if they may see it. */
+static void
+add_result(FunctionCallInfo fcinfo, const Model *model, const TestResult *result)
+{
+	bool shows_sample = result->sample != NULL && has_privs_of_role(GetUserId(), model->owner);
+
+	results_add(
+		fcinfo,
+		SQL_ARGS(ARG_TEXT(results_name(model->relid)), ARG_TEXT(result->test),
+				 ARG_TEXT(result->severity), ARG_TEXT(test_status_name(result->status)),
+				 result->rows != ROWS_UNCOUNTED ? ARG_BIGINT(result->rows) : ARG_NULL,
+				 ARG_BIGINT(result->failures),
+				 shows_sample ? ARG(JSONBOID, JsonbPGetDatum(json_parse(result->sample)))
+							  : ARG_NULL));
+}
+
+Datum
+incr_test(PG_FUNCTION_ARGS)
+{
+	const char *selector = argument_required(fcinfo, 0, "the selector");
+	List *models = selector_resolve(selector, NULL, model_may_run);
+	Request request = {.command = COMMAND_BACKFILL, .threads = 1, .now = GetCurrentTimestamp()};
+	bool by_name = selector_is_name(selector);
+	ListCell *cell;
+
+	argument_range(fcinfo, 1, &request);
+	results_begin(fcinfo);
+	foreach (cell, models)
+	{
+		Model *model = lfirst(cell);
+		ListCell *result;
+
+		if (option_value(model, "tests") == NULL || (!by_name && !option_flag(model, "enabled")))
+			continue;
+		foreach (result, test_model(&request, model))
+			add_result(fcinfo, model, lfirst(result));
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,58 @@
+/*
+ * test_log.c
+ *	  What data tests have found, and which of them a model's stored rows have been through.
+ */
+#include "postgres.h"
+
+#include "nodes/value.h"
+
+#include "catalog/access.h"
+#include "catalog/test_log.h"
+
+const char *
+test_status_name(TestStatus status)
+{
+	static const char *const names[] = {
+		[TEST_PASSED] = "pass", [TEST_WARNED] = "warn", [TEST_FAILED] = "fail"};
+
+	return names[status];
+}
+
+void
+test_log_add(int32 identity, int64 run_id, const TestResult *result)
+{
+	catalog_run("INSERT INTO incr.test_result (identity, run_id, tested_at, test, severity, status,"
+				" slice, row_count, failures, sample, private)"
+				" VALUES ($1, nullif($2, 0), clock_timestamp(), $3, $4, $5, $6, $7, $8, $9::jsonb,"
+				" $10)",
+				SQL_ARGS(ARG_INT(identity), ARG_BIGINT(run_id), ARG_TEXT(result->test),
+						 ARG_TEXT(result->severity), ARG_TEXT(test_status_name(result->status)),
+						 ARG_TEXT(result->slice),
+						 {INT8OID, Int64GetDatum(result->rows), result->rows == ROWS_UNCOUNTED},
+						 ARG_BIGINT(result->failures), ARG_TEXT(result->sample),
+						 ARG_BOOL(result->is_private)));
+}
+
+List *
+test_log_tested(const Model *model)
+{
+	SqlResult *result = catalog_run("SELECT unnest(tested) FROM incr.build WHERE model_id = $1",
+									SQL_ARGS(ARG_INT(model->id)));
+	List *marks = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+		marks = lappend(marks, makeString(sql_text(result, row, 1)));
+	return marks;
+}
+
+void
+test_log_set_tested(const Model *model, const List *marks)
+{
+	List *texts = NIL;
+	const ListCell *cell;
+
+	foreach (cell, marks)
+		texts = lappend(texts, strVal(lfirst(cell)));
+	catalog_run("UPDATE incr.build SET tested = $2 WHERE model_id = $1 AND tested <> $2",
+				SQL_ARGS(ARG_INT(model->id), sql_texts_arg(texts)));
+}

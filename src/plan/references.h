@@ -1,0 +1,21 @@
+/*
+ * references.h
+ *	  The other models that a model's data tests read.
+ */
+#ifndef INCR_REFERENCES_H
+#define INCR_REFERENCES_H
+
+#include "catalog/data_test.h"
+#include "plan/graph.h"
+
+/* The current user looks the names up.  The first gives OIDs, and the second Model. */
+extern List *references_relations(const DataTest *test);
+extern List *references_models(const Model *model, const DataTest *test);
+
+/* Whether the test reads a model that reads this one, and so cannot be up to date before it. */
+extern bool references_look_downstream(const Model *model, const DataTest *test);
+
+/* Have a node, which knows its parents, run after the others that its tests read. */
+extern void references_link(Graph *graph, GraphNode *node);
+
+#endif

@@ -1,0 +1,286 @@
+/*
+ * audit_stored.c
+ *	  Testing the rows that a model has already: on demand, when a test is new, and for freshness.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "nodes/value.h"
+
+#include "catalog/options.h"
+#include "plan/increment.h"
+#include "plan/references.h"
+#include "run/audit.h"
+#include "run/rivals.h"
+#include "slice/keys.h"
+#include "util/text.h"
+#include "write/shape.h"
+
+#define STORED "stored rows"
+
+typedef struct Trial
+{
+	const Recipe *recipe;
+	const DataTest *test;
+} Trial;
+
+/* A view has other rows as soon as it has another query. */
+static String *
+mark_of(const Recipe *recipe, const DataTest *test)
+{
+	if (strategy_in(recipe->model->strategy, FOR_STORED))
+		return makeString(test->source);
+	return makeString(psprintf("%s %s", recipe_fingerprint(recipe), test->source));
+}
+
+static List *
+marks_of(const Recipe *recipe, const Model *definition)
+{
+	List *marks = NIL;
+	ListCell *cell;
+
+	foreach (cell, data_tests_of(definition))
+		marks = lappend(marks, mark_of(recipe, lfirst(cell)));
+	return marks;
+}
+
+bool
+audit_is_established(const Recipe *recipe, const DataTest *test)
+{
+	return list_member(test_log_tested(recipe->model), mark_of(recipe, test));
+}
+
+/* A test that the last run did not have has missed that run's rows, whatever it saw before. */
+void
+audit_note_plan(const Recipe *recipe, const Build *last, const RunPlan *plan)
+{
+	const Model *model = recipe->model;
+	List *wanted = marks_of(recipe, model);
+	List *tested;
+
+	if (wanted == NIL)
+		return;
+	tested = list_intersection(wanted, test_log_tested(model));
+	tested = last != NULL ? list_intersection(tested, marks_of(recipe, &last->model)) : NIL;
+	if (list_length(tested) < list_length(wanted) && plan->count > 0 &&
+		strategy_in(model->strategy, FOR_STORED) && shape_is_blank(model))
+		tested = wanted;
+	test_log_set_tested(model, tested);
+}
+
+static Finding *
+examine(const Subject *subject, const DataTest *test)
+{
+	const Recipe *recipe = subject->recipe;
+	Finding *finding = palloc0(sizeof(Finding));
+
+	finding->test = test;
+	if (test->kind == TEST_FRESHNESS || (test->kind == TEST_ROW_COUNT && recipe->calendar == NULL))
+		probe_run(&(Subject){recipe}, finding);
+	else if (test->kind == TEST_UNIQUE && subject->condition != NULL &&
+			 rivals_possible(recipe, subject->slice, test))
+	{
+		Sorter *pile = rivals_create_pile(recipe, test);
+
+		finding->rows = probe_count(subject, test);
+		probe_values(subject, test, keys_add, pile);
+		rivals_test_stored(recipe, pile, finding);
+	}
+	else
+		probe_run(subject, finding);
+	return finding;
+}
+
+static bool
+can_be_tested(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+
+	if (!strategy_in(model->strategy, FOR_STORED))
+		return true;
+	return shape_fits(recipe) &&
+		   (model->strategy != STRATEGY_MATERIALIZED_VIEW || !shape_is_blank(model));
+}
+
+/* Failures are logged with this step, and reported after it. */
+static void
+test_what_is_due(Run *run, void *causes)
+{
+	const Model *model = run->model;
+	const Recipe *recipe = recipe_make(model, &run->bindings);
+	List *tested = test_log_tested(model);
+	List *failures = NIL;
+	ListCell *cell;
+
+	foreach (cell, can_be_tested(recipe) ? data_tests_of(model) : NIL)
+	{
+		const DataTest *test = lfirst(cell);
+		Finding *finding;
+		TestResult result;
+
+		if (test->kind != TEST_FRESHNESS && (list_member(tested, mark_of(recipe, test)) ||
+											 references_look_downstream(model, test)))
+			continue;
+		finding = examine(&(Subject){recipe}, test);
+		result = probe_result(finding, STORED);
+		if (result.status == TEST_FAILED)
+		{
+			test_log_add(model->identity, run->tally->result.run_id, &result);
+			failures = lappend(failures, probe_explain(finding));
+			continue;
+		}
+		verdict_pass(run, list_make1(finding), STORED, false);
+		tested = list_append_unique(tested, mark_of(recipe, test));
+	}
+	test_log_set_tested(model, tested);
+	if (failures != NIL)
+		*(char **) causes = MemoryContextStrdup(run->context, text_join(failures, " "));
+}
+
+static bool
+has_work(const Run *run)
+{
+	return option_value(run->model, "tests") != NULL && run->goal.command != COMMAND_BACKFILL &&
+		   tally_read(run->tally).sqlerrcode == 0 && run->deferred == 0;
+}
+
+void
+audit_finish_run(Run *run)
+{
+	char *causes = NULL;
+	ErrorData *error;
+
+	if (!has_work(run))
+		return;
+	verdict_forget(run);
+	error = step_as_owner(run, test_what_is_due, &causes);
+	if (error != NULL)
+		tally_stop(run, error);
+	else if (causes != NULL)
+		tally_stop(run, &(ErrorData){
+							.sqlerrcode = ERRCODE_CHECK_VIOLATION,
+							.message = psprintf("the rows that model \"%s\" has fail a data test",
+												run->model->name),
+							.detail = causes,
+							.hint = "They stay, and each run fails until they or the test are "
+									"mended. The view incr.test_results has a sample."});
+}
+
+/* Either bound may be NULL. */
+static char *
+is_between(const Recipe *recipe, AttrNumber column, const char *start, const char *end)
+{
+	const char *name = sql_column_names(recipe->query->columns, list_make1_int(column));
+
+	return psprintf("%s AND %s",
+					start != NULL ? psprintf("%s OPERATOR(pg_catalog.>=) %s", name, start) : "true",
+					end != NULL ? psprintf("%s OPERATOR(pg_catalog.<) %s", name, end) : "true");
+}
+
+static char *
+point_literal(const Recipe *recipe, TimePoint point)
+{
+	return probe_literal(recipe->time_type, axis_to_datum(point, recipe->time_type));
+}
+
+static char *
+constant_literal(const Const *value)
+{
+	return value != NULL ? probe_literal(value->consttype, value->constvalue) : NULL;
+}
+
+/* A model that has no ranges is tested whole. */
+static Subject
+subject_of(const Recipe *recipe, const Goal *goal)
+{
+	Subject subject = {recipe};
+
+	if (goal_has_range(goal) && recipe->calendar != NULL)
+	{
+		TimeRange range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
+
+		subject.slice.ranges = rangeset_of(range);
+		subject.condition = is_between(recipe, recipe->time.column,
+									   point_literal(recipe, range.start),
+									   point_literal(recipe, Min(range.end, AXIS_END)));
+	}
+	else if (goal_has_range(goal) && recipe->history != NULL && recipe->history->watermark != NULL)
+	{
+		ReadWindow window = increment_window(recipe, goal);
+
+		subject.condition = is_between(recipe, recipe->history->watermark->column,
+									   constant_literal(window.start), constant_literal(window.end));
+	}
+	return subject;
+}
+
+List *
+audit_stored(const Recipe *recipe, const Goal *goal)
+{
+	const Model *model = recipe->model;
+	Subject subject = subject_of(recipe, goal);
+	const char *label = subject.condition == NULL
+							? STORED
+							: psprintf(STORED " in [%s, %s)", goal->typed_start, goal->typed_end);
+	List *results = NIL;
+	ListCell *cell;
+
+	if (!can_be_tested(recipe))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("cannot test model \"%s\" before it is built as it is defined",
+							   model->name),
+						errhint("Run the model.")));
+	foreach (cell, data_tests_of(model))
+	{
+		TestResult *result = palloc(sizeof(TestResult));
+
+		*result = probe_result(examine(&subject, lfirst(cell)), label);
+		if (!XactReadOnly)
+			test_log_add(model->identity, 0, result);
+		results = lappend(results, result);
+	}
+	return results;
+}
+
+static void
+try_test(void *arg)
+{
+	const Trial *trial = arg;
+
+	probe_check(trial->recipe, trial->test);
+}
+
+/* Whether the error may be mended by a model that is yet to be defined or run. */
+static bool
+waits_for_model(const Trial *trial, const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
+		   (error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN &&
+			references_models(trial->recipe->model, trial->test) != NIL);
+}
+
+void
+audit_check(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	ListCell *cell;
+
+	foreach (cell, data_tests_of(model))
+	{
+		Trial trial = {recipe, lfirst(cell)};
+		const char *to = trial.test->to;
+		ErrorData *error;
+
+		(void) probe_columns(recipe, trial.test);
+		error = scope_attempt(try_test, &trial);
+		if (error != NULL && !waits_for_model(&trial, error))
+			ReThrowError(error);
+		if (error != NULL && (to == NULL || strcmp(model_parse_name(to)->relname, model->name) != 0))
+			ereport(WARNING,
+					(errcode(error->sqlerrcode),
+					 errmsg("test \"%s\" of model \"%s\" cannot be checked yet: %s",
+							trial.test->name, model->name, error->message),
+					 errhint("If that comes from a model that is yet to be defined or run, all is "
+							 "well. Otherwise the run will fail.")));
+	}
+}

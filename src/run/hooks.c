@@ -1,0 +1,278 @@
+/*
+ * hooks.c
+ *	  Running the options pre_hook and post_hook.
+ *
+ * A run owes its post_hook from before it writes anything, in the catalog.  The hook and the end of
+ * the debt commit together, so no failure or crash loses it or has it run twice.
+ */
+#include "postgres.h"
+
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+
+#include "analyze/statement.h"
+#include "catalog/hook.h"
+#include "catalog/options.h"
+#include "run/hooks.h"
+
+typedef struct Place
+{
+	const Model *model;
+	const char *option;
+	const char *sql;
+} Place;
+
+static void
+point_into_hook(void *arg)
+{
+	const Place *place = arg;
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(place->sql);
+	}
+	errcontext("%s of model \"%s\"", place->option, place->model->name);
+}
+
+static void
+check_statement(const char *option, Node *statement)
+{
+	const char *tag = GetCommandTagName(CreateCommandTag(statement));
+
+	if (IsA(statement, TransactionStmt) ||
+		(IsA(statement, VacuumStmt) && ((VacuumStmt *) statement)->is_vacuumcmd))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("a %s cannot be %s", option, tag),
+						errdetail("A hook runs inside a transaction of the run.")));
+	if (IsA(statement, CopyStmt) && ((CopyStmt *) statement)->filename == NULL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("a %s cannot copy to or from the client", option)));
+}
+
+/* Names are looked up only when it runs, since one statement may make what the next one needs. */
+static void
+check_option(const Model *model, const char *option)
+{
+	Place place = {model, option};
+	ErrorContextCallback context = {error_context_stack, point_into_hook, &place};
+	const Node *last = NULL;
+	ListCell *hook;
+	ListCell *cell;
+
+	error_context_stack = &context;
+	foreach (hook, hooks_of(model, option))
+	{
+		place.sql = ((Hook *) lfirst(hook))->sql;
+		foreach (cell, pg_parse_query(place.sql))
+		{
+			last = lfirst_node(RawStmt, cell)->stmt;
+			check_statement(option, lfirst_node(RawStmt, cell)->stmt);
+		}
+	}
+	error_context_stack = context.previous;
+	if (last != NULL && IsA(last, VariableSetStmt))
+		ereport(WARNING, (errmsg("the SET in the %s of model \"%s\" has no effect", option,
+								 model->name),
+						  errdetail("It lasts only for the hook's later statements."),
+						  errhint("The option settings applies to the whole run.")));
+}
+
+void
+hooks_check(const Model *model)
+{
+	check_option(model, "pre_hook");
+	check_option(model, "post_hook");
+}
+
+static void
+run_sql(const Run *run, const char *sql)
+{
+	TimeRange window = {run->goal.start.instant, run->goal.end.instant};
+	ListCell *raw;
+	ListCell *cell;
+
+	foreach (raw, pg_parse_query(sql))
+	{
+		CommandCounterIncrement();
+		foreach (cell, pg_analyze_and_rewrite_fixedparams(lfirst(raw), sql, NULL, 0, NULL))
+		{
+			const Query *query = statement_bind(lfirst(cell), &run->bindings, window);
+
+			if (query->commandType == CMD_UTILITY)
+				sql_run_utility(query->utilityStmt, sql);
+			else
+				(void) sql_scan_tree(query, NULL, NULL, NULL);
+		}
+	}
+	CommandCounterIncrement();
+}
+
+static void
+run_option(const Run *run, const char *option, int64 rows)
+{
+	Place place = {run->model, option};
+	ErrorContextCallback context = {error_context_stack, point_into_hook, &place};
+	Scope scope = scope_enter_settings();
+	ListCell *cell;
+
+	error_context_stack = &context;
+	foreach (cell, hooks_of(run->model, option))
+	{
+		const Hook *hook = lfirst(cell);
+
+		place.sql = hook->sql;
+		if (rows >= hook->min_rows)
+			run_sql(run, hook->sql);
+	}
+	error_context_stack = context.previous;
+	scope_leave(scope);
+}
+
+typedef struct Attempt
+{
+	const Run *run;
+	const char *option;
+	int64 rows;
+} Attempt;
+
+static void
+attempt_option(void *arg)
+{
+	const Attempt *attempt = arg;
+
+	run_option(attempt->run, attempt->option, attempt->rows);
+}
+
+/* A run's result keeps no context, so the message has to name the hook. */
+static void
+run_or_report(const Run *run, const char *option, int64 rows)
+{
+	const ErrorData *error = scope_attempt(attempt_option, &(Attempt){run, option, rows});
+
+	if (error != NULL)
+		ereport(ERROR,
+				(errcode(error->sqlerrcode),
+				 errmsg("the %s of model \"%s\" failed: %s", option, run->model->name,
+						error->message),
+				 error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
+				 error->hint != NULL ? errhint("%s", error->hint)
+									 : errhint("The next run of the model tries it again.")));
+}
+
+static bool
+has_hook(const Run *run, const char *option)
+{
+	return option_value(run->model, option) != NULL;
+}
+
+bool
+hooks_are_due(const Run *run)
+{
+	return !run->hooks_begun && (has_hook(run, "pre_hook") || has_hook(run, "post_hook"));
+}
+
+static void
+owe(Run *run, void *arg)
+{
+	if (has_hook(run, "post_hook"))
+		hook_owe(run->model->identity, run->tally->result.run_id);
+}
+
+void
+hooks_begin(Run *run, int64 estimated_rows)
+{
+	run_or_report(run, "pre_hook", estimated_rows);
+	owe(run, NULL);
+}
+
+/* As incr.plan estimates them, but only as far as a min_rows needs it. */
+static int64
+estimate_rows(const Run *run, const RunPlan *plan)
+{
+	const Recipe *recipe = NULL;
+	double enough = 0;
+	double rows = 0;
+	ListCell *cell;
+
+	foreach (cell, hooks_of(run->model, "pre_hook"))
+		enough = Max(enough, (double) ((Hook *) lfirst(cell))->min_rows);
+	for (const Unit *unit = plan->units; rows < enough && unit < plan->units + plan->count; unit++)
+	{
+		rows += (double) unit->keys;
+		if (unit->kind != UNIT_BATCH && unit->kind != UNIT_WHOLE)
+			continue;
+		recipe = recipe != NULL ? recipe : recipe_make(run->model, &run->bindings);
+		rows += sql_plan_tree(recipe_restrict(recipe, plan_slice(recipe, unit)))->planTree->plan_rows;
+	}
+	return (int64) Min(rows, 1e18);
+}
+
+static void
+begin_with_plan(Run *run, void *plan)
+{
+	hooks_begin(run, estimate_rows(run, plan));
+}
+
+/* A unit that counts as no batch may still write: the undated rows, or a stretch that expired. */
+static bool
+has_work(const RunPlan *plan)
+{
+	for (const Unit *unit = plan->units; unit < plan->units + plan->count; unit++)
+	{
+		if (unit->batches > 0 || unit->kind == UNIT_EXPIRED ||
+			(unit->kind == UNIT_BATCH && unit->reason != REASON_RECENT))
+			return true;
+	}
+	return false;
+}
+
+ErrorData *
+hooks_before_units(Run *run, const RunPlan *plan)
+{
+	ErrorData *error;
+
+	if (!hooks_are_due(run) || strategy_in(run->model->strategy, FOR_HISTORIES) || !has_work(plan))
+		return NULL;
+	error = step_as_owner(run, begin_with_plan, unconstify(RunPlan *, plan));
+	run->hooks_begun = error == NULL;
+	return error;
+}
+
+static void
+pay_debt(Run *run, void *paid)
+{
+	RunResult result = tally_read(run->tally);
+	int64 earlier_rows;
+
+	*(bool *) paid = hook_take_debt(run->model->identity, result.run_id, &earlier_rows);
+	if (*(bool *) paid)
+		run_or_report(run, "post_hook", earlier_rows + row_counts_total(result.rows));
+}
+
+void
+hooks_finish_run(Run *run)
+{
+	RunResult result = tally_read(run->tally);
+	bool wrote = row_counts_total(result.rows) > 0;
+	bool got_through = wrote || run->tally->keys > 0 ||
+					   (run->model->strategy != STRATEGY_KEYED && result.batches > result.failed);
+	bool worked = got_through || (result.sqlerrcode == 0 && run->summary != NULL);
+	ErrorData *error = NULL;
+	bool paid = false;
+
+	if (!has_hook(run, "post_hook"))
+		return;
+
+	/* It had no units, as when it only altered the table. */
+	if (worked && !run->hooks_begun)
+		error = step_as_owner(run, owe, NULL);
+	if (error == NULL && !run->tally->stopped && (result.sqlerrcode == 0 || got_through))
+		error = step_as_owner(run, pay_debt, &paid);
+	if (error != NULL)
+		tally_stop(run, error);
+	else if (paid && !worked)
+		run->summary = "ran the post_hook that an earlier run left undone";
+}

@@ -1,0 +1,26 @@
+/*
+ * hooks.h
+ *	  Running the options pre_hook and post_hook.  For this folder only.
+ */
+#ifndef INCR_HOOKS_H
+#define INCR_HOOKS_H
+
+#include "run/run.h"
+
+/* Raise an error if a hook is malformed, or could never run. */
+extern void hooks_check(const Model *model);
+
+/* Whether the run has yet to call hooks_begin before it writes. */
+extern bool hooks_are_due(const Run *run);
+
+/*
+ * In a step, once it is sure that the run is no noop: run the pre_hook, and owe the post_hook.  The
+ * caller sets run->hooks_begun if that step succeeds.
+ */
+extern void hooks_begin(Run *run, int64 estimated_rows);
+
+/* Outside a step: that, for a mirror with this plan; and the post_hook, if it is owed. */
+extern ErrorData *hooks_before_units(Run *run, const RunPlan *plan);
+extern void hooks_finish_run(Run *run);
+
+#endif

@@ -1,0 +1,527 @@
+/*
+ * probe.c
+ *	  Putting one data test to some rows.
+ *
+ * Each test is a query on "slice", which is the rows that are about to be written or else the
+ * stored ones, less those that the test's "where" leaves out.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "common/jsonapi.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "analyze/statement.h"
+#include "catalog/options.h"
+#include "plan/references.h"
+#include "run/probe.h"
+#include "util/json.h"
+#include "util/text.h"
+#include "write/accumulate.h"
+#include "write/target.h"
+
+#define SAMPLE_ROWS 5
+#define SAMPLE_VALUE_SIZE 200
+
+typedef struct Sampling
+{
+	Finding *finding;
+	MemoryContext context;
+} Sampling;
+
+/* The rows of each batch, as they come in the order of time. */
+typedef struct Census
+{
+	const Recipe *recipe;
+	Sampling sampling;
+	TimeRange batch;
+	int64 rows;
+} Census;
+
+List *
+probe_columns(const Recipe *recipe, const DataTest *test)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, test->columns)
+		columns = lappend_int(columns, recipe_column(recipe, "tested", lfirst(cell)));
+	return columns;
+}
+
+static char *
+column_names(const Recipe *recipe, const DataTest *test)
+{
+	return sql_column_names(recipe->query->columns, probe_columns(recipe, test));
+}
+
+static char *
+value_text(Oid type, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
+char *
+probe_literal(Oid type, Datum value)
+{
+	return psprintf("%s::%s", quote_literal_cstr(value_text(type, value)),
+					format_type_extended(type, -1,
+										 FORMAT_TYPE_FORCE_QUALIFY | FORMAT_TYPE_TYPEMOD_GIVEN));
+}
+
+/* An item for FROM, with the query's columns. */
+static char *
+stored_rows(const Recipe *recipe, const char *condition)
+{
+	const Model *model = recipe->model;
+
+	if (!strategy_in(model->strategy, FOR_STORED))
+		return recipe_subquery(model);
+	return psprintf("(SELECT %s FROM %s t WHERE %s AND %s)",
+					sql_column_names(recipe->query->columns, NIL), sql_relation_name(model->relid),
+					model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(recipe) : "true",
+					condition != NULL ? condition : "true");
+}
+
+static TimeRange
+window_of(const Subject *subject)
+{
+	const RangeSet *set = subject->slice.ranges;
+	const Calendar *calendar = subject->recipe->calendar;
+	const char *zone = option_text(subject->recipe->model, "timezone");
+
+	if (set == NULL || set->count == 0)
+		return (TimeRange){DT_NOBEGIN, DT_NOEND};
+	return (TimeRange){point_to_instant(set->ranges[0].start, calendar, zone),
+					   point_to_instant(set->ranges[set->count - 1].end, calendar, zone)};
+}
+
+/* The new line ends a comment. */
+static Query *
+analyze(const Subject *subject, const DataTest *test, const char *select)
+{
+	const Recipe *recipe = subject->recipe;
+	const char *names = sql_column_names(recipe->query->columns, NIL);
+	const char *sql = psprintf(
+		"WITH slice AS NOT MATERIALIZED (SELECT %s FROM %s slice (%s) WHERE (%s\n)) %s", names,
+		subject->rows != NULL ? "incr_rows" : stored_rows(recipe, subject->condition), names,
+		test->where != NULL ? test->where : "true", select);
+
+	return statement_bind(target_analyze(sql, subject->rows), recipe->bindings, window_of(subject));
+}
+
+/* A position would point into text that the user never wrote. */
+static void
+name_test(void *name)
+{
+	errposition(0);
+	errcontext("data test \"%s\"", (const char *) name);
+}
+
+static int64
+scan(const Subject *subject, const DataTest *test, const char *select, RowCallback callback,
+	 void *arg)
+{
+	ErrorContextCallback context = {error_context_stack, name_test, test->name};
+	const NamedRows *tables = SQL_TABLES({"incr_rows", subject->rows});
+	uint64 count;
+
+	error_context_stack = &context;
+	count = sql_scan_tree(analyze(subject, test, select), subject->rows != NULL ? tables : NULL,
+						  callback, arg);
+	error_context_stack = context.previous;
+	return (int64) count;
+}
+
+static char *
+value_json(Oid type, Datum value)
+{
+	char *text = value_text(type, value);
+
+	if (type == BOOLOID)
+		return pstrdup(DatumGetBool(value) ? "true" : "false");
+	if (strlen(text) > SAMPLE_VALUE_SIZE)
+		return json_string(psprintf("%s...", text_clip(text, SAMPLE_VALUE_SIZE)));
+	if ((type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID ||
+		 type == FLOAT4OID || type == FLOAT8OID) &&
+		IsValidJsonNumber(text, (int) strlen(text)))
+		return text;
+	return json_string(text);
+}
+
+static void
+add_to_sample(const Sampling *sampling, const List *pairs)
+{
+	MemoryContext context = MemoryContextSwitchTo(sampling->context);
+
+	if (list_length(sampling->finding->sample) < SAMPLE_ROWS)
+		sampling->finding->sample = lappend(sampling->finding->sample, json_object_of(pairs));
+	MemoryContextSwitchTo(context);
+}
+
+static void
+sample_row(TupleTableSlot *row, void *arg)
+{
+	const Sampling *sampling = arg;
+	List *pairs = NIL;
+
+	if (list_length(sampling->finding->sample) == SAMPLE_ROWS)
+		return;
+	slot_getallattrs(row);
+	for (int i = 0; i < row->tts_tupleDescriptor->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
+
+		pairs = lappend(pairs, json_pair(NameStr(column->attname),
+										 row->tts_isnull[i]
+											 ? "null"
+											 : value_json(column->atttypid, row->tts_values[i])));
+	}
+	add_to_sample(sampling, pairs);
+}
+
+static char *
+has_no_null(const Recipe *recipe, const DataTest *test)
+{
+	return psprintf("pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.=) 0",
+					column_names(recipe, test));
+}
+
+static char *
+select_repeats(const Recipe *recipe, const DataTest *test)
+{
+	return psprintf("SELECT %s FROM (SELECT *, pg_catalog.count(*) OVER (PARTITION BY %s)"
+					" AS \"incr count\" FROM slice WHERE %s) s"
+					" WHERE \"incr count\" OPERATOR(pg_catalog.>) 1",
+					sql_column_names(recipe->query->columns, NIL), column_names(recipe, test),
+					has_no_null(recipe, test));
+}
+
+/* Here and in a relationship, equality is what the model's own query would mean by it. */
+static char *
+select_unaccepted(const Recipe *recipe, const DataTest *test)
+{
+	List *literals = NIL;
+	ListCell *cell;
+
+	foreach (cell, test->values)
+		literals = lappend(literals, quote_literal_cstr(lfirst(cell)));
+	return psprintf("SELECT * FROM slice WHERE NOT (%s IN (%s))", column_names(recipe, test),
+					text_join(literals, ", "));
+}
+
+static char *
+is_missing_from(const DataTest *test, const char *relation)
+{
+	List *equalities = NIL;
+
+	for (int i = 0; i < list_length(test->columns); i++)
+		equalities =
+			lappend(equalities, psprintf("r.%s = s.%s", quote_identifier(list_nth(test->fields, i)),
+										 quote_identifier(list_nth(test->columns, i))));
+	return psprintf("NOT EXISTS (SELECT FROM %s r WHERE %s)", relation,
+					text_join(equalities, " AND "));
+}
+
+/* A row may refer to another of its own model, among the new rows or those that stay. */
+static char *
+select_orphans(const Subject *subject, const DataTest *test)
+{
+	const Recipe *recipe = subject->recipe;
+	Oid relid = RangeVarGetRelid(model_parse_name(test->to), NoLock, false);
+	const Model *to = model_by_relation(relid);
+	bool is_whole = recipe->history == NULL && subject->slice.ranges == NULL &&
+					subject->slice.keys == NULL;
+	List *conditions = list_make1(has_no_null(recipe, test));
+
+	if (to == NULL || to->identity != recipe->model->identity)
+		conditions = lappend(conditions, is_missing_from(test, sql_relation_name(relid)));
+	else
+	{
+		if (subject->rows != NULL)
+			conditions = lappend(conditions, is_missing_from(test, "incr_rows"));
+		if (subject->rows == NULL || !is_whole)
+			conditions = lappend(conditions, is_missing_from(test, stored_rows(recipe, NULL)));
+	}
+	return psprintf("SELECT * FROM slice s WHERE %s", text_join(conditions, " AND "));
+}
+
+/* The column that says how new a row is, as SQL. */
+static char *
+time_column(const Recipe *recipe, const DataTest *test)
+{
+	static const char *const options[] = {"event_time", "updated_at", "watermark"};
+	TupleDesc desc = recipe->query->columns;
+	List *column = probe_columns(recipe, test);
+
+	for (size_t i = 0; column == NIL && i < lengthof(options); i++)
+		column = recipe_columns(recipe, options[i]);
+	if (column == NIL ||
+		!axis_accepts_type(getBaseType(TupleDescAttr(desc, linitial_int(column) - 1)->atttypid)))
+		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+						errmsg("a freshness test of model \"%s\" needs a column of dates or times",
+							   recipe->model->name),
+						errhint("Name one in the test's \"field\".")));
+	return sql_column_names(desc, column);
+}
+
+static char *
+select_staleness(const Recipe *recipe, const DataTest *test)
+{
+	const char *column = time_column(recipe, test);
+
+	return psprintf(
+		"SELECT (SELECT pg_catalog.max(%s) FROM slice) AS %s WHERE NOT EXISTS (SELECT FROM slice"
+		" WHERE %s OPERATOR(pg_catalog.>=) (%s OPERATOR(pg_catalog.-) %s::pg_catalog.interval))",
+		column, column, column,
+		probe_literal(TIMESTAMPTZOID, TimestampTzGetDatum(recipe->bindings->run_started_at)),
+		quote_literal_cstr(test->age));
+}
+
+static const char *
+select_offenders(const Subject *subject, const DataTest *test)
+{
+	const Recipe *recipe = subject->recipe;
+
+	switch (test->kind)
+	{
+		case TEST_NOT_NULL:
+			return psprintf("SELECT * FROM slice WHERE NOT %s", has_no_null(recipe, test));
+		case TEST_UNIQUE:
+			return select_repeats(recipe, test);
+		case TEST_ACCEPTED_VALUES:
+			return select_unaccepted(recipe, test);
+		case TEST_RELATIONSHIPS:
+			return select_orphans(subject, test);
+		case TEST_FRESHNESS:
+			return select_staleness(recipe, test);
+		case TEST_SQL:
+			return psprintf("SELECT * FROM %s q", recipe_subquery(&(Model){.query = test->sql}));
+		case TEST_ROW_COUNT:
+			break;
+	}
+	return "SELECT FROM slice";
+}
+
+void
+probe_offenders(const Subject *subject, Finding *finding)
+{
+	finding->failures += scan(subject, finding->test, select_offenders(subject, finding->test),
+							  sample_row, &(Sampling){finding, CurrentMemoryContext});
+}
+
+static void
+take_count(TupleTableSlot *row, void *count)
+{
+	bool isnull;
+
+	*(int64 *) count = DatumGetInt64(slot_getattr(row, 1, &isnull));
+}
+
+int64
+probe_count(const Subject *subject, const DataTest *test)
+{
+	int64 count = 0;
+
+	if (subject->rows != NULL && test->where == NULL)
+		return rows_count(subject->rows);
+	(void) scan(subject, test, "SELECT pg_catalog.count(*) FROM slice", take_count, &count);
+	return count;
+}
+
+void
+probe_values(const Subject *subject, const DataTest *test, RowCallback callback, void *arg)
+{
+	(void) scan(subject, test,
+				psprintf("SELECT %s FROM slice WHERE %s", column_names(subject->recipe, test),
+						 has_no_null(subject->recipe, test)),
+				callback, arg);
+}
+
+/* The failures of a row_count are the rows that it is short, or over.  batch may be NULL. */
+static void
+judge_count(const Sampling *sampling, int64 rows, bool is_complete, const char *batch)
+{
+	Finding *finding = sampling->finding;
+	const DataTest *test = finding->test;
+	bool is_short = is_complete && rows < test->min;
+	int64 bound = is_short ? test->min : test->max;
+	int64 failures = is_short ? bound - rows : bound >= 0 ? Max(0, rows - bound) : 0;
+	List *pairs = list_make1(json_pair("rows", psprintf(INT64_FORMAT, rows)));
+
+	finding->rows += rows;
+	finding->failures += failures;
+	if (data_test_tolerates(test, failures, bound))
+		return;
+	finding->exceeded = true;
+	finding->remark = MemoryContextStrdup(
+		sampling->context, psprintf("counts " INT64_FORMAT " where its %s is " INT64_FORMAT, rows,
+									is_short ? "min" : "max", bound));
+	add_to_sample(sampling,
+				  batch != NULL ? lappend(pairs, json_pair("batch", json_string(batch))) : pairs);
+}
+
+/* A batch that has not ended may yet get its rows. */
+static void
+judge_batch(const Census *census)
+{
+	const Recipe *recipe = census->recipe;
+	Moment now =
+		moment_of_instant(recipe->bindings->run_started_at, option_text(recipe->model, "timezone"));
+
+	if (census->batch.start < AXIS_END)
+		judge_count(&census->sampling, census->rows,
+					census->batch.end <= moment_to_point(now, recipe->calendar),
+					point_to_text(census->batch.start, recipe->calendar));
+}
+
+static void
+count_time(TupleTableSlot *row, void *arg)
+{
+	Census *census = arg;
+	bool isnull;
+	Datum value = slot_getattr(row, 1, &isnull);
+	TimePoint time = axis_from_datum(value, isnull, census->recipe->time_type);
+	int64 rows = DatumGetInt64(slot_getattr(row, 2, &isnull));
+
+	if (time < census->batch.start || time >= census->batch.end)
+	{
+		judge_batch(census);
+		census->batch = calendar_batch(census->recipe->calendar, time);
+		census->rows = 0;
+	}
+	census->rows += rows;
+}
+
+static void
+count_batches(const Subject *subject, Finding *finding)
+{
+	const Recipe *recipe = subject->recipe;
+	Census census = {recipe, {finding, CurrentMemoryContext}, RANGE_UNDATED};
+
+	if (subject->rows != NULL)
+	{
+		census.batch = subject->slice.ranges->ranges[0];
+		census.rows = probe_count(subject, finding->test);
+	}
+	else
+		(void) scan(
+			subject, finding->test,
+			psprintf("SELECT %s, pg_catalog.count(*) FROM slice GROUP BY 1 ORDER BY 1",
+					 sql_column_names(recipe->query->columns, list_make1_int(recipe->time.column))),
+			count_time, &census);
+	judge_batch(&census);
+}
+
+/* With only a min, the count stops there. */
+static void
+count_table(const Subject *subject, Finding *finding)
+{
+	const DataTest *test = finding->test;
+	int64 rows = test->max >= 0
+					 ? probe_count(subject, test)
+					 : scan(subject, test,
+							psprintf("SELECT FROM slice LIMIT " INT64_FORMAT, test->min), NULL, NULL);
+
+	judge_count(&(Sampling){finding, CurrentMemoryContext}, rows, true, NULL);
+	if (test->max < 0 && rows == test->min)
+		finding->rows = ROWS_UNCOUNTED;
+}
+
+void
+probe_run(const Subject *subject, Finding *finding)
+{
+	const DataTest *test = finding->test;
+
+	if (test->kind == TEST_ROW_COUNT && subject->recipe->calendar != NULL)
+		count_batches(subject, finding);
+	else if (test->kind == TEST_ROW_COUNT)
+		count_table(subject, finding);
+	else if (test->kind == TEST_FRESHNESS)
+	{
+		finding->rows = ROWS_UNCOUNTED;
+		finding->remark = psprintf("finds no row of the last %s", test->age);
+		probe_offenders(subject, finding);
+	}
+	else
+	{
+		finding->rows += probe_count(subject, test);
+		probe_offenders(subject, finding);
+	}
+}
+
+static void
+check_comparable(const Recipe *recipe, const DataTest *test)
+{
+	ListCell *cell;
+
+	if (list_length(test->columns) > INDEX_MAX_KEYS)
+		ereport(ERROR, (errcode(ERRCODE_TOO_MANY_COLUMNS),
+						errmsg("a unique test cannot have more than %d columns", INDEX_MAX_KEYS)));
+	foreach (cell, probe_columns(recipe, test))
+	{
+		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1);
+
+		if (!OidIsValid(lookup_type_cache(column->atttypid, TYPECACHE_LT_OPR)->lt_opr))
+			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+							errmsg("a unique test cannot take column \"%s\", of type %s",
+								   NameStr(column->attname), format_type_be(column->atttypid)),
+							errdetail("The type has no B-tree ordering."),
+							errhint("Cast the column in the query, to text or jsonb, say.")));
+	}
+}
+
+void
+probe_check(const Recipe *recipe, const DataTest *test)
+{
+	ErrorContextCallback context = {error_context_stack, name_test, test->name};
+	Subject subject = {recipe, rows_create(recipe->query->columns)};
+
+	error_context_stack = &context;
+	/* What parses both bare and in parentheses cannot reach out of them. */
+	if (test->where != NULL)
+		(void) query_parse(psprintf("SELECT WHERE %s", test->where));
+	if (test->kind == TEST_UNIQUE)
+		check_comparable(recipe, test);
+	query_check_privileges(
+		&(ModelQuery){.tree = analyze(&subject, test, select_offenders(&subject, test))});
+	error_context_stack = context.previous;
+	rows_free(unconstify(Rows *, subject.rows));
+}
+
+TestResult
+probe_result(const Finding *finding, const char *slice)
+{
+	const DataTest *test = finding->test;
+	bool passes = !finding->exceeded &&
+				  (test->kind == TEST_ROW_COUNT ||
+				   data_test_tolerates(test, finding->failures, Max(finding->rows, 0)));
+
+	return (TestResult){
+		.test = test->name,
+		.severity = data_test_severity(test),
+		.slice = slice,
+		.status = passes		? TEST_PASSED
+				  : test->warns ? TEST_WARNED
+								: TEST_FAILED,
+		.rows = finding->rows,
+		.failures = finding->failures,
+		.sample = finding->sample != NIL ? json_array_of(finding->sample) : NULL,
+		.is_private = test->kind == TEST_SQL && references_relations(test) != NIL,
+	};
+}
+
+char *
+probe_explain(const Finding *finding)
+{
+	if (finding->remark != NULL)
+		return psprintf("Test \"%s\" %s.", finding->test->name, finding->remark);
+	return psprintf("Test \"%s\" finds " INT64_FORMAT " bad %s in " INT64_FORMAT " tested.",
+					finding->test->name, finding->failures, finding->failures == 1 ? "row" : "rows",
+					finding->rows);
+}

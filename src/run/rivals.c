@@ -1,0 +1,319 @@
+/*
+ * rivals.c
+ *	  Finding the stored rows that share a unique test's values, by the index on its columns.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "utils/typcache.h"
+
+#include "catalog/ledger.h"
+#include "run/rivals.h"
+#include "slice/keys.h"
+#include "write/accumulate.h"
+#include "write/target.h"
+
+typedef struct Search
+{
+	const Recipe *recipe;
+	List *columns;
+	Slice replaced; /* its stored rows do not count */
+	Rows *found;
+} Search;
+
+/* Keeps the rows whose time is not in a set, and notes the batches of the others. */
+typedef struct TimeFilter
+{
+	const Recipe *recipe;
+	const RangeSet *ranges;
+	Rows *kept;
+	RangeSet *batches;
+} TimeFilter;
+
+/* Rows and keys in one table, whose last column is NULL but for a key. */
+typedef struct Mixture
+{
+	Rows *rows;
+	const List *key_columns;
+} Mixture;
+
+/* The first and the last value of the first column of some keys, as SQL. */
+typedef struct Extent
+{
+	MemoryContext context;
+	int64 left;
+	char *least;
+	char *greatest;
+} Extent;
+
+bool
+rivals_possible(const Recipe *recipe, Slice slice, const DataTest *test)
+{
+	List *columns = probe_columns(recipe, test);
+
+	/* Writing keeps a key unique. */
+	if (recipe->key != NIL && list_difference_int(recipe->key, columns) == NIL)
+		return false;
+	if (slice.ranges != NULL)
+		return !list_member_int(columns, recipe->time.column);
+	if (slice.keys != NULL)
+		return list_difference_int(slice.key_columns, columns) != NIL;
+	return recipe->history != NULL;
+}
+
+/* A stored row has more columns, at its end. */
+static void
+add_row(TupleTableSlot *row, void *arg)
+{
+	Rows *rows = arg;
+
+	slot_getallattrs(row);
+	tuplestore_putvalues(rows->store, rows->desc, row->tts_values, row->tts_isnull);
+}
+
+static void
+filter_by_time(TupleTableSlot *row, void *arg)
+{
+	const TimeFilter *filter = arg;
+	TimePoint time = recipe_time_of(filter->recipe, row);
+
+	if (!rangeset_contains(filter->ranges, time))
+		add_row(row, filter->kept);
+	else if (filter->batches != NULL)
+		rangeset_add(filter->batches, calendar_batch(filter->recipe->calendar, time));
+}
+
+static void
+add_marked_key(TupleTableSlot *key, void *arg)
+{
+	const Mixture *mixture = arg;
+	int width = mixture->rows->desc->natts;
+	Datum *values = palloc0(width * sizeof(Datum));
+	bool *nulls = memset(palloc(width * sizeof(bool)), true, width * sizeof(bool));
+
+	for (int i = 0; i < list_length(mixture->key_columns); i++)
+	{
+		int place = list_nth_int(mixture->key_columns, i) - 1;
+
+		values[place] = slot_getattr(key, i + 1, &nulls[place]);
+	}
+	nulls[width - 1] = false;
+	tuplestore_putvalues(mixture->rows->store, mixture->rows->desc, values, nulls);
+}
+
+static void
+add_unmarked_row(TupleTableSlot *row, void *arg)
+{
+	Rows *rows = arg;
+	int width = rows->desc->natts;
+	Datum *values = palloc0(width * sizeof(Datum));
+	bool *nulls = palloc(width * sizeof(bool));
+
+	for (int i = 0; i < width - 1; i++)
+		values[i] = slot_getattr(row, i + 1, &nulls[i]);
+	nulls[width - 1] = true;
+	tuplestore_putvalues(rows->store, rows->desc, values, nulls);
+}
+
+/* Grouping compares as a slice does: by each type's own equality, and NULL with NULL. */
+static Rows *
+outside_keys(const Rows *rows, TupleDesc columns, Slice slice)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(columns->natts + 1);
+	Rows *mixed;
+	Rows *kept;
+
+	for (int i = 1; i <= columns->natts; i++)
+		TupleDescCopyEntry(desc, (AttrNumber) i, columns, (AttrNumber) i);
+	TupleDescInitEntry(desc, (AttrNumber) desc->natts, "incr key", BOOLOID, -1, 0);
+	mixed = rows_create(desc);
+	rows_scan(rows, add_unmarked_row, mixed);
+	rows_scan(slice.keys, add_marked_key, &(Mixture){mixed, slice.key_columns});
+	kept = target_collect(
+		psprintf("SELECT %s FROM (SELECT *, pg_catalog.count(\"incr key\") OVER (PARTITION BY %s)"
+				 " AS \"incr keys\" FROM incr_rows) r WHERE \"incr keys\" OPERATOR(pg_catalog.=) 0",
+				 sql_column_names(columns, NIL), sql_column_names(columns, slice.key_columns)),
+		mixed);
+	rows_free(mixed);
+	return kept;
+}
+
+Rows *
+rivals_outside(const Recipe *recipe, const Rows *rows, Slice slice)
+{
+	Rows *kept;
+
+	if (slice.ranges == NULL)
+		return outside_keys(rows, recipe->query->columns, slice);
+	kept = rows_create(recipe->query->columns);
+	rows_scan(rows, filter_by_time, &(TimeFilter){recipe, slice.ranges, kept});
+	return kept;
+}
+
+static void
+widen_extent(TupleTableSlot *key, void *arg)
+{
+	Extent *extent = arg;
+	bool isnull;
+
+	if (--extent->left > 0 && extent->least != NULL)
+		return;
+	extent->greatest = MemoryContextStrdup(
+		extent->context, probe_literal(TupleDescAttr(key->tts_tupleDescriptor, 0)->atttypid,
+									   slot_getattr(key, 1, &isnull)));
+	if (extent->least == NULL)
+		extent->least = extent->greatest;
+}
+
+/*
+ * Whether a stored row of a slice lies among some keys, which are in order.  Values mostly grow
+ * with time, and then one probe of each partition spares a probe for each value.
+ */
+static bool
+lies_among(const Search *search, Slice slice, const Rows *keys)
+{
+	TupleDesc desc = search->recipe->query->columns;
+	const char *column = sql_column_names(desc, list_make1_int(linitial_int(search->columns)));
+	Oid type = TupleDescAttr(keys->desc, 0)->atttypid;
+	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
+	Extent extent = {CurrentMemoryContext, rows_count(keys)};
+	StringInfo condition = makeStringInfo();
+	Query *query;
+
+	rows_scan(keys, widen_extent, &extent);
+	appendStringInfoString(condition, "NOT (");
+	generate_operator_clause(condition, column, type, less, extent.least, type);
+	appendStringInfoString(condition, ") AND NOT (");
+	generate_operator_clause(condition, extent.greatest, type, less, column, type);
+	appendStringInfoChar(condition, ')');
+	slice.stored = condition->data;
+
+	query = target_restrict(search->recipe, slice);
+	if (query == NULL)
+		return false;
+	query->limitCount =
+		(Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(1), false,
+						   FLOAT8PASSBYVAL);
+	query->limitOption = LIMIT_OPTION_COUNT;
+	return sql_scan_tree(query, NULL, NULL, NULL) > 0;
+}
+
+/* The stored rows that have these values, but for those in the replaced ranges. */
+static Rows *
+look_up(const Search *search, const Rows *keys)
+{
+	const Recipe *recipe = search->recipe;
+	Rows *rows = rows_create(recipe->query->columns);
+	Scope scope = scope_enter_settings();
+	Slice slice = {0};
+
+	/* Small partitions would each be read whole, and so the table. */
+	scope_set("enable_seqscan", "off");
+	scope_set("jit", "off");
+	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
+		slice.stored = snapshot_is_current(recipe);
+	if (search->replaced.ranges != NULL)
+	{
+		RangeSet *others = rangeset_of(RANGE_ALL);
+
+		rangeset_remove_all(others, search->replaced.ranges);
+		slice.ranges = others;
+	}
+	if (slice.ranges == NULL || lies_among(search, slice, keys))
+	{
+		slice.keys = keys;
+		slice.key_columns = search->columns;
+		sql_scan_tree(target_restrict(recipe, slice), NULL, add_row, rows);
+	}
+	scope_leave(scope);
+	return rows;
+}
+
+/*
+ * A row in a stale batch may be the very one that is arriving here, so there the query is asked.
+ * Otherwise two batches that trade rows would each wait for the other.
+ */
+static void
+add_unless_leaving(const Search *search, const Rows *stored, const Rows *keys)
+{
+	const Recipe *recipe = search->recipe;
+	const LedgerSummary *ledger = ledger_summarize(recipe->model->id);
+	RangeSet *stale = rangeset_copy(ledger->known);
+	TimeFilter filter = {recipe, stale, search->found, rangeset_create()};
+
+	rangeset_remove_all(stale, ledger->ranges[LEDGER_BUILT]);
+	rows_scan(stored, filter_by_time, &filter);
+	for (TimeRange batch = {AXIS_START, AXIS_START};
+		 calendar_next_batch(recipe->calendar, filter.batches, &batch);)
+		sql_scan_tree(recipe_restrict(recipe, (Slice){rangeset_of(batch), keys, search->columns}),
+					  NULL, add_row, search->found);
+}
+
+static void
+search_set(const Rows *keys, void *arg)
+{
+	const Search *search = arg;
+	Rows *stored = look_up(search, keys);
+
+	if (search->replaced.keys != NULL && rows_count(stored) > 0)
+	{
+		Rows *staying = rivals_outside(search->recipe, stored, search->replaced);
+
+		rows_free(stored);
+		stored = staying;
+	}
+	if (rows_count(stored) > 0 && search->recipe->calendar != NULL &&
+		(search->replaced.ranges != NULL || search->replaced.keys != NULL))
+		add_unless_leaving(search, stored, keys);
+	else
+		rows_scan(stored, add_row, search->found);
+	rows_free(stored);
+}
+
+Sorter *
+rivals_create_pile(const Recipe *recipe, const DataTest *test)
+{
+	return keys_create_pile(keys_describe(recipe->query->columns, probe_columns(recipe, test)));
+}
+
+static Rows *
+find_rivals(const Recipe *recipe, const DataTest *test, Sorter *pile, Slice replaced)
+{
+	Search search = {recipe, probe_columns(recipe, test), replaced,
+					 rows_create(recipe->query->columns)};
+
+	/* Keys that move between batches are replaced wherever they are. */
+	if (replaced.keys != NULL)
+		search.replaced.ranges = NULL;
+	(void) keys_deal(pile, search_set, &search);
+	sorter_free(pile);
+	return search.found;
+}
+
+void
+rivals_test_slice(const Subject *subject, Finding *finding)
+{
+	Sorter *pile = rivals_create_pile(subject->recipe, finding->test);
+	Subject with_rivals = *subject;
+	Rows *rows;
+
+	probe_values(subject, finding->test, keys_add, pile);
+	rows = find_rivals(subject->recipe, finding->test, pile, subject->slice);
+	if (rows_count(rows) > 0)
+	{
+		rows_scan(subject->rows, add_row, rows);
+		with_rivals.rows = rows;
+	}
+	finding->rows += probe_count(subject, finding->test);
+	probe_offenders(&with_rivals, finding);
+	rows_free(rows);
+}
+
+void
+rivals_test_stored(const Recipe *recipe, Sorter *pile, Finding *finding)
+{
+	Rows *rows = find_rivals(recipe, finding->test, pile, (Slice){0});
+
+	probe_offenders(&(Subject){recipe, rows}, finding);
+	rows_free(rows);
+}

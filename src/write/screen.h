@@ -1,0 +1,22 @@
+/*
+ * screen.h
+ *	  Showing rows to the layer above before they are written.
+ *
+ * A way of writing may store other rows than it was given: it drops duplicates, or it computes more.
+ */
+#ifndef INCR_SCREEN_H
+#define INCR_SCREEN_H
+
+#include "analyze/recipe.h"
+
+/* It may raise an error, to keep them out. */
+typedef void (*ScreenFunction)(Slice slice, const Rows *rows, void *arg);
+
+/* Call write, during which screen gets the rows of this model.  Both take arg. */
+extern void screen_during(const Model *model, ScreenFunction screen, void (*write)(void *arg),
+						  void *arg);
+
+/* These rows are about to replace the slice or, in a history, to be added to it. */
+extern void screen_rows(const Recipe *recipe, Slice slice, const Rows *rows);
+
+#endif
