@@ -1,6 +1,7 @@
 /*
  * statement.c
- *	  Giving the statements of tests and hooks what a model's query has: macros and ephemeral models.
+ *	  Giving the statements of tests and hooks what a model's query has: macros and ephemeral
+ *models.
  */
 #include "postgres.h"
 

@@ -1,6 +1,7 @@
 /*
  * statement.h
- *	  Giving the statements of tests and hooks what a model's query has: macros and ephemeral models.
+ *	  Giving the statements of tests and hooks what a model's query has: macros and ephemeral
+ *models.
  */
 #ifndef INCR_STATEMENT_H
 #define INCR_STATEMENT_H

@@ -19,6 +19,7 @@
 #include "run/cron_job.h"
 #include "run/deploy.h"
 #include "run/dispatch.h"
+#include "run/handover.h"
 #include "util/json.h"
 #include "util/sql.h"
 #include "util/text.h"
@@ -112,7 +113,8 @@ scheduled_models(const Schedule *schedule, const ScheduleOptions *options)
 	if (named == NULL && schedule->identity != 0)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model of schedule \"%s\" was dropped", schedule->name)));
-	if (named == NULL && options->request.command == COMMAND_BACKFILL)
+	if (named == NULL && options->request.command == COMMAND_BACKFILL &&
+		options->patrol == PATROL_NONE)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("a backfill takes the name of one model, not the selector \"%s\"",
 							   schedule->selector)));
@@ -188,7 +190,13 @@ incr_schedule(PG_FUNCTION_ARGS)
 	options->request.now = GetCurrentTimestamp();
 	models = scheduled_models(&schedule, options);
 	foreach (cell, models)
-		request_check(&options->request, lfirst(cell));
+	{
+		const Model *model = lfirst(cell);
+
+		/* A test takes a model that has no ranges whole. */
+		if (options->patrol != PATROL_TEST || model->strategy == STRATEGY_MICROBATCH)
+			request_check(&options->request, model);
+	}
 
 	replaced = schedule_find(schedule.role, schedule.name);
 	cron_add_schedule(&schedule);
@@ -250,9 +258,16 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 	}
 
+	/* REASSIGN OWNED fires no event trigger.  The next tick is the new owner's. */
+	handover_schedules();
+	if (schedule_find(GetUserId(), name) == NULL)
+		PG_RETURN_VOID();
+
 	options = schedule_options_read(schedule->options);
 	if (auto_refresh_owns_name(name))
 		tick_auto_refresh(schedule, &options->request);
+	else if (options->patrol != PATROL_NONE)
+		patrol_run(options->patrol, &options->request, scheduled_models(schedule, options));
 	else
 		(void) dispatch(&options->request, scheduled_models(schedule, options),
 						options->cascade		  ? CHOICE_CASCADE

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
@@ -14,8 +15,12 @@
 #include "util/json.h"
 #include "util/text.h"
 
-#define FOR_RUN (1 << COMMAND_RUN)
-#define FOR_BACKFILL (1 << COMMAND_BACKFILL)
+/* Sets of commands, by their place in the table of them. */
+#define FOR_RUN (1 << 0)
+#define FOR_BACKFILL (1 << 1)
+#define FOR_TEST (1 << 2)
+#define FOR_VERIFY (1 << 3)
+#define FOR_RANGES (FOR_BACKFILL | FOR_TEST | FOR_VERIFY)
 
 typedef void Setter(ScheduleOptions *into, const Option *option, JsonbValue *value);
 
@@ -27,7 +32,17 @@ typedef struct Key
 	const char *example;
 } Key;
 
-static const char *const command_names[] = {[COMMAND_RUN] = "run", [COMMAND_BACKFILL] = "backfill"};
+static const struct
+{
+	const char *name;
+	Command command;
+	Patrol patrol;
+} commands[] = {
+	{"run", COMMAND_RUN, PATROL_NONE},
+	{"backfill", COMMAND_BACKFILL, PATROL_NONE},
+	{"test", COMMAND_BACKFILL, PATROL_TEST},
+	{"verify", COMMAND_BACKFILL, PATROL_VERIFY},
+};
 
 static char *
 text_of(const Option *option, JsonbValue *value)
@@ -50,11 +65,12 @@ set_command(ScheduleOptions *into, const Option *option, JsonbValue *value)
 {
 	const char *word = value_word(option, value);
 
-	for (size_t i = 0; i < lengthof(command_names); i++)
+	for (size_t i = 0; i < lengthof(commands); i++)
 	{
-		if (strcmp(word, command_names[i]) == 0)
+		if (strcmp(word, commands[i].name) == 0)
 		{
-			into->request.command = (Command) i;
+			into->request.command = commands[i].command;
+			into->patrol = commands[i].patrol;
 			return;
 		}
 	}
@@ -77,6 +93,12 @@ static void
 set_cascade(ScheduleOptions *into, const Option *option, JsonbValue *value)
 {
 	into->cascade = flag_of(option, value);
+}
+
+static void
+set_repair(ScheduleOptions *into, const Option *option, JsonbValue *value)
+{
+	into->request.repair = flag_of(option, value);
 }
 
 static void
@@ -117,16 +139,17 @@ set_on_error(ScheduleOptions *into, const Option *option, JsonbValue *value)
 }
 
 static const Key keys[] = {
-	{"command", FOR_RUN | FOR_BACKFILL, set_command, "\"run\" or \"backfill\""},
-	{"exclude", FOR_RUN, set_exclude, "\"fct_orders\""},
+	{"command", FOR_RUN | FOR_RANGES, set_command, "\"run\", \"backfill\", \"test\" or \"verify\""},
+	{"exclude", FOR_RUN | FOR_TEST | FOR_VERIFY, set_exclude, "\"fct_orders\""},
 	{"full_refresh", FOR_RUN, set_full_refresh, "true"},
 	{"vars", FOR_RUN, set_vars, "{\"region\": \"EU\"}"},
 	{"as_of", FOR_RUN, set_as_of, "\"today\""},
-	{"event_time_start", FOR_BACKFILL, set_start, "\"2026-01-01\" or \"yesterday\""},
-	{"event_time_end", FOR_BACKFILL, set_end, "\"2026-02-01\" or \"today\""},
+	{"event_time_start", FOR_RANGES, set_start, "\"2026-01-01\" or \"yesterday\""},
+	{"event_time_end", FOR_RANGES, set_end, "\"2026-02-01\" or \"today\""},
 	{"cascade", FOR_BACKFILL, set_cascade, "true"},
+	{"repair", FOR_VERIFY, set_repair, "true"},
 	{"threads", FOR_RUN | FOR_BACKFILL, set_threads, "2"},
-	{"on_error", FOR_RUN | FOR_BACKFILL, set_on_error, "\"raise\""},
+	{"on_error", FOR_RUN | FOR_RANGES, set_on_error, "\"raise\""},
 };
 
 static const Key *
@@ -151,17 +174,21 @@ find_key(const char *typed)
 }
 
 static void
-check_applies(const Key *key, Command command)
+check_applies(const Key *key, const ScheduleOptions *options)
 {
-	if (key->commands & (1 << command))
+	int place = 0;
+
+	while (commands[place].command != options->request.command ||
+		   commands[place].patrol != options->patrol)
+		place++;
+	if (key->commands & (1 << place))
 		return;
 
-	ereport(ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("schedule option \"%s\" does not apply to command \"%s\"", key->name,
-					command_names[command]),
-			 errhint("It needs \"command\": \"%s\".",
-					 command_names[command == COMMAND_RUN ? COMMAND_BACKFILL : COMMAND_RUN])));
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("schedule option \"%s\" does not apply to command \"%s\"", key->name,
+						   commands[place].name),
+					errhint("It needs \"command\": \"%s\".",
+							commands[pg_rightmost_one_pos32(key->commands)].name)));
 }
 
 ScheduleOptions *
@@ -192,6 +219,6 @@ schedule_options_read(Jsonb *options)
 	}
 
 	foreach (cell, given)
-		check_applies(lfirst(cell), result->request.command);
+		check_applies(lfirst(cell), result);
 	return result;
 }

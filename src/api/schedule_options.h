@@ -5,11 +5,12 @@
 #ifndef INCR_SCHEDULE_OPTIONS_H
 #define INCR_SCHEDULE_OPTIONS_H
 
-#include "run/request.h"
+#include "run/patrol.h"
 
 typedef struct ScheduleOptions
 {
 	Request request;
+	Patrol patrol;		 /* if it is one, the request has only its range and repair */
 	const char *exclude; /* a selector, or NULL */
 	bool cascade;
 } ScheduleOptions;

@@ -44,14 +44,13 @@ add_result(FunctionCallInfo fcinfo, const Model *model, const TestResult *result
 {
 	bool shows_sample = result->sample != NULL && has_privs_of_role(GetUserId(), model->owner);
 
-	results_add(
-		fcinfo,
-		SQL_ARGS(ARG_TEXT(results_name(model->relid)), ARG_TEXT(result->test),
-				 ARG_TEXT(result->severity), ARG_TEXT(test_status_name(result->status)),
-				 result->rows != ROWS_UNCOUNTED ? ARG_BIGINT(result->rows) : ARG_NULL,
-				 ARG_BIGINT(result->failures),
-				 shows_sample ? ARG(JSONBOID, JsonbPGetDatum(json_parse(result->sample)))
-							  : ARG_NULL));
+	results_add(fcinfo,
+				SQL_ARGS(ARG_TEXT(results_name(model->relid)), ARG_TEXT(result->test),
+						 ARG_TEXT(result->severity), ARG_TEXT(test_status_name(result->status)),
+						 result->rows != ROWS_UNCOUNTED ? ARG_BIGINT(result->rows) : ARG_NULL,
+						 ARG_BIGINT(result->failures),
+						 shows_sample ? ARG(JSONBOID, JsonbPGetDatum(json_parse(result->sample)))
+									  : ARG_NULL));
 }
 
 Datum

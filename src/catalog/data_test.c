@@ -75,8 +75,15 @@ read_bounds(const Option *option, JsonbValue *value, const char *zone)
 	return read_fields(option, value, fields, zone);
 }
 
-#define COMMON_FIELDS {"name", read_text}, {"severity", read_severity}, {"where", read_sql}
-#define TOLERANCE {"tolerate", read_tolerance}
+#define COMMON_FIELDS                                                                              \
+	{"name", read_text}, {"severity", read_severity},                                              \
+	{                                                                                              \
+		"where", read_sql                                                                          \
+	}
+#define TOLERANCE                                                                                  \
+	{                                                                                              \
+		"tolerate", read_tolerance                                                                 \
+	}
 #define MOST_FIELDS 8
 
 /* The first field of each is the kind's name. */

@@ -8,9 +8,16 @@
 #include "catalog/options.h"
 #include "plan/increment.h"
 #include "run/advance.h"
+#include "run/audit.h"
+#include "run/hooks.h"
 #include "util/text.h"
-#include "write/accumulate.h"
 #include "write/target.h"
+
+typedef struct Rehearsal
+{
+	Run *run;
+	Advance advance;
+} Rehearsal;
 
 static Recipe *
 make_recipe(const Run *run, bool goes_on)
@@ -34,7 +41,7 @@ read_present_keys(const Run *run, const Recipe *recipe)
 }
 
 static RowCounts
-deliver(const Run *run, const Recipe *recipe, const Increment *increment, int64 table_rows)
+deliver(Run *run, const Recipe *recipe, const Increment *increment, int64 table_rows)
 {
 	Delivery delivery = {.rows = increment->rows,
 						 .whole = increment->whole,
@@ -44,14 +51,13 @@ deliver(const Run *run, const Recipe *recipe, const Increment *increment, int64 
 	Rows *keys = NULL;
 	RowCounts counts;
 
-	if (run->goal.full_refresh)
-		return accumulate_replace(recipe, increment->rows);
-	if (!option_is(run->model, "hard_deletes", "ignore") && run->goal.command != COMMAND_BACKFILL)
+	if (!run->goal.full_refresh && run->goal.command != COMMAND_BACKFILL &&
+		!option_is(run->model, "hard_deletes", "ignore"))
 	{
 		keys = increment->whole ? NULL : read_present_keys(run, recipe);
 		delivery.present = keys != NULL ? keys : increment->rows;
 	}
-	counts = accumulate_write(recipe, delivery);
+	counts = audit_write_history(run, recipe, delivery);
 	if (keys != NULL)
 		rows_free(keys);
 	return counts;
@@ -71,8 +77,8 @@ write_mark(const Recipe *recipe, const Increment *increment)
 	mark_write(recipe->model->id, &mark);
 }
 
-Advance
-advance_history(Run *run)
+static Advance
+read_and_write(Run *run)
 {
 	const Model *model = run->model;
 	TimestampTz started = GetCurrentTimestamp();
@@ -107,5 +113,47 @@ advance_history(Run *run)
 		increment->remarks = lcons("started again, since its table was empty", increment->remarks);
 	if (increment->remarks != NIL)
 		advance.message = MemoryContextStrdup(run->context, text_join(increment->remarks, "; "));
+	return advance;
+}
+
+static void
+require_idle(void *arg)
+{
+	Rehearsal *rehearsal = arg;
+
+	rehearsal->advance = read_and_write(rehearsal->run);
+	if (!rehearsal->advance.idle)
+		elog(ERROR, "undoing what was written before the pre_hook");
+}
+
+static int64
+estimate_rows(const Run *run)
+{
+	const Query *query = increment_restrict(recipe_make(run->model, &run->bindings), &run->goal);
+
+	return (int64) Min(sql_plan_tree(query)->planTree->plan_rows, 1e18);
+}
+
+/* Only writing shows whether a history has anything new, so for a pre_hook that is tried first. */
+Advance
+advance_history(Run *run)
+{
+	Rehearsal rehearsal = {run};
+	Advance advance;
+
+	if (hooks_are_due(run) && option_value(run->model, "pre_hook") != NULL)
+	{
+		if (run->bindings.is_incremental && scope_attempt(require_idle, &rehearsal) == NULL)
+			return rehearsal.advance;
+		verdict_forget(run);
+		hooks_begin(run, estimate_rows(run));
+		run->hooks_begun = true;
+	}
+	advance = read_and_write(run);
+	if (hooks_are_due(run) && !advance.idle)
+	{
+		hooks_begin(run, 0);
+		run->hooks_begun = true;
+	}
 	return advance;
 }

@@ -118,8 +118,8 @@ test_what_is_due(Run *run, void *causes)
 		Finding *finding;
 		TestResult result;
 
-		if (test->kind != TEST_FRESHNESS && (list_member(tested, mark_of(recipe, test)) ||
-											 references_look_downstream(model, test)))
+		if (test->kind != TEST_FRESHNESS &&
+			(list_member(tested, mark_of(recipe, test)) || references_look_downstream(model, test)))
 			continue;
 		finding = examine(&(Subject){recipe}, test);
 		result = probe_result(finding, STORED);
@@ -157,13 +157,13 @@ audit_finish_run(Run *run)
 	if (error != NULL)
 		tally_stop(run, error);
 	else if (causes != NULL)
-		tally_stop(run, &(ErrorData){
-							.sqlerrcode = ERRCODE_CHECK_VIOLATION,
-							.message = psprintf("the rows that model \"%s\" has fail a data test",
-												run->model->name),
-							.detail = causes,
-							.hint = "They stay, and each run fails until they or the test are "
-									"mended. The view incr.test_results has a sample."});
+		tally_stop(
+			run, &(ErrorData){.sqlerrcode = ERRCODE_CHECK_VIOLATION,
+							  .message = psprintf("the rows that model \"%s\" has fail a data test",
+												  run->model->name),
+							  .detail = causes,
+							  .hint = "They stay, and each run fails until they or the test are "
+									  "mended. The view incr.test_results has a sample."});
 }
 
 /* Either bound may be NULL. */
@@ -200,16 +200,17 @@ subject_of(const Recipe *recipe, const Goal *goal)
 		TimeRange range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
 
 		subject.slice.ranges = rangeset_of(range);
-		subject.condition = is_between(recipe, recipe->time.column,
-									   point_literal(recipe, range.start),
-									   point_literal(recipe, Min(range.end, AXIS_END)));
+		subject.condition =
+			is_between(recipe, recipe->time.column, point_literal(recipe, range.start),
+					   point_literal(recipe, Min(range.end, AXIS_END)));
 	}
 	else if (goal_has_range(goal) && recipe->history != NULL && recipe->history->watermark != NULL)
 	{
 		ReadWindow window = increment_window(recipe, goal);
 
-		subject.condition = is_between(recipe, recipe->history->watermark->column,
-									   constant_literal(window.start), constant_literal(window.end));
+		subject.condition =
+			is_between(recipe, recipe->history->watermark->column, constant_literal(window.start),
+					   constant_literal(window.end));
 	}
 	return subject;
 }
@@ -271,11 +272,12 @@ audit_check(const Recipe *recipe)
 		const char *to = trial.test->to;
 		ErrorData *error;
 
-		(void) probe_columns(recipe, trial.test);
+		(void) screen_columns(recipe, trial.test);
 		error = scope_attempt(try_test, &trial);
 		if (error != NULL && !waits_for_model(&trial, error))
 			ReThrowError(error);
-		if (error != NULL && (to == NULL || strcmp(model_parse_name(to)->relname, model->name) != 0))
+		if (error != NULL &&
+			(to == NULL || strcmp(model_parse_name(to)->relname, model->name) != 0))
 			ereport(WARNING,
 					(errcode(error->sqlerrcode),
 					 errmsg("test \"%s\" of model \"%s\" cannot be checked yet: %s",

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 
@@ -21,6 +22,13 @@ typedef struct Place
 	const char *option;
 	const char *sql;
 } Place;
+
+typedef struct Attempt
+{
+	const Run *run;
+	const char *option;
+	int64 rows;
+} Attempt;
 
 static void
 point_into_hook(void *arg)
@@ -44,9 +52,9 @@ check_statement(const char *option, Node *statement)
 
 	if (IsA(statement, TransactionStmt) ||
 		(IsA(statement, VacuumStmt) && ((VacuumStmt *) statement)->is_vacuumcmd))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("a %s cannot be %s", option, tag),
-						errdetail("A hook runs inside a transaction of the run.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a %s cannot be %s", option, tag),
+				 errdetail("A hook runs inside a transaction of the run.")));
 	if (IsA(statement, CopyStmt) && ((CopyStmt *) statement)->filename == NULL)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("a %s cannot copy to or from the client", option)));
@@ -74,10 +82,10 @@ check_option(const Model *model, const char *option)
 	}
 	error_context_stack = context.previous;
 	if (last != NULL && IsA(last, VariableSetStmt))
-		ereport(WARNING, (errmsg("the SET in the %s of model \"%s\" has no effect", option,
-								 model->name),
-						  errdetail("It lasts only for the hook's later statements."),
-						  errhint("The option settings applies to the whole run.")));
+		ereport(WARNING,
+				(errmsg("the SET in the %s of model \"%s\" has no effect", option, model->name),
+				 errdetail("It lasts only for the hook's later statements."),
+				 errhint("The option settings applies to the whole run.")));
 }
 
 void
@@ -111,39 +119,20 @@ run_sql(const Run *run, const char *sql)
 }
 
 static void
-run_option(const Run *run, const char *option, int64 rows)
-{
-	Place place = {run->model, option};
-	ErrorContextCallback context = {error_context_stack, point_into_hook, &place};
-	Scope scope = scope_enter_settings();
-	ListCell *cell;
-
-	error_context_stack = &context;
-	foreach (cell, hooks_of(run->model, option))
-	{
-		const Hook *hook = lfirst(cell);
-
-		place.sql = hook->sql;
-		if (rows >= hook->min_rows)
-			run_sql(run, hook->sql);
-	}
-	error_context_stack = context.previous;
-	scope_leave(scope);
-}
-
-typedef struct Attempt
-{
-	const Run *run;
-	const char *option;
-	int64 rows;
-} Attempt;
-
-static void
 attempt_option(void *arg)
 {
 	const Attempt *attempt = arg;
+	Scope scope = scope_enter_settings();
+	ListCell *cell;
 
-	run_option(attempt->run, attempt->option, attempt->rows);
+	foreach (cell, hooks_of(attempt->run->model, attempt->option))
+	{
+		const Hook *hook = lfirst(cell);
+
+		if (attempt->rows >= hook->min_rows)
+			run_sql(attempt->run, hook->sql);
+	}
+	scope_leave(scope);
 }
 
 /* A run's result keeps no context, so the message has to name the hook. */
@@ -153,13 +142,13 @@ run_or_report(const Run *run, const char *option, int64 rows)
 	const ErrorData *error = scope_attempt(attempt_option, &(Attempt){run, option, rows});
 
 	if (error != NULL)
-		ereport(ERROR,
-				(errcode(error->sqlerrcode),
-				 errmsg("the %s of model \"%s\" failed: %s", option, run->model->name,
-						error->message),
-				 error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
-				 error->hint != NULL ? errhint("%s", error->hint)
-									 : errhint("The next run of the model tries it again.")));
+		ereport(
+			ERROR,
+			(errcode(error->sqlerrcode),
+			 errmsg("the %s of model \"%s\" failed: %s", option, run->model->name, error->message),
+			 error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
+			 error->hint != NULL ? errhint("%s", error->hint)
+								 : errhint("The next run of the model tries it again.")));
 }
 
 static bool
@@ -205,7 +194,8 @@ estimate_rows(const Run *run, const RunPlan *plan)
 		if (unit->kind != UNIT_BATCH && unit->kind != UNIT_WHOLE)
 			continue;
 		recipe = recipe != NULL ? recipe : recipe_make(run->model, &run->bindings);
-		rows += sql_plan_tree(recipe_restrict(recipe, plan_slice(recipe, unit)))->planTree->plan_rows;
+		rows +=
+			sql_plan_tree(recipe_restrict(recipe, plan_slice(recipe, unit)))->planTree->plan_rows;
 	}
 	return (int64) Min(rows, 1e18);
 }
@@ -236,7 +226,7 @@ hooks_before_units(Run *run, const RunPlan *plan)
 
 	if (!hooks_are_due(run) || strategy_in(run->model->strategy, FOR_HISTORIES) || !has_work(plan))
 		return NULL;
-	error = step_as_owner(run, begin_with_plan, unconstify(RunPlan *, plan));
+	error = step_persist(run, begin_with_plan, unconstify(RunPlan *, plan), 0);
 	run->hooks_begun = error == NULL;
 	return error;
 }
@@ -270,7 +260,7 @@ hooks_finish_run(Run *run)
 	if (worked && !run->hooks_begun)
 		error = step_as_owner(run, owe, NULL);
 	if (error == NULL && !run->tally->stopped && (result.sqlerrcode == 0 || got_through))
-		error = step_as_owner(run, pay_debt, &paid);
+		error = step_persist(run, pay_debt, &paid, sizeof(paid));
 	if (error != NULL)
 		tally_stop(run, error);
 	else if (paid && !worked)

@@ -39,21 +39,10 @@ typedef struct Census
 	int64 rows;
 } Census;
 
-List *
-probe_columns(const Recipe *recipe, const DataTest *test)
-{
-	List *columns = NIL;
-	ListCell *cell;
-
-	foreach (cell, test->columns)
-		columns = lappend_int(columns, recipe_column(recipe, "tested", lfirst(cell)));
-	return columns;
-}
-
 static char *
 column_names(const Recipe *recipe, const DataTest *test)
 {
-	return sql_column_names(recipe->query->columns, probe_columns(recipe, test));
+	return sql_column_names(recipe->query->columns, screen_columns(recipe, test));
 }
 
 static char *
@@ -69,9 +58,9 @@ value_text(Oid type, Datum value)
 char *
 probe_literal(Oid type, Datum value)
 {
-	return psprintf("%s::%s", quote_literal_cstr(value_text(type, value)),
-					format_type_extended(type, -1,
-										 FORMAT_TYPE_FORCE_QUALIFY | FORMAT_TYPE_TYPEMOD_GIVEN));
+	return psprintf(
+		"%s::%s", quote_literal_cstr(value_text(type, value)),
+		format_type_extended(type, -1, FORMAT_TYPE_FORCE_QUALIFY | FORMAT_TYPE_TYPEMOD_GIVEN));
 }
 
 /* An item for FROM, with the query's columns. */
@@ -235,8 +224,8 @@ select_orphans(const Subject *subject, const DataTest *test)
 	const Recipe *recipe = subject->recipe;
 	Oid relid = RangeVarGetRelid(model_parse_name(test->to), NoLock, false);
 	const Model *to = model_by_relation(relid);
-	bool is_whole = recipe->history == NULL && subject->slice.ranges == NULL &&
-					subject->slice.keys == NULL;
+	bool is_whole =
+		recipe->history == NULL && subject->slice.ranges == NULL && subject->slice.keys == NULL;
 	List *conditions = list_make1(has_no_null(recipe, test));
 
 	if (to == NULL || to->identity != recipe->model->identity)
@@ -257,7 +246,7 @@ time_column(const Recipe *recipe, const DataTest *test)
 {
 	static const char *const options[] = {"event_time", "updated_at", "watermark"};
 	TupleDesc desc = recipe->query->columns;
-	List *column = probe_columns(recipe, test);
+	List *column = screen_columns(recipe, test);
 
 	for (size_t i = 0; column == NIL && i < lengthof(options); i++)
 		column = recipe_columns(recipe, options[i]);
@@ -423,10 +412,10 @@ static void
 count_table(const Subject *subject, Finding *finding)
 {
 	const DataTest *test = finding->test;
-	int64 rows = test->max >= 0
-					 ? probe_count(subject, test)
-					 : scan(subject, test,
-							psprintf("SELECT FROM slice LIMIT " INT64_FORMAT, test->min), NULL, NULL);
+	int64 rows = test->max >= 0 ? probe_count(subject, test)
+								: scan(subject, test,
+									   psprintf("SELECT FROM slice LIMIT " INT64_FORMAT, test->min),
+									   NULL, NULL);
 
 	judge_count(&(Sampling){finding, CurrentMemoryContext}, rows, true, NULL);
 	if (test->max < 0 && rows == test->min)
@@ -463,7 +452,7 @@ check_comparable(const Recipe *recipe, const DataTest *test)
 	if (list_length(test->columns) > INDEX_MAX_KEYS)
 		ereport(ERROR, (errcode(ERRCODE_TOO_MANY_COLUMNS),
 						errmsg("a unique test cannot have more than %d columns", INDEX_MAX_KEYS)));
-	foreach (cell, probe_columns(recipe, test))
+	foreach (cell, screen_columns(recipe, test))
 	{
 		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1);
 
@@ -498,9 +487,9 @@ TestResult
 probe_result(const Finding *finding, const char *slice)
 {
 	const DataTest *test = finding->test;
-	bool passes = !finding->exceeded &&
-				  (test->kind == TEST_ROW_COUNT ||
-				   data_test_tolerates(test, finding->failures, Max(finding->rows, 0)));
+	bool passes =
+		!finding->exceeded && (test->kind == TEST_ROW_COUNT ||
+							   data_test_tolerates(test, finding->failures, Max(finding->rows, 0)));
 
 	return (TestResult){
 		.test = test->name,

@@ -6,8 +6,8 @@
 #define INCR_PROBE_H
 
 #include "analyze/recipe.h"
-#include "catalog/data_test.h"
 #include "catalog/test_log.h"
+#include "write/screen.h"
 
 /* What a test reads as "slice". */
 typedef struct Subject
@@ -43,8 +43,7 @@ extern void probe_values(const Subject *subject, const DataTest *test, RowCallba
 /* Raise an error unless the test can run on the recipe's rows. */
 extern void probe_check(const Recipe *recipe, const DataTest *test);
 
-extern List *probe_columns(const Recipe *recipe, const DataTest *test); /* attribute numbers */
-extern char *probe_literal(Oid type, Datum value);						/* as SQL */
+extern char *probe_literal(Oid type, Datum value); /* as SQL */
 
 /* The verdict, and why it is not a pass, as a sentence that shows no row. */
 extern TestResult probe_result(const Finding *finding, const char *slice);

@@ -49,16 +49,8 @@ typedef struct Extent
 bool
 rivals_possible(const Recipe *recipe, Slice slice, const DataTest *test)
 {
-	List *columns = probe_columns(recipe, test);
-
-	/* Writing keeps a key unique. */
-	if (recipe->key != NIL && list_difference_int(recipe->key, columns) == NIL)
-		return false;
-	if (slice.ranges != NULL)
-		return !list_member_int(columns, recipe->time.column);
-	if (slice.keys != NULL)
-		return list_difference_int(slice.key_columns, columns) != NIL;
-	return recipe->history != NULL;
+	return screen_needs_look_up(recipe, test) &&
+		   (recipe->history != NULL || slice.ranges != NULL || slice.keys != NULL);
 }
 
 /* A stored row has more columns, at its end. */
@@ -191,9 +183,8 @@ lies_among(const Search *search, Slice slice, const Rows *keys)
 	query = target_restrict(search->recipe, slice);
 	if (query == NULL)
 		return false;
-	query->limitCount =
-		(Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(1), false,
-						   FLOAT8PASSBYVAL);
+	query->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(1),
+										   false, FLOAT8PASSBYVAL);
 	query->limitOption = LIMIT_OPTION_COUNT;
 	return sql_scan_tree(query, NULL, NULL, NULL) > 0;
 }
@@ -273,18 +264,15 @@ search_set(const Rows *keys, void *arg)
 Sorter *
 rivals_create_pile(const Recipe *recipe, const DataTest *test)
 {
-	return keys_create_pile(keys_describe(recipe->query->columns, probe_columns(recipe, test)));
+	return keys_create_pile(keys_describe(recipe->query->columns, screen_columns(recipe, test)));
 }
 
 static Rows *
 find_rivals(const Recipe *recipe, const DataTest *test, Sorter *pile, Slice replaced)
 {
-	Search search = {recipe, probe_columns(recipe, test), replaced,
+	Search search = {recipe, screen_columns(recipe, test), replaced,
 					 rows_create(recipe->query->columns)};
 
-	/* Keys that move between batches are replaced wherever they are. */
-	if (replaced.keys != NULL)
-		search.replaced.ranges = NULL;
 	(void) keys_deal(pile, search_set, &search);
 	sorter_free(pile);
 	return search.found;

@@ -40,3 +40,31 @@ screen_rows(const Recipe *recipe, Slice slice, const Rows *rows)
 	if (current != NULL && current->model_id == recipe->model->id)
 		current->function(slice, rows, current->arg);
 }
+
+List *
+screen_columns(const Recipe *recipe, const DataTest *test)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, test->columns)
+		columns = lappend_int(columns, recipe_column(recipe, "tested", lfirst(cell)));
+	return columns;
+}
+
+bool
+screen_needs_look_up(const Recipe *recipe, const DataTest *test)
+{
+	List *columns;
+
+	if (test->kind != TEST_UNIQUE || !strategy_in(recipe->model->strategy, FOR_TABLES))
+		return false;
+	columns = screen_columns(recipe, test);
+
+	/* Writing keeps a key unique. */
+	if (recipe->key != NIL && list_difference_int(recipe->key, columns) == NIL)
+		return false;
+	if (recipe->calendar != NULL)
+		return !list_member_int(columns, recipe->time.column);
+	return recipe->history != NULL || list_difference_int(recipe->slice, columns) != NIL;
+}

@@ -2,12 +2,14 @@
  * screen.h
  *	  Showing rows to the layer above before they are written.
  *
- * A way of writing may store other rows than it was given: it drops duplicates, or it computes more.
+ * A way of writing may store other rows than it was given: it drops duplicates, or it computes
+ *more.
  */
 #ifndef INCR_SCREEN_H
 #define INCR_SCREEN_H
 
 #include "analyze/recipe.h"
+#include "catalog/data_test.h"
 
 /* It may raise an error, to keep them out. */
 typedef void (*ScreenFunction)(Slice slice, const Rows *rows, void *arg);
@@ -18,5 +20,10 @@ extern void screen_during(const Model *model, ScreenFunction screen, void (*writ
 
 /* These rows are about to replace the slice or, in a history, to be added to it. */
 extern void screen_rows(const Recipe *recipe, Slice slice, const Rows *rows);
+
+extern List *screen_columns(const Recipe *recipe, const DataTest *test); /* attribute numbers */
+
+/* Whether it is a unique test whose values could be repeated in another slice of the table. */
+extern bool screen_needs_look_up(const Recipe *recipe, const DataTest *test);
 
 #endif
