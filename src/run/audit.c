@@ -170,7 +170,7 @@ screen_mirror(Slice slice, const Rows *rows, void *arg)
 		foreach (cell, audit->findings)
 			*(Finding *) lfirst(cell) = (Finding){((Finding *) lfirst(cell))->test};
 	}
-	else
+	else if (own.ranges == NULL || own.keys == NULL)
 		subject.rows = outside = rivals_outside(audit->recipe, rows, own);
 	if (rows_count(subject.rows) > 0)
 		test_rows(audit, &subject);

@@ -12,7 +12,7 @@
 
 /*
  * audit.c.  These raise an error if a test of severity error fails.  With no unit, the slice is a
- * part of the one that failed last.
+ * part of one: some keys of batches, or of the set that failed last.
  */
 extern RowCounts audit_write_mirror(Run *run, const Unit *unit, const Recipe *recipe, Slice slice,
 									const Rows *rows, RemovalLimit limit);

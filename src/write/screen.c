@@ -52,19 +52,40 @@ screen_columns(const Recipe *recipe, const DataTest *test)
 	return columns;
 }
 
+/* Writing keeps a key unique, and so any columns that include it. */
+static bool
+has_key(const Recipe *recipe, const DataTest *test)
+{
+	return recipe->key != NIL &&
+		   list_difference_int(recipe->key, screen_columns(recipe, test)) == NIL;
+}
+
 bool
 screen_needs_look_up(const Recipe *recipe, const DataTest *test)
 {
 	List *columns;
 
-	if (test->kind != TEST_UNIQUE || !strategy_in(recipe->model->strategy, FOR_TABLES))
+	if (test->kind != TEST_UNIQUE || !strategy_in(recipe->model->strategy, FOR_TABLES) ||
+		has_key(recipe, test))
 		return false;
 	columns = screen_columns(recipe, test);
-
-	/* Writing keeps a key unique. */
-	if (recipe->key != NIL && list_difference_int(recipe->key, columns) == NIL)
-		return false;
 	if (recipe->calendar != NULL)
 		return !list_member_int(columns, recipe->time.column);
 	return recipe->history != NULL || list_difference_int(recipe->slice, columns) != NIL;
+}
+
+bool
+screen_allows_parts(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, data_tests_of(recipe->model))
+	{
+		const DataTest *test = lfirst(cell);
+
+		if (test->kind == TEST_ROW_COUNT || test->kind == TEST_SQL || test->tolerated_rows > 0 ||
+			test->tolerated_share > 0 || (test->kind == TEST_UNIQUE && !has_key(recipe, test)))
+			return false;
+	}
+	return true;
 }

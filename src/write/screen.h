@@ -26,4 +26,7 @@ extern List *screen_columns(const Recipe *recipe, const DataTest *test); /* attr
 /* Whether it is a unique test whose values could be repeated in another slice of the table. */
 extern bool screen_needs_look_up(const Recipe *recipe, const DataTest *test);
 
+/* Whether the model's tests would find in some keys of a batch all that they would in the batch. */
+extern bool screen_allows_parts(const Recipe *recipe);
+
 #endif
