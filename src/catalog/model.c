@@ -20,6 +20,7 @@
 #include "catalog/model.h"
 #include "catalog/options.h"
 #include "catalog/trial.h"
+#include "catalog/tuning.h"
 #include "util/settings.h"
 #include "util/text.h"
 
@@ -333,6 +334,10 @@ model_delete(int32 id)
 				" applied AS (DELETE FROM incr.applied WHERE model_id = $1),"
 				" mark AS (DELETE FROM incr.mark WHERE model_id = $1),"
 				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $1),"
+				" tests AS (DELETE FROM incr.test_result t USING incr.model m"
+				"  WHERE m.model_id = $1 AND m.standing = 'live' AND t.identity = m.identity),"
+				" hooks AS (DELETE FROM incr.owed_hook h USING incr.model m"
+				"  WHERE m.model_id = $1 AND m.standing = 'live' AND h.identity = m.identity),"
 				" runs AS (DELETE FROM incr.run_log r USING incr.model m"
 				"  WHERE m.model_id = $1 AND m.standing = 'live' AND r.identity = m.identity)"
 				" DELETE FROM incr.model WHERE model_id = $1",
@@ -397,5 +402,6 @@ model_enter(const Model *model)
 	scope_set("datestyle", model->date_style);
 	for (size_t i = 0; i < lengthof(pinned_settings); i++)
 		scope_set(pinned_settings[i][0], pinned_settings[i][1]);
+	tuning_apply(model);
 	return scope;
 }

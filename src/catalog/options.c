@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/data_test.h"
+#include "catalog/hook.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "util/json.h"
@@ -24,6 +26,14 @@ static const Option options[] = {
 	{"concurrency_group", read_name, FOR_ALL, NULL, "\"heavy\""},
 	{"run_by", read_names, FOR_ALL, NULL, "[\"loader\"]"},
 	{"vars", read_vars, FOR_TABLES, NULL, "{\"country\": \"DE\"}"},
+	{"settings", read_settings, FOR_ALL, NULL, "{\"work_mem\": \"256MB\"}"},
+	{"pre_hook", read_hooks, FOR_ALL, NULL, "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]",
+	 .aliases = {"pre-hook"}},
+	{"post_hook", read_hooks, FOR_ALL, NULL, "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]",
+	 .aliases = {"post-hook"}},
+	{"tests", read_tests, FOR_ALL, NULL,
+	 "[{\"not_null\": \"id\"}, {\"unique\": \"id\", \"severity\": \"warn\"}]",
+	 .aliases = {"data_tests"}},
 	{"description", read_text, FOR_ALL, NULL, "\"One row an order\""},
 	{"columns", read_column_comments, FOR_ALL, NULL, "{\"amount\": \"Net of tax\"}"},
 	{"labels", read_labels, FOR_ALL, NULL, "{\"team\": \"bi\"}"},

@@ -75,6 +75,22 @@ read_positive_count(const Option *option, JsonbValue *value, const char *zone)
 }
 
 char *
+read_row_number(const Option *option, JsonbValue *value, const char *zone)
+{
+	Datum number;
+
+	if (!sql_try_input(INT8OID, value_word(option, value), &number) || DatumGetInt64(number) < 0)
+		value_reject(option, value, "It must be a whole number of rows, and not negative.");
+	return psprintf(INT64_FORMAT, DatumGetInt64(number));
+}
+
+int64
+value_row_number(const JsonbValue *value, int64 fallback)
+{
+	return value != NULL ? strtoi64(json_scalar(value), NULL, 10) : fallback;
+}
+
+char *
 read_share(const Option *option, JsonbValue *value, const char *zone)
 {
 	char *word = value_word(option, value);

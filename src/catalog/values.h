@@ -35,7 +35,7 @@ typedef struct Field
 
 /* values.c */
 extern OptionReader read_flag, read_tracking, read_count, read_positive_count, read_share;
-extern OptionReader read_name, read_names, read_vars, read_choice;
+extern OptionReader read_name, read_names, read_vars, read_choice, read_row_number;
 
 /* values_time.c */
 extern OptionReader read_zone, read_size, read_partition_size, read_duration, read_time;
@@ -61,7 +61,7 @@ extern bool value_narrows_incremental(const char *narrow, const char *wide);
 extern OptionReader read_partition_by;
 
 /* values_storage.c */
-extern OptionReader read_text, read_labels, read_column_comments, read_grants;
+extern OptionReader read_text, read_labels, read_column_comments, read_grants, read_settings;
 extern OptionReader read_storage_parameters, read_configuration_policy, read_refresh_interval;
 
 /* For readers. */
@@ -71,6 +71,7 @@ extern char *value_word(const Option *option, JsonbValue *value); /* trimmed, in
 
 /* Canonical values, which may be missing, as C sees them. */
 extern Interval value_interval(const JsonbValue *value);
+extern int64 value_row_number(const JsonbValue *value, int64 fallback);
 extern List *value_names(JsonbValue *value);
 
 #endif

@@ -112,6 +112,13 @@ read_storage_parameters(const Option *option, JsonbValue *value, const char *zon
 	return read_map(option, value, zone, read_word, read_word);
 }
 
+/* The names and the values are judged when they are set. */
+char *
+read_settings(const Option *option, JsonbValue *value, const char *zone)
+{
+	return read_map(option, value, zone, read_word, read_text);
+}
+
 char *
 read_configuration_policy(const Option *option, JsonbValue *value, const char *zone)
 {

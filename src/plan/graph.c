@@ -14,6 +14,7 @@
 
 #include "plan/graph.h"
 #include "plan/reads.h"
+#include "plan/references.h"
 #include "plan/sandbox.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -195,9 +196,11 @@ void
 graph_link(Graph *graph, GraphNode *node)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (!node->linked)
-		link_to_relations(graph, node, relations_named_by(node));
+	if (node->linked)
+		return;
+	link_to_relations(graph, node, relations_named_by(node));
 	node->linked = true;
+	references_link(graph, node);
 }
 
 void

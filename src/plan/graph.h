@@ -23,7 +23,7 @@ typedef struct GraphNode
 	List *parents;	 /* of GraphNode: the models of its owner and sandbox that it reads */
 	List *children;	 /* of GraphNode: the linked ones that it is a parent of */
 	List *sources;	 /* OIDs of all else that it reads, but for plain views */
-	List *suppliers; /* of GraphNode: those of its sources that are models */
+	List *suppliers; /* of GraphNode: the models among its sources, or that its tests read */
 	List *views;	 /* OIDs of the plain views that it reads through */
 } GraphNode;
 

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "analyze/recipe.h"
+#include "catalog/data_test.h"
 #include "catalog/options.h"
 #include "catalog/project.h"
 #include "plan/change.h"
@@ -44,8 +45,9 @@ same_as_built(const Model *model)
 {
 	Scope scope = model_enter(model);
 	const Recipe *recipe = plain_recipe(model);
-	bool same = change_assess(recipe, NULL)->remedy == REMEDY_NONE &&
-				configuration_differences(recipe) == NIL;
+	const Change *change = change_assess(recipe, NULL);
+	bool same = change->remedy == REMEDY_NONE && configuration_differences(recipe) == NIL &&
+				change->built != NULL && data_tests_equal(&change->built->model, model);
 
 	scope_leave(scope);
 	return same;

@@ -32,11 +32,7 @@ work_inline(Agenda *agenda, const Request *request)
 	}
 }
 
-/*
- * Whether the caller's statement is a transaction of its own that has written nothing, and was sent
- * by the client.  Only then is a worker that commits by itself what the caller means.
- */
-static bool
+bool
 statement_stands_alone(void)
 {
 	/* The extended protocol has a callback of its own around every statement. */

@@ -19,4 +19,10 @@ typedef enum Choice
 /* As request_execute, which takes the models as named or, for a schedule, as selected. */
 extern List *dispatch(Request *request, const List *models, Choice choice);
 
+/*
+ * Whether the caller's statement is a transaction of its own that has written nothing, and was sent
+ * by the client.  Only then is a worker that commits by itself what the caller means.
+ */
+extern bool statement_stands_alone(void);
+
 #endif

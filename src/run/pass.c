@@ -7,7 +7,9 @@
 #include "capture/glance.h"
 #include "capture/guard.h"
 #include "plan/narrow.h"
+#include "run/audit.h"
 #include "run/expiry.h"
+#include "run/hooks.h"
 #include "run/shortcut.h"
 #include "write/columns.h"
 #include "write/configuration.h"
@@ -141,6 +143,7 @@ prepare_and_plan(Run *run, void *arg)
 	shortcut_check_plan(run, plan);
 	change_record(recipe, change, &run->goal, describe_blind_spots(tracking));
 	glance_record(run->model, recipe->query->relations, tracking->sources);
+	audit_note_plan(recipe, change->built, plan);
 	plan_check_removal(recipe, plan);
 	tracking_witness(recipe);
 	run->all_or_nothing = (change->built != NULL && change->remedy == REMEDY_RECOMPUTE) ||
@@ -158,6 +161,7 @@ refresh(Run *run, void *counts)
 
 	if (run->model->strategy == STRATEGY_MATERIALIZED_VIEW)
 		entry.row_count = refresh_materialized_view(run->model, run->may_create_temp, counts);
+	audit_refreshed(run, recipe);
 	tracking_witness(recipe);
 	unit_record(run, recipe, entry);
 }
@@ -172,8 +176,10 @@ static ErrorData *
 do_units(Run *run, const RunPlan *plan)
 {
 	RowCounts counts = {0};
-	ErrorData *error;
+	ErrorData *error = hooks_before_units(run, plan);
 
+	if (error != NULL)
+		return error;
 	if (strategy_in(run->model->strategy, FOR_TABLES) || plan->count == 0)
 	{
 		team_run_plan(run, mend_batches(run, plan));

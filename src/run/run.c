@@ -10,7 +10,9 @@
 
 #include "catalog/lock.h"
 #include "catalog/stale_keys.h"
+#include "run/audit.h"
 #include "run/freshness.h"
+#include "run/hooks.h"
 #include "run/run.h"
 #include "run/succession.h"
 #include "util/failure.h"
@@ -234,6 +236,8 @@ follow_course(Course *course)
 			pgstat_report_activity(STATE_RUNNING,
 								   psprintf("incrmodel: %s", course->run.model->name));
 		do_work(course);
+		hooks_finish_run(&course->run);
+		audit_finish_run(&course->run);
 		conclude(course);
 		step_require(host, close_run, course);
 		if (host->commits)

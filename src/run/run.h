@@ -40,6 +40,8 @@ typedef struct Tally
 	int64 keys;
 } Tally;
 
+typedef struct Verdicts Verdicts;
+
 typedef struct Run
 {
 	const Host *host;
@@ -54,6 +56,8 @@ typedef struct Run
 	const char *summary;   /* for the message of a run that succeeds */
 	bool failure_probed;
 	int failed_attempts;
+	Verdicts *verdicts; /* of its data tests; or NULL */
+	bool hooks_begun;
 } Run;
 
 typedef enum Stage

@@ -17,6 +17,7 @@
 
 #include "catalog/freshness.h"
 #include "catalog/lock.h"
+#include "catalog/options.h"
 #include "catalog/pace.h"
 #include "catalog/queue.h"
 #include "run/shortcut.h"
@@ -105,6 +106,7 @@ looks_small(const Task *task, const Request *request)
 
 	return request->command == COMMAND_RUN && !job->full_refresh && !job->is_trial && !job->gated &&
 		   strategy_in(model->strategy, FOR_MICROBATCH | FOR_KEYED) &&
+		   option_value(model, "pre_hook") == NULL && option_value(model, "post_hook") == NULL &&
 		   pace_is_within(model->identity, setting_small_run_time) &&
 		   !freshness_read(model).redefined;
 }

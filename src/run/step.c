@@ -13,6 +13,7 @@
 #include "utils/syscache.h"
 
 #include "plan/meter.h"
+#include "run/audit.h"
 #include "run/run.h"
 
 typedef struct OwnersStep
@@ -139,5 +140,6 @@ step_as_owner(Run *run, StepFunction function, void *arg)
 	Usage usage = meter_measure(run->model, attempt_as_owner, &step);
 
 	account_step(run, usage, step.error != NULL);
+	verdict_save(run);
 	return step.error;
 }

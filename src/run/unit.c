@@ -11,6 +11,7 @@
 #include "catalog/stale_keys.h"
 #include "plan/survey.h"
 #include "run/advance.h"
+#include "run/audit.h"
 #include "run/run.h"
 #include "util/failure.h"
 #include "util/text.h"
@@ -27,15 +28,21 @@ typedef struct Job
 	char *label;
 } Job;
 
-RowCounts
-unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows)
+static RowCounts
+write_slice(Run *run, const Unit *unit, const Recipe *recipe, Slice slice, const Rows *rows)
 {
 	RowCounts so_far = tally_read(run->tally).rows;
 	RemovalLimit limit = {run->tally->table_rows, so_far.deleted - so_far.inserted};
-	RowCounts counts = mirror_write(recipe, slice, rows, limit);
+	RowCounts counts = audit_write_mirror(run, unit, recipe, slice, rows, limit);
 
 	tracking_witness(recipe);
 	return counts;
+}
+
+RowCounts
+unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows)
+{
+	return write_slice(run, NULL, recipe, slice, rows);
 }
 
 TimePoint
@@ -107,7 +114,7 @@ do_job(Run *run, void *arg)
 	Slice slice = plan_slice(recipe, unit);
 	Rows *rows = rows_for(job, recipe, slice);
 
-	job->counts = unit_write(run, recipe, slice, rows);
+	job->counts = write_slice(run, unit, recipe, slice, rows);
 	lock_write(id);
 	if (unit->kind == UNIT_KEYS)
 	{
@@ -224,6 +231,7 @@ unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg)
 
 	if (run->tally->stopped)
 		return;
+	verdict_forget(run);
 	if (unit->kind == UNIT_INCREMENT)
 	{
 		run_increment(run, &job);

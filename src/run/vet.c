@@ -15,6 +15,8 @@
 #include "catalog/options.h"
 #include "plan/graph.h"
 #include "plan/tracking.h"
+#include "run/audit.h"
+#include "run/hooks.h"
 #include "run/readiness.h"
 #include "run/request.h"
 #include "run/vet.h"
@@ -205,6 +207,7 @@ vet_definition(const Model *model, const char *client_zone)
 	ListCell *cell;
 
 	options_check_strategy(model);
+	hooks_check(model);
 	foreach (cell, option_names(model, "run_by"))
 		(void) get_role_oid(lfirst(cell), false);
 	if (waits_for_parent(model))
@@ -214,6 +217,7 @@ vet_definition(const Model *model, const char *client_zone)
 	check_own_partitions(recipe);
 	readiness_check(model, recipe->bindings);
 	query_check_privileges(recipe->query);
+	audit_check(recipe);
 	configuration_check(recipe);
 	warn_of_blind_spots(recipe);
 	mention_zone(recipe, client_zone);

@@ -9,6 +9,7 @@
 #include "write/load.h"
 #include "write/mirror.h"
 #include "write/overwrite.h"
+#include "write/screen.h"
 #include "write/target.h"
 
 static RowCounts
@@ -36,6 +37,8 @@ accumulate_write(const Recipe *recipe, Delivery delivery)
 	target_check_types(recipe, delivery.rows->desc);
 	if (winners != NULL)
 		delivery.rows = winners;
+	if (recipe->model->strategy != STRATEGY_INSERT_OVERWRITE)
+		screen_rows(recipe, (Slice){0}, delivery.rows);
 	counts = writers[recipe->model->strategy](recipe, delivery);
 	if (winners != NULL)
 		rows_free(winners);
@@ -57,6 +60,7 @@ accumulate_replace(const Recipe *recipe, const Rows *rows)
 	rows = winners != NULL ? winners : rows;
 	if (recipe->history->delete_when != NULL)
 		rows = alive = merge_split(recipe, rows, false);
+	screen_rows(recipe, (Slice){0}, rows);
 	mirror.unchecked = NULL;
 	counts =
 		mirror_write(&mirror, (Slice){0}, rows, (RemovalLimit){target_count(recipe, (Slice){0})});

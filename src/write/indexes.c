@@ -25,6 +25,7 @@
 #include "write/cluster.h"
 #include "write/indexes.h"
 #include "write/partition.h"
+#include "write/screen.h"
 
 #define MARK "_incr"
 #define HASH_DIGITS 8
@@ -218,17 +219,16 @@ find_wanted(const List *indexes, const char *tag)
 	return NULL;
 }
 
-/* One of the indexes that has the order of cluster_by, or else a new one; NULL without that. */
+/* One of the indexes that has the order of these columns, or else a new one; NULL with none. */
 static WantedIndex *
-cluster_index(const Recipe *recipe, const List *indexes)
+index_in_order(const Recipe *recipe, const List *indexes, const char *purpose, const List *names)
 {
-	List *names = option_names(recipe->model, "cluster_by");
 	WantedIndex *own;
 	const ListCell *cell;
 
 	if (names == NIL)
 		return NULL;
-	own = index_on_names(recipe, "cluster_by", names);
+	own = index_on_names(recipe, purpose, names);
 	foreach (cell, indexes)
 	{
 		const IndexStmt *other = ((WantedIndex *) lfirst(cell))->statement;
@@ -239,6 +239,29 @@ cluster_index(const Recipe *recipe, const List *indexes)
 			return lfirst(cell);
 	}
 	return own;
+}
+
+static WantedIndex *
+cluster_index(const Recipe *recipe, const List *indexes)
+{
+	return index_in_order(recipe, indexes, "cluster_by", option_names(recipe->model, "cluster_by"));
+}
+
+/* A unique test looks the values of a slice up in the rest of the table. */
+static List *
+add_test_indexes(const Recipe *recipe, List *indexes)
+{
+	ListCell *cell;
+
+	foreach (cell, data_tests_of(recipe->model))
+	{
+		const DataTest *test = lfirst(cell);
+
+		if (screen_needs_look_up(recipe, test))
+			indexes = list_append_unique_ptr(
+				indexes, index_in_order(recipe, indexes, "unique test", test->columns));
+	}
+	return indexes;
 }
 
 static List *
@@ -254,6 +277,7 @@ wanted_indexes(const Recipe *recipe)
 		if (find_wanted(indexes, index->tag) == NULL)
 			indexes = lappend(indexes, index);
 	}
+	indexes = add_test_indexes(recipe, indexes);
 	index = cluster_index(recipe, indexes);
 	return index != NULL ? list_append_unique_ptr(indexes, index) : indexes;
 }

@@ -11,6 +11,7 @@
 #include "write/apply.h"
 #include "write/layout.h"
 #include "write/overwrite.h"
+#include "write/screen.h"
 #include "write/swap.h"
 #include "write/target.h"
 
@@ -53,6 +54,7 @@ write_part(Part *part, const Rows *rows, void *arg)
 	Diff *diff = diff_partition(recipe, part->relid, rows);
 	Swap swap = {part->relid, InvalidOid};
 
+	screen_rows(recipe, (Slice){0}, rows);
 	row_counts_add(&overwrite->counts, diff_counts(diff));
 	if (OidIsValid(swap.old) && swap_pays(diff_counts(diff), rows_count(rows)) &&
 		swap_prepare(recipe, &swap, rows))
