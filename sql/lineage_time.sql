@@ -105,9 +105,8 @@ SELECT * FROM try(
 -- Counter-examples: each would be wrong if its source were filtered.
 SELECT wrong, run, read_widely, filters
 FROM unnest(ARRAY[
-    $$ SELECT max(ts) AS t, customer_id, sum(amount) FROM orders GROUP BY 2 $$,
-    $$ SELECT DISTINCT ON (customer_id) ts AS t, amount FROM orders ORDER BY customer_id, ts $$,
-    $$ SELECT ts AS t, sum(amount) OVER (ORDER BY ts) FROM orders $$,
+    $$ SELECT (array_agg(ts ORDER BY id))[1] AS t, sum(amount) FROM orders GROUP BY customer_id $$,
+    $$ SELECT ts AS t, sum(amount) OVER (ORDER BY amount) FROM orders $$,
     $$ SELECT ts AS t, id FROM orders ORDER BY amount, id LIMIT 100 $$]) query,
     try(:'daily', query, :'edit');
 

@@ -10,13 +10,16 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 
 #include "analyze/access.h"
 #include "analyze/expr.h"
+#include "analyze/tree.h"
 
 static bool
 index_starts_with(Oid index_id, const Expr *expr)
@@ -124,6 +127,7 @@ origin_can_be_read(const Origin *origin, const List *facts)
 			return false;
 	}
 	return access_direct_filters(origin->reference, true) != NIL ||
+		   implied_filters(origin->reference) != NIL ||
 		   access_filters_by_lookup(origin->reference, true);
 }
 
@@ -141,7 +145,11 @@ access_filters_by_lookup(const Reference *reference, bool alone)
 		return false;
 	foreach (cell, facts)
 	{
-		if (!can_compute_early(reference, ((Fact *) lfirst(cell))->expr))
+		const Fact *fact = lfirst(cell);
+
+		if (!can_compute_early(reference, fact->expr) ||
+			(!alone && fact->lookup->has_null && fact->accepts_null &&
+			 !tree_can_split_relation(reference->level->query, reference->index)))
 			return false;
 	}
 
@@ -158,37 +166,64 @@ access_filters_by_lookup(const Reference *reference, bool alone)
 	return true;
 }
 
-static bool
-is_partitioned_by(const Reference *reference, const Expr *expr)
+Expr *
+access_partition_key(const Reference *reference)
 {
 	Relation relation;
 	PartitionKey key;
-	bool matches;
+	Expr *expr;
 
-	if (reference->rte->relkind != RELKIND_PARTITIONED_TABLE || !IsA(expr, Var))
-		return false;
+	if (reference->rte->relkind != RELKIND_PARTITIONED_TABLE)
+		return NULL;
 	relation = table_open(reference->rte->relid, NoLock);
 	key = RelationGetPartitionKey(relation);
-	matches = key->strategy != PARTITION_STRATEGY_HASH &&
-			  key->partattrs[0] == ((const Var *) expr)->varattno;
+	if (key->strategy == PARTITION_STRATEGY_HASH)
+		expr = NULL;
+	else if (key->partattrs[0] == 0)
+		expr = copyObjectImpl(linitial(key->partexprs));
+	else
+		expr = (Expr *) makeVar(1, key->partattrs[0], key->parttypid[0], key->parttypmod[0],
+								key->parttypcoll[0], 0);
 	table_close(relation, NoLock);
-	return matches;
+	ChangeVarNodes((Node *) expr, 1, (int) reference->index, 0);
+	return expr;
+}
+
+/* How well the rows can be found for which any of the facts holds. */
+static TimeAccess
+access_by_any(const Reference *reference, const List *facts)
+{
+	TimeAccess worst = TIME_ACCESS_INDEXED;
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		const Expr *expr = ((Fact *) lfirst(cell))->expr;
+
+		if (IsA(expr, Const) || access_is_indexed(reference, expr))
+			continue;
+		if (reference->rte->relkind != RELKIND_FOREIGN_TABLE &&
+			!equal(expr, access_partition_key(reference)))
+			return TIME_ACCESS_WHOLE;
+		worst = TIME_ACCESS_PRUNED;
+	}
+	return worst;
 }
 
 TimeAccess
 access_by_time(const Reference *reference)
 {
+	List *filters = implied_filters(reference);
 	TimeAccess best = TIME_ACCESS_WHOLE;
 	ListCell *cell;
 
 	foreach (cell, access_direct_filters(reference, false))
+		filters = lappend(filters, list_make1(lfirst(cell)));
+	foreach (cell, filters)
 	{
-		const Expr *expr = ((Fact *) lfirst(cell))->expr;
+		TimeAccess access = access_by_any(reference, lfirst(cell));
 
-		if (access_is_indexed(reference, expr))
-			return TIME_ACCESS_INDEXED;
-		if (reference->rte->relkind == RELKIND_FOREIGN_TABLE || is_partitioned_by(reference, expr))
-			best = TIME_ACCESS_PRUNED;
+		best = Max(best, access);
 	}
 	return best;
 }

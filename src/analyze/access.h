@@ -15,6 +15,9 @@ extern bool access_filters_by_lookup(const Reference *reference, bool alone);
 /* Whether an index of the relation, or of each of its partitions, starts with the expression. */
 extern bool access_is_indexed(const Reference *reference, const Expr *expr);
 
+/* What the relation is first partitioned by, unless that is by hash; or NULL. */
+extern Expr *access_partition_key(const Reference *reference);
+
 extern TimeAccess access_by_time(const Reference *reference);
 
 #endif

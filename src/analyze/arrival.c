@@ -37,7 +37,7 @@ bounded_sources(const Recipe *recipe, const List *columns, bool with_looked_up)
 	List *sources = NIL;
 	ListCell *cell;
 
-	foreach (cell, sources_for_keys(recipe->query->tree, columns))
+	foreach (cell, sources_for_arrivals(recipe->query->tree, columns))
 	{
 		Source *source = lfirst(cell);
 

@@ -17,14 +17,6 @@
 #include "analyze/lineage.h"
 #include "analyze/tree.h"
 
-/* Rows are in one class if they agree on each of a list of these. */
-typedef struct Classifier
-{
-	Expr *expr;
-	Oid equality;
-	Index label; /* its sort/group reference */
-} Classifier;
-
 typedef struct Classes
 {
 	List *classifiers;
@@ -130,7 +122,7 @@ note_loss(Level *level, const List *before, List *after, const char *obstacle)
 }
 
 static List *
-pass_classes(Level *level, const List *facts, Classes classes, const char *obstacle)
+classwide_facts(const List *facts, Classes classes)
 {
 	List *candidates = facts_close(facts, NIL);
 	List *passed = NIL;
@@ -143,7 +135,56 @@ pass_classes(Level *level, const List *facts, Classes classes, const char *obsta
 		if (holds_classwide(lfirst(cell), &classes))
 			passed = lappend(passed, lfirst(cell));
 	}
-	return note_loss(level, facts, passed, obstacle);
+	return passed;
+}
+
+static List *
+pass_classes(Level *level, const List *facts, Classes classes, const char *obstacle)
+{
+	return note_loss(level, facts, classwide_facts(facts, classes), obstacle);
+}
+
+/* The same as subjects, of the facts that have both a start and an end. */
+static Bitmapset *
+closed_subjects(const Level *level, const List *facts)
+{
+	List *closed = NIL;
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		if ((((Fact *) lfirst(cell))->slack & SLACK_OPEN) == 0)
+			closed = lappend(closed, lfirst(cell));
+	}
+	return subjects(level, closed);
+}
+
+/* Whether a step has cost some bound, and left neither a look-up nor all of the slice's columns. */
+static bool
+lost_bounds(const Level *level, const List *before, const List *after)
+{
+	int width = list_length(level->lineage->outputs);
+	const Bitmapset *left = closed_subjects(level, after);
+
+	return !bms_equal(closed_subjects(level, before), left) && !bms_is_member(width, left) &&
+		   bms_num_members(left) < width;
+}
+
+/* Past a window or, with none, past DISTINCT. */
+static List *
+pass_partitions(Level *level, const List *facts, const List *clauses, const WindowClause *window)
+{
+	Classes classes = classes_of(level, clauses, false);
+	List *passed = classwide_facts(facts, classes);
+
+	if (window != NULL && !bms_is_member(0, subjects(level, passed)))
+		passed = list_concat(passed, frame_pass(level, window, facts));
+	(void) note_loss(level, facts, passed,
+					 window != NULL ? "a window function's partition has rows of different slices"
+									: "DISTINCT chooses among rows of different slices");
+	if (lost_bounds(level, facts, passed))
+		passed = list_concat(passed, scout_classes(level, facts, classes.classifiers));
+	return passed;
 }
 
 static bool
@@ -196,11 +237,13 @@ pass_grouping_sets(Level *level, const List *facts, const Classes *classes)
 	return note_loss(level, facts, passed, "a subtotal of grouping sets takes in all of its rows");
 }
 
-static List *
-pass_grouping(Level *level, List *facts)
+List *
+barrier_pass_grouping(Level *level, List *facts)
 {
 	Classes classes = classes_of(level, level->query->groupClause, true);
 
+	if (level->query->groupClause == NIL && level->query->groupingSets == NIL)
+		return facts;
 	if (level->query->groupingSets != NIL)
 		facts = pass_grouping_sets(level, facts, &classes);
 	return pass_classes(level, facts, classes,
@@ -237,22 +280,21 @@ barrier_pass_select(Level *level, const List *output_facts)
 	facts = note_loss(level, output_facts, facts_substitute(output_facts, level_outputs(level)),
 					  "the slice's column comes from an aggregate, a window function, a subquery "
 					  "or a function that cannot be traced");
+	if (query->hasAggs && lost_bounds(level, output_facts, facts))
+		facts = list_concat(
+			facts, scout_extremes(level, output_facts,
+								  classes_of(level, query->groupClause, true).classifiers));
 	if (!tree_is_plain(query))
 		facts = facts_fenced(facts);
 	if (query->setOperations != NULL)
 		return facts;
 
-	if (query->distinctClause != NIL)
-		facts = pass_classes(level, facts, classes_of(level, query->distinctClause, false),
-							 "DISTINCT chooses among rows of different slices");
-	foreach (cell, query->windowClause)
-		facts =
-			pass_classes(level, facts,
-						 classes_of(level, lfirst_node(WindowClause, cell)->partitionClause, false),
-						 "a window function's partition has rows of different slices");
-	if (query->groupClause != NIL || query->groupingSets != NIL)
-		facts = pass_grouping(level, facts);
-	return facts;
+	if (query->distinctClause != NIL && !level->scouting)
+		facts = pass_partitions(level, facts, query->distinctClause, NULL);
+	foreach (cell, level->scouting ? NIL : query->windowClause)
+		facts = pass_partitions(level, facts, lfirst_node(WindowClause, cell)->partitionClause,
+								lfirst(cell));
+	return barrier_pass_grouping(level, facts);
 }
 
 List *

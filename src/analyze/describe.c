@@ -12,6 +12,7 @@
 #include "analyze/access.h"
 #include "analyze/expr.h"
 #include "analyze/route.h"
+#include "analyze/tree.h"
 
 static char *
 joined(const List *phrases, const char *separator)
@@ -76,17 +77,16 @@ why_unbounded(const Reference *reference)
 							 : "no equality leads from it to the key";
 }
 
+static char *path_text(const Reference *reference);
+
 /* As in "order_id -> orders(id) -> customer_id". */
 static char *
-path_text(const Reference *reference)
+lookup_text(const Reference *reference)
 {
-	const List *facts = reference_facts(reference);
-	char *own = exprs_text(reference, facts_exprs(facts));
+	const List *facts = reference->looked_up;
 	List *onward = NIL;
 	ListCell *cell;
 
-	if (reference->anchor != NIL)
-		return ((Fact *) linitial(facts))->vouched ? psprintf("%s, as vouched", own) : own;
 	foreach (cell, reference_lookup(reference)->origins)
 	{
 		const Origin *origin = lfirst(cell);
@@ -96,7 +96,33 @@ path_text(const Reference *reference)
 										exprs_text(origin->reference, origin_exprs(origin, facts)),
 										path_text(origin->reference)));
 	}
-	return psprintf("%s -> %s", own, joined(onward, " or "));
+	return psprintf("%s -> %s", exprs_text(reference, facts_exprs(facts)), joined(onward, " or "));
+}
+
+static char *
+anchor_text(const Reference *reference, const List *facts)
+{
+	const Fact *fact = linitial(facts);
+	const char *own = exprs_text(reference, facts_exprs(facts));
+
+	if (fact->slack & SLACK_OPEN)
+		return psprintf("%s and all %s", own, fact->slack & SLACK_NO_START ? "later" : "earlier");
+	if (fact->slack != 0)
+		return psprintf("%s and a band around it", own);
+	return psprintf("%s%s", own, fact->vouched ? ", as vouched" : "");
+}
+
+static char *
+path_text(const Reference *reference)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach (cell, reference_bounds(reference))
+		paths = lappend(paths, lfirst(cell) == reference->looked_up
+								   ? lookup_text(reference)
+								   : anchor_text(reference, lfirst(cell)));
+	return joined(paths, ", within ");
 }
 
 static char *
@@ -118,15 +144,45 @@ route_text(const Source *source)
 	return psprintf("%s%s", joined(paths, "; "), marks_null_slice ? "; and the NULL slice" : "");
 }
 
+/* As in "range on ts, a or b"; or NULL. */
+static char *
+own_filter_text(const Reference *reference)
+{
+	List *direct = access_direct_filters(reference, false);
+	List *texts = direct ? list_make1(exprs_text(reference, facts_exprs(direct))) : NIL;
+	const char *kind = reference->level->lineage->time ? "range" : "keys";
+	ListCell *cell;
+	ListCell *expr;
+
+	foreach (cell, implied_filters(reference))
+	{
+		List *choices = NIL;
+
+		foreach (expr, facts_exprs(lfirst(cell)))
+		{
+			if (expr_has_columns(lfirst(expr)))
+				choices = add_phrase(choices, expr_text(reference, lfirst(expr)));
+		}
+		if (choices != NIL)
+			texts = lappend(texts, joined(choices, " or "));
+	}
+	if (reference_has_slack(reference))
+		kind = ((Fact *) linitial(reference->anchor))->slack & SLACK_OPEN ? "open range"
+																		  : "wider range";
+	return texts ? psprintf("%s on %s", kind, joined(texts, ", ")) : NULL;
+}
+
 static char *
 filter_text(const Reference *reference)
 {
-	List *direct = access_direct_filters(reference, false);
-	const char *exprs =
-		exprs_text(reference, facts_exprs(direct ? direct : reference_facts(reference)));
+	char *own = own_filter_text(reference);
+	const char *exprs = exprs_text(
+		reference, facts_exprs(reference->looked_up ? reference->looked_up : reference->anchor));
 
-	if (direct != NIL)
-		return psprintf("%s on %s", reference->level->lineage->time ? "range" : "keys", exprs);
+	if (own != NULL)
+		return access_filters_by_lookup(reference, false)
+				   ? psprintf("%s, and look-up on %s", own, exprs)
+				   : own;
 	if (access_filters_by_lookup(reference, false))
 		return psprintf("look-up on %s", exprs);
 	if (!reference_is_bounded(reference))
@@ -134,6 +190,9 @@ filter_text(const Reference *reference)
 	if (reference->level->correlated ||
 		(reference->looked_up != NIL && !((Fact *) linitial(reference->looked_up))->fenced))
 		return psprintf("joined on %s", exprs);
+	if (reference->looked_up != NIL && reference_lookup(reference)->has_null &&
+		!tree_can_split_relation(reference->level->query, reference->index))
+		return pstrdup("read whole: the query samples it, or reads a whole row or a system column");
 	return psprintf("read whole: a filter on %s might fail on rows that the query leaves out",
 					exprs);
 }
@@ -175,8 +234,10 @@ advise_for(const List *sources, const Reference *reference)
 	bool by_time = reference->level->lineage->time != NULL && reference->anchor != NIL;
 	ListCell *cell;
 
-	if (!by_time || access_by_time(reference) == TIME_ACCESS_WHOLE)
-		advise(sources, reference, facts_exprs(reference_facts(reference)));
+	if (reference->looked_up != NIL)
+		advise(sources, reference, facts_exprs(reference->looked_up));
+	else if (!by_time || access_by_time(reference) == TIME_ACCESS_WHOLE)
+		advise(sources, reference, facts_exprs(reference->anchor));
 	foreach (cell, reference->looked_up ? reference_lookup(reference)->origins : NIL)
 	{
 		const Origin *origin = lfirst(cell);
@@ -198,8 +259,11 @@ describe_sources(const List *sources)
 
 		foreach (route, source->references)
 		{
-			filters = add_phrase(filters, filter_text(((Route *) lfirst(route))->reference));
-			advise_for(sources, ((Route *) lfirst(route))->reference);
+			const Reference *reference = ((Route *) lfirst(route))->reference;
+
+			if (!reference->level->scouting)
+				filters = add_phrase(filters, filter_text(reference));
+			advise_for(sources, reference);
 		}
 		source->route = route_text(source);
 		source->filter = joined(filters, "; ");

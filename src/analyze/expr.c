@@ -8,13 +8,16 @@
 
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "analyze/expr.h"
 #include "analyze/timefunc.h"
@@ -258,6 +261,30 @@ expr_equal_means_same(const Expr *expr)
 		default:
 			return type_is_enum(type);
 	}
+}
+
+bool
+expr_read_constant(const Expr *expr, Datum *value)
+{
+	const Const *constant;
+
+	if (!expr_is_traceable(expr) || expr_has_columns(expr))
+		return false;
+	constant = (Const *) eval_const_expressions(NULL, (Node *) expr);
+	if (!IsA(constant, Const) || constant->constisnull)
+		return false;
+	*value = constant->constvalue;
+	return true;
+}
+
+/* Only those aggregates have a sort operator. */
+bool
+expr_is_extreme(const Aggref *call)
+{
+	return call->aggfnoid < FirstUnpinnedObjectId &&
+		   OidIsValid(GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
+									  ObjectIdGetDatum(call->aggfnoid))) &&
+		   expr_equal_means_same((const Expr *) call);
 }
 
 static bool

@@ -24,6 +24,12 @@ extern bool expr_cannot_fail(const Expr *expr);
 /* Whether values of its type and collation that are equal are also indistinguishable. */
 extern bool expr_equal_means_same(const Expr *expr);
 
+/* False unless it folds to a constant that is not NULL. */
+extern bool expr_read_constant(const Expr *expr, Datum *value);
+
+/* Whether it is a built-in min or max whose result is, exactly, one of the values. */
+extern bool expr_is_extreme(const Aggref *call);
+
 /* The rest take traceable expressions. */
 extern List *expr_columns(const Expr *expr); /* its Vars, of any level */
 extern bool expr_has_columns(const Expr *expr);

@@ -35,7 +35,8 @@ fact_about(const Fact *fact, const Expr *expr)
 	return copy;
 }
 
-/* Of two facts about the same thing the first is kept, but either can rule NULL out. */
+/* Of two facts about the same thing the first with least slack is kept; either can rule NULL out.
+ */
 List *
 fact_add(List *facts, Fact *fact)
 {
@@ -50,11 +51,12 @@ fact_add(List *facts, Fact *fact)
 		if (known->lookup != fact->lookup || known->column != fact->column ||
 			!equal(known->expr, fact->expr))
 			continue;
-		if (known->accepts_null && !fact->accepts_null)
+		if (fact->slack < known->slack || (known->accepts_null && !fact->accepts_null))
 		{
-			known = fact_about(known, known->expr);
-			known->accepts_null = false;
-			lfirst(cell) = known;
+			Fact *merged = fact_about(fact->slack < known->slack ? fact : known, known->expr);
+
+			merged->accepts_null = known->accepts_null && fact->accepts_null;
+			lfirst(cell) = merged;
 		}
 		return facts;
 	}
@@ -202,6 +204,81 @@ fact_with_steps(const Fact *fact, const Expr *expr, const List *steps)
 
 	copy->steps = list_concat_copy(steps, fact->steps);
 	return copy;
+}
+
+Fact *
+fact_in_band(const Fact *fact, const Expr *expr, List *earliest, List *latest)
+{
+	Fact *copy = fact_with_steps(fact, expr, steps_band(earliest, latest));
+
+	copy->slack |= SLACK_BAND | (earliest ? 0 : SLACK_NO_START) | (latest ? 0 : SLACK_NO_END);
+	return (copy->slack & SLACK_OPEN) == SLACK_OPEN ? NULL : copy;
+}
+
+/* The expressions of which a choice has the value of one; NIL for anything else. */
+static List *
+choices_of(const Expr *expr)
+{
+	List *results = NIL;
+	ListCell *cell;
+
+	if (IsA(expr, CoalesceExpr))
+		return ((const CoalesceExpr *) expr)->args;
+	if (IsA(expr, MinMaxExpr))
+		return ((const MinMaxExpr *) expr)->args;
+	if (!IsA(expr, CaseExpr))
+		return NIL;
+	foreach (cell, ((const CaseExpr *) expr)->args)
+		results = lappend(results, lfirst_node(CaseWhen, cell)->result);
+	return lappend(results, ((const CaseExpr *) expr)->defresult);
+}
+
+/* Other than CASE, a choice is NULL only if all its branches are, so any one can stand for that. */
+static const Expr *
+witness_of_null(const List *choices, const Bitmapset *nullable)
+{
+	const Expr *witness = llast(choices);
+	ListCell *cell;
+
+	foreach (cell, choices)
+	{
+		if (!bms_overlap(expr_relations(lfirst(cell)), nullable))
+			witness = lfirst(cell);
+	}
+	return witness;
+}
+
+static List *
+branch_leaves(Fact *branch, const Bitmapset *nullable)
+{
+	List *steps;
+	List *inner;
+	const Expr *argument;
+
+	while ((argument = timefunc_peel(branch->expr, &steps)) != NULL)
+		branch = fact_with_steps(branch, argument, steps);
+	if (IsA(branch->expr, Const) && ((Const *) branch->expr)->constisnull && !branch->accepts_null)
+		return NIL;
+	inner = fact_branches(branch, nullable);
+	return inner != NIL ? inner : list_make1(branch);
+}
+
+List *
+fact_branches(const Fact *fact, const Bitmapset *nullable)
+{
+	List *choices = fact->is_time ? choices_of(fact->expr) : NIL;
+	List *branches = NIL;
+	ListCell *cell;
+
+	foreach (cell, choices)
+	{
+		Fact *branch = fact_about(fact, lfirst(cell));
+
+		branch->accepts_null &=
+			IsA(fact->expr, CaseExpr) || lfirst(cell) == witness_of_null(choices, nullable);
+		branches = list_concat(branches, branch_leaves(branch, nullable));
+	}
+	return branches;
 }
 
 /* A fact about a time gives one about a function of that time. */

@@ -254,8 +254,8 @@ sort_distinct(Datum *values, int count, Comparison how)
 	return kept;
 }
 
-static Expr *
-if_then_else(Expr *condition, Expr *then, Expr *otherwise)
+Expr *
+filter_choose(Expr *condition, Expr *then, Expr *otherwise)
 {
 	CaseExpr *choice = makeNode(CaseExpr);
 	CaseWhen *when = makeNode(CaseWhen);
@@ -263,7 +263,8 @@ if_then_else(Expr *condition, Expr *then, Expr *otherwise)
 	when->expr = condition;
 	when->result = then;
 	when->location = -1;
-	choice->casetype = BOOLOID;
+	choice->casetype = exprType((Node *) then);
+	choice->casecollid = exprCollation((Node *) then);
 	choice->args = list_make1(when);
 	choice->defresult = otherwise;
 	choice->location = -1;
@@ -281,10 +282,10 @@ search_sorted(Expr *expr, Comparison how, Oid type, Datum *values, int count)
 	List *choices = NIL;
 
 	if (count > LINEAR_SEARCH_LIMIT)
-		return if_then_else(filter_compare(expr, how, BTLessStrategyNumber,
-										   constant(type, how.collation, values[half]), how.type),
-							search_sorted(expr, how, type, values, half),
-							search_sorted(expr, how, type, values + half, count - half));
+		return filter_choose(filter_compare(expr, how, BTLessStrategyNumber,
+											constant(type, how.collation, values[half]), how.type),
+							 search_sorted(expr, how, type, values, half),
+							 search_sorted(expr, how, type, values + half, count - half));
 	for (int i = 0; i < count; i++)
 		choices =
 			lappend(choices, filter_compare(expr, how, BTEqualStrategyNumber,
@@ -378,7 +379,7 @@ filter_keys(List *exprs, const KeySet *keys)
 Expr *
 filter_unestimated(Expr *condition)
 {
-	return filter_null_test(if_then_else(condition, (Expr *) makeBoolConst(true, false),
-										 (Expr *) makeBoolConst(false, true)),
+	return filter_null_test(filter_choose(condition, (Expr *) makeBoolConst(true, false),
+										  (Expr *) makeBoolConst(false, true)),
 							IS_NOT_NULL);
 }

@@ -45,6 +45,7 @@ extern Comparison comparison_for(const Expr *expr);
 extern Expr *filter_compare(Expr *left, Comparison how, int strategy, Expr *right, Oid right_type);
 extern Expr *filter_null_test(Expr *expr, NullTestType test);
 extern Expr *filter_any_of(List *conditions);
+extern Expr *filter_choose(Expr *condition, Expr *then, Expr *otherwise); /* a CASE */
 
 /* These are exact, and an index or a partition key on the expression can serve them. */
 extern Expr *filter_ranges(Expr *expr, Comparison how, Span span); /* of a time or an integer */

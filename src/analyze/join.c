@@ -32,6 +32,7 @@ typedef struct Block
 	List *joins; /* whose rows are required */
 	List *conditions;
 	List *equalities;
+	List *inequalities;
 	List *facts;
 } Block;
 
@@ -41,6 +42,7 @@ typedef enum Priority
 	PRIORITY_WAITING,
 	PRIORITY_UNLINKED,
 	PRIORITY_DEPENDENT, /* optional or lateral, and what it depends on is traced */
+	PRIORITY_SLACK,		/* it has only a widened range */
 	PRIORITY_LOOKUP,
 	PRIORITY_VOUCHED,
 	PRIORITY_DIRECT, /* plus one for each column of the slice that it has */
@@ -48,8 +50,8 @@ typedef enum Priority
 
 static void add_tree(Block *block, Node **place);
 
-static Bitmapset *
-relations_in(const Node *tree)
+Bitmapset *
+join_relations(const Node *tree)
 {
 	Bitmapset *relations = NULL;
 	ListCell *cell;
@@ -58,10 +60,10 @@ relations_in(const Node *tree)
 	if (IsA(tree, RangeTblRef))
 		return bms_make_singleton(((const RangeTblRef *) tree)->rtindex);
 	if (IsA(tree, JoinExpr))
-		return bms_join(relations_in(((const JoinExpr *) tree)->larg),
-						relations_in(((const JoinExpr *) tree)->rarg));
+		return bms_join(join_relations(((const JoinExpr *) tree)->larg),
+						join_relations(((const JoinExpr *) tree)->rarg));
 	foreach (cell, ((const FromExpr *) tree)->fromlist)
-		relations = bms_join(relations, relations_in(lfirst(cell)));
+		relations = bms_join(relations, join_relations(lfirst(cell)));
 	return relations;
 }
 
@@ -90,9 +92,40 @@ equalities_in(Level *level, Node *condition)
 	return equalities;
 }
 
+static bool
+add_joins(Node *node, void *arg)
+{
+	List **conditions = arg;
+
+	if (node == NULL || !(IsA(node, List) || IsA(node, FromExpr) || IsA(node, JoinExpr)))
+		return false;
+	if (!IsA(node, List))
+		*conditions = lappend(*conditions, IsA(node, FromExpr) ? ((FromExpr *) node)->quals
+															   : ((JoinExpr *) node)->quals);
+	return expression_tree_walker(node, add_joins, arg);
+}
+
+List *
+join_equalities(Level *level)
+{
+	List *conditions = NIL;
+	List *equalities = NIL;
+	ListCell *cell;
+
+	add_joins((Node *) level->query->jointree, &conditions);
+	foreach (cell, conditions)
+		equalities = list_concat(equalities, equalities_in(level, lfirst(cell)));
+	return equalities;
+}
+
 static void
 add_condition(Block *block, Node *condition)
 {
+	ListCell *cell;
+
+	foreach (cell, conjuncts(condition))
+		block->inequalities =
+			list_concat(block->inequalities, inequalities_of(block->level, lfirst(cell)));
 	block->conditions = list_concat(block->conditions, conjuncts(condition));
 	block->equalities = list_concat(block->equalities, equalities_in(block->level, condition));
 }
@@ -102,7 +135,7 @@ add_item(Block *block, Node **place, JoinExpr *outer_join)
 {
 	JoinItem *item = palloc(sizeof(JoinItem));
 
-	*item = (JoinItem){place, relations_in(*place), outer_join};
+	*item = (JoinItem){place, join_relations(*place), outer_join};
 	block->items = lappend(block->items, item);
 }
 
@@ -192,8 +225,9 @@ split_fact(Level *level, const Fact *fact, const JoinExpr *join, const Node *sid
 	if (whole == NULL ||
 		list_length(expr_columns(fact->expr)) != list_length(expr_columns((const Expr *) whole)))
 		return NULL;
-	near = coalesce_part(whole, relations_in(side), &count);
-	far = coalesce_part(whole, relations_in(side == join->larg ? join->rarg : join->larg), &count);
+	near = coalesce_part(whole, join_relations(side), &count);
+	far =
+		coalesce_part(whole, join_relations(side == join->larg ? join->rarg : join->larg), &count);
 	if (near == NULL || far == NULL || count != list_length(whole->args))
 		return NULL;
 	foreach (cell, equalities_in(level, join->quals))
@@ -268,6 +302,7 @@ spread_facts(Block *block)
 			if (is_required(block, join, join->rarg))
 				add_facts(block, split_coalesce(block, join, join->rarg));
 		}
+		add_facts(block, band_facts(block->facts, block->inequalities));
 	} while (list_length(block->facts) > count);
 }
 
@@ -275,7 +310,7 @@ spread_facts(Block *block)
 static bool
 needs_row_of(const Block *block, const Node *tree)
 {
-	Bitmapset *relations = relations_in(tree);
+	Bitmapset *relations = join_relations(tree);
 	ListCell *cell;
 
 	foreach (cell, block->equalities)
@@ -371,25 +406,30 @@ priority_of(const Block *block, const JoinItem *item)
 	List *facts = facts_within(block->facts, item->relations);
 	Bitmapset *columns = NULL;
 	bool is_lateral = false;
+	bool looks_up = false;
 	ListCell *cell;
 
-	if (lateral_waits(block, item, &is_lateral) && facts == NIL)
+	foreach (cell, facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		looks_up |= fact->lookup != NULL;
+		if (fact->lookup == NULL && fact->slack == 0)
+			columns = bms_add_member(columns, fact->column);
+	}
+	if (lateral_waits(block, item, &is_lateral) && columns == NULL && !looks_up)
 		return PRIORITY_WAITING;
 	if (item->outer_join != NULL)
 		return waits_for_others(block, item, item->outer_join->quals, 0) ? PRIORITY_WAITING
 																		 : PRIORITY_DEPENDENT;
-	foreach (cell, facts)
-	{
-		if (((Fact *) lfirst(cell))->lookup == NULL)
-			columns = bms_add_member(columns, ((Fact *) lfirst(cell))->column);
-	}
 	if (columns != NULL)
 		return PRIORITY_DIRECT + bms_num_members(columns);
 	if (reference_has_vouched(block->level, item->relations))
 		return PRIORITY_VOUCHED;
-	if (facts != NIL ||
-		origin_lookup_facts(block->level, block->equalities, item->relations) != NIL)
+	if (looks_up || origin_lookup_facts(block->level, block->equalities, item->relations) != NIL)
 		return PRIORITY_LOOKUP;
+	if (facts != NIL)
+		return PRIORITY_SLACK;
 	return is_lateral ? PRIORITY_DEPENDENT : PRIORITY_UNLINKED;
 }
 
@@ -419,7 +459,7 @@ take_next_item(Block *block)
 static List *
 trace_nullable(Level *level, Node **place, Node *condition, const List *facts)
 {
-	Bitmapset *relations = relations_in(*place);
+	Bitmapset *relations = join_relations(*place);
 	List *known = NIL;
 	ListCell *cell;
 
@@ -454,7 +494,7 @@ is_redundant(const Block *block, const Fact *fact)
 		const Fact *known = lfirst(cell);
 		const List *columns = known->lookup ? known->lookup->types : block->level->lineage->outputs;
 
-		if (list_length(columns) == 1 && !known->accepts_null &&
+		if (list_length(columns) == 1 && !known->accepts_null && known->slack == 0 &&
 			known->how.family == fact->how.family && known->how.collation == fact->how.collation &&
 			equal(known->expr, fact->expr))
 			return true;

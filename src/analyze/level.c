@@ -68,6 +68,7 @@ level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined)
 	level->obstacle = parent->obstacle;
 	level->sealed = parent->sealed;
 	level->guarded = parent->guarded;
+	level->scouting = parent->scouting;
 
 	reads_outer = reads_outer_columns(parent, query);
 	if (reads_outer)
@@ -77,6 +78,42 @@ level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined)
 	level->correlated =
 		reads_outer || level->per_row || (parent->correlated && tree_is_plain(query));
 	return level;
+}
+
+/* The same query in the same place, with nothing traced.  Its parent does not know of it. */
+Level *
+level_create_scout(const Level *level)
+{
+	Level *scout = level_create(level->lineage, NULL, level->query, false);
+
+	scout->parent = level->parent;
+	scout->guarded = level->guarded;
+	scout->scouting = true;
+	return scout;
+}
+
+static bool
+add_nullable(Node *node, void *arg)
+{
+	Bitmapset **entries = arg;
+	const JoinExpr *join = (JoinExpr *) node;
+
+	if (node == NULL || !(IsA(node, List) || IsA(node, FromExpr) || IsA(node, JoinExpr)))
+		return false;
+	if (IsA(node, JoinExpr) && (join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL))
+		*entries = bms_join(*entries, join_relations(join->rarg));
+	if (IsA(node, JoinExpr) && (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL))
+		*entries = bms_join(*entries, join_relations(join->larg));
+	return expression_tree_walker(node, add_nullable, arg);
+}
+
+Bitmapset *
+level_nullable_entries(const Level *level)
+{
+	Bitmapset *entries = NULL;
+
+	add_nullable((Node *) level->query->jointree, &entries);
+	return entries;
 }
 
 Level *

@@ -2,7 +2,8 @@
  * origin.c
  *	  Where the values of an expression come from, and the look-ups that follow from that.
  *
- * An origin answers for the values that are not NULL, which are all that an equality can match.
+ * An origin answers for the values that are not NULL, which are all that an equality can match.  A
+ * scout's must answer for NULL too, so there it may not come from an outer join or a subtotal.
  */
 #include "postgres.h"
 
@@ -12,20 +13,26 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
 #include "analyze/expr.h"
 #include "analyze/lineage.h"
+#include "analyze/tree.h"
 
 /* Limits on the steps of one search, and on the relations that one look-up reads. */
 #define MAX_SEARCH_STEPS 1000
 #define MAX_LOOKUP_COST 64
 
+/* What a range with one end counts for, so that a longer way through closed ones is preferred. */
+#define OPEN_RANGE_COST 8
+
 typedef struct Search
 {
 	List *origins;
 	int steps_left;
+	bool with_null;
 } Search;
 
 static bool find_origins(Search *search, Level *level, const Expr *expr);
@@ -104,10 +111,13 @@ find_origins(Search *search, Level *level, const Expr *expr)
 	check_stack_depth();
 	if (search->steps_left-- <= 0 || !expr_is_traceable(expr))
 		return false;
+	relations = expr_relations(expr);
+	if (search->with_null)
+		return bms_get_singleton_member(relations, &index) && index != 0 &&
+			   !bms_is_member(index, level_nullable_entries(level)) &&
+			   level->query->groupingSets == NIL && find_in_entry(search, level, index, expr);
 	if (IsA(constant, Const))
 		return constant->constisnull;
-
-	relations = expr_relations(expr);
 	if (bms_get_singleton_member(relations, &index) && index == 0)
 		return find_origins(search, level->parent, expr_shift(expr, -1));
 	if (bms_get_singleton_member(relations, &index) && expr_goes_null(expr, relations))
@@ -138,37 +148,65 @@ can_look_up_in(const Origin *origin)
 
 	if (!reference_is_bounded(reference))
 		return false;
-	return !reference->level->guarded ||
-		   expr_cannot_fail(
-			   (Expr *) list_concat(facts_exprs(reference_facts(reference)), origin->exprs));
+	return !reference->level->guarded || expr_cannot_fail((Expr *) list_concat(
+											 reference_bounding_exprs(reference), origin->exprs));
 }
 
-/* NULL unless all origins of the expression are bounded. */
-static Lookup *
-lookup_of(Level *level, const Expr *expr)
+/* A look-up with NULL reads its origins twice. */
+static int
+cost_of_origin(const Reference *reference)
 {
-	Search search = {NIL, MAX_SEARCH_STEPS};
+	const Lookup *lookup = reference_lookup(reference);
+
+	if (lookup != NULL)
+		return (lookup->has_null ? 2 : 1) * (1 + lookup->cost);
+	return ((Fact *) linitial(reference->anchor))->slack & SLACK_OPEN ? OPEN_RANGE_COST : 1;
+}
+
+/* NULL unless all origins that were found are bounded. */
+static Lookup *
+lookup_in(const Search *search)
+{
 	Lookup *lookup;
 	int cost = 0;
 	ListCell *cell;
 
-	if (!find_origins(&search, level, expr) || search.origins == NIL)
-		return NULL;
-	foreach (cell, search.origins)
+	foreach (cell, search->origins)
 	{
-		const Reference *reference = ((Origin *) lfirst(cell))->reference;
-
 		if (!can_look_up_in(lfirst(cell)))
 			return NULL;
-		cost += 1 + (reference->anchor ? 0 : reference_lookup(reference)->cost);
+		cost += cost_of_origin(((Origin *) lfirst(cell))->reference);
 	}
-	if (cost > MAX_LOOKUP_COST)
+	if (search->origins == NIL || cost > MAX_LOOKUP_COST)
 		return NULL;
 
 	lookup = palloc0(sizeof(Lookup));
-	lookup->origins = search.origins;
+	lookup->origins = search->origins;
 	lookup->cost = cost;
+	lookup->has_null = search->with_null;
 	return lookup;
+}
+
+static Lookup *
+lookup_of(Level *level, const Expr *expr)
+{
+	Search search = {NIL, MAX_SEARCH_STEPS};
+
+	return find_origins(&search, level, expr) ? lookup_in(&search) : NULL;
+}
+
+Lookup *
+origin_scouted(const List *scouts, const Expr *expr)
+{
+	Search search = {NIL, MAX_SEARCH_STEPS, true};
+	ListCell *cell;
+
+	foreach (cell, scouts)
+	{
+		if (!find_origins(&search, lfirst(cell), expr))
+			return NULL;
+	}
+	return lookup_in(&search);
 }
 
 /* Values that come from one row of one reference are looked up together. */
@@ -278,4 +316,44 @@ origin_semi_join(const List *facts, const List *exprs, Query *subquery, bool exp
 	link->subselect = (Node *) subquery;
 	link->location = -1;
 	return (Expr *) link;
+}
+
+/* Whether one of some expressions, which stand for those of the facts, is NULL where it may be. */
+static Expr *
+any_is_null(const List *facts, const List *exprs)
+{
+	List *tests = NIL;
+	ListCell *fact;
+	ListCell *expr;
+
+	forboth (fact, facts, expr, exprs)
+	{
+		if (((Fact *) lfirst(fact))->accepts_null)
+			tests = lappend(tests, filter_null_test(lfirst(expr), IS_NULL));
+	}
+	return tests != NIL ? filter_any_of(tests) : NULL;
+}
+
+/* All values with a NULL in them count as one, which spares a join that could not be hashed. */
+Expr *
+origin_null_join(const List *facts, const List *exprs, const List *subqueries)
+{
+	Expr *is_null = ((Fact *) linitial(facts))->lookup->has_null ? any_is_null(facts, exprs) : NULL;
+	List *others = NIL;
+	ListCell *cell;
+
+	if (is_null == NULL)
+		return NULL;
+	foreach (cell, subqueries)
+	{
+		SubLink *link = makeNode(SubLink);
+		Query *other = copyObjectImpl(lfirst(cell));
+
+		tree_add_condition(other, any_is_null(facts, get_tlist_exprs(other->targetList, false)));
+		link->subLinkType = EXISTS_SUBLINK;
+		link->subselect = (Node *) other;
+		link->location = -1;
+		others = lappend(others, link);
+	}
+	return make_andclause(list_make2(is_null, filter_any_of(others)));
 }

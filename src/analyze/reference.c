@@ -111,9 +111,29 @@ direct_facts(const List *facts)
 	return direct;
 }
 
+/* The facts with no slack; if there are none, the one that the user vouches for, or else all. */
+static List *
+firmest_facts(const Reference *reference, List *facts)
+{
+	Fact *vouched = reference_vouched_fact(reference->level, reference->index);
+	List *firm = NIL;
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		if (((Fact *) lfirst(cell))->slack == 0)
+			firm = lappend(firm, lfirst(cell));
+	}
+	if (firm == NIL && vouched != NULL)
+		return direct_facts(on_stored_columns(reference, list_make1(vouched)));
+	return firm != NIL ? firm : facts;
+}
+
 static int
 plainness(const Fact *fact)
 {
+	if (fact->slack != 0)
+		return -2 * fact->slack + IsA(fact->expr, Var);
 	if (IsA(fact->expr, Var))
 		return 2;
 	return expr_has_columns(fact->expr) ? 1 : 0;
@@ -181,7 +201,6 @@ reference_create(Level *level, Node **place, const List *facts)
 {
 	Reference *reference = palloc0(sizeof(Reference));
 	int width = list_length(level->lineage->outputs);
-	Fact *vouched;
 
 	reference->level = level;
 	reference->index = castNode(RangeTblRef, *place)->rtindex;
@@ -189,15 +208,11 @@ reference_create(Level *level, Node **place, const List *facts)
 	reference->place = place;
 
 	facts = on_stored_columns(reference, facts);
-	reference->direct = direct_facts(facts);
-	vouched = reference_vouched_fact(level, reference->index);
-	if (reference->direct == NIL && vouched != NULL)
-		reference->direct = direct_facts(on_stored_columns(reference, list_make1(vouched)));
-
+	reference->direct = firmest_facts(reference, direct_facts(facts));
 	reference->anchor = choose_facts(reference->direct, NULL, width);
 	if (list_length(reference->anchor) < width)
 		reference->anchor = NIL;
-	if (reference->anchor == NIL)
+	if (reference->anchor == NIL || reference_has_slack(reference))
 		reference->looked_up = choose_lookup(facts);
 	return reference;
 }
@@ -206,6 +221,41 @@ List *
 reference_facts(const Reference *reference)
 {
 	return reference->anchor ? reference->anchor : reference->looked_up;
+}
+
+bool
+reference_has_slack(const Reference *reference)
+{
+	return reference->anchor != NIL && ((Fact *) linitial(reference->anchor))->slack != 0;
+}
+
+/* Each widened range may rule out other times, as the start and the end of a period do. */
+List *
+reference_bounds(const Reference *reference)
+{
+	List *bounds = NIL;
+	ListCell *cell;
+
+	if (!reference_has_slack(reference))
+		return reference_is_bounded(reference) ? list_make1(reference_facts(reference)) : NIL;
+	foreach (cell, reference->direct)
+	{
+		if (lfirst(cell) == linitial(reference->anchor) ||
+			expr_cannot_fail(((Fact *) lfirst(cell))->expr))
+			bounds = lappend(bounds, list_make1(lfirst(cell)));
+	}
+	return reference->looked_up != NIL ? lappend(bounds, reference->looked_up) : bounds;
+}
+
+List *
+reference_bounding_exprs(const Reference *reference)
+{
+	List *exprs = NIL;
+	ListCell *cell;
+
+	foreach (cell, reference_bounds(reference))
+		exprs = list_concat(exprs, facts_exprs(lfirst(cell)));
+	return exprs;
 }
 
 bool

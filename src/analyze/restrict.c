@@ -24,7 +24,14 @@ typedef struct Slice
 	KeySet *keys;
 } Slice;
 
-static List *reference_filters(const Reference *reference, const Slice *slice, bool alone);
+/* A relation that is to be read as the UNION ALL of its rows that meet each of some conditions. */
+typedef struct Split
+{
+	const Reference *reference;
+	List *conditions;
+} Split;
+
+static List *reference_conditions(const Reference *reference, const Slice *slice, bool alone);
 
 static Expr *
 direct_filter(const Fact *fact, Expr *expr, const Slice *slice)
@@ -37,14 +44,20 @@ direct_filter(const Fact *fact, Expr *expr, const Slice *slice)
 	return filter_ranges(expr, fact->how, fact->is_time ? steps_preimage(fact->steps, span) : span);
 }
 
-static Query *
+static List *
 select_looked_up(const Origin *origin, const List *facts, const Slice *slice)
 {
-	Query *query = reference_select(origin->reference, origin_exprs(origin, facts));
+	List *selects = NIL;
+	ListCell *cell;
 
-	tree_add_condition(query,
-					   make_ands_explicit(reference_filters(origin->reference, slice, true)));
-	return query;
+	foreach (cell, reference_conditions(origin->reference, slice, true))
+	{
+		Query *query = reference_select(origin->reference, origin_exprs(origin, facts));
+
+		tree_add_condition(query, lfirst(cell));
+		selects = lappend(selects, query);
+	}
+	return selects;
 }
 
 static Expr *
@@ -53,60 +66,139 @@ on_entry(const Expr *expr, bool alone)
 	return alone ? expr_on_first_entry(expr) : copyObjectImpl(expr);
 }
 
-static Expr *
-lookup_filter(const Reference *reference, const Slice *slice, bool alone)
+/* The condition for the rows that match by equality and, if there can be any, that for the others.
+ */
+static List *
+lookup_conditions(const Reference *reference, const Slice *slice, bool alone)
 {
 	const List *facts = reference->looked_up;
-	List *exprs = NIL;
+	List *exprs = (List *) on_entry((Expr *) facts_exprs(facts), alone);
 	List *selects = NIL;
+	Expr *by_value;
+	Expr *by_null;
+	ListCell *cell;
+
+	foreach (cell, reference_lookup(reference)->origins)
+		selects = list_concat(selects, select_looked_up(lfirst(cell), facts, slice));
+	by_null = origin_null_join(facts, exprs, selects);
+	by_value = origin_semi_join(facts, exprs, tree_union_all(selects), false);
+	return by_null != NULL ? list_make2(by_value, by_null) : list_make1(by_value);
+}
+
+/* No one vouches for where the undated rows lie, if their own time is what finds them. */
+static Expr *
+implied_filter(const List *facts, const Slice *slice, bool alone)
+{
+	List *choices = NIL;
 	ListCell *cell;
 
 	foreach (cell, facts)
-		exprs = lappend(exprs, on_entry(((Fact *) lfirst(cell))->expr, alone));
-	foreach (cell, reference_lookup(reference)->origins)
-		selects = lappend(selects, select_looked_up(lfirst(cell), facts, slice));
-	return origin_semi_join(facts, exprs, tree_union_all(selects), false);
+	{
+		const Fact *fact = lfirst(cell);
+
+		if (fact->vouched && slice->span.has_null)
+			return (Expr *) makeBoolConst(true, false);
+		choices = lappend(choices, direct_filter(fact, on_entry(fact->expr, alone), slice));
+	}
+	return filter_any_of(choices);
 }
 
-/* The conditions for a reference in its place in the tree, or alone in a query of its own. */
 static List *
-reference_filters(const Reference *reference, const Slice *slice, bool alone)
+own_filters(const Reference *reference, const Slice *slice, bool alone)
 {
 	List *filters = NIL;
 	ListCell *cell;
 
-	check_stack_depth();
 	foreach (cell, access_direct_filters(reference, alone))
 	{
 		const Fact *fact = lfirst(cell);
 
 		filters = lappend(filters, direct_filter(fact, on_entry(fact->expr, alone), slice));
 	}
-	if (access_filters_by_lookup(reference, alone))
-		filters = lappend(filters, lookup_filter(reference, slice, alone));
+	foreach (cell, implied_filters(reference))
+		filters = lappend(filters, implied_filter(lfirst(cell), slice, alone));
 	return filters;
 }
 
-/* A FromExpr of its own keeps a condition on the relation's side of any outer join. */
+/*
+ * For a reference in its place in the tree, or alone in a query of its own.  A row that matters
+ * meets one of the conditions, and no row meets two.  NIL if it is read whole.
+ */
+static List *
+reference_conditions(const Reference *reference, const Slice *slice, bool alone)
+{
+	List *filters = own_filters(reference, slice, alone);
+	List *conditions = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!access_filters_by_lookup(reference, alone))
+		return filters != NIL ? list_make1(make_ands_explicit(filters)) : NIL;
+	foreach (cell, lookup_conditions(reference, slice, alone))
+		conditions =
+			lappend(conditions, make_ands_explicit(lappend(copyObjectImpl(filters), lfirst(cell))));
+	return conditions;
+}
+
+/*
+ * A FromExpr of its own keeps a condition on the relation's side of any outer join.  Two conditions
+ * are read apart, since under an OR a semi-join could use no index.  That comes last, for until
+ * then the relation may be wanted for a look-up.
+ */
 static bool
 filter_references(const List *references, const Slice *slice)
 {
+	List *splits = NIL;
 	bool filtered = false;
 	ListCell *cell;
 
 	foreach (cell, references)
 	{
 		Reference *reference = lfirst(cell);
-		List *filters = reference_filters(reference, slice, false);
+		List *conditions = reference_conditions(reference, slice, false);
 
-		if (filters == NIL)
-			continue;
-		*reference->place = (Node *) makeFromExpr(list_make1(*reference->place),
-												  (Node *) make_ands_explicit(filters));
-		reference->level->query->hasSubLinks |= checkExprHasSubLink((Node *) filters);
-		filtered = true;
+		filtered |= conditions != NIL;
+		if (list_length(conditions) > 1)
+		{
+			Split *split = palloc(sizeof(Split));
+
+			*split = (Split){reference, reference_conditions(reference, slice, true)};
+			splits = lappend(splits, split);
+		}
+		else if (conditions != NIL)
+		{
+			*reference->place =
+				(Node *) makeFromExpr(list_make1(*reference->place), linitial(conditions));
+			reference->level->query->hasSubLinks |= checkExprHasSubLink((Node *) conditions);
+		}
+	}
+	foreach (cell, splits)
+	{
+		const Split *split = lfirst(cell);
+
+		tree_split_relation(split->reference->level->query, split->reference->index,
+							split->conditions);
 	}
 	return filtered;
+}
+
+/* In a margin the frames are cut short, and what is computed from them might raise an error. */
+static void
+blank_margin(const Level *level, const Slice *slice)
+{
+	const Fact *fact = level->within_margin;
+	ListCell *cell;
+
+	foreach (cell, level->query->targetList)
+	{
+		TargetEntry *entry = lfirst(cell);
+		Node *expr = (Node *) entry->expr;
+
+		if (!IsA(expr, WindowFunc) && contain_windowfuncs(expr) && !expression_returns_set(expr))
+			entry->expr = filter_choose(
+				direct_filter(fact, fact->expr, slice), entry->expr,
+				(Expr *) makeNullConst(exprType(expr), exprTypmod(expr), exprCollation(expr)));
+	}
 }
 
 static Query *
@@ -133,12 +225,13 @@ static Query *
 restrict_tree(const Query *tree, Lineage *lineage, const Slice *slice, Expr *output_filter,
 			  const Bitmapset *nullable)
 {
-	bool filtered = filter_references(lineage->references, slice);
+	bool filtered = filter_references(list_concat_copy(lineage->references, lineage->stops), slice);
 	Query *subquery;
 	Query *query;
 	ListCell *cell;
 
-	filtered |= filter_references(lineage->stops, slice);
+	foreach (cell, lineage->margins)
+		blank_margin(lfirst(cell), slice);
 	subquery = filtered ? lineage->tree : copyObjectImpl(tree);
 
 	/* The planner might test the output filter before the conditions that keep it from failing. */
@@ -286,5 +379,15 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 	}
 	foreach (cell, references)
 		worst = Min(worst, access_by_time(lfirst(cell)));
+
+	/* Neighbouring batches would read the same rows again. */
+	foreach (cell, lineage->references)
+	{
+		const Reference *reference = lfirst(cell);
+
+		if (reference_has_slack(reference) &&
+			(reference->looked_up == NIL || list_member_ptr(references, reference)))
+			return TIME_ACCESS_WHOLE;
+	}
 	return references ? worst : TIME_ACCESS_WHOLE;
 }

@@ -7,24 +7,20 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/memutils.h"
-
 #include "analyze/expr.h"
 #include "analyze/route.h"
 
-/* For a key of more columns, only single columns and leading runs of them are tried as the slice.
- */
-#define MAX_COMBINED_COLUMNS 4
-
 static Lineage *
-trace(const Query *tree, const TimeColumn *time, const List *columns, bool nullable)
+trace(const Query *tree, Slicing slicing, bool nullable)
 {
-	if (time != NULL)
-		return lineage_of_time(tree, time, nullable);
-	return lineage_of_keys(tree, columns,
-						   nullable && columns ? bms_add_range(NULL, 0, list_length(columns) - 1)
-											   : NULL);
+	const List *columns = slicing.columns;
+	Bitmapset *with_null =
+		nullable && columns ? bms_add_range(NULL, 0, list_length(columns) - 1) : NULL;
+
+	if (slicing.time != NULL)
+		return lineage_of_time(tree, slicing.time, nullable);
+	return slicing.without_scouts ? lineage_without_scouts(tree, columns, with_null)
+								  : lineage_of_keys(tree, columns, with_null);
 }
 
 static bool
@@ -74,18 +70,51 @@ compare_routes(const ListCell *a, const ListCell *b)
 	return ((Route *) lfirst(a))->reference->number - ((Route *) lfirst(b))->reference->number;
 }
 
-/* The routes of one slice must all come from one tracing, or look-ups could form a cycle. */
-static List *
-find_routes(const Query *tree, const TimeColumn *time, const List *columns)
+static bool
+has_route(const List *routes, const Reference *reference)
 {
-	Lineage *nullable = trace(tree, time, columns, true);
+	ListCell *cell;
+
+	foreach (cell, routes)
+	{
+		if (((Route *) lfirst(cell))->reference == reference)
+			return true;
+	}
+	return false;
+}
+
+/* A change in a row that a scout reads changes what it finds. */
+static List *
+add_scouts(List *routes, const Reference *reference)
+{
+	ListCell *cell;
+
+	foreach (cell, reference && reference->looked_up ? reference_lookup(reference)->origins : NIL)
+	{
+		Reference *origin = ((Origin *) lfirst(cell))->reference;
+		Route *route;
+
+		if (!origin->level->scouting || has_route(routes, origin))
+			continue;
+		route = palloc0(sizeof(Route));
+		route->reference = origin;
+		routes = lappend(routes, route);
+	}
+	return routes;
+}
+
+/* The routes of one slice must all come from one tracing, or look-ups could form a cycle. */
+List *
+routes_find(const Query *tree, Slicing slicing)
+{
+	Lineage *nullable = trace(tree, slicing, true);
 	Lineage *lineage = nullable;
 	List *routes = NIL;
 	ListCell *cell;
 
-	if ((time != NULL || list_length(columns) == 1) && has_unbounded(nullable))
+	if ((slicing.time != NULL || list_length(slicing.columns) == 1) && has_unbounded(nullable))
 	{
-		Lineage *strict = trace(tree, time, columns, false);
+		Lineage *strict = trace(tree, slicing, false);
 
 		if (bounds_more(strict, nullable))
 			lineage = strict;
@@ -105,6 +134,12 @@ find_routes(const Query *tree, const TimeColumn *time, const List *columns)
 		routes = lappend(routes, route);
 	}
 	list_sort(routes, compare_routes);
+	for (int i = 0; i < list_length(routes); i++)
+	{
+		const Route *route = list_nth(routes, i);
+
+		routes = add_scouts(add_scouts(routes, route->reference), route->for_null);
+	}
 	return routes;
 }
 
@@ -125,8 +160,8 @@ find_source(List **sources, Oid relid)
 	return source;
 }
 
-static List *
-group_routes(const List *routes)
+List *
+routes_group(const List *routes)
 {
 	List *sources = NIL;
 	ListCell *cell;
@@ -142,8 +177,8 @@ group_routes(const List *routes)
 	return sources;
 }
 
-static bool
-is_bounded(const Source *source)
+bool
+source_is_bounded(const Source *source)
 {
 	ListCell *cell;
 
@@ -159,23 +194,24 @@ static void
 note_columns(Source *source, const Reference *reference)
 {
 	ListCell *cell;
-	ListCell *column;
+	ListCell *bound;
 
-	foreach (cell, reference ? reference_facts(reference) : NIL)
+	if (reference == NULL)
+		return;
+	foreach (bound, reference_bounds(reference))
 	{
-		const Fact *fact = lfirst(cell);
+		const Fact *fact = linitial(lfirst(bound));
 
 		source->noted_is_time &= fact->is_time && IsA(fact->expr, Var);
-		foreach (column, expr_columns(fact->expr))
-			source->noted =
-				list_append_unique_int(source->noted, ((Var *) lfirst(column))->varattno);
 	}
+	foreach (cell, expr_columns((Expr *) reference_bounding_exprs(reference)))
+		source->noted = list_append_unique_int(source->noted, ((Var *) lfirst(cell))->varattno);
 }
 
 static void
 complete_source(Source *source)
 {
-	bool bounded = is_bounded(source);
+	bool bounded = source_is_bounded(source);
 	ListCell *cell;
 
 	source->noted_is_time = bounded;
@@ -197,10 +233,10 @@ complete_source(Source *source)
 }
 
 static List *
-find_sources(const Query *tree, const TimeColumn *time, const List *columns)
+find_sources(const Query *tree, Slicing slicing)
 {
-	List *routes = find_routes(tree, time, columns);
-	List *sources = group_routes(routes);
+	List *routes = routes_find(tree, slicing);
+	List *sources = routes_group(routes);
 	ListCell *cell;
 
 	if (routes != NIL)
@@ -214,86 +250,23 @@ find_sources(const Query *tree, const TimeColumn *time, const List *columns)
 List *
 sources_for_time(const Query *tree, const TimeColumn *time)
 {
-	return find_sources(tree, time, NIL);
+	return find_sources(tree, (Slicing){.time = time});
 }
 
 List *
 sources_for_keys(const Query *tree, const List *columns)
 {
-	return find_sources(tree, NULL, columns);
+	return find_sources(tree, (Slicing){.columns = columns});
+}
+
+List *
+sources_for_arrivals(const Query *tree, const List *columns)
+{
+	return find_sources(tree, (Slicing){.columns = columns, .without_scouts = true});
 }
 
 List *
 sources_for_whole(const Query *tree)
 {
-	return find_sources(tree, NULL, NIL);
-}
-
-/* 0 is best.  A source that cannot be bounded counts for more than one that marks the NULL slice.
- */
-static int
-slicing_penalty(const Query *tree, const List *columns)
-{
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "incrmodel slicing", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext context = MemoryContextSwitchTo(scratch);
-	List *routes = find_routes(tree, NULL, columns);
-	int penalty = 0;
-	ListCell *cell;
-
-	foreach (cell, group_routes(routes))
-		penalty += is_bounded(lfirst(cell)) ? 0 : list_length(routes) + 1;
-	foreach (cell, routes)
-		penalty += ((Route *) lfirst(cell))->marks_null_slice;
-	MemoryContextSwitchTo(context);
-	MemoryContextDelete(scratch);
-	return penalty;
-}
-
-/* Add each way to choose so many more columns from a position on, the earlier columns first. */
-static List *
-add_combinations(List *result, List *chosen, const List *key, int position, int count)
-{
-	if (count == 0)
-		return lappend(result, chosen);
-	for (; position + count <= list_length(key); position++)
-		result =
-			add_combinations(result, lappend_int(list_copy(chosen), list_nth_int(key, position)),
-							 key, position + 1, count - 1);
-	return result;
-}
-
-static List *
-coarser_slices(const List *key)
-{
-	List *slices = NIL;
-
-	for (int count = list_length(key) - 1; count > 0; count--)
-	{
-		if (count == 1 || list_length(key) <= MAX_COMBINED_COLUMNS)
-			slices = add_combinations(slices, NIL, key, 0, count);
-		else
-			slices = lappend(slices, list_truncate(list_copy(key), count));
-	}
-	return slices;
-}
-
-List *
-sources_choose_slice(const Query *tree, const List *key)
-{
-	List *best = list_copy(key);
-	int least = list_length(key) > 1 ? slicing_penalty(tree, key) : 0;
-	ListCell *cell;
-
-	foreach (cell, coarser_slices(key))
-	{
-		int penalty = least > 0 ? slicing_penalty(tree, lfirst(cell)) : 0;
-
-		if (penalty < least)
-		{
-			best = lfirst(cell);
-			least = penalty;
-		}
-	}
-	return best;
+	return find_sources(tree, (Slicing){0});
 }

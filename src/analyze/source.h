@@ -65,6 +65,12 @@ extern List *sources_for_whole(const Query *tree);
 extern List *sources_choose_slice(const Query *tree, const List *key);
 
 /*
+ * The same columns as were chosen of a key, unless other output columns serve better: those that
+ * the windows partition by, or those that the key is computed from.
+ */
+extern List *sources_infer_slice(const Query *tree, const List *key, const List *chosen);
+
+/*
  * Given values of a source's noted columns, call back with each range of output times, or each key,
  * that they may touch; repeats are fine.  Look-ups read other sources at a new snapshot.
  */

@@ -3,8 +3,8 @@
  *	  Carrying sets of times through time functions.
  *
  * The two bounds of a range are mapped apart: the new start holds for every value from the old
- *start on, however large, and likewise the end.  Where a step is monotonic the bounds are tight. It
- *is not within hours of a change of the clocks, or from the 28th on when adding months.
+ * start on, however large, and likewise the end.  Where a step is monotonic the bounds are tight.
+ * It is not within hours of a change of the clocks, or from the 28th on when adding months.
  */
 #include "postgres.h"
 
@@ -171,6 +171,8 @@ apply_step(const Step *step, bool forward, Side side, TimePoint bound)
 			return change_zone(step, forward, side, bound);
 		case STEP_BAND:
 			return widen_bound(step, forward, side, bound);
+		case STEP_OPEN:
+			return side == SIDE_START ? DT_NOBEGIN : DT_NOEND;
 	}
 	pg_unreachable();
 }
@@ -221,6 +223,41 @@ steps_reverse(const List *steps)
 		reversed = lcons(step, reversed);
 	}
 	return reversed;
+}
+
+static List *
+only_step(Step step)
+{
+	return list_make1(memcpy(palloc(sizeof(Step)), &step, sizeof(Step)));
+}
+
+List *
+steps_shift(int64 amount)
+{
+	return only_step((Step){.kind = STEP_SHIFT, .amount = amount});
+}
+
+List *
+steps_band(List *earliest, List *latest)
+{
+	List *open = only_step((Step){.kind = STEP_OPEN});
+
+	return only_step((Step){.kind = STEP_BAND,
+							.earliest = earliest ? earliest : open,
+							.latest = latest ? latest : open});
+}
+
+bool
+steps_may_reorder(const List *steps)
+{
+	ListCell *cell;
+
+	foreach (cell, steps)
+	{
+		if (((Step *) lfirst(cell))->kind != STEP_SHIFT)
+			return true;
+	}
+	return false;
 }
 
 TimeRange

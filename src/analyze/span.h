@@ -33,6 +33,7 @@ typedef enum StepKind
 	STEP_FLOOR_MONTHS, /* round down to a multiple of amount months */
 	STEP_ZONE,		   /* instant to wall clock, by an offset in force up to amount later */
 	STEP_BAND,		   /* to any time whose images under earliest and latest enclose it */
+	STEP_OPEN,		   /* to any time at all */
 } StepKind;
 
 typedef struct Step
@@ -47,6 +48,11 @@ typedef struct Step
 } Step;
 
 extern List *steps_reverse(const List *steps);
+extern List *steps_shift(int64 amount);
+extern List *steps_band(List *earliest, List *latest); /* NIL leaves that side open */
+
+/* Whether a later argument may give an earlier result. */
+extern bool steps_may_reorder(const List *steps);
 
 /* Supersets of the results for some arguments, and of the arguments that give some results. */
 extern TimeRange steps_image(const List *steps, TimeRange arguments);

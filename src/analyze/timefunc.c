@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "parser/scansup.h"
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
@@ -290,20 +289,6 @@ static const TimeFunction time_functions[] = {
 	{F_INTERVAL_PL_TIMESTAMPTZ, 1, true, 1, read_interval_sum},
 };
 
-static bool
-read_constant(Node *argument, Datum *value)
-{
-	const Const *constant;
-
-	if (expr_has_columns((Expr *) argument))
-		return false;
-	constant = (Const *) eval_const_expressions(NULL, argument);
-	if (!IsA(constant, Const) || constant->constisnull)
-		return false;
-	*value = constant->constvalue;
-	return true;
-}
-
 static Expr *
 peel_call(const TimeFunction *function, const List *arguments, List **steps)
 {
@@ -314,7 +299,7 @@ peel_call(const TimeFunction *function, const List *arguments, List **steps)
 	{
 		int position = foreach_current_index(cell);
 
-		if (position != function->time && !read_constant(lfirst(cell), &values[position]))
+		if (position != function->time && !expr_read_constant(lfirst(cell), &values[position]))
 			return NULL;
 	}
 	*steps = NIL;
@@ -347,6 +332,41 @@ timefunc_equal_steps(Oid from, Oid to)
 	if (from != TIMESTAMPTZOID && to == TIMESTAMPTZOID)
 		add_to_instant(&steps, session_timezone, 0);
 	return steps;
+}
+
+List *
+timefunc_offset_steps(const Interval *offset, int sign, Oid type)
+{
+	List *steps = NIL;
+
+	if (offset->month < 0 || offset->day < 0 || offset->time < 0 ||
+		!add_interval(&steps, offset, sign, type == TIMESTAMPTZOID ? session_timezone : NULL))
+		return NIL;
+	return steps;
+}
+
+/* Intervals are compared as if each month had 30 days, and each day 24 hours. */
+bool
+timefunc_read_difference(const Expr *expr, const Expr *constant, Difference *difference)
+{
+	List *arguments;
+	Oid function = expr_called_function(expr, &arguments);
+	Interval amount = {0};
+	Datum value;
+
+	if ((function != F_TIMESTAMP_MI && function != F_TIMESTAMPTZ_MI && function != F_DATE_MI) ||
+		expr_base_type(constant) != expr_base_type(expr) || !expr_read_constant(constant, &value))
+		return false;
+	if (function == F_DATE_MI)
+		amount.day = DatumGetInt32(value);
+	else
+		amount = *DatumGetIntervalP(value);
+	if (!is_moderate(&amount))
+		return false;
+	*difference = (Difference){
+		linitial(arguments), lsecond(arguments),
+		((int64) amount.month * DAYS_PER_MONTH + amount.day) * USECS_PER_DAY + amount.time};
+	return llabs(difference->amount) <= STEP_MAX_USECS;
 }
 
 List *

@@ -32,6 +32,18 @@ typedef struct Recipient
 	TimeRange last;
 } Recipient;
 
+/* Passes on only the parts of ranges that lie in a set. */
+typedef struct Sieve
+{
+	RangeSet *set;
+	const Recipient *recipient;
+} Sieve;
+
+/* A sieve with twice as many ranges is cut back to this. */
+#define SIEVE_RANGES 500
+
+static void follow_route(Recipient *recipient, const Reference *reference, const Query *query);
+
 static void
 report_range(const Recipient *recipient, TimeRange range)
 {
@@ -124,14 +136,14 @@ position_in_notes(const Source *source, AttrNumber attribute)
 	elog(ERROR, "column %d of relation %u is not noted", attribute, source->relid);
 }
 
-/* What the expressions of a reference's facts give for each note. */
+/* What a reference's bounding expressions give for each note. */
 static Query *
 select_from_notes(const Source *source, const Rows *notes, const Reference *reference)
 {
 	Query *query = tree_select_from(notes_entry(notes));
 	ListCell *cell;
 
-	foreach (cell, facts_exprs(reference_facts(reference)))
+	foreach (cell, reference_bounding_exprs(reference))
 		tree_add_output(query, expr_on_first_entry(lfirst(cell)), "value");
 	foreach (cell, expr_columns((Expr *) query->targetList))
 	{
@@ -159,30 +171,90 @@ report_anchored(Recipient *recipient, const List *anchor, Query *query)
 				  recipient->on_range ? report_time : report_key, recipient);
 }
 
-/* The query has a column for each of the reference's facts. */
 static void
-follow_route(Recipient *recipient, const Reference *reference, Query *query)
+follow_origin(Recipient *recipient, const Origin *origin, Expr *condition)
 {
+	Query *next = reference_select(origin->reference, reference_bounding_exprs(origin->reference));
+
+	tree_add_condition(next, condition);
+	follow_route(recipient, origin->reference, next);
+}
+
+/* The query has a column for each of the facts. */
+static void
+follow_bound(Recipient *recipient, const List *facts, Query *query)
+{
+	const Lookup *lookup = ((Fact *) linitial(facts))->lookup;
 	ListCell *cell;
 
-	check_stack_depth();
-	if (reference->anchor != NIL)
-	{
-		report_anchored(recipient, reference->anchor, query);
-		return;
-	}
-	foreach (cell, reference_lookup(reference)->origins)
+	if (lookup == NULL)
+		report_anchored(recipient, facts, query);
+	foreach (cell, lookup != NULL ? lookup->origins : NIL)
 	{
 		const Origin *origin = lfirst(cell);
-		List *exprs =
-			(List *) expr_on_first_entry((Expr *) origin_exprs(origin, reference->looked_up));
-		Query *next =
-			reference_select(origin->reference, facts_exprs(reference_facts(origin->reference)));
+		List *exprs = (List *) expr_on_first_entry((Expr *) origin_exprs(origin, facts));
+		Expr *by_null = origin_null_join(facts, exprs, list_make1(query));
 
-		tree_add_condition(
-			next, origin_semi_join(reference->looked_up, exprs, copyObjectImpl(query), true));
-		follow_route(recipient, origin->reference, next);
+		follow_origin(recipient, origin,
+					  origin_semi_join(facts, exprs, copyObjectImpl(query), true));
+		if (by_null != NULL)
+			follow_origin(recipient, origin, by_null);
 	}
+}
+
+static void
+widen_sieve(TimeRange range, void *arg)
+{
+	RangeSet *set = ((Sieve *) arg)->set;
+
+	rangeset_add(set, range);
+	if (set->count >= 2 * SIEVE_RANGES)
+		rangeset_add_all(set, rangeset_coarsen(set, SIEVE_RANGES));
+}
+
+static void
+sift_range(TimeRange range, void *arg)
+{
+	const Sieve *sieve = arg;
+	const RangeSet *parts = rangeset_within(sieve->set, range);
+
+	for (int i = 0; i < parts->count; i++)
+		sieve->recipient->on_range(parts->ranges[i], sieve->recipient->arg);
+}
+
+static Query *
+take_columns(const Query *query, int first, int count)
+{
+	Query *part = copyObjectImpl(query);
+	List *columns = part->targetList;
+
+	part->targetList = NIL;
+	for (int i = first; i < first + count; i++)
+		tree_add_output(part, list_nth_node(TargetEntry, columns, i)->expr, "value");
+	return part;
+}
+
+/* Only ranges come with several bounds, and then a row touches just the times that all allow. */
+static void
+follow_bounds(Recipient *recipient, const List *bounds, const Query *query, int first_column)
+{
+	const List *facts = linitial(bounds);
+	Query *own = take_columns(query, first_column, list_length(facts));
+	Sieve sieve = {rangeset_create(), recipient};
+	Recipient gatherer = {.notes = recipient->notes, .on_range = widen_sieve, .arg = &sieve};
+	Recipient sifter = {.notes = recipient->notes, .on_range = sift_range, .arg = &sieve};
+
+	follow_bound(list_length(bounds) > 1 ? &gatherer : recipient, facts, own);
+	if (sieve.set->count > 0)
+		follow_bounds(&sifter, list_copy_tail(bounds, 1), query, first_column + list_length(facts));
+}
+
+/* The query has a column for each of the reference's bounding expressions. */
+static void
+follow_route(Recipient *recipient, const Reference *reference, const Query *query)
+{
+	check_stack_depth();
+	follow_bounds(recipient, reference_bounds(reference), query, 0);
 }
 
 static void

@@ -105,19 +105,22 @@ trace_entry(Level *level, Node **place, const List *facts)
 	{
 		level->references[index] =
 			reference_create(level, place, list_concat(own, constant_facts(facts)));
-		lineage->references = lappend(lineage->references, level->references[index]);
+		if (!level->scouting)
+			lineage->references = lappend(lineage->references, level->references[index]);
 		return;
 	}
 	if (rte->rtekind == RTE_SUBQUERY)
 	{
 		List *demands = vouched ? fact_add(list_copy(own), vouched) : own;
+		const Level *inner = trace_subquery(level, index, demands, facts_outside(facts, self));
 
-		if (!trace_subquery(level, index, demands, facts_outside(facts, self))->lost_facts)
+		if (!inner->lost_facts && inner->within_margin == NULL)
 			return;
 	}
 
 	/* Rows from here that do not matter would meet filtered rows, and might raise errors. */
-	lineage->stops = lappend(lineage->stops, reference_create(level, place, own));
+	if (!level->scouting)
+		lineage->stops = lappend(lineage->stops, reference_create(level, place, own));
 }
 
 static void
@@ -173,7 +176,7 @@ trace_sublinks(Level *level, Node *node, const List *facts)
 {
 	Sweep sweep = {level, facts, NULL};
 
-	if (level->query->hasSubLinks)
+	if (level->query->hasSubLinks && !level->scouting)
 		sweep_queries(node, &sweep);
 }
 
@@ -218,6 +221,8 @@ trace_condition(Level *level, Node *condition, const List *facts)
 	const SubLink *exists =
 		is_notclause(condition) ? (SubLink *) get_notclausearg(condition) : link;
 
+	if (level->scouting)
+		return;
 	if (IsA(exists, SubLink) && exists->subLinkType == EXISTS_SUBLINK)
 	{
 		Level *inner = enter_sublink(level, (Query *) exists->subselect, NULL, true);
@@ -290,6 +295,7 @@ trace_query(Level *level, const List *demands, const List *surroundings)
 	{
 		Node *from = (Node *) query->jointree;
 
+		facts = list_concat(facts, scout_choices(level, facts));
 		facts = join_trace(level, &from, NULL, list_concat(facts, surroundings));
 		if (query->groupingSets == NIL)
 		{
@@ -297,7 +303,8 @@ trace_query(Level *level, const List *demands, const List *surroundings)
 			trace_sublinks(level, query->havingQual, facts);
 		}
 	}
-	trace_remaining_queries(level, surroundings);
+	if (!level->scouting)
+		trace_remaining_queries(level, surroundings);
 }
 
 typedef struct Numbering
@@ -337,7 +344,7 @@ is_condition(Node *node, void *arg)
 
 static Lineage *
 trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
-		   const TimeColumn *time)
+		   const TimeColumn *time, bool sends_scouts)
 {
 	Lineage *lineage = palloc0(sizeof(Lineage));
 	List *demands = NIL;
@@ -345,6 +352,7 @@ trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 
 	lineage->tree = copyObjectImpl(tree);
 	lineage->time = time;
+	lineage->sends_scouts = sends_scouts;
 	lineage->has_conditions = tree_visit(tree, is_condition, NULL);
 	inline_with_queries(lineage->tree);
 	foreach (cell, columns)
@@ -370,11 +378,17 @@ Lineage *
 lineage_of_time(const Query *tree, const TimeColumn *time, bool nullable)
 {
 	return trace_tree(tree, list_make1_int(time->column), nullable ? bms_make_singleton(0) : NULL,
-					  time);
+					  time, true);
 }
 
 Lineage *
 lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullable)
 {
-	return trace_tree(tree, columns, nullable, NULL);
+	return trace_tree(tree, columns, nullable, NULL, true);
+}
+
+Lineage *
+lineage_without_scouts(const Query *tree, const List *columns, const Bitmapset *nullable)
+{
+	return trace_tree(tree, columns, nullable, NULL, false);
 }

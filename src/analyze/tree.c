@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
@@ -14,6 +15,7 @@
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "analyze/tree.h"
@@ -213,6 +215,79 @@ tree_union_all(List *queries)
 		query->setOperations = (Node *) operation;
 	}
 	return query;
+}
+
+typedef struct Entry
+{
+	int index;
+	Index levels_up;
+} Entry;
+
+static bool
+reads_beyond_columns(Node *node, void *arg)
+{
+	Entry *entry = arg;
+	const Var *column = (Var *) node;
+	bool found;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return column->varno == entry->index && column->varlevelsup == entry->levels_up &&
+			   column->varattno <= 0;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, reads_beyond_columns, arg);
+	entry->levels_up++;
+	found = query_tree_walker((Query *) node, reads_beyond_columns, arg, 0);
+	entry->levels_up--;
+	return found;
+}
+
+bool
+tree_can_split_relation(const Query *holder, Index index)
+{
+	const RangeTblEntry *rte = rt_fetch(index, holder->rtable);
+	Entry entry = {(int) index, 0};
+
+	return rte->rtekind == RTE_RELATION && rte->tablesample == NULL &&
+		   !query_tree_walker((Query *) holder, reads_beyond_columns, &entry, 0);
+}
+
+/* A dropped column keeps its place, so that the others keep their numbers. */
+static void
+add_all_columns(Query *query, Oid relid)
+{
+	Relation relation = table_open(relid, NoLock);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
+
+		tree_add_output(query,
+						column->attisdropped
+							? (Expr *) makeBoolConst(false, true)
+							: (Expr *) makeVar(1, column->attnum, column->atttypid,
+											   column->atttypmod, column->attcollation, 0),
+						NameStr(column->attname));
+	}
+	table_close(relation, NoLock);
+}
+
+void
+tree_split_relation(Query *holder, Index index, const List *conditions)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	foreach (cell, conditions)
+	{
+		Query *part = tree_select_from_relation(holder, index);
+
+		add_all_columns(part, rt_fetch(index, holder->rtable)->relid);
+		tree_add_condition(part, lfirst(cell));
+		parts = lappend(parts, part);
+	}
+	lfirst(list_nth_cell(holder->rtable, (int) index - 1)) = subquery_entry(tree_union_all(parts));
 }
 
 bool

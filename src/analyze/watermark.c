@@ -210,6 +210,15 @@ restrict_times(const Watermark *watermark, const Query *tree, TimeRange range)
 	return restrict_to_ranges(tree, &(TimeColumn){watermark->column, NIL}, rangeset_of(range));
 }
 
+static int64
+integer_of(const Const *value)
+{
+	Datum number = value->constvalue;
+
+	(void) key_convert(&number, value->consttype, INT8OID);
+	return DatumGetInt64(number);
+}
+
 static Expr *
 bound_condition(Expr *column, int strategy, const Const *bound)
 {
@@ -217,12 +226,25 @@ bound_condition(Expr *column, int strategy, const Const *bound)
 						  (Expr *) unconstify(Const *, bound), bound->consttype);
 }
 
-/* The planner takes the filter down to the sources by itself. */
+/* Lineage takes a range of integers down to the sources.  The extreme ones stand for no bound. */
+static Query *
+narrow_to_integers(const Watermark *watermark, const Query *tree, const Const *start,
+				   const Const *end, bool with_null)
+{
+	TimeRange range = {start != NULL ? Min(integer_of(start), DT_NOEND - 1) : DT_NOBEGIN,
+					   end != NULL ? integer_of(end) : DT_NOEND};
+
+	return restrict_to_numbers(tree, watermark->column, rangeset_of(range), with_null);
+}
+
+/* For other numbers, the planner takes the filter down as far as it can. */
 static Query *
 restrict_numbers(const Watermark *watermark, const Query *tree, const Const *start,
 				 const Const *end, bool with_null)
 {
-	Query *query = tree_select_from_query(copyObjectImpl(tree));
+	Query *query = tree_select_from_query(
+		key_is_integer(watermark->type) ? narrow_to_integers(watermark, tree, start, end, with_null)
+										: copyObjectImpl(tree));
 	List *choices = NIL;
 	List *bounds = NIL;
 	Expr *column;
