@@ -81,7 +81,8 @@ line_at(const Cursor *entries)
 	LedgerLine line = {.range = {DatumGetTimestampTz(entries->values[COLUMN_START]),
 								 DatumGetTimestampTz(entries->values[COLUMN_END])},
 					   .batches = DatumGetInt64(entries->values[COLUMN_BATCHES]),
-					   .row_count = DatumGetInt64(entries->values[COLUMN_ROWS])};
+					   .row_count = DatumGetInt64(entries->values[COLUMN_ROWS]),
+					   .finished_at = DatumGetTimestampTz(entries->values[COLUMN_FINISHED])};
 
 	while (line.status < LEDGER_STATUSES - 1 &&
 		   !cursor_text_is(entries, COLUMN_STATUS, status_names[line.status]))

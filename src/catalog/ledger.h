@@ -49,13 +49,14 @@ extern LedgerSummary *ledger_summarize(int32 model_id);
 /* The times that were built at least grace after they had passed. */
 extern RangeSet *ledger_settled(int32 model_id, const Calendar *calendar, Interval grace);
 
-/* The entries in order of time, with no more than their range, counts and status. */
+/* The entries in order of time, with no more than their range, counts, status and age. */
 typedef struct LedgerLine
 {
 	TimeRange range;
 	LedgerStatus status;
 	int64 batches;
 	int64 row_count;
+	TimestampTz finished_at;
 } LedgerLine;
 
 extern List *ledger_lines(int32 model_id);

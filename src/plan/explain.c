@@ -5,20 +5,21 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 
 #include "catalog/ledger.h"
 #include "catalog/options.h"
 #include "plan/explain.h"
+#include "plan/pruning.h"
+#include "plan/scans.h"
 #include "plan/tracking.h"
 #include "slice/moment.h"
 #include "util/text.h"
 
-/* The relations that are left in the plan for the latest batch with rows, or for the whole query.
- */
+/* For the latest batch with rows, or for the whole query. */
 static List *
-planned_relations(const Recipe *recipe)
+assess_pruning(const Recipe *recipe)
 {
 	Slice slice = {0};
 
@@ -32,23 +33,46 @@ planned_relations(const Recipe *recipe)
 			calendar_batch(recipe->calendar,
 						   latest != AXIS_END ? latest : moment_to_point(now, recipe->calendar)));
 	}
-	return sql_plan_tree(recipe_restrict(recipe, slice))->relationOids;
+	return pruning_assess(recipe_restrict(recipe, slice));
 }
 
-static void
-count_partitions(SourceReport *report, const List *planned)
+/* NULL if some partitions are pruned, or if the query as a whole has no reason to prune any. */
+static char *
+pruning_warning(const Recipe *recipe, const Pruning *pruning)
 {
-	ListCell *cell;
+	if (pruning->partitions < 2 || pruning->scanned < pruning->partitions)
+		return NULL;
+	if (pruning->obstacle != NULL)
+		return psprintf("All %d partitions are scanned, since the condition %s cannot prune them. "
+						"Compare the bare column with a value.",
+						pruning->partitions, pruning->obstacle);
+	if (recipe->calendar == NULL)
+		return NULL;
+	return psprintf("Each batch scans all %d partitions, since nothing narrows down their key, %s.",
+					pruning->partitions, pg_get_partkeydef_columns(pruning->relid, true));
+}
 
-	if (get_rel_relkind(report->relid) != RELKIND_PARTITIONED_TABLE)
-		return;
-	foreach (cell, find_all_inheritors(report->relid, AccessShareLock, NULL))
+/* Returns a warning, or NULL. */
+static char *
+count_partitions(SourceReport *report, const Recipe *recipe, const List *prunings)
+{
+	const ListCell *cell;
+
+	foreach (cell, prunings)
 	{
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+		const Pruning *pruning = lfirst(cell);
+
+		if (pruning->relid != report->relid)
 			continue;
-		report->partitions++;
-		report->partitions_scanned += list_member_oid(planned, lfirst_oid(cell));
+		report->partitions = pruning->partitions;
+		report->partitions_scanned = pruning->scanned;
+		return pruning_warning(recipe, pruning);
 	}
+
+	/* The planner found no use for it. */
+	if (get_rel_relkind(report->relid) == RELKIND_PARTITIONED_TABLE)
+		report->partitions = scans_count_partitions(report->relid);
+	return NULL;
 }
 
 static const BlindSpot *
@@ -65,11 +89,13 @@ find_blind_spot(const Tracking *tracking, const Source *source)
 }
 
 static SourceReport *
-report_source(const Tracking *tracking, const Source *source, const List *planned)
+report_source(const Recipe *recipe, const Tracking *tracking, const Source *source,
+			  const List *prunings)
 {
 	SourceReport *report = palloc0(sizeof(SourceReport));
 	const BlindSpot *spot = find_blind_spot(tracking, source);
 	List *advice = list_copy(source->advice);
+	char *warning;
 
 	report->relid = source->relid;
 	report->filter = source->filter;
@@ -79,8 +105,10 @@ report_source(const Tracking *tracking, const Source *source, const List *planne
 		report->tracking = spot != NULL ? psprintf("not tracked: %s", spot->reason) : "not tracked";
 	if (spot != NULL && spot->hint != NULL)
 		advice = lappend(advice, spot->hint);
+	warning = count_partitions(report, recipe, prunings);
+	if (warning != NULL)
+		advice = lappend(advice, warning);
 	report->advice = advice != NIL ? text_join(advice, "\n") : NULL;
-	count_partitions(report, planned);
 	return report;
 }
 
@@ -89,12 +117,12 @@ explain_sources(const Recipe *recipe)
 {
 	const Tracking *tracking = tracking_assess(recipe);
 	const char *unstable = query_why_unstable(recipe->query);
-	List *planned = planned_relations(recipe);
+	List *prunings = assess_pruning(recipe);
 	List *reports = NIL;
 	ListCell *cell;
 
 	foreach (cell, tracking->sources)
-		reports = lappend(reports, report_source(tracking, lfirst(cell), planned));
+		reports = lappend(reports, report_source(recipe, tracking, lfirst(cell), prunings));
 	if (unstable != NULL)
 	{
 		SourceReport *report = palloc0(sizeof(SourceReport));

@@ -1,0 +1,152 @@
+/*
+ * monitor.c
+ *	  incr.timeline, and the functions beneath incr.status.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/array.h"
+
+#include "api/arguments.h"
+#include "api/results.h"
+#include "capture/glance.h"
+#include "catalog/options.h"
+#include "plan/graph.h"
+#include "plan/timeline.h"
+
+PG_FUNCTION_INFO_V1(incr_timeline);
+PG_FUNCTION_INFO_V1(incr_unnoted_change);
+PG_FUNCTION_INFO_V1(incr_models_below);
+
+typedef struct Looking
+{
+	const Model *model;
+	const char *doubt;
+} Looking;
+
+typedef struct Descent
+{
+	const int32 *behind; /* identities, in order */
+	size_t behind_count;
+	bool *visited; /* these two by the index of a node */
+	int32 *above;  /* the identity of a model above it that is behind; or 0 */
+} Descent;
+
+static Moment
+argument_bound(FunctionCallInfo fcinfo, int n, const Model *model, const char *what,
+			   TimestampTz open)
+{
+	const char *text = argument_text(fcinfo, n);
+
+	return text != NULL ? moment_parse(text, option_text(model, "timezone"), what)
+						: (Moment){open, open};
+}
+
+Datum
+incr_timeline(PG_FUNCTION_ARGS)
+{
+	const Model *model = argument_model(fcinfo, 0);
+	Moment start = argument_bound(fcinfo, 1, model, "event_time_start", DT_NOBEGIN);
+	Moment end = argument_bound(fcinfo, 2, model, "event_time_end", DT_NOEND);
+	ListCell *cell;
+
+	if (!model_may_read(model, GetUserId()) && !model_may_run(model, GetUserId()))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied for model \"%s\"", model->name),
+						errhint("Its timeline is shown to those who may read or run it.")));
+	if (start.instant >= end.instant)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the range for model \"%s\" is empty", model->name),
+						errdetail("The range includes its start and excludes its end.")));
+	results_begin(fcinfo);
+	foreach (cell, timeline_make(model, start, end))
+	{
+		const TimelineRow *row = lfirst(cell);
+
+		results_add(fcinfo, SQL_ARGS(ARG_TEXT(row->period), ARG_TEXT(row->batches),
+									 row->period != NULL ? ARG_BIGINT(row->row_count) : ARG_NULL));
+	}
+	return (Datum) 0;
+}
+
+static void
+look(void *arg)
+{
+	Looking *looking = arg;
+
+	looking->doubt = glance_at(looking->model);
+}
+
+/* A run or DDL that commits meanwhile may spoil the look, and must not fail the whole view. */
+Datum
+incr_unnoted_change(PG_FUNCTION_ARGS)
+{
+	Looking looking = {model_by_id(PG_GETARG_INT32(0)), NULL};
+	ErrorData *error = looking.model != NULL ? scope_attempt(look, &looking) : NULL;
+
+	if (error != NULL)
+		looking.doubt = error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE
+							? NULL
+							: psprintf("its sources could not be checked: %s", error->message);
+	if (looking.doubt == NULL)
+		PG_RETURN_NULL();
+	return CStringGetTextDatum(model_may_read(looking.model, GetUserId()) ? looking.doubt : "");
+}
+
+static int
+compare_identities(const void *a, const void *b)
+{
+	return (*(const int32 *) a > *(const int32 *) b) - (*(const int32 *) a < *(const int32 *) b);
+}
+
+/* The topmost is the one to run first. */
+static int32
+find_above(Descent *descent, const GraphNode *node)
+{
+	int32 *above = &descent->above[node->index];
+	ListCell *cell;
+
+	check_stack_depth();
+	if (descent->visited[node->index])
+		return *above;
+	descent->visited[node->index] = true;
+	foreach (cell, list_concat_copy(node->parents, node->suppliers))
+	{
+		const GraphNode *parent = lfirst(cell);
+
+		if (*above == 0)
+			*above = find_above(descent, parent);
+		if (*above == 0 && bsearch(&parent->model->identity, descent->behind, descent->behind_count,
+								   sizeof(int32), compare_identities) != NULL)
+			*above = parent->model->identity;
+	}
+	return *above;
+}
+
+Datum
+incr_models_below(PG_FUNCTION_ARGS)
+{
+	Graph *graph = graph_create();
+	ArrayType *behind = PG_GETARG_ARRAYTYPE_P_COPY(0);
+	Descent descent = {(int32 *) ARR_DATA_PTR(behind),
+					   ArrayGetNItems(ARR_NDIM(behind), ARR_DIMS(behind))};
+	ListCell *cell;
+
+	if (array_contains_nulls(behind))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("array must not contain nulls")));
+	qsort(ARR_DATA_PTR(behind), descent.behind_count, sizeof(int32), compare_identities);
+	graph_link_all(graph);
+	descent.visited = palloc0(list_length(graph->nodes) * sizeof(bool));
+	descent.above = palloc0(list_length(graph->nodes) * sizeof(int32));
+	results_begin(fcinfo);
+	foreach (cell, graph->nodes)
+	{
+		const GraphNode *node = lfirst(cell);
+		int32 above = model_may_read(node->model, GetUserId()) ? find_above(&descent, node) : 0;
+
+		if (above != 0)
+			results_add(fcinfo, SQL_ARGS(ARG_INT(node->model->identity), ARG_INT(above)));
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,143 @@
+
+CREATE OR REPLACE FUNCTION incr.unnoted_change(model_id integer) RETURNS text
+LANGUAGE c STRICT COST 1 AS 'MODULE_PATHNAME', 'incr_unnoted_change';
+COMMENT ON FUNCTION incr.unnoted_change IS 'internal: what made a model stale and fired no trigger';
+
+CREATE OR REPLACE FUNCTION incr.models_below(identities integer[])
+RETURNS TABLE (identity integer, above integer)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'incr_models_below';
+COMMENT ON FUNCTION incr.models_below IS 'internal: each model below one of these, and below which';
+
+GRANT EXECUTE ON FUNCTION incr.unnoted_change, incr.models_below TO PUBLIC;
+
+-- Each model by itself, whatever those above it are.  "waiting" says why a run has work, if it has.
+CREATE OR REPLACE VIEW incr.own_status AS
+SELECT m.identity,
+       CASE WHEN r.status = 'running' AND r.live THEN 'running'
+            WHEN l.failed + k.failed > 0
+                 OR r.status IN ('running', 'error', 'partial') AND NOT r.complete THEN 'failed'
+            WHEN f.expired THEN 'expired'
+            WHEN s.as_of IS NULL
+                 AND NOT EXISTS (SELECT FROM incr.ledger WHERE model_id = m.model_id) THEN 'new'
+            WHEN w.waiting IS NOT NULL THEN 'stale'
+            ELSE 'ok' END AS state,
+       s.finished_at AS last_success, now() - s.as_of AS lag,
+       l.pending AS pending_batches, k.pending AS pending_keys, w.noted AS pending_changes,
+       l.failed + k.failed AS failed, coalesce(b.untracked, '{}') AS untracked,
+       CASE WHEN r.status = 'running' AND NOT r.live THEN 'the run was interrupted'
+            WHEN r.status IN ('error', 'partial', 'skipped') THEN r.message
+            ELSE coalesce(l.error, k.error) END AS last_error,
+       CASE WHEN b.outdated_at IS NULL THEN NULL
+            WHEN b.strategy = 'microbatch' THEN nullif(o.batches, 0) || ' batches'
+            WHEN b.strategy NOT IN ('table', 'keyed') OR o.batches > 0
+            THEN 'rows written before ' || b.outdated_at END AS old_definition,
+       n.model_id IS NOT NULL AS rebuilding,
+       (SELECT p.relation::oid::regclass::text FROM incr.model p
+        WHERE p.identity = m.identity AND p.standing = 'previous') AS previous,
+       CASE WHEN m.config ? 'max_staleness' THEN
+            (f.version = m.model_id
+             AND f.refreshed_at >= clock_timestamp() - (m.config ->> 'max_staleness')::interval)
+            IS NOT TRUE END AS too_stale,
+       w.waiting, m.strategy NOT IN ('view', 'ephemeral') AS is_stored,
+       CASE WHEN k.failed > 0 THEN k.failed || CASE k.failed WHEN 1 THEN ' key' ELSE ' keys' END
+            WHEN l.failed > 0 AND m.strategy = 'microbatch'
+            THEN l.failed || CASE l.failed WHEN 1 THEN ' batch' ELSE ' batches' END
+            ELSE 'the last run' END AS what_failed,
+       c.batches AS cold_batches, c.changes AS cold_changes
+FROM incr.model m
+LEFT JOIN incr.build b USING (model_id)
+LEFT JOIN incr.freshness f ON f.identity = m.identity
+LEFT JOIN incr.model n ON n.identity = m.identity AND n.standing = 'next'
+LEFT JOIN LATERAL (
+    SELECT status, complete, message,
+           status = 'running' AND run_id IN (SELECT run_id FROM incr.live_run) AS live
+    FROM incr.run_log WHERE identity = m.identity ORDER BY run_id DESC LIMIT 1) r ON true
+LEFT JOIN LATERAL (
+    SELECT finished_at, as_of FROM incr.run_log
+    WHERE identity = m.identity AND status IN ('success', 'noop') AND command <> 'backfill'
+    ORDER BY run_id DESC LIMIT 1) s ON true,
+LATERAL (
+    SELECT coalesce(sum(greatest(batches, 1)), 0)::bigint AS pending,
+           count(*) FILTER (WHERE status = 'failed') AS failed, min(error) AS error
+    FROM incr.ledger WHERE model_id IN (m.model_id, n.model_id) AND status <> 'built') l,
+LATERAL (
+    SELECT count(*) AS batches FROM incr.ledger
+    WHERE model_id = m.model_id AND finished_at < b.outdated_at AND row_count > 0
+      AND b.outdated_at IS NOT NULL) o,
+LATERAL (
+    SELECT coalesce(sum(e.batches) FILTER (WHERE c.kind = 'c'), 0)::bigint AS batches,
+           coalesce(sum(greatest(e.batches, 1)) FILTER (WHERE c.kind = 'm'), 0)::bigint AS changes
+    FROM incr.cold c JOIN incr.ledger e
+         ON e.model_id = c.model_id AND e.range_end > c.range_start AND e.range_start < c.range_end
+    WHERE c.model_id = m.model_id) c,
+LATERAL (
+    SELECT coalesce(sum(key_count), 0) AS pending,
+           coalesce(sum(key_count) FILTER (WHERE error IS NOT NULL), 0) AS failed,
+           min(error) AS error
+    FROM incr.stale_keys WHERE model_id = m.model_id) k,
+LATERAL (
+    SELECT noted,
+           CASE WHEN m.changed_at > b.checked_at THEN 'its definition changed'
+                WHEN n.model_id IS NOT NULL THEN 'a rebuild is not finished'
+                WHEN r.status = 'skipped' THEN concat_ws(': ', 'the last run was skipped', r.message)
+                WHEN EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id)
+                     OR EXISTS (SELECT FROM incr.invalidation WHERE identity = m.identity)
+                THEN 'it was invalidated'
+                WHEN k.pending > 0 THEN 'keys wait to be recomputed: ' || k.pending
+                WHEN l.pending > 0 AND m.strategy = 'microbatch'
+                THEN 'batches wait to be recomputed: ' || l.pending
+                WHEN l.pending > 0 THEN 'it waits to be recomputed'
+                WHEN (SELECT complete FROM incr.run_log
+                      WHERE identity = m.identity AND command = 'run' AND status <> 'skipped'
+                      ORDER BY run_id DESC LIMIT 1) IS NOT TRUE
+                THEN 'no run has yet done all that is due'
+                ELSE coalesce(incr.unnoted_change(m.model_id),
+                              CASE WHEN noted THEN 'rows of its sources changed' END)
+           END AS waiting
+    FROM (SELECT incr.has_notes(m.model_id) AS noted) q OFFSET 0) w
+WHERE m.standing = 'live';
+COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those above it aside';
+
+-- A model whose failed slices are shown as gaps does not also make those below it stale.
+CREATE OR REPLACE VIEW incr.status AS
+WITH own AS MATERIALIZED (TABLE incr.own_status),
+     shown AS MATERIALIZED (SELECT identity, model, strategy FROM incr.visible_model),
+     below AS MATERIALIZED (
+    SELECT d.identity,
+           'it depends on ' || coalesce(
+               'model ' || v.model || ', which ' ||
+               CASE a.state WHEN 'new' THEN 'has never been run' WHEN 'failed' THEN 'failed'
+                            ELSE 'is ' || a.state END,
+               'a model that you may not read, which is not up to date') AS reason
+    FROM incr.models_below((
+             SELECT array_agg(identity) FROM own
+             WHERE CASE state WHEN 'ok' THEN false WHEN 'new' THEN is_stored
+                              WHEN 'failed' THEN failed = 0
+                              WHEN 'running' THEN pending_changes OR pending_batches + pending_keys > 0
+                              ELSE true END)) d
+    JOIN own a ON a.identity = d.above LEFT JOIN shown v ON v.identity = d.above),
+     gaps AS MATERIALIZED (
+    SELECT identity, array_agg(DISTINCT gap) AS gaps FROM incr.inherited_gaps() GROUP BY 1)
+SELECT m.model, m.strategy,
+       CASE WHEN s.state = 'ok' AND d.reason IS NOT NULL THEN 'stale' ELSE s.state END AS state,
+       s.last_success, s.lag, s.pending_batches, s.pending_keys, s.pending_changes, s.failed,
+       s.untracked, s.last_error, s.old_definition, s.rebuilding, s.previous, s.too_stale,
+       coalesce(g.gaps, '{}') AS inherited_gaps,
+       CASE s.state
+            WHEN 'running' THEN 'a run is under way'
+            WHEN 'failed' THEN concat_ws(': ', s.what_failed || ' failed',
+                                         split_part(s.last_error, E'\n', 1))
+            WHEN 'expired' THEN 'its rows were dropped, by its option expires_after'
+            WHEN 'new' THEN CASE WHEN s.last_error IS NULL THEN 'it has never been run'
+                                 ELSE 'it has never been built: ' || s.last_error END
+            ELSE coalesce(
+                s.waiting, d.reason,
+                'it lacks what failed above it: ' || array_to_string(g.gaps, '; '),
+                CASE WHEN s.too_stale THEN 'its last run is older than its max_staleness' END,
+                'it may be stale, as not all is tracked: ' || s.untracked[1]) END AS reason,
+       s.cold_batches, s.cold_changes
+FROM shown m JOIN own s USING (identity) LEFT JOIN below d USING (identity)
+LEFT JOIN gaps g USING (identity);
+COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';
+
+GRANT SELECT ON incr.status TO PUBLIC;
