@@ -82,7 +82,7 @@ Bitmapset *
 project_stale_models(void)
 {
 	return identities_of(catalog_run(
-		"SELECT m.identity FROM " STATES " WHERE s.state IN ('new', 'stale', 'failed')", NULL));
+		"SELECT identity FROM incr.own_status WHERE state IN ('new', 'stale', 'failed')", NULL));
 }
 
 Bitmapset *
