@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/fmgrprotos.h"
 
 #include "capture/capture.h"
@@ -109,6 +110,19 @@ take_structure(void *arg)
 	heir_take_structure(recipe_make(pair[0], NULL), pair[1]->relid);
 }
 
+/* Whoever gave the model away did not give away the rows that it had before. */
+static void
+check_same_owner(const Model *live, const Model *previous)
+{
+	if (previous->owner != live->owner)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("the previous version of model \"%s\" belongs to role \"%s\"", live->name,
+						GetUserNameFromId(previous->owner, false)),
+				 errhint("Give %s, its partitions and its schema to the model's owner as well.",
+						 sql_relation_name(previous->relid))));
+}
+
 void
 succession_roll_back(const Model *model)
 {
@@ -125,6 +139,7 @@ succession_roll_back(const Model *model)
 				 errmsg("model \"%s\" has no previous version", live->name),
 				 errhint("With the option keep_previous, a rebuild keeps the old one for that "
 						 "long.")));
+	check_same_owner(live, previous);
 	succession_drop(model_by_identity(live->identity, STANDING_NEXT));
 
 	/* An index that does not suit the old rows must not stand in the way back. */
