@@ -9,6 +9,7 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
@@ -230,12 +231,31 @@ suggest_model(const char *name)
 	return pstrdup("The view incr.models lists the models.");
 }
 
+Model *
+model_look_up(const RangeVar *name, Oid *relid)
+{
+	Model *model;
+
+	*relid = RangeVarGetRelid(name, NoLock, true);
+	model = OidIsValid(*relid) ? model_by_relation(*relid) : NULL;
+	if (model != NULL || !OidIsValid(*relid))
+		return model;
+
+	/* A switch or a drop may have come in between.  A worker must not find the lock still held. */
+	*relid = RangeVarGetRelid(name, AccessShareLock, true);
+	if (!OidIsValid(*relid))
+		return NULL;
+	model = model_by_relation(*relid);
+	UnlockRelationOid(*relid, AccessShareLock);
+	return model;
+}
+
 static Model *
 production_model_by_name(const char *name)
 {
 	RangeVar *relation = model_parse_name(name);
-	Oid relid = RangeVarGetRelid(relation, NoLock, true);
-	Model *model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+	Oid relid;
+	Model *model = model_look_up(relation, &relid);
 	const char *hint;
 
 	if (model != NULL)

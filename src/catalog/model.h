@@ -42,7 +42,8 @@ extern Model *model_by_identity(int32 identity, Standing standing);
 extern Model *model_by_relation(Oid relid); /* a live one */
 
 extern Model *model_by_name(const char *name); /* as typed; raises an error if there is none */
-extern List *model_list(void);				   /* the live ones, oldest first */
+extern Model *model_look_up(const RangeVar *name, Oid *relid); /* *relid has the name, if any */
+extern List *model_list(void);								   /* the live ones, oldest first */
 
 extern List *model_list_dropped(void); /* of any standing; with no name, and the last known owner */
 

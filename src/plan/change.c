@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/conform.h"
+#include "analyze/history_recipe.h"
 #include "catalog/options.h"
 #include "plan/change.h"
 #include "plan/digests.h"
@@ -213,6 +214,29 @@ discard_history(Findings *findings, bool asked)
 	return REMEDY_REBUILD;
 }
 
+/* The definition is as it was built, so the table had these columns once. */
+static bool
+lost_key_column(const Findings *findings)
+{
+	const Recipe *recipe = findings->recipe;
+	const Build *built = findings->change->built;
+	const ListCell *cell;
+
+	if (built == NULL || !model_same_definition(findings->model, &built->model))
+		return false;
+	foreach (cell, findings->change->columns)
+	{
+		const ColumnChange *column = lfirst(cell);
+		Form_pg_attribute given = column_find(recipe->query->columns, column->name);
+
+		/* One that the query does not give is a snapshot's own. */
+		if (column->fate == COLUMN_NEW && column->needed &&
+			(given == NULL || list_member_int(recipe->history->key, given->attnum)))
+			return true;
+	}
+	return false;
+}
+
 static Remedy
 remedy_for_history(Findings *findings)
 {
@@ -232,6 +256,9 @@ remedy_for_history(Findings *findings)
 		(findings->full_refresh &&
 		 (findings->misfit.columns != NIL || findings->misfit.frame || keeps_previous(findings))))
 		return discard_history(findings, true);
+	if (lost_key_column(findings))
+		return refuse(findings, "its table has lost a column that its stored rows are known by",
+					  "Give the column its old name back.");
 	if (findings->retyped && policy != SCHEMA_SYNC_ALL_COLUMNS)
 		return refuse(
 			findings, "the new type does not hold all values of the old one",

@@ -101,8 +101,7 @@ lifecycle_define(RangeVar *name, Model *wanted)
 	wanted->strategy = strategy_choose(wanted->config);
 	if (!OidIsValid(get_relname_relid(name->relname, schema)))
 		lock_name(schema, name->relname);
-	relid = get_relname_relid(name->relname, schema);
-	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+	model = model_look_up(makeRangeVar(get_namespace_name(schema), name->relname, -1), &relid);
 	if (model != NULL)
 		return redefine(model, wanted);
 
@@ -240,6 +239,7 @@ leave_placeholder(void *arg)
 void
 lifecycle_forget_dropped(void)
 {
+	List *gone = NIL;
 	ListCell *cell;
 
 	foreach (cell, model_list_dropped())
@@ -248,6 +248,10 @@ lifecycle_forget_dropped(void)
 
 		if (model->standing != STANDING_LIVE || strategy_in(model->strategy, FOR_TABLES) ||
 			scope_attempt(leave_placeholder, model) != NULL)
-			forget(model);
+			gone = lappend(gone, model);
 	}
+
+	/* Dropping their other versions fires this trigger again, so the views had to come first. */
+	foreach (cell, gone)
+		forget(lfirst(cell));
 }

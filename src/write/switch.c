@@ -8,10 +8,13 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "parser/parse_type.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -122,6 +125,26 @@ make_way(Oid relid, Oid schema)
 					 quote_identifier(free_name)));
 }
 
+/* Its array type moves with a table.  Long names that differ only at the end give the same one. */
+static void
+make_way_for_array_type(Oid relid, Oid schema)
+{
+	Oid array = get_array_type(get_rel_type_id(relid));
+	Type type;
+	bool is_taken;
+
+	if (!OidIsValid(array))
+		return;
+	type = typeidType(array);
+	is_taken = name_is_taken(typeTypeName(type), schema);
+	ReleaseSysCache(type);
+	if (!is_taken)
+		return;
+	RenameTypeInternal(array, makeArrayTypeName(psprintf("incr_%u", array), schema),
+					   get_rel_namespace(relid));
+	CommandCounterIncrement();
+}
+
 static void
 move_to_schema(Oid relid, Oid schema)
 {
@@ -132,6 +155,7 @@ move_to_schema(Oid relid, Oid schema)
 	relation_close(relation, NoLock);
 	foreach (cell, lappend_oid(indexes, relid))
 		make_way(lfirst_oid(cell), schema);
+	make_way_for_array_type(relid, schema);
 	run_ddl(psprintf("ALTER TABLE %s SET SCHEMA %s", sql_relation_name(relid),
 					 quote_identifier(get_namespace_name(schema))));
 }
