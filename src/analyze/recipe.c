@@ -15,6 +15,7 @@
 #include "analyze/ephemeral.h"
 #include "analyze/history_recipe.h"
 #include "analyze/recipe.h"
+#include "catalog/cold.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "slice/moment.h"
@@ -187,6 +188,7 @@ resolve_time(Recipe *recipe)
 	calendar->zone = recipe->time_type == TIMESTAMPTZOID ? pg_tzset(zone) : NULL;
 	recipe->calendar = calendar;
 	check_calendar(recipe);
+	recipe->cold = cold_read(model->id, COLD_CLOSED);
 
 	if (begin != NULL)
 		recipe->first =
@@ -276,6 +278,7 @@ recipe_make(const Model *model, const Bindings *bindings)
 	dedup_in_query(recipe);
 	recipe->given = recipe->query->columns;
 	recipe->first = AXIS_START;
+	recipe->cold = rangeset_create();
 	ephemeral_check_reader(recipe);
 	if (model->strategy == STRATEGY_SNAPSHOT)
 		recipe->added = snapshot_meta_columns(recipe);
@@ -295,7 +298,7 @@ recipe_make(const Model *model, const Bindings *bindings)
 	{
 		List *slice_by = resolve_key(recipe, "slice_by");
 
-		recipe->slice =
+		recipe->slice = recipe->given_slice =
 			sources_choose_slice(recipe->query->tree, slice_by != NIL ? slice_by : recipe->key);
 	}
 	if (strategy_in(model->strategy, FOR_HISTORIES))
@@ -316,11 +319,25 @@ recipe_bind_window(const Recipe *recipe, const RangeSet *ranges)
 		point_to_instant(ranges->ranges[ranges->count - 1].end, recipe->calendar, zone));
 }
 
+Slice
+recipe_warm_part(const Recipe *recipe, Slice slice)
+{
+	RangeSet *warm;
+
+	if (recipe->cold->count == 0)
+		return slice;
+	warm = slice.ranges != NULL ? rangeset_copy(slice.ranges) : rangeset_of(RANGE_ALL);
+	rangeset_remove_all(warm, recipe->cold);
+	slice.ranges = warm;
+	return slice;
+}
+
 Query *
 recipe_restrict(const Recipe *recipe, Slice slice)
 {
 	Query *tree = recipe_bind_window(recipe, slice.ranges);
 
+	slice = recipe_warm_part(recipe, slice);
 	if (slice.ranges != NULL)
 		tree = restrict_to_ranges(tree, &recipe->time, slice.ranges);
 	if (slice.keys != NULL)
@@ -410,11 +427,12 @@ recipe_fingerprint(const Recipe *recipe)
 										  "incremental_predicates"};
 	TupleDesc columns = recipe->query->columns;
 	bool has_two_queries = option_value(recipe->model, "incremental_query") != NULL;
+	const List *slice = recipe->given_slice != NIL ? recipe->given_slice : recipe->slice;
 	StringInfoData text;
 
 	initStringInfo(&text);
 	appendStringInfo(&text, "%s %s", strategy_name(recipe->model->strategy),
-					 recipe->slice != NIL ? sql_column_names(columns, recipe->slice) : "");
+					 slice != NIL ? sql_column_names(columns, slice) : "");
 	for (size_t i = 0; i < lengthof(options); i++)
 	{
 		JsonbValue *value = option_value(recipe->model, options[i]);

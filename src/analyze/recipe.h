@@ -25,6 +25,7 @@ typedef struct Recipe
 	ModelQuery *query; /* the same query, with its result cut and cast to fit the table */
 	List *key;		   /* unique_key, if the table has one row for each */
 	List *slice;	   /* what a keyed model is sliced by, or a history's rows are looked up by */
+	List *given_slice; /* the part of its key or slice_by; slice differs if lineage found better */
 
 	/* Of a history; otherwise NULL. */
 	HistoryRecipe *history;
@@ -35,6 +36,7 @@ typedef struct Recipe
 	TimeColumn time;
 	Oid time_type;
 	TimePoint first; /* where the batch of begin starts; AXIS_START without one */
+	RangeSet *cold;	 /* times in cold storage, which no slice includes */
 } Recipe;
 
 /* Some of a result: the rows in ranges and with one of the keys, as far as each is given. */
@@ -49,6 +51,9 @@ typedef struct Slice
 /* Raises an error if the options do not fit the query.  bindings may be NULL. */
 extern Recipe *recipe_make(const Model *model, const Bindings *bindings);
 
+/* The slice without its cold times. */
+extern Slice recipe_warm_part(const Recipe *recipe, Slice slice);
+
 /* The query for a slice.  Its window, if it has one, runs from the first range to the last. */
 extern Query *recipe_restrict(const Recipe *recipe, Slice slice);
 extern Query *recipe_bind_window(const Recipe *recipe, const RangeSet *ranges);
@@ -59,6 +64,12 @@ extern char *recipe_subquery(const Model *model);
 
 extern List *recipe_sources(const Recipe *recipe);
 extern TimePoint recipe_time_of(const Recipe *recipe, TupleTableSlot *row);
+
+static inline bool
+recipe_slice_is_inferred(const Recipe *recipe)
+{
+	return recipe->given_slice != NIL && !equal(recipe->slice, recipe->given_slice);
+}
 
 /* Whether a row can go from one slice to another and keep its key. */
 extern bool recipe_rows_move(const Recipe *recipe);

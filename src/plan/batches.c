@@ -292,7 +292,7 @@ add_expired_units(const Batching *batching)
 	const Planning *planning = batching->planning;
 	int32 id = batching->recipe->model->id;
 	TimeRange before = {AXIS_START, batching->domain.start};
-	const RangeSet *expired = rangeset_within(planning->ledger->known, before);
+	RangeSet *expired = rangeset_within(planning->ledger->known, before);
 
 	/* Under another event time, stored rows may lie where the ledger has never been. */
 	if (planning->marks->everything != NULL && planning->ledger->row_count > 0 &&
@@ -302,6 +302,7 @@ add_expired_units(const Batching *batching)
 		expired = rangeset_of(before);
 	}
 
+	rangeset_remove_all(expired, batching->recipe->cold);
 	for (int i = 0; i < expired->count; i++)
 		plan_add(batching->planning->plan, (Unit){.kind = UNIT_EXPIRED,
 												  .reason = REASON_BEFORE_BEGIN,
@@ -354,6 +355,7 @@ plan_stale_batches(Planning *planning)
 	batching.changed = united(marks->changed, ledger->ranges[LEDGER_CHANGED]);
 	batching.invalidated = united(marks->invalidated, ledger->ranges[LEDGER_INVALIDATED]);
 	find_stale(&batching);
+	rangeset_remove_all(batching.stale, recipe->cold);
 	batching.by_keys = find_by_keys(&batching);
 
 	add_dated_units(&batching);

@@ -28,7 +28,10 @@ static void
 store_set(const Rows *keys, void *arg)
 {
 	const Planning *planning = arg;
-	int64 id = planning->peek ? 0 : stale_keys_add(planning->recipe->model->id, keys, NULL);
+	const Recipe *recipe = planning->recipe;
+	int64 id = planning->peek ? 0
+							  : stale_keys_add(recipe->model->id, keys,
+											   recipe_slice_is_inferred(recipe), NULL);
 
 	add_set(planning->plan, id, rows_count(keys), REASON_CHANGED);
 }
@@ -103,6 +106,20 @@ merge_pending_sets(Planning *planning, const List *sets)
 		stale_keys_clear(id);
 }
 
+/* Version 0.1 inferred no slice, so the keys that it left may be of other columns. */
+static bool
+sets_fit(const Recipe *recipe, const List *sets)
+{
+	const ListCell *cell;
+
+	foreach (cell, sets)
+	{
+		if (((StaleSet *) lfirst(cell))->inferred != recipe_slice_is_inferred(recipe))
+			return false;
+	}
+	return true;
+}
+
 void
 plan_stale_keys(Planning *planning)
 {
@@ -121,6 +138,12 @@ plan_stale_keys(Planning *planning)
 		return;
 
 	sets = stale_keys_list(planning->recipe->model->id);
+	if (!sets_fit(planning->recipe, sets))
+	{
+		plan->everything = "its stale keys are of other columns";
+		plan_whole(planning, REASON_EVERYTHING);
+		return;
+	}
 	if (planning->marks->keys->count == 0)
 	{
 		foreach (cell, sets)

@@ -11,7 +11,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/detail.h"
-#include "catalog/batch_rows.h"
 #include "plan/narrow.h"
 #include "slice/keys.h"
 
@@ -26,7 +25,7 @@ typedef struct Narrowing
 {
 	const Recipe *recipe;
 	const Marks *marks;
-	List *candidates; /* of BatchRows, in order */
+	List *candidates; /* of LedgerLine, in order */
 	int64 *notes;	  /* how many each candidate has */
 	RangeSet *chosen;
 	int64 rows; /* that those hold */
@@ -39,11 +38,34 @@ typedef struct Narrowing
 	Rows *kept;
 } Narrowing;
 
+/* The batches of a set that hold rows, and were right by the present definition until now. */
+static List *
+find_candidates(const Planning *planning, const RangeSet *batches)
+{
+	const Model *model = planning->recipe->model;
+	const Change *change = planning->marks->change;
+	List *candidates = NIL;
+	ListCell *cell;
+
+	if (batches->count == 0 || change->built == NULL || change->remedy != REMEDY_NONE)
+		return NIL;
+	foreach (cell, ledger_lines(model->id))
+	{
+		LedgerLine *line = lfirst(cell);
+
+		if (line->status == LEDGER_BUILT && line->batches == 1 && line->row_count > 0 &&
+			line->finished_at >= change->built->outdated_at &&
+			rangeset_contains(batches, line->range.start))
+			candidates = lappend(candidates, line);
+	}
+	return candidates;
+}
+
 static int
 compare_time_to_batch(const void *time, const void *cell)
 {
 	TimePoint point = *(const TimePoint *) time;
-	TimeRange batch = ((const BatchRows *) lfirst((const ListCell *) cell))->batch;
+	TimeRange batch = ((const LedgerLine *) lfirst((const ListCell *) cell))->range;
 
 	return (point >= batch.end) - (point < batch.start);
 }
@@ -99,13 +121,13 @@ leave_out_busy_batches(Narrowing *narrowing)
 	}
 	foreach (cell, narrowing->candidates)
 	{
-		const BatchRows *candidate = lfirst(cell);
+		const LedgerLine *candidate = lfirst(cell);
 
 		if ((double) narrowing->notes[foreach_current_index(cell)] >
-			KEYS_SHARE * (double) candidate->rows)
+			KEYS_SHARE * (double) candidate->row_count)
 			continue;
-		rangeset_add(narrowing->chosen, candidate->batch);
-		narrowing->rows += candidate->rows;
+		rangeset_add(narrowing->chosen, candidate->range);
+		narrowing->rows += candidate->row_count;
 	}
 }
 
@@ -194,7 +216,7 @@ narrow_batches(const Planning *planning, const RangeSet *batches)
 	const Recipe *recipe = planning->recipe;
 	Narrowing narrowing = {.recipe = recipe,
 						   .marks = planning->marks,
-						   .candidates = batch_rows_built(recipe->model->id, batches),
+						   .candidates = find_candidates(planning, batches),
 						   .chosen = rangeset_create(),
 						   .keys = palloc0(sizeof(InnerKeys))};
 

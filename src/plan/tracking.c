@@ -186,11 +186,9 @@ mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
 
 /* Why the stored rows cannot be built on, whatever the sources did; or NULL. */
 static char *
-check_stored_rows(const Recipe *recipe, const Tracking *tracking, bool peek)
+check_stored_rows(const Recipe *recipe, const Change *change, bool peek)
 {
 	const Model *model = recipe->model;
-	const Change *change =
-		tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
 	char *tampered = NULL;
 
 	if (strategy_in(model->strategy, FOR_MIRROR_TABLES) && change->remedy < REMEDY_REPLACE)
@@ -222,7 +220,8 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 	marks->invalidated = rangeset_create();
 	if (recipe->slice != NIL)
 		marks->keys = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
-	marks->everything = check_stored_rows(recipe, tracking, peek);
+	marks->change = tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
+	marks->everything = check_stored_rows(recipe, marks->change, peek);
 	if (mode == CLAIM_DEFINITION)
 		return marks;
 

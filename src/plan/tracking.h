@@ -28,7 +28,8 @@ typedef struct Tracking
 /* What has gone stale since the last claim. */
 typedef struct Marks
 {
-	char *everything; /* why all has, as a phrase; or NULL */
+	const Change *change; /* of the definition */
+	char *everything;	  /* why all has, as a phrase; or NULL */
 	RangeSet *changed;
 	RangeSet *invalidated;
 	Sorter *keys; /* a pile, for a keyed model */

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/batch_rows.h"
 #include "catalog/lock.h"
 #include "run/run.h"
 #include "slice/keys.h"
@@ -18,8 +17,8 @@
 typedef struct Mending
 {
 	const InnerKeys *keys;
-	RangeSet *ranges;
-	int64 batches;
+	List *units;
+	RangeSet *ranges; /* theirs */
 	RowCounts counts;
 } Mending;
 
@@ -29,11 +28,29 @@ write_set(Run *run, const Recipe *recipe, Mending *mending, const bytea *set)
 	const List *columns = mending->keys->columns;
 	Rows *keys = keys_unpack(set, keys_describe(recipe->query->columns, columns));
 	Slice slice = {.ranges = mending->ranges, .keys = keys, .key_columns = columns};
-	Rows *rows = recipe_compute(recipe, slice);
+	Rows *rows = account_compute(recipe, slice);
 
 	row_counts_add(&mending->counts, unit_write(run, recipe, slice, rows));
 	rows_free(rows);
 	rows_free(keys);
+}
+
+/* What the step cost is known of a batch only if it had no other, and its extreme times never. */
+static void
+record_batch(const Run *run, const Recipe *recipe, const Mending *mending, const Unit *unit,
+			 int64 duration)
+{
+	LedgerEntry entry = {.range = unit->range,
+						 .batches = 1,
+						 .row_count = ledger_row_count(run->model->id, unit->range),
+						 .duration = duration / list_length(mending->units)};
+	Usage usage;
+
+	entry = account_batch(recipe, unit, mending->counts, entry);
+	usage = *entry.usage;
+	usage.has_times = false;
+	entry.usage = list_length(mending->units) == 1 ? &usage : NULL;
+	unit_record(run, recipe, entry);
 }
 
 static void
@@ -42,36 +59,33 @@ mend(Run *run, void *arg)
 	Mending *mending = arg;
 	TimestampTz started = GetCurrentTimestamp();
 	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	LedgerEntry entry = {.run_id = run->tally->result.run_id, .as_of = unit_as_of(run, recipe)};
+	int64 duration;
 	ListCell *cell;
 
 	foreach (cell, mending->keys->sets)
 		write_set(run, recipe, mending, lfirst(cell));
 
 	lock_write(run->model->id);
-	entry.duration = (GetCurrentTimestamp() - started) / mending->batches;
-	for (int i = 0; i < mending->ranges->count; i++)
-	{
-		entry.range = mending->ranges->ranges[i];
-		batch_rows_mended(run->model->id, &entry);
-	}
-	unit_log(run, mending->batches, mending->counts);
+	duration = GetCurrentTimestamp() - started;
+	foreach (cell, mending->units)
+		record_batch(run, recipe, mending, lfirst(cell), duration);
+	unit_log(run, list_length(mending->units), mending->counts);
 }
 
 /* Take as many of the units by keys as one query can, and move next past them. */
 static Mending
 take_batches(const RunPlan *plan, int *next)
 {
-	Mending mending = {plan->keys, rangeset_create()};
+	Mending mending = {plan->keys, NIL, rangeset_create()};
 
-	for (; *next < plan->count && mending.batches < BATCHES_IN_A_STEP &&
+	for (; *next < plan->count && list_length(mending.units) < BATCHES_IN_A_STEP &&
 		   mending.ranges->count < RANGES_IN_A_QUERY;
 		 (*next)++)
 	{
 		if (!plan->units[*next].by_keys)
 			continue;
 		rangeset_add(mending.ranges, plan->units[*next].range);
-		mending.batches++;
+		mending.units = lappend(mending.units, &plan->units[*next]);
 	}
 	return mending;
 }
@@ -81,14 +95,14 @@ try_batches(Run *run, Mending *mending)
 {
 	ErrorData *error;
 
-	if (mending->batches == 0 || run->tally->stopped)
+	if (mending->units == NIL || run->tally->stopped)
 		return false;
 	error = step_as_owner(run, mend, mending);
 	if (error == NULL)
-		tally_add(run, mending->batches, 0, mending->counts);
+		tally_add(run, list_length(mending->units), 0, mending->counts);
 	else if (run->summary == NULL)
-		run->summary = psprintf("recomputed whole batches, as their changed keys failed: %s",
-								error->message);
+		run->summary =
+			psprintf("recomputed whole batches, as their changed keys failed: %s", error->message);
 	return error == NULL;
 }
 
@@ -108,13 +122,15 @@ mend_batches(Run *run, const RunPlan *plan)
 		Mending mending = take_batches(plan, &next);
 		bool done = try_batches(run, &mending);
 
-		mended += done ? mending.batches : 0;
+		mended += done ? list_length(mending.units) : 0;
 		for (int i = first; i < next; i++)
 		{
 			if (!done || !plan->units[i].by_keys)
 				plan_add(rest, plan->units[i]);
 		}
 	}
+	for (int i = 0; i < rest->count; i++)
+		rest->units[i].by_keys = false;
 	if (mended > 0 && run->summary == NULL)
 		run->summary = psprintf("recomputed " INT64_FORMAT " %s in " INT64_FORMAT " %s",
 								plan->keys->count, plan->keys->count == 1 ? "key" : "keys", mended,

@@ -29,12 +29,13 @@ compare_range(const Recipe *recipe, TimeRange range)
 	TimeColumn time = {recipe->time.column, NIL};
 	RangeSet *ranges = rangeset_of(range);
 	RangeSet *wanted = rangeset_within(ranges, (TimeRange){recipe->first, DT_NOEND});
-	Rows *rows =
-		wanted->count == 0
-			? rows_create(recipe->query->columns)
-			: sql_collect_tree(
-				  restrict_to_ranges(recipe_bind_window(recipe, ranges), &time, wanted), NULL);
+	Rows *rows;
 
+	rangeset_remove_all(wanted, recipe->cold);
+	rows = wanted->count == 0
+			   ? rows_create(recipe->query->columns)
+			   : sql_collect_tree(
+					 restrict_to_ranges(recipe_bind_window(recipe, ranges), &time, wanted), NULL);
 	return compare(recipe, (Slice){.ranges = ranges}, rows);
 }
 

@@ -173,7 +173,9 @@ moves_settle(const Recipe *recipe, const Diff *diff, RowCounts *counts)
 	Moves moves = {recipe, keys_create_pile(key), rangeset_copy(diff->arriving), counts};
 	int64 settled;
 
-	keys_add_from(moves.keys, diff->deletes, recipe->key);
+	/* A key that lineage cannot follow would read everything, and its new slice is stale too. */
+	if (!recipe_slice_is_inferred(recipe))
+		keys_add_from(moves.keys, diff->deletes, recipe->key);
 	rangeset_add_all(moves.batches, diff->leaving);
 	if (rows_count(diff->inserts) > 0 && keys_interleave(recipe, diff->inserts))
 	{

@@ -6,10 +6,16 @@
 
 #include "utils/hsearch.h"
 
-#include "catalog/batch_rows.h"
+#include "catalog/ledger.h"
 #include "catalog/lock.h"
 #include "write/recount.h"
 #include "write/target.h"
+
+typedef struct BatchRows
+{
+	TimeRange batch;
+	int64 rows;
+} BatchRows;
 
 typedef struct Recount
 {
@@ -71,9 +77,6 @@ recount_batches(const Recipe *recipe, Slice slice, const Rows *rows, const Diff 
 	lock_write(recipe->model->id);
 	hash_seq_init(&status, recount.changes);
 	while ((change = hash_seq_search(&status)) != NULL)
-	{
-		if (change->rows != 0)
-			batch_rows_add(recipe->model->id, recipe->calendar, *change);
-	}
+		ledger_adjust_batch(recipe->model->id, recipe->calendar, change->batch.start, change->rows);
 	hash_destroy(recount.changes);
 }
