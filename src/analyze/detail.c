@@ -74,7 +74,8 @@ routes_agree(const Source *by_key, const Source *by_time)
 void
 detail_sources(const List *sources, const Query *tree, const List *key)
 {
-	List *keyed = sources_for_keys(tree, sources_choose_slice(tree, key));
+	List *keyed =
+		sources_for_keys(tree, sources_infer_slice(tree, key, sources_choose_slice(tree, key)));
 	ListCell *key_cell;
 	ListCell *time_cell;
 

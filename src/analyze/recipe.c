@@ -300,6 +300,8 @@ recipe_make(const Model *model, const Bindings *bindings)
 
 		recipe->slice = recipe->given_slice =
 			sources_choose_slice(recipe->query->tree, slice_by != NIL ? slice_by : recipe->key);
+		if (slice_by == NIL)
+			recipe->slice = sources_infer_slice(recipe->query->tree, recipe->key, recipe->slice);
 	}
 	if (strategy_in(model->strategy, FOR_HISTORIES))
 		history_recipe_resolve(recipe);

@@ -13,6 +13,7 @@
 #include "analyze/detail.h"
 #include "plan/narrow.h"
 #include "slice/keys.h"
+#include "write/screen.h"
 
 /* Past this share of the rows, reading them all is cheaper than looking each key up. */
 #define KEYS_SHARE 0.25
@@ -220,7 +221,7 @@ narrow_batches(const Planning *planning, const RangeSet *batches)
 						   .chosen = rangeset_create(),
 						   .keys = palloc0(sizeof(InnerKeys))};
 
-	if (narrowing.candidates != NIL)
+	if (narrowing.candidates != NIL && screen_allows_parts(recipe))
 		leave_out_busy_batches(&narrowing);
 	if (narrowing.chosen->count == 0 ||
 		(narrowing.chosen->count > RANGES_WORTH_SCANS &&

@@ -11,6 +11,7 @@
 #include "write/moves.h"
 #include "write/partition.h"
 #include "write/recount.h"
+#include "write/screen.h"
 
 #define SMALL_TABLE_ROWS 10000
 #define RECOMPUTING_ROUND 2
@@ -64,6 +65,7 @@ compute_again(const Writing *writing)
 	tuplestore_clear(writing->rows->store);
 	sql_scan_tree(recipe_restrict(writing->recipe, writing->slice), NULL, keep_row,
 				  writing->rows->store);
+	screen_rows(writing->recipe, writing->slice, writing->rows);
 }
 
 /*

@@ -15,6 +15,7 @@
 #include "write/apply.h"
 #include "write/moves.h"
 #include "write/recount.h"
+#include "write/screen.h"
 #include "write/target.h"
 
 typedef struct Moves
@@ -160,6 +161,7 @@ rewrite_keys(const Rows *keys, void *arg)
 	Rows *rows = compute_keys(moves, slice);
 	Diff *diff = diff_slice(moves->recipe, slice, rows, DIFF_EXACT);
 
+	screen_rows(moves->recipe, slice, rows);
 	recount_batches(moves->recipe, slice, rows, diff);
 	row_counts_add(moves->counts, apply_diff(moves->recipe, diff));
 	diff_free(diff);
