@@ -48,6 +48,8 @@ plan_reason(const RunPlan *plan, const Unit *unit)
 		[REASON_EMPTIED] = "its table was emptied",
 	};
 
+	if (unit->by_keys)
+		return "changed keys";
 	return unit->reason == REASON_EVERYTHING ? plan->everything : reasons[unit->reason];
 }
 

@@ -136,7 +136,6 @@ extern bool unit_failure_stops_run(Run *run, const ErrorData *error);
 extern RowCounts unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows);
 extern void unit_log(Run *run, int64 batches, RowCounts rows);
 extern void unit_record(const Run *run, const Recipe *recipe, LedgerEntry entry);
-extern TimePoint unit_as_of(const Run *run, const Recipe *recipe); /* for the ledger */
 
 /* mend.c: do the batches that need only some keys.  Returns the rest of the plan. */
 extern RunPlan *mend_batches(Run *run, const RunPlan *plan);

@@ -45,8 +45,8 @@ unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows)
 	return write_slice(run, NULL, recipe, slice, rows);
 }
 
-TimePoint
-unit_as_of(const Run *run, const Recipe *recipe)
+void
+unit_record(const Run *run, const Recipe *recipe, LedgerEntry entry)
 {
 	const char *zone = option_text(run->model, "timezone");
 	Moment as_of = run->goal.as_of;
@@ -54,13 +54,7 @@ unit_as_of(const Run *run, const Recipe *recipe)
 	/* An as_of ahead of the clock must not settle batches whose rows are yet to come. */
 	if (as_of.instant > run->host->request->now)
 		as_of = moment_of_instant(run->host->request->now, zone);
-	return recipe->calendar ? moment_to_point(as_of, recipe->calendar) : as_of.instant;
-}
-
-void
-unit_record(const Run *run, const Recipe *recipe, LedgerEntry entry)
-{
-	entry.as_of = unit_as_of(run, recipe);
+	entry.as_of = recipe->calendar ? moment_to_point(as_of, recipe->calendar) : as_of.instant;
 	entry.run_id = run->tally->result.run_id;
 	lock_write(run->model->id);
 	ledger_record(run->model->id, recipe->calendar, &entry);
