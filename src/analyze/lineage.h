@@ -214,6 +214,7 @@ extern List *implied_filters(const Reference *reference);
 /* origin.c */
 extern Lookup *origin_scouted(const List *scouts, const Expr *expr); /* or NULL */
 extern List *origins_of_output(Level *level, const Var *output);	 /* NIL if unknown */
+extern List *origins_of_expr(Level *level, const Expr *expr); /* the same, if it is resolved */
 extern List *origin_lookup_facts(Level *level, const List *equalities, const Bitmapset *relations);
 extern List *origin_exprs(const Origin *origin, const List *facts); /* one for each fact */
 extern Expr *origin_semi_join(const List *facts, const List *exprs, Query *subquery,

@@ -140,6 +140,14 @@ origins_of_output(Level *level, const Var *output)
 	return find_in_output(&search, level, (const Expr *) output) ? search.origins : NIL;
 }
 
+List *
+origins_of_expr(Level *level, const Expr *expr)
+{
+	Search search = {NIL, MAX_SEARCH_STEPS};
+
+	return find_origins(&search, level, expr) ? search.origins : NIL;
+}
+
 /* A look-up also meets the rows that a security barrier hides, and an error might quote one. */
 static bool
 can_look_up_in(const Origin *origin)
