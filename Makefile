@@ -20,7 +20,10 @@ TAP_TESTS = 1
 PROVE_TESTS = test/t/*.t
 override PROVE_FLAGS += -I test/lib
 
-EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-*
+# What PGXN calls this release.
+DIST = incrmodel-$(shell sed -n 's/^  "version": "\(.*\)",$$/\1/p' META.json)
+
+EXTRA_CLEAN = $(OBJS:.o=.d) src/.built-for-* incrmodel-*.zip postgresql-*-incrmodel_*.deb
 
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -42,3 +45,11 @@ incrmodel--$(EXTVERSION).sql: $(call schema_parts,0.1 1.0 interface)
 
 incrmodel--0.1--$(EXTVERSION).sql: src/schema/update_guard.sql $(call schema_parts,1.0 interface)
 	cat $^ > $@
+
+# The archive holds the last commit, and so nothing that was only built or tried here.
+.PHONY: dist deb
+dist:
+	git archive --format=zip --prefix=$(DIST)/ --output=$(DIST).zip HEAD
+
+deb: all
+	PG_CONFIG='$(PG_CONFIG)' scripts/make-deb

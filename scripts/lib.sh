@@ -16,6 +16,11 @@ die() {
     exit 1
 }
 
+# A member of META.json.
+meta() {
+    perl -MJSON::PP -0777 -ne "print decode_json(\$_)->{$1}" "$checkout/META.json"
+}
+
 # The name is predictable, so someone else may have been there first.
 make_own_directory() {
     umask 022
@@ -25,7 +30,9 @@ make_own_directory() {
     fi
 }
 
-# Sets $work, $destdir and $bindir, and makes the private programs the ones on PATH.
+# open_workspace [NAME]: sets $work, $destdir and $bindir, and makes the private programs the ones
+# on PATH.  One with a name is apart from the checkout's usual one.
+# shellcheck disable=SC2120 # most scripts give no name
 open_workspace() {
     local version id
 
@@ -35,7 +42,7 @@ open_workspace() {
     [ -x "$bindir/initdb" ] || die "no server in $bindir; run scripts/install-deps"
     PG_CONFIG=$(command -v "$PG_CONFIG")
     id=$(echo "$checkout $bindir $version" | cksum)
-    work=${TMPDIR:-/tmp}/incrmodel-$EUID-${id%% *}
+    work=${TMPDIR:-/tmp}/incrmodel-$EUID-${id%% *}${1:+-$1}
     make_own_directory "$work"
 
     # Settings meant for another server must not redirect a client to it.
@@ -90,10 +97,21 @@ copy_server() {
     echo "$contents" >"$work/install/contents"
 }
 
+# Copies the checkout's files, but not what was built from them, keeping their times.
+copy_checkout() {
+    mkdir -p "$1"
+    tar -c -C "$checkout" --exclude=.git --exclude='*.[od]' --exclude='*.so' \
+        --exclude='.built-for-*' --exclude='tmp_check*' . | tar -x --no-same-owner -C "$1"
+}
+
+# install_extension [DIRECTORY]: builds the checkout, or the sources there.
+# shellcheck disable=SC2120 # most scripts give no directory
 install_extension() {
+    local sources=${1:-$checkout}
+
     [ -z "$destdir" ] || copy_server
-    make -s -C "$checkout" -j "$(nproc)" PG_CONFIG="$PG_CONFIG"
-    make -s -C "$checkout" PG_CONFIG="$PG_CONFIG" DESTDIR="$destdir" install
+    make -s -C "$sources" -j "$(nproc)" PG_CONFIG="$PG_CONFIG"
+    make -s -C "$sources" PG_CONFIG="$PG_CONFIG" DESTDIR="$destdir" install
 }
 
 cluster_is_running() {
