@@ -11,7 +11,7 @@
 /* An option, or a part of one. */
 typedef struct Piece
 {
-	const char *label; /* for the report; NULL if it is not worth a mention */
+	const char *label; /* for the report */
 	const char *option;
 	const char *json;
 	enum

@@ -133,7 +133,7 @@ labels_of(const List *pieces)
 	{
 		const char *label = ((Piece *) lfirst(cell))->label;
 
-		if (label != NULL && (labels == NIL || strcmp(llast(labels), label) != 0))
+		if (labels == NIL || strcmp(llast(labels), label) != 0)
 			labels = lappend(labels, pstrdup(label));
 	}
 	return labels;
@@ -192,6 +192,6 @@ import_node(const Import *import, const DbtNode *node)
 	if (node_is(node, "function"))
 		return skipped("a function is not a model");
 	if (node_is(node, "test") && !becomes_model(node->subject))
-		return skipped("it is not the test of one stored model or view");
+		return skipped("it is not the test of one model");
 	return NULL;
 }

@@ -39,16 +39,6 @@ node_is(const DbtNode *node, const char *kind)
 	return strcmp(node->kind, kind) == 0;
 }
 
-bool
-node_descends_from(const DbtNode *node, const DbtNode *ancestor)
-{
-	List *reached = list_copy(node->parents);
-
-	for (int i = 0; i < list_length(reached); i++)
-		reached = list_concat_unique_ptr(reached, ((DbtNode *) list_nth(reached, i))->parents);
-	return list_member_ptr(reached, ancestor);
-}
-
 const char *
 node_relation_text(const DbtNode *node)
 {

@@ -43,7 +43,6 @@ extern bool manifest_says(const JsonbValue *object, const char *key, const char 
 extern JsonbValue *manifest_value(const JsonbValue *object, const char *key);
 
 extern bool node_is(const DbtNode *node, const char *kind);
-extern bool node_descends_from(const DbtNode *node, const DbtNode *ancestor);
 
 /* Its relation without the database: as SQL text, or parsed. */
 extern const char *node_relation_text(const DbtNode *node);
