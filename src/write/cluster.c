@@ -1,21 +1,28 @@
 /*
  * cluster.c
- *	  Marking the index of cluster_by as the one that CLUSTER uses.
+ *	  Keeping rows in the order of cluster_by.
  *
- * A partitioned table cannot bear the mark, so its partitions do.  A record's value is the index's
- * tag.
+ * Its index is marked as the one that CLUSTER uses.  A partitioned table cannot bear the mark, so
+ * its partitions do.  A record's value is the index's tag.
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/index.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
+#include "analyze/column.h"
 #include "catalog/options.h"
+#include "util/sorter.h"
 #include "util/text.h"
 #include "write/cluster.h"
 #include "write/indexes.h"
+#include "write/rewrite.h"
+#include "write/statistics.h"
 
 /* Those of an index and its partitions that can bear the mark, and do or do not. */
 static List *
@@ -100,4 +107,79 @@ cluster_index_for_partition(const Recipe *recipe)
 			return indexes_find(recipe->model->relid, applied->value);
 	}
 	return InvalidOid;
+}
+
+static void
+sort_row(TupleTableSlot *row, void *sorter)
+{
+	sorter_fill(sorter, row, NIL);
+	sorter_put(sorter);
+}
+
+const Rows *
+cluster_sort(const Recipe *recipe, const Rows *rows)
+{
+	List *columns = NIL;
+	TupleTableSlot *row;
+	Sorter *sorter;
+	Rows *sorted;
+	ListCell *cell;
+
+	foreach (cell, option_names(recipe->model, "cluster_by"))
+	{
+		Form_pg_attribute column = column_find(recipe->query->columns, lfirst(cell));
+
+		/* A history may have columns that its query does not fill. */
+		if (column == NULL)
+			break;
+		columns = lappend_int(columns, column->attnum);
+	}
+	if (columns == NIL)
+		return rows;
+
+	sorter = sorter_create(rows->desc, columns);
+	rows_scan(rows, sort_row, sorter);
+	sorted = rows_create(rows->desc);
+	while ((row = sorter_next(sorter)) != NULL)
+		tuplestore_puttupleslot(sorted->store, row);
+	sorter_free(sorter);
+	return sorted;
+}
+
+void
+cluster_free_sorted(const Rows *sorted, const Rows *rows)
+{
+	if (sorted != rows)
+		rows_free(unconstify(Rows *, sorted));
+}
+
+static bool
+has_marked_index(Oid relid)
+{
+	Relation table;
+	List *indexes;
+	ListCell *cell;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock) ||
+		(table = try_table_open(relid, NoLock)) == NULL)
+		return false;
+	indexes = RelationGetIndexList(table);
+	table_close(table, NoLock);
+	foreach (cell, indexes)
+	{
+		if (get_index_isclustered(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+bool
+cluster_restore_order(const Model *model, Oid relid)
+{
+	const char *first = linitial(option_names(model, "cluster_by"));
+
+	if (!has_marked_index(relid) || statistics_show_order(relid, get_attnum(relid, first)))
+		return false;
+	rewrite_table(model, relid, list_make1(psprintf("CLUSTER %s", sql_relation_name(relid))));
+	return true;
 }

@@ -1,6 +1,6 @@
 /*
  * cluster.h
- *	  Marking the index of cluster_by as the one that CLUSTER uses.
+ *	  Keeping rows in the order of cluster_by.
  */
 #ifndef INCR_CLUSTER_H
 #define INCR_CLUSTER_H
@@ -11,5 +11,15 @@ extern void cluster_compare(Comparison *comparison);
 
 /* The index of the table whose copy a new partition is to mark; or InvalidOid. */
 extern Oid cluster_index_for_partition(const Recipe *recipe);
+
+/* Rows to be inserted, in that order; without the option, the same rows. */
+extern const Rows *cluster_sort(const Recipe *recipe, const Rows *rows);
+extern void cluster_free_sorted(const Rows *sorted, const Rows *rows);
+
+/*
+ * CLUSTER a table or partition, unless its statistics show it in order.  Returns whether it did,
+ * and raises lock_not_available rather than be in anyone's way.
+ */
+extern bool cluster_restore_order(const Model *model, Oid relid);
 
 #endif

@@ -1,0 +1,255 @@
+/*
+ * cooling.c
+ *	  Which batches go cold, which a backfill reopens, and which changes that rules out.
+ *
+ * A batch goes cold once it is old enough, is built, and has been seen whole by some run.  It then
+ * stays so whatever becomes of the option, since its rows may be the only copy.
+ */
+#include "postgres.h"
+
+#include "utils/fmgrprotos.h"
+
+#include "analyze/conform.h"
+#include "catalog/cold.h"
+#include "catalog/freshness.h"
+#include "catalog/ledger.h"
+#include "catalog/options.h"
+#include "catalog/values.h"
+#include "plan/cooling.h"
+#include "util/json.h"
+#include "write/shape.h"
+
+static bool
+applies_to(const Recipe *recipe)
+{
+	return recipe->calendar != NULL && recipe->model->standing == STANDING_LIVE;
+}
+
+static TimePoint
+edge_at(const Recipe *recipe, TimestampTz instant)
+{
+	Moment moment = moment_of_instant(instant, option_text(recipe->model, "timezone"));
+
+	return calendar_floor(recipe->calendar, moment_to_point(moment, recipe->calendar));
+}
+
+/* An as_of ahead of the clock ages nothing. */
+static TimestampTz
+present_of(const Goal *goal)
+{
+	return Min(goal->as_of.instant, GetCurrentTimestamp());
+}
+
+TimePoint
+cooling_edge(const Recipe *recipe, const Goal *goal)
+{
+	const JsonbValue *option = option_value(recipe->model, "cold_storage");
+	Interval after;
+
+	if (option == NULL || !applies_to(recipe))
+		return AXIS_START;
+	after = value_interval(json_get(option, "after"));
+	return edge_at(recipe, DatumGetTimestampTz(DirectFunctionCall2(
+							   timestamptz_mi_interval, TimestampTzGetDatum(present_of(goal)),
+							   IntervalPGetDatum(&after))));
+}
+
+bool
+cooling_has_same_batches(const Build *built, const Recipe *recipe)
+{
+	static const char *const options[] = {"event_time", "batch_size", "batch_origin", "timezone"};
+
+	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH || recipe->calendar == NULL ||
+		built->wall_clock != (recipe->calendar->zone == NULL))
+		return false;
+	for (size_t i = 0; i < lengthof(options); i++)
+	{
+		if (!option_is(recipe->model, options[i], option_text(&built->model, options[i])))
+			return false;
+	}
+	return true;
+}
+
+/* The batches that are not over by the horizon, and were not built after they were. */
+static RangeSet *
+find_unseen(const Recipe *recipe, TimestampTz horizon)
+{
+	RangeSet *unsettled = rangeset_of((TimeRange){edge_at(recipe, horizon), DT_NOEND});
+	RangeSet *unseen = rangeset_create();
+
+	rangeset_remove_all(unsettled,
+						ledger_settled(recipe->model->id, recipe->calendar, (Interval){0}));
+	for (int i = 0; i < unsettled->count; i++)
+		rangeset_add(unseen, calendar_widen(recipe->calendar, unsettled->ranges[i]));
+	return unseen;
+}
+
+static RangeSet *
+find_due(const Recipe *recipe, const Goal *goal, bool whole)
+{
+	const Model *model = recipe->model;
+	TimePoint edge = cooling_edge(recipe, goal);
+	RangeSet *due = rangeset_of((TimeRange){recipe->first, edge});
+	const LedgerSummary *ledger;
+
+	rangeset_remove_all(due, recipe->cold);
+	if (due->count == 0 || !cooling_has_same_batches(build_read(model), recipe))
+		return rangeset_create();
+
+	/* The sources of a model that has no row yet may not be loaded. */
+	ledger = ledger_summarize(model->id);
+	if (ledger->row_count == 0 && recipe->cold->count == 0)
+		return rangeset_create();
+	due = rangeset_within(ledger->ranges[LEDGER_BUILT], (TimeRange){recipe->first, edge});
+	rangeset_remove_all(due, recipe->cold);
+	if (!whole)
+		rangeset_remove_all(due, find_unseen(recipe, freshness_read(model).refreshed_at));
+	return due;
+}
+
+static void
+close_batches(const Recipe *recipe, const RangeSet *ranges)
+{
+	/* This only cuts the ledger's entries at the edges. */
+	for (int i = 0; i < ranges->count; i++)
+		ledger_mark(recipe->model->id, recipe->calendar, ranges->ranges[i], LEDGER_BUILT);
+	cold_add(recipe->model->id, COLD_CLOSED, ranges);
+	rangeset_add_all(recipe->cold, ranges);
+}
+
+/* Close the batches that a backfill has rebuilt and, with all, those that it has not. */
+static void
+close_reopened(const Recipe *recipe, bool all)
+{
+	int32 id = recipe->model->id;
+	RangeSet *reopened = cold_read(id, COLD_REOPENED);
+	RangeSet *undone;
+	RangeSet *done;
+
+	if (reopened->count == 0)
+		return;
+	undone = rangeset_copy(reopened);
+	done = rangeset_copy(reopened);
+	rangeset_remove_all(undone, ledger_summarize(id)->ranges[LEDGER_BUILT]);
+	rangeset_remove_all(done, undone);
+
+	cold_remove(id, COLD_MISSED, done);
+	cold_remove(id, COLD_REOPENED, all ? reopened : done);
+	cold_add(id, COLD_CLOSED, all ? reopened : done);
+	rangeset_add_all(recipe->cold, all ? reopened : done);
+}
+
+/* Leave to recompute a cold batch holds for one backfill, and for retries of it. */
+void
+cooling_begin_run(const Recipe *recipe, const Goal *goal)
+{
+	if (!applies_to(recipe))
+		return;
+	close_reopened(recipe, goal->command != COMMAND_RETRY);
+	close_batches(recipe, find_due(recipe, goal, false));
+}
+
+void
+cooling_end_run(const Recipe *recipe, const Goal *goal, bool whole)
+{
+	if (!applies_to(recipe))
+		return;
+	close_reopened(recipe, false);
+	close_batches(recipe, find_due(recipe, goal, whole));
+}
+
+/* Batches that are too young for the option as it is now, if it is there at all, stay open. */
+static void
+store_reopening(const Recipe *recipe, const Goal *goal, const RangeSet *opened)
+{
+	const Model *next = model_by_identity(recipe->model->identity, STANDING_NEXT);
+	TimePoint edge = cooling_edge(recipe, goal);
+	int32 id = recipe->model->id;
+
+	cold_remove(id, COLD_CLOSED, opened);
+	cold_add(id, COLD_REOPENED, rangeset_within(opened, (TimeRange){AXIS_START, edge}));
+	cold_remove(id, COLD_MISSED, rangeset_within(opened, (TimeRange){edge, DT_NOEND}));
+
+	/* A half-built version has a copy of the old rows. */
+	if (next != NULL)
+	{
+		cold_remove(next->id, COLD_CLOSED, opened);
+		cold_remove(next->id, COLD_MISSED, opened);
+	}
+}
+
+/* An open start would reach back over all that is purged, and a repair may remove no history. */
+static bool
+reopens(const Goal *goal)
+{
+	return goal->command == COMMAND_BACKFILL && goal->typed_start[0] != '\0' && !goal->repair;
+}
+
+void
+cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek)
+{
+	const RangeSet *opened;
+
+	if (!applies_to(recipe))
+		return;
+	if (peek)
+	{
+		rangeset_add_all(recipe->cold, cold_read(recipe->model->id, COLD_REOPENED));
+		rangeset_add_all(recipe->cold, find_due(recipe, goal, false));
+	}
+	if (!reopens(goal) || recipe->cold->count == 0)
+		return;
+	opened = rangeset_within(recipe->cold,
+							 calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar)));
+	rangeset_remove_all(recipe->cold, opened);
+	if (!peek)
+		store_reopening(recipe, goal, opened);
+}
+
+/* The name of a stored column that a rebuild would not have; or NULL. */
+static const char *
+find_lost_column(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, shape_compare(recipe).columns)
+	{
+		const ColumnChange *column = lfirst(cell);
+
+		if (column->fate == COLUMN_GONE)
+			return column->name;
+	}
+	return NULL;
+}
+
+void
+cooling_review(const Recipe *recipe, Change *change)
+{
+	const Model *model = recipe->model;
+	RangeSet *cold;
+	const char *lost;
+
+	if (change->built == NULL || change->built->model.strategy != STRATEGY_MICROBATCH ||
+		change->remedy == REMEDY_NONE || change->remedy == REMEDY_FAIL)
+		return;
+	cold = cold_read(model->id, COLD_CLOSED);
+	rangeset_add_all(cold, cold_read(model->id, COLD_REOPENED));
+	if (cold->count == 0)
+		return;
+
+	if (!cooling_has_same_batches(change->built, recipe))
+	{
+		change->remedy = REMEDY_FAIL;
+		change->refusal = "its cold batches would have to be cut anew";
+		change->hint = "Undo the change. If the sources still have all rows, remove cold_storage, "
+					   "backfill from '-infinity', and make the change again.";
+	}
+	else if (change->remedy == REMEDY_REBUILD && conform_policy(model) != SCHEMA_SYNC_ALL_COLUMNS &&
+			 (lost = find_lost_column(recipe)) != NULL && cold_row_count(model->id, cold) > 0)
+	{
+		change->remedy = REMEDY_FAIL;
+		change->refusal = psprintf("its cold rows would lose column %s", quote_identifier(lost));
+		change->hint = "Keep the column in the query, or let it go with on_schema_change "
+					   "\"sync_all_columns\". To rename it, rename the table's column too.";
+	}
+}

@@ -1,0 +1,31 @@
+/*
+ * cooling.h
+ *	  Which batches go cold, which a backfill reopens, and which changes that rules out.
+ *
+ * Those that take a recipe keep its set of cold times up to date, and do nothing for a model that
+ * has no batches or for a version that is not live.
+ */
+#ifndef INCR_COOLING_H
+#define INCR_COOLING_H
+
+#include "plan/change.h"
+
+/* The edge before which batches are old enough; AXIS_START without the option. */
+extern TimePoint cooling_edge(const Recipe *recipe, const Goal *goal);
+
+/* Close what is due.  Call it before anything is marked stale, since the source may be purged. */
+extern void cooling_begin_run(const Recipe *recipe, const Goal *goal);
+
+/* The same after the units.  If the run was whole, all that it left as built is up to date. */
+extern void cooling_end_run(const Recipe *recipe, const Goal *goal, bool whole);
+
+/* Reopen what a backfill asks for.  With peek, it also stands in for cooling_begin_run. */
+extern void cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek);
+
+/* Turn a change that would discard cold rows into a refusal. */
+extern void cooling_review(const Recipe *recipe, Change *change);
+
+/* Whether a version as it was built has the batches of a recipe. */
+extern bool cooling_has_same_batches(const Build *built, const Recipe *recipe);
+
+#endif

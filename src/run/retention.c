@@ -1,0 +1,192 @@
+/*
+ * retention.c
+ *	  The steps of a run that cold storage adds.
+ *
+ * Each partition is acted on in a step of its own, so that its lock is soon given up.  What cannot
+ * be done now is left for the next run, and fails none.
+ */
+#include "postgres.h"
+
+#include "catalog/cold.h"
+#include "catalog/options.h"
+#include "plan/cooling.h"
+#include "run/retention.h"
+#include "util/failure.h"
+#include "write/archive.h"
+#include "write/heirloom.h"
+
+typedef struct Handover
+{
+	const Model *from;
+	List *entries;
+	const LedgerEntry *entry;
+	RowCounts counts;
+} Handover;
+
+/* A copy of a list of flat structs, which outlasts the step. */
+static List *
+keep_list(const Run *run, const List *items, Size size)
+{
+	MemoryContext context = MemoryContextSwitchTo(run->context);
+	List *kept = NIL;
+	const ListCell *cell;
+
+	foreach (cell, items)
+		kept = lappend(kept, memcpy(palloc(size), lfirst(cell), size));
+	MemoryContextSwitchTo(context);
+	return kept;
+}
+
+static void
+add_to_summary(Run *run, const char *phrase)
+{
+	run->summary = run->summary != NULL ? psprintf("%s; %s", run->summary, phrase) : phrase;
+}
+
+static void
+close_batches(Run *run, void *due)
+{
+	const Recipe *recipe = recipe_make(run->model, &run->bindings);
+
+	/* While a changed definition is half built, the live version is not refreshed. */
+	if (model_by_identity(run->model->identity, STANDING_NEXT) != NULL)
+		return;
+	cooling_end_run(recipe, &run->goal, run->goal.command == COMMAND_RUN && run->deferred == 0);
+	*(List **) due =
+		keep_list(run, archive_list_due(recipe, cooling_edge(recipe, &run->goal)), sizeof(Part));
+}
+
+static void
+archive(Run *run, void *part)
+{
+	archive_partition(run->model, part);
+}
+
+static void
+warn_of_failure(const Run *run, const ErrorData *error)
+{
+	ereport(WARNING, (errcode(error->sqlerrcode),
+					  errmsg("could not apply cold_storage to model \"%s\"", run->model->name),
+					  errdetail("%s", failure_text(error)), errhint("The next run tries again.")));
+}
+
+static void
+archive_all(Run *run, const List *due)
+{
+	int done = 0;
+	bool warned = false;
+	const ListCell *cell;
+
+	foreach (cell, due)
+	{
+		const ErrorData *error = step_as_owner(run, archive, lfirst(cell));
+
+		if (error == NULL)
+			done++;
+		else if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+			break;
+		else if (!warned)
+		{
+			warn_of_failure(run, error);
+			warned = true;
+		}
+	}
+	if (done > 0)
+		add_to_summary(run, psprintf("%s %d cold %s", archive_participle(run->model), done,
+									 done == 1 ? "partition" : "partitions"));
+	if (done < list_length(due))
+		add_to_summary(run,
+					   psprintf("%d cold %s yet to be %s", list_length(due) - done,
+								list_length(due) - done == 1 ? "partition is" : "partitions are",
+								archive_participle(run->model)));
+}
+
+void
+retention_run(Run *run)
+{
+	List *due = NIL;
+	const ErrorData *error;
+
+	if (run->cold_changes > 0)
+		add_to_summary(
+			run, psprintf("left " INT64_FORMAT " cold %s", run->cold_changes,
+						  run->cold_changes == 1 ? "batch as it was" : "batches as they were"));
+	if (option_value(run->model, "cold_storage") == NULL || run->tally->stopped)
+		return;
+	error = step_as_owner(run, close_batches, &due);
+	if (error != NULL)
+		warn_of_failure(run, error);
+	else
+		archive_all(run, due);
+}
+
+static void
+list_heirlooms(Run *run, void *arg)
+{
+	Handover *handover = arg;
+
+	handover->entries =
+		keep_list(run, heirloom_list(handover->from, recipe_make(run->model, &run->bindings)),
+				  sizeof(LedgerEntry));
+}
+
+static void
+hand_over(Run *run, void *arg)
+{
+	Handover *handover = arg;
+
+	handover->counts = heirloom_hand_over(handover->from, recipe_make(run->model, &run->bindings),
+										  *handover->entry);
+}
+
+bool
+retention_fill_version(Run *run, Model *next)
+{
+	Model *live = run->model;
+	Handover handover = {live};
+	ErrorData *error;
+
+	if (next->strategy != STRATEGY_MICROBATCH)
+		return true;
+	run->model = next;
+	error = step_as_owner(run, list_heirlooms, &handover);
+	for (int i = 0; error == NULL && i < list_length(handover.entries); i++)
+	{
+		handover.entry = list_nth(handover.entries, i);
+		error = step_as_owner(run, hand_over, &handover);
+		if (error == NULL)
+			tally_add(run, 0, 0, handover.counts);
+	}
+	run->model = live;
+	if (error != NULL)
+		tally_stop(run, error);
+	return error == NULL;
+}
+
+void
+retention_fill_previous(const Model *live, const Model *previous)
+{
+	const Recipe *heir;
+	Scope scope;
+	ListCell *cell;
+
+	/* What a backfill left undone is as cold as it was. */
+	cold_add(live->id, COLD_CLOSED, cold_read(live->id, COLD_REOPENED));
+	cold_remove(live->id, COLD_REOPENED, rangeset_of(RANGE_ALL));
+	if (cold_read(live->id, COLD_CLOSED)->count == 0)
+		return;
+
+	scope = model_enter(previous);
+	heir = recipe_make(previous, NULL);
+	if (!cooling_has_same_batches(build_read(live), heir))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot roll back model \"%s\", because it would lose its cold rows",
+						live->name),
+				 errdetail("The previous version does not have the same batches."),
+				 errhint("If the sources still have all rows, remove cold_storage and backfill "
+						 "from '-infinity' first.")));
+	foreach (cell, heirloom_list(live, heir))
+		(void) heirloom_hand_over(live, heir, *(LedgerEntry *) lfirst(cell));
+	scope_leave(scope);
+}

@@ -1,0 +1,24 @@
+/*
+ * heirloom.h
+ *	  Reading a model's cold rows, and handing them to another of its versions.
+ */
+#ifndef INCR_HEIRLOOM_H
+#define INCR_HEIRLOOM_H
+
+#include "analyze/recipe.h"
+#include "catalog/history.h"
+#include "catalog/ledger.h"
+
+/* Call back with the stored rows of the cold times, which start with the query's columns. */
+extern void heirloom_scan(const Recipe *recipe, RowCallback callback, void *arg);
+
+/*
+ * The LedgerEntries that are cold in one version and not in the heir, which has the same calendar.
+ * Raises an error if a stored value would not survive the heir's column types.
+ */
+extern List *heirloom_list(const Model *from, const Recipe *heir);
+
+/* Give the heir the rows of one of them, in place of its own, and close it there too. */
+extern RowCounts heirloom_hand_over(const Model *from, const Recipe *heir, LedgerEntry entry);
+
+#endif
