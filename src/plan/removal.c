@@ -25,12 +25,15 @@ static int64
 rows_at_stake(const Recipe *recipe, const RunPlan *plan)
 {
 	RangeSet *ranges = rangeset_create();
-	int64 rows = 0;
+	int64 rows = plan->keys != NULL ? plan->keys->count : 0;
 
 	for (int i = 0; i < plan->count; i++)
 	{
 		const Unit *unit = &plan->units[i];
 
+		/* Its keys stand for its rows.  Where one has many, the unit's own check still holds. */
+		if (unit->by_keys)
+			continue;
 		if (unit->kind != UNIT_KEYS)
 			rangeset_add(ranges, unit->range);
 		else if (recipe->key != NIL && list_difference_int(recipe->key, recipe->slice) == NIL)

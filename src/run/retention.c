@@ -11,6 +11,7 @@
 #include "catalog/options.h"
 #include "plan/cooling.h"
 #include "run/retention.h"
+#include "run/shortcut.h"
 #include "util/failure.h"
 #include "write/archive.h"
 #include "write/heirloom.h"
@@ -59,6 +60,7 @@ close_batches(Run *run, void *due)
 static void
 archive(Run *run, void *part)
 {
+	shortcut_give_up(run);
 	archive_partition(run->model, part);
 }
 

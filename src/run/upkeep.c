@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/options.h"
+#include "run/shortcut.h"
 #include "run/upkeep.h"
 #include "util/failure.h"
 #include "write/cluster.h"
@@ -162,8 +163,12 @@ cluster_leaf(Run *run, void *arg)
 {
 	Leaf *leaf = arg;
 
-	/* Otherwise readers would wait until the caller's transaction ends. */
-	leaf->reordered = scope_commits_soon() && cluster_restore_order(run->model, leaf->relid);
+	/* Inline, readers would wait until the caller's transaction ends. */
+	if (!scope_commits_soon() || !cluster_is_due(run->model, leaf->relid))
+		return;
+	shortcut_give_up(run);
+	cluster_rewrite(run->model, leaf->relid);
+	leaf->reordered = true;
 }
 
 static void

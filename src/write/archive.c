@@ -165,6 +165,7 @@ static void
 remove_partition(const Model *model, const Part *part)
 {
 	Oid outliers = get_default_partition_oid(model->relid);
+	const char *schema = place_name(model, "schema");
 	List *tables = list_make2_oid(model->relid, part->relid);
 
 	if (!trigger_try_lock_all(OidIsValid(outliers) ? lappend_oid(tables, outliers) : tables,
@@ -179,8 +180,8 @@ remove_partition(const Model *model, const Part *part)
 			NULL);
 	if (action_is(model, "drop"))
 		shape_drop(part->relid, false);
-	else if (place_name(model, "schema") != NULL)
-		switch_move_to_schema(part->relid, get_namespace_oid(place_name(model, "schema"), false));
+	else if (schema != NULL && get_namespace_oid(schema, false) != get_rel_namespace(part->relid))
+		switch_move_to_schema(part->relid, get_namespace_oid(schema, false));
 }
 
 void

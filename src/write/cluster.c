@@ -174,12 +174,15 @@ has_marked_index(Oid relid)
 }
 
 bool
-cluster_restore_order(const Model *model, Oid relid)
+cluster_is_due(const Model *model, Oid relid)
 {
 	const char *first = linitial(option_names(model, "cluster_by"));
 
-	if (!has_marked_index(relid) || statistics_show_order(relid, get_attnum(relid, first)))
-		return false;
+	return has_marked_index(relid) && !statistics_show_order(relid, get_attnum(relid, first));
+}
+
+void
+cluster_rewrite(const Model *model, Oid relid)
+{
 	rewrite_table(model, relid, list_make1(psprintf("CLUSTER %s", sql_relation_name(relid))));
-	return true;
 }

@@ -16,10 +16,10 @@ extern Oid cluster_index_for_partition(const Recipe *recipe);
 extern const Rows *cluster_sort(const Recipe *recipe, const Rows *rows);
 extern void cluster_free_sorted(const Rows *sorted, const Rows *rows);
 
-/*
- * CLUSTER a table or partition, unless its statistics show it in order.  Returns whether it did,
- * and raises lock_not_available rather than be in anyone's way.
- */
-extern bool cluster_restore_order(const Model *model, Oid relid);
+/* Whether a table or partition has a marked index, and statistics that do not show it in order. */
+extern bool cluster_is_due(const Model *model, Oid relid);
+
+/* Raises lock_not_available rather than be in anyone's way. */
+extern void cluster_rewrite(const Model *model, Oid relid);
 
 #endif
