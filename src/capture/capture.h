@@ -8,6 +8,7 @@
 #define INCR_CAPTURE_H
 
 #include "analyze/source.h"
+#include "capture/family.h"
 #include "catalog/model.h"
 
 /* Define this folder's settings.  For module start-up. */
@@ -54,6 +55,12 @@ extern List *capture_claim(const Model *model, const List *sources, int64 grain,
  * side.
  */
 extern void capture_witness(const Model *model, const List *sources);
+
+/*
+ * Have the model take a leaf's new file for the old one, whose rows it has.  The caller has held
+ * the leaf to itself since before.  If the model is being run, it finds a change instead.
+ */
+extern void capture_follow_rewrite(const Model *model, const Member *before);
 
 /* Remove the model's triggers, notes and stamps.  Its relation may be gone already. */
 extern void capture_remove(int32 model_id);

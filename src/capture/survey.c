@@ -25,6 +25,7 @@
 #include "capture/note.h"
 #include "capture/pending.h"
 #include "capture/survey.h"
+#include "catalog/lock.h"
 #include "catalog/stamp.h"
 
 typedef struct StampKey
@@ -396,4 +397,28 @@ capture_witness(const Model *model, const List *sources)
 	foreach (cell, sources)
 		witness_source(model, stored, lfirst(cell));
 	hash_destroy(stored);
+}
+
+void
+capture_follow_rewrite(const Model *model, const Member *before)
+{
+	const Member *after = linitial(family_members(before->relid, false));
+	ListCell *cell;
+
+	if (stamp_list(model->id, STAMP_LEAF, before->relid) == NIL || !lock_run(model, false, false))
+		return;
+	foreach (cell, stamp_list(model->id, STAMP_LEAF, before->relid))
+	{
+		Stamp *stamp = lfirst(cell);
+		TriggerSpec spec = note_trigger_spec(model->id, &(Source){.relid = stamp->source}, 0);
+		FoundTrigger trigger = trigger_find(before->relid, &spec);
+		Member leaf = {.storage = before->storage, .link = stamp->link};
+
+		if (stamp->digest != survey_leaf_digest(&leaf, &trigger, false))
+			continue;
+		stamp_remove(stamp);
+		leaf.storage = after->storage;
+		stamp->digest = survey_leaf_digest(&leaf, &trigger, false);
+		stamp_add(model->id, stamp);
+	}
 }

@@ -56,6 +56,7 @@ freshness_list_due(void)
 	SqlResult *result = catalog_run(
 		"SELECT model_id FROM incr.model m JOIN incr.build b USING (model_id)"
 		" WHERE standing = 'live' AND m.config ? 'expires_after' AND b.strategy = m.strategy"
+		" AND NOT EXISTS (SELECT FROM incr.cold c WHERE c.model_id = m.model_id)"
 		" AND NOT " HAS_NEXT_VERSION
 		" AND greatest(b.checked_at, (SELECT coalesce(finished_at, started_at) FROM incr.run_log"
 		"   WHERE identity = m.identity ORDER BY run_id DESC LIMIT 1))"

@@ -349,6 +349,7 @@ model_delete(int32 id)
 {
 	catalog_run("WITH build AS (DELETE FROM incr.build WHERE model_id = $1),"
 				" ledger AS (DELETE FROM incr.ledger WHERE model_id = $1),"
+				" cold AS (DELETE FROM incr.cold WHERE model_id = $1),"
 				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1 OR identity = ("
 				"  SELECT identity FROM incr.model WHERE model_id = $1 AND standing = 'live')),"
 				" applied AS (DELETE FROM incr.applied WHERE model_id = $1),"

@@ -78,6 +78,8 @@ static const Option options[] = {
 	{"max_batches", read_positive_count, FOR_MICROBATCH, NULL, "100"},
 	{"filter_sources", read_filter_sources, FOR_MICROBATCH, NULL,
 	 "{\"raw.views\": {\"event_time\": \"ts\", \"before\": \"6 days\", \"after\": \"1 hour\"}}"},
+	{"cold_storage", read_cold_storage, FOR_MICROBATCH, NULL,
+	 "{\"after\": \"90 days\", \"action\": \"freeze\"}", .choices = "freeze, move, detach, drop"},
 
 	{"slice_by", read_names, FOR_KEYED, NULL, "\"customer_id\""},
 	{"dedup_order_by", read_ordering, FOR_TABLES, NULL, "\"updated_at DESC, seq DESC\""},

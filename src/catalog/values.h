@@ -60,6 +60,9 @@ extern bool value_narrows_incremental(const char *narrow, const char *wide);
 /* values_partition.c */
 extern OptionReader read_partition_by;
 
+/* values_cold.c */
+extern OptionReader read_cold_storage;
+
 /* values_storage.c */
 extern OptionReader read_text, read_labels, read_column_comments, read_grants, read_settings;
 extern OptionReader read_storage_parameters, read_configuration_policy, read_refresh_interval;

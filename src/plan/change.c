@@ -11,6 +11,7 @@
 #include "analyze/history_recipe.h"
 #include "catalog/options.h"
 #include "plan/change.h"
+#include "plan/cooling.h"
 #include "plan/digests.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -385,6 +386,7 @@ change_assess(const Recipe *recipe, const Goal *goal)
 								 !strategy_in(model->strategy, FOR_MIRROR_TABLES)
 							 ? REMEDY_REPLACE
 							 : REMEDY_RECOMPUTE;
+	cooling_review(recipe, change);
 	return change;
 }
 

@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/cold.h"
 #include "catalog/stale_keys.h"
+#include "plan/cooling.h"
 #include "plan/increment.h"
 #include "plan/plan.h"
 #include "slice/keys.h"
@@ -82,7 +84,8 @@ plan_mirror(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bo
 	};
 
 	planning.plan->everything = planning.marks->everything;
-	planning.plan->table_rows = planning.ledger->row_count;
+	planning.plan->table_rows =
+		planning.ledger->row_count - cold_row_count(recipe->model->id, recipe->cold);
 	if (planning.marks->everything != NULL && !peek)
 		stale_keys_clear(recipe->model->id);
 
@@ -90,6 +93,8 @@ plan_mirror(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bo
 		plan_stale_batches(&planning);
 	else
 		plan_stale_keys(&planning);
+	if (recipe->cold->count > 0 && !peek)
+		planning.plan->cold_changes = cold_absorb_marks(recipe->model->id);
 	tracking_free_marks(planning.marks);
 	return planning.plan;
 }
@@ -97,6 +102,7 @@ plan_mirror(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bo
 RunPlan *
 plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
 {
+	cooling_before_plan(recipe, goal, peek);
 	return recipe->history != NULL ? increment_plan(recipe, goal, tracking, peek)
 								   : plan_mirror(recipe, goal, tracking, peek);
 }

@@ -62,11 +62,12 @@ typedef struct RunPlan
 	Unit *units;
 	int count;
 	int capacity;
-	char *everything; /* why all is recomputed, or NULL */
-	bool scan_once;	  /* compute many batches with one query */
-	int64 deferred;	  /* batches that max_batches leaves for later runs */
-	int64 table_rows;
-	InnerKeys *keys; /* or NULL */
+	char *everything;	/* why all is recomputed, or NULL */
+	bool scan_once;		/* compute many batches with one query */
+	int64 deferred;		/* batches that max_batches leaves for later runs */
+	int64 cold_changes; /* batches that are stale, and left so since they are cold */
+	int64 table_rows;	/* that are not cold */
+	InnerKeys *keys;	/* or NULL */
 } RunPlan;
 
 /* What planning works from. */

@@ -10,6 +10,7 @@
 
 #include "run/expiry.h"
 #include "run/handover.h"
+#include "run/janitor.h"
 #include "run/pool.h"
 #include "run/shortcut.h"
 #include "util/settings.h"
@@ -150,6 +151,8 @@ dispatch(Request *request, const List *models, Choice choice)
 		if (task->result != NULL && task->result->sqlerrcode != 0)
 			failed = lappend(failed, task);
 	}
+	if (in_worker)
+		janitor_call(results);
 	if (failed != NIL && !request->return_errors)
 		raise_failures(failed, results, in_worker);
 	if (request->command == COMMAND_RUN && (choice != CHOICE_NAMED || request->scheduled) &&

@@ -23,6 +23,7 @@
 #include "run/expiry.h"
 #include "run/freshness.h"
 #include "util/role.h"
+#include "write/heirloom.h"
 #include "write/shape.h"
 
 void
@@ -122,6 +123,7 @@ scan_live(const Model *model, RowCallback callback, void *arg)
 
 	(void) role_switch(bindings.reader);
 	query_check_privileges(recipe->query);
+	heirloom_scan(recipe, callback, arg);
 	if (recipe->query->uses_window)
 		scan_windows(recipe, request_goal(&request, model).as_of, callback, arg);
 	else

@@ -6,11 +6,13 @@
 
 #include "capture/glance.h"
 #include "capture/guard.h"
+#include "plan/cooling.h"
 #include "plan/narrow.h"
 #include "run/audit.h"
 #include "run/expiry.h"
 #include "run/hooks.h"
 #include "run/shortcut.h"
+#include "run/upkeep.h"
 #include "write/columns.h"
 #include "write/configuration.h"
 #include "write/refresh.h"
@@ -49,10 +51,14 @@ keep_plan(Run *run, Pass *pass, const RunPlan *plan)
 		run->summary = summary;
 	account_plan(run, plan);
 	run->deferred = plan->deferred;
+	run->cold_changes = Max(run->cold_changes, plan->cold_changes);
 	run->tally->table_rows = plan->table_rows;
 	run->tally->result.planned += plan_batches(plan);
 	if (plan->count > 0)
+	{
 		history_update(&run->tally->result);
+		upkeep_begin(run);
+	}
 }
 
 static List *
@@ -109,6 +115,8 @@ prepare_and_plan(Run *run, void *arg)
 
 	query_check_privileges(recipe->query);
 	expiry_check_sources(recipe);
+	if (pass->stage == STAGE_RELATION)
+		cooling_begin_run(recipe, &run->goal);
 	change = change_assess(recipe, pass->is_fresh ? NULL : &run->goal);
 	shortcut_check_change(run, change);
 	if (pass->stage == STAGE_RELATION || change->remedy == REMEDY_FAIL)

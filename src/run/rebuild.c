@@ -9,9 +9,12 @@
 
 #include "postmaster/bgworker.h"
 
+#include "catalog/cold.h"
 #include "catalog/options.h"
+#include "run/retention.h"
 #include "run/run.h"
 #include "run/succession.h"
+#include "run/upkeep.h"
 #include "util/failure.h"
 #include "write/configuration.h"
 #include "write/freeze.h"
@@ -116,6 +119,7 @@ begin_version(Run *run, void *arg)
 	Model *next = resume(run, rebuild);
 	Recipe *next_recipe;
 
+	upkeep_begin(run);
 	rebuild->why =
 		MemoryContextStrdup(run->context, rebuild->remedy >= REMEDY_REPLACE
 											  ? change_summary(change_assess(recipe, &run->goal))
@@ -136,17 +140,24 @@ begin_version(Run *run, void *arg)
 	rebuild->next = next != NULL ? keep_model(run, next->id) : NULL;
 }
 
+static int64
+warm_rows(const Model *version)
+{
+	return ledger_summarize(version->id)->row_count -
+		   cold_row_count(version->id, cold_read(version->id, COLD_CLOSED));
+}
+
 /* Everything slow that the switch needs, while nobody waits. */
 static void
 prepare_switch(Run *run, void *arg)
 {
 	Rebuild *rebuild = arg;
 	const Model *next = rebuild->next;
-	RemovalLimit limit = {ledger_summarize(rebuild->live->id)->row_count, 0};
+	RemovalLimit limit = {warm_rows(rebuild->live), 0};
 
 	step_hold_version(next);
 	if (strategy_in(next->strategy, FOR_MIRROR_TABLES) && rebuild->remedy != REMEDY_REPLACE)
-		mirror_check_removal(next, limit, limit.table_rows - ledger_summarize(next->id)->row_count);
+		mirror_check_removal(next, limit, limit.table_rows - warm_rows(next));
 	heir_take_structure(recipe_make(rebuild->live, &run->bindings), next->relid);
 
 	if (rebuild->needs_freezing)
@@ -266,6 +277,8 @@ outwait_readers(void *needs_freezing)
 static bool
 build_and_switch(Run *run, Rebuild *rebuild)
 {
+	if (!retention_fill_version(run, rebuild->next))
+		return false;
 	if (rebuild->remedy != REMEDY_REPLACE)
 	{
 		if (!fill_version(run, rebuild))

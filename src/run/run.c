@@ -13,8 +13,10 @@
 #include "run/audit.h"
 #include "run/freshness.h"
 #include "run/hooks.h"
+#include "run/retention.h"
 #include "run/run.h"
 #include "run/succession.h"
+#include "run/upkeep.h"
 #include "util/failure.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -174,6 +176,8 @@ do_work(Course *course)
 		ereport(WARNING,
 				(errmsg("could not remove the previous version of model \"%s\"", run->model->name),
 				 errdetail("%s", failure_text(error))));
+	retention_run(run);
+	upkeep_run(run);
 }
 
 static void

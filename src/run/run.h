@@ -41,6 +41,7 @@ typedef struct Tally
 } Tally;
 
 typedef struct Verdicts Verdicts;
+typedef struct Census Census;
 
 typedef struct Run
 {
@@ -53,6 +54,8 @@ typedef struct Run
 	bool may_create_temp;  /* it was not started from a security-restricted operation */
 	bool all_or_nothing;   /* a definition is being replaced, so no key goes through alone */
 	int64 deferred;		   /* batches that max_batches has left */
+	int64 cold_changes;	   /* as in a plan */
+	Census *census;		   /* upkeep.c: the table before the first write; or NULL */
 	const char *summary;   /* for the message of a run that succeeds */
 	bool failure_probed;
 	int failed_attempts;

@@ -119,6 +119,12 @@ give_up_if(bool condition)
 }
 
 void
+shortcut_give_up(const Run *run)
+{
+	give_up_if(run->host->is_shortcut);
+}
+
+void
 shortcut_check_change(const Run *run, const Change *change)
 {
 	give_up_if(run->host->is_shortcut && (change->remedy != REMEDY_NONE || change->columns != NIL));

@@ -15,4 +15,7 @@ extern void shortcut_check_sources(const Run *run, const Tracking *tracking);
 extern void shortcut_check_change(const Run *run, const Change *change);
 extern void shortcut_check_plan(const Run *run, const RunPlan *plan);
 
+/* For a step whose lock must end with it. */
+extern void shortcut_give_up(const Run *run);
+
 #endif

@@ -20,6 +20,7 @@
 #include "run/readiness.h"
 #include "run/request.h"
 #include "run/vet.h"
+#include "write/archive.h"
 #include "write/configuration.h"
 #include "write/shape.h"
 
@@ -219,6 +220,7 @@ vet_definition(const Model *model, const char *client_zone)
 	query_check_privileges(recipe->query);
 	audit_check(recipe);
 	configuration_check(recipe);
+	archive_check(recipe);
 	warn_of_blind_spots(recipe);
 	mention_zone(recipe, client_zone);
 	return recipe;

@@ -156,6 +156,26 @@ columns_find_change(const List *changes, const char *name)
 	return NULL;
 }
 
+char *
+columns_select_list(const List *names, const List *changes)
+{
+	List *values = NIL;
+	const ListCell *cell;
+
+	foreach (cell, names)
+	{
+		const ColumnChange *change = columns_find_change(changes, lfirst(cell));
+		const char *name = quote_identifier(lfirst(cell));
+		const char *value = change == NULL ? name
+							: change->fate == COLUMN_NEW
+								? psprintf("NULL::%s", column_type_sql(change->wanted))
+								: columns_converted(change);
+
+		values = lappend(values, psprintf("%s AS %s", value, name));
+	}
+	return text_join(values, ", ");
+}
+
 static ColumnDef *
 define_column(const char *name, ColumnType type)
 {

@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 
 #include "capture/guard.h"
+#include "write/cluster.h"
 #include "write/load.h"
 #include "write/target.h"
 
@@ -167,7 +168,12 @@ try_load(const Recipe *recipe, Oid relid, const Rows *rows, int options)
 
 	target_check_types(recipe, rows->desc);
 	if (sources != NULL)
-		load_in_bulk(table, sources, rows, options);
+	{
+		const Rows *sorted = cluster_sort(recipe, rows);
+
+		load_in_bulk(table, sources, sorted, options);
+		cluster_free_sorted(sorted, rows);
+	}
 	table_close(table, NoLock);
 	return sources != NULL;
 }

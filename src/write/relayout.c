@@ -4,33 +4,11 @@
  */
 #include "postgres.h"
 
-#include "util/text.h"
 #include "write/columns.h"
 #include "write/partition.h"
 #include "write/relayout.h"
 #include "write/target.h"
 #include "write/version.h"
-
-/* A select list on the old table, for columns of the new one. */
-static char *
-select_list(const List *names, const List *changes)
-{
-	List *values = NIL;
-	const ListCell *cell;
-
-	foreach (cell, names)
-	{
-		const ColumnChange *change = columns_find_change(changes, lfirst(cell));
-		const char *name = quote_identifier(lfirst(cell));
-		const char *value = change == NULL ? name
-							: change->fate == COLUMN_NEW
-								? psprintf("NULL::%s", column_type_sql(change->wanted))
-								: columns_converted(change);
-
-		values = lappend(values, psprintf("%s AS %s", value, name));
-	}
-	return text_join(values, ", ");
-}
 
 static void
 provide_partitions(const Recipe *next, const char *old_table, const List *changes)
@@ -42,7 +20,8 @@ provide_partitions(const Recipe *next, const char *old_table, const List *change
 	for (int i = 0; i < next->query->columns->natts; i++)
 		names = lappend(names, NameStr(TupleDescAttr(next->query->columns, i)->attname));
 	rows = sql_collect_tree(
-		query_analyze(psprintf("SELECT %s FROM %s", select_list(names, changes), old_table), NULL)
+		query_analyze(psprintf("SELECT %s FROM %s", columns_select_list(names, changes), old_table),
+					  NULL)
 			->tree,
 		NULL);
 	scope_leave(scope);
@@ -73,7 +52,7 @@ relayout_copy(const Recipe *live, const List *changes)
 		names = lappend(names, lfirst_node(ColumnDef, cell)->colname);
 	target_run(recipe,
 			   psprintf("INSERT INTO %s SELECT %s FROM %s", sql_relation_name(next->relid),
-						select_list(names, changes), old_table),
+						columns_select_list(names, changes), old_table),
 			   NULL, NULL);
 	return next;
 }

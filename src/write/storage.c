@@ -19,6 +19,7 @@
 #include "catalog/options.h"
 #include "util/json.h"
 #include "util/text.h"
+#include "write/archive.h"
 #include "write/comparison.h"
 #include "write/configuration.h"
 
@@ -200,10 +201,13 @@ static void
 compare_setting(Comparison *comparison, const Applied *record, const Applied *old, bool wanted)
 {
 	Adjustment adjustment = {.record = {record->kind, record->item, wanted ? record->value : NULL}};
+	List *tables = find_all_inheritors(comparison->relid, NoLock, NULL);
 	List *differing = NIL;
 	ListCell *cell;
 
-	foreach (cell, find_all_inheritors(comparison->relid, NoLock, NULL))
+	if (record->kind == APPLIED_TABLESPACE)
+		tables = list_difference_oid(tables, archive_list_claimed(comparison->recipe));
+	foreach (cell, tables)
 	{
 		if (agrees(lfirst_oid(cell), record, wanted) != wanted)
 			differing = lappend_oid(differing, lfirst_oid(cell));

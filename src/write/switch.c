@@ -145,8 +145,8 @@ make_way_for_array_type(Oid relid, Oid schema)
 	CommandCounterIncrement();
 }
 
-static void
-move_to_schema(Oid relid, Oid schema)
+void
+switch_move_to_schema(Oid relid, Oid schema)
 {
 	Relation relation = relation_open(relid, NoLock);
 	List *indexes = RelationGetIndexList(relation);
@@ -166,7 +166,7 @@ move_with_partitions(Oid relid, Oid schema)
 	ListCell *cell;
 
 	foreach (cell, find_all_inheritors(relid, NoLock, NULL))
-		move_to_schema(lfirst_oid(cell), schema);
+		switch_move_to_schema(lfirst_oid(cell), schema);
 }
 
 static void
@@ -176,7 +176,7 @@ move_partition(Oid partition, Oid from, Oid to)
 
 	run_ddl(psprintf("ALTER TABLE %s DETACH PARTITION %s", sql_relation_name(from),
 					 sql_relation_name(partition)));
-	move_to_schema(partition, get_rel_namespace(to));
+	switch_move_to_schema(partition, get_rel_namespace(to));
 	run_ddl(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(to),
 					 sql_relation_name(partition), bounds));
 	drop_proof(partition);

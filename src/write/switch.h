@@ -23,4 +23,7 @@ extern void switch_prepare_partitions(const Model *other);
  */
 extern void switch_versions(Model *live, Model *other, bool keep_table);
 
+/* Move a locked table, and rename it or its indexes where their names are taken there. */
+extern void switch_move_to_schema(Oid relid, Oid schema);
+
 #endif

@@ -12,6 +12,7 @@
 #include "capture/guard.h"
 #include "util/compat.h"
 #include "util/text.h"
+#include "write/cluster.h"
 #include "write/partition.h"
 #include "write/target.h"
 
@@ -54,6 +55,7 @@ target_restrict(const Recipe *recipe, Slice slice)
 {
 	Query *tree = analyze_scan(recipe, slice.stored);
 
+	slice = recipe_warm_part(recipe, slice);
 	if (slice.ranges != NULL)
 	{
 		/* A range with no partition would lock the default one, which attaching has to wait for. */
@@ -188,10 +190,12 @@ target_insert(const Recipe *recipe, Oid relid, const Rows *rows)
 {
 	TupleDesc columns = recipe->query->columns;
 	const char *positions = target_positions("", columns->natts);
+	const Rows *sorted = cluster_sort(recipe, rows);
 
 	target_run(recipe,
 			   psprintf("INSERT INTO %s (%s) SELECT %s FROM incr_rows AS r(%s)",
 						sql_relation_name(relid), sql_column_names(columns, NIL), positions,
 						positions),
-			   NULL, SQL_TABLES({"incr_rows", rows}));
+			   NULL, SQL_TABLES({"incr_rows", sorted}));
+	cluster_free_sorted(sorted, rows);
 }
