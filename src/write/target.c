@@ -54,6 +54,7 @@ Query *
 target_restrict(const Recipe *recipe, Slice slice)
 {
 	Query *tree = analyze_scan(recipe, slice.stored);
+	bool by_time = slice.ranges != NULL;
 
 	slice = recipe_warm_part(recipe, slice);
 	if (slice.ranges != NULL)
@@ -62,7 +63,7 @@ target_restrict(const Recipe *recipe, Slice slice)
 		RangeSet *stored = rangeset_copy(slice.ranges);
 
 		rangeset_remove_all(stored, partition_gaps(recipe));
-		if (stored->count == 0)
+		if (stored->count == 0 && by_time)
 			return NULL;
 		tree = restrict_to_ranges(tree, &(TimeColumn){recipe->time.column, NIL},
 								  stored->count <= RANGES_IN_A_QUERY ? stored : slice.ranges);

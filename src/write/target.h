@@ -13,7 +13,7 @@
 #define STORED_TID(n) ((n) + 2)
 
 /*
- * The query for the stored rows of a slice; NULL if no partition could hold any.  Raises an error
+ * The query for the stored rows of a slice; NULL if no partition has its ranges.  Raises an error
  * unless the table has the query's columns, with their types.
  */
 extern Query *target_restrict(const Recipe *recipe, Slice slice);
