@@ -7,6 +7,9 @@
  * agree on which is first: if an item has the key and its order the time, and both are deleted,
  * neither note finds the other half.  So a key is looked up only where the time is looked up too.
  * The first changed reference then finds both, and any other may be noted by its time alone.
+ *
+ * A scout reads a table a second time, in an order of its own.  Where the time needs one, no key is
+ * looked up at all.
  */
 #include "postgres.h"
 
@@ -18,7 +21,7 @@
 static const Reference *
 find_origin(const Reference *reference, int number)
 {
-	const Lookup *lookup = reference_lookup(reference);
+	const Lookup *lookup = reference != NULL ? reference_lookup(reference) : NULL;
 	ListCell *cell;
 
 	foreach (cell, lookup != NULL ? lookup->origins : NIL)
@@ -38,31 +41,63 @@ keeps_to_way(const Reference *for_key, const Reference *for_time)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (for_time == NULL || !reference_is_bounded(for_key))
+	if (for_key->level->scouting || !reference_is_bounded(for_key))
 		return false;
 	foreach (cell, for_key->anchor == NIL ? reference_lookup(for_key)->origins : NIL)
 	{
 		const Reference *next = ((Origin *) lfirst(cell))->reference;
+		const Reference *beside = find_origin(for_time, next->number);
 
-		if (!keeps_to_way(next, find_origin(for_time, next->number)))
+		if (beside == NULL || !keeps_to_way(next, beside))
 			return false;
 	}
 	return true;
 }
 
-/* Both list their references in the same order. */
 static bool
-routes_agree(const Source *by_key, const Source *by_time)
+has_scouts(const List *sources)
 {
-	ListCell *key_cell;
-	ListCell *time_cell;
+	ListCell *source;
+	ListCell *route;
+
+	foreach (source, sources)
+	{
+		foreach (route, ((Source *) lfirst(source))->references)
+		{
+			if (((Route *) lfirst(route))->reference->level->scouting)
+				return true;
+		}
+	}
+	return false;
+}
+
+static const Reference *
+find_reference(const Source *source, int number)
+{
+	ListCell *cell;
+
+	foreach (cell, source->references)
+	{
+		const Reference *reference = ((Route *) lfirst(cell))->reference;
+
+		if (reference->number == number)
+			return reference;
+	}
+	return NULL;
+}
+
+static bool
+routes_agree(const Source *by_key, const Source *by_time, bool may_look_up)
+{
+	ListCell *cell;
 
 	if (by_key->noted == NIL || by_time->noted == NIL)
 		return false;
-	forboth (key_cell, by_key->references, time_cell, by_time->references)
+	foreach (cell, by_key->references)
 	{
-		const Route *route = lfirst(key_cell);
-		const Reference *for_time = ((Route *) lfirst(time_cell))->reference;
+		const Route *route = lfirst(cell);
+		const Reference *for_time =
+			may_look_up ? find_reference(by_time, route->reference->number) : NULL;
 
 		if (!keeps_to_way(route->reference, for_time) ||
 			(route->for_null != NULL && !keeps_to_way(route->for_null, for_time)))
@@ -76,19 +111,24 @@ detail_sources(const List *sources, const Query *tree, const List *key)
 {
 	List *keyed =
 		sources_for_keys(tree, sources_infer_slice(tree, key, sources_choose_slice(tree, key)));
+	bool may_look_up = !has_scouts(sources);
 	ListCell *key_cell;
 	ListCell *time_cell;
 
-	forboth (key_cell, keyed, time_cell, sources)
+	foreach (time_cell, sources)
 	{
-		Source *by_key = lfirst(key_cell);
 		Source *source = lfirst(time_cell);
 
-		if (by_key->relid != source->relid || !routes_agree(by_key, source))
-			continue;
-		source->detailed = list_concat_unique_int(list_copy(source->noted), by_key->noted);
-		source->by_key = by_key;
-		by_key->noted = source->detailed;
+		foreach (key_cell, keyed)
+		{
+			Source *by_key = lfirst(key_cell);
+
+			if (by_key->relid != source->relid || !routes_agree(by_key, source, may_look_up))
+				continue;
+			source->detailed = list_concat_unique_int(list_copy(source->noted), by_key->noted);
+			source->by_key = by_key;
+			by_key->noted = source->detailed;
+		}
 	}
 }
 
