@@ -2,30 +2,91 @@
 
 CREATE TABLE public.cases (
     schema name DEFAULT current_schema, model text, query text, config jsonb,
-    provable boolean, failed boolean DEFAULT false, changed_rows bigint DEFAULT 0);
+    provable boolean, failed boolean DEFAULT false, changed_rows bigint DEFAULT 0,
+    by_keys boolean DEFAULT false);
 
 CREATE PROCEDURE public.add_case(model text, query text, config jsonb, provable boolean)
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM incr.create_model(model, query,
-                              config => config || '{"track_changes": true, "max_delete": 1}');
+                              config => config || CASE WHEN config ? 'watermark' THEN '{}'::jsonb
+                                                  ELSE '{"track_changes": true, "max_delete": 1}' END);
     INSERT INTO public.cases (model, query, config, provable)
     VALUES (model, query, config, provable);
 END $$;
 
--- Runs a model, and raises an error if it is wrong afterwards or took the long way without need.
-CREATE FUNCTION public.run_case(c public.cases, round integer) RETURNS bigint
+-- Raises an error unless the ledger counts the rows of each batch.  Wall-clock bounds may be ambiguous.
+CREATE PROCEDURE public.check_ledger(model text)
+LANGUAGE plpgsql AS $$
+DECLARE
+    miscounted boolean;
+BEGIN
+    EXECUTE format($q$
+        SELECT coalesce(sum(row_count), 0) <> (SELECT count(*) FROM %1$I)
+               OR bool_or(pg_typeof((NULL::%1$I).ts) <> 'timestamp'::regtype AND batch_start IS NOT NULL
+                          AND row_count <> (SELECT count(*) FROM %1$I WHERE ts >= batch_start
+                                            AND ts < batch_end AND ts BETWEEN '0002-01-01' AND '9999-01-01'))
+        FROM incr.batches WHERE model = %1$L $q$, model)
+    INTO miscounted;
+    IF miscounted THEN
+        RAISE 'the ledger miscounts its rows';
+    END IF;
+END $$;
+
+-- Runs a mirror, and raises an error if it is wrong afterwards or took the long way without need.
+CREATE FUNCTION public.run_mirror(c public.cases, round integer) RETURNS incr.run_result
 LANGUAGE plpgsql AS $$
 DECLARE
     result incr.run_result := incr.run_model(c.model);
 BEGIN
-    IF c.provable AND round > 0 AND result.message ~ 'recomputed everything' THEN
+    IF c.provable AND round > 0 AND result.message ~ 'recomputed everything'
+       OR result.message ~ 'keys failed' THEN
         RAISE 'it %', result.message;
     END IF;
     IF public.oracle(c.model::regclass, c.query) <> 0 THEN
         RAISE 'the table differs from its query';
     END IF;
-    RETURN result.inserted + result.updated + result.deleted;
+    IF c.config ?& '{event_time, unique_key}' AND result.status <> 'noop' THEN
+        CALL public.check_ledger(c.model);
+    END IF;
+    RETURN result;
+END $$;
+
+-- Runs a history.  It must gain only rows of its query, and then have all those from its old mark on,
+-- unless it is a merge that has a later row of the same key.
+CREATE FUNCTION public.run_history(c public.cases) RETURNS incr.run_result
+LANGUAGE plpgsql AS $$
+DECLARE
+    mark    text := (SELECT high_mark FROM incr.watermarks WHERE model = c.model);
+    stamp   text := c.config ->> 'watermark';
+    is_due  text := CASE WHEN mark IS NULL THEN 'true' ELSE format('(q.%s < %L) IS NOT TRUE', stamp, mark) END;
+    before  text[];
+    result  incr.run_result;
+    made_up bigint;
+    missing bigint;
+BEGIN
+    IF c.config ? 'unique_key' AND NOT c.config ? 'strategy' THEN
+        SELECT is_due || format(' AND NOT EXISTS (SELECT FROM %I t WHERE %s AND (t.%s > q.%3$s'
+                                ' OR t.%3$s IS NOT NULL AND q.%3$s IS NULL))', c.model,
+                                string_agg(format('t.%s IS NOT DISTINCT FROM q.%1$s', name), ' AND '), stamp)
+        INTO is_due FROM jsonb_array_elements_text(c.config -> 'unique_key') name;
+    END IF;
+    EXECUTE format('SELECT array_agg(t::text) FROM %I t', c.model) INTO before;
+    result := incr.run_model(c.model);
+    EXECUTE format($q$
+        WITH wanted AS MATERIALIZED (SELECT ROW(q.*)::text AS row, %s AS due FROM (%s) q),
+             stored AS MATERIALIZED (SELECT t::text FROM %I t)
+        SELECT (SELECT count(*) FROM (TABLE stored EXCEPT ALL
+                                      (SELECT unnest($1) EXCEPT ALL SELECT row FROM wanted)
+                                      EXCEPT ALL SELECT row FROM wanted) d),
+               (SELECT count(*) FROM (SELECT row FROM wanted WHERE due EXCEPT ALL TABLE stored) d)
+        $q$, is_due, c.query, c.model)
+    INTO made_up, missing USING before;
+    IF made_up + missing > 0 THEN
+        RAISE 'the table gained % rows that its query lacks, and lacks % from the mark % on',
+              made_up, missing, mark;
+    END IF;
+    RETURN result;
 END $$;
 
 -- One line for each case that fails in this round.
@@ -33,13 +94,16 @@ CREATE FUNCTION public.run_cases(round integer) RETURNS SETOF text
 LANGUAGE plpgsql AS $$
 DECLARE
     c       public.cases;
-    changed bigint;
+    result  incr.run_result;
     detail  text;
 BEGIN
     FOR c IN SELECT * FROM public.cases WHERE schema = current_schema AND NOT failed LOOP
         BEGIN
-            changed := public.run_case(c, round);
-            UPDATE public.cases SET changed_rows = changed_rows + changed
+            result := CASE WHEN c.config ? 'watermark' THEN public.run_history(c)
+                           ELSE public.run_mirror(c, round) END;
+            UPDATE public.cases
+            SET changed_rows = changed_rows + result.inserted + result.updated + result.deleted,
+                by_keys = by_keys OR (result.message ~ 'keys? in ') IS TRUE
             WHERE schema = c.schema AND model = c.model AND round > 0;
         EXCEPTION WHEN OTHERS THEN
             GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
@@ -50,14 +114,15 @@ BEGIN
     END LOOP;
 END $$;
 
--- Drops the models, and counts those that passed: all, the provable ones, and those that changed.
+-- Drops the models, and counts those that passed: all, the provable ones, those that changed, and
+-- those that recomputed keys inside a batch.
 CREATE FUNCTION public.end_cases() RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     counts text;
 BEGIN
-    SELECT format('passed %s %s %s', count(*), count(*) FILTER (WHERE provable),
-                  count(*) FILTER (WHERE changed_rows > 0))
+    SELECT format('passed %s %s %s %s', count(*), count(*) FILTER (WHERE provable),
+                  count(*) FILTER (WHERE changed_rows > 0), count(*) FILTER (WHERE by_keys))
     INTO counts FROM public.cases WHERE schema = current_schema AND NOT failed;
 
     PERFORM incr.drop_model(model) FROM public.cases WHERE schema = current_schema;

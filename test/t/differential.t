@@ -20,7 +20,7 @@ my $directory = "$RealBin/../differential";
 my $seeds = ceil(($ENV{INCR_DIFFERENTIAL_CASES} // 300) / $CASES_A_SEED);
 my $first = $ENV{INCR_DIFFERENTIAL_SEED} // 1;
 my $end = $first + $seeds;
-my ($passed, $provable, $changed) = (0, 0, 0);
+my ($passed, $provable, $changed, $by_keys) = (0, 0, 0, 0);
 
 my $node = start_node('differential', 'jit = off', 'log_statement = none');
 user_sql($node, slurp_file("$directory/harness.sql"));
@@ -34,16 +34,19 @@ for (my $seed = $first; $seed < $end; $seed += $SEEDS_A_SESSION)
 	is(join("\n", grep { !/^passed / } @lines), q{}, "seeds $seed to $last");
 	for (@lines)
 	{
-		next if !/^passed (\d+) (\d+) (\d+)$/;
+		next if !/^passed (\d+) (\d+) (\d+) (\d+)$/;
 		$passed += $1;
 		$provable += $2;
 		$changed += $3;
+		$by_keys += $4;
 	}
 }
 
-note "$passed cases passed; $provable were provable, and $changed had rows change";
+note "$passed cases passed; $provable were provable, $changed had rows change,"
+  . " and $by_keys recomputed keys inside a batch";
 is($passed, $seeds * $CASES_A_SEED, 'every case ran');
 cmp_ok($provable, '>', $passed / 4, 'many were provable');
 cmp_ok($changed, '>', $passed / 4, 'many had rows change');
+cmp_ok($by_keys, '>', $passed / 50, 'some recomputed keys inside a batch');
 
 done_testing();

@@ -1,59 +1,21 @@
-# Random queries.  Each has the columns k, j, ts and v, so any can be put inside any other.
-#
-# A shape also says what lineage must prove of it, by rules that know nothing of the extension's:
-#   bounded  the columns such that a slice on one bounds every source beneath
-#   plain    the columns whose values all come from rows of sources, so they can be looked up
+# Random queries, of any depth.  Query.pm says what is known of each.
 package Differential::Shapes;
 
 use strict;
 use warnings;
 
+use Differential::Patterns;
+use Differential::Query qw(sliceable flags keeping row_by_row from wider_time some_columns reaches
+  partitioned);
 use Differential::Random qw(pick chance);
 
-my @SLICEABLE = qw(k j ts);
-my %TIME_RANK = (date => 0, timestamp => 1, timestamptz => 2);
+my @SLICEABLE = sliceable();
 
 sub new
 {
 	my ($class, $world, $prefix) = @_;
 
 	return bless { world => $world, prefix => $prefix, names => 0, views => [] }, $class;
-}
-
-sub flags
-{
-	my ($test) = @_;
-
-	return { map { $_ => scalar $test->($_) } @SLICEABLE };
-}
-
-# A query over $input in which just the listed columns keep what was known of them.
-sub keeping
-{
-	my ($sql, $input, $bounded, $plain) = @_;
-	my %bounded = map { $_ => $input->{bounded}{$_} } @{$bounded};
-	my %plain = map { $_ => $input->{plain}{$_} } @{ $plain // \@SLICEABLE };
-
-	return { sql => $sql, time => $input->{time}, bounded => \%bounded, plain => \%plain };
-}
-
-sub from
-{
-	my ($input, $alias) = @_;
-
-	return ($input->{name} // "($input->{sql})") . " $alias";
-}
-
-sub wider_time
-{
-	my ($one, $other) = @_;
-
-	return $TIME_RANK{$one} > $TIME_RANK{$other} ? $one : $other;
-}
-
-sub some_columns
-{
-	return @{ pick(['k'], ['k'], ['j'], ['ts'], [qw(k j)], [qw(k ts)], [qw(k j ts)]) };
 }
 
 # Two columns that can be compared.
@@ -64,15 +26,17 @@ sub column_pair
 
 sub table
 {
-	my ($self) = @_;
-	my $table = pick(@{ $self->{world}{tables} });
+	my ($self, $table) = @_;
 
+	$table //= $self->{world}->any_table;
 	return {
 		name => $table->{name},
 		sql => "SELECT k, j, ts, v FROM $table->{name}",
 		time => $table->{time},
 		bounded => flags(sub { 1 }),
-		plain => flags(sub { 1 })
+		plain => flags(sub { 1 }),
+		single => 1,
+		$table->{numbered} ? (unique => ['j']) : ()
 	};
 }
 
@@ -81,8 +45,7 @@ sub filter
 	my ($self, $input) = @_;
 	my $condition = pick('v <> 3', 'v > 1 OR v IS NULL', 'k IS NOT NULL', 'k <> j', 'k = j OR v < 6');
 
-	return keeping('SELECT k, j, ts, v FROM ' . from($input, 'a') . " WHERE $condition",
-		$input, \@SLICEABLE);
+	return row_by_row('SELECT k, j, ts, v FROM ' . from($input, 'a') . " WHERE $condition", $input);
 }
 
 sub time_function
@@ -114,8 +77,9 @@ sub move_time
 {
 	my ($self, $input) = @_;
 	my ($expr, $type) = $self->time_function($input->{time});
-	my $result = keeping("SELECT k, j, $expr AS ts, v FROM " . from($input, 'a'), $input, \@SLICEABLE);
+	my $result = row_by_row("SELECT k, j, $expr AS ts, v FROM " . from($input, 'a'), $input);
 
+	delete $result->{unique} if grep { $_ eq 'ts' } @{ $result->{unique} // [] };
 	return { %{$result}, time => $type };
 }
 
@@ -179,8 +143,10 @@ sub distinct
 	my $from = from($input, 'a');
 
 	return keeping("SELECT DISTINCT k, j, ts, v FROM $from", $input, \@SLICEABLE) if chance(0.3);
-	return keeping("SELECT DISTINCT ON ($on) k, j, ts, v FROM $from ORDER BY $on, v, k, j, ts",
-		$input, \@columns);
+	return {
+		%{ partitioned("SELECT DISTINCT ON ($on) k, j, ts, v FROM $from ORDER BY $on, v, k, j, ts", $input, @columns) },
+		unique => \@columns
+	};
 }
 
 sub window
@@ -193,8 +159,8 @@ sub window
 		"rank() OVER ($partition ORDER BY v)",
 		"lag(v) OVER ($partition ORDER BY ts, v, k, j)");
 
-	return keeping("SELECT k, j, ts, ($value)::integer AS v FROM " . from($input, 'a'),
-		$input, \@columns);
+	return partitioned(
+		"SELECT k, j, ts, ($value)::integer AS v FROM " . from($input, 'a'), $input, @columns);
 }
 
 sub daily_window
@@ -250,18 +216,10 @@ sub view
 
 	return $input if $input->{sql} =~ /\bcte\d/;
 	push @{ $self->{views} }, "CREATE VIEW $name$option AS $input->{sql};";
-	return {
-		%{ keeping("SELECT k, j, ts, v FROM $name", $input, $is_barrier ? ([], []) : \@SLICEABLE) },
-		name => $name
-	};
-}
+	my $result = row_by_row("SELECT k, j, ts, v FROM $name", $input);
+	my %hidden = (bounded => {}, plain => {}, outermost => {}, single => 0);
 
-# Whether a slice on a column of one side also bounds the other, by an equality of two columns.
-sub reaches
-{
-	my ($near, $column, $near_key, $far, $far_key) = @_;
-
-	return $near->{bounded}{$column} && $near->{plain}{$near_key} && $far->{bounded}{$far_key};
+	return { %{$result}, $is_barrier ? %hidden : (), name => $name };
 }
 
 sub join_on
@@ -424,12 +382,14 @@ sub uncorrelated
 my @UNARY = (
 	(\&group, \&move_time) x 3,
 	(\&distinct, \&window, \&view, \&compute_key) x 2,
-	\&filter, \&default_key, \&subtotals, \&daily_window, \&limit, \&multiply, \&recursion);
+	\&filter, \&default_key, \&subtotals, \&daily_window, \&limit, \&multiply, \&recursion,
+	Differential::Patterns::unary());
 my @BINARY = (
 	(\&join_on) x 5,
 	(\&correlate) x 4,
 	(\&join_using, \&join_chain, \&join_merged, \&set_operation) x 2,
-	\&tagged_union, \&uncorrelated);
+	\&tagged_union, \&uncorrelated,
+	Differential::Patterns::binary());
 
 # A WITH query that is read twice.
 sub shared
@@ -443,11 +403,23 @@ sub shared
 	return { %{$body}, sql => "WITH $name AS $how($input->{sql}) SELECT * FROM ($body->{sql}) w" };
 }
 
+# Rows of the numbered table, which keep j as their key whatever is joined to them.
+sub fact
+{
+	my ($self, $depth) = @_;
+
+	return $self->table($self->{world}->numbered_table) if $depth == 0;
+	my $rows = $self->fact($depth - 1);
+
+	return Differential::Patterns::enrich($self, $rows, $self->query(pick(0, 0, 1))) if chance(0.4);
+	return pick(\&filter, \&move_time, \&window, Differential::Patterns::of_facts())->($self, $rows);
+}
+
 sub query
 {
 	my ($self, $depth) = @_;
 
-	return $self->table if $depth == 0;
+	return chance(0.1) ? Differential::Patterns::either_time($self) : $self->table if $depth == 0;
 	return $self->shared($self->query($depth - 1)) if chance(0.08);
 	return pick(@UNARY)->($self, $self->query($depth - 1)) if chance(0.5);
 	return pick(@BINARY)->($self, $self->query($depth - 1), $self->query(int rand $depth))

@@ -1,5 +1,7 @@
 # A few tiny tables, and changes to them.  Each has the keys k and j, the time ts and the value v.
 # Values come from small pools, so that rows match, repeat and are NULL all the time.
+#
+# Each also has a second time, alt.  The last is longer, and numbers its rows in j.
 package Differential::World;
 
 use strict;
@@ -61,7 +63,22 @@ sub new
 			}
 		} 1 .. $TABLES
 	];
+	$self->{tables}[-1]{numbered} = 1;
 	return $self;
+}
+
+sub numbered_table
+{
+	my ($self) = @_;
+
+	return $self->{tables}[-1];
+}
+
+sub any_table
+{
+	my ($self) = @_;
+
+	return pick(@{ $self->{tables} }, $self->numbered_table);
 }
 
 sub time_near
@@ -94,31 +111,51 @@ sub value_of
 {
 	my ($self, $column) = @_;
 
-	return $self->time_value if $column eq 'ts';
+	return $self->time_value if $column eq 'ts' || $column eq 'alt';
 	return $self->key_value if $column ne 'v';
 	return chance(0.1) ? 'NULL' : between(0, 9);
+}
+
+sub next_number
+{
+	my ($self) = @_;
+
+	return sprintf $self->{kind}{value}, ++$self->{last_number};
+}
+
+sub row
+{
+	my ($self, $table) = @_;
+	my %values = map { $_ => $self->value_of($_) } qw(k j ts v alt);
+
+	$values{j} = $self->next_number if $table->{numbered};
+	return '(' . join(', ', @values{qw(k j ts v alt)}) . ')';
 }
 
 sub insertion
 {
 	my ($self, $table, $count) = @_;
-	my @rows = map {
-		'(' . join(', ', map { $self->value_of($_) } qw(k j ts v)) . ')'
-	} 1 .. $count;
+	my @rows = map { $self->row($table) } 1 .. $count;
 
-	push @rows, $rows[0] if chance(0.25);
-	return "INSERT INTO $table (k, j, ts, v) VALUES " . join(', ', @rows) . ';';
+	push @rows, $rows[0] if !$table->{numbered} && chance(0.25);
+	return "INSERT INTO $table->{name} (k, j, ts, v, alt) VALUES " . join(', ', @rows) . ';';
 }
 
+# A range on ts is carried forward to a generated column, and to a partition key that is computed.
 sub creation
 {
 	my ($self, $table) = @_;
-	my ($name, $key) = @{$table}{qw(name key)};
-	my $columns = "unread text, k $key, j $key, ts $table->{time}, v integer";
+	my ($name, $key, $time) = @{$table}{qw(name key time)};
+	my $columns = "unread text, k $key, j $key, ts $time, v integer, alt $time";
+	my $wall = $time eq 'timestamptz' ? "(ts AT TIME ZONE '$self->{zone}')" : 'ts::timestamp';
+	my $by = pick('ts', 'ts', "(date_trunc('day', $wall))");
 
-	return "CREATE TABLE $name ($columns);" if chance(0.85);
+	return "CREATE TABLE $name ($columns);" if chance(0.75);
+	return ("CREATE TABLE $name ($columns, day date GENERATED ALWAYS AS (${wall}::date) STORED);",
+		"CREATE INDEX ON $name (day);")
+	  if chance(0.35);
 	return (
-		"CREATE TABLE $name ($columns) PARTITION BY RANGE (ts);",
+		"CREATE TABLE $name ($columns) PARTITION BY RANGE ($by);",
 		"CREATE TABLE ${name}_late PARTITION OF $name"
 		  . " FOR VALUES FROM ($self->{times}[0]) TO ('3000-01-01');",
 		"CREATE TABLE ${name}_rest PARTITION OF $name DEFAULT;");
@@ -129,7 +166,7 @@ sub statements
 {
 	my ($self) = @_;
 
-	return map { ($self->creation($_), $self->insertion($_->{name}, between(4, 9))) }
+	return map { ($self->creation($_), $self->insertion($_, $_->{numbered} ? between(14, 22) : between(4, 9))) }
 	  @{ $self->{tables} };
 }
 
@@ -142,15 +179,40 @@ sub some_rows
 	return $value eq 'NULL' ? "$column IS NULL" : "$column = $value";
 }
 
+# So many rows at once are noted by their times alone.  These are gone again by the commit.
+sub with_load
+{
+	my ($self, $table, $statement) = @_;
+	my $time = $self->time_value;
+
+	return "BEGIN; $statement INSERT INTO $table (ts, v) SELECT $time, -1 FROM generate_series(1, 201);"
+	  . " DELETE FROM $table WHERE v = -1; COMMIT;";
+}
+
+sub statement_on
+{
+	my ($self, $table) = @_;
+	my $column = pick(qw(k j ts ts v v alt));
+	my $rows = $self->some_rows;
+	my $value = $self->value_of($column);
+
+	if ($table->{numbered} && ($column eq 'j' || chance(0.6)))
+	{
+		$rows = sprintf "j = $self->{kind}{value}", between(1, $self->{last_number});
+		$value = $self->next_number if $column eq 'j';
+	}
+	return $self->insertion($table, between(1, 2)) if chance(0.35);
+	return "DELETE FROM $table->{name} WHERE $rows;" if chance(0.35);
+	return "UPDATE $table->{name} SET $column = $value WHERE $rows;";
+}
+
 sub change
 {
 	my ($self) = @_;
-	my $table = pick(@{ $self->{tables} })->{name};
-	my $column = pick(qw(k j ts v));
+	my $table = $self->any_table;
+	my $statement = $self->statement_on($table);
 
-	return $self->insertion($table, between(1, 2)) if chance(0.35);
-	return "DELETE FROM $table WHERE " . $self->some_rows . ';' if chance(0.35);
-	return "UPDATE $table SET $column = " . $self->value_of($column) . ' WHERE ' . $self->some_rows . ';';
+	return chance(0.08) ? $self->with_load($table->{name}, $statement) : $statement;
 }
 
 # What happens between two runs.  With few changes, a slice that one misses is not marked by another.
@@ -159,8 +221,14 @@ sub changes
 	my ($self) = @_;
 	my $key = $self->key_value;
 
-	return map { "DELETE FROM $_->{name} WHERE k = $key OR j = $key;" } @{ $self->{tables} }
-	  if chance(0.08);
+	if (chance(0.12))
+	{
+		my %deletions = map { $_->{name} => "DELETE FROM $_->{name} WHERE k = $key OR j = $key;" }
+		  @{ $self->{tables} };
+
+		return map { chance(0.3) ? $self->with_load($_, $deletions{$_}) : $deletions{$_} }
+		  sort keys %deletions;
+	}
 	return map { $self->change } 1 .. pick(1, 2, 2, 3, 5);
 }
 
