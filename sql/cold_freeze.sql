@@ -160,6 +160,11 @@ SELECT inserted FROM incr.run_model('windows', :now);
 SELECT array_agg(count ORDER BY at) FROM windows;
 SELECT array_agg(count ORDER BY at) FROM incr.read(NULL::windows) WHERE at < '2026-01-13';
 
+-- With no age at all, a batch goes cold once it is over.
+SELECT incr.alter_model('lone', '{"cold_storage": "0 days"}');
+SELECT status FROM incr.run_model('lone', as_of => '2026-01-11 06:00');
+SELECT max(batch_end) FROM incr.batches WHERE model = 'lone' AND cold;
+
 -- Bad input.
 \set VERBOSITY default
 SELECT incr.alter_model('loaded', '{"cold_storage": {"action": "drop"}}');

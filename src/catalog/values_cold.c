@@ -9,6 +9,15 @@
 #include "catalog/values.h"
 #include "util/json.h"
 
+/* Zero is not the same as no value here: a batch goes cold as soon as it is over. */
+static char *
+read_age(const Option *option, JsonbValue *value, const char *zone)
+{
+	char *json = read_duration(option, value, zone);
+
+	return json != NULL ? json : json_string("0 days");
+}
+
 static void
 check_place(const Option *option, JsonbValue *typed, const JsonbValue *fields, const char *place,
 			const char *action)
@@ -23,7 +32,7 @@ char *
 read_cold_storage(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field known[] = {
-		{"after", read_duration, true},
+		{"after", read_age, true},
 		{"action", read_choice},
 		{"tablespace", read_name},
 		{"schema", read_name},

@@ -26,8 +26,9 @@
 #include "util/yield.h"
 #include "write/statistics.h"
 
-/* A table is vacuumed if so many of its rows are dead, and such a share. */
-#define DEAD_ROWS 10000
+/* A run is worth a worker if it left so many dead rows, and a table a vacuum at these many. */
+#define RUN_DEAD_ROWS 10000
+#define DEAD_ROWS 1000
 #define DEAD_SHARE 0.2
 
 #define MAX_MODELS 24
@@ -77,7 +78,7 @@ janitor_call(const List *results)
 	{
 		const RunResult *result = lfirst(cell);
 
-		if (result->rows.updated + result->rows.deleted >= DEAD_ROWS)
+		if (result->rows.updated + result->rows.deleted >= RUN_DEAD_ROWS)
 			errand.identities[errand.count++] = result->identity;
 		if (errand.count == MAX_MODELS)
 			send_on(&errand);

@@ -18,7 +18,7 @@
 #include "write/statistics.h"
 
 #define SAMPLE_ROWS_PER_TARGET 300
-#define CHEAP_SHARE 0.01
+#define CHEAP_SHARE 0.005
 #define LEAST_TARGET 5
 #define ORDERED_CORRELATION 0.99
 

@@ -24,7 +24,7 @@ extern bool statistics_show_order(Oid relid, AttrNumber column);
 
 /*
  * Analyze one table, unless another process is at it; of a partitioned one, not its partitions. The
- * second form reads about one in a hundred of so many rows, where that is fewer.
+ * second form reads about one in 200 of so many rows, where that is fewer.
  */
 extern void statistics_gather(Oid relid);
 extern void statistics_gather_cheaply(Oid relid, double rows);

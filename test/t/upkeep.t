@@ -124,4 +124,16 @@ END
 is(user_sql($node, $statistics), $before + 1, 'an inline run analyzes');
 is(file_of('plain'), $file, 'but takes no lock that would last until its caller commits');
 
+user_sql($node, <<'END');
+	CREATE TABLE drip (day date);
+	SELECT incr.create_model('grows', 'TABLE drip', event_time => 'day',
+	                         config => '{"partition_size": "day"}');
+END
+my @known_rows = map { user_sql($node, <<"END") } 1 .. 3;
+	INSERT INTO drip SELECT '2026-01-0$_' FROM generate_series(1, 600);
+	SELECT FROM incr.run_model('grows') \\gset
+	SELECT reltuples FROM pg_class WHERE relname = 'grows';
+END
+is("@known_rows", '-1 1200 1200', 'small runs add up to an ANALYZE of the parent');
+
 done_testing();
