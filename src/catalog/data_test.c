@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/shortest_dec.h"
 #include "nodes/value.h"
 
 #include "catalog/data_test.h"
@@ -11,6 +12,8 @@
 #include "util/json.h"
 #include "util/sql.h"
 #include "util/text.h"
+
+#define PERCENT 100
 
 /* The rounding of a share must not cost it a row. */
 #define SHARE_SLACK 1e-9
@@ -25,19 +28,22 @@ read_severity(const Option *option, JsonbValue *value, const char *zone)
 																		 : NULL;
 }
 
-/* A count is kept as a number, and a share as {"share": 0.01}, which is read back too. */
+/* A count is kept as a number, and a share as a string such as "0.5%". */
 static char *
 read_tolerance(const Option *option, JsonbValue *value, const char *zone)
 {
-	JsonbValue *share = json_get(value, "share");
+	char *word = value_word(option, value);
+	size_t length = strlen(word);
 	Datum number;
 
-	if (share != NULL || strchr(value_word(option, value), '%') != NULL)
-		return json_object_of(
-			list_make1(json_pair("share", read_share(option, share ? share : value, zone))));
-	if (!sql_try_input(INT8OID, value_word(option, value), &number))
-		value_reject(option, value, "Tolerate a number of rows, as 5, or a share, as \"1%\".");
-	return DatumGetInt64(number) != 0 ? read_row_number(option, value, zone) : NULL;
+	if (sql_try_input(INT8OID, word, &number) && DatumGetInt64(number) >= 0)
+		return DatumGetInt64(number) > 0 ? read_row_number(option, value, zone) : NULL;
+	if (length == 0 || word[length - 1] != '%' ||
+		!sql_try_input(FLOAT8OID, pnstrdup(word, length - 1), &number) ||
+		!(DatumGetFloat8(number) >= 0 && DatumGetFloat8(number) <= PERCENT))
+		value_reject(option, value,
+					 "Tolerate a whole number of rows, as 5, or a share from \"0%\" to \"100%\".");
+	return json_string(psprintf("%s%%", double_to_shortest_decimal(DatumGetFloat8(number))));
 }
 
 static char *
@@ -167,8 +173,8 @@ describe(JsonbValue *object)
 	test->source = json_source(object);
 	test->warns = json_get(object, "severity") != NULL;
 	test->where = json_scalar(json_get(object, "where"));
-	if (json_is_object(tolerance))
-		test->tolerated_share = strtod(json_scalar(json_get(tolerance, "share")), NULL);
+	if (tolerance != NULL && tolerance->type == jbvString)
+		test->tolerated_share = strtod(json_scalar(tolerance), NULL) / PERCENT;
 	else
 		test->tolerated_rows = value_row_number(tolerance, 0);
 	describe_subject(test, object);

@@ -137,8 +137,12 @@ stop_if_failed(const Audit *audit)
 
 	foreach (cell, findings)
 	{
-		if (probe_result(lfirst(cell), NULL).status == TEST_FAILED)
-			verdict_pass(audit->run, findings, audit->label, false);
+		if (probe_result(lfirst(cell), NULL).status != TEST_FAILED)
+			continue;
+		/* Their batches are then computed whole, and that is the failure to log. */
+		if (audit->unit == NULL && audit->recipe->calendar != NULL)
+			ereport(ERROR, (errcode(ERRCODE_CHECK_VIOLATION), errmsg("a data test failed")));
+		verdict_pass(audit->run, findings, audit->label, false);
 	}
 }
 

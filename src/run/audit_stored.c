@@ -154,16 +154,23 @@ audit_finish_run(Run *run)
 		return;
 	verdict_forget(run);
 	error = step_as_owner(run, test_what_is_due, &causes);
-	if (error != NULL)
-		tally_stop(run, error);
-	else if (causes != NULL)
-		tally_stop(
-			run, &(ErrorData){.sqlerrcode = ERRCODE_CHECK_VIOLATION,
-							  .message = psprintf("the rows that model \"%s\" has fail a data test",
-												  run->model->name),
-							  .detail = causes,
-							  .hint = "They stay, and each run fails until they or the test are "
-									  "mended. The view incr.test_results has a sample."});
+	if (error == NULL && causes == NULL)
+		return;
+	if (error == NULL)
+	{
+		error = palloc0(sizeof(ErrorData));
+		error->sqlerrcode = ERRCODE_CHECK_VIOLATION;
+		error->message =
+			psprintf("the rows that model \"%s\" has fail a data test", run->model->name);
+		error->detail = causes;
+		error->hint = "They stay, and each run fails until they or the test are mended. The view "
+					  "incr.test_results has a sample.";
+	}
+	tally_stop(run, error);
+
+	/* A view cannot hold bad rows back, so its children must not run. */
+	if (!strategy_in(run->model->strategy, FOR_STORED))
+		run->tally->result.batches = 0;
 }
 
 /* Either bound may be NULL. */
@@ -280,8 +287,7 @@ audit_check(const Recipe *recipe)
 			(to == NULL || strcmp(model_parse_name(to)->relname, model->name) != 0))
 			ereport(WARNING,
 					(errcode(error->sqlerrcode),
-					 errmsg("test \"%s\" of model \"%s\" cannot be checked yet: %s",
-							trial.test->name, model->name, error->message),
+					 errmsg("model \"%s\" cannot be checked yet: %s", model->name, error->message),
 					 errhint("If that comes from a model that is yet to be defined or run, all is "
 							 "well. Otherwise the run will fail.")));
 	}

@@ -50,6 +50,10 @@ check_statement(const char *option, Node *statement)
 {
 	const char *tag = GetCommandTagName(CreateCommandTag(statement));
 
+	if (IsA(statement, IndexStmt) && ((IndexStmt *) statement)->concurrent)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("a %s cannot create an index concurrently", option),
+						errhint("The option indexes declares the model's own.")));
 	if (IsA(statement, TransactionStmt) ||
 		(IsA(statement, VacuumStmt) && ((VacuumStmt *) statement)->is_vacuumcmd))
 		ereport(ERROR,
@@ -263,6 +267,6 @@ hooks_finish_run(Run *run)
 		error = step_persist(run, pay_debt, &paid, sizeof(paid));
 	if (error != NULL)
 		tally_stop(run, error);
-	else if (paid && !worked)
+	else if (paid && !worked && !run->hooks_begun)
 		run->summary = "ran the post_hook that an earlier run left undone";
 }

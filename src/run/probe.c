@@ -39,6 +39,8 @@ typedef struct Census
 	int64 rows;
 } Census;
 
+static const char *select_offenders(const Subject *subject, const DataTest *test);
+
 static char *
 column_names(const Recipe *recipe, const DataTest *test)
 {
@@ -104,26 +106,39 @@ analyze(const Subject *subject, const DataTest *test, const char *select)
 	return statement_bind(target_analyze(sql, subject->rows), recipe->bindings, window_of(subject));
 }
 
-/* A position would point into text that the user never wrote. */
-static void
-name_test(void *name)
+/* A run's result keeps no context, and a position would point into text that nobody wrote. */
+static void __attribute__((noreturn)) rethrow_for(const DataTest *test, MemoryContext context)
 {
-	errposition(0);
-	errcontext("data test \"%s\"", (const char *) name);
+	ErrorData *error;
+
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	error->message = psprintf("data test \"%s\": %s", test->name, error->message);
+	error->cursorpos = 0;
+	ReThrowError(error);
 }
 
+/* With no select, it finds the offenders. */
 static int64
 scan(const Subject *subject, const DataTest *test, const char *select, RowCallback callback,
 	 void *arg)
 {
-	ErrorContextCallback context = {error_context_stack, name_test, test->name};
+	MemoryContext context = CurrentMemoryContext;
 	const NamedRows *tables = SQL_TABLES({"incr_rows", subject->rows});
-	uint64 count;
+	volatile uint64 count = 0;
 
-	error_context_stack = &context;
-	count = sql_scan_tree(analyze(subject, test, select), subject->rows != NULL ? tables : NULL,
-						  callback, arg);
-	error_context_stack = context.previous;
+	PG_TRY();
+	{
+		count = sql_scan_tree(
+			analyze(subject, test, select != NULL ? select : select_offenders(subject, test)),
+			subject->rows != NULL ? tables : NULL, callback, arg);
+	}
+	PG_CATCH();
+	{
+		rethrow_for(test, context);
+	}
+	PG_END_TRY();
 	return (int64) count;
 }
 
@@ -300,8 +315,8 @@ select_offenders(const Subject *subject, const DataTest *test)
 void
 probe_offenders(const Subject *subject, Finding *finding)
 {
-	finding->failures += scan(subject, finding->test, select_offenders(subject, finding->test),
-							  sample_row, &(Sampling){finding, CurrentMemoryContext});
+	finding->failures +=
+		scan(subject, finding->test, NULL, sample_row, &(Sampling){finding, CurrentMemoryContext});
 }
 
 static void
@@ -468,19 +483,26 @@ check_comparable(const Recipe *recipe, const DataTest *test)
 void
 probe_check(const Recipe *recipe, const DataTest *test)
 {
-	ErrorContextCallback context = {error_context_stack, name_test, test->name};
-	Subject subject = {recipe, rows_create(recipe->query->columns)};
+	MemoryContext context = CurrentMemoryContext;
+	Rows *rows = rows_create(recipe->query->columns);
+	Subject subject = {recipe, rows};
 
-	error_context_stack = &context;
-	/* What parses both bare and in parentheses cannot reach out of them. */
-	if (test->where != NULL)
-		(void) query_parse(psprintf("SELECT WHERE %s", test->where));
 	if (test->kind == TEST_UNIQUE)
 		check_comparable(recipe, test);
-	query_check_privileges(
-		&(ModelQuery){.tree = analyze(&subject, test, select_offenders(&subject, test))});
-	error_context_stack = context.previous;
-	rows_free(unconstify(Rows *, subject.rows));
+	PG_TRY();
+	{
+		/* What parses both bare and in parentheses cannot reach out of them. */
+		if (test->where != NULL)
+			(void) query_parse(psprintf("SELECT WHERE %s", test->where));
+		query_check_privileges(
+			&(ModelQuery){.tree = analyze(&subject, test, select_offenders(&subject, test))});
+	}
+	PG_CATCH();
+	{
+		rethrow_for(test, context);
+	}
+	PG_END_TRY();
+	rows_free(rows);
 }
 
 TestResult

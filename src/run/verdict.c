@@ -114,7 +114,7 @@ verdict_pass(Run *run, const List *findings, const char *slice, bool stops_run)
 	{
 		TestResult result = probe_result(lfirst(cell), slice);
 
-		if (result.status == TEST_WARNED)
+		if (result.status == TEST_WARNED && causes == NIL)
 			warn_once(run, lfirst(cell), slice);
 		if (!is_news(run->verdicts, &result))
 			continue;
