@@ -154,6 +154,9 @@ SELECT incr.create_model('latest', 'SELECT * FROM log', unique_key => 'id', wate
 :run('latest');
 INSERT INTO log VALUES (5, 'U', 1, 'b'), (6, 'I', 3, 'a');
 :run('latest');
+SELECT incr.create_model('all_names', 'SELECT * FROM log', watermark => 'seq',
+                         config => '{"tests": {"unique": "name"}}');
+:run('all_names', on_error => 'return');
 SELECT test, status, row_count FROM incr.test('latest', 6);
 
 -- A view has no rows to hold back.  It is tested when it or its tests change, and on demand.

@@ -292,6 +292,27 @@ write_history(void *arg)
 						: accumulate_write(audit->recipe, audit->delivery);
 }
 
+/* If all its rows are new, one pass over the table is cheaper than looking each up. */
+static void
+test_stored_values(const Audit *audit)
+{
+	bool all_new = audit->delivery.table_rows == 0 || audit->run->goal.full_refresh;
+
+	for (int i = 0; i < list_length(audit->piles); i++)
+	{
+		Sorter *pile = list_nth(audit->piles, i);
+		Finding *finding = list_nth(audit->findings, i);
+
+		if (pile != NULL && all_new)
+		{
+			sorter_free(pile);
+			probe_offenders(&(Subject){audit->recipe}, finding);
+		}
+		else if (pile != NULL)
+			rivals_test_stored(audit->recipe, pile, finding);
+	}
+}
+
 RowCounts
 audit_write_history(Run *run, const Recipe *recipe, Delivery delivery)
 {
@@ -305,11 +326,7 @@ audit_write_history(Run *run, const Recipe *recipe, Delivery delivery)
 	choose_tests(&audit);
 	screen_during(recipe->model, screen_history, write_history, &audit);
 
-	for (int i = 0; i < list_length(audit.piles); i++)
-	{
-		if (list_nth(audit.piles, i) != NULL)
-			rivals_test_stored(recipe, list_nth(audit.piles, i), list_nth(audit.findings, i));
-	}
+	test_stored_values(&audit);
 	if (row_counts_total(audit.counts) > 0 || !recipe->bindings->is_incremental)
 	{
 		stop_if_failed(&audit);
