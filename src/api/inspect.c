@@ -96,13 +96,13 @@ method_of(const Recipe *recipe, const Unit *unit, int64 rows, RangeSet *gaps)
 }
 
 static int64
-estimated_rows(const Recipe *recipe, const Unit *unit)
+estimated_rows(const Recipe *recipe, const Unit *unit, int64 keys)
 {
 	Query *query;
 	PlannedStmt *plan;
 
-	if (unit->kind == UNIT_KEYS)
-		return unit->keys;
+	if (keys > 0)
+		return keys;
 	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
 		return 0;
 	query = recipe_restrict(recipe, plan_slice(recipe, unit));
@@ -145,6 +145,7 @@ add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const
 	for (const Unit *unit = plan->units; unit < plan->units + plan->count; unit++)
 	{
 		MemoryContext context;
+		int64 keys = unit->by_keys ? plan->keys->count : unit->keys;
 		int64 rows;
 
 		if (unit->kind == UNIT_INCREMENT)
@@ -159,11 +160,11 @@ add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const
 			unit->reason != REASON_FAILED)
 			continue;
 		context = MemoryContextSwitchTo(row_context);
-		rows = estimated_rows(recipe, unit);
+		rows = estimated_rows(recipe, unit, keys);
 		results_add(fcinfo,
 					SQL_ARGS(ARG_BIGINT(++number), bound_column(recipe, unit, unit->range.start),
 							 bound_column(recipe, unit, unit->range.end), ARG_BIGINT(unit->batches),
-							 unit->kind == UNIT_KEYS ? ARG_BIGINT(unit->keys) : ARG_NULL,
+							 keys > 0 ? ARG_BIGINT(keys) : ARG_NULL,
 							 ARG_TEXT(plan_reason(plan, unit)), ARG_BIGINT(rows),
 							 ARG_TEXT(method_of(recipe, unit, rows, gaps))));
 		MemoryContextSwitchTo(context);

@@ -10,6 +10,8 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -72,6 +74,18 @@ cursor_seek(Cursor *cursor, const char *index, ScanDirection direction, int key_
 		systable_beginscan_ordered(cursor->table, cursor->index, cursor->snapshot, key_count, keys);
 }
 
+void
+cursor_seek_int(Cursor *cursor, const char *index, ScanDirection direction, int32 value)
+{
+	Relation opened = index_open(catalog_relation(index), AccessShareLock);
+	ScanKeyData key;
+
+	ScanKeyInit(&key, opened->rd_index->indkey.values[0], BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(value));
+	index_close(opened, NoLock);
+	cursor_seek(cursor, index, direction, 1, &key);
+}
+
 static void
 unpack(Cursor *cursor, TupleTableSlot *row)
 {
@@ -83,6 +97,7 @@ unpack(Cursor *cursor, TupleTableSlot *row)
 bool
 cursor_next(Cursor *cursor)
 {
+	CHECK_FOR_INTERRUPTS();
 	if (systable_getnext_ordered(cursor->scan, cursor->direction) == NULL)
 		return false;
 	unpack(cursor, cursor->scan->slot);

@@ -42,6 +42,11 @@ extern void cursor_close(Cursor *cursor);
 /* Start a scan, which sees what a new statement would.  Keys name the table's columns, from 1. */
 extern void cursor_seek(Cursor *cursor, const char *index, ScanDirection direction, int key_count,
 						ScanKey keys);
+
+/* The same for the rows that have a value in the index's first column, which is an integer. */
+extern void cursor_seek_int(Cursor *cursor, const char *index, ScanDirection direction,
+							int32 value);
+
 extern bool cursor_next(Cursor *cursor);
 
 /*

@@ -15,6 +15,12 @@
 /* So that the first run under a new retention is not a long one. */
 #define PRUNED_AT_ONCE 1000
 
+#define BY_MODEL "run_log_identity_run_id_idx"
+
+/* One column of incr.owed_hook, and one of incr.test_result. */
+#define OWED_HOOK_SINCE 1
+#define TEST_RESULT_TIME 3
+
 /* The columns of incr.run_log. */
 enum
 {
@@ -41,10 +47,6 @@ enum
 	COLUMN_LATE_BY,
 	COLUMN_COUNT
 };
-
-/* The two indexes that start with the model. */
-#define ALL_RUNS "run_log_identity_run_id_idx"
-#define RUNNING_RUNS "run_log_identity_idx"
 
 const char *
 run_status_name(RunStatus status)
@@ -75,16 +77,6 @@ static Cursor *
 open_log(void)
 {
 	return cursor_open("run_log", COLUMN_COUNT, RowExclusiveLock);
-}
-
-static void
-seek_model(Cursor *log, const char *index, ScanDirection direction, int32 identity)
-{
-	ScanKeyData key;
-
-	ScanKeyInit(&key, COLUMN_IDENTITY + 1, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(identity));
-	cursor_seek(log, index, direction, 1, &key);
 }
 
 static void
@@ -163,7 +155,8 @@ history_close_interrupted(int32 identity)
 {
 	Cursor *log = open_log();
 
-	seek_model(log, RUNNING_RUNS, ForwardScanDirection, identity);
+	/* This index has only the runs that have not ended. */
+	cursor_seek_int(log, "run_log_identity_idx", ForwardScanDirection, identity);
 	while (cursor_next(log))
 	{
 		if (!cursor_lock(log) || !has_status(log, RUN_RUNNING))
@@ -190,7 +183,7 @@ find_landmarks(int32 identity)
 	Cursor *log = open_log();
 	Landmarks found = {0};
 
-	seek_model(log, ALL_RUNS, BackwardScanDirection, identity);
+	cursor_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
 	while ((found.last_success == 0 || found.last_attempt == 0) && cursor_next(log))
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
@@ -206,13 +199,27 @@ find_landmarks(int32 identity)
 	return found;
 }
 
-void
-history_prune(int32 identity, TimestampTz before)
+/* A post_hook that is owed counts the rows of the runs from this one on. */
+static int64
+first_owing_run(int32 identity)
+{
+	Cursor *debts = cursor_open("owed_hook", 0, AccessShareLock);
+	int64 since;
+
+	cursor_seek_int(debts, "owed_hook_pkey", ForwardScanDirection, identity);
+	since = cursor_next(debts) ? DatumGetInt64(debts->values[OWED_HOOK_SINCE]) : PG_INT64_MAX;
+	cursor_close(debts);
+	return since;
+}
+
+static void
+prune_runs(int32 identity, TimestampTz before)
 {
 	Cursor *log = open_log();
 	Landmarks kept = {0};
+	int64 owing = 0;
 
-	seek_model(log, ALL_RUNS, ForwardScanDirection, identity);
+	cursor_seek_int(log, BY_MODEL, ForwardScanDirection, identity);
 	for (int seen = 0; seen < PRUNED_AT_ONCE && cursor_next(log); seen++)
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
@@ -220,12 +227,37 @@ history_prune(int32 identity, TimestampTz before)
 		if (DatumGetTimestampTz(log->values[COLUMN_STARTED]) >= before)
 			break;
 		if (seen == 0)
+		{
 			kept = find_landmarks(identity);
-		if (id != kept.last && id != kept.last_success && id != kept.last_attempt &&
+			owing = first_owing_run(identity);
+		}
+		if (id < owing && id != kept.last && id != kept.last_success && id != kept.last_attempt &&
 			cursor_lock(log))
 			cursor_delete(log);
 	}
 	cursor_close(log);
+}
+
+/* One run may log any number of them, so there is no limit to how many go at once. */
+static void
+prune_test_results(int32 identity, TimestampTz before)
+{
+	Cursor *results = cursor_open("test_result", 0, RowExclusiveLock);
+
+	cursor_seek_int(results, "test_result_identity_tested_at_idx", ForwardScanDirection, identity);
+	while (cursor_next(results) && DatumGetTimestampTz(results->values[TEST_RESULT_TIME]) < before)
+	{
+		if (cursor_lock(results))
+			cursor_delete(results);
+	}
+	cursor_close(results);
+}
+
+void
+history_prune(int32 identity, TimestampTz before)
+{
+	prune_runs(identity, before);
+	prune_test_results(identity, before);
 }
 
 bool

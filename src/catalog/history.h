@@ -63,8 +63,8 @@ extern int64 history_open(int32 identity, const char *command, const char *calle
 extern void history_update(const RunResult *result);
 
 /*
- * Remove some of a model's runs that began before a time, but none that its status is read from.
- * The caller holds the model's run lock.
+ * Remove a model's test results from before a time, and some of its runs, but none that is still
+ * needed.  The caller holds the model's run lock.
  */
 extern void history_prune(int32 identity, TimestampTz before);
 

@@ -99,7 +99,7 @@ WHERE m.standing = 'live';
 COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those above it aside';
 
 -- A model whose failed slices are shown as gaps does not also make those below it stale.
-CREATE OR REPLACE VIEW incr.status AS
+CREATE OR REPLACE VIEW incr.status_rows AS
 WITH own AS MATERIALIZED (TABLE incr.own_status),
      shown AS MATERIALIZED (SELECT identity, model, strategy FROM incr.visible_model),
      below AS MATERIALIZED (
@@ -138,6 +138,15 @@ SELECT m.model, m.strategy,
        s.cold_batches, s.cold_changes
 FROM shown m JOIN own s USING (identity) LEFT JOIN below d USING (identity)
 LEFT JOIN gaps g USING (identity);
+COMMENT ON VIEW incr.status_rows IS 'internal: the rows of incr.status';
+
+-- With many models the server would compile that query, which takes longer than running it.
+CREATE OR REPLACE FUNCTION incr.list_status() RETURNS SETOF incr.status_rows
+LANGUAGE sql STABLE SET jit = off AS 'TABLE incr.status_rows';
+COMMENT ON FUNCTION incr.list_status IS 'internal: the rows of incr.status';
+
+CREATE OR REPLACE VIEW incr.status AS SELECT * FROM incr.list_status();
 COMMENT ON VIEW incr.status IS 'one row a model: is it stale or broken, and why';
 
-GRANT SELECT ON incr.status TO PUBLIC;
+GRANT EXECUTE ON FUNCTION incr.list_status TO PUBLIC;
+GRANT SELECT ON incr.status_rows, incr.status TO PUBLIC;

@@ -28,7 +28,7 @@ LATERAL (
 LATERAL (
     SELECT array_agg(CASE WHEN k.column_type NOT IN ('date'::regtype, 'timestamp', 'timestamptz')
                           THEN amount::numeric::text
-                          ELSE justify_hours(make_interval(secs => ceil(greatest(amount, 0))))::text
+                          ELSE justify_hours(make_interval(secs => ceil(least(greatest(amount, 0), 1e12))))::text
                      END ORDER BY place) AS amounts
     FROM unnest(s.amounts) WITH ORDINALITY a (amount, place)) t
 WHERE s.runs > 0;
