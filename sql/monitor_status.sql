@@ -129,6 +129,21 @@ SELECT count(*) FROM incr.run();
 TRUNCATE log;
 TABLE trouble;
 
+-- A column that is read changes, and one that is not.
+SELECT count(*) FROM incr.run();
+ALTER TABLE base ADD other integer;
+ALTER TABLE base DROP other;
+TABLE trouble;
+ALTER TABLE base RENAME id TO number;
+TABLE trouble;
+ALTER TABLE base RENAME number TO id;
+
+-- A dump leaves the stamps out.
+RESET ROLE;
+DELETE FROM incr.stamp WHERE model_id IN (SELECT model_id FROM incr.model WHERE relation = 'log'::regclass::oid);
+SET ROLE regress_incr_user;
+TABLE trouble;
+
 -- Two tables trade names.
 SELECT count(*) FROM incr.run();
 ALTER TABLE base RENAME TO old_base;

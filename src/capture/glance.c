@@ -33,6 +33,10 @@
 #include "catalog/stamp.h"
 #include "util/compat.h"
 
+/* The link of a relation's stamp has a bit for ONLY, and one for each column that is read. */
+#define LINK_ONLY 1
+#define LINK_COLUMNS 63
+
 typedef struct Glance
 {
 	const Model *model;
@@ -42,9 +46,22 @@ typedef struct Glance
 	Bitmapset *met; /* those of them that are still part of their source */
 } Glance;
 
-/* Of its name and, if it is a view, its definition; DIGEST_UNSURE if it is gone. */
+static Bitmapset *
+linked_columns(uint64 link)
+{
+	Bitmapset *columns = NULL;
+
+	for (int column = 1; column <= LINK_COLUMNS; column++)
+	{
+		if (link & (UINT64CONST(1) << column))
+			columns = bms_add_member(columns, column);
+	}
+	return columns;
+}
+
+/* Of its name, and its definition or the columns in a link; DIGEST_UNSURE if it is gone. */
 static uint64
-relation_digest(Oid relid)
+relation_digest(Oid relid, uint64 link)
 {
 	const char *name = get_rel_name(relid);
 	HeapTuple rule = get_rel_relkind(relid) == RELKIND_VIEW
@@ -63,20 +80,29 @@ relation_digest(Oid relid)
 									 (int) VARSIZE_ANY_EXHDR(tree), digest);
 		ReleaseSysCache(rule);
 	}
+	else
+		digest = digest_columns(digest, relid, linked_columns(link), NULL);
 	return name != NULL ? digest_text(digest, name) : DIGEST_UNSURE;
 }
 
-static bool
-is_read_alone(Oid relid, const List *sources)
+static uint64
+link_of(Oid relid, const List *sources)
 {
+	uint64 link = 0;
 	const ListCell *cell;
 
 	foreach (cell, sources)
 	{
-		if (((Source *) lfirst(cell))->relid == relid)
-			return !((Source *) lfirst(cell))->inherit;
+		const Source *source = lfirst(cell);
+		int column = 0;
+
+		if (source->relid != relid)
+			continue;
+		link = source->inherit ? 0 : LINK_ONLY;
+		while ((column = bms_next_member(source->read, column)) > 0 && column <= LINK_COLUMNS)
+			link |= UINT64CONST(1) << column;
 	}
-	return false;
+	return link;
 }
 
 void
@@ -92,25 +118,29 @@ glance_record(const Model *model, const List *relations, const List *sources)
 		const Stamp *stamp = lfirst(cell);
 
 		if (list_member_oid(unstamped, stamp->object) &&
-			stamp->digest == relation_digest(stamp->object) &&
-			stamp->link == is_read_alone(stamp->object, sources))
+			stamp->link == link_of(stamp->object, sources) &&
+			stamp->digest == relation_digest(stamp->object, stamp->link))
 			unstamped = list_delete_oid(unstamped, stamp->object);
 		else
 			stamp_remove(stamp);
 	}
 	foreach (cell, unstamped)
+	{
+		uint64 link = link_of(lfirst_oid(cell), sources);
+
 		stamp_add(model->id, &(Stamp){.kind = STAMP_RELATION,
 									  .object = lfirst_oid(cell),
-									  .digest = relation_digest(lfirst_oid(cell)),
-									  .link = is_read_alone(lfirst_oid(cell), sources),
+									  .digest = relation_digest(lfirst_oid(cell), link),
+									  .link = link,
 									  .claimed = true,
 									  .bounds = BOUNDS_UNKNOWN});
+	}
 }
 
 static char *
 check_relation(const Stamp *stamp)
 {
-	uint64 digest = relation_digest(stamp->object);
+	uint64 digest = relation_digest(stamp->object, stamp->link);
 
 	if (digest == stamp->digest)
 		return NULL;
@@ -118,7 +148,7 @@ check_relation(const Stamp *stamp)
 		return "a table or view that it read was dropped or replaced";
 	return psprintf(get_rel_relkind(stamp->object) == RELKIND_VIEW
 						? "view %s was redefined or renamed"
-						: "%s was renamed",
+						: "%s was renamed, or a column of it that is read was changed",
 					sql_relation_name(stamp->object));
 }
 
@@ -194,7 +224,7 @@ reads_children(const Glance *glance, Oid source, const List *relations)
 	foreach (cell, relations)
 	{
 		if (((Stamp *) lfirst(cell))->object == source)
-			return ((Stamp *) lfirst(cell))->link == 0;
+			return (((Stamp *) lfirst(cell))->link & LINK_ONLY) == 0;
 	}
 	for (int i = 0; i < glance->leaf_count; i++)
 	{
@@ -245,6 +275,9 @@ check_sources(const Model *model)
 	char *doubt = NULL;
 	ListCell *cell;
 
+	if (relations == NIL && stamp_list(model->id, STAMP_TRIGGERS, InvalidOid) == NIL &&
+		stamp_list(model->id, STAMP_COLUMNS, InvalidOid) == NIL)
+		return "it was restored, and its sources may have changed meanwhile";
 	foreach (cell, relations)
 		doubt = doubt != NULL ? doubt : check_relation(lfirst(cell));
 	load_leaves(&glance);

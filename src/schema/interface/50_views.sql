@@ -8,12 +8,15 @@ WHERE m.standing = 'live'
        OR pg_has_role('pg_monitor', 'USAGE'));
 COMMENT ON VIEW incr.visible_model IS 'internal: the models that the user may see';
 
--- A run holds an advisory lock on its id, so one that was killed never shows as running.
+-- A run holds an advisory lock on its id, so one that was killed never shows as running.  A standby
+-- does not have those locks, and takes the log's word.
 CREATE OR REPLACE VIEW incr.live_run AS
 SELECT (classid::bigint << 32) | objid::bigint AS run_id, pid
 FROM pg_locks
 WHERE locktype = 'advisory' AND objsubid = 26990 AND granted
-  AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+UNION ALL
+SELECT run_id, NULL FROM incr.run_log WHERE status = 'running' AND pg_is_in_recovery();
 COMMENT ON VIEW incr.live_run IS 'internal: the runs whose process is alive';
 
 CREATE OR REPLACE VIEW incr.models AS
