@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use IncrTest qw(start_node user_sql);
+use IncrTest qw(start_node load_zoo user_sql);
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
@@ -109,5 +109,20 @@ $node->wait_for_catchup($standby);
 is( user_sql($standby, 'SELECT DISTINCT state FROM incr.status'),
 	'running', 'a standby does not take a run on the primary for an interrupted one');
 is(user_sql($node, 'SELECT DISTINCT state FROM incr.status'), 'failed', 'the primary knows better');
+$standby->stop;
+
+# Nothing that a run does itself, such as a rebuild or a new partition, looks like a change.
+my $troubled = q{SELECT model, reason FROM incr.status WHERE model LIKE 'zoo.%' AND state <> 'ok'};
+load_zoo($node);
+for my $round (0 .. 3)
+{
+	user_sql(
+		$node, qq{
+		SET search_path = zoo;
+		SELECT define(name, $round) FROM species ORDER BY rank;
+		INSERT INTO ev VALUES (100 + $round, timestamptz '2025-03-01' + $round * interval '1 month', 1, 1, 1);
+		SELECT incr.run('zoo.*')});
+	is(user_sql($node, $troubled), q{}, "all strategies are ok after definition $round");
+}
 
 done_testing();

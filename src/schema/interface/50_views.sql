@@ -1,7 +1,9 @@
--- The views show the models that the user may read, and all of them to pg_monitor.
+-- The views show the models that the user may read, and all of them to pg_monitor.  From a user
+-- whom a row policy confines, they screen what may quote a value: messages and event times.
 
 CREATE OR REPLACE VIEW incr.visible_model WITH (security_barrier) AS
-SELECT m.*, m.relation::oid::regclass::text AS model, c.relowner::regrole AS owner
+SELECT m.*, m.relation::oid::regclass::text AS model, c.relowner::regrole AS owner,
+       row_security_active(c.oid) AND NOT pg_has_role(c.relowner, 'USAGE') AS screened
 FROM incr.model m JOIN pg_class c ON c.oid = m.relation
 WHERE m.standing = 'live'
   AND (has_table_privilege(c.oid, 'SELECT') OR pg_has_role(c.relowner, 'USAGE')
@@ -30,10 +32,12 @@ SELECT r.run_id, m.model, r.command,
        CASE WHEN k.killed THEN 'error' ELSE r.status END AS status,
        r.called_by, r.as_of, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration,
        r.batches, r.failed, r.inserted, r.updated, r.deleted,
-       CASE WHEN k.killed THEN 'the run was interrupted' ELSE r.message END AS message,
-       r.reason, r.rows_read, r.inserted + r.updated + r.deleted AS rows_written,
-       r.min_event_time, r.max_event_time, r.buffers_hit, r.buffers_read, r.wal_bytes,
-       r.partitions_scanned, r.partitions
+       CASE WHEN k.killed THEN 'the run was interrupted' WHEN NOT m.screened THEN r.message END AS message,
+       CASE WHEN NOT m.screened THEN r.reason END AS reason,
+       r.rows_read, r.inserted + r.updated + r.deleted AS rows_written,
+       CASE WHEN NOT m.screened THEN r.min_event_time END AS min_event_time,
+       CASE WHEN NOT m.screened THEN r.max_event_time END AS max_event_time,
+       r.buffers_hit, r.buffers_read, r.wal_bytes, r.partitions_scanned, r.partitions
 FROM incr.run_log r JOIN incr.visible_model m USING (identity),
      LATERAL (SELECT r.status = 'running'
                      AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) AS killed) k;
@@ -69,8 +73,11 @@ SELECT m.model,
                  WHERE (i.model_id = l.model_id OR i.identity = m.identity)
                    AND i.range_start < l.range_end AND i.range_end > l.range_start)
             THEN 'invalidated' ELSE l.status END AS status,
-       l.row_count, l.run_id, l.finished_at, l.duration, l.error,
-       l.reason, l.rows_read, l.rows_written, l.min_event_time, l.max_event_time,
+       l.row_count, l.run_id, l.finished_at, l.duration,
+       CASE WHEN NOT m.screened THEN l.error END AS error,
+       l.reason, l.rows_read, l.rows_written,
+       CASE WHEN NOT m.screened THEN l.min_event_time END AS min_event_time,
+       CASE WHEN NOT m.screened THEN l.max_event_time END AS max_event_time,
        l.buffers_hit, l.buffers_read, l.wal_bytes, l.partitions_scanned, l.partitions,
        l.cold, l.cold_changed
 FROM incr.ledger_entry l JOIN incr.visible_model m USING (model_id) JOIN incr.build b USING (model_id),

@@ -101,7 +101,7 @@ COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those ab
 -- A model whose failed slices are shown as gaps does not also make those below it stale.
 CREATE OR REPLACE VIEW incr.status_rows AS
 WITH own AS MATERIALIZED (TABLE incr.own_status),
-     shown AS MATERIALIZED (SELECT identity, model, strategy FROM incr.visible_model),
+     shown AS MATERIALIZED (SELECT identity, model, strategy, screened FROM incr.visible_model),
      below AS MATERIALIZED (
     SELECT d.identity,
            'it depends on ' || coalesce(
@@ -121,15 +121,15 @@ WITH own AS MATERIALIZED (TABLE incr.own_status),
 SELECT m.model, m.strategy,
        CASE WHEN s.state = 'ok' AND d.reason IS NOT NULL THEN 'stale' ELSE s.state END AS state,
        s.last_success, s.lag, s.pending_batches, s.pending_keys, s.pending_changes, s.failed,
-       s.untracked, s.last_error, s.old_definition, s.rebuilding, s.previous, s.too_stale,
+       s.untracked, e.last_error, s.old_definition, s.rebuilding, s.previous, s.too_stale,
        coalesce(g.gaps, '{}') AS inherited_gaps,
        CASE s.state
             WHEN 'running' THEN 'a run is under way'
             WHEN 'failed' THEN concat_ws(': ', s.what_failed || ' failed',
-                                         split_part(s.last_error, E'\n', 1))
+                                         split_part(e.last_error, E'\n', 1))
             WHEN 'expired' THEN 'its rows were dropped, by its option expires_after'
-            WHEN 'new' THEN CASE WHEN s.last_error IS NULL THEN 'it has never been run'
-                                 ELSE 'it has never been built: ' || s.last_error END
+            WHEN 'new' THEN CASE WHEN e.last_error IS NULL THEN 'it has never been run'
+                                 ELSE 'it has never been built: ' || e.last_error END
             ELSE coalesce(
                 s.waiting, d.reason,
                 'it lacks what failed above it: ' || array_to_string(g.gaps, '; '),
@@ -137,7 +137,8 @@ SELECT m.model, m.strategy,
                 'it may be stale, as not all is tracked: ' || s.untracked[1]) END AS reason,
        s.cold_batches, s.cold_changes
 FROM shown m JOIN own s USING (identity) LEFT JOIN below d USING (identity)
-LEFT JOIN gaps g USING (identity);
+LEFT JOIN gaps g USING (identity),
+LATERAL (SELECT CASE WHEN NOT m.screened THEN s.last_error END AS last_error) e;
 COMMENT ON VIEW incr.status_rows IS 'internal: the rows of incr.status';
 
 -- With many models the server would compile that query, which takes longer than running it.
