@@ -18,7 +18,7 @@ typedef enum StampKind
 	STAMP_LABEL = 'e',	  /* a label of an enum that is read */
 	STAMP_GUARD = 'g',	  /* the model's table, or a partition of it */
 	STAMP_TRIGGERS = 't', /* none; the model has no triggers but those in the digest */
-	STAMP_RELATION = 'r', /* a table or view that the query reads; its link is 1 under ONLY */
+	STAMP_RELATION = 'r', /* a table or view that the query reads; its link says how */
 } StampKind;
 
 /* The digest of a stamp that vouches for nothing. */

@@ -1,5 +1,6 @@
 CREATE OR REPLACE VIEW incr.watermarks AS
-SELECT m.model, k.column_name AS watermark, k.high_mark, m.config ->> 'grace' AS grace
+SELECT m.model, k.column_name AS watermark,
+       CASE WHEN NOT m.screened THEN k.high_mark END AS high_mark, m.config ->> 'grace' AS grace
 FROM incr.mark k JOIN incr.visible_model m USING (model_id)
 WHERE k.high_mark IS NOT NULL;
 COMMENT ON VIEW incr.watermarks IS 'the high mark of each history that has one';
