@@ -3,7 +3,8 @@
 
 CREATE OR REPLACE VIEW incr.visible_model WITH (security_barrier) AS
 SELECT m.*, m.relation::oid::regclass::text AS model, c.relowner::regrole AS owner,
-       row_security_active(c.oid) AND NOT pg_has_role(c.relowner, 'USAGE') AS screened
+       row_security_active(c.oid) AND NOT pg_has_role(c.relowner, 'USAGE')
+       AND NOT pg_has_role('pg_monitor', 'USAGE') AS screened
 FROM incr.model m JOIN pg_class c ON c.oid = m.relation
 WHERE m.standing = 'live'
   AND (has_table_privilege(c.oid, 'SELECT') OR pg_has_role(c.relowner, 'USAGE')
