@@ -24,6 +24,9 @@
 #include "util/compat.h"
 #include "util/text.h"
 
+/* Models that each read the one before twice double the copies at each step. */
+#define MAX_INLINED 2000
+
 #define FOR_REAL_VIEWS (FOR_STRATEGY(STRATEGY_VIEW) | FOR_MATERIALIZED_VIEW)
 
 typedef struct Inlining
@@ -193,6 +196,12 @@ inline_one(RangeTblEntry *rte, Inlining *inlining)
 		return;
 	if (list_member_oid(inlining->path, model->relid))
 		refuse_cycle(model);
+	if (list_length(inlining->models) + list_length(inlining->path) >= MAX_INLINED)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("the query inlines ephemeral models too often"),
+						errdetail("The limit is %d copies, those inside other copies included.",
+								  MAX_INLINED),
+						errhint("Give one of them a strategy that fills a table.")));
 
 	query = analyze_model(model);
 	inlining->path = lappend_oid(inlining->path, model->relid);
