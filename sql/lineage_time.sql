@@ -72,6 +72,12 @@ SELECT * FROM try(:'daily', $$
     LEFT JOIN (SELECT order_id, sum(amount) AS paid FROM payments GROUP BY 1) p
     ON p.order_id = o.id $$, $$ INSERT INTO payments VALUES (70, '2026-01-01', 5) $$);
 
+-- Also by a function that is never NULL, of a table that is always there.
+SELECT wrong, run, filters FROM try(:'daily', $$
+    SELECT o.ts AS t, p.paid FROM orders o
+    LEFT JOIN (SELECT order_id, sum(amount) AS paid FROM payments GROUP BY 1) p
+    ON p.order_id = coalesce(o.id, 0) $$, $$ INSERT INTO payments VALUES (70, '2026-01-01', 5) $$);
+
 -- Days of a calendar outside the batch are not computed, since they would meet no orders.
 SELECT * FROM try(:'daily', $$
     SELECT day::date AS t, 1000 / count(o.id) AS share

@@ -8,7 +8,10 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "analyze/expr.h"
@@ -97,6 +100,36 @@ inequalities_of(Level *level, Node *condition)
 		default:
 			return NIL;
 	}
+}
+
+/* The values of a rising generate_series lie between its first two arguments. */
+List *
+inequalities_of_series(Level *level, Index index)
+{
+	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
+	List *arguments;
+	const Expr *call;
+	Oid function;
+	Datum step;
+	Expr *value;
+	Expr *first;
+	Expr *last;
+
+	if (level->lineage->time == NULL || rte->rtekind != RTE_FUNCTION ||
+		list_length(rte->functions) != 1)
+		return NIL;
+	call = (Expr *) linitial_node(RangeTblFunction, rte->functions)->funcexpr;
+	function = expr_called_function(call, &arguments);
+	if ((function != F_GENERATE_SERIES_TIMESTAMP_TIMESTAMP_INTERVAL &&
+		 function != F_GENERATE_SERIES_TIMESTAMPTZ_TIMESTAMPTZ_INTERVAL) ||
+		!expr_read_constant(lthird(arguments), &step) ||
+		timefunc_offset_steps(DatumGetIntervalP(step), 1, expr_base_type(call)) == NIL)
+		return NIL;
+	value = (Expr *) makeVar((int) index, 1, expr_base_type(call), -1, InvalidOid, 0);
+	first = level_resolve(level, linitial(arguments));
+	last = level_resolve(level, lsecond(arguments));
+	return list_concat(expr_is_traceable(first) ? make_inequality(first, 0, value) : NIL,
+					   expr_is_traceable(last) ? make_inequality(value, 0, last) : NIL);
 }
 
 /* The steps from a known time to another that is at least, or at most, their result; or NIL. */

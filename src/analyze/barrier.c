@@ -176,15 +176,16 @@ pass_partitions(Level *level, const List *facts, const List *clauses, const Wind
 {
 	Classes classes = classes_of(level, clauses, false);
 	List *passed = classwide_facts(facts, classes);
+	List *found = NIL;
+	const char *obstacle = window != NULL
+							   ? "a window function's partition has rows of different slices"
+							   : "DISTINCT chooses among rows of different slices";
 
 	if (window != NULL && !bms_is_member(0, subjects(level, passed)))
-		passed = list_concat(passed, frame_pass(level, window, facts));
-	(void) note_loss(level, facts, passed,
-					 window != NULL ? "a window function's partition has rows of different slices"
-									: "DISTINCT chooses among rows of different slices");
+		passed = list_concat(passed, frame_pass(level, window, facts, &obstacle));
 	if (lost_bounds(level, facts, passed))
-		passed = list_concat(passed, scout_classes(level, facts, classes.classifiers));
-	return passed;
+		found = scout_classes(level, facts, classes.classifiers, &obstacle);
+	return list_concat(note_loss(level, facts, passed, obstacle), found);
 }
 
 static bool

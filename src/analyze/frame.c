@@ -40,6 +40,11 @@ add_frame(Sight *sight)
 
 	if (options & FRAMEOPTION_START_OFFSET_PRECEDING)
 		sight->behind = (Reach){sight->behind.open || counts, sight->window->startOffset};
+
+	/* A frame's start never moves back, so where it is not monotonic earlier rows can hold it out.
+	 */
+	if ((options & FRAMEOPTION_START_OFFSET_FOLLOWING) && !counts)
+		sight->behind.offset = sight->window->startOffset;
 	if (options & FRAMEOPTION_END_OFFSET_FOLLOWING)
 		sight->ahead = (Reach){sight->ahead.open || counts, sight->window->endOffset};
 	sight->behind.open |= (options & FRAMEOPTION_START_UNBOUNDED_PRECEDING) != 0;
@@ -127,7 +132,7 @@ widen(const Fact *fact, const Sight *sight, const SortGroupClause *order)
 	if (strategy == InvalidStrategy || (order->nulls_first ? behind : ahead) == NIL)
 		return NULL;
 
-	/* A frame's end never moves back, so where it is not monotonic earlier rows can hold it out. */
+	/* The same goes for a frame's end. */
 	if (steps_may_reorder(ahead) && behind != NIL)
 		behind = list_concat(behind, steps_to_edge(sight->ahead, -sign, fact->how.type));
 	return sign > 0 ? fact_in_band(fact, fact->expr, behind, ahead)
@@ -135,7 +140,7 @@ widen(const Fact *fact, const Sight *sight, const SortGroupClause *order)
 }
 
 List *
-frame_pass(Level *level, const WindowClause *window, const List *facts)
+frame_pass(Level *level, const WindowClause *window, const List *facts, const char **obstacle)
 {
 	SortGroupClause *order = window->orderClause ? linitial(window->orderClause) : NULL;
 	Sight sight = {window};
@@ -151,11 +156,17 @@ frame_pass(Level *level, const WindowClause *window, const List *facts)
 	foreach (cell, facts_carry_forward(facts_close(facts, NIL), time))
 	{
 		const Fact *fact = lfirst(cell);
-		Fact *widened =
-			fact->is_time && equal(fact->expr, time) ? widen(fact, &sight, order) : NULL;
+		Fact *widened;
 
-		if (widened == NULL)
+		if (!fact->is_time || !equal(fact->expr, time))
 			continue;
+		widened = widen(fact, &sight, order);
+		if (widened == NULL)
+		{
+			*obstacle =
+				"a window function may see all the way to the rows with no time, or to both ends";
+			return NIL;
+		}
 		if (level->within_margin == NULL)
 		{
 			level->within_margin = fact_about(fact, written);

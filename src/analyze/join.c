@@ -162,6 +162,10 @@ add_tree(Block *block, Node **place)
 	}
 	if (IsA(*place, JoinExpr))
 		block->joins = lappend(block->joins, join);
+	else
+		block->inequalities =
+			list_concat(block->inequalities,
+						inequalities_of_series(block->level, ((RangeTblRef *) *place)->rtindex));
 
 	if (IsA(*place, RangeTblRef) || join->jointype == JOIN_FULL)
 		add_item(block, place, NULL);

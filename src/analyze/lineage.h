@@ -11,6 +11,8 @@
  * follow them in the data as it is now, however many sources changed: of the references with a
  * change that matters to a slice, the first has only unchanged rows between it and that slice.
  *
+ * A scout's references come before those that look them up, though they read the same tables.
+ *
  * docs/lineage.md gives each rule.
  */
 #ifndef INCR_LINEAGE_H
@@ -122,7 +124,7 @@ struct Lineage
 	List *references;		/* to stored relations */
 	List *stops;			/* References to other entries, at which facts ended */
 	List *margins;			/* the Levels that have a margin */
-	bool sends_scouts;
+	bool goes_far;			/* it sends scouts, and looks up by functions that are not strict */
 	int scout_count;
 	bool has_conditions; /* the query leaves some rows of its sources out */
 	bool may_fail;		 /* computing the slice's columns may raise an error */
@@ -132,8 +134,8 @@ struct Lineage
 /* trace.c.  nullable lists the columns of the slice, from 0, in which it may have NULL. */
 extern Lineage *lineage_of_time(const Query *tree, const TimeColumn *time, bool nullable);
 extern Lineage *lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullable);
-extern Lineage *lineage_without_scouts(const Query *tree, const List *columns,
-									   const Bitmapset *nullable);
+extern Lineage *lineage_of_near_keys(const Query *tree, const List *columns,
+									 const Bitmapset *nullable);
 extern void trace_entry(Level *level, Node **place, const List *facts);
 extern void trace_sublinks(Level *level, Node *node, const List *facts);
 extern void trace_condition(Level *level, Node *condition, const List *facts);
@@ -197,14 +199,17 @@ extern List *barrier_pass_set_operation(Level *level, const SetOperationStmt *op
 										const List *facts);
 
 /* frame.c */
-extern List *frame_pass(Level *level, const WindowClause *window, const List *facts);
+extern List *frame_pass(Level *level, const WindowClause *window, const List *facts,
+						const char **obstacle);
 
 /* band.c */
 extern List *inequalities_of(Level *level, Node *condition);
+extern List *inequalities_of_series(Level *level, Index index); /* NIL for any other entry */
 extern List *band_facts(const List *facts, const List *inequalities);
 
 /* scout.c.  Each gives facts about a look-up, or NIL. */
-extern List *scout_classes(Level *level, const List *facts, const List *classifiers);
+extern List *scout_classes(Level *level, const List *facts, const List *classifiers,
+						   const char **obstacle);
 extern List *scout_extremes(Level *level, const List *output_facts, const List *classifiers);
 extern List *scout_choices(Level *level, const List *facts);
 
@@ -217,11 +222,13 @@ extern List *origins_of_output(Level *level, const Var *output);	 /* NIL if unkn
 extern List *origins_of_expr(Level *level, const Expr *expr); /* the same, if it is resolved */
 extern List *origin_lookup_facts(Level *level, const List *equalities, const Bitmapset *relations);
 extern List *origin_exprs(const Origin *origin, const List *facts); /* one for each fact */
-extern Expr *origin_semi_join(const List *facts, const List *exprs, Query *subquery,
-							  bool exprs_are_origin);
 
-/* For the rows that match by a NULL, which the semi-join leaves out; or NULL if none can. */
-extern Expr *origin_null_join(const List *facts, const List *exprs, const List *subqueries);
+/*
+ * Conditions, no two of which hold together, of which one does if the expressions match a row of
+ * the subqueries.  One side has the facts' expressions, and the other an origin's.
+ */
+extern List *origin_joins(const List *facts, const List *exprs, const List *subqueries,
+						  bool exprs_are_origin);
 
 /* inline.c */
 extern void inline_with_queries(Query *tree);

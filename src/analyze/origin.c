@@ -13,7 +13,6 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
@@ -99,6 +98,14 @@ alternatives(const Expr *expr)
 	return result;
 }
 
+/* Whether each row of a query has a real row of an entry, and shows its columns as they are. */
+static bool
+is_always_there(const Level *level, int index)
+{
+	return index != 0 && level->query->groupingSets == NIL &&
+		   !bms_is_member(index, level_nullable_entries(level));
+}
+
 static bool
 find_origins(Search *search, Level *level, const Expr *expr)
 {
@@ -106,21 +113,24 @@ find_origins(Search *search, Level *level, const Expr *expr)
 	Bitmapset *relations;
 	List *choices;
 	int index;
+	bool is_single;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (search->steps_left-- <= 0 || !expr_is_traceable(expr))
 		return false;
 	relations = expr_relations(expr);
+	is_single = bms_get_singleton_member(relations, &index);
+	if (is_single && level->lineage->goes_far && is_always_there(level, index))
+		return find_in_entry(search, level, index, expr);
 	if (search->with_null)
-		return bms_get_singleton_member(relations, &index) && index != 0 &&
-			   !bms_is_member(index, level_nullable_entries(level)) &&
-			   level->query->groupingSets == NIL && find_in_entry(search, level, index, expr);
+		return false;
+
 	if (IsA(constant, Const))
 		return constant->constisnull;
-	if (bms_get_singleton_member(relations, &index) && index == 0)
+	if (is_single && index == 0)
 		return find_origins(search, level->parent, expr_shift(expr, -1));
-	if (bms_get_singleton_member(relations, &index) && expr_goes_null(expr, relations))
+	if (is_single && expr_goes_null(expr, relations))
 		return find_in_entry(search, level, index, expr);
 
 	choices = alternatives(expr);
@@ -160,14 +170,14 @@ can_look_up_in(const Origin *origin)
 											 reference_bounding_exprs(reference), origin->exprs));
 }
 
-/* A look-up with NULL reads its origins twice. */
+/* A look-up with NULL reads its origins again for each column. */
 static int
 cost_of_origin(const Reference *reference)
 {
 	const Lookup *lookup = reference_lookup(reference);
 
 	if (lookup != NULL)
-		return (lookup->has_null ? 2 : 1) * (1 + lookup->cost);
+		return (lookup->has_null ? 1 + list_length(lookup->types) : 1) * (1 + lookup->cost);
 	return ((Fact *) linitial(reference->anchor))->slack & SLACK_OPEN ? OPEN_RANGE_COST : 1;
 }
 
@@ -304,7 +314,7 @@ compare_with_origin(const Fact *fact, Expr *own, Expr *origin, bool origin_first
 }
 
 /* "exprs IN (subquery)", where one side has the facts' expressions and the other an origin's. */
-Expr *
+static Expr *
 origin_semi_join(const List *facts, const List *exprs, Query *subquery, bool exprs_are_origin)
 {
 	SubLink *link = makeNode(SubLink);
@@ -326,42 +336,57 @@ origin_semi_join(const List *facts, const List *exprs, Query *subquery, bool exp
 	return (Expr *) link;
 }
 
-/* Whether one of some expressions, which stand for those of the facts, is NULL where it may be. */
 static Expr *
-any_is_null(const List *facts, const List *exprs)
+exists(Query *subquery)
 {
-	List *tests = NIL;
-	ListCell *fact;
-	ListCell *expr;
+	SubLink *link = makeNode(SubLink);
 
-	forboth (fact, facts, expr, exprs)
-	{
-		if (((Fact *) lfirst(fact))->accepts_null)
-			tests = lappend(tests, filter_null_test(lfirst(expr), IS_NULL));
-	}
-	return tests != NIL ? filter_any_of(tests) : NULL;
+	link->subLinkType = EXISTS_SUBLINK;
+	link->subselect = (Node *) subquery;
+	link->location = -1;
+	return (Expr *) link;
 }
 
-/* All values with a NULL in them count as one, which spares a join that could not be hashed. */
-Expr *
-origin_null_join(const List *facts, const List *exprs, const List *subqueries)
+/* The columns before a position match, and the one at it is NULL on both sides. */
+static Expr *
+join_up_to_null(const List *facts, const List *exprs, const List *subqueries, int position,
+				bool exprs_are_origin)
 {
-	Expr *is_null = ((Fact *) linitial(facts))->lookup->has_null ? any_is_null(facts, exprs) : NULL;
-	List *others = NIL;
+	List *others = copyObjectImpl(subqueries);
+	Expr *match;
 	ListCell *cell;
 
-	if (is_null == NULL)
-		return NULL;
-	foreach (cell, subqueries)
+	foreach (cell, others)
 	{
-		SubLink *link = makeNode(SubLink);
-		Query *other = copyObjectImpl(lfirst(cell));
+		Query *other = lfirst(cell);
 
-		tree_add_condition(other, any_is_null(facts, get_tlist_exprs(other->targetList, false)));
-		link->subLinkType = EXISTS_SUBLINK;
-		link->subselect = (Node *) other;
-		link->location = -1;
-		others = lappend(others, link);
+		tree_add_condition(
+			other, filter_null_test(list_nth_node(TargetEntry, other->targetList, position)->expr,
+									IS_NULL));
+		other->targetList = list_truncate(other->targetList, Max(position, 1));
 	}
-	return make_andclause(list_make2(is_null, filter_any_of(others)));
+	match = position == 0 ? exists(tree_union_all(others))
+						  : origin_semi_join(list_truncate(list_copy(facts), position), exprs,
+											 tree_union_all(others), exprs_are_origin);
+	return make_andclause(list_make2(filter_null_test(list_nth(exprs, position), IS_NULL), match));
+}
+
+/* Values that agree up to their first NULL count as one, which spares a join that no index serves.
+ */
+List *
+origin_joins(const List *facts, const List *exprs, const List *subqueries, bool exprs_are_origin)
+{
+	List *joins = list_make1(origin_semi_join(
+		facts, exprs, tree_union_all(copyObjectImpl(subqueries)), exprs_are_origin));
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		if (fact->lookup->has_null && fact->accepts_null)
+			joins = lappend(joins, join_up_to_null(facts, exprs, subqueries,
+												   foreach_current_index(cell), exprs_are_origin));
+	}
+	return joins;
 }

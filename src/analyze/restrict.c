@@ -66,23 +66,17 @@ on_entry(const Expr *expr, bool alone)
 	return alone ? expr_on_first_entry(expr) : copyObjectImpl(expr);
 }
 
-/* The condition for the rows that match by equality and, if there can be any, that for the others.
- */
 static List *
 lookup_conditions(const Reference *reference, const Slice *slice, bool alone)
 {
 	const List *facts = reference->looked_up;
-	List *exprs = (List *) on_entry((Expr *) facts_exprs(facts), alone);
 	List *selects = NIL;
-	Expr *by_value;
-	Expr *by_null;
 	ListCell *cell;
 
 	foreach (cell, reference_lookup(reference)->origins)
 		selects = list_concat(selects, select_looked_up(lfirst(cell), facts, slice));
-	by_null = origin_null_join(facts, exprs, selects);
-	by_value = origin_semi_join(facts, exprs, tree_union_all(selects), false);
-	return by_null != NULL ? list_make2(by_value, by_null) : list_make1(by_value);
+	return origin_joins(facts, (List *) on_entry((Expr *) facts_exprs(facts), alone), selects,
+						false);
 }
 
 /* No one vouches for where the undated rows lie, if their own time is what finds them. */
@@ -141,9 +135,9 @@ reference_conditions(const Reference *reference, const Slice *slice, bool alone)
 }
 
 /*
- * A FromExpr of its own keeps a condition on the relation's side of any outer join.  Two conditions
- * are read apart, since under an OR a semi-join could use no index.  That comes last, for until
- * then the relation may be wanted for a look-up.
+ * A FromExpr of its own keeps a condition on the relation's side of any outer join.  Several
+ * conditions are read apart, since under an OR a semi-join could use no index.  That comes last,
+ * for until then the relation may be wanted for a look-up.
  */
 static bool
 filter_references(const List *references, const Slice *slice)

@@ -21,7 +21,7 @@ typedef struct Slicing
 {
 	const TimeColumn *time;
 	const List *columns;
-	bool without_scouts;
+	bool stays_near; /* see goes_far in Lineage */
 } Slicing;
 
 /* source.c */

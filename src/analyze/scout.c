@@ -28,12 +28,12 @@ may_send(const Level *level, int count)
 {
 	const Lineage *lineage = level->lineage;
 
-	return lineage->sends_scouts && lineage->scout_count + count <= MAX_SCOUTS &&
-		   !level->correlated && !level->sealed;
+	return lineage->goes_far && lineage->scout_count + count <= MAX_SCOUTS && !level->correlated &&
+		   !level->sealed;
 }
 
 static Level *
-send(const Level *level, List *facts, bool through_grouping)
+send_scout(const Level *level, List *facts, bool through_grouping)
 {
 	Level *scout = level_create_scout(level);
 	Node *from = (Node *) level->query->jointree;
@@ -102,11 +102,16 @@ found_facts(const List *scouts, const List *classifiers)
 }
 
 List *
-scout_classes(Level *level, const List *facts, const List *classifiers)
+scout_classes(Level *level, const List *facts, const List *classifiers, const char **obstacle)
 {
+	List *found;
+
 	if (classifiers == NIL || !may_send(level, 1))
 		return NIL;
-	return found_facts(list_make1(send(level, list_copy(facts), true)), classifiers);
+	found = found_facts(list_make1(send_scout(level, list_copy(facts), true)), classifiers);
+	if (found == NIL)
+		*obstacle = psprintf("%s, and no one table that is always joined tells which", *obstacle);
+	return found;
 }
 
 /* With FILTER, the result may be NULL though no row has NULL. */
@@ -153,7 +158,7 @@ scout_extremes(Level *level, const List *output_facts, const List *classifiers)
 		List *facts = fact_of_extreme_row(level, lfirst(cell));
 
 		if (facts != NIL && may_send(level, 1))
-			return found_facts(list_make1(send(level, facts, false)), classifiers);
+			return found_facts(list_make1(send_scout(level, facts, false)), classifiers);
 	}
 	return NIL;
 }
@@ -207,7 +212,7 @@ scout_choice(Level *level, const Fact *fact)
 			return NIL;
 	}
 	foreach (cell, branches)
-		scouts = lappend(scouts, send(level, list_make1(lfirst(cell)), false));
+		scouts = lappend(scouts, send_scout(level, list_make1(lfirst(cell)), false));
 	return found_join_column(level, scouts, expr_relations(fact->expr));
 }
 

@@ -28,7 +28,7 @@ typedef struct Flaws
 {
 	int unbounded;	/* sources */
 	int null_slice; /* routes that mark it */
-	int indirect;	/* routes that belong to a scout, or end in a function of columns */
+	int indirect;	/* scouts, and columns that are bounded only through a function */
 } Flaws;
 
 /* Some output columns, as attribute numbers, that might be sliced by. */
@@ -38,17 +38,15 @@ typedef struct Candidate
 	bool is_coarse; /* they are only some of what the key is made from */
 } Candidate;
 
-static bool
-is_indirect(const Reference *reference)
+static int
+indirectness(const Reference *reference)
 {
+	int count = reference->level->scouting;
 	ListCell *cell;
 
 	foreach (cell, facts_exprs(reference->anchor))
-	{
-		if (!IsA(lfirst(cell), Var) && expr_has_columns(lfirst(cell)))
-			return true;
-	}
-	return reference->level->scouting;
+		count += IsA(lfirst(cell), Var) ? 0 : list_length(expr_columns(lfirst(cell)));
+	return count;
 }
 
 static Flaws
@@ -66,7 +64,7 @@ flaws_of(const Query *tree, Slicing slicing)
 	foreach (cell, routes)
 	{
 		flaws.null_slice += ((Route *) lfirst(cell))->marks_null_slice;
-		flaws.indirect += is_indirect(((Route *) lfirst(cell))->reference);
+		flaws.indirect += indirectness(((Route *) lfirst(cell))->reference);
 	}
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scratch);
@@ -116,14 +114,14 @@ sources_choose_slice(const Query *tree, const List *key)
 	ListCell *cell;
 
 	if (list_length(key) > 1)
-		least = flaws_of(tree, (Slicing){.columns = key, .without_scouts = true});
+		least = flaws_of(tree, (Slicing){.columns = key, .stays_near = true});
 	foreach (cell, coarser_slices(key))
 	{
 		Flaws flaws;
 
 		if (!bounds_better((Flaws){0}, least))
 			break;
-		flaws = flaws_of(tree, (Slicing){.columns = lfirst(cell), .without_scouts = true});
+		flaws = flaws_of(tree, (Slicing){.columns = lfirst(cell), .stays_near = true});
 		if (bounds_better(flaws, least))
 		{
 			best = lfirst(cell);

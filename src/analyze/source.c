@@ -19,8 +19,8 @@ trace(const Query *tree, Slicing slicing, bool nullable)
 
 	if (slicing.time != NULL)
 		return lineage_of_time(tree, slicing.time, nullable);
-	return slicing.without_scouts ? lineage_without_scouts(tree, columns, with_null)
-								  : lineage_of_keys(tree, columns, with_null);
+	return slicing.stays_near ? lineage_of_near_keys(tree, columns, with_null)
+							  : lineage_of_keys(tree, columns, with_null);
 }
 
 static bool
@@ -262,7 +262,7 @@ sources_for_keys(const Query *tree, const List *columns)
 List *
 sources_for_arrivals(const Query *tree, const List *columns)
 {
-	return find_sources(tree, (Slicing){.columns = columns, .without_scouts = true});
+	return find_sources(tree, (Slicing){.columns = columns, .stays_near = true});
 }
 
 List *

@@ -172,12 +172,19 @@ report_anchored(Recipient *recipient, const List *anchor, Query *query)
 }
 
 static void
-follow_origin(Recipient *recipient, const Origin *origin, Expr *condition)
+follow_origin(Recipient *recipient, const Origin *origin, const List *facts, Query *query)
 {
-	Query *next = reference_select(origin->reference, reference_bounding_exprs(origin->reference));
+	const Reference *reference = origin->reference;
+	List *exprs = (List *) expr_on_first_entry((Expr *) origin_exprs(origin, facts));
+	ListCell *cell;
 
-	tree_add_condition(next, condition);
-	follow_route(recipient, origin->reference, next);
+	foreach (cell, origin_joins(facts, exprs, list_make1(query), true))
+	{
+		Query *next = reference_select(reference, reference_bounding_exprs(reference));
+
+		tree_add_condition(next, lfirst(cell));
+		follow_route(recipient, reference, next);
+	}
 }
 
 /* The query has a column for each of the facts. */
@@ -190,16 +197,7 @@ follow_bound(Recipient *recipient, const List *facts, Query *query)
 	if (lookup == NULL)
 		report_anchored(recipient, facts, query);
 	foreach (cell, lookup != NULL ? lookup->origins : NIL)
-	{
-		const Origin *origin = lfirst(cell);
-		List *exprs = (List *) expr_on_first_entry((Expr *) origin_exprs(origin, facts));
-		Expr *by_null = origin_null_join(facts, exprs, list_make1(query));
-
-		follow_origin(recipient, origin,
-					  origin_semi_join(facts, exprs, copyObjectImpl(query), true));
-		if (by_null != NULL)
-			follow_origin(recipient, origin, by_null);
-	}
+		follow_origin(recipient, lfirst(cell), facts, query);
 }
 
 static void

@@ -344,7 +344,7 @@ is_condition(Node *node, void *arg)
 
 static Lineage *
 trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
-		   const TimeColumn *time, bool sends_scouts)
+		   const TimeColumn *time, bool goes_far)
 {
 	Lineage *lineage = palloc0(sizeof(Lineage));
 	List *demands = NIL;
@@ -352,7 +352,7 @@ trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 
 	lineage->tree = copyObjectImpl(tree);
 	lineage->time = time;
-	lineage->sends_scouts = sends_scouts;
+	lineage->goes_far = goes_far;
 	lineage->has_conditions = tree_visit(tree, is_condition, NULL);
 	inline_with_queries(lineage->tree);
 	foreach (cell, columns)
@@ -388,7 +388,7 @@ lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullabl
 }
 
 Lineage *
-lineage_without_scouts(const Query *tree, const List *columns, const Bitmapset *nullable)
+lineage_of_near_keys(const Query *tree, const List *columns, const Bitmapset *nullable)
 {
 	return trace_tree(tree, columns, nullable, NULL, false);
 }
