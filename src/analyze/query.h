@@ -17,11 +17,11 @@
 typedef struct Bindings
 {
 	TimestampTz run_started_at;
-	TimestampTz now; /* what now() gives a mirror's table; 0 for this transaction's start */
-	Jsonb *vars;	 /* an object, or NULL */
+	Jsonb *vars; /* an object, or NULL */
 	bool is_incremental;
 	Const *watermark; /* NULL if there is none */
 	Oid reader;		  /* whose row policies apply, if not the owner's */
+	TimestampTz now;  /* what now() gives a mirror's table; 0 for this transaction's start */
 } Bindings;
 
 typedef struct ModelQuery
