@@ -82,14 +82,18 @@ sub connect_all
 sub start_victim
 {
 	my (@work) = @_;
-	return start_script($node, join(q{}, "\\set ON_ERROR_STOP on\n", @work), 'victim');
+	my $small = pick('0', 'DEFAULT');    # whether a small run does without a worker
+
+	return start_script($node,
+		join(q{}, "\\set ON_ERROR_STOP on\nSET incr.small_run_time = $small;\n", @work), 'victim');
 }
 
 # A signal may fall between two statements, so it is sent until one is hit.
 sub signal_until_struck
 {
 	my ($function, $whom, $model) = @_;
-	my $victim = start_victim(work_on($model, $UNTIL_STRUCK));
+	my $needs_worker = $whom =~ /backend_type/ ? "SET incr.small_run_time = 0;\n" : q{};
+	my $victim = start_victim($needs_worker, work_on($model, $UNTIL_STRUCK));
 
 	do
 	{
