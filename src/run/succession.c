@@ -11,6 +11,7 @@
 #include "catalog/lock.h"
 #include "catalog/options.h"
 #include "plan/change.h"
+#include "run/retention.h"
 #include "run/succession.h"
 #include "write/heir.h"
 #include "write/switch.h"
@@ -141,6 +142,7 @@ succession_roll_back(const Model *model)
 						 "long.")));
 	check_same_owner(live, previous);
 	succession_drop(model_by_identity(live->identity, STANDING_NEXT));
+	retention_fill_previous(live, previous);
 
 	/* An index that does not suit the old rows must not stand in the way back. */
 	scope = model_enter(&as_built);
