@@ -9,11 +9,16 @@ GRANT USAGE, CREATE ON SCHEMA rights TO PUBLIC;
 CREATE TABLE ev (id integer, ts timestamptz);
 INSERT INTO ev VALUES (1, '2025-05-01 10:00');
 \set now 'as_of => ''2025-07-01'''
-SELECT incr.create_model('m', 'SELECT id, ts, current_user::text AS who FROM ev', event_time => 'ts');
+SELECT incr.create_model('m', 'SELECT id, ts, current_user::text AS who FROM ev', event_time => 'ts',
+                         config => '{"tests": [{"not_null": "id"}]}');
 SELECT status FROM incr.run_model('m', :now);
+SELECT incr.save_selector('regress_rights', 'm');
+CREATE FUNCTION has_rows(view regclass, OUT has boolean) LANGUAGE plpgsql
+AS $$ BEGIN EXECUTE format('SELECT EXISTS (TABLE %s)', view) INTO has; END $$;
 CREATE VIEW seen WITH (security_invoker) AS
-SELECT (SELECT count(*) FROM incr.models) AS models, (SELECT count(*) FROM incr.status) AS status,
-       EXISTS (TABLE incr.runs) AS runs, EXISTS (TABLE incr.batches) AS batches;
+SELECT array_agg(relname ORDER BY relname) AS views_with_rows FROM pg_class
+WHERE CASE WHEN relnamespace = 'incr'::regnamespace AND relkind = 'v' AND has_table_privilege(oid, 'SELECT')
+           THEN has_rows(oid) END;
 GRANT SELECT ON seen TO PUBLIC;
 
 -- The catalog is closed, even to an owner, and the views cannot be written.
@@ -37,7 +42,21 @@ SELECT incr.definition('m'); \echo :SQLSTATE
 SELECT incr.alter_model('m', '{"run_by": "regress_incr_loader"}'); \echo :SQLSTATE
 SELECT incr.create_model('m', 'SELECT 1 AS id'); \echo :SQLSTATE
 SELECT incr.drop_model('m'); \echo :SQLSTATE
-SELECT (SELECT count(*) FROM incr.run()) AS run, (SELECT count(*) FROM incr.definition()) AS definitions;
+SELECT incr.rollback('m'); \echo :SQLSTATE
+SELECT incr.test('m'); \echo :SQLSTATE
+SELECT incr.timeline('m'); \echo :SQLSTATE
+SELECT incr.ls('m'); \echo :SQLSTATE
+SELECT incr.graph('m'); \echo :SQLSTATE
+SELECT incr.read(NULL::m); \echo :SQLSTATE
+SELECT incr.schedule('m', '@daily'); \echo :SQLSTATE
+SELECT incr.create_model('copy', 'TABLE m'); \echo :SQLSTATE
+SELECT incr.create_model('ev', 'SELECT 1 AS id', 'append', config => '{"adopt": true}'); \echo :SQLSTATE
+SELECT outcome, not_carried FROM incr.import_dbt($${
+    "metadata": {"dbt_schema_version": "/manifest/v12.json", "adapter_type": "postgres"}, "nodes": {"model.p.m": {
+    "resource_type": "model", "name": "m", "relation_name": "rights.m", "language": "sql",
+    "config": {"materialized": "table"}, "compiled_code": "SELECT 1 AS id"}}}$$);
+SELECT (SELECT count(*) FROM incr.run()) AS run, (SELECT count(*) FROM incr.definition()) AS definitions,
+       (SELECT count(*) FROM incr.ls()) AS ls, (SELECT count(*) FROM incr.test()) AS test;
 
 -- A reader sees the model, and pg_monitor all models; neither may run it.
 SET ROLE regress_incr_user;
@@ -50,7 +69,7 @@ SET ROLE regress_incr_monitor;
 TABLE seen;
 SELECT incr.run_model('m'); \echo :SQLSTATE
 
--- A role in run_by may run it, with the owner's rights, and may not change it.
+-- R6: a role in run_by may run it, with the owner's rights, and may not change it.
 SET ROLE regress_incr_user;
 SELECT incr.alter_model('m', '{"run_by": ["regress_incr_loader"]}');
 INSERT INTO ev VALUES (2, '2025-06-01 10:00');
@@ -108,6 +127,55 @@ RESET ROLE;
 SELECT status FROM incr.run_model('evens');
 SELECT * FROM evens ORDER BY id;
 
+-- So they do in every strategy once the source is tracked, for hidden rows that change too.
+GRANT TRIGGER ON shared TO regress_incr_user;
+SET ROLE regress_incr_user;
+SELECT count(incr.create_model('evens_' || n, 'SELECT id, date ''2025-01-01'' + id AS day FROM shared',
+                               config => config))
+FROM jsonb_array_elements('[{"event_time": "day"}, {"unique_key": "id"}, {"watermark": "id"},
+                            {"strategy": "materialized_view"}]') WITH ORDINALITY c (config, n);
+RESET ROLE;
+SET row_security = off;
+SELECT DISTINCT status FROM incr.run('rights.evens*');
+INSERT INTO shared VALUES (-2), (-1), (5), (6);
+SELECT DISTINCT status FROM incr.run('rights.evens*');
+RESET row_security;
+SELECT id, count(*) FROM (TABLE evens_1 UNION ALL TABLE evens_2 UNION ALL TABLE evens_3 UNION ALL TABLE evens_4) e
+GROUP BY 1 ORDER BY 1;
+
+-- A tighter policy takes the rows out of the mirrors.
+ALTER POLICY even ON shared USING (id = 2);
+SELECT DISTINCT status FROM incr.run('rights.evens*', 'evens_3');
+SELECT id, count(*) FROM (TABLE evens_1 UNION ALL TABLE evens_2 UNION ALL TABLE evens_4) e GROUP BY 1;
+
+-- A right that is taken away stops the runs, also one with nothing to do.
+REVOKE SELECT ON shared FROM regress_incr_user;
+SELECT DISTINCT message FROM incr.run('rights.evens*', on_error => 'return');
+SELECT count(incr.drop_model(model)) FROM incr.ls('rights.evens*') model;
+
+-- A reader whom a policy confines does not get the other rows' values from the views.
+SET ROLE regress_incr_user;
+CREATE TABLE codes AS SELECT 1 AS id, date '2025-01-01' AS day, '7' AS code;
+SELECT incr.create_model('coded', 'SELECT id, day, code::integer FROM codes', event_time => 'day'),
+       incr.create_model('marked', 'TABLE codes', watermark => 'id');
+SELECT count(*) FROM incr.run('coded marked');
+INSERT INTO codes VALUES (2, '2025-01-02', 'hidden');
+SELECT status FROM incr.run_model('coded', on_error => 'return');
+GRANT SELECT ON coded, marked TO regress_incr_reader;
+CREATE VIEW quoted WITH (security_invoker) AS
+SELECT EXISTS (SELECT FROM incr.runs r WHERE r::text ~ 'hidden') AS runs,
+       EXISTS (SELECT FROM incr.batches b WHERE b::text ~ 'hidden') AS batches,
+       EXISTS (SELECT FROM incr.status s WHERE s::text ~ 'hidden') AS status,
+       EXISTS (SELECT FROM incr.watermarks WHERE high_mark IS NOT NULL) AS watermarks;
+GRANT SELECT ON quoted TO PUBLIC;
+SET ROLE regress_incr_reader;
+TABLE quoted;
+RESET ROLE;
+ALTER TABLE coded ENABLE ROW LEVEL SECURITY;
+ALTER TABLE marked ENABLE ROW LEVEL SECURITY;
+SET ROLE regress_incr_reader;
+TABLE quoted;
+
 -- A model needs the right to create in its schema.  A role that cannot log in may own one.
 SET ROLE regress_incr_reader;
 SELECT incr.create_model('incr.mine', 'SELECT 1 AS one'); \echo :SQLSTATE
@@ -126,6 +194,8 @@ SET ROLE regress_incr_reader;
 SELECT status FROM incr.run_model('m', :now);
 SELECT oracle('m');
 
+SET ROLE regress_incr_user;
+SELECT incr.save_selector('regress_rights', NULL);
 RESET ROLE;
 DROP SCHEMA rights CASCADE;
 DROP ROLE regress_incr_loader, regress_incr_reader, regress_incr_monitor;

@@ -95,8 +95,8 @@ END
 	return;
 }
 
-# moved_ok(NODE, STATE, OPTION...): STATE is what visible_state gave before the move.  The option
-# "dumped" says that it was by a dump.
+# moved_ok(NODE, STATE, OPTION...): STATE is what visible_state gave before the move.  The options
+# "dumped" and "upgraded" say how it was moved.  Two major versions' query trees cannot be compared.
 sub moved_ok
 {
 	my ($node, $state, %in) = @_;
@@ -104,7 +104,8 @@ sub moved_ok
 	my %before = stored_rows($node, %in);
 
 	is(visible_state($node, %in), $state, 'definitions, ledger, log and marks are there');
-	is(zoo_sql($node, q{SELECT incr.ls('state:modified')}, %in), q{}, 'no model counts as changed');
+	is(zoo_sql($node, q{SELECT incr.ls('state:modified')}, %in), q{}, 'no model counts as changed')
+	  if !$in{upgraded};
 
 	zoo_sql($node, 'UPDATE ev SET v = v + 100 WHERE id = 2; SELECT incr.run()', %in);
 	mend_histories($node, %in) if $in{dumped};
@@ -115,6 +116,7 @@ sub moved_ok
 		[], 'R2: and none of those was written again');
 	is(structure($node, %in), $structure, 'no table, index or constraint was made again');
 
+	is(zoo_sql($node, q{SELECT incr.ls('state:modified state:stale')}, %in), q{}, 'all is up to date');
 	is(zoo_sql($node, 'SELECT DISTINCT status FROM incr.run()', %in), 'noop', 'the next run has no work');
 	is( zoo_sql(
 			$node, q{UPDATE ev SET v = 0 WHERE id = 3; SELECT batches FROM incr.run_model('facts')}, %in),

@@ -31,9 +31,28 @@ for my $kind (sort keys %dumps)
 		$node->command_ok([ 'pg_dump', @{$options}, "--file=$directory/$kind", 'postgres' ], 'is taken');
 		$node->command_ok([ $program, "--dbname=$kind", @arguments, "$directory/$kind" ], 'and restored');
 		moved_ok($node, $state, database => $kind, dumped => 1);
-		$node->safe_psql('postgres', "DROP DATABASE $kind WITH (FORCE)");
 	};
 }
+
+subtest 'DROP EXTENSION' => sub {
+	my @in = (database => 'plain');
+	my $rows = <<'END';
+SELECT format('SELECT %L, count(*) FROM zoo.%I', name, name) FROM zoo.species WHERE name <> 'inlined'
+ORDER BY rank \gexec
+END
+	my $before = user_sql($node, $rows, @in);
+
+	$node->safe_psql('plain', 'DROP VIEW leftovers; DROP FUNCTION oracle; UPDATE zoo.ev SET w = w + 1');
+	like(($node->psql('plain', 'DROP EXTENSION incrmodel'))[2],
+		qr/DETAIL: +view zoo.inlined depends on function incr.ephemeral\(\)\nHINT/,
+		'only an ephemeral model, which has no rows, stands in its way');
+	$node->safe_psql('plain', 'DROP EXTENSION incrmodel CASCADE');
+	is(user_sql($node, $rows, @in), $before, 'every other model keeps its rows');
+	is(user_sql($node, 'SELECT count(*) FROM pg_trigger', @in), 0, 'no trigger is left');
+	is(user_error($node, 'UPDATE zoo.ev SET v = 0; DELETE FROM zoo.item; TRUNCATE zoo.facts', @in),
+		q{}, 'sources and tables take writes');
+};
+$node->safe_psql('postgres', "DROP DATABASE $_ WITH (FORCE)") for keys %dumps;
 
 subtest 'a standby' => sub {
 	my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -103,7 +122,7 @@ subtest 'R3: pg_upgrade' => sub {
 		],
 		'succeeds');
 	$newer->start;
-	moved_ok($newer, $state);
+	moved_ok($newer, $state, upgraded => 1);
 	$newer->stop;
 };
 
