@@ -15,11 +15,16 @@
 #include "parser/parse_coerce.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "analyze/macro.h"
 #include "analyze/tree.h"
 #include "util/compat.h"
+
+/* As the location of a constant, where any negative number means that there is none. */
+#define MARK_OF_NOW (-2)
+#define MARK_OF_AS_OF (-3)
 
 static const char *const macro_names[] = {
 	[MACRO_IS_INCREMENTAL] = "is_incremental", [MACRO_WINDOW_START] = "window_start",
@@ -113,6 +118,15 @@ time_constant(TimestampTz time)
 {
 	return (Node *) makeConst(TIMESTAMPTZOID, -1, InvalidOid, sizeof(TimestampTz),
 							  TimestampTzGetDatum(time), false, FLOAT8PASSBYVAL);
+}
+
+static Node *
+clock_constant(TimestampTz time, int mark)
+{
+	Node *constant = time_constant(time);
+
+	((Const *) constant)->location = mark;
+	return constant;
 }
 
 static Datum json_to_datum(JsonbValue *value, Oid type);
@@ -244,7 +258,7 @@ replace_run_macro(Macro macro, FuncExpr *call, const void *values)
 		case MACRO_IS_INCREMENTAL:
 			return makeBoolConst(bindings->is_incremental, false);
 		case MACRO_RUN_STARTED_AT:
-			return time_constant(bindings->run_started_at);
+			return clock_constant(bindings->run_started_at, MARK_OF_AS_OF);
 		case MACRO_WATERMARK:
 			return watermark_value(call, bindings->watermark);
 		default:
@@ -273,10 +287,23 @@ note_macro(Node *node, void *arg)
 	return false;
 }
 
+TimestampTz
+macro_now(const Bindings *bindings)
+{
+	return bindings != NULL && bindings->now != 0 ? bindings->now
+												  : GetCurrentTransactionStartTimestamp();
+}
+
+TimestampTz
+macro_as_of(const Bindings *bindings)
+{
+	return bindings != NULL ? bindings->run_started_at : GetCurrentTransactionStartTimestamp();
+}
+
 void
 macro_bind(ModelQuery *query, Query *rewritten, const Bindings *bindings)
 {
-	Bindings defaults = {.run_started_at = GetCurrentTransactionStartTimestamp()};
+	Bindings defaults = {.run_started_at = macro_as_of(NULL)};
 
 	if (bindings == NULL)
 		bindings = &defaults;
@@ -291,6 +318,75 @@ query_bind_window(const Query *tree, TimestampTz start, TimestampTz end)
 	TimestampTz bounds[] = {start, end};
 
 	return replace_in_copy(tree, replace_window, bounds);
+}
+
+bool
+macro_reads_now(const Node *node)
+{
+	if (IsA(node, SQLValueFunction))
+		return ((const SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N;
+	return IsA(node, FuncExpr) && (((const FuncExpr *) node)->funcid == F_NOW ||
+								   ((const FuncExpr *) node)->funcid == F_TRANSACTION_TIMESTAMP);
+}
+
+static Node *
+replace_now(Node *node, void *now)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, replace_now, now, 0);
+	if (!macro_reads_now(node))
+		return expression_tree_mutator(node, replace_now, now);
+	return coerce_to_target_type(NULL, clock_constant(*(TimestampTz *) now, MARK_OF_NOW),
+								 TIMESTAMPTZOID, exprType(node), exprTypmod(node),
+								 COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+}
+
+Query *
+macro_bind_now(const Query *tree, TimestampTz now)
+{
+	return (Query *) replace_now(copyObjectImpl(tree), &now);
+}
+
+bool
+macro_is_clock(const Node *node)
+{
+	return IsA(node, Const) && (((const Const *) node)->location == MARK_OF_NOW ||
+								((const Const *) node)->location == MARK_OF_AS_OF);
+}
+
+static bool
+is_clock(Node *node, void *arg)
+{
+	return macro_is_clock(node);
+}
+
+bool
+macro_has_clock(const Node *node)
+{
+	return tree_visit(node, is_clock, NULL);
+}
+
+static bool
+set_clock(Node *node, void *arg)
+{
+	const TimestampTz *times = arg;
+
+	if (macro_is_clock(node))
+		((Const *) node)->constvalue =
+			TimestampTzGetDatum(times[((Const *) node)->location == MARK_OF_AS_OF]);
+	return false;
+}
+
+Expr *
+macro_set_clock(const Expr *expr, TimestampTz now, TimestampTz as_of)
+{
+	Expr *copy = copyObjectImpl(expr);
+	TimestampTz times[] = {now, as_of};
+
+	tree_visit(copy, set_clock, times);
+	return copy;
 }
 
 static void

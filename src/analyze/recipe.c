@@ -10,6 +10,7 @@
 #include "utils/typcache.h"
 
 #include "analyze/clause.h"
+#include "analyze/clock.h"
 #include "analyze/conform.h"
 #include "analyze/detail.h"
 #include "analyze/ephemeral.h"
@@ -305,6 +306,8 @@ recipe_make(const Model *model, const Bindings *bindings)
 	}
 	if (strategy_in(model->strategy, FOR_HISTORIES))
 		history_recipe_resolve(recipe);
+	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
+		clock_resolve(recipe);
 	return recipe;
 }
 

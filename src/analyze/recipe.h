@@ -27,9 +27,11 @@ typedef struct Recipe
 	List *slice;	   /* what a keyed model is sliced by, or a history's rows are looked up by */
 	List *given_slice; /* the part of its key or slice_by; slice differs if lineage found better */
 
+	Bitmapset *unchecked; /* columns that do not make two rows differ, such as write stamps */
+	bool reads_clock;	  /* it is a mirror's table, and its query has the run's time in it */
+
 	/* Of a history; otherwise NULL. */
 	HistoryRecipe *history;
-	Bitmapset *unchecked; /* columns that do not make two rows differ */
 
 	/* Of a microbatch model; otherwise calendar is NULL. */
 	Calendar *calendar;

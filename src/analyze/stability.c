@@ -13,11 +13,10 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/clock_use.h"
 #include "analyze/lineage.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
-
-#define READS_CLOCK "it reads the clock"
 
 /* Parts of the names of built-in functions that read the session, settings or the catalog. */
 static const char *const prying_prefixes[] = {
@@ -148,10 +147,16 @@ find_instability(Node *node, void *arg)
 }
 
 char *
-query_why_unstable(const ModelQuery *query)
+tree_why_unstable(const Query *tree)
 {
 	char *reason = NULL;
 
-	tree_visit(usage_prune(query->definition), find_instability, &reason);
+	tree_visit(tree, find_instability, &reason);
 	return reason;
+}
+
+char *
+query_why_unstable(const ModelQuery *query)
+{
+	return tree_why_unstable(usage_prune(query->definition));
 }

@@ -10,6 +10,7 @@
 #include "capture/guard.h"
 #include "catalog/ledger.h"
 #include "catalog/options.h"
+#include "plan/ticks.h"
 #include "plan/tracking.h"
 #include "slice/keys.h"
 #include "write/shape.h"
@@ -64,8 +65,10 @@ tracking_assess(const Recipe *recipe)
 		else
 			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
 	}
-	unstable = recipe->history != NULL ? arrival_why_blind(recipe, tracking->sources)
-									   : query_why_unstable(recipe->query);
+	tracking->clock = clock_follow(recipe);
+	unstable = recipe->history != NULL	 ? arrival_why_blind(recipe, tracking->sources)
+			   : tracking->clock != NULL ? tracking->clock->unstable
+										 : query_why_unstable(recipe->query);
 	if (unstable != NULL)
 		add_blind_spot(tracking, NULL, unstable, NULL);
 
@@ -165,12 +168,13 @@ static char *
 mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
 {
 	const Source *source = changes->source;
-	const char *name = sql_relation_name(source->relid);
 	Mapping mapping = {recipe, changes, marks};
+	const char *name;
 	ErrorData *error;
 
 	if (changes->everything != NULL)
 		return changes->everything;
+	name = sql_relation_name(source->relid);
 	if (recipe->calendar == NULL && (marks->keys == NULL || changes->ranges != NULL))
 		return psprintf("%s changed", name);
 	if (source->noted == NIL)
@@ -213,6 +217,7 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 	const Model *model = recipe->model;
 	bool peek = mode == CLAIM_PEEK;
 	Marks *marks = palloc0(sizeof(Marks));
+	List *changed;
 	ListCell *cell;
 
 	marks->changed = rangeset_create();
@@ -222,11 +227,16 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 		marks->keys = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
 	marks->change = tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
 	marks->everything = check_stored_rows(recipe, marks->change, peek);
-	if (mode == CLAIM_DEFINITION)
-		return marks;
 
-	widen_invalidations(recipe, ledger_take_invalidations(model->id, peek), marks->invalidated);
-	foreach (cell, capture_claim(model, tracking->tracked, noting_grain(recipe), peek))
+	/* Even a retry computes at the present time, so it cannot leave the clock for later. */
+	changed = ticks_claim(recipe, tracking, peek);
+	if (mode != CLAIM_DEFINITION)
+	{
+		widen_invalidations(recipe, ledger_take_invalidations(model->id, peek), marks->invalidated);
+		changed = list_concat(capture_claim(model, tracking->tracked, noting_grain(recipe), peek),
+							  changed);
+	}
+	foreach (cell, changed)
 	{
 		Changes *changes = lfirst(cell);
 

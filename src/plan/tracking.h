@@ -5,6 +5,7 @@
 #ifndef INCR_TRACKING_H
 #define INCR_TRACKING_H
 
+#include "analyze/clock.h"
 #include "capture/capture.h"
 #include "plan/change.h"
 #include "util/sorter.h"
@@ -22,6 +23,7 @@ typedef struct Tracking
 	List *sources;
 	List *tracked;		  /* those of them that are */
 	List *blind_spots;	  /* with none, a slice stays right until a change marks it */
+	const Clock *clock;	  /* NULL unless the query reads it, and changes are tracked */
 	const Change *change; /* of the definition, if the caller has assessed it already */
 } Tracking;
 

@@ -1,0 +1,106 @@
+/*
+ * ticks.c
+ *	  Claiming what the clock has changed since the last run.
+ *
+ * A stamp keeps the reading at which every slice that is not marked stale is right.
+ */
+#include "postgres.h"
+
+#include "catalog/stamp.h"
+#include "plan/ticks.h"
+#include "util/scope.h"
+
+typedef struct Ticking
+{
+	const Tracking *tracking;
+	const Stamp *last; /* or NULL */
+	List *changes;
+	bool moved;
+	TimestampTz next_change;
+} Ticking;
+
+static void
+add_changes(Ticking *ticking, Changes changes)
+{
+	ticking->changes =
+		lappend(ticking->changes, memcpy(palloc(sizeof(Changes)), &changes, sizeof(Changes)));
+}
+
+static void
+add_rows(const Source *source, Rows *rows, void *ticking)
+{
+	add_changes(ticking, source->detailed != NIL ? (Changes){.source = source, .details = rows}
+												 : (Changes){.source = source, .notes = rows});
+}
+
+static void
+compare_readings(void *arg)
+{
+	Ticking *ticking = arg;
+	const Clock *clock = ticking->tracking->clock;
+	char *everything = "the clock was not followed until now";
+
+	if (ticking->last != NULL)
+	{
+		ClockReading last = {ticking->last->bounds.start, ticking->last->bounds.end};
+
+		ticking->moved = clock_differs(clock, last);
+		if (!ticking->moved)
+			return;
+		everything =
+			clock_find_crossings(clock, last, ticking->tracking->sources, add_rows, ticking);
+	}
+	if (everything != NULL)
+		add_changes(ticking, (Changes){.everything = everything});
+}
+
+static void
+look_ahead(void *arg)
+{
+	Ticking *ticking = arg;
+
+	ticking->next_change = clock_next_change(ticking->tracking->clock);
+}
+
+static void
+record_reading(const Model *model, Ticking *ticking)
+{
+	ClockReading reading = ticking->tracking->clock->reading;
+
+	/* An expression may fail on a day to come, which says nothing of today. */
+	(void) scope_attempt(look_ahead, ticking);
+	stamp_add(model->id, &(Stamp){.kind = STAMP_CLOCK,
+								  .link = (uint64) ticking->next_change,
+								  .claimed = true,
+								  .bounds = {reading.now, reading.as_of}});
+}
+
+List *
+ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek)
+{
+	const Clock *clock = tracking->clock;
+	bool follows = clock != NULL && clock->unstable == NULL && clock->uses != NIL;
+	Ticking ticking = {.tracking = tracking, .moved = true, .next_change = DT_NOEND};
+	List *stamps;
+
+	/* A model that reads no clock can have a stamp only from an earlier definition. */
+	if (!recipe->reads_clock && tracking->change != NULL && tracking->change->remedy == REMEDY_NONE)
+		return NIL;
+	stamps = stamp_list(recipe->model->id, STAMP_CLOCK, InvalidOid);
+	ticking.last = stamps != NIL ? linitial(stamps) : NULL;
+
+	/* The error is not shown, since it may quote a row that a security barrier hides. */
+	if (follows && scope_attempt(compare_readings, &ticking) != NULL)
+	{
+		ticking.changes = NIL;
+		ticking.moved = true;
+		add_changes(&ticking, (Changes){.everything = "following the clock failed"});
+	}
+	if (ticking.moved && !peek)
+	{
+		stamp_remove_all(stamps);
+		if (follows)
+			record_reading(recipe->model, &ticking);
+	}
+	return ticking.changes;
+}

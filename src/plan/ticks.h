@@ -1,0 +1,16 @@
+/*
+ * ticks.h
+ *	  Claiming what the clock has changed since the last run.
+ */
+#ifndef INCR_TICKS_H
+#define INCR_TICKS_H
+
+#include "plan/tracking.h"
+
+/*
+ * A Changes for each set of rows that count as changed; one with no source stands for everything.
+ * Unless it only peeks it records the time, so the caller must mark them in the same transaction.
+ */
+extern List *ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek);
+
+#endif
