@@ -15,6 +15,13 @@ use Differential::World;
 my $CASES = 10;
 my $ROUNDS = 4;
 
+sub run_statement
+{
+	my ($world, $round) = @_;
+
+	return "SELECT public.run_cases($round, ${\$world->some_moment});";
+}
+
 sub seed_statements
 {
 	my ($seed) = @_;
@@ -29,9 +36,9 @@ sub seed_statements
 		'BEGIN;',
 		$world->statements,
 		(map { model_statements($world, "m$_") } 1 .. $CASES),
-		'SELECT public.run_cases(0);',
+		run_statement($world, 0),
 		'COMMIT;',
-		(map { ($world->changes, "BEGIN; SELECT public.run_cases($_); COMMIT;") } 1 .. $ROUNDS),
+		(map { ($world->changes, 'BEGIN;', run_statement($world, $_), 'COMMIT;') } 1 .. $ROUNDS),
 		'SELECT public.end_cases();',
 		"DROP SCHEMA seed_$seed CASCADE;");
 }

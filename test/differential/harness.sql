@@ -8,9 +8,7 @@ CREATE TABLE public.cases (
 CREATE PROCEDURE public.add_case(model text, query text, config jsonb, provable boolean)
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM incr.create_model(model, query,
-                              config => config || CASE WHEN config ? 'watermark' THEN '{}'::jsonb
-                                                  ELSE '{"track_changes": true, "max_delete": 1}' END);
+    PERFORM incr.create_model(model, query, config => config);
     INSERT INTO public.cases (model, query, config, provable)
     VALUES (model, query, config, provable);
 END $$;
@@ -34,16 +32,22 @@ BEGIN
 END $$;
 
 -- Runs a mirror, and raises an error if it is wrong afterwards or took the long way without need.
-CREATE FUNCTION public.run_mirror(c public.cases, round integer) RETURNS incr.run_result
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION public.run_mirror(c public.cases, round integer, as_of timestamptz)
+RETURNS incr.run_result LANGUAGE plpgsql AS $$
 DECLARE
-    result incr.run_result := incr.run_model(c.model);
+    result incr.run_result := incr.run_model(c.model, as_of => as_of);
+    query  text := replace(c.query, 'incr.run_started_at()', format('(%L::timestamptz)', as_of));
 BEGIN
+    -- Batches promise nothing of a query that is not tracked.
+    IF c.config @> '{"track_changes": "auto"}' AND c.config ? 'event_time'
+       AND (SELECT untracked <> '{}' FROM incr.status WHERE model = c.model) THEN
+        RETURN result;
+    END IF;
     IF c.provable AND round > 0 AND result.message ~ 'recomputed everything'
        OR result.message ~ 'keys failed' THEN
         RAISE 'it %', result.message;
     END IF;
-    IF public.oracle(c.model::regclass, c.query) <> 0 THEN
+    IF public.oracle(c.model::regclass, query) <> 0 THEN
         RAISE 'the table differs from its query';
     END IF;
     IF c.config ?& '{event_time, unique_key}' AND result.status <> 'noop' THEN
@@ -90,7 +94,7 @@ BEGIN
 END $$;
 
 -- One line for each case that fails in this round.
-CREATE FUNCTION public.run_cases(round integer) RETURNS SETOF text
+CREATE FUNCTION public.run_cases(round integer, as_of timestamptz) RETURNS SETOF text
 LANGUAGE plpgsql AS $$
 DECLARE
     c       public.cases;
@@ -100,7 +104,7 @@ BEGIN
     FOR c IN SELECT * FROM public.cases WHERE schema = current_schema AND NOT failed LOOP
         BEGIN
             result := CASE WHEN c.config ? 'watermark' THEN public.run_history(c)
-                           ELSE public.run_mirror(c, round) END;
+                           ELSE public.run_mirror(c, round, as_of) END;
             UPDATE public.cases
             SET changed_rows = changed_rows + result.inserted + result.updated + result.deleted,
                 by_keys = by_keys OR (result.message ~ 'keys? in ') IS TRUE

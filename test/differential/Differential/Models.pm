@@ -85,7 +85,7 @@ sub some_kind
 {
 	my ($query) = @_;
 
-	return \&by_watermark if chance(0.12);
+	return \&by_watermark if $query->{sql} !~ /run_started_at/ && chance(0.12);
 	return pick(\&by_key, \&by_time_and_key, \&by_time_and_key) if $query->{unique} && chance(0.75);
 	return chance(in_time($query) ? 0.5 : 0.25) ? \&by_time : \&by_slices;
 }
@@ -97,9 +97,17 @@ sub model_statements
 	my $is_fact = chance(0.15);
 	my $query = $is_fact ? $shapes->fact(pick(0, 1, 1, 2)) : $shapes->query(pick(1, 1, 2, 2, 2, 3, 3, 4));
 	my ($config, $provable, $sql) = ($is_fact ? \&by_time_and_key : some_kind($query))->($query);
-	my $json = JSON::PP->new->canonical->encode({ %{$config}, timezone => $world->{zone} });
+	my %rest = (timezone => $world->{zone});
 
 	$sql //= $query->{sql};
+	if (!$config->{watermark})
+	{
+		$sql = "SELECT *, now() AS loaded_at FROM ($sql) s" if chance(0.08);
+		%rest = (%rest, max_delete => 1, track_changes => $shapes->{unfollowed} ? 'auto' : 'true');
+		$provable &&= !$shapes->{unfollowed};
+	}
+	my $json = JSON::PP->new->canonical->encode({ %{$config}, %rest });
+
 	return @{ $shapes->{views} },
 	  "CALL public.add_case('$name', \$q\$$sql\$q\$, '$json', ${\($provable ? 'true' : 'false')});";
 }

@@ -215,15 +215,38 @@ sub calendar
 	return { %{$result}, time => 'timestamp' };
 }
 
+# The clock, which the harness moves by as_of: a sliding window, or a value that changes at midnight.
+sub clocked
+{
+	my ($shapes, $input) = @_;
+	my $now = 'incr.run_started_at()';
+	my $edge = pick("$now - interval '${\some_span()}'", $now, "${now}::date - 1", "date_trunc('hour', $now)");
+	my $test = pick("ts ${\pick(qw(> > >= < =))} $edge", "ts::date >= ($edge)::date",
+		"ts BETWEEN $edge AND $now + interval '1 day'", "greatest(ts, $now - interval '2 days') > $edge");
+	my $from = from($input, 'a');
+	my $result = row_by_row(
+		pick(
+			("SELECT k, j, ts, v FROM $from WHERE $test") x 2,
+			"SELECT k, j, ts, v FROM $from WHERE NOT ($test) OR v > 6",
+			"SELECT k, j, ts, CASE WHEN $test THEN v ELSE 0 END AS v FROM $from",
+			"SELECT k, j, ts, v + extract(day FROM $now)::integer AS v FROM $from"),
+		$input);
+	my $follows_rows = $input->{plain}{ts} && $input->{single} && $result->{sql} !~ /greatest\(ts, incr|extract\(day/;
+
+	# One that is not followed by its rows is stale as a whole, or not tracked at all.
+	$shapes->{unfollowed} ||= !$follows_rows;
+	return $result;
+}
+
 sub unary
 {
-	return (\&sessions, \&calendar, (\&latest) x 2, (\&frame) x 4);
+	return (\&sessions, \&calendar, (\&latest, \&clocked) x 2, (\&frame) x 4);
 }
 
 # Those that keep the key j.
 sub of_facts
 {
-	return (\&sessions, \&frame, (\&with_parent) x 3);
+	return (\&sessions, \&frame, \&clocked, (\&with_parent) x 3);
 }
 
 sub binary

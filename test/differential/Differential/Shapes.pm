@@ -214,7 +214,7 @@ sub view
 	my $is_barrier = chance(0.15);
 	my $option = $is_barrier ? ' WITH (security_barrier)' : q{};
 
-	return $input if $input->{sql} =~ /\bcte\d/;
+	return $input if $input->{sql} =~ /\bcte\d|run_started_at/;
 	push @{ $self->{views} }, "CREATE VIEW $name$option AS $input->{sql};";
 	my $result = row_by_row("SELECT k, j, ts, v FROM $name", $input);
 	my %hidden = (bounded => {}, plain => {}, outermost => {}, single => 0);

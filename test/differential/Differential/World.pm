@@ -107,6 +107,14 @@ sub time_value
 	return pick(@{ $self->{times} });
 }
 
+# What a run takes for the present: near the times of the rows, and before or after the last run's.
+sub some_moment
+{
+	my ($self) = @_;
+
+	return pick(@{ $self->{times} }) . " + interval '${\pick(0, 0, 1, 2, 24, 25, 72)} hours'";
+}
+
 sub value_of
 {
 	my ($self, $column) = @_;
