@@ -129,6 +129,7 @@ dispatch(Request *request, const List *models, Choice choice)
 						errmsg("cannot run a schedule in sandbox \"%s\"", settings_sandbox()),
 						errhint("Reset incr.sandbox, also among the role's defaults.")));
 	request->now = GetCurrentTimestamp();
+	request->clock = GetCurrentTransactionStartTimestamp();
 	namestrcpy(&request->called_by, GetUserNameFromId(GetUserId(), false));
 	agenda = agenda_make(request, models, choice);
 

@@ -300,7 +300,9 @@ rebuild_run(Run *run, Remedy remedy)
 
 	/* A new version starts from nothing, whatever the live one's mark is. */
 	if (remedy == REMEDY_REPLACE || remedy == REMEDY_REBUILD)
-		run->bindings = (Bindings){run->bindings.run_started_at, run->bindings.vars};
+		run->bindings = (Bindings){.run_started_at = run->bindings.run_started_at,
+								   .vars = run->bindings.vars,
+								   .now = run->bindings.now};
 	if (!take_step(run, begin_version, &rebuild))
 		return;
 	if (remedy == REMEDY_RELAYOUT)

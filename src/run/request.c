@@ -56,6 +56,7 @@ request_bindings(const Request *request, const Model *model)
 	JsonbValue *defaults = option_value(model, "vars");
 	Bindings bindings = {
 		.run_started_at = request_goal(request, model).as_of.instant,
+		.now = request->clock,
 		.vars = json_merge(defaults != NULL ? JsonbValueToJsonb(defaults) : NULL, request->vars),
 	};
 

@@ -36,6 +36,7 @@ typedef struct Request
 
 	/* Set by request_execute. */
 	TimestampTz now;
+	TimestampTz clock; /* the caller's now(); 0 for that of the present transaction */
 	NameData called_by;
 } Request;
 

@@ -108,6 +108,9 @@ do_job(Run *run, void *arg)
 	Slice slice = plan_slice(recipe, unit);
 	Rows *rows = rows_for(job, recipe, slice);
 
+	/* Write stamps are renewed on request, and where a column may have only just become one. */
+	if (run->goal.full_refresh || (run->all_or_nothing && unit->reason == REASON_EVERYTHING))
+		recipe->unchecked = NULL;
 	job->counts = write_slice(run, unit, recipe, slice, rows);
 	lock_write(id);
 	if (unit->kind == UNIT_KEYS)

@@ -127,7 +127,9 @@ rows_are_same(const Comparison *comparison, TupleTableSlot *old, TupleTableSlot 
 	{
 		Form_pg_attribute column = TupleDescAttr(comparison->desc, i);
 
-		if (bms_is_member(i + 1, comparison->recipe->unchecked))
+		/* A mirror's write stamp may be missing: in a new column, or by an outer join. */
+		if (bms_is_member(i + 1, comparison->recipe->unchecked) &&
+			(!comparison->recipe->reads_clock || old->tts_isnull[i] == new->tts_isnull[i]))
 			continue;
 		if (old->tts_isnull[i] != new->tts_isnull[i])
 			return false;
