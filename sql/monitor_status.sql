@@ -8,7 +8,8 @@ CREATE VIEW trouble AS SELECT model, state, reason FROM incr.status WHERE reason
 CREATE FUNCTION mend(OUT wrong numeric, OUT not_ok bigint) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM incr.run();
-    SELECT sum(oracle(model)), count(*) FILTER (WHERE state <> 'ok') INTO wrong, not_ok FROM incr.status;
+    SELECT sum(oracle(model)), count(*) FILTER (WHERE state <> 'ok' OR stale_upstream)
+    INTO wrong, not_ok FROM incr.status;
 END $$;
 
 CREATE TABLE events (id integer, at timestamptz, n integer) PARTITION BY RANGE (at);
@@ -25,6 +26,7 @@ SELECT * FROM mend();
 -- A changed row, and the models below.
 INSERT INTO events VALUES (3, '2025-01-02', 2);
 TABLE trouble;
+SELECT model FROM incr.status WHERE stale_upstream ORDER BY 1;
 SELECT status FROM incr.run_model('facts');
 TABLE trouble;
 SELECT * FROM mend();

@@ -97,7 +97,7 @@ user_sql($node, 'TRUNCATE ev');
 $node->wait_for_catchup($standby);
 like(
 	user_sql($standby, $status),
-	qr/^m\|stale\|public.ev was truncated.*\ntotal\|stale\|it depends on model m,/,
+	qr/^m\|stale\|public.ev was truncated.*\ntotal\|ok\|it depends on model m,/,
 	'and sees a TRUNCATE');
 for my $query (q{SELECT * FROM incr.timeline('m')}, 'TABLE incr.lateness', 'TABLE incr.batches')
 {

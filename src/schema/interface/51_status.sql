@@ -98,7 +98,8 @@ LATERAL (
 WHERE m.standing = 'live';
 COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those above it aside';
 
--- A model whose failed slices are shown as gaps does not also make those below it stale.
+-- The state says whether running the model does something, so a stale model above leaves it alone.
+-- One whose failed slices are shown as gaps does not also count as stale.
 CREATE OR REPLACE VIEW incr.status_rows AS
 WITH own AS MATERIALIZED (TABLE incr.own_status),
      shown AS MATERIALIZED (SELECT identity, model, strategy, screened FROM incr.visible_model),
@@ -118,8 +119,7 @@ WITH own AS MATERIALIZED (TABLE incr.own_status),
     JOIN own a ON a.identity = d.above LEFT JOIN shown v ON v.identity = d.above),
      gaps AS MATERIALIZED (
     SELECT identity, array_agg(DISTINCT gap) AS gaps FROM incr.inherited_gaps() GROUP BY 1)
-SELECT m.model, m.strategy,
-       CASE WHEN s.state = 'ok' AND d.reason IS NOT NULL THEN 'stale' ELSE s.state END AS state,
+SELECT m.model, m.strategy, s.state,
        s.last_success, s.lag, s.pending_batches, s.pending_keys, s.pending_changes, s.failed,
        s.untracked, e.last_error, s.old_definition, s.rebuilding, s.previous, s.too_stale,
        coalesce(g.gaps, '{}') AS inherited_gaps,
@@ -135,7 +135,7 @@ SELECT m.model, m.strategy,
                 'it lacks what failed above it: ' || array_to_string(g.gaps, '; '),
                 CASE WHEN s.too_stale THEN 'its last run is older than its max_staleness' END,
                 'it may be stale, as not all is tracked: ' || s.untracked[1]) END AS reason,
-       s.cold_batches, s.cold_changes
+       s.cold_batches, s.cold_changes, d.reason IS NOT NULL AS stale_upstream
 FROM shown m JOIN own s USING (identity) LEFT JOIN below d USING (identity)
 LEFT JOIN gaps g USING (identity),
 LATERAL (SELECT CASE WHEN NOT m.screened THEN s.last_error END AS last_error) e;
