@@ -109,7 +109,25 @@ sub hold_tables
 	  (rand() < 0.5 ? @tables : reverse @tables), rand 0.5;
 }
 
+sub inspect
+{
+	my ($model) = @_;
+
+	return <<"END" x 3;
+SELECT * FROM incr.status;
+SELECT * FROM incr.dependencies;
+SELECT incr.ls('state:modified');
+SELECT * FROM incr.plan('$model');
+SELECT * FROM incr.explain('$model');
+SELECT * FROM incr.test('$model');
+END
+}
+
 my %RIVALS = (
+	'an inspection' => \&inspect,
+	'a repair or a rollback' => sub {
+		return pick("SELECT incr.verify('@_', repair => true);\n", "SELECT incr.rollback('@_');\n");
+	},
 	'a second run' => sub { return pick(\&run, \&refresh)->(@_) },
 	'an inline run' => sub { return "BEGIN;\n" . run(@_) . pick('COMMIT', 'ROLLBACK') . ";\n" },
 	'a backfill' => \&backfill,

@@ -26,7 +26,8 @@ sub fill_for_moving
 	$node->safe_psql('postgres', slurp_file('test/lib/leftovers.sql'));
 	zoo_sql($node, <<'END');
 SELECT incr.alter_model('by_key', '{"constraints": ["CHECK (events >= 0)", "UNIQUE (name, k)"],
-    "indexes": ["w"], "grants": {"select": "public"}, "description": "One row a key"}');
+    "indexes": ["w"], "grants": {"select": "public"}, "tests": [{"unique": "name"}],
+    "description": "One row a key"}');
 SELECT incr.save_selector('marts', 'daily+');
 SELECT incr.run();
 SELECT define('facts', 3), incr.run('facts+');
@@ -56,6 +57,7 @@ SELECT * FROM incr.runs ORDER BY run_id;
 SELECT * FROM incr.watermarks ORDER BY model;
 SELECT * FROM incr.dependencies ORDER BY 1, 2;
 SELECT * FROM incr.selectors;
+SELECT * FROM incr.test_results ORDER BY result_id;
 SELECT model, previous FROM incr.status ORDER BY model;
 SELECT * FROM versions ORDER BY id, valid_from;
 END

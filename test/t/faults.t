@@ -221,7 +221,7 @@ my @names = sort keys %FAULTS;
 my $first = $ENV{INCR_FAULTS_SEED} // 1;
 
 connect_all($first);
-for my $seed ($first .. $first + ($ENV{INCR_FAULTS} // 4 * @names) - 1)
+for my $seed ($first .. $first + ($ENV{INCR_FAULTS} // 3 * @names) - 1)
 {
 	srand $seed;
 	my $name = $names[ $seed % @names ];

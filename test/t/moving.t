@@ -52,6 +52,27 @@ END
 	is(user_error($node, 'UPDATE zoo.ev SET v = 0; DELETE FROM zoo.item; TRUNCATE zoo.facts', @in),
 		q{}, 'sources and tables take writes');
 };
+
+subtest 'H24: nobody waits for the locks of a dump' => sub {
+	my @in = (database => 'custom');
+	my $dump = $node->background_psql('custom');
+
+	$dump->query_safe(<<'END');
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+SELECT format('LOCK %s IN ACCESS SHARE MODE', oid::regclass) FROM pg_class
+WHERE relkind IN ('r', 'p') AND relnamespace IN ('zoo'::regnamespace, 'incr'::regnamespace) \gexec
+END
+	is(user_sql($node, <<'END', @in), q{}, 'sources are written, and every model is run and read');
+SET lock_timeout = '20s';
+SET search_path = zoo;
+UPDATE ev SET v = v + 1, w = w + 1, ts = ts + interval '40 days';
+UPDATE item SET v = v + 1, seq = nextval('seq');
+INSERT INTO log SELECT day + 1, v, nextval('seq') FROM log;
+SELECT count(*) FROM incr.run(threads => 2) \gset
+SELECT wrong_models();
+END
+	$dump->quit;
+};
 $node->safe_psql('postgres', "DROP DATABASE $_ WITH (FORCE)") for keys %dumps;
 
 subtest 'a standby' => sub {
