@@ -152,4 +152,15 @@ ALTER TABLE base RENAME TO old_base;
 CREATE TABLE base (id integer);
 TABLE trouble;
 
+SELECT count(incr.drop_model(m)) FROM incr.ls() m;
+
+-- A model that reads the date is tracked, and is stale once its midnight has passed.
+SELECT incr.create_model('dated', 'SELECT id, current_date AS day FROM old_base');
+SELECT status FROM incr.run_model('dated');
+SELECT source, tracking LIKE 'tracked%' AS tracked FROM incr.explain('dated');
+RESET ROLE;
+UPDATE incr.stamp SET link = 0 WHERE kind = 'k';
+SET ROLE regress_incr_user;
+TABLE trouble;
+
 DROP SCHEMA monitor_status CASCADE;

@@ -312,6 +312,15 @@ was_truncated(const Model *history)
 	return mark != NULL && mark->has_rows;
 }
 
+static bool
+date_has_changed(const Model *model)
+{
+	const List *stamps = stamp_list(model->id, STAMP_CLOCK, InvalidOid);
+
+	return stamps != NIL &&
+		   GetCurrentTimestamp() >= (TimestampTz) ((Stamp *) linitial(stamps))->link;
+}
+
 char *
 glance_at(const Model *model)
 {
@@ -323,5 +332,7 @@ glance_at(const Model *model)
 		doubt = guard_check(model, true);
 	else if (strategy_in(model->strategy, FOR_HISTORIES) && was_truncated(model))
 		doubt = "its table was emptied";
+	if (doubt == NULL && date_has_changed(model))
+		doubt = "the date that it reads has changed";
 	return doubt != NULL ? doubt : check_sources(model);
 }

@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "analyze/clock.h"
 #include "catalog/ledger.h"
 #include "catalog/options.h"
 #include "plan/explain.h"
@@ -116,7 +117,8 @@ List *
 explain_sources(const Recipe *recipe)
 {
 	const Tracking *tracking = tracking_assess(recipe);
-	const char *unstable = query_why_unstable(recipe->query);
+	const char *unstable =
+		tracking->clock != NULL ? tracking->clock->unstable : query_why_unstable(recipe->query);
 	List *prunings = assess_pruning(recipe);
 	List *reports = NIL;
 	ListCell *cell;
