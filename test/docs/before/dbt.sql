@@ -1,0 +1,2 @@
+\cd ../dbt
+\i sources.sql
