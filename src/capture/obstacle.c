@@ -15,6 +15,8 @@
 
 #include "capture/capture.h"
 #include "capture/family.h"
+#include "catalog/stamp.h"
+#include "util/citus.h"
 
 static Untracked *
 untracked(char *reason, char *hint)
@@ -66,49 +68,52 @@ member_obstacle(const Member *member)
 	return untracked(psprintf("its part %s is %s", quote_identifier(name), kind), hint);
 }
 
-/* Whether an extension is installed, and a query of its catalog finds the table. */
-static bool
-is_managed_by(const char *extension, const char *query, Oid relid)
+/* Its chunks are compressed, dropped and loaded with no row trigger.  NULL if it is not its table.
+ */
+static char *
+timescaledb_reason(Oid relid)
 {
+	SqlResult *found;
 	Scope scope;
-	bool found;
 
-	if (!OidIsValid(get_extension_oid(extension, true)))
-		return false;
+	if (!OidIsValid(get_extension_oid("timescaledb", true)))
+		return NULL;
 	scope = scope_enter(GetUserId());
-	found = sql_run(query, SQL_ARGS(ARG_OID(relid)))->count > 0;
+	found = sql_run("SELECT CASE WHEN c.oid <> $1 THEN 'it is a chunk of a TimescaleDB hypertable'"
+					"  WHEN a.user_view_name IS NULL THEN 'it is a TimescaleDB hypertable'"
+					"  ELSE format('it holds the continuous aggregate %I.%I',"
+					"              a.user_view_schema, a.user_view_name) END"
+					" FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+					" JOIN _timescaledb_catalog.hypertable h"
+					"  ON (h.schema_name, h.table_name) = (n.nspname, c.relname)"
+					" LEFT JOIN _timescaledb_catalog.continuous_agg a ON a.mat_hypertable_id = h.id"
+					" WHERE c.oid = ANY (ARRAY(SELECT inhparent FROM pg_inherits"
+					"                          WHERE inhrelid = $1) || $1)",
+					SQL_ARGS(ARG_OID(relid)));
 	scope_leave(scope);
-	return found;
+	return found->count > 0 ? sql_text(found, 0, 1) : NULL;
 }
 
-/* What the source is, if the server or an extension writes it behind its triggers; or NULL. */
-static const char *
-managed_kind(Oid relid)
+/* Why not, if the server or an extension writes the source behind its triggers; or NULL. */
+static char *
+managed_reason(Oid relid)
 {
 	if (IsCatalogRelationOid(relid) || get_rel_namespace(relid) == get_namespace_oid("incr", true))
-		return "a catalog table";
-	if (is_managed_by("timescaledb",
-					  "SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-					  " WHERE (c.oid = $1 OR c.oid IN"
-					  "  (SELECT inhparent FROM pg_inherits WHERE inhrelid = $1))"
-					  " AND (n.nspname, c.relname) IN"
-					  "  (SELECT schema_name, table_name FROM _timescaledb_catalog.hypertable)",
-					  relid))
-		return "a TimescaleDB hypertable";
-	if (is_managed_by("citus", "SELECT FROM pg_dist_partition WHERE logicalrelid::oid = $1", relid))
-		return "a Citus table";
-	return NULL;
+		return pstrdup("it is a catalog table");
+	if (citus_manages(relid))
+		return pstrdup("it is a Citus table");
+	return timescaledb_reason(relid);
 }
 
 Untracked *
 capture_obstacle(const Source *source)
 {
-	const char *kind = managed_kind(source->relid);
+	char *reason = managed_reason(source->relid);
 	List *members;
 	ListCell *cell;
 
-	if (kind != NULL)
-		return untracked(psprintf("it is %s", kind), NULL);
+	if (reason != NULL)
+		return untracked(reason, NULL);
 
 	members = family_members(source->relid, source->inherit);
 	foreach (cell, members)
@@ -125,4 +130,10 @@ capture_obstacle(const Source *source)
 								  sql_relation_name(source->relid),
 								  quote_identifier(GetUserNameFromId(GetUserId(), false))));
 	return NULL;
+}
+
+bool
+capture_was_tracked(const Model *model, const Source *source)
+{
+	return stamp_list(model->id, STAMP_COLUMNS, source->relid) != NIL;
 }

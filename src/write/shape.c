@@ -21,9 +21,12 @@
 
 #include "analyze/conform.h"
 #include "analyze/ephemeral.h"
+#include "util/citus.h"
 #include "util/text.h"
+#include "write/distribution.h"
 #include "write/partition.h"
 #include "write/shape.h"
+#include "write/target.h"
 
 static char
 wanted_kind(const Recipe *recipe)
@@ -75,14 +78,13 @@ define_columns(List *columns, TupleDesc desc)
 	return columns;
 }
 
-static void
-create_table(const char *name, const Recipe *recipe, const List *columns)
+static char *
+list_columns(const List *columns)
 {
 	List *clauses = NIL;
 	const ListCell *cell;
 
-	foreach (cell,
-			 columns ? columns : define_columns(define_columns(NIL, recipe->given), recipe->added))
+	foreach (cell, columns)
 	{
 		const ColumnDef *column = lfirst(cell);
 		ColumnType type = {column->typeName->typeOid, column->typeName->typemod, column->collOid};
@@ -90,12 +92,27 @@ create_table(const char *name, const Recipe *recipe, const List *columns)
 		clauses = lappend(clauses, psprintf("%s %s%s", quote_identifier(column->colname),
 											column_type_sql(type), column_collation_sql(type)));
 	}
-	sql_run(psprintf("CREATE TABLE %s (%s)%s", name, text_join(clauses, ", "),
-					 partition_clause(recipe)),
-			NULL);
+	return text_join(clauses, ", ");
+}
+
+char *
+shape_column_list(TupleDesc desc)
+{
+	return list_columns(define_columns(NIL, desc));
+}
+
+static void
+create_table(const char *name, const Recipe *recipe, const List *columns)
+{
+	if (columns == NIL)
+		columns = define_columns(define_columns(NIL, recipe->given), recipe->added);
+	sql_run(
+		psprintf("CREATE TABLE %s (%s)%s", name, list_columns(columns), partition_clause(recipe)),
+		NULL);
 
 	/* Without one, a publication of all tables would make a DELETE fail. */
 	sql_run(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name), NULL);
+	distribution_apply(recipe, name);
 }
 
 static void
@@ -277,7 +294,7 @@ shape_compare(const Recipe *recipe)
 	TupleDesc stored = RelationGetDescr(relation);
 	Misfit misfit = {0};
 
-	misfit.frame = relation->rd_rel->relkind != wanted_kind(recipe) ||
+	misfit.frame = relation->rd_rel->relkind != wanted_kind(recipe) || !distribution_fits(recipe) ||
 				   (partition_wanted(recipe) && !partition_fits(recipe, relation));
 	compare_columns(recipe, recipe->given, stored, &misfit);
 	compare_columns(recipe, recipe->added, stored, &misfit);
@@ -358,6 +375,8 @@ shape_is_blank(const Model *model)
 	relation_close(relation, NoLock);
 	if (!shape_is_table(model->relid))
 		return unreadable;
+	if (citus_manages(model->relid))
+		return target_is_empty(model);
 	foreach (cell, find_all_inheritors(model->relid, AccessShareLock, NULL))
 	{
 		if (has_a_row(lfirst_oid(cell)))

@@ -44,6 +44,9 @@ extern bool shape_is_table(Oid relid);
 /* Create the empty relation, with a list of ColumnDef or else the query's columns; no indexes. */
 extern Oid shape_create(RangeVar *name, const Recipe *recipe, const List *columns);
 
+/* The columns, as CREATE TABLE lists them. */
+extern char *shape_column_list(TupleDesc desc);
+
 /* A view with no columns that refuses to be read, for a model whose query cannot be analyzed. */
 extern Oid shape_create_placeholder(RangeVar *name);
 
