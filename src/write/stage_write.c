@@ -93,10 +93,23 @@ insert_unless_stored(const Staging *stage, const char *match)
 					match_columns(recipe, "s", NIL), stage->rows, table_of(recipe), match);
 }
 
+/* What is compared of a row: of a write stamp, only whether it is there. */
+static char *
+compared(const Recipe *recipe, const char *alias)
+{
+	List *values = NIL;
+
+	for (int column = 1; column <= recipe->query->columns->natts; column++)
+		values =
+			lappend(values, psprintf("%s%s", match_columns(recipe, alias, list_make1_int(column)),
+									 bms_is_member(column, recipe->unchecked) ? " IS NULL" : ""));
+	return psprintf("ROW(%s)", text_join(values, ", "));
+}
+
 static char *
 image(const Recipe *recipe, const char *alias)
 {
-	return psprintf("ROW(%s)::pg_catalog.text", match_columns(recipe, alias, NIL));
+	return psprintf("%s::pg_catalog.text", compared(recipe, alias));
 }
 
 static char *
@@ -214,8 +227,9 @@ diff_by_key(const Staging *stage, const char *in_slice)
 		table_of(recipe), in_slice, stage->rows, same_key,
 		match_differs(recipe, list_make1_int(distribution_column(recipe)))));
 	counts.updated =
-		moved +
-		update_rows(stage, all, psprintf("%s AND %s", same_key, match_differs(recipe, all)));
+		moved + update_rows(stage, all,
+							psprintf("%s AND pg_catalog.record_image_ne(%s, %s)", same_key,
+									 compared(recipe, "t"), compared(recipe, "s")));
 	counts.inserted = stage_run(insert_unless_stored(stage, same_key)) - moved;
 	return counts;
 }
@@ -318,9 +332,12 @@ stage_replace(Staging *stage)
 	const Recipe *recipe = stage->recipe;
 	const SqlResult *stored = target_run(
 		recipe, psprintf("SELECT pg_catalog.count(*) FROM %s", table_of(recipe)), NULL, NULL);
+	Recipe mirror = *recipe;
 	RowCounts counts;
 
 	stage_dedup(stage);
+	mirror.unchecked = NULL;
+	stage->recipe = &mirror;
 	counts = diff_and_drop(split(stage, false), "true");
 	mirror_check_removal(recipe->model, (RemovalLimit){DatumGetInt64(sql_datum(stored, 0, 1))},
 						 counts.deleted - counts.inserted);
