@@ -24,6 +24,9 @@ typedef struct Untracked
 /* NULL if the current user can track the source, with all its partitions and children. */
 extern Untracked *capture_obstacle(const Source *source);
 
+/* Whether the last claim took the source's changes. */
+extern bool capture_was_tracked(const Model *model, const Source *source);
+
 /*
  * Make the model's triggers be just those that these sources need; none has an obstacle.  Where
  * they are right already it is quick and takes no strong lock.  Returns whether it changed any, in

@@ -4,7 +4,8 @@
  *
  * A statement trigger fires only on the table that the statement names, so each partition has its
  * own.  To get past one, a user must drop or disable it, rewrite the table, or add or remove a
- * partition, and each of these leaves a trace that the stamps show.
+ * partition, and each of these leaves a trace that the stamps show.  A table of Citus can have
+ * no guard.
  */
 #include "postgres.h"
 
@@ -23,6 +24,7 @@
 #include "capture/guard.h"
 #include "capture/trigger.h"
 #include "catalog/stamp.h"
+#include "util/citus.h"
 
 #define GUARD_TRIGGER "incr_guard"
 
@@ -172,7 +174,8 @@ protect(const Model *model, Oid relid, const Member *doubted)
 void
 guard_protect(const Model *model, Oid relid)
 {
-	protect(model, relid, NULL);
+	if (!citus_manages(relid))
+		protect(model, relid, NULL);
 }
 
 /* The OID of the model's guard on a table, or InvalidOid. */
@@ -238,13 +241,16 @@ char *
 guard_check(const Model *model, bool peek)
 {
 	TriggerSpec spec = guard_spec(model);
-	HTAB *stamps = stamps_by_relation(model);
+	HTAB *stamps;
 	char *reason = NULL;
 	List *members;
 	HASH_SEQ_STATUS status;
 	StampEntry *entry;
 	ListCell *cell;
 
+	if (citus_manages(model->relid))
+		return NULL;
+	stamps = stamps_by_relation(model);
 	AcceptInvalidationMessages();
 	members = family_members(model->relid, true);
 	foreach (cell, members)

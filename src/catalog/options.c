@@ -47,6 +47,8 @@ static const Option options[] = {
 	{"constraints", read_sql_list, FOR_TABLES, NULL,
 	 "[\"PRIMARY KEY (id)\", \"CHECK (amount >= 0)\"]"},
 	{"cluster_by", read_names, FOR_STORED, NULL, "\"customer_id\""},
+	{"distribute_by", read_name, FOR_MICROBATCH | FOR_MERGE | FOR_STRATEGY(STRATEGY_TABLE), NULL,
+	 "\"tenant_id\""},
 	{"tablespace", read_name, FOR_STORED, NULL, "\"fast_disks\""},
 	{"storage_parameters", read_storage_parameters, FOR_STORED, NULL, "{\"fillfactor\": 90}"},
 

@@ -19,9 +19,9 @@
 #include "write/shape.h"
 
 /* What cannot be altered in place. */
-static const char *const layout_options[] = {"timezone",	 "unique_key",	   "slice_by",
-											 "event_time",	 "batch_size",	   "batch_origin",
-											 "partition_by", "partition_size", NULL};
+static const char *const layout_options[] = {
+	"timezone",		"unique_key",	"slice_by",		  "event_time",	   "batch_size",
+	"batch_origin", "partition_by", "partition_size", "distribute_by", NULL};
 static const char *const logic_options[] = {"filter_sources", "dedup_order_by", "incremental_query",
 											NULL};
 

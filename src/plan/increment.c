@@ -13,6 +13,7 @@
 #include "plan/increment.h"
 #include "plan/meter.h"
 #include "slice/keys.h"
+#include "write/distribution.h"
 
 /* What the watermarks of some rows come to. */
 typedef struct Gauge
@@ -197,7 +198,13 @@ increment_read(const Recipe *recipe, const Goal *goal)
 	/* The claim comes first, so that what commits after it is read now or noted for next time. */
 	Lateness lateness = advances ? increment_claim(recipe, start, false) : (Lateness){0};
 
-	increment->rows = sql_collect_tree(increment_restrict(recipe, goal), NULL);
+	if (distribution_wanted(recipe->model))
+	{
+		increment->stage = stage_create(recipe, increment_restrict(recipe, goal));
+		increment->rows = stage_extremes(increment->stage);
+	}
+	else
+		increment->rows = sql_collect_tree(increment_restrict(recipe, goal), NULL);
 	increment->whole = start == NULL && !goal_has_range(goal) && !recipe->history->partial;
 	increment->has_late = goal_has_range(goal);
 	if (advances)
@@ -207,7 +214,11 @@ increment_read(const Recipe *recipe, const Goal *goal)
 	}
 	else
 		arrivals_note_all_read(recipe->history->watermark, increment->rows);
-	if (needs_whole_keys(recipe, increment))
+	if (!needs_whole_keys(recipe, increment))
+		return increment;
+	if (increment->stage != NULL)
+		stage_widen_to_keys(increment->stage);
+	else
 		increment_widen_to_keys(recipe, increment->rows);
 	return increment;
 }

@@ -7,15 +7,17 @@
 
 #include "analyze/history_recipe.h"
 #include "plan/plan.h"
+#include "write/stage.h"
 
 /* The rows that one run gives to a history. */
 typedef struct Increment
 {
 	Rows *rows;
-	bool whole;	   /* they are all of the query's result */
-	bool has_late; /* some lie below where the run began to read */
-	Const *mark;   /* where the run leaves the mark; or NULL */
-	List *remarks; /* what the user should know, as phrases */
+	Staging *stage; /* has them in a distributed model, and rows only their extremes; or NULL */
+	bool whole;		/* they are all of the query's result */
+	bool has_late;	/* some lie below where the run began to read */
+	Const *mark;	/* where the run leaves the mark; or NULL */
+	List *remarks;	/* what the user should know, as phrases */
 } Increment;
 
 /* increment_plan.c */

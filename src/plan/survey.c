@@ -4,8 +4,11 @@
  */
 #include "postgres.h"
 
+#include "analyze/graft.h"
 #include "plan/survey.h"
+#include "util/citus.h"
 #include "util/failure.h"
+#include "write/distribution.h"
 
 /* So few batches are simply computed. */
 #define FEW_BATCHES 4
@@ -60,13 +63,26 @@ survey_query(const Recipe *recipe, const RangeSet *ranges, bool exact)
 	return restrict_survey(recipe_bind_window(recipe, ranges), &recipe->time, ranges, exact);
 }
 
+/* Times within one unit reach at most two batches, which the least and the greatest name. */
+static Query *
+thinned_on_nodes(const Recipe *recipe, Query *times)
+{
+	const Interval *size = &recipe->calendar->size;
+	bool has_days = size->month != 0 || size->day != 0;
+
+	if ((!has_days && size->time < USECS_PER_MINUTE) || !citus_manages_any(times))
+		return times;
+	return graft_thin_times(times, has_days ? "hour" : "minute");
+}
+
 static void
 scan(void *arg)
 {
 	Survey *survey = arg;
 	RangeSet *ranges = rangeset_coarsen(survey->ranges, RANGES_IN_A_QUERY);
+	Query *times = survey_query(survey->recipe, ranges, survey->exact);
 
-	sql_scan_tree(survey_query(survey->recipe, ranges, survey->exact), NULL, note_time, survey);
+	sql_scan_tree(thinned_on_nodes(survey->recipe, times), NULL, note_time, survey);
 }
 
 static int64
@@ -156,7 +172,7 @@ survey_prefers_one_scan(const Recipe *recipe, const RangeSet *batches, int64 cou
 	double apart;
 	double together;
 
-	if (count < 2 || recipe->query->uses_window)
+	if (count < 2 || recipe->query->uses_window || distribution_wanted(recipe->model))
 		return false;
 	access = restrict_time_access(recipe->query->tree, &recipe->time);
 	if (access == TIME_ACCESS_WHOLE)

@@ -15,6 +15,7 @@
 #include "run/upkeep.h"
 #include "write/columns.h"
 #include "write/configuration.h"
+#include "write/distribution.h"
 #include "write/refresh.h"
 
 static char *
@@ -115,6 +116,7 @@ prepare_and_plan(Run *run, void *arg)
 
 	query_check_privileges(recipe->query);
 	expiry_check_sources(recipe);
+	distribution_check(recipe);
 	if (pass->stage == STAGE_RELATION)
 		cooling_begin_run(recipe, &run->goal);
 	change = change_assess(recipe, pass->is_fresh ? NULL : &run->goal);

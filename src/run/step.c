@@ -15,6 +15,7 @@
 #include "plan/meter.h"
 #include "run/audit.h"
 #include "run/run.h"
+#include "util/citus.h"
 
 typedef struct OwnersStep
 {
@@ -35,9 +36,13 @@ attempt_transaction(void (*function)(void *arg), void *arg)
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
-		/* A crash may lose the last steps, but only whole ones, and before the caller hears. */
-		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-						  true, 0, false);
+		/*
+		 * A crash may lose the last steps, but only whole ones, and before the caller hears.  Not
+		 * so with Citus, whose data nodes would have committed their part.
+		 */
+		if (!citus_is_installed())
+			set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
+							  GUC_ACTION_LOCAL, true, 0, false);
 		/* This snapshot keeps vacuum from the toasted values of rows that the step holds on to. */
 		PushActiveSnapshot(GetTransactionSnapshot());
 		function(arg);

@@ -15,7 +15,9 @@
 #include "run/run.h"
 #include "util/failure.h"
 #include "util/text.h"
+#include "write/distribution.h"
 #include "write/mirror.h"
+#include "write/stage.h"
 
 typedef struct Job
 {
@@ -28,12 +30,18 @@ typedef struct Job
 	char *label;
 } Job;
 
+static RemovalLimit
+removal_limit(Run *run)
+{
+	RowCounts so_far = tally_read(run->tally).rows;
+
+	return (RemovalLimit){run->tally->table_rows, so_far.deleted - so_far.inserted};
+}
+
 static RowCounts
 write_slice(Run *run, const Unit *unit, const Recipe *recipe, Slice slice, const Rows *rows)
 {
-	RowCounts so_far = tally_read(run->tally).rows;
-	RemovalLimit limit = {run->tally->table_rows, so_far.deleted - so_far.inserted};
-	RowCounts counts = audit_write_mirror(run, unit, recipe, slice, rows, limit);
+	RowCounts counts = audit_write_mirror(run, unit, recipe, slice, rows, removal_limit(run));
 
 	tracking_witness(recipe);
 	return counts;
@@ -87,15 +95,29 @@ entry_for(const Job *job, const Recipe *recipe, int64 row_count)
 	return account_batch(recipe, job->unit, job->counts, entry);
 }
 
-static Rows *
-rows_for(const Job *job, const Recipe *recipe, Slice slice)
+/* Returns the number of the slice's rows. */
+static int64
+compute_and_write(Run *run, Job *job, const Recipe *recipe, Slice slice)
 {
-	Rows *fetched;
+	bool is_empty = job->unit->kind == UNIT_EMPTY || job->unit->kind == UNIT_EXPIRED;
+	Rows *rows = NULL;
+	int64 count;
 
-	if (job->unit->kind == UNIT_EMPTY || job->unit->kind == UNIT_EXPIRED)
-		return rows_create(recipe->query->columns);
-	fetched = job->fetch != NULL ? job->fetch(job->unit, job->fetch_arg) : NULL;
-	return fetched != NULL ? fetched : account_compute(recipe, slice);
+	if (distribution_wanted(recipe->model))
+	{
+		job->counts = stage_write_slice(recipe, slice, is_empty, removal_limit(run), &count);
+		return count;
+	}
+	if (is_empty)
+		rows = rows_create(recipe->query->columns);
+	else if (job->fetch != NULL)
+		rows = job->fetch(job->unit, job->fetch_arg);
+	if (rows == NULL)
+		rows = account_compute(recipe, slice);
+	job->counts = write_slice(run, job->unit, recipe, slice, rows);
+	count = rows_count(rows);
+	rows_free(rows);
+	return count;
 }
 
 static void
@@ -106,12 +128,12 @@ do_job(Run *run, void *arg)
 	int32 id = run->model->id;
 	Recipe *recipe = recipe_make(run->model, &run->bindings);
 	Slice slice = plan_slice(recipe, unit);
-	Rows *rows = rows_for(job, recipe, slice);
+	int64 row_count;
 
 	/* Write stamps are renewed on request, and where a column may have only just become one. */
 	if (run->goal.full_refresh || (run->all_or_nothing && unit->reason == REASON_EVERYTHING))
 		recipe->unchecked = NULL;
-	job->counts = write_slice(run, unit, recipe, slice, rows);
+	row_count = compute_and_write(run, job, recipe, slice);
 	lock_write(id);
 	if (unit->kind == UNIT_KEYS)
 	{
@@ -122,9 +144,8 @@ do_job(Run *run, void *arg)
 	else if (unit->kind == UNIT_EXPIRED)
 		ledger_erase(id, recipe->calendar, unit->range);
 	else
-		unit_record(run, recipe, entry_for(job, recipe, rows_count(rows)));
+		unit_record(run, recipe, entry_for(job, recipe, row_count));
 	unit_log(run, unit->batches, job->counts);
-	rows_free(rows);
 }
 
 static void

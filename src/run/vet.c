@@ -22,6 +22,7 @@
 #include "run/vet.h"
 #include "write/archive.h"
 #include "write/configuration.h"
+#include "write/distribution.h"
 #include "write/shape.h"
 
 typedef struct Trial
@@ -219,6 +220,7 @@ vet_definition(const Model *model, const char *client_zone)
 	readiness_check(model, recipe->bindings);
 	query_check_privileges(recipe->query);
 	audit_check(recipe);
+	distribution_check(recipe);
 	configuration_check(recipe);
 	archive_check(recipe);
 	warn_of_blind_spots(recipe);

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "util/citus.h"
 #include "util/compat.h"
 #include "util/sql.h"
 #include "util/text.h"
@@ -278,10 +279,13 @@ push_new_snapshot(void)
 PlannedStmt *
 sql_plan_tree(const Query *query)
 {
+	Query *copy = copyObjectImpl(query);
 	PlannedStmt *plan;
 
+	if (citus_manages_any(copy))
+		citus_make_shippable(copy);
 	push_new_snapshot();
-	plan = pg_plan_query(copyObjectImpl(query), "", CURSOR_OPT_PARALLEL_OK, NULL);
+	plan = pg_plan_query(copy, "", CURSOR_OPT_PARALLEL_OK, NULL);
 	PopActiveSnapshot();
 	return plan;
 }
@@ -300,11 +304,15 @@ sql_scan_tree(const Query *query, const NamedRows *tables, RowCallback callback,
 	};
 	QueryEnvironment *environment = create_queryEnv();
 	PlannedStmt *plan = sql_plan_tree(query);
+	bool is_shipped = citus_manages_any(query);
 	QueryDesc *desc;
 	uint64 count;
 
 	for (; tables != NULL && tables->name != NULL; tables++)
 		register_ENR(environment, describe_table(tables));
+
+	if (is_shipped)
+		citus_share_settings();
 
 	/* Planning locked the partitions, so this snapshot is later than any rewrite of them. */
 	push_new_snapshot();
@@ -317,6 +325,8 @@ sql_scan_tree(const Query *query, const NamedRows *tables, RowCallback callback,
 	ExecutorEnd(desc);
 	FreeQueryDesc(desc);
 	PopActiveSnapshot();
+	if (is_shipped)
+		citus_restore_settings();
 
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scan_context);

@@ -20,9 +20,11 @@
 #include "analyze/history_recipe.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
+#include "util/citus.h"
 #include "util/json.h"
 #include "util/text.h"
 #include "write/cluster.h"
+#include "write/distribution.h"
 #include "write/indexes.h"
 #include "write/partition.h"
 #include "write/screen.h"
@@ -424,7 +426,10 @@ create_index(const Recipe *recipe, Adjustment *adjustment)
 	index->idxname = makeObjectName(
 		index->relation->relname, wanted->needed && index->unique ? "key" : first, &wanted->tag[1]);
 	adjust_lock(relid, ShareLock);
-	sql_run_utility((Node *) index, "CREATE INDEX");
+	if (citus_manages(relid))
+		distribution_create_index(relid, index);
+	else
+		sql_run_utility((Node *) index, "CREATE INDEX");
 	adjustment->record = record_of(adjustment->record.kind, indexes_find(relid, wanted->tag));
 }
 

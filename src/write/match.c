@@ -77,8 +77,8 @@ note_key(TupleTableSlot *row, void *arg)
 	MemoryContextSwitchTo(context);
 }
 
-static char *
-equality(const Recipe *recipe, AttrNumber column)
+char *
+match_equality(const Recipe *recipe, AttrNumber column)
 {
 	Oid type = TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
 	StringInfoData sql;
@@ -120,7 +120,7 @@ make_group(const Recipe *recipe, const Census *census, const Bitmapset *nulls)
 		filters =
 			lappend(filters, psprintf("%s IS %sDISTINCT FROM NULL", name, is_null ? "NOT " : ""));
 		joins = lappend(joins, is_null ? psprintf("t.%s", (char *) llast(filters))
-									   : equality(recipe, (AttrNumber) lfirst_int(cell)));
+									   : match_equality(recipe, (AttrNumber) lfirst_int(cell)));
 	}
 	if (census->least <= census->greatest && !bms_is_member(0, nulls))
 		joins = lappend(joins, within_span(recipe, census));
@@ -172,6 +172,41 @@ match_differs(const Recipe *recipe, const List *columns)
 					match_columns(recipe, "t", columns), match_columns(recipe, "s", columns));
 }
 
+static char *
+time_bound(const char *column, const char *operator, Oid type, TimePoint point)
+{
+	return psprintf("%s OPERATOR(pg_catalog.%s) %s", column, operator,
+					quote_literal_cstr(
+						watermark_to_text(watermark_constant(type, axis_to_datum(point, type)))));
+}
+
+char *
+match_within(const char *column, Oid type, TimeRange range)
+{
+	List *bounds = NIL;
+
+	if (range.start != DT_NOBEGIN)
+		bounds = lappend(bounds, time_bound(column, ">=", type, range.start));
+	if (range.end != DT_NOEND)
+		bounds = lappend(bounds, time_bound(column, "<", type, range.end));
+	return text_join(bounds, " AND ");
+}
+
+TimePoint
+match_clock(const Recipe *recipe)
+{
+	Moment now = moment_of_instant(GetCurrentTimestamp(), option_text(recipe->model, "timezone"));
+
+	return recipe->history->watermark->type == TIMESTAMPTZOID ? now.instant : now.wall;
+}
+
+static char *
+is_far_in_future(const Recipe *recipe, const char *column)
+{
+	return match_within(column, recipe->history->watermark->type,
+						(TimeRange){match_clock(recipe) + USECS_PER_DAY, DT_NOEND});
+}
+
 /* A stored time that is far in the future was a mistake, and gives way to any row. */
 char *
 match_is_not_older(const Recipe *recipe)
@@ -189,6 +224,6 @@ match_is_not_older(const Recipe *recipe)
 	name = quote_identifier(history->watermark->name);
 	return psprintf("(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL%s)", name, name, name,
 					history->watermark->is_time
-						? psprintf(" OR t.%s OPERATOR(pg_catalog.>) " FAR_FUTURE_SQL, name)
+						? psprintf(" OR %s", is_far_in_future(recipe, psprintf("t.%s", name)))
 						: "");
 }

@@ -26,6 +26,11 @@ extern char *match_is_absent(const Recipe *recipe, const Rows *rows);
 /* "alias.a, alias.b"; with NIL, all of the query's columns. */
 extern char *match_columns(const Recipe *recipe, const char *alias, const List *columns);
 
+/* That a column of times lies in a range, which has at least one bound. */
+extern char *match_within(const char *column, Oid type, TimeRange range);
+extern TimePoint match_clock(const Recipe *recipe); /* now, as a value of the watermark */
+
+extern char *match_equality(const Recipe *recipe, AttrNumber column);
 extern char *match_differs(const Recipe *recipe, const List *columns); /* by binary image */
 
 /* That s does not lose to t by the history's order. */

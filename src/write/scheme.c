@@ -11,6 +11,7 @@
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "util/json.h"
+#include "write/distribution.h"
 #include "write/scheme.h"
 
 /* With no partition_size, a batch of a day or more and this many rows gets its own partition... */
@@ -135,6 +136,8 @@ scheme_of(const Recipe *recipe)
 	JsonbValue *granularity = json_get(option, "granularity");
 	Scheme *scheme;
 
+	if (distribution_wanted(recipe->model))
+		return NULL;
 	if (recipe->calendar != NULL ? option_is(recipe->model, "partition_size", "none")
 								 : option == NULL)
 		return NULL;

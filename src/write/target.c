@@ -144,6 +144,17 @@ target_collect(const char *sql, const Rows *rows)
 	return result;
 }
 
+/* TimescaleDB puts a node of its own on top, and does not count the inserts. */
+static const ModifyTableState *
+find_writer(const PlanState *top)
+{
+	if (IsA(top, CustomScanState) && ((const CustomScanState *) top)->custom_ps != NIL)
+		top = linitial(((const CustomScanState *) top)->custom_ps);
+	if (!IsA(top, ModifyTableState))
+		elog(ERROR, "could not count the rows of a MERGE");
+	return (const ModifyTableState *) top;
+}
+
 /* SPI tells only how many rows a MERGE wrote in all; the executor knows how many of each kind. */
 RowCounts
 target_merge(const Recipe *recipe, const char *sql, const Rows *rows)
@@ -164,9 +175,9 @@ target_merge(const Recipe *recipe, const char *sql, const Rows *rows)
 	ExecutorStart(desc, 0);
 	executor_run_to_end(desc);
 	ExecutorFinish(desc);
-	state = castNode(ModifyTableState, desc->planstate);
-	counts = (RowCounts){(int64) state->mt_merge_inserted, (int64) state->mt_merge_updated,
-						 (int64) state->mt_merge_deleted};
+	state = find_writer(desc->planstate);
+	counts = (RowCounts){0, (int64) state->mt_merge_updated, (int64) state->mt_merge_deleted};
+	counts.inserted = (int64) desc->estate->es_processed - counts.updated - counts.deleted;
 	ExecutorEnd(desc);
 	guard_close();
 	FreeQueryDesc(desc);

@@ -16,6 +16,7 @@
 #include "capture/capture.h"
 #include "capture/guard.h"
 #include "capture/trigger.h"
+#include "util/citus.h"
 #include "write/configuration.h"
 #include "write/heir.h"
 #include "write/shape.h"
@@ -42,7 +43,12 @@ drop_schema(void *arg)
 {
 	ObjectAddress schema = {NamespaceRelationId, *(Oid *) arg, 0};
 
-	performDeletion(&schema, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	/* Only a statement reaches the data nodes. */
+	if (citus_manages_schema(schema.objectId))
+		sql_run(psprintf("DROP SCHEMA %s", quote_identifier(get_namespace_name(schema.objectId))),
+				NULL);
+	else
+		performDeletion(&schema, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
 /* The schemas that were made for a model's versions. */
