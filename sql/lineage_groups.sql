@@ -83,6 +83,8 @@ SELECT t.* FROM unnest(ARRAY[
 -- A key within a partition, which is not in the result.
 SELECT * FROM try_all(:'by_k',
     'SELECT id AS k, rank() OVER (PARTITION BY customer_id ORDER BY ts) FROM orders');
+SELECT * FROM try_all('{"unique_key": "k, rank"}',
+    'SELECT id AS k, rank() OVER (PARTITION BY customer_id ORDER BY ts) FROM orders');
 
 -- If it is, the model is sliced by it; and by what a key is made from, if that is in the result.
 SELECT t.* FROM unnest(ARRAY[
