@@ -51,6 +51,9 @@ deliver(Run *run, const Recipe *recipe, const Increment *increment, int64 table_
 	Rows *keys = NULL;
 	RowCounts counts;
 
+	if (increment->stage != NULL)
+		return run->goal.full_refresh ? stage_replace(increment->stage)
+									  : stage_merge(increment->stage, run->goal.repair);
 	if (!run->goal.full_refresh && run->goal.command != COMMAND_BACKFILL &&
 		!option_is(run->model, "hard_deletes", "ignore"))
 	{
