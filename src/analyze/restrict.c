@@ -16,6 +16,7 @@
 #include "analyze/constant.h"
 #include "analyze/expr.h"
 #include "analyze/tree.h"
+#include "util/citus.h"
 
 /* Keys, or else ranges of times or of numbers. */
 typedef struct Slice
@@ -274,7 +275,7 @@ restrict_to_ranges(const Query *tree, const TimeColumn *time, const RangeSet *ra
 {
 	Span span = span_from_axis(ranges);
 	Lineage *lineage = lineage_of_time(tree, time, span.has_null);
-	bool exactly = aggregates_exactly(lineage, span);
+	bool exactly = aggregates_exactly(lineage, span) && !citus_manages_any(tree);
 	Query *query;
 
 	if (exactly)

@@ -6,10 +6,15 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_proc.h"
+#include "commands/extension.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/scansup.h"
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "analyze/expr.h"
 #include "analyze/timefunc.h"
@@ -308,6 +313,37 @@ peel_call(const TimeFunction *function, const List *arguments, List **steps)
 	return expr_strip(list_nth(arguments, function->time));
 }
 
+/* Buckets are counted in UTC from a Monday, and months from a January. */
+static bool
+read_bucket(const TimeFunction *function, const Datum *arguments, List **steps)
+{
+	const Interval *width = DatumGetIntervalP(arguments[0]);
+
+	if (width->month == 0)
+		return read_bin(function, (Datum[]){arguments[0], 0, TimestampGetDatum(FIRST_MONDAY)},
+						steps);
+	if (width->month < 0 || MONTHS_PER_YEAR % width->month != 0 || width->day != 0 ||
+		width->time != 0)
+		return false;
+	add_step(steps, STEP_FLOOR_MONTHS, width->month);
+	return true;
+}
+
+/* TimescaleDB's time_bucket(width, time), which has no fixed OID. */
+static bool
+is_time_bucket(Oid function, const List *arguments)
+{
+	Oid extension;
+
+	if (function < FirstNormalObjectId || list_length(arguments) != 2 ||
+		strcmp(get_func_name(function), "time_bucket") != 0)
+		return false;
+	extension = getExtensionOfObject(ProcedureRelationId, function);
+	return OidIsValid(extension) && extension == get_extension_oid("timescaledb", true) &&
+		   (exprType(lsecond(arguments)) == TIMESTAMPOID ||
+			exprType(lsecond(arguments)) == TIMESTAMPTZOID);
+}
+
 Expr *
 timefunc_peel(const Expr *expr, List **steps)
 {
@@ -319,6 +355,8 @@ timefunc_peel(const Expr *expr, List **steps)
 		if (time_functions[i].function == called)
 			return peel_call(&time_functions[i], arguments, steps);
 	}
+	if (is_time_bucket(called, arguments))
+		return peel_call(&(TimeFunction){called, 1, false, 0, read_bucket}, arguments, steps);
 	return NULL;
 }
 
