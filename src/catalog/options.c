@@ -267,6 +267,14 @@ option_interval(const Model *model, const char *name)
 	return value_interval(option_value(model, name));
 }
 
+Jsonb *
+option_object(const Model *model, const char *name)
+{
+	JsonbValue *value = option_value(model, name);
+
+	return value != NULL ? JsonbValueToJsonb(value) : NULL;
+}
+
 List *
 option_names(const Model *model, const char *name)
 {

@@ -26,6 +26,7 @@ extern bool option_is(const Model *model, const char *name, const char *text);
 extern bool option_flag(const Model *model, const char *name);
 extern double option_number(const Model *model, const char *name);
 extern Interval option_interval(const Model *model, const char *name);
-extern List *option_names(const Model *model, const char *name); /* identifiers, unquoted */
+extern Jsonb *option_object(const Model *model, const char *name); /* NULL if it is not set */
+extern List *option_names(const Model *model, const char *name);   /* identifiers, unquoted */
 
 #endif

@@ -43,8 +43,7 @@ fingerprint_with(const ModelQuery *query, const TargetEntry *kept)
 Jsonb *
 digests_make(const Model *model)
 {
-	JsonbValue *vars = option_value(model, "vars");
-	Bindings bindings = {.vars = vars != NULL ? JsonbValueToJsonb(vars) : NULL};
+	Bindings bindings = {.vars = option_object(model, "vars")};
 	ModelQuery *query = query_analyze(model->query, &bindings);
 	List *columns = NIL;
 	ListCell *cell;

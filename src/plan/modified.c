@@ -32,11 +32,10 @@ model_is_new(const Model *model, const TrialRecord *trial)
 static Recipe *
 plain_recipe(const Model *model)
 {
-	JsonbValue *vars = option_value(model, "vars");
 	Bindings *bindings = palloc0(sizeof(Bindings));
 
 	bindings->run_started_at = GetCurrentTimestamp();
-	bindings->vars = vars != NULL ? JsonbValueToJsonb(vars) : NULL;
+	bindings->vars = option_object(model, "vars");
 	return recipe_make(model, bindings);
 }
 

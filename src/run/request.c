@@ -53,11 +53,10 @@ request_goal(const Request *request, const Model *model)
 Bindings
 request_bindings(const Request *request, const Model *model)
 {
-	JsonbValue *defaults = option_value(model, "vars");
 	Bindings bindings = {
 		.run_started_at = request_goal(request, model).as_of.instant,
 		.now = request->clock,
-		.vars = json_merge(defaults != NULL ? JsonbValueToJsonb(defaults) : NULL, request->vars),
+		.vars = json_merge(option_object(model, "vars"), request->vars),
 	};
 
 	/* A view holds its query as it is, so there a var is always its fallback. */
