@@ -2,8 +2,8 @@
  * cooling.c
  *	  Which batches go cold, which a backfill reopens, and which changes that rules out.
  *
- * A batch goes cold once it is old enough, is built, and has been seen whole by some run.  It then
- * stays so whatever becomes of the option, since its rows may be the only copy.
+ * A batch goes cold once it is old enough, and has been seen whole by some run.  It then stays so
+ * whatever becomes of the option, since its rows may be the only copy.
  */
 #include "postgres.h"
 
@@ -84,6 +84,28 @@ find_unseen(const Recipe *recipe, TimestampTz horizon)
 	return unseen;
 }
 
+/*
+ * The batches that still hold their rows as a run once built them, though they are stale or have
+ * failed since.  By now their sources may be purged, so they cannot wait to be built again.
+ */
+static RangeSet *
+find_outdated(const Recipe *recipe, TimestampTz horizon)
+{
+	TimePoint last_good = edge_at(recipe, horizon);
+	RangeSet *outdated = rangeset_create();
+	ListCell *cell;
+
+	foreach (cell, ledger_lines(recipe->model->id))
+	{
+		const LedgerLine *line = lfirst(cell);
+
+		if (line->row_count > 0 && (line->status != LEDGER_FAILED || line->range.end <= last_good))
+			rangeset_add(outdated, line->range);
+	}
+	rangeset_remove_all(outdated, cold_read(recipe->model->id, COLD_REOPENED));
+	return outdated;
+}
+
 static RangeSet *
 find_due(const Recipe *recipe, const Goal *goal, bool whole)
 {
@@ -100,11 +122,16 @@ find_due(const Recipe *recipe, const Goal *goal, bool whole)
 	ledger = ledger_summarize(model->id);
 	if (ledger->row_count == 0 && recipe->cold->count == 0)
 		return rangeset_create();
-	due = rangeset_within(ledger->ranges[LEDGER_BUILT], (TimeRange){recipe->first, edge});
-	rangeset_remove_all(due, recipe->cold);
+	due = rangeset_copy(ledger->ranges[LEDGER_BUILT]);
 	if (!whole)
-		rangeset_remove_all(due, find_unseen(recipe, freshness_read(model).refreshed_at));
-	return due;
+	{
+		TimestampTz horizon = freshness_read(model).refreshed_at;
+
+		rangeset_add_all(due, find_outdated(recipe, horizon));
+		rangeset_remove_all(due, find_unseen(recipe, horizon));
+	}
+	rangeset_remove_all(due, recipe->cold);
+	return rangeset_within(due, (TimeRange){recipe->first, edge});
 }
 
 static void

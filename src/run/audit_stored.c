@@ -50,6 +50,13 @@ audit_is_established(const Recipe *recipe, const DataTest *test)
 	return list_member(test_log_tested(recipe->model), mark_of(recipe, test));
 }
 
+/* A new version starts with the cold rows of the old one. */
+static bool
+has_no_warm_rows(const Recipe *recipe, const RunPlan *plan)
+{
+	return recipe->cold->count > 0 ? plan->table_rows == 0 : shape_is_blank(recipe->model);
+}
+
 /* A test that the last run did not have has missed that run's rows, whatever it saw before. */
 void
 audit_note_plan(const Recipe *recipe, const Build *last, const RunPlan *plan)
@@ -63,7 +70,7 @@ audit_note_plan(const Recipe *recipe, const Build *last, const RunPlan *plan)
 	tested = list_intersection(wanted, test_log_tested(model));
 	tested = last != NULL ? list_intersection(tested, marks_of(recipe, &last->model)) : NIL;
 	if (list_length(tested) < list_length(wanted) && plan->count > 0 &&
-		strategy_in(model->strategy, FOR_STORED) && shape_is_blank(model))
+		strategy_in(model->strategy, FOR_STORED) && has_no_warm_rows(recipe, plan))
 		tested = wanted;
 	test_log_set_tested(model, tested);
 }
@@ -102,12 +109,51 @@ can_be_tested(const Recipe *recipe)
 		   (model->strategy != STRATEGY_MATERIALIZED_VIEW || !shape_is_blank(model));
 }
 
+/* Either bound may be NULL. */
+static char *
+is_between(const Recipe *recipe, AttrNumber column, const char *start, const char *end)
+{
+	const char *name = sql_column_names(recipe->query->columns, list_make1_int(column));
+
+	return psprintf("%s AND %s",
+					start != NULL ? psprintf("%s OPERATOR(pg_catalog.>=) %s", name, start) : "true",
+					end != NULL ? psprintf("%s OPERATOR(pg_catalog.<) %s", name, end) : "true");
+}
+
+static char *
+point_literal(const Recipe *recipe, TimePoint point)
+{
+	return probe_literal(recipe->time_type, axis_to_datum(point, recipe->time_type));
+}
+
+static char *
+is_within(const Recipe *recipe, TimeRange range)
+{
+	return is_between(recipe, recipe->time.column, point_literal(recipe, range.start),
+					  point_literal(recipe, Min(range.end, AXIS_END)));
+}
+
+/* No run could mend a cold row that failed, as in a column that was added since. */
+static Subject
+warm_rows(const Recipe *recipe)
+{
+	Subject subject = {recipe, .slice = recipe_warm_part(recipe, (Slice){0})};
+	List *ranges = NIL;
+
+	for (int i = 0; i < recipe->cold->count; i++)
+		ranges = lappend(ranges, is_within(recipe, recipe->cold->ranges[i]));
+	if (ranges != NIL)
+		subject.condition = psprintf("(%s) IS NOT TRUE", text_join(ranges, " OR "));
+	return subject;
+}
+
 /* Failures are logged with this step, and reported after it. */
 static void
 test_what_is_due(Run *run, void *causes)
 {
 	const Model *model = run->model;
 	const Recipe *recipe = recipe_make(model, &run->bindings);
+	Subject subject = warm_rows(recipe);
 	List *tested = test_log_tested(model);
 	List *failures = NIL;
 	ListCell *cell;
@@ -121,7 +167,7 @@ test_what_is_due(Run *run, void *causes)
 		if (test->kind != TEST_FRESHNESS &&
 			(list_member(tested, mark_of(recipe, test)) || references_look_downstream(model, test)))
 			continue;
-		finding = examine(&(Subject){recipe}, test);
+		finding = examine(&subject, test);
 		result = probe_result(finding, STORED);
 		if (result.status == TEST_FAILED)
 		{
@@ -173,23 +219,6 @@ audit_finish_run(Run *run)
 		run->tally->result.batches = 0;
 }
 
-/* Either bound may be NULL. */
-static char *
-is_between(const Recipe *recipe, AttrNumber column, const char *start, const char *end)
-{
-	const char *name = sql_column_names(recipe->query->columns, list_make1_int(column));
-
-	return psprintf("%s AND %s",
-					start != NULL ? psprintf("%s OPERATOR(pg_catalog.>=) %s", name, start) : "true",
-					end != NULL ? psprintf("%s OPERATOR(pg_catalog.<) %s", name, end) : "true");
-}
-
-static char *
-point_literal(const Recipe *recipe, TimePoint point)
-{
-	return probe_literal(recipe->time_type, axis_to_datum(point, recipe->time_type));
-}
-
 static char *
 constant_literal(const Const *value)
 {
@@ -207,9 +236,7 @@ subject_of(const Recipe *recipe, const Goal *goal)
 		TimeRange range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
 
 		subject.slice.ranges = rangeset_of(range);
-		subject.condition =
-			is_between(recipe, recipe->time.column, point_literal(recipe, range.start),
-					   point_literal(recipe, Min(range.end, AXIS_END)));
+		subject.condition = is_within(recipe, range);
 	}
 	else if (goal_has_range(goal) && recipe->history != NULL && recipe->history->watermark != NULL)
 	{

@@ -122,6 +122,13 @@ retention_run(Run *run)
 		archive_all(run, due);
 }
 
+/* A backfill that rebuilds the model has no plan of its own: what it reopens is not handed over. */
+static void
+reopen(Run *run, void *arg)
+{
+	cooling_before_plan(recipe_make(run->model, &run->bindings), &run->goal, false);
+}
+
 static void
 list_heirlooms(Run *run, void *arg)
 {
@@ -150,8 +157,10 @@ retention_fill_version(Run *run, Model *next)
 
 	if (next->strategy != STRATEGY_MICROBATCH)
 		return true;
+	error = run->goal.command == COMMAND_BACKFILL ? step_as_owner(run, reopen, NULL) : NULL;
 	run->model = next;
-	error = step_as_owner(run, list_heirlooms, &handover);
+	if (error == NULL)
+		error = step_as_owner(run, list_heirlooms, &handover);
 	for (int i = 0; error == NULL && i < list_length(handover.entries); i++)
 	{
 		handover.entry = list_nth(handover.entries, i);

@@ -11,6 +11,7 @@
 #include "run/rivals.h"
 #include "slice/keys.h"
 #include "write/accumulate.h"
+#include "write/heirloom.h"
 #include "write/target.h"
 
 typedef struct Search
@@ -18,6 +19,7 @@ typedef struct Search
 	const Recipe *recipe;
 	List *columns;
 	Slice replaced; /* its stored rows do not count */
+	bool cold_only; /* writing keeps the values unique among the other rows */
 	Rows *found;
 } Search;
 
@@ -46,10 +48,18 @@ typedef struct Extent
 	char *greatest;
 } Extent;
 
+/* Not even unique_key keeps a value from being in a cold row and in a new one. */
+static bool
+may_be_cold(const Recipe *recipe, const DataTest *test)
+{
+	return recipe->cold->count > 0 &&
+		   !list_member_int(screen_columns(recipe, test), recipe->time.column);
+}
+
 bool
 rivals_possible(const Recipe *recipe, Slice slice, const DataTest *test)
 {
-	return screen_needs_look_up(recipe, test) &&
+	return (screen_needs_look_up(recipe, test) || may_be_cold(recipe, test)) &&
 		   (recipe->history != NULL || slice.ranges != NULL || slice.keys != NULL);
 }
 
@@ -189,35 +199,26 @@ lies_among(const Search *search, Slice slice, const Rows *keys)
 	return sql_scan_tree(query, NULL, NULL, NULL) > 0;
 }
 
-/* The stored rows that have these values, but for those in the replaced ranges. */
-static Rows *
-look_up(const Search *search, const Rows *keys)
+/* Add the stored rows that have these values, within some ranges if those are given. */
+static void
+look_up(const Search *search, const RangeSet *ranges, const Rows *keys, Rows *rows)
 {
 	const Recipe *recipe = search->recipe;
-	Rows *rows = rows_create(recipe->query->columns);
 	Scope scope = scope_enter_settings();
-	Slice slice = {0};
+	Slice slice = {.ranges = ranges};
 
 	/* Small partitions would each be read whole, and so the table. */
 	scope_set("enable_seqscan", "off");
 	scope_set("jit", "off");
 	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
 		slice.stored = snapshot_is_current(recipe);
-	if (search->replaced.ranges != NULL)
-	{
-		RangeSet *others = rangeset_of(RANGE_ALL);
-
-		rangeset_remove_all(others, search->replaced.ranges);
-		slice.ranges = others;
-	}
-	if (slice.ranges == NULL || lies_among(search, slice, keys))
+	if (ranges == NULL || lies_among(search, slice, keys))
 	{
 		slice.keys = keys;
 		slice.key_columns = search->columns;
 		sql_scan_tree(target_restrict(recipe, slice), NULL, add_row, rows);
 	}
 	scope_leave(scope);
-	return rows;
 }
 
 /*
@@ -241,11 +242,17 @@ add_unless_leaving(const Search *search, const Rows *stored, const Rows *keys)
 }
 
 static void
-search_set(const Rows *keys, void *arg)
+search_warm(const Search *search, const Rows *keys)
 {
-	const Search *search = arg;
-	Rows *stored = look_up(search, keys);
+	Rows *stored = rows_create(search->recipe->query->columns);
+	RangeSet *others = NULL;
 
+	if (search->replaced.ranges != NULL)
+	{
+		others = rangeset_of(RANGE_ALL);
+		rangeset_remove_all(others, search->replaced.ranges);
+	}
+	look_up(search, others, keys, stored);
 	if (search->replaced.keys != NULL && rows_count(stored) > 0)
 	{
 		Rows *staying = rivals_outside(search->recipe, stored, search->replaced);
@@ -261,6 +268,21 @@ search_set(const Rows *keys, void *arg)
 	rows_free(stored);
 }
 
+/* No slice replaces a cold row, so each one counts. */
+static void
+search_set(const Rows *keys, void *arg)
+{
+	const Search *search = arg;
+	Search thawed = *search;
+
+	if (!search->cold_only)
+		search_warm(search, keys);
+	if (search->recipe->cold->count == 0)
+		return;
+	thawed.recipe = heirloom_thaw(search->recipe);
+	look_up(&thawed, search->recipe->cold, keys, search->found);
+}
+
 Sorter *
 rivals_create_pile(const Recipe *recipe, const DataTest *test)
 {
@@ -268,9 +290,10 @@ rivals_create_pile(const Recipe *recipe, const DataTest *test)
 }
 
 static Rows *
-find_rivals(const Recipe *recipe, const DataTest *test, Sorter *pile, Slice replaced)
+find_rivals(const Recipe *recipe, const DataTest *test, Sorter *pile, Slice replaced,
+			bool cold_only)
 {
-	Search search = {recipe, screen_columns(recipe, test), replaced,
+	Search search = {recipe, screen_columns(recipe, test), replaced, cold_only,
 					 rows_create(recipe->query->columns)};
 
 	(void) keys_deal(pile, search_set, &search);
@@ -286,7 +309,8 @@ rivals_test_slice(const Subject *subject, Finding *finding)
 	Rows *rows;
 
 	probe_values(subject, finding->test, keys_add, pile);
-	rows = find_rivals(subject->recipe, finding->test, pile, subject->slice);
+	rows = find_rivals(subject->recipe, finding->test, pile, subject->slice,
+					   !screen_needs_look_up(subject->recipe, finding->test));
 	if (rows_count(rows) > 0)
 	{
 		rows_scan(subject->rows, add_row, rows);
@@ -300,7 +324,7 @@ rivals_test_slice(const Subject *subject, Finding *finding)
 void
 rivals_test_stored(const Recipe *recipe, Sorter *pile, Finding *finding)
 {
-	Rows *rows = find_rivals(recipe, finding->test, pile, (Slice){0});
+	Rows *rows = find_rivals(recipe, finding->test, pile, (Slice){0}, false);
 
 	probe_offenders(&(Subject){recipe, rows}, finding);
 	rows_free(rows);

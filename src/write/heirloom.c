@@ -16,16 +16,24 @@
 #include "write/heirloom.h"
 #include "write/target.h"
 
+Recipe *
+heirloom_thaw(const Recipe *recipe)
+{
+	Recipe *thawed = palloc(sizeof(Recipe));
+
+	*thawed = *recipe;
+	thawed->cold = rangeset_create();
+	return thawed;
+}
+
 void
 heirloom_scan(const Recipe *recipe, RowCallback callback, void *arg)
 {
-	Recipe thawed = *recipe;
 	Query *query;
 
 	if (recipe->cold->count == 0)
 		return;
-	thawed.cold = rangeset_create();
-	query = target_restrict(&thawed, (Slice){.ranges = recipe->cold});
+	query = target_restrict(heirloom_thaw(recipe), (Slice){.ranges = recipe->cold});
 	if (query != NULL)
 		sql_scan_tree(query, NULL, callback, arg);
 }

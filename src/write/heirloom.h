@@ -9,6 +9,9 @@
 #include "catalog/history.h"
 #include "catalog/ledger.h"
 
+/* A copy to which the cold rows are like any other, for reading them. */
+extern Recipe *heirloom_thaw(const Recipe *recipe);
+
 /* Call back with the stored rows of the cold times, which start with the query's columns. */
 extern void heirloom_scan(const Recipe *recipe, RowCallback callback, void *arg);
 
