@@ -121,9 +121,10 @@ CREATE ROLE regress_tests_monitor IN ROLE pg_monitor;
 CREATE ROLE regress_tests_stranger;
 SET ROLE regress_incr_user;
 GRANT USAGE ON SCHEMA data_tests TO PUBLIC;
+CREATE FUNCTION first_customer() RETURNS int LANGUAGE sql AS 'SELECT min(id) FROM customers';
 SELECT incr.create_model('secret', 'SELECT 1 AS a, NULL::int AS b', config => '{
     "grants": {"select": ["regress_tests_reader"]}, "run_by": ["regress_tests_monitor"],
-    "tests": [{"not_null": "b"}, {"sql": "SELECT min(id) FROM customers"}]}');
+    "tests": [{"not_null": "b"}, {"sql": "SELECT first_customer()"}]}');
 :run('secret', on_error => 'return');
 \set seen 'SELECT test, failures, sample FROM incr.test_results WHERE model = ''secret'' ORDER BY 1'
 :seen;

@@ -61,6 +61,9 @@ SELECT try('{"sql": "SELECT nope FROM slice"}');
 SELECT try('{"relationships": "id", "to": "later"}');
 SELECT status, message FROM incr.run_model('m', on_error => 'return');
 
+-- A comma in a lone accepted value may part two of them.
+SELECT try('{"accepted_values": "id", "values": "1, 2"}');
+
 -- Nothing is logged where nothing may be written.
 SELECT try('{"not_null": "id"}');
 BEGIN READ ONLY;

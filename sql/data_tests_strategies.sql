@@ -188,4 +188,18 @@ INSERT INTO people VALUES (3, 2, 3), (4, 9, 3);
 SELECT model, status, failed, inserted FROM incr.run('staff teams', on_error => 'return');
 SELECT test, status, failures FROM incr.test('staff');
 
+-- Overwriting keeps a key unique only within a partition, so a test of the key looks at the others.
+-- It does that after writing, so no partition is swapped: readers would wait for the test.
+CREATE TABLE parts AS SELECT i AS id, date '2025-01-01' AS day, 0 AS amount FROM generate_series(1, 3000) i;
+SELECT incr.create_model('overwritten', 'TABLE parts', 'insert_overwrite', unique_key => 'id', config => '{
+    "watermark": "day", "partition_by": {"field": "day", "granularity": "day"}, "tests": {"unique": "id"}}');
+SELECT status FROM incr.run_model('overwritten');
+SELECT tableoid AS home FROM overwritten LIMIT 1 \gset
+UPDATE parts SET amount = 1;
+SELECT status FROM incr.run_model('overwritten');
+SELECT DISTINCT tableoid = :home AS in_place, amount FROM overwritten;
+INSERT INTO parts VALUES (1, '2025-01-05', 0);
+SELECT incr.alter_model('overwritten', '{"incremental_query": "SELECT * FROM parts WHERE amount = 0"}');
+SELECT status, message FROM incr.run_model('overwritten', on_error => 'return');
+
 DROP SCHEMA test_strategies CASCADE;

@@ -59,6 +59,9 @@ read_accepted_value(const Option *option, JsonbValue *value, const char *zone)
 static char *
 read_accepted_values(const Option *option, JsonbValue *value, const char *zone)
 {
+	if (value->type == jbvString && strchr(json_scalar(value), ',') != NULL)
+		value_reject(option, value,
+					 "That may be one accepted value or several. Write them as an array.");
 	return read_each(option, value, zone, read_accepted_value);
 }
 

@@ -21,8 +21,8 @@ typedef struct Lookup
 	List *models;
 } Lookup;
 
-List *
-references_relations(const DataTest *test)
+static List *
+named_relations(const DataTest *test)
 {
 	List *relations = test->sql != NULL ? reads_of_query(test->sql) : NIL;
 	Oid relid =
@@ -34,7 +34,7 @@ references_relations(const DataTest *test)
 List *
 references_models(const Model *model, const DataTest *test)
 {
-	List *relations = references_relations(test);
+	List *relations = named_relations(test);
 	List *models = NIL;
 
 	/* The list grows by what plain views read. */

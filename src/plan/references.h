@@ -8,8 +8,7 @@
 #include "catalog/data_test.h"
 #include "plan/graph.h"
 
-/* The current user looks the names up.  The first gives OIDs, and the second Model. */
-extern List *references_relations(const DataTest *test);
+/* A list of Model.  The current user looks the names up. */
 extern List *references_models(const Model *model, const DataTest *test);
 
 /* Whether the test reads a model that reads this one, and so cannot be up to date before it. */

@@ -14,7 +14,6 @@
 
 #include "analyze/statement.h"
 #include "catalog/options.h"
-#include "plan/references.h"
 #include "run/probe.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -523,7 +522,7 @@ probe_result(const Finding *finding, const char *slice)
 		.rows = finding->rows,
 		.failures = finding->failures,
 		.sample = finding->sample != NIL ? json_array_of(finding->sample) : NULL,
-		.is_private = test->kind == TEST_SQL && references_relations(test) != NIL,
+		.is_private = test->kind == TEST_SQL,
 	};
 }
 

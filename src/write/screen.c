@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "write/partition.h"
 #include "write/screen.h"
 
 typedef struct Screen
@@ -65,13 +66,33 @@ screen_needs_look_up(const Recipe *recipe, const DataTest *test)
 {
 	List *columns;
 
-	if (test->kind != TEST_UNIQUE || !strategy_in(recipe->model->strategy, FOR_TABLES) ||
-		has_key(recipe, test))
+	if (test->kind != TEST_UNIQUE || !strategy_in(recipe->model->strategy, FOR_TABLES))
 		return false;
 	columns = screen_columns(recipe, test);
+
+	/* There, a key is unique only within each partition. */
+	if (recipe->model->strategy == STRATEGY_INSERT_OVERWRITE)
+		return !list_member_int(columns, partition_column(recipe));
+	if (has_key(recipe, test))
+		return false;
 	if (recipe->calendar != NULL)
 		return !list_member_int(columns, recipe->time.column);
 	return recipe->history != NULL || list_difference_int(recipe->slice, columns) != NIL;
+}
+
+bool
+screen_reads_table_after(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, data_tests_of(recipe->model))
+	{
+		const DataTest *test = lfirst(cell);
+
+		if (test->kind == TEST_ROW_COUNT || screen_needs_look_up(recipe, test))
+			return true;
+	}
+	return false;
 }
 
 bool

@@ -2,8 +2,7 @@
  * screen.h
  *	  Showing rows to the layer above before they are written.
  *
- * A way of writing may store other rows than it was given: it drops duplicates, or it computes
- *more.
+ * A way of writing may store other rows than it was given: it drops duplicates, or computes more.
  */
 #ifndef INCR_SCREEN_H
 #define INCR_SCREEN_H
@@ -25,6 +24,9 @@ extern List *screen_columns(const Recipe *recipe, const DataTest *test); /* attr
 
 /* Whether it is a unique test whose values could be repeated in another slice of the table. */
 extern bool screen_needs_look_up(const Recipe *recipe, const DataTest *test);
+
+/* Whether a history's tests read its table once it is written, under the locks of that. */
+extern bool screen_reads_table_after(const Recipe *recipe);
 
 /* Whether the model's tests would find in some keys of a batch all that they would in the batch. */
 extern bool screen_allows_parts(const Recipe *recipe);
