@@ -12,7 +12,7 @@
 #include "catalog/cold.h"
 #include "catalog/options.h"
 #include "run/retention.h"
-#include "run/run.h"
+#include "run/shortcut.h"
 #include "run/succession.h"
 #include "run/upkeep.h"
 #include "util/failure.h"
@@ -297,6 +297,8 @@ rebuild_run(Run *run, Remedy remedy)
 {
 	Rebuild rebuild = {.remedy = remedy, .live = run->model};
 	bool switched;
+
+	shortcut_give_up(run);
 
 	/* A new version starts from nothing, whatever the live one's mark is. */
 	if (remedy == REMEDY_REPLACE || remedy == REMEDY_REBUILD)

@@ -57,7 +57,7 @@ write_part(Part *part, const Rows *rows, void *arg)
 	screen_rows(recipe, (Slice){0}, rows);
 	row_counts_add(&overwrite->counts, diff_counts(diff));
 	if (OidIsValid(swap.old) && swap_pays(diff_counts(diff), rows_count(rows)) &&
-		swap_prepare(recipe, &swap, rows))
+		!screen_reads_table_after(recipe) && swap_prepare(recipe, &swap, rows))
 	{
 		MemoryContext context = MemoryContextSwitchTo(overwrite->context);
 
