@@ -11,7 +11,8 @@ use PostgreSQL::Test::Utils qw(run_command slurp_file);
 use Test::More;
 
 our @EXPORT_OK =
-  qw(start_node set_up_database load_zoo user_sql user_error oracle_ok pg_cron_is_installed $USER);
+  qw(start_node set_up_database load_zoo user_sql user_error oracle_ok extension_is_installed
+  pg_cron_is_installed $USER);
 
 our $USER = 'regress_incr_user';
 
@@ -83,11 +84,17 @@ sub oracle_ok
 	return is(user_sql($node, "SELECT public.oracle($arguments)", %options), '0', $test_name);
 }
 
-sub pg_cron_is_installed
+sub extension_is_installed
 {
+	my ($name)   = @_;
 	my ($shared) = run_command([ 'pg_config', '--sharedir' ]);
 
-	return -e "$shared/extension/pg_cron.control";
+	return -e "$shared/extension/$name.control";
+}
+
+sub pg_cron_is_installed
+{
+	return extension_is_installed('pg_cron');
 }
 
 1;
