@@ -3,7 +3,8 @@
  *	  Conditions that pick times or keys.
  *
  * The executor hashes "= ANY" of a constant array if both sides have one hashable type.  Keys of
- * several columns are compared as records, whose equality also makes NULL match NULL.
+ * several columns are compared as records, whose equality also makes NULL match NULL.  Not every
+ * release hashes those, so they are searched for.
  */
 #include "postgres.h"
 
@@ -272,11 +273,12 @@ filter_choose(Expr *condition, Expr *then, Expr *otherwise)
 }
 
 /*
- * A binary search among sorted values, spelled out as nested CASEs.  It ends in single comparisons,
- * since the planner would hash an array of records or arrays even if their parts cannot be hashed.
+ * A binary search among sorted values, spelled out as nested CASEs.  Unless they are hashable, it
+ * ends in single comparisons, since the planner might hash an array of records or arrays all the
+ * same.
  */
 static Expr *
-search_sorted(Expr *expr, Comparison how, Oid type, Datum *values, int count)
+search_sorted(Expr *expr, Comparison how, Oid type, Datum *values, int count, bool hashable)
 {
 	int half = count / 2;
 	List *choices = NIL;
@@ -284,8 +286,10 @@ search_sorted(Expr *expr, Comparison how, Oid type, Datum *values, int count)
 	if (count > LINEAR_SEARCH_LIMIT)
 		return filter_choose(filter_compare(expr, how, BTLessStrategyNumber,
 											constant(type, how.collation, values[half]), how.type),
-							 search_sorted(expr, how, type, values, half),
-							 search_sorted(expr, how, type, values + half, count - half));
+							 search_sorted(expr, how, type, values, half, hashable),
+							 search_sorted(expr, how, type, values + half, count - half, hashable));
+	if (hashable && count > 0)
+		return equals_any(expr, how, type, values, count);
 	for (int i = 0; i < count; i++)
 		choices =
 			lappend(choices, filter_compare(expr, how, BTEqualStrategyNumber,
@@ -330,9 +334,8 @@ match_records(List *exprs, const KeyColumn *columns, int count)
 		}
 		records[key] = HeapTupleGetDatum(heap_form_tuple(desc, values, nulls));
 	}
-	if (hashable)
-		return equals_any((Expr *) row, how, RECORDOID, records, count);
-	return search_sorted((Expr *) row, how, RECORDOID, records, sort_distinct(records, count, how));
+	return search_sorted((Expr *) row, how, RECORDOID, records, sort_distinct(records, count, how),
+						 hashable);
 }
 
 /* An array type has no array type of its own, so its values are searched for, not hashed. */
@@ -341,7 +344,7 @@ match_values(Expr *expr, Comparison how, Oid type, Datum *values, int count)
 {
 	if (is_hashable(type) && OidIsValid(get_array_type(type)))
 		return equals_any(expr, how, type, values, count);
-	return search_sorted(expr, how, type, values, count);
+	return search_sorted(expr, how, type, values, count, false);
 }
 
 Expr *
