@@ -1,0 +1,97 @@
+-- What is done with each kind of mutated input.  A broken promise is raised as an internal error.
+CREATE SCHEMA fuzz;
+SET search_path = fuzz;
+
+CREATE TABLE events AS
+SELECT n AS id, timestamptz '2026-01-30 00:00+00' + n * interval '9 hours' AS at,
+       date '2026-01-30' + n / 3 AS day, 's' || n % 3 AS status, n * 1.5 AS amount
+FROM generate_series(1, 8) n;
+
+SELECT incr.create_model('daily', 'TABLE events', event_time => 'at',
+    config => '{"tags": ["nightly"], "labels": {"team": "bi"}, "timezone": "America/New_York",
+                "tests": [{"not_null": "id"}]}');
+SELECT incr.create_model('by_id', 'TABLE daily', unique_key => 'id');
+SELECT incr.create_model('"Odd Name"', 'TABLE by_id', 'view');
+SELECT incr.create_model('log', 'TABLE events', watermark => 'id');
+SELECT incr.save_selector('saved', 'daily+', 'by_id');
+SELECT FROM incr.run();
+
+CREATE PROCEDURE expect(holds boolean, promise text) LANGUAGE plpgsql AS $$
+BEGIN
+    IF holds IS NOT TRUE THEN
+        RAISE internal_error USING MESSAGE = 'expected that ' || promise;
+    END IF;
+END $$;
+
+CREATE PROCEDURE use_selector(selector text) LANGUAGE plpgsql AS $$
+DECLARE
+    named text[] := ARRAY(SELECT incr.ls(selector));
+    rest  text[] := ARRAY(SELECT incr.ls('*', selector));
+    saved text[];
+BEGIN
+    CALL expect(NOT named && rest AND cardinality(named || rest) = 4, 'exclude leaves the other models');
+    PERFORM incr.graph(selector), incr.save_selector('mutated', selector);
+    saved := ARRAY(SELECT incr.ls('selector:mutated'));
+    CALL expect(saved = named, 'the saved selector names the same models');
+END $$;
+
+CREATE PROCEDURE run_and_inspect() LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM incr.run_model('m');
+    UPDATE events SET amount = amount + 1, at = at + interval '1 day' WHERE id % 4 = 0;
+    PERFORM incr.plan('m'), incr.explain('m');
+    PERFORM incr.run_model('m');
+    PERFORM s FROM incr.status s WHERE model = 'm';
+    PERFORM incr.test('m');
+END $$;
+
+CREATE PROCEDURE use_config(config jsonb) LANGUAGE plpgsql AS $$
+DECLARE
+    outcome text;
+BEGIN
+    PERFORM incr.create_model('m', 'TABLE events', config => config);
+    BEGIN
+        EXECUTE (SELECT incr.definition('m')) INTO outcome;
+    EXCEPTION WHEN OTHERS THEN
+        outcome := SQLERRM;
+    END;
+    CALL expect(outcome = 'unchanged', 'its own definition is no change, not: ' || outcome);
+    CALL run_and_inspect();
+END $$;
+
+-- The same options, as a change to a model that is built.
+CREATE PROCEDURE use_change(config jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    ALTER TABLE by_id RENAME TO m;
+    PERFORM incr.create_model('m', 'TABLE events', config => config);
+    CALL run_and_inspect();
+END $$;
+
+CREATE PROCEDURE use_cron(cron text) LANGUAGE sql AS $$
+    SELECT incr.schedule('daily', cron)
+$$;
+
+CREATE PROCEDURE use_schedule_options(options jsonb) LANGUAGE sql AS $$
+    SELECT incr.schedule('daily', '0 0 31 2 *', options, 'job');
+    SELECT incr.run_schedule('job');
+$$;
+
+CREATE PROCEDURE use_manifests(manifest jsonb, incremental jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM incr.import_dbt(manifest, incremental);
+    PERFORM incr.run(exclude => 'fuzz.*');
+END $$;
+
+-- Prints "accepted", "refused ..." or "FAIL ...", and leaves all as it was.
+CREATE FUNCTION try_call(statement text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE statement;
+    RAISE SQLSTATE 'UNDO0';
+EXCEPTION
+WHEN SQLSTATE 'UNDO0' THEN
+    RETURN 'accepted';
+WHEN internal_error THEN
+    RETURN format('FAIL %s: %s', SQLERRM, statement);
+WHEN OTHERS THEN
+    RETURN 'refused ' || to_json(left(SQLERRM, 100));
+END $$;
