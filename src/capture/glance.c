@@ -31,6 +31,7 @@
 #include "catalog/mark.h"
 #include "catalog/options.h"
 #include "catalog/stamp.h"
+#include "util/citus.h"
 #include "util/compat.h"
 
 /* The link of a relation's stamp has a bit for ONLY, and one for each column that is read. */
@@ -303,6 +304,9 @@ was_truncated(const Model *history)
 	const Mark *mark;
 	ListCell *cell;
 
+	/* Its pages are on the data nodes. */
+	if (citus_manages(history->relid))
+		return false;
 	foreach (cell, family_members(history->relid, true))
 	{
 		if (family_is_leaf(lfirst(cell)) && !has_no_pages(lfirst(cell)))
