@@ -28,7 +28,7 @@ SELECT model, strategy, owner, query, config, search_path,
 FROM incr.visible_model;
 COMMENT ON VIEW incr.models IS 'the definition of each model';
 
-CREATE OR REPLACE VIEW incr.runs AS
+CREATE OR REPLACE VIEW incr.runs WITH (security_barrier) AS
 SELECT r.run_id, m.model, r.command,
        CASE WHEN k.killed THEN 'error' ELSE r.status END AS status,
        r.called_by, r.as_of, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration,
@@ -54,7 +54,7 @@ FROM incr.ledger l;
 COMMENT ON VIEW incr.ledger_entry IS 'internal: the ledger, with what is in cold storage';
 
 -- Of a wall-clock time that is repeated, a bound is the earlier.
-CREATE OR REPLACE VIEW incr.batches AS
+CREATE OR REPLACE VIEW incr.batches WITH (security_barrier) AS
 SELECT m.model,
        CASE WHEN l.range_end = 'infinity' THEN NULL
             WHEN l.range_start = '0001-01-01 00:00+00' THEN '-infinity'
@@ -87,7 +87,7 @@ WHERE b.strategy = 'microbatch'
   AND (l.batches > 0 OR l.row_count > 0 OR l.status = 'failed' OR l.cold_changed);
 COMMENT ON VIEW incr.batches IS 'one row for each batch, or stretch of empty batches, last built';
 
-CREATE OR REPLACE VIEW incr.progress AS
+CREATE OR REPLACE VIEW incr.progress WITH (security_barrier) AS
 SELECT r.run_id, m.model, r.command, p.pid, r.started_at,
        clock_timestamp() - r.started_at AS elapsed,
        r.batches AS batches_done, r.planned AS batches_total, r.failed

@@ -100,7 +100,7 @@ COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those ab
 
 -- The state says whether running the model does something, so a stale model above leaves it alone.
 -- One whose failed slices are shown as gaps does not also count as stale.
-CREATE OR REPLACE VIEW incr.status_rows AS
+CREATE OR REPLACE VIEW incr.status_rows WITH (security_barrier) AS
 WITH own AS MATERIALIZED (TABLE incr.own_status),
      shown AS MATERIALIZED (SELECT identity, model, strategy, screened FROM incr.visible_model),
      below AS MATERIALIZED (

@@ -6,7 +6,7 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'incr_timeline';
 COMMENT ON FUNCTION incr.timeline IS 'a calendar of a model''s batches';
 
 -- A mirror's change came after the last complete run began, so that is the least it was late by.
-CREATE OR REPLACE VIEW incr.lateness AS
+CREATE OR REPLACE VIEW incr.lateness WITH (security_barrier) AS
 SELECT m.model, m.config ->> 'grace' AS grace, s.runs, s.late_runs,
        t.amounts[1] AS median, t.amounts[2] AS p95, t.amounts[3] AS worst, s.worst_run_id
 FROM incr.visible_model m LEFT JOIN incr.mark k USING (model_id),
