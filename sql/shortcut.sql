@@ -43,6 +43,31 @@ UPDATE ev SET d = 2 WHERE id = 1;
 SELECT status FROM incr.run_model('daily');
 SELECT written_by(), oracle('daily');
 
+-- It has no more of the caller's settings than a worker has.
+CREATE TABLE notes AS SELECT 1 AS id, 'running' AS body;
+SELECT incr.create_model('words', 'SELECT id, to_tsvector(body) FROM notes', unique_key => 'id');
+SELECT status FROM incr.run_model('words');
+CREATE TRIGGER log_writer AFTER INSERT ON words FOR EACH ROW EXECUTE FUNCTION log_writer();
+INSERT INTO notes VALUES (2, 'running');
+SET default_text_search_config = dutch;
+SELECT status FROM incr.run_model('words');
+SHOW default_text_search_config;
+RESET default_text_search_config;
+SELECT written_by(), oracle('words');
+
+-- A rebuild that is taken up again is a worker's, though it has one batch left.
+CREATE FUNCTION by_worker_only(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN CASE WHEN pg_backend_pid()::text = current_setting('shortcut.caller', true) THEN -1 ELSE $1 END;
+END $$;
+SELECT incr.create_model('slow', 'SELECT by_worker_only(id), ts FROM ev', event_time => 'ts');
+SELECT status FROM incr.run_model('slow');
+SELECT incr.alter_model('slow', '{"max_batches": 4}');
+SELECT message ~ 'max_batches' AS unfinished FROM incr.run_model('slow', full_refresh => true, as_of => '2025-05-06');
+SELECT set_config('shortcut.caller', pg_backend_pid()::text, false) <> '';
+SELECT message FROM incr.run_model('slow', as_of => '2025-05-06');
+SELECT count(*) FILTER (WHERE by_worker_only < 0) AS by_caller FROM slow;
+
 -- Under a snapshot that may be older than the notes, or when it is turned off.
 UPDATE ev SET d = 3 WHERE id = 1;
 SET default_transaction_isolation = 'repeatable read';

@@ -26,6 +26,18 @@
 #define MAX_NOTE_BYTES 65536
 #define LOCK_PATIENCE "10ms"
 
+/* These change what is stored, and neither does a model pin them nor a worker take them over. */
+static const char *const callers_own_settings[] = {
+	"default_table_access_method",
+	"default_text_search_config",
+	"default_toast_compression",
+	"gin_fuzzy_search_limit",
+	"lc_monetary",
+	"lc_numeric",
+	"lc_time",
+	"timezone_abbreviations",
+};
+
 typedef struct Attempt
 {
 	const Task *task;
@@ -165,6 +177,8 @@ try_job(void *arg)
 	Scope scope = scope_enter_settings();
 
 	SpinLockInit(&progress.mutex);
+	for (size_t i = 0; i < lengthof(callers_own_settings); i++)
+		scope_set(callers_own_settings[i], NULL);
 	scope_set("lock_timeout", LOCK_PATIENCE);
 	give_up_if(!lock_run(attempt->task->node->model, false, false));
 	attempt->result = job_run(&attempt->task->job, &host);

@@ -1,4 +1,4 @@
-CREATE OR REPLACE VIEW incr.watermarks AS
+CREATE OR REPLACE VIEW incr.watermarks WITH (security_barrier) AS
 SELECT m.model, k.column_name AS watermark,
        CASE WHEN NOT m.screened THEN k.high_mark END AS high_mark, m.config ->> 'grace' AS grace
 FROM incr.mark k JOIN incr.visible_model m USING (model_id)
