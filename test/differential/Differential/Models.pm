@@ -90,13 +90,23 @@ sub some_kind
 	return chance(in_time($query) ? 0.5 : 0.25) ? \&by_time : \&by_slices;
 }
 
+sub query_and_kind
+{
+	my ($shapes) = @_;
+
+	return ($shapes->fact(pick(0, 1, 1, 2)), \&by_time_and_key) if chance(0.17);
+	return ($shapes->pattern, \&by_time) if chance(0.25);
+	my $query = chance(0.1) ? $shapes->pattern : $shapes->query(pick(1, 2, 2, 2, 3, 3, 4));
+
+	return ($query, some_kind($query));
+}
+
 sub model_statements
 {
 	my ($world, $name) = @_;
 	my $shapes = Differential::Shapes->new($world, $name);
-	my $is_fact = chance(0.15);
-	my $query = $is_fact ? $shapes->fact(pick(0, 1, 1, 2)) : $shapes->query(pick(1, 1, 2, 2, 2, 3, 3, 4));
-	my ($config, $provable, $sql) = ($is_fact ? \&by_time_and_key : some_kind($query))->($query);
+	my ($query, $kind) = query_and_kind($shapes);
+	my ($config, $provable, $sql) = $kind->($query);
 	my %rest = (timezone => $world->{zone});
 
 	$sql //= $query->{sql};

@@ -53,8 +53,8 @@ sub ordered_call
 
 	return @{
 		pick(
-			[ "sum(v) OVER ($order RANGE $behind PRECEDING)", 1 ],
-			[ "count(*) OVER ($order RANGE BETWEEN $behind PRECEDING AND $ahead FOLLOWING)", 1 ],
+			([ "sum(v) OVER ($order RANGE $behind PRECEDING)", 1 ]) x 3,
+			([ "count(*) OVER ($order RANGE BETWEEN $behind PRECEDING AND $ahead FOLLOWING)", 1 ]) x 2,
 			[ "sum(v) OVER ($turned RANGE BETWEEN $behind PRECEDING AND $ahead FOLLOWING)", 1 ],
 			[ "sum(v) OVER ($order RANGE BETWEEN $behind FOLLOWING AND $ahead FOLLOWING)", 0 ],
 			[ "sum(v) OVER ($order RANGE BETWEEN $behind PRECEDING AND $ahead PRECEDING)", 0 ],
@@ -140,11 +140,11 @@ sub enrich
 	return { %{$result}, unique => $rows->{unique} };
 }
 
-# Each row takes the time of its parent, which is a row of the numbered table.
+# Each row takes the time of its parent, which is a row of another numbered table.
 sub with_parent
 {
 	my ($shapes, $rows) = @_;
-	my $parent = $shapes->table($shapes->{world}->numbered_table);
+	my $parent = $shapes->table($shapes->{world}->parent_table);
 	my $result = keeping(
 		'SELECT a.k, a.j, b.ts, coalesce(a.v, 10) + coalesce(b.v, 20) AS v FROM ' . from($rows, 'a')
 		  . " ${\pick(qw(INNER INNER LEFT))} JOIN " . from($parent, 'b') . ' ON a.k = b.j',

@@ -403,16 +403,26 @@ sub shared
 	return { %{$body}, sql => "WITH $name AS $how($input->{sql}) SELECT * FROM ($body->{sql}) w" };
 }
 
-# Rows of the numbered table, which keep j as their key whatever is joined to them.
+# Rows of the longest table, which keep j as their key whatever is joined to them.
 sub fact
 {
 	my ($self, $depth) = @_;
 
-	return $self->table($self->{world}->numbered_table) if $depth == 0;
+	return $self->table($self->{world}->fact_table) if $depth == 0;
 	my $rows = $self->fact($depth - 1);
 
 	return Differential::Patterns::enrich($self, $rows, $self->query(pick(0, 0, 1))) if chance(0.4);
 	return pick(\&filter, \&move_time, \&window, Differential::Patterns::of_facts())->($self, $rows);
+}
+
+# One of the patterns, with so little beneath it that a fault in its rule is not hidden.
+sub pattern
+{
+	my ($self) = @_;
+	my $input = $self->query(pick(0, 0, 1));
+
+	return pick(Differential::Patterns::unary())->($self, $input) if chance(0.6);
+	return pick(Differential::Patterns::binary())->($self, $input, $self->query(0));
 }
 
 sub query

@@ -1,7 +1,7 @@
 # A few tiny tables, and changes to them.  Each has the keys k and j, the time ts and the value v.
 # Values come from small pools, so that rows match, repeat and are NULL all the time.
 #
-# Each also has a second time, alt.  The last is longer, and numbers its rows in j.
+# Each also has a second time, alt.  The last two number their rows in j, and the last is longer.
 package Differential::World;
 
 use strict;
@@ -11,7 +11,7 @@ use Differential::Random qw(pick chance between);
 use POSIX qw(strftime);
 use Time::Local qw(timegm_modern);
 
-my $TABLES = 4;
+my $TABLES = 5;
 my $KEYS = 6;
 my $TIMES = 7;
 
@@ -63,11 +63,18 @@ sub new
 			}
 		} 1 .. $TABLES
 	];
-	$self->{tables}[-1]{numbered} = 1;
+	$_->{numbered} = 1 for @{ $self->{tables} }[ -2, -1 ];
 	return $self;
 }
 
-sub numbered_table
+sub parent_table
+{
+	my ($self) = @_;
+
+	return $self->{tables}[-2];
+}
+
+sub fact_table
 {
 	my ($self) = @_;
 
@@ -78,7 +85,7 @@ sub any_table
 {
 	my ($self) = @_;
 
-	return pick(@{ $self->{tables} }, $self->numbered_table);
+	return pick(@{ $self->{tables} }, $self->fact_table);
 }
 
 sub time_near
@@ -126,9 +133,9 @@ sub value_of
 
 sub next_number
 {
-	my ($self) = @_;
+	my ($self, $table) = @_;
 
-	return sprintf $self->{kind}{value}, ++$self->{last_number};
+	return sprintf $self->{kind}{value}, ++$table->{last_number};
 }
 
 sub row
@@ -136,7 +143,7 @@ sub row
 	my ($self, $table) = @_;
 	my %values = map { $_ => $self->value_of($_) } qw(k j ts v alt);
 
-	$values{j} = $self->next_number if $table->{numbered};
+	$values{j} = $self->next_number($table) if $table->{numbered};
 	return '(' . join(', ', @values{qw(k j ts v alt)}) . ')';
 }
 
@@ -174,7 +181,7 @@ sub statements
 {
 	my ($self) = @_;
 
-	return map { ($self->creation($_), $self->insertion($_, $_->{numbered} ? between(14, 22) : between(4, 9))) }
+	return map { ($self->creation($_), $self->insertion($_, $_ == $self->fact_table ? between(14, 22) : between(4, 9))) }
 	  @{ $self->{tables} };
 }
 
@@ -206,8 +213,8 @@ sub statement_on
 
 	if ($table->{numbered} && ($column eq 'j' || chance(0.6)))
 	{
-		$rows = sprintf "j = $self->{kind}{value}", between(1, $self->{last_number});
-		$value = $self->next_number if $column eq 'j';
+		$rows = sprintf "j = $self->{kind}{value}", between(1, $table->{last_number});
+		$value = $self->next_number($table) if $column eq 'j';
 	}
 	return $self->insertion($table, between(1, 2)) if chance(0.35);
 	return "DELETE FROM $table->{name} WHERE $rows;" if chance(0.35);
@@ -229,12 +236,12 @@ sub changes
 	my ($self) = @_;
 	my $key = $self->key_value;
 
-	if (chance(0.12))
+	if (chance(0.15))
 	{
 		my %deletions = map { $_->{name} => "DELETE FROM $_->{name} WHERE k = $key OR j = $key;" }
 		  @{ $self->{tables} };
 
-		return map { chance(0.3) ? $self->with_load($_, $deletions{$_}) : $deletions{$_} }
+		return map { chance(0.4) ? $self->with_load($_, $deletions{$_}) : $deletions{$_} }
 		  sort keys %deletions;
 	}
 	return map { $self->change } 1 .. pick(1, 2, 2, 3, 5);
