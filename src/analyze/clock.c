@@ -233,12 +233,13 @@ static bool find_uses(Node *node, void *arg);
 static void
 find_uses_in_query(Query *query, Level *level, List **uses)
 {
+	Search search = {level, NULL, uses};
 	ListCell *cell;
 
 	foreach (cell, query->rtable)
 		find_uses((Node *) lfirst_node(RangeTblEntry, cell)->securityQuals,
 				  &(Search){NULL, NULL, uses});
-	query_tree_walker(query, find_uses, &(Search){level, NULL, uses}, QTW_IGNORE_JOINALIASES);
+	query_tree_walker(query, find_uses, &search, QTW_IGNORE_JOINALIASES);
 }
 
 static bool
