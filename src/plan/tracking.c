@@ -202,6 +202,22 @@ check_stored_rows(const Recipe *recipe, const Change *change, bool peek)
 	return change->remedy >= REMEDY_RECOMPUTE ? change_summary(change) : tampered;
 }
 
+/* What changed since the last run in a source that has become untracked may be of any age. */
+static char *
+check_lost_sources(const Model *model, const Tracking *tracking)
+{
+	const ListCell *cell;
+
+	foreach (cell, tracking->blind_spots)
+	{
+		const Source *source = ((BlindSpot *) lfirst(cell))->source;
+
+		if (source != NULL && capture_was_tracked(model, source))
+			return psprintf("%s can no longer be tracked", sql_relation_name(source->relid));
+	}
+	return NULL;
+}
+
 static void
 widen_invalidations(const Recipe *recipe, const RangeSet *given, RangeSet *widened)
 {
@@ -232,6 +248,8 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 	changed = ticks_claim(recipe, tracking, peek);
 	if (mode != CLAIM_DEFINITION)
 	{
+		if (marks->everything == NULL)
+			marks->everything = check_lost_sources(model, tracking);
 		widen_invalidations(recipe, ledger_take_invalidations(model->id, peek), marks->invalidated);
 		changed = list_concat(capture_claim(model, tracking->tracked, noting_grain(recipe), peek),
 							  changed);
