@@ -4,10 +4,11 @@
 use strict;
 use warnings;
 
-use IncrSessions qw(start_script finish_script);
+use IncrSessions qw(start_script script_is_running finish_script);
 use IncrTest qw(start_node user_sql user_error oracle_ok $USER);
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(usleep);
 
 my $node = start_node('races', 'incr.small_run_time = 0');
 my $keeper = $node->background_psql('postgres');
@@ -157,6 +158,63 @@ subtest 'an invalidate() is not lost in a rebuild' => sub {
 	invalidate_across('the old version is kept', '{"keep_previous": "1 day"}');
 	invalidate_across('the rebuild is half done', '{"max_batches": 2}');
 	invalidate_across('made afterwards, with an older snapshot', '{}', 'late');
+};
+
+subtest 'a lock that is asked for in short tries still finds a deadlock' => sub {
+	user_sql($node, q{SELECT incr.create_model('tangled', 'TABLE ev'); SELECT incr.run_model('tangled')});
+
+	# The drop takes the model's table, and then needs the source for its trigger.
+	$keeper->query_safe(q{BEGIN; SET LOCAL deadlock_timeout = '1h'; LOCK ev IN ACCESS SHARE MODE});
+	my $drop = start_script($node, 'DROP TABLE tangled');
+	await_waiter();
+	$keeper->query_safe('LOCK tangled IN ACCESS SHARE MODE; COMMIT');
+	like(join("\n", finish_script($drop)), qr/\AERROR: +40P01/, 'and does not wait until it gives up');
+	user_sql($node, 'DROP TABLE tangled');
+};
+
+subtest 'verify waits for a rebuild without standing in the way of its switch' => sub {
+	user_sql($node, <<'END');
+SELECT incr.create_model('checked', 'SELECT day, gate(id) FROM ev', event_time => 'day');
+SELECT incr.run_model('checked');
+SELECT incr.create_model('checked', 'SELECT day, gate(id), v FROM ev', event_time => 'day');
+END
+	$keeper->query_safe('SELECT pg_advisory_lock(2)');
+	my $run = start_script($node, q{SELECT incr.run_model('checked')});
+	await_waiter();
+	my $verify = start_script($node, q{SELECT ok FROM incr.verify('checked')});
+	await('count(*) = 2 FROM pg_locks WHERE NOT granted');
+	$keeper->query_safe('SELECT pg_advisory_unlock(2)');
+	is_deeply([ map { finish_script($_) } $run, $verify ], [], 'both succeed');
+	is(slurp_file("$verify->{name}.out"), "t\n", 'and it is the new version that is verified');
+};
+
+subtest 'a call waits for a drop of its model, and says so' => sub {
+	my @calls = (
+		q{plan('doomed')}, q{explain('doomed')}, q{verify('doomed')}, q{verify('doomed', repair => true)},
+		q{test('doomed')}, q{timeline('doomed')}, q{run_model('doomed')}, q{backfill('doomed')},
+		q{invalidate('doomed', '2025-01-01', '2025-01-02')}, q{ls('doomed,state:modified')},
+		q{graph('doomed')}, q{definition('doomed')}, q{rollback('doomed')},
+		q{alter_model('doomed', '{"indexes": ["v"]}')}, q{drop_model('doomed')},
+		q{drop_model('doomed', keep_table => true)}, q{create_model('doomed', 'SELECT id FROM ev')});
+
+	for my $call (@calls)
+	{
+		user_sql($node, <<'END');
+SELECT incr.create_model('doomed', 'TABLE ev', event_time => 'day',
+                         config => '{"tests": [{"not_null": "id"}], "keep_previous": "1 day"}');
+SELECT incr.run_model('doomed');
+SELECT incr.run_model('doomed', full_refresh => true);
+END
+		$keeper->query_safe('BEGIN; LOCK doomed');
+		my $caller = start_script($node, "SELECT incr.$call");
+		usleep(10_000)
+		  while script_is_running($caller) && $keeper->query_safe('SELECT bool_and(granted) FROM pg_locks') eq 't';
+		$keeper->query_safe('DROP TABLE doomed; COMMIT');
+		unlike(join("\n", finish_script($caller)), qr/XX000|connection/, "$call has no internal error");
+		is($keeper->query_safe(q{SELECT to_regclass('doomed')}), q{}, 'and the model is gone')
+		  if $call !~ /create/;
+		user_sql($node, 'DROP TABLE IF EXISTS doomed');
+	}
 };
 
 $keeper->quit;
