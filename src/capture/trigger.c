@@ -282,7 +282,9 @@ try_attempt(LockAttempt *attempt)
 {
 	ErrorData *error = scope_attempt(attempt_locks, attempt);
 
-	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+	/* Letting go ends a deadlock only if there were locks to let go of. */
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+		(error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || attempt->current == attempt->first))
 		ReThrowError(error);
 	return error;
 }

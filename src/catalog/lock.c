@@ -7,7 +7,7 @@
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "storage/lock.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 
 #include "catalog/access.h"
@@ -95,20 +95,33 @@ lock_release_run(int32 identity)
 }
 
 Model *
+lock_live_version(const Model *model)
+{
+	for (;;)
+	{
+		Model *current;
+
+		LockRelationOid(model->relid, AccessShareLock);
+		current = model_by_identity(model->identity, STANDING_LIVE);
+		if (current == NULL)
+			ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+							errmsg("model \"%s\" has just been dropped", model->name)));
+		if (current->relid == model->relid)
+			return current;
+		UnlockRelationOid(model->relid, AccessShareLock);
+		model = current;
+	}
+}
+
+Model *
 lock_for_change(const Model *model)
 {
-	Model *current;
-
 	model_check_owner(model);
 
 	/* With an id, a run later in the statement is inline; a worker would wait for this lock. */
 	(void) GetTopTransactionId();
 	(void) lock_run(model, false, true);
-	current = model_by_identity(model->identity, STANDING_LIVE);
-	if (current == NULL)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("model \"%s\" has just been dropped", model->name)));
-	return current;
+	return lock_live_version(model);
 }
 
 void

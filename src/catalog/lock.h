@@ -18,6 +18,9 @@ extern void lock_release_run(int32 identity);
 /* Check that the user owns the model, take its run lock, and read it again. */
 extern Model *lock_for_change(const Model *model);
 
+/* The live version as it is now, its relation held against a drop or a switch; or an error. */
+extern Model *lock_live_version(const Model *model);
+
 /* Held by whoever may be about to define a model of this name, until the transaction ends. */
 extern void lock_name(Oid schema, const char *name);
 

@@ -8,6 +8,7 @@
 
 #include "analyze/recipe.h"
 #include "catalog/data_test.h"
+#include "catalog/lock.h"
 #include "catalog/options.h"
 #include "catalog/project.h"
 #include "plan/change.h"
@@ -86,7 +87,7 @@ compare_and_abort(void *arg)
 
 	comparison->same = comparison->trial != NULL
 						   ? same_as_twin(comparison->model, comparison->trial)
-						   : same_as_built(comparison->model);
+						   : same_as_built(lock_live_version(comparison->model));
 	elog(ERROR, "the comparison is over");
 }
 

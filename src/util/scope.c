@@ -19,12 +19,14 @@
 
 #define LOCK_PATIENCE_MS 60000
 #define LOCK_QUEUE_TIME "100ms"
+#define DEADLOCK_CHECK_TIME "50ms"
 #define LOCK_PAUSE_MS 200
 
 typedef struct LockRequest
 {
 	Oid relid;
 	LOCKMODE mode;
+	bool check_deadlock;
 } LockRequest;
 
 static bool is_before_commit;
@@ -134,6 +136,9 @@ queue_briefly(void *arg)
 	Scope scope = scope_enter_settings();
 
 	scope_set("lock_timeout", LOCK_QUEUE_TIME);
+	if (request->check_deadlock)
+		set_config_option("deadlock_timeout", DEADLOCK_CHECK_TIME, PGC_SUSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
 	LockRelationOid(request->relid, request->mode);
 	scope_leave(scope);
 }
@@ -143,6 +148,7 @@ scope_lock_politely(Oid relid, LOCKMODE mode)
 {
 	LockRequest request = {relid, mode};
 	TimestampTz started = GetCurrentTimestamp();
+	TimestampTz checked = started;
 	int patience = LockTimeout > 0 ? LockTimeout : LOCK_PATIENCE_MS;
 
 	if (ConditionalLockRelationOid(relid, mode))
@@ -151,12 +157,18 @@ scope_lock_politely(Oid relid, LOCKMODE mode)
 	/* Only polling would starve behind a stream of short transactions, so join the queue too. */
 	for (;;)
 	{
-		ErrorData *error = scope_attempt(queue_briefly, &request);
+		TimestampTz now = GetCurrentTimestamp();
+		ErrorData *error;
 
+		/* The server looks for a deadlock, or an autovacuum to cancel, only in a long wait. */
+		request.check_deadlock = TimestampDifferenceExceeds(checked, now, DeadlockTimeout);
+		if (request.check_deadlock)
+			checked = now;
+		error = scope_attempt(queue_briefly, &request);
 		if (error == NULL)
 			return;
 		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
-			error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+			(error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || request.check_deadlock))
 			ReThrowError(error);
 		FreeErrorData(error);
 
