@@ -1,4 +1,5 @@
 -- Who may be tracked, what cannot be, and the bounds on the queue and on a writer's memory.
+SET citus.version = 'stand-in';  -- for the stand-in below; a session looks only once
 SET ROLE regress_incr_user;
 CREATE SCHEMA capture_limits;
 SET search_path = capture_limits, public;
@@ -116,15 +117,20 @@ INSERT INTO pg_extension
 VALUES (1, 'timescaledb', 10, 11, false, '0'), (2, 'citus', 10, 11, false, '0');
 CREATE SCHEMA _timescaledb_catalog AUTHORIZATION regress_incr_user;
 CREATE TABLE _timescaledb_catalog.hypertable AS
-SELECT name 'capture_limits' AS schema_name, name 'hyper' AS table_name;
+SELECT 1 AS id, name 'capture_limits' AS schema_name, name 'hyper' AS table_name;
+CREATE TABLE _timescaledb_catalog.continuous_agg
+    (mat_hypertable_id int, user_view_schema name, user_view_name name);
 CREATE TABLE pg_catalog.pg_dist_partition AS SELECT regclass 'spread' AS logicalrelid;
-GRANT SELECT ON _timescaledb_catalog.hypertable, pg_dist_partition TO PUBLIC;
+CREATE FUNCTION pg_catalog.create_intermediate_result(text, text) RETURNS bigint RETURN 0;
+GRANT SELECT ON _timescaledb_catalog.hypertable, _timescaledb_catalog.continuous_agg,
+                pg_dist_partition TO PUBLIC;
 SET ROLE regress_incr_user;
 SET LOCAL client_min_messages = error;
 SELECT incr.create_model('m', 'TABLE hyper UNION TABLE chunk UNION TABLE spread UNION TABLE plain');
 SELECT step('m');
 SELECT unnest(untracked) FROM incr.status WHERE model = 'm';
 ROLLBACK;
+SELECT incr.create_model('m', 'SELECT 1 AS id', config => '{"distribute_by": "id"}');
 
 -- A transaction leaves one note however many rows it writes on a day.
 CREATE TABLE log AS SELECT * FROM sample();
