@@ -16,9 +16,9 @@
 
 /* These work on rows or files of the coordinator, or by statements that have no text to send. */
 static const char *const local_options[] = {
-	"adopt",		 "cluster_by",	 "cold_storage",		   "constraints",  "storage_parameters",
-	"expires_after", "hard_deletes", "incremental_predicates", "partition_by", "partition_size",
-	"tablespace",	 "tests"};
+	"cluster_by",	"cold_storage",			  "constraints",  "storage_parameters", "expires_after",
+	"hard_deletes", "incremental_predicates", "partition_by", "partition_size",		"tablespace",
+	"tests"};
 
 bool
 distribution_wanted(const Model *model)
@@ -56,7 +56,7 @@ check_options(const Recipe *recipe)
 		const char *name = local_options[i];
 
 		if (json_get(config, name) != NULL && !option_is(recipe->model, name, "none") &&
-			!option_is(recipe->model, name, "ignore") && !option_is(recipe->model, name, "false"))
+			!option_is(recipe->model, name, "ignore"))
 			refuse(recipe, psprintf("The option %s does not work on a distributed table.", name),
 				   "Leave out that or distribute_by. A local model can read Citus tables too.");
 	}
