@@ -18,6 +18,7 @@
 #include "plan/increment.h"
 #include "run/adopt.h"
 #include "run/vet.h"
+#include "write/distribution.h"
 #include "write/partition.h"
 #include "write/target.h"
 
@@ -74,6 +75,9 @@ check_table(const Recipe *recipe, Relation table)
 		(is_partitioned && !partition_fits(recipe, table)))
 		refuse(model, "It is not partitioned as the option partition_by says.",
 			   "Adopt it as it is, and change partition_by afterwards.");
+	if (!distribution_fits(recipe))
+		refuse(model, "It is not distributed as the option distribute_by says.",
+			   "Adopt it as it is, and change distribute_by afterwards.");
 	foreach (cell, history->key)
 		require_column(model, TupleDescAttr(columns, lfirst_int(cell) - 1));
 	if (history->watermark != NULL)
