@@ -98,6 +98,13 @@ DELETE FROM orders WHERE id = 30 AND at > '2026-01-05';
 SELECT :outcome FROM incr.run_model('fact');
 SELECT * FROM faults('fact');
 
+-- In a new batch too, whose rows come in the order of their keys.
+INSERT INTO orders SELECT i / 2, 1, timestamptz '2026-02-01' + i * interval '1 second', 1
+FROM generate_series(18001, 18003) i;
+SELECT status, failed, message FROM incr.run_model('fact', on_error => 'return');
+DELETE FROM orders WHERE at >= '2026-02-01';
+SELECT status FROM incr.run_model('fact');
+
 -- A NULL key.
 INSERT INTO orders VALUES (NULL, 1, '2026-01-05 12:00', 1), (8000, 1, '2026-01-05 12:00', 1);
 SELECT :outcome FROM incr.run_model('fact');

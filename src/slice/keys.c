@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
 #include "fmgr.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -26,6 +27,13 @@ typedef struct Half
 	int64 skip;
 	int64 take;
 } Half;
+
+typedef struct Ascent
+{
+	const Sorter *order;
+	TupleTableSlot *previous;
+	bool holds;
+} Ascent;
 
 static List *
 all_columns(TupleDesc desc)
@@ -108,6 +116,29 @@ keys_deal(Sorter *pile, KeySetCallback callback, void *arg)
 	rows_free(whole);
 	rows_free(with_null);
 	return count;
+}
+
+static void
+check_ascent(TupleTableSlot *row, void *arg)
+{
+	Ascent *ascent = arg;
+
+	if (!ascent->holds)
+		return;
+	slot_getallattrs(row);
+	ascent->holds =
+		TupIsNull(ascent->previous) || sorter_compare(ascent->order, ascent->previous, row) < 0;
+	ExecCopySlot(ascent->previous, row);
+}
+
+bool
+keys_ascend(const Rows *rows, const Sorter *order)
+{
+	Ascent ascent = {order, MakeSingleTupleTableSlot(rows->desc, &TTSOpsVirtual), true};
+
+	rows_scan(rows, check_ascent, &ascent);
+	ExecDropSingleTupleTableSlot(ascent.previous);
+	return ascent.holds;
 }
 
 static void

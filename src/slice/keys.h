@@ -26,6 +26,9 @@ typedef void (*KeySetCallback)(const Rows *keys, void *arg);
 
 extern int64 keys_deal(Sorter *pile, KeySetCallback callback, void *arg);
 
+/* Whether each row sorts after the one before, so that no key occurs twice. */
+extern bool keys_ascend(const Rows *rows, const Sorter *order);
+
 /* The first or the second half of a set. */
 extern Rows *keys_half(const Rows *keys, bool second);
 
