@@ -283,7 +283,8 @@ compare(Comparison *comparison, const Query *stored, const Rows *rows)
 
 	if (stored != NULL)
 		sql_scan_tree(stored, NULL, put_old_row, comparison);
-	if (comparison->old->count == 0 && recipe->key == NIL)
+	if (comparison->old->count == 0 &&
+		(recipe->key == NIL || (recipe->calendar != NULL && keys_ascend(rows, comparison->new))))
 	{
 		/* Nothing to compare, so the rows keep the order that the query gave them. */
 		comparison->diff->inserts = rows;
