@@ -8,6 +8,7 @@
 
 #include "api/arguments.h"
 #include "api/results.h"
+#include "catalog/lock.h"
 #include "catalog/options.h"
 #include "plan/change.h"
 #include "plan/explain.h"
@@ -21,6 +22,18 @@
 PG_FUNCTION_INFO_V1(incr_plan);
 PG_FUNCTION_INFO_V1(incr_explain);
 PG_FUNCTION_INFO_V1(incr_verify);
+
+/* As a run does, this locks the model's relation before its sources. */
+static Model *
+argument_inspected(FunctionCallInfo fcinfo, bool waits_for_runs)
+{
+	Model *model = argument_model(fcinfo, 0);
+
+	model_check_runner(model);
+	if (waits_for_runs && strategy_in(model->strategy, FOR_STORED))
+		(void) lock_run(model, false, true);
+	return lock_live_version(model);
+}
 
 /* Check the request, and act as the model's owner until scope_leave. */
 static Recipe *
@@ -175,7 +188,7 @@ add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const
 Datum
 incr_plan(PG_FUNCTION_ARGS)
 {
-	Model *model = argument_model(fcinfo, 0);
+	Model *model = argument_inspected(fcinfo, false);
 	Request *request = argument_run_request(fcinfo);
 	Scope scope;
 	Recipe *recipe = begin_inspection(request, model, &scope);
@@ -195,7 +208,7 @@ incr_plan(PG_FUNCTION_ARGS)
 Datum
 incr_explain(PG_FUNCTION_ARGS)
 {
-	Model *model = argument_model(fcinfo, 0);
+	Model *model = argument_inspected(fcinfo, false);
 	Scope scope;
 	List *sources = explain_sources(begin_inspection(&(Request){.threads = 1}, model, &scope));
 	ListCell *cell;
@@ -233,7 +246,7 @@ check_repair(const Model *model)
 Datum
 incr_verify(PG_FUNCTION_ARGS)
 {
-	Model *model = argument_model(fcinfo, 0);
+	Model *model = argument_inspected(fcinfo, true);
 	Request request = {
 		.command = COMMAND_BACKFILL, .threads = 1, .stay_inline = true, .repair = true};
 	Verdict verdict;

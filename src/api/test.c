@@ -9,6 +9,7 @@
 
 #include "api/arguments.h"
 #include "api/results.h"
+#include "catalog/lock.h"
 #include "catalog/options.h"
 #include "plan/selector.h"
 #include "run/audit.h"
@@ -71,6 +72,7 @@ incr_test(PG_FUNCTION_ARGS)
 
 		if (option_value(model, "tests") == NULL || (!by_name && !option_flag(model, "enabled")))
 			continue;
+		model = lock_live_version(model);
 		foreach (result, test_model(&request, model))
 			add_result(fcinfo, model, lfirst(result));
 	}
