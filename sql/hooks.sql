@@ -118,4 +118,15 @@ SELECT incr.alter_model('tuned', '{"settings": {"temp_file_limit": "-1"}}');
 SELECT incr.alter_model('tuned', '{"settings": {"lock_timeout": 0}}');
 SELECT incr.alter_model('tuned', '{"settings": "work_mem=1GB"}');
 
+-- A run that only removes rows dated in the future counts no batch, and has its pre_hook all the same.
+CREATE TABLE bookings AS SELECT date '2026-01-01' + 10 * i AS day FROM generate_series(0, 8) i;
+CREATE INDEX ON bookings (day);
+CREATE TABLE before_writing (stored bigint);
+SELECT incr.create_model('booked', 'TABLE bookings', event_time => 'day',
+    config => '{"pre_hook": "INSERT INTO before_writing SELECT count(*) FROM booked"}');
+SELECT inserted FROM incr.run_model('booked', as_of => '2026-01-02');
+DELETE FROM bookings WHERE day > '2026-01-01';
+SELECT batches, deleted FROM incr.run_model('booked', as_of => '2026-01-02');
+TABLE before_writing;
+
 DROP SCHEMA hooks CASCADE;

@@ -150,13 +150,9 @@ advance_history(Run *run)
 			return rehearsal.advance;
 		verdict_forget(run);
 		hooks_begin(run, estimate_rows(run));
-		run->hooks_begun = true;
 	}
 	advance = read_and_write(run);
 	if (hooks_are_due(run) && !advance.idle)
-	{
 		hooks_begin(run, 0);
-		run->hooks_begun = true;
-	}
 	return advance;
 }

@@ -179,6 +179,7 @@ hooks_begin(Run *run, int64 estimated_rows)
 {
 	run_or_report(run, "pre_hook", estimated_rows);
 	owe(run, NULL);
+	run->hooks_begun = true;
 }
 
 /* As incr.plan estimates them, but only as far as a min_rows needs it. */
@@ -204,35 +205,36 @@ estimate_rows(const Run *run, const RunPlan *plan)
 	return (int64) Min(rows, 1e18);
 }
 
-static void
-begin_with_plan(Run *run, void *plan)
-{
-	hooks_begin(run, estimate_rows(run, plan));
-}
-
-/* A unit that counts as no batch may still write: the undated rows, or a stretch that expired. */
+/*
+ * A unit that counts as no batch may still write: the undated rows, a stretch that expired, or one
+ * in the future that loses its rows.
+ */
 static bool
-has_work(const RunPlan *plan)
+has_work(const Run *run, const RunPlan *plan)
 {
 	for (const Unit *unit = plan->units; unit < plan->units + plan->count; unit++)
 	{
 		if (unit->batches > 0 || unit->kind == UNIT_EXPIRED ||
-			(unit->kind == UNIT_BATCH && unit->reason != REASON_RECENT))
+			(unit->kind == UNIT_BATCH && unit->reason != REASON_RECENT) ||
+			(unit->kind == UNIT_EMPTY && ledger_row_count(run->model->id, unit->range) > 0))
 			return true;
 	}
 	return false;
 }
 
+static void
+begin_if_needed(Run *run, void *plan)
+{
+	if (has_work(run, plan))
+		hooks_begin(run, estimate_rows(run, plan));
+}
+
 ErrorData *
 hooks_before_units(Run *run, const RunPlan *plan)
 {
-	ErrorData *error;
-
-	if (!hooks_are_due(run) || strategy_in(run->model->strategy, FOR_HISTORIES) || !has_work(plan))
+	if (!hooks_are_due(run) || strategy_in(run->model->strategy, FOR_HISTORIES) || plan->count == 0)
 		return NULL;
-	error = step_persist(run, begin_with_plan, unconstify(RunPlan *, plan), 0);
-	run->hooks_begun = error == NULL;
-	return error;
+	return step_persist(run, begin_if_needed, unconstify(RunPlan *, plan), 0);
 }
 
 static void

@@ -13,10 +13,7 @@ extern void hooks_check(const Model *model);
 /* Whether the run has yet to call hooks_begin before it writes. */
 extern bool hooks_are_due(const Run *run);
 
-/*
- * In a step, once it is sure that the run is no noop: run the pre_hook, and owe the post_hook.  The
- * caller sets run->hooks_begun if that step succeeds.
- */
+/* In a step, once it is sure that the run is no noop: run the pre_hook, and owe the post_hook. */
 extern void hooks_begin(Run *run, int64 estimated_rows);
 
 /* Outside a step: that, for a mirror with this plan; and the post_hook, if it is owed. */
