@@ -1,7 +1,6 @@
 /*
  * statement.c
- *	  Giving the statements of tests and hooks what a model's query has: macros and ephemeral
- *models.
+ *	  Binding the macros and ephemeral models in the statements of tests and hooks.
  */
 #include "postgres.h"
 

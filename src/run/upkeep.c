@@ -2,9 +2,8 @@
  * upkeep.c
  *	  Analyzing and clustering what a run has changed much of.
  *
- * The server's own counters, before and after, tell what was written to each partition, by
- *whichever worker and in whichever way.  Smaller changes are left to autovacuum, which adds them
- *up.
+ * The server's own counters, before and after, tell what any worker wrote to each partition, and in
+ * whichever way.  Smaller changes are left to autovacuum, which adds them up.
  */
 #include "postgres.h"
 
