@@ -202,4 +202,23 @@ INSERT INTO parts VALUES (1, '2025-01-05', 0);
 SELECT incr.alter_model('overwritten', '{"incremental_query": "SELECT * FROM parts WHERE amount = 0"}');
 SELECT status, message FROM incr.run_model('overwritten', on_error => 'return');
 
+-- In a sandbox, a test reads the models that its query would: those built there, or else production's.
+CREATE TABLE crew AS SELECT 1 AS id, NULL::int AS boss;
+CREATE FUNCTION deploy() RETURNS void LANGUAGE sql AS $$
+    SELECT incr.create_model('badges', 'SELECT id FROM crew', config => '{"tests": [
+        {"relationships": "id", "to": "members"}, {"sql": "TABLE slice EXCEPT SELECT id FROM members"}]}');
+    SELECT incr.create_model('members', 'TABLE crew',
+        config => '{"tests": {"relationships": "boss", "to": "members", "field": "id"}}');
+$$;
+SELECT deploy();
+SELECT model, status FROM incr.run('badges members');
+INSERT INTO crew VALUES (2, 1), (3, 2);
+SET incr.sandbox = 'test_trial';
+SELECT deploy();
+SELECT model, status, message FROM incr.run('badges', on_error => 'return');
+SELECT model, status FROM incr.run('badges members');
+SELECT model, test, status FROM incr.test('badges members');
+RESET incr.sandbox;
+DROP SCHEMA test_trial CASCADE;
+
 DROP SCHEMA test_strategies CASCADE;

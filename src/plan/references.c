@@ -14,6 +14,7 @@
 #include "catalog/options.h"
 #include "plan/reads.h"
 #include "plan/references.h"
+#include "plan/sandbox.h"
 
 typedef struct Lookup
 {
@@ -87,7 +88,7 @@ look_up_models(void *arg)
 	Scope scope = model_enter(lookup->model);
 	ListCell *cell;
 
-	foreach (cell, data_tests_of(lookup->model))
+	foreach (cell, sandbox_tests(lookup->model, PREFER_DEFINED))
 		lookup->models =
 			list_concat(lookup->models, references_models(lookup->model, lfirst(cell)));
 	scope_leave(scope);

@@ -168,6 +168,34 @@ sandbox_bind(const Model *model, const TrialRecord *trial, Oid sandbox, Preferen
 	return bound;
 }
 
+/* Some text that makes a query when it follows the lead-in; or NULL. */
+static char *
+bind_part(const Binding *binding, const char *lead_in, const char *text)
+{
+	return text != NULL ? bind_query(binding, psprintf("%s%s", lead_in, text)) + strlen(lead_in)
+						: NULL;
+}
+
+List *
+sandbox_tests(const Model *model, Preference preference)
+{
+	List *tests = data_tests_of(model);
+	const TrialRecord *trial = trial_find(model->identity);
+	const Model *live = trial != NULL ? model_by_identity(model->identity, STANDING_LIVE) : NULL;
+	ListCell *cell;
+
+	foreach (cell, live != NULL ? tests : NIL)
+	{
+		Binding binding = {live, trial, get_rel_namespace(live->relid), preference};
+		DataTest *test = lfirst(cell);
+
+		test->to = bind_part(&binding, "TABLE ", test->to);
+		test->sql = bind_part(&binding, "", test->sql);
+		test->where = bind_part(&binding, "SELECT WHERE ", test->where);
+	}
+	return tests;
+}
+
 Model *
 sandbox_twin(const Model *model, const TrialRecord *trial)
 {

@@ -5,6 +5,7 @@
 #ifndef INCR_SANDBOX_H
 #define INCR_SANDBOX_H
 
+#include "catalog/data_test.h"
 #include "catalog/trial.h"
 
 /* Which of the sandbox's models a query reads in place of their twins. */
@@ -24,6 +25,9 @@ extern Jsonb *sandbox_confine(Jsonb *config);
  */
 extern Model *sandbox_bind(const Model *model, const TrialRecord *trial, Oid sandbox,
 						   Preference preference);
+
+/* Under a model's settings: its data tests, which in a sandbox read what its query would. */
+extern List *sandbox_tests(const Model *model, Preference preference);
 
 /* The model of production that a trial stands in for; or NULL. */
 extern Model *sandbox_twin(const Model *model, const TrialRecord *trial);

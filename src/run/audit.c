@@ -11,6 +11,7 @@
 #include "catalog/lock.h"
 #include "catalog/options.h"
 #include "plan/references.h"
+#include "plan/sandbox.h"
 #include "run/audit.h"
 #include "run/rivals.h"
 #include "slice/keys.h"
@@ -66,7 +67,7 @@ choose_tests(Audit *audit)
 	ListCell *cell;
 
 	audit->context = CurrentMemoryContext;
-	foreach (cell, data_tests_of(recipe->model))
+	foreach (cell, sandbox_tests(recipe->model, PREFER_BUILT))
 	{
 		DataTest *test = lfirst(cell);
 		Finding *finding;

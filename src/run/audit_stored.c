@@ -10,6 +10,7 @@
 #include "catalog/options.h"
 #include "plan/increment.h"
 #include "plan/references.h"
+#include "plan/sandbox.h"
 #include "run/audit.h"
 #include "run/rivals.h"
 #include "slice/keys.h"
@@ -158,7 +159,7 @@ test_what_is_due(Run *run, void *causes)
 	List *failures = NIL;
 	ListCell *cell;
 
-	foreach (cell, can_be_tested(recipe) ? data_tests_of(model) : NIL)
+	foreach (cell, can_be_tested(recipe) ? sandbox_tests(model, PREFER_BUILT) : NIL)
 	{
 		const DataTest *test = lfirst(cell);
 		Finding *finding;
@@ -265,7 +266,7 @@ audit_stored(const Recipe *recipe, const Goal *goal)
 						errmsg("cannot test model \"%s\" before it is built as it is defined",
 							   model->name),
 						errhint("Run the model.")));
-	foreach (cell, data_tests_of(model))
+	foreach (cell, sandbox_tests(model, PREFER_BUILT))
 	{
 		TestResult *result = palloc(sizeof(TestResult));
 
