@@ -35,14 +35,33 @@ BEGIN
     CALL expect(saved = named, 'the saved selector names the same models');
 END $$;
 
-CREATE PROCEDURE run_and_inspect() LANGUAGE plpgsql AS $$
+-- The options that are listed let a mirror differ from its query.
+CREATE PROCEDURE run_and_compare() LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM incr.run_model('m');
+    PERFORM FROM incr.models
+    WHERE model = 'm' AND strategy IN ('microbatch', 'keyed', 'table', 'materialized_view')
+      AND NOT config ?| '{begin, cold_storage, dedup_order_by, enabled, filter_sources, max_batches,
+                          ready_when, track_changes}';
+    IF FOUND THEN
+        CALL expect(public.oracle('m') = 0, 'the mirror equals its query');
+    END IF;
+END $$;
+
+CREATE PROCEDURE run_and_inspect() LANGUAGE plpgsql AS $$
+BEGIN
+    CALL run_and_compare();
     UPDATE events SET amount = amount + 1, at = at + interval '1 day' WHERE id % 4 = 0;
     PERFORM incr.plan('m'), incr.explain('m');
-    PERFORM incr.run_model('m');
+    CALL run_and_compare();
     PERFORM s FROM incr.status s WHERE model = 'm';
     PERFORM incr.test('m');
+
+    -- Values at the ends of their types, for the arithmetic on the options.
+    INSERT INTO events VALUES (2147483647, '294276-12-31', '5874897-12-31', 's0', 1),
+        (-2147483648, '4713-01-01 BC', '4713-01-01 BC', 's0', 1), (100, '9999-12-31 23:00+00', '9999-12-31', 's0', 1),
+        (101, '0001-01-01 00:00+00', '0001-01-01', 's0', 1), (102, 'infinity', '-infinity', 's0', 'NaN');
+    CALL run_and_compare();
 END $$;
 
 CREATE PROCEDURE use_config(config jsonb) LANGUAGE plpgsql AS $$

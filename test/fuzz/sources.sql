@@ -7,15 +7,20 @@ CREATE FUNCTION some_time() RETURNS timestamptz LANGUAGE sql
 RETURN timestamptz '2026-01-30 00:00+00' + some_number() * interval '18 hours';
 SELECT FROM setseed(0);
 
+-- Some rows are stored in unusual ways: compressed, without a later column, or in another order.
 CREATE TABLE orders (customer integer DEFAULT some_number(), at timestamptz DEFAULT some_time(),
-                     status text DEFAULT 's' || some_number());
+                     status text DEFAULT 's' || replace(some_number()::text, '4', repeat('4', 2100)));
 CREATE INDEX ON orders (at);
-CREATE TABLE customers (id integer DEFAULT some_number(), since date DEFAULT some_time(),
-                        active boolean DEFAULT some_number() > 1);
+CREATE TABLE customers (id integer DEFAULT some_number(), since date DEFAULT some_time());
+INSERT INTO customers VALUES (DEFAULT), (DEFAULT);
+ALTER TABLE customers ADD active boolean DEFAULT true;
+ALTER TABLE customers ALTER active SET DEFAULT some_number() > 1;
 CREATE TABLE visits (customer integer DEFAULT some_number(), at timestamptz DEFAULT some_time(),
                      pages integer DEFAULT some_number()) PARTITION BY RANGE (at);
 CREATE TABLE visits_old PARTITION OF visits FOR VALUES FROM (MINVALUE) TO ('2026-02-01 00:00+00');
-CREATE TABLE visits_new PARTITION OF visits DEFAULT;
+CREATE TABLE visits_new (gone text, pages integer, at timestamptz, customer integer);
+ALTER TABLE visits_new DROP gone;
+ALTER TABLE visits ATTACH PARTITION visits_new DEFAULT;
 
 -- sqlsmith writes no GROUP BY, set operation or full join of its own.
 CREATE VIEW daily AS

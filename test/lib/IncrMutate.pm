@@ -10,12 +10,12 @@ use Storable qw(dclone);
 
 our @EXPORT_OK = qw(pick mutated_text mutated_json);
 
-my @NUMBERS = qw(0 -1 1 2 7 0.5 0.000001 63 64 32768 2147483647 2147483648 -2147483648 4294967296
+my @NUMBERS = qw(0 -1 1 2 7 0.5 0.000001 63 64 999 1000 12000 32768 2147483647 2147483648 -2147483648 4294967296
   9223372036854775807 9223372036854775808 -9223372036854775808 294276 5874897 178956970 1e18 1e308 1e400 1e-400);
 my @SCRAPS = (
 	@NUMBERS, split(//, q{"'\\,.:;+-*/@?%$()[]{}<>=!^_ }), "\t", "\n", "\x{e9}", "\x{130}", "\x{1F600}",
 	q{""}, qw(-- /* %s %n $1 $$ {{ }} NaN infinity -infinity null true ago BC now epoch microseconds
-	  years all none ctid), 'x' x 64, "\x{e9}" x 32);
+	  seconds years all none ctid), 'x' x 64, "\x{e9}" x 32);
 
 sub pick
 {
@@ -40,6 +40,7 @@ sub mutated_text
 		sub { $text .= pick(q{ }, q{,}, q{}) . pick($text, @others) },
 		sub { $text =~ s/\d+/rand() < 0.5 ? pick(@NUMBERS) : $&/ge },
 		sub { $text =~ s/\d+/rand() < 0.5 ? int rand 32 : $&/ge },
+		sub { $text =~ s/(hour|day|week|month)s?/pick(qw(seconds minutes hours weeks months years centuries))/e },
 		sub { $text =~ s/\w+/rand() < 0.3 ? pick(pick($text, @others) =~ m{\w+}g, 'a') : $&/ge });
 
 	pick(@edits)->();

@@ -76,6 +76,13 @@ sub some_json
 	return json_literal(mutated_json(pick(@examples), @examples));
 }
 
+# Options that are each good may still be bad together.
+sub some_config
+{
+	return some_json(@CONFIGS) if rand() < 0.7;
+	return json_literal({ map { %{ pick(@CONFIGS) } } 1 .. pick(2, 3) });
+}
+
 # The manifests of one node and its tests, since a whole project is slow to import.
 sub some_manifests
 {
@@ -110,7 +117,7 @@ is(user_sql($node, 'SET search_path = fuzz; SELECT DISTINCT try_call(format($$CA
 	'accepted', 'the options work before they are mutated');
 
 fuzz('selectors', sub { 'CALL use_selector(' . some_text(@SELECTORS) . ')' });
-fuzz('options', sub { 'CALL ' . pick(qw(use_config use_change)) . '(' . some_json(@CONFIGS) . ')' });
+fuzz('options', sub { 'CALL ' . pick(qw(use_config use_change)) . '(' . some_config() . ')' });
 fuzz('times', sub { sprintf 'SELECT incr.' . pick(@TIME_CALLS), some_text(@TIMES) . pick(@TIME_TYPES) });
 fuzz('manifests', sub { 'CALL use_manifests(' . some_manifests() . ')' });
 
