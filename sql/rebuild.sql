@@ -180,7 +180,8 @@ SELECT incr.create_model('middle', 'SELECT id, k FROM base', 'view');
 SELECT model, status FROM incr.run() WHERE model IN ('base', 'middle');
 CREATE VIEW top AS SELECT k FROM middle;
 SELECT incr.create_model('middle', 'SELECT id FROM base', 'view');
-SELECT status, message FROM incr.run_model('middle', on_error => 'return');
+SELECT status, message ~ '^view rebuild.top would no longer work: column .*k.* does not exist$' AS says_why
+FROM incr.run_model('middle', on_error => 'return');
 SELECT incr.create_model('middle', 'SELECT v, k::bigint FROM base', 'view');
 SELECT status FROM incr.run_model('middle');
 SELECT count(*), pg_typeof(min(k)) FROM top;
