@@ -115,13 +115,14 @@ sub either_side
 {
 	my ($shapes, $left, $right) = @_;
 	my $type = pick(qw(INNER LEFT LEFT RIGHT FULL));
+	my $time = choice_of('a.ts', 'b.ts', 'a.v > 4');
 	my $result = keeping(
-		"SELECT a.k, b.j, ${\choice_of('a.ts', 'b.ts', 'a.v > 4')} AS ts, coalesce(a.v, 10) + coalesce(b.v, 20) AS v"
+		"SELECT a.k, b.j, $time AS ts, coalesce(a.v, 10) + coalesce(b.v, 20) AS v"
 		  . ' FROM ' . from($left, 'a') . " $type JOIN " . from($right, 'b') . ' ON a.k = b.k',
 		$left, [], []);
 
 	$result->{bounded}{k} = reaches($left, 'k', 'k', $right, 'k');
-	return { %{$result}, time => wider_time($left->{time}, $right->{time}) };
+	return { %{$result}, time => $time =~ /b[.]ts/ ? wider_time($left->{time}, $right->{time}) : $left->{time} };
 }
 
 # Each row gains a value from rows that have no time of their own, summed by a join key.
