@@ -32,8 +32,8 @@ named_relations(const DataTest *test)
 	return OidIsValid(relid) ? lappend_oid(relations, relid) : relations;
 }
 
-List *
-references_models(const Model *model, const DataTest *test)
+static List *
+models_read(const DataTest *test)
 {
 	List *relations = named_relations(test);
 	List *models = NIL;
@@ -46,10 +46,37 @@ references_models(const Model *model, const DataTest *test)
 
 		if (read == NULL && get_rel_relkind(relid) == RELKIND_VIEW)
 			relations = list_concat_unique_oid(relations, reads_of_view(relid));
-		else if (read != NULL && read->identity != model->identity)
+		else if (read != NULL)
 			models = lappend(models, read);
 	}
 	return models;
+}
+
+List *
+references_models(const Model *model, const DataTest *test)
+{
+	List *models = models_read(test);
+	ListCell *cell;
+
+	foreach (cell, models)
+	{
+		if (((Model *) lfirst(cell))->identity == model->identity)
+			models = foreach_delete_current(models, cell);
+	}
+	return models;
+}
+
+bool
+references_own_model(const Model *model, const DataTest *test)
+{
+	ListCell *cell;
+
+	foreach (cell, models_read(test))
+	{
+		if (((Model *) lfirst(cell))->identity == model->identity)
+			return true;
+	}
+	return false;
 }
 
 static bool

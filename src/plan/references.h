@@ -8,8 +8,10 @@
 #include "catalog/data_test.h"
 #include "plan/graph.h"
 
-/* A list of Model.  The current user looks the names up. */
+/* The others, as a list of Model; and whether it reads its own.  The current user looks names up.
+ */
 extern List *references_models(const Model *model, const DataTest *test);
+extern bool references_own_model(const Model *model, const DataTest *test);
 
 /* Whether the test reads a model that reads this one, and so cannot be up to date before it. */
 extern bool references_look_downstream(const Model *model, const DataTest *test);

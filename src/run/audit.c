@@ -26,6 +26,7 @@ typedef struct Audit
 	List *findings;
 	List *piles; /* for each of those: a history's values for a unique test, or NULL */
 	MemoryContext context;
+	bool reads_table; /* a test names the model itself */
 	bool saw_rows;
 
 	/* What to write. */
@@ -76,6 +77,7 @@ choose_tests(Audit *audit)
 			continue;
 		if (recipe->model->strategy == STRATEGY_KEYED)
 			adjust_tolerance(audit, test);
+		audit->reads_table |= references_own_model(recipe->model, test);
 		finding = palloc0(sizeof(Finding));
 		finding->test = test;
 		audit->findings = lappend(audit->findings, finding);
@@ -93,6 +95,10 @@ test_rows(Audit *audit, const Subject *subject)
 	const Recipe *recipe = audit->recipe;
 
 	audit->saw_rows = true;
+
+	/* Two workers that had both read the table could neither add a partition to it. */
+	if (audit->reads_table)
+		lock_write(recipe->model->id);
 	for (int i = 0; i < list_length(audit->findings); i++)
 	{
 		Finding *finding = list_nth(audit->findings, i);

@@ -30,6 +30,26 @@ END
 	return;
 }
 
+# Reading the table locks its default partition, for which adding another has to wait.
+sub check_own_table
+{
+	user_sql($node, <<'END');
+	CREATE TABLE tree AS SELECT 1 AS id, NULL::date AS day, NULL::integer AS parent;
+	CREATE INDEX ON tree (day);
+	SELECT incr.create_model('nodes', 'TABLE tree', event_time => 'day', config => '{"partition_size": "day",
+	    "tests": [{"relationships": "parent", "to": "nodes", "field": "id"},
+	              {"sql": "SELECT WHERE pg_sleep(0.05) IS NULL"}]}');
+	SELECT incr.run_model('nodes');
+	INSERT INTO tree SELECT i, date '2025-01-01' + i, 1 FROM generate_series(2, 7) i;
+END
+	my $logged = -s $node->logfile;
+	user_sql($node, q{SELECT incr.run_model('nodes', threads => 3)});
+	unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile, $logged),
+		qr/deadlock/x, 'workers whose test reads the model do not deadlock');
+	oracle_ok($node, 'nodes', 'and write all batches');
+	return;
+}
+
 sub check_crash
 {
 	user_sql($node, <<'END');
@@ -104,6 +124,7 @@ END
 }
 
 check_workers();
+check_own_table();
 check_crash();
 check_schedules() if @cron;
 done_testing();
