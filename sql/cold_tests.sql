@@ -83,4 +83,11 @@ SELECT :result FROM incr.run_model('kept', as_of => '2026-01-14');
 SELECT array_agg(id ORDER BY id) FROM kept;
 SELECT state, cold_batches, cold_changes FROM incr.status WHERE model = 'kept';
 
+-- Without its time column, a table that is altered in place would lose them all.
+SELECT incr.create_model('flat', 'TABLE kept', event_time => 'day',
+    config => '{"cold_storage": "8 days", "partition_size": "none", "on_schema_change": "append_new_columns"}');
+SELECT status FROM incr.run_model('flat', :now);
+ALTER TABLE flat RENAME day TO date;
+SELECT :result FROM incr.run_model('flat', :now);
+
 DROP SCHEMA cold_tests CASCADE;

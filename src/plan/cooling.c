@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
 
 #include "analyze/conform.h"
 #include "catalog/cold.h"
@@ -249,6 +250,15 @@ find_lost_column(const Recipe *recipe)
 	return NULL;
 }
 
+/* Added anew it would be NULL, and the cold rows would be taken for undated ones. */
+static bool
+lacks_time_column(const Recipe *recipe)
+{
+	const char *name = linitial(option_names(recipe->model, "event_time"));
+
+	return get_attnum(recipe->model->relid, name) == InvalidAttrNumber;
+}
+
 void
 cooling_review(const Recipe *recipe, Change *change)
 {
@@ -270,6 +280,12 @@ cooling_review(const Recipe *recipe, Change *change)
 		change->refusal = "its cold batches would have to be cut anew";
 		change->hint = "Undo the change. If the sources still have all rows, remove cold_storage, "
 					   "backfill from '-infinity', and make the change again.";
+	}
+	else if (lacks_time_column(recipe))
+	{
+		change->remedy = REMEDY_FAIL;
+		change->refusal = "its table has lost the column that dates its cold rows";
+		change->hint = "Give the column its old name back.";
 	}
 	else if (change->remedy == REMEDY_REBUILD && conform_policy(model) != SCHEMA_SYNC_ALL_COLUMNS &&
 			 (lost = find_lost_column(recipe)) != NULL && cold_row_count(model->id, cold) > 0)
