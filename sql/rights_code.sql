@@ -138,7 +138,7 @@ BEGIN
 EXCEPTION WHEN OTHERS THEN
     RETURN sqlerrm;
 END $$;
-SELECT try(jsonb_build_object('pre_hook', hook)) FROM unnest(ARRAY[
+SELECT split_part(try(jsonb_build_object('pre_hook', hook)), ': Only roles', 1) FROM unnest(ARRAY[
     'TABLE secret', 'TABLE incr.model', 'RESET ROLE; SELECT', 'SET SESSION AUTHORIZATION DEFAULT; SELECT',
     'CREATE ROLE regress_incr_made', 'SET session_replication_role = replica; SELECT',
     'CREATE TEMPORARY TABLE t ()', 'PREPARE p AS SELECT', 'DECLARE c CURSOR WITH HOLD FOR SELECT',
