@@ -194,7 +194,7 @@ guard_forget(const Model *model, Oid relid)
 	Oid guard = find_guard(model, relid);
 
 	stamp_remove_all(stamp_list(model->id, STAMP_GUARD, relid));
-	if (OidIsValid(guard) && trigger_try_lock_all(list_make1_oid(relid), AccessExclusiveLock))
+	if (OidIsValid(guard) && scope_try_lock_all(list_make1_oid(relid), AccessExclusiveLock))
 		trigger_drop(guard);
 }
 
@@ -290,7 +290,7 @@ guard_remove(const Model *model)
 	foreach (cell, stamps)
 		relids = list_append_unique_oid(relids, ((Stamp *) lfirst(cell))->object);
 
-	trigger_lock_all(relids, AccessExclusiveLock);
+	scope_lock_all(relids, AccessExclusiveLock);
 	foreach (cell, relids)
 		trigger_drop(find_guard(model, lfirst_oid(cell)));
 	stamp_remove_all(stamps);

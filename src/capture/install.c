@@ -150,7 +150,7 @@ drop_unwanted(const Model *model, const Inspection *inspection)
 
 		if (list_member_oid(inspection->wanted, trigger->oid))
 			continue;
-		if (trigger_try_lock_all(add_with_partitions(NIL, trigger->relid), AccessExclusiveLock))
+		if (scope_try_lock_all(add_with_partitions(NIL, trigger->relid), AccessExclusiveLock))
 		{
 			trigger_drop(trigger->oid);
 			dropped = true;
@@ -179,7 +179,7 @@ capture_install(const Model *model, const List *sources, int64 grain)
 	/* What others spoil meanwhile is left as it is: the claim does not vouch for such a table. */
 	if (inspection.to_lock != NIL)
 	{
-		trigger_lock_all(inspection.to_lock, ShareRowExclusiveLock);
+		scope_lock_all(inspection.to_lock, ShareRowExclusiveLock);
 		inspection = inspect(model, sources, grain, inspection.to_lock);
 		changed = true;
 	}
@@ -200,7 +200,7 @@ lock_for_dropping(const List *triggers)
 		if (!list_member_oid(relids, relid))
 			relids = add_with_partitions(relids, relid);
 	}
-	trigger_lock_all(relids, AccessExclusiveLock);
+	scope_lock_all(relids, AccessExclusiveLock);
 }
 
 void

@@ -28,24 +28,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
-#include "utils/timestamp.h"
 
 #include "capture/digest.h"
 #include "capture/trigger.h"
 #include "util/compat.h"
 #include "util/scope.h"
-
-/* How long we may wait for some locks while holding others: well under deadlock_timeout. */
-#define HOLD_AND_WAIT_MS 200
-#define PATIENCE_MS 60000
-
-typedef struct LockAttempt
-{
-	const List *relids;
-	LOCKMODE mode;
-	Oid first;	 /* wait for this one with patience, before any other; or InvalidOid */
-	Oid current; /* the one that was asked for last */
-} LockAttempt;
 
 Oid
 trigger_function(const char *name)
@@ -247,72 +234,4 @@ trigger_drop(Oid oid)
 	ObjectAddressSet(trigger, TriggerRelationId, oid);
 	performDeletion(&trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 	CommandCounterIncrement();
-}
-
-static void
-attempt_locks(void *arg)
-{
-	LockAttempt *attempt = arg;
-	TimestampTz deadline;
-	Scope scope;
-	ListCell *cell;
-
-	attempt->current = attempt->first;
-	if (OidIsValid(attempt->first))
-		scope_lock_politely(attempt->first, attempt->mode);
-
-	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), HOLD_AND_WAIT_MS);
-	scope = scope_enter_settings();
-	foreach (cell, attempt->relids)
-	{
-		long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-
-		attempt->current = lfirst_oid(cell);
-		if (ConditionalLockRelationOid(attempt->current, attempt->mode))
-			continue;
-		scope_set("lock_timeout", psprintf("%ld", Max(left, 1)));
-		scope_lock_politely(attempt->current, attempt->mode);
-	}
-	scope_leave(scope);
-}
-
-/* NULL if it got the locks.  Otherwise the subtransaction has let go of them all. */
-static ErrorData *
-try_attempt(LockAttempt *attempt)
-{
-	ErrorData *error = scope_attempt(attempt_locks, attempt);
-
-	/* Letting go ends a deadlock only if there were locks to let go of. */
-	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
-		(error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || attempt->current == attempt->first))
-		ReThrowError(error);
-	return error;
-}
-
-void
-trigger_lock_all(const List *relids, LOCKMODE mode)
-{
-	LockAttempt attempt = {.relids = relids, .mode = mode};
-	TimestampTz started = GetCurrentTimestamp();
-	int patience = LockTimeout > 0 ? LockTimeout : PATIENCE_MS;
-	ErrorData *error;
-
-	if (relids == NIL)
-		return;
-	attempt.first = linitial_oid(relids);
-	while ((error = try_attempt(&attempt)) != NULL)
-	{
-		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), patience))
-			ReThrowError(error);
-		FreeErrorData(error);
-		attempt.first = attempt.current;
-	}
-}
-
-bool
-trigger_try_lock_all(const List *relids, LOCKMODE mode)
-{
-	LockAttempt attempt = {.relids = relids, .mode = mode};
-
-	return try_attempt(&attempt) == NULL;
 }

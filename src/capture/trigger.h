@@ -2,7 +2,7 @@
  * trigger.h
  *	  Making, finding and dropping the extension's triggers.
  *
- * Nothing here checks privileges, and callers take the locks first, with trigger_lock_all.
+ * Nothing here checks privileges, and callers take the locks first, with scope_lock_all.
  */
 #ifndef INCR_TRIGGER_H
 #define INCR_TRIGGER_H
@@ -53,13 +53,5 @@ extern void trigger_enable(const FoundTrigger *trigger);
 
 /* This needs ACCESS EXCLUSIVE, on the partitions too. */
 extern void trigger_drop(Oid oid);
-
-/*
- * Lock a list of tables, all or none.  It never waits for long while it holds some of them, so it
- * cannot deadlock with writers, whatever order they go in.  Where scope_lock_politely would give
- * up, it raises the same error.  The second form gives up after a moment, and returns false.
- */
-extern void trigger_lock_all(const List *relids, LOCKMODE mode);
-extern bool trigger_try_lock_all(const List *relids, LOCKMODE mode);
 
 #endif

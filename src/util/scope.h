@@ -5,6 +5,7 @@
 #ifndef INCR_SCOPE_H
 #define INCR_SCOPE_H
 
+#include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
 /* What scope_leave restores.  An abort restores it too, so no PG_TRY is needed. */
@@ -44,5 +45,13 @@ extern bool scope_commits_soon(void);
  * Tries for lock_timeout, or a minute if that is off, and then raises lock_not_available.
  */
 extern void scope_lock_politely(Oid relid, LOCKMODE mode);
+
+/*
+ * Lock a list of tables, all or none.  It never waits for long while it holds some of them, so it
+ * cannot deadlock with writers, whatever order they go in.  Where scope_lock_politely would give
+ * up, it raises the same error.  The second form gives up after a moment, and returns false.
+ */
+extern void scope_lock_all(const List *relids, LOCKMODE mode);
+extern bool scope_try_lock_all(const List *relids, LOCKMODE mode);
 
 #endif

@@ -16,7 +16,6 @@
 #include "utils/rel.h"
 
 #include "capture/guard.h"
-#include "capture/trigger.h"
 #include "catalog/cold.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
@@ -168,8 +167,8 @@ remove_partition(const Model *model, const Part *part)
 	const char *schema = place_name(model, "schema");
 	List *tables = list_make2_oid(model->relid, part->relid);
 
-	if (!trigger_try_lock_all(OidIsValid(outliers) ? lappend_oid(tables, outliers) : tables,
-							  AccessExclusiveLock))
+	if (!scope_try_lock_all(OidIsValid(outliers) ? lappend_oid(tables, outliers) : tables,
+							AccessExclusiveLock))
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the table is in use")));
 	guard_forget(model, part->relid);
 	cold_record_removal(model->id, part->range);

@@ -11,7 +11,6 @@
 #include "utils/rel.h"
 
 #include "capture/family.h"
-#include "capture/trigger.h"
 #include "util/failure.h"
 #include "util/text.h"
 #include "write/columns.h"
@@ -126,8 +125,8 @@ columns_alter(const Model *model, const List *changes)
 		clauses = lappend(clauses, alter_clause(lfirst(cell)));
 		only_adds = only_adds && ((ColumnChange *) lfirst(cell))->fate == COLUMN_NEW;
 	}
-	trigger_lock_all(only_adds ? tables : list_concat_copy(views_above(model->relid), tables),
-					 AccessExclusiveLock);
+	scope_lock_all(only_adds ? tables : list_concat_copy(views_above(model->relid), tables),
+				   AccessExclusiveLock);
 	columns_check_values(model, changes);
 
 	storage = storage_of(model);

@@ -19,7 +19,6 @@
 #include "utils/syscache.h"
 
 #include "capture/guard.h"
-#include "capture/trigger.h"
 #include "catalog/build.h"
 #include "catalog/options.h"
 #include "write/heir.h"
@@ -227,7 +226,7 @@ switch_versions(Model *live, Model *other, bool keep_table)
 
 	relations = list_concat(relations, find_all_inheritors(live->relid, NoLock, NULL));
 	relations = list_concat(relations, find_all_inheritors(other->relid, NoLock, NULL));
-	trigger_lock_all(relations, AccessExclusiveLock);
+	scope_lock_all(relations, AccessExclusiveLock);
 	if (model_by_id(other->id) == NULL || (keep_table && !switch_can_keep_table(live, other)))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("a version of model \"%s\" was dropped or altered before the switch",

@@ -15,7 +15,6 @@
 
 #include "capture/capture.h"
 #include "capture/guard.h"
-#include "capture/trigger.h"
 #include "util/citus.h"
 #include "write/configuration.h"
 #include "write/heir.h"
@@ -119,7 +118,7 @@ version_drop(const Model *version)
 {
 	bool is_ours = list_member_oid(own_schemas(version), get_rel_namespace(version->relid));
 
-	trigger_lock_all(find_all_inheritors(version->relid, NoLock, NULL), AccessExclusiveLock);
+	scope_lock_all(find_all_inheritors(version->relid, NoLock, NULL), AccessExclusiveLock);
 
 	/* One that the user has moved out is the user's to keep. */
 	if (!is_ours)
