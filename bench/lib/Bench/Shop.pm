@@ -46,7 +46,7 @@ sub create_fact_model
 
 	return <<"END";
 		SELECT incr.create_model('$name', \$\$ $query \$\$, event_time => 'ordered_at',
-		    config => '{"indexes": [{"columns": ["order_id", "ordered_at"], "unique": true}]}');
+		    unique_key => 'order_id, ordered_at');
 END
 }
 
