@@ -161,6 +161,11 @@ FROM unnest(ARRAY[$$coalesce(p.paid_at, o.ts)$$, $$greatest(o.ts, p.paid_at)$$])
                           FROM orders o LEFT JOIN payments p ON p.order_id = o.id', choice), change)
 GROUP BY 1 ORDER BY choice COLLATE "C";
 
+-- This frame of 1 March ends on 3 March, though it is said to end before.
+SELECT wrong FROM try(:'daily', $$
+    SELECT t, sum(n) OVER (ORDER BY t RANGE BETWEEN '1 week' PRECEDING AND '1 month -30 days' PRECEDING)
+    FROM days WHERE t < '2025-04-01' $$, $$UPDATE orders SET amount = -1 WHERE ts = '2025-03-03'$$);
+
 -- A range reaches a generated column, a partition key that is an expression, and a vouched one.
 CREATE TABLE stamped (ts timestamp, amount integer, day date GENERATED ALWAYS AS (ts::date) STORED);
 CREATE INDEX ON stamped (day);

@@ -131,6 +131,21 @@ SELECT wrong, run, filters FROM unnest(ARRAY[
     $$ SELECT min(ts) FILTER (WHERE amount >= 0) AS t, customer_id FROM orders GROUP BY 2 $$]) query,
     try(:'daily', query, :'edit');
 
+-- A month's subtotal has no day, so it shares a partition, or a place in the order, with all others.
+SELECT wrong FROM unnest(ARRAY[
+    $$ SELECT date_trunc('month', ts) AS t, sum(sum(amount)) OVER (PARTITION BY ts::date)
+       FROM orders GROUP BY ROLLUP (1, ts::date) $$,
+    $$ SELECT date_trunc('month', ts) AS t, sum(sum(amount)) OVER (ORDER BY ts::date)
+       FROM orders GROUP BY ROLLUP (1, ts::date) $$,
+    $$ SELECT DISTINCT ON (ts::date) date_trunc('month', ts) AS t, sum(amount)
+       FROM orders GROUP BY 1, ROLLUP (ts::date) ORDER BY ts::date, 2 DESC, 1 $$]) query,
+    try('{"event_time": "t", "batch_size": "month"}', query,
+        'UPDATE orders SET amount = -1 WHERE id = 1000');
+SELECT wrong FROM try('{"unique_key": "k, customer_id", "slice_by": "k"}', $$
+    SELECT customer_id / 100 AS k, customer_id, sum(sum(amount)) OVER (PARTITION BY customer_id)
+    FROM orders WHERE customer_id > 0 GROUP BY 1, ROLLUP (2) $$,
+    'UPDATE orders SET amount = -1 WHERE id = 1000');
+
 -- A query that reads whole rows is routed all the same.
 SELECT * FROM try(:'by_k',
     'SELECT id AS k, o::text, rank() OVER (PARTITION BY customer_id ORDER BY ts) FROM orders o',

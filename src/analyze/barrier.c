@@ -21,6 +21,7 @@ typedef struct Classes
 {
 	List *classifiers;
 	bool fixes_all_columns; /* the parser allows only columns that are the same within a class */
+	bool has_subtotals;		/* then f(x) may be NULL where x is not, and the other way round */
 } Classes;
 
 static Classifier *
@@ -90,6 +91,8 @@ holds_classwide(const Fact *fact, Classes *classes)
 							   exprCollation((Node *) classifier->expr)))
 			return true;
 	}
+	if (classes->has_subtotals && expr_has_columns(fact->expr))
+		return false;
 	return !varies_in_class((Node *) fact->expr, classes);
 }
 
@@ -124,11 +127,11 @@ note_loss(Level *level, const List *before, List *after, const char *obstacle)
 static List *
 classwide_facts(const List *facts, Classes classes)
 {
-	List *candidates = facts_close(facts, NIL);
+	List *candidates = classes.has_subtotals ? list_copy(facts) : facts_close(facts, NIL);
 	List *passed = NIL;
 	ListCell *cell;
 
-	foreach (cell, classes.classifiers)
+	foreach (cell, classes.has_subtotals ? NIL : classes.classifiers)
 		candidates = facts_carry_forward(candidates, ((Classifier *) lfirst(cell))->expr);
 	foreach (cell, candidates)
 	{
@@ -175,12 +178,14 @@ static List *
 pass_partitions(Level *level, const List *facts, const List *clauses, const WindowClause *window)
 {
 	Classes classes = classes_of(level, clauses, false);
-	List *passed = classwide_facts(facts, classes);
+	List *passed;
 	List *found = NIL;
 	const char *obstacle = window != NULL
 							   ? "a window function's partition has rows of different slices"
 							   : "DISTINCT chooses among rows of different slices";
 
+	classes.has_subtotals = level->query->groupingSets != NIL;
+	passed = classwide_facts(facts, classes);
 	if (window != NULL && !bms_is_member(0, subjects(level, passed)))
 		passed = list_concat(passed, frame_pass(level, window, facts, &obstacle));
 	if (lost_bounds(level, facts, passed))

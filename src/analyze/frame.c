@@ -31,6 +31,17 @@ typedef struct Sight
 	Reach ahead;
 } Sight;
 
+/* An offset such as '1 month -30 days' may lead either way, and one that is not constant too. */
+static bool
+is_one_way(const Node *offset)
+{
+	Datum value;
+
+	return offset == NULL ||
+		   (exprType(offset) == INTERVALOID && expr_read_constant((const Expr *) offset, &value) &&
+			timefunc_offset_steps(DatumGetIntervalP(value), 1, TIMESTAMPOID) != NIL);
+}
+
 /* A count of rows or groups may span any time. */
 static void
 add_frame(Sight *sight)
@@ -38,6 +49,9 @@ add_frame(Sight *sight)
 	int options = sight->window->frameOptions;
 	bool counts = (options & FRAMEOPTION_RANGE) == 0;
 
+	if (!counts &&
+		!(is_one_way(sight->window->startOffset) && is_one_way(sight->window->endOffset)))
+		sight->behind.open = sight->ahead.open = true;
 	if (options & FRAMEOPTION_START_OFFSET_PRECEDING)
 		sight->behind = (Reach){sight->behind.open || counts, sight->window->startOffset};
 
@@ -153,7 +167,11 @@ frame_pass(Level *level, const WindowClause *window, const List *facts, const ch
 	written = (Expr *) get_sortgroupclause_expr(order, level->query->targetList);
 	time = expr_strip(level_resolve(level, written));
 	add_functions((Node *) level->query->targetList, &sight);
-	foreach (cell, facts_carry_forward(facts_close(facts, NIL), time))
+
+	/* A subtotal may have one function of a time, and NULL for another. */
+	if (level->query->groupingSets == NIL)
+		facts = facts_carry_forward(facts_close(facts, NIL), time);
+	foreach (cell, facts)
 	{
 		const Fact *fact = lfirst(cell);
 		Fact *widened;
