@@ -64,6 +64,17 @@ SELECT follows(query), query FROM unnest(ARRAY[
     $$SELECT visitor FROM events GROUP BY 1 HAVING max(ts) > now()$$,
     $$SELECT id FROM events LEFT JOIN flags f USING (visitor) WHERE ts + f.visitor * interval '1s' > now()$$,
     $$SELECT id FROM events WHERE ts > clock_timestamp()$$]) query;
+
+-- The clock may hide in a function's default, or in a word that is read as a time when the query runs.
+CREATE FUNCTION is_past(ts timestamptz, at timestamptz DEFAULT now(), strictly boolean DEFAULT true)
+RETURNS boolean IMMUTABLE LANGUAGE sql RETURN ts < at OR (ts = at AND NOT strictly);
+SELECT follows('SELECT id FROM events WHERE ' || test), test FROM unnest(ARRAY[
+    $$is_past(ts)$$,
+    $$is_past(ts, strictly => false)$$,
+    $$is_past(at => '2021-02-01', ts => ts)$$,
+    $$ts > 'now'::text::date - 7$$,
+    $$ts > coalesce(n::text, 'Yesterday 06:00')::timestamp$$,
+    $$ts > nullif(n::text, 'unknown')::date$$]) test;
 SELECT follows('SELECT id, now() AS t FROM events', '{"unique_key": "id, t"}') AS in_the_key,
        follows('SELECT id, current_date AS t FROM events', '{"event_time": "t"}') AS as_event_time;
 

@@ -9,9 +9,14 @@
 
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "analyze/clock_use.h"
 #include "analyze/lineage.h"
@@ -49,6 +54,9 @@ static const char *const prying_prefixes[] = {
 	"schema_to_xml",
 	"database_to_xml",
 };
+
+/* The words for which the input of a time reads the clock. */
+static const char *const clock_words[] = {"now", "today", "tomorrow", "yesterday"};
 
 static bool
 reads_clock(Oid function)
@@ -133,6 +141,71 @@ why_value_unstable(const SQLValueFunction *value)
 }
 
 static bool
+has_clock_word(Node *node, void *arg)
+{
+	const Const *constant = (Const *) node;
+	const char *rest;
+
+	if (!IsA(node, Const) || constant->constisnull || constant->constlen != -1 ||
+		TypeCategory(constant->consttype) != TYPCATEGORY_STRING)
+		return false;
+	for (rest = TextDatumGetCString(constant->constvalue); *rest != '\0';)
+	{
+		size_t length = 0;
+
+		while (isalpha((unsigned char) rest[length]))
+			length++;
+		for (size_t i = 0; i < lengthof(clock_words); i++)
+		{
+			if (length == strlen(clock_words[i]) &&
+				pg_strncasecmp(rest, clock_words[i], length) == 0)
+				return true;
+		}
+		rest += Max(length, 1);
+	}
+	return false;
+}
+
+/* Such as 'now'::text::date, which is how old servers print current_date. */
+static bool
+parses_clock(const CoerceViaIO *cast)
+{
+	TYPCATEGORY category = TypeCategory(cast->resulttype);
+
+	return (category == TYPCATEGORY_DATETIME || category == TYPCATEGORY_RANGE) &&
+		   tree_visit(cast->arg, has_clock_word, NULL);
+}
+
+/* The arguments that a call leaves out, which only the planner adds; NULLs stand for the others. */
+static List *
+default_arguments(const FuncExpr *call)
+{
+	FuncExpr *bare;
+	HeapTuple function;
+	List *arguments;
+	ListCell *cell;
+
+	if (list_length(call->args) >= get_func_nargs(call->funcid))
+		return NIL;
+	bare = copyObjectImpl(call);
+	foreach (cell, bare->args)
+	{
+		Node **given = IsA(lfirst(cell), NamedArgExpr)
+						   ? (Node **) &((NamedArgExpr *) lfirst(cell))->arg
+						   : (Node **) &lfirst(cell);
+
+		*given =
+			(Node *) makeNullConst(exprType(*given), exprTypmod(*given), exprCollation(*given));
+	}
+	function = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
+	if (!HeapTupleIsValid(function))
+		elog(ERROR, "cache lookup failed for function %u", call->funcid);
+	arguments = expand_function_arguments(bare->args, false, call->funcresulttype, function);
+	ReleaseSysCache(function);
+	return arguments;
+}
+
+static bool
 find_instability(Node *node, void *arg)
 {
 	char **reason = arg;
@@ -141,8 +214,10 @@ find_instability(Node *node, void *arg)
 		*reason = why_value_unstable((SQLValueFunction *) node);
 	else if (IsA(node, TableSampleClause))
 		*reason = pstrdup("it samples a table");
-	else
-		check_functions_in_node(node, check_function, arg);
+	else if (IsA(node, CoerceViaIO) && parses_clock((CoerceViaIO *) node))
+		*reason = pstrdup(READS_CLOCK);
+	else if (!check_functions_in_node(node, check_function, arg) && IsA(node, FuncExpr))
+		tree_visit(default_arguments((FuncExpr *) node), find_instability, arg);
 	return *reason != NULL;
 }
 
