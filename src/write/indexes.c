@@ -187,6 +187,49 @@ open_versions_index(const Recipe *recipe)
 	return index;
 }
 
+/* A B-tree refuses a value of more than a third of a page. */
+static bool
+fits_btree(Form_pg_attribute column)
+{
+	int32 size = column->attlen > 0 ? column->attlen
+									: type_maximum_size(column->atttypid, column->atttypmod);
+
+	return get_typstorage(column->atttypid) == TYPSTORAGE_MAIN || (size > 0 && size <= BLCKSZ / 16);
+}
+
+/*
+ * Nobody asked for an index on a slice that lineage chose, so it must not refuse a row.  A radix
+ * tree takes text of any length; it compares bytes.
+ */
+static List *
+inferred_slice_indexes(const Recipe *recipe)
+{
+	List *fitting = NIL;
+	List *indexes = NIL;
+	ListCell *cell;
+
+	foreach (cell, recipe->slice)
+	{
+		int number = lfirst_int(cell);
+		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, number - 1);
+
+		if (fits_btree(column))
+			fitting = lappend_int(fitting, number);
+		else if ((column->atttypid == TEXTOID || column->atttypid == VARCHAROID) &&
+				 get_collation_isdeterministic(column->attcollation))
+		{
+			WantedIndex *index = needed_index(recipe, list_make1_int(number), false);
+
+			index->statement->accessMethod = "spgist";
+			index->tag = make_index(recipe, psprintf("%s spgist", index->tag))->tag;
+			indexes = lappend(indexes, index);
+		}
+	}
+	if (fitting != NIL && !leads(fitting, recipe->key))
+		indexes = lappend(indexes, needed_index(recipe, fitting, false));
+	return indexes;
+}
+
 static List *
 needed_indexes(const Recipe *recipe)
 {
@@ -203,9 +246,11 @@ needed_indexes(const Recipe *recipe)
 
 	if (recipe->calendar != NULL && !partition_wanted(recipe))
 		looked_up = list_make1_int(recipe->time.column);
-	if (looked_up != NIL && !leads(looked_up, key))
-		indexes = lappend(indexes, needed_index(recipe, looked_up, false));
-	return indexes;
+	if (looked_up == NIL || leads(looked_up, key))
+		return indexes;
+	if (recipe_slice_is_inferred(recipe))
+		return list_concat(indexes, inferred_slice_indexes(recipe));
+	return lappend(indexes, needed_index(recipe, looked_up, false));
 }
 
 static WantedIndex *
