@@ -23,7 +23,8 @@ BEGIN
         SELECT coalesce(sum(row_count), 0) <> (SELECT count(*) FROM %1$I)
                OR bool_or(pg_typeof((NULL::%1$I).ts) <> 'timestamp'::regtype AND batch_start IS NOT NULL
                           AND row_count <> (SELECT count(*) FROM %1$I WHERE ts >= batch_start
-                                            AND ts < batch_end AND ts BETWEEN '0002-01-01' AND '9999-01-01'))
+                                            AND ts < batch_end AND ts >= '0001-01-01 00:00+00'
+                                            AND ts < '10000-01-01 00:00+00'))
         FROM incr.batches WHERE model = %1$L $q$, model)
     INTO miscounted;
     IF miscounted THEN
