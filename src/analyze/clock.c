@@ -317,9 +317,3 @@ clock_follow(const Recipe *recipe)
 		clock->unstable = pstrdup(READS_CLOCK);
 	return clock;
 }
-
-char *
-clock_why_unstable(const Recipe *recipe)
-{
-	return recipe->reads_clock ? clock_follow(recipe)->unstable : query_why_unstable(recipe->query);
-}

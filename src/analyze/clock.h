@@ -29,9 +29,6 @@ extern void clock_resolve(Recipe *recipe);
 /* NULL if the query does not read the clock. */
 extern Clock *clock_follow(const Recipe *recipe);
 
-/* As query_why_unstable, but not for uses of the clock that can be followed. */
-extern char *clock_why_unstable(const Recipe *recipe);
-
 /* Whether any value that the query takes from the clock was different at another reading. */
 extern bool clock_differs(const Clock *clock, ClockReading other);
 

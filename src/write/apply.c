@@ -102,7 +102,7 @@ collect_address(TupleTableSlot *row, void *arg)
 					 CurrentMemoryContext);
 }
 
-/* One scan over a list of addresses takes half the time of a join that starts one for each. */
+/* One scan over a list of addresses is cheaper than a join that starts one for each. */
 static int64
 delete_listed(const Recipe *recipe, const Rows *rows, const char *statement, const char *condition)
 {
