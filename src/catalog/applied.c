@@ -32,7 +32,7 @@ static const char *const kinds[] = {
 	[APPLIED_CONSTRAINT] = "constraint",	 [APPLIED_NOT_NULL] = "not null",
 	[APPLIED_PARAMETER] = "parameter",		 [APPLIED_TABLESPACE] = "tablespace",
 	[APPLIED_CLUSTER] = "cluster",			 [APPLIED_GRANT] = "grant",
-	[APPLIED_COMMENT] = "comment",
+	[APPLIED_COMMENT] = "comment",			 [APPLIED_OPEN_END] = "open end",
 };
 
 static AppliedKind

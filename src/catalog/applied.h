@@ -18,6 +18,7 @@ typedef enum AppliedKind
 	APPLIED_CLUSTER,
 	APPLIED_GRANT,
 	APPLIED_COMMENT,
+	APPLIED_OPEN_END, /* what a snapshot's open versions end with */
 } AppliedKind;
 
 /* A model has one of each kind and item. */
