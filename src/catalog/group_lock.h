@@ -5,11 +5,9 @@
 #ifndef INCR_GROUP_LOCK_H
 #define INCR_GROUP_LOCK_H
 
-/*
- * Each owner has groups of its own.  This says so if it waits.  With keep, the lock outlasts the
- * transaction.
- */
-extern void group_lock(Oid owner, const char *group, bool keep);
-extern void group_unlock(Oid owner, const char *group, bool keep);
+#include "catalog/lock.h"
+
+#define group_lock lock_group
+#define group_unlock lock_release_group
 
 #endif

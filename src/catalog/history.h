@@ -75,4 +75,7 @@ extern void history_close_interrupted(int32 identity);
 extern bool history_was_cut_short(int32 identity);
 extern Jsonb *history_last_vars(int32 identity); /* NULL if that run was given none */
 
+/* Whether its last run went well, and the last that had work, among recent ones, was this quick. */
+extern bool history_was_quick(int32 identity, int milliseconds);
+
 #endif

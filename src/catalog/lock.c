@@ -21,6 +21,7 @@ typedef enum LockSpace
 	LOCK_SPACE_LIVE_RUN = 26990,
 	LOCK_SPACE_WRITE = 26991,
 	LOCK_SPACE_PARTITION = 26992,
+	LOCK_SPACE_GROUP = 27089,
 } LockSpace;
 
 static LOCKTAG
@@ -38,6 +39,41 @@ acquire(LOCKTAG tag, LOCKMODE mode, bool keep)
 	(void) LockAcquire(&tag, mode, keep, false);
 	/* See what the last holder did. */
 	AcceptInvalidationMessages();
+}
+
+static LOCKTAG
+name_tag(LockSpace space, Oid within, const char *name)
+{
+	return make_tag(space, within, hash_bytes((const unsigned char *) name, (int) strlen(name)));
+}
+
+static bool
+try_acquire(LOCKTAG tag, bool keep)
+{
+	if (LockAcquire(&tag, ExclusiveLock, keep, true) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	AcceptInvalidationMessages();
+	return true;
+}
+
+static void
+acquire_without_timeout(LOCKTAG tag, LOCKMODE mode, bool keep)
+{
+	Scope scope = scope_enter_settings();
+
+	scope_set("lock_timeout", "0");
+	acquire(tag, mode, keep);
+	scope_leave(scope);
+}
+
+/* Only a worker keeps a lock.  Its lock_timeout is for tables; the run before it may take hours. */
+static void
+wait_for_run(LOCKTAG tag, bool keep)
+{
+	if (keep)
+		acquire_without_timeout(tag, ExclusiveLock, true);
+	else
+		acquire(tag, ExclusiveLock, false);
 }
 
 static void
@@ -68,23 +104,13 @@ bool
 lock_run(const Model *model, bool keep, bool wait)
 {
 	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, model->identity, 0);
-	Scope scope;
 
-	if (LockAcquire(&tag, ExclusiveLock, keep, true) != LOCKACQUIRE_NOT_AVAIL)
-	{
-		AcceptInvalidationMessages();
+	if (try_acquire(tag, keep))
 		return true;
-	}
 	if (!wait)
 		return false;
-
 	announce_wait(model);
-	scope = scope_enter_settings();
-	/* A worker's lock_timeout is for tables; the run before it may take hours. */
-	if (keep)
-		scope_set("lock_timeout", "0");
-	acquire(tag, ExclusiveLock, keep);
-	scope_leave(scope);
+	wait_for_run(tag, keep);
 	return true;
 }
 
@@ -127,9 +153,26 @@ lock_for_change(const Model *model)
 void
 lock_name(Oid schema, const char *name)
 {
-	uint32 hash = hash_bytes((const unsigned char *) name, (int) strlen(name));
+	acquire(name_tag(LOCK_SPACE_NAME, schema, name), ExclusiveLock, false);
+}
 
-	acquire(make_tag(LOCK_SPACE_NAME, schema, hash), ExclusiveLock, false);
+void
+lock_group(Oid owner, const char *group, bool keep)
+{
+	LOCKTAG tag = name_tag(LOCK_SPACE_GROUP, owner, group);
+
+	if (try_acquire(tag, keep))
+		return;
+	ereport(NOTICE, (errmsg("waiting for another run in concurrency group \"%s\"", group)));
+	wait_for_run(tag, keep);
+}
+
+void
+lock_release_group(Oid owner, const char *group, bool keep)
+{
+	LOCKTAG tag = name_tag(LOCK_SPACE_GROUP, owner, group);
+
+	LockRelease(&tag, ExclusiveLock, keep);
 }
 
 static LOCKTAG
@@ -150,27 +193,18 @@ lock_release_live_run(int64 run_id)
 	release(live_run_tag(run_id));
 }
 
-/* The holder is a worker of the same run, so it is at work, however long it takes. */
-static void
-take_turn(LOCKTAG tag, LOCKMODE mode)
-{
-	Scope scope = scope_enter_settings();
-
-	scope_set("lock_timeout", "0");
-	acquire(tag, mode, false);
-	scope_leave(scope);
-}
-
+/* For these three the holder is a worker of the same run, so it is at work, however long it takes.
+ */
 void
 lock_write(int32 model_id)
 {
-	take_turn(make_tag(LOCK_SPACE_WRITE, model_id, 0), ExclusiveLock);
+	acquire_without_timeout(make_tag(LOCK_SPACE_WRITE, model_id, 0), ExclusiveLock, false);
 }
 
 void
 lock_any_partition(int32 model_id)
 {
-	take_turn(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ExclusiveLock);
+	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ExclusiveLock, false);
 }
 
 void
@@ -178,6 +212,7 @@ lock_one_partition(int32 model_id, int64 start)
 {
 	uint32 hash = hash_bytes((const unsigned char *) &start, sizeof(start));
 
-	take_turn(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ShareLock);
-	take_turn(make_tag(LOCK_SPACE_PARTITION, model_id, hash | 1), ExclusiveLock);
+	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ShareLock, false);
+	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, model_id, hash | 1), ExclusiveLock,
+							false);
 }

@@ -24,6 +24,10 @@ extern Model *lock_live_version(const Model *model);
 /* Held by whoever may be about to define a model of this name, until the transaction ends. */
 extern void lock_name(Oid schema, const char *name);
 
+/* The models of an owner's concurrency group take turns on this.  It says so if it waits. */
+extern void lock_group(Oid owner, const char *group, bool keep);
+extern void lock_release_group(Oid owner, const char *group, bool keep);
+
 /* Held while a run is alive, for the view incr.live_run. */
 extern void lock_live_run(int64 run_id);
 extern void lock_release_live_run(int64 run_id);

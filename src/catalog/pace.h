@@ -5,7 +5,8 @@
 #ifndef INCR_PACE_H
 #define INCR_PACE_H
 
-/* Whether its last run went well, and the last that had work, among recent ones, was this quick. */
-extern bool pace_is_within(int32 identity, int milliseconds);
+#include "catalog/history.h"
+
+#define pace_is_within history_was_quick
 
 #endif
