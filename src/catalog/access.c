@@ -29,8 +29,7 @@ catalog_owner(void)
 	format_require_current();
 	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(catalog_relation("model")));
 	if (!HeapTupleIsValid(tuple))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("extension \"incrmodel\" has just been dropped")));
+		format_refuse();
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
 	return owner;

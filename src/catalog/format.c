@@ -17,10 +17,8 @@ format_is_current(void)
 }
 
 void
-format_require_current(void)
+format_refuse(void)
 {
-	if (format_is_current())
-		return;
 	if (!OidIsValid(catalog_relation("model")))
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("extension \"incrmodel\" is not installed in this database")));
@@ -28,4 +26,11 @@ format_require_current(void)
 					errmsg("extension \"incrmodel\" is older in this database than its library"),
 					errdetail("Changes to the sources are still tracked."),
 					errhint("Have a superuser run ALTER EXTENSION incrmodel UPDATE.")));
+}
+
+void
+format_require_current(void)
+{
+	if (!format_is_current())
+		format_refuse();
 }

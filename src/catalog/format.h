@@ -11,4 +11,7 @@
 extern bool format_is_current(void);
 extern void format_require_current(void);
 
+/* For a catalog table that is not there: say whether the extension is gone, or older. */
+extern void format_refuse(void) __attribute__((noreturn));
+
 #endif
