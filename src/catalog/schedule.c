@@ -9,7 +9,7 @@
 
 #define SELECT_SCHEDULES                                                                           \
 	"SELECT role::oid, name, selector, s.identity, s.search_path, cron, options,"                  \
-	"       s.identity IS NOT NULL AND m.relation IS NULL"                                         \
+	"       s.identity IS NOT NULL AND m.relation IS NULL, s.by_owner"                             \
 	" FROM incr.schedule s"                                                                        \
 	" LEFT JOIN incr.model m ON m.identity = s.identity AND m.standing = 'live'"
 
@@ -26,6 +26,7 @@ schedule_from_row(const SqlResult *result, uint64 row)
 	schedule->cron = sql_text(result, row, 6);
 	schedule->options = DatumGetJsonbP(sql_datum(result, row, 7));
 	schedule->model_gone = DatumGetBool(sql_datum(result, row, 8));
+	schedule->by_owner = DatumGetBool(sql_datum(result, row, 9));
 	return schedule;
 }
 
@@ -62,12 +63,20 @@ schedule_list_for_model(int32 identity)
 }
 
 List *
+schedule_list_for_role(Oid role)
+{
+	return schedules_from_rows(
+		catalog_run(SELECT_SCHEDULES " WHERE role = $1 ORDER BY name", SQL_ARGS(ARG_OID(role))));
+}
+
+List *
 schedule_list_left_behind(void)
 {
-	return schedules_from_rows(catalog_run(SELECT_SCHEDULES
-										   " JOIN pg_class c ON c.oid = m.relation"
-										   " WHERE s.by_owner AND c.relowner <> s.role",
-										   NULL));
+	return schedules_from_rows(
+		catalog_run(SELECT_SCHEDULES " LEFT JOIN pg_class c ON c.oid = m.relation"
+									 " WHERE s.by_owner AND c.relowner <> s.role"
+									 " OR NOT EXISTS (SELECT FROM pg_roles r WHERE r.oid = s.role)",
+					NULL));
 }
 
 void

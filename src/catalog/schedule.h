@@ -18,6 +18,7 @@ typedef struct Schedule
 	const char *selector;
 	int32 identity;	 /* 0 unless the selector is one model's name */
 	bool model_gone; /* that model was dropped, and the job is yet to be removed */
+	bool by_owner;	 /* the role owned that model when it was stored; set on reading */
 	const char *search_path;
 	const char *cron;
 	Jsonb *options;
@@ -28,8 +29,9 @@ extern bool schedule_catalog_exists(void);
 
 extern Schedule *schedule_find(Oid role, const char *name); /* NULL if there is none */
 extern List *schedule_list_for_model(int32 identity);
+extern List *schedule_list_for_role(Oid role);
 
-/* Those that a model's owner made for it, and that another role owns by now. */
+/* Those that an owner made for a model that is another's by now, and those of dropped roles. */
 extern List *schedule_list_left_behind(void);
 
 extern void schedule_store(const Schedule *schedule); /* replaces one of the same name */
