@@ -31,7 +31,7 @@ argument_inspected(FunctionCallInfo fcinfo, bool waits_for_runs)
 
 	model_check_runner(model);
 	if (waits_for_runs && strategy_in(model->strategy, FOR_STORED))
-		(void) lock_run(model, false, true);
+		return lock_out_runs(model);
 	return lock_live_version(model);
 }
 

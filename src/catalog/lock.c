@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -140,14 +141,20 @@ lock_live_version(const Model *model)
 }
 
 Model *
+lock_out_runs(const Model *model)
+{
+	/* With an id, a run later in the statement is inline; a worker would wait for this lock. */
+	if (!RecoveryInProgress())
+		(void) GetTopTransactionId();
+	(void) lock_run(model, false, true);
+	return lock_live_version(model);
+}
+
+Model *
 lock_for_change(const Model *model)
 {
 	model_check_owner(model);
-
-	/* With an id, a run later in the statement is inline; a worker would wait for this lock. */
-	(void) GetTopTransactionId();
-	(void) lock_run(model, false, true);
-	return lock_live_version(model);
+	return lock_out_runs(model);
 }
 
 void

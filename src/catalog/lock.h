@@ -15,7 +15,10 @@
 extern bool lock_run(const Model *model, bool keep, bool wait);
 extern void lock_release_run(int32 identity);
 
-/* Check that the user owns the model, take its run lock, and read it again. */
+/* Take the run lock until the transaction ends, and read the model again. */
+extern Model *lock_out_runs(const Model *model);
+
+/* The same, after checking that the user owns it. */
 extern Model *lock_for_change(const Model *model);
 
 /* The live version as it is now, its relation held against a drop or a switch; or an error. */
