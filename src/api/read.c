@@ -8,6 +8,7 @@
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "run/freshness.h"
 
@@ -73,6 +74,9 @@ model_of_type(Oid type)
 	if (OidIsValid(relid))
 		LockRelationOid(relid, AccessShareLock);
 	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+	if (model == NULL && !SearchSysCacheExists1(TYPEOID, ObjectIdGetDatum(type)))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("the model given to incr.read has just been dropped or replaced")));
 	if (model == NULL)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("type %s is not the row type of a model", format_type_be(type)),
