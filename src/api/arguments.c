@@ -165,5 +165,5 @@ argument_search_path(void)
 char *
 argument_date_style(void)
 {
-	return DateOrder == DATEORDER_DMY ? "ISO, DMY" : "ISO, MDY";
+	return DateOrder == DATEORDER_DMY ? DATES_DAY_FIRST : "ISO, MDY";
 }

@@ -36,6 +36,7 @@ extern Request *argument_run_request(FunctionCallInfo fcinfo);
 extern char *argument_search_path(void);
 
 /* The order in which the caller reads the fields of a date, as a value of DateStyle. */
+#define DATES_DAY_FIRST "ISO, DMY"
 extern char *argument_date_style(void);
 
 #endif

@@ -103,15 +103,33 @@ dollar_quote(const char *text)
 	return psprintf("%s%s%s", tag, text, tag);
 }
 
-/* The FROM clause gives the query its search path, until the end of the transaction. */
+/* Where no date is read with its day first, the calls need not say how dates are read. */
+static bool
+date_order_matters(const List *models)
+{
+	const ListCell *cell;
+
+	foreach (cell, models)
+	{
+		if (strcmp(((Model *) lfirst(cell))->date_style, DATES_DAY_FIRST) == 0)
+			return true;
+	}
+	return DateOrder == DATEORDER_DMY;
+}
+
+/* The FROM clause gives the query its settings, until the end of the transaction. */
 static char *
-definition_of(const Model *model)
+definition_of(const Model *model, bool with_date_style)
 {
 	return psprintf("SELECT incr.create_model(%s, %s, config => %s)"
-					" FROM pg_catalog.set_config('search_path', %s, true);",
+					" FROM pg_catalog.set_config('search_path', %s, true)%s;",
 					quote_literal_cstr(sql_relation_name(model->relid)), dollar_quote(model->query),
 					quote_literal_cstr(json_source(json_root(model->config))),
-					quote_literal_cstr(model->search_path));
+					quote_literal_cstr(model->search_path),
+					with_date_style
+						? psprintf(", pg_catalog.set_config('datestyle', %s, true) dates",
+								   quote_literal_cstr(model->date_style))
+						: "");
 }
 
 Datum
@@ -119,15 +137,15 @@ incr_definition(PG_FUNCTION_ARGS)
 {
 	List *models =
 		selector_resolve(argument_required(fcinfo, 0, "the selector"), NULL, model_may_read);
+	bool with_date_style = date_order_matters(models);
 	ListCell *cell;
 
 	results_begin(fcinfo);
-	foreach (cell, models)
-	{
-		if (!model_may_read(lfirst(cell), GetUserId()))
-			model_check_owner(lfirst(cell));
-	}
 	foreach (cell, graph_order(models))
-		results_add(fcinfo, SQL_ARGS(ARG_TEXT(definition_of(((GraphNode *) lfirst(cell))->model))));
+	{
+		const GraphNode *node = lfirst(cell);
+
+		results_add(fcinfo, SQL_ARGS(ARG_TEXT(definition_of(node->model, with_date_style))));
+	}
 	return (Datum) 0;
 }
