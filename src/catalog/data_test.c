@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/shortest_dec.h"
+#include "miscadmin.h"
 #include "nodes/value.h"
 
 #include "catalog/data_test.h"
@@ -84,15 +85,10 @@ read_bounds(const Option *option, JsonbValue *value, const char *zone)
 	return read_fields(option, value, fields, zone);
 }
 
-#define COMMON_FIELDS                                                                              \
-	{"name", read_text}, {"severity", read_severity},                                              \
-	{                                                                                              \
-		"where", read_sql                                                                          \
-	}
-#define TOLERANCE                                                                                  \
-	{                                                                                              \
-		"tolerate", read_tolerance                                                                 \
-	}
+/* clang-format off */
+#define COMMON_FIELDS {"name", read_text}, {"severity", read_severity}, {"where", read_sql}
+#define TOLERANCE {"tolerate", read_tolerance}
+/* clang-format on */
 #define MOST_FIELDS 8
 
 /* The first field of each is the kind's name. */
@@ -208,6 +204,7 @@ read_tests(const Option *option, JsonbValue *value, const char *zone)
 	{
 		char *name = json_scalar(json_get(lfirst(cell), "name"));
 
+		CHECK_FOR_INTERRUPTS();
 		if (name == NULL)
 			continue;
 		if (list_member(names, makeString(name)))
@@ -222,6 +219,7 @@ name_is_taken(const List *tests, const char *name)
 {
 	const ListCell *cell;
 
+	CHECK_FOR_INTERRUPTS();
 	foreach (cell, tests)
 	{
 		const char *other = ((DataTest *) lfirst(cell))->name;

@@ -64,7 +64,7 @@ static const Option options[] = {
 	 .aliases = {"enable_refresh"}},
 	{"refresh_interval", read_refresh_interval, FOR_STORED, "\"30 minutes\"", "\"15 minutes\"",
 	 .aliases = {"refresh_interval_minutes"}},
-	{"max_staleness", read_duration, FOR_STORED_MIRRORS, NULL, "\"1 hour\""},
+	{"max_staleness", read_age, FOR_STORED_MIRRORS, NULL, "\"1 hour\""},
 	{"expires_after", read_duration, FOR_STORED_MIRRORS, NULL, "\"30 days\""},
 
 	{"event_time", read_name, FOR_MICROBATCH, NULL, "\"ordered_at\""},
@@ -197,6 +197,23 @@ options_normalize(Jsonb *base, const List *typed)
 	return json_parse(json_object_of(pairs));
 }
 
+/* Any strategy takes a max_staleness of zero, and only a stored mirror acts on it. */
+static bool
+applies(const Option *option, const Model *model)
+{
+	return strategy_in(model->strategy, option->strategies) ||
+		   (option->read == read_age && option_is(model, option->name, NO_AGE));
+}
+
+/* Whether giving event_time is all that it takes for an option to apply. */
+static bool
+lacks_event_time(const Option *option, const Model *model)
+{
+	return strategy_in(STRATEGY_MICROBATCH, option->strategies) &&
+		   strategy_in(model->strategy, FOR_MIRROR_TABLES) &&
+		   option_value(model, "strategy") == NULL;
+}
+
 void
 options_check_strategy(const Model *model)
 {
@@ -206,14 +223,13 @@ options_check_strategy(const Model *model)
 	{
 		const Option *option = find_typed_option(((JsonMember *) lfirst(cell))->key);
 
-		if (!strategy_in(model->strategy, option->strategies))
+		if (!applies(option, model))
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("option \"%s\" does not apply to strategy \"%s\"", option->name,
 							strategy_name(model->strategy)),
 					 errdetail("It applies to: %s.", strategy_names(option->strategies)),
-					 strategy_in(STRATEGY_MICROBATCH, option->strategies) &&
-							 option_value(model, "event_time") == NULL
+					 lacks_event_time(option, model)
 						 ? errhint("Leave it out, or name the event_time column of a microbatch "
 								   "model.")
 						 : errhint("Leave it out, or choose another strategy.")));

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/shortest_dec.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
@@ -147,6 +148,7 @@ split_names(const Option *option, JsonbValue *value)
 		{
 			String *name = makeString(lfirst(cell));
 
+			CHECK_FOR_INTERRUPTS();
 			if (name->sval[0] == '\0')
 				value_reject(option, value, "A name cannot be empty.");
 			if (!list_member(seen, name))

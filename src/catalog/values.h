@@ -39,7 +39,9 @@ extern OptionReader read_name, read_names, read_vars, read_choice, read_row_numb
 
 /* values_time.c */
 extern OptionReader read_zone, read_size, read_partition_size, read_duration, read_time;
-extern OptionReader read_origin;
+extern OptionReader read_origin, read_age;
+
+#define NO_AGE "0 days"
 
 /* values_nested.c */
 extern OptionReader read_indexes, read_filter_sources, read_sql, read_sql_list;

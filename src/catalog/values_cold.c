@@ -9,15 +9,6 @@
 #include "catalog/values.h"
 #include "util/json.h"
 
-/* Zero is not the same as no value here: a batch goes cold as soon as it is over. */
-static char *
-read_age(const Option *option, JsonbValue *value, const char *zone)
-{
-	char *json = read_duration(option, value, zone);
-
-	return json != NULL ? json : json_string("0 days");
-}
-
 static void
 check_place(const Option *option, JsonbValue *typed, const JsonbValue *fields, const char *place,
 			const char *action)

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/value.h"
 
 #include "catalog/values.h"
@@ -48,6 +49,7 @@ read_map(const Option *option, JsonbValue *object, const char *zone, OptionReade
 		char *json =
 			member->value->type != jbvNull ? read_value(option, member->value, zone) : NULL;
 
+		CHECK_FOR_INTERRUPTS();
 		if (key == NULL)
 			value_reject(option, object, "A key cannot be empty.");
 		if (list_member(keys, makeString(key)))

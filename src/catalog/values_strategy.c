@@ -18,6 +18,7 @@ static const char *const synonyms[][2] = {
 	{"delete_insert", "delete+insert"},
 	{"delete + insert", "delete+insert"},
 	{"insert overwrite", "insert_overwrite"},
+	{"materialized view", "materialized_view"},
 };
 
 char *

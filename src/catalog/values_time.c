@@ -116,6 +116,15 @@ read_duration(const Option *option, JsonbValue *value, const char *zone)
 	return interval_json(read_interval(option, value));
 }
 
+/* For an option where zero is not the same as no value. */
+char *
+read_age(const Option *option, JsonbValue *value, const char *zone)
+{
+	char *json = read_duration(option, value, zone);
+
+	return json != NULL ? json : json_string(NO_AGE);
+}
+
 char *
 read_size(const Option *option, JsonbValue *value, const char *zone)
 {
@@ -166,23 +175,38 @@ read_time(const Option *option, JsonbValue *value, const char *zone)
 	return json_string(moment_to_text(read_moment(option, value, zone), zone));
 }
 
+/* If the text starts with a weekday: its days after Monday, and the text moves on past it. */
+static bool
+take_weekday(const char **text, int *after_monday)
+{
+	size_t length = strspn(*text, "abcdefghijklmnopqrstuvwxyz");
+
+	for (int weekday = 0; length >= 3 && weekday < 7; weekday++)
+	{
+		if (pg_strncasecmp(*text, days[weekday], length) == 0)
+		{
+			*after_monday = (weekday + 6) % 7;
+			*text = text_trim(*text + length);
+			return true;
+		}
+	}
+	return false;
+}
+
 /* An origin is a wall-clock time, so its text has no offset. */
 char *
 read_origin(const Option *option, JsonbValue *value, const char *zone)
 {
-	const char *word = value_word(option, value);
-	TimePoint wall = DT_NOEND;
+	const char *rest = value_word(option, value);
+	int day = 0;
+	bool has_weekday = take_weekday(&rest, &day);
+	TimePoint wall = CALENDAR_ORIGIN + day * USECS_PER_DAY;
 	Datum time;
 
-	for (int weekday = 0; weekday < 7; weekday++)
-	{
-		if (strlen(word) >= 3 && pg_strncasecmp(word, days[weekday], strlen(word)) == 0)
-			wall = CALENDAR_ORIGIN + (weekday + 6) % 7 * USECS_PER_DAY;
-	}
-	if (strchr(word, ':') != NULL && strspn(word, "0123456789: amp") == strlen(word) &&
-		sql_try_input(TIMEOID, word, &time))
-		wall = CALENDAR_ORIGIN + DatumGetTimeADT(time);
-	if (wall == DT_NOEND)
+	if (strchr(rest, ':') != NULL && strspn(rest, "0123456789: amp") == strlen(rest) &&
+		sql_try_input(TIMEOID, rest, &time))
+		wall += DatumGetTimeADT(time);
+	else if (!has_weekday || rest[0] != '\0')
 		wall = read_moment(option, value, zone).wall;
 	return json_string(moment_to_text((Moment){wall, wall}, "UTC"));
 }
