@@ -36,11 +36,18 @@ incr_unbuilt(PG_FUNCTION_ARGS)
 					errhint("Run it. If a relation that it reads is missing, make that first.")));
 }
 
+static void
+require_event(FunctionCallInfo fcinfo, const char *function)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+						errmsg("function incr.%s must be fired by an event trigger", function)));
+}
+
 Datum
 incr_forget_dropped(PG_FUNCTION_ARGS)
 {
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		elog(ERROR, "not called as an event trigger");
+	require_event(fcinfo, "forget_dropped");
 	if (format_is_current())
 		lifecycle_forget_dropped();
 	PG_RETURN_VOID();
@@ -65,8 +72,7 @@ may_concern_owners(const Node *statement)
 Datum
 incr_note_owners(PG_FUNCTION_ARGS)
 {
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		elog(ERROR, "not called as an event trigger");
+	require_event(fcinfo, "note_owners");
 	if (!format_is_current() ||
 		!may_concern_owners(((EventTriggerData *) fcinfo->context)->parsetree))
 		PG_RETURN_VOID();
