@@ -12,6 +12,7 @@
 #include "capture/glance.h"
 #include "catalog/options.h"
 #include "plan/graph.h"
+#include "plan/selector.h"
 #include "plan/timeline.h"
 
 PG_FUNCTION_INFO_V1(incr_timeline);
@@ -50,7 +51,7 @@ incr_timeline(PG_FUNCTION_ARGS)
 	Moment end = argument_bound(fcinfo, 2, model, "event_time_end", DT_NOEND);
 	ListCell *cell;
 
-	if (!model_may_read(model, GetUserId()) && !model_may_run(model, GetUserId()))
+	if (!selector_may_see(model, GetUserId()))
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("permission denied for model \"%s\"", model->name),
 						errhint("Its timeline is shown to those who may read or run it.")));

@@ -50,12 +50,6 @@ incr_save_selector(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-static bool
-is_owned(const Model *model, Oid role)
-{
-	return has_privs_of_role(role, model->owner);
-}
-
 Datum
 incr_begin_deploy(PG_FUNCTION_ARGS)
 {
@@ -64,8 +58,10 @@ incr_begin_deploy(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("begin_deploy()");
 	foreach (cell, argument_selection(fcinfo, selector_may_see))
 	{
-		if (is_owned(lfirst(cell), GetUserId()))
-			deploy_await(((Model *) lfirst(cell))->identity);
+		const Model *model = lfirst(cell);
+
+		if (has_privs_of_role(GetUserId(), model->owner))
+			deploy_await(model->identity);
 	}
 	PG_RETURN_VOID();
 }

@@ -4,17 +4,11 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
 #include "utils/fmgroids.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "catalog/access.h"
 #include "catalog/cold.h"
-#include "catalog/direct.h"
+#include "catalog/cursor.h"
 #include "catalog/ledger.h"
 
 #define ARG_KIND(kind) ARG(CHAROID, CharGetDatum((char) (kind)))
@@ -28,36 +22,23 @@ enum
 	COLUMN_COUNT
 };
 
-/* Below the executor, since each step of each microbatch model asks. */
+/* With no statement, since each step of each microbatch model asks. */
 RangeSet *
 cold_read(int32 model_id, ColdKind kind)
 {
-	Relation table = direct_open("cold", AccessShareLock);
+	Cursor *rows = cursor_open("cold", COLUMN_COUNT, AccessShareLock);
 	RangeSet *ranges = rangeset_create();
 	ScanKeyData keys[2];
-	Snapshot snapshot;
-	SysScanDesc scan;
-	HeapTuple row;
 
 	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum(model_id));
 	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
 				CharGetDatum((char) kind));
-	CommandCounterIncrement();
-	snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	scan = systable_beginscan(table, catalog_relation("cold_pkey"), true, snapshot, 2, keys);
-	while ((row = systable_getnext(scan)) != NULL)
-	{
-		Datum values[COLUMN_COUNT];
-		bool nulls[COLUMN_COUNT];
-
-		heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
-		rangeset_add(ranges, (TimeRange){DatumGetTimestampTz(values[COLUMN_START]),
-										 DatumGetTimestampTz(values[COLUMN_END])});
-	}
-	systable_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	table_close(table, NoLock);
+	cursor_seek(rows, "cold_pkey", ForwardScanDirection, lengthof(keys), keys);
+	while (cursor_next(rows))
+		rangeset_add(ranges, (TimeRange){DatumGetTimestampTz(rows->values[COLUMN_START]),
+										 DatumGetTimestampTz(rows->values[COLUMN_END])});
+	cursor_close(rows);
 	return ranges;
 }
 

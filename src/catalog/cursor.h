@@ -1,7 +1,7 @@
 /*
  * cursor.h
- *	  Going through a catalog table by an index, with no SQL to parse and plan.  For this folder
- *only.
+ *	  Going through a catalog table by an index, with no SQL to parse and plan.
+ *	  For this folder only.
  *
  * Unlike direct.h, it writes as a statement would: it keeps all indexes and constraints, and a
  * publication sends what it writes.  It needs no privilege, and fires no trigger.

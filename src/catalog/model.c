@@ -288,10 +288,9 @@ model_insert(Model *model)
 		"INSERT INTO incr.model (model_id, identity, relation, strategy, query, search_path,"
 		" date_style, config, standing, last_owner, created_at, changed_at)"
 		" SELECT id, coalesce(nullif($9, 0), id), $1, $2, $3, $4, $5, $6, $7, pg_get_userbyid($8),"
-		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $9), "
-		"clock_timestamp()),"
-		"  clock_timestamp() FROM nextval('incr.model_model_id_seq') id RETURNING model_id, "
-		"identity",
+		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $9),"
+		"   clock_timestamp()), clock_timestamp()"
+		" FROM nextval('incr.model_model_id_seq') id RETURNING model_id, identity",
 		SQL_ARGS(MODEL_ARGS(model), ARG_OID(model->owner), ARG_INT(model->identity)));
 
 	model->id = DatumGetInt32(sql_datum(result, 0, 1));
