@@ -21,6 +21,7 @@ SELECT count(*) FROM (VALUES
      '{"unique_key": "k", "keep_previous": "30 days"}'),
     ('ranked', 'SELECT id, rank() OVER (PARTITION BY k ORDER BY v) FROM ev', '{"unique_key": "id"}'),
     ('whole', 'SELECT count(*), sum(v) FROM fact', '{}'),
+    ('relabelled', 'SELECT 1 AS one', '{}'),
     ('materialized', 'SELECT k, max(v) FROM ev GROUP BY 1', '{"strategy": "materialized_view"}'),
     ('plain', 'SELECT k FROM dim', '{"strategy": "view"}'),
     ('inlined', 'SELECT k FROM dim WHERE k > 4', '{"strategy": "ephemeral"}'),
@@ -42,6 +43,9 @@ SELECT incr.save_selector('nightly', 'tag:nightly');
 DELETE FROM ev WHERE id = 3;
 UPDATE ev SET v = -1 WHERE id = 30;
 SELECT incr.invalidate('daily', '2025-05-05', '2025-05-06');
+
+-- R1: a column that was renamed by hand is no obstacle to the update.
+ALTER TABLE relabelled RENAME one TO by_hand;
 
 -- What a program could see.
 CREATE TABLE seen_models AS TABLE incr.models;

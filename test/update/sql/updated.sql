@@ -1,4 +1,7 @@
+-- The format may be today's already, which gives a notice.
+SET client_min_messages = warning;
 ALTER EXTENSION incrmodel UPDATE;
+RESET client_min_messages;
 SET timezone = 'UTC';
 
 -- Every public function and column of the older release is there, as it was.
@@ -31,6 +34,7 @@ SELECT oracle('appended', $$SELECT id, ts FROM ev UNION ALL SELECT 3, '2025-05-0
        oracle('merged', 'SELECT k, max(ts) FROM ev GROUP BY 1') AS merged,
        oracle('replaced') AS replaced, oracle('overwritten') AS overwritten;
 SELECT k, name, valid_to IS NULL AS is_open FROM versions WHERE k = 7 ORDER BY valid_from, valid_to;
+SELECT one FROM relabelled;
 SELECT incr.rollback('totals');
 SELECT status FROM incr.run_model('totals');
 SELECT oracle('totals', 'SELECT k, name, sum(v) FROM dim LEFT JOIN ev USING (k) GROUP BY 1, 2');

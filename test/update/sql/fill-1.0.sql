@@ -1,0 +1,47 @@
+-- Runs on release 1.0: what it added, and the examples, whose queries use most rules of lineage.
+\set ECHO none
+\i test/lib/setup.sql
+SET ROLE regress_incr_user;
+\o /dev/null
+\i test/lib/zoo.sql
+CREATE SCHEMA shop;
+SET search_path = shop;
+\i examples/shop.sql
+CREATE SCHEMA shapes;
+SET search_path = shapes;
+\i examples/attribution.sql
+\i examples/cohorts.sql
+\i examples/moving_average.sql
+\i examples/recurring_revenue.sql
+\i examples/running_total.sql
+\i examples/sessions.sql
+\o
+\set ECHO all
+
+CREATE TABLE ev AS
+SELECT i AS id, date '2025-01-01' + i / 50 AS day, i % 7 AS k, i AS v FROM generate_series(0, 499) i;
+CREATE TABLE hook_log (n serial);
+SELECT count(*) FROM (VALUES
+    ('frozen', 'TABLE ev', '{"event_time": "day", "cold_storage": "30 days"}'),
+    ('clocked', $$SELECT k, sum(v), now() AS loaded_at FROM ev
+                  WHERE day > current_date - 36500 GROUP BY 1$$, '{"unique_key": "k"}'),
+    ('scaled', $$SELECT id, day, v * incr.var('factor', 1) AS v FROM ev$$,
+     '{"event_time": "day", "unique_key": "id", "vars": {"factor": 2}, "cluster_by": "v",
+       "constraints": ["CHECK (v >= 0)"], "storage_parameters": {"fillfactor": 90},
+       "grants": {"select": "public"}, "description": "Doubled", "max_staleness": "1 day"}'),
+    ('hooked', 'SELECT 1 AS one',
+     '{"post_hook": "INSERT INTO hook_log VALUES (1 / (SELECT count(*) FROM hook_log))"}'),
+    ('tested', 'SELECT id, nullif(v, 7) AS v FROM ev', '{"unique_key": "id", "tests": [{"not_null": "v"}]}')
+) m (name, query, config) WHERE incr.create_model(name, query, config => config::jsonb) = 'created';
+SELECT model, status FROM incr.run(on_error => 'return') WHERE status NOT IN ('success', 'noop') ORDER BY 1;
+
+-- Notes of every form wait: times, keys, keys inside a batch, and look-ups.
+UPDATE ev SET v = 1000 WHERE id = 7;
+UPDATE visits SET channel = 'print' WHERE visit_id = 11;
+UPDATE purchases SET amount = 0 WHERE purchase_id = 11;
+UPDATE sales SET amount = 1000 WHERE sale_id = 100;
+UPDATE subscriptions SET monthly_amount = 1 WHERE subscription_id = 100;
+UPDATE entries SET amount = 1000 WHERE entry_id = 4700;
+DELETE FROM page_views WHERE view_id = 100;
+UPDATE shop.order_lines SET quantity = 9 WHERE (order_id, line) = (1, 1);
+UPDATE zoo.item SET v = 100, seq = nextval('zoo.seq') WHERE id = 1;

@@ -1,0 +1,17 @@
+-- No model of release 1.0 counts as changed, and its notes cost only what they name.
+SET client_min_messages = error;
+ALTER EXTENSION incrmodel UPDATE;
+SET ROLE regress_incr_user;
+SET search_path = shapes, public;
+
+SELECT incr.ls('state:modified');
+INSERT INTO hook_log DEFAULT VALUES;
+SELECT model, inserted, updated, deleted, message FROM incr.run()
+WHERE inserted + updated + deleted > 0 OR message IS NOT NULL ORDER BY model COLLATE "C";
+SELECT count(*) - 1 AS owed_hooks FROM hook_log;
+
+SELECT model FROM incr.models, incr.verify(model)
+WHERE strategy NOT IN ('view', 'ephemeral') AND NOT ok;
+SELECT zoo.wrong_models();
+SELECT oracle('frozen', 'SELECT id, day, k, id FROM ev');
+SELECT model, reason FROM incr.status WHERE state <> 'ok';
