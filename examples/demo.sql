@@ -51,9 +51,11 @@ SELECT * FROM daily_sales WHERE day BETWEEN '2026-01-09' AND '2026-01-13' ORDER 
 \echo '== 3. A backfill'
 \echo
 \echo 'The bank turns out to have waived its fee from the 10th to the 12th.  No order changed, so'
-\echo 'we correct the function, and name the days to do again.  The end of a range is left out.'
+\echo 'we correct the function.  That would rebuild the whole model, unless it is told to apply'
+\echo 'changes forward.  Then we name the days to do again; the end of a range is left out.'
 \echo
 \set ECHO queries
+SELECT incr.alter_model('daily_sales', '{"on_definition_change": "forward"}');
 CREATE OR REPLACE FUNCTION fee_rate(ordered_at timestamptz) RETURNS numeric IMMUTABLE
 RETURN CASE WHEN ordered_at >= '2026-01-10' AND ordered_at < '2026-01-13' THEN 0 ELSE 0.03 END;
 SELECT status, batches, inserted, updated, deleted
@@ -72,4 +74,6 @@ SELECT ok, missing, extra, differing FROM incr.verify('daily_sales');
 DO $$
 BEGIN
     ASSERT (SELECT ok FROM incr.verify('daily_sales')), 'daily_sales differs from its query';
+    ASSERT (SELECT array_agg(batches ORDER BY run_id) FROM incr.runs WHERE inserted = 0) = '{2, 3}',
+        'the late rows did not cost two days, or the backfill three';
 END $$;
