@@ -1,0 +1,38 @@
+-- max_delete guards every strategy that removes rows, however the source lost them.
+\set schema max_delete
+\i sql/include/begin.sql
+\pset format unaligned
+\pset tuples_only on
+SET client_min_messages = error;
+
+CREATE TABLE loaded AS
+SELECT i AS id, i % 2 AS part, date '2025-01-01' + i % 2 AS day FROM generate_series(1, 10002) i;
+CREATE TABLE ev AS TABLE loaded;
+SELECT DISTINCT incr.create_model(name, 'TABLE ev', config => config)
+FROM (VALUES ('by_day', jsonb '{"event_time": "day"}'), ('by_key', '{"unique_key": "id"}'),
+             ('by_group', '{"slice_by": "part"}'), ('whole', '{}'),
+             ('merged', '{"strategy": "merge", "unique_key": "id", "hard_deletes": "delete"}'),
+             ('replaced', '{"strategy": "delete+insert", "unique_key": "part"}'),
+             ('overwritten', '{"strategy": "insert_overwrite", "partition_by": "part"}')) m (name, config);
+SELECT DISTINCT status FROM incr.run();
+
+-- What a run of each model comes to, and whether the table still has all its rows.
+CREATE FUNCTION outcomes(full_refresh boolean DEFAULT false)
+RETURNS TABLE (models text, status text, names_option boolean, intact boolean) LANGUAGE sql AS $$
+    SELECT string_agg(name, ' ' ORDER BY name COLLATE "C"), status, message ~ 'max_delete',
+           public.oracle(name::regclass, 'TABLE loaded') = 0
+    FROM incr.ls() name, incr.run_model(name, $1, on_error => 'return') GROUP BY 2, 3, 4
+$$;
+
+DELETE FROM ev WHERE id > 4000;
+SELECT * FROM outcomes();
+SELECT * FROM outcomes(full_refresh => true);
+TRUNCATE ev;
+INSERT INTO ev SELECT * FROM loaded WHERE id <= 4000;
+SELECT * FROM outcomes();
+
+SELECT DISTINCT incr.alter_model(name, '{"max_delete": "61%"}') FROM incr.ls() name;
+SELECT * FROM outcomes();
+SELECT DISTINCT oracle(name::regclass) FROM incr.ls() name;
+
+DROP SCHEMA max_delete CASCADE;
