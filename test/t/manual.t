@@ -1,0 +1,46 @@
+# The manual's links lead somewhere, and its reference leaves out nothing that is public.
+use strict;
+use warnings;
+
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+sub has_heading
+{
+	my ($page, $anchor) = @_;
+
+	return grep { lc =~ s/[^\w -]//gr =~ tr/ /-/r eq $anchor } slurp_file($page) =~ /^\#+ (.*)/gm;
+}
+
+sub link_holds
+{
+	my ($page, $link) = @_;
+	my ($path, $anchor) = split /\#/, $link;
+	my $target = $path eq q{} ? $page : dirname($page) . "/$path";
+
+	return -e $target && (!defined $anchor || has_heading($target, $anchor));
+}
+
+for my $page ('README.md', glob 'docs/*.md')
+{
+	my @links = grep { !/^https:/ } slurp_file($page) =~ /\]\(([^)\s]+)\)/g;
+
+	is_deeply([ grep { !link_holds($page, $_) } @links ], [], "the links of $page");
+}
+
+my $reference = slurp_file('docs/reference.md');
+my $interface = join q{}, map { slurp_file($_) } glob 'src/schema/interface/*.sql';
+my $sources = join q{}, map { slurp_file($_) } glob 'src/*/*.c';
+my %public = (
+	'function and view' => [ $interface =~ /^COMMENT ON \w+ incr[.](\w+) IS\s+'(?!internal)/gm ],
+	option => [ slurp_file('src/catalog/options.c') =~ /^\t[{]"(\w+)", read_/gm ],
+	setting => [ $sources =~ /DefineCustom\w+Variable[(]\s*"([\w.]+)"/g ]);
+
+for my $kind (sort keys %public)
+{
+	cmp_ok(scalar @{ $public{$kind} }, '>=', 5, "each $kind is found in the source");
+	is_deeply([ grep { $reference !~ /`\Q$_\E[`(]/ } @{ $public{$kind} } ], [], 'and named in the reference');
+}
+
+done_testing();
