@@ -101,6 +101,15 @@ SELECT * FROM try('known_customers', members => '{"depends_on": {"macros": ["mac
     "macro.shop.a": {"macro_sql": "{{ b() }}", "depends_on": {"macros": ["macro.shop.b"]}},
     "macro.shop.b": {"macro_sql": "{{ run_query(q) }}", "depends_on": {"macros": ["macro.shop.a"]}}}');
 
+-- And in the ephemeral models that were written into it, even if those form a cycle.
+BEGIN;
+UPDATE given SET manifest = jsonb_set(manifest, '{nodes, model.shop.inlined}', '{
+    "resource_type": "model", "raw_code": "{{ invocation_id }}", "config": {"materialized": "ephemeral"},
+    "depends_on": {"nodes": ["model.shop.inlined"]}}');
+SELECT * FROM try('known_customers', '{"incremental_strategy": "microbatch", "event_time": "id"}',
+                  '{"depends_on": {"nodes": ["model.shop.inlined"]}}');
+ROLLBACK;
+
 -- A broken node is skipped alone.
 SELECT * FROM try('known_customers', members => '{"compiled_code": "select ''open"}');
 SELECT * FROM try('known_customers', members => '{"relation_name": null}');

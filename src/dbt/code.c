@@ -97,11 +97,19 @@ add_called_macros(List *ids, const JsonbValue *caller)
 }
 
 bool
-code_mentions(const Manifest *manifest, const DbtNode *node, const char *word)
+code_mentions(const Manifest *manifest, const List *nodes, const char *word)
 {
-	List *ids = add_called_macros(NIL, node->json);
-	bool found = strstr(manifest_text(node->json, "raw_code"), word) != NULL;
+	List *ids = NIL;
+	bool found = false;
+	const ListCell *cell;
 
+	foreach (cell, nodes)
+	{
+		const DbtNode *node = lfirst(cell);
+
+		ids = add_called_macros(ids, node->json);
+		found |= strstr(manifest_text(node->json, "raw_code"), word) != NULL;
+	}
 	for (int i = 0; !found && i < list_length(ids); i++)
 	{
 		const JsonbValue *macro = json_get(manifest->macros, strVal(list_nth(ids, i)));

@@ -21,8 +21,8 @@ typedef struct Code
 extern Code code_of(const Manifest *manifest, const DbtNode *node, const DbtNode *subject,
 					const char *subject_name);
 
-/* Whether a word is in a node's Jinja, or in that of the project's macros that it calls. */
-extern bool code_mentions(const Manifest *manifest, const DbtNode *node, const char *word);
+/* Whether a word is in some nodes' Jinja, or in that of the project's macros that they call. */
+extern bool code_mentions(const Manifest *manifest, const List *nodes, const char *word);
 
 /* A hook with {{ this }} filled in; NULL if it has any other Jinja. */
 extern char *code_of_hook(const char *jinja, const DbtNode *node);

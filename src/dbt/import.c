@@ -3,8 +3,7 @@
  *	  Defining the models of a dbt project.
  *
  * Whether an option suits a model is for the code that defines models to say.  So a definition is
- * tried whole and, if that is refused, rehearsed piece by piece to find those that must be left
- *out.
+ * tried whole and, if that is refused, rehearsed piece by piece to find what must be left out.
  */
 #include "postgres.h"
 
@@ -166,16 +165,10 @@ import_model(const Import *import, const DbtNode *node)
 }
 
 static bool
-is_ephemeral(const DbtNode *node)
-{
-	return manifest_says(node->config, "materialized", "ephemeral");
-}
-
-static bool
 becomes_model(const DbtNode *node)
 {
 	return node != NULL && (node_is(node, "model") || node_is(node, "snapshot")) &&
-		   !is_ephemeral(node);
+		   !node_is_ephemeral(node);
 }
 
 Imported *
@@ -183,7 +176,7 @@ import_node(const Import *import, const DbtNode *node)
 {
 	if (becomes_model(node))
 		return import_model(import, node);
-	if (is_ephemeral(node))
+	if (node_is_ephemeral(node))
 		return skipped("it is ephemeral, and dbt has written it into the queries that read it");
 	if (node_is(node, "seed"))
 		return skipped("a seed's rows are not in the manifest; its table is read as a source");

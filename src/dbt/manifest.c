@@ -39,6 +39,31 @@ node_is(const DbtNode *node, const char *kind)
 	return strcmp(node->kind, kind) == 0;
 }
 
+bool
+node_is_ephemeral(const DbtNode *node)
+{
+	return manifest_says(node->config, "materialized", "ephemeral");
+}
+
+List *
+node_with_inlined(const DbtNode *node)
+{
+	List *nodes = list_make1(unconstify(DbtNode *, node));
+
+	for (int i = 0; i < list_length(nodes); i++)
+	{
+		ListCell *cell;
+
+		CHECK_FOR_INTERRUPTS();
+		foreach (cell, ((DbtNode *) list_nth(nodes, i))->parents)
+		{
+			if (node_is_ephemeral(lfirst(cell)))
+				nodes = list_append_unique_ptr(nodes, lfirst(cell));
+		}
+	}
+	return nodes;
+}
+
 const char *
 node_relation_text(const DbtNode *node)
 {

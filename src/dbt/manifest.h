@@ -43,6 +43,10 @@ extern bool manifest_says(const JsonbValue *object, const char *key, const char 
 extern JsonbValue *manifest_value(const JsonbValue *object, const char *key);
 
 extern bool node_is(const DbtNode *node, const char *kind);
+extern bool node_is_ephemeral(const DbtNode *node);
+
+/* A list of the node, and of the ephemeral ones whose code dbt has written into its own. */
+extern List *node_with_inlined(const DbtNode *node);
 
 /* Its relation without the database: as SQL text, or parsed. */
 extern const char *node_relation_text(const DbtNode *node);

@@ -128,7 +128,8 @@ translate_incremental_query(Draft *draft, const Manifest *incremental)
 
 	if (sql != NULL && strcmp(sql, draft->query) != 0)
 		draft_require(draft, "incremental_query", json_string(sql));
-	else if (code_mentions(draft->manifest, node, "is_incremental"))
+	else if (code_mentions(draft->manifest, list_make1(unconstify(DbtNode *, node)),
+						   "is_incremental"))
 		draft_leave_out(draft, "is_incremental()",
 						twin == NULL ? "no incremental manifest has the model, so every run uses "
 									   "the query of the first"
@@ -138,15 +139,16 @@ translate_incremental_query(Draft *draft, const Manifest *incremental)
 static bool
 has_timed_input(const DbtNode *node)
 {
-	ListCell *cell;
+	ListCell *reader;
+	ListCell *parent;
 
-	foreach (cell, node->parents)
+	foreach (reader, node_with_inlined(node))
 	{
-		const DbtNode *parent = lfirst(cell);
-
-		if (manifest_value(parent->config, "event_time") != NULL ||
-			(manifest_says(parent->config, "materialized", "ephemeral") && has_timed_input(parent)))
-			return true;
+		foreach (parent, ((DbtNode *) lfirst(reader))->parents)
+		{
+			if (manifest_value(((DbtNode *) lfirst(parent))->config, "event_time") != NULL)
+				return true;
+		}
 	}
 	return false;
 }
@@ -283,7 +285,7 @@ translate_rows(Draft *draft, const Manifest *incremental)
 
 	for (size_t i = 0; i < lengthof(changing_jinja); i++)
 	{
-		if (code_mentions(draft->manifest, node, changing_jinja[i]))
+		if (code_mentions(draft->manifest, node_with_inlined(node), changing_jinja[i]))
 			draft_leave_out(draft, changing_jinja[i],
 							"it keeps the value that it was compiled with");
 	}
