@@ -19,4 +19,7 @@ typedef struct ClockUse
 /* stability.c: as query_why_unstable, for all of a tree. */
 extern char *tree_why_unstable(const Query *tree);
 
+/* Whether the node itself gives the time or a random value, by one of the server's own means. */
+extern bool tree_is_fleeting(Node *node);
+
 #endif

@@ -5,12 +5,9 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "parser/parsetree.h"
-#include "rewrite/rewriteManip.h"
 
 #include "analyze/clause.h"
+#include "analyze/drift.h"
 #include "analyze/history_recipe.h"
 #include "analyze/tree.h"
 #include "catalog/options.h"
@@ -26,41 +23,27 @@ refuse(const Recipe *recipe, const char *option, const char *problem, const char
 			 errhint("%s", hint)));
 }
 
-/* Whether an output says only when or by which run its row was read, as now() does. */
-static bool
-is_stamp(const Query *query, AttrNumber output)
-{
-	Node *expr = (Node *) get_tle_by_resno(query->targetList, output)->expr;
-	const RangeTblEntry *rte;
-	const Var *column;
-	List *columns;
-
-	if (query->setOperations != NULL || contain_aggs_of_level(expr, 0) ||
-		contain_windowfuncs(expr) || checkExprHasSubLink(expr) || expression_returns_set(expr))
-		return false;
-	columns = pull_vars_of_level(expr, 0);
-	if (list_length(columns) != 1)
-		return columns == NIL && contain_mutable_functions(expr);
-	column = linitial(columns);
-	rte = rt_fetch(column->varno, query->rtable);
-	return rte->rtekind == RTE_SUBQUERY && !rte->lateral && column->varattno > 0 &&
-		   is_stamp(rte->subquery, column->varattno);
-}
-
-/* The rows at the mark are read by every run, and must not look new each time. */
+/*
+ * The rows at the mark are read by every run, and must not look new each time.  Where a key says
+ * which rows are the same, a value that has moved with the clock is only an update.
+ */
 static Bitmapset *
-find_stamps(const Recipe *recipe)
+find_unchecked(const Recipe *recipe)
 {
 	const HistoryRecipe *history = recipe->history;
-	Bitmapset *stamps = NULL;
+	const Drift *drifts = drift_of_outputs(recipe->query->definition);
+	bool would_double = recipe->model->strategy == STRATEGY_APPEND && history->key == NIL;
+	Bitmapset *unchecked = NULL;
 
 	for (int column = 1; column <= recipe->query->columns->natts; column++)
 	{
+		Drift drift = drifts[column - 1];
+
 		if (column != history->watermark->column && !list_member_int(history->key, column) &&
-			is_stamp(recipe->query->definition, (AttrNumber) column))
-			stamps = bms_add_member(stamps, column);
+			(drift.is_stamp || (drift.is_fleeting && would_double)))
+			unchecked = bms_add_member(unchecked, column);
 	}
-	return stamps;
+	return unchecked;
 }
 
 static void
@@ -75,7 +58,7 @@ resolve_watermark(Recipe *recipe)
 		return;
 	recipe->history->watermark =
 		watermark_resolve(model, recipe->query->columns, (AttrNumber) linitial_int(columns));
-	recipe->unchecked = find_stamps(recipe);
+	recipe->unchecked = find_unchecked(recipe);
 }
 
 static void

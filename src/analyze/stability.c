@@ -136,8 +136,8 @@ why_value_unstable(const SQLValueFunction *value)
 {
 	if (tree_is_current_user((const Node *) value))
 		return NULL;
-	return pstrdup(value->op <= SVFOP_LOCALTIMESTAMP_N ? READS_CLOCK
-													   : "it reads the state of the session");
+	return pstrdup(macro_reads_now((const Node *) value) ? READS_CLOCK
+														 : "it reads the state of the session");
 }
 
 static bool
@@ -219,6 +219,20 @@ find_instability(Node *node, void *arg)
 	else if (!check_functions_in_node(node, check_function, arg) && IsA(node, FuncExpr))
 		tree_visit(default_arguments((FuncExpr *) node), find_instability, arg);
 	return *reason != NULL;
+}
+
+static bool
+is_fleeting_function(Oid function, void *arg)
+{
+	return reads_clock(function) ||
+		   (function < FirstUnpinnedObjectId && get_func_nargs(function) == 0 &&
+			func_volatile(function) == PROVOLATILE_VOLATILE);
+}
+
+bool
+tree_is_fleeting(Node *node)
+{
+	return macro_reads_now(node) || check_functions_in_node(node, is_fleeting_function, NULL);
 }
 
 char *
