@@ -101,7 +101,6 @@ conform_query(Recipe *recipe)
 	const Model *model = recipe->model;
 	List *columns = NIL;
 	Relation table;
-	Model written = *model;
 
 	if (!OidIsValid(model->relid) || conform_is_exact(model))
 		return;
@@ -113,8 +112,7 @@ conform_query(Recipe *recipe)
 	if (columns == NIL)
 		return;
 
-	written.query = pstrdup(recipe->text);
 	recipe->query = query_analyze(
-		psprintf("SELECT %s FROM %s q", text_join(columns, ", "), recipe_subquery(&written)),
+		psprintf("SELECT %s FROM %s q", text_join(columns, ", "), query_enclose(recipe->text)),
 		recipe->bindings);
 }

@@ -84,6 +84,16 @@ query_parse(const char *text)
 	return statement;
 }
 
+char *
+query_enclose(const char *text)
+{
+	const RawStmt *statement = query_parse(text);
+
+	/* The length leaves out a semicolon, and the new line ends a comment. */
+	text += statement->stmt_location;
+	return psprintf("(%s\n)", statement->stmt_len > 0 ? pnstrdup(text, statement->stmt_len) : text);
+}
+
 static Node *
 refuse_parameter(ParseState *state, ParamRef *parameter)
 {

@@ -38,7 +38,10 @@ typedef struct ModelQuery
 /* Raises an error unless the text is one read-only SELECT. */
 extern RawStmt *query_parse(const char *text);
 
-/* The same, and its result must be fit for a table.  bindings may be NULL. */
+/* Such a text in parentheses, for use in other SQL. */
+extern char *query_enclose(const char *text);
+
+/* As query_parse, and its result must be fit for a table.  bindings may be NULL. */
 extern ModelQuery *query_analyze(const char *text, const Bindings *bindings);
 
 /* Only the first step of that: the tree before views are expanded. */

@@ -11,6 +11,7 @@
 
 #include "analyze/clause.h"
 #include "analyze/clock.h"
+#include "analyze/column.h"
 #include "analyze/conform.h"
 #include "analyze/detail.h"
 #include "analyze/ephemeral.h"
@@ -116,8 +117,8 @@ resolve_vouched(const Recipe *recipe, const JsonMember *entry)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
 						errmsg("filter_sources names column \"%s\", which \"%s\" does not have",
 							   column, entry->key)));
-	check_time_type(get_atttype(source->relid, source->column), "filter_sources", column,
-					"Name the column of the source that holds its time.");
+	check_time_type(getBaseType(get_atttype(source->relid, source->column)), "filter_sources",
+					column, "Name the column of the source that holds its time.");
 	source->before = value_interval(json_get(entry->value, "before"));
 	source->after = value_interval(json_get(entry->value, "after"));
 	return source;
@@ -224,13 +225,11 @@ keep_first_rows(Recipe *recipe, const char *order)
 {
 	TupleDesc columns = recipe->query->columns;
 	const char *key = sql_column_names(columns, resolve_key(recipe, "unique_key"));
-	Model written = *recipe->model;
 
-	written.query = pstrdup(recipe->text);
 	recipe->text =
 		psprintf("SELECT DISTINCT ON (%s) * FROM %s q ORDER BY %s, %s, ROW(%s) USING "
 				 "OPERATOR(pg_catalog.*<)",
-				 key, recipe_subquery(&written), key,
+				 key, query_enclose(recipe->text), key,
 				 clause_ordering("dedup_order_by", order, columns), sql_column_names(columns, NIL));
 	recipe->query = query_analyze(recipe->text, recipe->bindings);
 }
@@ -258,6 +257,32 @@ dedup_in_query(Recipe *recipe)
 		keep_first_rows(recipe, order);
 }
 
+/* The edges of batches and partitions need not be values of a domain, so the table has its base. */
+static void
+cast_time_to_base(Recipe *recipe)
+{
+	TupleDesc columns = recipe->query->columns;
+	AttrNumber time =
+		recipe_column(recipe, "event_time", linitial(option_names(recipe->model, "event_time")));
+	ColumnType base = column_type_of(TupleDescAttr(columns, time - 1));
+	List *outputs = NIL;
+
+	base.type = getBaseTypeAndTypmod(base.type, &base.typmod);
+	if (base.type == column_type(recipe, time) || !axis_accepts_type(base.type))
+		return;
+	for (int column = 1; column <= columns->natts; column++)
+	{
+		char *name = sql_column_names(columns, list_make1_int(column));
+
+		outputs = lappend(outputs, column == time
+									   ? psprintf("%s::%s AS %s", name, column_type_sql(base), name)
+									   : name);
+	}
+	recipe->text =
+		psprintf("SELECT %s FROM %s q", text_join(outputs, ", "), query_enclose(recipe->text));
+	recipe->query = query_analyze(recipe->text, recipe->bindings);
+}
+
 static const char *
 text_for_run(const Model *model, const Bindings *bindings)
 {
@@ -277,6 +302,8 @@ recipe_make(const Model *model, const Bindings *bindings)
 	recipe->text = text_for_run(model, bindings);
 	recipe->query = query_analyze(recipe->text, bindings);
 	dedup_in_query(recipe);
+	if (model->strategy == STRATEGY_MICROBATCH)
+		cast_time_to_base(recipe);
 	recipe->given = recipe->query->columns;
 	recipe->first = AXIS_START;
 	recipe->cold = rangeset_create();
@@ -359,11 +386,7 @@ recipe_compute(const Recipe *recipe, Slice slice)
 char *
 recipe_subquery(const Model *model)
 {
-	const RawStmt *statement = query_parse(model->query);
-	const char *text = model->query + statement->stmt_location;
-
-	/* The length leaves out a semicolon, and the new line ends a comment. */
-	return psprintf("(%s\n)", statement->stmt_len > 0 ? pnstrdup(text, statement->stmt_len) : text);
+	return query_enclose(model->query);
 }
 
 static List *
