@@ -13,18 +13,7 @@
 #include "analyze/expr.h"
 #include "analyze/route.h"
 #include "analyze/tree.h"
-
-static char *
-joined(const List *phrases, const char *separator)
-{
-	StringInfoData text;
-	ListCell *cell;
-
-	initStringInfo(&text);
-	foreach (cell, phrases)
-		appendStringInfo(&text, "%s%s", text.len > 0 ? separator : "", (char *) lfirst(cell));
-	return text.data;
-}
+#include "util/text.h"
 
 static List *
 add_phrase(List *phrases, char *phrase)
@@ -59,7 +48,7 @@ exprs_text(const Reference *reference, const List *exprs)
 
 	foreach (cell, exprs)
 		texts = add_phrase(texts, expr_text(reference, lfirst(cell)));
-	return joined(texts, ", ");
+	return text_join(texts, ", ");
 }
 
 static const char *
@@ -96,7 +85,8 @@ lookup_text(const Reference *reference)
 										exprs_text(origin->reference, origin_exprs(origin, facts)),
 										path_text(origin->reference)));
 	}
-	return psprintf("%s -> %s", exprs_text(reference, facts_exprs(facts)), joined(onward, " or "));
+	return psprintf("%s -> %s", exprs_text(reference, facts_exprs(facts)),
+					text_join(onward, " or "));
 }
 
 static char *
@@ -122,7 +112,7 @@ path_text(const Reference *reference)
 		paths = lappend(paths, lfirst(cell) == reference->looked_up
 								   ? lookup_text(reference)
 								   : anchor_text(reference, lfirst(cell)));
-	return joined(paths, ", within ");
+	return text_join(paths, ", within ");
 }
 
 static char *
@@ -141,7 +131,7 @@ route_text(const Source *source)
 		paths = add_phrase(paths, psprintf("by %s", path_text(route->reference)));
 		marks_null_slice |= route->marks_null_slice;
 	}
-	return psprintf("%s%s", joined(paths, "; "), marks_null_slice ? "; and the NULL slice" : "");
+	return psprintf("%s%s", text_join(paths, "; "), marks_null_slice ? "; and the NULL slice" : "");
 }
 
 /* As in "range on ts, a or b"; or NULL. */
@@ -164,12 +154,12 @@ own_filter_text(const Reference *reference)
 				choices = add_phrase(choices, expr_text(reference, lfirst(expr)));
 		}
 		if (choices != NIL)
-			texts = lappend(texts, joined(choices, " or "));
+			texts = lappend(texts, text_join(choices, " or "));
 	}
 	if (reference_has_slack(reference))
 		kind = ((Fact *) linitial(reference->anchor))->slack & SLACK_OPEN ? "open range"
 																		  : "wider range";
-	return texts ? psprintf("%s on %s", kind, joined(texts, ", ")) : NULL;
+	return texts ? psprintf("%s on %s", kind, text_join(texts, ", ")) : NULL;
 }
 
 static char *
@@ -223,7 +213,7 @@ advise(const List *sources, const Reference *reference, const List *exprs)
 		if (source->relid == rte->relid)
 			source->advice = add_phrase(source->advice, psprintf("CREATE INDEX ON %s (%s)",
 																 sql_relation_name(rte->relid),
-																 joined(columns, ", ")));
+																 text_join(columns, ", ")));
 	}
 }
 
@@ -266,6 +256,6 @@ describe_sources(const List *sources)
 			advise_for(sources, reference);
 		}
 		source->route = route_text(source);
-		source->filter = joined(filters, "; ");
+		source->filter = text_join(filters, "; ");
 	}
 }

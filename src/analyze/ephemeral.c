@@ -16,8 +16,8 @@
 #include "rewrite/rewriteDefine.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
 
+#include "analyze/column.h"
 #include "analyze/ephemeral.h"
 #include "analyze/tree.h"
 #include "catalog/build.h"
@@ -77,13 +77,11 @@ ephemeral_placeholder(const Recipe *recipe)
 	for (int i = 0; i < recipe->given->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(recipe->given, i);
-		char *type = format_type_extended(column->atttypid, column->atttypmod,
-										  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+		ColumnType type = column_type_of(column);
 
-		if (OidIsValid(column->attcollation))
-			type = psprintf("%s COLLATE %s", type, generate_collation_name(column->attcollation));
-		columns = lappend(
-			columns, psprintf("NULL::%s AS %s", type, quote_identifier(NameStr(column->attname))));
+		columns = lappend(columns, psprintf("NULL::%s%s AS %s", column_type_sql(type),
+											column_collation_sql(type),
+											quote_identifier(NameStr(column->attname))));
 	}
 	return psprintf("SELECT %s WHERE incr.ephemeral()", text_join(columns, ", "));
 }

@@ -3,8 +3,8 @@
  *	  A digest of what a query means.
  *
  * The deparser gives one spelling of a tree, with names where the tree has OIDs and attribute
- * numbers, so a source that is dropped and made again leaves the digest as it was.  Row policies
- *and the definitions of functions, which it does not show, are added.
+ * numbers, so a source that is dropped and made again leaves the digest as it was.  Row
+ * policies and the definitions of functions, which it does not show, are added.
  */
 #include "postgres.h"
 

@@ -6,6 +6,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "analyze/column.h"
 #include "analyze/history_recipe.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
@@ -20,12 +21,7 @@ static const char *const meta_keys[] = {
 static Form_pg_attribute
 find_column(TupleDesc columns, const char *name)
 {
-	for (int i = 0; name != NULL && i < columns->natts; i++)
-	{
-		if (strcmp(NameStr(TupleDescAttr(columns, i)->attname), name) == 0)
-			return TupleDescAttr(columns, i);
-	}
-	return NULL;
+	return name != NULL ? column_find(columns, name) : NULL;
 }
 
 /* A new version of the model has the meta columns of the live one. */
