@@ -4,7 +4,8 @@
  *
  * Rows are tested before they are written, so a bad slice costs no writing and no reader waits for
  * a test.  What depends on the outcome of the writing is tested after it: the size of the table,
- * and the uniqueness of a history, whose strategy decides which of the rows are stored.
+ * the uniqueness of a history, whose strategy decides which of the rows are stored, and whether the
+ * stored rows that new ones refer to are still there.
  */
 #include "postgres.h"
 
@@ -28,6 +29,8 @@ typedef struct Audit
 	MemoryContext context;
 	bool reads_table; /* a test names the model itself */
 	bool saw_rows;
+	List *inward; /* the findings of relationships to the model itself, if stored rows count */
+	Rows *tested; /* for those: the rows that have been tested */
 
 	/* What to write. */
 	Subject subject;
@@ -72,20 +75,32 @@ choose_tests(Audit *audit)
 	{
 		DataTest *test = lfirst(cell);
 		Finding *finding;
+		bool names_own_model;
 
 		if (test->kind == TEST_FRESHNESS || references_look_downstream(recipe->model, test))
 			continue;
 		if (recipe->model->strategy == STRATEGY_KEYED)
 			adjust_tolerance(audit, test);
-		audit->reads_table |= references_own_model(recipe->model, test);
+		names_own_model = references_own_model(recipe->model, test);
+		audit->reads_table |= names_own_model;
 		finding = palloc0(sizeof(Finding));
 		finding->test = test;
+		if (names_own_model && test->kind == TEST_RELATIONSHIPS && !audit->subject.are_all)
+			audit->inward = lappend(audit->inward, finding);
 		audit->findings = lappend(audit->findings, finding);
 		audit->piles = lappend(audit->piles, recipe->history != NULL && test->kind == TEST_UNIQUE &&
 													 rivals_possible(recipe, (Slice){0}, test)
 												 ? rivals_create_pile(recipe, test)
 												 : NULL);
 	}
+	if (audit->inward != NIL)
+		audit->tested = rows_create(recipe->query->columns);
+}
+
+static void
+keep_row(TupleTableSlot *row, void *store)
+{
+	tuplestore_puttupleslot(store, row);
 }
 
 static void
@@ -95,6 +110,8 @@ test_rows(Audit *audit, const Subject *subject)
 	const Recipe *recipe = audit->recipe;
 
 	audit->saw_rows = true;
+	if (audit->tested != NULL)
+		rows_scan(subject->rows, keep_row, audit->tested->store);
 
 	/* Two workers that had both read the table could neither add a partition to it. */
 	if (audit->reads_table)
@@ -153,6 +170,25 @@ stop_if_failed(const Audit *audit)
 	}
 }
 
+/* The write may have deleted or changed a stored row that one of the tested rows refers to. */
+static void
+test_inward_again(const Audit *audit)
+{
+	bool took_rows = audit->counts.updated + audit->counts.deleted > 0;
+	ListCell *cell;
+
+	if (audit->tested == NULL)
+		return;
+	foreach (cell, took_rows && audit->saw_rows ? audit->inward : NIL)
+	{
+		Finding *finding = lfirst(cell);
+
+		*finding = (Finding){finding->test, finding->rows};
+		probe_offenders(&(Subject){audit->recipe, audit->tested, .are_written = true}, finding);
+	}
+	rows_free(audit->tested);
+}
+
 static void
 test_row_counts(const Audit *audit, const Subject *subject, bool stops_run)
 {
@@ -180,6 +216,8 @@ screen_mirror(Slice slice, const Rows *rows, void *arg)
 
 		foreach (cell, audit->findings)
 			*(Finding *) lfirst(cell) = (Finding){((Finding *) lfirst(cell))->test};
+		if (audit->tested != NULL)
+			tuplestore_clear(audit->tested->store);
 	}
 	else if (own.ranges == NULL || own.keys == NULL)
 		subject.rows = outside = rivals_outside(audit->recipe, rows, own);
@@ -246,8 +284,9 @@ RowCounts
 audit_write_mirror(Run *run, const Unit *unit, const Recipe *recipe, Slice slice, const Rows *rows,
 				   RemovalLimit limit)
 {
-	Audit audit = {run, unit, recipe, .subject = {recipe, rows, .slice = slice}, .limit = limit};
 	bool is_whole = slice.ranges == NULL && slice.keys == NULL;
+	Audit audit = {run, unit, recipe,
+				   .subject = {recipe, rows, .slice = slice, .are_all = is_whole}, .limit = limit};
 
 	if (!has_tests(recipe->model))
 		return mirror_write(recipe, slice, rows, limit);
@@ -260,6 +299,8 @@ audit_write_mirror(Run *run, const Unit *unit, const Recipe *recipe, Slice slice
 		test_row_counts(&audit, &audit.subject, false);
 
 	screen_during(recipe->model, screen_mirror, write_mirror, &audit);
+	test_inward_again(&audit);
+	stop_if_failed(&audit);
 
 	/* No key is to blame for the size of the table, so there is none to look for. */
 	if (is_whole)
@@ -334,6 +375,7 @@ audit_write_history(Run *run, const Recipe *recipe, Delivery delivery)
 	screen_during(recipe->model, screen_history, write_history, &audit);
 
 	test_stored_values(&audit);
+	test_inward_again(&audit);
 	if (row_counts_total(audit.counts) > 0 || !recipe->bindings->is_incremental)
 	{
 		stop_if_failed(&audit);
@@ -347,7 +389,7 @@ audit_write_history(Run *run, const Recipe *recipe, Delivery delivery)
 void
 audit_refreshed(Run *run, const Recipe *recipe)
 {
-	Audit audit = {run, .recipe = recipe};
+	Audit audit = {run, .recipe = recipe, .subject.are_all = true};
 	ListCell *cell;
 
 	if (recipe->model->strategy != STRATEGY_MATERIALIZED_VIEW || !has_tests(recipe->model))

@@ -107,24 +107,22 @@ is_missing_from(const DataTest *test, const char *relation)
 					text_join(equalities, " AND "));
 }
 
-/* A row may refer to another of its own model, among the new rows or those that stay. */
+/* A row may refer to another of its own model, among the new rows or the stored ones. */
 static char *
 select_orphans(const Subject *subject, const DataTest *test)
 {
 	const Recipe *recipe = subject->recipe;
 	Oid relid = RangeVarGetRelid(model_parse_name(test->to), NoLock, false);
 	const Model *to = model_by_relation(relid);
-	bool is_whole =
-		recipe->history == NULL && subject->slice.ranges == NULL && subject->slice.keys == NULL;
 	List *conditions = list_make1(has_no_null(recipe, test));
 
 	if (to == NULL || to->identity != recipe->model->identity)
 		conditions = lappend(conditions, is_missing_from(test, sql_relation_name(relid)));
 	else
 	{
-		if (subject->rows != NULL)
+		if (subject->rows != NULL && !subject->are_written)
 			conditions = lappend(conditions, is_missing_from(test, "incr_rows"));
-		if (subject->rows == NULL || !is_whole)
+		if (!subject->are_all)
 			conditions = lappend(conditions, is_missing_from(test, stored_rows(recipe, NULL)));
 	}
 	return psprintf("SELECT * FROM slice s WHERE %s", text_join(conditions, " AND "));

@@ -306,7 +306,7 @@ probe_check(const Recipe *recipe, const DataTest *test)
 {
 	MemoryContext context = CurrentMemoryContext;
 	Rows *rows = rows_create(recipe->query->columns);
-	Subject subject = {recipe, rows};
+	Subject subject = {recipe, rows, .are_all = true};
 
 	if (test->kind == TEST_UNIQUE)
 		check_comparable(recipe, test);

@@ -16,6 +16,8 @@ typedef struct Subject
 	const Rows *rows;	   /* if NULL, those that the model has now ... */
 	const char *condition; /* ... and that meet this, if it is given */
 	Slice slice;		   /* what the rows replace, if they are a mirror's */
+	bool are_all;		   /* the model is to have no other rows */
+	bool are_written;	   /* the table has taken them in by now */
 } Subject;
 
 /* What a test has found so far.  Start from zeroes. */
