@@ -38,11 +38,7 @@ extern bool audit_is_established(const Recipe *recipe, const DataTest *test);
 /* At the end of a run, outside a step: freshness, and the tests that are new. */
 extern void audit_finish_run(Run *run);
 
-/* As the owner: log, and return as a list of TestResult, what all tests find in the goal's range.
- */
+/* As the owner: log what all tests find in the goal's range, and return a list of TestResult. */
 extern List *audit_stored(const Recipe *recipe, const Goal *goal);
-
-/* Raise an error if a test does not fit the query. */
-extern void audit_check(const Recipe *recipe);
 
 #endif

@@ -19,12 +19,6 @@
 
 #define STORED "stored rows"
 
-typedef struct Trial
-{
-	const Recipe *recipe;
-	const DataTest *test;
-} Trial;
-
 /* A view has other rows as soon as it has another query. */
 static String *
 mark_of(const Recipe *recipe, const DataTest *test)
@@ -226,7 +220,26 @@ constant_literal(const Const *value)
 	return value != NULL ? probe_literal(value->consttype, value->constvalue) : NULL;
 }
 
-/* A model that has no ranges is tested whole. */
+static bool
+is_time_and_no_number(const char *text)
+{
+	Datum value;
+
+	return !sql_try_input(NUMERICOID, text, &value) && sql_try_input(TIMESTAMPTZOID, text, &value);
+}
+
+/* One range serves a whole selection, and one of times says nothing of a numeric watermark. */
+static bool
+is_range_of_watermark(const Recipe *recipe, const Goal *goal)
+{
+	const Watermark *watermark = recipe->history != NULL ? recipe->history->watermark : NULL;
+
+	return goal_has_range(goal) && watermark != NULL &&
+		   (watermark->is_time ||
+			!(is_time_and_no_number(goal->typed_start) || is_time_and_no_number(goal->typed_end)));
+}
+
+/* A model that has no such ranges is tested whole. */
 static Subject
 subject_of(const Recipe *recipe, const Goal *goal)
 {
@@ -239,7 +252,7 @@ subject_of(const Recipe *recipe, const Goal *goal)
 		subject.slice.ranges = rangeset_of(range);
 		subject.condition = is_within(recipe, range);
 	}
-	else if (goal_has_range(goal) && recipe->history != NULL && recipe->history->watermark != NULL)
+	else if (is_range_of_watermark(recipe, goal))
 	{
 		ReadWindow window = increment_window(recipe, goal);
 
@@ -276,47 +289,4 @@ audit_stored(const Recipe *recipe, const Goal *goal)
 		results = lappend(results, result);
 	}
 	return results;
-}
-
-static void
-try_test(void *arg)
-{
-	const Trial *trial = arg;
-
-	probe_check(trial->recipe, trial->test);
-}
-
-/* Whether the error may be mended by a model that is yet to be defined or run. */
-static bool
-waits_for_model(const Trial *trial, const ErrorData *error)
-{
-	return error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
-		   (error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN &&
-			references_models(trial->recipe->model, trial->test) != NIL);
-}
-
-void
-audit_check(const Recipe *recipe)
-{
-	const Model *model = recipe->model;
-	ListCell *cell;
-
-	foreach (cell, data_tests_of(model))
-	{
-		Trial trial = {recipe, lfirst(cell)};
-		const char *to = trial.test->to;
-		ErrorData *error;
-
-		(void) screen_columns(recipe, trial.test);
-		error = scope_attempt(try_test, &trial);
-		if (error != NULL && !waits_for_model(&trial, error))
-			ReThrowError(error);
-		if (error != NULL &&
-			(to == NULL || strcmp(model_parse_name(to)->relname, model->name) != 0))
-			ereport(WARNING,
-					(errcode(error->sqlerrcode),
-					 errmsg("model \"%s\" cannot be checked yet: %s", model->name, error->message),
-					 errhint("If that comes from a model that is yet to be defined or run, all is "
-							 "well. Otherwise the run will fail.")));
-	}
 }

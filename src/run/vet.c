@@ -14,9 +14,11 @@
 
 #include "catalog/options.h"
 #include "plan/graph.h"
+#include "plan/reads.h"
+#include "plan/references.h"
 #include "plan/tracking.h"
-#include "run/audit.h"
 #include "run/hooks.h"
+#include "run/probe.h"
 #include "run/readiness.h"
 #include "run/request.h"
 #include "run/vet.h"
@@ -29,6 +31,7 @@ typedef struct Trial
 {
 	const Model *model;
 	Recipe *recipe;
+	const DataTest *test;
 } Trial;
 
 static Bindings *
@@ -77,23 +80,30 @@ has_pending_parent(const Model *model)
 
 /* Whether an error message is about a missing relation, in a schema where a model could be. */
 static bool
-find_missing_name(Node *node, void *arg)
+is_about_missing_name(const Model *model, const char *message)
 {
-	const char *message = arg;
+	ListCell *cell;
 
-	if (node == NULL)
-		return false;
-	if (IsA(node, RangeVar))
+	foreach (cell, reads_names(query_parse(model->query)->stmt))
 	{
-		RangeVar *name = (RangeVar *) node;
+		RangeVar *name = lfirst(cell);
 		char *typed =
 			name->schemaname ? psprintf("%s.%s", name->schemaname, name->relname) : name->relname;
 
-		return strstr(message, typed) != NULL &&
-			   !OidIsValid(RangeVarGetRelid(name, NoLock, true)) &&
-			   (name->schemaname == NULL || OidIsValid(get_namespace_oid(name->schemaname, true)));
+		if (strstr(message, typed) != NULL && !OidIsValid(RangeVarGetRelid(name, NoLock, true)) &&
+			(name->schemaname == NULL || OidIsValid(get_namespace_oid(name->schemaname, true))))
+			return true;
 	}
-	return raw_expression_tree_walker(node, find_missing_name, arg);
+	return false;
+}
+
+static void
+warn_unchecked(const Model *model, const ErrorData *error)
+{
+	ereport(WARNING, (errcode(error->sqlerrcode),
+					  errmsg("model \"%s\" cannot be checked yet: %s", model->name, error->message),
+					  errhint("If that comes from a model that is yet to be defined or run, all is "
+							  "well. Otherwise the run will fail.")));
 }
 
 /* Whether the query fails in a way that a parent model, once it is built, may mend. */
@@ -106,17 +116,73 @@ waits_for_parent(const Model *model)
 	if (error == NULL)
 		return false;
 	if (!(error->sqlerrcode == ERRCODE_UNDEFINED_TABLE &&
-		  find_missing_name(query_parse(model->query)->stmt, error->message)) &&
+		  is_about_missing_name(model, error->message)) &&
 		!((error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN ||
 		   error->sqlerrcode == ERRCODE_INVALID_OBJECT_DEFINITION) &&
 		  has_pending_parent(model)))
 		ReThrowError(error);
-
-	ereport(WARNING, (errcode(error->sqlerrcode),
-					  errmsg("model \"%s\" cannot be checked yet: %s", model->name, error->message),
-					  errhint("If that comes from a model that is yet to be defined or run, all is "
-							  "well. Otherwise the run will fail.")));
+	warn_unchecked(model, error);
 	return true;
+}
+
+static void
+try_test(void *arg)
+{
+	const Trial *trial = arg;
+
+	probe_check(trial->recipe, trial->test);
+}
+
+/* Whether the test's error may be mended by a model that is yet to be defined or run. */
+static bool
+test_waits_for_model(const Trial *trial, const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
+		   (error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN &&
+			references_models(trial->model, trial->test) != NIL);
+}
+
+/* Whether the one missing relation that the test names is the model's own, yet to be created. */
+static bool
+misses_only_own_model(const Model *model, const DataTest *test)
+{
+	List *names = test->sql != NULL	 ? reads_names(query_parse(test->sql)->stmt)
+				  : test->to != NULL ? list_make1(model_parse_name(test->to))
+									 : NIL;
+	bool misses_own = false;
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		const RangeVar *name = lfirst(cell);
+
+		if (OidIsValid(RangeVarGetRelid(name, NoLock, true)) ||
+			(test->sql != NULL && strcmp(name->relname, "slice") == 0))
+			continue;
+		if (strcmp(name->relname, model->name) != 0)
+			return false;
+		misses_own = true;
+	}
+	return misses_own;
+}
+
+static void
+check_tests(Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, data_tests_of(recipe->model))
+	{
+		Trial trial = {recipe->model, recipe, lfirst(cell)};
+		ErrorData *error;
+
+		(void) screen_columns(recipe, trial.test);
+		error = scope_attempt(try_test, &trial);
+		if (error != NULL && !test_waits_for_model(&trial, error))
+			ReThrowError(error);
+		if (error != NULL && !misses_only_own_model(trial.model, trial.test))
+			warn_unchecked(trial.model, error);
+	}
 }
 
 static void
@@ -219,7 +285,7 @@ vet_definition(const Model *model, const char *client_zone)
 	check_own_partitions(recipe);
 	readiness_check(model, recipe->bindings);
 	query_check_privileges(recipe->query);
-	audit_check(recipe);
+	check_tests(recipe);
 	distribution_check(recipe);
 	configuration_check(recipe);
 	archive_check(recipe);
