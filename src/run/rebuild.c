@@ -3,7 +3,7 @@
  *	  Building a model's next version beside the live one, and switching to it.
  *
  * The next version is a model in its own right, with its own ledger and triggers.  So it is built
- *in batches, catches up with changes, and is taken up again by whichever run comes next.
+ * in batches, catches up with changes, and is taken up again by whichever run comes next.
  */
 #include "postgres.h"
 
@@ -39,11 +39,12 @@ typedef struct Rebuild
 	bool can_catch_up;
 } Rebuild;
 
+/* A version of the run's model, in the run's memory; NULL if there is none. */
 static Model *
-keep_model(const Run *run, int32 id)
+keep_version(const Run *run, Standing standing)
 {
 	MemoryContext context = MemoryContextSwitchTo(run->context);
-	Model *model = model_by_id(id);
+	Model *model = model_by_identity(run->model->identity, standing);
 
 	if (model != NULL)
 		(void) change_keep_layout(model);
@@ -73,8 +74,7 @@ rehearse_switch(void *arg)
 	elog(ERROR, "undoing the rehearsal of a switch");
 }
 
-/* Switch to the empty version and undo that, so that what cannot be carried over is known at once.
- */
+/* Switch to the empty version and undo that, to know at once what cannot be carried over. */
 static void
 rehearse(Rebuild *rebuild)
 {
@@ -94,8 +94,7 @@ resume(Run *run, Rebuild *rebuild)
 	if (next == NULL)
 		return NULL;
 
-	/* A history is built in one step, and leave to discard one holds only for the call that gave
-	 * it. */
+	/* A history is built in one step, and leave to discard one is for a single call. */
 	if (next->owner == rebuild->live->owner && !strategy_in(next->strategy, FOR_HISTORIES) &&
 		(rebuild->remedy == REMEDY_REBUILD ||
 		 (rebuild->remedy < REMEDY_REPLACE && !change_holds_history(rebuild->live))))
@@ -137,7 +136,7 @@ begin_version(Run *run, void *arg)
 		if (rebuild->remedy == REMEDY_REBUILD)
 			rehearse(rebuild);
 	}
-	rebuild->next = next != NULL ? keep_model(run, next->id) : NULL;
+	rebuild->next = next != NULL ? keep_version(run, STANDING_NEXT) : NULL;
 }
 
 static int64
@@ -217,10 +216,10 @@ static void
 reload_live(void *arg)
 {
 	Run *run = arg;
-	const Model *live = model_by_identity(run->model->identity, STANDING_LIVE);
+	Model *live = keep_version(run, STANDING_LIVE);
 
 	if (live != NULL)
-		run->model = keep_model(run, live->id);
+		run->model = live;
 }
 
 static bool
