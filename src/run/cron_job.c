@@ -193,11 +193,25 @@ await_worker(Crew *crew, void *arg)
 	change->removed = shared->removed;
 }
 
+/* The worker connects as the role that logged in, which may be a stronger one. */
+static void
+check_may_connect(Oid role_id, Oid database, const char *database_name)
+{
+	const char *role = GetUserNameFromId(role_id, false);
+
+	if (!DatumGetBool(DirectFunctionCall3(has_database_privilege_id_id, ObjectIdGetDatum(role_id),
+										  ObjectIdGetDatum(database),
+										  CStringGetTextDatum("CONNECT"))))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("role \"%s\" may not connect to pg_cron's database", role),
+						errhint("As a superuser, run: GRANT CONNECT ON DATABASE %s TO %s;",
+								quote_identifier(database_name), quote_identifier(role))));
+}
+
 static void
 apply_elsewhere(JobChange *change, const char *database_name)
 {
 	Oid database = get_database_oid(database_name, true);
-	const char *role = GetUserNameFromId(change->role, false);
 
 	if (!OidIsValid(database))
 	{
@@ -208,15 +222,10 @@ apply_elsewhere(JobChange *change, const char *database_name)
 						errhint("Correct cron.database_name, and restart the server.")));
 	}
 
-	/* The worker connects as the role that logged in, which may be a stronger one. */
-	if (!DatumGetBool(
-			DirectFunctionCall3(has_database_privilege_id_id, ObjectIdGetDatum(change->role),
-								ObjectIdGetDatum(database), CStringGetTextDatum("CONNECT"))))
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("role \"%s\" may not connect to pg_cron's database", role),
-						errhint("As a superuser, run: GRANT CONNECT ON DATABASE %s TO %s;",
-								quote_identifier(database_name), quote_identifier(role))));
-
+	/* By its commit, the transaction that passed the trial of a removal may have dropped the role.
+	 */
+	if (change->adding || change->mode == JOB_ON_TRIAL)
+		check_may_connect(change->role, database, database_name);
 	crew_supervise(crew_create("cron_job_worker", database, sizeof(JobChange)), await_worker,
 				   change);
 }

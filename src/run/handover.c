@@ -1,20 +1,23 @@
 /*
  * handover.c
- *	  Having a model's schedules follow it to a new owner.
+ *	  What becomes of schedules when a model gets a new owner, or a role is retired.
  *
  * Only a schedule that the old owner made for that one model follows.  One of a selection would run
  * the new owner's other models with options that the old one chose, and one that a role in run_by
- * made is that role's own affair.
+ * made is that role's own affair.  Those end with their role, and never in silence.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 
 #include "catalog/model.h"
 #include "run/cron.h"
 #include "run/handover.h"
 #include "util/failure.h"
+#include "util/json.h"
+#include "util/sql.h"
 
 typedef struct Handover
 {
@@ -40,14 +43,31 @@ move_schedule(void *arg)
 	cron_add_schedule(&heir);
 }
 
+static bool
+role_is_gone(const Schedule *schedule)
+{
+	return GetUserNameFromId(schedule->role, true) == NULL;
+}
+
 static void
-remove_old_job(void *arg)
+remove_job(void *arg)
 {
 	const Schedule *schedule = arg;
 
-	if (GetUserNameFromId(schedule->role, true) == NULL)
+	if (role_is_gone(schedule))
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("its role was dropped")));
 	(void) cron_remove_job(schedule->role, schedule->name);
+}
+
+static void
+remove_old_job(Schedule *schedule)
+{
+	const ErrorData *error = scope_attempt(remove_job, schedule);
+
+	if (error != NULL)
+		ereport(WARNING, (errmsg("could not remove the old pg_cron job of schedule \"%s\": %s",
+								 schedule->name, error->message),
+						  errhint("A superuser can delete it from cron.job.")));
 }
 
 static void
@@ -70,13 +90,49 @@ hand_over(Schedule *schedule, const Model *model)
 
 	ereport(NOTICE, (errmsg("schedule \"%s\" follows model \"%s\" to role \"%s\"", schedule->name,
 							model->name, owner)));
-	error = scope_attempt(remove_old_job, schedule);
-	if (error != NULL)
-		ereport(WARNING, (errmsg("could not remove the old pg_cron job of schedule \"%s\": %s",
-								 schedule->name, error->message),
-						  errhint("A superuser can delete it from cron.job.")));
+	remove_old_job(schedule);
 }
 
+/* NULL unless it is of one model, which is still there. */
+static const Model *
+model_of(const Schedule *schedule)
+{
+	return schedule->identity != 0 ? model_by_identity(schedule->identity, STANDING_LIVE) : NULL;
+}
+
+static void
+warn_of_end(const Schedule *schedule, const Model *model)
+{
+	const char *selector = model != NULL ? sql_relation_name(model->relid) : schedule->selector;
+
+	ereport(WARNING,
+			(errmsg("schedule \"%s\" ends with the role that made it", schedule->name),
+			 errdetail("Only a schedule that an owner made for one model follows that model."),
+			 errhint("To go on with it, run as a role that may run its models: "
+					 "SELECT incr.schedule(%s, %s, %s, %s);",
+					 quote_literal_cstr(selector), quote_literal_cstr(schedule->cron),
+					 quote_literal_cstr(json_source(json_root(schedule->options))),
+					 quote_literal_cstr(schedule->name))));
+}
+
+/* One whose model goes too is not missed. */
+static void
+end_schedule(Schedule *schedule, const Model *model)
+{
+	if (!schedule_delete(schedule->role, schedule->name))
+		return;
+	if (!schedule->model_gone && (model == NULL || model->owner != schedule->role))
+		warn_of_end(schedule, model);
+	remove_old_job(schedule);
+}
+
+static bool
+is_to_follow(const Schedule *schedule, const Model *model)
+{
+	return schedule->by_owner && model != NULL && model->owner != schedule->role;
+}
+
+/* Only a superuser has the privileges of a role that was dropped. */
 void
 handover_schedules(void)
 {
@@ -85,10 +141,36 @@ handover_schedules(void)
 	foreach (cell, schedule_list_left_behind())
 	{
 		Schedule *schedule = lfirst(cell);
-		const Model *model = model_by_identity(schedule->identity, STANDING_LIVE);
+		const Model *model = model_of(schedule);
+		bool is_ours = has_privs_of_role(GetUserId(), schedule->role);
 
-		if (model != NULL && (has_privs_of_role(GetUserId(), model->owner) ||
-							  has_privs_of_role(GetUserId(), schedule->role)))
-			hand_over(schedule, model);
+		if (is_to_follow(schedule, model))
+		{
+			if (is_ours || has_privs_of_role(GetUserId(), model->owner))
+				hand_over(schedule, model);
+		}
+		else if (is_ours && role_is_gone(schedule))
+			end_schedule(schedule, model);
+	}
+}
+
+/* The server has yet to check the statement, and refuses a role that is not the user's. */
+void
+handover_drop_owned(const List *roles)
+{
+	const ListCell *spec;
+	ListCell *cell;
+
+	foreach (spec, roles)
+	{
+		Oid role = get_rolespec_oid(lfirst(spec), false);
+
+		foreach (cell, has_privs_of_role(GetUserId(), role) ? schedule_list_for_role(role) : NIL)
+		{
+			const Model *model = model_of(lfirst(cell));
+
+			if (!is_to_follow(lfirst(cell), model))
+				end_schedule(lfirst(cell), model);
+		}
 	}
 }

@@ -1,11 +1,16 @@
 /*
  * handover.h
- *	  Having a model's schedules follow it to a new owner.
+ *	  What becomes of schedules when a model gets a new owner, or a role is retired.
  */
 #ifndef INCR_HANDOVER_H
 #define INCR_HANDOVER_H
 
+#include "nodes/pg_list.h"
+
 /* For the models that the current user owns, or owned.  Trouble with pg_cron is only a warning. */
 extern void handover_schedules(void);
+
+/* After that, as DROP OWNED begins: end the other schedules of a list of RoleSpec. */
+extern void handover_drop_owned(const List *roles);
 
 #endif
