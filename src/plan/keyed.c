@@ -69,6 +69,8 @@ whole_is_stale(const Planning *planning, Reason *reason)
 		*reason = REASON_NEVER_BUILT;
 	else if (planning->goal->full_refresh)
 		*reason = REASON_FULL_REFRESH;
+	else if (planning->goal->command == COMMAND_BACKFILL)
+		*reason = REASON_BACKFILL;
 	else if (marks->everything != NULL)
 		*reason = REASON_EVERYTHING;
 	else if (marks->invalidated->count > 0)
