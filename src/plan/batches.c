@@ -286,23 +286,39 @@ apply_cap(RunPlan *plan, int64 cap)
 	plan->count = kept;
 }
 
-static void
-add_expired_units(const Batching *batching)
+/*
+ * Under another event time, stored rows may lie before begin, where the ledger has never been.  It
+ * gets entries there, so that whichever run comes to remove the rows knows of them.
+ */
+static RangeSet *
+find_expired(const Batching *batching)
 {
 	const Planning *planning = batching->planning;
-	int32 id = batching->recipe->model->id;
 	TimeRange before = {AXIS_START, batching->domain.start};
 	RangeSet *expired = rangeset_within(planning->ledger->known, before);
 
-	/* Under another event time, stored rows may lie where the ledger has never been. */
-	if (planning->marks->everything != NULL && planning->ledger->row_count > 0 &&
-		before.start < before.end && expired->count == 0 && !planning->peek)
+	if (planning->marks->everything != NULL && planning->ledger->row_count > 0 && !planning->peek)
 	{
-		ledger_record(id, batching->calendar, &(LedgerEntry){.range = before});
-		expired = rangeset_of(before);
-	}
+		RangeSet *unknown = rangeset_of(before);
 
+		rangeset_remove_all(unknown, expired);
+		rangeset_remove_all(unknown, batching->recipe->cold);
+		for (int i = 0; i < unknown->count; i++)
+			ledger_record(batching->recipe->model->id, batching->calendar,
+						  &(LedgerEntry){.range = unknown->ranges[i]});
+		rangeset_add_all(expired, unknown);
+	}
 	rangeset_remove_all(expired, batching->recipe->cold);
+	return expired;
+}
+
+static void
+add_expired_units(const Batching *batching)
+{
+	const RangeSet *expired = find_expired(batching);
+
+	if (batching->planning->goal->command != COMMAND_RUN)
+		return;
 	for (int i = 0; i < expired->count; i++)
 		plan_add(batching->planning->plan, (Unit){.kind = UNIT_EXPIRED,
 												  .reason = REASON_BEFORE_BEGIN,
@@ -365,8 +381,7 @@ plan_stale_batches(Planning *planning)
 		apply_cap(planning->plan, (int64) option_number(recipe->model, "max_batches"));
 	if (rangeset_contains(batching.stale, AXIS_END))
 		add_unit(&batching, UNIT_BATCH, RANGE_UNDATED, 0);
-	if (planning->goal->command == COMMAND_RUN)
-		add_expired_units(&batching);
+	add_expired_units(&batching);
 	planning->plan->scan_once = prefers_one_scan(&batching);
 
 	/* What was asked for is marked too, so that the next run finishes it if this one does not. */

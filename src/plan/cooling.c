@@ -17,8 +17,19 @@
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "plan/cooling.h"
+#include "util/failure.h"
 #include "util/json.h"
+#include "write/diff.h"
 #include "write/shape.h"
+
+/* Comparing the rows before an edge with the query that they were built from. */
+typedef struct Recheck
+{
+	const Model *built;
+	Bindings bindings;
+	TimePoint edge;
+	int64 lost;
+} Recheck;
 
 static bool
 applies_to(const Recipe *recipe)
@@ -35,24 +46,25 @@ edge_at(const Recipe *recipe, TimestampTz instant)
 }
 
 /* An as_of ahead of the clock ages nothing. */
-static TimestampTz
-present_of(const Goal *goal)
-{
-	return Min(goal->as_of.instant, GetCurrentTimestamp());
-}
-
-TimePoint
-cooling_edge(const Recipe *recipe, const Goal *goal)
+static TimePoint
+edge_as_of(const Recipe *recipe, TimestampTz as_of)
 {
 	const JsonbValue *option = option_value(recipe->model, "cold_storage");
+	TimestampTz present = Min(as_of, GetCurrentTimestamp());
 	Interval after;
 
 	if (option == NULL || !applies_to(recipe))
 		return AXIS_START;
 	after = value_interval(json_get(option, "after"));
-	return edge_at(recipe, DatumGetTimestampTz(DirectFunctionCall2(
-							   timestamptz_mi_interval, TimestampTzGetDatum(present_of(goal)),
-							   IntervalPGetDatum(&after))));
+	return edge_at(recipe, DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
+																   TimestampTzGetDatum(present),
+																   IntervalPGetDatum(&after))));
+}
+
+TimePoint
+cooling_edge(const Recipe *recipe, const Goal *goal)
+{
+	return edge_as_of(recipe, goal->as_of.instant);
 }
 
 bool
@@ -259,6 +271,74 @@ lacks_time_column(const Recipe *recipe)
 	return get_attnum(recipe->model->relid, name) == InvalidAttrNumber;
 }
 
+/* Of a query that may give other values each time, only the number of rows tells. */
+static int64
+count_lost_rows(const Recipe *recipe, TimeRange range)
+{
+	Slice slice = {.ranges = rangeset_of(range)};
+	Rows *rows = recipe_compute(recipe, slice);
+	Diff *diff = diff_slice(recipe, slice, rows, DIFF_TOLERANT);
+	RowCounts counts = diff_counts(diff);
+
+	diff_free(diff);
+	rows_free(rows);
+	return query_why_unstable(recipe->query) != NULL ? Max(0, counts.deleted - counts.inserted)
+													 : counts.deleted + counts.updated;
+}
+
+static void
+recheck_rows(void *arg)
+{
+	Recheck *recheck = arg;
+	Scope scope = model_enter(recheck->built);
+	const Recipe *recipe = recipe_make(recheck->built, &recheck->bindings);
+	ListCell *cell;
+
+	if (!recipe->query->uses_window)
+		recheck->lost = count_lost_rows(recipe, (TimeRange){AXIS_START, recheck->edge});
+	foreach (cell, recipe->query->uses_window ? ledger_lines(recipe->model->id) : NIL)
+	{
+		const LedgerLine *line = lfirst(cell);
+
+		if (line->row_count > 0 && line->range.start < recheck->edge)
+			recheck->lost += count_lost_rows(recipe, line->range);
+	}
+	scope_leave(scope);
+}
+
+/*
+ * Batches that are cut anew cannot go cold first, but are computed from the sources.  That will do
+ * if those still give all the rows that are old enough.
+ */
+static void
+review_due_rows(const Recipe *recipe, Change *change)
+{
+	Recheck recheck = {&change->built->model};
+	ErrorData *error;
+
+	if (recipe->bindings == NULL || cooling_has_same_batches(change->built, recipe))
+		return;
+	recheck.edge = edge_as_of(recipe, recipe->bindings->run_started_at);
+	if (recheck.edge == AXIS_START ||
+		ledger_row_count(recipe->model->id, (TimeRange){AXIS_START, recheck.edge}) == 0)
+		return;
+
+	recheck.bindings = *recipe->bindings;
+	recheck.bindings.vars = option_object(recheck.built, "vars");
+	error = scope_attempt(recheck_rows, &recheck);
+	if (error != NULL && failure_is_contention(error))
+		ReThrowError(error);
+	if (error == NULL && recheck.lost == 0)
+		return;
+	change->remedy = REMEDY_FAIL;
+	change->refusal =
+		psprintf("rows that are due for cold storage would be cut into other batches, and %s",
+				 error == NULL ? "its sources no longer give them"
+							   : psprintf("its old query fails: %s", error->message));
+	change->hint = "To keep the rows, undo the change of batches. To compute them anew, run it "
+				   "once without cold_storage.";
+}
+
 void
 cooling_review(const Recipe *recipe, Change *change)
 {
@@ -271,10 +351,10 @@ cooling_review(const Recipe *recipe, Change *change)
 		return;
 	cold = cold_read(model->id, COLD_CLOSED);
 	rangeset_add_all(cold, cold_read(model->id, COLD_REOPENED));
-	if (cold->count == 0)
-		return;
 
-	if (!cooling_has_same_batches(change->built, recipe))
+	if (cold->count == 0)
+		review_due_rows(recipe, change);
+	else if (!cooling_has_same_batches(change->built, recipe))
 	{
 		change->remedy = REMEDY_FAIL;
 		change->refusal = "its cold batches would have to be cut anew";

@@ -22,7 +22,7 @@ extern void cooling_end_run(const Recipe *recipe, const Goal *goal, bool whole);
 /* Reopen what a backfill asks for.  With peek, it also stands in for cooling_begin_run. */
 extern void cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek);
 
-/* Turn a change that would discard cold rows into a refusal. */
+/* Turn a change that would discard rows that are cold, or due to be, into a refusal. */
 extern void cooling_review(const Recipe *recipe, Change *change);
 
 /* Whether a version as it was built has the batches of a recipe. */

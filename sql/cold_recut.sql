@@ -1,0 +1,54 @@
+-- Old rows in a run that cuts the batches anew.
+\set schema cold_recut
+\i sql/include/begin.sql
+
+CREATE TABLE events AS
+SELECT date '2026-01-01' + i / 2 AS day, date '2025-12-28' + i / 2 AS ordered, i AS amount
+FROM generate_series(0, 39) i;
+\set now 'as_of => ''2026-01-25'''
+\set daily '''SELECT day, sum(amount) FROM events GROUP BY 1'''
+\set weekly '''SELECT date_trunc(''''week'''', day::timestamp) AS day, sum(amount) FROM events GROUP BY 1'''
+SELECT incr.create_model(name, :daily, event_time => 'day') FROM unnest('{kept,purged}'::text[]) name;
+SELECT incr.create_model('windowed', $$
+    SELECT incr.window_start()::date AS day, sum(amount) FROM events
+    WHERE day >= incr.window_start() AND day < incr.window_end() $$, event_time => 'day', begin => '2026-01-01');
+SELECT model, status FROM incr.run('kept purged windowed', :now);
+
+-- With the source whole, cold_storage may come together with other batches.
+UPDATE events SET amount = -amount WHERE day = '2026-01-20';
+SELECT incr.create_model('kept', :weekly, event_time => 'day', batch_size => 'week',
+                         config => '{"cold_storage": "10 days"}');
+SELECT status FROM incr.run_model('kept', :now);
+SELECT oracle('kept');
+
+-- After a purge, even of part of a batch, that is refused.
+DELETE FROM events WHERE amount = 3;
+SELECT incr.create_model('purged', :weekly, event_time => 'day', batch_size => 'week',
+                         config => '{"cold_storage": "10 days"}');
+SELECT incr.alter_model('windowed', '{"batch_size": "week", "cold_storage": "10 days"}');
+SELECT method FROM incr.plan('purged', :now);
+SELECT incr.run_model('purged', :now);
+SELECT status FROM incr.run_model('windowed', :now, on_error => 'return');
+
+-- The two ways out that the hint names.
+SELECT incr.create_model('purged', :daily, event_time => 'day', config => '{"cold_storage": "10 days"}');
+SELECT status FROM incr.run_model('purged', :now);
+SELECT * FROM purged WHERE day = '2026-01-02';
+SELECT incr.alter_model('windowed', '{"cold_storage": null}');
+SELECT status FROM incr.run_model('windowed', :now);
+
+-- Under another event time, rows that now lie before begin go.  That holds where the table is
+-- recomputed in place, as under a foreign key, if begin moves too, or if a backfill comes first.
+SELECT incr.create_model(name, 'TABLE events', event_time => 'day', begin => '2026-01-01',
+                         unique_key => 'amount', config => '{"partition_size": "none"}')
+FROM unnest('{moved,backfilled}'::text[]) name;
+SELECT count(*) FROM incr.run('moved backfilled', :now);
+CREATE TABLE child (a int REFERENCES moved (amount), b int REFERENCES backfilled (amount));
+SELECT incr.alter_model('moved', '{"event_time": "ordered", "begin": "2026-01-03"}');
+SELECT incr.alter_model('backfilled', '{"event_time": "ordered"}');
+SELECT status FROM incr.backfill('backfilled', '2026-01-05', '2026-01-06');
+SELECT count(*) FROM incr.run('moved backfilled', :now);
+SELECT oracle('moved', $$ SELECT * FROM events WHERE ordered >= '2026-01-03' $$) AS moved,
+       oracle('backfilled', $$ SELECT * FROM events WHERE ordered >= '2026-01-01' $$) AS backfilled;
+
+DROP SCHEMA cold_recut CASCADE;
