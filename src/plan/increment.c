@@ -109,7 +109,7 @@ remark_on_rows(const Recipe *recipe, Increment *increment, int64 count, const ch
 }
 
 static void
-move_mark(const Recipe *recipe, Increment *increment)
+move_mark(const Recipe *recipe, Increment *increment, Const *mark)
 {
 	const Watermark *watermark = recipe->history->watermark;
 	Gauge gauge = make_gauge(recipe, watermark->column);
@@ -119,7 +119,7 @@ move_mark(const Recipe *recipe, Increment *increment)
 	remark_on_rows(recipe, increment, gauge.absurd,
 				   watermark->is_time ? "infinite or far in the future" : "not a finite number");
 
-	increment->mark = increment_mark(recipe);
+	increment->mark = mark;
 	arrivals_note_mark(watermark, increment->mark);
 	if (increment->mark == NULL ||
 		(gauge.highest != NULL &&
@@ -134,13 +134,31 @@ move_mark(const Recipe *recipe, Increment *increment)
 			   "sets the mark anew.");
 }
 
-/* A new definition, or an adopted table, is watched from now on, and that is no news. */
-static bool
-was_watched(const Recipe *recipe)
+void
+increment_warn_of_doubt(const Recipe *recipe, Increment *increment, const char *doubt)
 {
-	const Mark *mark = mark_read(recipe->model->id);
+	remark(recipe, increment, psprintf("rows below its mark may have been missed: %s", doubt),
+		   "incr.verify() shows whether any are, and incr.backfill() reads them.");
+}
 
-	return mark != NULL && strcmp(mark->fingerprint, recipe_fingerprint(recipe)) == 0;
+/*
+ * Only the first claim leads to a search.  Other doubts may come with every run, as when a loader
+ * makes its table anew, and a run must not then cost as much as a first build.
+ */
+static void
+act_on_doubt(const Recipe *recipe, Increment *increment, const Lateness *lateness,
+			 const Const *start)
+{
+	const char *last_reader = mark_read(recipe->model->id)->fingerprint;
+
+	/* An adopted table, or a new definition, is watched from now on, and that is no news. */
+	if (lateness->is_first_claim && last_reader[0] != '\0')
+	{
+		increment_find_missed(recipe, lateness, start, increment->rows);
+		increment->doubt = lateness->doubt;
+	}
+	else if (strcmp(last_reader, recipe_fingerprint(recipe)) == 0)
+		increment_warn_of_doubt(recipe, increment, lateness->doubt);
 }
 
 static void
@@ -148,13 +166,11 @@ add_late_rows(const Recipe *recipe, Increment *increment, Lateness lateness, con
 {
 	int64 before = rows_count(increment->rows);
 
+	if (lateness.doubt != NULL)
+		act_on_doubt(recipe, increment, &lateness, start);
 	if (lateness.pile != NULL)
 		increment_add_keys(recipe, lateness.pile, lateness.columns, start, increment->rows);
 	increment->has_late = rows_count(increment->rows) > before;
-	if (lateness.doubt != NULL && was_watched(recipe))
-		remark(recipe, increment,
-			   psprintf("rows below its mark may have been missed: %s", lateness.doubt),
-			   "incr.verify() shows whether any are, and incr.backfill() reads them.");
 }
 
 /*
@@ -193,7 +209,8 @@ increment_read(const Recipe *recipe, const Goal *goal)
 {
 	Increment *increment = palloc0(sizeof(Increment));
 	bool advances = recipe->history->watermark != NULL && goal->command != COMMAND_BACKFILL;
-	const Const *start = increment_start(recipe);
+	Const *mark = increment_mark(recipe);
+	const Const *start = increment_start(recipe, mark);
 
 	/* The claim comes first, so that what commits after it is read now or noted for next time. */
 	Lateness lateness = advances ? increment_claim(recipe, start, false) : (Lateness){0};
@@ -209,7 +226,7 @@ increment_read(const Recipe *recipe, const Goal *goal)
 	increment->has_late = goal_has_range(goal);
 	if (advances)
 	{
-		move_mark(recipe, increment);
+		move_mark(recipe, increment, mark);
 		add_late_rows(recipe, increment, lateness, start);
 	}
 	else

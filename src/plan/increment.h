@@ -18,6 +18,10 @@ typedef struct Increment
 	bool has_late;	/* some lie below where the run began to read */
 	Const *mark;	/* where the run leaves the mark; or NULL */
 	List *remarks;	/* what the user should know, as phrases */
+
+	/* Why it may lack rows below its mark, unless it equals its query once these are in; or NULL.
+	 */
+	const char *doubt;
 } Increment;
 
 /* increment_plan.c */
@@ -25,10 +29,9 @@ typedef struct Increment
 /* Set what is_incremental() and watermark() stand for in a run that goes on from the last. */
 extern void increment_bind(const Model *model, Bindings *bindings);
 
-/* The mark, and where reading starts, as values of the recipe's watermark; NULL if there is none.
- */
+/* The mark, and where reading starts from it, as values of the watermark; NULL if there is none. */
 extern Const *increment_mark(const Recipe *recipe);
-extern Const *increment_start(const Recipe *recipe);
+extern Const *increment_start(const Recipe *recipe, const Const *mark);
 
 /* The watermarks that a run reads, late rows aside; NULL where it is open. */
 typedef struct ReadWindow
@@ -49,6 +52,9 @@ extern RunPlan *increment_plan(const Recipe *recipe, const Goal *goal, const Tra
 /* The caller must write the rows and the mark in this transaction, which claims the changes. */
 extern Increment *increment_read(const Recipe *recipe, const Goal *goal);
 
+/* Warn that rows below the mark may have been missed, and why. */
+extern void increment_warn_of_doubt(const Recipe *recipe, Increment *increment, const char *doubt);
+
 /* Replace some rows by all that the query has for their keys. */
 extern void increment_widen_to_keys(const Recipe *recipe, Rows *rows);
 
@@ -66,6 +72,7 @@ typedef struct Lateness
 	Sorter *pile;
 	List *columns;
 	const char *doubt;
+	bool is_first_claim; /* as after a restore; there is a doubt then */
 } Lateness;
 
 extern Lateness increment_claim(const Recipe *recipe, const Const *start, bool peek);
@@ -73,5 +80,14 @@ extern Lateness increment_claim(const Recipe *recipe, const Const *start, bool p
 /* Add the rows that have one of the keys in a pile and, if start is given, lie below it. */
 extern void increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns,
 							   const Const *start, Rows *rows);
+
+/* increment_missed.c */
+
+/*
+ * Compare the query below start with the table, as far as that is safe.  What the table lacks goes
+ * to rows or, as values that lead to it, to the pile.
+ */
+extern void increment_find_missed(const Recipe *recipe, const Lateness *lateness,
+								  const Const *start, Rows *rows);
 
 #endif

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "capture/capture.h"
+#include "catalog/stamp.h"
 #include "plan/arrivals.h"
 #include "plan/increment.h"
 #include "plan/lookup.h"
@@ -74,6 +75,7 @@ increment_claim(const Recipe *recipe, const Const *start, bool peek)
 {
 	const Tracking *tracking = tracking_assess(recipe);
 	Gathering gathering = {recipe, start};
+	bool is_first = stamp_list(recipe->model->id, STAMP_COLUMNS, InvalidOid) == NIL;
 	Lateness lateness = {0};
 	ListCell *cell;
 
@@ -97,6 +99,7 @@ increment_claim(const Recipe *recipe, const Const *start, bool peek)
 		if (changes->notes != NULL)
 			rows_free(changes->notes);
 	}
+	lateness.is_first_claim = is_first && lateness.doubt != NULL;
 	return lateness;
 }
 

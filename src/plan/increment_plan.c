@@ -53,11 +53,9 @@ increment_mark(const Recipe *recipe)
 }
 
 Const *
-increment_start(const Recipe *recipe)
+increment_start(const Recipe *recipe, const Const *mark)
 {
-	return recipe->history->own_filter
-			   ? NULL
-			   : watermark_less_grace(recipe->model, increment_mark(recipe));
+	return recipe->history->own_filter ? NULL : watermark_less_grace(recipe->model, mark);
 }
 
 ReadWindow
@@ -69,7 +67,7 @@ increment_window(const Recipe *recipe, const Goal *goal)
 	const Const *end;
 
 	if (!goal_has_range(goal))
-		return (ReadWindow){increment_start(recipe)};
+		return (ReadWindow){increment_start(recipe, increment_mark(recipe))};
 	if (watermark == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -129,7 +127,8 @@ reason_for(const Recipe *recipe, const Goal *goal)
 		return REASON_EMPTIED;
 	if (ledger_take_invalidations(recipe->model->id, true)->count > 0)
 		return REASON_INVALIDATED;
-	return increment_start(recipe) != NULL ? REASON_PAST_MARK : REASON_NEW_ROWS;
+	return increment_start(recipe, increment_mark(recipe)) != NULL ? REASON_PAST_MARK
+																   : REASON_NEW_ROWS;
 }
 
 static void
@@ -140,7 +139,8 @@ count_only(const Rows *keys, void *arg)
 static int64
 count_late_keys(const Recipe *recipe)
 {
-	Lateness lateness = increment_claim(recipe, increment_start(recipe), true);
+	Lateness lateness =
+		increment_claim(recipe, increment_start(recipe, increment_mark(recipe)), true);
 	int64 count = lateness.pile != NULL ? keys_deal(lateness.pile, count_only, NULL) : 0;
 
 	if (lateness.pile != NULL)

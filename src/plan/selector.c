@@ -3,7 +3,7 @@
  *	  Which models a selector names.
  *
  * A term matches only models that the user may see, in the sandbox or production.  Its operators
- *may lead through others, which the filter takes out at the end.
+ * may lead through others, which the filter takes out at the end.
  */
 #include "postgres.h"
 

@@ -10,6 +10,7 @@
 #include "run/advance.h"
 #include "run/audit.h"
 #include "run/hooks.h"
+#include "run/verify.h"
 #include "util/text.h"
 #include "write/target.h"
 
@@ -18,6 +19,12 @@ typedef struct Rehearsal
 	Run *run;
 	Advance advance;
 } Rehearsal;
+
+typedef struct Check
+{
+	const Run *run;
+	bool is_right;
+} Check;
 
 static Recipe *
 make_recipe(const Run *run, bool goes_on)
@@ -80,6 +87,25 @@ write_mark(const Recipe *recipe, const Increment *increment)
 	mark_write(recipe->model->id, &mark);
 }
 
+static void
+compare_with_query(void *arg)
+{
+	Check *check = arg;
+
+	check->is_right = verify_history(make_recipe(check->run, false), &check->run->goal).ok;
+}
+
+/* A comparison that fails settles nothing. */
+static void
+settle_doubt(const Run *run, const Recipe *recipe, Increment *increment)
+{
+	Check check = {run, false};
+
+	(void) scope_attempt(compare_with_query, &check);
+	if (!check.is_right)
+		increment_warn_of_doubt(recipe, increment, increment->doubt);
+}
+
 static Advance
 read_and_write(Run *run)
 {
@@ -96,6 +122,8 @@ read_and_write(Run *run)
 	int64 growth = advance.counts.inserted - advance.counts.deleted;
 
 	rows_free(increment->rows);
+	if (increment->doubt != NULL)
+		settle_doubt(run, recipe, increment);
 	advance.idle = row_counts_total(advance.counts) == 0 && recipe->bindings->is_incremental;
 	if (is_backfill)
 		ledger_adjust_row_count(model->id, growth);

@@ -84,21 +84,8 @@ SELECT oid, conname FROM pg_constraint WHERE connamespace = 'zoo'::regnamespace 
 END
 }
 
-# A dump has no notes, and they are all that tells a history of rows below its mark.
-sub mend_histories
-{
-	my ($node, @in) = @_;
-	my @warned = split /\n/, zoo_sql($node, <<'END', @in);
-SELECT model FROM incr.runs WHERE message LIKE '%rows below its mark may have been missed%' ORDER BY 1
-END
-
-	is("@warned", 'appended merged overwritten replaced', 'histories warn of rows below their marks');
-	zoo_sql($node, "SELECT incr.backfill('$_')", @in) for @warned;
-	return;
-}
-
-# moved_ok(NODE, STATE, OPTION...): STATE is what visible_state gave before the move.  The options
-# "dumped" and "upgraded" say how it was moved.  Two major versions' query trees cannot be compared.
+# moved_ok(NODE, STATE, OPTION...): STATE is what visible_state gave before the move.  The option
+# "upgraded" says that it went to another major version, whose query trees cannot be compared.
 sub moved_ok
 {
 	my ($node, $state, %in) = @_;
@@ -110,7 +97,9 @@ sub moved_ok
 	  if !$in{upgraded};
 
 	zoo_sql($node, 'UPDATE ev SET v = v + 100 WHERE id = 2; SELECT incr.run()', %in);
-	mend_histories($node, %in) if $in{dumped};
+	is(zoo_sql($node, q{SELECT model FROM incr.runs WHERE message LIKE '%may have been missed%'}, %in),
+		q{}, 'no history has anything to warn of')
+	  if !$in{upgraded};
 	is(zoo_sql($node, 'SELECT wrong_models()', %in), q{}, 'R2: the changes from before and after arrive');
 	my %after = stored_rows($node, %in);
 	cmp_ok(scalar(grep { $before{$_} } keys %after), '>', 100, 'most rows are the same');

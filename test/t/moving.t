@@ -30,7 +30,7 @@ for my $kind (sort keys %dumps)
 		$node->safe_psql('postgres', "CREATE DATABASE $kind");
 		$node->command_ok([ 'pg_dump', @{$options}, "--file=$directory/$kind", 'postgres' ], 'is taken');
 		$node->command_ok([ $program, "--dbname=$kind", @arguments, "$directory/$kind" ], 'and restored');
-		moved_ok($node, $state, database => $kind, dumped => 1);
+		moved_ok($node, $state, database => $kind);
 	};
 }
 

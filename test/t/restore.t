@@ -22,11 +22,15 @@ SELECT incr.create_model('failing', 'SELECT ts, 1 / v AS r FROM ev', event_time 
     config => '{"track_changes": false}');
 SELECT incr.create_model('recent', 'SELECT * FROM facts WHERE id > 1', 'view');
 SELECT incr.create_model('total', 'SELECT sum(v) FROM recent');
+CREATE TABLE log AS SELECT n FROM generate_series(2, 10, 2) n;
+SELECT incr.create_model(name, 'TABLE log', watermark => 'n') FROM unnest('{whole,purged}'::text[]) name;
 SELECT incr.create_model('dropped', 'TABLE ev');
 SELECT incr.run(on_error => 'return', $NOW);
 DROP TABLE dropped;
 SELECT incr.create_model('unbuilt', 'TABLE ev', event_time => 'ts');
 UPDATE ev SET v = 1 WHERE id = 3;
+INSERT INTO log VALUES (5), (6);
+DELETE FROM purged WHERE n = 2;
 END
 
 my $state = <<'END';
@@ -64,9 +68,15 @@ for my $format (sort keys %restore)
 		'0|2|0',
 		"$format: the changes from before and after arrive, and no other row is written");
 
+	user_sql($node, 'INSERT INTO "Shop".log VALUES (5), (7)', @in);
+	is( user_sql($node, <<'END', @in), "4|f\n0|t", "$format: so too below a mark, unless rows were purged by hand");
+SELECT inserted, message IS NOT NULL FROM incr.run_model('"Shop".whole');
+SELECT inserted, message LIKE '%may have been missed%' FROM incr.run_model('"Shop".purged');
+END
+
 	user_sql($node, qq{SELECT incr.create_model('later', 'TABLE "Shop".ev'); SELECT incr.run($NOW)}, @in);
 	oracle_ok($node, $_, "$format: $_ is right", @in)
-	  for qw("Shop".facts "Shop".recent "Shop".total "Shop".unbuilt later);
+	  for qw("Shop".facts "Shop".recent "Shop".total "Shop".unbuilt "Shop".whole later);
 
 	user_sql($node, 'UPDATE "Shop".ev SET v = 6 WHERE id = 1', @in);
 	is(user_sql($node, qq{SELECT batches FROM incr.run_model('"Shop".facts', $NOW)}, @in),
@@ -79,7 +89,7 @@ for my $format (sort keys %restore)
 		qr/by hand/, "$format: the table is still guarded");
 
 	user_sql($node, qq{SELECT incr.drop_model('$_', cascade => true)}, @in)
-	  for qw("Shop".facts "Shop".failing "Shop".unbuilt later);
+	  for qw("Shop".facts "Shop".failing "Shop".unbuilt "Shop".whole "Shop".purged later);
 	is($node->safe_psql($format, 'SELECT count(*) FROM pg_trigger'),
 		0, "$format: dropping the models leaves no trigger");
 }

@@ -1,0 +1,88 @@
+-- The first claim of a history has no notes to go by, as after a restore, and compares instead.
+SET ROLE regress_incr_user;
+CREATE SCHEMA missed;
+SET search_path = missed, public;
+\set ECHO none
+\i test/lib/history.sql
+\set ECHO all
+SET client_min_messages = error;
+
+CREATE TABLE ev (id int, day date, v int);
+CREATE TABLE cases (name text, query text, config jsonb);
+
+-- Builds each case untracked, makes some changes, and runs it tracked.
+CREATE FUNCTION after_gap(changes text) RETURNS TABLE (model text, result text, wrong bigint)
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM incr.drop_model(name) FROM cases WHERE to_regclass(name) IS NOT NULL;
+    TRUNCATE ev;
+    INSERT INTO ev VALUES (1, '2025-01-01', 1), (2, '2025-01-01', 2), (3, '2025-02-03', 3), (9, '2025-03-09', 9);
+    PERFORM incr.create_model(name, query, watermark => 'day', config => config || '{"track_changes": false}')
+    FROM cases;
+    PERFORM run(name) FROM cases;
+    EXECUTE changes;
+    PERFORM incr.alter_model(name, '{"track_changes": true}') FROM cases;
+    FOR model IN SELECT name FROM cases ORDER BY 1 LOOP
+        result := replace(run(model), 'rows below its mark may have been missed: missed.ev was not tracked until now', 'warns');
+        wrong := CASE WHEN model <> 'versions' THEN oracle(model::regclass)
+                      ELSE oracle('ev', 'SELECT id, day, v FROM versions WHERE valid_to IS NULL') END;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+INSERT INTO cases VALUES
+('appended', 'TABLE ev', '{}'),
+('firsts', 'TABLE ev', '{"strategy": "append", "unique_key": "id"}'),
+('merged', 'TABLE ev', '{"unique_key": "id"}'),
+('overwritten', 'TABLE ev', '{"strategy": "insert_overwrite", "partition_by": {"field": "day", "granularity": "month"}}'),
+('replaced', 'TABLE ev', '{"strategy": "delete+insert", "unique_key": "id"}'),
+('versions', 'TABLE ev', '{"strategy": "snapshot", "unique_key": "id"}');
+
+-- New rows arrive: beside old ones, before all of them, with a NULL key, and past the mark.
+SELECT * FROM after_gap($$ INSERT INTO ev VALUES (4, '2025-01-01', 4), (NULL, '2024-12-01', 5), (10, '2025-03-10', 10) $$);
+SELECT run(name) FROM cases;
+
+-- Later doubts only warn, or a loader that makes its table anew would have all of it read each time.
+ALTER TABLE ev RENAME TO old_ev;
+CREATE TABLE ev AS TABLE old_ev UNION ALL VALUES (5, date '2025-01-05', 5);
+DROP TABLE old_ev;
+SELECT run('merged');
+
+-- A later row of a stored key arrives where the latest row wins.
+SELECT * FROM after_gap($$ UPDATE ev SET day = '2025-01-02', v = 20 WHERE id = 2 $$);
+
+-- A row that changed under the same watermark looks like one that was corrected by hand, and stays.
+SELECT * FROM after_gap($$ UPDATE ev SET v = 20 WHERE id = 2 $$);
+
+-- What was purged from the source stays, so the partition cannot be overwritten.
+SELECT * FROM after_gap($$ DELETE FROM ev WHERE id = 1; INSERT INTO ev VALUES (4, '2025-01-04', 4) $$);
+
+-- What was purged from the history does not come back.
+SELECT * FROM after_gap((SELECT string_agg(format('DELETE FROM %s WHERE id = 1', name), ';') FROM cases));
+
+-- A key whose tombstone has left the source stays away.  So do rows that only a new definition gives.
+-- A sum over a day that was partly purged stays, though another key has arrived for that day.
+SELECT count(incr.drop_model(name)) FROM cases;
+TRUNCATE cases;
+INSERT INTO cases VALUES
+('buried', 'TABLE ev', '{"unique_key": "id", "delete_when": "v = 0"}'),
+('widened', 'SELECT * FROM ev WHERE v > 1', '{"unique_key": "id"}'),
+('sums', 'SELECT day, id < 4 AS small, sum(v) FROM ev GROUP BY 1, 2', '{"unique_key": "day, small"}');
+SELECT * FROM after_gap($$
+    INSERT INTO ev VALUES (3, '2025-03-10', 0);
+    SELECT run('buried');
+    DELETE FROM ev WHERE v IN (0, 2);
+    INSERT INTO ev VALUES (4, '2025-01-01', 4);
+    SELECT incr.create_model('widened', 'TABLE ev', watermark => 'day', unique_key => 'id') $$);
+SELECT * FROM sums ORDER BY 1, 2;
+
+-- An old row on which the query fails holds up no new one.
+SELECT count(incr.drop_model(name)) FROM cases;
+SELECT incr.create_model('ratio', 'SELECT day, 1 / v AS r FROM ev', watermark => 'day',
+                         config => '{"track_changes": false}');
+SELECT run('ratio');
+INSERT INTO ev VALUES (5, '2025-01-05', 0), (10, '2025-03-10', 1);
+SELECT incr.alter_model('ratio', '{"track_changes": true}');
+SELECT run('ratio');
+
+DROP SCHEMA missed CASCADE;
