@@ -17,7 +17,7 @@
 
 #include "analyze/column.h"
 #include "catalog/options.h"
-#include "util/sorter.h"
+#include "slice/keys.h"
 #include "util/text.h"
 #include "write/cluster.h"
 #include "write/indexes.h"
@@ -109,13 +109,6 @@ cluster_index_for_partition(const Recipe *recipe)
 	return InvalidOid;
 }
 
-static void
-sort_row(TupleTableSlot *row, void *sorter)
-{
-	sorter_fill(sorter, row, NIL);
-	sorter_put(sorter);
-}
-
 const Rows *
 cluster_sort(const Recipe *recipe, const Rows *rows)
 {
@@ -138,7 +131,7 @@ cluster_sort(const Recipe *recipe, const Rows *rows)
 		return rows;
 
 	sorter = sorter_create(rows->desc, columns);
-	rows_scan(rows, sort_row, sorter);
+	rows_scan(rows, keys_add, sorter);
 	sorted = rows_create(rows->desc);
 	while ((row = sorter_next(sorter)) != NULL)
 		tuplestore_puttupleslot(sorted->store, row);

@@ -10,14 +10,14 @@
 #include "write/dedup.h"
 #include "write/target.h"
 
-static void
-refuse_duplicate(const Recipe *recipe, const char *key)
+void
+dedup_refuse(const Recipe *recipe, const char *key)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_UNIQUE_VIOLATION),
 			 errmsg("key %s occurs more than once in the result of model \"%s\"", key,
 					recipe->model->name),
-			 recipe->history->order != NULL
+			 recipe->history != NULL && recipe->history->order != NULL
 				 ? errdetail("Two of its rows differ, and neither is the later one.")
 				 : 0,
 			 errhint("Say which row wins with dedup_order_by, remove the duplicate in the source "
@@ -75,7 +75,7 @@ dedup_rows(const Recipe *recipe, const Rows *rows)
 		(repeat = find_repeat(recipe, rows)) == NULL)
 		return NULL;
 	if (history->order == NULL)
-		refuse_duplicate(recipe, repeat);
+		dedup_refuse(recipe, repeat);
 
 	leaders = sorter_create(rows->desc, history->key);
 	sql_scan_tree(
@@ -93,7 +93,7 @@ dedup_rows(const Recipe *recipe, const Rows *rows)
 		if (!sorter_repeats(leaders))
 			tuplestore_puttupleslot(winners->store, row);
 		else if (!are_copies(recipe, leaders->previous, row))
-			refuse_duplicate(recipe, keys_show(rows->desc, row, history->key));
+			dedup_refuse(recipe, keys_show(rows->desc, row, history->key));
 	}
 	sorter_free(leaders);
 	return winners;

@@ -13,4 +13,7 @@
  */
 extern Rows *dedup_rows(const Recipe *recipe, const Rows *rows);
 
+/* Raise that error, for a key as keys_show gives it. */
+extern void dedup_refuse(const Recipe *recipe, const char *key);
+
 #endif

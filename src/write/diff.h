@@ -17,8 +17,8 @@ typedef enum DiffMode
 /* All rows start with the query's columns; updates and deletes are laid out as stored rows. */
 typedef struct Diff
 {
-	const Rows *inserts;
-	Rows *updates; /* the new values, and where the old row is */
+	const Rows *inserts; /* in the order of the key, if there is one */
+	Rows *updates;		 /* the new values, and where the old row is */
 	Rows *deletes;
 
 	/* Of a microbatch model: the batches that gain rows, and those that lose some. */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "executor/spi.h"
+#include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "catalog/options.h"
@@ -193,18 +194,20 @@ match_within(const char *column, Oid type, TimeRange range)
 }
 
 TimePoint
-match_clock(const Recipe *recipe)
+match_clock(const Recipe *recipe, Oid type)
 {
 	Moment now = moment_of_instant(GetCurrentTimestamp(), option_text(recipe->model, "timezone"));
 
-	return recipe->history->watermark->type == TIMESTAMPTZOID ? now.instant : now.wall;
+	return type == TIMESTAMPTZOID ? now.instant : now.wall;
 }
 
-static char *
-is_far_in_future(const Recipe *recipe, const char *column)
+char *
+match_is_far_in_future(const Recipe *recipe, const char *alias, AttrNumber column)
 {
-	return match_within(column, recipe->history->watermark->type,
-						(TimeRange){match_clock(recipe) + USECS_PER_DAY, DT_NOEND});
+	Oid type = getBaseType(TupleDescAttr(recipe->query->columns, column - 1)->atttypid);
+
+	return match_within(match_columns(recipe, alias, list_make1_int(column)), type,
+						(TimeRange){match_clock(recipe, type) + USECS_PER_DAY, DT_NOEND});
 }
 
 /* A stored time that is far in the future was a mistake, and gives way to any row. */
@@ -222,8 +225,9 @@ match_is_not_older(const Recipe *recipe)
 	if (history->watermark == NULL)
 		return "true";
 	name = quote_identifier(history->watermark->name);
-	return psprintf("(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL%s)", name, name, name,
-					history->watermark->is_time
-						? psprintf(" OR %s", is_far_in_future(recipe, psprintf("t.%s", name)))
-						: "");
+	return psprintf(
+		"(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL%s)", name, name, name,
+		history->watermark->is_time
+			? psprintf(" OR %s", match_is_far_in_future(recipe, "t", history->watermark->column))
+			: "");
 }

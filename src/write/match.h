@@ -28,7 +28,10 @@ extern char *match_columns(const Recipe *recipe, const char *alias, const List *
 
 /* That a column of times lies in a range, which has at least one bound. */
 extern char *match_within(const char *column, Oid type, TimeRange range);
-extern TimePoint match_clock(const Recipe *recipe); /* now, as a value of the watermark */
+extern TimePoint match_clock(const Recipe *recipe, Oid type); /* now, as a time of that type */
+
+/* That a column of times, with an alias, is more than a day ahead of the clock. */
+extern char *match_is_far_in_future(const Recipe *recipe, const char *alias, AttrNumber column);
 
 extern char *match_equality(const Recipe *recipe, AttrNumber column);
 extern char *match_differs(const Recipe *recipe, const List *columns); /* by binary image */

@@ -8,11 +8,9 @@
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
-#include "utils/typcache.h"
-
 #include "slice/keys.h"
 #include "write/apply.h"
+#include "write/extent.h"
 #include "write/moves.h"
 #include "write/recount.h"
 #include "write/screen.h"
@@ -26,80 +24,11 @@ typedef struct Moves
 	RowCounts *counts;
 } Moves;
 
-/* The least and the greatest value of the first key column, in rows that are in key order. */
-typedef struct Extent
-{
-	MemoryContext context;
-	AttrNumber column;
-	int64 left;
-	bool started;
-	bool has_null;
-	Datum least;
-	Datum greatest;
-} Extent;
-
 typedef struct RowFilter
 {
 	const Recipe *recipe;
 	Rows *kept;
 } RowFilter;
-
-static void
-widen_extent(TupleTableSlot *row, void *arg)
-{
-	Extent *extent = arg;
-	Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, extent->column - 1);
-	MemoryContext context;
-	bool isnull;
-	Datum value;
-
-	if (--extent->left > 0 && extent->started)
-		return;
-	value = slot_getattr(row, extent->column, &isnull);
-	extent->has_null = extent->has_null || isnull;
-	context = MemoryContextSwitchTo(extent->context);
-	extent->greatest = isnull ? (Datum) 0 : datumCopy(value, column->attbyval, column->attlen);
-	MemoryContextSwitchTo(context);
-	if (!extent->started)
-		extent->least = extent->greatest;
-	extent->started = true;
-}
-
-/*
- * Whether any stored key lies among the new ones.  Keys mostly grow with time, and then one probe
- * of each partition's index spares a probe for each key.
- */
-static bool
-keys_interleave(const Recipe *recipe, const Rows *inserts)
-{
-	Extent extent = {CurrentMemoryContext, (AttrNumber) linitial_int(recipe->key),
-					 rows_count(inserts)};
-	Oid type = TupleDescAttr(recipe->query->columns, extent.column - 1)->atttypid;
-	TypeCacheEntry *operators = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
-	const char *column = sql_column_names(recipe->query->columns, list_make1_int(extent.column));
-	StringInfoData sql;
-	Scope scope;
-	uint64 found;
-
-	rows_scan(inserts, widen_extent, &extent);
-	if (extent.has_null)
-		return true;
-
-	initStringInfo(&sql);
-	appendStringInfo(&sql, "SELECT FROM %s WHERE NOT (", sql_relation_name(recipe->model->relid));
-	generate_operator_clause(&sql, column, type, operators->lt_opr, "$1", type);
-	appendStringInfoString(&sql, ") AND NOT (");
-	generate_operator_clause(&sql, column, type, operators->gt_opr, "$2", type);
-	appendStringInfoString(&sql, ") LIMIT 1");
-
-	scope = scope_enter_settings();
-	scope_set("enable_seqscan", "off");
-	found = target_run(recipe, sql.data,
-					   SQL_ARGS(ARG(type, extent.least), ARG(type, extent.greatest)), NULL)
-				->count;
-	scope_leave(scope);
-	return found > 0;
-}
 
 static void
 note_stored_key(TupleTableSlot *row, void *arg)
@@ -173,13 +102,15 @@ moves_settle(const Recipe *recipe, const Diff *diff, RowCounts *counts)
 {
 	TupleDesc key = keys_describe(recipe->query->columns, recipe->key);
 	Moves moves = {recipe, keys_create_pile(key), rangeset_copy(diff->arriving), counts};
+	AttrNumber first = (AttrNumber) linitial_int(recipe->key);
 	int64 settled;
 
 	/* A key that lineage cannot follow would read everything, and its new slice is stale too. */
 	if (!recipe_slice_is_inferred(recipe))
 		keys_add_from(moves.keys, diff->deletes, recipe->key);
 	rangeset_add_all(moves.batches, diff->leaving);
-	if (rows_count(diff->inserts) > 0 && keys_interleave(recipe, diff->inserts))
+	if (rows_count(diff->inserts) > 0 &&
+		extent_has_stored(recipe, (Slice){0}, first, diff->inserts, first))
 	{
 		Sorter *inserted = keys_create_pile(key);
 

@@ -5,9 +5,9 @@
 #include "postgres.h"
 
 #include "common/int.h"
-#include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "analyze/watermark.h"
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "util/json.h"
@@ -234,17 +234,7 @@ scheme_range(const Scheme *scheme, int64 point)
 char *
 scheme_value_text(const Scheme *scheme, Datum value)
 {
-	Scope scope = scope_enter_settings();
-	Oid output;
-	bool is_varlena;
-	char *text;
-
-	/* The other styles write a zone's abbreviation, which may stand for several. */
-	scope_set("datestyle", "ISO");
-	getTypeOutputInfo(scheme->type, &output, &is_varlena);
-	text = OidOutputFunctionCall(output, value);
-	scope_leave(scope);
-	return text;
+	return watermark_to_text(watermark_constant(scheme->type, value));
 }
 
 char *

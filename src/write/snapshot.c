@@ -86,25 +86,24 @@ has_changed(const Recipe *recipe)
 		return psprintf("%s AND %s", match_differs(recipe, history->checked),
 						match_is_not_older(recipe));
 	name = sql_column_names(recipe->query->columns, list_make1_int(history->updated_at));
-	return psprintf("s.%s OPERATOR(pg_catalog.>) t.%s OR %s AND (t.%s IS NULL"
-					" OR t.%s OPERATOR(pg_catalog.>) " FAR_FUTURE_SQL ")",
-					name, name, match_differs(recipe, list_make1_int(history->updated_at)), name,
-					name);
+	return psprintf("s.%s OPERATOR(pg_catalog.>) t.%s OR %s AND (t.%s IS NULL OR %s)", name, name,
+					match_differs(recipe, list_make1_int(history->updated_at)), name,
+					match_is_far_in_future(recipe, "t", history->updated_at));
 }
 
 /* When the new row s took effect, unless that is no later than the last change of its key. */
 static char *
 change_time(const Recipe *recipe, const char *now)
 {
+	AttrNumber updated_at = recipe->history->updated_at;
 	const char *own;
 
-	if (recipe->history->updated_at == InvalidAttrNumber)
+	if (updated_at == InvalidAttrNumber)
 		return psprintf("GREATEST(%s, \"incr last\")", now);
-	own = match_columns(recipe, "s", list_make1_int(recipe->history->updated_at));
-	return psprintf("CASE WHEN %s OPERATOR(pg_catalog.<=) " FAR_FUTURE_SQL
-					" AND (%s OPERATOR(pg_catalog.>) \"incr last\") IS NOT FALSE THEN %s"
-					" ELSE GREATEST(%s, \"incr last\") END",
-					own, as_version_time(recipe, own), as_version_time(recipe, own), now);
+	own = as_version_time(recipe, match_columns(recipe, "s", list_make1_int(updated_at)));
+	return psprintf("CASE WHEN NOT (%s) AND (%s OPERATOR(pg_catalog.>) \"incr last\") IS NOT FALSE"
+					" THEN %s ELSE GREATEST(%s, \"incr last\") END",
+					match_is_far_in_future(recipe, "s", updated_at), own, own, now);
 }
 
 static Rows *

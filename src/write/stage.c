@@ -11,6 +11,7 @@
 #include "catalog/lock.h"
 #include "slice/keys.h"
 #include "util/text.h"
+#include "write/dedup.h"
 #include "write/distribution.h"
 #include "write/match.h"
 #include "write/shape.h"
@@ -111,7 +112,8 @@ is_sound(const Recipe *recipe)
 	const char *name = quote_identifier(watermark->name);
 
 	if (watermark->is_time)
-		return match_within(name, watermark->type, (TimeRange){AXIS_START, match_clock(recipe)});
+		return match_within(name, watermark->type,
+							(TimeRange){AXIS_START, match_clock(recipe, watermark->type)});
 	if (watermark->type == NUMERICOID || watermark->type == FLOAT4OID ||
 		watermark->type == FLOAT8OID)
 		return psprintf(
@@ -145,28 +147,11 @@ stage_extremes(const Staging *stage)
 }
 
 static void
-refuse_key(const Recipe *recipe, const char *key)
-{
-	ereport(ERROR,
-			(errcode(ERRCODE_UNIQUE_VIOLATION),
-			 errmsg("key %s occurs more than once in the result of model \"%s\"", key,
-					recipe->model->name),
-			 errhint("Say which row wins with dedup_order_by, remove the duplicate in the source "
-					 "or the query, or add columns to unique_key.")));
-}
-
-void
-stage_refuse_duplicate(const Recipe *recipe, TupleTableSlot *row)
-{
-	refuse_key(recipe, keys_show(recipe->query->columns, row, recipe->key));
-}
-
-static void
 refuse_found_key(TupleTableSlot *key, void *arg)
 {
 	const Recipe *recipe = arg;
 
-	refuse_key(recipe, keys_show(keys_describe(recipe->query->columns, recipe->key), key, NIL));
+	dedup_refuse(recipe, keys_show(keys_describe(recipe->query->columns, recipe->key), key, NIL));
 }
 
 /* Rows that tie for the first place must be copies. */

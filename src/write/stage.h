@@ -33,7 +33,6 @@ extern Rows *stage_extremes(const Staging *stage);
 
 /* Keep the winning row of each key, or raise an error if a key has several and no winner. */
 extern void stage_dedup(Staging *stage);
-extern void stage_refuse_duplicate(const Recipe *recipe, TupleTableSlot *row);
 
 /* The condition that s and t have the same key. */
 extern char *stage_same_key(const Staging *stage);

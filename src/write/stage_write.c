@@ -2,8 +2,8 @@
  * stage_write.c
  *	  Writing staged rows to a distributed table.
  *
- * Each statement joins the two on the column that they are distributed by, so each data node runs
- *it on its own shards.  As on one machine, only the rows that differ are written.
+ * Each statement joins the two on the column that they are distributed by, so each data node
+ * runs it on its own shards.  As on one machine, only the rows that differ are written.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 #include "catalog/lock.h"
 #include "slice/keys.h"
 #include "util/text.h"
+#include "write/dedup.h"
 #include "write/distribution.h"
 #include "write/match.h"
 #include "write/stage.h"
@@ -160,7 +161,9 @@ note_batch(TupleTableSlot *row, void *arg)
 static void
 refuse_row(TupleTableSlot *row, void *arg)
 {
-	stage_refuse_duplicate(((const Movers *) arg)->recipe, row);
+	const Recipe *recipe = ((const Movers *) arg)->recipe;
+
+	dedup_refuse(recipe, keys_show(recipe->query->columns, row, recipe->key));
 }
 
 static void
