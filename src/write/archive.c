@@ -6,14 +6,12 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "commands/tablespace.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "capture/guard.h"
 #include "catalog/cold.h"
@@ -21,6 +19,7 @@
 #include "catalog/values.h"
 #include "util/json.h"
 #include "write/archive.h"
+#include "write/indexes.h"
 #include "write/rewrite.h"
 #include "write/shape.h"
 #include "write/switch.h"
@@ -148,15 +147,13 @@ static void
 move_partition(const Model *model, Oid partition)
 {
 	const char *tablespace = quote_identifier(place_name(model, "tablespace"));
-	Relation table = table_open(partition, AccessShareLock);
 	List *statements = list_make1(
 		psprintf("ALTER TABLE %s SET TABLESPACE %s", sql_relation_name(partition), tablespace));
 	ListCell *cell;
 
-	foreach (cell, RelationGetIndexList(table))
+	foreach (cell, indexes_list(partition))
 		statements = lappend(statements, psprintf("ALTER INDEX %s SET TABLESPACE %s",
 												  sql_relation_name(lfirst_oid(cell)), tablespace));
-	table_close(table, NoLock);
 	rewrite_table(model, partition, statements);
 }
 

@@ -7,13 +7,11 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/index.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "analyze/column.h"
 #include "catalog/options.h"
@@ -23,6 +21,7 @@
 #include "write/indexes.h"
 #include "write/rewrite.h"
 #include "write/statistics.h"
+#include "write/wishlist.h"
 
 /* Those of an index and its partitions that can bear the mark, and do or do not. */
 static List *
@@ -74,7 +73,7 @@ void
 cluster_compare(Comparison *comparison)
 {
 	const Applied *old = comparison_claim(comparison, APPLIED_CLUSTER, "");
-	char *tag = indexes_cluster_tag(comparison->recipe);
+	char *tag = wishlist_cluster_tag(comparison->recipe);
 	Adjustment adjustment = {.make = set_marks, .record = {APPLIED_CLUSTER, "", tag}};
 
 	if (tag != NULL && (is_about_to_be_built(comparison, tag) ||
@@ -149,16 +148,11 @@ cluster_free_sorted(const Rows *sorted, const Rows *rows)
 static bool
 has_marked_index(Oid relid)
 {
-	Relation table;
-	List *indexes;
 	ListCell *cell;
 
-	if (!ConditionalLockRelationOid(relid, AccessShareLock) ||
-		(table = try_table_open(relid, NoLock)) == NULL)
+	if (!ConditionalLockRelationOid(relid, AccessShareLock) || get_rel_name(relid) == NULL)
 		return false;
-	indexes = RelationGetIndexList(table);
-	table_close(table, NoLock);
-	foreach (cell, indexes)
+	foreach (cell, indexes_list(relid))
 	{
 		if (get_index_isclustered(lfirst_oid(cell)))
 			return true;

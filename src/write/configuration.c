@@ -14,6 +14,7 @@
 #include "write/cluster.h"
 #include "write/configuration.h"
 #include "write/indexes.h"
+#include "write/wishlist.h"
 
 typedef struct Task
 {
@@ -24,7 +25,7 @@ typedef struct Task
 void
 configuration_check(const Recipe *recipe)
 {
-	indexes_check(recipe);
+	wishlist_check(recipe);
 	constraints_check(recipe);
 	storage_check(recipe);
 	grants_check(recipe);
@@ -175,7 +176,8 @@ configuration_owns(const Recipe *recipe, Oid classid, Oid objid)
 
 	if (classid != RelationRelationId && classid != ConstraintRelationId)
 		return false;
-	return OidIsValid(constraint) ? constraints_own(recipe, constraint) : indexes_own(objid);
+	return OidIsValid(constraint) ? constraints_own(recipe, constraint)
+								  : wishlist_tag_of(objid) != NULL;
 }
 
 void

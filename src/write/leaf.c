@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/partition.h"
+#include "catalog/pg_constraint.h"
 #include "common/hashfn.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -24,6 +25,8 @@
 /* What is left of a name for the partition's bound and the suffixes of its indexes. */
 #define NAME_STEM_SIZE 24
 #define NAME_VALUE_SIZE 12
+
+#define PROOF "incr_bounds"
 
 /* A point's wall-clock digits, such as p20260131 or p20260131_0600. */
 static char *
@@ -94,16 +97,19 @@ name_for(const Scheme *scheme, const Part *part)
 	return psprintf("%s_%s", stem, label_for(scheme, part));
 }
 
-/* A table's name is its row type's too. */
+bool
+leaf_name_is_taken(const char *name, Oid schema)
+{
+	return OidIsValid(get_relname_relid(name, schema)) ||
+		   SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
+}
+
 static const char *
 free_name(const char *wanted, Oid schema)
 {
 	const char *name = wanted;
 
-	for (int i = 2;
-		 OidIsValid(get_relname_relid(name, schema)) ||
-		 SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
-		 i++)
+	for (int i = 2; leaf_name_is_taken(name, schema); i++)
 	{
 		const char *suffix = psprintf("_%d", i);
 
@@ -225,4 +231,19 @@ leaf_condition(Oid partition)
 	/* A default partition with no siblings has none. */
 	return deparse("SELECT coalesce(pg_catalog.pg_get_partition_constraintdef($1), 'true')",
 				   partition);
+}
+
+void
+leaf_prove_bounds(Oid table, Oid partition)
+{
+	sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT " PROOF " CHECK (%s)", sql_relation_name(table),
+					 leaf_condition(partition)),
+			NULL);
+}
+
+void
+leaf_drop_proof(Oid table)
+{
+	if (OidIsValid(get_relation_constraint_oid(table, PROOF, true)))
+		sql_run(psprintf("ALTER TABLE %s DROP CONSTRAINT " PROOF, sql_relation_name(table)), NULL);
 }

@@ -20,4 +20,12 @@ extern void leaf_provide(const Scheme *scheme, Part *part, const Rows *rows);
 extern char *leaf_bounds(Oid partition);
 extern char *leaf_condition(Oid partition);
 
+/* Give a table a partition's bounds as a constraint, so that attaching it there need not scan it.
+ */
+extern void leaf_prove_bounds(Oid table, Oid partition);
+extern void leaf_drop_proof(Oid table); /* if it has one */
+
+/* By a relation or a type: a table's name is its row type's too. */
+extern bool leaf_name_is_taken(const char *name, Oid schema);
+
 #endif

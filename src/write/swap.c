@@ -29,8 +29,6 @@
 #define SWAP_SHARE 0.2
 #define SWAP_ROWS 2000
 
-#define BOUNDS_CONSTRAINT "incr_bounds"
-
 /* Whether a partition has something of its own, or something rests on it, that would be lost. */
 #define HAS_BELONGINGS                                                                             \
 	"SELECT FROM pg_class c WHERE c.oid = $1 AND (c.relrowsecurity"                                \
@@ -154,11 +152,7 @@ swap_prepare(const Recipe *recipe, Swap *swap, const Rows *rows)
 	}
 	indexes_build_for_partition(recipe, swap->new, false);
 	load_analyze(swap->new);
-
-	/* With this, attaching need not scan the table while readers wait. */
-	sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT " BOUNDS_CONSTRAINT " CHECK (%s)",
-					 sql_relation_name(swap->new), leaf_condition(swap->old)),
-			NULL);
+	leaf_prove_bounds(swap->new, swap->old);
 	return true;
 }
 
@@ -188,9 +182,7 @@ replace_partition(const Recipe *recipe, const Swap *swap)
 					 quote_identifier(name)),
 			NULL);
 	leaf_attach(recipe, swap->new, bounds);
-	sql_run(
-		psprintf("ALTER TABLE %s DROP CONSTRAINT " BOUNDS_CONSTRAINT, sql_relation_name(swap->new)),
-		NULL);
+	leaf_drop_proof(swap->new);
 }
 
 /* Runs in a subtransaction, so that giving way also gives up the locks. */

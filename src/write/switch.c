@@ -7,8 +7,8 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
@@ -22,36 +22,31 @@
 #include "catalog/build.h"
 #include "catalog/options.h"
 #include "write/heir.h"
+#include "write/indexes.h"
+#include "write/leaf.h"
 #include "write/shape.h"
 #include "write/switch.h"
 #include "write/version.h"
 #include "write/views.h"
 
-#define PROOF "incr_bounds"
-
-static char *
-describe(const char *function, Oid relid)
-{
-	Scope scope = scope_enter(GetUserId());
-	SqlResult *result = sql_run(psprintf("SELECT %s FROM pg_class WHERE oid = $1", function),
-								SQL_ARGS(ARG_OID(relid)));
-
-	scope_leave(scope);
-	return sql_text(result, 0, 1);
-}
-
 /* All that a partition has to have in common with its parent. */
 static char *
 describe_frame(Oid relid)
 {
-	return describe("ROW(pg_get_partkeydef(oid), ARRAY(SELECT ROW(attname, atttypid, atttypmod,"
-					" attcollation, attnotnull, attgenerated) FROM pg_attribute WHERE attrelid = $1"
-					" AND attnum > 0 AND NOT attisdropped ORDER BY attnum),"
-					" ARRAY(SELECT ROW(conname, pg_get_constraintdef(oid)) FROM pg_constraint"
-					" WHERE conrelid = $1 ORDER BY conname),"
-					" ARRAY(SELECT substring(pg_get_indexdef(indexrelid) FROM ' USING .*') ||"
-					" indisunique FROM pg_index WHERE indrelid = $1 ORDER BY 1))",
-					relid);
+	Scope scope = scope_enter(GetUserId());
+	SqlResult *result =
+		sql_run("SELECT ROW(pg_get_partkeydef($1),"
+				" ARRAY(SELECT ROW(attname, atttypid, atttypmod, attcollation, attnotnull,"
+				"  attgenerated) FROM pg_attribute"
+				"  WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum),"
+				" ARRAY(SELECT ROW(conname, pg_get_constraintdef(oid)) FROM pg_constraint"
+				"  WHERE conrelid = $1 ORDER BY conname),"
+				" ARRAY(SELECT substring(pg_get_indexdef(indexrelid) FROM ' USING .*')"
+				"  || indisunique FROM pg_index WHERE indrelid = $1 ORDER BY 1))",
+				SQL_ARGS(ARG_OID(relid)));
+
+	scope_leave(scope);
+	return sql_text(result, 0, 1);
 }
 
 bool
@@ -71,17 +66,6 @@ run_ddl(const char *sql)
 	scope_leave(scope);
 }
 
-static void
-drop_proof(Oid partition)
-{
-	Scope scope = scope_enter_settings();
-
-	scope_set("client_min_messages", "warning");
-	run_ddl(
-		psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS " PROOF, sql_relation_name(partition)));
-	scope_leave(scope);
-}
-
 void
 switch_prepare_partitions(const Model *other)
 {
@@ -90,21 +74,12 @@ switch_prepare_partitions(const Model *other)
 	foreach (cell, find_inheritance_children(other->relid, AccessExclusiveLock))
 	{
 		Oid partition = lfirst_oid(cell);
-		const char *bounds = describe("pg_get_partition_constraintdef(oid)", partition);
 
-		drop_proof(partition);
-		if (bounds != NULL &&
-			strcmp(describe("pg_get_expr(relpartbound, oid)", partition), "DEFAULT") != 0)
-			run_ddl(psprintf("ALTER TABLE %s ADD CONSTRAINT " PROOF " CHECK (%s)",
-							 sql_relation_name(partition), bounds));
+		/* A run that got no further may have left one. */
+		leaf_drop_proof(partition);
+		if (partition != get_default_partition_oid(other->relid))
+			leaf_prove_bounds(partition, partition);
 	}
-}
-
-static bool
-name_is_taken(const char *name, Oid schema)
-{
-	return OidIsValid(get_relname_relid(name, schema)) ||
-		   SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
 }
 
 /* A stranger there may have the name: a partition that the user detached and kept, say. */
@@ -114,10 +89,10 @@ make_way(Oid relid, Oid schema)
 	const char *name = get_rel_name(relid);
 	const char *free_name = name;
 
-	if (!name_is_taken(name, schema))
+	if (!leaf_name_is_taken(name, schema))
 		return;
-	for (int i = 2;
-		 name_is_taken(free_name, schema) || name_is_taken(free_name, get_rel_namespace(relid));
+	for (int i = 2; leaf_name_is_taken(free_name, schema) ||
+					leaf_name_is_taken(free_name, get_rel_namespace(relid));
 		 i++)
 		free_name = makeObjectName(name, NULL, psprintf("%d", i));
 	run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(relid),
@@ -135,7 +110,7 @@ make_way_for_array_type(Oid relid, Oid schema)
 	if (!OidIsValid(array))
 		return;
 	type = typeidType(array);
-	is_taken = name_is_taken(typeTypeName(type), schema);
+	is_taken = leaf_name_is_taken(typeTypeName(type), schema);
 	ReleaseSysCache(type);
 	if (!is_taken)
 		return;
@@ -147,12 +122,9 @@ make_way_for_array_type(Oid relid, Oid schema)
 void
 switch_move_to_schema(Oid relid, Oid schema)
 {
-	Relation relation = relation_open(relid, NoLock);
-	List *indexes = RelationGetIndexList(relation);
 	ListCell *cell;
 
-	relation_close(relation, NoLock);
-	foreach (cell, lappend_oid(indexes, relid))
+	foreach (cell, lappend_oid(indexes_list(relid), relid))
 		make_way(lfirst_oid(cell), schema);
 	make_way_for_array_type(relid, schema);
 	run_ddl(psprintf("ALTER TABLE %s SET SCHEMA %s", sql_relation_name(relid),
@@ -171,14 +143,15 @@ move_with_partitions(Oid relid, Oid schema)
 static void
 move_partition(Oid partition, Oid from, Oid to)
 {
-	const char *bounds = describe("pg_get_expr(relpartbound, oid)", partition);
+	const char *bounds = leaf_bounds(partition);
 
 	run_ddl(psprintf("ALTER TABLE %s DETACH PARTITION %s", sql_relation_name(from),
 					 sql_relation_name(partition)));
 	switch_move_to_schema(partition, get_rel_namespace(to));
-	run_ddl(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(to),
-					 sql_relation_name(partition), bounds));
-	drop_proof(partition);
+	sql_run(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(to),
+					 sql_relation_name(partition), bounds),
+			NULL);
+	leaf_drop_proof(partition);
 }
 
 static void
