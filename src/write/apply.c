@@ -3,15 +3,20 @@
  *	  Writing a diff to a model's table.
  *
  * Old rows are found by their address.  That is sound because the lock that reading them took keeps
- * the table from being rewritten, and only this run writes to it.
+ * the table from being rewritten.  A history's row may be changed by hand meanwhile, and then
+ * has another address, so the rows that a statement finds are counted.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "analyze/clause.h"
 #include "util/text.h"
@@ -41,6 +46,12 @@ typedef struct Homes
 	Oid relids[RANGES_IN_A_QUERY + 1];
 	int count;
 } Homes;
+
+typedef struct Updates
+{
+	const Recipe *recipe;
+	const Rows *rows;
+} Updates;
 
 static void
 note_home(TupleTableSlot *row, void *arg)
@@ -135,29 +146,86 @@ apply_deletes(const Recipe *recipe, const Rows *rows, const char *predicate)
 }
 
 static void
-check_count(const Recipe *recipe, int64 changed, int64 wanted)
+update_in_place(void *arg)
 {
-	if (changed != wanted)
-		ereport(ERROR,
-				(errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
-				 errmsg("could not change the stored rows of model \"%s\"", recipe->model->name),
-				 errdetail("Only " INT64_FORMAT " of " INT64_FORMAT " rows were changed.", changed,
-						   wanted),
-				 errhint("A trigger or rule on the table may be keeping them from changing.")));
+	const Updates *updates = arg;
+	const Recipe *recipe = updates->recipe;
+	TupleDesc columns = recipe->query->columns;
+	const char *statement =
+		psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM", sql_relation_name(recipe->model->relid),
+				 sql_column_names(columns, NIL), target_positions("r." PREFIX, columns->natts));
+
+	target_check_count(recipe, change_rows(recipe, updates->rows, statement, "true"),
+					   rows_count(updates->rows));
 }
 
-static int64
+/* Whether it has a unique index or an exclusion constraint besides that of its key. */
+static bool
+has_other_unique_index(Relation table)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		count += index->rd_index->indisunique || index->rd_index->indisexclusion;
+		index_close(index, AccessShareLock);
+	}
+	return count > 1;
+}
+
+/* Whether deleting a row would take along what the query cannot give back, or rows elsewhere. */
+static bool
+deleting_loses_more(const Recipe *recipe, Relation table)
+{
+	const TriggerDesc *triggers = table->trigdesc;
+	int columns = 0;
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		if (RI_FKey_trigger_type(triggers->triggers[i].tgfoid) == RI_TRIGGER_PK)
+			return true;
+	}
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
+		columns += !TupleDescAttr(RelationGetDescr(table), i)->attisdropped;
+	return columns > recipe->query->columns->natts;
+}
+
+static bool
+may_need_replacing(const Recipe *recipe)
+{
+	Relation table = table_open(recipe->model->relid, AccessShareLock);
+	bool may = has_other_unique_index(table) && !deleting_loses_more(recipe, table);
+
+	table_close(table, NoLock);
+	return may;
+}
+
+/*
+ * The server checks uniqueness row by row, so an UPDATE fails if a row takes a value that another
+ * has yet to give up, as when ranks shift.  Then all the old rows have to go first.
+ */
+static void
 apply_updates(const Recipe *recipe, const Rows *rows)
 {
-	TupleDesc columns = recipe->query->columns;
+	Updates updates = {recipe, rows};
+	ErrorData *error;
 
-	if (rows_count(rows) == 0)
-		return 0;
-	return change_rows(
-		recipe, rows,
-		psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM", sql_relation_name(recipe->model->relid),
-				 sql_column_names(columns, NIL), target_positions("r." PREFIX, columns->natts)),
-		"true");
+	if (rows_count(rows) == 1 || !may_need_replacing(recipe))
+	{
+		update_in_place(&updates);
+		return;
+	}
+	error = scope_attempt(update_in_place, &updates);
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
+		error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
+		ReThrowError(error);
+	target_check_count(recipe, apply_deletes(recipe, rows, NULL), rows_count(rows));
+	target_insert(recipe, recipe->model->relid, rows);
 }
 
 RowCounts
@@ -174,8 +242,9 @@ apply_diff(const Recipe *recipe, const Diff *diff)
 		return counts;
 
 	/* In this order, so that a unique index never sees a row beside the one that it replaces. */
-	check_count(recipe, apply_deletes(recipe, diff->deletes, NULL), counts.deleted);
-	check_count(recipe, apply_updates(recipe, diff->updates), counts.updated);
+	target_check_count(recipe, apply_deletes(recipe, diff->deletes, NULL), counts.deleted);
+	if (counts.updated > 0)
+		apply_updates(recipe, diff->updates);
 	if (counts.inserted > 0)
 		target_insert(recipe, recipe->model->relid, diff->inserts);
 	return counts;
@@ -187,7 +256,7 @@ swap_slice(const Recipe *recipe, Slice slice, const Rows *rows)
 	Swap swap = {InvalidOid, InvalidOid};
 
 	if (slice.ranges != NULL && slice.keys == NULL)
-		swap.old = partition_for_ranges(recipe, slice.ranges);
+		swap.old = partition_for_ranges(recipe, recipe_warm_part(recipe, slice).ranges);
 	if (!OidIsValid(swap.old) || !swap_prepare(recipe, &swap, rows))
 		return false;
 	if (swap_exchange(recipe, list_make1(&swap)))

@@ -65,6 +65,7 @@ extern void adjust_by_sql(const Recipe *recipe, Adjustment *adjustment); /* its 
 extern void constraints_check(const Recipe *recipe);
 extern void constraints_compare(Comparison *comparison);
 extern bool constraints_own(const Recipe *recipe, Oid constraint);
+extern void snapshot_compare(Comparison *comparison);
 extern void storage_check(const Recipe *recipe);
 extern void storage_compare(Comparison *comparison);
 extern void grants_check(const Recipe *recipe);

@@ -38,6 +38,8 @@ compare(const Recipe *recipe)
 {
 	Comparison comparison = {recipe, recipe->model->relid, applied_list(recipe->model->id), NIL};
 
+	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
+		snapshot_compare(&comparison);
 	if (strategy_in(recipe->model->strategy, FOR_STORED))
 	{
 		indexes_compare(&comparison);

@@ -17,56 +17,56 @@
 #include "write/configuration.h"
 #include "write/heir.h"
 
+/* The formatter cannot lay out strings that have macro calls among them. */
+/* clang-format off */
+
 #define ROLE_NAME(oid) "CASE " oid " WHEN 0 THEN 'PUBLIC' ELSE " oid "::regrole::text END"
-#define USERS_TRIGGER                                                                              \
-	"NOT tgisinternal AND tgfoid NOT IN ('incr.note_change'::regproc, "                            \
-	"'incr.refuse_write'::regproc)"
-#define SHARED_COLUMNS                                                                             \
-	"pg_attribute a JOIN pg_attribute h ON h.attrelid = $2 AND h.attname = a.attname"              \
+#define USERS_TRIGGER \
+	"NOT tgisinternal" \
+	" AND tgfoid NOT IN ('incr.note_change'::regproc, 'incr.refuse_write'::regproc)"
+#define SHARED_COLUMNS \
+	"pg_attribute a JOIN pg_attribute h ON h.attrelid = $2 AND h.attname = a.attname" \
 	" AND a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped"
-#define IS_TABLE(oid) "(SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = " oid ")"
+#define HEIR_IS_TABLE "(SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = $2)"
 
-/* These give the object's OID too.  An object on a column that is gone goes with it. */
-#define ON_KEPT_COLUMNS(class, oid)                                                                \
-	"NOT EXISTS (SELECT FROM pg_depend d JOIN pg_attribute a"                                      \
-	" ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)"                                     \
-	" WHERE d.classid = '" class "'::regclass AND d.objid = " oid " AND d.refobjid = $1"           \
-								 " AND a.attname NOT IN (SELECT attname FROM pg_attribute WHERE "  \
-								 "attrelid = $2))"
+/* An object on a column that is gone goes with it. */
+#define ON_KEPT_COLUMNS(class) \
+	"NOT EXISTS (SELECT FROM pg_depend d JOIN pg_attribute a" \
+	" ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)" \
+	" WHERE d.classid = '" class "'::regclass AND d.objid = c.oid AND d.refobjid = $1" \
+	" AND a.attname NOT IN (SELECT attname FROM pg_attribute WHERE attrelid = $2))"
 
+/* These two give the object's OID too. */
 static const char constraints_sql[] =
 	"SELECT format('constraint %I', conname), format('ALTER TABLE %s ADD CONSTRAINT %I %s', $3,"
 	" conname, pg_get_constraintdef(oid)), oid FROM pg_constraint c"
 	" WHERE conrelid = $1 AND contype IN ('c', 'f', 'p', 'u', 'x') AND conparentid = 0"
 	" AND conname NOT IN (SELECT conname FROM pg_constraint WHERE conrelid = $2)"
-	" AND " ON_KEPT_COLUMNS("pg_constraint", "c.oid") " ORDER BY oid";
+	" AND " ON_KEPT_COLUMNS("pg_constraint") " ORDER BY oid";
 
 static const char indexes_sql[] =
 	"SELECT format('index %I', c.relname), pg_get_indexdef(c.oid), c.oid"
 	" FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid WHERE indrelid = $1 AND indisvalid"
 	" AND c.oid NOT IN (SELECT conindid FROM pg_constraint WHERE conrelid = $1)"
 	" AND c.relname NOT IN (SELECT relname FROM pg_index JOIN pg_class h ON h.oid = indexrelid"
-	"  WHERE indrelid = $2) AND " ON_KEPT_COLUMNS("pg_class", "c.oid") " ORDER BY c.oid";
+	"  WHERE indrelid = $2) AND " ON_KEPT_COLUMNS("pg_class") " ORDER BY c.oid";
 
 static const char not_null_sql[] =
-	"SELECT format('NOT NULL on column %I', a.attname), format('ALTER TABLE %s ALTER %I SET NOT "
-	"NULL',"
-	" $3, a.attname) FROM " SHARED_COLUMNS " WHERE a.attnotnull AND NOT h.attnotnull AND " IS_TABLE(
-		"$2") " AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'"
-			  "  AND a.attnum = ANY (conkey))";
+	"SELECT format('NOT NULL on column %I', a.attname),"
+	" format('ALTER TABLE %s ALTER %I SET NOT NULL', $3, a.attname) FROM " SHARED_COLUMNS
+	" WHERE a.attnotnull AND NOT h.attnotnull AND " HEIR_IS_TABLE
+	" AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'"
+	"  AND a.attnum = ANY (conkey))";
 
 /* Here $1 is a partitioned table, and $2 one of its partitions or itself for all. */
 static const char excess_grants_sql[] =
-	"SELECT DISTINCT 'a grant', format('REVOKE %s ON %s FROM %s', g.privilege_type, "
-	"c.oid::regclass,"
-	" " ROLE_NAME(
-		"g.grantee") ") FROM pg_class root, pg_class c, aclexplode(c.relacl) g"
-					 " WHERE root.oid = $1 AND g.grantee <> c.relowner AND c.relispartition"
-					 " AND c.oid IN (SELECT $2 UNION SELECT inhrelid FROM pg_inherits WHERE "
-					 "inhparent = $2)"
-					 " AND (root.relrowsecurity OR NOT EXISTS (SELECT FROM aclexplode(root.relacl) "
-					 "r"
-					 "  WHERE (r.grantee, r.privilege_type) = (g.grantee, g.privilege_type)))";
+	"SELECT DISTINCT 'a grant', format('REVOKE %s ON %s FROM %s', g.privilege_type,"
+	" c.oid::regclass, " ROLE_NAME("g.grantee") ")"
+	" FROM pg_class root, pg_class c, aclexplode(c.relacl) g"
+	" WHERE root.oid = $1 AND g.grantee <> c.relowner AND c.relispartition"
+	" AND c.oid IN (SELECT $2 UNION SELECT inhrelid FROM pg_inherits WHERE inhparent = $2)"
+	" AND (root.relrowsecurity OR NOT EXISTS (SELECT FROM aclexplode(root.relacl) r"
+	"  WHERE (r.grantee, r.privilege_type) = (g.grantee, g.privilege_type)))";
 
 static const char *const trimmings_sql[] = {
 	/* This fails for a table, which could not check its reader's own rights. */
@@ -76,26 +76,21 @@ static const char *const trimmings_sql[] = {
 	" AND (h.relkind = 'v' OR EXISTS (SELECT FROM pg_options_to_table(o.reloptions)"
 	"  WHERE option_name = 'security_invoker' AND option_value::boolean))",
 
-	"SELECT 'a grant', format('REVOKE ALL ON %s FROM %s CASCADE', $3, " ROLE_NAME(
-		"grantee") ")"
-				   " FROM (SELECT (aclexplode(relacl)).grantee, relowner FROM pg_class WHERE oid = "
-				   "$2 UNION"
-				   "  SELECT (aclexplode(attacl)).grantee, 0 FROM pg_attribute WHERE attrelid = "
-				   "$2) g"
-				   " WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = $2)",
+	"SELECT 'a grant', format('REVOKE ALL ON %s FROM %s CASCADE', $3, " ROLE_NAME("grantee") ")"
+	" FROM (SELECT (aclexplode(relacl)).grantee, relowner FROM pg_class WHERE oid = $2 UNION"
+	"  SELECT (aclexplode(attacl)).grantee, 0 FROM pg_attribute WHERE attrelid = $2) g"
+	" WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = $2)",
 
 	"SELECT 'a trigger', format('DROP TRIGGER %I ON %s', tgname, $3)"
 	" FROM pg_trigger WHERE tgrelid = $2 AND " USERS_TRIGGER,
 
-	"SELECT 'a policy', format('DROP POLICY %I ON %s', polname, $3) FROM pg_policy WHERE polrelid "
-	"= $2",
+	"SELECT 'a policy', format('DROP POLICY %I ON %s', polname, $3)"
+	" FROM pg_policy WHERE polrelid = $2",
 
 	"SELECT 'a grant', format('GRANT %s%s ON %s TO %s%s', privilege_type, col, $3,"
 	" " ROLE_NAME("grantee") ", CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)"
-							 " FROM (SELECT '' AS col, (aclexplode(relacl)).* FROM pg_class WHERE "
-							 "oid = $1 UNION ALL"
-							 "  SELECT format(' (%I)', a.attname), (aclexplode(a.attacl)).* "
-							 "FROM " SHARED_COLUMNS ") g",
+	" FROM (SELECT '' AS col, (aclexplode(relacl)).* FROM pg_class WHERE oid = $1 UNION ALL"
+	"  SELECT format(' (%I)', a.attname), (aclexplode(a.attacl)).* FROM " SHARED_COLUMNS ") g",
 
 	"SELECT 'a comment', format('COMMENT ON %s %s IS %L', CASE relkind WHEN 'v' THEN 'VIEW'"
 	" WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END, $3, obj_description($1, 'pg_class'))"
@@ -107,8 +102,20 @@ static const char *const trimmings_sql[] = {
 
 	"SELECT format('the default of column %I', a.attname), format('ALTER TABLE %s ALTER %I"
 	" SET DEFAULT %s', $3, a.attname, pg_get_expr(adbin, adrelid)) FROM " SHARED_COLUMNS
-	" JOIN pg_attrdef ON (adrelid, adnum) = ($1, a.attnum) WHERE a.attgenerated = '' AND " IS_TABLE(
-		"$2"),
+	" JOIN pg_attrdef ON (adrelid, adnum) = ($1, a.attnum)"
+	" WHERE a.attgenerated = '' AND " HEIR_IS_TABLE,
+
+	/* A serial column's sequence has left the schema with the old table, and would go with it. */
+	"SELECT format('sequence %I', s.relname), statement FROM " SHARED_COLUMNS
+	" JOIN pg_depend d ON (d.refobjid, d.refobjsubid) = ($1, a.attnum) AND d.deptype = 'a'"
+	"  AND d.classid = 'pg_class'::regclass AND d.refclassid = d.classid"
+	" JOIN pg_class s ON s.oid = d.objid AND s.relkind = 'S',"
+	" (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = $2) n (home), unnest(ARRAY["
+	"  format('ALTER TABLE %s ALTER %I DROP DEFAULT', $1::regclass, a.attname),"
+	"  format('ALTER SEQUENCE %s OWNED BY NONE', s.oid::regclass),"
+	"  format('ALTER SEQUENCE %s SET SCHEMA %s', s.oid::regclass, home),"
+	"  format('ALTER SEQUENCE %s.%I OWNED BY %s.%I', home, s.relname, $3, a.attname)"
+	" ]) WITH ORDINALITY u (statement, step) WHERE " HEIR_IS_TABLE " ORDER BY s.oid, step",
 
 	"SELECT format('trigger %I', tgname), pg_get_triggerdef(oid)"
 	" FROM pg_trigger WHERE tgrelid = $1 AND " USERS_TRIGGER,
@@ -120,19 +127,20 @@ static const char *const trimmings_sql[] = {
 	"SELECT format('policy %I', polname), format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s',"
 	" polname, $3, CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END, CASE polcmd"
 	" WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE'"
-	" ELSE 'ALL' END, (SELECT string_agg(" ROLE_NAME(
-		"r") ", ', ') FROM unnest(polroles) r),"
-			 " ' USING (' || pg_get_expr(polqual, polrelid) || ')',"
-			 " ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')') FROM pg_policy WHERE "
-			 "polrelid = $1",
+	" ELSE 'ALL' END, (SELECT string_agg(" ROLE_NAME("r") ", ', ') FROM unnest(polroles) r),"
+	" ' USING (' || pg_get_expr(polqual, polrelid) || ')',"
+	" ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')')"
+	" FROM pg_policy WHERE polrelid = $1",
 
-	"SELECT 'row-level security', format('ALTER TABLE %s %s ROW LEVEL SECURITY, %s ROW LEVEL "
-	"SECURITY',"
-	" $3, CASE WHEN o.relrowsecurity THEN 'ENABLE' ELSE 'DISABLE' END,"
+	"SELECT 'row-level security',"
+	" format('ALTER TABLE %s %s ROW LEVEL SECURITY, %s ROW LEVEL SECURITY', $3,"
+	" CASE WHEN o.relrowsecurity THEN 'ENABLE' ELSE 'DISABLE' END,"
 	" CASE WHEN o.relforcerowsecurity THEN 'FORCE' ELSE 'NO FORCE' END) FROM pg_class o, pg_class h"
 	" WHERE o.oid = $1 AND h.oid = $2"
 	" AND (o.relrowsecurity, o.relforcerowsecurity) <> (h.relrowsecurity, h.relforcerowsecurity)",
 };
+
+/* clang-format on */
 
 /* What depends on the relation, its row type or its partitions, and is not a part of them. */
 static const char leftovers_sql[] =

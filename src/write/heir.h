@@ -12,7 +12,8 @@
 /* Indexes and constraints, which are slow to make, and so come before the switch. */
 extern void heir_take_structure(const Recipe *old, Oid heir);
 
-/* Grants, comments, defaults, triggers and row policies, in place of any that the heir has. */
+/* Grants, comments, defaults, sequences, triggers and policies, in place of any that the heir has.
+ */
 extern void heir_take_trimmings(Oid old, Oid heir);
 
 /*

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
+
 #include "write/columns.h"
 #include "write/partition.h"
 #include "write/relayout.h"
@@ -40,7 +42,9 @@ relayout_copy(const Recipe *live, const List *changes)
 	ListCell *cell;
 
 	columns_require_all_rows(live->model);
-	scope_lock_politely(live->model->relid, ExclusiveLock);
+
+	/* A writer that names a partition takes no lock on the table that would stop it. */
+	scope_lock_all(find_all_inheritors(live->model->relid, NoLock, NULL), ExclusiveLock);
 	columns_check_values(live->model, changes);
 	columns = columns_after(live->model, changes);
 	next = version_create(live, columns);

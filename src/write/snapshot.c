@@ -8,9 +8,12 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "catalog/options.h"
 #include "util/text.h"
 #include "write/accumulate.h"
+#include "write/comparison.h"
 #include "write/match.h"
 #include "write/mirror.h"
 #include "write/partition.h"
@@ -18,7 +21,7 @@
 
 #define CHANGE_PLACE "t.tableoid AS \"incr relation\", t.ctid AS \"incr tid\""
 
-/* An end this late stands for none, even if valid_to_current has since been changed. */
+/* An end this late stands for none, whatever valid_to_current is, as in an adopted table. */
 #define NO_END "'9000-01-01'"
 
 static const char *
@@ -59,6 +62,49 @@ is_open(const Recipe *recipe)
 	return psprintf("(t.%s IS NULL OR t.%s OPERATOR(pg_catalog.>=) " NO_END
 					" OR t.%s OPERATOR(pg_catalog.=) %s)",
 					end, end, end, open_end(recipe));
+}
+
+/* Its subject is the old end. */
+static void
+renew_open_ends(const Recipe *recipe, Adjustment *adjustment)
+{
+	const char *end = meta(recipe, META_VALID_TO);
+
+	target_run(recipe,
+			   psprintf("UPDATE %s SET %s = %s WHERE %s OPERATOR(pg_catalog.=) %s",
+						sql_relation_name(recipe->model->relid), end, open_end(recipe), end,
+						quote_literal_cstr(adjustment->subject)),
+			   NULL, NULL);
+}
+
+/* The open end as a value of its column, which depends on the time zone too; NULL with none. */
+static const char *
+exact_open_end(const Recipe *recipe)
+{
+	const char *time = option_text(recipe->model, "valid_to_current");
+	Oid type = getBaseType(recipe->history->meta[META_VALID_TO]->atttypid);
+	const Const *value =
+		time != NULL && axis_accepts_type(type) ? watermark_from_text(type, time) : NULL;
+
+	return value != NULL ? watermark_to_text(value) : NULL;
+}
+
+/* Versions that were left with an old open end would count as closed, at that time. */
+void
+snapshot_compare(Comparison *comparison)
+{
+	const Applied *old = comparison_claim(comparison, APPLIED_OPEN_END, "");
+	const char *wanted = exact_open_end(comparison->recipe);
+	Adjustment adjustment = {
+		.needed = true, .make = renew_open_ends, .record = {APPLIED_OPEN_END, "", wanted}};
+
+	if (old != NULL && (wanted == NULL || strcmp(old->value, wanted) != 0))
+	{
+		adjustment.phrase =
+			psprintf("end the open versions with %s", wanted != NULL ? wanted : "NULL");
+		adjustment.subject = pstrdup(old->value);
+	}
+	comparison_add(comparison, old, adjustment);
 }
 
 /* dbt keeps this column as text. */
@@ -148,15 +194,27 @@ run_over(const Recipe *recipe, const char *sql, const Rows *changes)
 	return (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", changes}))->count;
 }
 
+/* The address is in the last column. */
+static void
+count_addressed(TupleTableSlot *change, void *count)
+{
+	*(int64 *) count += !slot_attisnull(change, change->tts_tupleDescriptor->natts);
+}
+
 static int64
 close_versions(const Recipe *recipe, const Rows *changes)
 {
-	return run_over(recipe,
-					psprintf("UPDATE %s t SET %s = s.\"incr time\" FROM incr_rows s"
-							 " WHERE t.ctid OPERATOR(pg_catalog.=) s.\"incr tid\""
-							 " AND t.tableoid OPERATOR(pg_catalog.=) s.\"incr relation\"",
-							 sql_relation_name(recipe->model->relid), meta(recipe, META_VALID_TO)),
-					changes);
+	const char *sql =
+		psprintf("UPDATE %s t SET %s = s.\"incr time\" FROM incr_rows s"
+				 " WHERE t.ctid OPERATOR(pg_catalog.=) s.\"incr tid\""
+				 " AND t.tableoid OPERATOR(pg_catalog.=) s.\"incr relation\"",
+				 sql_relation_name(recipe->model->relid), meta(recipe, META_VALID_TO));
+	int64 count = 0;
+
+	rows_scan(changes, count_addressed, &count);
+	if (count > 0)
+		target_check_count(recipe, run_over(recipe, sql, changes), count);
+	return count;
 }
 
 static const char *

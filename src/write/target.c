@@ -96,6 +96,19 @@ target_run(const Recipe *recipe, const char *sql, const SqlArg *args, const Name
 	return result;
 }
 
+void
+target_check_count(const Recipe *recipe, int64 changed, int64 wanted)
+{
+	if (changed != wanted)
+		ereport(ERROR,
+				(errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+				 errmsg("could not change the stored rows of model \"%s\"", recipe->model->name),
+				 errdetail("Only " INT64_FORMAT " of " INT64_FORMAT " rows were changed.", changed,
+						   wanted),
+				 errhint("Run the model again, if they were changed by hand meanwhile. Otherwise a "
+						 "trigger or rule on the table may be keeping them from changing.")));
+}
+
 bool
 target_is_empty(const Model *model)
 {
