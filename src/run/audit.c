@@ -174,6 +174,8 @@ stop_if_failed(const Audit *audit)
 static void
 test_inward_again(const Audit *audit)
 {
+	Subject subject = {audit->recipe, audit->tested, .slice = audit->subject.slice,
+					   .are_written = true};
 	bool took_rows = audit->counts.updated + audit->counts.deleted > 0;
 	ListCell *cell;
 
@@ -184,7 +186,7 @@ test_inward_again(const Audit *audit)
 		Finding *finding = lfirst(cell);
 
 		*finding = (Finding){finding->test, finding->rows};
-		probe_offenders(&(Subject){audit->recipe, audit->tested, .are_written = true}, finding);
+		probe_offenders(&subject, finding);
 	}
 	rows_free(audit->tested);
 }

@@ -178,7 +178,7 @@ offenders_select(const Subject *subject, const DataTest *test)
 		case TEST_FRESHNESS:
 			return select_staleness(recipe, test);
 		case TEST_SQL:
-			return psprintf("SELECT * FROM %s q", recipe_subquery(&(Model){.query = test->sql}));
+			return psprintf("SELECT * FROM %s q", query_enclose(test->sql));
 		case TEST_ROW_COUNT:
 			break;
 	}

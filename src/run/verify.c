@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "catalog/ledger.h"
-#include "catalog/lock.h"
 #include "run/verify.h"
 #include "write/diff.h"
 #include "write/shape.h"
@@ -83,7 +82,6 @@ verify_model(const Recipe *recipe, const Goal *goal)
 	if (!strategy_in(recipe->model->strategy, FOR_STORED))
 		return (Verdict){.ok = true};
 
-	(void) lock_run(recipe->model, false, true);
 	if (recipe->history != NULL)
 		return verify_history(recipe, goal);
 	counts = compare_mirror(recipe, goal);

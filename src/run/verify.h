@@ -16,6 +16,7 @@ typedef struct Verdict
 	bool ok;
 } Verdict;
 
+/* The caller holds the run lock. */
 extern Verdict verify_model(const Recipe *recipe, const Goal *goal);
 extern Verdict verify_history(const Recipe *recipe, const Goal *goal); /* for verify_model */
 
