@@ -4,13 +4,11 @@
  */
 #include "postgres.h"
 
-#include "nodes/makefuncs.h"
-#include "utils/typcache.h"
-
 #include "catalog/ledger.h"
 #include "run/rivals.h"
 #include "slice/keys.h"
 #include "write/accumulate.h"
+#include "write/extent.h"
 #include "write/heirloom.h"
 #include "write/target.h"
 
@@ -38,15 +36,6 @@ typedef struct Mixture
 	Rows *rows;
 	const List *key_columns;
 } Mixture;
-
-/* The first and the last value of the first column of some keys, as SQL. */
-typedef struct Extent
-{
-	MemoryContext context;
-	int64 left;
-	char *least;
-	char *greatest;
-} Extent;
 
 /* Not even unique_key keeps a value from being in a cold row and in a new one. */
 static bool
@@ -152,53 +141,6 @@ rivals_outside(const Recipe *recipe, const Rows *rows, Slice slice)
 	return kept;
 }
 
-static void
-widen_extent(TupleTableSlot *key, void *arg)
-{
-	Extent *extent = arg;
-	bool isnull;
-
-	if (--extent->left > 0 && extent->least != NULL)
-		return;
-	extent->greatest = MemoryContextStrdup(
-		extent->context, probe_literal(TupleDescAttr(key->tts_tupleDescriptor, 0)->atttypid,
-									   slot_getattr(key, 1, &isnull)));
-	if (extent->least == NULL)
-		extent->least = extent->greatest;
-}
-
-/*
- * Whether a stored row of a slice lies among some keys, which are in order.  Values mostly grow
- * with time, and then one probe of each partition spares a probe for each value.
- */
-static bool
-lies_among(const Search *search, Slice slice, const Rows *keys)
-{
-	TupleDesc desc = search->recipe->query->columns;
-	const char *column = sql_column_names(desc, list_make1_int(linitial_int(search->columns)));
-	Oid type = TupleDescAttr(keys->desc, 0)->atttypid;
-	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
-	Extent extent = {CurrentMemoryContext, rows_count(keys)};
-	StringInfo condition = makeStringInfo();
-	Query *query;
-
-	rows_scan(keys, widen_extent, &extent);
-	appendStringInfoString(condition, "NOT (");
-	generate_operator_clause(condition, column, type, less, extent.least, type);
-	appendStringInfoString(condition, ") AND NOT (");
-	generate_operator_clause(condition, extent.greatest, type, less, column, type);
-	appendStringInfoChar(condition, ')');
-	slice.stored = condition->data;
-
-	query = target_restrict(search->recipe, slice);
-	if (query == NULL)
-		return false;
-	query->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(1),
-										   false, FLOAT8PASSBYVAL);
-	query->limitOption = LIMIT_OPTION_COUNT;
-	return sql_scan_tree(query, NULL, NULL, NULL) > 0;
-}
-
 /* Add the stored rows that have these values, within some ranges if those are given. */
 static void
 look_up(const Search *search, const RangeSet *ranges, const Rows *keys, Rows *rows)
@@ -212,7 +154,8 @@ look_up(const Search *search, const RangeSet *ranges, const Rows *keys, Rows *ro
 	scope_set("jit", "off");
 	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
 		slice.stored = snapshot_is_current(recipe);
-	if (ranges == NULL || lies_among(search, slice, keys))
+	if (ranges == NULL ||
+		extent_has_stored(recipe, slice, (AttrNumber) linitial_int(search->columns), keys, 1))
 	{
 		slice.keys = keys;
 		slice.key_columns = search->columns;
