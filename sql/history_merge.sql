@@ -179,6 +179,7 @@ SELECT incr.create_model('pg_catalog.pg_class', 'TABLE lines', 'append', config 
 SELECT incr.create_model('bad', 'TABLE log', 'merge', 'id', config => '{"delete_when": "opp = 1"}');
 SELECT incr.create_model('bad', 'TABLE log', 'merge', 'id', config => '{"delete_when": "seq"}');
 SELECT incr.create_model('bad', 'TABLE log', 'merge', 'id', config => '{"delete_when": "true) OR (true"}');
+SELECT incr.create_model('bad', 'TABLE log', 'merge', 'id', config => '{"delete_when": "true) UNION SELECT (true"}');
 SELECT incr.create_model('bad', 'TABLE log', 'merge', 'id', config => '{"delete_when": "true; SELECT 1"}');
 SELECT incr.create_model('bad', 'TABLE log', 'merge', 'id', config => '{"dedup_order_by": "seq LIMIT 1"}');
 SELECT incr.create_model('bad', 'TABLE log', 'merge', 'id', config => '{"dedup_order_by": "2 DESC"}');

@@ -28,10 +28,11 @@ parse_select(const char *sql)
 	return castNode(SelectStmt, query_parse(sql)->stmt);
 }
 
+/* Only once the bare form has parsed: a piece that closes our parenthesis may leave no output. */
 static Node *
-first_output(const char *sql)
+first_output(const SelectStmt *enclosed)
 {
-	return linitial_node(ResTarget, parse_select(sql)->targetList)->val;
+	return linitial_node(ResTarget, enclosed->targetList)->val;
 }
 
 static void
@@ -62,11 +63,12 @@ check_condition(void *arg)
 {
 	const Piece *piece = arg;
 	const char *row = null_row(piece->columns);
+	const SelectStmt *enclosed = parse_select(psprintf("SELECT (%s\n)", piece->text));
+	const Node *bare = parse_select(psprintf("SELECT WHERE %s", piece->text))->whereClause;
 	char *sql = psprintf("SELECT 1 FROM %s %s WHERE (%s\n)", row,
 						 piece->scope == ABOUT_NEW_ROW ? NEW_ALIAS : STORED_ALIAS, piece->text);
 
-	require_same(parse_select(psprintf("SELECT WHERE %s", piece->text))->whereClause,
-				 first_output(psprintf("SELECT (%s\n)", piece->text)));
+	require_same(bare, first_output(enclosed));
 	if (piece->scope == ABOUT_BOTH_ROWS)
 		sql = psprintf("SELECT (%s) FROM %s " NEW_ALIAS, sql, row);
 	(void) query_analyze(sql, NULL);
@@ -80,7 +82,7 @@ check_ordering(void *arg)
 	const char *window = psprintf("SELECT pg_catalog.rank() OVER (ORDER BY %s\n)", piece->text);
 	ListCell *cell;
 
-	require_same(items, castNode(FuncCall, first_output(window))->over->orderClause);
+	require_same(items, castNode(FuncCall, first_output(parse_select(window)))->over->orderClause);
 	foreach (cell, items)
 	{
 		if (IsA(lfirst_node(SortBy, cell)->node, A_Const))
