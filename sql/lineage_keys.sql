@@ -95,6 +95,26 @@ FROM unnest(ARRAY[$$ INSERT INTO codes VALUES ('3', true) $$,
                   $$ INSERT INTO codes VALUES ('3', true), ('?', false) $$]) change,
     try(:'by_k', 'SELECT code::integer AS k FROM codes WHERE is_valid(valid)', change);
 
+-- Not only conditions leave rows out.
+CREATE TABLE readings (meter integer, code text, parts integer[], day text);
+INSERT INTO readings VALUES (1, '1', '{1}', '2025-01-01'), (1, '', '{}', ''), (2, '2', '{1}', '2025-01-05');
+INSERT INTO readings SELECT i, i, '{1}', '2025-01-09' FROM generate_series(10, 300) i;
+SELECT step, wrong, run FROM (VALUES
+    ('except', :'by_k', $$ SELECT code::integer AS k
+                           FROM (SELECT code FROM readings EXCEPT SELECT '') r $$),
+    ('intersect', :'by_k', $$ SELECT code::integer AS k FROM (SELECT code FROM readings
+                              INTERSECT SELECT meter::text FROM readings) r $$),
+    ('empty set', :'by_k', $$ SELECT code::integer AS k, part
+                              FROM (SELECT code, unnest(parts) AS part FROM readings) r $$),
+    ('max', :'by_k', 'SELECT max(code)::integer AS k, meter FROM readings GROUP BY meter'),
+    ('max of a time', '{"event_time": "t"}',
+     'SELECT max(day)::date AS t, meter FROM readings GROUP BY meter'),
+    ('subquery', '{"event_time": "t"}', $$
+        SELECT (SELECT timestamp '2025-01-01' FROM readings o WHERE o.meter = r.meter) AS t
+        FROM (SELECT meter FROM readings OFFSET 0) r JOIN regions ON regions.id = r.meter - 1 $$))
+    cases (step, config, query),
+    try(config::jsonb, query, $$ INSERT INTO readings VALUES (3, '3', '{1}', '2025-01-07') $$);
+
 -- Rows that gain or lose their match leave or enter the NULL slice; so do subtotals.
 SELECT wrong, run FROM unnest(ARRAY[
         'DELETE FROM customers WHERE id = 7', 'INSERT INTO orders VALUES (-1, -1, NULL, 5)']) change,

@@ -212,6 +212,7 @@ call_cannot_fail(const Expr *call)
 	}
 }
 
+/* A part without columns is taken to be computed anyway, when the query is planned. */
 static bool
 may_fail(Node *node, void *arg)
 {
@@ -226,6 +227,8 @@ may_fail(Node *node, void *arg)
 		case T_ArrayCoerceExpr:
 		case T_ArrayExpr:
 			return expr_has_columns((Expr *) node);
+		case T_SubLink:
+			return ((SubLink *) node)->subLinkType == EXPR_SUBLINK; /* it may find two rows */
 		default:
 			return false;
 	}

@@ -157,16 +157,21 @@ scout_extremes(Level *level, const List *output_facts, const List *classifiers)
 	{
 		List *facts = fact_of_extreme_row(level, lfirst(cell));
 
-		if (facts != NIL && may_send(level, 1))
-			return found_facts(list_make1(send_scout(level, facts, false)), classifiers);
+		if (facts == NIL || !may_send(level, 1))
+			continue;
+
+		/* The query computes the fact's expression of that one row, and of no other. */
+		level->lineage->has_conditions = true;
+		return found_facts(list_make1(send_scout(level, facts, false)), classifiers);
 	}
 	return NIL;
 }
 
-/* A column by which the relations of a choice are joined, or failing that one by which any are. */
+/* The columns that are joined on and that no row lacks; first those that join these relations. */
 static List *
-found_join_column(Level *level, const List *scouts, const Bitmapset *relations)
+join_columns(Level *level, const Bitmapset *relations)
 {
+	const Bitmapset *nullable = level_nullable_entries(level);
 	List *near = NIL;
 	List *far = NIL;
 	ListCell *cell;
@@ -175,16 +180,25 @@ found_join_column(Level *level, const List *scouts, const Bitmapset *relations)
 	{
 		const Equality *equality = lfirst(cell);
 
-		if (equality->from_type != equality->to_type && !key_is_integer(equality->from_type))
+		if ((equality->from_type != equality->to_type && !key_is_integer(equality->from_type)) ||
+			bms_overlap(expr_relations(equality->from), nullable))
 			continue;
 		if (expr_is_within(equality->from, relations) && expr_is_within(equality->to, relations))
-			near = lappend(near, lfirst(cell));
+			near = lappend(near, equality->from);
 		else
-			far = lappend(far, lfirst(cell));
+			far = lappend(far, equality->from);
 	}
-	foreach (cell, list_concat(near, far))
+	return list_concat(near, far);
+}
+
+static List *
+found_any_column(const List *scouts, const List *columns)
+{
+	ListCell *cell;
+
+	foreach (cell, columns)
 	{
-		Classifier classifier = {((Equality *) lfirst(cell))->from};
+		Classifier classifier = {lfirst(cell)};
 		List *facts;
 
 		get_sort_group_operators(expr_base_type(classifier.expr), false, false, false, NULL,
@@ -201,10 +215,11 @@ static List *
 scout_choice(Level *level, const Fact *fact)
 {
 	List *branches = fact_branches(fact, level_nullable_entries(level));
+	List *columns = join_columns(level, expr_relations(fact->expr));
 	List *scouts = NIL;
 	ListCell *cell;
 
-	if (branches == NIL || !may_send(level, list_length(branches)))
+	if (branches == NIL || columns == NIL || !may_send(level, list_length(branches)))
 		return NIL;
 	foreach (cell, branches)
 	{
@@ -213,7 +228,7 @@ scout_choice(Level *level, const Fact *fact)
 	}
 	foreach (cell, branches)
 		scouts = lappend(scouts, send_scout(level, list_make1(lfirst(cell)), false));
-	return found_join_column(level, scouts, expr_relations(fact->expr));
+	return found_any_column(scouts, columns);
 }
 
 List *

@@ -329,6 +329,7 @@ number_reference(Node *node, void *arg)
 	return false;
 }
 
+/* Whether some rows that go into a step may have no part in what comes out. */
 static bool
 is_condition(Node *node, void *arg)
 {
@@ -336,9 +337,11 @@ is_condition(Node *node, void *arg)
 
 	if (IsA(node, RangeTblEntry))
 		return ((RangeTblEntry *) node)->securityQuals != NIL;
+	if (IsA(node, SetOperationStmt))
+		return ((SetOperationStmt *) node)->op != SETOP_UNION;
 	return IsA(node, JoinExpr) || IsA(node, SubLink) ||
 		   (IsA(node, Query) &&
-			(query->jointree->quals != NULL || query->havingQual != NULL ||
+			(query->jointree->quals != NULL || query->havingQual != NULL || query->hasTargetSRFs ||
 			 query->distinctClause != NIL || list_length(query->jointree->fromlist) > 1));
 }
 
