@@ -97,8 +97,7 @@ can_compute_early(const Reference *reference, const Expr *expr)
 		   access_is_indexed(reference, expr);
 }
 
-/* A correlated subquery finds its rows by the outer row's key, and a list would be searched again.
- */
+/* A correlated subquery finds its rows by the outer key, and a list would be searched each time. */
 List *
 access_direct_filters(const Reference *reference, bool alone)
 {

@@ -1,7 +1,6 @@
 /*
  * implied.c
- *	  Further ranges on a table, which follow from its own and which an index or a partition key
- *serves.
+ *	  Further ranges on a table, which follow from its own and serve an index or a partition key.
  *
  * They only make a slice cheap to read.  No change is routed by them.
  */
