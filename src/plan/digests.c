@@ -60,9 +60,9 @@ digests_make(const Model *model)
 }
 
 static bool
-differ(const JsonbValue *old, const JsonbValue *new)
+differ(const JsonbValue *a, const JsonbValue *b)
 {
-	return old != NULL && new != NULL &&strcmp(json_scalar(old), json_scalar(new)) != 0;
+	return a != NULL && b != NULL && strcmp(json_scalar(a), json_scalar(b)) != 0;
 }
 
 List *
