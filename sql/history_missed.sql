@@ -85,4 +85,10 @@ INSERT INTO ev VALUES (5, '2025-01-05', 0), (10, '2025-03-10', 1);
 SELECT incr.alter_model('ratio', '{"track_changes": true}');
 SELECT run('ratio');
 
+-- Vars that differ from run to run hide no doubt.
+SELECT incr.create_model('stamped', $$ SELECT day, incr.var('load', 0) AS load FROM ev $$, watermark => 'day');
+SELECT run('stamped');
+ALTER TABLE ev DISABLE TRIGGER USER;
+SELECT message FROM incr.run_model('stamped', vars => '{"load": 1}');
+
 DROP SCHEMA missed CASCADE;

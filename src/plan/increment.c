@@ -141,6 +141,16 @@ increment_warn_of_doubt(const Recipe *recipe, Increment *increment, const char *
 		   "incr.verify() shows whether any are, and incr.backfill() reads them.");
 }
 
+/* A new definition is watched from now on, and that is no news.  Other vars look like one too. */
+static bool
+is_redefined(const Recipe *recipe, const Mark *mark)
+{
+	Jsonb *vars = recipe->bindings->vars;
+
+	return strcmp(mark->fingerprint, recipe_fingerprint(recipe)) != 0 &&
+		   (vars == NULL || JB_ROOT_COUNT(vars) == 0);
+}
+
 /*
  * Only the first claim leads to a search.  Other doubts may come with every run, as when a loader
  * makes its table anew, and a run must not then cost as much as a first build.
@@ -149,15 +159,17 @@ static void
 act_on_doubt(const Recipe *recipe, Increment *increment, const Lateness *lateness,
 			 const Const *start)
 {
-	const char *last_reader = mark_read(recipe->model->id)->fingerprint;
+	const Mark *mark = mark_read(recipe->model->id);
 
-	/* An adopted table, or a new definition, is watched from now on, and that is no news. */
-	if (lateness->is_first_claim && last_reader[0] != '\0')
+	/* An adopted table has had no run that could have missed a row. */
+	if (mark->fingerprint[0] == '\0')
+		return;
+	if (lateness->is_first_claim)
 	{
 		increment_find_missed(recipe, lateness, start, increment->rows);
 		increment->doubt = lateness->doubt;
 	}
-	else if (strcmp(last_reader, recipe_fingerprint(recipe)) == 0)
+	else if (!is_redefined(recipe, mark))
 		increment_warn_of_doubt(recipe, increment, lateness->doubt);
 }
 
