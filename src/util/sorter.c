@@ -103,20 +103,33 @@ sorter_repeats(const Sorter *sorter)
 		   sorter_compare(sorter, sorter->previous, sorter->current) == 0;
 }
 
-int
-sorter_compare(const Sorter *sorter, TupleTableSlot *a, TupleTableSlot *b)
+static inline int
+compare_rows(const Sorter *sorter_a, TupleTableSlot *a, const Sorter *sorter_b, TupleTableSlot *b)
 {
-	for (int i = 0; i < sorter->key_count; i++)
+	for (int i = 0; i < sorter_a->key_count; i++)
 	{
-		int column = sorter->keys[i].ssup_attno - 1;
+		int in_a = sorter_a->keys[i].ssup_attno - 1;
+		int in_b = sorter_b->keys[i].ssup_attno - 1;
 		int order =
-			ApplySortComparator(a->tts_values[column], a->tts_isnull[column], b->tts_values[column],
-								b->tts_isnull[column], &sorter->keys[i]);
+			ApplySortComparator(a->tts_values[in_a], a->tts_isnull[in_a], b->tts_values[in_b],
+								b->tts_isnull[in_b], &sorter_a->keys[i]);
 
 		if (order != 0)
 			return order;
 	}
 	return 0;
+}
+
+int
+sorter_compare(const Sorter *sorter, TupleTableSlot *a, TupleTableSlot *b)
+{
+	return compare_rows(sorter, a, sorter, b);
+}
+
+int
+sorter_compare_current(const Sorter *a, const Sorter *b)
+{
+	return compare_rows(a, a->current, b, b->current);
 }
 
 void

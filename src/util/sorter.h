@@ -35,6 +35,10 @@ extern void sorter_put(Sorter *sorter);
 extern TupleTableSlot *sorter_next(Sorter *sorter);
 extern bool sorter_repeats(const Sorter *sorter); /* the row sorts the same as the one before */
 extern int sorter_compare(const Sorter *sorter, TupleTableSlot *a, TupleTableSlot *b);
+
+/* The rows that two sorters gave last.  They sort by the same types, in any of their columns. */
+extern int sorter_compare_current(const Sorter *a, const Sorter *b);
+
 extern void sorter_free(Sorter *sorter);
 
 #endif

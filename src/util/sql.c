@@ -290,6 +290,18 @@ sql_plan_tree(const Query *query)
 	return plan;
 }
 
+Cost
+sql_tree_cost(const Query *query)
+{
+	return sql_plan_tree(query)->planTree->total_cost;
+}
+
+int64
+sql_tree_rows(const Query *query)
+{
+	return (int64) Min(sql_plan_tree(query)->planTree->plan_rows, 1e18);
+}
+
 uint64
 sql_scan_tree(const Query *query, const NamedRows *tables, RowCallback callback, void *arg)
 {

@@ -86,6 +86,10 @@ extern uint64 sql_scan_tree(const Query *query, const NamedRows *tables, RowCall
 							void *arg);
 extern Rows *sql_collect_tree(const Query *query, const NamedRows *tables);
 
+/* What the planner expects of one. */
+extern Cost sql_tree_cost(const Query *query);
+extern int64 sql_tree_rows(const Query *query);
+
 /* Call a function, during which all Query trees run at one new snapshot, plus our own writes. */
 extern void sql_at_one_snapshot(void (*function)(void *arg), void *arg);
 
