@@ -12,6 +12,7 @@
 
 #include "catalog/access.h"
 #include "catalog/direct.h"
+#include "catalog/format.h"
 
 Relation
 direct_open(const char *name, LOCKMODE mode)
@@ -19,8 +20,7 @@ direct_open(const char *name, LOCKMODE mode)
 	Relation table = try_table_open(catalog_relation(name), mode);
 
 	if (table == NULL)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("extension \"incrmodel\" is not installed in this database")));
+		format_refuse();
 	return table;
 }
 

@@ -2,8 +2,8 @@
  * freshness.c
  *	  Reading a model within its max_staleness.
  *
- * The live query is treated as the query of a security_invoker view.  Its names are looked up as
- *the owner, so it means what it means in a run; privileges, row policies and functions are the
+ * The live query is treated as the query of a security_invoker view.  Its names are looked up
+ * as the owner, so it means what it means in a run; privileges, row policies and functions are the
  * reader's.  Unlike a view's it runs in a security-restricted operation, so it leaves the reader's
  * session as it was.
  */

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/group_lock.h"
 #include "catalog/ledger.h"
+#include "catalog/lock.h"
 #include "catalog/options.h"
 #include "run/deploy.h"
 #include "run/job.h"
@@ -123,7 +123,7 @@ keep_turn(void *arg)
 {
 	const Job *job = arg;
 
-	group_lock(job->owner, NameStr(job->group), true);
+	lock_group(job->owner, NameStr(job->group), true);
 }
 
 /* After an error, the lock goes with the worker, or with the caller's transaction. */
@@ -136,10 +136,10 @@ run_in_turn(const Job *job, const Host *host)
 	if (group[0] != '\0' && host->commits)
 		step_require(host, keep_turn, unconstify(Job *, job));
 	else if (group[0] != '\0')
-		group_lock(job->owner, group, false);
+		lock_group(job->owner, group, false);
 	result = run_model(host, job->identity, NULL);
 	if (group[0] != '\0')
-		group_unlock(job->owner, group, host->commits);
+		lock_release_group(job->owner, group, host->commits);
 	return result;
 }
 
