@@ -68,6 +68,28 @@ SELECT set_config('shortcut.caller', pg_backend_pid()::text, false) <> '';
 SELECT message FROM incr.run_model('slow', as_of => '2025-05-06');
 SELECT count(*) FILTER (WHERE by_worker_only < 0) AS by_caller FROM slow;
 
+-- A history that goes on from its mark, unless its query may read the caller's settings.
+CREATE TABLE log AS SELECT 1 AS id, 1 AS seq, 1 AS d;
+SELECT incr.create_model('latest', 'SELECT id, seq, 6 / d AS share FROM log', unique_key => 'id', watermark => 'seq');
+SELECT incr.create_model('tagged', $$SELECT seq, current_setting('shortcut.caller', true) AS tag FROM log$$,
+                         watermark => 'seq');
+SELECT status FROM incr.run('latest tagged');
+CREATE TRIGGER log_writer AFTER INSERT ON latest FOR EACH ROW EXECUTE FUNCTION log_writer();
+INSERT INTO log VALUES (2, 2, 2), (3, 0, 3);
+SELECT :counts FROM incr.run_model('latest');
+SELECT written_by(), oracle('latest');
+SELECT :counts FROM incr.run_model('tagged');
+SELECT count(tag) AS by_caller FROM tagged;
+INSERT INTO log VALUES (4, 4, 0);
+SELECT incr.run_model('latest');
+SELECT state, last_error FROM incr.status WHERE model = 'latest';
+UPDATE log SET d = 1 WHERE id = 4;
+SELECT :counts FROM incr.run_model('latest');
+SELECT incr.invalidate('latest');
+INSERT INTO log VALUES (5, 5, 1);
+SELECT :counts FROM incr.run_model('latest');
+SELECT written_by(), oracle('latest');
+
 -- Under a snapshot that may be older than the notes, or when it is turned off.
 UPDATE ev SET d = 3 WHERE id = 1;
 SET default_transaction_isolation = 'repeatable read';

@@ -139,7 +139,7 @@ prepare_and_plan(Run *run, void *arg)
 
 	tracking = tracking_assess(recipe);
 	tracking->change = change;
-	shortcut_check_sources(run, tracking);
+	shortcut_check_sources(run, recipe, tracking);
 	if (pass->stage == STAGE_SURROUNDINGS)
 	{
 		bool changed = configuration_reconcile(recipe, &pass->has_postponed);

@@ -18,12 +18,12 @@
 #include "catalog/freshness.h"
 #include "catalog/lock.h"
 #include "catalog/options.h"
-#include "catalog/pace.h"
 #include "catalog/queue.h"
 #include "run/shortcut.h"
 #include "util/settings.h"
 
 #define MAX_NOTE_BYTES 65536
+#define MAX_ARRIVAL_BYTES (512 * 1024) /* of a history, for which a worker commits no sooner */
 #define LOCK_PATIENCE "10ms"
 
 /* These change what is stored, and neither does a model pin them nor a worker take them over. */
@@ -117,9 +117,9 @@ looks_small(const Task *task, const Request *request)
 	const Job *job = &task->job;
 
 	return request->command == COMMAND_RUN && !job->full_refresh && !job->is_trial && !job->gated &&
-		   strategy_in(model->strategy, FOR_MICROBATCH | FOR_KEYED) &&
+		   strategy_in(model->strategy, FOR_MICROBATCH | FOR_KEYED | FOR_HISTORIES) &&
 		   option_value(model, "pre_hook") == NULL && option_value(model, "post_hook") == NULL &&
-		   pace_is_within(model->identity, setting_small_run_time) &&
+		   history_was_quick(model->identity, setting_small_run_time) &&
 		   !freshness_read(model).redefined;
 }
 
@@ -142,18 +142,28 @@ shortcut_check_change(const Run *run, const Change *change)
 	give_up_if(run->host->is_shortcut && (change->remedy != REMEDY_NONE || change->columns != NIL));
 }
 
-/* A query with a blind spot may read the caller's settings, which a worker does not have. */
+/* A query that is not stable may read the caller's settings, which a worker does not have. */
 void
-shortcut_check_sources(const Run *run, const Tracking *tracking)
+shortcut_check_sources(const Run *run, const Recipe *recipe, const Tracking *tracking)
 {
+	int64 limit = recipe->history != NULL ? MAX_ARRIVAL_BYTES : MAX_NOTE_BYTES;
 	const ListCell *cell;
 
 	if (!run->host->is_shortcut)
 		return;
 	give_up_if(tracking->blind_spots != NIL);
+	if (recipe->history != NULL)
+		give_up_if(tracking->tracked == NIL || query_why_unstable(recipe->query) != NULL);
 	foreach (cell, tracking->tracked)
-		give_up_if(queue_size(run->model->id, ((Source *) lfirst(cell))->relid, MAX_NOTE_BYTES) >
-				   MAX_NOTE_BYTES);
+		give_up_if(queue_size(run->model->id, ((Source *) lfirst(cell))->relid, limit) > limit);
+}
+
+static bool
+reads_everything(const Unit *unit)
+{
+	if (unit->kind == UNIT_INCREMENT)
+		return unit->reason != REASON_PAST_MARK && unit->reason != REASON_NEW_ROWS;
+	return unit->reason == REASON_EVERYTHING;
 }
 
 void
@@ -164,7 +174,7 @@ shortcut_check_plan(const Run *run, const RunPlan *plan)
 	for (int i = 0; run->host->is_shortcut && i < plan->count; i++)
 	{
 		computed += plan->units[i].kind != UNIT_EMPTY && !plan->units[i].by_keys;
-		give_up_if(computed > 1 || plan->units[i].reason == REASON_EVERYTHING);
+		give_up_if(computed > 1 || reads_everything(&plan->units[i]));
 	}
 }
 

@@ -11,7 +11,7 @@
 extern bool shortcut_work(Agenda *agenda, const Request *request);
 
 /* These end a shortcut that turns out not to be one, and do nothing in any other run. */
-extern void shortcut_check_sources(const Run *run, const Tracking *tracking);
+extern void shortcut_check_sources(const Run *run, const Recipe *recipe, const Tracking *tracking);
 extern void shortcut_check_change(const Run *run, const Change *change);
 extern void shortcut_check_plan(const Run *run, const RunPlan *plan);
 
