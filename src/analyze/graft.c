@@ -2,8 +2,7 @@
  * graft.c
  *	  Statements around a tree.
  *
- * The text is analyzed with a subquery of NULLs of the right types, whose place the tree then
- *takes.
+ * The text is analyzed with a subquery of NULLs of the right types, which the tree then replaces.
  */
 #include "postgres.h"
 
@@ -88,4 +87,10 @@ graft_thin_times(const Query *times, const char *unit)
 	return graft("SELECT pg_catalog.unnest(ends) FROM"
 				 " (SELECT ARRAY[pg_catalog.min(c1), pg_catalog.max(c1)] AS ends FROM",
 				 times, psprintf("GROUP BY pg_catalog.date_trunc('%s', c1)) spans", unit));
+}
+
+Query *
+graft_least_time(const Query *times, const char *condition)
+{
+	return graft("SELECT c1 FROM", times, psprintf("WHERE %s ORDER BY 1 LIMIT 1", condition));
 }

@@ -1,6 +1,6 @@
 /*
  * graft.h
- *	  Statements around a tree, which have the data nodes of Citus keep its rows to themselves.
+ *	  Statements around a tree, so that its rows need not all be fetched.
  */
 #ifndef INCR_GRAFT_H
 #define INCR_GRAFT_H
@@ -14,5 +14,8 @@ extern Query *graft_find_null(const Query *rows, AttrNumber column);
 
 /* Of a query of one column of times: the least and the greatest of each "hour" or "minute". */
 extern Query *graft_thin_times(const Query *times, const char *unit);
+
+/* Of the same, the least that meets a condition on c1. */
+extern Query *graft_least_time(const Query *times, const char *condition);
 
 #endif

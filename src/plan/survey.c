@@ -4,17 +4,25 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "analyze/graft.h"
 #include "plan/survey.h"
 #include "util/citus.h"
 #include "util/failure.h"
 #include "write/distribution.h"
+#include "write/match.h"
 
 /* So few batches are simply computed. */
 #define FEW_BATCHES 4
 
 /* In the planner's units; a waste of about ten seconds. */
 #define NOTABLE_COST 1e6
+
+/* What it costs to plan a leap, for each table in it; and the share of a scan that leaps may use.
+ */
+#define LEAP_COST 50
+#define LEAP_SHARE 0.5
 
 typedef struct Survey
 {
@@ -40,21 +48,43 @@ check_limit(const Survey *survey)
 						 "it over several runs.")));
 }
 
+static TimePoint
+time_of(const Survey *survey, TupleTableSlot *row)
+{
+	bool isnull;
+	Datum value = slot_getattr(row, 1, &isnull);
+
+	return axis_from_datum(value, isnull, survey->recipe->time_type);
+}
+
+static void
+note_batch(Survey *survey, TimePoint time)
+{
+	TimeRange batch = calendar_batch(survey->recipe->calendar, time);
+
+	survey->last = batch;
+	if (rangeset_contains(survey->found, batch.start) || !rangeset_overlaps(survey->ranges, batch))
+		return;
+	rangeset_add(survey->found, batch);
+	survey->count++;
+	check_limit(survey);
+}
+
 static void
 note_time(TupleTableSlot *row, void *arg)
 {
 	Survey *survey = arg;
-	bool isnull;
-	Datum value = slot_getattr(row, 1, &isnull);
-	TimePoint time = axis_from_datum(value, isnull, survey->recipe->time_type);
+	TimePoint time = time_of(survey, row);
 
-	if ((time >= survey->last.start && time < survey->last.end) ||
-		rangeset_contains(survey->found, time) || !rangeset_contains(survey->ranges, time))
-		return;
-	survey->last = calendar_batch(survey->recipe->calendar, time);
-	rangeset_add(survey->found, survey->last);
-	survey->count++;
-	check_limit(survey);
+	if ((time < survey->last.start || time >= survey->last.end) &&
+		!rangeset_contains(survey->found, time) && rangeset_contains(survey->ranges, time))
+		note_batch(survey, time);
+}
+
+static void
+note_landing(TupleTableSlot *row, void *survey)
+{
+	note_batch(survey, time_of(survey, row));
 }
 
 static Query *
@@ -75,14 +105,59 @@ thinned_on_nodes(const Recipe *recipe, Query *times)
 	return graft_thin_times(times, has_days ? "hour" : "minute");
 }
 
+/* Find the first batch of a range that has a row.  Returns how far that has looked. */
+static TimePoint
+leap(Survey *survey, const Query *times, TimeRange range, Cost *budget)
+{
+	const Query *first =
+		graft_least_time(times, match_within("c1", survey->recipe->time_type, range));
+	const PlannedStmt *plan = sql_plan_tree(first);
+
+	*budget -= plan->planTree->total_cost + LEAP_COST * list_length(plan->rtable);
+	if (*budget < 0)
+		return range.start;
+	return sql_scan_tree(first, NULL, note_landing, survey) > 0 ? survey->last.end : range.end;
+}
+
+/*
+ * Along an index, leap from each batch that has a row to the next, for as long as that promises to
+ * beat reading every time.  Leaves the ranges that are still to be read.
+ */
+static void
+leap_over(Survey *survey, const Query *times, RangeSet *ranges)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "incrmodel leap", ALLOCSET_DEFAULT_SIZES);
+	Cost budget = sql_tree_cost(times) * LEAP_SHARE;
+
+	while (ranges->count > 0 && ranges->ranges[0].end <= AXIS_END && budget > LEAP_COST)
+	{
+		MemoryContext context = MemoryContextSwitchTo(scratch);
+		TimePoint reached = leap(survey, times, ranges->ranges[0], &budget);
+
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(scratch);
+		rangeset_remove(ranges, (TimeRange){DT_NOBEGIN, reached});
+	}
+	MemoryContextDelete(scratch);
+}
+
 static void
 scan(void *arg)
 {
 	Survey *survey = arg;
+	const Recipe *recipe = survey->recipe;
 	RangeSet *ranges = rangeset_coarsen(survey->ranges, RANGES_IN_A_QUERY);
-	Query *times = survey_query(survey->recipe, ranges, survey->exact);
+	Query *times = survey_query(recipe, ranges, survey->exact);
 
-	sql_scan_tree(thinned_on_nodes(survey->recipe, times), NULL, note_time, survey);
+	if (!survey->exact && !recipe->query->uses_window && !citus_manages_any(times))
+	{
+		leap_over(survey, times, ranges);
+		if (ranges->count == 0)
+			return;
+		times = survey_query(recipe, ranges, false);
+	}
+	sql_scan_tree(thinned_on_nodes(recipe, times), NULL, note_time, survey);
 }
 
 static int64
@@ -161,7 +236,7 @@ survey_count(const Recipe *recipe, const RangeSet *ranges)
 static double
 cost_of(const Recipe *recipe, const RangeSet *ranges)
 {
-	return sql_plan_tree(recipe_restrict(recipe, (Slice){.ranges = ranges}))->planTree->total_cost;
+	return sql_tree_cost(recipe_restrict(recipe, (Slice){.ranges = ranges}));
 }
 
 bool
