@@ -24,6 +24,7 @@ typedef struct Loader
 {
 	Relation table;
 	const int *sources; /* for each of its columns, the one of the rows that fills it, from 0 */
+	bool is_laid_out;	/* the rows have just the table's columns, in its order */
 	int options;
 	BulkInsertState bulk;
 	EState *state; /* for checking constraints */
@@ -102,19 +103,17 @@ flush(Loader *loader)
 	loader->bytes = 0;
 }
 
-static void
-load_row(TupleTableSlot *row, void *arg)
+/* Returns the size of the row. */
+static Size
+fill_slot(const Loader *loader, TupleTableSlot *slot, TupleTableSlot *row)
 {
-	Loader *loader = arg;
 	TupleDesc desc = RelationGetDescr(loader->table);
-	TupleTableSlot *slot = loader->waiting[loader->count];
+	Size size;
 
-	if (slot == NULL)
+	if (loader->is_laid_out)
 	{
-		MemoryContext row_context = MemoryContextSwitchTo(loader->context);
-
-		slot = loader->waiting[loader->count] = table_slot_create(loader->table, NULL);
-		MemoryContextSwitchTo(row_context);
+		ExecCopySlot(slot, row);
+		return ExecFetchSlotMinimalTuple(row, NULL)->t_len;
 	}
 	slot_getallattrs(row);
 	ExecClearTuple(slot);
@@ -124,14 +123,30 @@ load_row(TupleTableSlot *row, void *arg)
 		slot->tts_isnull[i] = row->tts_isnull[loader->sources[i]];
 	}
 	ExecStoreVirtualTuple(slot);
-	if (desc->constr != NULL)
+	size = heap_compute_data_size(desc, slot->tts_values, slot->tts_isnull);
+	ExecMaterializeSlot(slot);
+	return size;
+}
+
+static void
+load_row(TupleTableSlot *row, void *arg)
+{
+	Loader *loader = arg;
+	TupleTableSlot *slot = loader->waiting[loader->count];
+
+	if (slot == NULL)
+	{
+		MemoryContext row_context = MemoryContextSwitchTo(loader->context);
+
+		slot = loader->waiting[loader->count] = table_slot_create(loader->table, NULL);
+		MemoryContextSwitchTo(row_context);
+	}
+	loader->bytes += fill_slot(loader, slot, row);
+	if (RelationGetDescr(loader->table)->constr != NULL)
 	{
 		ExecConstraints(loader->target, slot, loader->state);
 		ResetPerTupleExprContext(loader->state);
 	}
-	loader->bytes += heap_compute_data_size(desc, slot->tts_values, slot->tts_isnull);
-	ExecMaterializeSlot(slot);
-
 	if (++loader->count == ROWS_AT_ONCE || loader->bytes >= BYTES_AT_ONCE)
 		flush(loader);
 }
@@ -142,6 +157,7 @@ load_in_bulk(Relation table, const int *sources, const Rows *rows, int options)
 	Loader loader = {
 		.table = table,
 		.sources = sources,
+		.is_laid_out = rows->desc->natts == RelationGetNumberOfAttributes(table),
 		.options = options | TABLE_INSERT_SKIP_FSM,
 		.bulk = GetBulkInsertState(),
 		.state = CreateExecutorState(),
@@ -149,6 +165,8 @@ load_in_bulk(Relation table, const int *sources, const Rows *rows, int options)
 		.context = CurrentMemoryContext,
 	};
 
+	for (int i = 0; loader.is_laid_out && i < rows->desc->natts; i++)
+		loader.is_laid_out = sources[i] == i;
 	InitResultRelInfo(loader.target, table, 0, NULL, 0);
 	rows_scan(rows, load_row, &loader);
 	flush(&loader);
