@@ -11,7 +11,7 @@
 
 typedef struct Claim
 {
-	List *tallies;
+	List *harvests;
 	List *wide_notes; /* copies, of Note */
 } Claim;
 
@@ -48,12 +48,12 @@ take_note(const Note *note, void *arg)
 	Claim *claim = arg;
 	ListCell *cell;
 
-	foreach (cell, claim->tallies)
+	foreach (cell, claim->harvests)
 	{
-		Tally *tally = lfirst(cell);
+		Harvest *harvest = lfirst(cell);
 
-		if (tally->changes.source->relid == note->source)
-			tally_note(tally, note);
+		if (harvest->changes.source->relid == note->source)
+			harvest_note(harvest, note);
 	}
 	if (note->kind != NOTE_VALUES)
 		keep_wide_note(claim, note);
@@ -67,10 +67,10 @@ capture_claim(const Model *model, const List *sources, int64 grain, bool peek)
 	ListCell *cell;
 
 	foreach (cell, sources)
-		claim.tallies = lappend(claim.tallies, tally_create(lfirst(cell), grain));
+		claim.harvests = lappend(claim.harvests, harvest_create(lfirst(cell), grain));
 
 	/* Stamps come first: if they call for everything, no note need be unpacked. */
-	survey_sources(model, claim.tallies, grain, peek);
+	survey_sources(model, claim.harvests, grain, peek);
 
 	if (peek)
 		pending_read(model->id, take_note, &claim);
@@ -83,9 +83,9 @@ capture_claim(const Model *model, const List *sources, int64 grain, bool peek)
 			backlog_settle(lfirst(cell));
 	}
 
-	foreach (cell, claim.tallies)
+	foreach (cell, claim.harvests)
 	{
-		Changes *changes = tally_finish(lfirst(cell));
+		Changes *changes = harvest_finish(lfirst(cell));
 
 		if (changes != NULL)
 			changed = lappend(changed, changes);

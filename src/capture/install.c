@@ -70,8 +70,7 @@ mend(const Source *source, const Member *member, const TriggerSpec *spec,
 		trigger_create(table_to_mend(source, member), spec);
 }
 
-/* Look at the triggers of one source, and mend those whose tables are in the list of locked ones.
- */
+/* Look at the triggers of one source, and mend those whose tables are locked. */
 static void
 inspect_source(Inspection *inspection, const Source *source, const TriggerSpec *spec,
 			   const List *locked)

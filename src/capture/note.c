@@ -36,8 +36,7 @@ enum
 	ARGUMENT_COUNT
 };
 
-/* Old and new rows count apart.  Many new rows are a load, which mostly fills batches of its own.
- */
+/* Old and new rows count apart.  Many new rows are a load, which mostly fills its own batches. */
 #define MAX_DETAILED_ROWS 10000
 #define MAX_DETAILED_INSERTS 200
 
@@ -45,10 +44,10 @@ enum
 typedef struct Watch
 {
 	Pending *pending; /* NULL if it does nothing */
-	Shape shape;
+	NoteShape shape;
 	AttrNumber *noted; /* NULL if any change stands for everything */
 	AttrNumber *read;  /* NULL if any update matters */
-	Shape detail;
+	NoteShape detail;
 	AttrNumber *detailed; /* NULL if it notes no keys */
 	int read_count;
 } Watch;
@@ -129,8 +128,8 @@ find_columns(Relation table, Oid source, const List *columns)
 
 	foreach (cell, columns)
 	{
-		AttrNumber attnum = shape_find_column(source, (AttrNumber) lfirst_int(cell),
-											  RelationGetRelid(table), RelationGetDescr(table));
+		AttrNumber attnum = noteshape_find_column(source, (AttrNumber) lfirst_int(cell),
+												  RelationGetRelid(table), RelationGetDescr(table));
 
 		if (attnum == InvalidAttrNumber)
 			return NULL;
@@ -159,14 +158,14 @@ make_watch(Relation table, const Trigger *trigger)
 
 	noted = parse_columns(arguments[ARGUMENT_NOTED]);
 	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), noted);
-	if (shape_init(&watch->shape, source, noted, strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
+	if (noteshape_init(&watch->shape, source, noted, strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
 		watch->noted = find_columns(table, source, noted);
 	if (watch->noted != NULL && trigger->tgnargs > ARGUMENT_DETAIL)
 	{
 		List *detailed = list_concat_copy(noted, parse_columns(arguments[ARGUMENT_DETAIL]));
 
 		read = list_concat_unique_int(read, detailed);
-		if (shape_init(&watch->detail, source, detailed, 0))
+		if (noteshape_init(&watch->detail, source, detailed, 0))
 			watch->detailed = find_columns(table, source, detailed);
 	}
 	watch->read = find_columns(table, source, read);

@@ -24,7 +24,7 @@
 #include "capture/noteset.h"
 #include "util/compat.h"
 
-#define HEADER_MAX_SIZE (sizeof(uint64) + SHAPE_MAX_COLUMNS * sizeof(Oid))
+#define HEADER_MAX_SIZE (sizeof(uint64) + NOTESHAPE_MAX_COLUMNS * sizeof(Oid))
 #define ROW_MAX_SIZE (NOTE_MAX_SIZE - HEADER_MAX_SIZE)
 
 /* Where a row's bytes are, in the set's buffer. */
@@ -78,7 +78,7 @@ typedef struct GrainEntry
 
 struct NoteSet
 {
-	Shape shape;
+	NoteShape shape;
 	MemoryContext context;
 	StringInfoData bytes;
 	rowhash_hash *rows;		/* NULL until needed, like the next */
@@ -105,7 +105,7 @@ is_stored(const FormData_pg_attribute *column)
 }
 
 static bool
-shape_add_column(Shape *shape, Oid source, AttrNumber attnum)
+noteshape_add_column(NoteShape *shape, Oid source, AttrNumber attnum)
 {
 	HeapTuple row = SearchSysCacheAttNum(source, attnum);
 	Form_pg_attribute column;
@@ -125,16 +125,16 @@ shape_add_column(Shape *shape, Oid source, AttrNumber attnum)
 }
 
 bool
-shape_init(Shape *shape, Oid source, const List *columns, int64 grain)
+noteshape_init(NoteShape *shape, Oid source, const List *columns, int64 grain)
 {
 	ListCell *cell;
 
-	memset(shape, 0, sizeof(Shape));
-	if (columns == NIL || list_length(columns) > SHAPE_MAX_COLUMNS)
+	memset(shape, 0, sizeof(NoteShape));
+	if (columns == NIL || list_length(columns) > NOTESHAPE_MAX_COLUMNS)
 		return false;
 	foreach (cell, columns)
 	{
-		if (!shape_add_column(shape, source, (AttrNumber) lfirst_int(cell)))
+		if (!noteshape_add_column(shape, source, (AttrNumber) lfirst_int(cell)))
 			return false;
 	}
 	shape->time_type = getBaseType(shape->columns[0].type);
@@ -145,14 +145,14 @@ shape_init(Shape *shape, Oid source, const List *columns, int64 grain)
 }
 
 bool
-shape_equal(const Shape *a, const Shape *b)
+noteshape_equal(const NoteShape *a, const NoteShape *b)
 {
-	return memcmp(a, b, offsetof(Shape, columns) + a->count * sizeof(a->columns[0])) == 0;
+	return memcmp(a, b, offsetof(NoteShape, columns) + a->count * sizeof(a->columns[0])) == 0;
 }
 
 /* Numbers differ between a parent and its children, but names and types never do. */
 AttrNumber
-shape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc)
+noteshape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc)
 {
 	char *name = get_attname(source, column, true);
 	AttrNumber attnum = name ? get_attnum(relid, name) : InvalidAttrNumber;
@@ -164,7 +164,7 @@ shape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc)
 }
 
 NoteSet *
-noteset_create(const Shape *shape)
+noteset_create(const NoteShape *shape)
 {
 	NoteSet *set = palloc(sizeof(NoteSet));
 
@@ -177,7 +177,7 @@ noteset_create(const Shape *shape)
 	return set;
 }
 
-const Shape *
+const NoteShape *
 noteset_shape(const NoteSet *set)
 {
 	return &set->shape;
@@ -232,7 +232,7 @@ read_value(char **next, bool by_value, bool *isnull)
 
 /* Returns the size of the row, or 0 if it does not fit in ROW_MAX_SIZE. */
 static int
-serialize_row(const Shape *shape, const Datum *values, const bool *nulls, char *start)
+serialize_row(const NoteShape *shape, const Datum *values, const bool *nulls, char *start)
 {
 	char *end = start;
 
@@ -305,8 +305,8 @@ noteset_add(NoteSet *set, Datum *values, bool *nulls)
 bool
 noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns)
 {
-	Datum values[SHAPE_MAX_COLUMNS] = {0};
-	bool nulls[SHAPE_MAX_COLUMNS] = {false};
+	Datum values[NOTESHAPE_MAX_COLUMNS] = {0};
+	bool nulls[NOTESHAPE_MAX_COLUMNS] = {false};
 
 	for (int i = 0; i < set->shape.count; i++)
 		values[i] = slot_getattr(row, columns[i], &nulls[i]);
@@ -326,7 +326,7 @@ noteset_follow_least(NoteSet *set, bool leads_with_time)
 }
 
 static int
-write_header(const Shape *shape, char *data)
+write_header(const NoteShape *shape, char *data)
 {
 	memcpy(data, &shape->digest, sizeof(uint64));
 	for (int i = 0; i < shape->count; i++)
@@ -352,7 +352,7 @@ packer_add(Packer *packer, const char *bytes, int size)
 }
 
 static void
-packer_add_time(Packer *packer, const Shape *shape, TimePoint point)
+packer_add_time(Packer *packer, const NoteShape *shape, TimePoint point)
 {
 	Datum value = axis_to_datum(point, shape->time_type);
 	char bytes[sizeof(int) + sizeof(int64)];
@@ -396,13 +396,14 @@ noteset_pack(const NoteSet *set, PackCallback callback, void *arg)
 }
 
 bool
-noteset_unpack(const Shape *shape, const char *data, int size, ValuesCallback callback, void *arg)
+noteset_unpack(const NoteShape *shape, const char *data, int size, ValuesCallback callback,
+			   void *arg)
 {
 	char header[HEADER_MAX_SIZE];
 	int header_size = write_header(shape, header);
 	char *next = unconstify(char *, data) + header_size;
-	Datum values[SHAPE_MAX_COLUMNS];
-	bool nulls[SHAPE_MAX_COLUMNS];
+	Datum values[NOTESHAPE_MAX_COLUMNS];
+	bool nulls[NOTESHAPE_MAX_COLUMNS];
 
 	if (size < header_size || memcmp(data, header, header_size) != 0)
 		return false;

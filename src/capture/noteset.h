@@ -12,10 +12,10 @@
 #include "catalog/queue.h"
 
 /* More noted columns than this count as none, so that any change stands for everything. */
-#define SHAPE_MAX_COLUMNS 32
+#define NOTESHAPE_MAX_COLUMNS 32
 
 /* What the values of a set are.  It has no pointers and no padding, to be copied and compared. */
-typedef struct Shape
+typedef struct NoteShape
 {
 	uint64 digest; /* of the columns' numbers, the make-up of their types, and the grain */
 	int64 grain;   /* 0 unless the one column is a time that may be thinned */
@@ -26,8 +26,8 @@ typedef struct Shape
 		Oid type;
 		int16 length;
 		int16 by_value;
-	} columns[SHAPE_MAX_COLUMNS];
-} Shape;
+	} columns[NOTESHAPE_MAX_COLUMNS];
+} NoteShape;
 
 typedef struct NoteSet NoteSet;
 
@@ -36,15 +36,15 @@ typedef void (*PackCallback)(const char *data, int size, void *arg);
 typedef void (*ValuesCallback)(Datum *values, bool *nulls, void *arg);
 
 /* False if there are no columns, or one is gone or is not stored. */
-extern bool shape_init(Shape *shape, Oid source, const List *columns, int64 grain);
-extern bool shape_equal(const Shape *a, const Shape *b);
+extern bool noteshape_init(NoteShape *shape, Oid source, const List *columns, int64 grain);
+extern bool noteshape_equal(const NoteShape *a, const NoteShape *b);
 
 /* A source's column in a table at or below it; InvalidAttrNumber if it is not stored there. */
-extern AttrNumber shape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc);
+extern AttrNumber noteshape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc);
 
 /* The set lives in the current memory context. */
-extern NoteSet *noteset_create(const Shape *shape);
-extern const Shape *noteset_shape(const NoteSet *set);
+extern NoteSet *noteset_create(const NoteShape *shape);
+extern const NoteShape *noteset_shape(const NoteSet *set);
 
 /* These return false, and add nothing, if the values are too large for a note. */
 extern bool noteset_add(NoteSet *set, Datum *values, bool *nulls);
@@ -62,7 +62,7 @@ extern void noteset_follow_least(NoteSet *set, bool leads_with_time);
 extern void noteset_pack(const NoteSet *set, PackCallback callback, void *arg);
 
 /* False, with no value passed on, if the note was written for any other shape. */
-extern bool noteset_unpack(const Shape *shape, const char *data, int size, ValuesCallback callback,
-						   void *arg);
+extern bool noteset_unpack(const NoteShape *shape, const char *data, int size,
+						   ValuesCallback callback, void *arg);
 
 #endif

@@ -68,8 +68,7 @@ member_obstacle(const Member *member)
 	return untracked(psprintf("its part %s is %s", quote_identifier(name), kind), hint);
 }
 
-/* Its chunks are compressed, dropped and loaded with no row trigger.  NULL if it is not its table.
- */
+/* Its chunks are compressed, dropped and loaded with no row trigger.  NULL for other tables. */
 static char *
 timescaledb_reason(Oid relid)
 {

@@ -229,7 +229,7 @@ pending_add_everything(Pending *pending, const char *reason)
 }
 
 static NoteSet *
-create_set(const Shape *shape)
+create_set(const NoteShape *shape)
 {
 	MemoryContext context = MemoryContextSwitchTo(set_context);
 	NoteSet *set = noteset_create(shape);
@@ -239,8 +239,8 @@ create_set(const Shape *shape)
 }
 
 bool
-pending_add_detail(Pending *pending, const Shape *shape, const Shape *detail, TupleTableSlot *row,
-				   const AttrNumber *columns, int max_rows)
+pending_add_detail(Pending *pending, const NoteShape *shape, const NoteShape *detail,
+				   TupleTableSlot *row, const AttrNumber *columns, int max_rows)
 {
 	if (pending->everything != NULL || (pending->set != NULL && pending->detailed_rows == 0))
 		return false;
@@ -251,7 +251,7 @@ pending_add_detail(Pending *pending, const Shape *shape, const Shape *detail, Tu
 		noteset_follow_least(pending->set, shape->grain > 0);
 	}
 	pending->detailed_rows++;
-	if (!shape_equal(detail, noteset_shape(pending->set)))
+	if (!noteshape_equal(detail, noteset_shape(pending->set)))
 		return false;
 	if (pending->detailed_rows > max_rows || !noteset_add_row(pending->set, row, columns))
 	{
@@ -267,7 +267,7 @@ pending_add_detail(Pending *pending, const Shape *shape, const Shape *detail, Tu
 }
 
 void
-pending_add_row(Pending *pending, const Shape *shape, TupleTableSlot *row,
+pending_add_row(Pending *pending, const NoteShape *shape, TupleTableSlot *row,
 				const AttrNumber *columns)
 {
 	if (pending->everything != NULL)
@@ -275,7 +275,7 @@ pending_add_row(Pending *pending, const Shape *shape, TupleTableSlot *row,
 	begin_note(pending);
 	if (pending->set == NULL)
 		pending->set = create_set(shape);
-	if (!shape_equal(shape, noteset_shape(pending->set)))
+	if (!noteshape_equal(shape, noteset_shape(pending->set)))
 		pending->everything = "was altered between two changes";
 	else if (!noteset_add_row(pending->set, row, columns))
 		pending->everything = "had a change with a value too large to note";

@@ -14,14 +14,14 @@ extern Pending *pending_for(int32 model_id, Oid source);
 
 /* A reason is a constant phrase that can follow the source's name. */
 extern void pending_add_everything(Pending *pending, const char *reason);
-extern void pending_add_row(Pending *pending, const Shape *shape, TupleTableSlot *row,
+extern void pending_add_row(Pending *pending, const NoteShape *shape, TupleTableSlot *row,
 							const AttrNumber *columns);
 
 /*
  * Note more of a row: the columns of detail start with those of shape.  False, and the caller adds
  * the row plainly, once the transaction has come to max_rows or has added any row plainly.
  */
-extern bool pending_add_detail(Pending *pending, const Shape *shape, const Shape *detail,
+extern bool pending_add_detail(Pending *pending, const NoteShape *shape, const NoteShape *detail,
 							   TupleTableSlot *row, const AttrNumber *columns, int max_rows);
 
 /* Write a model's notes to the queue now. */

@@ -206,7 +206,7 @@ any_claimed(const List *stamps)
 
 /* Compare the columns or a label.  A new label is in no row that was not noted. */
 static void
-compare_definition(Survey *survey, Tally *tally, const Stamp *present)
+compare_definition(Survey *survey, Harvest *harvest, const Stamp *present)
 {
 	List *stored = take_stored(survey->stored, present);
 	ListCell *cell;
@@ -214,13 +214,13 @@ compare_definition(Survey *survey, Tally *tally, const Stamp *present)
 	if (is_up_to_date(stored, present))
 		return;
 	if (present->kind == STAMP_COLUMNS && !any_claimed(stored))
-		tally_everything(tally, "was not tracked until now");
+		harvest_everything(harvest, "was not tracked until now");
 	foreach (cell, stored)
 	{
 		if (!same_digest(lfirst(cell), present))
-			tally_everything(tally, present->kind == STAMP_LABEL
-										? "uses an enum whose label was renamed"
-										: "has columns that changed");
+			harvest_everything(harvest, present->kind == STAMP_LABEL
+											? "uses an enum whose label was renamed"
+											: "has columns that changed");
 	}
 	if (!survey->peek)
 	{
@@ -230,19 +230,19 @@ compare_definition(Survey *survey, Tally *tally, const Stamp *present)
 }
 
 static void
-tally_new_leaf(Tally *tally, const Member *leaf)
+harvest_new_leaf(Harvest *harvest, const Member *leaf)
 {
-	if (tally->changes.everything != NULL)
+	if (harvest->changes.everything != NULL)
 		return;
 	LockRelationOid(leaf->relid, AccessShareLock);
 	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(leaf->relid)))
-		tally_rows(tally, leaf->relid);
+		harvest_rows(harvest, leaf->relid);
 }
 
 static void
-compare_leaf(Survey *survey, Tally *tally, const Member *leaf, const TriggerSpec *spec)
+compare_leaf(Survey *survey, Harvest *harvest, const Member *leaf, const TriggerSpec *spec)
 {
-	const Source *source = tally->changes.source;
+	const Source *source = harvest->changes.source;
 	const char *reason = "was truncated or rewritten, or was not watched for a while";
 	FoundTrigger trigger = trigger_find(leaf->relid, spec);
 	Stamp *present = stamp_leaf(source, leaf, &trigger);
@@ -257,13 +257,13 @@ compare_leaf(Survey *survey, Tally *tally, const Member *leaf, const TriggerSpec
 	{
 		if (same_digest(lfirst(cell), present))
 			continue;
-		tally_bounds(tally, ((Stamp *) lfirst(cell))->bounds, reason);
+		harvest_bounds(harvest, ((Stamp *) lfirst(cell))->bounds, reason);
 		changed = true;
 	}
 	if (changed)
-		tally_bounds(tally, present->bounds, reason);
+		harvest_bounds(harvest, present->bounds, reason);
 	else
-		tally_new_leaf(tally, leaf);
+		harvest_new_leaf(harvest, leaf);
 
 	if (survey->peek)
 		return;
@@ -274,47 +274,47 @@ compare_leaf(Survey *survey, Tally *tally, const Member *leaf, const TriggerSpec
 }
 
 static void
-survey_source(Survey *survey, Tally *tally, int64 grain)
+survey_source(Survey *survey, Harvest *harvest, int64 grain)
 {
-	const Source *source = tally->changes.source;
+	const Source *source = harvest->changes.source;
 	TriggerSpec spec = note_trigger_spec(survey->model->id, source, grain);
 	List *definitions = stamp_columns(source);
 	List *members = family_members(source->relid, source->inherit);
 	ListCell *cell;
 
 	foreach (cell, definitions)
-		compare_definition(survey, tally, lfirst(cell));
+		compare_definition(survey, harvest, lfirst(cell));
 	foreach (cell, members)
 	{
 		if (family_is_leaf(lfirst(cell)))
-			compare_leaf(survey, tally, lfirst(cell), &spec);
+			compare_leaf(survey, harvest, lfirst(cell), &spec);
 	}
 }
 
 /* A stamp whose object is no longer part of any source. */
 static void
-tally_vanished(const List *tallies, const Stamp *stamp)
+harvest_vanished(const List *harvests, const Stamp *stamp)
 {
 	ListCell *cell;
 
-	foreach (cell, tallies)
+	foreach (cell, harvests)
 	{
-		Tally *tally = lfirst(cell);
+		Harvest *harvest = lfirst(cell);
 
-		if (tally->changes.source->relid != stamp->source)
+		if (harvest->changes.source->relid != stamp->source)
 			continue;
-		if (stamp->kind == STAMP_LEAF && !tally->changes.source->arrivals_only)
-			tally_bounds(tally, stamp->bounds, "lost a partition or child");
+		if (stamp->kind == STAMP_LEAF && !harvest->changes.source->arrivals_only)
+			harvest_bounds(harvest, stamp->bounds, "lost a partition or child");
 		return;
 	}
 
 	/* Two tables traded names for a while, and a unit read the other one. */
-	if (!stamp->claimed && tallies != NIL)
-		tally_everything(linitial(tallies), "is one of sources that were replaced during a run");
+	if (!stamp->claimed && harvests != NIL)
+		harvest_everything(linitial(harvests), "is one of sources that were replaced during a run");
 }
 
 void
-survey_sources(const Model *model, const List *tallies, int64 grain, bool peek)
+survey_sources(const Model *model, const List *harvests, int64 grain, bool peek)
 {
 	Survey survey = {model, load_stamps(model), peek};
 	HASH_SEQ_STATUS status;
@@ -322,14 +322,14 @@ survey_sources(const Model *model, const List *tallies, int64 grain, bool peek)
 	ListCell *cell;
 
 	AcceptInvalidationMessages();
-	foreach (cell, tallies)
+	foreach (cell, harvests)
 		survey_source(&survey, lfirst(cell), grain);
 
 	hash_seq_init(&status, survey.stored);
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
 		foreach (cell, entry->stamps)
-			tally_vanished(tallies, lfirst(cell));
+			harvest_vanished(harvests, lfirst(cell));
 		if (!peek)
 			stamp_remove_all(entry->stamps);
 	}

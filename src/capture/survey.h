@@ -6,11 +6,12 @@
 #define INCR_SURVEY_H
 
 #include "capture/family.h"
-#include "capture/tally.h"
+#include "capture/harvest.h"
 #include "capture/trigger.h"
 
-/* Add to a list of Tally, one for each source.  Unless peek is set, bring the stamps up to date. */
-extern void survey_sources(const Model *model, const List *tallies, int64 grain, bool peek);
+/* Add to a list of Harvest, one for each source.  Unless peek is set, bring the stamps up to date.
+ */
+extern void survey_sources(const Model *model, const List *harvests, int64 grain, bool peek);
 
 /* What the stamp of a leaf says while nothing has happened to it. */
 extern uint64 survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger,

@@ -34,8 +34,7 @@ typedef struct Note
 
 typedef void (*NoteCallback)(const Note *note, void *arg);
 
-/* Returns the room that it takes, in bytes.  This and the next two do nothing if the queue is gone.
- */
+/* Returns the bytes that it takes.  This and the next two do nothing if the queue is gone. */
 extern int queue_add(const Note *note);
 
 /* The least "since" of the standing notes that no run is claiming; DT_NOEND if there is none. */

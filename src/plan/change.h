@@ -9,8 +9,7 @@
 #include "catalog/build.h"
 #include "plan/goal.h"
 
-/* From REMEDY_RECOMPUTE on, all that is stored is stale.  From REMEDY_REPLACE on, it is replaced.
- */
+/* From REMEDY_RECOMPUTE on, all that is stored is stale; from REMEDY_REPLACE on, replaced. */
 typedef enum Remedy
 {
 	REMEDY_NONE,

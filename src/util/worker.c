@@ -34,8 +34,7 @@
 #define MESSAGE_REPLY 'd'
 #define MESSAGE_DONE 'X'
 
-/* The deadlock detector cannot see the starter wait for its worker, so that must not wait forever.
- */
+/* The deadlock detector cannot see the starter wait for its worker, so that must give up. */
 #define DEFAULT_LOCK_TIMEOUT "60s"
 
 /* What a worker takes from its starter: how to work, never what a query means. */
