@@ -64,6 +64,15 @@ typedef struct Orders
 
 #define QUEUE_OFFSET MAXALIGN(sizeof(Orders))
 
+/* All that a detached worker is told; it travels in the request. */
+typedef struct Errand
+{
+	char data[WORKER_ERRAND_SIZE];
+	Oid database;
+	Oid login_role;
+	char function[BGW_EXTRALEN - WORKER_ERRAND_SIZE - 2 * sizeof(Oid)];
+} Errand;
+
 typedef struct Worker
 {
 	BackgroundWorkerHandle *handle;
@@ -86,6 +95,7 @@ struct Crew
 static List *leavers;
 
 extern PGDLLEXPORT void incr_worker_main(Datum arg);
+extern PGDLLEXPORT void incr_detached_main(Datum arg);
 
 /* The mapping stays through the starter's commits. */
 static dsm_segment *
@@ -154,6 +164,22 @@ see_leavers_out(bool wait)
 	}
 }
 
+static BackgroundWorker
+make_request(const char *name, const char *main_function)
+{
+	BackgroundWorker request = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = LIBRARY,
+	};
+
+	strlcpy(request.bgw_name, name, BGW_MAXLEN);
+	strlcpy(request.bgw_type, name, BGW_MAXLEN);
+	strlcpy(request.bgw_function_name, main_function, BGW_MAXLEN);
+	return request;
+}
+
 static bool
 register_worker(BackgroundWorker *request, BackgroundWorkerHandle **handle)
 {
@@ -176,16 +202,7 @@ crew_hire(Crew *crew)
 {
 	MemoryContext context = MemoryContextSwitchTo(crew->context);
 	Worker *worker = palloc0(sizeof(Worker));
-	BackgroundWorker request = {
-		.bgw_name = "incrmodel worker",
-		.bgw_type = "incrmodel worker",
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = LIBRARY,
-		.bgw_function_name = "incr_worker_main",
-		.bgw_notify_pid = MyProcPid,
-	};
+	BackgroundWorker request = make_request("incrmodel worker", "incr_worker_main");
 	char *address;
 	shm_mq *queue;
 	bool hired;
@@ -197,6 +214,7 @@ crew_hire(Crew *crew)
 	shm_mq_set_receiver(queue, MyProc);
 	worker->queue = shm_mq_attach(queue, worker->segment, NULL);
 
+	request.bgw_notify_pid = MyProcPid;
 	request.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(worker->segment));
 	hired = register_worker(&request, &worker->handle);
 	if (hired)
@@ -208,6 +226,18 @@ crew_hire(Crew *crew)
 		dsm_detach(worker->segment);
 	MemoryContextSwitchTo(context);
 	return hired;
+}
+
+void
+worker_detach(const char *name, const char *function, const void *data, Size size)
+{
+	BackgroundWorker request = make_request(name, "incr_detached_main");
+	Errand errand = {.database = MyDatabaseId, .login_role = GetAuthenticatedUserId()};
+
+	memcpy(errand.data, data, size);
+	strlcpy(errand.function, function, sizeof(errand.function));
+	memcpy(request.bgw_extra, &errand, sizeof(errand));
+	(void) register_worker(&request, NULL);
 }
 
 static void
@@ -363,6 +393,14 @@ adopt_settings(const Orders *orders)
 	CommitTransactionCommand();
 }
 
+static void
+call_function(const char *name, void *arg)
+{
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(TopMemoryContext, "incrmodel worker", ALLOCSET_DEFAULT_SIZES));
+	((WorkerFunction) load_external_function(LIBRARY, name, true, NULL))(arg);
+}
+
 void
 incr_worker_main(Datum arg)
 {
@@ -370,7 +408,6 @@ incr_worker_main(Datum arg)
 	const Orders *orders;
 	shm_mq *queue;
 	void *shared;
-	WorkerFunction function;
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
@@ -384,13 +421,20 @@ incr_worker_main(Datum arg)
 
 	BackgroundWorkerInitializeConnectionByOid(orders->database, orders->login_role, 0);
 	adopt_settings(orders);
-
-	MemoryContextSwitchTo(
-		AllocSetContextCreate(TopMemoryContext, "incrmodel worker", ALLOCSET_DEFAULT_SIZES));
-	function = (WorkerFunction) load_external_function(LIBRARY, orders->function, true, NULL);
-	function(shared);
+	call_function(orders->function, shared);
 
 	/* The starter does not wait for this process to exit, which would do this. */
 	pgstat_report_stat(true);
 	pq_putmessage(MESSAGE_DONE, NULL, 0);
+}
+
+void
+incr_detached_main(Datum arg)
+{
+	Errand *errand = memcpy(palloc(sizeof(Errand)), MyBgworkerEntry->bgw_extra, sizeof(Errand));
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(errand->database, errand->login_role, 0);
+	call_function(errand->function, errand->data);
 }

@@ -40,6 +40,14 @@ extern List *crew_replies(const Crew *crew);
  */
 extern void crew_supervise(Crew *crew, void (*body)(Crew *crew, void *arg), void *arg);
 
+/*
+ * Start a worker that nobody waits for, if a slot is free.  Its function, whose name has at most 23
+ * bytes, gets a copy of the data.  Its messages go to the server's log.
+ */
+#define WORKER_ERRAND_SIZE 96
+
+extern void worker_detach(const char *name, const char *function, const void *data, Size size);
+
 /* In a worker: send bytes to its starter. */
 extern void worker_reply(const void *data, Size size);
 
