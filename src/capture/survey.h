@@ -9,8 +9,7 @@
 #include "capture/harvest.h"
 #include "capture/trigger.h"
 
-/* Add to a list of Harvest, one for each source.  Unless peek is set, bring the stamps up to date.
- */
+/* Add to each source's Harvest.  Unless peek is set, bring the stamps up to date. */
 extern void survey_sources(const Model *model, const List *harvests, int64 grain, bool peek);
 
 /* What the stamp of a leaf says while nothing has happened to it. */

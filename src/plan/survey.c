@@ -19,8 +19,7 @@
 /* In the planner's units; a waste of about ten seconds. */
 #define NOTABLE_COST 1e6
 
-/* What it costs to plan a leap, for each table in it; and the share of a scan that leaps may use.
- */
+/* The cost of planning a leap, for each table in it; the share of a scan that leaps may use. */
 #define LEAP_COST 50
 #define LEAP_SHARE 0.5
 
