@@ -130,6 +130,8 @@ FROM (VALUES (timestamptz '2025-03-29 01:00', interval '25 minutes', interval '1
         $$ SELECT ts AS t, sum(n) OVER (ORDER BY ts RANGE %L PRECEDING) FROM ticks $$,
         $$ SELECT ts AS t, sum(n) OVER (ORDER BY ts RANGE BETWEEN CURRENT ROW AND %L FOLLOWING)
            FROM ticks $$,
+        $$ SELECT ts AS t, sum(n) OVER (ORDER BY ts RANGE BETWEEN %L FOLLOWING
+                                                      AND '1000 hours' FOLLOWING) FROM ticks $$,
         $$ SELECT a.ts AS t, sum(b.n) FROM ticks a
            JOIN ticks b ON b.ts BETWEEN a.ts AND a.ts + interval %L GROUP BY 1 $$]) query
 GROUP BY 1 ORDER BY 1;

@@ -32,6 +32,24 @@ BEGIN
     END IF;
 END $$;
 
+-- A change makes the batches around it stale too, which would hide a margin that is too narrow.
+CREATE PROCEDURE public.check_batches_alone(model text, query text)
+LANGUAGE plpgsql AS $$
+DECLARE
+    times  timestamptz[];
+    moment timestamptz;
+BEGIN
+    EXECUTE format($q$ SELECT ARRAY(SELECT DISTINCT ts::timestamptz FROM %I
+                                    WHERE ts BETWEEN '2000-01-01' AND '2100-01-01') $q$, model)
+    INTO times;
+    FOREACH moment IN ARRAY times LOOP
+        PERFORM incr.backfill(model, moment, moment + interval '1 second');
+    END LOOP;
+    IF public.oracle(model::regclass, query) <> 0 THEN
+        RAISE 'a batch that is built alone differs from the query';
+    END IF;
+END $$;
+
 -- Runs a mirror, and raises an error if it is wrong afterwards or took the long way without need.
 CREATE FUNCTION public.run_mirror(c public.cases, round integer, as_of timestamptz)
 RETURNS incr.run_result LANGUAGE plpgsql AS $$
@@ -53,6 +71,9 @@ BEGIN
     END IF;
     IF c.config ?& '{event_time, unique_key}' AND result.status <> 'noop' THEN
         CALL public.check_ledger(c.model);
+    END IF;
+    IF round = 0 AND c.config ? 'event_time' AND c.query ~ 'RANGE|BETWEEN' AND query = c.query THEN
+        CALL public.check_batches_alone(c.model, query);
     END IF;
     RETURN result;
 END $$;

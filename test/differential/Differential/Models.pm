@@ -4,6 +4,7 @@ package Differential::Models;
 use strict;
 use warnings;
 
+use Differential::Patterns;
 use Differential::Query qw(in_time);
 use Differential::Random qw(pick chance);
 use Differential::Shapes;
@@ -94,6 +95,8 @@ sub query_and_kind
 {
 	my ($shapes) = @_;
 
+	return (Differential::Patterns::monthly_frame($shapes, $shapes->table), \&by_time)
+	  if $shapes->{world}{at_month_ends} && chance(0.7);
 	return ($shapes->fact(pick(0, 1, 1, 2)), \&by_time_and_key) if chance(0.17);
 	return ($shapes->pattern, \&by_time) if chance(0.25);
 	my $query = chance(0.1) ? $shapes->pattern : $shapes->query(pick(1, 2, 2, 2, 3, 3, 4));

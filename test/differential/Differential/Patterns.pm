@@ -58,6 +58,8 @@ sub ordered_call
 			[ "sum(v) OVER ($turned RANGE BETWEEN $behind PRECEDING AND $ahead FOLLOWING)", 1 ],
 			[ "sum(v) OVER ($order RANGE BETWEEN $behind FOLLOWING AND $ahead FOLLOWING)", 0 ],
 			[ "sum(v) OVER ($order RANGE BETWEEN $behind PRECEDING AND $ahead PRECEDING)", 0 ],
+			[ "sum(v) OVER ($total ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING)", 1 ],
+			[ "sum(v) OVER ($turned GROUPS BETWEEN 1 FOLLOWING AND 2 FOLLOWING)", 0 ],
 			[ "sum(v) OVER ($order GROUPS 1 PRECEDING EXCLUDE TIES)", 0 ],
 			[ "sum(v) OVER ($order)", 1 ],
 			[ "sum(v) OVER ($total ROWS 2 PRECEDING)", 1 ],
@@ -81,6 +83,26 @@ sub frame
 
 	# Ranges that are open at opposite ends make all time.
 	$result->{outermost}{time} ||= $provable && $input->{bounded}{ts};
+	return $result;
+}
+
+# A frame with an edge a month away.  That edge is not monotonic, and the server never moves it back.
+sub monthly_frame
+{
+	my ($shapes, $input) = @_;
+	my ($order, $start, $end) = @{
+		pick(
+			[ 'ts', q{'1 month' FOLLOWING}, q{'1000 hours' FOLLOWING} ],
+			[ 'ts DESC', q{'1 month' FOLLOWING}, q{'1000 hours' FOLLOWING} ],
+			[ pick('ts NULLS FIRST', 'ts DESC'), q{'1 month' FOLLOWING}, 'UNBOUNDED FOLLOWING' ],
+			[ pick('ts', 'ts DESC'), pick('CURRENT ROW', q{'1 hour' FOLLOWING}), q{'1 month' FOLLOWING} ],
+			[ pick('ts', 'ts DESC NULLS LAST'), pick(q{'1000 hours'}, 'UNBOUNDED') . ' PRECEDING', q{'1 month' PRECEDING} ],
+			[ pick('ts', 'ts DESC'), q{'1 month' PRECEDING}, pick('CURRENT ROW', q{'1 hour' PRECEDING}) ])
+	};
+	my $call = pick('sum(v)', 'count(*)') . " OVER (ORDER BY $order RANGE BETWEEN $start AND $end)";
+	my $result = partitioned("SELECT k, j, ts, ($call)::integer AS v FROM " . from($input, 'a'), $input);
+
+	$result->{outermost}{time} = $input->{bounded}{ts};
 	return $result;
 }
 

@@ -29,6 +29,9 @@ my @SETTINGS = (
 	[ 'Australia/Lord_Howe', '2024-10-05 15:30' ],
 	[ 'Pacific/Apia', '2011-12-30 10:00' ],);
 
+# A month from one of these may fall on either side of another, since February is cut short.
+my @MONTH_ENDS = map { "timestamptz '2025-$_:00+00'" } '01-30 18', '01-31 06', '02-28 12', '03-30 18', '03-31 06';
+
 # The column types of a kind of key, how its values are written, and expressions of it.
 my @KEY_KINDS = (
 	{
@@ -48,12 +51,13 @@ my @KEY_KINDS = (
 sub new
 {
 	my ($class) = @_;
-	my ($zone, $moment) = @{ pick(@SETTINGS) };
+	my ($zone, $moment) = chance(0.15) ? ('UTC') : @{ pick(@SETTINGS) };
 	my $kind = pick(@KEY_KINDS[ 0, 0, 0, 1, 2, 2, 3, 4 ]);
 	my $self = bless { zone => $zone, kind => $kind }, $class;
 	my $usual_time = pick(qw(timestamptz timestamptz timestamp date));
 
-	$self->{times} = [ map { time_near($moment) } 1 .. $TIMES ];
+	$self->{at_month_ends} = !defined $moment;
+	$self->{times} = [ $self->{at_month_ends} ? @MONTH_ENDS : map { time_near($moment) } 1 .. $TIMES ];
 	$self->{tables} = [
 		map {
 			{
