@@ -373,7 +373,11 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 			references = lappend(references, lfirst(cell));
 	}
 	foreach (cell, references)
-		worst = Min(worst, access_by_time(lfirst(cell)));
+	{
+		TimeAccess access = access_by_time(lfirst(cell));
+
+		worst = Min(worst, access);
+	}
 
 	/* Neighbouring batches would read the same rows again. */
 	foreach (cell, lineage->references)
