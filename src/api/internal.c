@@ -72,11 +72,14 @@ may_concern_owners(const Node *statement)
 Datum
 incr_note_owners(PG_FUNCTION_ARGS)
 {
+	const Node *statement;
+
 	require_event(fcinfo, "note_owners");
-	if (!format_is_current() ||
-		!may_concern_owners(((EventTriggerData *) fcinfo->context)->parsetree))
+	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
+	if (!format_is_current() || !may_concern_owners(statement))
 		PG_RETURN_VOID();
-	model_note_owners();
 	handover_schedules();
+	if (IsA(statement, DropOwnedStmt))
+		handover_drop_owned(((const DropOwnedStmt *) statement)->roles);
 	PG_RETURN_VOID();
 }

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
@@ -12,6 +14,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
@@ -31,7 +34,7 @@ enum
 	COLUMN_IDENTITY,
 	COLUMN_STANDING,
 	COLUMN_RELATION,
-	COLUMN_LAST_OWNER,
+	COLUMN_LAST_OWNER, /* not read: a role may be renamed, or its objects reassigned, unseen */
 	COLUMN_STRATEGY,
 	COLUMN_QUERY,
 	COLUMN_SEARCH_PATH,
@@ -70,7 +73,6 @@ stored_model(const Cursor *row)
 	while (!cursor_text_is(row, COLUMN_STANDING, standings[model->standing]))
 		model->standing++;
 	model->relid = DatumGetObjectId(row->values[COLUMN_RELATION]);
-	model->owner = get_role_oid(NameStr(*DatumGetName(row->values[COLUMN_LAST_OWNER])), true);
 	model->strategy = strategy_by_name(TextDatumGetCString(row->values[COLUMN_STRATEGY]));
 	model->query = TextDatumGetCString(row->values[COLUMN_QUERY]);
 	model->search_path = TextDatumGetCString(row->values[COLUMN_SEARCH_PATH]);
@@ -169,16 +171,48 @@ model_list(void)
 	return with_relations(read_models("model_identity_idx", NULL, standings[STANDING_LIVE]));
 }
 
+/* From the row of pg_class that this transaction deleted; InvalidOid if there is none. */
+static Oid
+owner_when_dropped(Oid relid)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	Oid owner = InvalidOid;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(classes, ClassOidIndexId, true, SnapshotAny, 1, &key);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		/* A version that was updated, and not deleted, points to the next. */
+		if (ItemPointerEquals(&row->t_self, &row->t_data->t_ctid) &&
+			TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row->t_data)))
+			owner = ((Form_pg_class) GETSTRUCT(row))->relowner;
+	}
+	systable_endscan(scan);
+	table_close(classes, AccessShareLock);
+	return owner;
+}
+
 List *
 model_list_dropped(void)
 {
-	SqlResult *result = catalog_run("SELECT model_id FROM incr.model m WHERE NOT EXISTS (SELECT "
-									"FROM pg_class WHERE oid = m.relation)",
-									NULL);
+	SqlResult *result =
+		catalog_run("SELECT model_id FROM incr.model m"
+					" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = m.relation)",
+					NULL);
 	List *models = NIL;
+	ListCell *cell;
 
 	for (uint64 row = 0; row < result->count; row++)
 		models = list_concat(models, read_by_id(DatumGetInt32(sql_datum(result, row, 1))));
+	foreach (cell, models)
+	{
+		Model *model = lfirst(cell);
+
+		model->owner = owner_when_dropped(model->relid);
+	}
 	return models;
 }
 
@@ -304,15 +338,6 @@ model_update(const Model *model)
 				" date_style = $5, config = $6, standing = $7, last_owner = pg_get_userbyid($8),"
 				" changed_at = clock_timestamp() WHERE model_id = $9",
 				SQL_ARGS(MODEL_ARGS(model), ARG_OID(model->owner), ARG_INT(model->id)));
-}
-
-void
-model_note_owners(void)
-{
-	catalog_run("UPDATE incr.model m SET last_owner = pg_get_userbyid(c.relowner) FROM pg_class c"
-				" WHERE c.oid = m.relation AND c.relkind IN ('v', 'm')"
-				" AND last_owner <> pg_get_userbyid(c.relowner)",
-				NULL);
 }
 
 TimestampTz
