@@ -28,12 +28,6 @@ typedef struct Lookup
 	Sorter *postponed; /* the keys, if they are to be merged */
 } Lookup;
 
-static Cost
-cost_of(const Query *query)
-{
-	return sql_plan_tree(query)->planTree->total_cost;
-}
-
 static void
 take_set(const Rows *keys, void *arg)
 {
@@ -48,7 +42,8 @@ take_set(const Rows *keys, void *arg)
 		const Query *restricted = restrict_to_keys(lookup->query, lookup->columns, keys);
 
 		merges = !lookup->has_chosen && lookup->sets > MERGE_COST &&
-				 cost_of(restricted) * (double) lookup->sets > cost_of(lookup->query) * MERGE_COST;
+				 sql_tree_cost(restricted) * (double) lookup->sets >
+					 sql_tree_cost(lookup->query) * MERGE_COST;
 		lookup->has_chosen = true;
 		if (!merges)
 			sql_scan_tree(restricted, NULL, lookup->callback, lookup->arg);
@@ -60,21 +55,6 @@ take_set(const Rows *keys, void *arg)
 		lookup->postponed = keys_create_pile(keys->desc);
 	if (merges)
 		rows_scan(keys, keys_add, lookup->postponed);
-}
-
-static int
-compare_with_key(const Sorter *rows, TupleTableSlot *row, TupleTableSlot *key)
-{
-	for (int i = 0; i < rows->key_count; i++)
-	{
-		int column = rows->keys[i].ssup_attno - 1;
-		int order = ApplySortComparator(row->tts_values[column], row->tts_isnull[column],
-										key->tts_values[i], key->tts_isnull[i], &rows->keys[i]);
-
-		if (order != 0)
-			return order;
-	}
-	return 0;
 }
 
 static void
@@ -89,7 +69,7 @@ merge(const Lookup *lookup)
 	sql_scan_tree(lookup->query, NULL, keys_add, rows);
 	for (row = sorter_next(rows); row != NULL && key != NULL;)
 	{
-		int order = compare_with_key(rows, row, key);
+		int order = sorter_compare_current(rows, lookup->postponed);
 
 		if (order == 0)
 			row_call_back(lookup->callback, row, lookup->arg, scratch);
