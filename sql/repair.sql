@@ -1,0 +1,45 @@
+-- A repair, or a backfill with no range, recomputes a tracked mirror that has no change noted.
+\set schema repair
+\i sql/include/begin.sql
+\pset format unaligned
+\pset tuples_only on
+
+CREATE TABLE ev AS SELECT i AS id, date '2025-01-01' + i AS day, i AS v FROM generate_series(1, 3) i;
+CREATE TABLE rates AS SELECT 1 AS rate;
+-- It is not what it claims to be, so no run sees its table change.
+CREATE FUNCTION rate() RETURNS integer IMMUTABLE LANGUAGE plpgsql
+AS 'BEGIN RETURN (SELECT rate FROM rates); END';
+CREATE TABLE mirrors (name text, config jsonb);
+INSERT INTO mirrors VALUES
+    ('by_day', '{"event_time": "day"}'), ('by_key', '{"unique_key": "id"}'),
+    ('by_group', '{"slice_by": "day"}'), ('whole', '{}'), ('cached', '{"strategy": "materialized_view"}');
+SELECT DISTINCT incr.create_model(name, 'SELECT id, day, v * rate() AS v FROM ev', config => config)
+FROM mirrors;
+SELECT DISTINCT status FROM incr.run();
+
+UPDATE rates SET rate = 2;
+SELECT name, ok, repaired FROM mirrors, incr.verify(name, repair => true);
+SELECT name, oracle(name::regclass) FROM mirrors;
+
+UPDATE rates SET rate = 3;
+SELECT name, status FROM mirrors, incr.backfill(name);
+SELECT name, oracle(name::regclass) FROM mirrors;
+
+-- A backfill brings over the rows that "forward" left on the old definition.
+SELECT incr.drop_model('cached');
+DELETE FROM mirrors WHERE name = 'cached';
+SELECT DISTINCT incr.create_model(name, 'SELECT id, day, -v AS v FROM ev',
+                                  config => config || '{"on_definition_change": "forward"}')
+FROM mirrors;
+SELECT sum(inserted + updated + deleted) FROM incr.run();
+SELECT DISTINCT old_definition IS NOT NULL FROM incr.status;
+SELECT DISTINCT status FROM mirrors, incr.backfill(name);
+SELECT model, oracle(model::regclass), old_definition FROM incr.status ORDER BY 1;
+
+-- The children of a cascade still recompute only what changed.
+SELECT incr.create_model('child', 'TABLE by_day', unique_key => 'id');
+SELECT status FROM incr.run_model('child');
+UPDATE ev SET v = 10 WHERE id = 1;
+SELECT model, message FROM incr.backfill('by_day', cascade => true);
+
+DROP SCHEMA repair CASCADE;
