@@ -18,7 +18,8 @@ typedef enum AppliedKind
 	APPLIED_CLUSTER,
 	APPLIED_GRANT,
 	APPLIED_COMMENT,
-	APPLIED_OPEN_END, /* what a snapshot's open versions end with */
+	APPLIED_OPEN_END,	 /* what a snapshot's open versions end with */
+	APPLIED_LATE_COLUMN, /* one that rows stored before it have no value in */
 } AppliedKind;
 
 /* A model has one of each kind and item. */
