@@ -86,7 +86,7 @@ add_increment(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, c
 				SQL_ARGS(ARG_BIGINT(1), watermark_column(recipe, window.start),
 						 watermark_column(recipe, window.end), ARG_BIGINT(unit->batches),
 						 unit->keys > 0 ? ARG_BIGINT(unit->keys) : ARG_NULL, ARG_TEXT(reason),
-						 ARG_BIGINT((int64) Min(sql_plan_tree(query)->planTree->plan_rows, 1e18)),
+						 ARG_BIGINT(sql_tree_rows(query)),
 						 ARG_TEXT(goal->full_refresh ? "full diff"
 													 : strategy_name(recipe->model->strategy))));
 }
@@ -111,16 +111,11 @@ method_of(const Recipe *recipe, const Unit *unit, int64 rows, RangeSet *gaps)
 static int64
 estimated_rows(const Recipe *recipe, const Unit *unit, int64 keys)
 {
-	Query *query;
-	PlannedStmt *plan;
-
 	if (keys > 0)
 		return keys;
 	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
 		return 0;
-	query = recipe_restrict(recipe, plan_slice(recipe, unit));
-	plan = sql_plan_tree(query);
-	return (int64) Min(plan->planTree->plan_rows, 1e18);
+	return sql_tree_rows(recipe_restrict(recipe, plan_slice(recipe, unit)));
 }
 
 /* Unit 0 is what happens to the relation before any rows are computed. */
