@@ -11,9 +11,6 @@
 #include "catalog/model.h"
 #include "slice/moment.h"
 
-/* A time is far in the future if it is more than this ahead of the clock. */
-#define FAR_FUTURE_SQL "(pg_catalog.clock_timestamp() OPERATOR(pg_catalog.+) interval '24 hours')"
-
 typedef struct Watermark
 {
 	const char *name;
