@@ -162,7 +162,7 @@ estimate_rows(const Run *run)
 {
 	const Query *query = increment_restrict(recipe_make(run->model, &run->bindings), &run->goal);
 
-	return (int64) Min(sql_plan_tree(query)->planTree->plan_rows, 1e18);
+	return sql_tree_rows(query);
 }
 
 /* Only writing shows whether a history has anything new, so for a pre_hook that is tried first. */
