@@ -39,7 +39,7 @@ write_keys(void *arg)
 	Slice slice = {.keys = isolation->keys, .key_columns = isolation->recipe->slice};
 	Rows *rows = recipe_compute(isolation->recipe, slice);
 
-	row_counts_add(&isolation->counts, unit_write(isolation->run, isolation->recipe, slice, rows));
+	unit_write_part(isolation->run, isolation->recipe, slice, rows, &isolation->counts);
 	isolation->done += rows_count(isolation->keys);
 	rows_free(rows);
 }

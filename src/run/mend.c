@@ -30,7 +30,7 @@ write_set(Run *run, const Recipe *recipe, Mending *mending, const bytea *set)
 	Slice slice = {.ranges = mending->ranges, .keys = keys, .key_columns = columns};
 	Rows *rows = account_compute(recipe, slice);
 
-	row_counts_add(&mending->counts, unit_write(run, recipe, slice, rows));
+	unit_write_part(run, recipe, slice, rows, &mending->counts);
 	rows_free(rows);
 	rows_free(keys);
 }

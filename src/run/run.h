@@ -81,8 +81,7 @@ typedef struct Pass
 	RunPlan *plan; /* NULL if it failed, or if the remedy needs another version */
 } Pass;
 
-/* pass.c, rebuild.c.  Failures go to the tally.  With a lesser remedy, a rebuild is only resumed.
- */
+/* pass.c, rebuild.c.  Failures go to the tally.  A lesser remedy only resumes a rebuild. */
 extern void pass_run(Run *run, Pass *pass);
 extern void rebuild_run(Run *run, Remedy remedy);
 
@@ -136,9 +135,12 @@ typedef Rows *(*RowSupplier)(const Unit *unit, void *arg);
 
 extern void unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg);
 extern bool unit_failure_stops_run(Run *run, const ErrorData *error);
-extern RowCounts unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows);
 extern void unit_log(Run *run, int64 batches, RowCounts rows);
 extern void unit_record(const Run *run, const Recipe *recipe, LedgerEntry entry);
+
+/* Write one of the slices of a step, and add to the counts of those before it. */
+extern void unit_write_part(Run *run, const Recipe *recipe, Slice slice, const Rows *rows,
+							RowCounts *counts);
 
 /* mend.c: do the batches that need only some keys.  Returns the rest of the plan. */
 extern RunPlan *mend_batches(Run *run, const RunPlan *plan);

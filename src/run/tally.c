@@ -66,6 +66,8 @@ tally_fail(Run *run, const char *what, const ErrorData *error, int64 failed)
 	tally->result.failed += failed;
 	if (tally->result.sqlerrcode == 0)
 	{
+		/* The headline starts the message, so a history's remarks make way. */
+		tally->result.message[0] = '\0';
 		tally->result.sqlerrcode = error->sqlerrcode;
 		tally->result.headline_size =
 			what == NULL ? (int) Min(strlen(error->message), strlen(line)) : 0;

@@ -20,6 +20,7 @@ typedef struct Board
 {
 	Tally tally;
 	int32 model_id;
+	bool all_or_nothing; /* as in the leader's Run */
 	bool scan_once;
 	int share; /* how many units to take at a time */
 	int count;
@@ -88,6 +89,7 @@ join(void *arg)
 	{
 		(void) change_keep_layout(model);
 		run_begin(&joining->run, &joining->host, model, &joining->board->tally);
+		joining->run.all_or_nothing = joining->board->all_or_nothing;
 	}
 	MemoryContextSwitchTo(context);
 }
@@ -159,6 +161,7 @@ team_run_plan(Run *run, const RunPlan *plan)
 	board->tally = *run->tally;
 	board->tally.next_unit = 0;
 	board->model_id = run->model->id;
+	board->all_or_nothing = run->all_or_nothing;
 	board->scan_once = plan->scan_once;
 	board->share = plan->scan_once ? (plan->count + team.size - 1) / team.size : 1;
 	board->count = plan->count;

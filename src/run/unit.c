@@ -30,27 +30,31 @@ typedef struct Job
 	char *label;
 } Job;
 
+/* The tally gets a step's counts only when that has ended. */
 static RemovalLimit
-removal_limit(Run *run)
+removal_limit(Run *run, RowCounts in_step)
 {
 	RowCounts so_far = tally_read(run->tally).rows;
 
+	row_counts_add(&so_far, in_step);
 	return (RemovalLimit){run->tally->table_rows, so_far.deleted - so_far.inserted};
 }
 
-static RowCounts
-write_slice(Run *run, const Unit *unit, const Recipe *recipe, Slice slice, const Rows *rows)
+static void
+write_slice(Run *run, const Unit *unit, const Recipe *recipe, Slice slice, const Rows *rows,
+			RowCounts *counts)
 {
-	RowCounts counts = audit_write_mirror(run, unit, recipe, slice, rows, removal_limit(run));
+	RowCounts written =
+		audit_write_mirror(run, unit, recipe, slice, rows, removal_limit(run, *counts));
 
 	tracking_witness(recipe);
-	return counts;
+	row_counts_add(counts, written);
 }
 
-RowCounts
-unit_write(Run *run, const Recipe *recipe, Slice slice, const Rows *rows)
+void
+unit_write_part(Run *run, const Recipe *recipe, Slice slice, const Rows *rows, RowCounts *counts)
 {
-	return write_slice(run, NULL, recipe, slice, rows);
+	write_slice(run, NULL, recipe, slice, rows, counts);
 }
 
 void
@@ -105,7 +109,8 @@ compute_and_write(Run *run, Job *job, const Recipe *recipe, Slice slice)
 
 	if (distribution_wanted(recipe->model))
 	{
-		job->counts = stage_write_slice(recipe, slice, is_empty, removal_limit(run), &count);
+		job->counts =
+			stage_write_slice(recipe, slice, is_empty, removal_limit(run, job->counts), &count);
 		return count;
 	}
 	if (is_empty)
@@ -114,7 +119,7 @@ compute_and_write(Run *run, Job *job, const Recipe *recipe, Slice slice)
 		rows = job->fetch(job->unit, job->fetch_arg);
 	if (rows == NULL)
 		rows = account_compute(recipe, slice);
-	job->counts = write_slice(run, job->unit, recipe, slice, rows);
+	write_slice(run, job->unit, recipe, slice, rows, &job->counts);
 	count = rows_count(rows);
 	rows_free(rows);
 	return count;
