@@ -65,4 +65,40 @@ SELECT pg_get_serial_sequence('log', 'No.');
 SELECT * FROM log ORDER BY id;
 SELECT incr.drop_model('log');
 
+-- An append with no key knows its old rows, though they lack a column that came later.
+CREATE TABLE click (at int, page text);
+INSERT INTO click VALUES (1, 'a'), (2, 'b'), (2, 'b');
+SELECT incr.create_model('clicks', 'TABLE click', watermark => 'at',
+    config => '{"on_schema_change": "append_new_columns"}');
+SELECT incr.create_model('laid_out', 'TABLE click', watermark => 'at',
+    config => '{"on_schema_change": "append_new_columns"}');
+SELECT sum(inserted) FROM incr.run('clicks laid_out');
+ALTER TABLE click ADD ms int DEFAULT 7;
+INSERT INTO click VALUES (2, 'b', 7), (2, 'c', NULL);
+SELECT incr.alter_model('laid_out', '{"partition_by": "at"}');
+SELECT model, inserted FROM incr.run('clicks laid_out') ORDER BY 1;
+INSERT INTO click VALUES (2, 'c', 8);
+SELECT inserted FROM incr.backfill('clicks', 0, 9);
+SELECT * FROM clicks ORDER BY 1, 2, 3;
+
+-- A mirror's trigger cannot keep a row out unnoticed.
+SELECT incr.create_model('filtered', 'TABLE item');
+CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+CREATE TRIGGER skip BEFORE INSERT ON filtered FOR EACH ROW WHEN (NEW.id = 2) EXECUTE FUNCTION skip();
+SELECT status FROM incr.run_model('filtered');
+
+-- A key may be of a domain over an enum.
+CREATE TYPE colour AS ENUM ('red', 'green');
+CREATE DOMAIN paint AS colour;
+CREATE TABLE pot (paint paint, day date);
+INSERT INTO pot VALUES ('red', '2026-01-01'), ('green', '2026-01-01');
+SELECT incr.create_model('pot_' || strategy, 'TABLE pot', strategy, 'paint',
+                         event_time => CASE strategy WHEN 'microbatch' THEN 'day' END)
+FROM unnest('{merge,microbatch,snapshot}'::text[]) strategy;
+SELECT sum(inserted) FROM incr.run('pot_merge pot_microbatch pot_snapshot', as_of => '2026-01-03');
+UPDATE pot SET day = '2026-01-02' WHERE paint::text = 'red';
+SELECT model, inserted, updated
+FROM incr.run('pot_merge pot_microbatch pot_snapshot', as_of => '2026-01-03') ORDER BY 1;
+SELECT oracle('pot_merge'), oracle('pot_microbatch');
+
 DROP SCHEMA write_hazards CASCADE;

@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 
 #include "capture/family.h"
+#include "catalog/applied.h"
 #include "util/failure.h"
 #include "util/text.h"
 #include "write/columns.h"
@@ -103,6 +104,37 @@ alter_clause(const ColumnChange *change)
 					column_collation_sql(change->wanted), columns_converted(change));
 }
 
+void
+columns_note_late(const Model *model, const List *changes)
+{
+	const ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		const ColumnChange *change = lfirst(cell);
+
+		if (change->fate == COLUMN_NEW && strategy_in(model->strategy, FOR_HISTORIES))
+			applied_store(model->id, &(Applied){APPLIED_LATE_COLUMN, change->name, ""});
+	}
+}
+
+Bitmapset *
+columns_added_late(const Recipe *recipe)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach (cell, applied_list(recipe->model->id))
+	{
+		const Applied *record = lfirst(cell);
+		Form_pg_attribute column = column_find(recipe->query->columns, record->item);
+
+		if (record->kind == APPLIED_LATE_COLUMN && column != NULL)
+			columns = bms_add_member(columns, column->attnum);
+	}
+	return columns;
+}
+
 /* A rewrite changes this for each table that has rows. */
 static uint64
 storage_of(const Model *model)
@@ -136,6 +168,7 @@ columns_alter(const Model *model, const List *changes)
 		psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid), text_join(clauses, ", ")),
 		NULL);
 	views_reattach(views);
+	columns_note_late(model, changes);
 
 	/* To an older snapshot, a table that was rewritten is empty. */
 	if (storage_of(model) != storage)

@@ -16,6 +16,10 @@ extern void columns_check_values(const Model *model, const List *changes);
 /* Make a list of ColumnChange.  Views on the table follow. */
 extern void columns_alter(const Model *model, const List *changes);
 
+/* Record which of a list of ColumnChange are new to a history, and find all such in its query. */
+extern void columns_note_late(const Model *model, const List *changes);
+extern Bitmapset *columns_added_late(const Recipe *recipe);
+
 /* The columns that the table would have then, as ColumnDef. */
 extern List *columns_after(const Model *model, const List *changes);
 extern const ColumnChange *columns_find_change(const List *changes, const char *name);

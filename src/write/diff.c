@@ -32,6 +32,8 @@ typedef struct Comparison
 	DiffMode mode;
 	int width; /* the number of the query's columns */
 	TupleDesc desc;
+	const Query *stored; /* gives the old rows; NULL if there are none, or they are given */
+	const Rows *old_rows;
 	Sorter *old;
 	Sorter *new;
 	Sieve *sieve;
@@ -269,20 +271,28 @@ emit_new_row(TupleTableSlot *row, void *arg)
 }
 
 static void
-compare(Comparison *comparison, const Query *stored, const Rows *rows)
+scan_old_rows(Comparison *comparison, RowCallback callback)
+{
+	if (comparison->old_rows != NULL)
+		rows_scan(comparison->old_rows, callback, comparison);
+	else if (comparison->stored != NULL)
+		sql_scan_tree(comparison->stored, NULL, callback, comparison);
+}
+
+static void
+compare(Comparison *comparison, const Rows *rows)
 {
 	const Recipe *recipe = comparison->recipe;
 
-	if (stored != NULL && recipe->key == NIL && comparison->mode == DIFF_EXACT &&
+	if (comparison->stored != NULL && recipe->key == NIL && comparison->mode == DIFF_EXACT &&
 		(comparison->sieve = sieve_create(rows, hash_row, sieve_match, comparison)) != NULL)
 	{
-		sql_scan_tree(stored, NULL, sift_old_row, comparison);
+		scan_old_rows(comparison, sift_old_row);
 		sieve_finish(comparison->sieve, emit_new_row, comparison);
 		return;
 	}
 
-	if (stored != NULL)
-		sql_scan_tree(stored, NULL, put_old_row, comparison);
+	scan_old_rows(comparison, put_old_row);
 	if (comparison->old->count == 0 &&
 		(recipe->key == NIL || (recipe->calendar != NULL && keys_ascend(rows, comparison->new))))
 	{
@@ -329,19 +339,14 @@ sort_columns(const Comparison *comparison)
 	return columns;
 }
 
-Diff *
-diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode)
+static Diff *
+make_diff(Comparison comparison, const Rows *rows)
 {
-	Query *stored = target_restrict(recipe, slice);
-	Diff *diff = palloc0(sizeof(Diff));
-	Comparison comparison = {
-		.recipe = recipe,
-		.mode = mode,
-		.width = recipe->query->columns->natts,
-		.desc = describe_sorted_rows(recipe->query->columns),
-		.diff = diff,
-	};
+	const Recipe *recipe = comparison.recipe;
+	Diff *diff = comparison.diff = palloc0(sizeof(Diff));
 
+	comparison.width = recipe->query->columns->natts;
+	comparison.desc = describe_sorted_rows(recipe->query->columns);
 	target_check_types(recipe, rows->desc);
 	diff->inserts = diff->own_inserts = rows_create(comparison.desc);
 	diff->updates = rows_create(comparison.desc);
@@ -351,10 +356,22 @@ diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode)
 
 	comparison.old = sorter_create(comparison.desc, sort_columns(&comparison));
 	comparison.new = sorter_create(comparison.desc, sort_columns(&comparison));
-	compare(&comparison, stored, rows);
+	compare(&comparison, rows);
 	sorter_free(comparison.old);
 	sorter_free(comparison.new);
 	return diff;
+}
+
+Diff *
+diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode)
+{
+	return make_diff((Comparison){recipe, mode, .stored = target_restrict(recipe, slice)}, rows);
+}
+
+Diff *
+diff_rows(const Recipe *recipe, const Rows *stored, const Rows *rows)
+{
+	return make_diff((Comparison){recipe, DIFF_EXACT, .old_rows = stored}, rows);
 }
 
 RowCounts

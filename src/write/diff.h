@@ -30,6 +30,7 @@ typedef struct Diff
 
 /* rows must outlive the result. */
 extern Diff *diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode);
+extern Diff *diff_rows(const Recipe *recipe, const Rows *stored, const Rows *rows);
 extern RowCounts diff_counts(const Diff *diff);
 extern void diff_free(Diff *diff);
 

@@ -9,6 +9,7 @@
 #include "analyze/column.h"
 #include "analyze/watermark.h"
 #include "write/extent.h"
+#include "write/match.h"
 #include "write/target.h"
 
 typedef struct Extent
@@ -51,14 +52,9 @@ lies_within(const Recipe *recipe, AttrNumber column, const Extent *extent)
 	const char *name = sql_column_names(recipe->query->columns, list_make1_int(column));
 	Oid type = TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
 	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
-	StringInfo sql = makeStringInfo();
 
-	appendStringInfoString(sql, "NOT (");
-	generate_operator_clause(sql, name, type, less, extent->least, type);
-	appendStringInfoString(sql, ") AND NOT (");
-	generate_operator_clause(sql, extent->greatest, type, less, name, type);
-	appendStringInfoChar(sql, ')');
-	return sql->data;
+	return psprintf("NOT (%s) AND NOT (%s)", match_operands(name, less, extent->least, type),
+					match_operands(extent->greatest, less, name, type));
 }
 
 bool

@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "analyze/column.h"
 #include "catalog/options.h"
 #include "util/text.h"
 #include "write/match.h"
@@ -78,17 +79,28 @@ note_key(TupleTableSlot *row, void *arg)
 	MemoryContextSwitchTo(context);
 }
 
+/* Unlike its base type, a domain over an enum cannot be cast to the operator's anyenum. */
+char *
+match_operands(const char *left, Oid operator, const char * right, Oid type)
+{
+	Oid base = getBaseType(type);
+	const char *cast =
+		base != type ? psprintf("::%s", column_type_sql((ColumnType){base, -1})) : "";
+	StringInfo sql = makeStringInfo();
+
+	generate_operator_clause(sql, psprintf("%s%s", left, cast), base, operator,
+							 psprintf("%s%s", right, cast), base);
+	return sql->data;
+}
+
 char *
 match_equality(const Recipe *recipe, AttrNumber column)
 {
 	Oid type = TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
-	StringInfoData sql;
 
-	initStringInfo(&sql);
-	generate_operator_clause(&sql, match_columns(recipe, "t", list_make1_int(column)), type,
-							 lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr,
-							 match_columns(recipe, "s", list_make1_int(column)), type);
-	return sql.data;
+	return match_operands(match_columns(recipe, "t", list_make1_int(column)),
+						  lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr,
+						  match_columns(recipe, "s", list_make1_int(column)), type);
 }
 
 /* The new rows have no statistics, so the planner is told where their keys lie. */

@@ -46,6 +46,7 @@ relayout_copy(const Recipe *live, const List *changes)
 	/* A writer that names a partition takes no lock on the table that would stop it. */
 	scope_lock_all(find_all_inheritors(live->model->relid, NoLock, NULL), ExclusiveLock);
 	columns_check_values(live->model, changes);
+	columns_note_late(live->model, changes);
 	columns = columns_after(live->model, changes);
 	next = version_create(live, columns);
 	recipe = recipe_make(next, live->bindings);

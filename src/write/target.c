@@ -216,11 +216,13 @@ target_insert(const Recipe *recipe, Oid relid, const Rows *rows)
 	TupleDesc columns = recipe->query->columns;
 	const char *positions = target_positions("", columns->natts);
 	const Rows *sorted = cluster_sort(recipe, rows);
+	const char *sql =
+		psprintf("INSERT INTO %s (%s) SELECT %s FROM incr_rows AS r(%s)", sql_relation_name(relid),
+				 sql_column_names(columns, NIL), positions, positions);
+	const SqlResult *result = target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", sorted}));
 
-	target_run(recipe,
-			   psprintf("INSERT INTO %s (%s) SELECT %s FROM incr_rows AS r(%s)",
-						sql_relation_name(relid), sql_column_names(columns, NIL), positions,
-						positions),
-			   NULL, SQL_TABLES({"incr_rows", sorted}));
+	/* A history's trigger may send a row elsewhere, or keep it out. */
+	if (recipe->history == NULL)
+		target_check_count(recipe, (int64) result->count, rows_count(rows));
 	cluster_free_sorted(sorted, rows);
 }

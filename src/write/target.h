@@ -25,7 +25,7 @@ extern bool target_is_empty(const Model *model);
 extern SqlResult *target_run(const Recipe *recipe, const char *sql, const SqlArg *args,
 							 const NamedRows *tables);
 
-/* Raise an error unless a statement changed all the rows whose addresses it was given. */
+/* Raise an error unless a statement changed all the rows that it was given. */
 extern void target_check_count(const Recipe *recipe, int64 changed, int64 wanted);
 
 /* These take SQL that may read the table likewise, and rows, if given, as incr_rows. */
