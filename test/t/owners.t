@@ -126,6 +126,39 @@ sub check_reassign
 	return;
 }
 
+sub check_retirement
+{
+	my $retire = 'REASSIGN OWNED BY founder TO heir; DROP OWNED BY founder; DROP ROLE founder';
+	my $schedule_all = "SELECT incr.schedule('*', $NEVER, '{\"threads\": 3}', 'all')";
+
+	for my $sql ($retire, "BEGIN; $retire; COMMIT")
+	{
+		start_over();
+		as_role('founder', $schedule_all);
+		as_superuser('BEGIN; DROP OWNED BY founder; ROLLBACK');
+		schedules_are('founder all, founder m', 'a DROP OWNED that is rolled back ends nothing');
+
+		my ($call) = as_superuser($sql) =~ /WARNING:  schedule "all" ends with the role.*?(SELECT incr[^;]*;)/s;
+		schedules_are('heir m', 'a schedule of a selection ends with its role');
+		is(as_role('heir', "$call SELECT selector, cron, options FROM incr.schedules WHERE name = 'all'"),
+			qq{all\n*|0 0 31 2 *|{"threads": 3}}, 'and the warning has the call that makes it again');
+		as_role('heir', q{SELECT incr.unschedule('all')});
+	}
+
+	start_over();
+	is(as_superuser('DROP OWNED BY founder'), q{}, 'one whose model is dropped too goes in silence');
+	schedules_are(q{}, 'with its job');
+
+	start_over();
+	as_role('founder', $schedule_all);
+	as_superuser('REASSIGN OWNED BY founder TO heir; DROP ROLE founder');
+	like(as_superuser('SELECT incr.run()'), qr/schedule "all" ends with the role.*job of schedule "all"/s,
+		q{with no DROP OWNED, a superuser's next run tells of it, and of its job});
+	$node->safe_psql('postgres', q{DELETE FROM cron.job WHERE username = 'founder'});
+	schedules_are('heir m', 'and removes it');
+	return;
+}
+
 for my $name (qw(postgres other))
 {
 	subtest "models in database $name" => sub {
@@ -133,6 +166,7 @@ for my $name (qw(postgres other))
 		check_alter_owner();
 		check_obstacles();
 		check_reassign();
+		check_retirement();
 	};
 }
 
