@@ -199,8 +199,7 @@ estimate_rows(const Run *run, const RunPlan *plan)
 		if (unit->kind != UNIT_BATCH && unit->kind != UNIT_WHOLE)
 			continue;
 		recipe = recipe != NULL ? recipe : recipe_make(run->model, &run->bindings);
-		rows +=
-			sql_plan_tree(recipe_restrict(recipe, plan_slice(recipe, unit)))->planTree->plan_rows;
+		rows += (double) sql_tree_rows(recipe_restrict(recipe, plan_slice(recipe, unit)));
 	}
 	return (int64) Min(rows, 1e18);
 }

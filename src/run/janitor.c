@@ -14,15 +14,14 @@
 #include "nodes/makefuncs.h"
 #include "parser/parse_node.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
 #include "storage/proc.h"
-#include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/history.h"
 #include "catalog/model.h"
 #include "run/janitor.h"
+#include "util/worker.h"
 #include "util/yield.h"
 #include "write/statistics.h"
 
@@ -31,38 +30,25 @@
 #define DEAD_ROWS 1000
 #define DEAD_SHARE 0.2
 
-#define MAX_MODELS 24
+#define MAX_MODELS 20
 #define REPORT_PAUSE_US 50000
 #define CALLER_PATIENCE "60s"
 
 typedef struct Errand
 {
-	Oid database;
-	Oid login_role;
 	VirtualTransactionId caller;
 	int count;
 	int32 identities[MAX_MODELS];
 } Errand;
 
-StaticAssertDecl(sizeof(Errand) <= BGW_EXTRALEN, "an errand must fit in a worker's request");
+StaticAssertDecl(sizeof(Errand) <= WORKER_ERRAND_SIZE, "an errand must fit in a worker's request");
 
-extern PGDLLEXPORT void incr_janitor_main(Datum arg);
+extern PGDLLEXPORT void incr_janitor(void *arg);
 
 static void
 send_on(Errand *errand)
 {
-	BackgroundWorker request = {
-		.bgw_name = "incrmodel vacuum",
-		.bgw_type = "incrmodel vacuum",
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = "$libdir/incrmodel",
-		.bgw_function_name = "incr_janitor_main",
-	};
-
-	memcpy(request.bgw_extra, errand, sizeof(Errand));
-	(void) RegisterDynamicBackgroundWorker(&request, NULL);
+	worker_detach("incrmodel vacuum", "incr_janitor", errand, sizeof(Errand));
 	errand->count = 0;
 	pgstat_force_next_flush();
 }
@@ -70,7 +56,7 @@ send_on(Errand *errand)
 void
 janitor_call(const List *results)
 {
-	Errand errand = {MyDatabaseId, GetAuthenticatedUserId()};
+	Errand errand = {.count = 0};
 	const ListCell *cell;
 
 	GET_VXID_FROM_PGPROC(errand.caller, *MyProc);
@@ -161,30 +147,24 @@ vacuum_table(Oid relid)
 }
 
 void
-incr_janitor_main(Datum arg)
+incr_janitor(void *arg)
 {
-	Errand errand;
-
-	memcpy(&errand, MyBgworkerEntry->bgw_extra, sizeof(Errand));
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(errand.database, errand.login_role, 0);
-	outwait_caller(errand.caller);
+	const Errand *errand = arg;
 
 	/* VACUUM commits as it goes, and keeps there what must outlast that. */
-	PortalContext =
-		AllocSetContextCreate(TopMemoryContext, "incrmodel vacuum", ALLOCSET_DEFAULT_SIZES);
+	PortalContext = CurrentMemoryContext;
+	outwait_caller(errand->caller);
 	MemoryContextSwitchTo(PortalContext);
-	for (int i = 0; i < errand.count; i++)
+	for (int i = 0; i < errand->count; i++)
 	{
 		Oid owner = InvalidOid;
 		ListCell *cell;
 
-		foreach (cell, find_due(errand.identities[i], &owner))
+		foreach (cell, find_due(errand->identities[i], &owner))
 		{
 			SetUserIdAndSecContext(owner, 0);
 			vacuum_table(lfirst_oid(cell));
-			SetUserIdAndSecContext(errand.login_role, 0);
+			SetUserIdAndSecContext(GetAuthenticatedUserId(), 0);
 		}
 	}
 }
