@@ -222,8 +222,7 @@ apply_elsewhere(JobChange *change, const char *database_name)
 						errhint("Correct cron.database_name, and restart the server.")));
 	}
 
-	/* By its commit, the transaction that passed the trial of a removal may have dropped the role.
-	 */
+	/* When a removal is made for real, at the commit, the role may have been dropped. */
 	if (change->adding || change->mode == JOB_ON_TRIAL)
 		check_may_connect(change->role, database, database_name);
 	crew_supervise(crew_create("cron_job_worker", database, sizeof(JobChange)), await_worker,
