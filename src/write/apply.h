@@ -12,8 +12,7 @@ extern RowCounts apply_diff(const Recipe *recipe, const Diff *diff);
 /* The same for the diff of a slice and its rows, which may be swapped in if it is a partition. */
 extern RowCounts apply_slice(const Recipe *recipe, Slice slice, const Rows *rows, const Diff *diff);
 
-/* Delete those of a diff's stored rows that meet a predicate, which may be NULL.  Returns how many.
- */
+/* Delete those of a diff's stored rows that meet a predicate, if given.  Returns how many. */
 extern int64 apply_deletes(const Recipe *recipe, const Rows *rows, const char *predicate);
 
 #endif

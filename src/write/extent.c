@@ -68,10 +68,9 @@ extent_has_stored(const Recipe *recipe, Slice slice, AttrNumber column, const Ro
 
 	/* NULL sorts last. */
 	rows_scan(sorted, note_end, &extent);
-	if (extent.greatest == NULL)
-		return true;
-	slice.stored = psprintf("%s AND %s", slice.stored != NULL ? slice.stored : "true",
-							lies_within(recipe, column, &extent));
+	if (extent.greatest != NULL)
+		slice.stored = psprintf("%s AND %s", slice.stored != NULL ? slice.stored : "true",
+								lies_within(recipe, column, &extent));
 	query = target_restrict(recipe, slice);
 	if (query == NULL)
 		return false;

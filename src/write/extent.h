@@ -11,9 +11,8 @@
 #include "analyze/recipe.h"
 
 /*
- * Whether, in a slice, a column has a value from the first to the last of some rows, or may have,
- * since one of those is NULL.  There is at least one row, and they are sorted by that value, which
- * is their column number place.
+ * Whether, in a slice, a column has a value from the first to the last of some rows; or any row, if
+ * the last is NULL.  There is at least one, and they are sorted by their column number place.
  */
 extern bool extent_has_stored(const Recipe *recipe, Slice slice, AttrNumber column,
 							  const Rows *sorted, AttrNumber place);

@@ -12,8 +12,7 @@
 /* Indexes and constraints, which are slow to make, and so come before the switch. */
 extern void heir_take_structure(const Recipe *old, Oid heir);
 
-/* Grants, comments, defaults, sequences, triggers and policies, in place of any that the heir has.
- */
+/* Grants, comments, defaults, sequences, triggers and policies, in place of the heir's own. */
 extern void heir_take_trimmings(Oid old, Oid heir);
 
 /*

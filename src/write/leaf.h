@@ -20,8 +20,7 @@ extern void leaf_provide(const Scheme *scheme, Part *part, const Rows *rows);
 extern char *leaf_bounds(Oid partition);
 extern char *leaf_condition(Oid partition);
 
-/* Give a table a partition's bounds as a constraint, so that attaching it there need not scan it.
- */
+/* Give a table a partition's bounds as a constraint, so that attaching need not scan it. */
 extern void leaf_prove_bounds(Oid table, Oid partition);
 extern void leaf_drop_proof(Oid table); /* if it has one */
 

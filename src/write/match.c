@@ -81,14 +81,14 @@ note_key(TupleTableSlot *row, void *arg)
 
 /* Unlike its base type, a domain over an enum cannot be cast to the operator's anyenum. */
 char *
-match_operands(const char *left, Oid operator, const char * right, Oid type)
+match_operands(const char *left, Oid operator_id, const char *right, Oid type)
 {
 	Oid base = getBaseType(type);
 	const char *cast =
 		base != type ? psprintf("::%s", column_type_sql((ColumnType){base, -1})) : "";
 	StringInfo sql = makeStringInfo();
 
-	generate_operator_clause(sql, psprintf("%s%s", left, cast), base, operator,
+	generate_operator_clause(sql, psprintf("%s%s", left, cast), base, operator_id,
 							 psprintf("%s%s", right, cast), base);
 	return sql->data;
 }

@@ -34,7 +34,7 @@ extern TimePoint match_clock(const Recipe *recipe, Oid type); /* now, as a time 
 extern char *match_is_far_in_future(const Recipe *recipe, const char *alias, AttrNumber column);
 
 /* Two expressions of a type, compared by one of its operators. */
-extern char *match_operands(const char *left, Oid operator, const char * right, Oid type);
+extern char *match_operands(const char *left, Oid operator_id, const char *right, Oid type);
 
 extern char *match_equality(const Recipe *recipe, AttrNumber column);
 extern char *match_differs(const Recipe *recipe, const List *columns); /* by binary image */

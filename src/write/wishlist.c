@@ -1,7 +1,6 @@
 /*
  * wishlist.c
- *	  The indexes that a model is to have: those that its strategy needs, and those that it
- *declares.
+ *	  The indexes that a model's strategy needs, and those that it declares.
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * wishlist.h
- *	  The indexes that a model is to have: those that its strategy needs, and those that it
- *declares.
+ *	  The indexes that a model's strategy needs, and those that it declares.
  *
  * The name of one of ours ends in its tag: "_incr" and a hash of its declaration.  That tells it
  * from those that the user added, and says whether it is still wanted.
