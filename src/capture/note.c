@@ -61,6 +61,7 @@ typedef struct WatchEntry
 static MemoryContext watch_context;
 static HTAB *watches;
 static bool watches_are_valid;
+static WatchEntry last_used; /* spares most rows the look-up */
 
 PG_FUNCTION_INFO_V1(incr_note_change);
 
@@ -196,6 +197,7 @@ reset_watches(void)
 	control.hcxt = watch_context;
 	watches = hash_create("incrmodel watches", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	watches_are_valid = true;
+	last_used.trigger = InvalidOid;
 }
 
 /* The result is good until the next call. */
@@ -203,21 +205,23 @@ static const Watch *
 find_watch(Relation table, const Trigger *trigger)
 {
 	WatchEntry *entry;
-	MemoryContext context;
-	Watch *watch;
 
 	if (!watches_are_valid)
 		reset_watches();
+	if (last_used.trigger == trigger->tgoid)
+		return last_used.watch;
 	entry = hash_search(watches, &trigger->tgoid, HASH_FIND, NULL);
-	if (entry != NULL)
-		return entry->watch;
+	if (entry == NULL)
+	{
+		MemoryContext context = MemoryContextSwitchTo(watch_context);
+		Watch *watch = make_watch(table, trigger);
 
-	context = MemoryContextSwitchTo(watch_context);
-	watch = make_watch(table, trigger);
-	MemoryContextSwitchTo(context);
-	entry = hash_search(watches, &trigger->tgoid, HASH_ENTER, NULL);
-	entry->watch = watch;
-	return watch;
+		MemoryContextSwitchTo(context);
+		entry = hash_search(watches, &trigger->tgoid, HASH_ENTER, NULL);
+		entry->watch = watch;
+	}
+	last_used = *entry;
+	return entry->watch;
 }
 
 /* By stored bytes: a toasted value that was left alone keeps its pointer, and is never fetched. */

@@ -76,11 +76,14 @@ typedef struct GrainEntry
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* Most transactions change one row, so the first row and the first grain are in no hash table. */
 struct NoteSet
 {
 	NoteShape shape;
 	MemoryContext context;
 	StringInfoData bytes;
+	int first_size;			/* of the row that the bytes start with; 0 if there is none */
+	GrainEntry first_grain; /* its status is 0 if there is none */
 	rowhash_hash *rows;		/* NULL until needed, like the next */
 	grainhash_hash *grains; /* dated times */
 	bool leads_with_time;
@@ -170,6 +173,8 @@ noteset_create(const NoteShape *shape)
 
 	set->shape = *shape;
 	set->context = CurrentMemoryContext;
+	set->first_size = 0;
+	set->first_grain.status = 0;
 	set->rows = NULL;
 	set->grains = NULL;
 	set->leads_with_time = shape->grain > 0;
@@ -186,12 +191,18 @@ noteset_shape(const NoteSet *set)
 static void
 add_time(NoteSet *set, TimePoint point)
 {
-	GrainEntry *entry;
-	bool found;
+	int64 grain = (point - AXIS_START) / set->shape.grain;
+	GrainEntry *entry = &set->first_grain;
+	bool found = entry->status != 0;
 
-	if (set->grains == NULL)
-		set->grains = grainhash_create(set->context, 4, NULL);
-	entry = grainhash_insert(set->grains, (point - AXIS_START) / set->shape.grain, &found);
+	if (!found)
+		*entry = (GrainEntry){.grain = grain, .status = 1};
+	else if (entry->grain != grain)
+	{
+		if (set->grains == NULL)
+			set->grains = grainhash_create(set->context, 4, NULL);
+		entry = grainhash_insert(set->grains, grain, &found);
+	}
 	entry->least = found ? Min(entry->least, point) : point;
 	entry->greatest = found ? Max(entry->greatest, point) : point;
 }
@@ -266,14 +277,20 @@ add_bytes(NoteSet *set, const char *bytes, int size)
 	RowPlace place;
 	bool found;
 
-	if (set->rows == NULL)
+	if (set->first_size == 0)
 	{
 		MemoryContext context = MemoryContextSwitchTo(set->context);
 
 		initStringInfo(&set->bytes);
-		set->rows = rowhash_create(set->context, 4, &set->bytes);
 		MemoryContextSwitchTo(context);
+		appendBinaryStringInfoNT(&set->bytes, bytes, size);
+		set->first_size = size;
+		return;
 	}
+	if (size == set->first_size && memcmp(bytes, set->bytes.data, size) == 0)
+		return;
+	if (set->rows == NULL)
+		set->rows = rowhash_create(set->context, 4, &set->bytes);
 	place = (RowPlace){set->bytes.len, size};
 	appendBinaryStringInfoNT(&set->bytes, bytes, size);
 	rowhash_insert(set->rows, place, &found);
@@ -362,6 +379,14 @@ packer_add_time(Packer *packer, const NoteShape *shape, TimePoint point)
 	packer_add(packer, bytes, (int) (end - bytes));
 }
 
+static void
+packer_add_grain(Packer *packer, const NoteShape *shape, const GrainEntry *entry)
+{
+	packer_add_time(packer, shape, entry->least);
+	if (entry->greatest != entry->least)
+		packer_add_time(packer, shape, entry->greatest);
+}
+
 void
 noteset_pack(const NoteSet *set, PackCallback callback, void *arg)
 {
@@ -370,6 +395,10 @@ noteset_pack(const NoteSet *set, PackCallback callback, void *arg)
 	packer.size = packer.header_size = write_header(&set->shape, packer.data);
 	packer.callback = callback;
 	packer.arg = arg;
+	if (set->first_size > 0)
+		packer_add(&packer, set->bytes.data, set->first_size);
+	if (set->first_grain.status != 0)
+		packer_add_grain(&packer, &set->shape, &set->first_grain);
 	if (set->rows != NULL)
 	{
 		rowhash_iterator iterator;
@@ -386,11 +415,7 @@ noteset_pack(const NoteSet *set, PackCallback callback, void *arg)
 
 		grainhash_start_iterate(set->grains, &iterator);
 		while ((entry = grainhash_iterate(set->grains, &iterator)) != NULL)
-		{
-			packer_add_time(&packer, &set->shape, entry->least);
-			if (entry->greatest != entry->least)
-				packer_add_time(&packer, &set->shape, entry->greatest);
-		}
+			packer_add_grain(&packer, &set->shape, entry);
 	}
 	packer_emit(&packer);
 }

@@ -58,7 +58,7 @@ typedef struct RowStart
 	char kind;
 } RowStart;
 
-/* The data of a marker. */
+/* The data of a marker, with which its row ends. */
 typedef struct Marker
 {
 	Oid file; /* once the queue is rewritten, the notes may be on any page */
@@ -149,7 +149,7 @@ marked_page(Relation queue, HeapTuple row)
 {
 	Marker marker;
 
-	memcpy(&marker, note_from_row(queue, row).data, sizeof(Marker));
+	memcpy(&marker, (char *) row->t_data + row->t_len - sizeof(Marker), sizeof(Marker));
 	return marker.file == queue->rd_rel->relfilenode ? marker.page : InvalidBlockNumber;
 }
 
