@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "analyze/column.h"
 #include "catalog/stale_keys.h"
 #include "plan/plan.h"
 #include "slice/keys.h"
+#include "util/text.h"
 #include "write/target.h"
 
 /* Past this share of the rows, one scan of everything is cheaper than looking each key up. */
@@ -167,17 +169,34 @@ plan_stale_keys(Planning *planning)
 	}
 }
 
+/* The slice's columns, with the table's types where those are wider than the query's. */
+static char *
+select_slice(const Recipe *recipe)
+{
+	List *values = NIL;
+	ListCell *cell;
+
+	foreach (cell, recipe->slice)
+	{
+		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1);
+		const char *name = NameStr(column->attname);
+
+		values = lappend(values, column_find(recipe->given, name)->atttypid == column->atttypid
+									 ? pstrdup(quote_identifier(name))
+									 : psprintf("%s::%s", quote_identifier(name),
+												column_type_sql(column_type_of(column))));
+	}
+	return psprintf("SELECT %s FROM %s q", text_join(values, ", "), recipe_subquery(recipe->model));
+}
+
 RunPlan *
 plan_every_key(const Recipe *recipe)
 {
-	TupleDesc columns = recipe->query->columns;
-	const char *names = sql_column_names(columns, recipe->slice);
-	Sorter *pile = keys_create_pile(keys_describe(columns, recipe->slice));
+	Sorter *pile = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
 	Planning planning = {.recipe = recipe, .plan = palloc0(sizeof(RunPlan))};
 
 	/* The planner leaves out the other columns, and so their errors. */
-	ModelQuery *wanted = query_analyze(
-		psprintf("SELECT %s FROM %s q", names, recipe_subquery(recipe->model)), recipe->bindings);
+	ModelQuery *wanted = query_analyze(select_slice(recipe), recipe->bindings);
 	Rows *stored = sql_collect_tree(target_restrict(recipe, (Slice){0}), NULL);
 
 	sql_scan_tree(query_bind_window(wanted->tree, DT_NOBEGIN, DT_NOEND), NULL, keys_add, pile);
