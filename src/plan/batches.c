@@ -286,29 +286,51 @@ apply_cap(RunPlan *plan, int64 cap)
 	plan->count = kept;
 }
 
+static void
+store_marks(const Batching *batching, const RangeSet *ranges, LedgerStatus status)
+{
+	for (int i = 0; i < ranges->count; i++)
+		ledger_mark(batching->recipe->model->id, batching->calendar, ranges->ranges[i], status);
+}
+
 /*
- * Under another event time, stored rows may lie before begin, where the ledger has never been.  It
- * gets entries there, so that whichever run comes to remove the rows knows of them.
+ * Whether the ledger may be wrong about the rows before begin: under another event time, or if
+ * begin has just passed over batches, built or not, that keys move into and out of.
  */
+static bool
+doubts_early_rows(const Planning *planning)
+{
+	const Recipe *recipe = planning->recipe;
+	const Build *built = planning->marks->change->built;
+	const char *begin = option_text(recipe->model, "begin");
+
+	if (begin == NULL || built == NULL || planning->ledger->known->count == 0)
+		return false;
+	return planning->marks->everything != NULL ||
+		   (recipe_rows_move(recipe) && !option_is(&built->model, "begin", begin));
+}
+
+/* The doubted times get stale entries, so that whichever run comes to them knows of their rows. */
 static RangeSet *
 find_expired(const Batching *batching)
 {
 	const Planning *planning = batching->planning;
 	TimeRange before = {AXIS_START, batching->domain.start};
-	RangeSet *expired = rangeset_within(planning->ledger->known, before);
+	bool doubts = !planning->peek && doubts_early_rows(planning);
+	RangeSet *expired =
+		doubts ? rangeset_of(before) : rangeset_within(planning->ledger->known, before);
 
-	if (planning->marks->everything != NULL && planning->ledger->row_count > 0 && !planning->peek)
+	rangeset_remove_all(expired, batching->recipe->cold);
+	if (doubts)
 	{
-		RangeSet *unknown = rangeset_of(before);
+		RangeSet *unknown = rangeset_copy(expired);
 
-		rangeset_remove_all(unknown, expired);
-		rangeset_remove_all(unknown, batching->recipe->cold);
+		rangeset_remove_all(unknown, planning->ledger->known);
 		for (int i = 0; i < unknown->count; i++)
 			ledger_record(batching->recipe->model->id, batching->calendar,
 						  &(LedgerEntry){.range = unknown->ranges[i]});
-		rangeset_add_all(expired, unknown);
+		store_marks(batching, expired, LEDGER_CHANGED);
 	}
-	rangeset_remove_all(expired, batching->recipe->cold);
 	return expired;
 }
 
@@ -340,13 +362,6 @@ prefers_one_scan(const Batching *batching)
 		count++;
 	}
 	return survey_prefers_one_scan(batching->recipe, batches, count);
-}
-
-static void
-store_marks(const Batching *batching, const RangeSet *ranges, LedgerStatus status)
-{
-	for (int i = 0; i < ranges->count; i++)
-		ledger_mark(batching->recipe->model->id, batching->calendar, ranges->ranges[i], status);
 }
 
 void
