@@ -86,6 +86,40 @@ access_is_indexed(const Reference *reference, const Expr *expr)
 			partitions_have_index(rte->relid, (const Var *) expr));
 }
 
+static bool
+child_has_index(Oid child_id, Oid parent_id, const Expr *expr)
+{
+	Relation parent = table_open(parent_id, AccessShareLock);
+	Relation child = table_open(child_id, AccessShareLock);
+	const Expr *own =
+		linitial(map_partition_varattnos(list_make1((Expr *) expr), 1, child, parent));
+
+	table_close(child, NoLock);
+	table_close(parent, NoLock);
+	return has_own_index(child_id, own);
+}
+
+/* An index reaches all partitions but foreign ones, and no table that merely inherits. */
+static bool
+index_covers_children(const RangeTblEntry *rte, const Expr *expr)
+{
+	bool is_partitioned = rte->relkind == RELKIND_PARTITIONED_TABLE;
+	List *members;
+	ListCell *cell;
+
+	if (!rte->inh)
+		return true;
+	expr = expr_on_first_entry(expr_strip(expr));
+	members = find_all_inheritors(rte->relid, is_partitioned ? NoLock : AccessShareLock, NULL);
+	for_each_from (cell, members, 1)
+	{
+		if (is_partitioned ? get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE
+						   : !child_has_index(lfirst_oid(cell), rte->relid, expr))
+			return false;
+	}
+	return true;
+}
+
 /*
  * The query may keep an expression from the rows on which it fails, by conditions that a filter
  * would not wait for.  An index on it shows that there are no such rows.
@@ -94,7 +128,7 @@ static bool
 can_compute_early(const Reference *reference, const Expr *expr)
 {
 	return !reference->level->lineage->has_conditions || expr_cannot_fail(expr) ||
-		   access_is_indexed(reference, expr);
+		   (access_is_indexed(reference, expr) && index_covers_children(reference->rte, expr));
 }
 
 /* A correlated subquery finds its rows by the outer key, and a list would be searched each time. */
