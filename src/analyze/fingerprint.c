@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
@@ -23,6 +22,7 @@
 
 #include "analyze/lineage.h"
 #include "analyze/macro.h"
+#include "analyze/surroundings.h"
 #include "analyze/tree.h"
 #include "util/scope.h"
 
@@ -75,27 +75,10 @@ describe_policies(Meaning *meaning, const Query *query)
 	}
 }
 
-/* A text column of a row in a system cache, or NULL. */
-static char *
-cached_text(int cache, Oid key, AttrNumber column)
-{
-	HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(key));
-	bool isnull;
-	Datum value;
-	char *string;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", key);
-	value = SysCacheGetAttr(cache, tuple, column, &isnull);
-	string = isnull ? NULL : TextDatumGetCString(value);
-	ReleaseSysCache(tuple);
-	return string;
-}
-
 static void
 describe_aggregate(Meaning *meaning, Oid function)
 {
-	char *initial = cached_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
+	char *initial = surroundings_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
 	ListCell *cell;
 
 	appendStringInfo(&meaning->text, "%s;", initial ? initial : "");
@@ -126,7 +109,7 @@ describe_function(Oid function, void *arg)
 											   pg_get_functiondef, ObjectIdGetDatum(function))));
 
 	/* Only a body in standard SQL is stored parsed, so that what it calls can be followed. */
-	body = cached_text(PROCOID, function, Anum_pg_proc_prosqlbody);
+	body = surroundings_text(PROCOID, function, Anum_pg_proc_prosqlbody);
 	if (body != NULL)
 		tree_visit(stringToNode(body), describe_node, meaning);
 	return false;
@@ -183,7 +166,7 @@ forget_names(Node *node, void *cte_names)
 }
 
 char *
-query_fingerprint(const ModelQuery *query)
+query_fingerprint(const ModelQuery *query, Surroundings *surroundings)
 {
 	Meaning meaning = {.functions = NIL};
 	Query *tree = usage_prune(query->definition);
@@ -198,6 +181,8 @@ query_fingerprint(const ModelQuery *query)
 	initStringInfo(&meaning.text);
 	describe_query(&meaning, tree);
 	tree_visit(tree, describe_node, &meaning);
+	if (surroundings != NULL)
+		*surroundings = surroundings_find(tree, meaning.functions);
 	scope_leave(scope);
 
 	if (!pg_md5_hash(meaning.text.data, meaning.text.len, digest, &failure))

@@ -32,6 +32,7 @@ typedef struct ModelQuery
 	List *inlined;	  /* the ephemeral models (Model) among those, each after those that it reads */
 	bool uses_window; /* window_start() or window_end() */
 	bool uses_history; /* is_incremental() or watermark() */
+	bool uses_vars;	   /* var() */
 	Query *definition; /* private to this folder: the tree with only var() replaced */
 } ModelQuery;
 
@@ -67,11 +68,18 @@ extern bool query_macro_calls_forbidden(void);
  */
 extern char *query_why_unstable(const ModelQuery *query);
 
+/* Digests of what else decides a query's result.  Each is 0 if there is nothing to say. */
+typedef struct Surroundings
+{
+	uint64 renames; /* the new names of columns of its views */
+	uint64 objects; /* its types, operators, collations and the like, and what its functions call */
+} Surroundings;
+
 /*
  * A digest of what the query means: it covers the views, row policies, function bodies and vars
  * beneath it, and not comments, layout, table aliases, run_started_at(), the OIDs of its sources,
- * or columns that it does not read.
+ * or columns that it does not read.  surroundings is filled in too, unless it is NULL.
  */
-extern char *query_fingerprint(const ModelQuery *query);
+extern char *query_fingerprint(const ModelQuery *query, Surroundings *surroundings);
 
 #endif

@@ -24,6 +24,10 @@
 #include "util/json.h"
 #include "util/text.h"
 
+/* What starts each of the optional parts of a fingerprint. */
+#define RENAMES_SIGN "+"
+#define OBJECTS_SIGN "~"
+
 AttrNumber
 recipe_column(const Recipe *recipe, const char *option, const char *name)
 {
@@ -433,6 +437,12 @@ recipe_rows_move(const Recipe *recipe)
 	return list_difference_int(recipe->slice, recipe->key) != NIL;
 }
 
+static const char *
+fingerprint_suffix(const char *sign, uint64 digest)
+{
+	return digest != 0 ? psprintf("%s%llx", sign, (unsigned long long) digest) : "";
+}
+
 char *
 recipe_fingerprint(const Recipe *recipe)
 {
@@ -456,7 +466,9 @@ recipe_fingerprint(const Recipe *recipe)
 	TupleDesc columns = recipe->query->columns;
 	bool has_two_queries = option_value(recipe->model, "incremental_query") != NULL;
 	const List *slice = recipe->given_slice != NIL ? recipe->given_slice : recipe->slice;
+	Surroundings surroundings = {0};
 	StringInfoData text;
+	char *logic;
 
 	initStringInfo(&text);
 	appendStringInfo(&text, "%s %s", strategy_name(recipe->model->strategy),
@@ -476,7 +488,32 @@ recipe_fingerprint(const Recipe *recipe)
 		appendStringInfo(&text, " %s",
 						 format_type_be_qualified(TupleDescAttr(columns, i)->atttypid));
 
-	return psprintf(
-		"%s-%llx", has_two_queries ? "" : query_fingerprint(recipe->query),
+	logic = psprintf(
+		"%s-%llx", has_two_queries ? "" : query_fingerprint(recipe->query, &surroundings),
 		(unsigned long long) hash_bytes_extended((unsigned char *) text.data, text.len, 0));
+	if (!strategy_in(recipe->model->strategy, FOR_STORED))
+		return logic;
+	return psprintf("%s%s%s", logic, fingerprint_suffix(RENAMES_SIGN, surroundings.renames),
+					fingerprint_suffix(OBJECTS_SIGN, surroundings.objects));
+}
+
+static bool
+same_before(const char *signs, const char *one, const char *other)
+{
+	size_t length = strcspn(one, signs);
+
+	return length == strcspn(other, signs) && strncmp(one, other, length) == 0;
+}
+
+bool
+recipe_same_logic(const char *built, const char *present)
+{
+	return same_before(RENAMES_SIGN OBJECTS_SIGN, built, present);
+}
+
+/* Earlier releases stored nothing of the objects, and an update must not recompute their models. */
+bool
+recipe_same_result(const char *built, const char *present)
+{
+	return same_before(strstr(built, OBJECTS_SIGN) != NULL ? "" : OBJECTS_SIGN, built, present);
 }

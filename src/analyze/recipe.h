@@ -79,6 +79,10 @@ extern bool recipe_rows_move(const Recipe *recipe);
 /* A digest of all that decides which rows the model holds, and how they are sliced. */
 extern char *recipe_fingerprint(const Recipe *recipe);
 
+/* Whether two of those agree, and whether they do but for the Surroundings of the query. */
+extern bool recipe_same_result(const char *built, const char *present);
+extern bool recipe_same_logic(const char *built, const char *present);
+
 /* The attribute number of the result's column that an option names; raises an error if none. */
 extern AttrNumber recipe_column(const Recipe *recipe, const char *option, const char *name);
 extern List *recipe_columns(const Recipe *recipe, const char *option); /* all that it names */

@@ -18,6 +18,7 @@
 #include "utils/catcache.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "capture/digest.h"
@@ -119,6 +120,13 @@ add_label_stamps(List *stamps, const Source *source, Oid type)
 	return stamps;
 }
 
+static uint64
+name_digest(Oid relid)
+{
+	return digest_text(digest_text(0, get_namespace_name(get_rel_namespace(relid))),
+					   get_rel_name(relid));
+}
+
 /* The stamp of a source's columns, and then those of its labels. */
 static List *
 stamp_columns(const Source *source)
@@ -136,6 +144,7 @@ stamp_columns(const Source *source)
 	}
 	digest = digest_columns(digest, source->relid, columns, &enums);
 	stamps = list_make1(make_stamp(STAMP_COLUMNS, source, source->relid, digest));
+	((Stamp *) linitial(stamps))->link = name_digest(source->relid);
 	foreach (cell, enums)
 		stamps = add_label_stamps(stamps, source, lfirst_oid(cell));
 	return stamps;
@@ -204,6 +213,22 @@ any_claimed(const List *stamps)
 	return false;
 }
 
+/* Two sources that trade names trade places in the query, and leave its text as it was. */
+static bool
+has_name_of_another(const Model *model, const Stamp *present)
+{
+	ListCell *cell;
+
+	foreach (cell, stamp_list(model->id, STAMP_COLUMNS, InvalidOid))
+	{
+		const Stamp *other = lfirst(cell);
+
+		if (other->source != present->source && other->link == present->link)
+			return true;
+	}
+	return false;
+}
+
 /* Compare the columns or a label.  A new label is in no row that was not noted. */
 static void
 compare_definition(Survey *survey, Harvest *harvest, const Stamp *present)
@@ -211,10 +236,12 @@ compare_definition(Survey *survey, Harvest *harvest, const Stamp *present)
 	List *stored = take_stored(survey->stored, present);
 	ListCell *cell;
 
-	if (is_up_to_date(stored, present))
+	if (is_up_to_date(stored, present) && ((Stamp *) linitial(stored))->link == present->link)
 		return;
 	if (present->kind == STAMP_COLUMNS && !any_claimed(stored))
 		harvest_everything(harvest, "was not tracked until now");
+	else if (present->kind == STAMP_COLUMNS && has_name_of_another(survey->model, present))
+		harvest_everything(harvest, "took the name of another source");
 	foreach (cell, stored)
 	{
 		if (!same_digest(lfirst(cell), present))
@@ -336,7 +363,7 @@ survey_sources(const Model *model, const List *harvests, int64 grain, bool peek)
 	hash_destroy(survey.stored);
 }
 
-/* Whether the leaf has a stamp from where it hangs now, or the columns or a label any at all. */
+/* Whether it has a stamp from where it hangs now, or under the name that it has now. */
 static bool
 is_known(HTAB *stored, const Stamp *present)
 {
@@ -345,7 +372,10 @@ is_known(HTAB *stored, const Stamp *present)
 
 	foreach (cell, stamps)
 	{
-		if (((Stamp *) lfirst(cell))->link == present->link)
+		const Stamp *stamp = lfirst(cell);
+
+		/* Earlier releases stored no name. */
+		if (stamp->link == present->link || (stamp->kind == STAMP_COLUMNS && stamp->link == 0))
 			return true;
 	}
 	return false;

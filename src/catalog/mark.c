@@ -11,7 +11,8 @@ Mark *
 mark_read(int32 model_id)
 {
 	SqlResult *result = catalog_run("SELECT fingerprint, has_rows, high_mark, column_name,"
-									" column_type FROM incr.mark WHERE model_id = $1",
+									" column_type FROM incr.mark"
+									" WHERE model_id = $1 AND (has_rows OR fingerprint <> '')",
 									SQL_ARGS(ARG_INT(model_id)));
 	Mark *mark;
 
@@ -24,6 +25,16 @@ mark_read(int32 model_id)
 				   .column = sql_text(result, 0, 4),
 				   .type = DatumGetObjectId(sql_datum(result, 0, 5))};
 	return mark;
+}
+
+bool
+mark_is_adoption(int32 model_id)
+{
+	SqlResult *result =
+		catalog_run("SELECT FROM incr.mark WHERE model_id = $1 AND fingerprint = ''",
+					SQL_ARGS(ARG_INT(model_id)));
+
+	return result->count > 0;
 }
 
 void

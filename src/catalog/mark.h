@@ -7,7 +7,7 @@
 
 typedef struct Mark
 {
-	const char *fingerprint; /* of the definition that last read the new rows */
+	const char *fingerprint; /* of the definition that last read the new rows; "" if adopted */
 	bool has_rows;			 /* the table had some when this was written */
 
 	/* The greatest watermark read, as text; NULL if there is none. */
@@ -16,7 +16,12 @@ typedef struct Mark
 	Oid type;
 } Mark;
 
-extern Mark *mark_read(int32 model_id); /* NULL if the history has not been built */
+/* NULL if the history has not been built, nor adopted with rows. */
+extern Mark *mark_read(int32 model_id);
+
+/* Whether its table was adopted, with rows or without, and no run has read new rows since. */
+extern bool mark_is_adoption(int32 model_id);
+
 extern void mark_write(int32 model_id, const Mark *mark);
 extern void mark_remove(int32 model_id);
 

@@ -31,7 +31,7 @@ typedef struct Stamp
 	Oid object;
 	Oid source;
 	uint64 digest;
-	uint64 link;		 /* of a leaf: a digest of how it hangs below the source */
+	uint64 link;		 /* a digest of how a leaf hangs below its source, or of a source's name */
 	bool claimed;		 /* otherwise a unit came across the object after the claim */
 	TimeRange bounds;	 /* of a leaf: its noted times, with infinite ends where unknown */
 	ItemPointerData row; /* where it is stored */

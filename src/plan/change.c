@@ -9,6 +9,7 @@
 
 #include "analyze/conform.h"
 #include "analyze/history_recipe.h"
+#include "catalog/mark.h"
 #include "catalog/options.h"
 #include "plan/change.h"
 #include "plan/cooling.h"
@@ -106,7 +107,7 @@ compare_definitions(Findings *findings)
 	const Build *built = change->built;
 	bool same_text = strcmp(built->model.query, model->query) == 0;
 
-	findings->unsure = strcmp(built->fingerprint, change->fingerprint) != 0;
+	findings->unsure = !recipe_same_result(built->fingerprint, change->fingerprint);
 	if (built->model.strategy != model->strategy)
 		findings->strategy =
 			note(findings, list_make1(psprintf("strategy goes from %s to %s",
@@ -118,7 +119,8 @@ compare_definitions(Findings *findings)
 
 	if (built->server != THIS_SERVER && !same_text)
 		change->logic_changed = note(findings, list_make1("the query changed"));
-	else if (built->server == THIS_SERVER && (findings->unsure || !same_text))
+	else if (built->server == THIS_SERVER &&
+			 (!same_text || !recipe_same_logic(built->fingerprint, change->fingerprint)))
 		change->logic_changed |=
 			note(findings, digests_compare(built->digests, digests_make(model)));
 }
@@ -311,6 +313,11 @@ remedy_for_view(Findings *findings)
 		return REMEDY_REBUILD;
 	if (shape_reads_strangers(findings->recipe))
 		outdated = note(findings, list_make1("a relation beneath it was replaced"));
+
+	/* The columns of a view beneath it may have traded names, and it reads them by number. */
+	if (materialized && findings->unsure &&
+		recipe_same_logic(findings->change->built->fingerprint, findings->change->fingerprint))
+		return REMEDY_REBUILD;
 	if (materialized && (outdated || (findings->full_refresh && keeps_previous(findings))))
 		return REMEDY_REBUILD;
 	return outdated || findings->unsure || findings->full_refresh ? REMEDY_RECOMPUTE : REMEDY_NONE;
@@ -329,15 +336,21 @@ choose_remedy(Findings *findings)
 													: remedy_for_view(findings);
 }
 
+/* Of a model that was never built: whether its table was adopted, or filled by hand. */
+static bool
+has_users_table(const Model *model)
+{
+	return shape_is_table(model->relid) && (!shape_is_blank(model) || mark_is_adoption(model->id));
+}
+
 static Remedy
 remedy_for_first_run(Findings *findings)
 {
 	const Model *model = findings->model;
 	const Misfit *misfit = &findings->misfit;
 
-	if (shape_is_table(model->relid) && !shape_is_blank(model))
+	if (has_users_table(model))
 	{
-		/* It was adopted, or filled by hand. */
 		findings->was_history = true;
 		return apply_fail_policies(findings) == REMEDY_FAIL ? REMEDY_FAIL : choose_remedy(findings);
 	}
@@ -398,14 +411,18 @@ change_holds_history(const Model *model)
 	if (strategy_in(model->strategy, FOR_HISTORIES))
 		return true;
 	return built != NULL ? strategy_in(built->model.strategy, FOR_HISTORIES)
-						 : shape_is_table(model->relid) && !shape_is_blank(model);
+						 : has_users_table(model);
 }
 
 char *
 change_summary(const Change *change)
 {
-	return change->differences != NIL ? text_join(change->differences, "; ")
-									  : "a var, or the form of the query, changed";
+	if (change->differences != NIL)
+		return text_join(change->differences, "; ");
+	return change->built != NULL &&
+				   recipe_same_logic(change->built->fingerprint, change->fingerprint)
+			   ? "a view's column, or a type, function or other object that the query uses, changed"
+			   : "a var, or the form of the query, changed";
 }
 
 const char *

@@ -36,7 +36,7 @@ fingerprint_with(const ModelQuery *query, const TargetEntry *kept)
 		tree.targetList = lappend(tree.targetList, entry);
 	}
 	part.definition = &tree;
-	return json_string(query_fingerprint(&part));
+	return json_string(query_fingerprint(&part, NULL));
 }
 
 /* With the model's own vars: those of one run make its rows stale, but redefine nothing. */

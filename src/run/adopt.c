@@ -117,13 +117,13 @@ record_as_built(const Recipe *recipe)
 						 .as_of = GetCurrentTimestamp()};
 
 	/* No definition of ours has read the sources yet. */
-	Mark mark = {.fingerprint = "", .has_rows = true};
+	Mark mark = {.fingerprint = "", .has_rows = entry.row_count > 0};
 
-	if (entry.row_count == 0)
-		return;
-	if (recipe->history->watermark != NULL)
+	if (mark.has_rows && recipe->history->watermark != NULL)
 		find_mark(recipe, &mark);
 	mark_write(model->id, &mark);
+	if (!mark.has_rows)
+		return;
 	ledger_record(model->id, NULL, &entry);
 	ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
 }

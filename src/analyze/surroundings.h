@@ -1,0 +1,16 @@
+/*
+ * surroundings.h
+ *	  What decides a query's result and does not show in its deparsed text.  Private to this folder.
+ */
+#ifndef INCR_SURROUNDINGS_H
+#define INCR_SURROUNDINGS_H
+
+#include "analyze/query.h"
+
+/* Of a pruned tree.  described has the OIDs of the functions whose definitions are covered. */
+extern Surroundings surroundings_find(const Query *tree, const List *described);
+
+/* A text column of a row in a system cache; NULL if it is, or if the row has just been dropped. */
+extern char *surroundings_text(int cache, Oid key, AttrNumber column);
+
+#endif
