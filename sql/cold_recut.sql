@@ -5,14 +5,17 @@
 CREATE TABLE events AS
 SELECT date '2026-01-01' + i / 2 AS day, date '2025-12-28' + i / 2 AS ordered, i AS amount
 FROM generate_series(0, 39) i;
+CREATE TABLE copied AS TABLE events;
 \set now 'as_of => ''2026-01-25'''
 \set daily '''SELECT day, sum(amount) FROM events GROUP BY 1'''
 \set weekly '''SELECT date_trunc(''''week'''', day::timestamp) AS day, sum(amount) FROM events GROUP BY 1'''
-SELECT incr.create_model(name, :daily, event_time => 'day') FROM unnest('{kept,purged}'::text[]) name;
+SELECT incr.create_model(name, :daily, event_time => 'day') FROM unnest('{kept,purged,corrected,rehomed,late}'::text[]) name;
 SELECT incr.create_model('windowed', $$
     SELECT incr.window_start()::date AS day, sum(amount) FROM events
-    WHERE day >= incr.window_start() AND day < incr.window_end() $$, event_time => 'day', begin => '2026-01-01');
-SELECT model, status FROM incr.run('kept purged windowed', :now);
+    WHERE day >= incr.window_start() AND day < incr.window_end() HAVING count(*) > 0 $$,
+                         event_time => 'day', begin => '2026-01-01');
+SELECT incr.create_model('broken', 'SELECT day, sum(amount) FROM copied GROUP BY 1', event_time => 'day');
+SELECT model, status FROM incr.run('kept purged corrected broken rehomed late windowed', :now) ORDER BY 1;
 
 -- With the source whole, cold_storage may come together with other batches.
 UPDATE events SET amount = -amount WHERE day = '2026-01-20';
@@ -21,8 +24,26 @@ SELECT incr.create_model('kept', :weekly, event_time => 'day', batch_size => 'we
 SELECT status FROM incr.run_model('kept', :now);
 SELECT oracle('kept');
 
--- After a purge, even of part of a batch, that is refused.
-DELETE FROM events WHERE amount = 3;
+-- It warns and goes on if old rows only differ, or the old query fails.
+UPDATE events SET amount = 100 WHERE amount = 8;
+ALTER TABLE copied RENAME TO archive;
+SELECT count(incr.create_model(name, :weekly, event_time => 'day', batch_size => 'week',
+                               config => '{"cold_storage": "10 days"}'))
+FROM unnest('{corrected,broken}'::text[]) name;
+SELECT model, status FROM incr.run('corrected broken', :now) ORDER BY 1;
+SELECT oracle('corrected'), oracle('broken');
+
+-- After a purge, it goes on if another source may have the rows, or if they lie before begin.
+UPDATE events SET amount = 8 WHERE amount = 100;
+DELETE FROM events WHERE day = '2026-01-02';
+SELECT incr.create_model('rehomed', replace(:weekly, 'events', 'archive'), event_time => 'day',
+                         batch_size => 'week', config => '{"cold_storage": "10 days"}'),
+       incr.create_model('late', :weekly, event_time => 'day', batch_size => 'week', begin => '2026-01-05',
+                         config => '{"cold_storage": "10 days"}');
+SELECT model, status FROM incr.run('rehomed late', :now) ORDER BY 1;
+SELECT oracle('rehomed');
+
+-- Otherwise that is refused.
 SELECT incr.create_model('purged', :weekly, event_time => 'day', batch_size => 'week',
                          config => '{"cold_storage": "10 days"}');
 SELECT incr.alter_model('windowed', '{"batch_size": "week", "cold_storage": "10 days"}');

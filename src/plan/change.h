@@ -30,6 +30,7 @@ typedef struct Change
 	bool logic_changed;
 	char *refusal; /* with REMEDY_FAIL: a sentence, and a hint */
 	char *hint;
+	char *cold_doubt; /* why rows that are due for cold storage may not come out the same */
 
 	const Build *built; /* or NULL */
 	char *fingerprint;

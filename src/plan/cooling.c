@@ -22,13 +22,14 @@
 #include "write/diff.h"
 #include "write/shape.h"
 
-/* Comparing the rows before an edge with the query that they were built from. */
+/* Comparing the rows that are due with the query that they were built from. */
 typedef struct Recheck
 {
-	const Model *built;
-	Bindings bindings;
-	TimePoint edge;
-	int64 lost;
+	const Build *built;
+	const Recipe *next;
+	TimeRange due;
+	RowCounts counts;
+	bool is_telling; /* that query means what it did, and the new one has no other sources */
 } Recheck;
 
 static bool
@@ -271,72 +272,79 @@ lacks_time_column(const Recipe *recipe)
 	return get_attnum(recipe->model->relid, name) == InvalidAttrNumber;
 }
 
-/* Of a query that may give other values each time, only the number of rows tells. */
-static int64
-count_lost_rows(const Recipe *recipe, TimeRange range)
+static void
+compare_range(Recheck *recheck, const Recipe *recipe, TimeRange range)
 {
 	Slice slice = {.ranges = rangeset_of(range)};
 	Rows *rows = recipe_compute(recipe, slice);
 	Diff *diff = diff_slice(recipe, slice, rows, DIFF_TOLERANT);
-	RowCounts counts = diff_counts(diff);
 
+	row_counts_add(&recheck->counts, diff_counts(diff));
 	diff_free(diff);
 	rows_free(rows);
-	return query_why_unstable(recipe->query) != NULL ? Max(0, counts.deleted - counts.inserted)
-													 : counts.deleted + counts.updated;
 }
 
 static void
 recheck_rows(void *arg)
 {
 	Recheck *recheck = arg;
-	Scope scope = model_enter(recheck->built);
-	const Recipe *recipe = recipe_make(recheck->built, &recheck->bindings);
+	const Model *old = &recheck->built->model;
+	Scope scope = model_enter(old);
+	Bindings bindings = *recheck->next->bindings;
+	TimeRange due = recheck->due;
+	const Recipe *recipe;
 	ListCell *cell;
 
-	if (!recipe->query->uses_window)
-		recheck->lost = count_lost_rows(recipe, (TimeRange){AXIS_START, recheck->edge});
-	foreach (cell, recipe->query->uses_window ? ledger_lines(recipe->model->id) : NIL)
+	bindings.vars = option_object(old, "vars");
+	recipe = recipe_make(old, &bindings);
+	due.start = Max(due.start, recipe->first);
+	if (!recipe->query->uses_window && due.start < due.end)
+		compare_range(recheck, recipe, due);
+	foreach (cell, recipe->query->uses_window ? ledger_lines(old->id) : NIL)
 	{
 		const LedgerLine *line = lfirst(cell);
 
-		if (line->row_count > 0 && line->range.start < recheck->edge)
-			recheck->lost += count_lost_rows(recipe, line->range);
+		if (line->row_count > 0 && line->range.end > due.start && line->range.start < due.end)
+			compare_range(recheck, recipe, line->range);
 	}
+	recheck->is_telling =
+		strcmp(recipe_fingerprint(recipe), recheck->built->fingerprint) == 0 &&
+		list_difference_oid(recheck->next->query->relations, recipe->query->relations) == NIL;
 	scope_leave(scope);
 }
 
 /*
- * Batches that are cut anew cannot go cold first, but are computed from the sources.  That will do
- * if those still give all the rows that are old enough.
+ * Batches that are cut anew cannot go cold first, but are computed from the sources.  Only fewer
+ * rows prove a purge: a row that differs may as well have been corrected, or have gained late ones.
  */
 static void
 review_due_rows(const Recipe *recipe, Change *change)
 {
-	Recheck recheck = {&change->built->model};
+	Recheck recheck = {change->built, recipe};
 	ErrorData *error;
 
 	if (recipe->bindings == NULL || cooling_has_same_batches(change->built, recipe))
 		return;
-	recheck.edge = edge_as_of(recipe, recipe->bindings->run_started_at);
-	if (recheck.edge == AXIS_START ||
-		ledger_row_count(recipe->model->id, (TimeRange){AXIS_START, recheck.edge}) == 0)
+	recheck.due = (TimeRange){recipe->first, edge_as_of(recipe, recipe->bindings->run_started_at)};
+	if (recheck.due.start >= recheck.due.end ||
+		ledger_row_count(recipe->model->id, recheck.due) == 0)
 		return;
 
-	recheck.bindings = *recipe->bindings;
-	recheck.bindings.vars = option_object(recheck.built, "vars");
 	error = scope_attempt(recheck_rows, &recheck);
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
-	if (error == NULL && recheck.lost == 0)
-		return;
-	change->remedy = REMEDY_FAIL;
-	change->refusal =
-		psprintf("rows that are due for cold storage would be cut into other batches, and %s",
-				 error == NULL ? "its sources no longer give them"
-							   : psprintf("its old query fails: %s", error->message));
-	change->hint = "To keep the rows, undo the change of batches. To compute them anew, run it "
-				   "once without cold_storage.";
+	if (error != NULL)
+		change->cold_doubt = psprintf("Its old query fails: %s.", error->message);
+	else if (recheck.is_telling && recheck.counts.deleted > recheck.counts.inserted)
+	{
+		change->remedy = REMEDY_FAIL;
+		change->refusal = "rows that are due for cold storage would be cut into other batches, "
+						  "and its sources no longer give them";
+		change->hint = "To keep the rows, undo the change of batches. To compute them anew, run "
+					   "it once without cold_storage.";
+	}
+	else if (recheck.counts.deleted + recheck.counts.updated > 0)
+		change->cold_doubt = "Its old query no longer gives them as they are stored.";
 }
 
 void
@@ -375,4 +383,15 @@ cooling_review(const Recipe *recipe, Change *change)
 		change->hint = "Keep the column in the query, or let it go with on_schema_change "
 					   "\"sync_all_columns\". To rename it, rename the table's column too.";
 	}
+}
+
+void
+cooling_warn(const Model *model, const Change *change)
+{
+	if (change->cold_doubt != NULL)
+		ereport(
+			WARNING,
+			(errmsg("model \"%s\" computes rows anew that are due for cold storage", model->name),
+			 errdetail("They are cut into other batches. %s", change->cold_doubt),
+			 errhint("If its sources were purged, the new rows lack what was removed.")));
 }

@@ -25,6 +25,9 @@ extern void cooling_before_plan(const Recipe *recipe, const Goal *goal, bool pee
 /* Turn a change that would discard rows that are cold, or due to be, into a refusal. */
 extern void cooling_review(const Recipe *recipe, Change *change);
 
+/* Warn where the review could not tell. */
+extern void cooling_warn(const Model *model, const Change *change);
+
 /* Whether a version as it was built has the batches of a recipe. */
 extern bool cooling_has_same_batches(const Build *built, const Recipe *recipe);
 

@@ -125,6 +125,7 @@ prepare_and_plan(Run *run, void *arg)
 		change_announce(run->model, change);
 	if (pass->stage == STAGE_RELATION)
 	{
+		cooling_warn(run->model, change);
 		pass->stage = STAGE_SURROUNDINGS;
 		if (alter_relation(run, recipe, change))
 			return;
