@@ -90,6 +90,21 @@ INSERT INTO log VALUES (5, 5, 1);
 SELECT :counts FROM incr.run_model('latest');
 SELECT written_by(), oracle('latest');
 
+-- Nor if SQL in its options may.
+SELECT incr.create_model('pruned', 'SELECT id, seq FROM log', unique_key => 'id', watermark => 'seq',
+                         config => $${"delete_when": "current_setting('shortcut.caller', true) <> ''"}$$);
+SELECT :counts FROM incr.run_model('pruned');
+INSERT INTO log VALUES (6, 6, 1);
+SELECT :counts FROM incr.run_model('pruned');
+SELECT oracle('pruned');
+
+-- An attempt that a worker takes over has given no warning.
+SELECT incr.create_model('narrow', 'SELECT seq FROM log', watermark => 'seq', config => '{"track_changes": false}');
+SELECT status FROM incr.run_model('narrow');
+SELECT incr.create_model('narrow', 'SELECT seq, d FROM log', watermark => 'seq', config => '{"track_changes": false}');
+SELECT status FROM incr.run_model('narrow');
+SELECT status FROM incr.run_model('narrow');
+
 -- Under a snapshot that may be older than the notes, or when it is turned off.
 UPDATE ev SET d = 3 WHERE id = 1;
 SET default_transaction_isolation = 'repeatable read';

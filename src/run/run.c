@@ -15,6 +15,7 @@
 #include "run/hooks.h"
 #include "run/retention.h"
 #include "run/run.h"
+#include "run/shortcut.h"
 #include "run/succession.h"
 #include "run/upkeep.h"
 #include "util/failure.h"
@@ -140,9 +141,13 @@ open_run(void *arg)
 	else
 		look_for_versions(course);
 	if (course->locked && held_back != NIL)
+	{
+		/* Or a worker that takes over would warn again. */
+		shortcut_give_up(run);
 		ereport(WARNING, (errmsg("model \"%s\" keeps its old layout", model->name),
 						  errdetail("What differs: %s.", text_join(held_back, "; ")),
 						  errhint("Its option on_configuration_change is \"continue\".")));
+	}
 	if (run->goal.command == COMMAND_RETRY &&
 		(course->has_next || history_was_cut_short(model->identity)))
 		run->goal.command = COMMAND_RUN;

@@ -15,6 +15,7 @@
 #include "tcop/pquery.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/data_test.h"
 #include "catalog/freshness.h"
 #include "catalog/lock.h"
 #include "catalog/options.h"
@@ -110,6 +111,24 @@ only_task(const Agenda *agenda)
 	return only;
 }
 
+/* Unlike its query, these are not examined, and may read the caller's settings or tables. */
+static bool
+has_sql_in_options(const Model *model)
+{
+	ListCell *cell;
+
+	foreach (cell, data_tests_of(model))
+	{
+		const DataTest *test = lfirst(cell);
+
+		if (test->sql != NULL || test->where != NULL)
+			return true;
+	}
+	return option_value(model, "delete_when") != NULL ||
+		   option_value(model, "incremental_predicates") != NULL ||
+		   option_value(model, "dedup_order_by") != NULL;
+}
+
 static bool
 looks_small(const Task *task, const Request *request)
 {
@@ -117,7 +136,8 @@ looks_small(const Task *task, const Request *request)
 	const Job *job = &task->job;
 
 	return request->command == COMMAND_RUN && !job->full_refresh && !job->is_trial && !job->gated &&
-		   strategy_in(model->strategy, FOR_MICROBATCH | FOR_KEYED | FOR_HISTORIES) &&
+		   (strategy_in(model->strategy, FOR_MICROBATCH | FOR_KEYED) ||
+			(strategy_in(model->strategy, FOR_HISTORIES) && !has_sql_in_options(model))) &&
 		   option_value(model, "pre_hook") == NULL && option_value(model, "post_hook") == NULL &&
 		   history_was_quick(model->identity, setting_small_run_time) &&
 		   !freshness_read(model).redefined;
@@ -136,10 +156,12 @@ shortcut_give_up(const Run *run)
 	give_up_if(run->host->is_shortcut);
 }
 
+/* Of a column that is ignored, a worker that takes over would warn again. */
 void
 shortcut_check_change(const Run *run, const Change *change)
 {
-	give_up_if(run->host->is_shortcut && (change->remedy != REMEDY_NONE || change->columns != NIL));
+	give_up_if(run->host->is_shortcut &&
+			   (change->remedy != REMEDY_NONE || change->columns != NIL || change->ignored != NIL));
 }
 
 /* A query that is not stable may read the caller's settings, which a worker does not have. */
