@@ -34,6 +34,7 @@ CREATE TABLE before AS TABLE production;
 -- A cycle, and a ready_when that is no condition, are refused when they are defined.
 SELECT incr.create_model('fact', 'SELECT o.* FROM prod_raw.orders o, report', event_time => 'day');
 SELECT incr.alter_model('fact', '{"ready_when": "SELECT 1"}');
+SELECT incr.alter_model('fact', '{"ready_when": " "}');
 SELECT incr.alter_model('fact', '{"ready_when": "DELETE FROM prod_raw.orders"}');
 
 SET incr.sandbox = 'Dev';

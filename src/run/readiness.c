@@ -24,6 +24,10 @@ analyze_condition(const Model *model, const Bindings *bindings)
 
 	if (text == NULL)
 		return NULL;
+	if (text[0] == '\0')
+		ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+						errmsg("ready_when of model \"%s\" is empty", model->name),
+						errhint("Give it a SELECT, or a JSON null to remove it.")));
 	error_context_stack = &context;
 	query = query_analyze(text, bindings);
 	error_context_stack = context.previous;
