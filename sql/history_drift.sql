@@ -62,4 +62,27 @@ SELECT sum(inserted) FROM incr.run('sided matched');
 INSERT INTO closed VALUES (2);
 SELECT model, updated, oracle(model) FROM incr.run('sided matched') ORDER BY 1;
 
+-- A stamp from behind an outer join makes a row differ only when the match comes or goes.
+SELECT count(incr.create_model(strategy, $$
+           SELECT e.*, c.seen, c.seen::timestamp AS wall
+           FROM events e LEFT JOIN (SELECT id, now() AS seen FROM closed) c USING (id) $$,
+           strategy, unique_key => 'id', watermark => 'at'))
+FROM unnest('{merge,snapshot}'::text[]) strategy;
+\set run 'SELECT model, status, inserted, updated FROM incr.run(''merge snapshot'') ORDER BY 1'
+:run;
+:run;
+INSERT INTO closed VALUES (4);
+:run;
+:run;
+
+-- A value with the clock in it still counts where nothing else tells the rows apart.
+CREATE TABLE inbox AS SELECT 1 AS id, date '2020-01-01' AS day;
+SELECT incr.create_model('packed', $$ SELECT day, jsonb_build_object('id', id, 'at', now()) AS body FROM inbox $$,
+                         watermark => 'day');
+SELECT inserted FROM incr.run_model('packed');
+DELETE FROM inbox;
+INSERT INTO inbox VALUES (2, '2020-01-01');
+SELECT inserted FROM incr.run_model('packed');
+SELECT body -> 'id' AS id FROM packed ORDER BY 1;
+
 DROP SCHEMA history_drift CASCADE;

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 
 #include "analyze/clock_use.h"
@@ -34,7 +35,7 @@ typedef struct Makeup
 	Nest *nest;
 	bool has_stamp;
 	bool reads_rows;
-	bool is_fleeting;
+	Drift drift;
 } Makeup;
 
 static Drift *examine_query(Nest *nest);
@@ -94,18 +95,38 @@ examine_entry(Nest *holder, const RangeTblEntry *rte, int index)
 }
 
 static Drift
-examine_column(Nest *nest, const Var *column)
+examine_column(Nest *nest, Var *column)
 {
 	Nest *holder = ancestor(nest, column->varlevelsup);
+	const RangeTblEntry *rte = rt_fetch(column->varno, holder->query->rtable);
 	Drift drift = {0};
 
 	if (column->varattno > 0)
-		drift = examine_entry(holder, rt_fetch(column->varno, holder->query->rtable),
-							  column->varattno - 1);
+		drift = examine_entry(holder, rte, column->varattno - 1);
+	drift.may_be_unset |= drift.is_stamp && bms_is_member(column->varno, holder->nullable);
+	if (drift.is_stamp || drift.is_fleeting || drift.is_copy)
+		return drift;
 
-	/* Behind an outer join, it also says whether there was a match. */
-	drift.is_stamp &= !bms_is_member(column->varno, holder->nullable);
+	drift = (Drift){.is_copy = true};
+	if (TypeCategory(column->vartype) != TYPCATEGORY_DATETIME)
+		drift.inputs = list_make1(
+			column->varattno > 0 ? list_nth(rte->eref->colnames, column->varattno - 1) : column);
 	return drift;
+}
+
+static void
+add_part(Drift *whole, Drift part)
+{
+	whole->may_be_unset |= part.may_be_unset;
+	whole->is_fleeting |= part.is_fleeting;
+	whole->inputs = list_concat_unique_ptr(whole->inputs, part.inputs);
+}
+
+static bool
+asks_for_match(Nest *nest, const Node *node)
+{
+	return IsA(node, NullTest) && IsA(((NullTest *) node)->arg, Var) &&
+		   examine_column(nest, (Var *) ((NullTest *) node)->arg).may_be_unset;
 }
 
 static bool
@@ -121,15 +142,15 @@ add_to_makeup(Node *node, void *arg)
 
 		makeup->has_stamp |= drift.is_stamp;
 		makeup->reads_rows |= !drift.is_stamp;
-		makeup->is_fleeting |= drift.is_fleeting;
+		add_part(&makeup->drift, drift);
 		return false;
 	}
 	if (IsA(node, SubLink) && ((SubLink *) node)->subLinkType == EXPR_SUBLINK)
-		makeup->is_fleeting |=
-			outputs_of(makeup->nest, castNode(Query, ((SubLink *) node)->subselect))->is_fleeting;
-	makeup->reads_rows |=
-		IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc);
-	makeup->is_fleeting |= tree_is_fleeting(node);
+		add_part(&makeup->drift,
+				 outputs_of(makeup->nest, castNode(Query, ((SubLink *) node)->subselect))[0]);
+	makeup->reads_rows |= IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
+						  IsA(node, WindowFunc) || asks_for_match(makeup->nest, node);
+	makeup->drift.is_fleeting |= tree_is_fleeting(node);
 	return expression_tree_walker(node, add_to_makeup, arg);
 }
 
@@ -138,18 +159,24 @@ examine_expr(Nest *nest, Node *expr)
 {
 	Makeup makeup = {nest};
 
+	if (expr != NULL && IsA(expr, Var))
+		return examine_column(nest, (Var *) expr);
 	add_to_makeup(expr, &makeup);
 	if (makeup.reads_rows || expression_returns_set(expr))
-		return (Drift){false, makeup.is_fleeting};
-	return (Drift){makeup.has_stamp || contain_mutable_functions(expr),
-				   makeup.is_fleeting || contain_volatile_functions(expr)};
+		makeup.drift.may_be_unset = false;
+	else
+	{
+		makeup.drift.is_stamp = makeup.has_stamp || contain_mutable_functions(expr);
+		makeup.drift.is_fleeting |= contain_volatile_functions(expr);
+	}
+	return makeup.drift;
 }
 
 /* A value that is merely not immutable, such as to_jsonb('eu'), may tell the operands apart. */
 static Drift
 examine_operands(Nest *nest, int index)
 {
-	Drift drift = {.is_stamp = true};
+	Drift drift = {.is_stamp = true, .is_copy = true};
 	ListCell *cell;
 
 	foreach (cell, nest->query->rtable)
@@ -161,8 +188,10 @@ examine_operands(Nest *nest, int index)
 			continue;
 		operand = outputs_of(nest, rte->subquery)[index];
 		drift.is_stamp &= operand.is_stamp && operand.is_fleeting;
-		drift.is_fleeting |= operand.is_fleeting;
+		drift.is_copy &= operand.is_copy;
+		add_part(&drift, operand);
 	}
+	drift.may_be_unset &= drift.is_stamp;
 	return drift;
 }
 
@@ -186,4 +215,17 @@ Drift *
 drift_of_outputs(const Query *query)
 {
 	return examine_query(&(Nest){query});
+}
+
+bool
+drift_hides_values(const Drift *drifts, int count, int index)
+{
+	const List *hidden = drifts[index].inputs;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (drifts[i].is_copy)
+			hidden = list_difference_ptr(hidden, drifts[i].inputs);
+	}
+	return hidden != NIL;
 }

@@ -25,25 +25,36 @@ refuse(const Recipe *recipe, const char *option, const char *problem, const char
 
 /*
  * The rows at the mark are read by every run, and must not look new each time.  Where a key says
- * which rows are the same, a value that has moved with the clock is only an update.
+ * which rows are the same, a value that has moved with the clock is only an update.  Where none
+ * does, such a value is left out too, unless it may be all that tells two rows apart.
  */
-static Bitmapset *
-find_unchecked(const Recipe *recipe)
+static void
+resolve_unchecked(Recipe *recipe)
 {
-	const HistoryRecipe *history = recipe->history;
+	HistoryRecipe *history = recipe->history;
 	const Drift *drifts = drift_of_outputs(recipe->query->definition);
 	bool would_double = recipe->model->strategy == STRATEGY_APPEND && history->key == NIL;
-	Bitmapset *unchecked = NULL;
+	int count = recipe->query->columns->natts;
 
-	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	for (int column = 1; column <= count; column++)
 	{
 		Drift drift = drifts[column - 1];
 
-		if (column != history->watermark->column && !list_member_int(history->key, column) &&
-			(drift.is_stamp || (drift.is_fleeting && would_double)))
-			unchecked = bms_add_member(unchecked, column);
+		if (column == history->watermark->column || list_member_int(history->key, column))
+			continue;
+		if (drift.is_stamp ||
+			(drift.is_fleeting && would_double && !drift_hides_values(drifts, count, column - 1)))
+			recipe->unchecked = bms_add_member(recipe->unchecked, column);
+		if (drift.may_be_unset)
+			history->by_presence = bms_add_member(history->by_presence, column);
 	}
-	return unchecked;
+}
+
+bool
+history_checks_by_default(const Recipe *recipe, int column)
+{
+	return !bms_is_member(column, recipe->unchecked) ||
+		   bms_is_member(column, recipe->history->by_presence);
 }
 
 static void
@@ -58,7 +69,7 @@ resolve_watermark(Recipe *recipe)
 		return;
 	recipe->history->watermark =
 		watermark_resolve(model, recipe->query->columns, (AttrNumber) linitial_int(columns));
-	recipe->unchecked = find_unchecked(recipe);
+	resolve_unchecked(recipe);
 }
 
 static void
@@ -110,7 +121,7 @@ resolve_merge(const Recipe *recipe)
 			(chosen != NIL && !list_member_int(chosen, column)))
 			continue;
 		history->updated = lappend_int(history->updated, column);
-		if (!bms_is_member(column, recipe->unchecked))
+		if (history_checks_by_default(recipe, column))
 			history->checked = lappend_int(history->checked, column);
 	}
 }

@@ -32,8 +32,9 @@ struct HistoryRecipe
 	char *delete_when;
 	char *predicate;
 
-	List *updated; /* of a merge: what it sets in a stored row */
-	List *checked; /* what makes a row count as changed; NIL if updated_at says so */
+	List *updated;			/* of a merge: what it sets in a stored row */
+	List *checked;			/* what makes a row count as changed; NIL if updated_at says so */
+	Bitmapset *by_presence; /* stamps that count there by being NULL or not */
 
 	/* Of a snapshot. */
 	AttrNumber updated_at;				  /* or 0 */
@@ -42,6 +43,9 @@ struct HistoryRecipe
 
 /* Set recipe->history, and whatever else of the recipe a history has differently. */
 extern void history_recipe_resolve(Recipe *recipe);
+
+/* Whether a column is among the checked ones, unless an option chooses those. */
+extern bool history_checks_by_default(const Recipe *recipe, int column);
 
 /* snapshot_recipe.c */
 extern TupleDesc snapshot_meta_columns(const Recipe *recipe); /* needs only recipe->given */

@@ -133,9 +133,11 @@ resolve_checked(const Recipe *recipe)
 
 	if (names == NIL && excluded == NIL && recipe->history->updated_at != InvalidAttrNumber)
 		return NIL;
+	if (!all)
+		recipe->history->by_presence = NULL;
 	for (int column = 1; all && column <= recipe->query->columns->natts; column++)
 	{
-		if (!bms_is_member(column, recipe->unchecked))
+		if (history_checks_by_default(recipe, column))
 			checked = lappend_int(checked, column);
 	}
 	return list_concat_unique_int(list_difference_int(checked, excluded), recipe->history->key);

@@ -33,7 +33,7 @@ replace_single_rows(const Recipe *recipe, Delivery delivery)
 	for (int column = 1; column <= recipe->query->columns->natts; column++)
 	{
 		history.updated = lappend_int(history.updated, column);
-		if (!bms_is_member(column, recipe->unchecked))
+		if (history_checks_by_default(recipe, column))
 			history.checked = lappend_int(history.checked, column);
 	}
 	merge.history = &history;

@@ -178,11 +178,25 @@ match_is_absent(const Recipe *recipe, const Rows *rows)
 	return text_join(conditions, " AND ");
 }
 
+static char *
+compared_values(const Recipe *recipe, const char *alias, const List *columns)
+{
+	const Bitmapset *by_presence = recipe->history != NULL ? recipe->history->by_presence : NULL;
+	List *values = NIL;
+	const ListCell *cell;
+
+	foreach (cell, columns)
+		values = lappend(
+			values, psprintf("%s%s", match_columns(recipe, alias, list_make1_int(lfirst_int(cell))),
+							 bms_is_member(lfirst_int(cell), by_presence) ? " IS NULL" : ""));
+	return text_join(values, ", ");
+}
+
 char *
 match_differs(const Recipe *recipe, const List *columns)
 {
 	return psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))",
-					match_columns(recipe, "t", columns), match_columns(recipe, "s", columns));
+					compared_values(recipe, "t", columns), compared_values(recipe, "s", columns));
 }
 
 static char *
