@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "analyze/graft.h"
+#include "catalog/ledger.h"
 #include "plan/survey.h"
 #include "util/citus.h"
 #include "util/failure.h"
@@ -224,6 +225,14 @@ survey_batches(const Recipe *recipe, const RangeSet *ranges, int64 limit)
 	/* The query may keep few of the source's rows. */
 	survey_all(&exact);
 	return exact.found;
+}
+
+TimeRange
+survey_windows(const Recipe *recipe, Moment now)
+{
+	return (TimeRange){recipe->first != AXIS_START ? recipe->first
+												   : ledger_summarize(recipe->model->id)->first,
+					   calendar_ceil(recipe->calendar, moment_to_point(now, recipe->calendar))};
 }
 
 int64

@@ -6,12 +6,19 @@
 #define INCR_SURVEY_H
 
 #include "analyze/recipe.h"
+#include "slice/moment.h"
 
 /*
  * The batches among these that may hold rows; the others do not.  Raises an error if more than
  * limit do.
  */
 extern RangeSet *survey_batches(const Recipe *recipe, const RangeSet *ranges, int64 limit);
+
+/*
+ * A query with a window has an answer only for one batch at a time.  These are the times that it
+ * has one for: from begin, or the first batch that was built, to now.  With neither, from AXIS_END.
+ */
+extern TimeRange survey_windows(const Recipe *recipe, Moment now);
 
 /* The number of the result's rows in these ranges. */
 extern int64 survey_count(const Recipe *recipe, const RangeSet *ranges);

@@ -98,12 +98,6 @@ choose_tests(Audit *audit)
 }
 
 static void
-keep_row(TupleTableSlot *row, void *store)
-{
-	tuplestore_puttupleslot(store, row);
-}
-
-static void
 test_rows(Audit *audit, const Subject *subject)
 {
 	MemoryContext context = MemoryContextSwitchTo(audit->context);
@@ -111,7 +105,7 @@ test_rows(Audit *audit, const Subject *subject)
 
 	audit->saw_rows = true;
 	if (audit->tested != NULL)
-		rows_scan(subject->rows, keep_row, audit->tested->store);
+		rows_scan(subject->rows, rows_add, audit->tested);
 
 	/* Two workers that had both read the table could neither add a partition to it. */
 	if (audit->reads_table)

@@ -17,8 +17,8 @@
 #include "utils/rls.h"
 
 #include "catalog/freshness.h"
-#include "catalog/ledger.h"
 #include "catalog/options.h"
+#include "plan/survey.h"
 #include "run/auto_refresh.h"
 #include "run/expiry.h"
 #include "run/freshness.h"
@@ -78,21 +78,16 @@ static void __attribute__((noreturn)) refuse_live(const Model *model, const char
 			 errdetail("%s", detail), errhint("Run the model.")));
 }
 
-/* A query with a window has an answer only for one batch at a time. */
 static void
 scan_windows(const Recipe *recipe, Moment now, RowCallback callback, void *arg)
 {
-	const Calendar *calendar = recipe->calendar;
-	TimeRange built = {recipe->first, calendar_ceil(calendar, moment_to_point(now, calendar))};
-	RangeSet *batches;
+	TimeRange windows = survey_windows(recipe, now);
+	RangeSet *batches = rangeset_within(rangeset_of(RANGE_ALL), windows);
 
-	if (built.start == AXIS_START)
-		built.start = ledger_summarize(recipe->model->id)->first;
-	if (built.start == AXIS_END)
+	if (windows.start == AXIS_END)
 		refuse_live(recipe->model, "The query uses a window, and the model has no begin.");
-	batches = rangeset_within(rangeset_of(RANGE_ALL), built);
 	for (TimeRange batch = {AXIS_START, AXIS_START};
-		 calendar_next_batch(calendar, batches, &batch);)
+		 calendar_next_batch(recipe->calendar, batches, &batch);)
 		sql_scan_tree(recipe_restrict(recipe, (Slice){.ranges = rangeset_of(batch)}), NULL,
 					  callback, arg);
 }

@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/ledger.h"
+#include "plan/survey.h"
 #include "run/verify.h"
 #include "write/diff.h"
 #include "write/shape.h"
@@ -38,21 +38,14 @@ compare_range(const Recipe *recipe, TimeRange range)
 	return compare(recipe, (Slice){.ranges = ranges}, rows);
 }
 
-/* A query with a window has an answer only for one batch at a time. */
 static RowCounts
 compare_windows(const Recipe *recipe, const Goal *goal, TimeRange range)
 {
-	const Calendar *calendar = recipe->calendar;
-	TimeRange built = {recipe->first,
-					   calendar_ceil(calendar, moment_to_point(goal->as_of, calendar))};
+	RangeSet *batches = rangeset_within(rangeset_of(range), survey_windows(recipe, goal->as_of));
 	RowCounts counts = {0};
-	RangeSet *batches;
 
-	if (built.start == AXIS_START)
-		built.start = ledger_summarize(recipe->model->id)->first;
-	batches = rangeset_within(rangeset_of(range), built);
 	for (TimeRange batch = {AXIS_START, AXIS_START};
-		 calendar_next_batch(calendar, batches, &batch);)
+		 calendar_next_batch(recipe->calendar, batches, &batch);)
 		row_counts_add(&counts, compare_range(recipe, batch));
 	return counts;
 }

@@ -345,18 +345,12 @@ sql_scan_tree(const Query *query, const NamedRows *tables, RowCallback callback,
 	return count;
 }
 
-static void
-collect_row(TupleTableSlot *row, void *arg)
-{
-	tuplestore_puttupleslot(arg, row);
-}
-
 Rows *
 sql_collect_tree(const Query *query, const NamedRows *tables)
 {
 	Rows *rows = rows_create(ExecCleanTypeFromTL(query->targetList));
 
-	sql_scan_tree(query, tables, collect_row, rows->store);
+	sql_scan_tree(query, tables, rows_add, rows);
 	return rows;
 }
 
@@ -368,6 +362,12 @@ rows_create(TupleDesc desc)
 	rows->desc = desc;
 	rows->store = tuplestore_begin_heap(false, false, work_mem);
 	return rows;
+}
+
+void
+rows_add(TupleTableSlot *row, void *rows)
+{
+	tuplestore_puttupleslot(((Rows *) rows)->store, row);
 }
 
 int64

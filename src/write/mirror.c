@@ -52,19 +52,13 @@ mirror_check_removal(const Model *model, RemovalLimit limit, int64 more)
 					 quote_literal_cstr(sql_relation_name(model->relid)))));
 }
 
-static void
-keep_row(TupleTableSlot *row, void *store)
-{
-	tuplestore_puttupleslot(store, row);
-}
-
 /* In place, so that the caller counts the rows that are written. */
 static void
 compute_again(const Writing *writing)
 {
 	tuplestore_clear(writing->rows->store);
-	sql_scan_tree(recipe_restrict(writing->recipe, writing->slice), NULL, keep_row,
-				  writing->rows->store);
+	sql_scan_tree(recipe_restrict(writing->recipe, writing->slice), NULL, rows_add,
+				  unconstify(Rows *, writing->rows));
 	screen_rows(writing->recipe, writing->slice, writing->rows);
 }
 

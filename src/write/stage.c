@@ -122,12 +122,6 @@ is_sound(const Recipe *recipe)
 	return psprintf("%s IS NOT NULL", name);
 }
 
-static void
-keep_row(TupleTableSlot *row, void *rows)
-{
-	tuplestore_puttupleslot(((Rows *) rows)->store, row);
-}
-
 Rows *
 stage_extremes(const Staging *stage)
 {
@@ -140,9 +134,9 @@ stage_extremes(const Staging *stage)
 		return rows;
 	select = psprintf("SELECT * FROM %s WHERE (%s)", stage->table, is_sound(recipe));
 	column = recipe->history->watermark->column;
-	scan(psprintf("%s ORDER BY %d LIMIT 1", select, column), keep_row, rows);
-	scan(psprintf("%s ORDER BY %d DESC LIMIT 1", select, column), keep_row, rows);
-	scan(psprintf("%s IS NOT TRUE", select), keep_row, rows);
+	scan(psprintf("%s ORDER BY %d LIMIT 1", select, column), rows_add, rows);
+	scan(psprintf("%s ORDER BY %d DESC LIMIT 1", select, column), rows_add, rows);
+	scan(psprintf("%s IS NOT TRUE", select), rows_add, rows);
 	return rows;
 }
 
