@@ -18,8 +18,7 @@ extern Form_pg_attribute column_find(TupleDesc desc, const char *name); /* NULL 
 extern ColumnType column_type_of(Form_pg_attribute column);
 extern bool column_same_type(ColumnType a, ColumnType b);
 
-/* The narrowest type that holds every value of both, with a's collation.  False if there is none.
- */
+/* The narrowest type that holds all values of both, with a's collation.  False with none. */
 extern bool column_common_type(ColumnType a, ColumnType b, ColumnType *common);
 
 extern char *column_type_name(ColumnType type);		/* for messages */

@@ -35,8 +35,7 @@ fact_about(const Fact *fact, const Expr *expr)
 	return copy;
 }
 
-/* Of two facts about the same thing the first with least slack is kept; either can rule NULL out.
- */
+/* Of two facts about one thing the first with least slack is kept; either can rule NULL out. */
 List *
 fact_add(List *facts, Fact *fact)
 {

@@ -55,8 +55,7 @@ add_frame(Sight *sight)
 	if (options & FRAMEOPTION_START_OFFSET_PRECEDING)
 		sight->behind = (Reach){sight->behind.open || counts, sight->window->startOffset};
 
-	/* A frame's start never moves back, so where it is not monotonic earlier rows can hold it out.
-	 */
+	/* A frame's start never moves back, so if it is not monotonic earlier rows can hold it out. */
 	if ((options & FRAMEOPTION_START_OFFSET_FOLLOWING) && !counts)
 		sight->behind.offset = sight->window->startOffset;
 	if (options & FRAMEOPTION_END_OFFSET_FOLLOWING)

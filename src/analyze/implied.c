@@ -18,8 +18,7 @@
 #include "analyze/access.h"
 #include "analyze/expr.h"
 
-/* Whether a member of a table's family computes a column as the table does.  Each may have its own.
- */
+/* Whether a member of a table's family computes a column as the table does; it need not. */
 static bool
 generates_alike(Relation table, AttrNumber column, const Node *expr, Oid member_id)
 {

@@ -84,8 +84,7 @@ find_in_operand(Search *search, Level *level, const SetOperationStmt *operation,
 		   (inner->op != SETOP_UNION || find_in_operand(search, level, inner, inner->rarg, expr));
 }
 
-/* An expression with a COALESCE in it has the value that it would have with one of its arguments.
- */
+/* An expression with a COALESCE has the value that it would have with one of its arguments. */
 static List *
 alternatives(const Expr *expr)
 {
@@ -371,8 +370,7 @@ join_up_to_null(const List *facts, const List *exprs, const List *subqueries, in
 	return make_andclause(list_make2(filter_null_test(list_nth(exprs, position), IS_NULL), match));
 }
 
-/* Values that agree up to their first NULL count as one, which spares a join that no index serves.
- */
+/* Values that agree up to their first NULL count as one, to spare a join that no index serves. */
 List *
 origin_joins(const List *facts, const List *exprs, const List *subqueries, bool exprs_are_origin)
 {

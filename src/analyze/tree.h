@@ -28,8 +28,7 @@ extern Query *tree_union_all(List *queries); /* of the same column types */
 /* Whether the query reads no whole row or system column of a relation, nor a sample of it. */
 extern bool tree_can_split_relation(const Query *holder, Index index);
 
-/* Put in a relation's place the UNION ALL of its rows that meet each of some conditions on entry 1.
- */
+/* Replace a relation by the UNION ALL of its rows that meet each of some conditions on entry 1. */
 extern void tree_split_relation(Query *holder, Index index, const List *conditions);
 
 /* Whether the planner can merge a subquery with the query around it. */

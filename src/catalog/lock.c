@@ -200,8 +200,7 @@ lock_release_live_run(int64 run_id)
 	release(live_run_tag(run_id));
 }
 
-/* For these three the holder is a worker of the same run, so it is at work, however long it takes.
- */
+/* For these three the holder is a worker of the same run, so it is at work, however slowly. */
 void
 lock_write(int32 model_id)
 {

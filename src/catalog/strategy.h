@@ -47,8 +47,7 @@ extern Strategy strategy_by_name(const char *name); /* raises an error if there 
 extern char *strategy_names(uint32 set);			/* for messages */
 extern bool strategy_in(Strategy strategy, uint32 set);
 
-/* The one that canonical options name or imply.  Raises an error if one that it needs is missing.
- */
+/* The one that canonical options name or imply.  Raises an error if they lack one it needs. */
 extern Strategy strategy_choose(Jsonb *config);
 
 #endif

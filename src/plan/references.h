@@ -8,8 +8,7 @@
 #include "catalog/data_test.h"
 #include "plan/graph.h"
 
-/* The others, as a list of Model; and whether it reads its own.  The current user looks names up.
- */
+/* The others, a list of Model; and whether it reads its own.  The current user looks names up. */
 extern List *references_models(const Model *model, const DataTest *test);
 extern bool references_own_model(const Model *model, const DataTest *test);
 

@@ -19,8 +19,7 @@ typedef struct TableScan
 extern List *scans_list(const QueryDesc *query);			  /* of TableScan */
 extern List *scans_partitioned_roots(const QueryDesc *query); /* OIDs, scanned or not */
 
-/* The partitions that hold rows, at any depth, of a partitioned table that the caller has locked.
- */
+/* The partitions that hold rows, at any depth, of a table that the caller has locked. */
 extern int scans_count_partitions(Oid root);
 
 #endif

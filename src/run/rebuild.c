@@ -184,8 +184,7 @@ switch_over(Run *run, void *arg)
 	build_touch(&next);
 }
 
-/* The mark and the notes are the model's own, so it keeps its id, and only the tables trade places.
- */
+/* The mark and the notes are the model's own, so it keeps its id; only the tables trade places. */
 static void
 relayout(Run *run, void *arg)
 {

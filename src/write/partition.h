@@ -9,8 +9,7 @@
 
 #include "analyze/recipe.h"
 
-/* Whether the options ask for a partitioned table.  Raises an error if they do not fit the query.
- */
+/* Whether the options ask for partitions.  Raises an error if they do not fit the query. */
 extern bool partition_wanted(const Recipe *recipe);
 
 /* The column of the result that such a table is partitioned by. */

@@ -27,8 +27,7 @@ extern void stage_drop(Staging *stage);
 /* Replace the rows by all that the model's query has for their keys. */
 extern void stage_widen_to_keys(Staging *stage);
 
-/* The rows with the least and the greatest sound watermark, and all whose watermark is not sound.
- */
+/* The rows with the least and the greatest sound watermark, and all with an unsound one. */
 extern Rows *stage_extremes(const Staging *stage);
 
 /* Keep the winning row of each key, or raise an error if a key has several and no winner. */

@@ -7,8 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-/* The OIDs of those that read it, directly or through each other; each after those that it reads.
- */
+/* The OIDs of those that read it, directly or not; each after those that it reads. */
 extern List *views_above(Oid relid);
 
 /*
