@@ -50,16 +50,28 @@ window_of(const Subject *subject)
 					   point_to_instant(set->ranges[set->count - 1].end, calendar, zone)};
 }
 
-/* The new line ends a comment. */
+/*
+ * What parses both bare and in parentheses cannot reach out of them.  That is checked at each use,
+ * since a model may be defined before its tests can be tried.  The new line ends a comment.
+ */
+static const char *
+tested_rows(const DataTest *test)
+{
+	if (test->where == NULL)
+		return "true";
+	(void) query_parse(psprintf("SELECT WHERE %s", test->where));
+	return psprintf("(%s\n)", test->where);
+}
+
 Query *
 offenders_analyze(const Subject *subject, const DataTest *test, const char *select)
 {
 	const Recipe *recipe = subject->recipe;
 	const char *names = sql_column_names(recipe->query->columns, NIL);
-	const char *sql = psprintf(
-		"WITH slice AS NOT MATERIALIZED (SELECT %s FROM %s slice (%s) WHERE (%s\n)) %s", names,
-		subject->rows != NULL ? "incr_rows" : stored_rows(recipe, subject->condition), names,
-		test->where != NULL ? test->where : "true", select);
+	const char *sql =
+		psprintf("WITH slice AS NOT MATERIALIZED (SELECT %s FROM %s slice (%s) WHERE %s) %s", names,
+				 subject->rows != NULL ? "incr_rows" : stored_rows(recipe, subject->condition),
+				 names, tested_rows(test), select);
 
 	return statement_bind(target_analyze(sql, subject->rows), recipe->bindings, window_of(subject));
 }

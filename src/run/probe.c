@@ -312,9 +312,6 @@ probe_check(const Recipe *recipe, const DataTest *test)
 		check_comparable(recipe, test);
 	PG_TRY();
 	{
-		/* What parses both bare and in parentheses cannot reach out of them. */
-		if (test->where != NULL)
-			(void) query_parse(psprintf("SELECT WHERE %s", test->where));
 		query_check_privileges(&(ModelQuery){
 			.tree = offenders_analyze(&subject, test, offenders_select(&subject, test))});
 	}

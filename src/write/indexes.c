@@ -83,6 +83,8 @@ create_index(const Recipe *recipe, Adjustment *adjustment)
 	IndexStmt *index = wanted->statement;
 	const char *first = linitial_node(IndexElem, index->indexParams)->name;
 
+	/* CREATE INDEX answers the method of a table with an internal error. */
+	(void) get_index_am_oid(index->accessMethod, false);
 	if (OidIsValid(adjustment->obsolete))
 		drop_index(recipe, adjustment);
 	index->relation = sql_relation_var(relid);
