@@ -142,6 +142,12 @@ target_analyze(const char *sql, const Rows *rows)
 													   offer_rows(rows));
 
 	scope_leave(scope);
+
+	/* Only Citus's tables are written this way, but for MERGE, which refuses rules itself. */
+	if (list_length(queries) != 1 || linitial_node(Query, queries)->querySource != QSRC_ORIGINAL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot write to a distributed table that has a rule"),
+						errhint("Drop the rule from the model's table.")));
 	return linitial_node(Query, queries);
 }
 

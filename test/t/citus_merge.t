@@ -102,4 +102,13 @@ user_sql($node, q{INSERT INTO orders VALUES (1, 400, '2026-01-06', 1, 1, 'U')});
 is(user_sql($node, q{SELECT inserted, updated, deleted FROM incr.run_model('kept')}),
 	'1|0|0', 'but as a distributed one, which goes on from its rows');
 
+# A rule turns a statement into none, or into several.
+user_sql($node, q{INSERT INTO orders VALUES (1, 400, '2026-01-07', 2, 2, 'U')});
+for my $action ('INSTEAD NOTHING', 'ALSO NOTIFY updated')
+{
+	user_sql($node, "CREATE OR REPLACE RULE on_update AS ON UPDATE TO kept DO $action");
+	like(user_error($node, q{SELECT incr.run_model('kept')}), qr/distributed\ table\ that\ has\ a\ rule/x,
+		"a rule that does $action stops the run");
+}
+
 done_testing();
