@@ -230,22 +230,32 @@ name_is_taken(const List *tests, const char *name)
 	return false;
 }
 
+/* Each earlier test with the same stem has used up a number. */
 static char *
-choose_name(const List *tests, const DataTest *test)
+choose_name(const List *tests, const DataTest *test, List **stems)
 {
 	char *stem = text_join(
 		lcons(unconstify(char *, kinds[test->kind][0].name), list_copy(test->columns)), "_");
-	char *name = stem;
+	int number = 1;
+	ListCell *cell;
 
-	for (int number = 2; name_is_taken(tests, name); number++)
-		name = psprintf("%s_%d", stem, number);
-	return name;
+	foreach (cell, *stems)
+		number += strcmp(lfirst(cell), stem) == 0;
+	*stems = lappend(*stems, stem);
+	for (;; number++)
+	{
+		char *name = number > 1 ? psprintf("%s_%d", stem, number) : stem;
+
+		if (!name_is_taken(tests, name))
+			return name;
+	}
 }
 
 List *
 data_tests_of(const Model *model)
 {
 	List *tests = NIL;
+	List *stems = NIL;
 	ListCell *cell;
 
 	foreach (cell, json_items(option_value(model, "tests")))
@@ -255,7 +265,7 @@ data_tests_of(const Model *model)
 		DataTest *test = lfirst(cell);
 
 		if (test->name == NULL)
-			test->name = choose_name(tests, test);
+			test->name = choose_name(tests, test, &stems);
 	}
 	return tests;
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/keywords.h"
+#include "parser/scanner.h"
 #include "utils/builtins.h"
 
 #include "catalog/strategy.h"
@@ -61,6 +63,26 @@ read_grace(const Option *option, JsonbValue *value, const char *zone)
 }
 
 /* The items of an ORDER BY, as one string. */
+/* Whether a comma after the text would be part of a comment. */
+static bool
+ends_in_comment(const char *sql)
+{
+	core_yy_extra_type extra;
+	core_yyscan_t scanner;
+	core_YYSTYPE value;
+	YYLTYPE start;
+	int end = (int) strlen(sql);
+	bool sees_comma = false;
+
+	if (strstr(sql, "--") == NULL)
+		return false;
+	scanner = scanner_init(psprintf("%s,", sql), &extra, &ScanKeywords, ScanKeywordTokens);
+	while (core_yylex(&value, &start, scanner) != 0)
+		sees_comma = start == end;
+	scanner_finish(scanner);
+	return !sees_comma;
+}
+
 char *
 read_ordering(const Option *option, JsonbValue *value, const char *zone)
 {
@@ -73,6 +95,8 @@ read_ordering(const Option *option, JsonbValue *value, const char *zone)
 
 		if (item->type != jbvString || text_trim(json_scalar(item))[0] == '\0')
 			value_reject(option, value, NULL);
+		if (items != NIL && ends_in_comment(llast(items)))
+			llast(items) = psprintf("%s\n", (char *) llast(items));
 		items = lappend(items, text_trim(json_scalar(item)));
 	}
 	return items != NIL ? json_string(text_join(items, ", ")) : NULL;
