@@ -11,6 +11,7 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
@@ -376,6 +377,7 @@ expr_goes_null(const Expr *expr, const Bitmapset *relations)
 	List *arguments;
 	Oid function;
 
+	check_stack_depth();
 	expr = expr_strip(expr);
 	if (IsA(expr, Var))
 		return expr_is_within(expr, relations);

@@ -92,13 +92,24 @@ incr_rollback(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* The closing tag must be the first that the lexer meets, also where the text ends in "$". */
+static bool
+can_close(const char *text, const char *tag)
+{
+	char *closed = psprintf("%s%s", text, tag);
+	bool is_first = strstr(closed, tag) == closed + strlen(text);
+
+	CHECK_FOR_INTERRUPTS();
+	pfree(closed);
+	return is_first;
+}
+
 static char *
 dollar_quote(const char *text)
 {
 	char *tag = "$$";
 
-	/* The closing tag must be the first that the lexer meets, also where the text ends in "$". */
-	for (int i = 1; strstr(psprintf("%s%s", text, tag), tag)[strlen(tag)] != '\0'; i++)
+	for (int i = 1; !can_close(text, tag); i++)
 		tag = psprintf("$q%d$", i);
 	return psprintf("%s%s%s", tag, text, tag);
 }

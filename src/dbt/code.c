@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "common/keywords.h"
+#include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "parser/parser.h"
 #include "parser/scanner.h"
@@ -70,6 +71,7 @@ code_of(const Manifest *manifest, const DbtNode *node, const DbtNode *subject,
 				: NULL;
 		bool is_subject = named != NULL && strcmp(named->relation, subject->relation) == 0;
 
+		CHECK_FOR_INTERRUPTS();
 		if (named == NULL)
 			continue;
 		appendBinaryStringInfo(sql, text + copied, start - copied);

@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
@@ -55,6 +56,7 @@ can_prune(const Node *clause, const Bitmapset *key)
 							: NIL;
 	const ListCell *cell;
 
+	check_stack_depth();
 	if (IsA(clause, BoolExpr))
 	{
 		bool needs_all = is_orclause(clause);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 
@@ -99,9 +100,11 @@ json_items(JsonbValue *value)
 	return items;
 }
 
+/* The loops over what a user has listed all come through here, so they can be cancelled. */
 char *
 json_scalar(const JsonbValue *value)
 {
+	CHECK_FOR_INTERRUPTS();
 	if (value == NULL)
 		return NULL;
 	switch (value->type)
