@@ -269,6 +269,7 @@ fact_branches(const Fact *fact, const Bitmapset *nullable)
 	List *branches = NIL;
 	ListCell *cell;
 
+	check_stack_depth();
 	foreach (cell, choices)
 	{
 		Fact *branch = fact_about(fact, lfirst(cell));
