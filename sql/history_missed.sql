@@ -76,6 +76,27 @@ SELECT * FROM after_gap($$
     SELECT incr.create_model('widened', 'TABLE ev', watermark => 'day', unique_key => 'id') $$);
 SELECT * FROM sums ORDER BY 1, 2;
 
+-- Rows that a table which is looked up, the clock or a var brings into the result are no arrivals.
+-- A write stamp is no hindrance.  A row that the table refuses holds up no new one.
+SELECT count(incr.drop_model(name)) FROM cases;
+TRUNCATE cases;
+CREATE TABLE wanted AS SELECT 9 AS id;
+INSERT INTO cases VALUES
+('chosen', 'SELECT ev.* FROM ev JOIN wanted USING (id)', '{"unique_key": "id"}'),
+('dated', 'SELECT *, clock_timestamp() AS seen FROM ev', '{"strategy": "append", "unique_key": "id, seen"}'),
+('guarded', 'TABLE ev', '{"unique_key": "id", "constraints": ["CHECK (v > 0)"]}'),
+('loaded', 'SELECT *, now() AS loaded_at FROM ev', '{"unique_key": "id"}'),
+('tenant', 'SELECT * FROM ev WHERE id >= incr.var(''least'', 9)', '{"unique_key": "id"}'),
+('tested', 'TABLE ev', '{"tests": [{"sql": "SELECT * FROM slice WHERE v < 0"}]}');
+SELECT model, result FROM after_gap($$
+    INSERT INTO wanted VALUES (1);
+    INSERT INTO ev VALUES (4, '2025-01-04', -4), (10, '2025-03-10', 10) $$) WHERE model <> 'tenant';
+SELECT incr.alter_model('tenant', '{"track_changes": false}');
+SELECT run('tenant');
+SELECT incr.alter_model('tenant', '{"track_changes": true}');
+SELECT inserted FROM incr.run_model('tenant', vars => '{"least": 1}');
+DELETE FROM ev WHERE id IN (4, 10);
+
 -- An old row on which the query fails holds up no new one.
 SELECT count(incr.drop_model(name)) FROM cases;
 SELECT incr.create_model('ratio', 'SELECT day, 1 / v AS r FROM ev', watermark => 'day',

@@ -175,11 +175,11 @@ history_recipe_resolve(Recipe *recipe)
 	resolve_look_up(recipe);
 }
 
-Query *
-history_select_columns(const Recipe *recipe, const List *columns)
+static Query *
+select_columns(const Query *tree, const List *columns)
 {
-	Query *query = tree_select_from_query(copyObjectImpl(recipe->query->tree));
-	const List *outputs = tree_outputs(recipe->query->tree);
+	Query *query = tree_select_from_query(copyObjectImpl(tree));
+	const List *outputs = tree_outputs(tree);
 	const ListCell *cell;
 
 	foreach (cell, columns)
@@ -189,6 +189,23 @@ history_select_columns(const Recipe *recipe, const List *columns)
 		tree_add_output(query, (Expr *) makeVarFromTargetEntry(1, output), output->resname);
 	}
 	return query;
+}
+
+Query *
+history_select_columns(const Recipe *recipe, const List *columns)
+{
+	return select_columns(recipe->query->tree, columns);
+}
+
+bool
+history_rows_are_stable(const Recipe *recipe)
+{
+	const HistoryRecipe *history = recipe->history;
+	ModelQuery part = *recipe->query;
+
+	part.definition = select_columns(
+		part.definition, lappend_int(list_copy(history->key), history->watermark->column));
+	return !part.uses_vars && query_why_unstable(&part) == NULL;
 }
 
 Query *

@@ -47,6 +47,9 @@ extern void history_recipe_resolve(Recipe *recipe);
 /* Whether a column is among the checked ones, unless an option chooses those. */
 extern bool history_checks_by_default(const Recipe *recipe, int column);
 
+/* Whether the same sources always give rows with the same keys and watermarks. */
+extern bool history_rows_are_stable(const Recipe *recipe);
+
 /* snapshot_recipe.c */
 extern TupleDesc snapshot_meta_columns(const Recipe *recipe); /* needs only recipe->given */
 extern void snapshot_recipe_resolve(Recipe *recipe);

@@ -287,6 +287,12 @@ note_macro(Node *node, void *arg)
 	return false;
 }
 
+static bool
+is_var(Node *node, void *arg)
+{
+	return macro_of_node(node) == MACRO_VAR;
+}
+
 TimestampTz
 macro_now(const Bindings *bindings)
 {
@@ -309,6 +315,7 @@ macro_bind(ModelQuery *query, Query *rewritten, const Bindings *bindings)
 		bindings = &defaults;
 	query->definition = replace_in_copy(rewritten, replace_var, bindings);
 	query->tree = replace_in_copy(query->definition, replace_run_macro, bindings);
+	query->uses_vars = tree_visit(rewritten, is_var, NULL);
 	tree_visit(query->definition, note_macro, query);
 }
 

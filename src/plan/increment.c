@@ -147,7 +147,7 @@ is_redefined(const Recipe *recipe, const Mark *mark)
 {
 	Jsonb *vars = recipe->bindings->vars;
 
-	return strcmp(mark->fingerprint, recipe_fingerprint(recipe)) != 0 &&
+	return !recipe_same_logic(mark->fingerprint, recipe_fingerprint(recipe)) &&
 		   (vars == NULL || JB_ROOT_COUNT(vars) == 0);
 }
 
@@ -156,8 +156,7 @@ is_redefined(const Recipe *recipe, const Mark *mark)
  * makes its table anew, and a run must not then cost as much as a first build.
  */
 static void
-act_on_doubt(const Recipe *recipe, Increment *increment, const Lateness *lateness,
-			 const Const *start)
+act_on_doubt(const Recipe *recipe, Increment *increment, const Lateness *lateness)
 {
 	const Mark *mark = mark_read(recipe->model->id);
 
@@ -165,10 +164,7 @@ act_on_doubt(const Recipe *recipe, Increment *increment, const Lateness *latenes
 	if (mark->fingerprint[0] == '\0')
 		return;
 	if (lateness->is_first_claim)
-	{
-		increment_find_missed(recipe, lateness, start, increment->rows);
 		increment->doubt = lateness->doubt;
-	}
 	else if (!is_redefined(recipe, mark))
 		increment_warn_of_doubt(recipe, increment, lateness->doubt);
 }
@@ -179,7 +175,7 @@ add_late_rows(const Recipe *recipe, Increment *increment, Lateness lateness, con
 	int64 before = rows_count(increment->rows);
 
 	if (lateness.doubt != NULL)
-		act_on_doubt(recipe, increment, &lateness, start);
+		act_on_doubt(recipe, increment, &lateness);
 	if (lateness.pile != NULL)
 		increment_add_keys(recipe, lateness.pile, lateness.columns, start, increment->rows);
 	increment->has_late = rows_count(increment->rows) > before;
@@ -248,6 +244,24 @@ increment_read(const Recipe *recipe, const Goal *goal)
 	if (increment->stage != NULL)
 		stage_widen_to_keys(increment->stage);
 	else
+		increment_widen_to_keys(recipe, increment->rows);
+	return increment;
+}
+
+Increment *
+increment_read_missed(const Recipe *recipe, int64 table_rows)
+{
+	Increment *increment = palloc(sizeof(Increment));
+
+	*increment = (Increment){.rows = rows_create(recipe->query->columns), .has_late = true};
+	increment_find_missed(recipe, increment_start(recipe, increment_mark(recipe)), table_rows,
+						  increment->rows);
+	if (rows_count(increment->rows) == 0)
+	{
+		rows_free(increment->rows);
+		return NULL;
+	}
+	if (needs_whole_keys(recipe, increment))
 		increment_widen_to_keys(recipe, increment->rows);
 	return increment;
 }

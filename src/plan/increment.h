@@ -19,8 +19,7 @@ typedef struct Increment
 	Const *mark;	/* where the run leaves the mark; or NULL */
 	List *remarks;	/* what the user should know, as phrases */
 
-	/* Why it may lack rows below its mark, unless it equals its query once these are in; or NULL.
-	 */
+	/* After a first claim, which has no notes to go by: why it may lack older rows.  Or NULL. */
 	const char *doubt;
 } Increment;
 
@@ -51,6 +50,12 @@ extern RunPlan *increment_plan(const Recipe *recipe, const Goal *goal, const Tra
 
 /* The caller must write the rows and the mark in this transaction, which claims the changes. */
 extern Increment *increment_read(const Recipe *recipe, const Goal *goal);
+
+/*
+ * Once an increment with a doubt is written, and before its mark is: the older rows that the table
+ * still lacks; or NULL.  table_rows is how many its runs have left in it.
+ */
+extern Increment *increment_read_missed(const Recipe *recipe, int64 table_rows);
 
 /* Warn that rows below the mark may have been missed, and why. */
 extern void increment_warn_of_doubt(const Recipe *recipe, Increment *increment, const char *doubt);
@@ -83,11 +88,8 @@ extern void increment_add_keys(const Recipe *recipe, Sorter *pile, const List *c
 
 /* increment_missed.c */
 
-/*
- * Compare the query below start with the table, as far as that is safe.  What the table lacks goes
- * to rows or, as values that lead to it, to the pile.
- */
-extern void increment_find_missed(const Recipe *recipe, const Lateness *lateness,
-								  const Const *start, Rows *rows);
+/* Add the rows below start that the table lacks, as far as a comparison can safely tell. */
+extern void increment_find_missed(const Recipe *recipe, const Const *start, int64 table_rows,
+								  Rows *rows);
 
 #endif

@@ -9,30 +9,39 @@
  */
 #include "postgres.h"
 
+#include "analyze/source.h"
 #include "catalog/options.h"
 #include "plan/increment.h"
 #include "slice/keys.h"
 #include "write/diff.h"
+#include "write/distribution.h"
 #include "write/match.h"
 #include "write/target.h"
 
 typedef struct Search
 {
 	const Recipe *recipe;
-	const Lateness *lateness;
+	List *columns; /* those that notes would have led to */
 	const Const *start;
 	Rows *found;
 } Search;
 
 /* Otherwise it was not these runs that filled the table, or some rows were taken out on purpose. */
 static bool
-has_all_that_it_read(const Recipe *recipe)
+has_all_that_it_read(const Recipe *recipe, int64 table_rows)
 {
 	const Model *model = recipe->model;
 
 	return !option_flag(model, "adopt") && recipe->history->delete_when == NULL &&
-		   build_read(model)->outdated_at == 0 &&
-		   target_count(recipe, (Slice){0}) == ledger_row_count(model->id, RANGE_ALL);
+		   build_read(model)->outdated_at == 0 && target_count(recipe, (Slice){0}) == table_rows;
+}
+
+/* A table that is only looked up, the clock or a var may also bring an old row into the result. */
+static bool
+only_arrivals_add_rows(const Recipe *recipe, const List *watched)
+{
+	return list_length(watched) == list_length(sources_for_whole(recipe->query->tree)) &&
+		   history_rows_are_stable(recipe);
 }
 
 static bool
@@ -54,16 +63,10 @@ keeps_latest_row(const Search *search)
 	const Model *model = search->recipe->model;
 	const HistoryRecipe *history = search->recipe->history;
 
-	return equal(search->lateness->columns, list_make1_int(history->watermark->column)) &&
+	return equal(search->columns, list_make1_int(history->watermark->column)) &&
 		   option_value(model, "dedup_order_by") == NULL &&
 		   (model->strategy == STRATEGY_SNAPSHOT ||
 			list_member_int(history->updated, history->watermark->column));
-}
-
-static void
-keep_row(TupleTableSlot *row, void *rows)
-{
-	tuplestore_puttupleslot(((Rows *) rows)->store, row);
 }
 
 /* The rows whose key is not stored, or only with older rows. */
@@ -88,7 +91,7 @@ find_by_keys(const Search *search, const Rows *below)
 									group->join, is_as_new),
 						   below);
 
-		rows_scan(missed, keep_row, search->found);
+		rows_scan(missed, rows_add, search->found);
 		rows_free(missed);
 	}
 }
@@ -102,19 +105,22 @@ find_by_counts(const Search *search, const Rows *below)
 	Rows *values = target_collect(psprintf("SELECT %s FROM incr_rows EXCEPT ALL SELECT %s FROM %s",
 										   name, name, sql_relation_name(recipe->model->relid)),
 								  below);
+	Sorter *pile = keys_create_pile(keys_describe(recipe->query->columns, search->columns));
 
-	rows_scan(values, keys_add, search->lateness->pile);
+	rows_scan(values, keys_add, pile);
 	rows_free(values);
+	increment_add_keys(recipe, pile, search->columns, search->start, search->found);
 }
 
-static void
-find_missed(void *arg)
+void
+increment_find_missed(const Recipe *recipe, const Const *start, int64 table_rows, Rows *rows)
 {
-	const Search *search = arg;
-	const Recipe *recipe = search->recipe;
+	Search search = {recipe, .start = start, .found = rows};
+	const List *watched = arrival_sources(recipe, &search.columns);
 	Rows *below;
 
-	if (!has_all_that_it_read(recipe))
+	if (distribution_wanted(recipe->model) || !only_arrivals_add_rows(recipe, watched) ||
+		!has_all_that_it_read(recipe, table_rows))
 		return;
 
 	/* Its partitions are made anew from what the source still has. */
@@ -122,20 +128,12 @@ find_missed(void *arg)
 		!query_gives_all_stored_rows(recipe))
 		return;
 
-	below = sql_collect_tree(watermark_restrict_range(recipe->history->watermark,
-													  recipe->query->tree, NULL, search->start),
-							 NULL);
+	below = sql_collect_tree(
+		watermark_restrict_range(recipe->history->watermark, recipe->query->tree, NULL, start),
+		NULL);
 	if (recipe->history->key != NIL)
-		find_by_keys(search, below);
+		find_by_keys(&search, below);
 	else
-		find_by_counts(search, below);
+		find_by_counts(&search, below);
 	rows_free(below);
-}
-
-void
-increment_find_missed(const Recipe *recipe, const Lateness *lateness, const Const *start,
-					  Rows *rows)
-{
-	/* The user's expressions may fail on an old row, which must not hold up the new ones. */
-	(void) scope_attempt(find_missed, &(Search){recipe, lateness, start, rows});
 }

@@ -10,6 +10,7 @@
 #include "run/advance.h"
 #include "run/audit.h"
 #include "run/hooks.h"
+#include "run/shortcut.h"
 #include "run/verify.h"
 #include "util/text.h"
 #include "write/target.h"
@@ -20,11 +21,14 @@ typedef struct Rehearsal
 	Advance advance;
 } Rehearsal;
 
-typedef struct Check
+typedef struct Catchup
 {
-	const Run *run;
+	Run *run;
+	const Recipe *recipe;
+	int64 table_rows;
+	RowCounts counts;
 	bool is_right;
-} Check;
+} Catchup;
 
 static Recipe *
 make_recipe(const Run *run, bool goes_on)
@@ -88,22 +92,43 @@ write_mark(const Recipe *recipe, const Increment *increment)
 }
 
 static void
-compare_with_query(void *arg)
+write_missed(void *arg)
 {
-	Check *check = arg;
+	Catchup *catchup = arg;
+	Increment *missed = increment_read_missed(catchup->recipe, catchup->table_rows);
 
-	check->is_right = verify_history(make_recipe(check->run, false), &check->run->goal).ok;
+	if (missed == NULL)
+		return;
+	catchup->counts = deliver(catchup->run, catchup->recipe, missed, catchup->table_rows);
+	rows_free(missed->rows);
 }
 
-/* A comparison that fails settles nothing. */
 static void
-settle_doubt(const Run *run, const Recipe *recipe, Increment *increment)
+compare_with_query(void *arg)
 {
-	Check check = {run, false};
+	Catchup *catchup = arg;
 
-	(void) scope_attempt(compare_with_query, &check);
-	if (!check.is_right)
+	catchup->is_right = verify_history(make_recipe(catchup->run, false), &catchup->run->goal).ok;
+}
+
+/* An old row may fail in the query, a constraint or a data test, and must not hold up new ones. */
+static RowCounts
+catch_up(Run *run, const Recipe *recipe, Increment *increment, int64 table_rows)
+{
+	Catchup catchup = {run, recipe, table_rows};
+
+	shortcut_give_up(run);
+	if (scope_attempt(write_missed, &catchup) == NULL)
+		(void) scope_attempt(compare_with_query, &catchup);
+	if (!catchup.is_right)
 		increment_warn_of_doubt(recipe, increment, increment->doubt);
+	return catchup.counts;
+}
+
+static int64
+growth_of(RowCounts counts)
+{
+	return counts.inserted - counts.deleted;
 }
 
 static Advance
@@ -119,21 +144,21 @@ read_and_write(Run *run)
 	Recipe *recipe = make_recipe(run, !is_backfill && !invalidated && !run->goal.full_refresh);
 	Increment *increment = increment_read(recipe, &run->goal);
 	Advance advance = {deliver(run, recipe, increment, table_rows)};
-	int64 growth = advance.counts.inserted - advance.counts.deleted;
 
 	rows_free(increment->rows);
 	if (increment->doubt != NULL)
-		settle_doubt(run, recipe, increment);
+		row_counts_add(&advance.counts,
+					   catch_up(run, recipe, increment, table_rows + growth_of(advance.counts)));
 	advance.idle = row_counts_total(advance.counts) == 0 && recipe->bindings->is_incremental;
 	if (is_backfill)
-		ledger_adjust_row_count(model->id, growth);
+		ledger_adjust_row_count(model->id, growth_of(advance.counts));
 	else
 	{
 		write_mark(recipe, increment);
 		unit_record(run, recipe,
 					(LedgerEntry){.range = RANGE_ALL,
 								  .batches = 1,
-								  .row_count = Max(0, table_rows + growth),
+								  .row_count = Max(0, table_rows + growth_of(advance.counts)),
 								  .duration = GetCurrentTimestamp() - started});
 	}
 
