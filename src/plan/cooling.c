@@ -308,7 +308,7 @@ recheck_rows(void *arg)
 			compare_range(recheck, recipe, line->range);
 	}
 	recheck->is_telling =
-		strcmp(recipe_fingerprint(recipe), recheck->built->fingerprint) == 0 &&
+		recipe_same_result(recheck->built->fingerprint, recipe_fingerprint(recipe)) &&
 		list_difference_oid(recheck->next->query->relations, recipe->query->relations) == NIL;
 	scope_leave(scope);
 }
