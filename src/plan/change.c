@@ -99,6 +99,13 @@ note(Findings *findings, List *differences)
 	return differences != NIL;
 }
 
+static bool
+has_same_logic(const Change *change)
+{
+	return change->built != NULL &&
+		   recipe_same_logic(change->built->fingerprint, change->fingerprint);
+}
+
 static void
 compare_definitions(Findings *findings)
 {
@@ -119,8 +126,7 @@ compare_definitions(Findings *findings)
 
 	if (built->server != THIS_SERVER && !same_text)
 		change->logic_changed = note(findings, list_make1("the query changed"));
-	else if (built->server == THIS_SERVER &&
-			 (!same_text || !recipe_same_logic(built->fingerprint, change->fingerprint)))
+	else if (built->server == THIS_SERVER && (!same_text || !has_same_logic(change)))
 		change->logic_changed |=
 			note(findings, digests_compare(built->digests, digests_make(model)));
 }
@@ -315,8 +321,7 @@ remedy_for_view(Findings *findings)
 		outdated = note(findings, list_make1("a relation beneath it was replaced"));
 
 	/* The columns of a view beneath it may have traded names, and it reads them by number. */
-	if (materialized && findings->unsure &&
-		recipe_same_logic(findings->change->built->fingerprint, findings->change->fingerprint))
+	if (materialized && findings->unsure && has_same_logic(findings->change))
 		return REMEDY_REBUILD;
 	if (materialized && (outdated || (findings->full_refresh && keeps_previous(findings))))
 		return REMEDY_REBUILD;
@@ -419,8 +424,7 @@ change_summary(const Change *change)
 {
 	if (change->differences != NIL)
 		return text_join(change->differences, "; ");
-	return change->built != NULL &&
-				   recipe_same_logic(change->built->fingerprint, change->fingerprint)
+	return has_same_logic(change)
 			   ? "a view's column, or a type, function or other object that the query uses, changed"
 			   : "a var, or the form of the query, changed";
 }
