@@ -45,6 +45,14 @@ refused(q{SELECT incr.run(threads => 65)}, '22023: .*64', 'threads');
 refused(qq{SELECT incr.alter_model('daily', '{"$_": 100001}')}, "22023: .*$_", $_) for qw(lookback max_batches);
 refused(q{SELECT incr.alter_model('daily', '{"batch_size": "0.5 seconds"}')}, '22023: .*batch_size', 'batch_size');
 
+refused(<<'END', '54000: model "seconds" has more than 1000000 batches', 'batches under max_batches');
+CREATE UNLOGGED TABLE ticks AS
+SELECT generate_series(timestamp '2025-01-01', timestamp '2025-01-01' + '1000000 s', '1 s') AS at;
+SELECT incr.create_model('seconds', 'TABLE ticks', event_time => 'at', batch_size => '1 second',
+                         config => '{"max_batches": 1}');
+SELECT incr.run_model('seconds')
+END
+
 # Copies of a row of the catalog stand in for models, which take longer to define.
 $node->safe_psql('postgres', <<'END');
 CREATE SCHEMA many;
