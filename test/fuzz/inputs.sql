@@ -86,6 +86,43 @@ BEGIN
     CALL run_and_inspect();
 END $$;
 
+-- A model whose source is missing is stored with few checks, so its run meets the options as typed.
+CREATE PROCEDURE define_early(config jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM incr.create_model('m', 'TABLE later', config => config);
+    CREATE VIEW later AS TABLE events;
+END $$;
+
+CREATE PROCEDURE use_early(config jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL define_early(config);
+    CALL run_and_inspect();
+END $$;
+
+CREATE PROCEDURE use_piece(config jsonb, escapes boolean, early boolean) LANGUAGE plpgsql AS $$
+BEGIN
+    IF early THEN
+        CALL define_early(config);
+    ELSE
+        PERFORM incr.create_model('m', 'TABLE events', config => config);
+    END IF;
+    PERFORM incr.run_model('m');
+    UPDATE events SET amount = amount + 1;
+    PERFORM incr.run_model('m');
+    CALL expect(NOT escapes, 'text that leaves its brackets is refused');
+END $$;
+
+CREATE PROCEDURE use_graph(definitions text, change text) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE definitions;
+    PERFORM incr.graph('g?'), incr.ls('@g1');
+    PERFORM incr.run('g?');
+    EXECUTE change;
+    PERFORM s FROM incr.status s;
+    PERFORM incr.plan('g1'), incr.plan('g2');
+    PERFORM incr.run('g?');
+END $$;
+
 CREATE PROCEDURE use_cron(cron text) LANGUAGE sql AS $$
     SELECT incr.schedule('daily', cron)
 $$;

@@ -8,7 +8,7 @@ use Exporter qw(import);
 use JSON::PP ();
 use Storable qw(dclone);
 
-our @EXPORT_OK = qw(pick mutated_text mutated_json);
+our @EXPORT_OK = qw(pick mutated_text mutated_json escaping_sql stretched_sql);
 
 my @NUMBERS = qw(0 -1 1 2 7 0.5 0.000001 63 64 999 1000 12000 32768 2147483647 2147483648 -2147483648 4294967296
   9223372036854775807 9223372036854775808 -9223372036854775808 294276 5874897 178956970 1e18 1e308 1e400 1e-400);
@@ -16,6 +16,11 @@ my @SCRAPS = (
 	@NUMBERS, split(//, q{"'\\,.:;+-*/@?%$()[]{}<>=!^_ }), "\t", "\n", "\x{e9}", "\x{130}", "\x{1F600}",
 	q{""}, qw(-- /* %s %n $1 $$ {{ }} NaN infinity -infinity null true ago BC now epoch microseconds
 	  seconds years all none ctid), 'x' x 64, "\x{e9}" x 32);
+
+my @CLAUSES = (
+	qw(OR AND), 'UNION SELECT', 'EXCEPT VALUES', 'WHERE', 'FROM', 'ORDER BY', 'LIMIT', 'IS NULL OR', 'SELECT',
+	'SELECT WHERE', 'SELECT INTO other WHERE', 'DELETE FROM events WHERE', '; SELECT', 'SELECT; SELECT',
+	'; DROP TABLE events; SELECT', 'NOT VALID, ADD CHECK', 'INCLUDE');
 
 sub pick
 {
@@ -45,6 +50,30 @@ sub mutated_text
 
 	pick(@edits)->();
 	return rand() < 0.3 ? mutated_text($text, @others) : $text;
+}
+
+# Text that closes brackets which it did not open, goes on with a clause, and opens as many again.
+sub escaping_sql
+{
+	my ($text) = @_;
+	my $depth = pick(1, 1, 2, 2, 3);
+	my $opening = pick('(' x $depth, '(' x $depth, '(true); WITH w AS (SELECT ' . '(' x ($depth - 1));
+
+	return join q{ }, $text, ')' x $depth, pick(@CLAUSES), $opening, pick($text, 'true'), pick(q{}, q{}, '--');
+}
+
+# Text that stays within its brackets, but has more after it, or is deep.
+sub stretched_sql
+{
+	my ($text) = @_;
+	my $depth = pick(1, 50, 3000, 20_000);
+
+	return pick(
+		"$text -- )", "$text /* ( */", "-- ;\n$text", "$text;", "$text /*",
+		join(q{ }, $text, pick(@CLAUSES), $text),
+		'(' x $depth . $text . ')' x $depth,
+		'coalesce(' x $depth . $text . ')' x $depth,
+		$text . ' IS NULL' x $depth);
 }
 
 # References to a value and to all that it holds.

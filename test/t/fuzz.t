@@ -1,5 +1,5 @@
-# Mutated selectors, options, times, schedules and dbt manifests are accepted or refused, and never
-# crash the server or raise an internal error.
+# Mutated selectors, options, pieces of SQL, times, schedules and dbt manifests, and graphs with
+# cycles, are accepted or refused, and never crash the server or raise an internal error.
 #
 # INCR_FUZZ_CASES sets how many inputs of each kind are tried, and INCR_FUZZ_SEED the seed.  A failure
 # prints a statement, which repeats it after test/fuzz/inputs.sql.
@@ -8,7 +8,7 @@ use warnings;
 
 use Encode qw(encode_utf8);
 use FindBin qw($RealBin);
-use IncrMutate qw(pick mutated_text mutated_json);
+use IncrMutate qw(pick mutated_text mutated_json escaping_sql stretched_sql);
 use IncrTest qw(start_node user_sql pg_cron_is_installed $USER);
 use JSON::PP qw(decode_json);
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -39,6 +39,24 @@ my @SCHEDULE_OPTIONS = map { decode_json($_) } (
 	'{"command": "backfill", "event_time_start": "2026-01-30", "event_time_end": "today", "cascade": true}',
 	'{"command": "verify", "repair": true, "on_error": "return"}',
 	'{"command": "test", "event_time_start": "yesterday"}');
+
+# Each place that takes SQL: some text that is good there, and options in which it stands for "?".
+my @PIECES = (
+	[ 'id > 2', '{"strategy": "merge", "unique_key": "id", "delete_when": "?"}' ],
+	[ 'id > 2', '{"strategy": "merge", "unique_key": "id", "incremental_predicates": ["true", "?"]}' ],
+	[ 'id > 2', '{"strategy": "delete+insert", "unique_key": "id", "incremental_predicates": "?"}' ],
+	[ 'id', '{"unique_key": "status", "dedup_order_by": "?"}' ],
+	[ 'id', '{"strategy": "merge", "unique_key": "status", "dedup_order_by": ["?", "at"]}' ],
+	[ 'id > 2', '{"tests": {"not_null": "id", "where": "?"}}' ],
+	[ 'id > 2', '{"event_time": "at", "tests": {"row_count": {"max": 100}, "where": "?"}}' ],
+	[ 'id > 2', '{"strategy": "view", "tests": {"unique": "id", "where": "?"}}' ],
+	[ 'SELECT FROM slice WHERE id = 0', '{"tests": {"sql": "?"}}' ],
+	[ 'id > 2', '{"indexes": {"columns": "id", "where": "?"}}' ],
+	[ 'lower(status)', '{"indexes": {"columns": ["id", "?"]}}' ],
+	[ 'CHECK (id IS NOT NULL)', '{"constraints": "?"}' ],
+	[ 'SELECT true', '{"ready_when": "?"}' ],
+	[ 'SELECT true', '{"pre_hook": "?"}' ],
+	[ 'SELECT * FROM events WHERE id > 3', '{"strategy": "append", "incremental_query": "?"}' ]);
 my @CONFIGS = @{ decode_json(slurp_file("$RealBin/../fuzz/configs.json")) };
 my @MANIFESTS = map { decode_json(slurp_file("$RealBin/../dbt/$_.json")) } qw(manifest incremental_manifest);
 
@@ -96,19 +114,64 @@ sub some_manifests
 	return join ', ', map { json_literal($_) } @pair;
 }
 
+# Any nodes of a manifest may read each other, and be ephemeral.
+sub some_tangled_manifest
+{
+	my $nodes = $MANIFESTS[0]{nodes};
+	my @ids = map { pick(sort keys %$nodes) } 1 .. 3;
+	my %tangled = map {
+		$_ => {
+			%{ $nodes->{$_} },
+			depends_on => { nodes => [ pick(@ids), pick(@ids) ] },
+			config => { %{ $nodes->{$_}{config} }, rand() < 0.5 ? (materialized => 'ephemeral') : () }
+		}
+	} @ids;
+
+	return json_literal({ metadata => $MANIFESTS[0]{metadata}, nodes => \%tangled });
+}
+
+sub some_piece
+{
+	my ($text, $options) = @{ pick(@PIECES) };
+	my $escapes = rand() < 0.5;
+	my $json = JSON::PP->new->allow_nonref->encode($escapes ? escaping_sql($text) : stretched_sql($text));
+
+	return sprintf 'CALL use_piece(%s, escapes => %s, early => %s)', literal($options =~ s/"[?]"/$json/r),
+	  $escapes ? 'true' : 'false', pick(qw(true false));
+}
+
+sub some_definition
+{
+	my ($name, @names) = @_;
+	my $config = { tests => { relationships => 'id', to => pick(@names), severity => 'warn' } };
+
+	return sprintf q{SELECT incr.create_model('%s', 'TABLE %s', '%s', config => %s);}, $name,
+	  pick('events', pick(@names)), pick(qw(table view ephemeral materialized_view append)), json_literal($config);
+}
+
+# Three models that each read, and are tested against, any of the three; and then a change of one.
+sub some_graph
+{
+	my @names = qw(g1 g2 g3);
+	my $definitions = join q{ }, map { some_definition($_, @names) } @names;
+
+	return 'CALL use_graph(' . literal($definitions) . ', ' . literal(some_definition(pick(@names), @names)) . ')';
+}
+
 sub fuzz
 {
-	my ($kind, $make_statement) = @_;
+	my ($kind, $make_statement, $share) = @_;
+	my $cases = $count * ($share // 1);
 
 	srand $seed;
 	my $script = join "\n", 'SET search_path = fuzz; SET client_min_messages = error;',
-	  map { 'SELECT try_call(' . literal($make_statement->()) . ');' } 1 .. $count;
+	  map { 'SELECT try_call(' . literal($make_statement->()) . ');' } 1 .. $cases;
 	my @lines = split /\n/, user_sql($node, "\\encoding UTF8\n" . encode_utf8($script));
 	my $accepted = grep { $_ eq 'accepted' } @lines;
 	my $refused = grep { /^refused / } @lines;
 
 	is(join("\n", grep { !/^(accepted$|refused )/ } @lines), q{}, "$kind, seed $seed");
-	ok($accepted > $count / 50 && $refused > $count / 50, "$accepted were accepted and $refused refused");
+	ok($accepted > $cases / 50 && $refused > $cases / 50, "$accepted were accepted and $refused refused");
 	return;
 }
 
@@ -118,8 +181,12 @@ is(user_sql($node, 'SET search_path = fuzz; SELECT DISTINCT try_call(format($$CA
 
 fuzz('selectors', sub { 'CALL use_selector(' . some_text(@SELECTORS) . ')' });
 fuzz('options', sub { 'CALL ' . pick(qw(use_config use_change)) . '(' . some_config() . ')' });
+fuzz('options of a model that comes before its source', sub { 'CALL use_early(' . some_config() . ')' }, 1 / 2);
+fuzz('pieces of SQL', \&some_piece);
+fuzz('graphs', \&some_graph, 1 / 5);
 fuzz('times', sub { sprintf 'SELECT incr.' . pick(@TIME_CALLS), some_text(@TIMES) . pick(@TIME_TYPES) });
 fuzz('manifests', sub { 'CALL use_manifests(' . some_manifests() . ')' });
+fuzz('graphs in manifests', sub { 'CALL use_manifests(' . some_tangled_manifest() . ', NULL)' }, 1 / 5);
 
 SKIP:
 {
