@@ -135,14 +135,20 @@ int64
 apply_deletes(const Recipe *recipe, const Rows *rows, const char *predicate)
 {
 	Oid table = recipe->model->relid;
-	const char *statement = psprintf("DELETE FROM %s " STORED_ALIAS, sql_relation_name(table));
+	const char *from = psprintf("FROM %s " STORED_ALIAS, sql_relation_name(table));
 	const char *condition = predicate != NULL ? predicate : "true";
+	int64 spared = 0;
+	int64 deleted;
 
 	if (rows_count(rows) == 0)
 		return 0;
-	if (!has_subclass(table) && rows_count(rows) <= MAX_LISTED)
-		return delete_listed(recipe, rows, statement, condition);
-	return change_rows(recipe, rows, psprintf("%s USING", statement), condition);
+	deleted = !has_subclass(table) && rows_count(rows) <= MAX_LISTED
+				  ? delete_listed(recipe, rows, psprintf("DELETE %s", from), condition)
+				  : change_rows(recipe, rows, psprintf("DELETE %s USING", from), condition);
+	if (predicate != NULL && deleted < rows_count(rows))
+		spared = change_rows(recipe, rows, psprintf("SELECT %s,", from), "true");
+	target_check_count(recipe, deleted, rows_count(rows) - spared);
+	return deleted;
 }
 
 static void
@@ -224,7 +230,7 @@ apply_updates(const Recipe *recipe, const Rows *rows)
 	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
 		error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
 		ReThrowError(error);
-	target_check_count(recipe, apply_deletes(recipe, rows, NULL), rows_count(rows));
+	(void) apply_deletes(recipe, rows, NULL);
 	target_insert(recipe, recipe->model->relid, rows);
 }
 
@@ -242,7 +248,7 @@ apply_diff(const Recipe *recipe, const Diff *diff)
 		return counts;
 
 	/* In this order, so that a unique index never sees a row beside the one that it replaces. */
-	target_check_count(recipe, apply_deletes(recipe, diff->deletes, NULL), counts.deleted);
+	(void) apply_deletes(recipe, diff->deletes, NULL);
 	if (counts.updated > 0)
 		apply_updates(recipe, diff->updates);
 	if (counts.inserted > 0)

@@ -10,15 +10,12 @@
 #include "write/apply.h"
 #include "write/mirror.h"
 #include "write/portion.h"
-#include "write/target.h"
 
 static RowCounts
 replace_rows(const Recipe *recipe, const Diff *diff)
 {
 	int64 deleted = apply_deletes(recipe, diff->deletes, recipe->history->predicate);
 
-	if (recipe->history->predicate == NULL)
-		target_check_count(recipe, deleted, rows_count(diff->deletes));
 	return (RowCounts){.inserted = portion_insert(recipe, diff->inserts).inserted,
 					   .deleted = deleted};
 }

@@ -30,6 +30,7 @@ session run
 setup				{ SET ROLE regress_incr_user; SET client_min_messages = warning; }
 step change			{ UPDATE ev SET v = 2; }
 step lay_out		{ SELECT incr.alter_model('versions', jsonb_build_object('partition_by', 'v')); }
+step narrow			{ SELECT incr.alter_model('replaced', jsonb_build_object('incremental_predicates', 'id > 0')); }
 step try			{ DO $$ BEGIN PERFORM incr.run('replaced versions', on_error => 'return'); END $$; }
 step run			{ DO $$ BEGIN PERFORM incr.run('replaced versions'); END $$; }
 step read_replaced	{ SELECT id, v FROM replaced ORDER BY v; }
@@ -37,6 +38,7 @@ step read_versions	{ SELECT id, v, valid_to IS NULL AS open FROM versions ORDER 
 
 # A row that was corrected under the run does not stay beside the one that replaces it.
 permutation change mend_replaced try commit run read_replaced
+permutation narrow change mend_replaced try commit run read_replaced
 permutation change mend_versions try commit run read_versions
 
 # A row that is written straight to a partition reaches the new layout.
