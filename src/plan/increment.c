@@ -190,7 +190,7 @@ needs_whole_keys(const Recipe *recipe, const Increment *increment)
 {
 	const HistoryRecipe *history = recipe->history;
 
-	if (increment->whole || history->partial)
+	if (increment->whole || (history->partial && history->own_filter))
 		return false;
 	if (recipe->model->strategy == STRATEGY_DELETE_INSERT)
 		return true;

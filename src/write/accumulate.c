@@ -15,9 +15,14 @@
 static RowCounts
 overwrite_write(const Recipe *recipe, Delivery delivery)
 {
+	const HistoryRecipe *history = recipe->history;
+
+	/* The filter that a watermark adds cuts through partitions, also in an incremental_query. */
+	bool is_uncut =
+		delivery.whole || (history->partial && (history->own_filter || history->watermark == NULL));
+
 	return overwrite_partitions(recipe, delivery.rows,
-								delivery.whole || recipe->history->partial ? OVERWRITE_FROM_ROWS
-																		   : OVERWRITE_FROM_QUERY,
+								is_uncut ? OVERWRITE_FROM_ROWS : OVERWRITE_FROM_QUERY,
 								(RemovalLimit){delivery.table_rows});
 }
 
