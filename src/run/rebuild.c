@@ -245,6 +245,9 @@ fill_version(Run *run, const Rebuild *rebuild)
 
 	run->model = rebuild->next;
 	run->goal.command = COMMAND_RUN;
+
+	/* The version replaces all rows, whatever range the backfill that met the change asked for. */
+	run->goal.typed_start = run->goal.typed_end = "";
 	run->goal.full_refresh = asked.full_refresh && run->model->strategy == STRATEGY_MICROBATCH;
 	for (int round = 0; round <= CATCH_UP_ROUNDS; round++)
 	{

@@ -13,6 +13,14 @@
 
 #define VARS_OFFSET MAXALIGN(sizeof(Request))
 
+typedef struct RangeCheck
+{
+	const Request *request;
+	const Model *model;
+	const Goal *goal;
+	bool passed;
+} RangeCheck;
+
 void
 request_set_time(char *field, const char *text, const char *what)
 {
@@ -84,13 +92,26 @@ check_full_refresh(const Model *model)
 }
 
 static void
+read_watermark_range(void *arg)
+{
+	RangeCheck *check = arg;
+	Bindings bindings = request_bindings(check->request, check->model);
+
+	(void) model_enter(check->model);
+	(void) increment_window(recipe_make(check->model, &bindings), check->goal);
+	check->passed = true;
+	elog(ERROR, "giving up the locks of a check");
+}
+
+/* The caller must keep no lock on the table, which the run's worker may have to alter. */
+static void
 check_watermark_range(const Request *request, const Model *model, const Goal *goal)
 {
-	Bindings bindings = request_bindings(request, model);
-	Scope scope = model_enter(model);
+	RangeCheck check = {request, model, goal, false};
+	ErrorData *error = scope_attempt(read_watermark_range, &check);
 
-	(void) increment_window(recipe_make(model, &bindings), goal);
-	scope_leave(scope);
+	if (!check.passed)
+		ReThrowError(error);
 }
 
 static void
