@@ -6,6 +6,9 @@
 
 #include "catalog/pg_inherits.h"
 
+#include "catalog/applied.h"
+#include "catalog/ledger.h"
+#include "catalog/mark.h"
 #include "write/columns.h"
 #include "write/partition.h"
 #include "write/relayout.h"
@@ -31,6 +34,29 @@ provide_partitions(const Recipe *next, const char *old_table, const List *change
 	rows_free(rows);
 }
 
+/* After a rollback to the old table, reading the whole query again would rewrite its rows. */
+static void
+copy_progress(int32 from, int32 to)
+{
+	const Mark *mark = mark_read(from);
+	ListCell *cell;
+
+	if (mark == NULL)
+		return;
+	mark_write(to, mark);
+	ledger_record(to, NULL,
+				  &(LedgerEntry){.range = RANGE_ALL,
+								 .batches = 1,
+								 .row_count = ledger_row_count(from, RANGE_ALL),
+								 .as_of = GetCurrentTimestamp()});
+	ledger_mark(to, NULL, RANGE_ALL, LEDGER_CHANGED);
+	foreach (cell, applied_list(from))
+	{
+		if (((const Applied *) lfirst(cell))->kind == APPLIED_LATE_COLUMN)
+			applied_store(to, lfirst(cell));
+	}
+}
+
 Model *
 relayout_copy(const Recipe *live, const List *changes)
 {
@@ -49,6 +75,9 @@ relayout_copy(const Recipe *live, const List *changes)
 	columns_note_late(live->model, changes);
 	columns = columns_after(live->model, changes);
 	next = version_create(live, columns);
+
+	/* The old table gets this id at the switch. */
+	copy_progress(live->model->id, next->id);
 	recipe = recipe_make(next, live->bindings);
 	if (partition_wanted(recipe))
 		provide_partitions(recipe, old_table, changes);
