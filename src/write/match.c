@@ -9,6 +9,7 @@
 #include "utils/typcache.h"
 
 #include "analyze/column.h"
+#include "analyze/filter.h"
 #include "catalog/options.h"
 #include "util/text.h"
 #include "write/match.h"
@@ -236,7 +237,20 @@ match_is_far_in_future(const Recipe *recipe, const char *alias, AttrNumber colum
 						(TimeRange){match_clock(recipe, type) + USECS_PER_DAY, DT_NOEND});
 }
 
-/* A stored time that is far in the future was a mistake, and gives way to any row. */
+/* NaN lies above infinity. */
+static char *
+is_absurd(const Recipe *recipe)
+{
+	const Watermark *watermark = recipe->history->watermark;
+
+	if (watermark->is_time)
+		return match_is_far_in_future(recipe, "t", watermark->column);
+	if (key_is_integer(watermark->type))
+		return "false";
+	return psprintf("t.%s OPERATOR(pg_catalog.>=) 'Infinity'", quote_identifier(watermark->name));
+}
+
+/* A stored watermark that is far in the future or infinite was a mistake, and gives way to any. */
 char *
 match_is_not_older(const Recipe *recipe)
 {
@@ -251,9 +265,6 @@ match_is_not_older(const Recipe *recipe)
 	if (history->watermark == NULL)
 		return "true";
 	name = quote_identifier(history->watermark->name);
-	return psprintf(
-		"(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL%s)", name, name, name,
-		history->watermark->is_time
-			? psprintf(" OR %s", match_is_far_in_future(recipe, "t", history->watermark->column))
-			: "");
+	return psprintf("(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL OR %s)", name, name, name,
+					is_absurd(recipe));
 }

@@ -29,17 +29,34 @@ merge_split(const Recipe *recipe, const Rows *rows, bool tombstones)
 						  rows);
 }
 
+/* That the predicates hold for the stored row t and the new row that a select list gives. */
+static char *
+meets_predicates(const Recipe *recipe, const char *new_row)
+{
+	return psprintf("(SELECT (SELECT %s FROM (SELECT t.*) " STORED_ALIAS ")"
+					" FROM (SELECT %s) " NEW_ALIAS ")",
+					recipe->history->predicate, new_row);
+}
+
 /* The predicates are no part of the join, or a row that they leave out would be stored again. */
 static char *
 may_change(const Recipe *recipe)
 {
-	const char *predicate = recipe->history->predicate;
-
-	if (predicate == NULL)
+	if (recipe->history->predicate == NULL)
 		return match_is_not_older(recipe);
-	return psprintf("%s AND (SELECT (SELECT %s FROM (SELECT t.*) " STORED_ALIAS ")"
-					" FROM (SELECT s.*) " NEW_ALIAS ")",
-					match_is_not_older(recipe), predicate);
+	return psprintf("%s AND %s", match_is_not_older(recipe), meets_predicates(recipe, "s.*"));
+}
+
+/* A key that left has no new row, so a predicate about that is NULL, and does not keep it. */
+static char *
+may_leave(const Recipe *recipe)
+{
+	const char *no_row = psprintf("n.* FROM (SELECT) one LEFT JOIN (SELECT %s) n ON false",
+								  match_columns(recipe, "t", NIL));
+
+	if (recipe->history->predicate == NULL)
+		return "true";
+	return psprintf("%s IS NOT FALSE", meets_predicates(recipe, no_row));
 }
 
 static char *
@@ -86,8 +103,9 @@ merge_statement(const Recipe *recipe, const KeyGroup *group, bool keeps_rows)
 static int64
 delete_absent(const Recipe *recipe, const Rows *present, int64 inserted)
 {
-	const char *sql = psprintf("DELETE FROM %s t WHERE %s", sql_relation_name(recipe->model->relid),
-							   match_is_absent(recipe, present));
+	const char *sql =
+		psprintf("DELETE FROM %s t WHERE %s AND %s", sql_relation_name(recipe->model->relid),
+				 match_is_absent(recipe, present), may_leave(recipe));
 	int64 deleted =
 		(int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", present}))->count;
 
