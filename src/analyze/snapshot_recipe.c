@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 
 #include "analyze/column.h"
@@ -64,6 +65,12 @@ meta_name(const Recipe *recipe, MetaColumn meta)
 	return name;
 }
 
+static bool
+can_hold_times(Oid type)
+{
+	return axis_accepts_type(getBaseType(type)) || TypeCategory(type) == TYPCATEGORY_STRING;
+}
+
 static Oid
 meta_type(const Recipe *recipe, MetaColumn meta, const char *name)
 {
@@ -71,6 +78,14 @@ meta_type(const Recipe *recipe, MetaColumn meta, const char *name)
 	Form_pg_attribute updated_at = find_column(recipe->given, names ? linitial(names) : NULL);
 	Oid stored = stored_type(recipe->model, name);
 
+	if (OidIsValid(stored) && meta <= META_VALID_TO && !can_hold_times(stored))
+		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+						errmsg("column \"%s\" of snapshot \"%s\" cannot be of type %s", name,
+							   recipe->model->name, format_type_be(stored)),
+						errdetail("It dates the versions, so it must be a date, a timestamp or a "
+								  "timestamptz."),
+						errhint("Convert it with ALTER TABLE, or name another column in "
+								"snapshot_meta_column_names.")));
 	if (OidIsValid(stored))
 		return stored;
 	if (meta == META_IS_DELETED)

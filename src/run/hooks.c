@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
+#include "utils/lsyscache.h"
 
 #include "analyze/statement.h"
 #include "catalog/hook.h"
@@ -178,6 +179,11 @@ void
 hooks_begin(Run *run, int64 estimated_rows)
 {
 	run_or_report(run, "pre_hook", estimated_rows);
+	if (get_rel_name(run->model->relid) == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("the pre_hook of model \"%s\" cannot drop the model", run->model->name),
+				 errhint("To start from no rows, run it with full_refresh => true.")));
 	owe(run, NULL);
 	run->hooks_begun = true;
 }
