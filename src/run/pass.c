@@ -9,6 +9,7 @@
 #include "plan/cooling.h"
 #include "plan/narrow.h"
 #include "run/audit.h"
+#include "run/continuity.h"
 #include "run/expiry.h"
 #include "run/hooks.h"
 #include "run/shortcut.h"
@@ -80,6 +81,9 @@ alter_relation(Run *run, const Recipe *recipe, Change *change)
 	const Model *model = run->model;
 
 	shape_follow_owner(model);
+	if (model->strategy == STRATEGY_APPEND && change->built != NULL &&
+		strcmp(change->built->fingerprint, change->fingerprint) != 0)
+		columns_note_unfilled(recipe);
 	if (!strategy_in(model->strategy, FOR_STORED) && change->remedy >= REMEDY_RECOMPUTE &&
 		(change->remedy > REMEDY_RECOMPUTE || !shape_redefine_view(recipe)))
 		change->remedy = REMEDY_REPLACE;
@@ -126,6 +130,7 @@ prepare_and_plan(Run *run, void *arg)
 	if (pass->stage == STAGE_RELATION)
 	{
 		cooling_warn(run->model, change);
+		continuity_check(recipe, change, &run->goal);
 		pass->stage = STAGE_SURROUNDINGS;
 		if (alter_relation(run, recipe, change))
 			return;

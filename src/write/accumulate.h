@@ -34,7 +34,8 @@ extern RowCounts snapshot_write(const Recipe *recipe, Delivery delivery);
 /* The rows that delete_when holds for, or the others. */
 extern Rows *merge_split(const Recipe *recipe, const Rows *rows, bool tombstones);
 
-/* The condition that a snapshot's stored row t is open, and no record of a deletion. */
+/* The condition that a snapshot's stored row t is open; and also no record of a deletion. */
+extern char *snapshot_is_open(const Recipe *recipe);
 extern char *snapshot_is_current(const Recipe *recipe);
 
 #endif

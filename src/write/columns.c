@@ -118,6 +118,20 @@ columns_note_late(const Model *model, const List *changes)
 	}
 }
 
+void
+columns_note_unfilled(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, shape_compare(recipe).columns)
+	{
+		const ColumnChange *change = lfirst(cell);
+
+		if (change->fate == COLUMN_GONE)
+			applied_store(recipe->model->id, &(Applied){APPLIED_LATE_COLUMN, change->name, ""});
+	}
+}
+
 Bitmapset *
 columns_added_late(const Recipe *recipe)
 {

@@ -20,6 +20,9 @@ extern void columns_alter(const Model *model, const List *changes);
 extern void columns_note_late(const Model *model, const List *changes);
 extern Bitmapset *columns_added_late(const Recipe *recipe);
 
+/* A column that has left the query is NULL in new rows, so it is late if it comes back. */
+extern void columns_note_unfilled(const Recipe *recipe);
+
 /* The columns that the table would have then, as ColumnDef. */
 extern List *columns_after(const Model *model, const List *changes);
 extern const ColumnChange *columns_find_change(const List *changes, const char *name);

@@ -54,8 +54,8 @@ open_end(const Recipe *recipe)
 	return time != NULL ? quote_literal_cstr(time) : "NULL";
 }
 
-static char *
-is_open(const Recipe *recipe)
+char *
+snapshot_is_open(const Recipe *recipe)
 {
 	const char *end = meta(recipe, META_VALID_TO);
 
@@ -119,7 +119,7 @@ is_deletion(const Recipe *recipe)
 char *
 snapshot_is_current(const Recipe *recipe)
 {
-	return psprintf("%s AND NOT %s", is_open(recipe), is_deletion(recipe));
+	return psprintf("%s AND NOT %s", snapshot_is_open(recipe), is_deletion(recipe));
 }
 
 static char *
@@ -169,7 +169,7 @@ find_changes(const Recipe *recipe, Delivery delivery, const KeyGroup *group)
 				 match_columns(recipe, "s", NIL),
 				 change_time(recipe, run_time(recipe, delivery.as_of)),
 				 target_is_empty(recipe->model) ? as_version_time(recipe, "NULL") : last_change,
-				 group->filter, table, group->join, is_open(recipe), is_deletion(recipe),
+				 group->filter, table, group->join, snapshot_is_open(recipe), is_deletion(recipe),
 				 has_changed(recipe)),
 		delivery.rows);
 }
