@@ -62,7 +62,6 @@ read_grace(const Option *option, JsonbValue *value, const char *zone)
 		DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, number)));
 }
 
-/* The items of an ORDER BY, as one string. */
 /* Whether a comma after the text would be part of a comment. */
 static bool
 ends_in_comment(const char *sql)
@@ -83,6 +82,7 @@ ends_in_comment(const char *sql)
 	return !sees_comma;
 }
 
+/* The items of an ORDER BY, as one string. */
 char *
 read_ordering(const Option *option, JsonbValue *value, const char *zone)
 {
