@@ -68,7 +68,7 @@ CREATE FUNCTION taxed(n int) RETURNS int IMMUTABLE RETURN n * 2;
 CREATE FUNCTION "Odd One"(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT TAXED (n)';
 CREATE FUNCTION priced(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN CASE WHEN n > 100 THEN priced(100) ELSE silent."Odd One"(n) END;
+    RETURN CASE WHEN n > 100 THEN priced(n - 100) ELSE silent."Odd One"(n) END;
 END $$;
 CREATE FUNCTION scaled(n int, factor int DEFAULT taxed(1)) RETURNS int IMMUTABLE RETURN n * factor;
 \set dearer 'CREATE OR REPLACE FUNCTION taxed(n int) RETURNS int IMMUTABLE RETURN n * 3'
@@ -77,11 +77,45 @@ SELECT try('SELECT priced(x) FROM t', :'dearer');
 SELECT try('SELECT scaled(x) FROM t', :'dearer');
 SELECT try('SELECT priced(x) FROM t', 'CREATE OR REPLACE FUNCTION taxed(n int) RETURNS int IMMUTABLE RETURN n * 2');
 
+-- Only a function that the body can reach counts: by its schema's name, or on a search path.
+RESET ROLE;
+CREATE SCHEMA silent_other AUTHORIZATION regress_incr_user;
+SET ROLE regress_incr_user;
+CREATE FUNCTION silent_other.taxed(n int) RETURNS int IMMUTABLE RETURN n * 4;
+CREATE FUNCTION by_name(n int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT "silent_other" . taxed(n)';
+CREATE FUNCTION by_path(n int) RETURNS int IMMUTABLE LANGUAGE sql SET search_path = silent_other
+    AS 'SELECT taxed(n)';
+\set elsewhere 'CREATE OR REPLACE FUNCTION silent_other.taxed(n int) RETURNS int IMMUTABLE RETURN n * 5'
+SELECT try('SELECT priced(x) FROM t', :'elsewhere');
+SELECT try('SELECT priced(x) FROM t', 'CREATE FUNCTION pg_temp.taxed(n int) RETURNS int RETURN 0');
+SELECT try('SELECT by_name(x) FROM t', :'dearer');
+SELECT try('SELECT by_name(x) FROM t', :'elsewhere');
+SELECT try('SELECT by_path(x) FROM t', :'elsewhere');
+DROP SCHEMA silent_other CASCADE;
+
+-- A stored body has its views unexpanded, so a subquery over one is not that view.
+CREATE FUNCTION widest() RETURNS int IMMUTABLE
+    RETURN (SELECT max(s) FROM (SELECT id, a, b, a + b AS s FROM v) q);
+SELECT try('SELECT id, widest() FROM t', 'ANALYZE t');
+
+-- Objects that are made again as they were, as by a restore, have other OIDs and change nothing.
+SELECT try('SELECT (x / 7.0)::amount::text FROM t',
+           'DROP DOMAIN amount; CREATE DOMAIN amount AS numeric(8, 2)');
+ALTER TYPE level ADD VALUE 'middle' BEFORE 'high';
+CREATE TYPE graded AS (gone int, grade level);
+ALTER TYPE graded DROP ATTRIBUTE gone;
+SELECT try('SELECT ROW(word)::graded::text FROM t',
+           $$DROP TYPE graded, level; CREATE TYPE level AS ENUM ('low', 'middle', 'high');
+             CREATE TYPE graded AS (grade level)$$);
+DROP TYPE graded;
+
 -- A model that an earlier release built is taken as it is, and watched from then on.
-SELECT incr.create_model('older', 'SELECT id, priced(x) FROM t');
+CREATE VIEW renamed AS SELECT id, x AS old_name FROM t;
+ALTER VIEW renamed RENAME old_name TO x;
+SELECT incr.create_model('older', 'SELECT id, priced(x) FROM renamed');
 SELECT status FROM incr.run_model('older');
 RESET ROLE;
-WITH changed AS (UPDATE incr.build SET fingerprint = split_part(fingerprint, '~', 1)
+WITH changed AS (UPDATE incr.build SET fingerprint = substring(fingerprint FROM '^[0-9a-f-]*')
                  WHERE search_path LIKE 'silent%' AND fingerprint LIKE '%~%' RETURNING 1)
 SELECT count(*) FROM changed;
 SET ROLE regress_incr_user;
@@ -112,6 +146,8 @@ SELECT try('SELECT word::level::int FROM t',
 CREATE COLLATION ours FROM "C";
 SELECT try('SELECT id, word < ''M'' COLLATE ours AS early FROM t',
            'DROP COLLATION ours; CREATE COLLATION ours FROM "POSIX"');
+SELECT try('SELECT id, word < ''M'' COLLATE ours AS early FROM t',
+           'DROP COLLATION ours; CREATE COLLATION ours FROM "C"');
 CREATE TEXT SEARCH DICTIONARY plain (template = simple);
 CREATE TEXT SEARCH CONFIGURATION words (copy = simple);
 ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH plain;
@@ -121,6 +157,9 @@ SELECT try($$SELECT to_tsvector('words', 'the ' || word) FROM t$$,
            'ALTER TEXT SEARCH DICTIONARY plain (stopwords = english)');
 SELECT try($$SELECT id, ts_lexize('plain', 'the') FROM t$$,
            'ALTER TEXT SEARCH DICTIONARY plain (stopwords = english)');
+SELECT try($$SELECT id, ts_lexize('plain', 'the') FROM t$$,
+           $$DROP TEXT SEARCH CONFIGURATION words; DROP TEXT SEARCH DICTIONARY plain;
+             CREATE TEXT SEARCH DICTIONARY plain (template = simple)$$);
 
 -- What the deparsed query or the stamps show.
 SELECT try('TABLE over_v', 'CREATE OR REPLACE VIEW v AS SELECT id, y AS a, x AS b FROM t');

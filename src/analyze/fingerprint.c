@@ -166,11 +166,12 @@ forget_names(Node *node, void *cte_names)
 }
 
 char *
-query_fingerprint(const ModelQuery *query, Surroundings *surroundings)
+query_fingerprint(const ModelQuery *query, uint64 *surroundings)
 {
 	Meaning meaning = {.functions = NIL};
 	Query *tree = usage_prune(query->definition);
 	List *cte_names = NIL;
+	List *path = surroundings_path();
 	Scope scope = scope_enter_settings();
 	char *digest = palloc(MD5_HEX_SIZE);
 	const char *failure;
@@ -182,7 +183,7 @@ query_fingerprint(const ModelQuery *query, Surroundings *surroundings)
 	describe_query(&meaning, tree);
 	tree_visit(tree, describe_node, &meaning);
 	if (surroundings != NULL)
-		*surroundings = surroundings_find(tree, meaning.functions);
+		*surroundings = surroundings_digest(tree, path, meaning.functions);
 	scope_leave(scope);
 
 	if (!pg_md5_hash(meaning.text.data, meaning.text.len, digest, &failure))

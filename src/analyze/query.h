@@ -68,18 +68,12 @@ extern bool query_macro_calls_forbidden(void);
  */
 extern char *query_why_unstable(const ModelQuery *query);
 
-/* Digests of what else decides a query's result.  Each is 0 if there is nothing to say. */
-typedef struct Surroundings
-{
-	uint64 renames; /* the new names of columns of its views */
-	uint64 objects; /* its types, operators, collations and the like, and what its functions call */
-} Surroundings;
-
 /*
  * A digest of what the query means: it covers the views, row policies, function bodies and vars
  * beneath it, and not comments, layout, table aliases, run_started_at(), the OIDs of its sources,
- * or columns that it does not read.  surroundings is filled in too, unless it is NULL.
+ * or columns that it does not read.  surroundings, if given, gets a digest of what else decides
+ * its result: new names of its views' columns, its types and the like, and what its functions call.
  */
-extern char *query_fingerprint(const ModelQuery *query, Surroundings *surroundings);
+extern char *query_fingerprint(const ModelQuery *query, uint64 *surroundings);
 
 #endif

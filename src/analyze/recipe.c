@@ -24,9 +24,8 @@
 #include "util/json.h"
 #include "util/text.h"
 
-/* What starts each of the optional parts of a fingerprint. */
-#define RENAMES_SIGN "+"
-#define OBJECTS_SIGN "~"
+/* In a fingerprint, what parts the digest of the surroundings from the rest. */
+#define SURROUNDINGS_SIGN "~"
 
 AttrNumber
 recipe_column(const Recipe *recipe, const char *option, const char *name)
@@ -437,12 +436,6 @@ recipe_rows_move(const Recipe *recipe)
 	return list_difference_int(recipe->slice, recipe->key) != NIL;
 }
 
-static const char *
-fingerprint_suffix(const char *sign, uint64 digest)
-{
-	return digest != 0 ? psprintf("%s%llx", sign, (unsigned long long) digest) : "";
-}
-
 char *
 recipe_fingerprint(const Recipe *recipe)
 {
@@ -466,7 +459,7 @@ recipe_fingerprint(const Recipe *recipe)
 	TupleDesc columns = recipe->query->columns;
 	bool has_two_queries = option_value(recipe->model, "incremental_query") != NULL;
 	const List *slice = recipe->given_slice != NIL ? recipe->given_slice : recipe->slice;
-	Surroundings surroundings = {0};
+	uint64 surroundings = 0;
 	StringInfoData text;
 	char *logic;
 
@@ -493,27 +486,21 @@ recipe_fingerprint(const Recipe *recipe)
 		(unsigned long long) hash_bytes_extended((unsigned char *) text.data, text.len, 0));
 	if (!strategy_in(recipe->model->strategy, FOR_STORED))
 		return logic;
-	return psprintf("%s%s%s", logic, fingerprint_suffix(RENAMES_SIGN, surroundings.renames),
-					fingerprint_suffix(OBJECTS_SIGN, surroundings.objects));
-}
-
-static bool
-same_before(const char *signs, const char *one, const char *other)
-{
-	size_t length = strcspn(one, signs);
-
-	return length == strcspn(other, signs) && strncmp(one, other, length) == 0;
+	return psprintf("%s" SURROUNDINGS_SIGN "%llx", logic, (unsigned long long) surroundings);
 }
 
 bool
 recipe_same_logic(const char *built, const char *present)
 {
-	return same_before(RENAMES_SIGN OBJECTS_SIGN, built, present);
+	size_t length = strcspn(built, SURROUNDINGS_SIGN);
+
+	return length == strcspn(present, SURROUNDINGS_SIGN) && strncmp(built, present, length) == 0;
 }
 
-/* Earlier releases stored nothing of the objects, and an update must not recompute their models. */
+/* Earlier releases stored nothing of the surroundings, and their models must not be recomputed. */
 bool
 recipe_same_result(const char *built, const char *present)
 {
-	return same_before(strstr(built, OBJECTS_SIGN) != NULL ? "" : OBJECTS_SIGN, built, present);
+	return strstr(built, SURROUNDINGS_SIGN) != NULL ? strcmp(built, present) == 0
+													: recipe_same_logic(built, present);
 }

@@ -79,7 +79,7 @@ extern bool recipe_rows_move(const Recipe *recipe);
 /* A digest of all that decides which rows the model holds, and how they are sliced. */
 extern char *recipe_fingerprint(const Recipe *recipe);
 
-/* Whether two of those agree, and whether they do but for the Surroundings of the query. */
+/* Whether two of those agree, and whether they do but for the surroundings of the query. */
 extern bool recipe_same_result(const char *built, const char *present);
 extern bool recipe_same_logic(const char *built, const char *present);
 

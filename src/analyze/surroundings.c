@@ -6,6 +6,8 @@
  * they are, has the columns of a view under the names that they were made with, and ends at a
  * function body that is a string.  Only objects that users made are described.  Saying too much
  * costs one comparison when the object changes, and is never taken for a change of logic.
+ *
+ * A restore gives the objects other OIDs, so neither those nor an order that follows them counts.
  */
 #include "postgres.h"
 
@@ -13,33 +15,43 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_enum.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_ts_config.h"
 #include "catalog/pg_ts_config_map.h"
 #include "catalog/pg_ts_dict.h"
+#include "catalog/pg_ts_template.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/scansup.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
+#include "utils/varlena.h"
 
+#include "analyze/column.h"
 #include "analyze/macro.h"
 #include "analyze/surroundings.h"
 #include "analyze/tree.h"
 #include "util/compat.h"
 
+#define PATH_SETTING "search_path="
+
 typedef struct Found
 {
-	StringInfoData renames;
-	StringInfoData text; /* of the objects */
+	uint64 digest; /* the sum of those of the facts */
 	const List *described;
+	List *path;		 /* OIDs of the schemas in which a body may find a function by its bare name */
 	List *functions; /* OIDs of those already followed, like the next */
 	List *types;
 } Found;
@@ -64,22 +76,26 @@ surroundings_text(int cache, Oid key, AttrNumber column)
 	return isnull ? NULL : TextDatumGetCString(value);
 }
 
-/* An object that is made again has another OID; the column is what can be altered in place. */
 static void
-describe_object(Found *found, int cache, Oid object, AttrNumber column)
+add_fact(Found *found, const char *fact)
 {
-	const char *value;
-
-	if (!is_users(object))
-		return;
-	value = surroundings_text(cache, object, column);
-	appendStringInfo(&found->text, "%u %s;", object, value != NULL ? value : "");
+	found->digest += hash_bytes_extended((const unsigned char *) fact, (int) strlen(fact), 0);
 }
 
-static void
-describe_renamed_columns(Found *found, const RangeTblEntry *rte)
+static const char *
+name_of(Oid catalog, Oid object)
 {
-	Oid view = rte_expanded_view(rte);
+	const char *name = getObjectIdentity(&(ObjectAddress){catalog, object}, true);
+
+	return name != NULL ? name : "";
+}
+
+/* Only for a rewritten tree, in which the views are subqueries, and are locked. */
+static bool
+describe_renamed_columns(Node *node, void *found)
+{
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+	Oid view = IsA(node, RangeTblEntry) ? rte_expanded_view(rte) : InvalidOid;
 	ListCell *cell;
 
 	foreach (cell, OidIsValid(view) ? tree_outputs(rte->subquery) : NIL)
@@ -88,78 +104,139 @@ describe_renamed_columns(Found *found, const RangeTblEntry *rte)
 		const char *name = get_attname(view, output->resno, false);
 
 		if (strcmp(name, output->resname) != 0)
-			appendStringInfo(&found->renames, "%s.%d %s;", get_rel_name(view), output->resno,
-							 quote_identifier(name));
+			add_fact(found, psprintf("%s.%d %s", get_rel_name(view), output->resno, name));
 	}
+	return false;
 }
 
+/* All of its row, since the columns that hold its locale vary with the server's version. */
 static void
-describe_labels(Found *found, Oid type)
+describe_collation(Found *found, Oid collation)
 {
-	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	HeapTuple row =
+		is_users(collation) ? SearchSysCacheCopy1(COLLOID, ObjectIdGetDatum(collation)) : NULL;
+	Form_pg_collation form;
+	TupleDesc columns;
 
-	for (int i = 0; i < labels->n_members; i++)
-	{
-		Form_pg_enum label = (Form_pg_enum) GETSTRUCT(&labels->members[i]->tuple);
+	if (row == NULL)
+		return;
+	form = (Form_pg_collation) GETSTRUCT(row);
+	form->oid = form->collnamespace = form->collowner = InvalidOid;
+	columns = lookup_rowtype_tupdesc_copy(get_rel_type_id(CollationRelationId), -1);
+	add_fact(found, OidOutputFunctionCall(F_RECORD_OUT, heap_copy_tuple_as_datum(row, columns)));
+}
 
-		appendStringInfo(&found->text, "%s %.9g;", NameStr(label->enumlabel), label->enumsortorder);
-	}
-	ReleaseCatCacheList(labels);
+static int
+compare_labels(const ListCell *a, const ListCell *b)
+{
+	float4 left = ((Form_pg_enum) lfirst(a))->enumsortorder;
+	float4 right = ((Form_pg_enum) lfirst(b))->enumsortorder;
+
+	return (left > right) - (left < right);
 }
 
 static void
-describe_fields(Found *found, Oid type)
+describe_labels(Found *found, const char *name, Oid type)
+{
+	CatCList *rows = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	List *labels = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < rows->n_members; i++)
+		labels = lappend(labels, GETSTRUCT(&rows->members[i]->tuple));
+	list_sort(labels, compare_labels);
+	foreach (cell, labels)
+		add_fact(found, psprintf("%s %d %s", name, foreach_current_index(cell),
+								 NameStr(((Form_pg_enum) lfirst(cell))->enumlabel)));
+	ReleaseCatCacheList(rows);
+}
+
+/* A type that another is made of. */
+static void
+describe_part(Found *found, const char *place, ColumnType part)
+{
+	add_fact(found, psprintf("%s %s %d %s", place, name_of(TypeRelationId, part.type), part.typmod,
+							 name_of(CollationRelationId, part.collation)));
+	describe_collation(found, part.collation);
+	describe_type(found, part.type);
+}
+
+static void
+describe_fields(Found *found, const char *name, Oid type)
 {
 	TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+	int position = 0;
 
 	for (int i = 0; i < fields->natts; i++)
 	{
 		Form_pg_attribute field = TupleDescAttr(fields, i);
 
-		if (field->attisdropped)
-			continue;
-		appendStringInfo(&found->text, "%s %u %d %u;", NameStr(field->attname), field->atttypid,
-						 field->atttypmod, field->attcollation);
-		describe_type(found, field->atttypid);
+		if (!field->attisdropped)
+			describe_part(found, psprintf("%s %d %s", name, position++, NameStr(field->attname)),
+						  column_type_of(field));
 	}
 }
 
 static void
 describe_type(Found *found, Oid type)
 {
+	ColumnType base = {.typmod = -1};
+	const char *name;
+
 	check_stack_depth();
 	if (!is_users(type) || list_member_oid(found->types, type))
 		return;
 	found->types = lappend_oid(found->types, type);
+	name = name_of(TypeRelationId, type);
 	switch (get_typtype(type))
 	{
 		case TYPTYPE_ENUM:
-			describe_labels(found, type);
+			describe_labels(found, name, type);
 			break;
 		case TYPTYPE_COMPOSITE:
-			describe_fields(found, type);
-			break;
-		case TYPTYPE_BASE:
-			describe_type(found, get_element_type(type));
+			describe_fields(found, name, type);
 			break;
 		case TYPTYPE_DOMAIN:
-			appendStringInfo(&found->text, "%u;", type);
-			describe_type(found, getBaseType(type));
+			base.type = getBaseTypeAndTypmod(type, &base.typmod);
+			base.collation = get_typcollation(type);
+			describe_part(found, name, base);
+			break;
+		case TYPTYPE_RANGE:
+			describe_part(found, name,
+						  (ColumnType){get_range_subtype(type), -1, get_range_collation(type)});
+			break;
+		case TYPTYPE_MULTIRANGE:
+			describe_type(found, get_multirange_range(type));
 			break;
 		default:
-			appendStringInfo(&found->text, "%u;", type);
+			describe_type(found, get_element_type(type));
 	}
+}
+
+static void
+describe_dictionary(Found *found, Oid dictionary)
+{
+	const char *options;
+	Oid template;
+
+	if (!is_users(dictionary))
+		return;
+	options = surroundings_text(TSDICTOID, dictionary, Anum_pg_ts_dict_dictinitoption);
+	template =
+		GetSysCacheOid1(TSDICTOID, Anum_pg_ts_dict_dicttemplate, ObjectIdGetDatum(dictionary));
+	add_fact(found, psprintf("%s %s %s", name_of(TSDictionaryRelationId, dictionary),
+							 name_of(TSTemplateRelationId, template), options ? options : ""));
 }
 
 static void
 describe_text_search(Found *found, Oid configuration)
 {
 	Relation catalog = table_open(TSConfigMapRelationId, AccessShareLock);
+	const char *name = name_of(TSConfigRelationId, configuration);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 
-	appendStringInfo(&found->text, "%u;", configuration);
 	ScanKeyInit(&key, Anum_pg_ts_config_map_mapcfg, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(configuration));
 	scan = systable_beginscan(catalog, TSConfigMapIndexId, true, NULL, 1, &key);
@@ -167,8 +244,9 @@ describe_text_search(Found *found, Oid configuration)
 	{
 		Form_pg_ts_config_map mapping = (Form_pg_ts_config_map) GETSTRUCT(row);
 
-		appendStringInfo(&found->text, "%d %u;", mapping->maptokentype, mapping->mapdict);
-		describe_object(found, TSDICTOID, mapping->mapdict, Anum_pg_ts_dict_dictinitoption);
+		add_fact(found, psprintf("%s %d %d %s", name, mapping->maptokentype, mapping->mapseqno,
+								 name_of(TSDictionaryRelationId, mapping->mapdict)));
+		describe_dictionary(found, mapping->mapdict);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -183,8 +261,7 @@ describe_constant(Found *found, const Const *constant)
 	if (type == REGCONFIGOID && is_users(DatumGetObjectId(constant->constvalue)))
 		describe_text_search(found, DatumGetObjectId(constant->constvalue));
 	else if (type == REGDICTIONARYOID)
-		describe_object(found, TSDICTOID, DatumGetObjectId(constant->constvalue),
-						Anum_pg_ts_dict_dictinitoption);
+		describe_dictionary(found, DatumGetObjectId(constant->constvalue));
 	else if (is_users(type) && !type_is_enum(type) && !type_is_enum(get_element_type(type)))
 		describe_type(found, type);
 }
@@ -194,16 +271,22 @@ static void
 describe_operator(Found *found, Oid operator)
 {
 	if (is_users(operator) && !is_users(get_opcode(operator)))
-		appendStringInfo(&found->text, "%u;", get_opcode(operator));
+		add_fact(found,
+				 psprintf("%s %u", name_of(OperatorRelationId, operator), get_opcode(operator)));
 }
 
 static void
-follow_namesakes(Found *found, const char *name)
+follow_namesakes(Found *found, const char *name, const List *schemas)
 {
 	CatCList *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
 
 	for (int i = 0; i < namesakes->n_members; i++)
-		follow_function(((Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple))->oid, found);
+	{
+		Form_pg_proc function = (Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple);
+
+		if (list_member_oid(schemas, function->pronamespace))
+			follow_function(function->oid, found);
+	}
 	ReleaseCatCacheList(namesakes);
 }
 
@@ -213,20 +296,27 @@ is_in_word(char c)
 	return isalnum((unsigned char) c) || c == '_' || c == '$' || IS_HIGHBIT_SET(c);
 }
 
-/* The name that ends just before a place in a text, white space aside.  It may be empty. */
-static char *
-name_before(const char *text, const char *end)
+static const char *
+skip_space_back(const char *text, const char *end)
 {
-	const char *start;
-	bool quoted;
-	char *name;
-
 	while (end > text && scanner_isspace(end[-1]))
 		end--;
-	quoted = end > text && end[-1] == '"';
+	return end;
+}
+
+/* The name that ends before a place in a text, or an empty one.  The place moves to before it. */
+static char *
+name_before(const char *text, const char **place)
+{
+	const char *end = skip_space_back(text, *place);
+	bool quoted = end > text && end[-1] == '"';
+	const char *start;
+	char *name;
+
 	end -= quoted;
 	for (start = end; start > text && (quoted ? start[-1] != '"' : is_in_word(start[-1]));)
 		start--;
+	*place = skip_space_back(text, start - (quoted && start > text));
 	if (!quoted)
 		return downcase_truncate_identifier(start, (int) (end - start), false);
 	name = pnstrdup(start, end - start);
@@ -239,7 +329,39 @@ static void
 follow_calls_in_text(Found *found, const char *body)
 {
 	for (const char *open = strchr(body, '('); open != NULL; open = strchr(open + 1, '('))
-		follow_namesakes(found, name_before(body, open));
+	{
+		const char *place = open;
+		const char *name = name_before(body, &place);
+		Oid schema = InvalidOid;
+
+		CHECK_FOR_INTERRUPTS();
+		if (place > body && *--place == '.')
+			schema = get_namespace_oid(name_before(body, &place), true);
+		follow_namesakes(found, name, OidIsValid(schema) ? list_make1_oid(schema) : found->path);
+	}
+}
+
+/* The names in a function's SET search_path. */
+static List *
+own_path(HeapTuple function)
+{
+	bool isnull;
+	Datum array = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &isnull);
+	List *names = NIL;
+	Datum *settings;
+	int count = 0;
+
+	if (!isnull)
+		deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &settings,
+						  NULL, &count);
+	for (int i = 0; i < count; i++)
+	{
+		char *setting = TextDatumGetCString(settings[i]);
+
+		if (strncmp(setting, PATH_SETTING, strlen(PATH_SETTING)) == 0)
+			(void) SplitIdentifierString(setting + strlen(PATH_SETTING), ',', &names);
+	}
+	return names;
 }
 
 static void
@@ -252,40 +374,59 @@ follow_stored_tree(Found *found, Oid function, AttrNumber column)
 }
 
 static void
-describe_function(Found *found, Oid function)
+describe_aggregate(Found *found, Oid function)
 {
-	if (get_func_prokind(function) == PROKIND_AGGREGATE)
-		describe_object(found, AGGFNOID, function, Anum_pg_aggregate_agginitval);
-	else
-		appendStringInfoString(&found->text, TextDatumGetCString(DirectFunctionCall1(
-												 pg_get_functiondef, ObjectIdGetDatum(function))));
+	const char *initial = surroundings_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
+	const char *fact =
+		psprintf("%s %s", name_of(ProcedureRelationId, function), initial ? initial : "");
+	ListCell *cell;
+
+	foreach (cell, tree_aggregate_parts(function))
+	{
+		fact = psprintf("%s %s", fact, name_of(ProcedureRelationId, lfirst_oid(cell)));
+		follow_function(lfirst_oid(cell), found);
+	}
+	add_fact(found, fact);
+}
+
+static void
+follow_body(Found *found, Oid function, HeapTuple row)
+{
+	const char *body = surroundings_text(PROCOID, function, Anum_pg_proc_prosrc);
+	List *callers_path = found->path;
+	ListCell *cell;
+
+	follow_stored_tree(found, function, Anum_pg_proc_proargdefaults);
+	foreach (cell, own_path(row))
+		found->path = lappend_oid(list_copy(found->path), get_namespace_oid(lfirst(cell), true));
+	follow_stored_tree(found, function, Anum_pg_proc_prosqlbody);
+	if (body != NULL)
+		follow_calls_in_text(found, body);
+	found->path = callers_path;
 }
 
 static bool
 follow_function(Oid function, void *arg)
 {
 	Found *found = arg;
-	const char *body;
-	ListCell *cell;
+	HeapTuple row;
 
 	check_stack_depth();
-	CHECK_FOR_INTERRUPTS();
 	if (!is_users(function) || list_member_oid(found->functions, function) ||
 		macro_of_function(function) != MACRO_NONE)
 		return false;
 	found->functions = lappend_oid(found->functions, function);
-	body = surroundings_text(PROCOID, function, Anum_pg_proc_prosrc);
-	if (body == NULL)
+	row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	if (row == NULL)
 		return false;
 
-	if (!list_member_oid(found->described, function))
-		describe_function(found, function);
-	describe_type(found, get_func_rettype(function));
-	foreach (cell, tree_aggregate_parts(function))
-		follow_function(lfirst_oid(cell), found);
-	follow_stored_tree(found, function, Anum_pg_proc_proargdefaults);
-	follow_stored_tree(found, function, Anum_pg_proc_prosqlbody);
-	follow_calls_in_text(found, body);
+	if (((Form_pg_proc) GETSTRUCT(row))->prokind == PROKIND_AGGREGATE)
+		describe_aggregate(found, function);
+	else if (!list_member_oid(found->described, function))
+		add_fact(found, TextDatumGetCString(
+							DirectFunctionCall1(pg_get_functiondef, ObjectIdGetDatum(function))));
+	describe_type(found, ((Form_pg_proc) GETSTRUCT(row))->prorettype);
+	follow_body(found, function, row);
 	return false;
 }
 
@@ -298,9 +439,6 @@ describe_node(Node *node, void *arg)
 
 	switch (nodeTag(node))
 	{
-		case T_RangeTblEntry:
-			describe_renamed_columns(found, (RangeTblEntry *) node);
-			break;
 		case T_RangeTblFunction:
 			foreach (cell, ((RangeTblFunction *) node)->funccoltypes)
 				describe_type(found, lfirst_oid(cell));
@@ -314,8 +452,7 @@ describe_node(Node *node, void *arg)
 			describe_type(found, exprType(node));
 			break;
 		case T_CollateExpr:
-			describe_object(found, COLLOID, ((CollateExpr *) node)->collOid,
-							Anum_pg_collation_collversion);
+			describe_collation(found, ((CollateExpr *) node)->collOid);
 			break;
 		case T_OpExpr:
 			describe_operator(found, ((OpExpr *) node)->opno);
@@ -329,19 +466,25 @@ describe_node(Node *node, void *arg)
 	return check_functions_in_node(node, follow_function, found);
 }
 
-static uint64
-digest_of(const StringInfoData *text)
+List *
+surroundings_path(void)
 {
-	return text->len > 0 ? hash_bytes_extended((unsigned char *) text->data, text->len, 0) : 0;
+	int count = fetch_search_path_array(NULL, 0);
+	Oid *schemas = palloc(count * sizeof(Oid));
+	List *path = NIL;
+
+	(void) fetch_search_path_array(schemas, count);
+	for (int i = 0; i < count; i++)
+		path = lappend_oid(path, schemas[i]);
+	return path;
 }
 
-Surroundings
-surroundings_find(const Query *tree, const List *described)
+uint64
+surroundings_digest(const Query *tree, List *path, const List *described)
 {
-	Found found = {.described = described};
+	Found found = {.described = described, .path = path};
 
-	initStringInfo(&found.renames);
-	initStringInfo(&found.text);
+	tree_visit(tree, describe_renamed_columns, &found);
 	tree_visit(tree, describe_node, &found);
-	return (Surroundings){digest_of(&found.renames), digest_of(&found.text)};
+	return found.digest;
 }

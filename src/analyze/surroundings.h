@@ -5,10 +5,13 @@
 #ifndef INCR_SURROUNDINGS_H
 #define INCR_SURROUNDINGS_H
 
-#include "analyze/query.h"
+#include "nodes/parsenodes.h"
+
+/* The OIDs of the schemas in which functions are looked up just now. */
+extern List *surroundings_path(void);
 
 /* Of a pruned tree.  described has the OIDs of the functions whose definitions are covered. */
-extern Surroundings surroundings_find(const Query *tree, const List *described);
+extern uint64 surroundings_digest(const Query *tree, List *path, const List *described);
 
 /* A text column of a row in a system cache; NULL if it is, or if the row has just been dropped. */
 extern char *surroundings_text(int cache, Oid key, AttrNumber column);
