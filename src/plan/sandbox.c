@@ -20,6 +20,7 @@
 #include "plan/reads.h"
 #include "plan/sandbox.h"
 #include "util/json.h"
+#include "write/configuration.h"
 
 typedef struct Binding
 {
@@ -48,14 +49,36 @@ with_option(Jsonb *config, const char *name, const char *json)
 	return json_merge(config, json_parse(json_object_of(list_make1(json_pair(name, json)))));
 }
 
+static Jsonb *
+without_option(Jsonb *config, const char *name)
+{
+	return DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(config), CStringGetTextDatum(name)));
+}
+
+/* One would keep production from deleting the rows that it refers to, or rebuilding their model. */
+static Jsonb *
+without_foreign_keys(Jsonb *config)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach (cell, json_items(json_get(json_root(config), "constraints")))
+	{
+		if (!constraints_is_foreign_key(json_scalar(lfirst(cell))))
+			kept = lappend(kept, json_source(lfirst(cell)));
+	}
+	return kept != NIL ? with_option(config, "constraints", json_array_of(kept))
+					   : without_option(config, "constraints");
+}
+
 Jsonb *
 sandbox_confine(Jsonb *config)
 {
 	for (size_t i = 0; i < lengthof(options_left_out); i++)
-		config = DatumGetJsonbP(DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(config),
-													CStringGetTextDatum(options_left_out[i])));
+		config = without_option(config, options_left_out[i]);
 	/* Tracking would put triggers on production's tables. */
-	return with_option(config, "track_changes", "false");
+	return with_option(without_foreign_keys(config), "track_changes", "false");
 }
 
 static Oid

@@ -35,6 +35,9 @@ extern bool configuration_owns(const Recipe *recipe, Oid classid, Oid objid);
  */
 extern void configuration_carry_over(const Model *old, const Recipe *recipe);
 
+/* Of an item of the option constraints. */
+extern bool constraints_is_foreign_key(const char *text);
+
 /* What follows the columns in a new partition's CREATE TABLE: empty, or with a leading space. */
 extern char *storage_clause_for_partition(const Recipe *recipe);
 

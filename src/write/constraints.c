@@ -20,6 +20,7 @@
 #include "catalog/options.h"
 #include "util/json.h"
 #include "write/comparison.h"
+#include "write/configuration.h"
 
 static void __attribute__((noreturn)) reject(const char *text, const char *hint)
 {
@@ -49,16 +50,31 @@ type_code(const Constraint *constraint)
 	}
 }
 
-/* Parsed alone, so that it cannot be more than one constraint. */
+/* Parsed alone, so that it cannot be more than one constraint.  NULL if it is none. */
 static Constraint *
-parse_constraint(const char *text)
+try_parse(const char *text)
 {
 	Node *statement = comparison_parse(psprintf("ALTER TABLE t ADD %s", text));
 	List *commands = statement != NULL ? castNode(AlterTableStmt, statement)->cmds : NIL;
 	const AlterTableCmd *command = list_length(commands) == 1 ? linitial(commands) : NULL;
-	Constraint *constraint = command != NULL && command->subtype == AT_AddConstraint
-								 ? castNode(Constraint, command->def)
-								 : NULL;
+
+	return command != NULL && command->subtype == AT_AddConstraint
+			   ? castNode(Constraint, command->def)
+			   : NULL;
+}
+
+bool
+constraints_is_foreign_key(const char *text)
+{
+	const Constraint *constraint = try_parse(text);
+
+	return constraint != NULL && constraint->contype == CONSTR_FOREIGN;
+}
+
+static Constraint *
+parse_constraint(const char *text)
+{
+	Constraint *constraint = try_parse(text);
 
 	if (constraint == NULL || type_code(constraint) == 0 || constraint->indexname != NULL)
 		reject(text, "Write each as in CREATE TABLE: PRIMARY KEY (id), UNIQUE (a, b), "
