@@ -7,9 +7,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
 #include "utils/lsyscache.h"
 
@@ -158,6 +160,7 @@ static const char leftovers_sql[] =
 typedef struct Carrying
 {
 	const char *sql;
+	Oid old;
 	Oid heir;
 } Carrying;
 
@@ -170,7 +173,23 @@ refuse(const char *what, const char *why)
 			 errhint("Drop it and make it again afterwards, or go back to the old definition.")));
 }
 
-/* The server's text for an index or a trigger names the old relation. */
+static bool
+point_at_heir(Node *node, void *arg)
+{
+	const Carrying *carrying = arg;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeVar) && ((RangeVar *) node)->schemaname != NULL &&
+		RangeVarGetRelid((RangeVar *) node, NoLock, true) == carrying->old)
+	{
+		((RangeVar *) node)->schemaname = get_namespace_name(get_rel_namespace(carrying->heir));
+		((RangeVar *) node)->relname = get_rel_name(carrying->heir);
+	}
+	return raw_expression_tree_walker(node, point_at_heir, arg);
+}
+
+/* The server's text for an index or a trigger names the old relation, and that of a policy may. */
 static void
 run_on_heir(void *arg)
 {
@@ -181,6 +200,11 @@ run_on_heir(void *arg)
 		((IndexStmt *) statement)->relation = sql_relation_var(carrying->heir);
 	if (IsA(statement, CreateTrigStmt))
 		((CreateTrigStmt *) statement)->relation = sql_relation_var(carrying->heir);
+	if (IsA(statement, CreatePolicyStmt))
+	{
+		(void) point_at_heir(((CreatePolicyStmt *) statement)->qual, arg);
+		(void) point_at_heir(((CreatePolicyStmt *) statement)->with_check, arg);
+	}
 	sql_run_utility(statement, carrying->sql);
 }
 
@@ -194,7 +218,7 @@ carry(const char *query, Oid old, Oid heir, const Recipe *recipe, Oid class)
 
 	for (uint64 i = 0; i < objects->count; i++)
 	{
-		Carrying carrying = {sql_text(objects, i, 2), heir};
+		Carrying carrying = {sql_text(objects, i, 2), old, heir};
 		ErrorData *error;
 
 		if (recipe != NULL &&
