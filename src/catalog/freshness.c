@@ -49,13 +49,17 @@ freshness_record(int32 identity, TimestampTz refreshed_at)
 				SQL_ARGS(ARG_INT(identity), ARG_TIME(refreshed_at)));
 }
 
-/* While a change of strategy is pending, the rows may still be those of a history. */
+/*
+ * While a change of strategy is pending, the rows may still be those of a history.  A model that
+ * was defined before its source may have cold_storage too, and rows that its next run would freeze.
+ */
 List *
 freshness_list_due(void)
 {
 	SqlResult *result = catalog_run(
 		"SELECT model_id FROM incr.model m JOIN incr.build b USING (model_id)"
 		" WHERE standing = 'live' AND m.config ? 'expires_after' AND b.strategy = m.strategy"
+		" AND NOT m.config ? 'cold_storage'"
 		" AND NOT EXISTS (SELECT FROM incr.cold c WHERE c.model_id = m.model_id)"
 		" AND NOT " HAS_NEXT_VERSION
 		" AND greatest(b.checked_at, (SELECT coalesce(finished_at, started_at) FROM incr.run_log"
