@@ -7,9 +7,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
 
 #include "analyze/clause.h"
+#include "analyze/macro.h"
 #include "analyze/query.h"
 #include "util/scope.h"
 #include "util/sql.h"
@@ -118,4 +121,27 @@ clause_ordering(const char *option, const char *text, TupleDesc columns)
 {
 	check(option, check_ordering, (Piece){text, columns}, "ORDER BY");
 	return psprintf("%s\n", text);
+}
+
+static bool
+calls_macro(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncCall))
+	{
+		FuncCandidateList function = FuncnameGetCandidates(((FuncCall *) node)->funcname, -1, NIL,
+														   false, false, false, true);
+
+		if (function != NULL && macro_of_function(function->oid) != MACRO_NONE)
+			return true;
+	}
+	return raw_expression_tree_walker(node, calls_macro, arg);
+}
+
+/* A condition is an ordering too, to the grammar. */
+bool
+clause_calls_macro(const char *piece)
+{
+	return calls_macro((Node *) parse_select(psprintf("SELECT ORDER BY %s", piece)), NULL);
 }

@@ -24,4 +24,7 @@ extern char *clause_condition(const char *option, const char *text, TupleDesc co
 							  ClauseScope scope);
 extern char *clause_ordering(const char *option, const char *text, TupleDesc columns);
 
+/* Whether what one of those returned calls incr.var or the like. */
+extern bool clause_calls_macro(const char *piece);
+
 #endif

@@ -238,6 +238,25 @@ check_repair(const Model *model)
 						errhint("If they may be replaced, call incr.backfill().")));
 }
 
+/* A repair is a run, and would carry out a pending rebuild.  A range hides the rows outside it. */
+static void
+check_repair_keeps_rows(const Recipe *recipe, const Goal *goal, Verdict verdict)
+{
+	const Change *change;
+
+	if (recipe->history == NULL || (verdict.counts.deleted == 0 && !goal_has_range(goal)))
+		return;
+	change = change_assess(recipe, goal);
+	if (change->remedy == REMEDY_REBUILD && change->built != NULL &&
+		strategy_in(change->built->model.strategy, FOR_HISTORIES))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("cannot repair model \"%s\", because it is due for a rebuild",
+							   recipe->model->name),
+						errdetail("A repair removes no row from a history. What differs: %s.",
+								  change_summary(change)),
+						errhint("Run the model to discard its rows, or undo the change.")));
+}
+
 Datum
 incr_verify(PG_FUNCTION_ARGS)
 {
@@ -256,10 +275,12 @@ incr_verify(PG_FUNCTION_ARGS)
 	recipe = begin_inspection(&request, model, &scope);
 	goal = request_goal(&request, model);
 	verdict = verify_model(recipe, &goal);
-	scope_leave(scope);
-
 	repair = !verdict.ok && argument_flag(fcinfo, 3) &&
 			 (recipe->history == NULL || verdict.counts.inserted + verdict.counts.updated > 0);
+	if (repair)
+		check_repair_keeps_rows(recipe, &goal, verdict);
+	scope_leave(scope);
+
 	if (repair)
 		(void) request_execute(&request, list_make1(model));
 	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(verdict.ok), ARG_BIGINT(verdict.counts.inserted),

@@ -12,6 +12,8 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/clause.h"
+#include "analyze/history_recipe.h"
 #include "catalog/options.h"
 #include "plan/graph.h"
 #include "plan/reads.h"
@@ -209,6 +211,29 @@ warn_of_blind_spots(const Recipe *recipe)
 	}
 }
 
+static void
+warn_of_macro(const Model *model, const char *option, const char *piece)
+{
+	if (piece != NULL && clause_calls_macro(piece))
+		ereport(WARNING,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("option \"%s\" of model \"%s\" cannot call incr.var or another macro",
+						option, model->name),
+				 errdetail("A run fails when it comes to that call."),
+				 errhint("Call it in the query, and name that column in the option.")));
+}
+
+/* A history's writers take these options as text, in which nothing is replaced. */
+static void
+warn_of_macros(const Recipe *recipe)
+{
+	if (recipe->history == NULL)
+		return;
+	warn_of_macro(recipe->model, "delete_when", recipe->history->delete_when);
+	warn_of_macro(recipe->model, "incremental_predicates", recipe->history->predicate);
+	warn_of_macro(recipe->model, "dedup_order_by", recipe->history->order);
+}
+
 /* Whether it calls something on a timestamptz, or makes one, that is only stable. */
 static bool
 is_stable_on_instants(Oid function, void *arg)
@@ -289,6 +314,7 @@ vet_definition(const Model *model, const char *client_zone)
 	distribution_check(recipe);
 	configuration_check(recipe);
 	archive_check(recipe);
+	warn_of_macros(recipe);
 	warn_of_blind_spots(recipe);
 	mention_zone(recipe, client_zone);
 	return recipe;

@@ -1,0 +1,73 @@
+-- What one step in a project must not do to the rest: to production, to policies, to the only rows.
+\set schema project_hazards
+\i sql/include/begin.sql
+
+CREATE TABLE customers (id integer PRIMARY KEY);
+CREATE TABLE orders (id integer, customer integer, note text);
+INSERT INTO customers VALUES (1), (2);
+INSERT INTO orders VALUES (1, 1, 'a'), (2, 2, 'b');
+
+-- A sandbox's model gets no foreign key, and keeps its other constraints.
+SET incr.sandbox = 'project_hazards_dev';
+SELECT incr.create_model('tried', 'TABLE orders', config => '{"constraints":
+    ["CHECK (id > 0)", "CONSTRAINT known FOREIGN KEY (customer) REFERENCES customers"]}');
+SELECT :counts FROM incr.run_model('tried');
+SELECT conname FROM pg_constraint WHERE conrelid = 'project_hazards_dev.tried'::regclass;
+SELECT incr.alter_model('tried', '{"constraints": "FOREIGN KEY (customer) REFERENCES customers"}');
+SELECT status FROM incr.run_model('tried');
+RESET incr.sandbox;
+SELECT count(*) FROM pg_trigger WHERE tgrelid = 'customers'::regclass;
+DELETE FROM customers WHERE id = 2;
+DROP SCHEMA project_hazards_dev CASCADE;
+
+-- A policy that reads its own table reads the new one after a rebuild, and after a rollback.
+SELECT incr.create_model('guarded', 'TABLE orders', config => '{"keep_previous": "1 day"}');
+SELECT :counts FROM incr.run_model('guarded');
+CREATE POLICY peers ON guarded FOR UPDATE
+    USING (id IN (SELECT g.id FROM guarded g WHERE g.customer = 1))
+    WITH CHECK (EXISTS (WITH guarded AS (TABLE project_hazards.guarded) TABLE guarded));
+\set read 'SELECT DISTINCT refobjid::regclass FROM pg_depend d JOIN pg_policy p ON (d.classid, d.objid) = (p.tableoid, p.oid) WHERE polrelid = \'guarded\'::regclass'
+SELECT message FROM incr.run_model('guarded', full_refresh => true);
+:read;
+SELECT incr.rollback('guarded');
+:read;
+
+-- A repair does not carry out a rebuild that would discard rows of a history.
+CREATE FUNCTION define_kept(note text) RETURNS text LANGUAGE sql AS $$
+    SELECT incr.create_model('kept', format('SELECT id, %s AS note FROM orders', note), 'merge',
+        unique_key => 'id', watermark => 'id', config => '{"on_definition_change": "rebuild"}')
+$$;
+SELECT define_kept('note');
+SELECT :counts FROM incr.run_model('kept');
+SELECT define_kept('upper(note)');
+SELECT * FROM incr.verify('kept', repair => true);
+DELETE FROM orders WHERE id = 1;
+SELECT define_kept($$note || '!'$$);
+SELECT * FROM incr.verify('kept', repair => true);
+SELECT * FROM incr.verify('kept', 2, 3, repair => true);
+SELECT * FROM kept ORDER BY id;
+
+-- The options that a history's writer takes as text have no macros.
+SELECT incr.create_model('by_var', 'TABLE orders', 'merge', unique_key => 'id', config => $${
+    "delete_when": "note = incr.var('gone', 'D'::text)",
+    "incremental_predicates": ["true", "incr.is_incremental() -- or not"],
+    "dedup_order_by": "lower(note) DESC, id * incr.var('sign', 1)"}$$);
+SELECT incr.create_model('by_var', 'TABLE orders', 'merge', unique_key => 'id',
+    config => $${"delete_when": "lower(note) = 'incr.var(1)'"}$$);
+
+-- Defined before their source, these get options that do not go together.  Neither loses a row,
+-- though the source is purged before the batch has gone cold.
+SET client_min_messages = error;
+SELECT incr.create_model('lasting', 'TABLE later', event_time => 'day', batch_size => 'day',
+    begin => '2025-05-01', config => '{"cold_storage": "30 days", "expires_after": "1 microsecond"}');
+SELECT incr.create_model('whole', 'TABLE later', event_time => 'day', batch_size => 'day',
+    config => '{"cold_storage": {"after": "30 days", "action": "drop"}, "partition_size": "none"}');
+SET client_min_messages = warning;
+CREATE TABLE later AS SELECT date '2025-05-01' AS day;
+SELECT model, status FROM incr.run('lasting whole', as_of => '2025-05-03');
+DELETE FROM later;
+SELECT model, status FROM incr.run('whole');
+SELECT status FROM incr.run_model('lasting');
+SELECT (SELECT count(*) FROM lasting) AS lasting, (SELECT count(*) FROM whole) AS whole;
+
+DROP SCHEMA project_hazards CASCADE;
