@@ -147,7 +147,7 @@ CREATE COLLATION ours FROM "C";
 SELECT try('SELECT id, word < ''M'' COLLATE ours AS early FROM t',
            'DROP COLLATION ours; CREATE COLLATION ours FROM "POSIX"');
 SELECT try('SELECT id, word < ''M'' COLLATE ours AS early FROM t',
-           'DROP COLLATION ours; CREATE COLLATION ours FROM "C"');
+           $$DROP COLLATION ours; CREATE COLLATION ours (locale = 'C')$$);
 CREATE TEXT SEARCH DICTIONARY plain (template = simple);
 CREATE TEXT SEARCH CONFIGURATION words (copy = simple);
 ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH plain;

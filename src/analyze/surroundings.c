@@ -121,7 +121,10 @@ describe_collation(Found *found, Oid collation)
 	if (row == NULL)
 		return;
 	form = (Form_pg_collation) GETSTRUCT(row);
+
+	/* A restore may change these. */
 	form->oid = form->collnamespace = form->collowner = InvalidOid;
+	form->collencoding = -1;
 	columns = lookup_rowtype_tupdesc_copy(get_rel_type_id(CollationRelationId), -1);
 	add_fact(found, OidOutputFunctionCall(F_RECORD_OUT, heap_copy_tuple_as_datum(row, columns)));
 }
