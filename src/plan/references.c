@@ -108,6 +108,15 @@ references_look_downstream(const Model *model, const DataTest *test)
 	return false;
 }
 
+/* What its "where" reads only orders a run: a model downstream does not take the test out. */
+static List *
+models_in_condition(const Model *model, const DataTest *test)
+{
+	if (test->where == NULL)
+		return NIL;
+	return references_models(model, &(DataTest){.sql = psprintf("SELECT WHERE %s", test->where)});
+}
+
 static void
 look_up_models(void *arg)
 {
@@ -116,8 +125,12 @@ look_up_models(void *arg)
 	ListCell *cell;
 
 	foreach (cell, sandbox_tests(lookup->model, PREFER_DEFINED))
+	{
 		lookup->models =
 			list_concat(lookup->models, references_models(lookup->model, lfirst(cell)));
+		lookup->models =
+			list_concat(lookup->models, models_in_condition(lookup->model, lfirst(cell)));
+	}
 	scope_leave(scope);
 }
 
