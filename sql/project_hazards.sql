@@ -32,6 +32,29 @@ SELECT message FROM incr.run_model('guarded', full_refresh => true);
 SELECT incr.rollback('guarded');
 :read;
 
+-- So does a foreign key to its own table, whether it is declared or was added by hand.
+CREATE FUNCTION define_tree(id text) RETURNS text LANGUAGE sql AS $$
+    SELECT incr.create_model('tree', format('SELECT %s, customer AS up, 1 AS top FROM orders', id),
+        config => '{"constraints": ["PRIMARY KEY (id)", "FOREIGN KEY (up) REFERENCES tree"]}')
+$$;
+SELECT define_tree('id');
+SELECT :counts FROM incr.run_model('tree');
+ALTER TABLE tree ADD CONSTRAINT by_hand FOREIGN KEY (top) REFERENCES tree;
+SELECT define_tree('id::bigint');
+SELECT message FROM incr.run_model('tree');
+SELECT conname, confrelid::regclass FROM pg_constraint
+WHERE conrelid = 'tree'::regclass AND contype = 'f' ORDER BY 1;
+SELECT * FROM incr.ls('tree,state:modified');
+SELECT incr.drop_model('tree');
+
+-- A model that a test's "where" reads is built first, or the test would see no rows.
+SET client_min_messages = error;
+SELECT incr.create_model('checked', 'TABLE orders', config => '{"tests":
+    {"accepted_values": "note", "values": ["a"], "where": "id IN (SELECT id FROM chosen)"}}');
+SET client_min_messages = warning;
+SELECT incr.create_model('chosen', 'TABLE orders');
+SELECT model, status, inserted FROM incr.run('checked chosen', on_error => 'return');
+
 -- A repair does not carry out a rebuild that would discard rows of a history.
 CREATE FUNCTION define_kept(note text) RETURNS text LANGUAGE sql AS $$
     SELECT incr.create_model('kept', format('SELECT id, %s AS note FROM orders', note), 'merge',

@@ -244,6 +244,17 @@ drop_constraint(const Recipe *recipe, Adjustment *adjustment)
 	undo_not_null(recipe->model);
 }
 
+/* While a new version is built, the model's name is still the old one's. */
+static void
+prepare_foreign_key(const Model *model, Constraint *key)
+{
+	const Model *named = model_by_relation(RangeVarGetRelid(key->pktable, NoLock, false));
+
+	if (named != NULL && named->identity == model->identity)
+		key->pktable = sql_relation_var(model->relid);
+	adjust_lock(RangeVarGetRelid(key->pktable, NoLock, false), ShareRowExclusiveLock);
+}
+
 static void
 add_constraint(const Recipe *recipe, Adjustment *adjustment)
 {
@@ -254,7 +265,7 @@ add_constraint(const Recipe *recipe, Adjustment *adjustment)
 
 	drop_constraint(recipe, adjustment);
 	if (type == CONSTRAINT_FOREIGN)
-		adjust_lock(RangeVarGetRelid(constraint->pktable, NoLock, false), ShareRowExclusiveLock);
+		prepare_foreign_key(recipe->model, constraint);
 	if (type == CONSTRAINT_PRIMARY)
 		record_not_null(recipe->model, constraint->keys);
 

@@ -189,7 +189,7 @@ point_at_heir(Node *node, void *arg)
 	return raw_expression_tree_walker(node, point_at_heir, arg);
 }
 
-/* The server's text for an index or a trigger names the old relation, and that of a policy may. */
+/* The server's text for an index or a trigger names the old relation.  A policy or a key may. */
 static void
 run_on_heir(void *arg)
 {
@@ -204,6 +204,13 @@ run_on_heir(void *arg)
 	{
 		(void) point_at_heir(((CreatePolicyStmt *) statement)->qual, arg);
 		(void) point_at_heir(((CreatePolicyStmt *) statement)->with_check, arg);
+	}
+	if (IsA(statement, AlterTableStmt))
+	{
+		const AlterTableCmd *command = linitial(((AlterTableStmt *) statement)->cmds);
+
+		if (command->subtype == AT_AddConstraint)
+			(void) point_at_heir((Node *) castNode(Constraint, command->def)->pktable, arg);
 	}
 	sql_run_utility(statement, carrying->sql);
 }
