@@ -108,6 +108,26 @@ warn_unchecked(const Model *model, const ErrorData *error)
 							  "well. Otherwise the run will fail.")));
 }
 
+/* Whether a relation's having other columns, or other types, can give this error. */
+static bool
+is_about_columns(const ErrorData *error)
+{
+	switch (error->sqlerrcode)
+	{
+		case ERRCODE_AMBIGUOUS_COLUMN:
+		case ERRCODE_CANNOT_COERCE:
+		case ERRCODE_DATATYPE_MISMATCH:
+		case ERRCODE_INVALID_OBJECT_DEFINITION:
+		case ERRCODE_INVALID_TEXT_REPRESENTATION:
+		case ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE: /* of an ephemeral model */
+		case ERRCODE_UNDEFINED_COLUMN:
+		case ERRCODE_UNDEFINED_FUNCTION:
+			return true;
+		default:
+			return false;
+	}
+}
+
 /* Whether the query fails in a way that a parent model, once it is built, may mend. */
 static bool
 waits_for_parent(const Model *model)
@@ -119,9 +139,7 @@ waits_for_parent(const Model *model)
 		return false;
 	if (!(error->sqlerrcode == ERRCODE_UNDEFINED_TABLE &&
 		  is_about_missing_name(model, error->message)) &&
-		!((error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN ||
-		   error->sqlerrcode == ERRCODE_INVALID_OBJECT_DEFINITION) &&
-		  has_pending_parent(model)))
+		!(is_about_columns(error) && has_pending_parent(model)))
 		ReThrowError(error);
 	warn_unchecked(model, error);
 	return true;
