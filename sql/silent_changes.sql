@@ -177,6 +177,19 @@ ALTER TABLE t DISABLE ROW LEVEL SECURITY;
 \pset tuples_only off
 \pset format aligned
 
+-- Under "forward" the stored rows stay, as they do when the query's own function is replaced.
+CREATE FUNCTION tariff() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2';
+CREATE FUNCTION charged(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 * tariff()';
+CREATE TABLE sold AS SELECT 1 AS id, 10 AS n;
+SELECT incr.create_model('prices', 'SELECT id, charged(n) FROM sold', unique_key => 'id',
+                         config => '{"on_definition_change": "forward"}');
+SELECT :counts FROM incr.run_model('prices');
+CREATE OR REPLACE FUNCTION tariff() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 3';
+INSERT INTO sold VALUES (2, 10);
+SELECT :counts FROM incr.run_model('prices');
+TABLE prices ORDER BY id;
+SELECT old_definition IS NOT NULL AS has_old_rows FROM incr.status WHERE model = 'prices';
+
 -- An adopted table keeps the columns that its query lacks, though it is empty.
 CREATE TABLE adopted (note text DEFAULT 'mine', x bigint, id int);
 SELECT 'adopted'::regclass::oid AS before \gset

@@ -19,6 +19,9 @@
 #include "write/heir.h"
 #include "write/shape.h"
 
+#define OBJECT_CHANGED                                                                             \
+	"a view's column, or a type, function or other object that the query uses, changed"
+
 /* What cannot be altered in place. */
 static const char *const layout_options[] = {
 	"timezone",		"unique_key",	"slice_by",		  "event_time",	   "batch_size",
@@ -129,6 +132,12 @@ compare_definitions(Findings *findings)
 	else if (built->server == THIS_SERVER && (!same_text || !has_same_logic(change)))
 		change->logic_changed |=
 			note(findings, digests_compare(built->digests, digests_make(model)));
+
+	/* A changed object is too weak a sign to rebuild or fail for, but "forward" keeps the rows. */
+	if (findings->unsure && has_same_logic(change) && !change->logic_changed &&
+		strategy_in(model->strategy, FOR_MIRROR_TABLES) &&
+		option_is(model, "on_definition_change", "forward"))
+		change->logic_changed = note(findings, list_make1(OBJECT_CHANGED));
 }
 
 /* Sort the columns that differ into those to alter, to ignore, and to leave to the policy. */
@@ -424,9 +433,7 @@ change_summary(const Change *change)
 {
 	if (change->differences != NIL)
 		return text_join(change->differences, "; ");
-	return has_same_logic(change)
-			   ? "a view's column, or a type, function or other object that the query uses, changed"
-			   : "a var, or the form of the query, changed";
+	return has_same_logic(change) ? OBJECT_CHANGED : "a var, or the form of the query, changed";
 }
 
 const char *
