@@ -41,7 +41,10 @@ sub by_slices
 	my @columns = @bounded && chance(0.7) ? pick(@bounded) : pick(qw(k j ts));
 
 	push @columns, pick(grep { $_ ne $columns[0] } qw(k j ts v)) if chance(0.3);
-	return ({ slice_by => [ sort @columns ] }, bounds($query, @columns));
+
+	# The clock may move a row from one value of v to another.
+	my $by_clock = $columns[-1] eq 'v' && $query->{sql} =~ /run_started_at/;
+	return ({ slice_by => [ sort @columns ] }, $by_clock ? 0 : bounds($query, @columns));
 }
 
 sub by_key
