@@ -14,6 +14,7 @@
 #include "plan/change.h"
 #include "plan/modified.h"
 #include "plan/sandbox.h"
+#include "util/failure.h"
 #include "write/configuration.h"
 
 typedef struct Comparison
@@ -79,16 +80,14 @@ same_as_twin(const Model *model, const TrialRecord *trial)
 		   strcmp(meaning_of(given), meaning_of(twin)) == 0;
 }
 
-/* Only an abort gives the locks back, and a worker of this caller may need stronger ones. */
 static void
-compare_and_abort(void *arg)
+compare(void *arg)
 {
 	Comparison *comparison = arg;
 
 	comparison->same = comparison->trial != NULL
 						   ? same_as_twin(comparison->model, comparison->trial)
 						   : same_as_built(lock_live_version(comparison->model));
-	elog(ERROR, "the comparison is over");
 }
 
 bool
@@ -99,9 +98,10 @@ model_is_modified(const Model *model, const TrialRecord *trial)
 
 	if (model_is_new(model, trial))
 		return true;
-	error = scope_attempt(compare_and_abort, &comparison);
-	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
-		error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED)
+
+	/* A worker of this caller may need stronger locks than the comparison takes. */
+	error = scope_rehearse(compare, &comparison);
+	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
 	return !comparison.same;
 }

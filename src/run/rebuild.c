@@ -35,7 +35,6 @@ typedef struct Rebuild
 	char *why;
 	bool keep_table;
 	bool needs_freezing;
-	bool rehearsed;
 	bool can_catch_up;
 } Rebuild;
 
@@ -70,18 +69,16 @@ rehearse_switch(void *arg)
 	scope_set("lock_timeout", REHEARSAL_LOCK_TIMEOUT);
 	scope_set("client_min_messages", "error");
 	switch_versions(&live, &next, keeps_table(rebuild, &next));
-	rebuild->rehearsed = true;
-	elog(ERROR, "undoing the rehearsal of a switch");
 }
 
 /* Switch to the empty version and undo that, to know at once what cannot be carried over. */
 static void
 rehearse(Rebuild *rebuild)
 {
-	ErrorData *error = scope_attempt(rehearse_switch, rebuild);
+	ErrorData *error = scope_rehearse(rehearse_switch, rebuild);
 
 	/* A long reader is no reason not to start. */
-	if (!rebuild->rehearsed && !failure_is_contention(error))
+	if (error != NULL && !failure_is_contention(error))
 		ReThrowError(error);
 }
 

@@ -18,7 +18,6 @@ typedef struct RangeCheck
 	const Request *request;
 	const Model *model;
 	const Goal *goal;
-	bool passed;
 } RangeCheck;
 
 void
@@ -99,18 +98,15 @@ read_watermark_range(void *arg)
 
 	(void) model_enter(check->model);
 	(void) increment_window(recipe_make(check->model, &bindings), check->goal);
-	check->passed = true;
-	elog(ERROR, "giving up the locks of a check");
 }
 
 /* The caller must keep no lock on the table, which the run's worker may have to alter. */
 static void
 check_watermark_range(const Request *request, const Model *model, const Goal *goal)
 {
-	RangeCheck check = {request, model, goal, false};
-	ErrorData *error = scope_attempt(read_watermark_range, &check);
+	ErrorData *error = scope_rehearse(read_watermark_range, &(RangeCheck){request, model, goal});
 
-	if (!check.passed)
+	if (error != NULL)
 		ReThrowError(error);
 }
 

@@ -57,8 +57,8 @@ scope_leave(Scope scope)
 	SetUserIdAndSecContext(scope.user, scope.security_context);
 }
 
-ErrorData *
-scope_attempt(void (*function)(void *arg), void *arg)
+static ErrorData *
+in_subtransaction(void (*function)(void *arg), void *arg, void (*end)(void))
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -69,7 +69,7 @@ scope_attempt(void (*function)(void *arg), void *arg)
 	PG_TRY();
 	{
 		function(arg);
-		ReleaseCurrentSubTransaction();
+		end();
 	}
 	PG_CATCH();
 	{
@@ -85,6 +85,18 @@ scope_attempt(void (*function)(void *arg), void *arg)
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
 	return error;
+}
+
+ErrorData *
+scope_attempt(void (*function)(void *arg), void *arg)
+{
+	return in_subtransaction(function, arg, ReleaseCurrentSubTransaction);
+}
+
+ErrorData *
+scope_rehearse(void (*function)(void *arg), void *arg)
+{
+	return in_subtransaction(function, arg, RollbackAndReleaseCurrentSubTransaction);
 }
 
 ErrorData *

@@ -34,7 +34,10 @@ extern void scope_leave(Scope scope);
  */
 extern ErrorData *scope_attempt(void (*function)(void *arg), void *arg);
 
-/* The same, for a caller that will commit as soon as the function has returned. */
+/* The same, but even if it worked its effects are undone, its locks and scopes among them. */
+extern ErrorData *scope_rehearse(void (*function)(void *arg), void *arg);
+
+/* As scope_attempt, for a caller that will commit as soon as the function has returned. */
 extern ErrorData *scope_attempt_before_commit(void (*function)(void *arg), void *arg);
 
 /* Whether the transaction is known to end with the step that is under way, or just after it. */
