@@ -427,8 +427,8 @@ noteset_unpack(const NoteShape *shape, const char *data, int size, ValuesCallbac
 	char header[HEADER_MAX_SIZE];
 	int header_size = write_header(shape, header);
 	char *next = unconstify(char *, data) + header_size;
-	Datum values[NOTESHAPE_MAX_COLUMNS];
-	bool nulls[NOTESHAPE_MAX_COLUMNS];
+	Datum values[NOTESHAPE_MAX_COLUMNS] = {0};
+	bool nulls[NOTESHAPE_MAX_COLUMNS] = {false};
 
 	if (size < header_size || memcmp(data, header, header_size) != 0)
 		return false;
