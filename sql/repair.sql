@@ -8,7 +8,7 @@ CREATE TABLE ev AS SELECT i AS id, date '2025-01-01' + i AS day, i AS v FROM gen
 CREATE TABLE rates AS SELECT 1 AS rate;
 -- It is not what it claims to be, so no run sees its table change.
 CREATE FUNCTION rate() RETURNS integer IMMUTABLE LANGUAGE plpgsql
-AS 'BEGIN RETURN (SELECT rate FROM rates); END';
+AS 'BEGIN RETURN (SELECT rate FROM repair.rates); END';
 CREATE TABLE mirrors (name text, config jsonb);
 INSERT INTO mirrors VALUES
     ('by_day', '{"event_time": "day"}'), ('by_key', '{"unique_key": "id"}'),
