@@ -164,12 +164,12 @@ is_at_rest(const SnapshotData *dirty)
 static BlockNumber
 insert_row(Relation queue, const Note *note)
 {
-	text *data = cstring_to_text_with_len(note->data, note->size);
+	PGAlignedBlock data;
 	Datum values[COLUMN_COUNT] = {
 		[COLUMN_MODEL] = Int32GetDatum(note->model_id),
 		[COLUMN_SOURCE] = ObjectIdGetDatum(note->source),
 		[COLUMN_KIND] = CharGetDatum((char) note->kind),
-		[COLUMN_DATA] = PointerGetDatum(data),
+		[COLUMN_DATA] = PointerGetDatum(data.data),
 		[COLUMN_SINCE] = TimestampTzGetDatum(note->since),
 	};
 	bool nulls[COLUMN_COUNT] = {
@@ -177,11 +177,12 @@ insert_row(Relation queue, const Note *note)
 	};
 	BlockNumber page = InvalidBlockNumber;
 
+	SET_VARSIZE(data.data, VARHDRSZ + note->size);
+	memcpy(VARDATA(data.data), note->data, note->size);
 	if (note->kind != NOTE_VALUES)
 		direct_insert(queue, values, nulls);
 	else
 		page = direct_insert_unindexed(queue, values, nulls);
-	pfree(data);
 	return page;
 }
 
@@ -196,29 +197,46 @@ add_marker(Relation queue, int32 model_id, BlockNumber page)
 							  .size = sizeof(Marker)});
 }
 
-/* Whether a page holds a marker for itself, on which a writer may rely. */
+/* Whether an item of a locked page is a marker for that page, on which a writer may rely. */
+static bool
+is_marker(Relation queue, int32 model_id, Buffer buffer, OffsetNumber offset)
+{
+	Page page = BufferGetPage(buffer);
+	ItemId item = PageGetItemId(page, offset);
+	HeapTupleData row = {.t_tableOid = RelationGetRelid(queue)};
+	SnapshotData dirty;
+
+	if (!ItemIdIsNormal(item))
+		return false;
+	row.t_data = (HeapTupleHeader) PageGetItem(page, item);
+	row.t_len = ItemIdGetLength(item);
+	if (!row_is(&row, model_id, NOTE_MARKER))
+		return false;
+	ItemPointerSet(&row.t_self, BufferGetBlockNumber(buffer), offset);
+	InitDirtySnapshot(dirty);
+	return marked_page(queue, &row) == BufferGetBlockNumber(buffer) &&
+		   HeapTupleSatisfiesVisibility(&row, &dirty, buffer) && is_at_rest(&dirty);
+}
+
+/* A writer mostly fills one page for a while, so it looks first where it last found a marker. */
 static bool
 has_marker(Relation queue, int32 model_id, BlockNumber block)
 {
-	Buffer buffer = ReadBuffer(queue, block);
-	Page page = BufferGetPage(buffer);
-	HeapTupleData row = {.t_tableOid = RelationGetRelid(queue)};
-	SnapshotData dirty;
-	bool found = false;
+	static Buffer buffer;
+	static OffsetNumber offset = FirstOffsetNumber;
+	OffsetNumber last;
+	bool found;
 
-	InitDirtySnapshot(dirty);
+	if (buffer == InvalidBuffer ||
+		!ReadRecentBuffer(relation_locator(queue), MAIN_FORKNUM, block, buffer))
+		buffer = ReadBuffer(queue, block);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (OffsetNumber i = FirstOffsetNumber; !found && i <= PageGetMaxOffsetNumber(page); i++)
+	last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
+	found = offset <= last && is_marker(queue, model_id, buffer, offset);
+	for (OffsetNumber i = FirstOffsetNumber; !found && i <= last; i++)
 	{
-		ItemId item = PageGetItemId(page, i);
-
-		if (!ItemIdIsNormal(item))
-			continue;
-		row.t_data = (HeapTupleHeader) PageGetItem(page, item);
-		row.t_len = ItemIdGetLength(item);
-		ItemPointerSet(&row.t_self, block, i);
-		found = row_is(&row, model_id, NOTE_MARKER) && marked_page(queue, &row) == block &&
-				HeapTupleSatisfiesVisibility(&row, &dirty, buffer) && is_at_rest(&dirty);
+		offset = i;
+		found = is_marker(queue, model_id, buffer, offset);
 	}
 	UnlockReleaseBuffer(buffer);
 	return found;

@@ -68,6 +68,12 @@ rte_column_aliases(const RangeTblEntry *rte)
 #define var_forget_outer_joins(var) ((void) 0)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define relation_locator(relation) ((relation)->rd_locator)
+#else
+#define relation_locator(relation) ((relation)->rd_node)
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define expand_generated_columns_in_expr(node, relation, index) (node)
 #endif
