@@ -34,6 +34,13 @@ include $(PGXS)
 
 -include $(OBJS:.o=.d)
 
+# From PostgreSQL 16 on, PGXS itself hides what is not exported.
+ifeq ($(PORTNAME)-$(MAJORVERSION),linux-15)
+override CFLAGS += -fno-semantic-interposition
+SHLIB_LINK += -Wl,--version-script=src/exports.map
+$(shlib): src/exports.map
+endif
+
 # Objects built for another server are built again.  A rule could not make this file: PGXS declares
 # all targets secondary, so a missing one outdates nothing.
 BUILT_FOR = src/.built-for-$(VERSION_NUM)

@@ -39,7 +39,7 @@ typedef struct JobChange
 	bool removed; /* the outcome of a removal */
 } JobChange;
 
-PGDLLEXPORT void cron_job_worker(void *shared);
+PGDLLEXPORT void incr_cron_job_worker(void *shared);
 
 /* NULL unless pg_cron is loaded and has this setting.  Anyone can set a placeholder. */
 static const char *
@@ -162,7 +162,7 @@ apply_here(JobChange *change, bool for_another_database)
 }
 
 void
-cron_job_worker(void *shared)
+incr_cron_job_worker(void *shared)
 {
 	JobChange *change = shared;
 
@@ -225,7 +225,7 @@ apply_elsewhere(JobChange *change, const char *database_name)
 	/* When a removal is made for real, at the commit, the role may have been dropped. */
 	if (change->adding || change->mode == JOB_ON_TRIAL)
 		check_may_connect(change->role, database, database_name);
-	crew_supervise(crew_create("cron_job_worker", database, sizeof(JobChange)), await_worker,
+	crew_supervise(crew_create("incr_cron_job_worker", database, sizeof(JobChange)), await_worker,
 				   change);
 }
 
