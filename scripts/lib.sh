@@ -11,6 +11,9 @@ PG_CONFIG=${PG_CONFIG:-pg_config}
 # Where scripts/get-postgres puts this checkout's own servers.
 fetched=${TMPDIR:-/tmp}/incrmodel-$EUID-$(cksum <<<"$checkout" | cut -d ' ' -f 1)-servers
 
+# Where scripts/install-deps unpacks a Debian server whose packages it cannot install.
+unpacked=${fetched%-servers}-packages
+
 die() {
     echo "${0##*/}: $*" >&2
     exit 1
@@ -30,12 +33,25 @@ make_own_directory() {
     fi
 }
 
+# Makes PG_CONFIG name the unpacked copy of its server, if scripts/install-deps made one.
+prefer_unpacked_server() {
+    local programs
+
+    programs=$("$PG_CONFIG" --bindir 2>/dev/null) || return 0
+    [ -x "$unpacked$programs/pg_config" ] || return 0
+    make_own_directory "$unpacked"
+    PG_CONFIG=$unpacked$programs/pg_config
+    LD_LIBRARY_PATH=$("$PG_CONFIG" --libdir)${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export LD_LIBRARY_PATH
+}
+
 # open_workspace [NAME]: sets $work, $destdir and $bindir, and makes the private programs the ones
 # on PATH.  One with a name is apart from the checkout's usual one.
 # shellcheck disable=SC2120 # most scripts give no name
 open_workspace() {
     local version id
 
+    prefer_unpacked_server
     version=$("$PG_CONFIG" --version) ||
         die "could not run $PG_CONFIG; run scripts/install-deps, or set PG_CONFIG"
     bindir=$("$PG_CONFIG" --bindir)
