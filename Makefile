@@ -1,5 +1,5 @@
 EXTENSION = incrmodel
-EXTVERSION = 1.0
+EXTVERSION = 1.1
 
 MODULE_big = incrmodel
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
@@ -8,7 +8,7 @@ PG_CPPFLAGS = -Isrc -MMD -MP
 # A script is the numbered parts of some folders, in order: what each format adds to the tables of
 # the one before, and then the functions and views, which replace those that are there.
 schema_parts = $(foreach folder,$(1),$(sort $(wildcard src/schema/$(folder)/*.sql)))
-DATA_built = incrmodel--$(EXTVERSION).sql incrmodel--0.1--$(EXTVERSION).sql
+DATA_built = incrmodel--$(EXTVERSION).sql incrmodel--1.0--$(EXTVERSION).sql
 
 # The isolation specs run in the database that sql/00_setup.sql prepared.
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -47,10 +47,10 @@ BUILT_FOR = src/.built-for-$(VERSION_NUM)
 $(shell test -e $(BUILT_FOR) || { rm -f src/.built-for-*; touch $(BUILT_FOR); })
 $(OBJS): $(BUILT_FOR)
 
-incrmodel--$(EXTVERSION).sql: $(call schema_parts,0.1 1.0 interface)
+incrmodel--$(EXTVERSION).sql: $(call schema_parts,0.1 1.0 1.1 interface)
 	cat $^ > $@
 
-incrmodel--0.1--$(EXTVERSION).sql: src/schema/update_guard.sql $(call schema_parts,1.0 interface)
+incrmodel--1.0--$(EXTVERSION).sql: src/schema/update_guard.sql $(call schema_parts,1.1 interface)
 	cat $^ > $@
 
 # The archive holds the last commit, and so nothing that was only built or tried here.

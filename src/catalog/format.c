@@ -8,7 +8,7 @@
 #include "catalog/format.h"
 
 /* Unlike the row of pg_extension, this is found in a cache. */
-#define FORMAT_MARK "format_1_0"
+#define FORMAT_MARK "format_1_1"
 
 bool
 format_is_current(void)
