@@ -24,6 +24,8 @@
 #include "capture/family.h"
 #include "capture/note.h"
 #include "capture/pending.h"
+#include "util/compat.h"
+#include "util/image.h"
 
 enum
 {
@@ -224,7 +226,19 @@ find_watch(Relation table, const Trigger *trigger)
 	return entry->watch;
 }
 
-/* By stored bytes: a toasted value that was left alone keeps its pointer, and is never fetched. */
+/* A toasted value that was left alone keeps its pointer.  None is fetched, to spare the writer. */
+static bool
+is_same_value(Datum old, Datum new, Form_pg_attribute column)
+{
+	if (datumIsEqual(old, new, column->attbyval, column->attlen))
+		return true;
+	if (column->attlen == -1 &&
+		(VARATT_IS_EXTERNAL(DatumGetPointer(old)) || VARATT_IS_EXTERNAL(DatumGetPointer(new))))
+		return false;
+	return !image_is_binary(column->atttypid, IMAGE_AS_PRINTED) &&
+		   image_equal(old, new, column, IMAGE_AS_PRINTED);
+}
+
 static bool
 update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
 {
@@ -238,8 +252,7 @@ update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
 		Datum old_value = slot_getattr(old, watch->read[i], &old_null);
 		Datum new_value = slot_getattr(new, watch->read[i], &new_null);
 
-		if (old_null != new_null ||
-			(!old_null && !datumIsEqual(old_value, new_value, column->attbyval, column->attlen)))
+		if (old_null != new_null || (!old_null && !is_same_value(old_value, new_value, column)))
 			return true;
 	}
 	return false;

@@ -4,10 +4,9 @@
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
-
 #include "slice/keys.h"
 #include "write/dedup.h"
+#include "write/diff.h"
 #include "write/target.h"
 
 void
@@ -54,7 +53,7 @@ are_copies(const Recipe *recipe, TupleTableSlot *a, TupleTableSlot *b)
 			continue;
 		if (a->tts_isnull[i] != b->tts_isnull[i] ||
 			(!a->tts_isnull[i] &&
-			 !datum_image_eq(a->tts_values[i], b->tts_values[i], column->attbyval, column->attlen)))
+			 !image_equal(a->tts_values[i], b->tts_values[i], column, diff_image_rule(recipe))))
 			return false;
 	}
 	return true;

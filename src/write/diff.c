@@ -12,10 +12,8 @@
 #include <math.h>
 
 #include "common/hashfn.h"
-#include "utils/datum.h"
 
 #include "slice/keys.h"
-#include "util/compat.h"
 #include "write/diff.h"
 #include "write/sieve.h"
 #include "write/target.h"
@@ -30,6 +28,7 @@ typedef struct Comparison
 {
 	const Recipe *recipe;
 	DiffMode mode;
+	ImageRule rule;
 	int width; /* the number of the query's columns */
 	TupleDesc desc;
 	const Query *stored; /* gives the old rows; NULL if there are none, or they are given */
@@ -48,24 +47,10 @@ is_tolerated(const Comparison *comparison, int i)
 	return comparison->mode == DIFF_TOLERANT && (type == FLOAT4OID || type == FLOAT8OID);
 }
 
-static uint64
-hash_image(Datum value, Form_pg_attribute column, uint64 seed)
+ImageRule
+diff_image_rule(const Recipe *recipe)
 {
-	const struct varlena *plain;
-
-	if (column->attbyval)
-	{
-		char bytes[sizeof(Datum)] pg_attribute_aligned(sizeof(Datum));
-
-		store_att_byval(bytes, value, column->attlen);
-		return hash_bytes_extended((const unsigned char *) bytes, column->attlen, seed);
-	}
-	if (column->attlen != -1)
-		return hash_bytes_extended((const unsigned char *) DatumGetPointer(value),
-								   (int) datumGetSize(value, false, column->attlen), seed);
-	plain = PG_DETOAST_DATUM_PACKED(value);
-	return hash_bytes_extended((const unsigned char *) VARDATA_ANY(plain),
-							   (int) VARSIZE_ANY_EXHDR(plain), seed);
+	return recipe->model->strategy == STRATEGY_SNAPSHOT ? IMAGE_BY_NUMBER : IMAGE_AS_PRINTED;
 }
 
 static uint64
@@ -80,7 +65,8 @@ hash_row(TupleTableSlot *row, void *arg)
 			bms_is_member(i + 1, comparison->recipe->unchecked))
 			hash = hash_combine64(hash, i);
 		else
-			hash = hash_image(row->tts_values[i], TupleDescAttr(comparison->desc, i), hash);
+			hash = image_hash(row->tts_values[i], TupleDescAttr(comparison->desc, i),
+							  comparison->rule, hash);
 	}
 	return hash;
 }
@@ -139,8 +125,7 @@ rows_are_same(const Comparison *comparison, TupleTableSlot *old, TupleTableSlot 
 			continue;
 		if (is_tolerated(comparison, i)
 				? !floats_are_close(old->tts_values[i], new->tts_values[i], column->atttypid)
-				: !datum_image_eq(old->tts_values[i], new->tts_values[i], column->attbyval,
-								  column->attlen))
+				: !image_equal(old->tts_values[i], new->tts_values[i], column, comparison->rule))
 			return false;
 	}
 	return true;
@@ -345,6 +330,7 @@ make_diff(Comparison comparison, const Rows *rows)
 	const Recipe *recipe = comparison.recipe;
 	Diff *diff = comparison.diff = palloc0(sizeof(Diff));
 
+	comparison.rule = diff_image_rule(recipe);
 	comparison.width = recipe->query->columns->natts;
 	comparison.desc = describe_sorted_rows(recipe->query->columns);
 	target_check_types(recipe, rows->desc);

@@ -7,10 +7,11 @@
 
 #include "analyze/recipe.h"
 #include "catalog/history.h"
+#include "util/image.h"
 
 typedef enum DiffMode
 {
-	DIFF_EXACT,	   /* by binary image; a duplicate key is an error */
+	DIFF_EXACT,	   /* by image; a duplicate key is an error */
 	DIFF_TOLERANT, /* floats need only be close, and a duplicate key is one more row */
 } DiffMode;
 
@@ -27,6 +28,9 @@ typedef struct Diff
 
 	Rows *own_inserts; /* private */
 } Diff;
+
+/* Which values count as equal.  A snapshot records no version for other trailing zeros. */
+extern ImageRule diff_image_rule(const Recipe *recipe);
 
 /* rows must outlive the result. */
 extern Diff *diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode);

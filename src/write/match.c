@@ -12,6 +12,7 @@
 #include "analyze/filter.h"
 #include "catalog/options.h"
 #include "util/text.h"
+#include "write/diff.h"
 #include "write/match.h"
 
 typedef struct Census
@@ -179,25 +180,43 @@ match_is_absent(const Recipe *recipe, const Rows *rows)
 	return text_join(conditions, " AND ");
 }
 
-static char *
-compared_values(const Recipe *recipe, const char *alias, const List *columns)
+char *
+match_values_differ(const Recipe *recipe, const List *columns, const Bitmapset *by_presence)
 {
-	const Bitmapset *by_presence = recipe->history != NULL ? recipe->history->by_presence : NULL;
-	List *values = NIL;
+	ImageRule rule = diff_image_rule(recipe);
+	List *binary = NIL;
+	List *conditions = NIL;
 	const ListCell *cell;
 
 	foreach (cell, columns)
-		values = lappend(
-			values, psprintf("%s%s", match_columns(recipe, alias, list_make1_int(lfirst_int(cell))),
-							 bms_is_member(lfirst_int(cell), by_presence) ? " IS NULL" : ""));
-	return text_join(values, ", ");
+	{
+		int column = lfirst_int(cell);
+		const char *old = match_columns(recipe, "t", list_make1_int(column));
+		const char *new = match_columns(recipe, "s", list_make1_int(column));
+
+		if (bms_is_member(column, by_presence))
+			conditions =
+				lappend(conditions,
+						psprintf("(%s IS NULL) OPERATOR(pg_catalog.<>) (%s IS NULL)", old, new));
+		else if (image_is_binary(TupleDescAttr(recipe->query->columns, column - 1)->atttypid, rule))
+			binary = lappend_int(binary, column);
+		else
+			conditions = lappend(conditions, psprintf("incr.values_differ(%s, %s, %s)", old, new,
+													  rule == IMAGE_BY_NUMBER ? "true" : "false"));
+	}
+	if (binary != NIL)
+		conditions =
+			lcons(psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))",
+						   match_columns(recipe, "t", binary), match_columns(recipe, "s", binary)),
+				  conditions);
+	return psprintf("(%s)", conditions != NIL ? text_join(conditions, " OR ") : "false");
 }
 
 char *
 match_differs(const Recipe *recipe, const List *columns)
 {
-	return psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))",
-					compared_values(recipe, "t", columns), compared_values(recipe, "s", columns));
+	return match_values_differ(recipe, columns,
+							   recipe->history != NULL ? recipe->history->by_presence : NULL);
 }
 
 static char *

@@ -37,7 +37,12 @@ extern char *match_is_far_in_future(const Recipe *recipe, const char *alias, Att
 extern char *match_operands(const char *left, Oid operator_id, const char *right, Oid type);
 
 extern char *match_equality(const Recipe *recipe, AttrNumber column);
-extern char *match_differs(const Recipe *recipe, const List *columns); /* by binary image */
+
+/* That s and t differ in some columns, as the diff would find.  Of by_presence, only NULL counts.
+ */
+extern char *match_values_differ(const Recipe *recipe, const List *columns,
+								 const Bitmapset *by_presence);
+extern char *match_differs(const Recipe *recipe, const List *columns); /* with the history's own */
 
 /* That s does not lose to t by the history's order. */
 extern char *match_is_not_older(const Recipe *recipe);

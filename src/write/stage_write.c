@@ -96,7 +96,7 @@ insert_unless_stored(const Staging *stage, const char *match)
 
 /* What is compared of a row: of a write stamp, only whether it is there. */
 static char *
-compared(const Recipe *recipe, const char *alias)
+image(const Recipe *recipe, const char *alias)
 {
 	List *values = NIL;
 
@@ -104,13 +104,7 @@ compared(const Recipe *recipe, const char *alias)
 		values =
 			lappend(values, psprintf("%s%s", match_columns(recipe, alias, list_make1_int(column)),
 									 bms_is_member(column, recipe->unchecked) ? " IS NULL" : ""));
-	return psprintf("ROW(%s)", text_join(values, ", "));
-}
-
-static char *
-image(const Recipe *recipe, const char *alias)
-{
-	return psprintf("%s::pg_catalog.text", compared(recipe, alias));
+	return psprintf("ROW(%s)::pg_catalog.text", text_join(values, ", "));
 }
 
 static char *
@@ -231,8 +225,8 @@ diff_by_key(const Staging *stage, const char *in_slice)
 		match_differs(recipe, list_make1_int(distribution_column(recipe)))));
 	counts.updated =
 		moved + update_rows(stage, all,
-							psprintf("%s AND pg_catalog.record_image_ne(%s, %s)", same_key,
-									 compared(recipe, "t"), compared(recipe, "s")));
+							psprintf("%s AND %s", same_key,
+									 match_values_differ(recipe, all, recipe->unchecked)));
 	counts.inserted = stage_run(insert_unless_stored(stage, same_key)) - moved;
 	return counts;
 }
