@@ -84,7 +84,7 @@ SELECT count(incr.drop_model(model)) FROM incr.ls('d_*') model;
 SET client_min_messages = notice;
 SET timezone = 'Asia/Tokyo';
 SELECT incr.create_model('daily', $$SELECT ts::date AS day, sum(v) * incr.var('f', 1) AS v FROM ev GROUP BY 1$$,
-                         event_time => 'day');
+                         event_time => 'day', config => '{"timezone": "UTC"}');
 SELECT incr.create_model('total', 'SELECT sum(v) AS v FROM daily');
 SELECT incr.create_model('local', 'SELECT ts::date AS day FROM ev', config => '{"timezone": "Asia/Tokyo"}');
 SET timezone = 'UTC';

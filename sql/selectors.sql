@@ -4,6 +4,7 @@ SET ROLE regress_incr_user;
 CREATE SCHEMA sel;
 CREATE SCHEMA sel_raw;
 SET search_path = sel, public;
+SET timezone = 'UTC';
 \pset tuples_only on
 \pset format unaligned
 

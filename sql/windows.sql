@@ -146,7 +146,9 @@ END $$;
 -- W1 to W29, and V2: the client's zone makes no difference.
 CALL try_cases();
 SET timezone = 'Asia/Tokyo';
+SET incr.timezone = 'UTC';
 CALL try_cases();
+RESET incr.timezone;
 SET timezone = 'UTC';
 SELECT 'W' || w AS case, batches, u.filled, u.empty, t.filled AS tokyo_filled, t.empty AS tokyo_empty
 FROM verdicts u JOIN verdicts t USING (w, batches)

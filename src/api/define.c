@@ -58,9 +58,9 @@ incr_create_model(PG_FUNCTION_ARGS)
 		.query = argument_required(fcinfo, 1, "the query"),
 		.search_path = argument_search_path(),
 		.date_style = argument_date_style(),
-		.config = options_normalize(NULL, typed_options(fcinfo)),
 	};
 
+	model.config = deploy_options(name, model.search_path, typed_options(fcinfo));
 	PreventCommandIfReadOnly("create_model()");
 	return CStringGetTextDatum(results_outcome(deploy_define(name, &model)));
 }

@@ -186,9 +186,9 @@ options_normalize(Jsonb *base, const List *typed)
 		read_option(option, typed, zone, &json);
 		if (zone == NULL)
 		{
-			/* Always stored, so that the model does not follow the setting. */
+			/* Always stored, so that the model does not follow the session. */
 			if (json == NULL)
-				json = json_string(settings_zone_name(setting_timezone));
+				json = json_string(settings_default_zone());
 			zone = json_scalar(json_root(json_parse(json)));
 		}
 		if (json != NULL)

@@ -61,10 +61,10 @@ define(void *arg)
 	Model model = attempt->import->settings;
 
 	model.query = pstrdup(attempt->draft.query);
-	model.config = options_normalize(NULL, draft_options(attempt->pieces));
 	if (name->schemaname != NULL && settings_sandbox() == NULL &&
 		!OidIsValid(get_namespace_oid(name->schemaname, true)))
 		sql_run(psprintf("CREATE SCHEMA %s", quote_identifier(name->schemaname)), NULL);
+	model.config = deploy_options(name, model.search_path, draft_options(attempt->pieces));
 	attempt->result->outcome = deploy_define(name, &model);
 	attempt->result->relid = RangeVarGetRelid(name, NoLock, false);
 }

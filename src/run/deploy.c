@@ -5,10 +5,12 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "catalog/lock.h"
+#include "catalog/options.h"
 #include "catalog/project.h"
 #include "plan/graph.h"
 #include "plan/sandbox.h"
@@ -106,6 +108,55 @@ make_trial(RangeVar *name, Model *wanted, char *sandbox)
 		bound = sandbox_bind(wanted, trial, schema, PREFER_DEFINED);
 	*wanted = *bound;
 	return trial;
+}
+
+static const Model *
+model_in_schema(const char *schema, const char *relname)
+{
+	Oid relid = get_relname_relid(relname, get_namespace_oid(schema, true));
+
+	return OidIsValid(relid) ? model_by_relation(relid) : NULL;
+}
+
+/* The model that a definition replaces, or stands for in a sandbox; NULL if there is none. */
+static const Model *
+find_predecessor(const RangeVar *name, const char *search_path)
+{
+	const char *sandbox = settings_sandbox();
+	const Model *model;
+	List *path;
+	Oid relid;
+
+	if (sandbox == NULL)
+		return model_look_up(
+			makeRangeVar(get_namespace_name(RangeVarGetCreationNamespace(name)), name->relname, -1),
+			&relid);
+	path = production_path(search_path, sandbox);
+	model = model_in_schema(choose_twin_schema(name, path, sandbox), name->relname);
+	return model != NULL ? model : trial_model_named(name->relname);
+}
+
+Jsonb *
+deploy_options(const RangeVar *name, const char *search_path, const List *typed)
+{
+	const Model *model = find_predecessor(name, search_path);
+	List *given = NIL;
+	const ListCell *cell;
+
+	if (model == NULL)
+		return options_normalize(NULL, typed);
+
+	/* In a definition, null is the same as leaving the option out. */
+	foreach (cell, typed)
+	{
+		JsonMember *member = lfirst(cell);
+
+		if (member->value->type != jbvNull || strcmp(text_fold(member->key), "timezone") != 0)
+			given = lappend(given, member);
+	}
+	return options_normalize(json_parse(json_object_of(list_make1(json_pair(
+								 "timezone", json_string(option_text(model, "timezone")))))),
+							 given);
 }
 
 Outcome

@@ -7,6 +7,12 @@
 
 #include "run/lifecycle.h"
 
+/*
+ * The options of a definition, as options_normalize gives them.  If they name no time zone, a model
+ * that exists keeps its own, and one in a sandbox takes that of its production model.
+ */
+extern Jsonb *deploy_options(const RangeVar *name, const char *search_path, const List *typed);
+
 /* As lifecycle_define, but in the sandbox if one is set.  A cycle is an error. */
 extern Outcome deploy_define(RangeVar *name, Model *wanted);
 

@@ -14,21 +14,44 @@
 
 #include "util/settings.h"
 
-char *setting_timezone;
 int setting_small_run_time;
+static char *setting_timezone;
 static char *setting_sandbox;
 static char *setting_history_retention;
+
+/*
+ * "+02:00" and "UTC+2" are valid, but by the POSIX rule they mean two hours west.  The server's own
+ * name for an offset, such as "<-02>+02", says both.
+ */
+static bool
+is_bare_offset(pg_tz *zone, long *seconds_east)
+{
+	const char *name = pg_get_timezone_name(zone);
+
+	return name[0] != '<' && strchr(name, '/') == NULL && strpbrk(name, "+-:") != NULL &&
+		   pg_get_timezone_offset(zone, seconds_east) && *seconds_east != 0;
+}
 
 const char *
 settings_zone_name(const char *name)
 {
-	pg_tz *zone;
+	pg_tz *zone = pg_tzset(name);
+	long offset;
 
-	/* "+02:00" and "UTC+2" are valid, but by the POSIX rule they mean two hours west. */
-	if (strchr(name, '/') == NULL && strpbrk(name, "+-:") != NULL && strpbrk(name, "123456789"))
-		return NULL;
-	zone = pg_tzset(name);
-	return zone != NULL && pg_tz_acceptable(zone) ? pg_get_timezone_name(zone) : NULL;
+	return zone != NULL && pg_tz_acceptable(zone) && !is_bare_offset(zone, &offset)
+			   ? pg_get_timezone_name(zone)
+			   : NULL;
+}
+
+const char *
+settings_default_zone(void)
+{
+	long offset;
+
+	if (setting_timezone[0] != '\0')
+		return settings_zone_name(setting_timezone);
+	return pg_get_timezone_name(is_bare_offset(session_timezone, &offset) ? pg_tzset_offset(-offset)
+																		  : session_timezone);
 }
 
 /*
@@ -55,7 +78,7 @@ settings_sandbox(void)
 static bool
 check_zone(char **value, void **extra, GucSource source)
 {
-	return settings_zone_name(*value) != NULL;
+	return **value == '\0' || settings_zone_name(*value) != NULL;
 }
 
 /* In microseconds; negative if the text is no interval.  It needs no transaction. */
@@ -103,8 +126,9 @@ settings_history_retention(void)
 void
 settings_define(void)
 {
-	DefineCustomStringVariable("incr.timezone", "The time zone of a model that names none.", NULL,
-							   &setting_timezone, "UTC", PGC_USERSET, 0, check_zone, NULL, NULL);
+	DefineCustomStringVariable("incr.timezone", "The time zone of a new model that names none.",
+							   "If it is empty, the model takes the zone of the session.",
+							   &setting_timezone, "", PGC_USERSET, 0, check_zone, NULL, NULL);
 	DefineCustomStringVariable("incr.sandbox",
 							   "A schema in which to define and run models, apart from production.",
 							   NULL, &setting_sandbox, "", PGC_USERSET, 0, NULL, NULL, NULL);
