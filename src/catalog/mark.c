@@ -10,16 +10,16 @@
 Mark *
 mark_read(int32 model_id)
 {
-	SqlResult *result = catalog_run("SELECT fingerprint, has_rows, high_mark, column_name,"
+	SqlResult *result = catalog_run("SELECT adopted, has_rows, high_mark, column_name,"
 									" column_type FROM incr.mark"
-									" WHERE model_id = $1 AND (has_rows OR fingerprint <> '')",
+									" WHERE model_id = $1 AND (has_rows OR NOT adopted)",
 									SQL_ARGS(ARG_INT(model_id)));
 	Mark *mark;
 
 	if (result->count == 0)
 		return NULL;
 	mark = palloc(sizeof(Mark));
-	*mark = (Mark){.fingerprint = sql_text(result, 0, 1),
+	*mark = (Mark){.adopted = DatumGetBool(sql_datum(result, 0, 1)),
 				   .has_rows = DatumGetBool(sql_datum(result, 0, 2)),
 				   .value = sql_text(result, 0, 3),
 				   .column = sql_text(result, 0, 4),
@@ -30,9 +30,8 @@ mark_read(int32 model_id)
 bool
 mark_is_adoption(int32 model_id)
 {
-	SqlResult *result =
-		catalog_run("SELECT FROM incr.mark WHERE model_id = $1 AND fingerprint = ''",
-					SQL_ARGS(ARG_INT(model_id)));
+	SqlResult *result = catalog_run("SELECT FROM incr.mark WHERE model_id = $1 AND adopted",
+									SQL_ARGS(ARG_INT(model_id)));
 
 	return result->count > 0;
 }
@@ -40,10 +39,11 @@ mark_is_adoption(int32 model_id)
 void
 mark_write(int32 model_id, const Mark *mark)
 {
-	catalog_run("INSERT INTO incr.mark VALUES ($1, $2, $3, $4, $5, $6)"
-				" ON CONFLICT (model_id) DO UPDATE SET fingerprint = $2, has_rows = $3,"
+	catalog_run("INSERT INTO incr.mark (model_id, adopted, has_rows, column_name, column_type,"
+				" high_mark) VALUES ($1, $2, $3, $4, $5, $6)"
+				" ON CONFLICT (model_id) DO UPDATE SET adopted = $2, has_rows = $3,"
 				" column_name = $4, column_type = $5, high_mark = $6",
-				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(mark->fingerprint), ARG_BOOL(mark->has_rows),
+				SQL_ARGS(ARG_INT(model_id), ARG_BOOL(mark->adopted), ARG_BOOL(mark->has_rows),
 						 ARG_TEXT(mark->value != NULL ? mark->column : NULL),
 						 (SqlArg){REGTYPEOID, ObjectIdGetDatum(mark->type), mark->value == NULL},
 						 ARG_TEXT(mark->value)));

@@ -7,8 +7,8 @@
 
 typedef struct Mark
 {
-	const char *fingerprint; /* of the definition that last read the new rows; "" if adopted */
-	bool has_rows;			 /* the table had some when this was written */
+	bool adopted;  /* with its table, and no run has read new rows since */
+	bool has_rows; /* the table had some when this was written */
 
 	/* The greatest watermark read, as text; NULL if there is none. */
 	const char *value;

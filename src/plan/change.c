@@ -9,6 +9,7 @@
 
 #include "analyze/conform.h"
 #include "analyze/history_recipe.h"
+#include "catalog/ledger.h"
 #include "catalog/mark.h"
 #include "catalog/options.h"
 #include "plan/change.h"
@@ -393,6 +394,7 @@ change_assess(const Recipe *recipe, const Goal *goal)
 	{
 		findings.was_history = strategy_in(change->built->model.strategy, FOR_HISTORIES);
 		compare_definitions(&findings);
+		change->reads_again = findings.is_history && findings.unsure;
 	}
 	compare_shapes(&findings);
 
@@ -487,4 +489,6 @@ change_record(const Recipe *recipe, const Change *change, const Goal *goal, cons
 	if (goal->full_refresh)
 		build.outdated_at = 0;
 	build_write(&build, untracked);
+	if (change->reads_again)
+		ledger_mark(recipe->model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
 }

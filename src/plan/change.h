@@ -28,7 +28,8 @@ typedef struct Change
 	List *columns;	   /* of ColumnChange: what to alter, in place or in a relayout */
 	List *ignored;	   /* phrases for the columns that on_schema_change ignores */
 	bool logic_changed;
-	char *refusal; /* with REMEDY_FAIL: a sentence, and a hint */
+	bool reads_again; /* of a history: its query may give other rows, though no source changed */
+	char *refusal;	  /* with REMEDY_FAIL: a sentence, and a hint */
 	char *hint;
 	char *cold_doubt; /* why rows that are due for cold storage may not come out the same */
 

@@ -143,11 +143,11 @@ increment_warn_of_doubt(const Recipe *recipe, Increment *increment, const char *
 
 /* A new definition is watched from now on, and that is no news.  Other vars look like one too. */
 static bool
-is_redefined(const Recipe *recipe, const Mark *mark)
+is_redefined(const Recipe *recipe)
 {
 	Jsonb *vars = recipe->bindings->vars;
 
-	return !recipe_same_logic(mark->fingerprint, recipe_fingerprint(recipe)) &&
+	return ledger_summarize(recipe->model->id)->ranges[LEDGER_CHANGED]->count > 0 &&
 		   (vars == NULL || JB_ROOT_COUNT(vars) == 0);
 }
 
@@ -161,11 +161,11 @@ act_on_doubt(const Recipe *recipe, Increment *increment, const Lateness *latenes
 	const Mark *mark = mark_read(recipe->model->id);
 
 	/* An adopted table has had no run that could have missed a row. */
-	if (mark->fingerprint[0] == '\0')
+	if (mark->adopted)
 		return;
 	if (lateness->is_first_claim)
 		increment->doubt = lateness->doubt;
-	else if (!is_redefined(recipe, mark))
+	else if (!is_redefined(recipe))
 		increment_warn_of_doubt(recipe, increment, lateness->doubt);
 }
 

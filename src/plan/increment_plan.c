@@ -110,7 +110,7 @@ may_have_changed(const Recipe *recipe, const Tracking *tracking, bool peek)
 		return true;
 	}
 	return tracking->tracked == NIL || tracking->blind_spots != NIL || mark == NULL ||
-		   !recipe_same_result(mark->fingerprint, recipe_fingerprint(recipe)) ||
+		   mark->adopted || tracking->change->reads_again ||
 		   ledger_summarize(id)->ranges[LEDGER_BUILT]->count == 0;
 }
 

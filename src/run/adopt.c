@@ -115,9 +115,7 @@ record_as_built(const Recipe *recipe)
 						 .batches = 1,
 						 .row_count = DatumGetInt64(sql_datum(count, 0, 1)),
 						 .as_of = GetCurrentTimestamp()};
-
-	/* No definition of ours has read the sources yet. */
-	Mark mark = {.fingerprint = "", .has_rows = entry.row_count > 0};
+	Mark mark = {.adopted = true, .has_rows = entry.row_count > 0};
 
 	if (mark.has_rows && recipe->history->watermark != NULL)
 		find_mark(recipe, &mark);

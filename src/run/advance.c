@@ -80,7 +80,7 @@ deliver(Run *run, const Recipe *recipe, const Increment *increment, int64 table_
 static void
 write_mark(const Recipe *recipe, const Increment *increment)
 {
-	Mark mark = {recipe_fingerprint(recipe), !target_is_empty(recipe->model)};
+	Mark mark = {.has_rows = !target_is_empty(recipe->model)};
 
 	if (increment->mark != NULL)
 	{
