@@ -91,9 +91,11 @@ INSERT INTO events VALUES (50, '2025-01-02', 0);
 SELECT count(*) FROM incr.run(as_of => '2025-01-04', on_error => 'return');
 SELECT count(*) FROM incr.retry(on_error => 'return');
 
--- All is kept by default, and then what is young, and what the status is read from.
+-- With no limit all is kept, and otherwise what is young, and what the status is read from.
 CALL backdate('40 days');
+BEGIN;
 SELECT count(*) FROM incr.retry(on_error => 'return');
+COMMIT;
 TABLE log;
 CREATE TABLE before AS SELECT state, last_success, failed, last_error, reason FROM incr.status;
 RESET ROLE;
@@ -125,4 +127,35 @@ SELECT count(*) AS runs, sum(rows_written) FILTER (WHERE status <> 'success') AS
 
 RESET ROLE;
 RESET incr.history_retention;
+SET ROLE regress_incr_user;
+
+-- By default, old runs go, and so do all but the last of many noops in a row.
+SELECT incr.drop_model('m');
+SELECT incr.create_model('m', 'SELECT at, n FROM events', event_time => 'at', config =>
+    '{"tests": [{"not_null": "n"}], "ready_when": "SELECT 1 / (n + 1) = 1 FROM knob"}');
+CREATE VIEW tally AS SELECT status, count(*) FROM incr.runs GROUP BY 1 ORDER BY 1;
+SELECT sum(run_at('2025-01-04')) FROM generate_series(1, 50);
+TABLE tally;
+INSERT INTO events VALUES (70, '2025-01-03 12:00');
+SELECT sum(run_at('2025-01-05')) FROM generate_series(1, 50);
+TABLE tally;
+
+-- Skipped runs count as noops, and do not push the last success out.
+CREATE TABLE success AS SELECT last_success FROM incr.status;
+UPDATE knob SET n = 1;
+SELECT sum(run_at('2025-01-05')) FROM generate_series(1, 50);
+TABLE tally;
+CALL backdate('31 days');
+SELECT run_at('2025-01-05');
+TABLE tally;
+SELECT state, last_success = (TABLE success) AS same_success, (SELECT count(*) FROM incr.test_results)
+FROM incr.status;
+
+-- A run that fails before it starts prunes too.
+UPDATE knob SET n = -1;
+CALL backdate('31 days');
+SELECT status FROM incr.run(on_error => 'return');
+TABLE tally;
+
+RESET ROLE;
 DROP SCHEMA monitor_history CASCADE;

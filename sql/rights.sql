@@ -153,7 +153,7 @@ REVOKE SELECT ON shared FROM regress_incr_user;
 SELECT DISTINCT message FROM incr.run('rights.evens*', on_error => 'return');
 SELECT count(incr.drop_model(model)) FROM incr.ls('rights.evens*') model;
 
--- A reader whom a policy confines does not get the other rows' values from the views.
+-- A reader gets no error text from the views, and no mark either if a policy confines it.
 SET ROLE regress_incr_user;
 CREATE TABLE codes AS SELECT 1 AS id, date '2025-01-01' AS day, '7' AS code;
 SELECT incr.create_model('coded', 'SELECT id, day, code::integer FROM codes', event_time => 'day'),

@@ -10,12 +10,14 @@
 #include "api/arguments.h"
 #include "api/results.h"
 #include "capture/glance.h"
+#include "catalog/history.h"
 #include "catalog/options.h"
 #include "plan/graph.h"
 #include "plan/selector.h"
 #include "plan/timeline.h"
 
 PG_FUNCTION_INFO_V1(incr_timeline);
+PG_FUNCTION_INFO_V1(incr_was_interrupted);
 PG_FUNCTION_INFO_V1(incr_unnoted_change);
 PG_FUNCTION_INFO_V1(incr_models_below);
 
@@ -68,6 +70,12 @@ incr_timeline(PG_FUNCTION_ARGS)
 									 row->period != NULL ? ARG_BIGINT(row->row_count) : ARG_NULL));
 	}
 	return (Datum) 0;
+}
+
+Datum
+incr_was_interrupted(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(history_was_interrupted(PG_GETARG_INT64(0)));
 }
 
 static void

@@ -4,16 +4,28 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
 #include "commands/sequence.h"
 #include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/access.h"
 #include "catalog/cursor.h"
+#include "catalog/direct.h"
 #include "catalog/history.h"
+#include "catalog/lock.h"
 #include "catalog/notify.h"
+#include "util/settings.h"
 
 /* So that the first run under a new retention is not a long one. */
 #define PRUNED_AT_ONCE 1000
+
+/* Of the runs in a row that did nothing, only the last few say anything. */
+#define IDLE_RUNS_KEPT 20
 
 #define BY_MODEL "run_log_identity_run_id_idx"
 
@@ -150,6 +162,39 @@ has_status(const Cursor *log, RunStatus status)
 	return cursor_text_is(log, COLUMN_STATUS, run_status_name(status));
 }
 
+/*
+ * A run commits its end before it gives up its lock.  So if the lock is free, and a snapshot taken
+ * after that sees no end, there will be none.  An inline run takes no lock, but only its own
+ * transaction can see it before it ends.  A standby has no such locks, and takes the log's word.
+ */
+bool
+history_was_interrupted(int64 run_id)
+{
+	Relation log;
+	Snapshot snapshot;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+	bool interrupted;
+
+	if (RecoveryInProgress() || lock_run_is_live(run_id))
+		return false;
+
+	log = direct_open("run_log", AccessShareLock);
+	/* Unlike GetLatestSnapshot, this may be called in a parallel query. */
+	InvalidateCatalogSnapshot();
+	snapshot = RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(log)));
+	ScanKeyInit(&key, COLUMN_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(run_id));
+	scan = systable_beginscan(log, catalog_relation("run_log_pkey"), true, snapshot, 1, &key);
+	row = systable_getnext(scan);
+	interrupted = row != NULL && heap_attisnull(row, COLUMN_FINISHED + 1, RelationGetDescr(log)) &&
+				  !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(log, AccessShareLock);
+	return interrupted;
+}
+
 void
 history_close_interrupted(int32 identity)
 {
@@ -199,6 +244,12 @@ find_landmarks(int32 identity)
 	return found;
 }
 
+static bool
+is_landmark(const Landmarks *landmarks, int64 id)
+{
+	return id == landmarks->last || id == landmarks->last_success || id == landmarks->last_attempt;
+}
+
 /* A post_hook that is owed counts the rows of the runs from this one on. */
 static int64
 first_owing_run(int32 identity)
@@ -231,8 +282,7 @@ prune_runs(int32 identity, TimestampTz before)
 			kept = find_landmarks(identity);
 			owing = first_owing_run(identity);
 		}
-		if (id < owing && id != kept.last && id != kept.last_success && id != kept.last_attempt &&
-			cursor_lock(log))
+		if (id < owing && !is_landmark(&kept, id) && cursor_lock(log))
 			cursor_delete(log);
 	}
 	cursor_close(log);
@@ -253,9 +303,64 @@ prune_test_results(int32 identity, TimestampTz before)
 	cursor_close(results);
 }
 
-void
-history_prune(int32 identity, TimestampTz before)
+/* Remove what a run's tests found, unless it is the last word on a slice. */
+static void
+prune_repeated_results(const Cursor *log)
 {
+	catalog_run("DELETE FROM incr.test_result t"
+				" WHERE identity = $1 AND run_id = $2 AND tested_at BETWEEN $3 AND $4"
+				" AND EXISTS (SELECT FROM incr.test_result later WHERE later.identity = $1"
+				"  AND later.tested_at > $4 AND (later.test, later.slice) = (t.test, t.slice))",
+				SQL_ARGS(ARG(INT4OID, log->values[COLUMN_IDENTITY]),
+						 ARG(INT8OID, log->values[COLUMN_ID]),
+						 ARG(TIMESTAMPTZOID, log->values[COLUMN_STARTED]),
+						 ARG(TIMESTAMPTZOID, log->values[COLUMN_FINISHED])));
+}
+
+/*
+ * Shorten the latest row of noops and skipped runs.  Its end stays, since incr.lateness measures a
+ * run against the one before it.
+ */
+static void
+prune_idle_runs(int32 identity, int64 own_run)
+{
+	Cursor *log = open_log();
+	Landmarks kept = {0};
+	int idle = 0;
+
+	cursor_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
+	while (idle < IDLE_RUNS_KEPT + PRUNED_AT_ONCE && cursor_next(log))
+	{
+		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
+
+		if (!has_status(log, RUN_NOOP) && !has_status(log, RUN_SKIPPED))
+		{
+			if (id == own_run)
+				continue;
+			break;
+		}
+		if (++idle <= IDLE_RUNS_KEPT)
+			continue;
+		if (kept.last == 0)
+			kept = find_landmarks(identity);
+		if (is_landmark(&kept, id) || !cursor_lock(log))
+			continue;
+		if (has_status(log, RUN_NOOP))
+			prune_repeated_results(log);
+		cursor_delete(log);
+	}
+	cursor_close(log);
+}
+
+void
+history_prune(int32 identity, int64 own_run)
+{
+	int64 retention = settings_history_retention();
+	TimestampTz before = GetCurrentTimestamp() - retention;
+
+	if (retention == 0)
+		return;
+	prune_idle_runs(identity, own_run);
 	prune_runs(identity, before);
 	prune_test_results(identity, before);
 }

@@ -63,10 +63,14 @@ extern int64 history_open(int32 identity, const char *command, const char *calle
 extern void history_update(const RunResult *result);
 
 /*
- * Remove a model's test results from before a time, and some of its runs, but none that is still
- * needed.  The caller holds the model's run lock.
+ * After a run, remove the model's test results and some of its runs, if they are older than
+ * incr.history_retention or did nothing, but none that is still needed.  The caller holds the
+ * model's run lock.
  */
-extern void history_prune(int32 identity, TimestampTz before);
+extern void history_prune(int32 identity, int64 own_run);
+
+/* Whether a run's process died before it logged the end, whatever the caller's snapshot shows. */
+extern bool history_was_interrupted(int64 run_id);
 
 /* Mark runs that never ended as failed.  The caller holds the model's run lock. */
 extern void history_close_interrupted(int32 identity);

@@ -200,6 +200,17 @@ lock_release_live_run(int64 run_id)
 	release(live_run_tag(run_id));
 }
 
+bool
+lock_run_is_live(int64 run_id)
+{
+	LOCKTAG tag = live_run_tag(run_id);
+
+	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	LockRelease(&tag, ShareLock, false);
+	return false;
+}
+
 /* For these three the holder is a worker of the same run, so it is at work, however slowly. */
 void
 lock_write(int32 model_id)

@@ -31,9 +31,10 @@ extern void lock_name(Oid schema, const char *name);
 extern void lock_group(Oid owner, const char *group, bool keep);
 extern void lock_release_group(Oid owner, const char *group, bool keep);
 
-/* Held while a run is alive, for the view incr.live_run. */
+/* Held by a run in a worker, from before its start is committed until after its end is. */
 extern void lock_live_run(int64 run_id);
 extern void lock_release_live_run(int64 run_id);
+extern bool lock_run_is_live(int64 run_id);
 
 /* The workers of one run take turns on these, until the end of their transactions. */
 extern void lock_write(int32 model_id);

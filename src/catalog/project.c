@@ -88,13 +88,13 @@ project_stale_models(void)
 Bitmapset *
 project_models_by_result(RunStatus status)
 {
-	return identities_of(catalog_run(
-		"SELECT m.identity FROM incr.model m,"
-		" LATERAL (SELECT run_id, status FROM incr.run_log WHERE identity = m.identity"
-		"          ORDER BY run_id DESC LIMIT 1) r"
-		" WHERE $1 = CASE WHEN r.status = 'running'"
-		"  AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) THEN 'error' ELSE r.status END",
-		SQL_ARGS(ARG_TEXT(run_status_name(status)))));
+	return identities_of(
+		catalog_run("SELECT m.identity FROM incr.model m,"
+					" LATERAL (SELECT run_id, status FROM incr.run_log WHERE identity = m.identity"
+					"          ORDER BY run_id DESC LIMIT 1) r"
+					" WHERE $1 = CASE WHEN r.status = 'running'"
+					"  AND incr.was_interrupted(r.run_id) THEN 'error' ELSE r.status END",
+					SQL_ARGS(ARG_TEXT(run_status_name(status)))));
 }
 
 static List *

@@ -22,15 +22,13 @@ void
 test_log_add(int32 identity, int64 run_id, const TestResult *result)
 {
 	catalog_run("INSERT INTO incr.test_result (identity, run_id, tested_at, test, severity, status,"
-				" slice, row_count, failures, sample, private)"
-				" VALUES ($1, nullif($2, 0), clock_timestamp(), $3, $4, $5, $6, $7, $8, $9::jsonb,"
-				" $10)",
+				" slice, row_count, failures, sample)"
+				" VALUES ($1, nullif($2, 0), clock_timestamp(), $3, $4, $5, $6, $7, $8, $9::jsonb)",
 				SQL_ARGS(ARG_INT(identity), ARG_BIGINT(run_id), ARG_TEXT(result->test),
 						 ARG_TEXT(result->severity), ARG_TEXT(test_status_name(result->status)),
 						 ARG_TEXT(result->slice),
 						 {INT8OID, Int64GetDatum(result->rows), result->rows == ROWS_UNCOUNTED},
-						 ARG_BIGINT(result->failures), ARG_TEXT(result->sample),
-						 ARG_BOOL(result->is_private)));
+						 ARG_BIGINT(result->failures), ARG_TEXT(result->sample)));
 }
 
 List *

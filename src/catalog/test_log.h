@@ -25,7 +25,6 @@ typedef struct TestResult
 	int64 rows;
 	int64 failures;
 	const char *sample; /* JSON, or NULL */
-	bool is_private;	/* only the owner may see the sample */
 } TestResult;
 
 extern const char *test_status_name(TestStatus status);

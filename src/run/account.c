@@ -7,7 +7,6 @@
 #include "catalog/options.h"
 #include "plan/meter.h"
 #include "run/run.h"
-#include "util/settings.h"
 #include "util/text.h"
 
 typedef struct Computing
@@ -108,13 +107,4 @@ account_batch(const Recipe *recipe, const Unit *unit, RowCounts counts, LedgerEn
 	*usage = meter_read();
 	entry.rows_written = row_counts_total(counts);
 	return entry;
-}
-
-void
-account_prune(int32 identity)
-{
-	int64 retention = settings_history_retention();
-
-	if (retention > 0)
-		history_prune(identity, GetCurrentTimestamp() - retention);
 }

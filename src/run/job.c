@@ -104,6 +104,8 @@ log_failure(void *arg)
 		model->identity, request->command == COMMAND_BACKFILL ? "backfill" : "run",
 		NameStr(request->called_by), request_goal(request, model).as_of.instant, request->vars);
 	history_update(result);
+	if (lock_run(model, false, false))
+		history_prune(model->identity, result->run_id);
 }
 
 static RunResult

@@ -341,7 +341,6 @@ probe_result(const Finding *finding, const char *slice)
 		.rows = finding->rows,
 		.failures = finding->failures,
 		.sample = finding->sample != NIL ? json_array_of(finding->sample) : NULL,
-		.is_private = test->kind == TEST_SQL,
 	};
 }
 

@@ -90,6 +90,8 @@ log_start(Course *course)
 		result->complete = !course->locked;
 		strlcpy(result->message, course->skip_reason, RESULT_MESSAGE_SIZE);
 		history_update(result);
+		if (course->locked)
+			history_prune(course->identity, result->run_id);
 	}
 	else if (course->host->commits)
 		lock_live_run(result->run_id);
@@ -218,7 +220,7 @@ close_run(void *arg)
 	const Course *course = arg;
 
 	history_update(&course->tally.result);
-	account_prune(course->identity);
+	history_prune(course->identity, course->tally.result.run_id);
 	freshness_note_run(course->host->request, &course->run.goal, &course->tally.result);
 }
 

@@ -122,7 +122,6 @@ extern void account_plan(Run *run, const RunPlan *plan);
 extern Rows *account_compute(const Recipe *recipe, Slice slice);
 extern LedgerEntry account_batch(const Recipe *recipe, const Unit *unit, RowCounts counts,
 								 LedgerEntry entry);
-extern void account_prune(int32 identity); /* by incr.history_retention */
 
 /* team.c: do all units, with more workers if asked. */
 extern void team_run_plan(Run *run, const RunPlan *plan);

@@ -134,7 +134,7 @@ settings_define(void)
 							   NULL, &setting_sandbox, "", PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable(
 		"incr.history_retention", "How long the log of runs and the results of tests are kept.",
-		NULL, &setting_history_retention, "off", PGC_SUSET, 0, check_retention, NULL, NULL);
+		NULL, &setting_history_retention, "30 days", PGC_SUSET, 0, check_retention, NULL, NULL);
 	DefineCustomIntVariable(
 		"incr.small_run_time",
 		"How quick a model's last run must have been for a small one to start no worker.",

@@ -1,5 +1,6 @@
 -- The views show the models that the user may read, and all of them to pg_monitor.  From a user
--- whom a row policy confines, they screen what may quote a value: messages and event times.
+-- whom a row policy confines, they screen what may quote a stored value: messages and event times.
+-- What may quote a source is for the owner alone: errors, and the remarks of a history's run.
 
 CREATE OR REPLACE VIEW incr.visible_model WITH (security_barrier) AS
 SELECT m.*, m.relation::oid::regclass::text AS model, c.relowner::regrole AS owner,
@@ -11,8 +12,13 @@ WHERE m.standing = 'live'
        OR pg_has_role('pg_monitor', 'USAGE'));
 COMMENT ON VIEW incr.visible_model IS 'internal: the models that the user may see';
 
--- A run holds an advisory lock on its id, so one that was killed never shows as running.  A standby
--- does not have those locks, and takes the log's word.
+CREATE OR REPLACE FUNCTION incr.was_interrupted(run_id bigint) RETURNS boolean
+STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'incr_was_interrupted';
+COMMENT ON FUNCTION incr.was_interrupted IS 'internal: whether a run died before it logged its end';
+GRANT EXECUTE ON FUNCTION incr.was_interrupted TO PUBLIC;
+
+-- A run in a worker holds an advisory lock on its id.  A standby does not have those locks, and
+-- takes the log's word.
 CREATE OR REPLACE VIEW incr.live_run AS
 SELECT (classid::bigint << 32) | objid::bigint AS run_id, pid
 FROM pg_locks
@@ -33,15 +39,19 @@ SELECT r.run_id, m.model, r.command,
        CASE WHEN k.killed THEN 'error' ELSE r.status END AS status,
        r.called_by, r.as_of, r.started_at, r.finished_at, r.finished_at - r.started_at AS duration,
        r.batches, r.failed, r.inserted, r.updated, r.deleted,
-       CASE WHEN k.killed THEN 'the run was interrupted' WHEN NOT m.screened THEN r.message END AS message,
+       CASE WHEN k.killed OR r.status = 'error' AND r.finished_at IS NULL
+            THEN 'the run was interrupted'
+            WHEN pg_has_role(m.owner, 'USAGE') OR r.status = 'skipped' THEN r.message
+            WHEN r.status IN ('success', 'noop') AND NOT m.screened
+                 AND m.strategy IN ('microbatch', 'keyed', 'table', 'materialized_view', 'view')
+            THEN r.message END AS message,
        CASE WHEN NOT m.screened THEN r.reason END AS reason,
        r.rows_read, r.inserted + r.updated + r.deleted AS rows_written,
        CASE WHEN NOT m.screened THEN r.min_event_time END AS min_event_time,
        CASE WHEN NOT m.screened THEN r.max_event_time END AS max_event_time,
        r.buffers_hit, r.buffers_read, r.wal_bytes, r.partitions_scanned, r.partitions
 FROM incr.run_log r JOIN incr.visible_model m USING (identity),
-     LATERAL (SELECT r.status = 'running'
-                     AND r.run_id NOT IN (SELECT run_id FROM incr.live_run) AS killed) k;
+     LATERAL (SELECT r.status = 'running' AND incr.was_interrupted(r.run_id) AS killed) k;
 COMMENT ON VIEW incr.runs IS 'one row for each run of a model';
 
 CREATE OR REPLACE VIEW incr.ledger_entry AS
@@ -75,7 +85,7 @@ SELECT m.model,
                    AND i.range_start < l.range_end AND i.range_end > l.range_start)
             THEN 'invalidated' ELSE l.status END AS status,
        l.row_count, l.run_id, l.finished_at, l.duration,
-       CASE WHEN NOT m.screened THEN l.error END AS error,
+       CASE WHEN pg_has_role(m.owner, 'USAGE') THEN l.error END AS error,
        l.reason, l.rows_read, l.rows_written,
        CASE WHEN NOT m.screened THEN l.min_event_time END AS min_event_time,
        CASE WHEN NOT m.screened THEN l.max_event_time END AS max_event_time,

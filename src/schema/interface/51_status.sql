@@ -25,7 +25,10 @@ SELECT m.identity,
        l.pending AS pending_batches, k.pending AS pending_keys, w.noted AS pending_changes,
        l.failed + k.failed AS failed, coalesce(b.untracked, '{}') AS untracked,
        CASE WHEN r.status = 'running' AND NOT r.live THEN 'the run was interrupted'
-            WHEN r.status IN ('error', 'partial', 'skipped') THEN r.message
+            WHEN r.status = 'skipped' THEN r.message
+            WHEN NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = m.relation), 'USAGE')
+            THEN NULL
+            WHEN r.status IN ('error', 'partial') THEN r.message
             ELSE coalesce(l.error, k.error) END AS last_error,
        CASE WHEN b.outdated_at IS NULL THEN NULL
             WHEN b.strategy = 'microbatch' THEN nullif(o.batches, 0) || ' batches'
@@ -50,7 +53,7 @@ LEFT JOIN incr.freshness f ON f.identity = m.identity
 LEFT JOIN incr.model n ON n.identity = m.identity AND n.standing = 'next'
 LEFT JOIN LATERAL (
     SELECT status, complete, message,
-           status = 'running' AND run_id IN (SELECT run_id FROM incr.live_run) AS live
+           status = 'running' AND NOT incr.was_interrupted(run_id) AS live
     FROM incr.run_log WHERE identity = m.identity ORDER BY run_id DESC LIMIT 1) r ON true
 LEFT JOIN LATERAL (
     SELECT finished_at, as_of FROM incr.run_log
@@ -102,7 +105,7 @@ COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those ab
 -- One whose failed slices are shown as gaps does not also count as stale.
 CREATE OR REPLACE VIEW incr.status_rows WITH (security_barrier) AS
 WITH own AS MATERIALIZED (TABLE incr.own_status),
-     shown AS MATERIALIZED (SELECT identity, model, strategy, screened FROM incr.visible_model),
+     shown AS MATERIALIZED (SELECT identity, model, strategy FROM incr.visible_model),
      below AS MATERIALIZED (
     SELECT d.identity,
            'it depends on ' || coalesce(
@@ -121,15 +124,15 @@ WITH own AS MATERIALIZED (TABLE incr.own_status),
     SELECT identity, array_agg(DISTINCT gap) AS gaps FROM incr.inherited_gaps() GROUP BY 1)
 SELECT m.model, m.strategy, s.state,
        s.last_success, s.lag, s.pending_batches, s.pending_keys, s.pending_changes, s.failed,
-       s.untracked, e.last_error, s.old_definition, s.rebuilding, s.previous, s.too_stale,
+       s.untracked, s.last_error, s.old_definition, s.rebuilding, s.previous, s.too_stale,
        coalesce(g.gaps, '{}') AS inherited_gaps,
        CASE s.state
             WHEN 'running' THEN 'a run is under way'
             WHEN 'failed' THEN concat_ws(': ', s.what_failed || ' failed',
-                                         split_part(e.last_error, E'\n', 1))
+                                         split_part(s.last_error, E'\n', 1))
             WHEN 'expired' THEN 'its rows were dropped, by its option expires_after'
-            WHEN 'new' THEN CASE WHEN e.last_error IS NULL THEN 'it has never been run'
-                                 ELSE 'it has never been built: ' || e.last_error END
+            WHEN 'new' THEN CASE WHEN s.last_error IS NULL THEN 'it has never been run'
+                                 ELSE 'it has never been built: ' || s.last_error END
             ELSE coalesce(
                 s.waiting, d.reason,
                 'it lacks what failed above it: ' || array_to_string(g.gaps, '; '),
@@ -137,8 +140,7 @@ SELECT m.model, m.strategy, s.state,
                 'it may be stale, as not all is tracked: ' || s.untracked[1]) END AS reason,
        s.cold_batches, s.cold_changes, d.reason IS NOT NULL AS stale_upstream
 FROM shown m JOIN own s USING (identity) LEFT JOIN below d USING (identity)
-LEFT JOIN gaps g USING (identity),
-LATERAL (SELECT CASE WHEN NOT m.screened THEN s.last_error END AS last_error) e;
+LEFT JOIN gaps g USING (identity);
 COMMENT ON VIEW incr.status_rows IS 'internal: the rows of incr.status';
 
 -- With many models the server would compile that query, which takes longer than running it.
