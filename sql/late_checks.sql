@@ -26,4 +26,10 @@ SELECT count(*) FROM ev;
 
 SELECT * FROM run_early('{"indexes": {"columns": "id", "type": "heap"}}');
 
+-- What a definition is refused for, its first run is too.
+SELECT r.* FROM unnest(ARRAY[
+    '{"event_time": "day", "cold_storage": "1 day", "expires_after": "1 day"}',
+    '{"event_time": "day", "partition_size": "none", "cold_storage": {"after": "1 day", "action": "drop"}}',
+    '{"tests": {"not_null": "missing"}}']::jsonb[]) config, run_early(config) r;
+
 DROP SCHEMA late_checks CASCADE;

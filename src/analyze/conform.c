@@ -44,14 +44,13 @@ conform_is_exact(const Model *model)
 static bool
 is_named_by_option(const Model *model, const char *name)
 {
-	static const char *const options[] = {"unique_key", "slice_by", "event_time", "watermark",
-										  "updated_at"};
+	ListCell *option;
 
-	for (size_t i = 0; i < lengthof(options); i++)
+	foreach (option, options_with_flag(OPTION_NEEDS_COLUMNS))
 	{
 		ListCell *cell;
 
-		foreach (cell, option_names(model, options[i]))
+		foreach (cell, option_names(model, lfirst(option)))
 		{
 			if (strcmp(lfirst(cell), name) == 0)
 				return true;

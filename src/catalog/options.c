@@ -14,10 +14,11 @@
 
 /* timezone comes first, since times are read in it. */
 static const Option options[] = {
-	{"timezone", read_zone, FOR_ALL, NULL, "\"America/New_York\""},
+	{"timezone", read_zone, FOR_ALL, NULL, "\"America/New_York\"", .aspect = ASPECT_BATCHES},
 	{"strategy", read_strategy, FOR_ALL, NULL, "\"microbatch\"",
 	 .aliases = {"materialized", "incremental_strategy"}},
-	{"unique_key", read_names, FOR_STORED, NULL, "\"order_id, line\""},
+	{"unique_key", read_names, FOR_STORED, NULL, "\"order_id, line\"", .aspect = ASPECT_KEY,
+	 .flags = OPTION_NEEDS_COLUMNS},
 	{"track_changes", read_tracking, FOR_ALL, "\"auto\"", "\"auto\", true or false"},
 	{"max_delete", read_share, FOR_TABLES, "0.5", "0.5, or \"50%\""},
 	{"enabled", read_flag, FOR_ALL, "true", "true or false"},
@@ -28,12 +29,12 @@ static const Option options[] = {
 	{"vars", read_vars, FOR_TABLES, NULL, "{\"country\": \"DE\"}"},
 	{"settings", read_settings, FOR_ALL, NULL, "{\"work_mem\": \"256MB\"}"},
 	{"pre_hook", read_hooks, FOR_ALL, NULL, "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]",
-	 .aliases = {"pre-hook"}},
+	 .aliases = {"pre-hook"}, .flags = OPTION_NOT_IN_SANDBOX},
 	{"post_hook", read_hooks, FOR_ALL, NULL, "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]",
-	 .aliases = {"post-hook"}},
+	 .aliases = {"post-hook"}, .flags = OPTION_NOT_IN_SANDBOX},
 	{"tests", read_tests, FOR_ALL, NULL,
 	 "[{\"not_null\": \"id\"}, {\"unique\": \"id\", \"severity\": \"warn\"}]",
-	 .aliases = {"data_tests"}},
+	 .aliases = {"data_tests"}, .flags = OPTION_NOT_DISTRIBUTED},
 	{"description", read_text, FOR_ALL, NULL, "\"One row an order\""},
 	{"columns", read_column_comments, FOR_ALL, NULL, "{\"amount\": \"Net of tax\"}"},
 	{"labels", read_labels, FOR_ALL, NULL, "{\"team\": \"bi\"}"},
@@ -41,16 +42,19 @@ static const Option options[] = {
 
 	{"partition_by", read_partition_by, FOR_TABLES & ~FOR_MICROBATCH, NULL,
 	 "{\"field\": \"day\", \"granularity\": \"month\"}, {\"field\": \"id\", \"interval\": 100000}, "
-	 "or \"country\""},
+	 "or \"country\"",
+	 .aspect = ASPECT_PARTITIONING, .flags = OPTION_NOT_DISTRIBUTED},
 	{"indexes", read_indexes, FOR_STORED, NULL,
 	 "[{\"columns\": [\"a\", \"lower(b)\"], \"unique\": false, \"type\": \"btree\"}]"},
 	{"constraints", read_sql_list, FOR_TABLES, NULL,
-	 "[\"PRIMARY KEY (id)\", \"CHECK (amount >= 0)\"]"},
-	{"cluster_by", read_names, FOR_STORED, NULL, "\"customer_id\""},
+	 "[\"PRIMARY KEY (id)\", \"CHECK (amount >= 0)\"]", .flags = OPTION_NOT_DISTRIBUTED},
+	{"cluster_by", read_names, FOR_STORED, NULL, "\"customer_id\"",
+	 .flags = OPTION_NOT_DISTRIBUTED},
 	{"distribute_by", read_name, FOR_MICROBATCH | FOR_MERGE | FOR_STRATEGY(STRATEGY_TABLE), NULL,
-	 "\"tenant_id\""},
-	{"tablespace", read_name, FOR_STORED, NULL, "\"fast_disks\""},
-	{"storage_parameters", read_storage_parameters, FOR_STORED, NULL, "{\"fillfactor\": 90}"},
+	 "\"tenant_id\"", .aspect = ASPECT_PARTITIONING},
+	{"tablespace", read_name, FOR_STORED, NULL, "\"fast_disks\"", .flags = OPTION_NOT_DISTRIBUTED},
+	{"storage_parameters", read_storage_parameters, FOR_STORED, NULL, "{\"fillfactor\": 90}",
+	 .flags = OPTION_NOT_DISTRIBUTED},
 
 	{"on_schema_change", read_choice, FOR_TABLES, NULL, "append_new_columns",
 	 .choices = "full_refresh, ignore, fail, append_new_columns, sync_all_columns"},
@@ -60,46 +64,63 @@ static const Option options[] = {
 	 .choices = "apply, continue, fail"},
 	{"keep_previous", read_duration, FOR_STORED, NULL, "\"2 days\""},
 
-	{"auto_refresh", read_flag, FOR_STORED, "false", "true or false",
-	 .aliases = {"enable_refresh"}},
+	{"auto_refresh", read_flag, FOR_STORED, "false", "true or false", .aliases = {"enable_refresh"},
+	 .flags = OPTION_NOT_IN_SANDBOX},
 	{"refresh_interval", read_refresh_interval, FOR_STORED, "\"30 minutes\"", "\"15 minutes\"",
-	 .aliases = {"refresh_interval_minutes"}},
+	 .aliases = {"refresh_interval_minutes"}, .flags = OPTION_NOT_IN_SANDBOX},
 	{"max_staleness", read_age, FOR_STORED_MIRRORS, NULL, "\"1 hour\""},
-	{"expires_after", read_duration, FOR_STORED_MIRRORS, NULL, "\"30 days\""},
+	{"expires_after", read_duration, FOR_STORED_MIRRORS, NULL, "\"30 days\"",
+	 .flags = OPTION_NOT_DISTRIBUTED},
 
-	{"event_time", read_name, FOR_MICROBATCH, NULL, "\"ordered_at\""},
+	{"event_time", read_name, FOR_MICROBATCH, NULL, "\"ordered_at\"", .aspect = ASPECT_BATCHES,
+	 .flags = OPTION_NEEDS_COLUMNS},
 	{"batch_size", read_size, FOR_MICROBATCH, "\"day\"",
-	 "hour, day, week, month, quarter, year, or \"15 minutes\""},
+	 "hour, day, week, month, quarter, year, or \"15 minutes\"", .aspect = ASPECT_BATCHES},
 	{"begin", read_time, FOR_MICROBATCH, NULL, "\"2026-01-31\""},
 	{"batch_origin", read_origin, FOR_MICROBATCH, "\"2001-01-01\"",
-	 "\"2026-01-04\", \"sunday\", or \"06:00\""},
+	 "\"2026-01-04\", \"sunday\", or \"06:00\"", .aspect = ASPECT_BATCHES},
 	{"lookback", read_count, FOR_MICROBATCH, "1", "3, which counts batches; grace takes a time"},
 	{"grace", read_grace, FOR_MICROBATCH | FOR_HISTORIES, NULL, "\"36 hours\""},
-	{"partition_size", read_partition_size, FOR_MICROBATCH, NULL, "month, \"7 days\", or none"},
+	{"partition_size", read_partition_size, FOR_MICROBATCH, NULL, "month, \"7 days\", or none",
+	 .aspect = ASPECT_PARTITIONING, .flags = OPTION_NOT_DISTRIBUTED},
 	{"newest_first", read_flag, FOR_MICROBATCH, "false", "true or false"},
-	{"max_batches", read_positive_count, FOR_MICROBATCH, NULL, "100"},
+	{"max_batches", read_positive_count, FOR_MICROBATCH, NULL, "100",
+	 .flags = OPTION_NOT_IN_SANDBOX},
 	{"filter_sources", read_filter_sources, FOR_MICROBATCH, NULL,
-	 "{\"raw.views\": {\"event_time\": \"ts\", \"before\": \"6 days\", \"after\": \"1 hour\"}}"},
+	 "{\"raw.views\": {\"event_time\": \"ts\", \"before\": \"6 days\", \"after\": \"1 hour\"}}",
+	 .aspect = ASPECT_ROWS, .flags = OPTION_NOT_IN_SANDBOX},
 	{"cold_storage", read_cold_storage, FOR_MICROBATCH, NULL,
-	 "{\"after\": \"90 days\", \"action\": \"freeze\"}", .choices = "freeze, move, detach, drop"},
+	 "{\"after\": \"90 days\", \"action\": \"freeze\"}", .choices = "freeze, move, detach, drop",
+	 .flags = OPTION_NOT_IN_SANDBOX | OPTION_NOT_DISTRIBUTED},
 
-	{"slice_by", read_names, FOR_KEYED, NULL, "\"customer_id\""},
-	{"dedup_order_by", read_ordering, FOR_TABLES, NULL, "\"updated_at DESC, seq DESC\""},
+	{"slice_by", read_names, FOR_KEYED, NULL, "\"customer_id\"", .aspect = ASPECT_KEY,
+	 .flags = OPTION_NEEDS_COLUMNS},
+	{"dedup_order_by", read_ordering, FOR_TABLES, NULL, "\"updated_at DESC, seq DESC\"",
+	 .aspect = ASPECT_ROWS, .flags = OPTION_HOLDS_SQL},
 
-	{"watermark", read_name, FOR_HISTORIES, NULL, "\"updated_at\""},
-	{"incremental_query", read_sql, FOR_HISTORIES, NULL, "\"SELECT * FROM raw.recent_orders\""},
+	{"watermark", read_name, FOR_HISTORIES, NULL, "\"updated_at\"", .aspect = ASPECT_WRITING,
+	 .flags = OPTION_NEEDS_COLUMNS},
+	{"incremental_query", read_sql, FOR_HISTORIES, NULL, "\"SELECT * FROM raw.recent_orders\"",
+	 .aspect = ASPECT_ROWS},
 	{"full_refresh", read_refusal, FOR_HISTORIES, NULL, "false"},
-	{"adopt", read_flag, FOR_HISTORIES, "false", "true or false"},
-	{"merge_update_columns", read_names, FOR_MERGE, NULL, "\"status, amount\""},
-	{"merge_exclude_columns", read_names, FOR_MERGE, NULL, "\"created_at\""},
+	{"adopt", read_flag, FOR_HISTORIES, "false", "true or false", .flags = OPTION_NOT_IN_SANDBOX},
+	{"merge_update_columns", read_names, FOR_MERGE, NULL, "\"status, amount\"",
+	 .aspect = ASPECT_WRITING},
+	{"merge_exclude_columns", read_names, FOR_MERGE, NULL, "\"created_at\"",
+	 .aspect = ASPECT_WRITING},
 	{"incremental_predicates", read_sql_list, FOR_MERGE | FOR_DELETE_INSERT, NULL,
-	 "[\"day >= current_date - 7\"]", .aliases = {"predicates"}},
-	{"delete_when", read_sql, FOR_MERGE, NULL, "\"op = 'D'\""},
+	 "[\"day >= current_date - 7\"]", .aliases = {"predicates"}, .aspect = ASPECT_WRITING,
+	 .flags = OPTION_HOLDS_SQL | OPTION_NOT_DISTRIBUTED},
+	{"delete_when", read_sql, FOR_MERGE, NULL, "\"op = 'D'\"", .aspect = ASPECT_WRITING,
+	 .flags = OPTION_HOLDS_SQL},
 	{"hard_deletes", read_choice, FOR_MERGE | FOR_SNAPSHOT, "\"ignore\"", "invalidate",
-	 .choices = "ignore, delete, invalidate, new_record"},
-	{"updated_at", read_name, FOR_SNAPSHOT, NULL, "\"updated_at\""},
-	{"check_cols", read_names, FOR_SNAPSHOT, NULL, "\"price, status\", or all"},
-	{"check_exclude", read_names, FOR_SNAPSHOT, NULL, "\"loaded_at\""},
+	 .choices = "ignore, delete, invalidate, new_record", .aspect = ASPECT_WRITING,
+	 .flags = OPTION_NOT_DISTRIBUTED},
+	{"updated_at", read_name, FOR_SNAPSHOT, NULL, "\"updated_at\"", .aspect = ASPECT_WRITING,
+	 .flags = OPTION_NEEDS_COLUMNS},
+	{"check_cols", read_names, FOR_SNAPSHOT, NULL, "\"price, status\", or all",
+	 .aspect = ASPECT_WRITING},
+	{"check_exclude", read_names, FOR_SNAPSHOT, NULL, "\"loaded_at\"", .aspect = ASPECT_WRITING},
 	{"snapshot_meta_column_names", read_meta_columns, FOR_SNAPSHOT, NULL,
 	 "{\"valid_from\": \"dbt_valid_from\", \"valid_to\": \"dbt_valid_to\"}"},
 	{"valid_to_current", read_open_end, FOR_SNAPSHOT, NULL, "\"9999-12-31\"",
@@ -295,4 +316,30 @@ List *
 option_names(const Model *model, const char *name)
 {
 	return value_names(option_value(model, name));
+}
+
+List *
+options_of_aspects(Aspects aspects)
+{
+	List *names = NIL;
+
+	for (const Option *option = options; option < options + lengthof(options); option++)
+	{
+		if (option->aspect & aspects)
+			names = lappend(names, unconstify(char *, option->name));
+	}
+	return names;
+}
+
+List *
+options_with_flag(OptionFlag flag)
+{
+	List *names = NIL;
+
+	for (const Option *option = options; option < options + lengthof(options); option++)
+	{
+		if (option->flags & flag)
+			names = lappend(names, unconstify(char *, option->name));
+	}
+	return names;
 }

@@ -9,6 +9,8 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
+#include "catalog/aspect.h"
+
 typedef struct Option Option;
 
 /* Gives a value's canonical JSON, or NULL if it means the same as no value; or raises an error. */
@@ -23,6 +25,8 @@ struct Option
 	const char *example;
 	const char *aliases[2];
 	const char *choices; /* for read_choice: words with ", " between them */
+	Aspect aspect;		 /* what a change of it changes; or 0 */
+	uint32 flags;		 /* of OptionFlag */
 };
 
 /* One field of an option whose value is an object.  A list of them ends with a NULL name. */

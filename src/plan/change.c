@@ -23,13 +23,6 @@
 #define OBJECT_CHANGED                                                                             \
 	"a view's column, or a type, function or other object that the query uses, changed"
 
-/* What cannot be altered in place. */
-static const char *const layout_options[] = {
-	"timezone",		"unique_key",	"slice_by",		  "event_time",	   "batch_size",
-	"batch_origin", "partition_by", "partition_size", "distribute_by", NULL};
-static const char *const logic_options[] = {"filter_sources", "dedup_order_by", "incremental_query",
-											NULL};
-
 /* What is found to differ. */
 typedef struct Findings
 {
@@ -56,17 +49,19 @@ option_source(const Model *model, const char *name)
 }
 
 static List *
-compare_options(const Model *old, const Model *new, const char *const *names)
+compare_options(const Model *old, const Model *new, Aspects aspects)
 {
 	List *differences = NIL;
+	ListCell *cell;
 
-	for (; *names != NULL; names++)
+	foreach (cell, options_of_aspects(aspects))
 	{
-		const char *from = option_source(old, *names);
-		const char *to = option_source(new, *names);
+		const char *name = lfirst(cell);
+		const char *from = option_source(old, name);
+		const char *to = option_source(new, name);
 
 		if (strcmp(from, to) != 0)
-			differences = lappend(differences, psprintf("%s goes from %s to %s", *names,
+			differences = lappend(differences, psprintf("%s goes from %s to %s", name,
 														text_clip(from, NAMEDATALEN),
 														text_clip(to, NAMEDATALEN)));
 	}
@@ -80,16 +75,18 @@ change_keep_layout(Model *model)
 		option_is(model, "on_configuration_change", "continue") ? build_read(model) : NULL;
 	List *held_back;
 	List *old_values = NIL;
+	ListCell *cell;
 
 	if (built == NULL || built->model.strategy != model->strategy)
 		return NIL;
-	held_back = compare_options(&built->model, model, layout_options);
-	for (const char *const *name = layout_options; *name != NULL; name++)
+	held_back = compare_options(&built->model, model, ASPECTS_OF_LAYOUT);
+	foreach (cell, options_of_aspects(ASPECTS_OF_LAYOUT))
 	{
-		JsonbValue *value = json_get(json_root(built->model.config), *name);
+		const char *name = lfirst(cell);
+		JsonbValue *value = json_get(json_root(built->model.config), name);
 
 		old_values =
-			lappend(old_values, json_pair(*name, value != NULL ? json_source(value) : "null"));
+			lappend(old_values, json_pair(name, value != NULL ? json_source(value) : "null"));
 	}
 	model->config = options_normalize(
 		model->config, json_members(json_root(json_parse(json_object_of(old_values)))));
@@ -125,8 +122,8 @@ compare_definitions(Findings *findings)
 											   strategy_name(built->model.strategy),
 											   strategy_name(model->strategy))));
 	else
-		findings->layout = note(findings, compare_options(&built->model, model, layout_options));
-	change->logic_changed = note(findings, compare_options(&built->model, model, logic_options));
+		findings->layout = note(findings, compare_options(&built->model, model, ASPECTS_OF_LAYOUT));
+	change->logic_changed = note(findings, compare_options(&built->model, model, ASPECT_ROWS));
 
 	if (built->server != THIS_SERVER && !same_text)
 		change->logic_changed = note(findings, list_make1("the query changed"));

@@ -71,14 +71,14 @@ cooling_edge(const Recipe *recipe, const Goal *goal)
 bool
 cooling_has_same_batches(const Build *built, const Recipe *recipe)
 {
-	static const char *const options[] = {"event_time", "batch_size", "batch_origin", "timezone"};
+	ListCell *cell;
 
 	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH || recipe->calendar == NULL ||
 		built->wall_clock != (recipe->calendar->zone == NULL))
 		return false;
-	for (size_t i = 0; i < lengthof(options); i++)
+	foreach (cell, options_of_aspects(ASPECT_BATCHES))
 	{
-		if (!option_is(recipe->model, options[i], option_text(&built->model, options[i])))
+		if (!option_is(recipe->model, lfirst(cell), option_text(&built->model, lfirst(cell))))
 			return false;
 	}
 	return true;

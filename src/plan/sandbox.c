@@ -16,6 +16,7 @@
 #include "utils/varlena.h"
 
 #include "analyze/query.h"
+#include "catalog/options.h"
 #include "catalog/project.h"
 #include "plan/reads.h"
 #include "plan/sandbox.h"
@@ -29,19 +30,6 @@ typedef struct Binding
 	Oid sandbox;
 	Preference preference;
 } Binding;
-
-static const char *const options_left_out[] = {
-	/* These would run it unasked, or act on other relations. */
-	"auto_refresh",
-	"refresh_interval",
-	"pre_hook",
-	"post_hook",
-	"cold_storage",
-	"adopt",
-	/* These serve runs that build on earlier ones, and filter_sources names production's tables. */
-	"max_batches",
-	"filter_sources",
-};
 
 static Jsonb *
 with_option(Jsonb *config, const char *name, const char *json)
@@ -75,8 +63,10 @@ without_foreign_keys(Jsonb *config)
 Jsonb *
 sandbox_confine(Jsonb *config)
 {
-	for (size_t i = 0; i < lengthof(options_left_out); i++)
-		config = without_option(config, options_left_out[i]);
+	ListCell *cell;
+
+	foreach (cell, options_with_flag(OPTION_NOT_IN_SANDBOX))
+		config = without_option(config, lfirst(cell));
 	/* Tracking would put triggers on production's tables. */
 	return with_option(without_foreign_keys(config), "track_changes", "false");
 }

@@ -14,6 +14,7 @@
 #include "run/hooks.h"
 #include "run/shortcut.h"
 #include "run/upkeep.h"
+#include "run/vet.h"
 #include "write/columns.h"
 #include "write/configuration.h"
 #include "write/distribution.h"
@@ -125,6 +126,9 @@ prepare_and_plan(Run *run, void *arg)
 		cooling_begin_run(recipe, &run->goal);
 	change = change_assess(recipe, pass->is_fresh ? NULL : &run->goal);
 	shortcut_check_change(run, change);
+	if (pass->stage == STAGE_RELATION &&
+		(change->built == NULL || !model_same_definition(run->model, &change->built->model)))
+		(void) vet_validate(recipe);
 	if (pass->stage == STAGE_RELATION || change->remedy == REMEDY_FAIL)
 		change_announce(run->model, change);
 	if (pass->stage == STAGE_RELATION)

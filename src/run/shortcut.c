@@ -124,9 +124,12 @@ has_sql_in_options(const Model *model)
 		if (test->sql != NULL || test->where != NULL)
 			return true;
 	}
-	return option_value(model, "delete_when") != NULL ||
-		   option_value(model, "incremental_predicates") != NULL ||
-		   option_value(model, "dedup_order_by") != NULL;
+	foreach (cell, options_with_flag(OPTION_HOLDS_SQL))
+	{
+		if (option_value(model, lfirst(cell)) != NULL)
+			return true;
+	}
+	return false;
 }
 
 static bool

@@ -186,9 +186,11 @@ misses_only_own_model(const Model *model, const DataTest *test)
 	return misses_own;
 }
 
-static void
+/* Returns the errors of those that have to wait for another model. */
+static List *
 check_tests(Recipe *recipe)
 {
+	List *waiting = NIL;
 	ListCell *cell;
 
 	foreach (cell, data_tests_of(recipe->model))
@@ -201,8 +203,9 @@ check_tests(Recipe *recipe)
 		if (error != NULL && !test_waits_for_model(&trial, error))
 			ReThrowError(error);
 		if (error != NULL && !misses_only_own_model(trial.model, trial.test))
-			warn_unchecked(trial.model, error);
+			waiting = lappend(waiting, error);
 	}
+	return waiting;
 }
 
 static void
@@ -311,6 +314,21 @@ check_own_partitions(const Recipe *recipe)
 	}
 }
 
+List *
+vet_validate(Recipe *recipe)
+{
+	List *waiting;
+
+	check_own_partitions(recipe);
+	readiness_check(recipe->model, recipe->bindings);
+	query_check_privileges(recipe->query);
+	waiting = check_tests(recipe);
+	distribution_check(recipe);
+	configuration_check(recipe);
+	archive_check(recipe);
+	return waiting;
+}
+
 Recipe *
 vet_definition(const Model *model, const char *client_zone)
 {
@@ -325,13 +343,8 @@ vet_definition(const Model *model, const char *client_zone)
 		return NULL;
 
 	recipe = recipe_make(model, default_bindings(model));
-	check_own_partitions(recipe);
-	readiness_check(model, recipe->bindings);
-	query_check_privileges(recipe->query);
-	check_tests(recipe);
-	distribution_check(recipe);
-	configuration_check(recipe);
-	archive_check(recipe);
+	foreach (cell, vet_validate(recipe))
+		warn_unchecked(model, lfirst(cell));
 	warn_of_macros(recipe);
 	warn_of_blind_spots(recipe);
 	mention_zone(recipe, client_zone);

@@ -1,6 +1,6 @@
 /*
  * vet.h
- *	  Checking a definition before it is stored.  The caller acts as the model's owner.
+ *	  Checking a definition.  The caller acts as the model's owner.
  */
 #ifndef INCR_VET_H
 #define INCR_VET_H
@@ -12,5 +12,11 @@
  * if the query has to wait for a parent model.
  */
 extern Recipe *vet_definition(const Model *model, const char *client_zone);
+
+/*
+ * The checks of that which need the analyzed query.  The first run of a definition makes them too,
+ * since the query may have had to wait.  Returns the ErrorData of data tests that still have to.
+ */
+extern List *vet_validate(Recipe *recipe);
 
 #endif

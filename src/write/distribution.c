@@ -14,12 +14,6 @@
 #include "util/scope.h"
 #include "write/distribution.h"
 
-/* These work on rows or files of the coordinator, or by statements that have no text to send. */
-static const char *const local_options[] = {
-	"cluster_by",	"cold_storage",			  "constraints",  "storage_parameters", "expires_after",
-	"hard_deletes", "incremental_predicates", "partition_by", "partition_size",		"tablespace",
-	"tests"};
-
 bool
 distribution_wanted(const Model *model)
 {
@@ -50,10 +44,11 @@ static void
 check_options(const Recipe *recipe)
 {
 	const JsonbValue *config = json_root(recipe->model->config);
+	ListCell *cell;
 
-	for (size_t i = 0; i < lengthof(local_options); i++)
+	foreach (cell, options_with_flag(OPTION_NOT_DISTRIBUTED))
 	{
-		const char *name = local_options[i];
+		const char *name = lfirst(cell);
 
 		if (json_get(config, name) != NULL && !option_is(recipe->model, name, "none") &&
 			!option_is(recipe->model, name, "ignore"))
