@@ -161,3 +161,32 @@ cold_record_removal(int32 model_id, TimeRange range)
 				" WHERE model_id = $1 AND range_end > $2 AND range_end <= $3",
 				SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
 }
+
+void
+cold_record_detached(int32 identity, Oid partition)
+{
+	catalog_run("INSERT INTO incr.detached_partition VALUES ($1, $2)",
+				SQL_ARGS(ARG_INT(identity), ARG_OID(partition)));
+}
+
+List *
+cold_detached_partitions(int32 identity)
+{
+	SqlResult *result =
+		catalog_run("SELECT relation::oid FROM incr.detached_partition WHERE identity = $1",
+					SQL_ARGS(ARG_INT(identity)));
+	List *partitions = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+		partitions = lappend_oid(partitions, DatumGetObjectId(sql_datum(result, row, 1)));
+	return partitions;
+}
+
+void
+cold_forget_detached(void)
+{
+	catalog_run("DELETE FROM incr.detached_partition d"
+				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = d.relation)"
+				" OR NOT EXISTS (SELECT FROM incr.model WHERE identity = d.identity)",
+				NULL);
+}

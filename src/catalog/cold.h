@@ -32,4 +32,9 @@ extern int64 cold_row_count(int32 model_id, const RangeSet *ranges);
 extern List *cold_entries(int32 model_id, TimeRange range);		  /* of LedgerEntry, in order */
 extern void cold_record_removal(int32 model_id, TimeRange range); /* its rows have left the table */
 
+/* The partitions that cold storage has detached from a model, which still follow its rights. */
+extern void cold_record_detached(int32 identity, Oid partition);
+extern List *cold_detached_partitions(int32 identity);
+extern void cold_forget_detached(void); /* those that are dropped, or whose model is */
+
 #endif

@@ -171,12 +171,28 @@ model_list(void)
 	return with_relations(read_models("model_identity_idx", NULL, standings[STANDING_LIVE]));
 }
 
-/* From the row of pg_class that this transaction deleted; InvalidOid if there is none. */
-static Oid
-owner_when_dropped(Oid relid)
+List *
+model_other_relations(int32 identity)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, with_relations(read_matching("model_identity_idx", COLUMN_IDENTITY, F_INT4EQ,
+												Int32GetDatum(identity), NULL)))
+	{
+		const Model *version = lfirst(cell);
+
+		if (version->standing != STANDING_LIVE)
+			relids = lappend_oid(relids, version->relid);
+	}
+	return relids;
+}
+
+HeapTuple
+model_dropped_relation(Oid relid)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
-	Oid owner = InvalidOid;
+	HeapTuple dropped = NULL;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
@@ -188,11 +204,11 @@ owner_when_dropped(Oid relid)
 		/* A version that was updated, and not deleted, points to the next. */
 		if (ItemPointerEquals(&row->t_self, &row->t_data->t_ctid) &&
 			TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row->t_data)))
-			owner = ((Form_pg_class) GETSTRUCT(row))->relowner;
+			dropped = heap_copytuple(row);
 	}
 	systable_endscan(scan);
 	table_close(classes, AccessShareLock);
-	return owner;
+	return dropped;
 }
 
 List *
@@ -210,8 +226,10 @@ model_list_dropped(void)
 	foreach (cell, models)
 	{
 		Model *model = lfirst(cell);
+		HeapTuple dropped = model_dropped_relation(model->relid);
 
-		model->owner = owner_when_dropped(model->relid);
+		if (dropped != NULL)
+			model->owner = ((Form_pg_class) GETSTRUCT(dropped))->relowner;
 	}
 	return models;
 }

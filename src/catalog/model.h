@@ -5,6 +5,7 @@
 #ifndef INCR_MODEL_H
 #define INCR_MODEL_H
 
+#include "access/htup.h"
 #include "datatype/timestamp.h"
 #include "nodes/primnodes.h"
 #include "utils/jsonb.h"
@@ -47,6 +48,12 @@ extern List *model_list(void);								   /* the live ones, oldest first */
 
 /* Of any standing.  They have no name, and an owner only if this transaction dropped them. */
 extern List *model_list_dropped(void);
+
+/* The row of pg_class that this transaction deleted for a relation; NULL if there is none. */
+extern HeapTuple model_dropped_relation(Oid relid);
+
+/* The relations of a model's versions that are not live. */
+extern List *model_other_relations(int32 identity);
 
 extern RangeVar *model_parse_name(const char *name);
 

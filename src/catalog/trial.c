@@ -55,6 +55,38 @@ trial_store(const TrialRecord *trial)
 }
 
 Model *
+trial_twin(const Model *model)
+{
+	const TrialRecord *trial = trial_find(model->identity);
+	Oid relid = trial != NULL
+					? get_relname_relid(model->name, get_namespace_oid(trial->twin_schema, true))
+					: InvalidOid;
+
+	return OidIsValid(relid) ? model_by_relation(relid) : NULL;
+}
+
+List *
+trial_copies(const Model *model)
+{
+	SqlResult *result = catalog_run(
+		"SELECT m.model_id FROM incr.trial t JOIN incr.model m USING (identity)"
+		" JOIN pg_class c ON c.oid = m.relation"
+		" WHERE t.twin_schema = $1 AND c.relname = $2 AND m.standing = 'live' AND identity <> $3",
+		SQL_ARGS(ARG_TEXT(get_namespace_name(get_rel_namespace(model->relid))),
+				 ARG_TEXT(model->name), ARG_INT(model->identity)));
+	List *copies = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+	{
+		Model *copy = model_by_id(DatumGetInt32(sql_datum(result, row, 1)));
+
+		if (copy != NULL)
+			copies = lappend(copies, copy);
+	}
+	return copies;
+}
+
+Model *
 trial_model_named(const char *relname)
 {
 	const char *sandbox = settings_sandbox();

@@ -22,6 +22,10 @@ extern TrialRecord *trial_find(int32 identity); /* NULL for a model of productio
 extern List *trial_list(void);
 extern void trial_store(const TrialRecord *trial);
 
+/* The model of production that one in a sandbox stands for, or NULL; and the reverse. */
+extern Model *trial_twin(const Model *model);
+extern List *trial_copies(const Model *model);
+
 /* The model of that name in the sandbox in force, or NULL.  One of production there is an error. */
 extern Model *trial_model_named(const char *relname);
 

@@ -19,6 +19,7 @@
 #include "util/settings.h"
 #include "util/sql.h"
 #include "util/text.h"
+#include "write/followers.h"
 
 /* The schemas of a search path, but for the sandbox, whose tables may be empty yet. */
 static List *
@@ -173,8 +174,13 @@ deploy_define(RangeVar *name, Model *wanted)
 						errmsg("model \"%s\" has just been dropped", name->relname)));
 	if (trial != NULL)
 	{
+		const Model *twin;
+
 		trial->identity = model->identity;
 		trial_store(trial);
+		twin = trial_twin(model);
+		if (twin != NULL && outcome == OUTCOME_CREATED)
+			followers_add(twin->relid, model->relid);
 	}
 	else if (trial_find(model->identity) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),

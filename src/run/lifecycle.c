@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "capture/guard.h"
+#include "catalog/cold.h"
 #include "catalog/freshness.h"
 #include "catalog/lock.h"
 #include "catalog/options.h"
@@ -25,6 +26,7 @@
 #include "run/succession.h"
 #include "run/vet.h"
 #include "write/configuration.h"
+#include "write/followers.h"
 #include "write/shape.h"
 #include "write/version.h"
 
@@ -219,6 +221,7 @@ static void
 leave_placeholder(void *arg)
 {
 	Model *model = arg;
+	HeapTuple old = model_dropped_relation(model->relid);
 	Scope scope = scope_enter(GetUserId());
 	SqlResult *dropped = sql_run(
 		"SELECT address_names[1], address_names[2] FROM pg_event_trigger_dropped_objects()"
@@ -226,11 +229,12 @@ leave_placeholder(void *arg)
 		SQL_ARGS(ARG_OID(model->relid)));
 
 	scope_leave(scope);
-	if (dropped->count == 0 || !OidIsValid(model->owner))
+	if (dropped->count == 0 || old == NULL)
 		elog(ERROR, "the relation itself was dropped, or its owner");
 	scope = scope_enter(model->owner);
 	model->relid = shape_create_placeholder(
 		makeRangeVar(sql_text(dropped, 0, 1), sql_text(dropped, 0, 2), -1));
+	followers_replace_view(old, model->relid);
 	scope_leave(scope);
 	model_update(model);
 }
@@ -254,4 +258,5 @@ lifecycle_forget_dropped(void)
 	/* Dropping their other versions fires this trigger again, so the views had to come first. */
 	foreach (cell, gone)
 		forget(lfirst(cell));
+	cold_forget_detached();
 }

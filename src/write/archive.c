@@ -175,8 +175,12 @@ remove_partition(const Model *model, const Part *part)
 					 sql_relation_name(part->relid)),
 			NULL);
 	if (action_is(model, "drop"))
+	{
 		shape_drop(part->relid, false);
-	else if (schema != NULL && get_namespace_oid(schema, false) != get_rel_namespace(part->relid))
+		return;
+	}
+	cold_record_detached(model->identity, part->relid);
+	if (schema != NULL && get_namespace_oid(schema, false) != get_rel_namespace(part->relid))
 		switch_move_to_schema(part->relid, get_namespace_oid(schema, false));
 }
 

@@ -15,6 +15,7 @@
 #include "catalog/values.h"
 #include "util/json.h"
 #include "write/comparison.h"
+#include "write/followers.h"
 
 #define EVERYONE "public"
 
@@ -111,7 +112,8 @@ compare_grant(Comparison *comparison, const char *item, const Applied *old, bool
 						  errmsg("role \"%s\", in the grants of model \"%s\", does not exist", name,
 								 model->name),
 						  errhint("Take it out of the option, with incr.alter_model.")));
-	if (exists && role != model->owner && is_granted(comparison, privilege->mode, role) != wanted)
+	if (exists && role != model->owner && is_granted(comparison, privilege->mode, role) != wanted &&
+		(!wanted || followers_may_grant(model, role, privilege->mode)))
 	{
 		const char *verb = wanted ? "grant" : "revoke";
 		const char *grantee = psprintf("%s %s", wanted ? "to" : "from", quote_identifier(name));

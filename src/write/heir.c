@@ -60,16 +60,6 @@ static const char not_null_sql[] =
 	" AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'"
 	"  AND a.attnum = ANY (conkey))";
 
-/* Here $1 is a partitioned table, and $2 one of its partitions or itself for all. */
-static const char excess_grants_sql[] =
-	"SELECT DISTINCT 'a grant', format('REVOKE %s ON %s FROM %s', g.privilege_type,"
-	" c.oid::regclass, " ROLE_NAME("g.grantee") ")"
-	" FROM pg_class root, pg_class c, aclexplode(c.relacl) g"
-	" WHERE root.oid = $1 AND g.grantee <> c.relowner AND c.relispartition"
-	" AND c.oid IN (SELECT $2 UNION SELECT inhrelid FROM pg_inherits WHERE inhparent = $2)"
-	" AND (root.relrowsecurity OR NOT EXISTS (SELECT FROM aclexplode(root.relacl) r"
-	"  WHERE (r.grantee, r.privilege_type) = (g.grantee, g.privilege_type)))";
-
 static const char *const trimmings_sql[] = {
 	/* This fails for a table, which could not check its reader's own rights. */
 	"SELECT 'the view''s options', format('ALTER VIEW %s SET (%s)', $3,"
@@ -253,12 +243,6 @@ heir_take_trimmings(Oid old, Oid heir)
 {
 	for (size_t i = 0; i < lengthof(trimmings_sql); i++)
 		carry(trimmings_sql[i], old, heir, NULL, InvalidOid);
-}
-
-void
-heir_trim_grants(Oid table, Oid partition)
-{
-	carry(excess_grants_sql, table, OidIsValid(partition) ? partition : table, NULL, InvalidOid);
 }
 
 void

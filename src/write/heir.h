@@ -15,12 +15,6 @@ extern void heir_take_structure(const Recipe *old, Oid heir);
 /* Grants, comments, defaults, sequences, triggers and policies, in place of the heir's own. */
 extern void heir_take_trimmings(Oid old, Oid heir);
 
-/*
- * Default privileges must not open a new partition, or with InvalidOid any, wider than its table.
- * Revoke those that the table lacks, and all if it has row policies.
- */
-extern void heir_trim_grants(Oid table, Oid partition);
-
 /* Raise an error if anything but a view still needs the old one or its partitions. */
 extern void heir_check_nothing_left(Oid old);
 

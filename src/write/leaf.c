@@ -17,7 +17,7 @@
 #include "capture/guard.h"
 #include "util/text.h"
 #include "write/configuration.h"
-#include "write/heir.h"
+#include "write/followers.h"
 #include "write/indexes.h"
 #include "write/leaf.h"
 #include "write/load.h"
@@ -135,19 +135,6 @@ leaf_create(const Recipe *recipe, const char *name)
 	return get_relname_relid(name, schema);
 }
 
-static bool
-has_grants(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	bool has_none = true;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	(void) SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &has_none);
-	ReleaseSysCache(tuple);
-	return !has_none;
-}
-
 void
 leaf_attach(const Recipe *recipe, Oid leaf, const char *bounds)
 {
@@ -162,8 +149,7 @@ leaf_attach(const Recipe *recipe, Oid leaf, const char *bounds)
 	sql_run(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(parent),
 					 sql_relation_name(leaf), bounds),
 			NULL);
-	if (has_grants(leaf))
-		heir_trim_grants(parent, leaf);
+	followers_add(parent, leaf);
 	if (strategy_in(recipe->model->strategy, FOR_MIRROR_TABLES))
 		guard_protect(recipe->model, leaf);
 }

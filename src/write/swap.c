@@ -31,7 +31,8 @@
 
 /* Whether a partition has something of its own, or something rests on it, that would be lost. */
 #define HAS_BELONGINGS                                                                             \
-	"SELECT FROM pg_class c WHERE c.oid = $1 AND (c.relrowsecurity"                                \
+	"SELECT FROM pg_class c WHERE c.oid = $1 AND (c.relforcerowsecurity"                           \
+	" OR c.relrowsecurity > (SELECT relrowsecurity FROM pg_class WHERE oid = $3)"                  \
 	" OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attacl IS NOT NULL)"             \
 	" OR EXISTS (SELECT FROM pg_description WHERE objoid = $1 AND classoid = c.tableoid)"          \
 	" OR EXISTS (SELECT FROM pg_seclabel WHERE objoid = $1 AND classoid = c.tableoid)"             \
@@ -112,7 +113,8 @@ may_replace(const Recipe *recipe, Oid partition)
 {
 	return !needs_row_changes(recipe->model->relid) &&
 		   !catalog_shows(HAS_BELONGINGS,
-						  SQL_ARGS(ARG_OID(partition), ARG_OID(trigger_function(GUARD_FUNCTION))));
+						  SQL_ARGS(ARG_OID(partition), ARG_OID(trigger_function(GUARD_FUNCTION)),
+								   ARG_OID(recipe->model->relid)));
 }
 
 static bool

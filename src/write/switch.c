@@ -21,6 +21,7 @@
 #include "capture/guard.h"
 #include "catalog/build.h"
 #include "catalog/options.h"
+#include "write/followers.h"
 #include "write/heir.h"
 #include "write/indexes.h"
 #include "write/leaf.h"
@@ -229,7 +230,7 @@ switch_versions(Model *live, Model *other, bool keep_table)
 	other->standing = STANDING_LIVE;
 	model_update(live);
 	model_update(other);
-	heir_trim_grants(other->relid, InvalidOid);
+	followers_after_switch(other, live->relid);
 	if (keep_table)
 		version_guard(other);
 }

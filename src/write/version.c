@@ -17,6 +17,7 @@
 #include "capture/guard.h"
 #include "util/citus.h"
 #include "write/configuration.h"
+#include "write/followers.h"
 #include "write/heir.h"
 #include "write/shape.h"
 #include "write/version.h"
@@ -103,6 +104,7 @@ version_create(const Recipe *live, const List *columns)
 	version_guard(next);
 	(void) configuration_apply(recipe_make(next, live->bindings), NULL);
 	heir_take_structure(live, next->relid);
+	followers_add_version(live->model->relid, next->relid);
 	return next;
 }
 
