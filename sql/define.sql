@@ -167,7 +167,7 @@ SELECT incr.drop_model('zoned');
 
 -- definition() gives calls that recreate the models, parents first.  A second time changes nothing.
 SELECT incr.create_model('"z; DROP TABLE ev --"', $q$
-    SELECT id, ts, $$it's \ $query$ $$ AS "a""b" FROM ev; -- the end $q$,
+    SELECT id, ts, $$it's \ $query$ $$ AS "a""b" FROM ev WHERE incr.var('who') <> ''; -- the end $q$,
     event_time => 'ts', unique_key => 'id', batch_size => '6 hours', begin => '2025-05-01 06:00',
     config => '{"timezone": "Europe/Paris", "vars": {"who": "O''Neil"}, "max_delete": "10%",
                 "indexes": [{"columns": ["lower(\"a\"\"b\")"], "where": "id > 0"}]}');

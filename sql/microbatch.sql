@@ -68,7 +68,7 @@ SELECT incr.create_model('chosen', $$
     event_time => 'ts', config => '{"vars": {"country": "DE"}}');
 SELECT status FROM incr.run_model('chosen', as_of => '2025-06-03');
 SELECT id, n FROM chosen ORDER BY id;
-SELECT status FROM incr.run_model('chosen', as_of => '2025-06-03', vars => '{"unused": 1}');
+SELECT status FROM incr.run_model('chosen', as_of => '2025-06-03', vars => '{"factor": 1}');
 SELECT status FROM incr.run_model('chosen', as_of => '2025-06-03', vars => '{"country": "FR", "factor": 10}');
 SELECT id, n FROM chosen ORDER BY id;
 SELECT status FROM incr.run_model('chosen', as_of => '2025-06-03', vars => '{"factor": "ten"}');

@@ -205,6 +205,12 @@ var_name(const FuncExpr *call)
 	return TextDatumGetCString(name->constvalue);
 }
 
+char *
+query_var_name(const Node *node)
+{
+	return macro_of_node(node) == MACRO_VAR ? var_name((const FuncExpr *) node) : NULL;
+}
+
 static Node *
 replace_var(Macro macro, FuncExpr *call, const void *values)
 {

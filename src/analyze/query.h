@@ -51,6 +51,9 @@ extern Query *query_analyze_names(const char *text);
 /* Raises the error that running it would, if the current user may not read what it reads. */
 extern void query_check_privileges(const ModelQuery *query);
 
+/* The name of the var, if the node is a call of incr.var; otherwise NULL. */
+extern char *query_var_name(const Node *node);
+
 /* A copy of a tree, with window_start() and window_end() replaced. */
 extern Query *query_bind_window(const Query *tree, TimestampTz start, TimestampTz end);
 

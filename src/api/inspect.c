@@ -14,6 +14,7 @@
 #include "plan/explain.h"
 #include "plan/increment.h"
 #include "plan/plan.h"
+#include "plan/vars.h"
 #include "run/verify.h"
 #include "write/configuration.h"
 #include "write/partition.h"
@@ -45,6 +46,7 @@ begin_inspection(Request *request, Model *model, Scope *scope)
 	(void) change_keep_layout(model);
 	request->now = GetCurrentTimestamp();
 	request_check(request, model);
+	vars_check(request->vars, list_make1(model));
 	*bindings = request_bindings(request, model);
 	*scope = model_enter(model);
 	recipe = recipe_make(model, bindings);

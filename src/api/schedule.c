@@ -14,6 +14,7 @@
 #include "api/schedule_options.h"
 #include "catalog/options.h"
 #include "plan/selector.h"
+#include "plan/vars.h"
 #include "run/auto_refresh.h"
 #include "run/cron.h"
 #include "run/cron_job.h"
@@ -197,6 +198,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 		if (options->patrol != PATROL_TEST || model->strategy == STRATEGY_MICROBATCH)
 			request_check(&options->request, model);
 	}
+	vars_check(options->request.vars, models);
 
 	replaced = schedule_find(schedule.role, schedule.name);
 	cron_add_schedule(&schedule);

@@ -198,6 +198,8 @@ options_normalize(Jsonb *base, const List *typed)
 {
 	const char *zone = NULL;
 	List *pairs = NIL;
+	Jsonb *config;
+	const ListCell *cell;
 
 	for (const Option *option = options; option < options + lengthof(options); option++)
 	{
@@ -215,7 +217,17 @@ options_normalize(Jsonb *base, const List *typed)
 		if (json != NULL)
 			pairs = lappend(pairs, json_pair(option->name, json));
 	}
-	return json_parse(json_object_of(pairs));
+	config = json_parse(json_object_of(pairs));
+
+	foreach (cell, typed)
+	{
+		const JsonMember *member = lfirst(cell);
+
+		if (find_typed_option(member->key)->read == read_strategy &&
+			member->value->type == jbvString)
+			strategy_check_snapshot(text_fold(json_scalar(member->value)), config);
+	}
+	return config;
 }
 
 /* Any strategy takes a max_staleness of zero, and only a stored mirror acts on it. */

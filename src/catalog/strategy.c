@@ -75,6 +75,32 @@ has(const JsonbValue *options, const char *name)
 	return json_get(options, name) != NULL;
 }
 
+void
+strategy_check_snapshot(const char *typed, Jsonb *config)
+{
+	const JsonbValue *options = json_root(config);
+	bool compares = has(options, "check_cols") || has(options, "check_exclude");
+
+	/* Without a key the options are no snapshot yet, as in a selector. */
+	if (!has(options, "unique_key"))
+		return;
+	if (strcmp(typed, "check") == 0 && !compares)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("strategy \"check\" needs check_cols"),
+						errhint("Name the columns to compare, or give \"all\".")));
+	if (strcmp(typed, "timestamp") != 0)
+		return;
+	if (!has(options, "updated_at"))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("strategy \"timestamp\" needs updated_at"),
+						errhint("Name the column that dates a change of a row.")));
+	if (compares)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("strategy \"timestamp\" takes no check_cols or check_exclude"),
+						errdetail("With those, a later updated_at alone makes no new version."),
+						errhint("Leave them out, or choose the strategy \"check\".")));
+}
+
 static Strategy
 implied_strategy(const JsonbValue *options)
 {

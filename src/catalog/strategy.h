@@ -50,4 +50,7 @@ extern bool strategy_in(Strategy strategy, uint32 set);
 /* The one that canonical options name or imply.  Raises an error if they lack one it needs. */
 extern Strategy strategy_choose(Jsonb *config);
 
+/* dbt's two strategies of a snapshot are one here, so the options must say what was typed. */
+extern void strategy_check_snapshot(const char *typed, Jsonb *config);
+
 #endif

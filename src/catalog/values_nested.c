@@ -34,15 +34,20 @@ read_fields(const Option *option, JsonbValue *object, const Field *fields, const
 	for (const Field *field = fields; field->name != NULL; field++)
 	{
 		char *json = NULL;
+		bool seen = false;
 		ListCell *cell;
 
 		foreach (cell, members)
 		{
 			const JsonMember *member = lfirst(cell);
 
-			if (find_field(option, object, fields, member->key) == field &&
-				member->value->type != jbvNull)
-				json = field->read(option, member->value, zone);
+			if (find_field(option, object, fields, member->key) != field ||
+				member->value->type == jbvNull)
+				continue;
+			if (seen)
+				value_reject(option, object, psprintf("It has \"%s\" twice.", field->name));
+			seen = true;
+			json = field->read(option, member->value, zone);
 		}
 		if (json != NULL)
 			pairs = lappend(pairs, json_pair(field->name, json));

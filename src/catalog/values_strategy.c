@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/keywords.h"
+#include "nodes/value.h"
 #include "parser/scanner.h"
 #include "utils/builtins.h"
 
@@ -121,6 +122,7 @@ read_meta_columns(const Option *option, JsonbValue *value, const char *zone)
 		{"valid_from", read_name}, {"valid_to", read_name},	  {"is_deleted", read_name},
 		{"scd_id", read_name},	   {"updated_at", read_name}, {NULL},
 	};
+	List *keys = NIL;
 	List *pairs = NIL;
 	ListCell *cell;
 
@@ -129,14 +131,35 @@ read_meta_columns(const Option *option, JsonbValue *value, const char *zone)
 	foreach (cell, json_members(value))
 	{
 		const JsonMember *member = lfirst(cell);
-		const char *key = text_fold(member->key);
+		char *key = text_fold(member->key);
 
-		pairs = lappend(pairs, json_pair(strncmp(key, "dbt_", 4) == 0 ? key + 4 : key,
-										 json_source(member->value)));
+		if (strncmp(key, "dbt_", 4) == 0)
+			key += 4;
+		if (member->value->type == jbvNull)
+			continue;
+		if (list_member(keys, makeString(key)))
+			value_reject(option, value, psprintf("It has \"%s\" twice.", key));
+		keys = lappend(keys, makeString(key));
+		pairs = lappend(pairs, json_pair(key, json_source(member->value)));
 	}
 	return pairs != NIL
 			   ? read_fields(option, json_root(json_parse(json_object_of(pairs))), fields, zone)
 			   : NULL;
+}
+
+/* Whether SQL adds to a time, or takes from it, outside its strings. */
+static bool
+has_arithmetic(const char *sql)
+{
+	bool in_string = false;
+
+	for (const char *c = sql; *c != '\0'; c++)
+	{
+		in_string ^= *c == '\'';
+		if (!in_string && (*c == '+' || *c == '-' || strncmp(c, "add", 3) == 0))
+			return true;
+	}
+	return false;
 }
 
 /* dbt takes SQL here, such as to_date('9999-12-31'), of which only the quoted time counts. */
@@ -146,6 +169,8 @@ read_open_end(const Option *option, JsonbValue *value, const char *zone)
 	char *word = value_word(option, value);
 	char *quote = strchr(word, '\'');
 
+	if (quote != NULL && has_arithmetic(word))
+		value_reject(option, value, "It must be one time, and not a calculation.");
 	if (quote != NULL)
 		word = pnstrdup(quote + 1, strcspn(quote + 1, "'"));
 	if (strcmp(word, "infinity") == 0)

@@ -11,6 +11,7 @@
 
 #include "catalog/values.h"
 #include "slice/moment.h"
+#include "util/duration.h"
 #include "util/json.h"
 #include "util/settings.h"
 #include "util/sql.h"
@@ -70,10 +71,23 @@ parse_interval(const char *word, Interval *interval)
 	return true;
 }
 
+/*
+ * "15m" is minutes where months are out of the question, or where minutes only make a model
+ * fresher than was asked.
+ */
+static int
+fewest_minutes(const Option *option)
+{
+	if (strcmp(option->name, "refresh_interval") == 0 || strcmp(option->name, "max_staleness") == 0)
+		return 0;
+	return strcmp(option->name, "batch_size") == 0 ? MONTHS_PER_YEAR + 1 : MINUTES_IN_WORDS;
+}
+
 static Interval
 read_interval(const Option *option, JsonbValue *value)
 {
 	const char *word = value_word(option, value);
+	const char *ambiguity = duration_ambiguity(json_scalar(value), fewest_minutes(option));
 	Interval interval;
 
 	if (!parse_interval(word, &interval))
@@ -83,8 +97,8 @@ read_interval(const Option *option, JsonbValue *value)
 	if (interval.month > MAX_YEARS * MONTHS_PER_YEAR || interval.day > MAX_YEARS * 366 ||
 		interval.time / USECS_PER_DAY > MAX_YEARS * INT64CONST(366))
 		value_reject(option, value, psprintf("It cannot be longer than %d years.", MAX_YEARS));
-	if (interval.time != 0 && strspn(word, "0123456789.+") == strlen(word))
-		value_reject(option, value, "A number needs its unit.");
+	if (ambiguity != NULL)
+		value_reject(option, value, ambiguity);
 	return interval;
 }
 

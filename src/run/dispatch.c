@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/params.h"
 
+#include "plan/vars.h"
 #include "run/expiry.h"
 #include "run/handover.h"
 #include "run/janitor.h"
@@ -132,6 +133,10 @@ dispatch(Request *request, const List *models, Choice choice)
 	request->clock = GetCurrentTransactionStartTimestamp();
 	namestrcpy(&request->called_by, GetUserNameFromId(GetUserId(), false));
 	agenda = agenda_make(request, models, choice);
+
+	/* Those of a schedule were checked when it was made, and its selection may have shrunk. */
+	if (!request->scheduled)
+		vars_check(request->vars, models);
 
 	if (in_worker && agenda->ready != NIL && !shortcut_work(agenda, request) &&
 		!pool_work(agenda, request))

@@ -19,6 +19,7 @@
 #include "plan/reads.h"
 #include "plan/references.h"
 #include "plan/tracking.h"
+#include "plan/vars.h"
 #include "run/hooks.h"
 #include "run/probe.h"
 #include "run/readiness.h"
@@ -337,6 +338,7 @@ vet_definition(const Model *model, const char *client_zone)
 
 	options_check_strategy(model);
 	hooks_check(model);
+	vars_check(option_object(model, "vars"), list_make1(unconstify(Model *, model)));
 	foreach (cell, option_names(model, "run_by"))
 		(void) get_role_oid(lfirst(cell), false);
 	if (waits_for_parent(model))

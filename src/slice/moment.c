@@ -11,6 +11,7 @@
 #include "slice/moment.h"
 #include "util/scope.h"
 #include "util/sql.h"
+#include "util/text.h"
 
 static TimestampTz
 wall_to_instant(Timestamp wall, const char *zone)
@@ -57,24 +58,74 @@ parse_in_order(const char *text, const char *zone, const char *date_style, Momen
 	return true;
 }
 
+/* Whether the text has the year of a wall-clock time in four digits or more. */
+static bool
+has_year_of(const char *text, Timestamp wall)
+{
+	struct pg_tm tm;
+	fsec_t fraction;
+
+	return timestamp2tm(wall, NULL, &tm, &fraction, NULL, NULL) == 0 &&
+		   strstr(text, psprintf("%04d", tm.tm_year > 0 ? tm.tm_year : 1 - tm.tm_year)) != NULL;
+}
+
+/* An offset, or the hour 24, can move a time into the year beside the one that was typed. */
+static bool
+has_short_year(const char *text, Moment moment)
+{
+	static const char *const dates_in_words[] = {"today", "tomorrow", "yesterday", "now", "epoch"};
+
+	if (TIMESTAMP_NOT_FINITE(moment.wall))
+		return false;
+	for (size_t i = 0; i < lengthof(dates_in_words); i++)
+	{
+		if (strstr(text_fold(text), dates_in_words[i]) != NULL)
+			return false;
+	}
+	return !has_year_of(text, moment.wall - 2 * USECS_PER_DAY) &&
+		   !has_year_of(text, moment.wall + 2 * USECS_PER_DAY);
+}
+
+/* False if the text is no time.  Raises an error if it could be more than one. */
+static bool
+parse_unambiguous(const char *text, const char *zone, const char *what, Moment *moment)
+{
+	Moment day_first;
+	bool is_month_first = parse_in_order(text, zone, "ISO, MDY", moment);
+	bool is_day_first = parse_in_order(text, zone, "ISO, DMY", &day_first);
+	const char *ambiguity = NULL;
+
+	if (!is_month_first && !is_day_first)
+		return false;
+	if (!is_month_first)
+		*moment = day_first;
+	if (has_short_year(text, *moment))
+		ambiguity = "Its year does not have four digits.";
+	else if (is_day_first && moment->instant != day_first.instant)
+		ambiguity = "Either the month or the day could come first.";
+	if (ambiguity != NULL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+						errmsg("%s is ambiguous: \"%s\"", what, text), errdetail("%s", ambiguity),
+						errhint("Write it as 2026-01-31, with the year first.")));
+	return true;
+}
+
 Moment
 moment_parse(const char *text, const char *zone, const char *what)
 {
-	Moment month_first;
-	Moment day_first;
-	bool is_month_first = parse_in_order(text, zone, "ISO, MDY", &month_first);
-	bool is_day_first = parse_in_order(text, zone, "ISO, DMY", &day_first);
+	Moment moment;
 
-	if (!is_month_first && !is_day_first)
+	if (!parse_unambiguous(text, zone, what, &moment))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 						errmsg("%s is not a valid time: \"%s\"", what, text),
 						errhint("Write it as 2026-01-31, or 2026-01-31 14:00.")));
-	if (is_month_first && is_day_first && month_first.instant != day_first.instant)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-						errmsg("%s is ambiguous: \"%s\"", what, text),
-						errdetail("Either the month or the day could come first."),
-						errhint("Write it as 2026-01-31, with the year first.")));
-	return is_month_first ? month_first : day_first;
+	return moment;
+}
+
+void
+moment_refuse_ambiguous(const char *text, const char *what)
+{
+	(void) parse_unambiguous(text, "UTC", what, &(Moment){0});
 }
 
 static char *

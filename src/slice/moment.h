@@ -20,6 +20,9 @@ typedef struct Moment
 extern Moment moment_parse(const char *text, const char *zone, const char *what);
 extern Moment moment_of_instant(TimestampTz instant, const char *zone);
 
+/* Raise the error that moment_parse would for an ambiguous time.  Any other text passes. */
+extern void moment_refuse_ambiguous(const char *text, const char *what);
+
 /* Text that moment_parse reads back, with an offset only if it needs one. */
 extern char *moment_to_text(Moment moment, const char *zone);
 

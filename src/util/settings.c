@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "util/duration.h"
 #include "util/settings.h"
 
 int setting_small_run_time;
@@ -104,14 +105,13 @@ parse_retention(const char *text)
 	return days < 0 ? -1 : (int64) rint(Min(days, 1000 * DAYS_PER_YEAR) * USECS_PER_DAY);
 }
 
-/* A bare number would be seconds, and "6m" minutes, so neither is what its writer means. */
 static bool
 check_retention(char **value, void **extra, GucSource source)
 {
 	int64 retention = parse_retention(*value);
 
-	if (retention == 0 ||
-		(retention >= USECS_PER_HOUR && strspn(*value, "0123456789. ") < strlen(*value)))
+	if ((retention == 0 || retention >= USECS_PER_HOUR) &&
+		duration_ambiguity(*value, MINUTES_IN_WORDS) == NULL)
 		return true;
 	GUC_check_errhint("Give an hour or more, with its unit, such as \"90 days\"; or \"off\".");
 	return false;
