@@ -15,6 +15,7 @@
 #include "plan/increment.h"
 #include "plan/plan.h"
 #include "plan/vars.h"
+#include "run/privacy.h"
 #include "run/verify.h"
 #include "write/configuration.h"
 #include "write/partition.h"
@@ -182,8 +183,8 @@ add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const
 	}
 }
 
-Datum
-incr_plan(PG_FUNCTION_ARGS)
+static Datum
+plan_model(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_inspected(fcinfo, false);
 	Request *request = argument_run_request(fcinfo);
@@ -203,7 +204,13 @@ incr_plan(PG_FUNCTION_ARGS)
 }
 
 Datum
-incr_explain(PG_FUNCTION_ARGS)
+incr_plan(PG_FUNCTION_ARGS)
+{
+	return privacy_call_sql(argument_model(fcinfo, 0), plan_model, fcinfo);
+}
+
+static Datum
+explain_model(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_inspected(fcinfo, false);
 	Scope scope;
@@ -226,6 +233,12 @@ incr_explain(PG_FUNCTION_ARGS)
 					 ARG_TEXT(source->advice)));
 	}
 	return (Datum) 0;
+}
+
+Datum
+incr_explain(PG_FUNCTION_ARGS)
+{
+	return privacy_call_sql(argument_model(fcinfo, 0), explain_model, fcinfo);
 }
 
 static void
@@ -259,8 +272,8 @@ check_repair_keeps_rows(const Recipe *recipe, const Goal *goal, Verdict verdict)
 						errhint("Run the model to discard its rows, or undo the change.")));
 }
 
-Datum
-incr_verify(PG_FUNCTION_ARGS)
+static Datum
+verify_and_repair(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_inspected(fcinfo, true);
 	Request request = {
@@ -288,4 +301,10 @@ incr_verify(PG_FUNCTION_ARGS)
 	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(verdict.ok), ARG_BIGINT(verdict.counts.inserted),
 										ARG_BIGINT(verdict.counts.deleted),
 										ARG_BIGINT(verdict.counts.updated), ARG_BOOL(repair)));
+}
+
+Datum
+incr_verify(PG_FUNCTION_ARGS)
+{
+	return privacy_call_sql(argument_model(fcinfo, 0), verify_and_repair, fcinfo);
 }

@@ -13,16 +13,26 @@
 #include "catalog/options.h"
 #include "plan/selector.h"
 #include "run/audit.h"
+#include "run/privacy.h"
 #include "util/json.h"
 
 PG_FUNCTION_INFO_V1(incr_test);
 
-static List *
-test_model(const Request *request, Model *model)
+typedef struct TestContext
 {
+	const Request *request;
+	Model *model;
+	List *results; /* of TestResult */
+} TestContext;
+
+static void
+test_model(void *arg)
+{
+	TestContext *context = arg;
+	const Request *request = context->request;
+	Model *model = context->model;
 	bool was_forbidden = query_macro_calls_forbidden();
 	Bindings bindings;
-	List *results;
 	Scope scope;
 	Goal goal;
 
@@ -33,13 +43,12 @@ test_model(const Request *request, Model *model)
 	bindings = request_bindings(request, model);
 	scope = model_enter(model);
 	query_forbid_macro_calls(true);
-	results = audit_stored(recipe_make(model, &bindings), &goal);
+	context->results = audit_stored(recipe_make(model, &bindings), &goal);
 	query_forbid_macro_calls(was_forbidden);
 	scope_leave(scope);
-	return results;
 }
 
-/* Others find the sample in incr.test_results, if they may see it. */
+/* A sample is for the owner alone. */
 static void
 add_result(FunctionCallInfo fcinfo, const Model *model, const TestResult *result)
 {
@@ -68,12 +77,15 @@ incr_test(PG_FUNCTION_ARGS)
 	foreach (cell, models)
 	{
 		Model *model = lfirst(cell);
+		TestContext context = {&request};
 		ListCell *result;
 
 		if (option_value(model, "tests") == NULL || (!by_name && !option_flag(model, "enabled")))
 			continue;
-		model = lock_live_version(model);
-		foreach (result, test_model(&request, model))
+		context.model = model = lock_live_version(model);
+		privacy_call(has_privs_of_role(GetUserId(), model->owner), model->name, test_model,
+					 &context);
+		foreach (result, context.results)
 			add_result(fcinfo, model, lfirst(result));
 	}
 	return (Datum) 0;

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/acl.h"
 
 #include "catalog/options.h"
 #include "plan/change.h"
@@ -77,6 +78,9 @@ assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 
 	job->identity = model->identity;
 	job->owner = model->owner;
+	namestrcpy(&job->name, model->name);
+	job->for_owner = has_privs_of_role(GetUserId(), model->owner);
+	job->is_history = strategy_in(model->strategy, FOR_HISTORIES);
 	job->threads = request->threads;
 	job->full_refresh = request->full_refresh && takes_full_refresh(model, choice);
 	job->is_trial = task->node->trial != NULL;

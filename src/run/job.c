@@ -9,6 +9,7 @@
 #include "catalog/options.h"
 #include "run/deploy.h"
 #include "run/job.h"
+#include "run/privacy.h"
 #include "run/readiness.h"
 
 #define NOT_READY "its ready_when is not true yet"
@@ -20,6 +21,13 @@ typedef struct Prelude
 	bool ready;
 	Reach reach;
 } Prelude;
+
+typedef struct JobContext
+{
+	const Job *job;
+	const Host *host;
+	JobResult result;
+} JobContext;
 
 Request
 job_request(const Job *job, const Request *request)
@@ -145,9 +153,12 @@ run_in_turn(const Job *job, const Host *host)
 	return result;
 }
 
-JobResult
-job_run(const Job *job, const Host *host)
+static void
+carry_out(void *arg)
 {
+	JobContext *context = arg;
+	const Job *job = context->job;
+	const Host *host = context->host;
 	Request request = job_request(job, host->request);
 	Host own = {&request, host->commits, host->progress, host->is_shortcut};
 	Prelude prelude = {job, &own, true, job->reach};
@@ -160,5 +171,23 @@ job_run(const Job *job, const Host *host)
 					   : error != NULL	   ? fail(job, &own, error)
 										   : run_in_turn(job, &own);
 
-	return (JobResult){result, skip_reason != NULL || result.status == RUN_ERROR, prelude.reach};
+	context->result =
+		(JobResult){result, skip_reason != NULL || result.status == RUN_ERROR, prelude.reach};
+}
+
+JobResult
+job_run(const Job *job, const Host *host)
+{
+	JobContext context = {job, host};
+	RunResult *result = &context.result.run;
+
+	privacy_call(job->for_owner, NameStr(job->name), carry_out, &context);
+	if (job->for_owner)
+		return context.result;
+
+	/* A history's remarks quote the rows that it did not take. */
+	if (job->is_history && result->status != RUN_SKIPPED)
+		result->message[0] = '\0';
+	privacy_hide_errors(result, NameStr(job->name));
+	return context.result;
 }

@@ -23,6 +23,9 @@ typedef struct Job
 {
 	int32 identity;
 	Oid owner;
+	NameData name;
+	bool for_owner; /* the caller has the owner's rights */
+	bool is_history;
 	NameData group; /* empty if it has none */
 	int threads;
 	bool full_refresh;

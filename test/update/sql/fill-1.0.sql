@@ -45,3 +45,38 @@ UPDATE entries SET amount = 1000 WHERE entry_id = 4700;
 DELETE FROM page_views WHERE view_id = 100;
 UPDATE shop.order_lines SET quantity = 9 WHERE (order_id, line) = (1, 1);
 UPDATE zoo.item SET v = 100, seq = nextval('zoo.seq') WHERE id = 1;
+
+-- A reader gets round a policy through partitions, a previous version and a copy, and into the catalog.
+RESET ROLE;
+CREATE ROLE regress_incr_tenant;
+GRANT ALL ON incr.model TO regress_incr_tenant;
+SET ROLE regress_incr_user;
+CREATE SCHEMA fenced;
+CREATE SCHEMA fenced_dev;
+CREATE SCHEMA fenced_old;
+SET search_path = fenced;
+CREATE TABLE shapes.days AS SELECT unnest(ARRAY[date '2020-01-01', current_date]) AS day;
+SELECT incr.create_model('tiered', 'TABLE shapes.days', event_time => 'day', config => '{"partition_size": "month",
+    "cold_storage": {"after": "1 year", "action": "detach", "schema": "fenced_old"}}');
+SELECT incr.create_model('versioned', 'SELECT 1 AS a', config => '{"keep_previous": "1 day"}');
+CREATE POLICY everyone ON versioned USING (true);
+SELECT status FROM incr.run('tiered versioned');
+SELECT incr.create_model('versioned', 'SELECT 1 AS b', config => '{"keep_previous": "1 day"}');
+SELECT status FROM incr.run('versioned');
+DROP POLICY everyone ON versioned;
+SET incr.sandbox = 'fenced_dev';
+SELECT incr.create_model('versioned', 'SELECT 1 AS b');
+SELECT status FROM incr.run('versioned');
+RESET incr.sandbox;
+ALTER TABLE tiered ENABLE ROW LEVEL SECURITY;
+ALTER TABLE versioned ENABLE ROW LEVEL SECURITY;
+GRANT SELECT ON ALL TABLES IN SCHEMA fenced, fenced_dev, fenced_old TO regress_incr_tenant;
+CREATE VIEW shapes.unfenced AS
+SELECT count(*) FILTER (WHERE NOT relrowsecurity OR oid IN (SELECT polrelid FROM pg_policy)) AS unconfined,
+       count(*) FILTER (WHERE has_table_privilege('regress_incr_tenant', oid, 'SELECT')) AS granted,
+       has_table_privilege('regress_incr_tenant', 'incr.model', 'SELECT, UPDATE') AS catalog
+FROM pg_class WHERE relname ~ '^(tiered|versioned)' AND relkind IN ('r', 'p');
+TABLE shapes.unfenced;
+RESET ROLE;
+UPDATE incr.run_log SET started_at = started_at - interval '1 year' WHERE identity =
+    (SELECT identity FROM incr.model WHERE relation = 'versioned'::regclass);

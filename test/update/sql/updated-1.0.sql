@@ -4,6 +4,10 @@ ALTER EXTENSION incrmodel UPDATE;
 SET ROLE regress_incr_user;
 SET search_path = shapes, public;
 
+-- Only the two models themselves are still granted, and old runs are left for a run to prune.
+TABLE unfenced;
+SELECT count(*) FROM incr.runs WHERE model = 'fenced.versioned';
+
 SELECT incr.ls('state:modified');
 INSERT INTO hook_log DEFAULT VALUES;
 SELECT model, inserted, updated, deleted, message FROM incr.run()
