@@ -114,7 +114,7 @@ SELECT count(*) FROM incr.run('*', exclude => 'fact');
 SELECT count(*) FROM fact;
 
 -- Without the option, a backfill opens them for good.
-SELECT deleted FROM incr.backfill('fact', '2026-01-08', '2026-01-10');
+SELECT deleted FROM incr.backfill('fact', '2026-01-08', '2026-01-10', max_delete => 1);
 INSERT INTO events VALUES (13, '2026-01-08', 13);
 SELECT inserted FROM incr.run_model('fact');
 :stored;

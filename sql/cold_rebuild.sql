@@ -43,7 +43,7 @@ SELECT define('day, id, amount::bigint * 10 AS amount, 0 AS note, -id AS extra')
 SELECT define('day, id, amount::bigint * 10 AS amount, note, -id AS extra', '{"batch_size": "week"}');
 SELECT reason, method FROM incr.plan('fact', :now);
 SELECT status FROM incr.run_model('fact', :now, full_refresh => true);
-SELECT incr.create_model('fact', 'SELECT day, id FROM events', 'table');
+SELECT incr.create_model('fact', 'SELECT day, id FROM events', 'table', config => '{"cold_storage": null}');
 :run;
 :rows;
 
@@ -81,7 +81,7 @@ SELECT status FROM incr.run_model('fact', :now);
 
 -- With all rows back in the source, the batches can be cut anew.
 SELECT define('day, id, amount::bigint * 10 AS amount', '{"cold_storage": null}');
-SELECT deleted FROM incr.backfill('fact', '-infinity');
+SELECT deleted FROM incr.backfill('fact', '-infinity', max_delete => 1);
 SELECT define('day, id, amount::bigint * 10 AS amount', '{"batch_size": "month", "keep_previous": "1 day"}');
 SELECT status FROM incr.run_model('fact', as_of => '2026-03-01');
 SELECT oracle('fact');

@@ -62,7 +62,7 @@ CREATE FUNCTION person(wanted int) RETURNS people STABLE LANGUAGE plpgsql
 AS 'DECLARE r people; BEGIN SELECT * INTO r FROM people WHERE id = wanted; RETURN r; END';
 SET client_min_messages = error;
 SELECT incr.create_model('persons', 'SELECT id, person(id) FROM people', 'snapshot', unique_key => 'id');
-RESET client_min_messages;
+SET client_min_messages = warning;
 SELECT run('persons');
 UPDATE people SET name = name;
 SELECT inserted FROM incr.run_model('persons');

@@ -31,6 +31,27 @@ TRUNCATE ev;
 INSERT INTO ev SELECT * FROM loaded WHERE id <= 4000;
 SELECT * FROM outcomes();
 
+-- An argument takes the option's place for one call, and is stored nowhere.
+SELECT incr.run_model('whole');
+SELECT incr.run_model('whole', max_delete => '55%');
+SELECT incr.run_model('whole', max_delete => 2);
+BEGIN;
+SELECT status FROM incr.backfill('by_day', max_delete => 1);
+SELECT status FROM incr.retry('whole', max_delete => 1);
+SELECT status FROM incr.run_model('by_key', full_refresh => true, max_delete => 0.7);
+SELECT DISTINCT status FROM incr.run('by_group merged replaced overwritten', max_delete => '100%');
+SELECT DISTINCT oracle(model::regclass), config ? 'max_delete' FROM incr.models WHERE model IN (SELECT incr.ls());
+ROLLBACK;
+
+-- It reaches workers, and the switch of a rebuild.
+CREATE TABLE other AS TABLE loaded;
+SELECT incr.create_model('rebuilt', 'TABLE other', event_time => 'day');
+SELECT status FROM incr.run_model('rebuilt');
+SELECT incr.create_model('rebuilt', 'SELECT *, 1 AS one FROM other WHERE id < 10', event_time => 'day');
+SELECT status FROM incr.run_model('rebuilt', on_error => 'return');
+SELECT status FROM incr.run_model('rebuilt', threads => 2, max_delete => 1);
+SELECT oracle('rebuilt'), incr.drop_model('rebuilt');
+
 SELECT DISTINCT incr.alter_model(name, '{"max_delete": "61%"}') FROM incr.ls() name;
 SELECT * FROM outcomes();
 SELECT DISTINCT oracle(name::regclass) FROM incr.ls() name;

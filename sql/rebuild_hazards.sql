@@ -128,7 +128,7 @@ SELECT inserted FROM incr.run_model('log');
 SELECT count(*), count(DISTINCT tableoid) FROM log;
 DELETE FROM feed;
 SET client_min_messages = error;
-SELECT incr.rollback('log');
+SELECT incr.rollback('log', discard_rows => true);
 SELECT status FROM incr.run_model('log');
 RESET client_min_messages;
 SELECT previous FROM incr.status WHERE model = 'log' \gset

@@ -11,7 +11,7 @@
 #include "catalog/options.h"
 #include "plan/graph.h"
 #include "plan/selector.h"
-#include "run/deploy.h"
+#include "run/redeploy.h"
 #include "run/succession.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -59,10 +59,11 @@ incr_create_model(PG_FUNCTION_ARGS)
 		.search_path = argument_search_path(),
 		.date_style = argument_date_style(),
 	};
+	const List *typed = typed_options(fcinfo);
 
-	model.config = deploy_options(name, model.search_path, typed_options(fcinfo));
+	model.config = deploy_options(name, model.search_path, typed);
 	PreventCommandIfReadOnly("create_model()");
-	return CStringGetTextDatum(results_outcome(deploy_define(name, &model)));
+	return CStringGetTextDatum(results_outcome(redeploy_define(name, &model, typed)));
 }
 
 Datum
@@ -88,7 +89,7 @@ Datum
 incr_rollback(PG_FUNCTION_ARGS)
 {
 	PreventCommandIfReadOnly("rollback()");
-	succession_roll_back(argument_model(fcinfo, 0));
+	succession_roll_back(argument_model(fcinfo, 0), argument_flag(fcinfo, 1));
 	PG_RETURN_VOID();
 }
 

@@ -58,8 +58,11 @@ Datum
 incr_run_model(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_model(fcinfo, 0);
-	List *results = request_execute(argument_run_request(fcinfo), list_make1(model));
+	Request *request = argument_run_request(fcinfo);
+	List *results;
 
+	request_set_max_delete(request, argument_json(fcinfo, 8));
+	results = request_execute(request, list_make1(model));
 	if (results == NIL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("model \"%s\" was dropped before its run began", model->name)));
@@ -77,6 +80,7 @@ incr_backfill(PG_FUNCTION_ARGS)
 	};
 
 	argument_range(fcinfo, 1, &request);
+	request_set_max_delete(&request, argument_json(fcinfo, 6));
 	return return_results(fcinfo, &request, list_make1(model),
 						  argument_flag(fcinfo, 4) ? CHOICE_CASCADE : CHOICE_NAMED);
 }
@@ -89,6 +93,7 @@ incr_run(PG_FUNCTION_ARGS)
 	Request request = {.command = COMMAND_RUN, .full_refresh = argument_flag(fcinfo, 2)};
 
 	argument_run_options(fcinfo, 3, &request);
+	request_set_max_delete(&request, argument_json(fcinfo, 7));
 	return return_results(fcinfo, &request, models,
 						  selector_is_name(selector) ? CHOICE_SELECTED_BY_NAME : CHOICE_SELECTED);
 }
@@ -104,6 +109,7 @@ incr_retry(PG_FUNCTION_ARGS)
 		.return_errors = argument_returns_errors(argument_text(fcinfo, 1)),
 	};
 
+	request_set_max_delete(&request, argument_json(fcinfo, 2));
 	return return_results(fcinfo, &request, models, CHOICE_SELECTED);
 }
 

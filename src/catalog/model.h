@@ -35,6 +35,7 @@ typedef struct Model
 	char *search_path;
 	char *date_style;
 	Jsonb *config;
+	const char *max_delete; /* of the present run, in place of the option; or NULL.  Not stored. */
 } Model;
 
 /* These give NULL if there is no such model. */

@@ -17,9 +17,11 @@
 #include "catalog/options.h"
 #include "catalog/values.h"
 #include "plan/cooling.h"
+#include "plan/purge.h"
 #include "util/failure.h"
 #include "util/json.h"
 #include "write/diff.h"
+#include "write/mirror.h"
 #include "write/shape.h"
 
 /* Comparing the rows that are due with the query that they were built from. */
@@ -180,13 +182,46 @@ close_reopened(const Recipe *recipe, bool all)
 	rangeset_add_all(recipe->cold, all ? reopened : done);
 }
 
-/* Leave to recompute a cold batch holds for one backfill, and for retries of it. */
+/* Of some cold batches that are to be recomputed, those that would lose rows, and so stay cold. */
+static RangeSet *
+find_purged(const Recipe *recipe, const RangeSet *asked, bool warn)
+{
+	RangeSet *purged = asked->count == 0 || mirror_may_remove_all(recipe->model)
+						   ? rangeset_create()
+						   : purge_find(recipe, asked);
+
+	if (purged->count > 0 && warn)
+		ereport(WARNING,
+				(errmsg("model \"%s\" keeps the cold batches whose sources have lost rows",
+						recipe->model->name),
+				 errdetail("They lie between %s and %s.",
+						   point_to_text(purged->ranges[0].start, recipe->calendar),
+						   point_to_text(purged->ranges[purged->count - 1].end, recipe->calendar)),
+				 errhint("To recompute them from what is left, backfill with max_delete => 1.")));
+	return purged;
+}
+
+/* A source may have been purged since the backfill that a retry goes on with. */
+static void
+close_purged(const Recipe *recipe)
+{
+	int32 id = recipe->model->id;
+	const RangeSet *purged = find_purged(recipe, cold_read(id, COLD_REOPENED), true);
+
+	cold_remove(id, COLD_REOPENED, purged);
+	cold_add(id, COLD_CLOSED, purged);
+	rangeset_add_all(recipe->cold, purged);
+}
+
+/* A backfill may recompute cold batches.  That permission ends with it and its retries. */
 void
 cooling_begin_run(const Recipe *recipe, const Goal *goal)
 {
 	if (!applies_to(recipe))
 		return;
 	close_reopened(recipe, goal->command != COMMAND_RETRY);
+	if (goal->command == COMMAND_RETRY)
+		close_purged(recipe);
 	close_batches(recipe, find_due(recipe, goal, false));
 }
 
@@ -197,6 +232,7 @@ cooling_end_run(const Recipe *recipe, const Goal *goal, bool whole)
 		return;
 	close_reopened(recipe, false);
 	close_batches(recipe, find_due(recipe, goal, whole));
+	purge_count_sources(recipe);
 }
 
 /* Batches that are too young for the option as it is now, if it is there at all, stay open. */
@@ -229,7 +265,7 @@ reopens(const Goal *goal)
 void
 cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek)
 {
-	const RangeSet *opened;
+	RangeSet *opened;
 
 	if (!applies_to(recipe))
 		return;
@@ -242,6 +278,7 @@ cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek)
 		return;
 	opened = rangeset_within(recipe->cold,
 							 calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar)));
+	rangeset_remove_all(opened, find_purged(recipe, opened, !peek));
 	rangeset_remove_all(recipe->cold, opened);
 	if (!peek)
 		store_reopening(recipe, goal, opened);

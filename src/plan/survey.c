@@ -87,7 +87,7 @@ note_landing(TupleTableSlot *row, void *survey)
 	note_batch(survey, time_of(survey, row));
 }
 
-static Query *
+Query *
 survey_query(const Recipe *recipe, const RangeSet *ranges, bool exact)
 {
 	return restrict_survey(recipe_bind_window(recipe, ranges), &recipe->time, ranges, exact);

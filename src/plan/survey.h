@@ -20,6 +20,10 @@ extern RangeSet *survey_batches(const Recipe *recipe, const RangeSet *ranges, in
  */
 extern TimeRange survey_windows(const Recipe *recipe, Moment now);
 
+/* The query of restrict_survey: the time of each row of the result if exact, or else of a source.
+ */
+extern Query *survey_query(const Recipe *recipe, const RangeSet *ranges, bool exact);
+
 /* The number of the result's rows in these ranges. */
 extern int64 survey_count(const Recipe *recipe, const RangeSet *ranges);
 

@@ -4,12 +4,14 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "pgtime.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "capture/guard.h"
 #include "catalog/cold.h"
@@ -23,6 +25,7 @@
 #include "run/auto_refresh.h"
 #include "run/cron.h"
 #include "run/lifecycle.h"
+#include "run/only_copy.h"
 #include "run/succession.h"
 #include "run/vet.h"
 #include "write/configuration.h"
@@ -174,6 +177,35 @@ children_of(const Model *parent)
 	return children;
 }
 
+/* Dropping a table takes the columns of its row type out of other tables. */
+static void
+keep_child(const Model *model, const Model *child)
+{
+	Oid row_type = get_rel_type_id(model->relid);
+	Relation table = table_open(child->relid, AccessShareLock);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+
+		if (!column->attisdropped && (getBaseType(column->atttypid) == row_type ||
+									  get_base_element_type(column->atttypid) == row_type))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 errmsg("cannot drop model \"%s\", because model \"%s\" would lose column \"%s\"",
+						model->name, child->name, NameStr(column->attname)),
+				 errhint("Drop that model first, or pass keep_table => true.")));
+	}
+	table_close(table, NoLock);
+	ereport(
+		WARNING,
+		(errmsg("drop does not cascade to model \"%s\"", child->name),
+		 errdetail("Its rows may exist nowhere else. It cannot run until \"%s\" is there again.",
+				   model->name),
+		 errhint("To discard them, drop it by its name.")));
+}
+
 static void
 drop_children(const Model *model, const List *children, bool cascade)
 {
@@ -193,6 +225,14 @@ drop_children(const Model *model, const List *children, bool cascade)
 		/* Another owner's model loses its source, as it would if a plain table were dropped. */
 		if (model_by_id(child->id) == NULL || !has_privs_of_role(GetUserId(), child->owner))
 			continue;
+
+		/* A run that is under way may be storing its first rows. */
+		child = lock_for_change(child);
+		if (only_copy_is_possible(child))
+		{
+			keep_child(model, child);
+			continue;
+		}
 		ereport(NOTICE, (errmsg("drop cascades to model \"%s\"", child->name)));
 		lifecycle_drop(child, false, true);
 	}

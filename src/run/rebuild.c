@@ -46,7 +46,10 @@ keep_version(const Run *run, Standing standing)
 	Model *model = model_by_identity(run->model->identity, standing);
 
 	if (model != NULL)
+	{
 		(void) change_keep_layout(model);
+		model->max_delete = run->model->max_delete;
+	}
 	MemoryContextSwitchTo(context);
 	return model;
 }

@@ -33,6 +33,21 @@ request_set_time(char *field, const char *text, const char *what)
 	strlcpy(field, trimmed != NULL ? trimmed : "", REQUEST_TIME_SIZE);
 }
 
+void
+request_set_max_delete(Request *request, const char *json)
+{
+	JsonMember typed = {"max_delete"};
+	const char *share;
+
+	if (json == NULL)
+		return;
+	typed.value = json_root(json_parse(json));
+	share =
+		json_scalar(json_get(json_root(options_normalize(NULL, list_make1(&typed))), typed.key));
+	strlcpy(request->max_delete, share != NULL ? psprintf("%.15g", strtod(share, NULL)) : "",
+			sizeof(request->max_delete));
+}
+
 static Moment
 read_time(const char *text, const char *zone, const char *what, TimestampTz fallback)
 {
@@ -140,6 +155,8 @@ request_check(const Request *request, const Model *model)
 	Goal goal;
 
 	model_check_runner(model);
+	if (request->max_delete[0] != '\0')
+		model_check_owner(model);
 	if (request->threads < 1 || request->threads > MAX_THREADS)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("threads must be from 1 to %d", MAX_THREADS)));

@@ -15,6 +15,7 @@
 
 #define MAX_THREADS 64
 #define REQUEST_TIME_SIZE 128
+#define REQUEST_SHARE_SIZE 32
 
 /* Start from zeroes.  Flat but for vars, so that it can be handed to a worker. */
 typedef struct Request
@@ -32,6 +33,8 @@ typedef struct Request
 	char end[REQUEST_TIME_SIZE];
 	char as_of[REQUEST_TIME_SIZE];
 
+	char max_delete[REQUEST_SHARE_SIZE]; /* in place of the option; empty if not given */
+
 	Jsonb *vars; /* or NULL */
 
 	/* Set by request_execute. */
@@ -42,6 +45,9 @@ typedef struct Request
 
 /* Set start, end or as_of from text, which may be NULL. */
 extern void request_set_time(char *field, const char *text, const char *what);
+
+/* Set max_delete from JSON text, which may be NULL. */
+extern void request_set_max_delete(Request *request, const char *json);
 
 /* Raise an error if the current user may not ask this of the model, or it makes no sense. */
 extern void request_check(const Request *request, const Model *model);

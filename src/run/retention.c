@@ -13,6 +13,7 @@
 #include "run/retention.h"
 #include "run/shortcut.h"
 #include "util/failure.h"
+#include "util/json.h"
 #include "write/archive.h"
 #include "write/heirloom.h"
 
@@ -174,12 +175,70 @@ retention_fill_version(Run *run, Model *next)
 	return error == NULL;
 }
 
+static void
+freeze_as(Model *model, const Model *live)
+{
+	JsonMember option = {"cold_storage", json_get(option_value(live, "cold_storage"), "after")};
+
+	model->config = options_normalize(model->config, list_make1(&option));
+}
+
+/* Close what has come of age since the last run, as the next one would have. */
+static void
+close_due_batches(void *arg)
+{
+	const Model *live = arg;
+	Build *built = build_read(live);
+	Scope scope;
+
+	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH)
+		return;
+	freeze_as(&built->model, live);
+	scope = model_enter(&built->model);
+	cooling_begin_run(recipe_make(&built->model, NULL),
+					  &(Goal){.as_of.instant = GetCurrentTimestamp()});
+	scope_leave(scope);
+}
+
+/* A backfill may have added rows to a batch that is cold in both versions. */
+static void
+reopen_smaller_batches(const Model *live, const Recipe *heir)
+{
+	const Model *previous = heir->model;
+	const RangeSet *cold = cold_read(live->id, COLD_CLOSED);
+	RangeSet *smaller = rangeset_create();
+	ListCell *cell;
+
+	foreach (cell, ledger_lines(live->id))
+	{
+		const LedgerLine *line = lfirst(cell);
+
+		if (line->row_count > 0 && rangeset_contains(cold, line->range.start) &&
+			line->row_count > ledger_row_count(previous->id, line->range))
+			rangeset_add(smaller, line->range);
+	}
+	cold_remove(previous->id, COLD_CLOSED, smaller);
+	rangeset_remove_all(heir->cold, smaller);
+}
+
 void
-retention_fill_previous(const Model *live, const Model *previous)
+retention_fill_previous(const Model *live, Model *previous)
 {
 	const Recipe *heir;
 	Scope scope;
 	ListCell *cell;
+
+	if (option_value(live, "cold_storage") != NULL)
+	{
+		/* A query that no longer works must not stand in the way back. */
+		(void) scope_attempt(close_due_batches, unconstify(Model *, live));
+
+		/* Without the option, the next purge of a source would remove rows. */
+		if (previous->strategy == STRATEGY_MICROBATCH &&
+			option_value(previous, "cold_storage") == NULL &&
+			option_value(previous, "expires_after") == NULL)
+			freeze_as(previous, live);
+	}
 
 	/* What a backfill left undone is as cold as it was. */
 	cold_add(live->id, COLD_CLOSED, cold_read(live->id, COLD_REOPENED));
@@ -189,7 +248,13 @@ retention_fill_previous(const Model *live, const Model *previous)
 
 	scope = model_enter(previous);
 	heir = recipe_make(previous, NULL);
-	if (!cooling_has_same_batches(build_read(live), heir))
+	if (cooling_has_same_batches(build_read(live), heir))
+	{
+		reopen_smaller_batches(live, heir);
+		foreach (cell, heirloom_list(live, heir))
+			(void) heirloom_hand_over(live, heir, *(LedgerEntry *) lfirst(cell));
+	}
+	else if (cold_row_count(live->id, cold_read(live->id, COLD_CLOSED)) > 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot roll back model \"%s\", because it would lose its cold rows",
@@ -197,7 +262,5 @@ retention_fill_previous(const Model *live, const Model *previous)
 				 errdetail("The previous version does not have the same batches."),
 				 errhint("If the sources still have all rows, remove cold_storage and backfill "
 						 "from '-infinity' first.")));
-	foreach (cell, heirloom_list(live, heir))
-		(void) heirloom_hand_over(live, heir, *(LedgerEntry *) lfirst(cell));
 	scope_leave(scope);
 }

@@ -13,7 +13,7 @@ extern void retention_run(Run *run);
 /* Copy the live version's cold rows to the next.  Failures go to the tally, and give false. */
 extern bool retention_fill_version(Run *run, Model *next);
 
-/* The same for the previous version, in the caller's transaction. */
-extern void retention_fill_previous(const Model *live, const Model *previous);
+/* The same for the previous version, in the caller's transaction.  It gains cold_storage too. */
+extern void retention_fill_previous(const Model *live, Model *previous);
 
 #endif

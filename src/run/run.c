@@ -50,6 +50,7 @@ run_begin(Run *run, const Host *host, Model *model, Tally *tally)
 {
 	run->host = host;
 	run->model = model;
+	model->max_delete = host->request->max_delete[0] != '\0' ? host->request->max_delete : NULL;
 	run->goal = request_goal(host->request, model);
 	run->bindings = request_bindings(host->request, model);
 	run->tally = tally;

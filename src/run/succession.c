@@ -4,13 +4,17 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
 
 #include "capture/capture.h"
 #include "catalog/lock.h"
 #include "catalog/options.h"
+#include "catalog/rollback.h"
 #include "plan/change.h"
+#include "run/only_copy.h"
 #include "run/retention.h"
 #include "run/succession.h"
 #include "write/heir.h"
@@ -55,21 +59,44 @@ succession_drop(const Model *version)
 	scope_leave(scope);
 }
 
-static void
-drop_retired(int32 identity)
+void
+succession_drop_all(int32 identity)
 {
 	const Model *retired;
 
+	succession_drop(model_by_identity(identity, STANDING_NEXT));
+	succession_drop(model_by_identity(identity, STANDING_PREVIOUS));
 	while ((retired = model_by_identity(identity, STANDING_RETIRED)) != NULL)
 		succession_drop(retired);
 }
 
-void
-succession_drop_all(int32 identity)
+/*
+ * A source may have lost rows after a rollback, and before the live version read them.  Then the
+ * table of the version that was left is moved beside the model's, which saves it from being
+ * dropped.
+ */
+static void
+retire(const Model *version, const Model *live)
 {
-	succession_drop(model_by_identity(identity, STANDING_NEXT));
-	succession_drop(model_by_identity(identity, STANDING_PREVIOUS));
-	drop_retired(identity);
+	int64 rows = rollback_has_left(version->id) ? only_copy_count(version, live) : 0;
+	Oid home = get_rel_namespace(live->relid);
+
+	if (rows > 0 && get_rel_namespace(version->relid) != home)
+	{
+		List *tables = find_all_inheritors(version->relid, NoLock, NULL);
+		ListCell *cell;
+
+		scope_lock_all(tables, AccessExclusiveLock);
+		foreach (cell, tables)
+			switch_move_to_schema(lfirst_oid(cell), home);
+		ereport(WARNING,
+				(errmsg("the previous version of model \"%s\" is kept as table %s", live->name,
+						sql_relation_name(version->relid)),
+				 errdetail_plural(INT64_FORMAT " of its rows exists nowhere else.",
+								  INT64_FORMAT " of its rows exist nowhere else.", rows, rows),
+				 errhint("Copy the rows that you need to the model, and drop the table.")));
+	}
+	succession_drop(version);
 }
 
 static bool
@@ -87,11 +114,13 @@ void
 succession_retire(const Model *live)
 {
 	const Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
+	const Model *retired;
 	TimestampTz since;
 
 	/* It needs the sources to itself for a moment, but can wait for another run. */
 	scope_set("lock_timeout", RETIRING_LOCK_TIMEOUT);
-	drop_retired(live->identity);
+	while ((retired = model_by_identity(live->identity, STANDING_RETIRED)) != NULL)
+		retire(retired, live);
 	if (previous == NULL)
 		return;
 	since = model_changed_at(previous);
@@ -100,7 +129,7 @@ succession_retire(const Model *live)
 	if (still_keeps(option_value(live, "keep_previous") != NULL ? live : previous, since))
 		capture_remove(previous->id);
 	else
-		succession_drop(previous);
+		retire(previous, live);
 }
 
 static void
@@ -124,8 +153,28 @@ check_same_owner(const Model *live, const Model *previous)
 						 sql_relation_name(previous->relid))));
 }
 
+/* They are not copied, since they follow the definition that is being undone. */
+static void
+check_no_row_is_lost(const Model *live, const Model *previous)
+{
+	int64 rows = only_copy_count(live, previous);
+
+	if (rows > 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("cannot roll back model \"%s\", because it would lose rows", live->name),
+			 errdetail_plural(
+				 INT64_FORMAT " of its rows is neither in its sources nor in the previous version.",
+				 INT64_FORMAT
+				 " of its rows are neither in its sources nor in the previous version.",
+				 rows, rows),
+			 errhint("Copy them to %s first, or let them go with discard_rows => true.",
+					 sql_relation_name(previous->relid))));
+}
+
 void
-succession_roll_back(const Model *model)
+succession_roll_back(const Model *model, bool discard_rows)
 {
 	Model *live = lock_for_change(model);
 	Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
@@ -141,6 +190,8 @@ succession_roll_back(const Model *model)
 				 errhint("With the option keep_previous, a rebuild keeps the old one for that "
 						 "long.")));
 	check_same_owner(live, previous);
+	if (!discard_rows)
+		check_no_row_is_lost(live, previous);
 	succession_drop(model_by_identity(live->identity, STANDING_NEXT));
 	retention_fill_previous(live, previous);
 
@@ -154,10 +205,6 @@ succession_roll_back(const Model *model)
 						  errdetail("%s", error->message)));
 	switch_versions(live, previous, false);
 	scope_leave(scope);
-	if (strategy_in(live->strategy, FOR_HISTORIES))
-		ereport(WARNING,
-				(errmsg("rows that model \"%s\" gained since its last switch are only in %s",
-						live->name, sql_relation_name(live->relid)),
-				 errhint("Copy those that its sources no longer have, before keep_previous "
-						 "runs out.")));
+	rollback_mark(live->id, !discard_rows);
+	rollback_mark(previous->id, false);
 }

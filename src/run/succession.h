@@ -18,6 +18,6 @@ extern void succession_drop_all(int32 identity);
 extern void succession_retire(const Model *live);
 
 /* This takes the run lock itself. */
-extern void succession_roll_back(const Model *model);
+extern void succession_roll_back(const Model *model, bool discard_rows);
 
 #endif

@@ -26,10 +26,16 @@ typedef struct Writing
 	RowCounts counts;
 } Writing;
 
+static const char *
+max_delete_of(const Model *model)
+{
+	return model->max_delete != NULL ? model->max_delete : option_text(model, "max_delete");
+}
+
 bool
 mirror_may_remove(const Model *model, RemovalLimit limit, int64 more)
 {
-	double share = option_number(model, "max_delete");
+	double share = strtod(max_delete_of(model), NULL);
 
 	return limit.table_rows <= SMALL_TABLE_ROWS || share >= 1 || more <= 0 ||
 		   (double) (limit.removed + more) <= share * (double) limit.table_rows;
@@ -44,12 +50,15 @@ mirror_check_removal(const Model *model, RemovalLimit limit, int64 more)
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("the run would remove " INT64_FORMAT " of the " INT64_FORMAT
 					" rows of model \"%s\", more than its max_delete of %s",
-					limit.removed + more, limit.table_rows, model->name,
-					option_text(model, "max_delete")),
+					limit.removed + more, limit.table_rows, model->name, max_delete_of(model)),
 			 errdetail("A source may have been emptied by a load that failed."),
-			 errhint("If the rows should go, call incr.alter_model(%s, '{\"max_delete\": 1}'), run "
-					 "again, and then set it back.",
-					 quote_literal_cstr(sql_relation_name(model->relid)))));
+			 errhint("If the rows should go, run it once with the argument max_delete => 1.")));
+}
+
+bool
+mirror_may_remove_all(const Model *model)
+{
+	return model->max_delete != NULL && strtod(model->max_delete, NULL) >= 1;
 }
 
 /* In place, so that the caller counts the rows that are written. */

@@ -18,6 +18,9 @@ typedef struct RemovalLimit
 extern bool mirror_may_remove(const Model *model, RemovalLimit limit, int64 more);
 extern void mirror_check_removal(const Model *model, RemovalLimit limit, int64 more);
 
+/* Whether the run was called with max_delete => 1.  The option does not say as much. */
+extern bool mirror_may_remove_all(const Model *model);
+
 /* If the rows turn out to be out of date, they are replaced by those that were written. */
 extern RowCounts mirror_write(const Recipe *recipe, Slice slice, const Rows *rows,
 							  RemovalLimit limit);

@@ -26,24 +26,28 @@ COMMENT ON FUNCTION incr.definition IS 'the create_model calls that recreate the
 CREATE OR REPLACE FUNCTION incr.run_model(
     name text, full_refresh boolean DEFAULT false, event_time_start "any" DEFAULT NULL::text,
     event_time_end "any" DEFAULT NULL::text, threads integer DEFAULT 1, vars jsonb DEFAULT NULL,
-    as_of "any" DEFAULT NULL::text, on_error text DEFAULT 'raise')
+    as_of "any" DEFAULT NULL::text, on_error text DEFAULT 'raise',
+    max_delete "any" DEFAULT NULL::text)
 RETURNS incr.run_result LANGUAGE c AS 'MODULE_PATHNAME', 'incr_run_model';
 COMMENT ON FUNCTION incr.run_model IS 'bring one model up to date';
 
 CREATE OR REPLACE FUNCTION incr.backfill(
     name text, event_time_start "any" DEFAULT NULL::text, event_time_end "any" DEFAULT NULL::text,
-    threads integer DEFAULT 1, cascade boolean DEFAULT false, on_error text DEFAULT 'raise')
+    threads integer DEFAULT 1, cascade boolean DEFAULT false, on_error text DEFAULT 'raise',
+    max_delete "any" DEFAULT NULL::text)
 RETURNS SETOF incr.run_result LANGUAGE c AS 'MODULE_PATHNAME', 'incr_backfill';
 COMMENT ON FUNCTION incr.backfill IS 'recompute a half-open range, widened to whole batches';
 
 CREATE OR REPLACE FUNCTION incr.run(
     selector text DEFAULT '*', exclude text DEFAULT NULL, full_refresh boolean DEFAULT false,
     threads integer DEFAULT 1, vars jsonb DEFAULT NULL, as_of "any" DEFAULT NULL::text,
-    on_error text DEFAULT 'raise')
+    on_error text DEFAULT 'raise',
+    max_delete "any" DEFAULT NULL::text)
 RETURNS SETOF incr.run_result LANGUAGE c AS 'MODULE_PATHNAME', 'incr_run';
 COMMENT ON FUNCTION incr.run IS 'run a selection of models in dependency order';
 
-CREATE OR REPLACE FUNCTION incr.retry(selector text DEFAULT '*', on_error text DEFAULT 'raise')
+CREATE OR REPLACE FUNCTION incr.retry(
+    selector text DEFAULT '*', on_error text DEFAULT 'raise', max_delete "any" DEFAULT NULL::text)
 RETURNS SETOF incr.run_result LANGUAGE c AS 'MODULE_PATHNAME', 'incr_retry';
 COMMENT ON FUNCTION incr.retry IS 'run only what failed or was skipped';
 
@@ -52,7 +56,7 @@ CREATE OR REPLACE FUNCTION incr.invalidate(
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_invalidate';
 COMMENT ON FUNCTION incr.invalidate IS 'mark a range, or all of a model, for the next run';
 
-CREATE OR REPLACE FUNCTION incr.rollback(name text)
+CREATE OR REPLACE FUNCTION incr.rollback(name text, discard_rows boolean DEFAULT false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_rollback';
 COMMENT ON FUNCTION incr.rollback IS 'switch back to the version that keep_previous held';
 

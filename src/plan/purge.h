@@ -1,0 +1,16 @@
+/*
+ * purge.h
+ *	  Finding the batches whose source has lost rows since they were built.
+ */
+#ifndef INCR_PURGE_H
+#define INCR_PURGE_H
+
+#include "analyze/recipe.h"
+
+/* The batches among these ranges that would lose rows if they were computed again. */
+extern RangeSet *purge_find(const Recipe *recipe, const RangeSet *ranges);
+
+/* Count the source rows of the cold batches that have no count yet. */
+extern void purge_count_sources(const Recipe *recipe);
+
+#endif
