@@ -40,6 +40,7 @@ incr_import_dbt(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	PreventCommandIfReadOnly("import_dbt()");
+	import_find_skipped(&import);
 	results_begin(fcinfo);
 	foreach (cell, import.manifest->order)
 	{

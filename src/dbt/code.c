@@ -1,15 +1,11 @@
 /*
  * code.c
- *	  The SQL and the Jinja of dbt's nodes.
- *
- * Jinja is never evaluated.  dbt has resolved that of queries, and left that of hooks as typed.
+ *	  The compiled SQL of dbt's nodes.
  */
 #include "postgres.h"
 
 #include "common/keywords.h"
 #include "miscadmin.h"
-#include "nodes/parsenodes.h"
-#include "parser/parser.h"
 #include "parser/scanner.h"
 
 #include "dbt/code.h"
@@ -81,113 +77,4 @@ code_of(const Manifest *manifest, const DbtNode *node, const DbtNode *subject,
 	}
 	appendStringInfoString(sql, text + copied);
 	return (Code){sql->data, reads_subject};
-}
-
-static List *
-add_called_macros(List *ids, const JsonbValue *caller)
-{
-	ListCell *cell;
-
-	foreach (cell, json_items(json_get(json_get(caller, "depends_on"), "macros")))
-	{
-		char *id = json_scalar(lfirst(cell));
-
-		if (id != NULL)
-			ids = list_append_unique(ids, makeString(id));
-	}
-	return ids;
-}
-
-bool
-code_mentions(const Manifest *manifest, const List *nodes, const char *word)
-{
-	List *ids = NIL;
-	bool found = false;
-	const ListCell *cell;
-
-	foreach (cell, nodes)
-	{
-		const DbtNode *node = lfirst(cell);
-
-		ids = add_called_macros(ids, node->json);
-		found |= strstr(manifest_text(node->json, "raw_code"), word) != NULL;
-	}
-	for (int i = 0; !found && i < list_length(ids); i++)
-	{
-		const JsonbValue *macro = json_get(manifest->macros, strVal(list_nth(ids, i)));
-
-		if (manifest_says(macro, "package_name", "dbt") ||
-			manifest_says(macro, "package_name", "dbt_postgres"))
-			continue;
-		found = strstr(manifest_text(macro, "macro_sql"), word) != NULL;
-		ids = add_called_macros(ids, macro);
-	}
-	return found;
-}
-
-char *
-code_of_hook(const char *jinja, const DbtNode *node)
-{
-	StringInfo sql = makeStringInfo();
-	const char *open;
-
-	if (strstr(jinja, "{%") != NULL || strstr(jinja, "{#") != NULL)
-		return NULL;
-	while ((open = strstr(jinja, "{{")) != NULL)
-	{
-		const char *close = strstr(open, "}}");
-
-		if (close == NULL || strcmp(text_trim(pnstrdup(open + 2, close - open - 2)), "this") != 0)
-			return NULL;
-		appendBinaryStringInfo(sql, jinja, (int) (open - jinja));
-		appendStringInfoString(sql, node_relation_text(node));
-		jinja = close + 2;
-	}
-	appendStringInfoString(sql, jinja);
-	return sql->data;
-}
-
-static const RangeVar *
-changed_relation(Node *statement)
-{
-	switch (nodeTag(statement))
-	{
-		case T_AlterTableStmt:
-			return ((AlterTableStmt *) statement)->relation;
-		case T_CreatePolicyStmt:
-			return ((CreatePolicyStmt *) statement)->table;
-		case T_CreateTrigStmt:
-			return ((CreateTrigStmt *) statement)->relation;
-		case T_DeleteStmt:
-			return ((DeleteStmt *) statement)->relation;
-		case T_IndexStmt:
-			return ((IndexStmt *) statement)->if_not_exists ? NULL
-															: ((IndexStmt *) statement)->relation;
-		case T_InsertStmt:
-			return ((InsertStmt *) statement)->relation;
-		case T_MergeStmt:
-			return ((MergeStmt *) statement)->relation;
-		case T_UpdateStmt:
-			return ((UpdateStmt *) statement)->relation;
-		default:
-			return NULL;
-	}
-}
-
-bool
-code_changes_relation(const char *sql, const DbtNode *node)
-{
-	const RangeVar *own = node_relation(node);
-	ListCell *cell;
-
-	foreach (cell, raw_parser(sql, RAW_PARSE_DEFAULT))
-	{
-		const RangeVar *name = changed_relation(lfirst_node(RawStmt, cell)->stmt);
-
-		if (name != NULL && strcmp(name->relname, own->relname) == 0 &&
-			(name->schemaname == NULL || own->schemaname == NULL ||
-			 strcmp(name->schemaname, own->schemaname) == 0))
-			return true;
-	}
-	return false;
 }

@@ -18,9 +18,15 @@ copy_piece(Piece piece)
 }
 
 void
+draft_require_piece(Draft *draft, Piece piece)
+{
+	draft->essentials = lappend(draft->essentials, copy_piece(piece));
+}
+
+void
 draft_require(Draft *draft, const char *option, const char *json)
 {
-	draft->essentials = lappend(draft->essentials, copy_piece((Piece){option, option, json}));
+	draft_require_piece(draft, (Piece){option, option, json});
 }
 
 void
@@ -33,6 +39,13 @@ void
 draft_leave_out(Draft *draft, const char *what, const char *why)
 {
 	draft->left_out = lappend(draft->left_out, psprintf("%s: %s", what, why));
+}
+
+void
+draft_refuse(const char *problem, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", problem),
+					errhint("%s", hint)));
 }
 
 static const char *

@@ -8,10 +8,13 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "catalog/options.h"
 #include "dbt/draft.h"
+#include "dbt/frozen.h"
 #include "dbt/import.h"
 #include "run/deploy.h"
 #include "util/failure.h"
@@ -27,7 +30,15 @@ typedef struct Attempt
 	Draft draft;
 	List *pieces;
 	Imported *result;
+	bool has_model; /* one has its name already */
 } Attempt;
+
+static bool
+becomes_model(const DbtNode *node)
+{
+	return node != NULL && (node_is(node, "model") || node_is(node, "snapshot")) &&
+		   !node_is_ephemeral(node) && !node_is_disabled(node);
+}
 
 /* An error that says nothing about the project would give another import another result. */
 static ErrorData *
@@ -43,14 +54,56 @@ attempt_step(void (*step)(void *arg), Attempt *attempt)
 	return error;
 }
 
+/* NULL if no model has the node's name. */
+static Model *
+existing_model(const DbtNode *node)
+{
+	Oid relid = RangeVarGetRelid(node_relation(node), NoLock, true);
+
+	return OidIsValid(relid) ? model_by_relation(relid) : NULL;
+}
+
+/* A model that reads a skipped one would stand still with it, and seem up to date. */
+static void
+check_inputs(Draft *draft)
+{
+	ListCell *cell;
+
+	foreach (cell, node_inputs(draft->node))
+	{
+		const DbtNode *input = lfirst(cell);
+
+		if (input->is_skipped)
+			draft_refuse(psprintf("it reads %s, which is skipped", input->id),
+						 "Define that model, and import again.");
+	}
+}
+
 static void
 make_draft(void *arg)
 {
 	Attempt *attempt = arg;
+	Draft *draft = &attempt->draft;
+	const Model *existing = existing_model(draft->node);
+	ListCell *cell;
 
-	translate_rows(&attempt->draft, attempt->import->incremental);
-	translate_config(&attempt->draft);
-	translate_tests(&attempt->draft);
+	attempt->has_model = existing != NULL;
+	translate_rows(draft, attempt->import->incremental);
+	translate_hooks(draft);
+	check_inputs(draft);
+	frozen_check_inputs(draft);
+	if (existing != NULL)
+		reimport_keep_options(draft, existing);
+	translate_config(draft);
+	translate_tests(draft);
+	foreach (cell, node_inputs(draft->node))
+	{
+		const DbtNode *input = lfirst(cell);
+
+		if (becomes_model(input) && !OidIsValid(input->relid) && existing_model(input) == NULL)
+			draft_leave_out(draft, input->id,
+							"dbt's relation is read, which no run here refreshes");
+	}
 }
 
 static void
@@ -148,32 +201,40 @@ skipped(const char *why)
 }
 
 static Imported *
-import_model(const Import *import, const DbtNode *node)
+import_model(const Import *import, DbtNode *node)
 {
 	Attempt attempt = {import, {import->manifest, node}, NIL, palloc0(sizeof(Imported))};
 	ErrorData *error = attempt_step(make_draft, &attempt);
 
 	if (error == NULL)
 		error = define_what_works(&attempt);
+
+	/* A relation that is only in the way is dbt's, and the next import replaces it. */
+	node->is_skipped =
+		error != NULL && !attempt.has_model && error->sqlerrcode != ERRCODE_DUPLICATE_TABLE;
 	if (error != NULL)
-		return skipped(error->hint != NULL ? psprintf("%s (%s)", failure_text(error), error->hint)
-										   : failure_text(error));
+	{
+		Imported *result =
+			skipped(error->hint != NULL ? psprintf("%s (%s)", failure_text(error), error->hint)
+										: failure_text(error));
+
+		if (attempt.has_model && error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE)
+			result->left_out =
+				lappend(result->left_out, "the model that has its name is left as it is");
+		return result;
+	}
+	node->relid = attempt.result->relid;
 	attempt.result->strategy = attempt.draft.strategy;
 	attempt.result->carried = labels_of(attempt.pieces);
 	attempt.result->left_out = attempt.draft.left_out;
 	return attempt.result;
 }
 
-static bool
-becomes_model(const DbtNode *node)
-{
-	return node != NULL && (node_is(node, "model") || node_is(node, "snapshot")) &&
-		   !node_is_ephemeral(node);
-}
-
 Imported *
-import_node(const Import *import, const DbtNode *node)
+import_node(const Import *import, DbtNode *node)
 {
+	if (node_is_disabled(node) && !node_is(node, "source"))
+		return skipped("it is disabled");
 	if (becomes_model(node))
 		return import_model(import, node);
 	if (node_is_ephemeral(node))
@@ -187,4 +248,43 @@ import_node(const Import *import, const DbtNode *node)
 	if (node_is(node, "test") && !becomes_model(node->subject))
 		return skipped("it is not the test of one model");
 	return NULL;
+}
+
+static void
+import_quietly(void *arg)
+{
+	const Import *import = arg;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "incr import", ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+
+	(void) scope_enter_settings();
+	scope_set("client_min_messages", "error");
+	foreach (cell, import->manifest->order)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		(void) import_node(import, lfirst(cell));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	MemoryContextDelete(scratch);
+}
+
+void
+import_find_skipped(const Import *import)
+{
+	const Manifest *manifest = import->manifest;
+	bool is_needed = false;
+	ErrorData *error;
+
+	for (int i = 0; i < manifest->count; i++)
+		is_needed |=
+			manifest->nodes[i].subject != NULL && list_length(manifest->nodes[i].parents) > 1;
+	error = is_needed ? scope_rehearse(import_quietly, unconstify(Import *, import)) : NULL;
+	if (error != NULL)
+		ReThrowError(error);
+	for (int i = 0; i < manifest->count; i++)
+		manifest->nodes[i].relid = InvalidOid;
 }

@@ -25,9 +25,15 @@ typedef struct Imported
 } Imported;
 
 /*
+ * Call this first.  A test may read a model whose turn comes later, so a dry run of the whole
+ * import finds out which will be skipped.
+ */
+extern void import_find_skipped(const Import *import);
+
+/*
  * Define the model of a node, whose parents have had their turn.  What is wrong with the node is
  * reported, not raised, and leaves no trace.  NULL for a node that needs no report of its own.
  */
-extern Imported *import_node(const Import *import, const DbtNode *node);
+extern Imported *import_node(const Import *import, DbtNode *node);
 
 #endif

@@ -17,6 +17,14 @@ manifest_text(const JsonbValue *object, const char *key)
 	return text != NULL ? text : "";
 }
 
+const char *
+manifest_text_or(const JsonbValue *object, const char *key, const char *fallback)
+{
+	const char *text = manifest_text(object, key);
+
+	return text[0] != '\0' ? text : fallback;
+}
+
 bool
 manifest_says(const JsonbValue *object, const char *key, const char *text)
 {
@@ -45,6 +53,20 @@ node_is_ephemeral(const DbtNode *node)
 	return manifest_says(node->config, "materialized", "ephemeral");
 }
 
+bool
+node_is_disabled(const DbtNode *node)
+{
+	return manifest_says(node->config, "enabled", "false");
+}
+
+bool
+node_is_named(const DbtNode *node, const char *name)
+{
+	const char *dot = strrchr(node->id, '.');
+
+	return strcmp(manifest_text_or(node->json, "name", dot != NULL ? dot + 1 : ""), name) == 0;
+}
+
 List *
 node_with_inlined(const DbtNode *node)
 {
@@ -62,6 +84,24 @@ node_with_inlined(const DbtNode *node)
 		}
 	}
 	return nodes;
+}
+
+List *
+node_inputs(const DbtNode *node)
+{
+	List *inputs = NIL;
+	ListCell *reader;
+	ListCell *parent;
+
+	foreach (reader, node_with_inlined(node))
+	{
+		foreach (parent, ((DbtNode *) lfirst(reader))->parents)
+		{
+			if (!node_is_ephemeral(lfirst(parent)) && !node_is(lfirst(parent), "function"))
+				inputs = list_append_unique_ptr(inputs, lfirst(parent));
+		}
+	}
+	return inputs;
 }
 
 const char *
@@ -125,7 +165,7 @@ link_node(const Manifest *manifest, DbtNode *node)
 		if (parent != NULL)
 			node->parents = list_append_unique_ptr(node->parents, parent);
 	}
-	if (!node_is(node, "test"))
+	if (!node_is(node, "test") || node_is_disabled(node))
 		return;
 	node->subject = list_length(node->parents) == 1
 						? linitial(node->parents)
@@ -161,6 +201,7 @@ manifest_read(Jsonb *document, const char *argument)
 	members =
 		list_concat(json_members(json_get(root, "nodes")), json_members(json_get(root, "sources")));
 	manifest->macros = json_get(root, "macros");
+	manifest->generated_at = manifest_text(json_get(root, "metadata"), "generated_at");
 	manifest->nodes = palloc(list_length(members) * sizeof(DbtNode));
 	foreach (cell, members)
 	{

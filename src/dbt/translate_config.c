@@ -1,12 +1,12 @@
 /*
  * translate_config.c
- *	  What surrounds the rows of an imported model: tags, comments, grants, indexes and hooks.
+ *	  What surrounds the rows of an imported model: tags, comments, grants and indexes.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "dbt/code.h"
 #include "dbt/draft.h"
 #include "util/text.h"
 
@@ -40,8 +40,12 @@ static const char *const known_keys[] = {
 	"indexes",
 	"on_configuration_change",
 	"contract",
+	/* translate_hooks.c reads these. */
 	"pre-hook",
 	"post-hook",
+	"pre_hook",
+	"post_hook",
+	"sql_header",
 	/* These have done their work when the manifest is written, or concern only dbt's own tools. */
 	"enabled",
 	"alias",
@@ -55,7 +59,26 @@ static const char *const known_keys[] = {
 	"docs",
 	"persist_docs",
 	"concurrent_batches",
+	"static_analysis",
 };
+
+/* dbt writes out the options that nobody gave, some as objects of nulls. */
+static bool
+is_given(const JsonbValue *object, const char *key)
+{
+	JsonbValue *value = manifest_value(object, key);
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!json_is_object(value))
+		return value != NULL && !manifest_says(object, key, "false");
+	foreach (cell, json_members(value))
+	{
+		if (is_given(value, ((JsonMember *) lfirst(cell))->key))
+			return true;
+	}
+	return false;
+}
 
 static void
 report_unknown_keys(Draft *draft)
@@ -70,8 +93,7 @@ report_unknown_keys(Draft *draft)
 
 		for (size_t i = 0; i < lengthof(known_keys); i++)
 			is_known |= strcmp(known_keys[i], key) == 0;
-		if (!is_known && manifest_value(config, key) != NULL &&
-			!manifest_says(config, key, "false"))
+		if (!is_known && is_given(config, key))
 			draft_leave_out(draft, key, "it has no counterpart");
 	}
 }
@@ -166,7 +188,7 @@ translate_indexes(Draft *draft)
 		draft_add(draft, (Piece){psprintf("index %d", foreach_current_index(cell) + 1), "indexes",
 								 json_source(lfirst(cell)), PIECE_ITEM});
 	if (draft->strategy == STRATEGY_MATERIALIZED_VIEW &&
-		!manifest_says(config, "on_configuration_change", "apply"))
+		strcmp(manifest_text_or(config, "on_configuration_change", "apply"), "apply") != 0)
 		draft_add(draft, (Piece){"on_configuration_change", "on_configuration_change",
 								 json_string(manifest_text(config, "on_configuration_change"))});
 }
@@ -232,29 +254,6 @@ translate_contract(Draft *draft)
 							  column_name(lfirst(cell)));
 }
 
-static void
-translate_hooks(Draft *draft, const char *key, const char *option)
-{
-	ListCell *cell;
-
-	foreach (cell, json_items(manifest_value(draft->node->config, key)))
-	{
-		const char *label = psprintf("%s %d", option, foreach_current_index(cell) + 1);
-		const char *sql = code_of_hook(manifest_text(lfirst(cell), "sql"), draft->node);
-
-		if (sql == NULL)
-			draft_leave_out(draft, label, "it has Jinja other than {{ this }}");
-		else if (manifest_says(lfirst(cell), "transaction", "false"))
-			draft_leave_out(draft, label, "it runs outside the transaction");
-		else if (!strategy_in(draft->strategy, FOR_HISTORIES) &&
-				 code_changes_relation(sql, draft->node))
-			draft_leave_out(draft, label,
-							"it changes the relation, which only dbt makes anew in each run");
-		else
-			draft_add(draft, (Piece){label, option, json_string(sql), PIECE_ITEM});
-	}
-}
-
 void
 translate_config(Draft *draft)
 {
@@ -264,7 +263,9 @@ translate_config(Draft *draft)
 	translate_grants(draft);
 	translate_indexes(draft);
 	translate_contract(draft);
-	translate_hooks(draft, "pre-hook", "pre_hook");
-	translate_hooks(draft, "post-hook", "post_hook");
+	if (draft->strategy == STRATEGY_TABLE &&
+		manifest_value(draft->node->config, "unique_key") != NULL)
+		draft_leave_out(draft, "unique_key",
+						"dbt does not use it here; incr.alter_model can make the model keyed");
 	report_unknown_keys(draft);
 }

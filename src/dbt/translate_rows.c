@@ -8,29 +8,18 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "utils/builtins.h"
 
 #include "dbt/code.h"
 #include "dbt/draft.h"
+#include "dbt/frozen.h"
+#include "dbt/jinja.h"
 #include "util/settings.h"
 
 /* What dbt calls an input that it has filtered to one batch. */
 #define BATCH_FILTER_ALIAS "_dbt_et_filter_subq"
 
-/* Jinja that dbt evaluates anew in each run. */
-static const char *const changing_jinja[] = {
-	"run_started_at", "invocation_id", "modules.datetime",
-	"run_query",	  "load_result",   "model.batch",
-};
-
-static void refuse(const char *problem, const char *hint) __attribute__((noreturn));
-
-static void
-refuse(const char *problem, const char *hint)
-{
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", problem),
-					errhint("%s", hint)));
-}
+/* And one that --empty has emptied. */
+#define EMPTY_INPUT_ALIAS "_dbt_limit_subq"
 
 static void
 require_if_set(Draft *draft, const char *key)
@@ -55,14 +44,14 @@ incremental_strategy(const JsonbValue *config)
 		return STRATEGY_MERGE;
 	if (strcmp(name, "append") == 0)
 		return STRATEGY_APPEND;
-	refuse(psprintf("incremental strategy \"%s\" is a macro of the project", name),
-		   "Define the model with incr.create_model().");
+	draft_refuse(psprintf("incremental strategy \"%s\" is a macro of the project", name),
+				 "Define the model with incr.create_model().");
 }
 
 static Strategy
 choose_strategy(const JsonbValue *config)
 {
-	const char *name = manifest_text(config, "materialized");
+	const char *name = manifest_text_or(config, "materialized", "view");
 
 	/* With full_refresh: true, dbt discards the rows in every run. */
 	if (strcmp(name, "incremental") == 0)
@@ -70,8 +59,8 @@ choose_strategy(const JsonbValue *config)
 															 : incremental_strategy(config);
 	if (strcmp(name, "table") != 0 && strcmp(name, "view") != 0 &&
 		strcmp(name, "materialized_view") != 0 && strcmp(name, "snapshot") != 0)
-		refuse(psprintf("materialization \"%s\" is a macro of the project", name),
-			   "Define the model with incr.create_model().");
+		draft_refuse(psprintf("materialization \"%s\" is a macro of the project", name),
+					 "Define the model with incr.create_model().");
 	return strategy_by_name(name);
 }
 
@@ -81,11 +70,14 @@ compiled_query(const Manifest *manifest, const DbtNode *node, const char *which)
 	Code code = code_of(manifest, node, node, node_relation_text(node));
 
 	if (code.sql[0] == '\0')
-		refuse(psprintf("the %s has no compiled SQL for it", which),
-			   "Write the manifest with dbt compile, without a selection.");
+		draft_refuse(psprintf("the %s has no compiled SQL for it", which),
+					 "Write the manifest with dbt compile, without a selection.");
 	if (strstr(code.sql, BATCH_FILTER_ALIAS) != NULL)
-		refuse(psprintf("the %s has the SQL of one batch", which),
-			   "Write the manifest with dbt compile, not with dbt run.");
+		draft_refuse(psprintf("the %s has the SQL of one batch or of a sample", which),
+					 "Write the manifest with dbt compile, not with dbt run.");
+	if (strstr(code.sql, EMPTY_INPUT_ALIAS) != NULL)
+		draft_refuse(psprintf("the %s has SQL that reads no rows", which),
+					 "Write the manifest with dbt compile, without --empty.");
 	return code;
 }
 
@@ -94,22 +86,41 @@ translate_query(Draft *draft)
 {
 	const DbtNode *node = draft->node;
 	Code code = compiled_query(draft->manifest, node, "manifest");
+	const char *frozen = frozen_reason(draft->manifest, node);
 
+	if (frozen != NULL)
+		draft_refuse(frozen,
+					 "Write that part in SQL, or define the model with incr.create_model().");
 	draft->query = code.sql;
+	draft->reads_itself = code.reads_subject;
 	if (!code.reads_subject)
 		return;
 	if (!strategy_in(draft->strategy, FOR_HISTORIES))
-		refuse("it reads its own table, so it may accumulate rows",
-			   "Make it an incremental model.");
+		draft_refuse("it reads its own table, so it may accumulate rows",
+					 "Make it an incremental model.");
 	if (!manifest_says(node->config, "full_refresh", "false"))
-		refuse("its query in the first manifest reads its own table",
-			   "Write the first manifest with dbt compile --full-refresh.");
+		draft_refuse("its query in the first manifest reads its own table",
+					 "Write the first manifest with dbt compile --full-refresh.");
 
 	/* dbt ignores --full-refresh for such a model.  The SQL is enough to go on with its table. */
 	if (!OidIsValid(RangeVarGetRelid(node_relation(node), NoLock, true)) ||
 		settings_sandbox() != NULL)
-		refuse("full_refresh: false hid the query of its first run, and its table is not here",
-			   "Compile the first manifest against a database that does not have the table.");
+		draft_refuse(
+			"full_refresh: false hid the query of its first run, and its table is not here",
+			"Compile the first manifest against a database that does not have the table.");
+}
+
+/* Only an incremental model has a reason to differ between the manifests. */
+static void
+compare_queries(const Draft *draft, const Manifest *incremental)
+{
+	const DbtNode *node = draft->node;
+	const DbtNode *twin = incremental != NULL ? manifest_find(incremental, node->id) : NULL;
+
+	if (twin != NULL && manifest_value(twin->json, "compiled_code") != NULL &&
+		strcmp(code_of(incremental, twin, twin, node_relation_text(twin)).sql, draft->query) != 0)
+		draft_refuse("its SQL differs between the two manifests",
+					 "Compile both from one version of the project, with the same vars.");
 }
 
 static void
@@ -117,83 +128,26 @@ translate_incremental_query(Draft *draft, const Manifest *incremental)
 {
 	const DbtNode *node = draft->node;
 	const DbtNode *twin = incremental != NULL ? manifest_find(incremental, node->id) : NULL;
-	const char *sql;
+	Code code = {NULL};
 
 	if (twin != NULL &&
 		(!manifest_says(twin->json, "raw_code", manifest_text(node->json, "raw_code")) ||
 		 strcmp(node_relation_text(twin), node_relation_text(node)) != 0))
-		refuse("its code or its relation differs between the two manifests",
-			   "Compile both from one version of the project, for the same schemas.");
-	sql = twin != NULL ? compiled_query(incremental, twin, "incremental manifest").sql : NULL;
+		draft_refuse("its code or its relation differs between the two manifests",
+					 "Compile both from one version of the project, for the same schemas.");
+	if (twin != NULL)
+		code = compiled_query(incremental, twin, "incremental manifest");
 
-	if (sql != NULL && strcmp(sql, draft->query) != 0)
-		draft_require(draft, "incremental_query", json_string(sql));
-	else if (code_mentions(draft->manifest, list_make1(unconstify(DbtNode *, node)),
-						   "is_incremental"))
-		draft_leave_out(draft, "is_incremental()",
-						twin == NULL ? "no incremental manifest has the model, so every run uses "
-									   "the query of the first"
-									 : "both manifests have the same SQL, so every run uses that");
-}
-
-static bool
-has_timed_input(const DbtNode *node)
-{
-	ListCell *reader;
-	ListCell *parent;
-
-	foreach (reader, node_with_inlined(node))
-	{
-		foreach (parent, ((DbtNode *) lfirst(reader))->parents)
-		{
-			if (manifest_value(((DbtNode *) lfirst(parent))->config, "event_time") != NULL)
-				return true;
-		}
-	}
-	return false;
-}
-
-/* dbt filters only the inputs that have an event time.  With none, each batch reads all. */
-static bool
-runs_in_batches(const DbtNode *node)
-{
-	return manifest_says(node->config, "materialized", "incremental") &&
-		   manifest_says(node->config, "incremental_strategy", "microbatch") &&
-		   manifest_value(node->config, "event_time") != NULL && has_timed_input(node);
-}
-
-/* Its first batch is the one that holds begin, in UTC. */
-static void
-cut_at_begin(Draft *draft)
-{
-	const JsonbValue *config = draft->node->config;
-
-	draft->query = psprintf(
-		"SELECT * FROM (\n%s\n) AS model WHERE %s >= pg_catalog.date_trunc(%s, timestamp %s)",
-		draft->query, manifest_text(config, "event_time"),
-		quote_literal_cstr(manifest_text(config, "batch_size")),
-		quote_literal_cstr(manifest_text(config, "begin")));
-	draft_require(draft, "timezone", json_string("UTC"));
-	draft_leave_out(draft, "batches",
-					"the result is filtered by its event time, and not each input by each batch");
-}
-
-/*
- * dbt's microbatch merges the current batch and lookback more, and never looks further back.  So
- * does a merge on a watermark, if it is not tracked: with tracking, one late row would replace an
- * old aggregate by what a purged source has left of it.
- */
-static void
-translate_lookback(Draft *draft)
-{
-	const JsonbValue *config = draft->node->config;
-	int64 batches = (int64) pg_strtoint32(manifest_text(config, "lookback")) + 1;
-
-	draft_require(draft, "watermark", json_string(manifest_text(config, "event_time")));
-	draft_require(
-		draft, "grace",
-		json_string(psprintf(INT64_FORMAT " %ss", batches, manifest_text(config, "batch_size"))));
-	draft_require(draft, "track_changes", "false");
+	/* A first query that reads the table is the incremental one; see translate_query. */
+	if (twin != NULL && strcmp(code.sql, draft->query) != 0)
+		draft_require(draft, "incremental_query", json_string(code.sql));
+	else if (!draft->reads_itself && jinja_asks_first_run(draft->manifest, node))
+		draft_refuse(twin == NULL
+						 ? "it asks is_incremental(), and no second manifest has its other query"
+						 : "it asks is_incremental(), and both manifests have the same query",
+					 "Pass the manifest of dbt compile --full-refresh, and that of dbt compile "
+					 "against a database that has its table.");
+	draft->reads_itself |= code.reads_subject;
 }
 
 static void
@@ -201,9 +155,7 @@ translate_incremental(Draft *draft, const Manifest *incremental)
 {
 	const JsonbValue *config = draft->node->config;
 
-	if (runs_in_batches(draft->node))
-		translate_lookback(draft);
-	else
+	if (!translate_batches(draft))
 		translate_incremental_query(draft, incremental);
 
 	if (manifest_says(config, "on_schema_change", "fail") ||
@@ -248,9 +200,13 @@ translate_snapshot(Draft *draft)
 	if (manifest_says(config, "strategy", "check"))
 		require_if_set(draft, "check_cols");
 	else if (!manifest_says(config, "strategy", "timestamp"))
-		refuse(psprintf("snapshot strategy \"%s\" is a macro of the project",
-						manifest_text(config, "strategy")),
-			   "Define the model with incr.create_model().");
+		draft_refuse(psprintf("snapshot strategy \"%s\" is a macro of the project",
+							  manifest_text(config, "strategy")),
+					 "Define the model with incr.create_model().");
+	if (manifest_value(config, manifest_says(config, "strategy", "check") ? "check_cols"
+																		  : "updated_at") == NULL)
+		draft_refuse("its snapshot strategy lacks its columns",
+					 "Give check its check_cols, or timestamp its updated_at.");
 	require_if_set(draft, "updated_at");
 	if (manifest_says(config, "invalidate_hard_deletes", "true"))
 		draft_require(draft, "hard_deletes", json_string("invalidate"));
@@ -267,12 +223,12 @@ translate_rows(Draft *draft, const Manifest *incremental)
 	const DbtNode *node = draft->node;
 
 	if (manifest_says(node->json, "language", "python"))
-		refuse("it is written in Python", "Write it in SQL.");
+		draft_refuse("it is written in Python", "Write it in SQL.");
 	draft->strategy = choose_strategy(node->config);
 	draft_require(draft, "strategy", json_string(strategy_name(draft->strategy)));
 	translate_query(draft);
-	if (runs_in_batches(node))
-		cut_at_begin(draft);
+	if (!manifest_says(node->config, "materialized", "incremental"))
+		compare_queries(draft, incremental);
 
 	if (strategy_in(draft->strategy, FOR_HISTORIES & ~FOR_STRATEGY(STRATEGY_APPEND)))
 		require_if_set(draft, "unique_key");
@@ -282,11 +238,4 @@ translate_rows(Draft *draft, const Manifest *incremental)
 		translate_incremental(draft, incremental);
 	if (strategy_in(draft->strategy, FOR_HISTORIES))
 		draft_require(draft, "adopt", "true");
-
-	for (size_t i = 0; i < lengthof(changing_jinja); i++)
-	{
-		if (code_mentions(draft->manifest, node_with_inlined(node), changing_jinja[i]))
-			draft_leave_out(draft, changing_jinja[i],
-							"it keeps the value that it was compiled with");
-	}
 }

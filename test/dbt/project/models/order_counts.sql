@@ -1,3 +1,3 @@
 {{ config(materialized='materialized_view', on_configuration_change='continue') }}
-select status, count(*) as orders, '{{ run_started_at.year > 2000 }}' as this_century
+select status, count(*) as orders
 from {{ ref('orders') }} group by 1

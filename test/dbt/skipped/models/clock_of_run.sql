@@ -1,0 +1,1 @@
+select * from {{ source('input', 'events') }} where at <= '{{ run_started_at }}'
