@@ -159,7 +159,7 @@ SELECT incr.create_model('all_names', 'SELECT * FROM log', watermark => 'seq',
 :run('all_names', on_error => 'return');
 SELECT test, status, row_count FROM incr.test('latest', 6);
 
--- A view has no rows to hold back.  It is tested when it or its tests change, and on demand.
+-- A view has no rows to hold back.  It is tested when it, its sources or its tests change.
 SELECT incr.create_model('v', 'SELECT * FROM log WHERE seq > 4', 'view',
                          config => '{"tests": {"not_null": "name"}}'),
        incr.create_model('e', 'SELECT * FROM log', 'ephemeral',
@@ -168,7 +168,7 @@ SELECT incr.create_model('v', 'SELECT * FROM log WHERE seq > 4', 'view',
                          config => '{"tests": {"relationships": "seq", "to": "e"}}');
 SELECT model, status FROM incr.run('v e below');
 INSERT INTO log VALUES (7, 'I', 4, NULL);
-SELECT model, status FROM incr.run('v+');
+SELECT model, status FROM incr.run('v+', on_error => 'return');
 SELECT model, status, failures FROM incr.test('v e');
 SELECT incr.create_model('v', 'SELECT * FROM log WHERE seq > 3', 'view',
                          config => '{"tests": {"not_null": "name"}}');

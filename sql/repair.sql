@@ -6,9 +6,12 @@
 
 CREATE TABLE ev AS SELECT i AS id, date '2025-01-01' + i AS day, i AS v FROM generate_series(1, 3) i;
 CREATE TABLE rates AS SELECT 1 AS rate;
--- It is not what it claims to be, so no run sees its table change.
-CREATE FUNCTION rate() RETURNS integer IMMUTABLE LANGUAGE plpgsql
-AS 'BEGIN RETURN (SELECT rate FROM repair.rates); END';
+-- A function in C is taken at its word, so no run sees the table change that this one reads.
+RESET ROLE;
+CREATE FUNCTION read_xml(text, boolean, boolean, text) RETURNS xml IMMUTABLE LANGUAGE internal AS 'query_to_xml';
+SET ROLE regress_incr_user;
+CREATE FUNCTION rate() RETURNS integer IMMUTABLE LANGUAGE sql
+AS $$SELECT substring(read_xml('TABLE repair.rates', true, true, '')::text, '>(\d+)<')::integer$$;
 CREATE TABLE mirrors (name text, config jsonb);
 INSERT INTO mirrors VALUES
     ('by_day', '{"event_time": "day"}'), ('by_key', '{"unique_key": "id"}'),

@@ -19,6 +19,9 @@ typedef struct ClockUse
 /* stability.c: as query_why_unstable, for all of a tree. */
 extern char *tree_why_unstable(const Query *tree);
 
+/* The same for a function, by its declaration alone. */
+extern char *function_why_declared_unstable(Oid function);
+
 /* Whether the node itself gives the time or a random value, by one of the server's own means. */
 extern bool tree_is_fleeting(Node *node);
 

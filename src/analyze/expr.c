@@ -213,7 +213,16 @@ call_cannot_fail(const Expr *call)
 	}
 }
 
-/* A part without columns is taken to be computed anyway, when the query is planned. */
+static bool
+may_raise(Oid comparison, void *arg)
+{
+	return comparison != F_NUMERIC_EQ && !get_func_leakproof(comparison);
+}
+
+/*
+ * A part without columns is taken to be computed anyway, when the query is planned.  A kind of node
+ * that is not listed, such as JSON_VALUE or XMLPARSE, may fail.
+ */
 static bool
 may_fail(Node *node, void *arg)
 {
@@ -224,14 +233,49 @@ may_fail(Node *node, void *arg)
 			return expr_has_columns((Expr *) node) && !call_cannot_fail((Expr *) node);
 		case T_CoerceViaIO:
 			return ((CoerceViaIO *) node)->resulttype != TEXTOID;
-		case T_CoerceToDomain:
-		case T_ArrayCoerceExpr:
-		case T_ArrayExpr:
-			return expr_has_columns((Expr *) node);
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+		case T_ScalarArrayOpExpr:
+		case T_RowCompareExpr:
+			return expr_has_columns((Expr *) node) &&
+				   check_functions_in_node(node, may_raise, NULL);
 		case T_SubLink:
 			return ((SubLink *) node)->subLinkType == EXPR_SUBLINK; /* it may find two rows */
-		default:
+		case T_SubscriptingRef:
+			return expr_has_columns((Expr *) node) &&
+				   !type_is_array(((SubscriptingRef *) node)->refcontainertype) &&
+				   ((SubscriptingRef *) node)->refcontainertype != JSONBOID;
+		case T_Var:
+		case T_Const:
+		case T_Param:
+		case T_Aggref:
+		case T_GroupingFunc:
+		case T_WindowFunc:
+		case T_NamedArgExpr:
+		case T_BoolExpr:
+		case T_FieldSelect:
+		case T_RelabelType:
+		case T_ConvertRowtypeExpr:
+		case T_CollateExpr:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_RowExpr:
+		case T_CoalesceExpr:
+		case T_MinMaxExpr:
+		case T_SQLValueFunction:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_List:
+		case T_TargetEntry:
+		case T_SortGroupClause:
+		case T_Query:
+		case T_RangeTblEntry:
+		case T_RangeTblRef:
+		case T_FromExpr:
+		case T_JoinExpr:
 			return false;
+		default:
+			return expr_has_columns((Expr *) node);
 	}
 }
 

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/caller.h"
 #include "analyze/ephemeral.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
@@ -207,6 +208,7 @@ query_analyze(const char *text, const Bindings *bindings)
 	tree_visit(rewritten, check_reads, query);
 	query->columns = result_columns(rewritten);
 	macro_bind(query, rewritten, bindings);
+	query->tree = caller_bind(query->tree);
 	return query;
 }
 

@@ -2,8 +2,9 @@
  * stability.c
  *	  Whether a query's result can change while the tables that it names do not.
  *
- * An immutable function is taken at its word.  The server's own stable functions depend only on
- * their arguments and on settings that a run fixes, such as the time zone, except for those listed.
+ * The server's own stable functions depend only on their arguments and on settings that a run
+ * fixes, such as the time zone, except for those listed.  Of a user's functions only an immutable
+ * one can pass, and only if its body agrees.
  */
 #include "postgres.h"
 
@@ -19,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "analyze/clock_use.h"
+#include "analyze/hidden_reads.h"
 #include "analyze/lineage.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
@@ -90,8 +92,8 @@ pries(const char *name)
 	return false;
 }
 
-static char *
-why_function_unstable(Oid function)
+char *
+function_why_declared_unstable(Oid function)
 {
 	char volatility = func_volatile(function);
 	char *name;
@@ -108,9 +110,21 @@ why_function_unstable(Oid function)
 		return psprintf("it calls the volatile function %s()", name);
 	if (function >= FirstUnpinnedObjectId)
 		return psprintf("it calls %s(), which is not immutable and may read tables", name);
-	if (pries(name))
+	if (pries(name) && function != F_PG_TYPEOF)
 		return psprintf("it calls %s(), which reads the state of the session or the server", name);
 	return NULL;
+}
+
+static char *
+why_function_unstable(Oid function)
+{
+	char *reason = function_why_declared_unstable(function);
+	HiddenReads reads;
+
+	if (reason != NULL || function < FirstNormalObjectId)
+		return reason;
+	reads = hidden_reads_of_function(function);
+	return reads.tables != NULL ? reads.tables : reads.state;
 }
 
 static bool

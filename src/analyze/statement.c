@@ -6,6 +6,7 @@
 
 #include "nodes/makefuncs.h"
 
+#include "analyze/caller.h"
 #include "analyze/ephemeral.h"
 #include "analyze/macro.h"
 #include "analyze/statement.h"
@@ -16,6 +17,7 @@ bind_macros(Query *tree, const Bindings *bindings, TimeRange window)
 	ModelQuery query = {0};
 
 	macro_bind(&query, tree, bindings);
+	query.tree = caller_bind(query.tree);
 	return query.uses_window ? query_bind_window(query.tree, window.start, window.end) : query.tree;
 }
 

@@ -48,20 +48,6 @@ static const char *const standings[] = {[STANDING_LIVE] = "live",
 										[STANDING_PREVIOUS] = "previous",
 										[STANDING_RETIRED] = "retired"};
 
-/* Settings that change what a query means or returns, and that no caller may sway. */
-static const char *const pinned_settings[][2] = {
-	{"array_nulls", "on"},
-	{"bytea_output", "hex"},
-	{"extra_float_digits", "1"},
-	{"intervalstyle", "postgres"},
-	{"quote_all_identifiers", "off"},
-	{"row_security", "on"},
-	{"standard_conforming_strings", "on"},
-	{"transform_null_equals", "off"},
-	{"xmlbinary", "base64"},
-	{"xmloption", "content"},
-};
-
 /* All but what only its relation can say. */
 static Model *
 stored_model(const Cursor *row)
@@ -457,17 +443,8 @@ model_check_runner(const Model *model)
 Scope
 model_enter(const Model *model)
 {
-	const char *zone = option_text(model, "timezone");
 	Scope scope = scope_enter(model->owner);
 
-	/* Named last, the caller's temporary tables hide nothing. */
-	scope_set("search_path", model->search_path[0] != '\0'
-								 ? psprintf("%s, pg_temp", model->search_path)
-								 : "pg_catalog, pg_temp");
-	scope_set("timezone", zone);
-	scope_set("datestyle", model->date_style);
-	for (size_t i = 0; i < lengthof(pinned_settings); i++)
-		scope_set(pinned_settings[i][0], pinned_settings[i][1]);
 	tuning_apply(model);
 	return scope;
 }

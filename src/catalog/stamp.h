@@ -19,6 +19,7 @@ typedef enum StampKind
 	STAMP_GUARD = 'g',	  /* the model's table, or a partition of it */
 	STAMP_TRIGGERS = 't', /* none; the model has no triggers but those in the digest */
 	STAMP_RELATION = 'r', /* a table or view that the query reads; its link says how */
+	STAMP_SETTINGS = 's', /* none; the digest is of the settings that built-in functions read */
 	STAMP_CLOCK = 'k', /* none; bounds are now() and as_of, and link the midnight that ends them */
 } StampKind;
 

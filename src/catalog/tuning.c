@@ -1,9 +1,10 @@
 /*
  * tuning.c
- *	  The option settings.
+ *	  The settings under which a model's SQL runs.
  *
- * Only settings that decide how the work is done are allowed.  A list of those to refuse would miss
- * what a new server or another extension brings, such as a variable that a row policy reads.
+ * Its option settings may hold only those that decide how the work is done.  A list of those to
+ * refuse would miss what a new server or another extension brings, such as a variable that a row
+ * policy reads.
  */
 #include "postgres.h"
 
@@ -14,6 +15,21 @@
 #include "catalog/options.h"
 #include "catalog/tuning.h"
 #include "util/json.h"
+#include "util/owner_settings.h"
+
+/* These change what a query means or returns, and are the same for every model. */
+static const char *const pinned_settings[][2] = {
+	{"array_nulls", "on"},
+	{"bytea_output", "hex"},
+	{"extra_float_digits", "1"},
+	{"intervalstyle", "postgres"},
+	{"quote_all_identifiers", "off"},
+	{"row_security", "on"},
+	{"standard_conforming_strings", "on"},
+	{"transform_null_equals", "off"},
+	{"xmlbinary", "base64"},
+	{"xmloption", "content"},
+};
 
 static const char *const allowed[] = {
 	/* Memory and disk */
@@ -83,8 +99,20 @@ apply(const char *name, const char *value)
 						errhint("Give it a long time, such as \"1h\".")));
 }
 
-void
-tuning_apply(const Model *model)
+static bool
+is_set_by_model(const char *name)
+{
+	for (size_t i = 0; i < lengthof(pinned_settings); i++)
+	{
+		if (pg_strcasecmp(name, pinned_settings[i][0]) == 0)
+			return true;
+	}
+	return pg_strcasecmp(name, "search_path") == 0 || pg_strcasecmp(name, "timezone") == 0 ||
+		   pg_strcasecmp(name, "datestyle") == 0;
+}
+
+static void
+apply_option(const Model *model)
 {
 	ErrorContextCallback context = {error_context_stack, name_option, model->name};
 	ListCell *cell;
@@ -97,4 +125,19 @@ tuning_apply(const Model *model)
 		apply(setting->key, json_scalar(setting->value));
 	}
 	error_context_stack = context.previous;
+}
+
+void
+tuning_apply(const Model *model)
+{
+	/* Named last, the caller's temporary tables hide nothing. */
+	scope_set("search_path", model->search_path[0] != '\0'
+								 ? psprintf("%s, pg_temp", model->search_path)
+								 : "pg_catalog, pg_temp");
+	scope_set("timezone", option_text(model, "timezone"));
+	scope_set("datestyle", model->date_style);
+	for (size_t i = 0; i < lengthof(pinned_settings); i++)
+		scope_set(pinned_settings[i][0], pinned_settings[i][1]);
+	owner_settings_apply(is_set_by_model);
+	apply_option(model);
 }

@@ -1,6 +1,6 @@
 /*
  * tuning.h
- *	  The option settings.
+ *	  The settings under which a model's SQL runs.
  */
 #ifndef INCR_TUNING_H
 #define INCR_TUNING_H

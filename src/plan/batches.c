@@ -23,6 +23,7 @@ typedef struct Batching
 	RangeSet *changed;
 	RangeSet *invalidated;
 	RangeSet *stale;
+	bool compares_all; /* because something is not tracked */
 	RangeSet *by_keys; /* stale batches of which some keys are enough */
 } Batching;
 
@@ -44,7 +45,7 @@ add_stale(Batching *batching, const RangeSet *ranges)
 		rangeset_add(batching->stale, calendar_widen(batching->calendar, inside->ranges[i]));
 }
 
-/* Without tracking, a row may have come late for any batch that is not settled, or is recent. */
+/* The user has said how late an untracked change can be. */
 static void
 add_recent(Batching *batching)
 {
@@ -64,6 +65,32 @@ add_recent(Batching *batching)
 	add_stale(batching, recent);
 }
 
+/*
+ * An untracked change may be of any age.  Under max_batches the batches are marked, so that the
+ * runs go through all of them before they start again.
+ */
+static void
+add_everything(Batching *batching)
+{
+	const Planning *planning = batching->planning;
+	RangeSet *warm = rangeset_of(batching->domain);
+	RangeSet *backlog = rangeset_within(
+		united(planning->ledger->ranges[LEDGER_CHANGED], batching->never_built), batching->domain);
+
+	rangeset_remove_all(warm, batching->recipe->cold);
+	rangeset_remove_all(backlog, batching->recipe->cold);
+	if (option_value(batching->recipe->model, "max_batches") != NULL)
+	{
+		if (rangeset_overlaps(backlog, RANGE_DATED))
+			return;
+		rangeset_add_all(planning->marks->changed, warm);
+	}
+	add_stale(batching, warm);
+	batching->compares_all = true;
+	if (planning->plan->everything == NULL)
+		planning->plan->everything = tracking_why_everything(planning->tracking);
+}
+
 static void
 find_stale(Batching *batching)
 {
@@ -79,8 +106,12 @@ find_stale(Batching *batching)
 	add_stale(batching, batching->never_built);
 	add_stale(batching, batching->changed);
 	add_stale(batching, batching->invalidated);
-	if (planning->tracking->blind_spots != NIL)
+	if (planning->tracking->blind_spots == NIL)
+		return;
+	if (tracking_is_limited_to_recent(batching->recipe->model))
 		add_recent(batching);
+	else
+		add_everything(batching);
 }
 
 /* A look-up of keys may pass through any source, so all must be tracked. */
@@ -135,7 +166,7 @@ reason_for(const Batching *batching, TimeRange range)
 		return REASON_FAILED;
 	if (rangeset_overlaps(batching->never_built, range))
 		return REASON_NEVER_BUILT;
-	if (planning->marks->everything != NULL)
+	if (planning->marks->everything != NULL || batching->compares_all)
 		return REASON_EVERYTHING;
 	if (rangeset_overlaps(batching->changed, range))
 		return REASON_CHANGED;

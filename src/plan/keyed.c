@@ -82,8 +82,7 @@ whole_is_stale(const Planning *planning, Reason *reason)
 	else if (blind_spots != NIL && planning->goal->command != COMMAND_RETRY)
 	{
 		*reason = REASON_EVERYTHING;
-		planning->plan->everything =
-			psprintf("not tracked is %s", tracking_describe(linitial(blind_spots)));
+		planning->plan->everything = tracking_why_everything(planning->tracking);
 	}
 	else
 		return false;
@@ -136,6 +135,11 @@ plan_stale_keys(Planning *planning)
 	if (whole_is_stale(planning, &reason))
 	{
 		plan_whole(planning, reason);
+
+		/* When only its sources have changed, a view repeats its tests and builds nothing. */
+		if (!strategy_in(planning->recipe->model->strategy, FOR_STORED) &&
+			reason == REASON_EVERYTHING && planning->marks->change->remedy == REMEDY_NONE)
+			plan->units[0].batches = 0;
 		return;
 	}
 	if (planning->marks->keys == NULL)

@@ -4,15 +4,19 @@
  */
 #include "postgres.h"
 
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "analyze/history_recipe.h"
+#include "capture/digest.h"
 #include "capture/guard.h"
 #include "catalog/ledger.h"
 #include "catalog/options.h"
+#include "catalog/stamp.h"
 #include "plan/ticks.h"
 #include "plan/tracking.h"
 #include "slice/keys.h"
+#include "util/json.h"
 #include "write/shape.h"
 
 typedef struct Mapping
@@ -39,6 +43,19 @@ tracking_describe(const BlindSpot *spot)
 					spot->reason);
 }
 
+char *
+tracking_why_everything(const Tracking *tracking)
+{
+	return psprintf("not tracked is %s", tracking_describe(linitial(tracking->blind_spots)));
+}
+
+bool
+tracking_is_limited_to_recent(const Model *model)
+{
+	return json_get(json_root(model->config), "lookback") != NULL ||
+		   option_value(model, "grace") != NULL || option_is(model, "track_changes", "false");
+}
+
 Tracking *
 tracking_assess(const Recipe *recipe)
 {
@@ -48,7 +65,9 @@ tracking_assess(const Recipe *recipe)
 	ListCell *cell;
 
 	tracking->sources = recipe_sources(recipe);
-	if (!strategy_in(model->strategy, FOR_STORED))
+
+	/* A view has nothing to keep up to date but the outcome of its data tests. */
+	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
 		return tracking;
 	if (option_is(model, "track_changes", "false"))
 	{
@@ -218,6 +237,27 @@ check_lost_sources(const Model *model, const Tracking *tracking)
 	return NULL;
 }
 
+/* The server's own stable functions read these, and a model has them from its owner. */
+static char *
+check_settings(const Model *model, bool peek)
+{
+	static const char *const settings[] = {"default_text_search_config", "lc_monetary",
+										   "lc_numeric", "lc_time", "timezone_abbreviations"};
+	List *stamps = stamp_list(model->id, STAMP_SETTINGS, InvalidOid);
+	Stamp now = {.kind = STAMP_SETTINGS, .claimed = true, .bounds = {DT_NOBEGIN, DT_NOEND}};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		now.digest = digest_text(now.digest, GetConfigOption(settings[i], false, false));
+	if (stamps != NIL && ((Stamp *) linitial(stamps))->digest == now.digest)
+		return NULL;
+	if (!peek)
+	{
+		stamp_remove_all(stamps);
+		stamp_add(model->id, &now);
+	}
+	return stamps != NIL ? "its owner has other settings for text search, locale or time" : NULL;
+}
+
 static void
 widen_invalidations(const Recipe *recipe, const RangeSet *given, RangeSet *widened)
 {
@@ -248,6 +288,12 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 	changed = ticks_claim(recipe, tracking, peek);
 	if (mode != CLAIM_DEFINITION)
 	{
+		char *settings = strategy_in(model->strategy, FOR_STORED) && tracking->blind_spots == NIL
+							 ? check_settings(model, peek)
+							 : NULL;
+
+		if (marks->everything == NULL)
+			marks->everything = settings;
 		if (marks->everything == NULL)
 			marks->everything = check_lost_sources(model, tracking);
 		widen_invalidations(recipe, ledger_take_invalidations(model->id, peek), marks->invalidated);

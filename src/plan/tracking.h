@@ -52,6 +52,12 @@ typedef enum ClaimMode
 extern Tracking *tracking_assess(const Recipe *recipe);
 extern char *tracking_describe(const BlindSpot *spot);
 
+/* Why a run compares everything, if there is a blind spot. */
+extern char *tracking_why_everything(const Tracking *tracking);
+
+/* Whether the user has let a microbatch model look for untracked changes in recent batches only. */
+extern bool tracking_is_limited_to_recent(const Model *model);
+
 /* Returns whether it changed any trigger. */
 extern bool tracking_install(const Recipe *recipe, const Tracking *tracking);
 

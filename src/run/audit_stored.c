@@ -19,30 +19,21 @@
 
 #define STORED "stored rows"
 
-/* A view has other rows as soon as it has another query. */
-static String *
-mark_of(const Recipe *recipe, const DataTest *test)
-{
-	if (strategy_in(recipe->model->strategy, FOR_STORED))
-		return makeString(test->source);
-	return makeString(psprintf("%s %s", recipe_fingerprint(recipe), test->source));
-}
-
 static List *
-marks_of(const Recipe *recipe, const Model *definition)
+marks_of(const Model *definition)
 {
 	List *marks = NIL;
 	ListCell *cell;
 
 	foreach (cell, data_tests_of(definition))
-		marks = lappend(marks, mark_of(recipe, lfirst(cell)));
+		marks = lappend(marks, makeString(((DataTest *) lfirst(cell))->source));
 	return marks;
 }
 
 bool
 audit_is_established(const Recipe *recipe, const DataTest *test)
 {
-	return list_member(test_log_tested(recipe->model), mark_of(recipe, test));
+	return list_member(test_log_tested(recipe->model), makeString(test->source));
 }
 
 /* A new version starts with the cold rows of the old one. */
@@ -57,16 +48,20 @@ void
 audit_note_plan(const Recipe *recipe, const Build *last, const RunPlan *plan)
 {
 	const Model *model = recipe->model;
-	List *wanted = marks_of(recipe, model);
+	List *wanted = marks_of(model);
 	List *tested;
 
 	if (wanted == NIL)
 		return;
 	tested = list_intersection(wanted, test_log_tested(model));
-	tested = last != NULL ? list_intersection(tested, marks_of(recipe, &last->model)) : NIL;
+	tested = last != NULL ? list_intersection(tested, marks_of(&last->model)) : NIL;
 	if (list_length(tested) < list_length(wanted) && plan->count > 0 &&
 		strategy_in(model->strategy, FOR_STORED) && has_no_warm_rows(recipe, plan))
 		tested = wanted;
+
+	/* A view has work when its query or its sources have changed, and with them its rows. */
+	if (plan->count > 0 && !strategy_in(model->strategy, FOR_STORED))
+		tested = NIL;
 	test_log_set_tested(model, tested);
 }
 
@@ -159,8 +154,8 @@ test_what_is_due(Run *run, void *causes)
 		Finding *finding;
 		TestResult result;
 
-		if (test->kind != TEST_FRESHNESS &&
-			(list_member(tested, mark_of(recipe, test)) || references_look_downstream(model, test)))
+		if (test->kind != TEST_FRESHNESS && (list_member(tested, makeString(test->source)) ||
+											 references_look_downstream(model, test)))
 			continue;
 		finding = examine(&subject, test);
 		result = probe_result(finding, STORED);
@@ -171,7 +166,7 @@ test_what_is_due(Run *run, void *causes)
 			continue;
 		}
 		verdict_pass(run, list_make1(finding), STORED, false);
-		tested = list_append_unique(tested, mark_of(recipe, test));
+		tested = list_append_unique(tested, makeString(test->source));
 	}
 	test_log_set_tested(model, tested);
 	if (failures != NIL)

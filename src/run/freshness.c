@@ -22,6 +22,7 @@
 #include "run/auto_refresh.h"
 #include "run/expiry.h"
 #include "run/freshness.h"
+#include "run/readiness.h"
 #include "util/role.h"
 #include "write/heirloom.h"
 #include "write/shape.h"
@@ -113,6 +114,7 @@ scan_live(const Model *model, RowCallback callback, void *arg)
 	if (!shape_fits(recipe))
 		refuse_live(model, "The query has other columns than the relation.");
 	expiry_check_sources(recipe);
+	readiness_check_inputs(recipe);
 	if (recipe->first != AXIS_START)
 		slice.ranges = rangeset_of((TimeRange){recipe->first, DT_NOEND});
 

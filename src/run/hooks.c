@@ -2,6 +2,9 @@
  * hooks.c
  *	  Running the options pre_hook and post_hook.
  *
+ * A pre_hook may load the sources, so it runs before the run looks at them, and so in every run.
+ * Only one with min_rows has to wait for the plan.
+ *
  * A run owes its post_hook from before it writes anything, in the catalog.  The hook and the end of
  * the debt commit together, so no failure or crash loses it or has it run twice.
  */
@@ -28,6 +31,7 @@ typedef struct Attempt
 {
 	const Run *run;
 	const char *option;
+	int64 from_rows; /* the hooks whose min_rows is from this to the next */
 	int64 rows;
 } Attempt;
 
@@ -134,7 +138,7 @@ attempt_option(void *arg)
 	{
 		const Hook *hook = lfirst(cell);
 
-		if (attempt->rows >= hook->min_rows)
+		if (hook->min_rows >= attempt->from_rows && hook->min_rows <= attempt->rows)
 			run_sql(attempt->run, hook->sql);
 	}
 	scope_leave(scope);
@@ -142,9 +146,10 @@ attempt_option(void *arg)
 
 /* A run's result keeps no context, so the message has to name the hook. */
 static void
-run_or_report(const Run *run, const char *option, int64 rows)
+run_or_report(const Run *run, const char *option, int64 from_rows, int64 rows)
 {
-	const ErrorData *error = scope_attempt(attempt_option, &(Attempt){run, option, rows});
+	const ErrorData *error =
+		scope_attempt(attempt_option, &(Attempt){run, option, from_rows, rows});
 
 	if (error != NULL)
 		ereport(
@@ -176,16 +181,38 @@ owe(Run *run, void *arg)
 }
 
 void
-hooks_begin(Run *run, int64 estimated_rows)
+hooks_run_pre(Run *run, int64 estimated_rows)
 {
-	run_or_report(run, "pre_hook", estimated_rows);
+	run_or_report(run, "pre_hook", run->pre_hooks_below, estimated_rows);
+	run->pre_hooks_below = Max(run->pre_hooks_below, estimated_rows + 1);
 	if (get_rel_name(run->model->relid) == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_IN_USE),
 				 errmsg("the pre_hook of model \"%s\" cannot drop the model", run->model->name),
 				 errhint("To start from no rows, run it with full_refresh => true.")));
+}
+
+void
+hooks_begin(Run *run, int64 estimated_rows)
+{
+	hooks_run_pre(run, estimated_rows);
 	owe(run, NULL);
 	run->hooks_begun = true;
+}
+
+static void
+run_without_min_rows(Run *run, void *arg)
+{
+	hooks_run_pre(run, 0);
+}
+
+ErrorData *
+hooks_before_plan(Run *run)
+{
+	if (!has_hook(run, "pre_hook") || run->pre_hooks_below > 0 ||
+		strategy_in(run->model->strategy, FOR_HISTORIES))
+		return NULL;
+	return step_persist(run, run_without_min_rows, NULL, 0);
 }
 
 /* As incr.plan estimates them, but only as far as a min_rows needs it. */
@@ -250,7 +277,7 @@ pay_debt(Run *run, void *paid)
 
 	*(bool *) paid = hook_take_debt(run->model->identity, result.run_id, &earlier_rows);
 	if (*(bool *) paid)
-		run_or_report(run, "post_hook", earlier_rows + row_counts_total(result.rows));
+		run_or_report(run, "post_hook", 0, earlier_rows + row_counts_total(result.rows));
 }
 
 void

@@ -13,10 +13,14 @@ extern void hooks_check(const Model *model);
 /* Whether the run has yet to call hooks_begin before it writes. */
 extern bool hooks_are_due(const Run *run);
 
-/* In a step, once it is sure that the run is no noop: run the pre_hook, and owe the post_hook. */
+/* In a step: run each pre_hook whose min_rows is met, unless it has run. */
+extern void hooks_run_pre(Run *run, int64 estimated_rows);
+
+/* In a step, once it is sure that the run is no noop: that, and owe the post_hook. */
 extern void hooks_begin(Run *run, int64 estimated_rows);
 
-/* Outside a step: that, for a mirror with this plan; and the post_hook, if it is owed. */
+/* Outside a step: those two for a mirror; and the post_hook, if it is owed. */
+extern ErrorData *hooks_before_plan(Run *run);
 extern ErrorData *hooks_before_units(Run *run, const RunPlan *plan);
 extern void hooks_finish_run(Run *run);
 

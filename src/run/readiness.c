@@ -1,12 +1,16 @@
 /*
  * readiness.c
- *	  The option ready_when.
+ *	  Whether a model can be computed yet: its option ready_when, and its inputs.
  */
 #include "postgres.h"
 
+#include "analyze/caller.h"
+#include "catalog/freshness.h"
+#include "catalog/ledger.h"
 #include "catalog/options.h"
 #include "run/readiness.h"
 #include "util/sql.h"
+#include "write/shape.h"
 
 static void
 name_option(void *arg)
@@ -64,4 +68,40 @@ readiness_test(const Model *model, const Bindings *bindings)
 
 	return condition == NULL ||
 		   (sql_scan_tree(condition, NULL, note_row, &all_true) > 0 && all_true);
+}
+
+/* An adopted history has rows before its first run, and a backfill may have found none. */
+static bool
+was_never_built(const Model *model)
+{
+	const LedgerSummary *ledger;
+
+	if (!strategy_in(model->strategy, FOR_STORED) ||
+		freshness_read(model).refreshed_at != DT_NOBEGIN || !shape_is_blank(model))
+		return false;
+	ledger = ledger_summarize(model->id);
+	return ledger->ranges[LEDGER_BUILT]->count == 0 || ledger->ranges[LEDGER_FAILED]->count > 0;
+}
+
+void
+readiness_check_inputs(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	ListCell *cell;
+
+	if (!strategy_in(model->strategy, FOR_STORED))
+		return;
+	caller_check(model, recipe->query);
+	foreach (cell, recipe->query->relations)
+	{
+		const Model *parent = model_by_relation(lfirst_oid(cell));
+
+		if (parent != NULL && parent->identity != model->identity && was_never_built(parent))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("model \"%s\" reads model \"%s\", which has never been built",
+							model->name, parent->name),
+					 errhint("Run \"%s\" first. The selector +%s takes a model with all above it.",
+							 parent->name, quote_identifier(model->name))));
+	}
 }

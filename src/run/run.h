@@ -61,6 +61,7 @@ typedef struct Run
 	int failed_attempts;
 	Verdicts *verdicts; /* of its data tests; or NULL */
 	bool hooks_begun;
+	int64 pre_hooks_below; /* those with a smaller min_rows have run */
 } Run;
 
 typedef enum Stage

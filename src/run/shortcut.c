@@ -27,18 +27,6 @@
 #define MAX_ARRIVAL_BYTES (512 * 1024) /* of a history, for which a worker commits no sooner */
 #define LOCK_PATIENCE "10ms"
 
-/* These change what is stored, and neither does a model pin them nor a worker take them over. */
-static const char *const callers_own_settings[] = {
-	"default_table_access_method",
-	"default_text_search_config",
-	"default_toast_compression",
-	"gin_fuzzy_search_limit",
-	"lc_monetary",
-	"lc_numeric",
-	"lc_time",
-	"timezone_abbreviations",
-};
-
 typedef struct Attempt
 {
 	const Task *task;
@@ -111,7 +99,7 @@ only_task(const Agenda *agenda)
 	return only;
 }
 
-/* Unlike its query, these are not examined, and may read the caller's settings or tables. */
+/* Unlike its query, these are not examined, and may name the caller's temporary tables. */
 static bool
 has_sql_in_options(const Model *model)
 {
@@ -167,7 +155,7 @@ shortcut_check_change(const Run *run, const Change *change)
 			   (change->remedy != REMEDY_NONE || change->columns != NIL || change->ignored != NIL));
 }
 
-/* A query that is not stable may read the caller's settings, which a worker does not have. */
+/* What a query that is not stable costs does not follow from the size of the changes. */
 void
 shortcut_check_sources(const Run *run, const Recipe *recipe, const Tracking *tracking)
 {
@@ -212,8 +200,6 @@ try_job(void *arg)
 	Scope scope = scope_enter_settings();
 
 	SpinLockInit(&progress.mutex);
-	for (size_t i = 0; i < lengthof(callers_own_settings); i++)
-		scope_set(callers_own_settings[i], NULL);
 	scope_set("lock_timeout", LOCK_PATIENCE);
 	give_up_if(!lock_run(attempt->task->node->model, false, false));
 	attempt->result = job_run(&attempt->task->job, &host);

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "analyze/caller.h"
 #include "plan/survey.h"
 #include "run/verify.h"
 #include "write/diff.h"
@@ -75,6 +76,7 @@ verify_model(const Recipe *recipe, const Goal *goal)
 	if (!strategy_in(recipe->model->strategy, FOR_STORED))
 		return (Verdict){.ok = true};
 
+	caller_check(recipe->model, recipe->query);
 	if (recipe->history != NULL)
 		return verify_history(recipe, goal);
 	counts = compare_mirror(recipe, goal);

@@ -224,7 +224,9 @@ warn_of_blind_spots(const Recipe *recipe)
 
 		ereport(WARNING,
 				(errmsg("model \"%s\" cannot track %s", model->name, tracking_describe(spot)),
-				 recipe->calendar != NULL
+				 !strategy_in(model->strategy, FOR_STORED)
+					 ? errdetail("Each run has to repeat its data tests.")
+				 : recipe->calendar != NULL && tracking_is_limited_to_recent(model)
 					 ? errdetail("A run finds such changes only within lookback and grace.")
 				 : option_value(model, "watermark") != NULL
 					 ? errdetail("A run finds late rows only within grace.")

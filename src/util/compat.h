@@ -74,6 +74,12 @@ rte_column_aliases(const RangeTblEntry *rte)
 #define relation_locator(relation) ((relation)->rd_node)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define guc_list_variables(count) get_guc_variables(count)
+#else
+#define guc_list_variables(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define expand_generated_columns_in_expr(node, relation, index) (node)
 #endif
