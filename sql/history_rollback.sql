@@ -89,4 +89,17 @@ SELECT roll_back('daily');
 SELECT status FROM incr.run_model('daily');
 SELECT count(*) FROM daily;
 
+-- Batches came of age, and were purged, while the model did not run.
+CREATE TABLE visits AS SELECT 1 AS id, date '2025-01-01' AS day;
+SELECT incr.create_model('paused', 'TABLE visits', event_time => 'day',
+                         config => '{"keep_previous": "1 day", "cold_storage": "30 days"}');
+SELECT status FROM incr.run_model('paused', as_of => '2025-01-02');
+SELECT status FROM incr.run_model('paused', full_refresh => true, as_of => '2025-01-02');
+INSERT INTO visits VALUES (2, '2025-01-05');
+SELECT inserted FROM incr.run_model('paused', as_of => '2025-01-06');
+DELETE FROM visits;
+SELECT roll_back('paused');
+SELECT deleted FROM incr.run_model('paused');
+SELECT oracle('paused', $$VALUES (1, '2025-01-01'), (2, '2025-01-05')$$);
+
 DROP SCHEMA history_rollback CASCADE;

@@ -8,8 +8,10 @@
 #include "postgres.h"
 
 #include "catalog/cold.h"
+#include "catalog/freshness.h"
 #include "catalog/options.h"
 #include "plan/cooling.h"
+#include "plan/purge.h"
 #include "run/retention.h"
 #include "run/shortcut.h"
 #include "util/failure.h"
@@ -183,20 +185,31 @@ freeze_as(Model *model, const Model *live)
 	model->config = options_normalize(model->config, list_make1(&option));
 }
 
-/* Close what has come of age since the last run, as the next one would have. */
+/*
+ * Close the batches that are due: those that were so at the last run, which may not have had the
+ * option, and of the others those whose sources are purged.
+ */
 static void
 close_due_batches(void *arg)
 {
 	const Model *live = arg;
 	Build *built = build_read(live);
+	const Recipe *recipe;
+	Bindings bindings = {.run_started_at = GetCurrentTimestamp()};
+	RangeSet *due;
 	Scope scope;
 
 	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH)
 		return;
 	freeze_as(&built->model, live);
+	bindings.vars = option_object(&built->model, "vars");
 	scope = model_enter(&built->model);
-	cooling_begin_run(recipe_make(&built->model, NULL),
-					  &(Goal){.as_of.instant = GetCurrentTimestamp()});
+	recipe = recipe_make(&built->model, &bindings);
+	cooling_begin_run(recipe, &(Goal){.as_of.instant = Max(freshness_read(live).refreshed_at, 0)});
+	due = rangeset_of((TimeRange){
+		AXIS_START, cooling_edge(recipe, &(Goal){.as_of.instant = bindings.run_started_at})});
+	rangeset_remove_all(due, recipe->cold);
+	cold_add(live->id, COLD_CLOSED, purge_find(recipe, due));
 	scope_leave(scope);
 }
 

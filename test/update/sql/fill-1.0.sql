@@ -80,3 +80,23 @@ TABLE shapes.unfenced;
 RESET ROLE;
 UPDATE incr.run_log SET started_at = started_at - interval '1 year' WHERE identity =
     (SELECT identity FROM incr.model WHERE relation = 'versioned'::regclass);
+
+-- A project file, options that only alter_model set, and rows that the source has lost since.
+SET ROLE regress_incr_user;
+CREATE SCHEMA kept;
+SET search_path = kept;
+CREATE TABLE feed AS SELECT i AS id, date '2025-01-01' + i / 2 AS day FROM generate_series(0, 9) i;
+CREATE PROCEDURE deploy(name text, config jsonb DEFAULT '{}') LANGUAGE sql AS $$
+    SELECT incr.create_model(name, 'SELECT day, count(*) FROM feed GROUP BY 1', event_time => 'day', config => config)
+$$;
+CALL deploy('archive');
+CALL deploy('tagged');
+SELECT incr.alter_model('archive', '{"cold_storage": "30 days"}'), incr.alter_model('tagged', '{"tags": ["a"]}');
+SELECT incr.create_model('undone', 'SELECT id FROM feed WHERE id < 0', watermark => 'id', config => '{"keep_previous": "1 day"}');
+SELECT DISTINCT status FROM incr.run('kept.*');
+SELECT incr.create_model('undone', 'SELECT id FROM feed', watermark => 'id', config => '{"keep_previous": "1 day"}');
+SELECT status FROM incr.run_model('undone', full_refresh => true);
+SET client_min_messages = error;
+SELECT incr.rollback('undone');
+DELETE FROM feed WHERE id < 3;
+SELECT count(*) FROM incr.run('kept.*');

@@ -19,3 +19,17 @@ WHERE strategy NOT IN ('view', 'ephemeral') AND NOT ok;
 SELECT zoo.wrong_models();
 SELECT oracle('frozen', 'SELECT id, day, k, id FROM ev');
 SELECT model, reason FROM incr.status WHERE state <> 'ok';
+
+-- The unchanged project file stops where rows depend on an option, and so does a backfill.
+SET search_path = kept;
+\set SHOW_CONTEXT never
+CALL deploy('tagged');
+CALL deploy('archive');
+CALL deploy('archive', '{"cold_storage": "30 days"}');
+SELECT deleted FROM incr.backfill('archive', '2025-01-01', '2025-02-01');
+SELECT sum(count) FROM archive;
+
+-- The version that a rollback left has the only copy of three rows.
+SELECT incr.alter_model('undone', '{"keep_previous": "1 millisecond"}');
+SELECT status FROM incr.run_model('undone');
+SELECT count(*) FROM undone_2;

@@ -4,9 +4,11 @@ ALTER EXTENSION incrmodel UPDATE;
 RESET client_min_messages;
 SET timezone = 'UTC';
 
--- Every public function and column of the older release is there, as it was.
+-- Every public function and column of the older release is there.  New arguments come last.
 SELECT count(*) > 100 AS many FROM old_contents WHERE is_public;
-SELECT line FROM old_contents WHERE is_public EXCEPT SELECT line FROM extension_contents;
+SELECT line FROM old_contents WHERE is_public EXCEPT
+SELECT unnest(ARRAY[line, regexp_replace(line, ', (max_delete|discard_rows) \S+ DEFAULT \S+\) returns', ') returns')])
+FROM extension_contents;
 
 -- The views show what they showed.
 SET ROLE regress_incr_user;
