@@ -31,11 +31,11 @@ static const char *const protections_sql[] = {
 	" AND NOT (relkind = 'v' AND privilege_type = 'SELECT'"
 	"  AND obj_description(c.oid, 'pg_class') NOT LIKE 'internal:%')",
 
-	"SELECT format('CREATE OR REPLACE TRIGGER incr_protect"
+	"SELECT format('CREATE OR REPLACE TRIGGER protect"
 	" BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s EXECUTE FUNCTION incr.protect_table()',"
 	" oid::regclass) FROM pg_class c WHERE relkind = 'r' AND " IS_OURS,
 
-	"SELECT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER incr_protect, %s ROW LEVEL SECURITY',"
+	"SELECT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER protect, %s ROW LEVEL SECURITY',"
 	" c.oid::regclass, CASE WHEN c.oid = ANY (extconfig) THEN 'DISABLE' ELSE 'ENABLE' END)"
 	" FROM pg_class c, pg_extension WHERE extname = 'incrmodel' AND relkind = 'r' AND " IS_OURS,
 };

@@ -104,7 +104,7 @@ for my $query (q{SELECT * FROM incr.timeline('m')}, 'TABLE incr.lateness', 'TABL
 	is(user_sql($standby, $query), user_sql($node, $query), "a standby answers $query");
 }
 
-$node->safe_psql('postgres', q{UPDATE incr.run_log SET status = 'running', complete = false});
+$node->safe_psql('postgres', q{UPDATE incr.run_log SET status = 'running', complete = false, finished_at = NULL});
 $node->wait_for_catchup($standby);
 is( user_sql($standby, 'SELECT DISTINCT state FROM incr.status'),
 	'running', 'a standby does not take a run on the primary for an interrupted one');

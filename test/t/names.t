@@ -178,7 +178,7 @@ for my $kind (sort keys %STEMS)
 		all_right('after that');
 
 		sql("SELECT incr.drop_model('<$_>')") for reverse sort keys %MODELS;
-		is($node->safe_psql('postgres', 'SELECT count(*) FROM pg_trigger'), 0, 'drops leave no trigger');
+		is($node->safe_psql('postgres', q{SELECT count(*) FROM pg_trigger WHERE tgname <> 'protect'}), 0, 'drops leave no trigger');
 	};
 }
 

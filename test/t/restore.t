@@ -90,7 +90,7 @@ END
 
 	user_sql($node, qq{SELECT incr.drop_model('$_', cascade => true)}, @in)
 	  for qw("Shop".facts "Shop".failing "Shop".unbuilt "Shop".whole "Shop".purged later);
-	is($node->safe_psql($format, 'SELECT count(*) FROM pg_trigger'),
+	is($node->safe_psql($format, q{SELECT count(*) FROM pg_trigger WHERE tgname <> 'protect'}),
 		0, "$format: dropping the models leaves no trigger");
 }
 
