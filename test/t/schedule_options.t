@@ -34,6 +34,10 @@ END
 is(tick(q{*}, '{"exclude": "total", "vars": {"factor": 3}, "as_of": "2025-01-05"}', 'as_of, batches'),
 	'daily|2025-01-05 00:00:00+00|4', 'exclude and as_of; a model that is not enabled is left out');
 is(user_sql($node, 'SELECT sum(v) FROM daily'), 12, 'vars');
+like(
+	($node->psql('postgres', qq{SET ROLE $USER; SELECT incr.schedule('*', '0 0 31 2 *', '{"vars": {"factr": 3}}')}))[2],
+	qr/no selected model reads var "factr"/,
+	'a mistyped var is refused when the schedule is made');
 
 user_sql($node, 'SELECT incr.run()');
 is(tick('daily+', '{"Full_Refresh": "true", "threads": "2"}', 'reason'),

@@ -100,3 +100,10 @@ SET client_min_messages = error;
 SELECT incr.rollback('undone');
 DELETE FROM feed WHERE id < 3;
 SELECT count(*) FROM incr.run('kept.*');
+
+-- Input that is ambiguous, or that nothing reads.
+SET search_path = shapes;
+SELECT incr.create_model('typed', $$SELECT incr.var('since', current_date) AS since$$,
+    config => '{"vars": {"since": "11/01/2026", "unread": 1}, "keep_previous": "6M"}');
+SELECT incr.create_model('typed_snapshot', 'SELECT 1 AS id', 'timestamp', 'id');
+SELECT status FROM incr.run('typed typed_snapshot');

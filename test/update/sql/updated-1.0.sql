@@ -33,3 +33,9 @@ SELECT sum(count) FROM archive;
 SELECT incr.alter_model('undone', '{"keep_previous": "1 millisecond"}');
 SELECT status FROM incr.run_model('undone');
 SELECT count(*) FROM undone_2;
+
+-- What was stored from ambiguous input runs as it did.
+SET search_path = shapes;
+SELECT status FROM incr.run_model('typed', full_refresh => true);
+SELECT to_char(since, 'YYYY-MM-DD') FROM typed;
+SELECT status FROM incr.run_model('typed_snapshot');
