@@ -115,4 +115,12 @@ SELECT outcome, strategy, not_carried FROM incr.import_dbt(manifest('{}'));
 SELECT config - 'timezone' AS config FROM incr.models WHERE model = 'm';
 SELECT outcome, not_carried FROM incr.import_dbt(manifest('{}', '{{ run_started_at }}'));
 
+-- An import does not remove an option that protects rows.
+\set appended '"materialized": "incremental", "incremental_strategy": "merge", "unique_key": "id"'
+SELECT incr.drop_model('m');
+SELECT outcome FROM incr.import_dbt(manifest(format('{%s, "full_refresh": false}', :'appended')::jsonb));
+SELECT incr.alter_model('m', '{"on_definition_change": "rebuild"}');
+SELECT status FROM incr.run_model('m');
+SELECT outcome, not_carried[1] FROM incr.import_dbt(manifest(format('{%s}', :'appended')::jsonb));
+
 DROP SCHEMA dbt_skipped, dbt_input CASCADE;

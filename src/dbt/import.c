@@ -16,7 +16,7 @@
 #include "dbt/draft.h"
 #include "dbt/frozen.h"
 #include "dbt/import.h"
-#include "run/deploy.h"
+#include "run/redeploy.h"
 #include "util/failure.h"
 #include "util/settings.h"
 #include "util/sql.h"
@@ -30,7 +30,8 @@ typedef struct Attempt
 	Draft draft;
 	List *pieces;
 	Imported *result;
-	bool has_model; /* one has its name already */
+	bool is_dry_run; /* of some of its pieces */
+	bool has_model;	 /* one has its name already */
 } Attempt;
 
 static bool
@@ -112,13 +113,15 @@ define(void *arg)
 	Attempt *attempt = arg;
 	RangeVar *name = node_relation(attempt->draft.node);
 	Model model = attempt->import->settings;
+	List *options = draft_options(attempt->pieces);
 
 	model.query = pstrdup(attempt->draft.query);
 	if (name->schemaname != NULL && settings_sandbox() == NULL &&
 		!OidIsValid(get_namespace_oid(name->schemaname, true)))
 		sql_run(psprintf("CREATE SCHEMA %s", quote_identifier(name->schemaname)), NULL);
-	model.config = deploy_options(name, model.search_path, draft_options(attempt->pieces));
-	attempt->result->outcome = deploy_define(name, &model);
+	model.config = deploy_options(name, model.search_path, options);
+	attempt->result->outcome =
+		attempt->is_dry_run ? deploy_define(name, &model) : redeploy_define(name, &model, options);
 	attempt->result->relid = RangeVarGetRelid(name, NoLock, false);
 }
 
@@ -134,7 +137,7 @@ define_and_undo(void *arg)
 static ErrorData *
 rehearse(const Attempt *attempt, List *pieces)
 {
-	Attempt rehearsal = {attempt->import, attempt->draft, pieces, &(Imported){0}};
+	Attempt rehearsal = {attempt->import, attempt->draft, pieces, &(Imported){0}, true};
 	ErrorData *error = attempt_step(define_and_undo, &rehearsal);
 
 	return error->sqlerrcode == ERRCODE_REHEARSED ? NULL : error;
