@@ -108,6 +108,12 @@ SELECT status FROM incr.run_model('monthly');
 SELECT oracle('monthly');
 SELECT FROM incr.drop_model('monthly');
 
+-- Row-level security that a partition has from its table is no obstacle, and the new one has it too.
+ALTER TABLE fact ENABLE ROW LEVEL SECURITY;
+:try
+SELECT relrowsecurity FROM pg_class WHERE oid = 'fact_p20260101'::regclass;
+ALTER TABLE fact DISABLE ROW LEVEL SECURITY;
+
 -- What rests on the whole table is no obstacle, but a grant on the partition is.
 CREATE VIEW whole AS TABLE fact;
 GRANT SELECT ON fact TO PUBLIC;
