@@ -70,4 +70,39 @@ DELETE FROM events WHERE id < 16;
 SELECT deleted FROM incr.retry();
 SELECT oracle('totals', 'SELECT day, sum(10 / v) FROM wanted GROUP BY 1');
 
+-- A query with a window gives its one row whatever is left of the source.  January 11 never had any.
+SELECT incr.drop_model('totals');
+TRUNCATE events;
+INSERT INTO events TABLE wanted;
+SELECT incr.create_model('windowed', $$
+    WITH e AS (SELECT * FROM events WHERE day >= incr.window_start() AND day < incr.window_end()),
+         total AS (SELECT sum(v) FROM e)
+    SELECT incr.window_start() AS day, sum FROM total$$,
+    event_time => 'day', begin => '2025-01-01', config => '{"cold_storage": "1 day"}');
+SELECT status FROM incr.run_model('windowed', as_of => '2025-01-14');
+DELETE FROM events WHERE id < 6 OR id = 21;
+INSERT INTO events VALUES (50, '2025-01-11', 3);
+INSERT INTO wanted VALUES (50, '2025-01-11', 3);
+SELECT inserted, deleted FROM incr.backfill('windowed', '2025-01-01', '2025-01-13');
+SELECT day::date, sum FROM windowed WHERE sum IS NOT NULL EXCEPT SELECT day, sum(v) FROM wanted GROUP BY 1;
+SELECT count(sum) FROM windowed;
+
+-- So does a calendar that the source is joined to.  January 6 has one row.
+SELECT incr.drop_model('windowed');
+TRUNCATE events;
+INSERT INTO events TABLE wanted;
+DELETE FROM events WHERE id IN (20, 22, 23);
+DELETE FROM wanted WHERE id IN (20, 22, 23);
+CREATE TABLE days AS SELECT date '2025-01-01' + i AS day FROM generate_series(0, 11) i;
+SELECT DISTINCT incr.create_model(name, query, event_time => 'day', config => '{"cold_storage": "30 days"}')
+FROM (VALUES ('joined', 'SELECT day, sum(v) FROM days LEFT JOIN events USING (day) GROUP BY 1'),
+             ('nested', 'SELECT day, sum FROM days LEFT JOIN (SELECT day, sum(v) FROM events GROUP BY 1) t USING (day)'))
+     m (name, query);
+SELECT DISTINCT status FROM incr.run();
+DELETE FROM events WHERE id < 6 OR id = 21;
+UPDATE events SET v = 9 WHERE id = 39;
+UPDATE wanted SET v = 9 WHERE id = 39;
+SELECT backfill('2025-01-01');
+SELECT oracle(name::regclass, 'SELECT day, sum(v) FROM days LEFT JOIN wanted USING (day) GROUP BY 1') FROM incr.ls() name;
+
 DROP SCHEMA cold_backfill CASCADE;

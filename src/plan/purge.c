@@ -11,12 +11,17 @@
 #include "catalog/pg_class.h"
 #include "utils/lsyscache.h"
 
-#include "analyze/tree.h"
+#include "analyze/grouping.h"
 #include "catalog/source_count.h"
 #include "plan/purge.h"
 #include "plan/survey.h"
 #include "util/failure.h"
 #include "util/text.h"
+#include "write/diff.h"
+#include "write/heirloom.h"
+
+/* In the planner's units: what one run spends on counting batches one by one; about ten seconds. */
+#define COUNTING_BUDGET 1e6
 
 /* A batch as it is stored, and what there is for it now. */
 typedef struct BatchCount
@@ -26,12 +31,15 @@ typedef struct BatchCount
 	int64 rows;
 	int64 source_rows;
 	bool has_failed;
+	bool is_emptied; /* its sources had rows, and have none */
 } BatchCount;
 
 typedef struct Recount
 {
 	const Recipe *recipe;
 	List *tables;
+	const char *sources; /* the same, as one text */
+	bool by_batch;		 /* see needs_own_queries */
 	BatchCount *batches; /* in order */
 	int count;
 
@@ -54,6 +62,16 @@ source_tables(const Recipe *recipe)
 			names = lappend(names, sql_relation_name(lfirst_oid(cell)));
 	}
 	return names;
+}
+
+/*
+ * The times of a source do not say which rows a window reads, nor which are joined to a calendar.
+ * There, the rows that the query groups are counted instead, for one batch at a time.
+ */
+static bool
+needs_own_queries(const Recipe *recipe)
+{
+	return recipe->query->uses_window || grouping_is_outer_joined(recipe->query->tree);
 }
 
 static int
@@ -82,10 +100,20 @@ count_time(TupleTableSlot *row, void *arg)
 }
 
 static void
+add_last_column(TupleTableSlot *row, void *sum)
+{
+	bool isnull;
+
+	*(int64 *) sum += DatumGetInt64(slot_getattr(row, row->tts_tupleDescriptor->natts, &isnull));
+}
+
+static void
 scan_times(void *arg)
 {
 	Recount *recount = arg;
 	RangeSet *ranges = rangeset_create();
+	List *inputs = NIL;
+	ListCell *cell;
 
 	for (int i = recount->first; i < recount->end; i++)
 	{
@@ -96,16 +124,55 @@ scan_times(void *arg)
 	recount->of_sources = false;
 	sql_scan_tree(survey_query(recount->recipe, ranges, true), NULL, count_time, recount);
 	recount->of_sources = true;
-	sql_scan_tree(survey_query(recount->recipe, ranges, false), NULL, count_time, recount);
+
+	if (recount->by_batch)
+		inputs = grouping_input_counts(
+			recipe_restrict(heirloom_thaw(recount->recipe), (Slice){.ranges = ranges}));
+	foreach (cell, inputs)
+		sql_scan_tree(lfirst(cell), NULL, add_last_column,
+					  &recount->batches[recount->first].source_rows);
+	if (inputs == NIL)
+		sql_scan_tree(survey_query(recount->recipe, ranges, false), NULL, count_time, recount);
 }
 
-/* In one query if that works, and otherwise by halves.  A window takes one batch at a time. */
+/* An aggregate gives a row for no rows too.  If that is the stored one, there never were any. */
+static void
+compare_empty_batch(void *arg)
+{
+	Recount *recount = arg;
+	BatchCount *batch = &recount->batches[recount->first];
+	const Recipe *recipe = heirloom_thaw(recount->recipe);
+	Slice slice = {.ranges = rangeset_of(batch->stored.range)};
+	Rows *rows = recipe_compute(recipe, slice);
+	Diff *diff = diff_slice(recipe, slice, rows, DIFF_TOLERANT);
+
+	batch->is_emptied = row_counts_total(diff_counts(diff)) > 0;
+	diff_free(diff);
+	rows_free(rows);
+}
+
+static void
+find_emptied(Recount *recount)
+{
+	for (recount->first = 0; recount->first < recount->count; recount->first++)
+	{
+		BatchCount *batch = &recount->batches[recount->first];
+
+		batch->is_emptied =
+			!batch->has_failed &&
+			(batch->rows == 0 || (batch->source_rows == 0 && batch->stored.source_rows != 0));
+		if (batch->is_emptied && batch->rows > 0)
+			(void) scope_attempt(compare_empty_batch, recount);
+	}
+}
+
+/* In one query if that works, and otherwise by halves. */
 static void
 count_batches(Recount *recount, int first, int end)
 {
 	if (first == end)
 		return;
-	if (end - first == 1 || !recount->recipe->query->uses_window)
+	if (end - first == 1 || !recount->by_batch)
 	{
 		ErrorData *error;
 
@@ -127,11 +194,33 @@ count_batches(Recount *recount, int first, int end)
 	count_batches(recount, first + (end - first) / 2, end);
 }
 
-static Recount
-recount_batches_in(const Recipe *recipe, const RangeSet *ranges, bool only_uncounted)
+/* The latest of the cold batches with no count, as many as one run can afford. */
+static RangeSet *
+find_uncounted(const Recipe *recipe)
 {
-	Recount recount = {recipe, source_tables(recipe)};
-	List *stored = source_count_batches(recipe->model, text_join(recount.tables, ", "));
+	List *stored = source_count_batches(recipe->model, text_join(source_tables(recipe), ", "));
+	RangeSet *uncounted = rangeset_create();
+	Cost budget = COUNTING_BUDGET;
+
+	for (int i = list_length(stored) - 1; i >= 0 && budget > 0; i--)
+	{
+		const StoredBatch *batch = list_nth(stored, i);
+
+		if (batch->is_counted || !rangeset_contains(recipe->cold, batch->range.start))
+			continue;
+		rangeset_add(uncounted, batch->range);
+		if (needs_own_queries(recipe))
+			budget -= sql_tree_cost(survey_query(recipe, rangeset_of(batch->range), true));
+	}
+	return uncounted;
+}
+
+static Recount
+recount_batches_in(const Recipe *recipe, const RangeSet *ranges)
+{
+	List *tables = source_tables(recipe);
+	Recount recount = {recipe, tables, text_join(tables, ", "), needs_own_queries(recipe)};
+	List *stored = source_count_batches(recipe->model, recount.sources);
 	const StoredBatch *passed_over = NULL;
 	ListCell *cell;
 
@@ -140,7 +229,7 @@ recount_batches_in(const Recipe *recipe, const RangeSet *ranges, bool only_uncou
 	{
 		const StoredBatch *batch = lfirst(cell);
 
-		if (!rangeset_contains(ranges, batch->range.start) || (only_uncounted && batch->is_counted))
+		if (!rangeset_contains(ranges, batch->range.start))
 		{
 			passed_over = batch;
 			continue;
@@ -151,16 +240,8 @@ recount_batches_in(const Recipe *recipe, const RangeSet *ranges, bool only_uncou
 		passed_over = NULL;
 	}
 	count_batches(&recount, 0, recount.count);
+	find_emptied(&recount);
 	return recount;
-}
-
-static bool
-combines_rows(Node *node, void *arg)
-{
-	const Query *query = IsA(node, Query) ? (const Query *) node : NULL;
-
-	return query != NULL && (query->hasAggs || query->hasWindowFuncs || query->groupClause != NIL ||
-							 query->distinctClause != NIL || query->setOperations != NULL);
 }
 
 /* Whether a purge may have taken some of a batch's source rows, and none of its own. */
@@ -169,9 +250,9 @@ may_be_half_purged(const Recount *recount, int index)
 {
 	const BatchCount *before = index > 0 ? &recount->batches[index - 1] : NULL;
 
-	return before != NULL && !before->has_failed && before->rows == 0 &&
+	return before != NULL && before->is_emptied &&
 		   (list_length(recount->tables) > 1 ||
-			tree_visit(recount->recipe->query->tree, combines_rows, NULL));
+			grouping_combines_rows(recount->recipe->query->tree));
 }
 
 /* Nothing is lost of a batch that fails, since it keeps its rows. */
@@ -183,11 +264,19 @@ has_lost_rows(const Recount *recount, int index)
 
 	if (batch->has_failed)
 		return false;
+	if (batch->is_emptied && batch->source_rows == 0)
+		return true;
+
+	/* Where the source's times cannot be read, its count is only that of the result. */
+	if ((stored->source_rows == COUNT_UNKNOWN || stored->source_rows == stored->rows) &&
+		may_be_half_purged(recount, index))
+		return true;
 	if (stored->source_rows == COUNT_UNKNOWN)
-		return batch->rows < stored->rows || may_be_half_purged(recount, index);
+		return batch->rows < stored->rows;
 
 	/* If the one source has all its rows, it is the query or a correction that leaves some out. */
-	if (batch->source_rows == stored->source_rows && list_length(recount->tables) == 1)
+	if (batch->source_rows == stored->source_rows && list_length(recount->tables) == 1 &&
+		!recount->by_batch)
 		return false;
 	return batch->rows < stored->rows || batch->source_rows < stored->source_rows;
 }
@@ -205,7 +294,7 @@ rows_only_moved(const Recount *recount)
 
 		if (!batch->is_asked)
 			continue;
-		if (batch->has_failed || batch->stored.source_rows == COUNT_UNKNOWN || batch->rows == 0)
+		if (batch->has_failed || batch->stored.source_rows == COUNT_UNKNOWN || batch->is_emptied)
 			return false;
 		rows += batch->rows - batch->stored.rows;
 		source_rows += batch->source_rows - batch->stored.source_rows;
@@ -216,7 +305,7 @@ rows_only_moved(const Recount *recount)
 RangeSet *
 purge_find(const Recipe *recipe, const RangeSet *ranges)
 {
-	Recount recount = recount_batches_in(recipe, ranges, false);
+	Recount recount = recount_batches_in(recipe, ranges);
 	RangeSet *purged = rangeset_create();
 
 	if (rows_only_moved(&recount))
@@ -232,9 +321,12 @@ purge_find(const Recipe *recipe, const RangeSet *ranges)
 void
 purge_count_sources(const Recipe *recipe)
 {
-	Recount recount = recount_batches_in(recipe, recipe->cold, true);
-	const char *sources = text_join(recount.tables, ", ");
+	const RangeSet *uncounted = find_uncounted(recipe);
+	Recount recount;
 
+	if (uncounted->count == 0)
+		return;
+	recount = recount_batches_in(recipe, uncounted);
 	for (int i = 0; i < recount.count; i++)
 	{
 		const BatchCount *batch = &recount.batches[i];
@@ -244,6 +336,6 @@ purge_count_sources(const Recipe *recipe)
 			continue;
 		if (!batch->has_failed && !has_lost_rows(&recount, i))
 			counted.source_rows = batch->source_rows;
-		source_count_store(recipe->model, sources, &counted);
+		source_count_store(recipe->model, recount.sources, &counted);
 	}
 }
