@@ -24,26 +24,27 @@ SELECT incr.create_model('kept', :weekly, event_time => 'day', batch_size => 'we
 SELECT status FROM incr.run_model('kept', :now);
 SELECT oracle('kept');
 
--- It warns and goes on if old rows only differ, or the old query fails.
+-- Not if old rows differ, as a sum does after a purge of some of its rows, or the old query fails.
 UPDATE events SET amount = 100 WHERE amount = 8;
 ALTER TABLE copied RENAME TO archive;
 SELECT count(incr.create_model(name, :weekly, event_time => 'day', batch_size => 'week',
                                config => '{"cold_storage": "10 days"}'))
 FROM unnest('{corrected,broken}'::text[]) name;
-SELECT model, status FROM incr.run('corrected broken', :now) ORDER BY 1;
-SELECT oracle('corrected'), oracle('broken');
+SELECT model, status, substring(message FROM 'Its old.*') FROM incr.run('corrected broken', :now, on_error => 'return')
+ORDER BY 1;
+SELECT (SELECT count(*) FROM corrected) AS corrected, (SELECT count(*) FROM broken) AS broken;
 
--- After a purge, it goes on if another source may have the rows, or if they lie before begin.
+-- After a purge, it goes on only if the rows lie before begin.  Another source may lack them too.
 UPDATE events SET amount = 8 WHERE amount = 100;
 DELETE FROM events WHERE day = '2026-01-02';
 SELECT incr.create_model('rehomed', replace(:weekly, 'events', 'archive'), event_time => 'day',
                          batch_size => 'week', config => '{"cold_storage": "10 days"}'),
        incr.create_model('late', :weekly, event_time => 'day', batch_size => 'week', begin => '2026-01-05',
                          config => '{"cold_storage": "10 days"}');
-SELECT model, status FROM incr.run('rehomed late', :now) ORDER BY 1;
-SELECT oracle('rehomed');
+SELECT model, status FROM incr.run('rehomed late', :now, on_error => 'return') ORDER BY 1;
+SELECT count(*) FROM rehomed;
 
--- Otherwise that is refused.
+-- The plan foretells the refusal.
 SELECT incr.create_model('purged', :weekly, event_time => 'day', batch_size => 'week',
                          config => '{"cold_storage": "10 days"}');
 SELECT incr.alter_model('windowed', '{"batch_size": "week", "cold_storage": "10 days"}');
@@ -71,5 +72,29 @@ SELECT status FROM incr.backfill('backfilled', '2026-01-05', '2026-01-06');
 SELECT count(*) FROM incr.run('moved backfilled', :now);
 SELECT oracle('moved', $$ SELECT * FROM events WHERE ordered >= '2026-01-03' $$) AS moved,
        oracle('backfilled', $$ SELECT * FROM events WHERE ordered >= '2026-01-01' $$) AS backfilled;
+
+-- A model that had no batches is held to the same.  Changes of younger rows are no obstacle.
+CREATE TABLE recent AS TABLE archive;
+SELECT count(incr.create_model(name, 'TABLE recent', unique_key => 'amount')) FROM unnest('{whole,cut}'::text[]) name;
+SELECT count(*) FROM incr.run('whole cut', :now);
+DELETE FROM recent WHERE amount = 39;
+SELECT incr.alter_model('whole', '{"event_time": "day", "cold_storage": "10 days"}');
+SELECT status FROM incr.run_model('whole', :now);
+SELECT oracle('whole');
+DELETE FROM recent WHERE amount = 0;
+SELECT incr.alter_model('cut', '{"event_time": "day", "cold_storage": "10 days"}');
+SELECT status FROM incr.run_model('cut', :now, on_error => 'return');
+SELECT count(*) FROM cut;
+
+-- Cold times that hold no row are no obstacle, with or without begin.
+SELECT incr.create_model('young', 'TABLE recent', event_time => 'day', config => '{"cold_storage": "1 year"}'),
+       incr.create_model('early', 'TABLE recent', event_time => 'day', begin => '2024-06-01',
+                         config => '{"cold_storage": "1 year"}');
+SELECT model, status FROM incr.run('young early', :now) ORDER BY 1;
+SELECT incr.alter_model('young', '{"cold_storage": null, "event_time": null}'),
+       incr.alter_model('early', '{"batch_size": "week"}');
+INSERT INTO recent VALUES ('2024-07-01', NULL, 100);
+SELECT model, status FROM incr.run('young early', :now) ORDER BY 1;
+SELECT oracle('young'), oracle('early');
 
 DROP SCHEMA cold_recut CASCADE;

@@ -15,7 +15,8 @@ SELECT incr.create_model('synced', 'TABLE src', unique_key => 'id', watermark =>
                          config => '{"on_schema_change": "sync_all_columns"}');
 SELECT incr.create_model('grown', 'SELECT * FROM src', watermark => 'id',
                          config => '{"on_schema_change": "append_new_columns"}');
-SELECT incr.create_model('fixed', 'SELECT * FROM src', unique_key => 'id', watermark => 'id');
+SELECT incr.create_model('fixed', 'SELECT * FROM src', unique_key => 'id', watermark => 'id',
+                         config => '{"on_schema_change": "ignore"}');
 SELECT run('synced'), run('grown'), run('fixed');
 
 -- Runs alone change no column.

@@ -10,7 +10,8 @@ CREATE ROLE regress_incr_second;
 CREATE TABLE ev AS SELECT n AS id, date '2025-01-30' + n AS day, n AS v FROM generate_series(1, 3) n;
 SELECT incr.create_model('batched', 'TABLE ev', event_time => 'day'),
        incr.create_model('keyed', 'TABLE ev', unique_key => 'id'),
-       incr.create_model('merged', 'TABLE ev', unique_key => 'id', watermark => 'v'),
+       incr.create_model('merged', 'TABLE ev', unique_key => 'id', watermark => 'v',
+                         config => '{"on_schema_change": "ignore"}'),
        incr.create_model('cached', 'TABLE ev', 'materialized_view'),
        incr.create_model('viewed', 'TABLE ev', 'view');
 

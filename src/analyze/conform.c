@@ -30,7 +30,8 @@ conform_policy(const Model *model)
 		if (option_is(model, "on_schema_change", names[policy]))
 			return policy;
 	}
-	return strategy_in(model->strategy, FOR_HISTORIES) ? SCHEMA_IGNORE : SCHEMA_FULL_REFRESH;
+	return strategy_in(model->strategy, FOR_HISTORIES) ? SCHEMA_APPEND_NEW_COLUMNS
+													   : SCHEMA_FULL_REFRESH;
 }
 
 bool

@@ -11,15 +11,18 @@
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
+#include "common/hashfn.h"
 #include "common/md5.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "analyze/fingerprint.h"
 #include "analyze/lineage.h"
 #include "analyze/macro.h"
 #include "analyze/surroundings.h"
@@ -189,4 +192,36 @@ query_fingerprint(const ModelQuery *query, uint64 *surroundings)
 	if (!pg_md5_hash(meaning.text.data, meaning.text.len, digest, &failure))
 		elog(ERROR, "could not compute a digest: %s", failure);
 	return digest;
+}
+
+/* Only the outermost select list is taken apart. */
+char *
+fingerprint_of_column(const ModelQuery *query, const char *name)
+{
+	ModelQuery part = *query;
+	Query tree = *query->definition;
+	ListCell *cell;
+
+	tree.targetList = NIL;
+	foreach (cell, query->definition->targetList)
+	{
+		TargetEntry *entry = lfirst(cell);
+
+		if ((name != NULL && !entry->resjunk && strcmp(entry->resname, name) == 0) ||
+			entry->ressortgroupref != 0 || tree.setOperations != NULL ||
+			expression_returns_set((Node *) entry->expr))
+			tree.targetList = lappend(tree.targetList, entry);
+	}
+	part.definition = &tree;
+	return query_fingerprint(&part, NULL);
+}
+
+uint64
+fingerprint_as_stored(const ModelQuery *query)
+{
+	const char *tree =
+		psprintf("%s %s", nodeToString(query->definition), pg_get_timezone_name(session_timezone));
+
+	return hash_bytes_extended((const unsigned char *) tree, (int) strlen(tree), GetUserId()) +
+		   surroundings_as_stored(query->definition);
 }

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "common/hashfn.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -23,9 +22,6 @@
 #include "slice/moment.h"
 #include "util/json.h"
 #include "util/text.h"
-
-/* In a fingerprint, what parts the digest of the surroundings from the rest. */
-#define SURROUNDINGS_SIGN "~"
 
 AttrNumber
 recipe_column(const Recipe *recipe, const char *option, const char *name)
@@ -304,6 +300,7 @@ recipe_make(const Model *model, const Bindings *bindings)
 	recipe->bindings = bindings;
 	recipe->text = text_for_run(model, bindings);
 	recipe->query = query_analyze(recipe->text, bindings);
+	recipe->declared = recipe->text == model->query ? recipe->query : NULL;
 	dedup_in_query(recipe);
 	if (model->strategy == STRATEGY_MICROBATCH)
 		cast_time_to_base(recipe);
@@ -434,73 +431,4 @@ recipe_rows_move(const Recipe *recipe)
 	if (recipe->calendar != NULL)
 		return !list_member_int(recipe->key, recipe->time.column);
 	return list_difference_int(recipe->slice, recipe->key) != NIL;
-}
-
-char *
-recipe_fingerprint(const Recipe *recipe)
-{
-	static const char *const options[] = {"timezone",
-										  "unique_key",
-										  "event_time",
-										  "batch_size",
-										  "batch_origin",
-										  "filter_sources",
-										  "dedup_order_by",
-										  "watermark",
-										  "incremental_query",
-										  "delete_when",
-										  "hard_deletes",
-										  "updated_at",
-										  "check_cols",
-										  "check_exclude",
-										  "merge_update_columns",
-										  "merge_exclude_columns",
-										  "incremental_predicates"};
-	TupleDesc columns = recipe->query->columns;
-	bool has_two_queries = option_value(recipe->model, "incremental_query") != NULL;
-	const List *slice = recipe->given_slice != NIL ? recipe->given_slice : recipe->slice;
-	uint64 surroundings = 0;
-	StringInfoData text;
-	char *logic;
-
-	initStringInfo(&text);
-	appendStringInfo(&text, "%s %s", strategy_name(recipe->model->strategy),
-					 slice != NIL ? sql_column_names(columns, slice) : "");
-	for (size_t i = 0; i < lengthof(options); i++)
-	{
-		JsonbValue *value = option_value(recipe->model, options[i]);
-
-		if (value != NULL)
-			appendStringInfo(&text, " %s=%s", options[i], json_source(value));
-	}
-
-	/* It must not depend on which of its two queries a run uses. */
-	if (has_two_queries)
-		appendStringInfoString(&text, text_trim(recipe->model->query));
-	for (int i = 0; !has_two_queries && i < columns->natts; i++)
-		appendStringInfo(&text, " %s",
-						 format_type_be_qualified(TupleDescAttr(columns, i)->atttypid));
-
-	logic = psprintf(
-		"%s-%llx", has_two_queries ? "" : query_fingerprint(recipe->query, &surroundings),
-		(unsigned long long) hash_bytes_extended((unsigned char *) text.data, text.len, 0));
-	if (!strategy_in(recipe->model->strategy, FOR_STORED))
-		return logic;
-	return psprintf("%s" SURROUNDINGS_SIGN "%llx", logic, (unsigned long long) surroundings);
-}
-
-bool
-recipe_same_logic(const char *built, const char *present)
-{
-	size_t length = strcspn(built, SURROUNDINGS_SIGN);
-
-	return length == strcspn(present, SURROUNDINGS_SIGN) && strncmp(built, present, length) == 0;
-}
-
-/* Earlier releases stored nothing of the surroundings, and their models must not be recomputed. */
-bool
-recipe_same_result(const char *built, const char *present)
-{
-	return strstr(built, SURROUNDINGS_SIGN) != NULL ? strcmp(built, present) == 0
-													: recipe_same_logic(built, present);
 }

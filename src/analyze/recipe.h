@@ -27,6 +27,8 @@ typedef struct Recipe
 	List *slice;	   /* what a keyed model is sliced by, or a history's rows are looked up by */
 	List *given_slice; /* the part of its key or slice_by; slice differs if lineage found better */
 
+	const ModelQuery *declared; /* the model's query as written; NULL under incremental_query */
+
 	Bitmapset *unchecked; /* columns that do not make two rows differ, such as write stamps */
 	bool reads_clock;	  /* it is a mirror's table, and its query has the run's time in it */
 
@@ -75,13 +77,6 @@ recipe_slice_is_inferred(const Recipe *recipe)
 
 /* Whether a row can go from one slice to another and keep its key. */
 extern bool recipe_rows_move(const Recipe *recipe);
-
-/* A digest of all that decides which rows the model holds, and how they are sliced. */
-extern char *recipe_fingerprint(const Recipe *recipe);
-
-/* Whether two of those agree, and whether they do but for the surroundings of the query. */
-extern bool recipe_same_result(const char *built, const char *present);
-extern bool recipe_same_logic(const char *built, const char *present);
 
 /* The attribute number of the result's column that an option names; raises an error if none. */
 extern AttrNumber recipe_column(const Recipe *recipe, const char *option, const char *name);

@@ -51,6 +51,7 @@ typedef struct Found
 {
 	uint64 digest; /* the sum of those of the facts */
 	const List *described;
+	bool as_stored;	 /* a function is described by its row, and not by the deparser */
 	List *path;		 /* OIDs of the schemas in which a body may find a function by its bare name */
 	List *functions; /* OIDs of those already followed, like the next */
 	List *types;
@@ -80,6 +81,14 @@ static void
 add_fact(Found *found, const char *fact)
 {
 	found->digest += hash_bytes_extended((const unsigned char *) fact, (int) strlen(fact), 0);
+}
+
+static void
+add_row(Found *found, Oid catalog, HeapTuple row)
+{
+	TupleDesc columns = lookup_rowtype_tupdesc_copy(get_rel_type_id(catalog), -1);
+
+	add_fact(found, OidOutputFunctionCall(F_RECORD_OUT, heap_copy_tuple_as_datum(row, columns)));
 }
 
 static const char *
@@ -116,7 +125,6 @@ describe_collation(Found *found, Oid collation)
 	HeapTuple row =
 		is_users(collation) ? SearchSysCacheCopy1(COLLOID, ObjectIdGetDatum(collation)) : NULL;
 	Form_pg_collation form;
-	TupleDesc columns;
 
 	if (row == NULL)
 		return;
@@ -125,8 +133,7 @@ describe_collation(Found *found, Oid collation)
 	/* A restore may change these. */
 	form->oid = form->collnamespace = form->collowner = InvalidOid;
 	form->collencoding = -1;
-	columns = lookup_rowtype_tupdesc_copy(get_rel_type_id(CollationRelationId), -1);
-	add_fact(found, OidOutputFunctionCall(F_RECORD_OUT, heap_copy_tuple_as_datum(row, columns)));
+	add_row(found, CollationRelationId, row);
 }
 
 static int
@@ -425,6 +432,8 @@ follow_function(Oid function, void *arg)
 
 	if (((Form_pg_proc) GETSTRUCT(row))->prokind == PROKIND_AGGREGATE)
 		describe_aggregate(found, function);
+	else if (found->as_stored)
+		add_row(found, ProcedureRelationId, row);
 	else if (!list_member_oid(found->described, function))
 		add_fact(found, TextDatumGetCString(
 							DirectFunctionCall1(pg_get_functiondef, ObjectIdGetDatum(function))));
@@ -489,5 +498,23 @@ surroundings_digest(const Query *tree, List *path, const List *described)
 
 	tree_visit(tree, describe_renamed_columns, &found);
 	tree_visit(tree, describe_node, &found);
+	return found.digest;
+}
+
+uint64
+surroundings_as_stored(const Query *tree)
+{
+	Found found = {.as_stored = true, .path = surroundings_path()};
+
+	tree_visit(tree, describe_node, &found);
+	return found.digest;
+}
+
+uint64
+surroundings_of_expression(const Node *expression)
+{
+	Found found = {.path = surroundings_path()};
+
+	tree_visit(expression, describe_node, &found);
 	return found.digest;
 }

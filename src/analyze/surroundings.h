@@ -13,6 +13,12 @@ extern List *surroundings_path(void);
 /* Of a pruned tree.  described has the OIDs of the functions whose definitions are covered. */
 extern uint64 surroundings_digest(const Query *tree, List *path, const List *described);
 
+/* The same with the rows of all its functions in place of their definitions, so with their OIDs. */
+extern uint64 surroundings_as_stored(const Query *tree);
+
+/* Of one expression, with the definitions of all its functions. */
+extern uint64 surroundings_of_expression(const Node *expression);
+
 /* A text column of a row in a system cache; NULL if it is, or if the row has just been dropped. */
 extern char *surroundings_text(int cache, Oid key, AttrNumber column);
 

@@ -191,7 +191,7 @@ plan_model(PG_FUNCTION_ARGS)
 	Scope scope;
 	Recipe *recipe = begin_inspection(request, model, &scope);
 	Goal goal = request_goal(request, model);
-	Change *change = change_assess(recipe, &goal);
+	const Change *change = change_plan(recipe, &goal);
 	Tracking *tracking = tracking_assess(recipe);
 
 	tracking->change = change;
@@ -262,14 +262,27 @@ check_repair_keeps_rows(const Recipe *recipe, const Goal *goal, Verdict verdict)
 	if (recipe->history == NULL || (verdict.counts.deleted == 0 && !goal_has_range(goal)))
 		return;
 	change = change_assess(recipe, goal);
-	if (change->remedy == REMEDY_REBUILD && change->built != NULL &&
-		strategy_in(change->built->model.strategy, FOR_HISTORIES))
+	if (change->discards_history)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("cannot repair model \"%s\", because it is due for a rebuild",
 							   recipe->model->name),
 						errdetail("A repair removes no row from a history. What differs: %s.",
 								  change_summary(change)),
 						errhint("Run the model to discard its rows, or undo the change.")));
+}
+
+/* A repair may not remove rows from a history, so it does not always get that far. */
+static bool
+is_right(const Model *repaired, Request *request)
+{
+	Model *model = model_by_identity(repaired->identity, STANDING_LIVE);
+	Scope scope;
+	const Recipe *recipe = begin_inspection(request, model, &scope);
+	Goal goal = request_goal(request, model);
+	bool ok = verify_model(recipe, &goal).ok;
+
+	scope_leave(scope);
+	return ok;
 }
 
 static Datum
@@ -300,7 +313,8 @@ verify_and_repair(PG_FUNCTION_ARGS)
 		(void) request_execute(&request, list_make1(model));
 	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(verdict.ok), ARG_BIGINT(verdict.counts.inserted),
 										ARG_BIGINT(verdict.counts.deleted),
-										ARG_BIGINT(verdict.counts.updated), ARG_BOOL(repair)));
+										ARG_BIGINT(verdict.counts.updated),
+										ARG_BOOL(repair && is_right(model, &request))));
 }
 
 Datum

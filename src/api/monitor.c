@@ -9,23 +9,17 @@
 
 #include "api/arguments.h"
 #include "api/results.h"
-#include "capture/glance.h"
 #include "catalog/history.h"
 #include "catalog/options.h"
 #include "plan/graph.h"
 #include "plan/selector.h"
+#include "plan/stale.h"
 #include "plan/timeline.h"
 
 PG_FUNCTION_INFO_V1(incr_timeline);
 PG_FUNCTION_INFO_V1(incr_was_interrupted);
 PG_FUNCTION_INFO_V1(incr_unnoted_change);
 PG_FUNCTION_INFO_V1(incr_models_below);
-
-typedef struct Looking
-{
-	const Model *model;
-	const char *doubt;
-} Looking;
 
 typedef struct Descent
 {
@@ -78,28 +72,19 @@ incr_was_interrupted(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(history_was_interrupted(PG_GETARG_INT64(0)));
 }
 
-static void
-look(void *arg)
-{
-	Looking *looking = arg;
-
-	looking->doubt = glance_at(looking->model);
-}
-
-/* A run or DDL that commits meanwhile may spoil the look, and must not fail the whole view. */
+/* A reason that the caller may not see is empty. */
 Datum
 incr_unnoted_change(PG_FUNCTION_ARGS)
 {
-	Looking looking = {model_by_id(PG_GETARG_INT32(0)), NULL};
-	ErrorData *error = looking.model != NULL ? scope_attempt(look, &looking) : NULL;
+	const Model *model = model_by_id(PG_GETARG_INT32(0));
+	Staleness staleness;
+	bool is_shown;
 
-	if (error != NULL)
-		looking.doubt = error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE
-							? NULL
-							: psprintf("its sources could not be checked: %s", error->message);
-	if (looking.doubt == NULL)
+	if (model == NULL || model->standing != STANDING_LIVE || !model_is_stale(model, &staleness))
 		PG_RETURN_NULL();
-	return CStringGetTextDatum(model_may_read(looking.model, GetUserId()) ? looking.doubt : "");
+	is_shown = staleness.names_sources ? model_may_read(model, GetUserId())
+									   : selector_may_see(model, GetUserId());
+	return CStringGetTextDatum(is_shown ? staleness.reason : "");
 }
 
 static int

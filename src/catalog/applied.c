@@ -33,7 +33,7 @@ static const char *const kinds[] = {
 	[APPLIED_PARAMETER] = "parameter",		 [APPLIED_TABLESPACE] = "tablespace",
 	[APPLIED_CLUSTER] = "cluster",			 [APPLIED_GRANT] = "grant",
 	[APPLIED_COMMENT] = "comment",			 [APPLIED_OPEN_END] = "open end",
-	[APPLIED_LATE_COLUMN] = "late column",
+	[APPLIED_LATE_COLUMN] = "late column",	 [APPLIED_RECOMPUTED_COLUMN] = "recomputed column",
 };
 
 static AppliedKind

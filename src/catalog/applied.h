@@ -18,8 +18,9 @@ typedef enum AppliedKind
 	APPLIED_CLUSTER,
 	APPLIED_GRANT,
 	APPLIED_COMMENT,
-	APPLIED_OPEN_END,	 /* what a snapshot's open versions end with */
-	APPLIED_LATE_COLUMN, /* one that rows stored before it have no value in */
+	APPLIED_OPEN_END,		   /* what a snapshot's open versions end with */
+	APPLIED_LATE_COLUMN,	   /* one that rows stored before it have no value in */
+	APPLIED_RECOMPUTED_COLUMN, /* one that has old values up to the watermark in name and value */
 } AppliedKind;
 
 /* A model has one of each kind and item. */

@@ -21,6 +21,15 @@ typedef enum Aspect
 	ASPECT_BATCHES = 1 << 7,	  /* how time is cut */
 	ASPECT_PARTITIONING = 1 << 8, /* which relation a row is stored in */
 	ASPECT_WRITING = 1 << 9,	  /* how a history finds and writes its new rows */
+	ASPECT_BEGIN = 1 << 10,		  /* where its batches start */
+
+	/* Found by comparing with the relation. */
+	ASPECT_COLUMNS = 1 << 11,  /* in a way that on_schema_change does not pass over */
+	ASPECT_RELATION = 1 << 12, /* its kind or its partitioning */
+	ASPECT_NAMES = 1 << 13,	   /* a view reads other objects than the query's names mean */
+
+	/* Another release of the server made the hashes, and the objects beneath may have changed. */
+	ASPECT_SERVER = 1 << 14,
 } Aspect;
 
 /* Sets of aspects. */

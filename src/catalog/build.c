@@ -4,15 +4,23 @@
  */
 #include "postgres.h"
 
+#include "utils/guc.h"
+
 #include "catalog/access.h"
 #include "catalog/build.h"
+
+int
+build_this_server(void)
+{
+	return pg_strtoint32(GetConfigOption("server_version_num", false, false));
+}
 
 Build *
 build_read(const Model *model)
 {
 	SqlResult *result =
-		catalog_run("SELECT strategy, query, search_path, date_style, config, fingerprint, digests,"
-					" server, wall_clock, outdated_at FROM incr.build WHERE model_id = $1",
+		catalog_run("SELECT strategy, query, search_path, date_style, config, hashes, server,"
+					" wall_clock, outdated_at FROM incr.build WHERE model_id = $1",
 					SQL_ARGS(ARG_INT(model->id)));
 	Build *build;
 
@@ -25,11 +33,10 @@ build_read(const Model *model)
 	build->model.search_path = sql_text(result, 0, 3);
 	build->model.date_style = sql_text(result, 0, 4);
 	build->model.config = DatumGetJsonbPCopy(sql_datum(result, 0, 5));
-	build->fingerprint = sql_text(result, 0, 6);
-	build->digests = DatumGetJsonbPCopy(sql_datum(result, 0, 7));
-	build->server = DatumGetInt32(sql_datum(result, 0, 8));
-	build->wall_clock = DatumGetBool(sql_datum(result, 0, 9));
-	build->outdated_at = DatumGetTimestampTz(sql_datum(result, 0, 10));
+	build->hashes = DatumGetJsonbPCopy(sql_datum(result, 0, 6));
+	build->server = DatumGetInt32(sql_datum(result, 0, 7));
+	build->wall_clock = DatumGetBool(sql_datum(result, 0, 8));
+	build->outdated_at = DatumGetTimestampTz(sql_datum(result, 0, 9));
 	return build;
 }
 
@@ -43,16 +50,14 @@ build_write(const Build *build, const List *untracked)
 	const Model *model = &build->model;
 
 	catalog_run("INSERT INTO incr.build"
-				" VALUES ($1, clock_timestamp(), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
-				" ON CONFLICT (model_id) DO UPDATE SET (checked_at, strategy, query, search_path, "
-				"date_style,"
-				" config, fingerprint, digests, server, wall_clock, untracked, outdated_at)"
-				" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+				" VALUES ($1, clock_timestamp(), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
+				" ON CONFLICT (model_id) DO UPDATE SET (checked_at, strategy, query, search_path,"
+				" date_style, config, hashes, server, wall_clock, untracked, outdated_at)"
+				" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
 				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(strategy_name(model->strategy)),
 						 ARG_TEXT(model->query), ARG_TEXT(model->search_path),
 						 ARG_TEXT(model->date_style), ARG(JSONBOID, JsonbPGetDatum(model->config)),
-						 ARG_TEXT(build->fingerprint),
-						 ARG(JSONBOID, JsonbPGetDatum(build->digests)), ARG_INT(build->server),
+						 ARG(JSONBOID, JsonbPGetDatum(build->hashes)), ARG_INT(build->server),
 						 ARG_BOOL(build->wall_clock), sql_texts_arg(untracked),
 						 {TIMESTAMPTZOID, TimestampTzGetDatum(build->outdated_at),
 						  build->outdated_at == 0}));

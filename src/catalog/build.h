@@ -7,17 +7,17 @@
 
 #include "catalog/model.h"
 
-#define THIS_SERVER (PG_VERSION_NUM / 10000)
-
 typedef struct Build
 {
-	Model model; /* the same version, with the definition that it had then */
-	char *fingerprint;
-	Jsonb *digests;
-	int server; /* digests made by another major version cannot be compared */
+	Model model;   /* the same version, with the definition that it had then */
+	Jsonb *hashes; /* of its query */
+	int server;	   /* the release of PostgreSQL that made those */
 	bool wall_clock;
 	TimestampTz outdated_at; /* rows written earlier are of an older definition; or 0 */
 } Build;
+
+/* The server_version_num of the running server, which need not be the one compiled against. */
+extern int build_this_server(void);
 
 extern Build *build_read(const Model *model); /* NULL before the first run */
 extern void build_write(const Build *build, const List *untracked);

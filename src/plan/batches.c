@@ -332,13 +332,13 @@ static bool
 doubts_early_rows(const Planning *planning)
 {
 	const Recipe *recipe = planning->recipe;
-	const Build *built = planning->marks->change->built;
-	const char *begin = option_text(recipe->model, "begin");
+	const Change *change = planning->marks->change;
 
-	if (begin == NULL || built == NULL || planning->ledger->known->count == 0)
+	if (option_value(recipe->model, "begin") == NULL || change->built == NULL ||
+		planning->ledger->known->count == 0)
 		return false;
 	return planning->marks->everything != NULL ||
-		   (recipe_rows_move(recipe) && !option_is(&built->model, "begin", begin));
+		   (recipe_rows_move(recipe) && (change->aspects & ASPECT_BEGIN));
 }
 
 /* The doubted times get stale entries, so that whichever run comes to them knows of their rows. */

@@ -1,6 +1,6 @@
 /*
  * cooling.c
- *	  Which batches go cold, which a backfill reopens, and which changes that rules out.
+ *	  Which batches go cold, and which a backfill reopens.
  *
  * A batch goes cold once it is old enough, and has been seen whole by some run.  It then stays so
  * whatever becomes of the option, since its rows may be the only copy.
@@ -8,9 +8,7 @@
 #include "postgres.h"
 
 #include "utils/fmgrprotos.h"
-#include "utils/lsyscache.h"
 
-#include "analyze/conform.h"
 #include "catalog/cold.h"
 #include "catalog/freshness.h"
 #include "catalog/ledger.h"
@@ -18,21 +16,8 @@
 #include "catalog/values.h"
 #include "plan/cooling.h"
 #include "plan/purge.h"
-#include "util/failure.h"
 #include "util/json.h"
-#include "write/diff.h"
 #include "write/mirror.h"
-#include "write/shape.h"
-
-/* Comparing the rows that are due with the query that they were built from. */
-typedef struct Recheck
-{
-	const Build *built;
-	const Recipe *next;
-	TimeRange due;
-	RowCounts counts;
-	bool is_telling; /* that query means what it did, and the new one has no other sources */
-} Recheck;
 
 static bool
 applies_to(const Recipe *recipe)
@@ -68,6 +53,13 @@ TimePoint
 cooling_edge(const Recipe *recipe, const Goal *goal)
 {
 	return edge_as_of(recipe, goal->as_of.instant);
+}
+
+TimePoint
+cooling_edge_of_run(const Recipe *recipe)
+{
+	return recipe->bindings != NULL ? edge_as_of(recipe, recipe->bindings->run_started_at)
+									: AXIS_START;
 }
 
 bool
@@ -123,10 +115,9 @@ find_outdated(const Recipe *recipe, TimestampTz horizon)
 }
 
 static RangeSet *
-find_due(const Recipe *recipe, const Goal *goal, bool whole)
+find_due(const Recipe *recipe, TimePoint edge, bool whole)
 {
 	const Model *model = recipe->model;
-	TimePoint edge = cooling_edge(recipe, goal);
 	RangeSet *due = rangeset_of((TimeRange){recipe->first, edge});
 	const LedgerSummary *ledger;
 
@@ -148,6 +139,12 @@ find_due(const Recipe *recipe, const Goal *goal, bool whole)
 	}
 	rangeset_remove_all(due, recipe->cold);
 	return rangeset_within(due, (TimeRange){recipe->first, edge});
+}
+
+RangeSet *
+cooling_due(const Recipe *recipe)
+{
+	return find_due(recipe, cooling_edge_of_run(recipe), false);
 }
 
 static void
@@ -222,7 +219,7 @@ cooling_begin_run(const Recipe *recipe, const Goal *goal)
 	close_reopened(recipe, goal->command != COMMAND_RETRY);
 	if (goal->command == COMMAND_RETRY)
 		close_purged(recipe);
-	close_batches(recipe, find_due(recipe, goal, false));
+	close_batches(recipe, find_due(recipe, cooling_edge(recipe, goal), false));
 }
 
 void
@@ -231,7 +228,7 @@ cooling_end_run(const Recipe *recipe, const Goal *goal, bool whole)
 	if (!applies_to(recipe))
 		return;
 	close_reopened(recipe, false);
-	close_batches(recipe, find_due(recipe, goal, whole));
+	close_batches(recipe, find_due(recipe, cooling_edge(recipe, goal), whole));
 	purge_count_sources(recipe);
 }
 
@@ -272,7 +269,7 @@ cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek)
 	if (peek)
 	{
 		rangeset_add_all(recipe->cold, cold_read(recipe->model->id, COLD_REOPENED));
-		rangeset_add_all(recipe->cold, find_due(recipe, goal, false));
+		rangeset_add_all(recipe->cold, find_due(recipe, cooling_edge(recipe, goal), false));
 	}
 	if (!reopens(goal) || recipe->cold->count == 0)
 		return;
@@ -282,153 +279,4 @@ cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek)
 	rangeset_remove_all(recipe->cold, opened);
 	if (!peek)
 		store_reopening(recipe, goal, opened);
-}
-
-/* The name of a stored column that a rebuild would not have; or NULL. */
-static const char *
-find_lost_column(const Recipe *recipe)
-{
-	ListCell *cell;
-
-	foreach (cell, shape_compare(recipe).columns)
-	{
-		const ColumnChange *column = lfirst(cell);
-
-		if (column->fate == COLUMN_GONE)
-			return column->name;
-	}
-	return NULL;
-}
-
-/* Added anew it would be NULL, and the cold rows would be taken for undated ones. */
-static bool
-lacks_time_column(const Recipe *recipe)
-{
-	const char *name = linitial(option_names(recipe->model, "event_time"));
-
-	return get_attnum(recipe->model->relid, name) == InvalidAttrNumber;
-}
-
-static void
-compare_range(Recheck *recheck, const Recipe *recipe, TimeRange range)
-{
-	Slice slice = {.ranges = rangeset_of(range)};
-	Rows *rows = recipe_compute(recipe, slice);
-	Diff *diff = diff_slice(recipe, slice, rows, DIFF_TOLERANT);
-
-	row_counts_add(&recheck->counts, diff_counts(diff));
-	diff_free(diff);
-	rows_free(rows);
-}
-
-static void
-recheck_rows(void *arg)
-{
-	Recheck *recheck = arg;
-	const Model *old = &recheck->built->model;
-	Scope scope = model_enter(old);
-	Bindings bindings = *recheck->next->bindings;
-	TimeRange due = recheck->due;
-	const Recipe *recipe;
-	ListCell *cell;
-
-	bindings.vars = option_object(old, "vars");
-	recipe = recipe_make(old, &bindings);
-	due.start = Max(due.start, recipe->first);
-	if (!recipe->query->uses_window && due.start < due.end)
-		compare_range(recheck, recipe, due);
-	foreach (cell, recipe->query->uses_window ? ledger_lines(old->id) : NIL)
-	{
-		const LedgerLine *line = lfirst(cell);
-
-		if (line->row_count > 0 && line->range.end > due.start && line->range.start < due.end)
-			compare_range(recheck, recipe, line->range);
-	}
-	recheck->is_telling =
-		recipe_same_result(recheck->built->fingerprint, recipe_fingerprint(recipe)) &&
-		list_difference_oid(recheck->next->query->relations, recipe->query->relations) == NIL;
-	scope_leave(scope);
-}
-
-/*
- * Batches that are cut anew cannot go cold first, but are computed from the sources.  Only fewer
- * rows prove a purge: a row that differs may as well have been corrected, or have gained late ones.
- */
-static void
-review_due_rows(const Recipe *recipe, Change *change)
-{
-	Recheck recheck = {change->built, recipe};
-	ErrorData *error;
-
-	if (recipe->bindings == NULL || cooling_has_same_batches(change->built, recipe))
-		return;
-	recheck.due = (TimeRange){recipe->first, edge_as_of(recipe, recipe->bindings->run_started_at)};
-	if (recheck.due.start >= recheck.due.end ||
-		ledger_row_count(recipe->model->id, recheck.due) == 0)
-		return;
-
-	error = scope_attempt(recheck_rows, &recheck);
-	if (error != NULL && failure_is_contention(error))
-		ReThrowError(error);
-	if (error != NULL)
-		change->cold_doubt = psprintf("Its old query fails: %s.", error->message);
-	else if (recheck.is_telling && recheck.counts.deleted > recheck.counts.inserted)
-	{
-		change->remedy = REMEDY_FAIL;
-		change->refusal = "rows that are due for cold storage would be cut into other batches, "
-						  "and its sources no longer give them";
-		change->hint = "To keep the rows, undo the change of batches. To compute them anew, run "
-					   "it once without cold_storage.";
-	}
-	else if (recheck.counts.deleted + recheck.counts.updated > 0)
-		change->cold_doubt = "Its old query no longer gives them as they are stored.";
-}
-
-void
-cooling_review(const Recipe *recipe, Change *change)
-{
-	const Model *model = recipe->model;
-	RangeSet *cold;
-	const char *lost;
-
-	if (change->built == NULL || change->built->model.strategy != STRATEGY_MICROBATCH ||
-		change->remedy == REMEDY_NONE || change->remedy == REMEDY_FAIL)
-		return;
-	cold = cold_read(model->id, COLD_CLOSED);
-	rangeset_add_all(cold, cold_read(model->id, COLD_REOPENED));
-
-	if (cold->count == 0)
-		review_due_rows(recipe, change);
-	else if (!cooling_has_same_batches(change->built, recipe))
-	{
-		change->remedy = REMEDY_FAIL;
-		change->refusal = "its cold batches would have to be cut anew";
-		change->hint = "Undo the change. If the sources still have all rows, remove cold_storage, "
-					   "backfill from '-infinity', and make the change again.";
-	}
-	else if (lacks_time_column(recipe))
-	{
-		change->remedy = REMEDY_FAIL;
-		change->refusal = "its table has lost the column that dates its cold rows";
-		change->hint = "Give the column its old name back.";
-	}
-	else if (change->remedy == REMEDY_REBUILD && conform_policy(model) != SCHEMA_SYNC_ALL_COLUMNS &&
-			 (lost = find_lost_column(recipe)) != NULL && cold_row_count(model->id, cold) > 0)
-	{
-		change->remedy = REMEDY_FAIL;
-		change->refusal = psprintf("its cold rows would lose column %s", quote_identifier(lost));
-		change->hint = "Keep the column in the query, or let it go with on_schema_change "
-					   "\"sync_all_columns\". To rename it, rename the table's column too.";
-	}
-}
-
-void
-cooling_warn(const Model *model, const Change *change)
-{
-	if (change->cold_doubt != NULL)
-		ereport(
-			WARNING,
-			(errmsg("model \"%s\" computes rows anew that are due for cold storage", model->name),
-			 errdetail("They are cut into other batches. %s", change->cold_doubt),
-			 errhint("If its sources were purged, the new rows lack what was removed.")));
 }

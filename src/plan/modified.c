@@ -27,7 +27,7 @@ typedef struct Comparison
 bool
 model_is_new(const Model *model, const TrialRecord *trial)
 {
-	return trial != NULL ? sandbox_twin(model, trial) == NULL : !project_is_built(model->id);
+	return trial != NULL ? trial_twin(model) == NULL : !project_is_built(model->id);
 }
 
 /* As the model's owner. */
@@ -47,8 +47,9 @@ same_as_built(const Model *model)
 	Scope scope = model_enter(model);
 	const Recipe *recipe = plain_recipe(model);
 	const Change *change = change_assess(recipe, NULL);
-	bool same = change->remedy == REMEDY_NONE && configuration_differences(recipe) == NIL &&
-				change->built != NULL && data_tests_equal(&change->built->model, model);
+	bool same = (change->remedy == REMEDY_NONE || change->aspects == ASPECT_SERVER) &&
+				configuration_differences(recipe) == NIL && change->built != NULL &&
+				data_tests_equal(&change->built->model, model);
 
 	scope_leave(scope);
 	return same;
@@ -59,11 +60,11 @@ meaning_of(const Model *model)
 {
 	Scope scope = model_enter(model);
 	const Recipe *recipe = plain_recipe(model);
-	char *meaning =
-		psprintf("%s %s", recipe_fingerprint(recipe), sql_column_names(recipe->given, NIL));
+	uint64 objects;
+	char *meaning = query_fingerprint(recipe->declared, &objects);
 
 	scope_leave(scope);
-	return meaning;
+	return psprintf("%s " UINT64_FORMAT " %s", meaning, objects, shape_column_list(recipe->given));
 }
 
 /* Both are read against production, so that a changed parent does not change its child. */
@@ -71,7 +72,7 @@ static bool
 same_as_twin(const Model *model, const TrialRecord *trial)
 {
 	const Model *given = sandbox_bind(model, trial, InvalidOid, PREFER_NONE);
-	Model *twin = sandbox_twin(model, trial);
+	Model *twin = trial_twin(model);
 
 	if (twin == NULL || !model_may_read(twin, GetUserId()))
 		return false;

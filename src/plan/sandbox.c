@@ -208,11 +208,3 @@ sandbox_tests(const Model *model, Preference preference)
 	}
 	return tests;
 }
-
-Model *
-sandbox_twin(const Model *model, const TrialRecord *trial)
-{
-	Oid relid = relation_in(trial->twin_schema, model->name);
-
-	return OidIsValid(relid) ? model_by_relation(relid) : NULL;
-}

@@ -29,7 +29,4 @@ extern Model *sandbox_bind(const Model *model, const TrialRecord *trial, Oid san
 /* Under a model's settings: its data tests, which in a sandbox read what its query would. */
 extern List *sandbox_tests(const Model *model, Preference preference);
 
-/* The model of production that a trial stands in for; or NULL. */
-extern Model *sandbox_twin(const Model *model, const TrialRecord *trial);
-
 #endif

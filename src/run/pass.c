@@ -4,18 +4,19 @@
  */
 #include "postgres.h"
 
+#include "utils/plancache.h"
+
 #include "capture/glance.h"
-#include "capture/guard.h"
 #include "plan/cooling.h"
 #include "plan/narrow.h"
+#include "run/alter.h"
 #include "run/audit.h"
-#include "run/continuity.h"
 #include "run/expiry.h"
 #include "run/hooks.h"
+#include "run/readiness.h"
 #include "run/shortcut.h"
 #include "run/upkeep.h"
 #include "run/vet.h"
-#include "write/columns.h"
 #include "write/configuration.h"
 #include "write/distribution.h"
 #include "write/refresh.h"
@@ -75,35 +76,27 @@ describe_blind_spots(const Tracking *tracking)
 	return phrases;
 }
 
-/* Change the relation itself, as far as that can be done in place.  Returns whether it did. */
+/* Returns whether the step has to be repeated. */
 static bool
-alter_relation(Run *run, const Recipe *recipe, Change *change)
+prepare_relation(Run *run, const Recipe *recipe, const Change *change)
 {
-	const Model *model = run->model;
+	shape_follow_owner(run->model);
+	if (change->actions & ACTION_ALTER_COLUMNS)
+		run->summary =
+			MemoryContextStrdup(run->context, psprintf("altered: %s", change_summary(change)));
+	return alter_relation(recipe, change);
+}
 
-	shape_follow_owner(model);
-	if (model->strategy == STRATEGY_APPEND && change->built != NULL &&
-		strcmp(change->built->fingerprint, change->fingerprint) != 0)
-		columns_note_unfilled(recipe);
-	if (!strategy_in(model->strategy, FOR_STORED) && change->remedy >= REMEDY_RECOMPUTE &&
-		(change->remedy > REMEDY_RECOMPUTE || !shape_redefine_view(recipe)))
-		change->remedy = REMEDY_REPLACE;
-	if (change->remedy >= REMEDY_REPLACE)
-		return false;
-	if (!strategy_in(model->strategy, FOR_STORED) && change->remedy == REMEDY_RECOMPUTE)
-		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
-
-	/* It may have been defined as a mirror at first. */
-	if (change->built == NULL && strategy_in(model->strategy, FOR_HISTORIES))
-		guard_remove(model);
-	if (change->columns == NIL)
-		return false;
-	columns_alter(model, change->columns);
-	run->summary =
-		MemoryContextStrdup(run->context, psprintf("altered: %s", change_summary(change)));
-	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
-		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
-	return true;
+/*
+ * The plans that the caller's session keeps for PL/pgSQL hold what immutable functions gave.  That
+ * is out of date if one was replaced, or reads a table.
+ */
+static void
+forget_cached_plans(const Run *run, const Tracking *tracking)
+{
+	if (!run->host->commits &&
+		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->goal.full_refresh))
+		ResetPlanCache();
 }
 
 /*
@@ -115,7 +108,8 @@ prepare_and_plan(Run *run, void *arg)
 {
 	Pass *pass = arg;
 	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	Change *change;
+	const Goal *goal = pass->is_fresh ? NULL : &run->goal;
+	const Change *change;
 	Tracking *tracking;
 	RunPlan *plan;
 
@@ -123,8 +117,12 @@ prepare_and_plan(Run *run, void *arg)
 	expiry_check_sources(recipe);
 	distribution_check(recipe);
 	if (pass->stage == STAGE_RELATION)
+	{
+		readiness_check_inputs(recipe);
 		cooling_begin_run(recipe, &run->goal);
-	change = change_assess(recipe, pass->is_fresh ? NULL : &run->goal);
+	}
+	change =
+		pass->stage == STAGE_RELATION ? change_plan(recipe, goal) : change_assess(recipe, goal);
 	shortcut_check_change(run, change);
 	if (pass->stage == STAGE_RELATION &&
 		(change->built == NULL || !model_same_definition(run->model, &change->built->model)))
@@ -133,10 +131,8 @@ prepare_and_plan(Run *run, void *arg)
 		change_announce(run->model, change);
 	if (pass->stage == STAGE_RELATION)
 	{
-		cooling_warn(run->model, change);
-		continuity_check(recipe, change, &run->goal);
 		pass->stage = STAGE_SURROUNDINGS;
-		if (alter_relation(run, recipe, change))
+		if (prepare_relation(run, recipe, change))
 			return;
 	}
 	pass->remedy = change->remedy;
@@ -159,8 +155,10 @@ prepare_and_plan(Run *run, void *arg)
 			return;
 	}
 
+	alter_rows(recipe, change);
 	plan = plan_make(recipe, &run->goal, tracking, false);
 	shortcut_check_plan(run, plan);
+	forget_cached_plans(run, tracking);
 	change_record(recipe, change, &run->goal, describe_blind_spots(tracking));
 	glance_record(run->model, recipe->query->relations, tracking->sources);
 	audit_note_plan(recipe, change->built, plan);
@@ -209,16 +207,17 @@ do_units(Run *run, const RunPlan *plan)
 		run->summary = NULL;
 	error = step_persist(run, refresh, &counts, sizeof(counts));
 	if (error == NULL)
-		tally_add(run, 1, 0, counts);
+		tally_add(run, plan->units[0].batches, 0, counts);
 	return error;
 }
 
 void
 pass_run(Run *run, Pass *pass)
 {
-	ErrorData *error = NULL;
+	ErrorData *error;
 
 	progress_update(run);
+	error = hooks_before_plan(run);
 	while (error == NULL && pass->stage != STAGE_DONE)
 		error = step_persist(run, prepare_and_plan, pass, sizeof(*pass));
 	if (error == NULL && pass->plan != NULL)

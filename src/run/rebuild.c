@@ -11,6 +11,7 @@
 
 #include "catalog/cold.h"
 #include "catalog/options.h"
+#include "run/alter.h"
 #include "run/retention.h"
 #include "run/shortcut.h"
 #include "run/succession.h"
@@ -189,7 +190,7 @@ static void
 relayout(Run *run, void *arg)
 {
 	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	Change *change = change_assess(recipe, NULL);
+	const Change *change = change_assess(recipe, NULL);
 	Model *live = model_by_id(run->model->id);
 	Model *next;
 	int32 own_id = live->id;
@@ -207,7 +208,7 @@ relayout(Run *run, void *arg)
 	recipe = recipe_make(next, &run->bindings);
 	(void) configuration_apply(recipe, NULL);
 	change = change_assess(recipe, NULL);
-	change->remedy = REMEDY_FORWARD;
+	alter_rows(recipe, change);
 	change_record(recipe, change, &run->goal, NIL);
 }
 

@@ -52,7 +52,9 @@ copy_progress(int32 from, int32 to)
 	ledger_mark(to, NULL, RANGE_ALL, LEDGER_CHANGED);
 	foreach (cell, applied_list(from))
 	{
-		if (((const Applied *) lfirst(cell))->kind == APPLIED_LATE_COLUMN)
+		AppliedKind kind = ((const Applied *) lfirst(cell))->kind;
+
+		if (kind == APPLIED_LATE_COLUMN || kind == APPLIED_RECOMPUTED_COLUMN)
 			applied_store(to, lfirst(cell));
 	}
 }

@@ -163,51 +163,20 @@ shape_create_placeholder(RangeVar *name)
 	return RangeVarGetRelid(name, NoLock, false);
 }
 
-static void
-replace_view(void *arg)
-{
-	const Model *model = ((const Recipe *) arg)->model;
-	SqlResult *options =
-		sql_run("SELECT reloptions FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) $1",
-				SQL_ARGS(ARG_OID(model->relid)));
-
-	/* Replacing a view resets options such as security_barrier, unless they are given again. */
-	define_view(sql_relation_var(model->relid), view_text(arg), true,
-				untransformRelOptions(sql_datum(options, 0, 1)));
-}
-
-bool
+void
 shape_redefine_view(const Recipe *recipe)
 {
-	ErrorData *error;
+	Oid relid = recipe->model->relid;
+	SqlResult *options;
 
-	scope_lock_politely(recipe->model->relid, AccessExclusiveLock);
-	error = scope_attempt(replace_view, unconstify(Recipe *, recipe));
-	if (error != NULL && error->sqlerrcode != ERRCODE_INVALID_TABLE_DEFINITION)
-		ReThrowError(error);
-	return error == NULL;
-}
+	scope_lock_politely(relid, AccessExclusiveLock);
+	options =
+		sql_run("SELECT reloptions FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) $1",
+				SQL_ARGS(ARG_OID(relid)));
 
-bool
-shape_reads_strangers(const Recipe *recipe)
-{
-	SqlResult *read = sql_run_kept(
-		"SELECT d.refobjid FROM pg_catalog.pg_rewrite r JOIN pg_catalog.pg_depend d"
-		" ON d.objid OPERATOR(pg_catalog.=) r.oid WHERE r.ev_class OPERATOR(pg_catalog.=) $1"
-		" AND d.classid OPERATOR(pg_catalog.=) r.tableoid AND d.refclassid OPERATOR(pg_catalog.=) "
-		"$2",
-		SQL_ARGS(ARG_OID(recipe->model->relid), ARG_OID(RelationRelationId)));
-
-	for (uint64 i = 0; i < read->count; i++)
-	{
-		Oid relid = DatumGetObjectId(sql_datum(read, i, 1));
-		char kind = get_rel_relkind(relid);
-
-		if (relid != recipe->model->relid && kind != RELKIND_SEQUENCE &&
-			kind != RELKIND_COMPOSITE_TYPE && !list_member_oid(recipe->query->relations, relid))
-			return true;
-	}
-	return false;
+	/* Replacing a view resets options such as security_barrier, unless they are given again. */
+	define_view(sql_relation_var(relid), view_text(recipe), true,
+				untransformRelOptions(sql_datum(options, 0, 1)));
 }
 
 void

@@ -50,11 +50,8 @@ extern char *shape_column_list(TupleDesc desc);
 /* A view with no columns that refuses to be read, for a model whose query cannot be analyzed. */
 extern Oid shape_create_placeholder(RangeVar *name);
 
-/* Give a view the model's query.  False if its columns do not allow that. */
-extern bool shape_redefine_view(const Recipe *recipe);
-
-/* Whether a view or a materialized view reads a relation that the query's names no longer mean. */
-extern bool shape_reads_strangers(const Recipe *recipe);
+/* Give a view the model's query, which may only add columns after those that it has. */
+extern void shape_redefine_view(const Recipe *recipe);
 
 /* ALTER TABLE ... OWNER TO leaves the partitions with the old owner. */
 extern void shape_follow_owner(const Model *model);

@@ -7,3 +7,38 @@ WHERE l.model_id = k.model_id AND l.status = 'built' AND k.fingerprint <> b.fing
 -- Whether the table was adopted, and no run has read new rows since.
 ALTER TABLE incr.mark ALTER fingerprint TYPE boolean USING fingerprint = '';
 ALTER TABLE incr.mark RENAME fingerprint TO adopted;
+
+-- The fingerprint was "QUERY-OPTIONS~OBJECTS".  Options are compared as they are stored.  The
+-- fingerprint was taken under the vars of the last run, and the digests under the model's own.  Which
+-- minor release made them is known only if it is still running.
+UPDATE incr.build b
+SET digests = digests
+        || jsonb_build_object('query', split_part(fingerprint, '-', 1),
+                              'objects', coalesce(substring(fingerprint FROM '~(.*)'), '0'))
+        || coalesce((SELECT jsonb_build_object('query', '', 'vars', split_part(fingerprint, '-', 1))
+                     FROM (SELECT vars FROM incr.run_log r JOIN incr.model m USING (identity)
+                           WHERE m.model_id = b.model_id AND r.status <> 'skipped'
+                           ORDER BY run_id DESC LIMIT 1) r
+                     WHERE NOT coalesce(b.config -> 'vars', '{}') @> r.vars), '{}'),
+    server = CASE WHEN checked_at > pg_postmaster_start_time()
+                       AND server = current_setting('server_version_num')::integer / 10000
+                  THEN current_setting('server_version_num')::integer ELSE server * 10000 END,
+    tested = ARRAY(SELECT regexp_replace(test, '^([0-9a-f]{32})-[0-9a-f]+ ', '\1 ')
+                   FROM unnest(tested) test);
+
+-- hashes has those of the query's parts, and server the release of PostgreSQL that made them.
+ALTER TABLE incr.build DROP fingerprint;
+ALTER TABLE incr.build RENAME digests TO hashes;
+
+-- A history stores new columns by default.  One that is leaving some out goes on doing so.
+WITH ignoring AS (
+    UPDATE incr.build b SET config = b.config || '{"on_schema_change": "ignore"}'
+    FROM incr.model m
+    WHERE m.model_id = b.model_id AND NOT b.config ? 'on_schema_change'
+      AND b.strategy IN ('append', 'merge', 'delete+insert', 'insert_overwrite', 'snapshot')
+      AND EXISTS (SELECT jsonb_object_keys(b.hashes -> 'columns') COLLATE "C"
+                  EXCEPT SELECT attname::text FROM pg_attribute WHERE attrelid = m.relation::oid)
+    RETURNING b.model_id)
+UPDATE incr.model SET config = config || '{"on_schema_change": "ignore"}'
+WHERE model_id IN (TABLE ignoring) AND NOT config ? 'on_schema_change'
+  AND strategy IN ('append', 'merge', 'delete+insert', 'insert_overwrite', 'snapshot');

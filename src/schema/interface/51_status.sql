@@ -1,7 +1,7 @@
 
 CREATE OR REPLACE FUNCTION incr.unnoted_change(model_id integer) RETURNS text
 LANGUAGE c STRICT COST 1 AS 'MODULE_PATHNAME', 'incr_unnoted_change';
-COMMENT ON FUNCTION incr.unnoted_change IS 'internal: what made a model stale and fired no trigger';
+COMMENT ON FUNCTION incr.unnoted_change IS 'internal: why a model is stale, if it is';
 
 CREATE OR REPLACE FUNCTION incr.models_below(identities integer[])
 RETURNS TABLE (identity integer, above integer)
@@ -79,25 +79,8 @@ LATERAL (
            min(error) AS error
     FROM incr.stale_keys WHERE model_id = m.model_id) k,
 LATERAL (
-    SELECT noted,
-           CASE WHEN m.changed_at > b.checked_at THEN 'its definition changed'
-                WHEN n.model_id IS NOT NULL THEN 'a rebuild is not finished'
-                WHEN r.status = 'skipped' THEN concat_ws(': ', 'the last run was skipped', r.message)
-                WHEN EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id)
-                     OR EXISTS (SELECT FROM incr.invalidation WHERE identity = m.identity)
-                THEN 'it was invalidated'
-                WHEN k.pending > 0 THEN 'keys wait to be recomputed: ' || k.pending
-                WHEN l.pending > 0 AND m.strategy = 'microbatch'
-                THEN 'batches wait to be recomputed: ' || l.pending
-                WHEN l.pending > 0 THEN 'it waits to be recomputed'
-                WHEN (SELECT complete FROM incr.run_log
-                      WHERE identity = m.identity AND command = 'run' AND status <> 'skipped'
-                      ORDER BY run_id DESC LIMIT 1) IS NOT TRUE
-                THEN 'no run has yet done all that is due'
-                ELSE coalesce(incr.unnoted_change(m.model_id),
-                              CASE WHEN noted THEN 'rows of its sources changed' END)
-           END AS waiting
-    FROM (SELECT incr.has_notes(m.model_id) AS noted) q OFFSET 0) w
+    SELECT incr.has_notes(m.model_id) AS noted, incr.unnoted_change(m.model_id) AS waiting
+    OFFSET 0) w
 WHERE m.standing = 'live';
 COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those above it aside';
 

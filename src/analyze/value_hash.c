@@ -1,0 +1,174 @@
+/*
+ * value_hash.c
+ *	  A hash of how one column of a query's result is computed from the columns of its sources.
+ *
+ * Conditions, joins and other columns have no part in it.  Nor has the name of a source, unless
+ * another source has a column of the same name.  It covers OIDs, so it may differ after a restore:
+ * a difference is a reason to look at the rows, and no proof that they differ.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "pgtime.h"
+#include "utils/lsyscache.h"
+
+#include "analyze/fingerprint.h"
+#include "analyze/surroundings.h"
+#include "analyze/tree.h"
+#include "util/compat.h"
+
+#define LOCATION_FIELD "location "
+
+typedef struct HashContext
+{
+	const List *relations; /* all that the model's query reads */
+	List *queries;		   /* the one that an expression is in, then those around it */
+} HashContext;
+
+static uint64 hash_expression(Node *expression, HashContext context);
+
+static uint64
+hash_text(const char *text, uint64 seed)
+{
+	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), seed);
+}
+
+/* Without the places that its nodes have in the query's text. */
+static uint64
+hash_tree(const Node *tree)
+{
+	char *rest = nodeToString(tree);
+	uint64 hash = 0;
+
+	for (char *field; (field = strstr(rest, LOCATION_FIELD)) != NULL;)
+	{
+		*field = '\0';
+		hash = hash_text(rest, hash);
+		(void) strtol(field + strlen(LOCATION_FIELD), &rest, 10);
+	}
+	return hash_text(rest, hash);
+}
+
+static uint64
+hash_source_column(const RangeTblEntry *rte, AttrNumber column, const List *relations)
+{
+	const char *name = get_attname(rte->relid, column, false);
+	const ListCell *cell;
+
+	foreach (cell, relations)
+	{
+		Oid other = lfirst_oid(cell);
+
+		if (other != rte->relid && get_rel_relkind(other) != RELKIND_VIEW &&
+			get_attnum(other, name) != InvalidAttrNumber)
+			return hash_text(name, hash_text(get_rel_name(rte->relid), 0));
+	}
+	return hash_text(name, 0);
+}
+
+/* The branches of a set operation count in any order. */
+static uint64
+hash_output(Query *query, AttrNumber column, HashContext context)
+{
+	uint64 hash = 0;
+	ListCell *cell;
+
+	context.queries = lcons(query, list_copy(context.queries));
+	if (query->setOperations == NULL)
+		return hash_expression((Node *) get_tle_by_resno(query->targetList, column)->expr, context);
+	foreach (cell, query->rtable)
+	{
+		const RangeTblEntry *branch = lfirst(cell);
+
+		if (branch->rtekind == RTE_SUBQUERY)
+			hash += hash_output(branch->subquery, column, context);
+	}
+	return hash;
+}
+
+static uint64
+hash_cte_column(const RangeTblEntry *rte, AttrNumber column, HashContext context)
+{
+	ListCell *cell;
+
+	context.queries = list_copy_tail(context.queries, (int) rte->ctelevelsup);
+	foreach (cell, linitial_node(Query, context.queries)->cteList)
+	{
+		const CommonTableExpr *cte = lfirst(cell);
+
+		/* SEARCH and CYCLE add columns that its query lacks. */
+		if (strcmp(cte->ctename, rte->ctename) == 0 && column <= list_length(cte->ctecolnames))
+			return hash_output(castNode(Query, cte->ctequery), column, context);
+	}
+	return column;
+}
+
+static uint64
+hash_var(const Var *var, HashContext context)
+{
+	const RangeTblEntry *rte;
+	AttrNumber column = var->varattno;
+
+	context.queries = list_copy_tail(context.queries, (int) var->varlevelsup);
+	rte = rt_fetch(var->varno, linitial_node(Query, context.queries)->rtable);
+	if (column == InvalidAttrNumber)
+		return hash_tree((Node *) rte->eref->colnames);
+	if (rte->rtekind == RTE_RELATION)
+		return hash_source_column(rte, column, context.relations);
+	if (rte->rtekind == RTE_SUBQUERY)
+		return hash_output(rte->subquery, column, context);
+	if (rte->rtekind == RTE_CTE && !rte->self_reference)
+		return hash_cte_column(rte, column, context);
+	if (rte_column_aliases(rte) != NIL)
+		return hash_expression(list_nth(rte_column_aliases(rte), column - 1), context);
+	if (rte->rtekind == RTE_FUNCTION)
+		return column + hash_expression((Node *) rte->functions, context);
+	return column;
+}
+
+static Node *
+replace_vars(Node *node, void *context)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Var))
+		return (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+								  UInt64GetDatum(hash_var((Var *) node, *(HashContext *) context)),
+								  false, FLOAT8PASSBYVAL);
+	return expression_tree_mutator(node, replace_vars, context);
+}
+
+static uint64
+hash_expression(Node *expression, HashContext context)
+{
+	uint64 hash;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (IsA(expression, Var))
+		return hash_var((Var *) expression, context);
+	hash = hash_tree(replace_vars(expression, &context)) + surroundings_of_expression(expression);
+	return contain_mutable_functions(expression)
+			   ? hash_text(pg_get_timezone_name(session_timezone), hash)
+			   : hash;
+}
+
+uint64
+fingerprint_of_value(const ModelQuery *query, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, tree_outputs(query->definition))
+	{
+		const TargetEntry *output = lfirst(cell);
+
+		if (strcmp(output->resname, name) == 0)
+			return hash_output(query->definition, output->resno, (HashContext){query->relations});
+	}
+	elog(ERROR, "the query has no column \"%s\"", name);
+}

@@ -1,0 +1,144 @@
+/*
+ * stale.c
+ *	  Whether a run of a model would have work to do.
+ *
+ * The checks go from the cheap to the dear.  The last ones are those of the run itself: comparing
+ *the definition with what is built, and finding the rows that the clock has passed.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "capture/glance.h"
+#include "catalog/options.h"
+#include "catalog/pending_work.h"
+#include "catalog/queue.h"
+#include "plan/stale.h"
+#include "plan/ticks.h"
+#include "util/failure.h"
+
+/* The least that is not "for ever". */
+#define NO_WAIT "1ms"
+
+typedef struct CheckContext
+{
+	const Model *model;
+	const char *reason;
+} CheckContext;
+
+static const char *
+check_pending_work(const Model *model)
+{
+	PendingWork work = pending_work_read(model);
+
+	if (work.redefined)
+		return "its definition changed";
+	if (work.rebuilding)
+		return "a rebuild is not finished";
+	if (work.skipped)
+		return work.skip_message != NULL
+				   ? psprintf("the last run was skipped: %s", work.skip_message)
+				   : "the last run was skipped";
+	if (work.invalidated)
+		return "it was invalidated";
+	if (work.keys > 0)
+		return psprintf("keys wait to be recomputed: " INT64_FORMAT, work.keys);
+	if (work.batches > 0 && model->strategy == STRATEGY_MICROBATCH)
+		return psprintf("batches wait to be recomputed: " INT64_FORMAT, work.batches);
+	if (work.batches > 0)
+		return "it waits to be recomputed";
+	return work.incomplete ? "no run has yet done all that is due" : NULL;
+}
+
+static void
+glance_at_sources(void *arg)
+{
+	CheckContext *context = arg;
+
+	context->reason = glance_at(context->model);
+}
+
+/* A run or DDL that commits meanwhile may spoil the look, and must not fail the caller. */
+static const char *
+check_source_state(const Model *model)
+{
+	CheckContext context = {model, NULL};
+	ErrorData *error = scope_attempt(glance_at_sources, &context);
+
+	if (error == NULL)
+		return context.reason;
+	return error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE
+			   ? NULL
+			   : psprintf("its sources could not be checked: %s", error->message);
+}
+
+static const char *
+check_clock(const Recipe *recipe)
+{
+	const List *changes = ticks_claim(recipe, tracking_assess(recipe), true);
+	const Changes *first = changes != NIL ? linitial(changes) : NULL;
+
+	if (first == NULL)
+		return NULL;
+	return first->everything != NULL ? first->everything
+									 : psprintf("the clock has passed rows of %s",
+												sql_relation_name(first->source->relid));
+}
+
+/* Other vars, given to the last run alone, are no reason to run it again. */
+static void
+compare_with_built(void *arg)
+{
+	CheckContext *context = arg;
+	Model model = *context->model;
+	Bindings bindings = {.run_started_at = GetCurrentTransactionStartTimestamp()};
+	const Build *built = build_read(&model);
+	const DefinitionDiff *diff;
+
+	if (built == NULL)
+		return;
+	(void) change_keep_layout(&model);
+	(void) model_enter(&model);
+	scope_set("lock_timeout", NO_WAIT);
+	scope_set("client_min_messages", "error");
+	LockRelationOid(model.relid, AccessShareLock);
+	bindings.vars = option_object(&model, "vars");
+	bindings.is_incremental = option_value(&model, "incremental_query") != NULL;
+
+	diff = definition_diff(built, recipe_make(&model, &bindings));
+	if (diff->aspects & ~ASPECT_VARS)
+		context->reason = compare_summary(diff->differences, diff->aspects & ~ASPECT_VARS);
+	else if (diff->recipe->reads_clock && diff->aspects == 0)
+		context->reason = check_clock(diff->recipe);
+}
+
+/* The error is not shown, since it may quote a value that only the owner may see. */
+static const char *
+check_query(const Model *model)
+{
+	CheckContext context = {model, NULL};
+	ErrorData *error = scope_rehearse(compare_with_built, &context);
+
+	if (error == NULL)
+		return context.reason;
+
+	/* A rebuild may have switched to another version meanwhile. */
+	return failure_is_contention(error) || get_rel_name(model->relid) == NULL
+			   ? NULL
+			   : "its query no longer works";
+}
+
+bool
+model_is_stale(const Model *model, Staleness *staleness)
+{
+	*staleness = (Staleness){check_pending_work(model), false};
+	if (staleness->reason == NULL)
+		*staleness = (Staleness){check_source_state(model), true};
+	if (staleness->reason == NULL && queue_has_notes(model->id))
+		*staleness = (Staleness){"rows of its sources changed", false};
+	if (staleness->reason == NULL)
+		*staleness = (Staleness){check_query(model), true};
+	return staleness->reason != NULL;
+}
