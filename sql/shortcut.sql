@@ -56,19 +56,18 @@ RESET default_text_search_config;
 SELECT written_by(), oracle('words');
 
 -- A rebuild that is taken up again is a worker's, though it has one batch left.
-CREATE FUNCTION by_worker_only(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-    RETURN CASE WHEN pg_backend_pid()::text = current_setting('shortcut.caller', true) THEN -1 ELSE $1 END;
-END $$;
-SELECT incr.create_model('slow', 'SELECT by_worker_only(id), ts FROM ev', event_time => 'ts');
+RESET ROLE;
+CREATE FUNCTION process() RETURNS int LANGUAGE internal IMMUTABLE AS 'pg_backend_pid';
+SET ROLE regress_incr_user;
+SELECT incr.create_model('slow', 'SELECT process(), ts FROM ev', event_time => 'ts');
 SELECT status FROM incr.run_model('slow');
 SELECT incr.alter_model('slow', '{"max_batches": 4}');
 SELECT message ~ 'max_batches' AS unfinished FROM incr.run_model('slow', full_refresh => true, as_of => '2025-05-06');
-SELECT set_config('shortcut.caller', pg_backend_pid()::text, false) <> '';
 SELECT message FROM incr.run_model('slow', as_of => '2025-05-06');
-SELECT count(*) FILTER (WHERE by_worker_only < 0) AS by_caller FROM slow;
+SELECT count(*) FILTER (WHERE process = pg_backend_pid()) AS by_caller FROM slow;
 
--- A history that goes on from its mark, unless its query may read the caller's settings.
+-- A history that goes on from its mark.  The caller's settings do not reach its rows.
+SET shortcut.caller = 'set';
 CREATE TABLE log AS SELECT 1 AS id, 1 AS seq, 1 AS d;
 SELECT incr.create_model('latest', 'SELECT id, seq, 6 / d AS share FROM log', unique_key => 'id', watermark => 'seq');
 SELECT incr.create_model('tagged', $$SELECT seq, current_setting('shortcut.caller', true) AS tag FROM log$$,

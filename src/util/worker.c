@@ -26,6 +26,7 @@
 #include "util/worker.h"
 
 #define LIBRARY "$libdir/incrmodel"
+#define WORKER_TYPE "incrmodel worker"
 #define QUEUE_SIZE 65536
 #define SETTING_SIZE 256
 
@@ -58,6 +59,7 @@ typedef struct Orders
 	char function[BGW_MAXLEN];
 	Oid database;
 	Oid login_role;
+	int caller_pid;
 	dsm_handle shared;
 	char settings[lengthof(inherited_settings)][SETTING_SIZE];
 } Orders;
@@ -93,6 +95,9 @@ struct Crew
 
 /* Handles of workers that have finished, and hold nothing but their slots until they exit. */
 static List *leavers;
+
+/* In a worker: the session that waits for it, perhaps through other workers. */
+static int caller_pid;
 
 extern PGDLLEXPORT void incr_worker_main(Datum arg);
 extern PGDLLEXPORT void incr_detached_main(Datum arg);
@@ -138,6 +143,7 @@ write_orders(const Crew *crew, Orders *orders)
 	strlcpy(orders->function, crew->function, sizeof(orders->function));
 	orders->database = crew->database;
 	orders->login_role = GetAuthenticatedUserId();
+	orders->caller_pid = caller_pid != 0 ? caller_pid : MyProcPid;
 	orders->shared = dsm_segment_handle(crew->shared);
 	for (size_t i = 0; i < lengthof(inherited_settings); i++)
 		strlcpy(orders->settings[i], GetConfigOption(inherited_settings[i], false, false),
@@ -202,7 +208,7 @@ crew_hire(Crew *crew)
 {
 	MemoryContext context = MemoryContextSwitchTo(crew->context);
 	Worker *worker = palloc0(sizeof(Worker));
-	BackgroundWorker request = make_request("incrmodel worker", "incr_worker_main");
+	BackgroundWorker request = make_request(WORKER_TYPE, "incr_worker_main");
 	char *address;
 	shm_mq *queue;
 	bool hired;
@@ -361,6 +367,14 @@ worker_reply(const void *data, Size size)
 	pq_putmessage(MESSAGE_REPLY, data, size);
 }
 
+bool
+worker_is_ours_or_caller(int pid)
+{
+	const char *type = GetBackgroundWorkerTypeByPid(pid);
+
+	return pid == caller_pid || (type != NULL && strcmp(type, WORKER_TYPE) == 0);
+}
+
 static dsm_segment *
 attach_segment(dsm_handle handle)
 {
@@ -420,6 +434,7 @@ incr_worker_main(Datum arg)
 	pq_redirect_to_shm_mq(segment, shm_mq_attach(queue, segment, NULL));
 
 	BackgroundWorkerInitializeConnectionByOid(orders->database, orders->login_role, 0);
+	caller_pid = orders->caller_pid;
 	adopt_settings(orders);
 	call_function(orders->function, shared);
 

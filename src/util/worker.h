@@ -48,6 +48,9 @@ extern void crew_supervise(Crew *crew, void (*body)(Crew *crew, void *arg), void
 
 extern void worker_detach(const char *name, const char *function, const void *data, Size size);
 
+/* Whether a process is the worker of some request, or the session that this worker works for. */
+extern bool worker_is_ours_or_caller(int pid);
+
 /* In a worker: send bytes to its starter. */
 extern void worker_reply(const void *data, Size size);
 

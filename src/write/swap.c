@@ -2,8 +2,9 @@
  * swap.c
  *	  Putting a table that was built apart in the place of a partition.
  *
- * Every snapshot reads the latest list of partitions, so the new rows are frozen: an older snapshot
- * then sees them in place of the old ones, and not an empty partition.
+ * Every snapshot reads the latest list of partitions, so a swap gives way to older ones.  The new
+ * rows are frozen for those that are taken just before it commits, or on a standby: they then see
+ * them in place of the old ones, and not an empty partition.
  *
  * The exchange never joins the queue for a lock.  Others would have to wait behind it, and a worker
  * of a parallel dump, which may not wait, would fail.
@@ -23,11 +24,15 @@
 #include "write/indexes.h"
 #include "write/leaf.h"
 #include "write/load.h"
+#include "write/older_snapshots.h"
 #include "write/swap.h"
 
 /* The least share of a partition's rows, and the least number, at which a swap breaks even. */
 #define SWAP_SHARE 0.2
 #define SWAP_ROWS 2000
+
+/* Enough for the short statements of an application. */
+#define SNAPSHOT_PATIENCE_MS 100
 
 /* Whether a partition has something of its own, or something rests on it, that would be lost. */
 #define HAS_BELONGINGS                                                                             \
@@ -143,7 +148,7 @@ swap_prepare(const Recipe *recipe, Swap *swap, const Rows *rows)
 	/* In a run inside the caller's transaction, the lock would stay for as long as that likes. */
 	if (!scope_commits_soon() || swap->old == get_default_partition_oid(parent) ||
 		is_in_use(parent) || is_in_use(swap->old) || !may_replace(recipe, swap->old) ||
-		dump_is_connected())
+		dump_is_connected() || !older_snapshots_end(SNAPSHOT_PATIENCE_MS))
 		return false;
 
 	swap->new = leaf_create(recipe, get_rel_name(swap->old));
@@ -196,6 +201,7 @@ exchange_all(void *arg)
 	Oid outliers;
 	const ListCell *cell;
 
+	give_way_unless(older_snapshots_end(SNAPSHOT_PATIENCE_MS));
 	lock_at_once(recipe->model->relid);
 	outliers = get_default_partition_oid(recipe->model->relid);
 	if (OidIsValid(outliers))

@@ -63,9 +63,13 @@ for my $model (qw(fact kept))
 	my $session = open_session();
 
 	$session->('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-	is(change_and_run($model), 1, "$model: an old snapshot does not stop a swap");
-	is($session->("SELECT count(*) FROM $model WHERE day = '2026-01-01'"),
-		2000, "$model: and does not see the partition empty");
+	my $stored = user_sql($node, "SELECT count(*), sum(amount) FROM $model");
+
+	is(change_and_run($model), 0, "$model: the swap gives way to an older snapshot");
+	is($session->("SELECT count(*), sum(amount) FROM $model"), $stored, "$model: which sees the rows of its time");
+	$session->("COMMIT; BEGIN; SELECT count(*) FROM src");
+	is(change_and_run($model), 1, "$model: but not to a transaction that has none");
+	$session->("SELECT count(*) FROM $model");
 
 	# The session now holds ACCESS SHARE, as a dump would.  A run that queued would time out.
 	is(change_and_run($model), 0, "$model: the swap gives way to a lock on the table");
