@@ -107,3 +107,10 @@ SELECT incr.create_model('typed', $$SELECT incr.var('since', current_date) AS si
     config => '{"vars": {"since": "11/01/2026", "unread": 1}, "keep_previous": "6M"}');
 SELECT incr.create_model('typed_snapshot', 'SELECT 1 AS id', 'timestamp', 'id');
 SELECT status FROM incr.run('typed typed_snapshot');
+
+-- Untracked time batches, whose source has purged its old rows.
+CREATE UNLOGGED TABLE purged AS SELECT date '2025-01-01' + i AS day FROM generate_series(10, 14) i;
+SELECT incr.create_model('outlives', 'TABLE purged', event_time => 'day'),
+       incr.create_model('graced', 'TABLE purged', event_time => 'day', grace => '1 day');
+SELECT status FROM incr.run('outlives graced');
+DELETE FROM purged;

@@ -39,3 +39,10 @@ SET search_path = shapes;
 SELECT status FROM incr.run_model('typed', full_refresh => true);
 SELECT to_char(since, 'YYYY-MM-DD') FROM typed;
 SELECT status FROM incr.run_model('typed_snapshot');
+
+-- Only untracked time batches that said nothing of lateness get a lookback, and they keep their rows.
+SELECT model, config -> 'lookback' AS lookback FROM incr.models WHERE model IN ('outlives', 'graced', 'scaled')
+ORDER BY 1;
+SELECT count(*) FROM outlives;
+\set VERBOSITY terse
+SELECT incr.create_model('outlives', 'TABLE purged', event_time => 'day');
