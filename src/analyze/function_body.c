@@ -319,19 +319,51 @@ is_clock_literal(const BodyScan *scan, int at)
 			is_keyword(scan, at + 2, types));
 }
 
+static bool
+asks_for_outcome(const BodyScan *scan)
+{
+	for (int at = 0; at < list_length(scan->tokens); at++)
+	{
+		if (is_keyword(scan, at, " found diagnostics ") ||
+			(is_keyword(scan, at, " exception ") && is_keyword(scan, at + 1, " when ")))
+			return true;
+	}
+	return false;
+}
+
+/* PL/pgSQL reserves none of these words, and the THEN of a CASE may be followed by a column. */
+static bool
+starts_statement_without_value(const BodyScan *scan, int at)
+{
+	if (!is_keyword(scan, at, " perform raise assert ") || token_at(scan, at)->opening >= 0 ||
+		!(is_code(scan, at + 1, TOKEN_WORD) || is_code(scan, at + 1, TOKEN_STRING)) ||
+		!(is_code(scan, at - 1, ';') || is_keyword(scan, at - 1, " begin then else loop ")))
+		return false;
+	for (; at >= 0 && !is_code(scan, at, ';'); at--)
+	{
+		if (is_keyword(scan, at, " case "))
+			return false;
+	}
+	return true;
+}
+
 FunctionBody *
 function_body_scan(const char *text)
 {
 	BodyScan scan = {text, .body = palloc0(sizeof(FunctionBody))};
+	bool outcomes_matter;
 
 	if (scope_attempt(read_tokens, &scan) != NULL)
 		return NULL;
+	outcomes_matter = asks_for_outcome(&scan);
 	for (int at = 0; at < list_length(scan.tokens); at++)
 	{
 		const Token *token = token_at(&scan, at);
 
 		CHECK_FOR_INTERRUPTS();
-		if (token->code == TOKEN_WORD)
+		if (!outcomes_matter && starts_statement_without_value(&scan, at))
+			at = end_of_level(&scan, at);
+		else if (token->code == TOKEN_WORD)
 			note_word(&scan, at);
 		else if (token->code == TOKEN_STRING)
 			scan.body->reads_clock |= is_clock_literal(&scan, at);
