@@ -10,7 +10,7 @@ CREATE FUNCTION logged() RETURNS SETOF text LANGUAGE sql
 AS 'WITH gone AS (DELETE FROM log RETURNING *) SELECT what FROM gone ORDER BY n';
 CREATE PROCEDURE note(what text) LANGUAGE sql AS 'INSERT INTO log (what) VALUES ($1)';
 
--- Once for ten batches and two workers, as the owner, with macros; and not on a noop.
+-- Once for ten batches and two workers, as the owner, with macros; on a noop, only the pre_hook.
 SELECT incr.create_model('daily', 'SELECT id, day, 1 / (id - 20) AS x FROM src', event_time => 'day',
     config => $${
     "pre_hook": "INSERT INTO log (what) SELECT 'pre ' || count(*) FROM daily",

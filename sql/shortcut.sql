@@ -98,9 +98,11 @@ SELECT :counts FROM incr.run_model('pruned');
 SELECT oracle('pruned');
 
 -- An attempt that a worker takes over has given no warning.
-SELECT incr.create_model('narrow', 'SELECT seq FROM log', watermark => 'seq', config => '{"track_changes": false}');
+SELECT incr.create_model('narrow', 'SELECT seq FROM log', watermark => 'seq',
+                         config => '{"track_changes": false, "on_schema_change": "ignore"}');
 SELECT status FROM incr.run_model('narrow');
-SELECT incr.create_model('narrow', 'SELECT seq, d FROM log', watermark => 'seq', config => '{"track_changes": false}');
+SELECT incr.create_model('narrow', 'SELECT seq, d FROM log', watermark => 'seq',
+                         config => '{"track_changes": false, "on_schema_change": "ignore"}');
 SELECT status FROM incr.run_model('narrow');
 SELECT status FROM incr.run_model('narrow');
 

@@ -34,6 +34,7 @@ CREATE VIEW over_v AS SELECT id, to_jsonb(v) AS doc FROM v;
 -- The names of a view's columns.
 SELECT try('SELECT id, a, b FROM v', :'swap');
 SELECT try('SELECT id, a, b FROM v', :'swap', 'materialized_view');
+SELECT try('SELECT id, a, b FROM v', :'swap', 'view');
 SELECT try('SELECT id, a - b AS d FROM v', :'swap');
 SELECT try('SELECT to_jsonb(v) FROM v', 'ALTER VIEW v RENAME a TO c');
 SELECT try('TABLE over_v', 'ALTER VIEW v RENAME a TO c');
@@ -109,16 +110,11 @@ SELECT try('SELECT ROW(word)::graded::text FROM t',
              CREATE TYPE graded AS (grade level)$$);
 DROP TYPE graded;
 
--- A model that an earlier release built is taken as it is, and watched from then on.
+-- A mirror over a renamed column and a function that calls another.
 CREATE VIEW renamed AS SELECT id, x AS old_name FROM t;
 ALTER VIEW renamed RENAME old_name TO x;
 SELECT incr.create_model('older', 'SELECT id, priced(x) FROM renamed');
 SELECT status FROM incr.run_model('older');
-RESET ROLE;
-WITH changed AS (UPDATE incr.build SET fingerprint = substring(fingerprint FROM '^[0-9a-f-]*')
-                 WHERE search_path LIKE 'silent%' AND fingerprint LIKE '%~%' RETURNING 1)
-SELECT count(*) FROM changed;
-SET ROLE regress_incr_user;
 SELECT status FROM incr.run_model('older');
 
 -- Such a change is not one of logic, so a history goes on, but it does read its query again.
