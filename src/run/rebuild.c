@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "postmaster/bgworker.h"
-
 #include "catalog/cold.h"
 #include "catalog/options.h"
 #include "run/alter.h"
@@ -21,11 +19,14 @@
 #include "write/freeze.h"
 #include "write/heir.h"
 #include "write/mirror.h"
+#include "write/older_snapshots.h"
 #include "write/relayout.h"
 #include "write/switch.h"
+#include "write/switch_rows.h"
 #include "write/version.h"
 
 #define CATCH_UP_ROUNDS 3
+#define SNAPSHOT_PATIENCE_MS 1000
 #define REHEARSAL_LOCK_TIMEOUT "1s"
 
 typedef struct Rebuild
@@ -34,8 +35,8 @@ typedef struct Rebuild
 	Model *live;
 	Model *next;
 	char *why;
-	bool keep_table;
-	bool needs_freezing;
+	SwitchMethod method;
+	bool has_older_snapshots;
 	bool can_catch_up;
 } Rebuild;
 
@@ -55,11 +56,12 @@ keep_version(const Run *run, Standing standing)
 	return model;
 }
 
-static bool
-keeps_table(const Rebuild *rebuild, const Model *next)
+static SwitchMethod
+exchange_method(const Rebuild *rebuild, const Model *next)
 {
-	return option_value(next, "keep_previous") == NULL &&
-		   switch_can_keep_table(rebuild->live, next);
+	return option_value(next, "keep_previous") == NULL && switch_can_keep_table(rebuild->live, next)
+			   ? SWITCH_PARTITIONS
+			   : SWITCH_RELATIONS;
 }
 
 static void
@@ -72,7 +74,7 @@ rehearse_switch(void *arg)
 	(void) scope_enter_settings();
 	scope_set("lock_timeout", REHEARSAL_LOCK_TIMEOUT);
 	scope_set("client_min_messages", "error");
-	switch_versions(&live, &next, keeps_table(rebuild, &next));
+	switch_versions(&live, &next, exchange_method(rebuild, &next));
 }
 
 /* Switch to the empty version and undo that, to know at once what cannot be carried over. */
@@ -160,13 +162,20 @@ prepare_switch(Run *run, void *arg)
 		mirror_check_removal(next, limit, limit.table_rows - warm_rows(next));
 	heir_take_structure(recipe_make(rebuild->live, &run->bindings), next->relid);
 
-	if (rebuild->needs_freezing)
+	if (rebuild->has_older_snapshots && switch_rows_possible(rebuild->live, next))
+	{
+		rebuild->method = SWITCH_ROWS;
+		return;
+	}
+
+	/* Inline, any snapshot may be taken between now and the commit. */
+	if (rebuild->remedy != REMEDY_REPLACE && (rebuild->has_older_snapshots || !run->host->commits))
 	{
 		freeze_table(next->relid);
 		version_guard(next);
 	}
-	rebuild->keep_table = keeps_table(rebuild, next);
-	if (rebuild->keep_table)
+	rebuild->method = exchange_method(rebuild, next);
+	if (rebuild->method == SWITCH_PARTITIONS)
 		switch_prepare_partitions(next);
 }
 
@@ -177,9 +186,13 @@ switch_over(Run *run, void *arg)
 	Model *live = model_by_id(rebuild->live->id);
 	Model next = *rebuild->next;
 
+	if (rebuild->method == SWITCH_ROWS)
+		switch_rows_write(recipe_make(rebuild->live, &run->bindings),
+						  recipe_make(rebuild->next, &run->bindings));
+
 	/* As it was declared, whatever on_configuration_change held back. */
 	model_take_definition(&next, live);
-	switch_versions(live, &next, rebuild->keep_table);
+	switch_versions(live, &next, rebuild->method);
 	model_take_definition(&next, rebuild->next);
 	configuration_carry_over(live, recipe_make(&next, &run->bindings));
 	build_touch(&next);
@@ -198,7 +211,7 @@ relayout(Run *run, void *arg)
 	next = relayout_copy(recipe, change->columns);
 	freeze_table(next->relid);
 	model_take_definition(next, live);
-	switch_versions(live, next, false);
+	switch_versions(live, next, SWITCH_RELATIONS);
 
 	live->id = next->id;
 	next->id = own_id;
@@ -271,9 +284,9 @@ fill_version(Run *run, const Rebuild *rebuild)
 }
 
 static void
-outwait_readers(void *needs_freezing)
+look_for_snapshots(void *are_left)
 {
-	*(bool *) needs_freezing = !freeze_outwait_readers(MyBgworkerEntry->bgw_notify_pid);
+	*(bool *) are_left = !older_snapshots_end(SNAPSHOT_PATIENCE_MS);
 }
 
 static bool
@@ -285,11 +298,7 @@ build_and_switch(Run *run, Rebuild *rebuild)
 	{
 		if (!fill_version(run, rebuild))
 			return false;
-
-		/* Inline, any snapshot may be taken between now and the commit. */
-		rebuild->needs_freezing = true;
-		if (run->host->commits)
-			step_require(run->host, outwait_readers, &rebuild->needs_freezing);
+		step_require(run->host, look_for_snapshots, &rebuild->has_older_snapshots);
 	}
 	return take_step(run, prepare_switch, rebuild) && take_step(run, switch_over, rebuild);
 }

@@ -203,7 +203,7 @@ succession_roll_back(const Model *model, bool discard_rows)
 								 "constraints that were added since",
 								 live->name),
 						  errdetail("%s", error->message)));
-	switch_versions(live, previous, false);
+	switch_versions(live, previous, SWITCH_RELATIONS);
 	scope_leave(scope);
 	rollback_mark(live->id, !discard_rows);
 	rollback_mark(previous->id, false);

@@ -13,53 +13,13 @@
 #include "catalog/pg_inherits.h"
 #include "commands/cluster.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/wait_event.h"
 
 #include "write/freeze.h"
 
-#define PATIENCE_ROUNDS 50
-#define PAUSE_MS 20
 #define FROZEN_OPTIONS (TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN)
-
-static bool
-is_process(VirtualTransactionId reader, int pid)
-{
-	PGPROC *process = BackendPidGetProc(pid);
-	VirtualTransactionId own;
-
-	if (process == NULL)
-		return false;
-	GET_VXID_FROM_PGPROC(own, *process);
-	return VirtualTransactionIdEquals(own, reader);
-}
-
-bool
-freeze_outwait_readers(int ignored_pid)
-{
-	int count;
-	VirtualTransactionId *readers = GetCurrentVirtualXIDs(
-		InvalidTransactionId, true, false, PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count);
-	int rounds = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		while (!is_process(readers[i], ignored_pid) && !VirtualXactLock(readers[i], false))
-		{
-			if (++rounds > PATIENCE_ROUNDS)
-				return false;
-			(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, PAUSE_MS,
-							 PG_WAIT_EXTENSION);
-			CHECK_FOR_INTERRUPTS();
-		}
-	}
-	return true;
-}
 
 static void
 copy_frozen(Relation from, Relation to)

@@ -51,11 +51,17 @@ describe_frame(Oid relid)
 }
 
 bool
+switch_tables_are_alike(const Model *live, const Model *other)
+{
+	return shape_is_table(live->relid) && shape_is_table(other->relid) &&
+		   strcmp(describe_frame(live->relid), describe_frame(other->relid)) == 0;
+}
+
+bool
 switch_can_keep_table(const Model *live, const Model *other)
 {
 	return get_rel_relkind(live->relid) == RELKIND_PARTITIONED_TABLE &&
-		   get_rel_relkind(other->relid) == RELKIND_PARTITIONED_TABLE &&
-		   strcmp(describe_frame(live->relid), describe_frame(other->relid)) == 0;
+		   switch_tables_are_alike(live, other);
 }
 
 static void
@@ -156,7 +162,7 @@ move_partition(Oid partition, Oid from, Oid to)
 }
 
 static void
-exchange_partitions(Model *live, Model *other)
+exchange_partitions(const Model *live, const Model *other)
 {
 	Oid table = live->relid;
 	ListCell *cell;
@@ -168,6 +174,18 @@ exchange_partitions(Model *live, Model *other)
 	}
 	foreach (cell, find_inheritance_children(other->relid, NoLock))
 		move_partition(lfirst_oid(cell), other->relid, table);
+}
+
+/* The other version takes over the live table, and the live version gets the one to be dropped. */
+static void
+keep_live_table(Model *live, Model *other, SwitchMethod method)
+{
+	Oid table = live->relid;
+
+	guard_remove(live);
+	guard_remove(other);
+	if (method == SWITCH_PARTITIONS)
+		exchange_partitions(live, other);
 	live->relid = other->relid;
 	other->relid = table;
 }
@@ -192,8 +210,9 @@ exchange_relations(const Model *live, const Model *other)
 }
 
 void
-switch_versions(Model *live, Model *other, bool keep_table)
+switch_versions(Model *live, Model *other, SwitchMethod method)
 {
+	bool keep_table = method != SWITCH_RELATIONS;
 	const Build *built = build_read(live);
 	Model *older = model_by_identity(live->identity, STANDING_PREVIOUS);
 	List *relations = keep_table ? NIL : views_above(live->relid);
@@ -201,18 +220,14 @@ switch_versions(Model *live, Model *other, bool keep_table)
 	relations = list_concat(relations, find_all_inheritors(live->relid, NoLock, NULL));
 	relations = list_concat(relations, find_all_inheritors(other->relid, NoLock, NULL));
 	scope_lock_all(relations, AccessExclusiveLock);
-	if (model_by_id(other->id) == NULL || (keep_table && !switch_can_keep_table(live, other)))
+	if (model_by_id(other->id) == NULL || (keep_table && !switch_tables_are_alike(live, other)))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("a version of model \"%s\" was dropped or altered before the switch",
 							   live->name),
 						errhint("Run the model again.")));
 
 	if (keep_table)
-	{
-		guard_remove(live);
-		guard_remove(other);
-		exchange_partitions(live, other);
-	}
+		keep_live_table(live, other, method);
 	else
 		exchange_relations(live, other);
 

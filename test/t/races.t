@@ -131,10 +131,15 @@ sub invalidate_across
 	my ($name, $config, $is_late) = @_;
 	my $invalidate = q{UPDATE factor SET n = 2; SELECT incr.invalidate('scaled')};
 
+	# A function in C is taken at its word, so only invalidate() tells of a change in what it reads.
+	$node->safe_psql('postgres', <<'END');
+CREATE OR REPLACE FUNCTION read_xml(text, boolean, boolean, text) RETURNS xml IMMUTABLE LANGUAGE internal
+AS 'query_to_xml';
+END
 	user_sql($node, <<"END");
 CREATE TABLE factor AS SELECT 1 AS n;
-CREATE OR REPLACE FUNCTION factor() RETURNS integer IMMUTABLE LANGUAGE plpgsql
-AS 'BEGIN RETURN (SELECT n FROM factor); END';
+CREATE OR REPLACE FUNCTION factor() RETURNS integer IMMUTABLE LANGUAGE sql
+RETURN substring(read_xml('TABLE factor', true, true, '')::text, '>([0-9]+)<')::integer;
 SELECT incr.create_model('scaled', 'SELECT day, id * factor() AS v FROM ev', event_time => 'day',
                          config => '$config');
 SELECT incr.run_model('scaled');

@@ -79,6 +79,36 @@ subtest 'readers during 50 rebuilds under writes' => sub {
 	oracle_ok($node, 'm', 'the last version is right');
 };
 
+subtest 'an older snapshot keeps the rows of its time' => sub {
+	user_sql($node, <<'END');
+CREATE TABLE sold AS SELECT n AS id, date '2025-01-01' + n % 3 AS day, 1 AS v FROM generate_series(1, 30) n;
+END
+	for my $config ('{}', '{"unique_key": "id"}', '{"event_time": "day", "partition_size": "day"}')
+	{
+		for my $change (
+			q{SELECT incr.run_model('seen', full_refresh => true)},
+			q{BEGIN; SELECT incr.run_model('seen', full_refresh => true); COMMIT},
+			"SELECT incr.create_model('seen', 'SELECT id, day, v + 0 AS v FROM sold', config => '$config');"
+			. q{SELECT incr.run_model('seen')})
+		{
+			my $totals = q{SELECT count(*), sum(v), max(day) FROM};
+
+			user_sql($node, "SELECT incr.create_model('seen', 'TABLE sold', config => '$config');"
+				  . q{SELECT incr.create_model('below_seen', 'TABLE seen'); SELECT incr.run('seen+')});
+			my $before = $keeper->query_safe("BEGIN ISOLATION LEVEL REPEATABLE READ; $totals sold");
+
+			user_sql($node, "UPDATE sold SET v = v + 1, day = day + 1; $change");
+			is($keeper->query_safe("$totals seen"), $before, "$config: the reader sees the old rows");
+			$keeper->query_safe('COMMIT');
+			oracle_ok($node, 'seen', "$config: others see the new");
+			is(user_sql($node, q{SELECT status FROM incr.run_model('seen')}), 'noop', "$config: nothing is left");
+			user_sql($node, q{UPDATE sold SET v = 0 WHERE id = 1; SELECT incr.run('seen+')});
+			is(user_sql($node, q{SELECT oracle('below_seen', 'TABLE sold')}), 0, "$config: changes are followed");
+			user_sql($node, q{SELECT incr.drop_model('seen', cascade => true)});
+		}
+	}
+};
+
 subtest 'M3: a refresh does not block readers' => sub {
 	user_sql($node, <<'END');
 SELECT incr.create_model('mv', 'SELECT gate(id) AS id, v FROM ev', 'materialized_view', 'id');

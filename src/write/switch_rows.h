@@ -1,0 +1,16 @@
+/*
+ * switch_rows.h
+ *	  Switching to the next version by writing its rows into the live table.
+ */
+#ifndef INCR_SWITCH_ROWS_H
+#define INCR_SWITCH_ROWS_H
+
+#include "analyze/recipe.h"
+
+/* Whether the versions differ only in their rows, and the old one need not be kept. */
+extern bool switch_rows_possible(const Model *live, const Model *next);
+
+/* Write the rows that differ.  switch_versions must follow in the same transaction. */
+extern void switch_rows_write(const Recipe *live, const Recipe *next);
+
+#endif
