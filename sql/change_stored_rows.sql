@@ -47,6 +47,8 @@ SELECT after('TABLE v', :by_day, :'arrive' || change) FROM unnest(ARRAY[
     $$ SELECT requery('SELECT id, day, -amount AS amount, tenant FROM s') $$,
     $$ SELECT requery('SELECT id, day, amount + 1 AS amount FROM v'); SELECT incr.run_model('m');
        SELECT requery('SELECT id, day, -amount AS amount FROM v') $$,
+    $$ SELECT requery('SELECT id, day, -amount AS amount, id AS seq FROM s', '{"watermark": "seq"}') $$,
+    $$ SELECT requery('SELECT id, day, -amount AS amount FROM s', '{"partition_by": "id"}') $$,
     $$ ALTER TABLE s RENAME amount TO total; SELECT requery('SELECT id, day, -total AS amount FROM s') $$
 ]) change;
 SELECT after('SELECT id, day, gross(amount) FROM s', :by_day, :'arrive' ||
@@ -86,12 +88,13 @@ SELECT after('TABLE v', :by_key, 'DELETE FROM s;' || :'arrive' ||
              $$ ALTER TABLE s RENAME id TO ident; SELECT requery('SELECT ident AS id, day, amount FROM s') $$);
 
 -- A wider key needs its values in the stored rows: if the column is new, came earlier, or was added
--- by hand.
+-- by hand and not rightly filled.
 \set widen 'SELECT requery(''SELECT id, day, tenant FROM s'', ''{"unique_key": "tenant, id"}'');'
 SELECT after('SELECT id, day FROM s', :by_key, change) FROM unnest(ARRAY[
     :'widen',
     $$ SELECT requery('SELECT id, day, tenant FROM s'); SELECT incr.run_model('m'); $$ || :'widen',
     'ALTER TABLE m ADD tenant integer;' || :'widen',
+    'ALTER TABLE m ADD tenant integer DEFAULT 0;' || :'widen',
     'ALTER TABLE m ADD tenant integer DEFAULT 1;' || :'widen',
     'UPDATE s SET tenant = NULL;' || :'widen'
 ]) change;

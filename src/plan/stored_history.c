@@ -334,6 +334,34 @@ compare_forms(HistoryState *state, StoredRows *stored)
 								 others_identify(state, changed, others);
 }
 
+/*
+ * The columns that a key has gained, if a stored row has other values in them than the query gives
+ * for its old key and its watermark; or NIL.  They were filled wrongly, or were never updated.
+ */
+static List *
+find_outdated_key(HistoryState *state, const List *key)
+{
+	const Recipe *recipe = state->diff->recipe;
+	const Watermark *watermark = recipe->history->watermark;
+	List *known = NIL;
+	List *gained;
+	ListCell *cell;
+
+	foreach (cell, option_names(&state->diff->built->model, "unique_key"))
+	{
+		if (column_find(recipe->query->columns, lfirst(cell)) == NULL)
+			return NIL;
+		known = lappend(known, makeString(lfirst(cell)));
+	}
+	gained = list_difference(key, known);
+	if (known == NIL || gained == NIL)
+		return NIL;
+	if (watermark != NULL && !is_late(state->diff, NULL, watermark->column))
+		known = list_difference(list_append_unique(known, makeString(pstrdup(watermark->name))),
+								gained);
+	return gives_other_form(state, gained, known) ? gained : NIL;
+}
+
 void
 stored_history_read(const DefinitionDiff *diff, StoredRows *stored)
 {
@@ -350,8 +378,11 @@ stored_history_read(const DefinitionDiff *diff, StoredRows *stored)
 		stored->unfilled_key = find_unfilled_key(&state, key);
 		if (strategy == STRATEGY_SNAPSHOT || (recipe->key != NIL && strategy != STRATEGY_APPEND))
 			stored->repeated_key = find_repeated_key(&state, key);
+		if (diff->built != NULL && stored->unfilled_key == NULL)
+			stored->recomputed = find_outdated_key(&state, key);
 	}
-	if (diff->aspects & (ASPECTS_OF_LOGIC | ASPECT_OBJECTS | ASPECT_SERVER | ASPECT_BATCHES))
+	if (stored->recomputed == NIL &&
+		(diff->aspects & (ASPECTS_OF_LOGIC | ASPECT_OBJECTS | ASPECT_SERVER | ASPECT_BATCHES)))
 		compare_forms(&state, stored);
 	if (state.new_rows != NULL)
 		rows_free(state.new_rows);

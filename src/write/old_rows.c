@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "analyze/history_recipe.h"
 #include "catalog/applied.h"
 #include "write/columns.h"
@@ -22,23 +24,34 @@ typedef struct OldRowsState
 	Rows *unfilled;	   /* others, with no value in a late column */
 } OldRowsState;
 
+/* As text; empty if the stored rows have none, or some are yet to get theirs. */
+static char *
+greatest_watermark(const Recipe *recipe)
+{
+	const Watermark *watermark = recipe->history->watermark;
+	Oid relid = recipe->model->relid;
+	const SqlResult *last;
+
+	if (get_attnum(relid, watermark->name) == InvalidAttrNumber ||
+		bms_is_member(watermark->column, columns_added_late(recipe)))
+		return "";
+	last = target_run(recipe,
+					  psprintf("SELECT %s::%s FROM %s ORDER BY 1 DESC NULLS LAST LIMIT 1",
+							   quote_identifier(watermark->name),
+							   format_type_be_qualified(watermark->type), sql_relation_name(relid)),
+					  NULL, NULL);
+	if (last->count == 0 || sql_is_null(last, 0, 1))
+		return "";
+	return watermark_to_text(watermark_constant(watermark->type, sql_datum(last, 0, 1)));
+}
+
 void
 old_rows_note_recomputed(const Recipe *recipe, const List *names)
 {
-	const Watermark *watermark = recipe->history->watermark;
-	const char *name = quote_identifier(watermark->name);
-	const SqlResult *last =
-		target_run(recipe,
-				   psprintf("SELECT %s::%s FROM %s ORDER BY 1 DESC NULLS LAST LIMIT 1", name,
-							format_type_be_qualified(watermark->type),
-							sql_relation_name(recipe->model->relid)),
-				   NULL, NULL);
-	Applied record = {APPLIED_RECOMPUTED_COLUMN, .value = "", .name = watermark->name};
+	Applied record = {APPLIED_RECOMPUTED_COLUMN, .value = greatest_watermark(recipe),
+					  .name = recipe->history->watermark->name};
 	const ListCell *cell;
 
-	if (last->count > 0 && !sql_is_null(last, 0, 1))
-		record.value =
-			watermark_to_text(watermark_constant(watermark->type, sql_datum(last, 0, 1)));
 	foreach (cell, names)
 	{
 		record.item = strVal(lfirst(cell));
