@@ -62,5 +62,20 @@ SELECT incr.create_model('passed', $$ SELECT * FROM events WHERE at > incr.run_s
        incr.create_model('by_now', $$ SELECT * FROM events WHERE at > now() - interval '36 hours' $$);
 SELECT model, inserted FROM incr.run('monitor_stale.*', as_of => (now() - interval '2 hours')::text) ORDER BY 1;
 SELECT * FROM catch_up();
+SELECT count(incr.drop_model(name)::text) FROM unnest('{passed,not_passed,by_now}'::text[]) name;
+
+-- Runs do not follow the clock for these.  Where the rows cannot tell, any change of it counts.
+SET client_min_messages = error;
+\set window 'SELECT * FROM events WHERE at > now() - interval ''47 hours'''
+SELECT incr.create_model('cached', :'window', 'materialized_view'),
+       incr.create_model('untracked', :'window', config => '{"track_changes": false}'),
+       incr.create_model('grouped', $$ SELECT id FROM events GROUP BY id HAVING max(at) > now() - interval '47 hours' $$);
+SELECT model, inserted FROM incr.run('monitor_stale.*') ORDER BY 1;
+SELECT model, state FROM incr.status JOIN incr.ls('monitor_stale.*') model USING (model) ORDER BY 1;
+RESET ROLE;
+UPDATE incr.freshness SET refreshed_at = refreshed_at - interval '2 hours'
+WHERE identity IN (SELECT identity FROM incr.model WHERE search_path LIKE 'monitor_stale%');
+SET ROLE regress_incr_user;
+SELECT model, reason FROM incr.status JOIN incr.ls('state:stale,monitor_stale.*') model USING (model) ORDER BY 1;
 
 DROP SCHEMA monitor_stale CASCADE;

@@ -74,19 +74,6 @@ check_source_state(const Model *model)
 			   : psprintf("its sources could not be checked: %s", error->message);
 }
 
-static const char *
-check_clock(const Recipe *recipe)
-{
-	const List *changes = ticks_claim(recipe, tracking_assess(recipe), true);
-	const Changes *first = changes != NIL ? linitial(changes) : NULL;
-
-	if (first == NULL)
-		return NULL;
-	return first->everything != NULL ? first->everything
-									 : psprintf("the clock has passed rows of %s",
-												sql_relation_name(first->source->relid));
-}
-
 /* Other vars, given to the last run alone, are no reason to run it again. */
 static void
 compare_with_built(void *arg)
@@ -110,8 +97,8 @@ compare_with_built(void *arg)
 	diff = definition_diff(built, recipe_make(&model, &bindings));
 	if (diff->aspects & ~ASPECT_VARS)
 		context->reason = compare_summary(diff->differences, diff->aspects & ~ASPECT_VARS);
-	else if (diff->recipe->reads_clock && diff->aspects == 0)
-		context->reason = check_clock(diff->recipe);
+	else if (diff->aspects == 0)
+		context->reason = ticks_why_stale(diff->recipe);
 }
 
 /* The error is not shown, since it may quote a value that only the owner may see. */

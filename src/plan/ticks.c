@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/freshness.h"
 #include "catalog/stamp.h"
 #include "plan/ticks.h"
 #include "util/scope.h"
@@ -103,4 +104,48 @@ ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek)
 			record_reading(recipe->model, &ticking);
 	}
 	return ticking.changes;
+}
+
+/* Without a stamp, the last whole run says when the rows were right. */
+static bool
+find_last_reading(const Model *model, ClockReading *reading)
+{
+	const List *stamps = stamp_list(model->id, STAMP_CLOCK, InvalidOid);
+	const Stamp *stamp = stamps != NIL ? linitial(stamps) : NULL;
+
+	if (stamp != NULL)
+		*reading = (ClockReading){stamp->bounds.start, stamp->bounds.end};
+	else
+		reading->now = reading->as_of = freshness_read(model).refreshed_at;
+	return reading->now != DT_NOBEGIN;
+}
+
+static void
+name_source(const Source *source, Rows *rows, void *reason)
+{
+	*(char **) reason =
+		psprintf("the clock has passed rows of %s", sql_relation_name(source->relid));
+	rows_free(rows);
+}
+
+char *
+ticks_why_stale(const Recipe *recipe)
+{
+	Recipe resolved = *recipe;
+	const Clock *clock;
+	ClockReading last;
+	char *passed = NULL;
+	char *everything;
+
+	/* Its runs do not follow the clock, but refresh it each time. */
+	if (recipe->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+		clock_resolve(&resolved);
+	clock = clock_follow(&resolved);
+	if (clock == NULL || clock->uses == NIL || !find_last_reading(recipe->model, &last) ||
+		!clock_differs(clock, last))
+		return NULL;
+	if (clock->unstable != NULL)
+		return "the time that it reads has changed";
+	everything = clock_find_crossings(clock, last, recipe_sources(&resolved), name_source, &passed);
+	return everything != NULL ? everything : passed;
 }

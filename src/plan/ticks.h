@@ -13,4 +13,8 @@
  */
 extern List *ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek);
 
+/* What the clock has changed in a mirror, tracked or not, as a phrase; or NULL.  It spoils the
+ * recipe. */
+extern char *ticks_why_stale(const Recipe *recipe);
+
 #endif
