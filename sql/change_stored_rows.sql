@@ -101,6 +101,23 @@ SELECT after('SELECT id, day FROM s', :by_key, change) FROM unnest(ARRAY[
 SELECT strategy, split_part(after('SELECT id, day FROM s', jsonb_build_object('strategy', strategy, 'unique_key', 'id'), :'widen'), ':', 1)
 FROM unnest('{append,delete+insert,snapshot}'::text[]) strategy;
 
+-- An expression is followed through every kind of step, and to any depth.
+SELECT after(query, '{"watermark": "id"}', format('SELECT requery(%L)', replace(query, '+ 0', '+ 1'))) FROM unnest(ARRAY[
+    'SELECT id, n FROM s, LATERAL (SELECT amount + 0) l (n)',
+    'SELECT id, n FROM s, unnest(ARRAY[amount + 0]) n',
+    'SELECT id, n FROM s, LATERAL (VALUES (amount + 0), (NULL)) l (n) WHERE n > 0',
+    'SELECT id, (SELECT max(amount) + 0 FROM s i WHERE i.id = s.id) FROM s',
+    'SELECT id, (SELECT n) FROM (SELECT id, amount + 0 AS n FROM s) q',
+    'SELECT id, q::text FROM (SELECT id, amount + 0 AS n FROM s) q',
+    'SELECT id, n FROM (SELECT id, amount + 0 AS n FROM s) a FULL JOIN (SELECT 1 WHERE false) b (n) USING (n)',
+    'SELECT id, amount FROM s WHERE id = 1 UNION ALL SELECT id, amount + 0 FROM s WHERE id > 1',
+    'SELECT id, sum(amount) OVER (ORDER BY id + 0 * id ROWS 0 + 0 PRECEDING) FROM s',
+    'WITH RECURSIVE r AS (SELECT 1 AS id, 0 + 0 AS n UNION ALL SELECT id * 2, n FROM r WHERE id < 2) TABLE r',
+    'WITH w0 AS (SELECT id, amount + 0 AS n FROM s)' ||
+    (SELECT string_agg(format(', w%s AS MATERIALIZED (SELECT id, n + n - n AS n FROM w%s)', i, i - 1), '')
+     FROM generate_series(1, 25) i) || ' TABLE w25'
+]) query;
+
 -- New columns are stored by default, and a snapshot sees them change.
 INSERT INTO s (id, amount) VALUES (1, 10);
 SELECT incr.create_model('log', 'SELECT id FROM s', watermark => 'id'),

@@ -3,8 +3,9 @@
  *	  A hash of how one column of a query's result is computed from the columns of its sources.
  *
  * Conditions, joins and other columns have no part in it.  Nor has the name of a source, unless
- * another source has a column of the same name.  It covers OIDs, so it may differ after a restore:
- * a difference is a reason to look at the rows, and no proof that they differ.
+ * another source has a column of the same name.  A value that is not made from single columns of
+ *one row, such as a sum, gets the hash of the whole query.  Both cover OIDs.  So a difference is a
+ * reason to look at the rows, and no proof that they differ.
  */
 #include "postgres.h"
 
@@ -24,13 +25,23 @@
 
 #define LOCATION_FIELD "location "
 
+/* Many expressions may use an output of a subquery, at each of many levels. */
+typedef struct HashedOutput
+{
+	const Query *query;
+	AttrNumber column;
+	uint64 hash;
+} HashedOutput;
+
 typedef struct HashContext
 {
-	const List *relations; /* all that the model's query reads */
-	List *queries;		   /* the one that an expression is in, then those around it */
+	const ModelQuery *whole;
+	List **outputs; /* of HashedOutput */
+	List *queries;	/* the one that an expression is in, then those around it */
 } HashContext;
 
 static uint64 hash_expression(Node *expression, HashContext context);
+static uint64 hash_output(Query *query, AttrNumber column, HashContext context);
 
 static uint64
 hash_text(const char *text, uint64 seed)
@@ -73,7 +84,7 @@ hash_source_column(const RangeTblEntry *rte, AttrNumber column, const List *rela
 
 /* The branches of a set operation count in any order. */
 static uint64
-hash_output(Query *query, AttrNumber column, HashContext context)
+hash_new_output(Query *query, AttrNumber column, HashContext context)
 {
 	uint64 hash = 0;
 	ListCell *cell;
@@ -89,6 +100,24 @@ hash_output(Query *query, AttrNumber column, HashContext context)
 			hash += hash_output(branch->subquery, column, context);
 	}
 	return hash;
+}
+
+static uint64
+hash_output(Query *query, AttrNumber column, HashContext context)
+{
+	HashedOutput *output;
+	ListCell *cell;
+
+	foreach (cell, *context.outputs)
+	{
+		output = lfirst(cell);
+		if (output->query == query && output->column == column)
+			return output->hash;
+	}
+	output = palloc(sizeof(HashedOutput));
+	*output = (HashedOutput){query, column, hash_new_output(query, column, context)};
+	*context.outputs = lappend(*context.outputs, output);
+	return output->hash;
 }
 
 static uint64
@@ -117,9 +146,9 @@ hash_var(const Var *var, HashContext context)
 	context.queries = list_copy_tail(context.queries, (int) var->varlevelsup);
 	rte = rt_fetch(var->varno, linitial_node(Query, context.queries)->rtable);
 	if (column == InvalidAttrNumber)
-		return hash_tree((Node *) rte->eref->colnames);
+		return fingerprint_as_stored(context.whole);
 	if (rte->rtekind == RTE_RELATION)
-		return hash_source_column(rte, column, context.relations);
+		return hash_source_column(rte, column, context.whole->relations);
 	if (rte->rtekind == RTE_SUBQUERY)
 		return hash_output(rte->subquery, column, context);
 	if (rte->rtekind == RTE_CTE && !rte->self_reference)
@@ -128,7 +157,7 @@ hash_var(const Var *var, HashContext context)
 		return hash_expression(list_nth(rte_column_aliases(rte), column - 1), context);
 	if (rte->rtekind == RTE_FUNCTION)
 		return column + hash_expression((Node *) rte->functions, context);
-	return column;
+	return rte->rtekind == RTE_CTE ? column : fingerprint_as_stored(context.whole);
 }
 
 static Node *
@@ -143,6 +172,12 @@ replace_vars(Node *node, void *context)
 	return expression_tree_mutator(node, replace_vars, context);
 }
 
+static bool
+reads_other_rows(Node *node, void *arg)
+{
+	return IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, SubLink);
+}
+
 static uint64
 hash_expression(Node *expression, HashContext context)
 {
@@ -152,6 +187,8 @@ hash_expression(Node *expression, HashContext context)
 	CHECK_FOR_INTERRUPTS();
 	if (IsA(expression, Var))
 		return hash_var((Var *) expression, context);
+	if (tree_visit(expression, reads_other_rows, NULL))
+		return fingerprint_as_stored(context.whole);
 	hash = hash_tree(replace_vars(expression, &context)) + surroundings_of_expression(expression);
 	return contain_mutable_functions(expression)
 			   ? hash_text(pg_get_timezone_name(session_timezone), hash)
@@ -161,6 +198,7 @@ hash_expression(Node *expression, HashContext context)
 uint64
 fingerprint_of_value(const ModelQuery *query, const char *name)
 {
+	List *outputs = NIL;
 	ListCell *cell;
 
 	foreach (cell, tree_outputs(query->definition))
@@ -168,7 +206,7 @@ fingerprint_of_value(const ModelQuery *query, const char *name)
 		const TargetEntry *output = lfirst(cell);
 
 		if (strcmp(output->resname, name) == 0)
-			return hash_output(query->definition, output->resno, (HashContext){query->relations});
+			return hash_output(query->definition, output->resno, (HashContext){query, &outputs});
 	}
 	elog(ERROR, "the query has no column \"%s\"", name);
 }
