@@ -162,6 +162,8 @@ translate_incremental(Draft *draft, const Manifest *incremental)
 		manifest_says(config, "on_schema_change", "append_new_columns") ||
 		manifest_says(config, "on_schema_change", "sync_all_columns"))
 		require_if_set(draft, "on_schema_change");
+	else
+		draft_require(draft, "on_schema_change", json_string("ignore"));
 	require_if_set(draft, "full_refresh");
 	if (draft->strategy == STRATEGY_APPEND)
 		return;
