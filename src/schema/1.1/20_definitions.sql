@@ -19,7 +19,14 @@ SET digests = digests
                      FROM (SELECT vars FROM incr.run_log r JOIN incr.model m USING (identity)
                            WHERE m.model_id = b.model_id AND r.status <> 'skipped'
                            ORDER BY run_id DESC LIMIT 1) r
-                     WHERE NOT coalesce(b.config -> 'vars', '{}') @> r.vars), '{}'),
+                     WHERE NOT coalesce(b.config -> 'vars', '{}') @> r.vars
+                       -- The query may read a var itself, or through a view, policy or model.
+                       AND (b.query ~* '\mvar\M'
+                            OR EXISTS (SELECT FROM incr.build
+                                       WHERE strategy = 'ephemeral' AND query ~* '\mvar\M')
+                            OR EXISTS (SELECT FROM pg_depend d JOIN pg_proc p ON p.oid = d.refobjid
+                                       WHERE d.refclassid = p.tableoid AND p.proname = 'var'
+                                         AND p.pronamespace = 'incr'::regnamespace))), '{}'),
     server = CASE WHEN checked_at > pg_postmaster_start_time()
                        AND server = current_setting('server_version_num')::integer / 10000
                   THEN current_setting('server_version_num')::integer ELSE server * 10000 END,

@@ -114,3 +114,25 @@ SELECT incr.create_model('outlives', 'TABLE purged', event_time => 'day'),
        incr.create_model('graced', 'TABLE purged', event_time => 'day', grace => '1 day');
 SELECT status FROM incr.run('outlives graced');
 DELETE FROM purged;
+
+-- Definitions whose fingerprint is not that of their text, and changes that no run has applied.
+CREATE SCHEMA defined;
+SET search_path = defined;
+CREATE TABLE s AS SELECT i AS id, i AS n FROM generate_series(1, 3) i;
+CREATE VIEW v AS TABLE s;
+SELECT count(incr.create_model(name, query, config => config::jsonb)) FROM (VALUES
+    ('deduplicated', 'TABLE s', '{"unique_key": "id", "dedup_order_by": "n", "on_definition_change": "fail"}'),
+    ('two_queries', 'TABLE s', '{"watermark": "id", "incremental_query": "TABLE s", "on_definition_change": "fail"}'),
+    ('ignoring', 'SELECT id FROM s', '{"watermark": "id"}'),
+    ('same_vars', 'TABLE s', '{}'),
+    ('other_vars', $$SELECT id, incr.var('n', 0) AS n FROM s$$, '{}'),
+    ('new_text', 'TABLE s', '{}'),
+    ('new_option', 'TABLE s', '{"strategy": "merge", "unique_key": "id"}'),
+    ('new_view', 'TABLE v', '{"on_definition_change": "rebuild", "watermark": "id"}'),
+    ('new_view_forward', 'TABLE v', '{"watermark": "id"}')) m (name, query, config);
+SELECT DISTINCT status FROM incr.run('defined.*', vars => '{"n": 1}');
+SELECT incr.create_model('ignoring', 'TABLE s', watermark => 'id');
+SELECT status FROM incr.run_model('ignoring');
+SELECT incr.create_model('new_text', 'SELECT id, -n AS n FROM s'),
+       incr.alter_model('new_option', '{"delete_when": "n = 1"}');
+CREATE OR REPLACE VIEW v AS SELECT id, -n AS n FROM s;

@@ -1,4 +1,4 @@
--- No model of release 1.0 counts as changed, and its notes cost only what they name.
+-- No unchanged model of release 1.0 counts as changed, and its notes cost only what they name.
 SET client_min_messages = error;
 ALTER EXTENSION incrmodel UPDATE;
 SET ROLE regress_incr_user;
@@ -46,3 +46,9 @@ ORDER BY 1;
 SELECT count(*) FROM outlives;
 \set VERBOSITY terse
 SELECT incr.create_model('outlives', 'TABLE purged', event_time => 'day');
+
+-- Changes that waited were applied, and a history that left a column out still does.
+SET search_path = defined, public;
+SELECT oracle('new_text'), oracle('new_view'), oracle('other_vars'), oracle('new_view_forward', 'TABLE s'),
+       oracle('new_option', 'SELECT * FROM s WHERE n > 1'), oracle('ignoring', 'SELECT id FROM s');
+SELECT model, config ->> 'on_schema_change' FROM incr.models WHERE config ? 'on_schema_change';
