@@ -38,7 +38,7 @@ ALTER DOMAIN rough RENAME TO swap; ALTER DOMAIN fine RENAME TO rough; ALTER DOMA
 SELECT * FROM catch_up();
 
 -- A function is replaced: by itself, by another body, and beneath another function.
-CREATE OR REPLACE FUNCTION down(integer) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT up($1) * 2';
+CREATE OR REPLACE FUNCTION down(integer) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT monitor_stale.up($1) * 2';
 CALL define('SELECT up(a), down(b) FROM live');
 CREATE OR REPLACE FUNCTION up(integer) RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT $1 - 10';
 SELECT * FROM catch_up();

@@ -259,7 +259,7 @@ remedy_for_history(DecisionState *state)
 
 	if (!state->stored->are_history)
 		return REMEDY_REBUILD;
-	if (differs(state, ASPECT_STRATEGY) &&
+	if (diff->built != NULL && differs(state, ASPECT_STRATEGY) &&
 		(model->strategy == STRATEGY_SNAPSHOT || diff->built->model.strategy == STRATEGY_SNAPSHOT))
 		return discard_history(state, state->full_refresh);
 	if (needs_exact_columns(state) ||
