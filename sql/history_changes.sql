@@ -14,7 +14,8 @@ BEGIN
     INSERT INTO feed VALUES (1, 10, 100);
     PERFORM incr.create_model('m', 'SELECT id, a FROM feed', config => config);
     PERFORM incr.run_model('m');
-    UPDATE feed SET id = 2, a = 20, b = 200;
+    DELETE FROM feed;
+    INSERT INTO feed VALUES (2, 20, 200);
     PERFORM incr.create_model('m', query, config => config);
     status := (incr.run_model('m', on_error => 'return')).status;
     EXECUTE $q$ SELECT string_agg((to_jsonb(m) - 'valid_from' - 'valid_to')::text, ' ' ORDER BY id) FROM m $q$

@@ -2,9 +2,7 @@
 SET ROLE regress_incr_user;
 CREATE SCHEMA shapes;
 SET search_path = shapes, public;
-\set ECHO none
 \i test/lib/history.sql
-\set ECHO all
 CREATE FUNCTION columns_of(model regclass) RETURNS text LANGUAGE sql AS $$
     SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
     FROM pg_attribute WHERE attrelid = model AND attnum > 0 AND NOT attisdropped $$;

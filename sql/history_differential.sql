@@ -1,11 +1,10 @@
 -- Random changes to two sources.  After each round, every history must equal a table that plain SQL
--- has kept by the rules of its strategy.
+-- has kept by the rules of its strategy.  Deletes and updates are taken as they come here;
+-- history_walk.sql has them as purges.
 SET ROLE regress_incr_user;
 CREATE SCHEMA chance;
 SET search_path = chance, public;
-\set ECHO none
 \i test/lib/history.sql
-\set ECHO all
 SET client_min_messages = error;
 
 -- A log of versions, and a table of current rows.  n and ts say the same, as a number and a time.
@@ -27,18 +26,19 @@ INSERT INTO kind VALUES
 ('tombstones', 'TABLE log', '{"unique_key": "a, b", "delete_when": "gone"}', $$
     DELETE FROM @ t USING latest s JOIN seen k ON (k.a, k.b) IS NOT DISTINCT FROM (s.a, s.b)
     WHERE (t.a, t.b) IS NOT DISTINCT FROM (s.a, s.b) AND s.n >= t.n;
-    INSERT INTO @ SELECT * FROM latest s WHERE NOT gone
-    AND EXISTS (SELECT FROM seen k WHERE (k.a, k.b) IS NOT DISTINCT FROM (s.a, s.b))
+    INSERT INTO @ SELECT * FROM latest s
+    WHERE EXISTS (SELECT FROM seen k WHERE (k.a, k.b) IS NOT DISTINCT FROM (s.a, s.b))
     AND NOT EXISTS (SELECT FROM @ t WHERE (t.a, t.b) IS NOT DISTINCT FROM (s.a, s.b)) $$),
-('append', 'SELECT n, ts, v % 2 AS odd FROM log', '{}',
+('append', 'SELECT n, ts, v % 2 AS odd FROM log', '{"on_source_update": "append"}',
     'INSERT INTO @ SELECT n, ts, v % 2 FROM seen EXCEPT ALL TABLE @'),
 ('append_keyed', 'TABLE log', '{"strategy": "append", "unique_key": "a, b"}', $$
     INSERT INTO @ SELECT * FROM latest_seen s
     WHERE NOT EXISTS (SELECT FROM @ t WHERE (t.a, t.b) IS NOT DISTINCT FROM (s.a, s.b)) $$),
-('replace', 'TABLE log', '{"strategy": "delete+insert", "unique_key": "a"}', $$
+('replace', 'TABLE log', '{"strategy": "delete+insert", "unique_key": "a", "on_source_delete": "replace"}', $$
     DELETE FROM @ t WHERE EXISTS (SELECT FROM seen s WHERE s.a IS NOT DISTINCT FROM t.a);
     INSERT INTO @ SELECT * FROM log l WHERE EXISTS (SELECT FROM seen s WHERE s.a IS NOT DISTINCT FROM l.a) $$),
-('overwrite', 'TABLE log', '{"strategy": "insert_overwrite", "partition_by": {"field": "v", "interval": 4}}', $$
+('overwrite', 'TABLE log', '{"strategy": "insert_overwrite", "on_source_delete": "replace",
+                            "partition_by": {"field": "v", "interval": 4}}', $$
     DELETE FROM @ WHERE v / 4 IN (SELECT v / 4 FROM seen);
     INSERT INTO @ SELECT * FROM log WHERE v / 4 IN (SELECT v / 4 FROM seen) $$);
 
@@ -120,7 +120,8 @@ BEGIN
             result := incr.run_model(t.name, as_of => as_of);
             compared := compared + 1;
             wrote := wrote + (result.inserted + result.updated + result.deleted > 0)::int;
-            IF oracle(t.name, 'TABLE ref_' || t.name) > 0 THEN
+            IF oracle(t.name, 'SELECT * FROM ref_' || t.name
+                              || CASE WHEN t.config ? 'delete_when' THEN ' WHERE NOT gone' ELSE '' END) > 0 THEN
                 wrong := wrong || format('%s differs in round %s', t.name, round);
             END IF;
             IF round % 4 = 0 THEN

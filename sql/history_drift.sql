@@ -44,7 +44,7 @@ SELECT model, status, inserted, updated FROM incr.run('merged versions aged') OR
 CREATE FUNCTION label(integer) RETURNS text LANGUAGE sql AS 'SELECT $1::text';
 SELECT incr.create_model('labelled', 'SELECT at, label(id) FROM events', watermark => 'at');
 SELECT inserted FROM incr.run_model('labelled');
-UPDATE events SET id = 4 WHERE id = 3;
+WITH gone AS (DELETE FROM events WHERE id = 3 RETURNING at) INSERT INTO events SELECT 4, at FROM gone;
 SELECT inserted FROM incr.run_model('labelled');
 SELECT string_agg(label, ',' ORDER BY label) FROM labelled;
 

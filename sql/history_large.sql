@@ -6,7 +6,7 @@ CREATE TABLE feed AS
 SELECT nullif(i / 2, 7) AS id, i % 2 AS line, i % 2 AS version FROM generate_series(0, 339999) i;
 ANALYZE feed;
 SELECT incr.create_model('replaced', 'TABLE feed', 'delete+insert', 'id', watermark => 'version',
-                         config => '{"track_changes": false}');
+                         config => '{"track_changes": false, "grace": 0}');
 UPDATE feed SET version = 2 WHERE id = 0;
 SELECT :counts FROM incr.run_model('replaced');
 

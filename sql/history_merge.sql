@@ -2,9 +2,7 @@
 SET ROLE regress_incr_user;
 CREATE SCHEMA merges;
 SET search_path = merges, public;
-\set ECHO none
 \i test/lib/history.sql
-\set ECHO all
 
 -- NULL in a key matches NULL.
 CREATE TABLE stock (shop int, sku text, qty int);

@@ -1,10 +1,8 @@
--- The first claim of a history has no notes to go by, as after a restore, and compares instead.
+-- After a gap in tracking, as after a restore, a history searches for the rows that it missed.
 SET ROLE regress_incr_user;
 CREATE SCHEMA missed;
 SET search_path = missed, public;
-\set ECHO none
 \i test/lib/history.sql
-\set ECHO all
 SET client_min_messages = error;
 
 CREATE TABLE ev (id int, day date, v int);
@@ -23,7 +21,7 @@ BEGIN
     EXECUTE changes;
     PERFORM incr.alter_model(name, '{"track_changes": true}') FROM cases;
     FOR model IN SELECT name FROM cases ORDER BY 1 LOOP
-        result := replace(run(model), 'rows below its mark may have been missed: missed.ev was not tracked until now', 'warns');
+        result := outcome(model);
         wrong := CASE WHEN model <> 'versions' THEN oracle(model::regclass)
                       ELSE oracle('ev', 'SELECT id, day, v FROM versions WHERE valid_to IS NULL') END;
         RETURN NEXT;
@@ -42,7 +40,7 @@ INSERT INTO cases VALUES
 SELECT * FROM after_gap($$ INSERT INTO ev VALUES (4, '2025-01-01', 4), (NULL, '2024-12-01', 5), (10, '2025-03-10', 10) $$);
 SELECT run(name) FROM cases;
 
--- Later doubts only warn, or a loader that makes its table anew would have all of it read each time.
+-- Each later gap leads to a search too.
 ALTER TABLE ev RENAME TO old_ev;
 CREATE TABLE ev AS TABLE old_ev UNION ALL VALUES (5, date '2025-01-05', 5);
 DROP TABLE old_ev;
@@ -54,14 +52,14 @@ SELECT * FROM after_gap($$ UPDATE ev SET day = '2025-01-02', v = 20 WHERE id = 2
 -- A row that changed under the same watermark looks like one that was corrected by hand, and stays.
 SELECT * FROM after_gap($$ UPDATE ev SET v = 20 WHERE id = 2 $$);
 
--- What was purged from the source stays, so the partition cannot be overwritten.
+-- What was purged from the source stays, so no late row is put in its partition.
 SELECT * FROM after_gap($$ DELETE FROM ev WHERE id = 1; INSERT INTO ev VALUES (4, '2025-01-04', 4) $$);
 
 -- What was purged from the history does not come back.
 SELECT * FROM after_gap((SELECT string_agg(format('DELETE FROM %s WHERE id = 1', name), ';') FROM cases));
 
--- A key whose tombstone has left the source stays away.  So do rows that only a new definition gives.
--- A sum over a day that was partly purged stays, though another key has arrived for that day.
+-- A key whose tombstone has left the source stays away.  Rows that a new definition gives are held.
+-- A sum over a day that was partly purged stays, and another key for that day is held.
 SELECT count(incr.drop_model(name)) FROM cases;
 TRUNCATE cases;
 INSERT INTO cases VALUES
@@ -76,8 +74,8 @@ SELECT * FROM after_gap($$
     SELECT incr.create_model('widened', 'TABLE ev', watermark => 'day', unique_key => 'id') $$);
 SELECT * FROM sums ORDER BY 1, 2;
 
--- Rows that a table which is looked up, the clock or a var brings into the result are no arrivals.
--- A write stamp is no hindrance.  A row that the table refuses holds up no new one.
+-- Rows that a joined table or a var brings into the result are taken too.  An audit column is no
+-- hindrance, even in the key.  A row that the table refuses holds up no new one.
 SELECT count(incr.drop_model(name)) FROM cases;
 TRUNCATE cases;
 CREATE TABLE wanted AS SELECT 9 AS id;
@@ -106,10 +104,11 @@ INSERT INTO ev VALUES (5, '2025-01-05', 0), (10, '2025-03-10', 1);
 SELECT incr.alter_model('ratio', '{"track_changes": true}');
 SELECT run('ratio');
 
--- Vars that differ from run to run hide no doubt.
+-- Vars that differ from run to run hide no gap.
 SELECT incr.create_model('stamped', $$ SELECT day, incr.var('load', 0) AS load FROM ev $$, watermark => 'day');
 SELECT run('stamped');
 ALTER TABLE ev DISABLE TRIGGER USER;
-SELECT message FROM incr.run_model('stamped', vars => '{"load": 1}');
+INSERT INTO ev VALUES (6, '2025-01-06', 6);
+SELECT inserted, message FROM incr.run_model('stamped', vars => '{"load": 1}');
 
 DROP SCHEMA missed CASCADE;

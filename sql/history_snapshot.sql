@@ -2,9 +2,7 @@
 SET ROLE regress_incr_user;
 CREATE SCHEMA snaps;
 SET search_path = snaps, public;
-\set ECHO none
 \i test/lib/history.sql
-\set ECHO all
 
 -- A history from old exports: each is stamped with its as_of.
 CREATE TABLE product (id int, price numeric, loaded_at date);

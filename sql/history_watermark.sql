@@ -2,9 +2,7 @@
 SET ROLE regress_incr_user;
 CREATE SCHEMA marks;
 SET search_path = marks, public;
-\set ECHO none
 \i test/lib/history.sql
-\set ECHO all
 
 CREATE TABLE ev (id int, ts timestamptz, v text);
 INSERT INTO ev VALUES (1, '2025-05-01', 'a'), (2, '2025-05-05', 'b'), (2, '2025-05-05', 'b');
@@ -53,13 +51,14 @@ SELECT run('blind');
 SELECT mark('blind');
 DELETE FROM ev WHERE id IN (9, 10, 11);
 
--- Writes that the trigger did not see are reported, and a repair finds them.
+-- Writes that the trigger did not see are searched for.  A repair finds those beyond a grace.
 SELECT run('tracked');
 ALTER TABLE ev DISABLE TRIGGER USER;
 INSERT INTO ev VALUES (13, '2025-02-01', 'unseen');
 SELECT run('tracked');
-SELECT ok, missing, repaired FROM incr.verify('tracked', repair => true);
 SELECT ok, missing FROM incr.verify('tracked');
+SELECT ok, missing, repaired FROM incr.verify('blind', repair => true);
+SELECT ok, missing FROM incr.verify('blind');
 
 -- A truncated history starts again.
 TRUNCATE tracked;
@@ -95,7 +94,7 @@ CREATE TABLE parted_old PARTITION OF parted FOR VALUES FROM ('2025-01-01') TO ('
 CREATE TABLE parted_new PARTITION OF parted FOR VALUES FROM ('2025-02-01') TO ('2025-03-01');
 INSERT INTO parted VALUES ('2025-01-10 08:00', 1), ('2025-01-10 09:00', 1), ('2025-02-10', 1);
 SELECT incr.create_model('daily', 'SELECT ts::date AS day, sum(1 / d) AS n FROM parted GROUP BY 1',
-                         unique_key => 'day', watermark => 'day', config => '{"track_changes": false}');
+                         unique_key => 'day', watermark => 'day', config => '{"track_changes": false, "grace": "0 days"}');
 SELECT run('daily');
 INSERT INTO parted VALUES ('2025-01-11', 0), ('2025-02-10', 1);
 SELECT run('daily');

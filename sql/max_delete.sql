@@ -12,8 +12,9 @@ SELECT DISTINCT incr.create_model(name, 'TABLE ev', config => config)
 FROM (VALUES ('by_day', jsonb '{"event_time": "day"}'), ('by_key', '{"unique_key": "id"}'),
              ('by_group', '{"slice_by": "part"}'), ('whole', '{}'),
              ('merged', '{"strategy": "merge", "unique_key": "id", "hard_deletes": "delete"}'),
-             ('replaced', '{"strategy": "delete+insert", "unique_key": "part"}'),
-             ('overwritten', '{"strategy": "insert_overwrite", "partition_by": "part"}')) m (name, config);
+             ('replaced', '{"strategy": "delete+insert", "unique_key": "part", "on_source_delete": "replace"}'),
+             ('overwritten', '{"strategy": "insert_overwrite", "partition_by": "part", "on_source_delete": "replace"}')
+     ) m (name, config);
 SELECT DISTINCT status FROM incr.run();
 
 -- What a run of each model comes to, and whether the table still has all its rows.

@@ -1,5 +1,5 @@
--- What insert_overwrite writes, for each way of partitioning.  Nothing is tracked, so that only
--- the watermark says which rows are new.
+-- What insert_overwrite writes, for each way of partitioning.  Nothing is tracked or searched,
+-- so that only the watermark says which rows are new.
 SET ROLE regress_incr_user;
 CREATE SCHEMA overwrites;
 SET search_path = overwrites, public;
@@ -15,7 +15,7 @@ CREATE TABLE models (name text, partition_by jsonb);
 INSERT INTO models VALUES ('by_month', '{"field": "day", "granularity": "month"}'),
     ('by_n', '{"field": "n", "interval": 10, "start": -10}'), ('by_tag', '"tag"');
 SELECT incr.create_model(name, 'TABLE src', 'insert_overwrite', watermark => 'loaded',
-                         config => jsonb_build_object('partition_by', partition_by, 'track_changes', false))
+                         config => jsonb_build_object('partition_by', partition_by, 'track_changes', false, 'grace', 0))
 FROM models;
 CREATE VIEW run_all AS
 SELECT name, status, inserted, updated, deleted FROM models, incr.run_model(name);
@@ -61,7 +61,7 @@ CREATE TABLE sales_high PARTITION OF sales FOR VALUES FROM (2000) TO (6000);
 INSERT INTO sales SELECT id, '2026-01-01', id, 1 FROM generate_series(0, 5999) id;
 SELECT incr.create_model('big', 'SELECT id, loaded, 100 / amount AS share FROM sales', 'insert_overwrite',
     watermark => 'loaded', config => '{"partition_by": {"field": "id", "interval": 2000},
-                                       "track_changes": false, "storage_parameters": {"autovacuum_enabled": false}}');
+                                       "track_changes": false, "grace": 0, "storage_parameters": {"autovacuum_enabled": false}}');
 SELECT inserted FROM incr.run_model('big');
 CREATE TABLE old AS SELECT relname, oid AS relid FROM pg_class JOIN pg_inherits ON inhrelid = oid
 WHERE inhparent = 'big'::regclass;

@@ -63,7 +63,7 @@ resolve_watermark(Recipe *recipe)
 	const Model *model = recipe->model;
 	const List *columns = recipe_columns(recipe, "watermark");
 
-	if (columns == NIL && option_value(model, "grace") != NULL)
+	if (columns == NIL && watermark_grace(model) != NULL)
 		refuse(recipe, "grace", "needs a watermark", "Name the column that it is counted on.");
 	if (columns == NIL)
 		return;
@@ -161,10 +161,6 @@ history_recipe_resolve(Recipe *recipe)
 		recipe->query->uses_history || list_member_oid(recipe->query->relations, model->relid);
 	history->partial = recipe->bindings != NULL && recipe->bindings->is_incremental &&
 					   (history->own_filter || incremental_query != NULL);
-	if ((history->own_filter || incremental_query != NULL) &&
-		option_is(model, "track_changes", "true"))
-		refuse(recipe, "track_changes", "cannot be true, since its query finds the new rows",
-			   "Leave the option out, or use a plain query with a watermark.");
 
 	resolve_watermark(recipe);
 	resolve_clauses(recipe);
@@ -175,8 +171,8 @@ history_recipe_resolve(Recipe *recipe)
 	resolve_look_up(recipe);
 }
 
-static Query *
-select_columns(const Query *tree, const List *columns)
+Query *
+history_select_columns_of(const Query *tree, const List *columns)
 {
 	Query *query = tree_select_from_query(copyObjectImpl(tree));
 	const List *outputs = tree_outputs(tree);
@@ -194,24 +190,49 @@ select_columns(const Query *tree, const List *columns)
 Query *
 history_select_columns(const Recipe *recipe, const List *columns)
 {
-	return select_columns(recipe->query->tree, columns);
+	return history_select_columns_of(recipe->query->tree, columns);
 }
 
 bool
-history_rows_are_stable(const Recipe *recipe)
+history_rows_repeat(const Recipe *recipe)
+{
+	const List *key = recipe->history->key;
+	const Drift *drifts = drift_of_outputs(recipe->query->definition);
+
+	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	{
+		if ((key != NIL ? list_member_int(key, column)
+						: !bms_is_member(column, recipe->unchecked)) &&
+			(drifts[column - 1].is_stamp || drifts[column - 1].is_fleeting))
+			return false;
+	}
+	return true;
+}
+
+Recipe
+history_as_compared(const Recipe *recipe)
 {
 	const HistoryRecipe *history = recipe->history;
-	ModelQuery part = *recipe->query;
+	Strategy strategy = recipe->model->strategy;
+	Recipe compared = *recipe;
+	bool checks_some = strategy == STRATEGY_MERGE || history->checked != NIL ||
+					   (strategy == STRATEGY_APPEND && history->key != NIL);
 
-	part.definition = select_columns(
-		part.definition, lappend_int(list_copy(history->key), history->watermark->column));
-	return !part.uses_vars && query_why_unstable(&part) == NULL;
+	compared.unchecked = bms_copy(recipe->unchecked);
+	if (strategy == STRATEGY_SNAPSHOT)
+		compared.key = history->key;
+	for (int column = 1; checks_some && column <= recipe->query->columns->natts; column++)
+	{
+		if (!list_member_int(history->checked, column) && !list_member_int(history->key, column))
+			compared.unchecked = bms_add_member(compared.unchecked, column);
+	}
+	return compared;
 }
 
 Query *
-history_select_any_row(const Recipe *recipe)
+history_select_any_row(const Query *tree)
 {
-	Query *query = history_select_columns(recipe, NIL);
+	Query *query = history_select_columns_of(tree, NIL);
 
 	query->limitCount = (Node *) watermark_constant(INT8OID, Int64GetDatum(1));
 	query->limitOption = LIMIT_OPTION_COUNT;

@@ -223,6 +223,9 @@ extern List *origins_of_expr(Level *level, const Expr *expr); /* the same, if it
 extern List *origin_lookup_facts(Level *level, const List *equalities, const Bitmapset *relations);
 extern List *origin_exprs(const Origin *origin, const List *facts); /* one for each fact */
 
+/* The two sides of one column of a look-up, compared as the join compares them. */
+extern Expr *origin_compare(const Fact *fact, Expr *own, Expr *origin, bool origin_first);
+
 /*
  * Conditions, no two of which hold together, of which one does if the expressions match a row of
  * the subqueries.  One side has the facts' expressions, and the other an origin's.

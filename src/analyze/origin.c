@@ -297,9 +297,8 @@ output_parameter(const TargetEntry *output)
 	return (Expr *) parameter;
 }
 
-/* The two sides of one column of a look-up, compared as the join compares them. */
-static Expr *
-compare_with_origin(const Fact *fact, Expr *own, Expr *origin, bool origin_first)
+Expr *
+origin_compare(const Fact *fact, Expr *own, Expr *origin, bool origin_first)
 {
 	Comparison how = fact->how;
 	Oid origin_type = list_nth_oid(fact->lookup->types, fact->column);
@@ -325,8 +324,8 @@ origin_semi_join(const List *facts, const List *exprs, Query *subquery, bool exp
 		Expr *inner = output_parameter(list_nth(subquery->targetList, i));
 
 		tests = lappend(tests, exprs_are_origin
-								   ? compare_with_origin(list_nth(facts, i), inner, outer, true)
-								   : compare_with_origin(list_nth(facts, i), outer, inner, false));
+								   ? origin_compare(list_nth(facts, i), inner, outer, true)
+								   : origin_compare(list_nth(facts, i), outer, inner, false));
 	}
 	link->subLinkType = ANY_SUBLINK;
 	link->testexpr = (Node *) make_ands_explicit(tests);

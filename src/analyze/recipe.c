@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "analyze/arrival.h"
 #include "analyze/clause.h"
 #include "analyze/clock.h"
 #include "analyze/column.h"
@@ -403,10 +404,8 @@ sources_for_batches(const Recipe *recipe)
 List *
 recipe_sources(const Recipe *recipe)
 {
-	List *columns;
-
 	if (recipe->history != NULL)
-		return arrival_sources(recipe, &columns);
+		return arrival_sources(recipe)->sources;
 	if (recipe->calendar != NULL)
 		return sources_for_batches(recipe);
 	if (recipe->slice != NIL)

@@ -26,8 +26,12 @@ typedef struct Source
 	 */
 	bool noted_is_time;
 
-	/* Only the values that rows come to have matter: not those that they had, nor that rows go. */
-	bool arrivals_only;
+	/* Of a history's source. */
+	bool
+		ignores_deletes; /* it does not matter that rows go, also by TRUNCATE or with a partition */
+	bool records_events; /* each change record says what happened to its row: see RowEvent */
+	bool is_joined;		 /* it is only looked up, so a change can let rows in, but updates none */
+	bool admits_on_delete; /* a row that goes can let others in, as under NOT EXISTS */
 
 	/*
 	 * Under an event time and a key: the noted columns, and then those that say which keys a row

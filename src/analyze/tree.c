@@ -164,6 +164,15 @@ tree_select_from_relation(const Query *holder, Index index)
 	return query;
 }
 
+Index
+tree_add_subquery(Query *query, Query *subquery)
+{
+	query->jointree->fromlist =
+		lappend(query->jointree->fromlist, add_entry(query, subquery_entry(subquery)));
+	query->hasRowSecurity |= subquery->hasRowSecurity;
+	return list_length(query->rtable);
+}
+
 void
 tree_add_output(Query *query, Expr *expr, const char *name)
 {

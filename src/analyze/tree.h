@@ -21,6 +21,9 @@ extern Query *tree_select_from(RangeTblEntry *rte);
 extern Query *tree_select_from_query(Query *subquery);
 extern Query *tree_select_from_relation(const Query *holder, Index index); /* with its policies */
 
+/* Add a subquery to the FROM list.  Returns its index. */
+extern Index tree_add_subquery(Query *query, Query *subquery);
+
 extern void tree_add_output(Query *query, Expr *expr, const char *name);
 extern void tree_add_condition(Query *query, Expr *condition);
 extern Query *tree_union_all(List *queries); /* of the same column types */

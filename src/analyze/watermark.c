@@ -18,6 +18,7 @@
 #include "analyze/tree.h"
 #include "analyze/watermark.h"
 #include "catalog/options.h"
+#include "catalog/values.h"
 
 static bool
 is_number(Oid type)
@@ -31,11 +32,17 @@ grace_fits(const JsonbValue *grace, Oid type)
 	return (grace->type == jbvNumeric) == is_number(type);
 }
 
+const JsonbValue *
+watermark_grace(const Model *model)
+{
+	return option_is(model, "grace", NO_AGE) ? NULL : option_value(model, "grace");
+}
+
 Watermark *
 watermark_resolve(const Model *model, TupleDesc columns, AttrNumber column)
 {
 	Form_pg_attribute attribute = TupleDescAttr(columns, column - 1);
-	const JsonbValue *grace = option_value(model, "grace");
+	const JsonbValue *grace = watermark_grace(model);
 	Watermark *watermark = palloc(sizeof(Watermark));
 	Oid type = getBaseType(attribute->atttypid);
 
@@ -194,7 +201,7 @@ smaller_number(const Const *mark, Numeric grace)
 Const *
 watermark_less_grace(const Model *model, const Const *mark)
 {
-	const JsonbValue *grace = option_value(model, "grace");
+	const JsonbValue *grace = watermark_grace(model);
 
 	if (mark == NULL || grace == NULL)
 		return copyObjectImpl(mark);

@@ -27,6 +27,9 @@ typedef enum ValueStanding
 	VALUE_ABSURD, /* far in the future, infinite, or not a number */
 } ValueStanding;
 
+/* The option grace; NULL also if it is zero, which fits any type. */
+extern const JsonbValue *watermark_grace(const Model *model);
+
 /* Raises an error if the column's type, or the model's grace, will not do. */
 extern Watermark *watermark_resolve(const Model *model, TupleDesc columns, AttrNumber column);
 

@@ -8,8 +8,10 @@
 
 #include "api/arguments.h"
 #include "api/results.h"
+#include "catalog/lock.h"
 #include "catalog/options.h"
 #include "plan/graph.h"
+#include "plan/held.h"
 #include "plan/selector.h"
 #include "run/redeploy.h"
 #include "run/succession.h"
@@ -20,6 +22,7 @@ PG_FUNCTION_INFO_V1(incr_create_model);
 PG_FUNCTION_INFO_V1(incr_alter_model);
 PG_FUNCTION_INFO_V1(incr_drop_model);
 PG_FUNCTION_INFO_V1(incr_rollback);
+PG_FUNCTION_INFO_V1(incr_dismiss_held);
 PG_FUNCTION_INFO_V1(incr_definition);
 
 /* The arguments of create_model between query and config, each of which is also an option. */
@@ -91,6 +94,13 @@ incr_rollback(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("rollback()");
 	succession_roll_back(argument_model(fcinfo, 0), argument_flag(fcinfo, 1));
 	PG_RETURN_VOID();
+}
+
+Datum
+incr_dismiss_held(PG_FUNCTION_ARGS)
+{
+	PreventCommandIfReadOnly("dismiss_held()");
+	PG_RETURN_BOOL(held_dismiss(lock_for_change(argument_model(fcinfo, 0))));
 }
 
 /* The closing tag must be the first that the lexer meets, also where the text ends in "$". */

@@ -35,6 +35,15 @@ extern bool capture_was_tracked(const Model *model, const Source *source);
  */
 extern bool capture_install(const Model *model, const List *sources, int64 grain);
 
+/* What a change record of a source with records_events says of its row, in a last column. */
+typedef enum RowEvent
+{
+	ROW_INSERTED = 1 << 0,
+	ROW_BEFORE_UPDATE = 1 << 1,
+	ROW_AFTER_UPDATE = 1 << 2,
+	ROW_DELETED = 1 << 3,
+} RowEvent;
+
 /* What changed in one source. */
 typedef struct Changes
 {

@@ -41,7 +41,6 @@
 typedef struct Glance
 {
 	const Model *model;
-	bool arrivals_only;
 	Stamp **leaves; /* by source and object */
 	int leaf_count;
 	Bitmapset *met; /* those of them that are still part of their source */
@@ -112,7 +111,7 @@ glance_record(const Model *model, const List *relations, const List *sources)
 	List *unstamped = list_delete_oid(list_copy(relations), model->relid);
 	ListCell *cell;
 
-	if (!strategy_in(model->strategy, FOR_STORED))
+	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
 		return;
 	foreach (cell, stamp_list(model->id, STAMP_RELATION, InvalidOid))
 	{
@@ -205,7 +204,7 @@ check_leaf(Glance *glance, Oid source, const Member *leaf, const TriggerSpec *sp
 	glance->met = bms_add_member(glance->met, (int) (stamp - glance->leaves));
 
 	trigger = trigger_find(leaf->relid, spec);
-	if ((*stamp)->digest == survey_leaf_digest(leaf, &trigger, glance->arrivals_only))
+	if ((*stamp)->digest == survey_leaf_digest(leaf, &trigger, !trigger.fires_on_delete))
 		return NULL;
 	if (!OidIsValid(trigger.oid))
 		return psprintf("its trigger on %s was dropped", sql_relation_name(leaf->relid));
@@ -267,12 +266,19 @@ load_leaves(Glance *glance)
 	qsort(glance->leaves, glance->leaf_count, sizeof(Stamp *), compare_leaves);
 }
 
+static bool
+follows_deletes(const Model *model, Oid source)
+{
+	TriggerSpec spec = note_trigger_spec(model->id, &(Source){.relid = source}, 0);
+
+	return trigger_find(source, &spec).fires_on_delete;
+}
+
 static char *
 check_sources(const Model *model)
 {
 	List *relations = stamp_list(model->id, STAMP_RELATION, InvalidOid);
-	Glance glance = {model, strategy_in(model->strategy, FOR_HISTORIES) &&
-								option_value(model, "watermark") != NULL};
+	Glance glance = {model};
 	char *doubt = NULL;
 	ListCell *cell;
 
@@ -289,9 +295,9 @@ check_sources(const Model *model)
 		if (doubt == NULL)
 			doubt = check_source(&glance, source, reads_children(&glance, source, relations));
 	}
-	for (int i = 0; doubt == NULL && !glance.arrivals_only && i < glance.leaf_count; i++)
+	for (int i = 0; doubt == NULL && i < glance.leaf_count; i++)
 	{
-		if (!bms_is_member(i, glance.met))
+		if (!bms_is_member(i, glance.met) && follows_deletes(model, glance.leaves[i]->source))
 			doubt = psprintf("%s lost a partition or child",
 							 sql_relation_name(glance.leaves[i]->source));
 	}
@@ -330,7 +336,7 @@ glance_at(const Model *model)
 {
 	char *doubt = NULL;
 
-	if (!strategy_in(model->strategy, FOR_STORED))
+	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
 		return NULL;
 	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
 		doubt = guard_check(model, true);

@@ -31,8 +31,10 @@ harvest_create(const Source *source, int64 grain)
 
 	harvest->changes.source = source;
 	harvest->context = CurrentMemoryContext;
-	harvest->has_shape = noteshape_init(&harvest->shape, source->relid, source->noted,
-										source->noted_is_time ? grain : 0);
+	harvest->has_shape = source->records_events
+							 ? noteshape_init_events(&harvest->shape, source->relid, source->noted)
+							 : noteshape_init(&harvest->shape, source->relid, source->noted,
+											  source->noted_is_time ? grain : 0);
 	harvest->has_detail = harvest->has_shape && source_has_further_details(source) &&
 						  noteshape_init(&harvest->detail, source->relid, source->detailed, 0);
 	return harvest;
@@ -73,13 +75,15 @@ harvest_bounds(Harvest *harvest, TimeRange bounds, const char *reason)
 static TupleDesc
 describe_noted(const Source *source, const List *columns)
 {
-	TupleDesc desc = CreateTemplateTupleDesc(list_length(columns));
+	TupleDesc desc = CreateTemplateTupleDesc(list_length(columns) + source->records_events);
 	Relation table = table_open(source->relid, AccessShareLock);
 	ListCell *cell;
 
 	foreach (cell, columns)
 		TupleDescCopyEntry(desc, (AttrNumber) (foreach_current_index(cell) + 1),
 						   RelationGetDescr(table), (AttrNumber) lfirst_int(cell));
+	if (source->records_events)
+		TupleDescInitEntry(desc, (AttrNumber) desc->natts, "event", CHAROID, -1, 0);
 	table_close(table, NoLock);
 	return desc;
 }
@@ -157,7 +161,8 @@ add_details(Datum *values, bool *nulls, void *arg)
 static bool
 notes_are_moot(const Changes *changes)
 {
-	return changes->everything != NULL && !changes->source->arrivals_only;
+	return changes->everything != NULL && !changes->source->ignores_deletes &&
+		   !changes->source->records_events;
 }
 
 void
@@ -185,7 +190,7 @@ find_noted(const Harvest *harvest, Relation leaf, AttrNumber *columns)
 {
 	const Source *source = harvest->changes.source;
 
-	for (int i = 0; harvest->has_shape && i < harvest->shape.count; i++)
+	for (int i = 0; harvest->has_shape && i < list_length(source->noted); i++)
 	{
 		columns[i] =
 			noteshape_find_column(source->relid, (AttrNumber) list_nth_int(source->noted, i),
@@ -214,7 +219,7 @@ harvest_rows(Harvest *harvest, Oid relid)
 		   table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!can_note || !noteset_add_row(open_set(harvest), row, columns))
+		if (!can_note || !noteset_add_row(open_set(harvest), row, columns, ROW_INSERTED))
 			harvest_everything(harvest, "has a new partition or child");
 	}
 	table_endscan(scan);

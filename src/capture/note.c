@@ -5,7 +5,8 @@
  * Its arguments say all that it needs: the model's id, the source's OID, the grain, the noted
  * columns and the columns that are read.  Columns go by their numbers in the source, so a rename
  * does not matter.  One more argument, if it is there, has further columns that name a row's keys.
- * Those are noted only while a transaction has changed few rows.
+ * Those are noted only while a transaction has changed few rows.  For a history, that argument may
+ * instead be the word "events": then each record says what happened to its row.
  *
  * Anyone can make such a trigger, and a restored one names an OID of another database.  So one
  * whose arguments make no sense, or whose table is not part of the source that it names, does
@@ -37,6 +38,8 @@ enum
 	ARGUMENT_DETAIL,
 	ARGUMENT_COUNT
 };
+
+#define WITH_EVENTS "events"
 
 /* Old and new rows count apart.  Many new rows are a load, which mostly fills its own batches. */
 #define MAX_DETAILED_ROWS 10000
@@ -91,7 +94,7 @@ note_trigger_spec(int32 model_id, const Source *source, int64 grain)
 		.name = psprintf("incr_capture_%d_%u", model_id, source->relid),
 		.function = trigger_function(NOTE_FUNCTION),
 		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
-				(source->arrivals_only ? 0 : TRIGGER_TYPE_DELETE),
+				(source->ignores_deletes ? 0 : TRIGGER_TYPE_DELETE),
 		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
 								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
 								format_columns(source->noted), format_columns(read)),
@@ -100,6 +103,8 @@ note_trigger_spec(int32 model_id, const Source *source, int64 grain)
 	if (spec.last_is_optional)
 		spec.arguments = lappend(
 			spec.arguments, format_columns(list_difference_int(source->detailed, source->noted)));
+	if (source->records_events)
+		spec.arguments = lappend(spec.arguments, WITH_EVENTS);
 	return spec;
 }
 
@@ -150,6 +155,7 @@ make_watch(Relation table, const Trigger *trigger)
 	Oid source;
 	List *noted;
 	List *read;
+	bool with_events;
 
 	if (trigger->tgnargs < ARGUMENT_DETAIL || trigger->tgnargs > ARGUMENT_COUNT)
 		return watch;
@@ -161,9 +167,13 @@ make_watch(Relation table, const Trigger *trigger)
 
 	noted = parse_columns(arguments[ARGUMENT_NOTED]);
 	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), noted);
-	if (noteshape_init(&watch->shape, source, noted, strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
+	with_events =
+		trigger->tgnargs > ARGUMENT_DETAIL && strcmp(arguments[ARGUMENT_DETAIL], WITH_EVENTS) == 0;
+	if (with_events ? noteshape_init_events(&watch->shape, source, noted)
+					: noteshape_init(&watch->shape, source, noted,
+									 strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
 		watch->noted = find_columns(table, source, noted);
-	if (watch->noted != NULL && trigger->tgnargs > ARGUMENT_DETAIL)
+	if (watch->noted != NULL && trigger->tgnargs > ARGUMENT_DETAIL && !with_events)
 	{
 		List *detailed = list_concat_copy(noted, parse_columns(arguments[ARGUMENT_DETAIL]));
 
@@ -259,13 +269,15 @@ update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
 }
 
 static void
-note_row(const Watch *watch, TupleTableSlot *row, int max_detailed)
+note_row(const Watch *watch, TupleTableSlot *row, RowEvent event)
 {
+	int max_detailed = event == ROW_INSERTED ? MAX_DETAILED_INSERTS : MAX_DETAILED_ROWS;
+
 	if (watch->detailed != NULL && pending_add_detail(watch->pending, &watch->shape, &watch->detail,
 													  row, watch->detailed, max_detailed))
 		return;
 	if (watch->noted != NULL)
-		pending_add_row(watch->pending, &watch->shape, row, watch->noted);
+		pending_add_row(watch->pending, &watch->shape, row, watch->noted, event);
 	else
 		pending_add_everything(watch->pending, "changed");
 }
@@ -286,14 +298,14 @@ incr_note_change(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 
 	if (TRIGGER_FIRED_BY_INSERT(data->tg_event))
-		note_row(watch, data->tg_trigslot, MAX_DETAILED_INSERTS);
+		note_row(watch, data->tg_trigslot, ROW_INSERTED);
 	else if (TRIGGER_FIRED_BY_DELETE(data->tg_event))
-		note_row(watch, data->tg_trigslot, MAX_DETAILED_ROWS);
+		note_row(watch, data->tg_trigslot, ROW_DELETED);
 	else if (update_matters(watch, data->tg_trigslot, data->tg_newslot))
 	{
-		if (TRIGGER_FOR_DELETE(data->tg_trigger->tgtype))
-			note_row(watch, data->tg_trigslot, MAX_DETAILED_ROWS);
-		note_row(watch, data->tg_newslot, MAX_DETAILED_ROWS);
+		if (TRIGGER_FOR_DELETE(data->tg_trigger->tgtype) || watch->shape.has_event)
+			note_row(watch, data->tg_trigslot, ROW_BEFORE_UPDATE);
+		note_row(watch, data->tg_newslot, ROW_AFTER_UPDATE);
 	}
 	return PointerGetDatum(NULL);
 }

@@ -148,6 +148,21 @@ noteshape_init(NoteShape *shape, Oid source, const List *columns, int64 grain)
 }
 
 bool
+noteshape_init_events(NoteShape *shape, Oid source, const List *columns)
+{
+	if ((!noteshape_init(shape, source, columns, 0) && columns != NIL) ||
+		shape->count == NOTESHAPE_MAX_COLUMNS)
+		return false;
+	shape->columns[shape->count].type = CHAROID;
+	shape->columns[shape->count].length = 1;
+	shape->columns[shape->count].by_value = true;
+	shape->count++;
+	shape->has_event = true;
+	shape->digest = digest_number(shape->digest, CHAROID);
+	return true;
+}
+
+bool
 noteshape_equal(const NoteShape *a, const NoteShape *b)
 {
 	return memcmp(a, b, offsetof(NoteShape, columns) + a->count * sizeof(a->columns[0])) == 0;
@@ -320,13 +335,15 @@ noteset_add(NoteSet *set, Datum *values, bool *nulls)
 }
 
 bool
-noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns)
+noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns, RowEvent event)
 {
 	Datum values[NOTESHAPE_MAX_COLUMNS] = {0};
 	bool nulls[NOTESHAPE_MAX_COLUMNS] = {false};
 
-	for (int i = 0; i < set->shape.count; i++)
+	for (int i = 0; i < set->shape.count - set->shape.has_event; i++)
 		values[i] = slot_getattr(row, columns[i], &nulls[i]);
+	if (set->shape.has_event)
+		values[set->shape.count - 1] = CharGetDatum((char) event);
 	return noteset_add(set, values, nulls);
 }
 

@@ -9,6 +9,7 @@
 #include "executor/tuptable.h"
 #include "nodes/pg_list.h"
 
+#include "capture/capture.h"
 #include "catalog/queue.h"
 
 /* More noted columns than this count as none, so that any change stands for everything. */
@@ -20,7 +21,8 @@ typedef struct NoteShape
 	uint64 digest; /* of the columns' numbers, the make-up of their types, and the grain */
 	int64 grain;   /* 0 unless the one column is a time that may be thinned */
 	Oid time_type;
-	int32 count;
+	int16 count;
+	int16 has_event; /* the last column is no column of the source, but a RowEvent */
 	struct
 	{
 		Oid type;
@@ -37,6 +39,9 @@ typedef void (*ValuesCallback)(Datum *values, bool *nulls, void *arg);
 
 /* False if there are no columns, or one is gone or is not stored. */
 extern bool noteshape_init(NoteShape *shape, Oid source, const List *columns, int64 grain);
+
+/* The same with a RowEvent after the columns, of which there may be none. */
+extern bool noteshape_init_events(NoteShape *shape, Oid source, const List *columns);
 extern bool noteshape_equal(const NoteShape *a, const NoteShape *b);
 
 /* A source's column in a table at or below it; InvalidAttrNumber if it is not stored there. */
@@ -48,7 +53,8 @@ extern const NoteShape *noteset_shape(const NoteSet *set);
 
 /* These return false, and add nothing, if the values are too large for a note. */
 extern bool noteset_add(NoteSet *set, Datum *values, bool *nulls);
-extern bool noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns);
+extern bool noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns,
+							RowEvent event);
 
 /* Add the leading columns of a set whose shape starts with those of this one. */
 extern void noteset_add_all(NoteSet *set, const NoteSet *wider);

@@ -253,7 +253,7 @@ pending_add_detail(Pending *pending, const NoteShape *shape, const NoteShape *de
 	pending->detailed_rows++;
 	if (!noteshape_equal(detail, noteset_shape(pending->set)))
 		return false;
-	if (pending->detailed_rows > max_rows || !noteset_add_row(pending->set, row, columns))
+	if (pending->detailed_rows > max_rows || !noteset_add_row(pending->set, row, columns, 0))
 	{
 		NoteSet *plain = create_set(shape);
 
@@ -268,7 +268,7 @@ pending_add_detail(Pending *pending, const NoteShape *shape, const NoteShape *de
 
 void
 pending_add_row(Pending *pending, const NoteShape *shape, TupleTableSlot *row,
-				const AttrNumber *columns)
+				const AttrNumber *columns, RowEvent event)
 {
 	if (pending->everything != NULL)
 		return;
@@ -277,7 +277,7 @@ pending_add_row(Pending *pending, const NoteShape *shape, TupleTableSlot *row,
 		pending->set = create_set(shape);
 	if (!noteshape_equal(shape, noteset_shape(pending->set)))
 		pending->everything = "was altered between two changes";
-	else if (!noteset_add_row(pending->set, row, columns))
+	else if (!noteset_add_row(pending->set, row, columns, event))
 		pending->everything = "had a change with a value too large to note";
 	end_note();
 }

@@ -15,7 +15,7 @@ extern Pending *pending_for(int32 model_id, Oid source);
 /* A reason is a constant phrase that can follow the source's name. */
 extern void pending_add_everything(Pending *pending, const char *reason);
 extern void pending_add_row(Pending *pending, const NoteShape *shape, TupleTableSlot *row,
-							const AttrNumber *columns);
+							const AttrNumber *columns, RowEvent event);
 
 /*
  * Note more of a row: the columns of detail start with those of shape.  False, and the caller adds

@@ -151,9 +151,9 @@ stamp_columns(const Source *source)
 }
 
 uint64
-survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger, bool arrivals_only)
+survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger, bool ignores_deletes)
 {
-	uint64 storage = arrivals_only ? 0 : leaf->storage;
+	uint64 storage = ignores_deletes ? 0 : leaf->storage;
 
 	return digest_number(digest_number(storage, leaf->link), trigger->version);
 }
@@ -162,7 +162,7 @@ survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger, bool arrival
 static Stamp *
 stamp_leaf(const Source *source, const Member *leaf, const FoundTrigger *trigger)
 {
-	uint64 digest = survey_leaf_digest(leaf, trigger, source->arrivals_only);
+	uint64 digest = survey_leaf_digest(leaf, trigger, source->ignores_deletes);
 	bool is_sure = trigger->state == STATE_RIGHT && !leaf->detaching;
 	Stamp *stamp = make_stamp(STAMP_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
 
@@ -183,7 +183,7 @@ store_leaf_stamp(const Model *model, const Source *source, const Member *leaf, c
 	stamp_add(model->id, stamp);
 
 	/* A file that this transaction made is truncated in place, which leaves no trace. */
-	if (!source->arrivals_only && TransactionIdIsCurrentTransactionId(leaf->altered_by))
+	if (!source->ignores_deletes && TransactionIdIsCurrentTransactionId(leaf->altered_by))
 		pending_watch_truncate(model->id, stamp->source, leaf->relid);
 }
 
@@ -330,7 +330,7 @@ harvest_vanished(const List *harvests, const Stamp *stamp)
 
 		if (harvest->changes.source->relid != stamp->source)
 			continue;
-		if (stamp->kind == STAMP_LEAF && !harvest->changes.source->arrivals_only)
+		if (stamp->kind == STAMP_LEAF && !harvest->changes.source->ignores_deletes)
 			harvest_bounds(harvest, stamp->bounds, "lost a partition or child");
 		return;
 	}

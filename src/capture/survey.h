@@ -14,6 +14,6 @@ extern void survey_sources(const Model *model, const List *harvests, int64 grain
 
 /* What the stamp of a leaf says while nothing has happened to it. */
 extern uint64 survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger,
-								 bool arrivals_only);
+								 bool ignores_deletes);
 
 #endif

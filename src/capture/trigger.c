@@ -81,6 +81,7 @@ describe_trigger(HeapTuple row)
 		.oid = form->oid,
 		.relid = form->tgrelid,
 		.name = pstrdup(NameStr(form->tgname)),
+		.fires_on_delete = TRIGGER_FOR_DELETE(form->tgtype) != 0,
 		.version = digest_version(form->oid, row),
 		.written_by = HeapTupleHeaderGetXmin(row->t_data),
 	};

@@ -36,6 +36,7 @@ typedef struct FoundTrigger
 	Oid oid; /* InvalidOid if it is missing */
 	Oid relid;
 	char *name;
+	bool fires_on_delete;
 	uint64 version; /* disabling or replacing it changes this for good */
 	TransactionId written_by;
 } FoundTrigger;

@@ -234,12 +234,13 @@ options_normalize(Jsonb *base, const List *typed)
 	return config;
 }
 
-/* Any strategy takes a max_staleness of zero, and only a stored mirror acts on it. */
+/* Any strategy takes a max_staleness or a grace of zero. */
 static bool
 applies(const Option *option, const Model *model)
 {
 	return strategy_in(model->strategy, option->strategies) ||
-		   (option->read == read_age && option_is(model, option->name, NO_AGE));
+		   ((option->read == read_age || option->read == read_grace) &&
+			option_is(model, option->name, NO_AGE));
 }
 
 /* Whether giving event_time is all that it takes for an option to apply. */

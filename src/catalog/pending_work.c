@@ -20,7 +20,8 @@ pending_work_read(const Model *model)
 		"  WHERE model_id = $1 AND status <> 'built'),"
 		" (SELECT complete FROM incr.run_log"
 		"  WHERE identity = m.identity AND command = 'run' AND status <> 'skipped'"
-		"  ORDER BY run_id DESC LIMIT 1) IS NOT TRUE"
+		"  ORDER BY run_id DESC LIMIT 1) IS NOT TRUE,"
+		" (SELECT held FROM incr.history_state WHERE model_id = $1)"
 		" FROM incr.model m LEFT JOIN incr.build b USING (model_id)"
 		" LEFT JOIN incr.model n ON n.identity = m.identity AND n.standing = 'next'"
 		" LEFT JOIN LATERAL (SELECT status, message FROM incr.run_log WHERE identity = m.identity"
@@ -37,5 +38,6 @@ pending_work_read(const Model *model)
 						 .invalidated = DatumGetBool(sql_datum(result, 0, 5)),
 						 .keys = DatumGetInt64(sql_datum(result, 0, 6)),
 						 .batches = DatumGetInt64(sql_datum(result, 0, 7)),
-						 .incomplete = DatumGetBool(sql_datum(result, 0, 8))};
+						 .incomplete = DatumGetBool(sql_datum(result, 0, 8)),
+						 .held = sql_text(result, 0, 9)};
 }

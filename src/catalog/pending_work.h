@@ -16,7 +16,8 @@ typedef struct PendingWork
 	bool invalidated;
 	int64 keys;
 	int64 batches;
-	bool incomplete; /* the last run that was no backfill did not try all that was due */
+	bool incomplete;  /* the last run that was no backfill did not try all that was due */
+	const char *held; /* why a history holds rows back, and what to do; or NULL */
 } PendingWork;
 
 /* Of a live version, all at one snapshot. */

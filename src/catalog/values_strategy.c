@@ -56,9 +56,9 @@ read_grace(const Option *option, JsonbValue *value, const char *zone)
 	Datum number;
 
 	if (strspn(word, "0123456789.+") < strlen(word) || !sql_try_input(NUMERICOID, word, &number))
-		return read_duration(option, value, zone);
+		return read_age(option, value, zone);
 	if (strpbrk(word, "123456789") == NULL)
-		return NULL;
+		return json_string(NO_AGE);
 	return DatumGetCString(
 		DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, number)));
 }

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/mark.h"
 #include "catalog/options.h"
 #include "plan/arrivals.h"
 #include "plan/increment.h"
@@ -126,7 +125,7 @@ move_mark(const Recipe *recipe, Increment *increment, Const *mark)
 		 watermark_compare(watermark, gauge.highest->constvalue, increment->mark->constvalue) >= 0))
 		increment->mark = gauge.highest;
 	else if (gauge.ahead == 0 && !recipe->history->partial &&
-			 sql_scan_tree(history_select_any_row(recipe), NULL, NULL, NULL) > 0)
+			 sql_scan_tree(history_select_any_row(recipe->query->tree), NULL, NULL, NULL) > 0)
 		remark(recipe, increment,
 			   psprintf("the greatest \"%s\" of its query has fallen below its mark, %s",
 						watermark->name, watermark_to_text(increment->mark)),
@@ -134,56 +133,10 @@ move_mark(const Recipe *recipe, Increment *increment, Const *mark)
 			   "sets the mark anew.");
 }
 
-void
-increment_warn_of_doubt(const Recipe *recipe, Increment *increment, const char *doubt)
-{
-	remark(recipe, increment, psprintf("rows below its mark may have been missed: %s", doubt),
-		   "incr.verify() shows whether any are, and incr.backfill() reads them.");
-}
-
-/* A new definition is watched from now on, and that is no news.  Other vars look like one too. */
-static bool
-is_redefined(const Recipe *recipe)
-{
-	Jsonb *vars = recipe->bindings->vars;
-
-	return ledger_summarize(recipe->model->id)->ranges[LEDGER_CHANGED]->count > 0 &&
-		   (vars == NULL || JB_ROOT_COUNT(vars) == 0);
-}
-
-/*
- * Only the first claim leads to a search.  Other doubts may come with every run, as when a loader
- * makes its table anew, and a run must not then cost as much as a first build.
- */
-static void
-act_on_doubt(const Recipe *recipe, Increment *increment, const Lateness *lateness)
-{
-	const Mark *mark = mark_read(recipe->model->id);
-
-	/* An adopted table has had no run that could have missed a row. */
-	if (mark->adopted)
-		return;
-	if (lateness->is_first_claim)
-		increment->doubt = lateness->doubt;
-	else if (!is_redefined(recipe))
-		increment_warn_of_doubt(recipe, increment, lateness->doubt);
-}
-
-static void
-add_late_rows(const Recipe *recipe, Increment *increment, Lateness lateness, const Const *start)
-{
-	int64 before = rows_count(increment->rows);
-
-	if (lateness.doubt != NULL)
-		act_on_doubt(recipe, increment, &lateness);
-	if (lateness.pile != NULL)
-		increment_add_keys(recipe, lateness.pile, lateness.columns, start, increment->rows);
-	increment->has_late = rows_count(increment->rows) > before;
-}
-
 /*
  * Whether a key's new rows do not settle it alone.  delete+insert replaces all of a key's rows.  A
- * merge compares with the stored row, but that may be gone, or keep an old watermark.
+ * merge compares with the stored row, but that may be gone, or keep an old watermark.  A late
+ * change in a snapshot's log decides whether the next one is a change too.
  */
 static bool
 needs_whole_keys(const Recipe *recipe, const Increment *increment)
@@ -194,6 +147,8 @@ needs_whole_keys(const Recipe *recipe, const Increment *increment)
 		return false;
 	if (recipe->model->strategy == STRATEGY_DELETE_INSERT)
 		return true;
+	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
+		return increment->has_late;
 	return recipe->model->strategy == STRATEGY_MERGE &&
 		   (increment->has_late || option_value(recipe->model, "dedup_order_by") != NULL) &&
 		   (history->delete_when != NULL ||
@@ -204,41 +159,42 @@ needs_whole_keys(const Recipe *recipe, const Increment *increment)
 void
 increment_widen_to_keys(const Recipe *recipe, Rows *rows)
 {
-	const List *key = recipe->history->key;
-	Sorter *pile = keys_create_pile(keys_describe(recipe->query->columns, key));
+	Sorter *pile = keys_of(rows, recipe->history->key);
 
-	keys_add_from(pile, rows, key);
 	tuplestore_clear(rows->store);
-	increment_add_keys(recipe, pile, key, NULL, rows);
+	increment_add_keys(recipe, pile, recipe->history->key, NULL, rows);
+	sorter_free(pile);
 }
 
 Increment *
-increment_read(const Recipe *recipe, const Goal *goal)
+increment_read(const Recipe *recipe, const Goal *goal, Sorter *changed, bool reads_everything)
 {
 	Increment *increment = palloc0(sizeof(Increment));
-	bool advances = recipe->history->watermark != NULL && goal->command != COMMAND_BACKFILL;
 	Const *mark = increment_mark(recipe);
-	const Const *start = increment_start(recipe, mark);
-
-	/* The claim comes first, so that what commits after it is read now or noted for next time. */
-	Lateness lateness = advances ? increment_claim(recipe, start, false) : (Lateness){0};
+	const Const *start = reads_everything ? NULL : increment_start(recipe, mark);
+	const Query *query = reads_everything ? recipe->query->tree : increment_restrict(recipe, goal);
 
 	if (distribution_wanted(recipe->model))
 	{
-		increment->stage = stage_create(recipe, increment_restrict(recipe, goal));
+		increment->stage = stage_create(recipe, query);
 		increment->rows = stage_extremes(increment->stage);
 	}
 	else
-		increment->rows = sql_collect_tree(increment_restrict(recipe, goal), NULL);
+		increment->rows = sql_collect_tree(query, NULL);
 	increment->whole = start == NULL && !goal_has_range(goal) && !recipe->history->partial;
 	increment->has_late = goal_has_range(goal);
-	if (advances)
-	{
+	if (recipe->history->watermark != NULL && goal->command != COMMAND_BACKFILL)
 		move_mark(recipe, increment, mark);
-		add_late_rows(recipe, increment, lateness, start);
-	}
 	else
 		arrivals_note_all_read(recipe->history->watermark, increment->rows);
+	if (changed != NULL && start != NULL)
+	{
+		int64 before = rows_count(increment->rows);
+
+		increment_add_keys(recipe, changed, arrival_sources(recipe)->columns, start,
+						   increment->rows);
+		increment->has_late = rows_count(increment->rows) > before;
+	}
 	if (!needs_whole_keys(recipe, increment))
 		return increment;
 	if (increment->stage != NULL)
@@ -249,19 +205,12 @@ increment_read(const Recipe *recipe, const Goal *goal)
 }
 
 Increment *
-increment_read_missed(const Recipe *recipe, int64 table_rows)
+increment_of_late_rows(const Recipe *recipe, Rows *rows)
 {
 	Increment *increment = palloc(sizeof(Increment));
 
-	*increment = (Increment){.rows = rows_create(recipe->query->columns), .has_late = true};
-	increment_find_missed(recipe, increment_start(recipe, increment_mark(recipe)), table_rows,
-						  increment->rows);
-	if (rows_count(increment->rows) == 0)
-	{
-		rows_free(increment->rows);
-		return NULL;
-	}
-	if (needs_whole_keys(recipe, increment))
-		increment_widen_to_keys(recipe, increment->rows);
+	*increment = (Increment){.rows = rows, .has_late = true};
+	if (rows_count(rows) > 0 && needs_whole_keys(recipe, increment))
+		increment_widen_to_keys(recipe, rows);
 	return increment;
 }

@@ -5,8 +5,8 @@
 #ifndef INCR_INCREMENT_H
 #define INCR_INCREMENT_H
 
-#include "analyze/history_recipe.h"
 #include "plan/plan.h"
+#include "plan/replacement.h"
 #include "write/stage.h"
 
 /* The rows that one run gives to a history. */
@@ -18,9 +18,6 @@ typedef struct Increment
 	bool has_late;	/* some lie below where the run began to read */
 	Const *mark;	/* where the run leaves the mark; or NULL */
 	List *remarks;	/* what the user should know, as phrases */
-
-	/* After a first claim, which has no notes to go by: why it may lack older rows.  Or NULL. */
-	const char *doubt;
 } Increment;
 
 /* increment_plan.c */
@@ -30,6 +27,7 @@ extern void increment_bind(const Model *model, Bindings *bindings);
 
 /* The mark, and where reading starts from it, as values of the watermark; NULL if there is none. */
 extern Const *increment_mark(const Recipe *recipe);
+extern Const *increment_stored_mark(const Recipe *recipe); /* also if the run reads everything */
 extern Const *increment_start(const Recipe *recipe, const Const *mark);
 
 /* The watermarks that a run reads, late rows aside; NULL where it is open. */
@@ -46,19 +44,49 @@ extern Query *increment_restrict(const Recipe *recipe, const Goal *goal);
 extern RunPlan *increment_plan(const Recipe *recipe, const Goal *goal, const Tracking *tracking,
 							   bool peek);
 
+/* increment_late.c */
+
+/* What a history's sources did since the last claim. */
+typedef struct Lateness
+{
+	/* Piles of values of the columns that change records lead to; all NULL if none changed. */
+	Sorter *changed;  /* below the mark, where a driving source has new or changed rows */
+	Sorter *admitted; /* below the mark, where another change may have let rows in */
+	Sorter *deleted;
+	Rows *updated; /* for an append with no key: before and after each update */
+	bool saw_update;
+	bool updates_with_inserts; /* rows were inserted under the watermark of an updated one */
+
+	/* Whether some changes went unseen, this once or always, and whether in a driving source. */
+	bool has_gap;
+	bool driver_has_gap;
+	bool is_untracked;
+	bool driver_is_untracked;
+	bool joined_is_untracked;
+} Lateness;
+
+/* With no start, only deletes are followed.  The caller writes the rows in this transaction. */
+extern Lateness increment_claim(const Recipe *recipe, const Const *start, bool peek);
+extern void increment_free_lateness(Lateness *lateness);
+
+/* Whether those piles are of watermarks, and not of keys. */
+extern bool increment_leads_to_watermarks(const Recipe *recipe);
+
+/* Whether a watermark is one that a run from start does not read anyway. */
+extern bool increment_is_late(const Recipe *recipe, Datum value, const Const *start);
+
+/* Add the rows that have one of the keys in a pile and, if start is given, are late. */
+extern void increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns,
+							   const Const *start, Rows *rows);
+
 /* increment.c */
 
-/* The caller must write the rows and the mark in this transaction, which claims the changes. */
-extern Increment *increment_read(const Recipe *recipe, const Goal *goal);
+/* The rows of the goal's range, or those from the mark on and the late ones that changed has. */
+extern Increment *increment_read(const Recipe *recipe, const Goal *goal, Sorter *changed,
+								 bool reads_everything);
 
-/*
- * Once an increment with a doubt is written, and before its mark is: the older rows that the table
- * still lacks; or NULL.  table_rows is how many its runs have left in it.
- */
-extern Increment *increment_read_missed(const Recipe *recipe, int64 table_rows);
-
-/* Warn that rows below the mark may have been missed, and why. */
-extern void increment_warn_of_doubt(const Recipe *recipe, Increment *increment, const char *doubt);
+/* Some late rows, which it takes over, with what else their strategy needs of their keys. */
+extern Increment *increment_of_late_rows(const Recipe *recipe, Rows *rows);
 
 /* Replace some rows by all that the query has for their keys. */
 extern void increment_widen_to_keys(const Recipe *recipe, Rows *rows);
@@ -66,30 +94,29 @@ extern void increment_widen_to_keys(const Recipe *recipe, Rows *rows);
 /* The mark that the rows of a query, whose only column is the watermark, would leave. */
 extern Const *increment_mark_of(const Recipe *recipe, const Query *query);
 
-/* increment_late.c */
-
-/*
- * Claim the sources' changes, and gather the values of the columns that lead to rows below start.
- * With no start there are none.  If some changes went unseen, doubt says why.
- */
-typedef struct Lateness
-{
-	Sorter *pile;
-	List *columns;
-	const char *doubt;
-	bool is_first_claim; /* as after a restore; there is a doubt then */
-} Lateness;
-
-extern Lateness increment_claim(const Recipe *recipe, const Const *start, bool peek);
-
-/* Add the rows that have one of the keys in a pile and, if start is given, lie below it. */
-extern void increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns,
-							   const Const *start, Rows *rows);
-
 /* increment_missed.c */
 
-/* Add the rows below start that the table lacks, as far as a comparison can safely tell. */
-extern void increment_find_missed(const Recipe *recipe, const Const *start, int64 table_rows,
-								  Rows *rows);
+typedef struct MissedSearch
+{
+	const Recipe *recipe; /* with no filter of the user's */
+	Held *held;
+	Groups *groups; /* NULL unless its rows are aggregates */
+
+	/* Where to search: among the rows that are late for start, as far as each of the rest is given.
+	 */
+	const Const *start;
+	const Const *above;
+	const Const *from;
+	const Const *to;
+	Sorter *slices;
+
+	bool minds_updates; /* a stored row that differs may have had an update that was not seen */
+	TimestampTz redefined_at; /* rows stored before this are of an older definition; or 0 */
+	TimestampTz complete_at;
+	int64 table_rows; /* that the runs have left in it */
+} MissedSearch;
+
+/* The rows that the table lacks.  Those that it cannot decide about go to search->held. */
+extern Rows *increment_find_missed(const MissedSearch *search);
 
 #endif

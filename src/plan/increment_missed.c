@@ -1,139 +1,356 @@
 /*
  * increment_missed.c
- *	  The rows below a history's mark that it lacks, where no note tells of them.
+ *	  Searching below a history's mark for the rows that its table lacks.
  *
- * A dump has no notes, so after a restore only a comparison can find the rows that were pending.
- * But a history may differ from its query for good reasons: its source was purged, its rows were
- * corrected or deleted by hand, a table that it looks up has changed.  So a difference counts only
- * where an arrival explains it, and where writing it takes nothing away from the table.
+ * This is for what no change record tells of: a gap in tracking, a source that is not tracked, or
+ * the rows that a change of a joined table lets in.  A history may differ from its query for good
+ * reasons: its source was purged, a joined table has changed since, or its rows were corrected or
+ * deleted by hand.  So a row is taken only if an arrival explains it.  If something else could too,
+ * it is held back.
  */
 #include "postgres.h"
 
-#include "analyze/source.h"
-#include "catalog/options.h"
+#include "analyze/key_scan.h"
 #include "plan/increment.h"
 #include "slice/keys.h"
-#include "write/diff.h"
-#include "write/distribution.h"
+#include "write/accumulate.h"
+#include "write/columns.h"
 #include "write/match.h"
+#include "write/old_rows.h"
+#include "write/portion.h"
 #include "write/target.h"
+#include "write/tombstones.h"
 
-typedef struct Search
+/* How some rows of the query differ from the table. */
+typedef struct Differences
 {
-	const Recipe *recipe;
-	List *columns; /* those that notes would have led to */
-	const Const *start;
-	Rows *found;
-} Search;
+	Rows *missing; /* it has nothing like them */
+	Rows *newer;   /* it has an older row of their key, or they remove a key */
+	Rows *changed; /* it has other values under the same watermark */
+} Differences;
 
-/* Otherwise it was not these runs that filled the table, or some rows were taken out on purpose. */
-static bool
-has_all_that_it_read(const Recipe *recipe, int64 table_rows)
+typedef struct RangeContext
 {
-	const Model *model = recipe->model;
+	const MissedSearch *search;
+	Rows *rows;
+} RangeContext;
 
-	return !option_flag(model, "adopt") && recipe->history->delete_when == NULL &&
-		   build_read(model)->outdated_at == 0 && target_count(recipe, (Slice){0}) == table_rows;
-}
-
-/* A table that is only looked up, the clock or a var may also bring an old row into the result. */
-static bool
-only_arrivals_add_rows(const Recipe *recipe, const List *watched)
-{
-	return list_length(watched) == list_length(sources_for_whole(recipe->query->tree)) &&
-		   history_rows_are_stable(recipe);
-}
-
-static bool
-query_gives_all_stored_rows(const Recipe *recipe)
-{
-	Rows *rows = recipe_compute(recipe, (Slice){0});
-	Diff *diff = diff_slice(recipe, (Slice){0}, rows, DIFF_TOLERANT);
-	RowCounts counts = diff_counts(diff);
-
-	diff_free(diff);
-	rows_free(rows);
-	return counts.deleted + counts.updated == 0;
-}
-
-/* Whether a key's greatest stored watermark is that of the latest source row that was read. */
-static bool
-keeps_latest_row(const Search *search)
-{
-	const Model *model = search->recipe->model;
-	const HistoryRecipe *history = search->recipe->history;
-
-	return equal(search->columns, list_make1_int(history->watermark->column)) &&
-		   option_value(model, "dedup_order_by") == NULL &&
-		   (model->strategy == STRATEGY_SNAPSHOT ||
-			list_member_int(history->updated, history->watermark->column));
-}
-
-/* The rows whose key is not stored, or only with older rows. */
 static void
-find_by_keys(const Search *search, const Rows *below)
+add_if_in_range(TupleTableSlot *row, void *arg)
+{
+	const RangeContext *range = arg;
+	const MissedSearch *search = range->search;
+	const Watermark *watermark = search->recipe->history->watermark;
+	bool isnull;
+	Datum value = slot_getattr(row, watermark->column, &isnull);
+
+	if (!isnull && increment_is_late(search->recipe, value, search->start) &&
+		(search->above == NULL ||
+		 watermark_compare(watermark, value, search->above->constvalue) > 0) &&
+		(search->to == NULL || watermark_compare(watermark, value, search->to->constvalue) <= 0))
+		rows_add(row, range->rows);
+}
+
+static Rows *
+read_rows(const MissedSearch *search)
 {
 	const Recipe *recipe = search->recipe;
-	const char *name = quote_identifier(recipe->history->watermark->name);
-	const char *is_as_new =
-		keeps_latest_row(search)
-			? psprintf("(t.%s OPERATOR(pg_catalog.<) s.%s) IS NOT TRUE", name, name)
-			: "true";
+	RangeContext range = {search, rows_create(recipe->query->columns)};
+	const Const *from = search->from != NULL ? search->from : search->above;
+	const Const *end = recipe->history->stands_for_filter ? NULL : search->start;
+
+	if (search->slices != NULL)
+		key_scan(recipe->query->tree, arrival_sources(recipe)->columns, search->slices,
+				 add_if_in_range, &range);
+	else if (from == NULL && end == NULL)
+		sql_scan_tree(recipe->query->tree, NULL, add_if_in_range, &range);
+	else
+		sql_scan_tree(
+			watermark_restrict_range(recipe->history->watermark, recipe->query->tree, from, end),
+			NULL, add_if_in_range, &range);
+	return range.rows;
+}
+
+/* The columns in which an old row may differ from the query, though its source row is as it was. */
+static Bitmapset *
+drifting_columns(const Recipe *recipe)
+{
+	return bms_union(
+		bms_union(columns_added_late(recipe), old_rows_recomputed(recipe)),
+		bms_union(arrival_joined_columns(recipe), history_as_compared(recipe).unchecked));
+}
+
+/* The condition that s has the watermark of t, and other values. */
+static char *
+has_changed(const Recipe *recipe)
+{
+	const Bitmapset *drifting = drifting_columns(recipe);
+	List *columns = NIL;
+
+	/* A snapshot that goes by updated_at takes no other change for one. */
+	if (recipe->model->strategy == STRATEGY_SNAPSHOT && recipe->history->checked == NIL)
+		return "false";
+	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	{
+		if (!bms_is_member(column, drifting))
+			columns = lappend_int(columns, column);
+	}
+	return psprintf("%s AND %s", match_is_not_older(recipe), match_differs(recipe, columns));
+}
+
+/* A snapshot over a log also takes changes that are older than the latest. */
+static char *
+is_newer(const Recipe *recipe, const KeyGroup *group)
+{
+	const char *same = match_equality(recipe, recipe->history->watermark->column);
+
+	if (recipe->model->strategy == STRATEGY_APPEND)
+		return "false";
+	if (recipe->model->strategy == STRATEGY_SNAPSHOT &&
+		recipe->history->updated_at != InvalidAttrNumber)
+		return psprintf("NOT EXISTS (SELECT FROM %s t WHERE %s AND %s)",
+						sql_relation_name(recipe->model->relid), group->join, same);
+	return psprintf("(%s) IS NOT TRUE AND %s", same, match_is_not_older(recipe));
+}
+
+/* For a table that has one row for each key, or one current version. */
+static void
+compare_by_key(const Recipe *recipe, const Rows *rows, Differences found)
+{
+	bool is_snapshot = recipe->model->strategy == STRATEGY_SNAPSHOT;
+	const char *changed = has_changed(recipe);
+	Rows *targets[] = {found.missing, found.newer, found.changed};
 	ListCell *cell;
 
-	foreach (cell, match_groups(recipe, below))
+	foreach (cell, match_groups(recipe, rows))
 	{
 		const KeyGroup *group = lfirst(cell);
-		Rows *missed =
-			target_collect(psprintf("SELECT * FROM incr_rows s WHERE %s"
-									" AND NOT EXISTS (SELECT FROM %s t WHERE %s AND %s)",
-									group->filter, sql_relation_name(recipe->model->relid),
-									group->join, is_as_new),
-						   below);
+		Rows *differing = target_collect(
+			psprintf("SELECT * FROM (SELECT s.*, CASE WHEN t.ctid IS NULL THEN 0 WHEN %s THEN 1"
+					 " WHEN %s AND %s THEN 2 END AS \"incr how\" FROM (SELECT * FROM incr_rows "
+					 "WHERE %s) s"
+					 " LEFT JOIN %s t ON %s AND %s) s WHERE \"incr how\" IS NOT NULL",
+					 is_newer(recipe, group),
+					 match_equality(recipe, recipe->history->watermark->column), changed,
+					 group->filter, sql_relation_name(recipe->model->relid), group->join,
+					 is_snapshot ? snapshot_is_current(recipe) : "true"),
+			rows);
 
-		rows_scan(missed, rows_add, search->found);
-		rows_free(missed);
+		foreach_row (row, differing)
+			rows_put(targets[DatumGetInt32(row->tts_values[differing->desc->natts - 1])], row);
+		rows_free(differing);
 	}
 }
 
-/* With no key, a row that differs is no new one.  A watermark that more rows have is as a note. */
 static void
-find_by_counts(const Search *search, const Rows *below)
+move_all(Rows *to, Rows *from)
 {
-	const Recipe *recipe = search->recipe;
-	const char *name = quote_identifier(recipe->history->watermark->name);
-	Rows *values = target_collect(psprintf("SELECT %s FROM incr_rows EXCEPT ALL SELECT %s FROM %s",
-										   name, name, sql_relation_name(recipe->model->relid)),
-								  below);
-	Sorter *pile = keys_create_pile(keys_describe(recipe->query->columns, search->columns));
-
-	rows_scan(values, keys_add, pile);
-	rows_free(values);
-	increment_add_keys(recipe, pile, search->columns, search->start, search->found);
+	rows_put_all(to, from);
+	rows_free(from);
 }
 
-void
-increment_find_missed(const Recipe *recipe, const Const *start, int64 table_rows, Rows *rows)
+/* A key that a tombstone removed is not missing, and nor is a tombstone. */
+static void
+compare_with_tombstones(const Recipe *recipe, const Rows *rows, Differences found)
 {
-	Search search = {recipe, .start = start, .found = rows};
-	const List *watched = arrival_sources(recipe, &search.columns);
-	Rows *below;
+	Rows *newer = tombstones_drop_older(recipe, rows);
+	Rows *missing = found.missing;
+	Rows *tombstones;
 
-	if (distribution_wanted(recipe->model) || !only_arrivals_add_rows(recipe, watched) ||
-		!has_all_that_it_read(recipe, table_rows))
-		return;
+	found.missing = rows_create(missing->desc);
+	compare_by_key(recipe, newer, found);
+	tombstones = merge_split(recipe, found.missing, true);
+	move_all(missing, merge_split(recipe, found.missing, false));
+	move_all(found.newer, tombstones);
+	rows_free(found.missing);
+	rows_free(newer);
+}
 
-	/* Its partitions are made anew from what the source still has. */
-	if (recipe->model->strategy == STRATEGY_INSERT_OVERWRITE &&
-		!query_gives_all_stored_rows(recipe))
-		return;
+/* With no key to go by, a row is new only if no stored row with its watermark has gone. */
+static void
+sort_by_watermark(const MissedSearch *search, const Diff *diff, const List *columns,
+				  Differences found)
+{
+	Rows *doubtful = keys_select(diff->inserts, columns, keys_of(diff->deletes, columns), true);
+	Rows *gone = keys_select(diff->deletes, columns, keys_of(doubtful, columns), true);
 
-	below = sql_collect_tree(
-		watermark_restrict_range(recipe->history->watermark, recipe->query->tree, NULL, start),
-		NULL);
-	if (recipe->history->key != NIL)
-		find_by_keys(&search, below);
+	move_all(found.missing,
+			 keys_select(diff->inserts, columns, keys_of(diff->deletes, columns), false));
+
+	/* Rows of an older definition all differ, but there are no more of them. */
+	if (search->redefined_at == 0 || rows_count(doubtful) > rows_count(gone))
+		rows_put_all(found.changed, doubtful);
+	rows_free(doubtful);
+	rows_free(gone);
+}
+
+/* For a table that may have many rows for a key, or has no key.  The query may show one. */
+static void
+compare_by_diff(const MissedSearch *search, const Rows *rows, Differences found)
+{
+	const Recipe *recipe = search->recipe;
+	List *key = recipe->model->strategy == STRATEGY_DELETE_INSERT ? recipe->history->key : NIL;
+	List *columns = list_append_unique_int(list_copy(key), recipe->history->watermark->column);
+	List *found_by = key != NIL ? key : columns;
+	Rows *stored = portion_stored(recipe, found_by, keys_of(rows, found_by), NULL);
+	Recipe compared = *recipe;
+	Diff *diff;
+
+	compared.key = history_rows_repeat(recipe) ? query_unique_columns(recipe->query->tree) : NIL;
+	compared.unchecked = drifting_columns(recipe);
+	diff = diff_rows(&compared, stored, rows);
+	if (compared.key == NIL)
+		sort_by_watermark(search, diff, columns, found);
 	else
-		find_by_counts(&search, below);
-	rows_free(below);
+		rows_put_all(found.missing, diff->inserts);
+	if (search->minds_updates && search->redefined_at == 0)
+		rows_put_all(found.changed, diff->updates);
+	diff_free(diff);
+	rows_free(stored);
+}
+
+static bool
+has_row_key(const Recipe *recipe)
+{
+	return recipe->model->strategy != STRATEGY_INSERT_OVERWRITE &&
+		   (recipe->key != NIL || recipe->model->strategy == STRATEGY_SNAPSHOT) &&
+		   history_rows_repeat(recipe);
+}
+
+static void
+compare(const MissedSearch *search, const Rows *rows, Differences found)
+{
+	const Recipe *recipe = search->recipe;
+
+	if (!has_row_key(recipe))
+	{
+		compare_by_diff(search, rows, found);
+		return;
+	}
+	if (recipe->history->delete_when != NULL)
+		compare_with_tombstones(recipe, rows, found);
+	else
+		compare_by_key(recipe, rows, found);
+	if (!search->minds_updates || search->redefined_at != 0)
+		tuplestore_clear(found.changed->store);
+}
+
+/* Whether the table may lack rows on purpose, and why. */
+static bool
+may_lack_rows(const MissedSearch *search, HoldReason *reason)
+{
+	*reason = search->complete_at == 0					   ? HOLD_ADOPTED
+			  : search->redefined_at > search->complete_at ? HOLD_REDEFINED
+														   : HOLD_DELETED_BY_HAND;
+	return *reason != HOLD_DELETED_BY_HAND ||
+		   target_count_all(search->recipe->model) < search->table_rows;
+}
+
+static void
+hold_groups(const MissedSearch *search, const Rows *rows, const Rows *causes, HoldReason reason)
+{
+	List *columns = arrival_sources(search->recipe)->group_columns;
+	Rows *held = keys_select(rows, columns, keys_of(causes, columns), true);
+
+	held_add_rows(search->held, held, reason);
+	foreach_row (row, held)
+		groups_find(search->groups, row)->is_kept = true;
+	rows_free(held);
+}
+
+/* A merge removes no stored group, so it would count twice the rows that moved out of one. */
+static void
+hold_regrouped(const MissedSearch *search, const Rows *rows)
+{
+	const Recipe *recipe = search->recipe;
+	List *columns = arrival_sources(recipe)->group_columns;
+	const List *key = recipe->history->key;
+	Rows *stored;
+	Rows *gone;
+
+	if (!arrival_sources(recipe)->has_joins || !has_row_key(recipe) ||
+		list_length(key) == list_length(columns))
+		return;
+	stored = portion_stored(
+		recipe, columns, keys_of(rows, columns),
+		recipe->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(recipe) : NULL);
+	gone = keys_select(stored, key, keys_of(rows, key), false);
+	hold_groups(search, rows, gone, HOLD_REGROUPED);
+	rows_free(gone);
+	rows_free(stored);
+}
+
+/* An aggregate changes under the same watermark, so its source rows say whether it has. */
+static Rows *
+choose_groups(const MissedSearch *search, const Rows *rows, const Rows *missing)
+{
+	Rows *changed = rows_create(rows->desc);
+	Rows *chosen = rows_create(rows->desc);
+
+	foreach_row (row, missing)
+		groups_find(search->groups, row)->is_unchanged = false;
+	foreach_row (row, rows)
+	{
+		const GroupStatus *group = groups_find(search->groups, row);
+
+		if (!group->is_unchanged && !group->is_kept && !(group->has_lost && !group->has_gained))
+			rows_put(changed, row);
+	}
+	hold_regrouped(search, changed);
+	foreach_row (row, changed)
+	{
+		if (!groups_find(search->groups, row)->is_kept)
+			rows_put(chosen, row);
+	}
+	rows_free(changed);
+	return chosen;
+}
+
+/* An append with no key adds a row until it is stored as often as it is given. */
+static Rows *
+choose_rows(const Recipe *recipe, const Rows *rows, Differences found)
+{
+	List *column = list_make1_int(recipe->history->watermark->column);
+	Rows *chosen = rows_create(rows->desc);
+
+	if (recipe->model->strategy == STRATEGY_APPEND && recipe->key == NIL)
+		move_all(chosen, keys_select(rows, column, keys_of(found.missing, column), true));
+	else
+		rows_put_all(chosen, found.missing);
+	rows_put_all(chosen, found.newer);
+	return chosen;
+}
+
+Rows *
+increment_find_missed(const MissedSearch *search)
+{
+	const Recipe *recipe = search->recipe;
+	Rows *rows = read_rows(search);
+	Differences found = {rows_create(rows->desc), rows_create(rows->desc), rows_create(rows->desc)};
+	HoldReason reason;
+	Rows *chosen;
+
+	if (rows_count(rows) > 0)
+		compare(search, rows, found);
+	if (search->groups != NULL)
+		groups_compare(search->groups, rows);
+	else
+		held_add_rows(search->held, found.changed,
+					  arrival_sources(recipe)->keeps_purged ? HOLD_PURGED : HOLD_DIFFERS);
+
+	if (rows_count(found.missing) > 0 && may_lack_rows(search, &reason))
+	{
+		if (search->groups != NULL)
+			hold_groups(search, rows, found.missing, reason);
+		else
+			held_add_rows(search->held, found.missing, reason);
+		tuplestore_clear(found.missing->store);
+	}
+	chosen = search->groups != NULL ? choose_groups(search, rows, found.missing)
+									: choose_rows(recipe, rows, found);
+	rows_free(found.missing);
+	rows_free(found.newer);
+	rows_free(found.changed);
+	rows_free(rows);
+	return chosen;
 }

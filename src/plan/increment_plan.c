@@ -2,7 +2,7 @@
  * increment_plan.c
  *	  Planning for a history: where it goes on from, and whether there is anything to read.
  *
- * A history's run is one unit.  With a watermark it always runs, and claims the changes itself.
+ * A history's run is one unit.  It claims the changes itself, and with a watermark it always runs.
  */
 #include "postgres.h"
 
@@ -11,6 +11,7 @@
 #include "catalog/options.h"
 #include "plan/increment.h"
 #include "slice/keys.h"
+#include "write/mirror.h"
 #include "write/target.h"
 
 /* A mark that was kept for another column counts for nothing. */
@@ -43,13 +44,19 @@ increment_bind(const Model *model, Bindings *bindings)
 }
 
 Const *
-increment_mark(const Recipe *recipe)
+increment_stored_mark(const Recipe *recipe)
 {
 	const Watermark *watermark = recipe->history->watermark;
 
-	if (watermark == NULL || !recipe->bindings->is_incremental)
-		return NULL;
-	return stored_mark(recipe->model, mark_read(recipe->model->id), watermark->type);
+	return watermark != NULL
+			   ? stored_mark(recipe->model, mark_read(recipe->model->id), watermark->type)
+			   : NULL;
+}
+
+Const *
+increment_mark(const Recipe *recipe)
+{
+	return recipe->bindings->is_incremental ? increment_stored_mark(recipe) : NULL;
 }
 
 Const *
@@ -98,17 +105,14 @@ increment_restrict(const Recipe *recipe, const Goal *goal)
 
 /* Without a watermark: whether the query may give other rows than it last did. */
 static bool
-may_have_changed(const Recipe *recipe, const Tracking *tracking, bool peek)
+may_have_changed(const Recipe *recipe, const Tracking *tracking)
 {
 	int32 id = recipe->model->id;
 	const Mark *mark = mark_read(id);
 
-	if (capture_claim(recipe->model, tracking->tracked, 0, peek) != NIL)
-	{
-		if (!peek)
-			ledger_mark(id, NULL, RANGE_ALL, LEDGER_CHANGED);
+	if (option_value(recipe->model, "pre_hook") != NULL || mirror_may_remove_all(recipe->model) ||
+		capture_claim(recipe->model, tracking->tracked, 0, true) != NIL)
 		return true;
-	}
 	return tracking->tracked == NIL || tracking->blind_spots != NIL || mark == NULL ||
 		   mark->adopted || tracking->change->reads_again ||
 		   ledger_summarize(id)->ranges[LEDGER_BUILT]->count == 0;
@@ -141,10 +145,11 @@ count_late_keys(const Recipe *recipe)
 {
 	Lateness lateness =
 		increment_claim(recipe, increment_start(recipe, increment_mark(recipe)), true);
-	int64 count = lateness.pile != NULL ? keys_deal(lateness.pile, count_only, NULL) : 0;
+	int64 count = lateness.changed != NULL ? keys_deal(lateness.changed, count_only, NULL) +
+												 keys_deal(lateness.admitted, count_only, NULL)
+										   : 0;
 
-	if (lateness.pile != NULL)
-		sorter_free(lateness.pile);
+	increment_free_lateness(&lateness);
 	return count;
 }
 
@@ -157,7 +162,7 @@ increment_plan(const Recipe *recipe, const Goal *goal, const Tracking *tracking,
 				 .range = RANGE_ALL,
 				 .batches = 1};
 
-	if (recipe->history->watermark == NULL && !may_have_changed(recipe, tracking, peek) &&
+	if (recipe->history->watermark == NULL && !may_have_changed(recipe, tracking) &&
 		unit.reason == REASON_NEW_ROWS)
 		return plan;
 	if (peek && unit.reason == REASON_PAST_MARK)

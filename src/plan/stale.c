@@ -3,7 +3,7 @@
  *	  Whether a run of a model would have work to do.
  *
  * The checks go from the cheap to the dear.  The last ones are those of the run itself: comparing
- *the definition with what is built, and finding the rows that the clock has passed.
+ * the definition with what is built, and finding the rows that the clock has passed.
  */
 #include "postgres.h"
 
@@ -43,6 +43,8 @@ check_pending_work(const Model *model)
 				   : "the last run was skipped";
 	if (work.invalidated)
 		return "it was invalidated";
+	if (work.held != NULL)
+		return work.held;
 	if (work.keys > 0)
 		return psprintf("keys wait to be recomputed: " INT64_FORMAT, work.keys);
 	if (work.batches > 0 && model->strategy == STRATEGY_MICROBATCH)

@@ -7,7 +7,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "analyze/history_recipe.h"
+#include "analyze/arrival.h"
 #include "capture/digest.h"
 #include "capture/guard.h"
 #include "catalog/ledger.h"
@@ -78,14 +78,17 @@ tracking_assess(const Recipe *recipe)
 	foreach (cell, tracking->sources)
 	{
 		Untracked *obstacle = capture_obstacle(lfirst(cell));
+		char *ignored = recipe->history != NULL ? arrival_why_ignored(recipe, lfirst(cell)) : NULL;
 
 		if (obstacle != NULL)
 			add_blind_spot(tracking, lfirst(cell), obstacle->reason, obstacle->hint);
+		else if (ignored != NULL)
+			add_blind_spot(tracking, lfirst(cell), ignored, NULL);
 		else
 			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
 	}
 	tracking->clock = clock_follow(recipe);
-	unstable = recipe->history != NULL	 ? arrival_why_blind(recipe, tracking->sources)
+	unstable = recipe->history != NULL	 ? arrival_why_blind(recipe)
 			   : tracking->clock != NULL ? tracking->clock->unstable
 										 : query_why_unstable(recipe->query);
 	if (unstable != NULL)

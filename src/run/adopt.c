@@ -108,12 +108,9 @@ static void
 record_as_built(const Recipe *recipe)
 {
 	const Model *model = recipe->model;
-	SqlResult *count = target_run(
-		recipe, psprintf("SELECT pg_catalog.count(*) FROM %s", sql_relation_name(model->relid)),
-		NULL, NULL);
 	LedgerEntry entry = {.range = RANGE_ALL,
 						 .batches = 1,
-						 .row_count = DatumGetInt64(sql_datum(count, 0, 1)),
+						 .row_count = target_count_all(model),
 						 .as_of = GetCurrentTimestamp()};
 	Mark mark = {.adopted = true, .has_rows = entry.row_count > 0};
 

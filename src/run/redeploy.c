@@ -12,6 +12,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/arrival.h"
 #include "catalog/ledger.h"
 #include "catalog/lock.h"
 #include "catalog/options.h"
@@ -205,6 +206,21 @@ needs_previous_version(const Redeploy *redeploy)
 	return previous != NULL && only_copy_count(previous, redeploy->model) > 0;
 }
 
+static bool
+has_primary_key(const Recipe *recipe)
+{
+	return query_unique_columns(recipe->query->tree) != NIL;
+}
+
+static bool
+needs_each_version(const Redeploy *redeploy)
+{
+	return option_is(redeploy->model, "on_source_update", "append") &&
+		   redeploy->wanted->strategy == STRATEGY_APPEND &&
+		   option_value(redeploy->wanted, "unique_key") == NULL &&
+		   only_copy_is_possible(redeploy->model) && ask(redeploy->model, has_primary_key);
+}
+
 #define REMOVES_PURGED_ROWS "the next run would remove the rows that its sources no longer have"
 #define REMOVES_KEPT_ROWS "a run could delete rows that the option keeps"
 
@@ -218,6 +234,8 @@ static const Safeguard safeguards[] = {
 	{"max_delete", needs_max_delete, REMOVES_PURGED_ROWS},
 	{"incremental_predicates", needs_predicates, REMOVES_KEPT_ROWS},
 	{"vars", needs_vars, REMOVES_KEPT_ROWS},
+	{"on_source_update", needs_each_version,
+	 "an update of a source row would replace the stored row, and not add another"},
 	{"full_refresh", needs_no_rebuild, "a change of the query would discard its history"},
 	{"keep_previous", needs_previous_version,
 	 "the next run could drop the previous version, which has rows that exist nowhere else"},

@@ -13,32 +13,12 @@
 #include "write/accumulate.h"
 #include "write/dedup.h"
 #include "write/diff.h"
-
-/* The recipe as the diff needs it: what a run would not write is not compared. */
-static Recipe
-as_compared(const Recipe *recipe)
-{
-	const HistoryRecipe *history = recipe->history;
-	Strategy strategy = recipe->model->strategy;
-	Recipe compared = *recipe;
-	bool checks_some = strategy == STRATEGY_MERGE || history->checked != NIL ||
-					   (strategy == STRATEGY_APPEND && history->key != NIL);
-
-	compared.unchecked = bms_copy(recipe->unchecked);
-	if (strategy == STRATEGY_SNAPSHOT)
-		compared.key = history->key;
-	for (int column = 1; checks_some && column <= recipe->query->columns->natts; column++)
-	{
-		if (!list_member_int(history->checked, column) && !list_member_int(history->key, column))
-			compared.unchecked = bms_add_member(compared.unchecked, column);
-	}
-	return compared;
-}
+#include "write/tombstones.h"
 
 static RowCounts
 compare(const Recipe *recipe, Rows *rows)
 {
-	Recipe compared = as_compared(recipe);
+	Recipe compared = history_as_compared(recipe);
 	Slice slice = {.stored = recipe->model->strategy == STRATEGY_SNAPSHOT
 								 ? snapshot_is_current(recipe)
 								 : NULL};
@@ -75,12 +55,14 @@ verify_history(const Recipe *recipe, const Goal *goal)
 
 	if (recipe->history->delete_when != NULL)
 	{
-		Rows *tombstones = merge_split(recipe, rows, true);
-		Rows *alive = merge_split(recipe, rows, false);
+		Rows *newer = tombstones_drop_older(recipe, rows);
+		Rows *tombstones = merge_split(recipe, newer, true);
+		Rows *alive = merge_split(recipe, newer, false);
 
 		undead = rows_count(tombstones);
 		undead -= compare(recipe, tombstones).inserted;
 		rows_free(rows);
+		rows_free(newer);
 		rows = alive;
 	}
 	counts = compare(recipe, rows);

@@ -12,6 +12,7 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "analyze/arrival.h"
 #include "analyze/clause.h"
 #include "analyze/history_recipe.h"
 #include "catalog/options.h"
@@ -216,7 +217,9 @@ warn_of_blind_spots(const Recipe *recipe)
 	const Tracking *tracking = tracking_assess(recipe);
 	ListCell *cell;
 
-	if (option_is(model, "track_changes", "false"))
+	/* These are the user's own choice. */
+	if (option_is(model, "track_changes", "false") ||
+		(recipe->history != NULL && arrival_sources(recipe)->unfiltered == NULL))
 		return;
 	foreach (cell, tracking->blind_spots)
 	{
@@ -228,8 +231,10 @@ warn_of_blind_spots(const Recipe *recipe)
 					 ? errdetail("Each run has to repeat its data tests.")
 				 : recipe->calendar != NULL && tracking_is_limited_to_recent(model)
 					 ? errdetail("A run finds such changes only within lookback and grace.")
-				 : option_value(model, "watermark") != NULL
+				 : option_value(model, "grace") != NULL
 					 ? errdetail("A run finds late rows only within grace.")
+				 : option_value(model, "watermark") != NULL
+					 ? errdetail("Each run has to read the whole query, to find late rows.")
 					 : errdetail("Each run has to recompute the whole result."),
 				 spot->hint != NULL ? errhint("%s", spot->hint) : 0));
 	}

@@ -83,6 +83,48 @@ keys_add_from(Sorter *pile, const Rows *rows, const List *columns)
 	rows_scan(rows, add_projected, &(Projection){pile, columns});
 }
 
+void
+keys_put(Rows *keys, TupleTableSlot *row, const List *columns)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < list_length(columns); i++)
+		values[i] = slot_getattr(row, list_nth_int(columns, i), &nulls[i]);
+	tuplestore_putvalues(keys->store, keys->desc, values, nulls);
+}
+
+Sorter *
+keys_of(const Rows *rows, const List *columns)
+{
+	Sorter *pile = keys_create_pile(keys_describe(rows->desc, columns));
+
+	keys_add_from(pile, rows, columns);
+	return pile;
+}
+
+Rows *
+keys_select(const Rows *rows, const List *columns, Sorter *pile, bool matching)
+{
+	Rows *selected = rows_create(rows->desc);
+	Sorter *sorted = sorter_create(rows->desc, columns);
+	TupleTableSlot *key = sorter_next(pile);
+	TupleTableSlot *row;
+
+	if (key != NULL || !matching)
+		rows_scan(rows, keys_add, sorted);
+	while ((row = sorter_next(sorted)) != NULL)
+	{
+		while (key != NULL && sorter_compare_current(sorted, pile) > 0)
+			key = sorter_next(pile);
+		if ((key != NULL && sorter_compare_current(sorted, pile) == 0) == matching)
+			rows_put(selected, row);
+	}
+	sorter_free(sorted);
+	sorter_free(pile);
+	return selected;
+}
+
 static void
 hand_out(Rows *set, KeySetCallback callback, void *arg)
 {

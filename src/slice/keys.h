@@ -18,6 +18,15 @@ extern Sorter *keys_create_pile(TupleDesc desc);
 extern void keys_add(TupleTableSlot *key, void *pile); /* a RowCallback */
 extern void keys_add_from(Sorter *pile, const Rows *rows, const List *columns);
 
+/* Add some columns of a row to a set of keys. */
+extern void keys_put(Rows *keys, TupleTableSlot *row, const List *columns);
+
+/* A new pile of some columns of rows. */
+extern Sorter *keys_of(const Rows *rows, const List *columns);
+
+/* The rows whose columns are one of a pile's keys, or the others.  This uses the pile up. */
+extern Rows *keys_select(const Rows *rows, const List *columns, Sorter *pile, bool matching);
+
 /*
  * Call back with each set of distinct keys, which is freed afterwards.  Keys that hold a NULL are
  * in sets of their own, since their filter may not reach the sources.  Returns the number of keys.

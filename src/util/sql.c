@@ -54,6 +54,16 @@ sql_text_arg(const char *value)
 }
 
 SqlArg
+sql_bigints_arg(const int64 *numbers, int count)
+{
+	ArrayBuildState *array = initArrayResult(INT8OID, CurrentMemoryContext, false);
+
+	for (int i = 0; i < count; i++)
+		accumArrayResult(array, Int64GetDatum(numbers[i]), false, INT8OID, CurrentMemoryContext);
+	return ARG(INT8ARRAYOID, makeArrayResult(array, CurrentMemoryContext));
+}
+
+SqlArg
 sql_texts_arg(const List *strings)
 {
 	return ARG(TEXTARRAYOID, PointerGetDatum(strlist_to_textarray(unconstify(List *, strings))));
@@ -376,22 +386,58 @@ rows_count(const Rows *rows)
 	return tuplestore_tuple_count(rows->store);
 }
 
-void
-rows_scan(const Rows *rows, RowCallback callback, void *arg)
+TupleTableSlot *
+rows_first(const Rows *rows)
 {
-	TupleTableSlot *row = MakeSingleTupleTableSlot(rows->desc, &TTSOpsMinimalTuple);
-	MemoryContext row_context = create_row_context();
-
 	/* A statement that read the rows has left its own read pointer selected. */
 	tuplestore_select_read_pointer(rows->store, 0);
 	tuplestore_rescan(rows->store);
-	while (tuplestore_gettupleslot(rows->store, true, false, row))
-	{
-		CHECK_FOR_INTERRUPTS();
-		row_call_back(callback, row, arg, row_context);
-	}
-	MemoryContextDelete(row_context);
+	return rows_next(rows, MakeSingleTupleTableSlot(rows->desc, &TTSOpsMinimalTuple));
+}
+
+static bool
+read_next(const Rows *rows, TupleTableSlot *row)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (tuplestore_gettupleslot(rows->store, true, false, row))
+		return true;
 	ExecDropSingleTupleTableSlot(row);
+	return false;
+}
+
+TupleTableSlot *
+rows_next(const Rows *rows, TupleTableSlot *row)
+{
+	if (!read_next(rows, row))
+		return NULL;
+	slot_getallattrs(row);
+	return row;
+}
+
+void
+rows_scan(const Rows *rows, RowCallback callback, void *arg)
+{
+	MemoryContext row_context = create_row_context();
+
+	/* A callback may need only a few columns, so the rows are not taken apart here. */
+	for (TupleTableSlot *row = rows_first(rows); row != NULL;
+		 row = read_next(rows, row) ? row : NULL)
+		row_call_back(callback, row, arg, row_context);
+	MemoryContextDelete(row_context);
+}
+
+void
+rows_put(Rows *rows, TupleTableSlot *row)
+{
+	slot_getsomeattrs(row, rows->desc->natts);
+	tuplestore_putvalues(rows->store, rows->desc, row->tts_values, row->tts_isnull);
+}
+
+void
+rows_put_all(Rows *rows, const Rows *more)
+{
+	foreach_row (row, more)
+		rows_put(rows, row);
 }
 
 void

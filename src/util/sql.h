@@ -64,6 +64,7 @@ extern void row_call_back(RowCallback callback, TupleTableSlot *row, void *arg,
 
 extern SqlArg sql_text_arg(const char *value); /* NULL gives an SQL NULL */
 extern SqlArg sql_texts_arg(const List *strings);
+extern SqlArg sql_bigints_arg(const int64 *numbers, int count);
 
 /* Each runs one statement, which sees what this transaction has written.  args may be NULL. */
 extern SqlResult *sql_run(const char *sql, const SqlArg *args);
@@ -98,6 +99,17 @@ extern int64 rows_count(const Rows *rows);
 extern void rows_scan(const Rows *rows, RowCallback callback, void *arg); /* from the first */
 extern void rows_add(TupleTableSlot *row, void *rows);					  /* a RowCallback */
 extern void rows_free(Rows *rows);
+
+/* Add a row's leading columns, which have the types of rows. */
+extern void rows_put(Rows *rows, TupleTableSlot *row);
+extern void rows_put_all(Rows *rows, const Rows *more);
+
+/* A loop over rows, with all columns at hand.  Only one at a time can go over the same rows. */
+#define foreach_row(row, rows)                                                                     \
+	for (TupleTableSlot *row = rows_first(rows); (row) != NULL; (row) = rows_next(rows, row))
+
+extern TupleTableSlot *rows_first(const Rows *rows);
+extern TupleTableSlot *rows_next(const Rows *rows, TupleTableSlot *row);
 
 /* Read text as a built-in type that is not a container.  False if it is no such value. */
 extern bool sql_try_input(Oid type, const char *text, Datum *value);

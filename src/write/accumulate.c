@@ -8,22 +8,22 @@
 #include "write/dedup.h"
 #include "write/load.h"
 #include "write/mirror.h"
-#include "write/overwrite.h"
 #include "write/screen.h"
 #include "write/target.h"
+#include "write/tombstones.h"
 
 static RowCounts
-overwrite_write(const Recipe *recipe, Delivery delivery)
+follow_updates_and_append(const Recipe *recipe, Delivery delivery)
 {
-	const HistoryRecipe *history = recipe->history;
+	RowCounts counts = {0};
+	Rows *rest = append_follow_updates(recipe, delivery, &counts);
 
-	/* The filter that a watermark adds cuts through partitions, also in an incremental_query. */
-	bool is_uncut =
-		delivery.whole || (history->partial && (history->own_filter || history->watermark == NULL));
-
-	return overwrite_partitions(recipe, delivery.rows,
-								is_uncut ? OVERWRITE_FROM_ROWS : OVERWRITE_FROM_QUERY,
-								(RemovalLimit){delivery.table_rows});
+	if (rest != NULL)
+		delivery.rows = rest;
+	row_counts_add(&counts, append_write(recipe, delivery));
+	if (rest != NULL)
+		rows_free(rest);
+	return counts;
 }
 
 RowCounts
@@ -31,20 +31,23 @@ accumulate_write(const Recipe *recipe, Delivery delivery)
 {
 	static RowCounts (*const writers[])(const Recipe *recipe, Delivery delivery) = {
 		[STRATEGY_MERGE] = merge_write,
-		[STRATEGY_APPEND] = append_write,
+		[STRATEGY_APPEND] = follow_updates_and_append,
 		[STRATEGY_DELETE_INSERT] = delete_insert_write,
 		[STRATEGY_INSERT_OVERWRITE] = overwrite_write,
 		[STRATEGY_SNAPSHOT] = snapshot_write,
 	};
 	Rows *winners = dedup_rows(recipe, delivery.rows);
-	RowCounts counts;
+	Delivery latest = delivery;
+	RowCounts counts = {0};
 
 	target_check_types(recipe, delivery.rows->desc);
 	if (winners != NULL)
-		delivery.rows = winners;
+		latest.rows = winners;
 	if (recipe->model->strategy != STRATEGY_INSERT_OVERWRITE)
-		screen_rows(recipe, (Slice){0}, delivery.rows);
-	counts = writers[recipe->model->strategy](recipe, delivery);
+		screen_rows(recipe, (Slice){0}, latest.rows);
+	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
+		counts = snapshot_write_log(recipe, delivery, latest.rows);
+	row_counts_add(&counts, writers[recipe->model->strategy](recipe, latest));
 	if (winners != NULL)
 		rows_free(winners);
 
@@ -64,7 +67,10 @@ accumulate_replace(const Recipe *recipe, const Rows *rows)
 
 	rows = winners != NULL ? winners : rows;
 	if (recipe->history->delete_when != NULL)
+	{
+		tombstones_store(recipe, rows);
 		rows = alive = merge_split(recipe, rows, false);
+	}
 	screen_rows(recipe, (Slice){0}, rows);
 	mirror.unchecked = NULL;
 	counts =

@@ -12,6 +12,7 @@
 #include "write/partition.h"
 #include "write/portion.h"
 #include "write/target.h"
+#include "write/tombstones.h"
 
 static const char *
 is_tombstone(const Recipe *recipe)
@@ -133,23 +134,32 @@ merge_groups(const Recipe *recipe, Delivery delivery)
 	return counts;
 }
 
+static RowCounts
+merge_rows(const Recipe *recipe, Delivery delivery, const Rows *to_store)
+{
+	if (target_is_empty(recipe->model))
+		return portion_insert(recipe, to_store);
+	partition_provide_rows(recipe, to_store);
+	return merge_groups(recipe, delivery);
+}
+
 RowCounts
 merge_write(const Recipe *recipe, Delivery delivery)
 {
-	/* A tombstone often has only its key, and needs no partition. */
-	Rows *alive =
-		recipe->history->delete_when != NULL ? merge_split(recipe, delivery.rows, false) : NULL;
-	const Rows *to_store = alive != NULL ? alive : delivery.rows;
+	Rows *newer;
+	Rows *alive;
 	RowCounts counts;
 
-	if (target_is_empty(recipe->model))
-		counts = portion_insert(recipe, to_store);
-	else
-	{
-		partition_provide_rows(recipe, to_store);
-		counts = merge_groups(recipe, delivery);
-	}
-	if (alive != NULL)
-		rows_free(alive);
+	if (recipe->history->delete_when == NULL)
+		return merge_rows(recipe, delivery, delivery.rows);
+
+	delivery.rows = newer = tombstones_drop_older(recipe, delivery.rows);
+	tombstones_store(recipe, newer);
+
+	/* A tombstone often has only its key, and needs no partition. */
+	alive = merge_split(recipe, newer, false);
+	counts = merge_rows(recipe, delivery, alive);
+	rows_free(alive);
+	rows_free(newer);
 	return counts;
 }

@@ -8,9 +8,10 @@
 #include "postgres.h"
 
 #include "slice/keys.h"
+#include "write/accumulate.h"
 #include "write/apply.h"
 #include "write/layout.h"
-#include "write/overwrite.h"
+#include "write/mirror.h"
 #include "write/screen.h"
 #include "write/swap.h"
 #include "write/target.h"
@@ -18,6 +19,7 @@
 typedef struct Overwrite
 {
 	const Recipe *recipe;
+	const Delivery *delivery;
 	Layout *layout;
 	RowCounts counts;
 	List *swaps;
@@ -47,14 +49,12 @@ diff_partition(const Recipe *recipe, Oid partition, const Rows *rows)
 }
 
 static void
-write_part(Part *part, const Rows *rows, void *arg)
+replace_partition(Overwrite *overwrite, const Part *part, const Rows *rows)
 {
-	Overwrite *overwrite = arg;
 	const Recipe *recipe = overwrite->recipe;
 	Diff *diff = diff_partition(recipe, part->relid, rows);
 	Swap swap = {part->relid, InvalidOid};
 
-	screen_rows(recipe, (Slice){0}, rows);
 	row_counts_add(&overwrite->counts, diff_counts(diff));
 	if (OidIsValid(swap.old) && swap_pays(diff_counts(diff), rows_count(rows)) &&
 		!screen_reads_table_after(recipe) && swap_prepare(recipe, &swap, rows))
@@ -68,6 +68,22 @@ write_part(Part *part, const Rows *rows, void *arg)
 	else
 		apply_diff(recipe, diff);
 	diff_free(diff);
+}
+
+static void
+write_part(Part *part, const Rows *rows, void *arg)
+{
+	Overwrite *overwrite = arg;
+	const Delivery *delivery = overwrite->delivery;
+	Rows *reviewed = NULL;
+
+	screen_rows(overwrite->recipe, (Slice){0}, rows);
+	if (delivery->review != NULL && OidIsValid(part->relid))
+		reviewed =
+			delivery->review(recipe_on(overwrite->recipe, part->relid), rows, delivery->review_arg);
+	replace_partition(overwrite, part, reviewed != NULL ? reviewed : rows);
+	if (reviewed != NULL)
+		rows_free(reviewed);
 }
 
 static Query *
@@ -170,21 +186,21 @@ read_layout(const Recipe *recipe)
 	return layout;
 }
 
+/* The counts are those of a diff, however it is written. */
 RowCounts
-overwrite_partitions(const Recipe *recipe, const Rows *rows, OverwriteSource source,
-					 RemovalLimit limit)
+overwrite_write(const Recipe *recipe, Delivery delivery)
 {
-	Overwrite overwrite = {recipe, read_layout(recipe), .context = CurrentMemoryContext};
-	List *parts;
+	const HistoryRecipe *history = recipe->history;
+	Overwrite overwrite = {recipe, &delivery, read_layout(recipe), .context = CurrentMemoryContext};
+	List *parts = layout_place(overwrite.layout, delivery.rows);
 	ListCell *cell;
 
-	target_check_types(recipe, rows->desc);
-	parts = layout_place(overwrite.layout, rows);
-	if (source == OVERWRITE_FROM_QUERY)
-		write_from_query(&overwrite, parts);
+	/* The filter that a watermark adds cuts through partitions, also in an incremental_query. */
+	if (delivery.whole || (history->partial && (history->own_filter || history->watermark == NULL)))
+		layout_deal(overwrite.layout, parts, delivery.rows, write_part, &overwrite);
 	else
-		layout_deal(overwrite.layout, parts, rows, write_part, &overwrite);
-	mirror_check_removal(recipe->model, limit,
+		write_from_query(&overwrite, parts);
+	mirror_check_removal(recipe->model, (RemovalLimit){delivery.table_rows},
 						 overwrite.counts.deleted - overwrite.counts.inserted);
 
 	if (overwrite.swaps != NIL && !swap_exchange(recipe, overwrite.swaps))

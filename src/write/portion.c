@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
 #include "utils/memutils.h"
 
+#include "analyze/key_scan.h"
 #include "slice/keys.h"
 #include "write/partition.h"
 #include "write/portion.h"
@@ -17,6 +19,17 @@ portion_insert(const Recipe *recipe, const Rows *rows)
 	if (rows_count(rows) > 0 && !partition_take_rows(recipe, rows))
 		target_insert(recipe, recipe->model->relid, rows);
 	return (RowCounts){.inserted = rows_count(rows)};
+}
+
+Rows *
+portion_stored(const Recipe *recipe, const List *columns, Sorter *pile, const char *condition)
+{
+	const Query *stored = target_restrict(recipe, (Slice){.stored = condition});
+	Rows *rows = rows_create(ExecCleanTypeFromTL(stored->targetList));
+
+	key_scan(stored, columns, pile, rows_add, rows);
+	sorter_free(pile);
+	return rows;
 }
 
 static RowCounts
@@ -34,17 +47,6 @@ write_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffWriter writ
 	return counts;
 }
 
-static void
-put_key(Rows *keys, TupleTableSlot *row, const List *columns)
-{
-	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
-
-	for (int i = 0; i < list_length(columns); i++)
-		values[i] = slot_getattr(row, list_nth_int(columns, i), &nulls[i]);
-	tuplestore_putvalues(keys->store, keys->desc, values, nulls);
-}
-
 static RowCounts
 write_sets(const Recipe *recipe, Sorter *sorter, const List *columns, DiffWriter writer)
 {
@@ -57,7 +59,7 @@ write_sets(const Recipe *recipe, Sorter *sorter, const List *columns, DiffWriter
 	while (row != NULL)
 	{
 		if (!sorter_repeats(sorter))
-			put_key(keys, row, columns);
+			keys_put(keys, row, columns);
 		tuplestore_puttupleslot(rows->store, row);
 
 		row = sorter_next(sorter);

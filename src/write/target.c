@@ -109,6 +109,17 @@ target_check_count(const Recipe *recipe, int64 changed, int64 wanted)
 						 "trigger or rule on the table may be keeping them from changing.")));
 }
 
+int64
+target_count_all(const Model *model)
+{
+	Scope scope = scope_bypass_own_policies();
+	SqlResult *count = sql_run(
+		psprintf("SELECT pg_catalog.count(*) FROM %s", sql_relation_name(model->relid)), NULL);
+
+	scope_leave(scope);
+	return DatumGetInt64(sql_datum(count, 0, 1));
+}
+
 bool
 target_is_empty(const Model *model)
 {

@@ -19,6 +19,7 @@
 extern Query *target_restrict(const Recipe *recipe, Slice slice);
 extern int64 target_count(const Recipe *recipe, Slice slice);
 
+extern int64 target_count_all(const Model *model);
 extern bool target_is_empty(const Model *model);
 
 /* Run SQL on the table, past its guard and its row policies. */

@@ -15,6 +15,7 @@
 
 #include "capture/capture.h"
 #include "capture/guard.h"
+#include "catalog/history_state.h"
 #include "util/citus.h"
 #include "write/configuration.h"
 #include "write/followers.h"
@@ -112,6 +113,7 @@ void
 version_forget(const Model *version)
 {
 	capture_remove(version->id);
+	history_state_remove(version->id);
 	model_delete(version->id);
 }
 

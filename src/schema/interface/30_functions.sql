@@ -60,6 +60,10 @@ CREATE OR REPLACE FUNCTION incr.rollback(name text, discard_rows boolean DEFAULT
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'incr_rollback';
 COMMENT ON FUNCTION incr.rollback IS 'switch back to the version that keep_previous held';
 
+CREATE OR REPLACE FUNCTION incr.dismiss_held(name text)
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'incr_dismiss_held';
+COMMENT ON FUNCTION incr.dismiss_held IS 'keep a history as it is, without the rows that it holds back';
+
 CREATE OR REPLACE FUNCTION incr.unbuilt() RETURNS boolean
 STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'incr_unbuilt';
 COMMENT ON FUNCTION incr.unbuilt IS 'internal: refuses to read a model that has no columns yet';

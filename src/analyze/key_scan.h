@@ -1,15 +1,15 @@
 /*
- * lookup.h
+ * key_scan.h
  *	  Reading the rows of a query that have any of very many keys.
  */
-#ifndef INCR_LOOKUP_H
-#define INCR_LOOKUP_H
+#ifndef INCR_KEY_SCAN_H
+#define INCR_KEY_SCAN_H
 
 #include "util/sorter.h"
 #include "util/sql.h"
 
 /* columns are those of the query's output that the pile has values of.  This uses the pile up. */
-extern void lookup_keys(const Query *query, const List *columns, Sorter *pile, RowCallback callback,
-						void *arg);
+extern void key_scan(const Query *query, const List *columns, Sorter *pile, RowCallback callback,
+					 void *arg);
 
 #endif

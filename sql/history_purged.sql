@@ -1,0 +1,138 @@
+-- A history never replaces a stored group, key or partition by what a purge has left of it.
+SET ROLE regress_incr_user;
+CREATE SCHEMA purged;
+SET search_path = purged, public;
+\i test/lib/history.sql
+SET client_min_messages = error;
+
+CREATE TABLE kinds (name text, query text, config jsonb);
+INSERT INTO kinds VALUES
+('totals', 'SELECT day, count(*) AS n, sum(v) FROM feed GROUP BY 1', '{"unique_key": "day"}'),
+('versions', 'SELECT day, count(*) AS n, sum(v) FROM feed GROUP BY 1', '{"strategy": "snapshot", "unique_key": "day"}'),
+('months', 'SELECT day, count(*) AS n, sum(v) FROM feed GROUP BY 1',
+ '{"strategy": "insert_overwrite", "partition_by": {"field": "day", "granularity": "month"}}'),
+('days', 'TABLE feed', '{"strategy": "insert_overwrite", "partition_by": "day"}'),
+('keys', 'TABLE feed', '{"strategy": "delete+insert", "unique_key": "day"}');
+
+-- Builds each kind over 100 rows of 1 January and one of 1 February.  Then it runs them after each
+-- of some changes, and tells the last outcome, and how many source rows 1 January stands for.
+CREATE FUNCTION after(changes text[], options jsonb DEFAULT '{}', feed text DEFAULT '(id int, day date, v int)')
+RETURNS TABLE (model text, result text, january bigint) LANGUAGE plpgsql AS $$
+DECLARE
+    change text;
+BEGIN
+    PERFORM incr.drop_model(name) FROM kinds WHERE to_regclass(name) IS NOT NULL;
+    EXECUTE 'DROP TABLE IF EXISTS feed; CREATE TABLE feed ' || feed;
+    INSERT INTO feed SELECT i, date '2025-01-01' + i / 101 * 31, 1 FROM generate_series(1, 101) i;
+    PERFORM incr.create_model(name, query, watermark => 'day', config => config || options), run(name) FROM kinds;
+    FOREACH change IN ARRAY changes[:cardinality(changes) - 1] LOOP
+        EXECUTE change;
+        PERFORM run(name) FROM kinds;
+    END LOOP;
+    EXECUTE changes[cardinality(changes)];
+    FOR model IN SELECT name FROM kinds LOOP
+        result := outcome(model);
+        EXECUTE format($q$ SELECT sum(coalesce((to_jsonb(m) -> 'n')::int, 1)) FROM %s m
+                           WHERE day = '2025-01-01' AND to_jsonb(m) ->> 'valid_to' IS NULL $q$, model) INTO january;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+\set purge 'DELETE FROM feed WHERE id <= 100'
+\set straggler 'INSERT INTO feed VALUES (200, ''2025-01-01'', 1)'
+\set untracked '{"track_changes": false}'
+
+-- With nothing purged, late rows and updates are followed.
+SELECT * FROM after(ARRAY[:'straggler', 'UPDATE feed SET v = 2 WHERE id = 1']);
+
+-- A purge alone changes nothing, whole or in part, tracked or not.
+SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 30']);
+SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 30'], :'untracked');
+
+-- A straggler for a purged day is held back, and stays so.
+SELECT * FROM after(ARRAY[:'purge', :'straggler', 'SELECT']);
+SELECT watermark, held_from, held_to FROM incr.watermarks WHERE model = 'totals';
+SELECT reason FROM incr.status WHERE model = 'totals';
+
+-- New days go on meanwhile, also in its partition.  A backfill and an invalidation remove nothing.
+INSERT INTO feed VALUES (201, '2025-02-02', 1);
+SELECT name, outcome(name) FROM kinds;
+SELECT name, inserted, updated, deleted FROM kinds, incr.backfill(name);
+SELECT count(incr.invalidate(name)) FROM kinds;
+SELECT name, outcome(name) FROM kinds;
+
+-- The user can let it replace the day, or do without it.  Putting the purged rows back settles it too.
+SELECT inserted, updated, deleted FROM incr.backfill('totals', '2025-01-01', '2025-01-02', max_delete => 1);
+SELECT inserted, updated, deleted FROM incr.backfill('days', '2025-01-01', '2025-01-02', max_delete => 1);
+SELECT incr.dismiss_held('keys'), incr.dismiss_held('keys');
+SELECT model, state FROM incr.status WHERE model IN (SELECT name FROM kinds) ORDER BY 1;
+SELECT outcome('keys'), oracle('totals'), oracle('days');
+INSERT INTO feed SELECT i, '2025-01-01', 1 FROM generate_series(1, 100) i;
+SELECT outcome('months'), oracle('months');
+
+-- One row purged and one come, between the same two runs.  More stragglers than were purged.
+SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id = 1;' || :'straggler']);
+SELECT * FROM after(ARRAY[$$ TRUNCATE feed; INSERT INTO feed SELECT i, '2025-01-01', 1 FROM generate_series(200, 350) i $$]);
+SELECT * FROM after(ARRAY[$$ DELETE FROM feed WHERE id = 1; INSERT INTO feed VALUES (200, '2025-01-01', 7) $$], :'untracked');
+
+-- A grace protects no less.  But there, what looks like an update of an untracked source is one.
+SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 3'], '{"grace": "60 days"}');
+SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 3;' || :'straggler'], '{"grace": "60 days", "track_changes": false}');
+SELECT * FROM after(ARRAY['UPDATE feed SET v = 2 WHERE id = 1'], '{"grace": "60 days", "track_changes": false}');
+
+-- The day of the mark loses a few rows as a correction, but not most of them.
+\set at_mark 'DELETE FROM feed WHERE id = 101; SELECT incr.invalidate(name) FROM kinds'
+SELECT * FROM after(ARRAY[:'at_mark', 'DELETE FROM feed WHERE id <= 3']);
+SELECT * FROM after(ARRAY[:'at_mark', :'purge' || ';' || :'straggler']);
+
+-- A source that is loaded again has lost nothing.  Nor has a day that another day's purge left alone.
+SELECT * FROM after(ARRAY['CREATE TABLE copy AS TABLE feed; DROP TABLE feed; ALTER TABLE copy RENAME TO feed;' || :'straggler']);
+SELECT * FROM after(ARRAY[$$ INSERT INTO feed VALUES (0, '2024-12-31', 1) $$, 'DELETE FROM feed WHERE id = 0',
+                          'UPDATE feed SET v = 2 WHERE id = 1']);
+
+-- A primary key tells a corrected row from one that has gone, though it was deleted and put back.
+SELECT * FROM after(ARRAY[$$ DELETE FROM feed WHERE id = 1; INSERT INTO feed VALUES (1, '2025-01-01', 5) $$],
+                    feed => '(id int PRIMARY KEY, day date, v int)');
+
+-- With on_source_delete, a delete is always a correction.
+SELECT * FROM after(ARRAY[:'purge', :'straggler'], '{"on_source_delete": "replace"}');
+
+-- A monthly partition over a feed that keeps a few days gains the new ones.
+SELECT count(incr.drop_model(name)) FROM kinds;
+TRUNCATE feed;
+INSERT INTO feed SELECT i, date '2025-03-01' + i, 1 FROM generate_series(0, 4) i;
+SELECT incr.create_model('march', 'SELECT day, v FROM feed', 'insert_overwrite', watermark => 'day',
+                         config => '{"partition_by": {"field": "day", "granularity": "month"}}'), run('march');
+DELETE FROM feed WHERE id < 2;
+INSERT INTO feed VALUES (5, '2025-03-06', 1), (6, '2025-03-04', 7);
+SELECT outcome('march'), oracle('march', $$ SELECT day, v FROM feed UNION ALL
+                                            VALUES (date '2025-03-01', 1), ('2025-03-02', 1) $$);
+
+-- A group keeps its key and gets another watermark; its rows come from a table that is looked up.
+CREATE TABLE orders (id int PRIMARY KEY, customer int, seq int);
+CREATE TABLE lines (order_id int, amount int);
+INSERT INTO orders VALUES (1, 1, 1), (2, 2, 2), (3, 3, 3);
+INSERT INTO lines VALUES (1, 10), (1, 20), (2, 5), (3, 1);
+SELECT incr.create_model('spend', $$ SELECT customer, max(seq) AS seq, sum(amount) FROM orders
+                                     JOIN lines ON order_id = id GROUP BY 1 $$,
+                         unique_key => 'customer', watermark => 'seq'), run('spend');
+DELETE FROM lines WHERE amount = 10;
+INSERT INTO orders VALUES (4, 1, 4), (5, 2, 5);
+INSERT INTO lines VALUES (4, 1), (5, 1);
+SELECT outcome('spend');
+SELECT * FROM spend ORDER BY 1;
+
+-- With no watermark, a group or a partition keeps its rows if most of them would go.
+TRUNCATE feed;
+INSERT INTO feed SELECT i, '2025-01-01', 1 FROM generate_series(1, 100) i;
+SELECT incr.create_model(name, query, config => config || jsonb_build_object('strategy', coalesce(config ->> 'strategy', 'merge'))),
+       run(name)
+FROM kinds WHERE name <> 'versions';
+:purge;
+:straggler;
+SELECT name, outcome(name) FROM kinds WHERE name <> 'versions';
+SELECT inserted, deleted FROM incr.run_model('days', max_delete => 1);
+
+DROP SCHEMA purged CASCADE;
+RESET ROLE;
+SELECT (SELECT count(*) FROM incr.group_state WHERE model_id NOT IN (SELECT model_id FROM incr.model)),
+       (SELECT count(*) FROM incr.history_state WHERE model_id NOT IN (SELECT model_id FROM incr.model));

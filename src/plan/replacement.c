@@ -1,0 +1,381 @@
+/*
+ * replacement.c
+ *	  Keeping a history's stored rows from being replaced by what a purge has left of their source.
+ *
+ * A key, a partition or a group is written from all that the query gives for it.  A stored row that
+ * the query no longer gives was either changed or purged, and must stay if it was purged.  The new
+ * rows are then added beside it if they cannot be its successors, and are otherwise held back.
+ *
+ * A stored row is settled once it lies below the mark.  Until then a delete in the source is a
+ * correction, unless most of its key, partition or group goes.  In a source that is not tracked an
+ * update may look like a delete and an insert; within grace, only fewer rows count as a loss there.
+ */
+#include "postgres.h"
+
+#include "plan/replacement.h"
+#include "slice/keys.h"
+#include "write/accumulate.h"
+#include "write/columns.h"
+#include "write/portion.h"
+#include "write/scheme.h"
+
+/* What the new rows of one key or partition would do to it. */
+typedef struct Replacement
+{
+	int64 rows;		  /* that it would have */
+	int64 added;	  /* of those, the ones that are not stored */
+	bool has_fresh;	  /* one of these is not late */
+	int64 purged;	  /* stored rows that would go, and may have been purged */
+	int64 settled;	  /* of those */
+	int64 past_grace; /* of those again, the ones that no unseen update explains */
+} Replacement;
+
+/* The stored rows to keep, and the new ones not to write. */
+typedef struct Review
+{
+	Rows *kept;
+	Rows *withheld;
+} Review;
+
+static bool
+is_below(const PurgeCheck *check, TupleTableSlot *row, const Const *bound)
+{
+	const Watermark *watermark = check->recipe->history->watermark;
+
+	return bound != NULL && !slot_attisnull(row, watermark->column) &&
+		   watermark_is_before(watermark, row->tts_values[watermark->column - 1], bound);
+}
+
+static bool
+is_settled(const PurgeCheck *check, TupleTableSlot *row)
+{
+	return is_below(check, row, check->mark);
+}
+
+static bool
+may_change_unseen(const PurgeCheck *check, TupleTableSlot *row)
+{
+	return check->is_untracked && !is_below(check, row, check->start);
+}
+
+static bool
+is_at_most(const PurgeCheck *check, TupleTableSlot *row, Datum bound)
+{
+	const Watermark *watermark = check->recipe->history->watermark;
+
+	return slot_attisnull(row, watermark->column) ||
+		   watermark_compare(watermark, row->tts_values[watermark->column - 1], bound) <= 0;
+}
+
+static bool
+may_be_purged(const PurgeCheck *check, TupleTableSlot *row)
+{
+	return check->is_untracked ||
+		   (check->purged_to != NULL && is_at_most(check, row, check->purged_to->constvalue));
+}
+
+static void
+count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
+{
+	if (!may_be_purged(check, row))
+		return;
+	replacement->purged++;
+	replacement->settled += is_settled(check, row);
+	replacement->past_grace += is_settled(check, row) && !may_change_unseen(check, row);
+}
+
+static void
+count_added(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
+{
+	replacement->added++;
+	replacement->has_fresh |= !is_settled(check, row);
+}
+
+static bool
+loses_settled_rows(Replacement replacement)
+{
+	return replacement.past_grace > 0 ||
+		   (replacement.settled > 0 && replacement.purged > replacement.added);
+}
+
+static bool
+loses_most_rows(Replacement replacement)
+{
+	return loses_most(replacement.rows - replacement.added + replacement.purged, replacement.rows);
+}
+
+/*
+ * Rows with a new watermark deliver their key or partition again, unless they are far too few.  A
+ * key with a few rows may lose any share of them, as an order loses lines.
+ */
+static bool
+delivers_key_again(Replacement replacement)
+{
+	return replacement.has_fresh && !loses_most(replacement.settled, replacement.added);
+}
+
+static bool
+delivers_partition_again(Replacement replacement)
+{
+	return replacement.has_fresh && replacement.added * 2 >= replacement.settled;
+}
+
+/* row is one of the group's stored rows. */
+static bool
+has_lost_rows(const PurgeCheck *check, const GroupStatus *group, TupleTableSlot *row)
+{
+	if (!is_settled(check, row))
+		return group->has_lost_most;
+	if (!group->is_known)
+		return is_below(check, row, check->start);
+	return may_change_unseen(check, row) ? group->has_fewer : group->has_lost;
+}
+
+static void
+review_groups(const PurgeCheck *check, const Diff *diff, Review review)
+{
+	groups_compare(check->groups, diff->deletes);
+	foreach_row (row, diff->deletes)
+	{
+		GroupStatus *group = groups_find(check->groups, row);
+
+		if (!check->may_replace && has_lost_rows(check, group, row))
+			group->is_kept = true;
+		else
+			group->is_replaced = true;
+	}
+	foreach_row (row, diff->deletes)
+	{
+		if (groups_find(check->groups, row)->is_kept)
+			rows_put(review.kept, row);
+	}
+	foreach_row (row, diff->inserts)
+	{
+		const GroupStatus *group = groups_find(check->groups, row);
+
+		if (!group->is_kept)
+			continue;
+		rows_put(review.withheld, row);
+
+		/* Where rows have only gone, nothing waits to be stored. */
+		if (!group->is_known || group->has_gained ||
+			(group->is_named && is_below(check, row, check->start)))
+			held_add_row(check->held, row, HOLD_PURGED);
+	}
+}
+
+/* The rows that came may happen to make up for those that went, and are still not counted. */
+static void
+hold_balanced_groups(const PurgeCheck *check, const Rows *rows)
+{
+	foreach_row (row, rows)
+	{
+		GroupStatus *group = groups_find(check->groups, row);
+
+		if (check->may_replace)
+			group->is_replaced = true;
+		else if (group->had_delete && group->has_lost && group->has_gained && !group->is_kept &&
+				 !group->is_replaced && is_settled(check, row))
+			held_add_row(check->held, row, HOLD_PURGED);
+	}
+}
+
+static Sorter *
+sort_by_key(const PurgeCheck *check, const Rows *rows)
+{
+	Sorter *sorter = sorter_create(check->recipe->query->columns, check->recipe->history->key);
+
+	rows_scan(rows, keys_add, sorter);
+	(void) sorter_next(sorter);
+	return sorter;
+}
+
+/* Whether a sorter is at a row of the key that another is at; it skips those of earlier keys. */
+static bool
+is_at_key(Sorter *sorter, const Sorter *key)
+{
+	while (!TupIsNull(sorter->current) && sorter_compare_current(sorter, key) < 0)
+		(void) sorter_next(sorter);
+	return !TupIsNull(sorter->current) && sorter_compare_current(sorter, key) == 0;
+}
+
+/* The keys of delete+insert whose stored rows have to stay.  Each of them is among the new rows. */
+static Sorter *
+find_kept_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff)
+{
+	const List *key = check->recipe->history->key;
+	Sorter *kept = keys_create_pile(keys_describe(check->recipe->query->columns, key));
+	Sorter *all = sort_by_key(check, rows);
+	Sorter *added = sort_by_key(check, diff->inserts);
+	Sorter *gone = sort_by_key(check, diff->deletes);
+
+	while (!TupIsNull(all->current))
+	{
+		Replacement replacement = {0};
+
+		for (; is_at_key(gone, all); (void) sorter_next(gone))
+			count_stored(check, &replacement, gone->current);
+		for (; is_at_key(added, all); (void) sorter_next(added))
+			count_added(check, &replacement, added->current);
+		do
+			replacement.rows++;
+		while (sorter_next(all) != NULL && sorter_repeats(all));
+
+		if ((loses_settled_rows(replacement) && !delivers_key_again(replacement)) ||
+			loses_most_rows(replacement))
+		{
+			sorter_fill(kept, all->previous, key);
+			sorter_put(kept);
+		}
+	}
+	sorter_free(all);
+	sorter_free(added);
+	sorter_free(gone);
+	return kept;
+}
+
+static void
+review_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review review)
+{
+	const List *key = check->recipe->history->key;
+	Rows *kept = keys_select(diff->deletes, key, find_kept_keys(check, rows, diff), true);
+	Rows *withheld = keys_select(diff->inserts, key, keys_of(kept, key), true);
+
+	rows_put_all(review.kept, kept);
+	rows_put_all(review.withheld, withheld);
+	held_add_rows(check->held, withheld, HOLD_PURGED);
+	rows_free(kept);
+	rows_free(withheld);
+}
+
+/*
+ * Where the watermark itself is the partition column, a later row is never the successor of an
+ * earlier one, so rows past all that are kept are added, unless a late one may be one of those with
+ * another watermark.  With a unique_key, all are added.
+ */
+static void
+review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review review)
+{
+	const Recipe *recipe = check->recipe;
+	const Watermark *watermark = recipe->history->watermark;
+	bool is_by_watermark = watermark != NULL && scheme_of(recipe)->column == watermark->column;
+	Replacement replacement = {.rows = rows_count(rows)};
+	Const *latest = NULL;
+
+	foreach_row (row, diff->deletes)
+		count_stored(check, &replacement, row);
+	foreach_row (row, diff->inserts)
+		count_added(check, &replacement, row);
+	if (!loses_most_rows(replacement) &&
+		(!loses_settled_rows(replacement) ||
+		 (!is_by_watermark && delivers_partition_again(replacement))))
+		return;
+
+	foreach_row (row, diff->deletes)
+	{
+		if (is_by_watermark && !(may_be_purged(check, row) &&
+								 (is_settled(check, row) || loses_most_rows(replacement))))
+			continue;
+		rows_put(review.kept, row);
+		if (is_by_watermark && !row->tts_isnull[watermark->column - 1] &&
+			(latest == NULL || !is_at_most(check, row, latest->constvalue)))
+			latest = watermark_constant(watermark->type, row->tts_values[watermark->column - 1]);
+	}
+	if (recipe->key != NIL)
+		return;
+	foreach_row (row, diff->inserts)
+	{
+		if (latest == NULL || is_at_most(check, row, latest->constvalue) ||
+			(check->may_be_updated && is_settled(check, row)))
+			rows_put(review.withheld, row);
+	}
+	held_add_rows(check->held, review.withheld, HOLD_PURGED);
+}
+
+static bool
+has_nothing_to_keep(const PurgeCheck *check)
+{
+	return check->groups == NULL &&
+		   (check->may_replace || (!check->is_untracked && check->purged_to == NULL));
+}
+
+/* For rows of a table, a primary key tells a changed row from one that has gone. */
+static Recipe
+recipe_for_diff(const PurgeCheck *check, const Recipe *recipe)
+{
+	Recipe compared = history_as_compared(recipe);
+
+	compared.unchecked = bms_union(compared.unchecked, columns_added_late(recipe));
+	if (check->groups != NULL)
+		compared.key = NIL;
+	else if (compared.key == NIL)
+		compared.key = query_unique_columns(recipe->query->tree);
+	return compared;
+}
+
+static Rows *
+review_diff(const PurgeCheck *check, Recipe compared, const Rows *rows, Diff *diff)
+{
+	Strategy strategy = compared.model->strategy;
+	Review review = {rows_create(compared.query->columns), rows_create(compared.query->columns)};
+	Rows *result = NULL;
+
+	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
+		review_groups(check, diff, review);
+	else if (rows_count(diff->deletes) > 0 && strategy == STRATEGY_INSERT_OVERWRITE)
+		review_partition(check, rows, diff, review);
+	else if (rows_count(diff->deletes) > 0)
+		review_keys(check, rows, diff, review);
+	diff_free(diff);
+	if (check->groups != NULL)
+		hold_balanced_groups(check, rows);
+
+	if (rows_count(review.kept) > 0)
+	{
+		diff = diff_rows(&compared, review.withheld, rows);
+		result = rows_create(compared.query->columns);
+		rows_put_all(result, diff->inserts);
+		diff_free(diff);
+
+		/* A writer that goes row by row leaves alone the keys that it is not given. */
+		if (strategy == STRATEGY_INSERT_OVERWRITE ||
+			(strategy == STRATEGY_DELETE_INSERT && check->recipe->key == NIL))
+			rows_put_all(result, review.kept);
+	}
+	rows_free(review.kept);
+	rows_free(review.withheld);
+	return result;
+}
+
+Rows *
+purge_review_keys(PurgeCheck *check, const Rows *rows)
+{
+	const Recipe *recipe = check->recipe;
+	Recipe compared;
+	Rows *stored;
+	Rows *result;
+
+	if (has_nothing_to_keep(check) || rows_count(rows) == 0)
+		return NULL;
+	compared = recipe_for_diff(check, recipe);
+	stored = portion_stored(
+		recipe, recipe->history->key, keys_of(rows, recipe->history->key),
+		recipe->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(recipe) : NULL);
+	result = review_diff(check, compared, rows, diff_rows(&compared, stored, rows));
+	rows_free(stored);
+	return result;
+}
+
+Rows *
+purge_review_partition(const Recipe *partition, const Rows *rows, void *arg)
+{
+	const PurgeCheck *check = arg;
+	Recipe compared;
+
+	if (has_nothing_to_keep(check))
+		return NULL;
+	if (check->groups != NULL)
+		groups_compare(check->groups, rows);
+	compared = recipe_for_diff(check, partition);
+	return review_diff(check, compared, rows, diff_slice(&compared, (Slice){0}, rows, DIFF_EXACT));
+}

@@ -1,0 +1,33 @@
+/*
+ * replacement.h
+ *	  Keeping a history's stored rows from being replaced by what a purge has left of their source.
+ */
+#ifndef INCR_REPLACEMENT_H
+#define INCR_REPLACEMENT_H
+
+#include "plan/groups.h"
+#include "plan/held.h"
+
+typedef struct PurgeCheck
+{
+	const Recipe *recipe;
+	Held *held;
+	Groups *groups; /* NULL unless its rows are aggregates */
+
+	const Const *mark;		/* a stored row below this is settled; NULL if none is */
+	const Const *start;		/* the mark less grace */
+	const Const *purged_to; /* source rows up to here may have been deleted; NULL if none were */
+	bool is_untracked;		/* any may have been */
+	bool may_be_updated;	/* source rows may have been updated unseen */
+	bool may_replace;		/* the user has allowed it */
+
+} PurgeCheck;
+
+/*
+ * The rows to write in place of some new ones, so that no stored row is lost; NULL if they will do.
+ * The first form is for a strategy with a key.  The second is a PartitionReview.
+ */
+extern Rows *purge_review_keys(PurgeCheck *check, const Rows *rows);
+extern Rows *purge_review_partition(const Recipe *partition, const Rows *rows, void *check);
+
+#endif
