@@ -39,20 +39,20 @@ sub data_node_log
 
 # Each shape of query, as a local model and as a distributed one.  A run counts the same in both.
 my %shapes = (
-	fact  => [ 'SELECT tenant, id, at, amount FROM orders', '"event_time": "at"', '"unique_key": "tenant, id"' ],
+	fact  => [ 'SELECT tenant, id, at, amount FROM orders', '"event_time": "at"', '"unique_key": "tenant, id"', '"lookback": 1' ],
 	daily => [
 		q{SELECT tenant, date_trunc('day', at) AS day, sum(amount) FROM orders GROUP BY 1, 2},
 		'"event_time": "day"', '"timezone": "Asia/Tokyo"', '"lookback": 2'
 	],
-	stamped => [ 'SELECT tenant, id, at, amount, now() AS loaded_at FROM orders', '"event_time": "at"' ],
-	joined => [ <<'END', '"event_time": "day"' ],
+	stamped => [ 'SELECT tenant, id, at, amount, now() AS loaded_at FROM orders', '"event_time": "at"', '"lookback": 1' ],
+	joined => [ <<'END', '"event_time": "day"', '"lookback": 1' ],
 		SELECT o.tenant, o.id, o.at::date AS day, o.amount, t.name, i.quantity, same.id AS twin
 		FROM orders o LEFT JOIN tenants t USING (tenant)
 		LEFT JOIN (SELECT tenant, id, sum(quantity) AS quantity FROM items GROUP BY 1, 2) i
 		       ON (i.tenant, i.id) = (o.tenant, o.id)
 		LEFT JOIN orders same ON (same.tenant, same.at) = (o.tenant, o.at)
 END
-	regrouped => [ <<'END', '"event_time": "day"', '"unique_key": "tenant, day"' ],
+	regrouped => [ <<'END', '"event_time": "day"', '"unique_key": "tenant, day"', '"lookback": 1' ],
 		WITH parts AS (SELECT id, at FROM orders UNION ALL SELECT -id, at FROM orders)
 		SELECT coalesce(id % 3, 0) AS tenant, at::date AS day, count(DISTINCT id) FROM parts GROUP BY 1, 2
 END
@@ -175,7 +175,7 @@ for my $refusal (@refusals)
 
 # A tracked table beside a distributed one, which is then distributed itself.
 user_sql($node, 'CREATE TABLE rates AS SELECT tenant, 1 AS rate FROM tenants');
-user_sql($node, define('rated', 'SELECT id, at, amount * rate AS amount FROM orders JOIN rates USING (tenant)', '"event_time": "at"'));
+user_sql($node, define('rated', 'SELECT id, at, amount * rate AS amount FROM orders JOIN rates USING (tenant)', '"event_time": "at"', '"lookback": 1'));
 counts('rated');
 user_sql($node, 'UPDATE rates SET rate = 2 WHERE tenant = 1');
 counts('rated');

@@ -77,7 +77,7 @@ my ($output, $sent);
 user_sql($node, <<"END");
 	SELECT incr.create_model('daily', \$\$
 	    SELECT date_trunc('day', at) AS day, name, sum(amount)
-	    FROM orders LEFT JOIN shops USING (shop) GROUP BY 1, 2 \$\$, event_time => 'day');
+	    FROM orders LEFT JOIN shops USING (shop) GROUP BY 1, 2 \$\$, event_time => 'day', lookback => 1);
 	SELECT incr.run_model('daily', $AS_OF);
 END
 oracle_ok($node, 'daily', 'a rollup of foreign tables is built');
@@ -151,7 +151,7 @@ user_sql($node, <<"END");
 	CREATE TABLE mixed (LIKE orders) PARTITION BY RANGE (at);
 	CREATE TABLE mixed_here PARTITION OF mixed FOR VALUES FROM ('2026-01-06') TO ('2026-01-11');
 	INSERT INTO mixed TABLE late;
-	SELECT incr.create_model('from_mixed', 'TABLE mixed', event_time => 'at', begin => '2026-01-01');
+	SELECT incr.create_model('from_mixed', 'TABLE mixed', event_time => 'at', lookback => 1, begin => '2026-01-01');
 	SELECT incr.run_model('from_mixed', $AS_OF);
 	UPDATE mixed SET amount = -1 WHERE id = 130;
 	ALTER TABLE mixed ATTACH PARTITION early FOR VALUES FROM ('2026-01-01') TO ('2026-01-06');

@@ -43,14 +43,14 @@ user_sql($node, <<'END');
 	CREATE MATERIALIZED VIEW live WITH (timescaledb.continuous, timescaledb.materialized_only = false) AS
 	SELECT time_bucket('1 hour', at) AS hour, sum(value) FROM readings GROUP BY 1;
 
-	SELECT incr.create_model('copied', 'TABLE readings', event_time => 'at');
+	SELECT incr.create_model('copied', 'TABLE readings', event_time => 'at', lookback => 1);
 	SELECT incr.create_model('daily', $$ SELECT time_bucket('1 day', at) AS day, sum(value)
-	                                     FROM readings GROUP BY 1 $$, event_time => 'day');
+	                                     FROM readings GROUP BY 1 $$, event_time => 'day', lookback => 1);
 	SELECT incr.create_model('devices', 'SELECT device, sum(value) FROM readings GROUP BY 1',
 	                         unique_key => 'device');
 	SELECT incr.create_model('merged', 'TABLE readings', unique_key => 'id', watermark => 'at');
-	SELECT incr.create_model('from_hourly', 'TABLE hourly', event_time => 'hour');
-	SELECT incr.create_model('from_live', 'TABLE live', event_time => 'hour');
+	SELECT incr.create_model('from_hourly', 'TABLE hourly', event_time => 'hour', lookback => 1);
+	SELECT incr.create_model('from_live', 'TABLE live', event_time => 'hour', lookback => 1);
 END
 my @models = qw(copied daily devices merged);
 
@@ -122,7 +122,7 @@ for my $bucket (q{'7 hours', at}, q{'1 week', at}, q{'3 months', at}, q{'36 hour
 		CREATE TABLE years AS SELECT at, at::timestamp AS at_utc
 		FROM generate_series(timestamptz '1999-11-01', '2000-05-01', '11 hours') at;
 		SELECT incr.create_model('buckets', \$\$ SELECT time_bucket($bucket) AS bucket, count(*) FROM years GROUP BY 1 \$\$,
-		    event_time => 'bucket', batch_size => 'month', config => '{"timezone": "Asia/Tokyo"}');
+		    event_time => 'bucket', batch_size => 'month', lookback => 1, config => '{"timezone": "Asia/Tokyo"}');
 		SELECT incr.run_model('buckets');
 		DELETE FROM years WHERE at::date IN ('1999-12-31', '2000-02-01', '2000-04-01');
 		SELECT incr.run_model('buckets');
@@ -145,7 +145,7 @@ like(untracked('from_chunk'), qr/it\ is\ a\ chunk\ of\ a\ TimescaleDB\ hypertabl
 
 # A source that becomes a hypertable.
 user_sql($node, <<"END");
-	SELECT incr.create_model('from_plain', 'TABLE plain', event_time => 'at');
+	SELECT incr.create_model('from_plain', 'TABLE plain', event_time => 'at', lookback => 1);
 	SELECT incr.run_model('from_plain', $AS_OF);
 	UPDATE plain SET value = -1 WHERE id = 5;
 	SELECT create_hypertable('plain', 'at', chunk_time_interval => interval '1 day', migrate_data => true);
