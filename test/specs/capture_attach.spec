@@ -12,7 +12,7 @@ setup
 	DO $$
 	BEGIN
 		PERFORM incr.create_model('fact', 'SELECT * FROM ev', event_time => 'ts',
-								  config => jsonb_build_object('partition_size', 'none'));
+								  config => jsonb_build_object('partition_size', 'none', 'timezone', 'UTC'));
 		PERFORM incr.run_model('fact');
 	END $$;
 
