@@ -75,7 +75,25 @@ ALTER TABLE whole INHERIT door;
 SELECT step('whole');
 DELETE FROM door;
 SELECT step('whole');
+DELETE FROM door;
 ALTER TABLE whole NO INHERIT door;
+SELECT step('whole');
+SELECT step('whole');
+
+-- A parent that is there only between two runs.
+CREATE TABLE no_columns ();
+ALTER TABLE whole INHERIT no_columns;
+DELETE FROM no_columns;
+ALTER TABLE whole NO INHERIT no_columns;
+SELECT step('whole');
+CREATE TABLE parent (LIKE fact) PARTITION BY RANGE (ts);
+ALTER TABLE fact DETACH PARTITION :part;
+ALTER TABLE parent ATTACH PARTITION :part DEFAULT;
+DELETE FROM parent;
+ALTER TABLE parent DETACH PARTITION :part;
+ALTER TABLE fact ATTACH PARTITION :part :bounds;
+SELECT step('fact');
+SELECT step('fact'), step('whole');
 
 -- A partition is replaced by hand, or dropped.  The one taken out is ordinary again.
 CREATE TABLE own (LIKE fact);

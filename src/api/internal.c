@@ -5,17 +5,22 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
 #include "commands/event_trigger.h"
 #include "utils/builtins.h"
 
+#include "capture/guard.h"
 #include "catalog/format.h"
 #include "run/handover.h"
 #include "run/lifecycle.h"
+#include "util/scope.h"
+#include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(incr_relation_ref_in);
 PG_FUNCTION_INFO_V1(incr_unbuilt);
 PG_FUNCTION_INFO_V1(incr_forget_dropped);
 PG_FUNCTION_INFO_V1(incr_note_owners);
+PG_FUNCTION_INFO_V1(incr_note_exposure);
 
 Datum
 incr_relation_ref_in(PG_FUNCTION_ARGS)
@@ -81,5 +86,47 @@ incr_note_owners(PG_FUNCTION_ARGS)
 	handover_schedules();
 	if (IsA(statement, DropOwnedStmt))
 		handover_drop_owned(((const DropOwnedStmt *) statement)->roles);
+	PG_RETURN_VOID();
+}
+
+static void
+note_new_children(const AlterTableStmt *statement)
+{
+	const ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		const AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
+
+		if (command->subtype == AT_AddInherit)
+			guard_note_exposure(RangeVarGetRelid(statement->relation, NoLock, true));
+		else if (command->subtype == AT_AttachPartition)
+			guard_note_exposure(
+				RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock, true));
+	}
+}
+
+static void
+note_subscribed_tables(void)
+{
+	Scope scope = scope_enter(BOOTSTRAP_SUPERUSERID);
+	SqlResult *tables = sql_run("SELECT DISTINCT srrelid FROM pg_subscription_rel", NULL);
+
+	scope_leave(scope);
+	for (uint64 i = 0; i < tables->count; i++)
+		guard_note_exposure(DatumGetObjectId(sql_datum(tables, i, 1)));
+}
+
+Datum
+incr_note_exposure(PG_FUNCTION_ARGS)
+{
+	const Node *statement;
+
+	require_event(fcinfo, "note_exposure");
+	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
+	if (IsA(statement, AlterTableStmt))
+		note_new_children((const AlterTableStmt *) statement);
+	else if (IsA(statement, CreateSubscriptionStmt) || IsA(statement, AlterSubscriptionStmt))
+		note_subscribed_tables();
 	PG_RETURN_VOID();
 }

@@ -6,13 +6,21 @@
  * own.  To get past one, a user must drop or disable it, rewrite the table, or add or remove a
  * partition, and each of these leaves a trace that the stamps show.  A table of Citus can have
  * no guard.
+ *
+ * A write through a parent, or by a subscription, fires no statement trigger of the table.  The
+ * command that makes either possible gives the guard a new version, and while it is possible no
+ * run trusts the table.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_subscription_rel.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -132,6 +140,34 @@ guard_spec(const Model *model)
 	};
 }
 
+static bool
+is_subscribed(Oid relid)
+{
+	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool found;
+
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
+	found = systable_getnext(scan) != NULL;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+/* How one table of the model can be written without firing its guard, or NULL. */
+static char *
+unguarded_writes(const Model *model, Oid relid)
+{
+	if (is_subscribed(relid))
+		return "its table can be written by a subscription";
+	if (relid == model->relid && family_parents(relid) != NIL)
+		return "its table can be written through the table that it inherits from";
+	return NULL;
+}
+
 /* Partitions have the columns of their root, so only its digest covers them. */
 static uint64
 guarded_digest(const Model *model, const Member *member, const FoundTrigger *trigger)
@@ -165,7 +201,8 @@ protect(const Model *model, Oid relid, const Member *doubted)
 	if (members == NIL)
 		return;
 	trigger = trigger_find(relid, &spec);
-	stamp.digest = doubted == NULL || family_is_settled(doubted, trigger.written_by)
+	stamp.digest = unguarded_writes(model, relid) == NULL &&
+						   (doubted == NULL || family_is_settled(doubted, trigger.written_by))
 					   ? guarded_digest(model, linitial(members), &trigger)
 					   : DIGEST_UNSURE;
 	stamp_add(model->id, &stamp);
@@ -224,6 +261,7 @@ check_member(const Model *model, const Member *member, const TriggerSpec *spec, 
 {
 	StampEntry *entry = hash_search(stamps, &member->relid, HASH_REMOVE, NULL);
 	FoundTrigger trigger = trigger_find(member->relid, spec);
+	char *unguarded = unguarded_writes(model, member->relid);
 
 	if (entry == NULL)
 		return member->parent == NULL ? "its table was restored or replaced"
@@ -232,9 +270,9 @@ check_member(const Model *model, const Member *member, const TriggerSpec *spec, 
 		return "the guard on its table was dropped or disabled";
 	if (member->detaching)
 		return "a partition is being detached from its table";
-	if (entry->stamp->digest != guarded_digest(model, member, &trigger))
-		return "its table was altered, or was unguarded for a while";
-	return NULL;
+	if (entry->stamp->digest == guarded_digest(model, member, &trigger) && unguarded == NULL)
+		return NULL;
+	return unguarded ? unguarded : "its table was altered, or was unguarded for a while";
 }
 
 char *
@@ -271,10 +309,18 @@ guard_check(const Model *model, bool peek)
 		reason = reason ? reason : "a partition was removed from its table by hand";
 	}
 	hash_destroy(stamps);
-
-	if (reason == NULL && family_parents(model->relid) != NIL)
-		reason = "its table can be written through the table that it inherits from";
 	return reason ? pstrdup(reason) : NULL;
+}
+
+void
+guard_note_exposure(Oid relid)
+{
+	TriggerSpec spec = {.name = GUARD_TRIGGER};
+
+	if (!OidIsValid(trigger_find(relid, &spec).oid))
+		return;
+	scope_lock_politely(relid, ShareUpdateExclusiveLock);
+	trigger_renew(trigger_find(relid, &spec).oid);
 }
 
 void

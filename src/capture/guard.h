@@ -23,6 +23,9 @@ extern void guard_forget(const Model *model, Oid relid);
  */
 extern char *guard_check(const Model *model, bool peek);
 
+/* The table got a parent or a subscription.  If it has a guard, the next run compares it. */
+extern void guard_note_exposure(Oid relid);
+
 /* Leave an ordinary table behind. */
 extern void guard_remove(const Model *model);
 

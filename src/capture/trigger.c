@@ -223,6 +223,18 @@ trigger_enable(const FoundTrigger *trigger)
 }
 
 void
+trigger_renew(Oid oid)
+{
+	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	HeapTuple row = read_trigger(catalog, oid);
+
+	if (row != NULL)
+		CatalogTupleUpdate(catalog, &row->t_self, row);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+void
 trigger_drop(Oid oid)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);

@@ -52,6 +52,9 @@ extern List *trigger_find_all(Oid function, int32 model_id);
 extern void trigger_create(Oid relid, const TriggerSpec *spec);
 extern void trigger_enable(const FoundTrigger *trigger);
 
+/* Give it a new version, if it exists.  This needs SHARE UPDATE EXCLUSIVE. */
+extern void trigger_renew(Oid oid);
+
 /* This needs ACCESS EXCLUSIVE, on the partitions too. */
 extern void trigger_drop(Oid oid);
 

@@ -57,6 +57,44 @@ publish('TRUNCATE ev');
 run_daily($subscriber);
 is(user_sql($subscriber, 'SELECT count(*) FROM daily'), '0', 'empty after TRUNCATE');
 
+# A subscription that writes to a model's own table fires no guard, so the run compares.
+user_sql($publisher, 'CREATE TABLE copied (id int PRIMARY KEY)');
+user_sql($subscriber, q{SELECT incr.create_model('copied', 'SELECT 1 AS id'); SELECT incr.run_model('copied')});
+$publisher->safe_psql('postgres', 'ALTER PUBLICATION feed ADD TABLE copied');
+my $refresh = 'ALTER SUBSCRIPTION feed REFRESH PUBLICATION WITH (copy_data = false)';
+my $run     = q{SELECT status, deleted FROM incr.run_model('copied')};
+
+sub apply_to_model
+{
+	my ($id) = @_;
+
+	publish("INSERT INTO copied VALUES ($id)");
+	$subscriber->poll_query_until('postgres', 'SELECT count(*) = 2 FROM copied') or die 'not applied';
+	return;
+}
+
+sub subscribe
+{
+	my ($action) = @_;
+
+	$publisher->safe_psql('postgres', "ALTER PUBLICATION feed $action TABLE copied") if $action;
+	$subscriber->safe_psql('postgres', $refresh);
+	return;
+}
+
+subscribe();
+apply_to_model(2);
+subscribe('DROP');
+is(user_sql($subscriber, $run), 'success|1', 'a subscription between two runs is noticed');
+subscribe('ADD');
+user_sql($subscriber, $run);
+apply_to_model(3);
+is(user_sql($subscriber, $run), 'success|1', 'so is one that stays');
+apply_to_model(4);
+subscribe('DROP');
+is(user_sql($subscriber, $run), 'success|1', 'and its last write');
+is(user_sql($subscriber, $run), 'noop|0',    'after which the guard is trusted again');
+
 # A publication of all tables covers the queue and the stamps, and must send nothing of either.
 run_daily($publisher);
 $publisher->safe_psql(
