@@ -44,6 +44,11 @@ SELECT try('SELECT id, b FROM v', 'ALTER VIEW v RENAME a TO c');
 -- Two sources trade names.
 \set swap 'ALTER TABLE u RENAME TO z; ALTER TABLE w RENAME TO u; ALTER TABLE z RENAME TO w'
 SELECT try('SELECT id, u.x - w.x AS d FROM u JOIN w USING (id)', :'swap');
+SELECT try('SELECT id, u.x - w.x AS d FROM u JOIN w USING (id)', :'swap', 'view');
+SELECT try('SELECT id, u.x - w.x AS d FROM u JOIN w USING (id)', :'swap', 'materialized_view');
+\set swap 'ALTER TABLE t RENAME x TO z; ALTER TABLE t RENAME y TO x; ALTER TABLE t RENAME z TO y'
+SELECT try('SELECT x - y AS d FROM t', :'swap', 'view');
+SELECT try('SELECT x - y AS d FROM t', :'swap', 'materialized_view');
 
 -- Types of values that the query makes.
 CREATE TYPE pair AS (x int, other int);
@@ -156,6 +161,37 @@ SELECT try($$SELECT id, ts_lexize('plain', 'the') FROM t$$,
 SELECT try($$SELECT id, ts_lexize('plain', 'the') FROM t$$,
            $$DROP TEXT SEARCH CONFIGURATION words; DROP TEXT SEARCH DICTIONARY plain;
              CREATE TEXT SEARCH DICTIONARY plain (template = simple)$$);
+
+-- Objects that the query does not name.
+CREATE TABLE texts AS SELECT 'words'::regconfig AS config, 'the cats' AS body;
+SELECT try('SELECT to_tsvector(config, body) FROM texts', 'ALTER TEXT SEARCH DICTIONARY plain (stopwords = english)');
+CREATE FUNCTION indexed(text) RETURNS tsvector IMMUTABLE LANGUAGE sql AS $$SELECT to_tsvector('words', $1)$$;
+SELECT try('SELECT indexed(body) FROM texts', 'ALTER TEXT SEARCH DICTIONARY plain (stopwords = english)');
+CREATE FUNCTION paired(int) RETURNS jsonb IMMUTABLE LANGUAGE sql AS 'SELECT to_jsonb(($1, 0)::silent."pair")';
+SELECT try('SELECT paired(x) FROM t', 'ALTER TYPE pair RENAME ATTRIBUTE x TO z');
+CREATE FUNCTION combined(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 ### 1';
+SELECT try('SELECT combined(x) FROM t',
+           'DROP OPERATOR ### (int, int); CREATE OPERATOR ### (leftarg = int, rightarg = int, function = int4mi)');
+CREATE FUNCTION rounded(int) RETURNS float8 IMMUTABLE LANGUAGE sql AS 'SELECT round($1)';
+SELECT try('SELECT rounded(x) FROM t', 'CREATE FUNCTION round(int) RETURNS float8 IMMUTABLE RETURN 0');
+CREATE TABLE levels AS SELECT word::level FROM t;
+CREATE FUNCTION as_json(level) RETURNS json IMMUTABLE RETURN json '1';
+SELECT try('SELECT to_jsonb(levels) FROM levels', 'CREATE CAST (level AS json) WITH FUNCTION as_json');
+RESET ROLE;
+SELECT try($$SELECT to_tsvector('english', body) FROM texts$$,
+           'ALTER TEXT SEARCH CONFIGURATION english ALTER MAPPING FOR asciiword WITH simple');
+SELECT try($$SELECT to_tsvector('english', body) FROM texts$$,
+           'ALTER TEXT SEARCH DICTIONARY english_stem (stopwords)');
+CREATE FUNCTION backwards(a pair, b pair) RETURNS int IMMUTABLE RETURN btint4cmp(b.x, a.x);
+CREATE FUNCTION precedes(a pair, b pair) RETURNS bool IMMUTABLE RETURN backwards(a, b) < 0;
+CREATE FUNCTION ties(a pair, b pair) RETURNS bool IMMUTABLE RETURN backwards(a, b) = 0;
+CREATE OPERATOR <<< (leftarg = pair, rightarg = pair, function = precedes);
+CREATE OPERATOR === (leftarg = pair, rightarg = pair, function = ties);
+CREATE TABLE pairs AS SELECT id, (x, y)::pair AS p FROM t;
+SELECT try('SELECT id, rank() OVER (ORDER BY p) FROM pairs',
+           'CREATE OPERATOR CLASS backwards DEFAULT FOR TYPE pair USING btree AS
+            OPERATOR 1 <<<, OPERATOR 3 ===, FUNCTION 1 backwards(pair, pair)');
+SET ROLE regress_incr_user;
 
 -- What the deparsed query or the stamps show.
 SELECT try('TABLE over_v', 'CREATE OR REPLACE VIEW v AS SELECT id, y AS a, x AS b FROM t');

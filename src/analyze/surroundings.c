@@ -18,8 +18,10 @@
 #include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_enum.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_ts_config.h"
@@ -27,6 +29,7 @@
 #include "catalog/pg_ts_dict.h"
 #include "catalog/pg_ts_template.h"
 #include "common/hashfn.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/scansup.h"
@@ -40,6 +43,7 @@
 #include "utils/varlena.h"
 
 #include "analyze/column.h"
+#include "analyze/function_body.h"
 #include "analyze/macro.h"
 #include "analyze/surroundings.h"
 #include "analyze/tree.h"
@@ -55,6 +59,8 @@ typedef struct Found
 	List *path;		 /* OIDs of the schemas in which a body may find a function by its bare name */
 	List *functions; /* OIDs of those already followed, like the next */
 	List *types;
+	List *value_types; /* those whose ordering and cast to json have been followed */
+	bool has_all_text_search;
 } Found;
 
 static bool describe_node(Node *node, void *arg);
@@ -187,6 +193,52 @@ describe_fields(Found *found, const char *name, Oid type)
 	}
 }
 
+/* A user's function in C belongs to an extension, and comes and goes with its types. */
+static bool
+is_users_in_c(Oid function)
+{
+	HeapTuple row =
+		is_users(function) ? SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)) : NULL;
+	Oid language = row != NULL ? ((Form_pg_proc) GETSTRUCT(row))->prolang : InvalidOid;
+
+	return language == ClanguageId || language == INTERNALlanguageId;
+}
+
+static void
+follow_implied_function(Found *found, const char *use, Oid function)
+{
+	if (!is_users(function) || is_users_in_c(function))
+		return;
+	add_fact(found, psprintf("%s %s", use, name_of(ProcedureRelationId, function)));
+	follow_function(function, found);
+}
+
+/* Sorting a value and turning it into json call functions that the query does not name. */
+static void
+describe_value_type(Found *found, Oid type)
+{
+	HeapTuple cast;
+
+	check_stack_depth();
+	if (!is_users(type) || list_member_oid(found->value_types, type))
+		return;
+	found->value_types = lappend_oid(found->value_types, type);
+	cast = SearchSysCacheCopy2(CASTSOURCETARGET, ObjectIdGetDatum(type), ObjectIdGetDatum(JSONOID));
+	if (cast != NULL)
+		follow_implied_function(found, "json", ((Form_pg_cast) GETSTRUCT(cast))->castfunc);
+	follow_implied_function(found, "order", lookup_type_cache(type, TYPECACHE_CMP_PROC)->cmp_proc);
+
+	describe_value_type(found, getBaseType(type));
+	describe_value_type(found, get_element_type(type));
+	if (get_typtype(type) == TYPTYPE_COMPOSITE)
+	{
+		TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+
+		for (int i = 0; i < fields->natts; i++)
+			describe_value_type(found, TupleDescAttr(fields, i)->atttypid);
+	}
+}
+
 static void
 describe_type(Found *found, Oid type)
 {
@@ -197,6 +249,7 @@ describe_type(Found *found, Oid type)
 	if (!is_users(type) || list_member_oid(found->types, type))
 		return;
 	found->types = lappend_oid(found->types, type);
+	describe_value_type(found, type);
 	name = name_of(TypeRelationId, type);
 	switch (get_typtype(type))
 	{
@@ -260,6 +313,37 @@ describe_text_search(Found *found, Oid configuration)
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
+}
+
+/* A value that is no constant may name any configuration. */
+static void
+describe_all_text_search(Found *found)
+{
+	Relation catalog;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	if (found->has_all_text_search)
+		return;
+	found->has_all_text_search = true;
+	catalog = table_open(TSConfigRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		if (is_users(((Form_pg_ts_config) GETSTRUCT(row))->oid))
+			describe_text_search(found, ((Form_pg_ts_config) GETSTRUCT(row))->oid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+static void
+describe_arguments(Found *found, const FuncExpr *call)
+{
+	const Node *first = call->args != NIL ? linitial(call->args) : NULL;
+
+	if (first != NULL && !IsA(first, Const) && exprType(first) == REGCONFIGOID)
+		describe_all_text_search(found);
 }
 
 /* The text has the label of an enum's constant, so a new label is no reason to compare. */
@@ -334,20 +418,79 @@ name_before(const char *text, const char **place)
 	return name;
 }
 
-/* Whatever its language, a body may call any function whose name it has before a parenthesis. */
+/* The row type of a table is left out: a body that names a table reads it. */
 static void
-follow_calls_in_text(Found *found, const char *body)
+describe_named_objects(Found *found, const char *name, Oid schema)
 {
-	for (const char *open = strchr(body, '('); open != NULL; open = strchr(open + 1, '('))
+	Datum key = CStringGetDatum(name);
+	Datum where = ObjectIdGetDatum(schema);
+	Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, key, where);
+	Oid configuration = GetSysCacheOid2(TSCONFIGNAMENSP, Anum_pg_ts_config_oid, key, where);
+	Oid relation = get_typ_typrelid(type);
+
+	if (!OidIsValid(relation) || get_rel_relkind(relation) == RELKIND_COMPOSITE_TYPE)
+		describe_type(found, type);
+	if (is_users(configuration))
+		describe_text_search(found, configuration);
+	describe_dictionary(found, GetSysCacheOid2(TSDICTNAMENSP, Anum_pg_ts_dict_oid, key, where));
+	describe_collation(found, GetSysCacheOid3(COLLNAMEENCNSP, Anum_pg_collation_oid, key,
+											  Int32GetDatum(GetDatabaseEncoding()), where));
+	describe_collation(found, GetSysCacheOid3(COLLNAMEENCNSP, Anum_pg_collation_oid, key,
+											  Int32GetDatum(-1), where));
+}
+
+/*
+ * Whatever its language, a body may use any object whose name it has, also inside a string, and
+ * call any function whose name it has before a parenthesis.
+ */
+static void
+follow_names_in_text(Found *found, const char *body)
+{
+	for (const char *end = body + 1; end[-1] != '\0'; end++)
 	{
-		const char *place = open;
-		const char *name = name_before(body, &place);
+		const char *place = end;
+		const char *name;
 		Oid schema = InvalidOid;
+		const List *schemas;
+		const ListCell *cell;
 
 		CHECK_FOR_INTERRUPTS();
+		if (*end != '(' && end[-1] != '"' && (!is_in_word(end[-1]) || is_in_word(*end)))
+			continue;
+		name = name_before(body, &place);
 		if (place > body && *--place == '.')
 			schema = get_namespace_oid(name_before(body, &place), true);
-		follow_namesakes(found, name, OidIsValid(schema) ? list_make1_oid(schema) : found->path);
+		schemas = OidIsValid(schema) ? list_make1_oid(schema) : found->path;
+		if (*end == '(')
+			follow_namesakes(found, name, schemas);
+		foreach (cell, schemas)
+			describe_named_objects(found, name, lfirst_oid(cell));
+	}
+}
+
+static void
+follow_operators_in_text(Found *found, const char *text)
+{
+	const FunctionBody *body = function_body_scan(text);
+	const ListCell *cell;
+
+	foreach (cell, body != NULL ? body->operators : NIL)
+	{
+		CatCList *namesakes =
+			SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(strVal(lfirst(cell))));
+
+		for (int i = 0; i < namesakes->n_members; i++)
+		{
+			Form_pg_operator form = (Form_pg_operator) GETSTRUCT(&namesakes->members[i]->tuple);
+
+			if (!is_users(form->oid) ||
+				!(list_member_oid(found->path, form->oprnamespace) ||
+				  list_member(body->words, makeString(get_namespace_name(form->oprnamespace)))))
+				continue;
+			describe_operator(found, form->oid);
+			follow_implied_function(found, NameStr(form->oprname), form->oprcode);
+		}
+		ReleaseCatCacheList(namesakes);
 	}
 }
 
@@ -410,8 +553,11 @@ follow_body(Found *found, Oid function, HeapTuple row)
 	foreach (cell, own_path(row))
 		found->path = lappend_oid(list_copy(found->path), get_namespace_oid(lfirst(cell), true));
 	follow_stored_tree(found, function, Anum_pg_proc_prosqlbody);
-	if (body != NULL)
-		follow_calls_in_text(found, body);
+	if (body != NULL && *body != '\0' && !is_users_in_c(function))
+	{
+		follow_names_in_text(found, body);
+		follow_operators_in_text(found, body);
+	}
 	found->path = callers_path;
 }
 
@@ -455,7 +601,14 @@ describe_node(Node *node, void *arg)
 			foreach (cell, ((RangeTblFunction *) node)->funccoltypes)
 				describe_type(found, lfirst_oid(cell));
 			break;
+		case T_Var:
+			describe_value_type(found, ((Var *) node)->vartype);
+			break;
+		case T_FuncExpr:
+			describe_arguments(found, (FuncExpr *) node);
+			break;
 		case T_Const:
+			describe_value_type(found, ((Const *) node)->consttype);
 			describe_constant(found, (Const *) node);
 			break;
 		case T_RowExpr:

@@ -10,6 +10,7 @@
 #include "analyze/arrival.h"
 #include "capture/digest.h"
 #include "capture/guard.h"
+#include "capture/text_search.h"
 #include "catalog/ledger.h"
 #include "catalog/options.h"
 #include "catalog/stamp.h"
@@ -249,6 +250,7 @@ check_settings(const Model *model, bool peek)
 	List *stamps = stamp_list(model->id, STAMP_SETTINGS, InvalidOid);
 	Stamp now = {.kind = STAMP_SETTINGS, .claimed = true, .bounds = {DT_NOBEGIN, DT_NOEND}};
 
+	now.digest = text_search_digest();
 	for (size_t i = 0; i < lengthof(settings); i++)
 		now.digest = digest_text(now.digest, GetConfigOption(settings[i], false, false));
 	if (stamps != NIL && ((Stamp *) linitial(stamps))->digest == now.digest)
