@@ -138,6 +138,15 @@ BEGIN
     PERFORM incr.run(exclude => 'fuzz.*');
 END $$;
 
+-- An import refuses a node by skipping it, so a manifest counts as refused if it gives no model.
+CREATE PROCEDURE use_nodes(manifest jsonb) LANGUAGE plpgsql AS $$
+BEGIN
+    IF (SELECT bool_and(outcome = 'skipped') FROM incr.import_dbt(manifest)) THEN
+        RAISE 'every node was skipped';
+    END IF;
+    PERFORM incr.run(exclude => 'fuzz.*');
+END $$;
+
 -- Prints "accepted", "refused ..." or "FAIL ...", and leaves all as it was.
 CREATE FUNCTION try_call(statement text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN

@@ -122,12 +122,12 @@ sub some_tangled_manifest
 	my %tangled = map {
 		$_ => {
 			%{ $nodes->{$_} },
-			depends_on => { nodes => [ pick(@ids), pick(@ids) ] },
+			depends_on => { nodes => [ map { pick(@ids) } 1 .. pick(0, 1, 2) ] },
 			config => { %{ $nodes->{$_}{config} }, rand() < 0.5 ? (materialized => 'ephemeral') : () }
 		}
 	} @ids;
 
-	return json_literal({ metadata => $MANIFESTS[0]{metadata}, nodes => \%tangled });
+	return json_literal({ %{ $MANIFESTS[0] }{qw(metadata sources)}, nodes => \%tangled });
 }
 
 sub some_piece
@@ -186,7 +186,7 @@ fuzz('pieces of SQL', \&some_piece);
 fuzz('graphs', \&some_graph, 1 / 5);
 fuzz('times', sub { sprintf 'SELECT incr.' . pick(@TIME_CALLS), some_text(@TIMES) . pick(@TIME_TYPES) });
 fuzz('manifests', sub { 'CALL use_manifests(' . some_manifests() . ')' });
-fuzz('graphs in manifests', sub { 'CALL use_manifests(' . some_tangled_manifest() . ', NULL)' }, 1 / 5);
+fuzz('graphs in manifests', sub { 'CALL use_nodes(' . some_tangled_manifest() . ')' }, 1 / 5);
 
 SKIP:
 {
