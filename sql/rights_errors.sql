@@ -78,6 +78,23 @@ SELECT ok FROM incr.verify('noisy');
 SELECT loud('mine');
 COMMIT;
 
+-- A row that a history holds back is not in the model, so its watermark is the owner's too.
+SET ROLE regress_incr_user;
+CREATE TABLE feed (id int, day date);
+INSERT INTO feed VALUES (1, '2026-01-01'), (2, '2026-01-01'), (3, '2026-02-01');
+SELECT incr.create_model('totals', 'SELECT day, count(*) FROM feed GROUP BY 1', unique_key => 'day',
+                         watermark => 'day', config => '{"grants": {"select": ["regress_errors_reader"]}}');
+SELECT status FROM incr.run_model('totals');
+DELETE FROM feed WHERE id < 3;
+INSERT INTO feed VALUES (4, '2026-01-01');
+SELECT status FROM incr.run_model('totals');
+\set held 'SELECT state, held_from, held_to FROM incr.watermarks JOIN incr.status USING (model) WHERE model = ''totals'''
+:held;
+SET ROLE regress_errors_reader;
+:held;
+SET ROLE regress_errors_monitor;
+:held;
+
 RESET ROLE;
 DROP SCHEMA rights_errors CASCADE;
 DROP ROLE regress_errors_runner, regress_errors_reader, regress_errors_monitor;

@@ -1,8 +1,9 @@
+-- Rows that are held back are only in the source, so their values are for the owner.
 CREATE OR REPLACE VIEW incr.watermarks WITH (security_barrier) AS
 SELECT m.model, k.column_name AS watermark,
        CASE WHEN NOT m.screened THEN k.high_mark END AS high_mark, m.config ->> 'grace' AS grace,
-       CASE WHEN NOT m.screened THEN h.held_from END AS held_from,
-       CASE WHEN NOT m.screened THEN h.held_to END AS held_to
+       CASE WHEN pg_has_role(m.owner, 'USAGE') THEN h.held_from END AS held_from,
+       CASE WHEN pg_has_role(m.owner, 'USAGE') THEN h.held_to END AS held_to
 FROM incr.mark k JOIN incr.visible_model m USING (model_id)
 LEFT JOIN incr.history_state h USING (model_id)
 WHERE k.high_mark IS NOT NULL;
