@@ -49,6 +49,21 @@ FROM (VALUES ($$incr.var('x')::date$$, '"11/01/2026"'::jsonb),
              ($$incr.var('x', s.id)$$, '260111'),
              ($$to_date(incr.var('x'), 'DD/MM/YYYY')$$, '"11/01/2026"')) t (expr, value);
 
+-- So does a conversion further on, unless the query gives the format or the unit.
+SELECT expr, try(expr, value)
+FROM (VALUES ($$date(incr.var('x'))$$, '"11/01/2026"'::jsonb),
+             ($$incr.var('x')::varchar::day$$, '"11/01/2026"'),
+             ($$(incr.var('x') || ' 00:00')::timestamp$$, '"26-01-11"'),
+             ($$coalesce(nullif(incr.var('x'), ''), '2000-01-01')::date$$, '"11/01/2026"'),
+             ($$(WITH p AS (SELECT incr.var('x') AS d), q AS (SELECT d AS e FROM p) SELECT e::date FROM q)$$, '"11/01/2026"'),
+             ($$trim(incr.var('x'))::interval$$, '"6M"'),
+             ($$(incr.var('x') || ' days')::interval$$, '"6"'),
+             ($$date(incr.var('x'))$$, '"2026-01-11"'),
+             ($$to_timestamp(incr.var('x'), 'DD/MM/YYYY')::date$$, '"11/01/2026"'),
+             ($$s.day::date || incr.var('x')$$, '"11/01/2026"')) t (expr, value);
+CREATE VIEW trimmed AS SELECT trim(incr.var('x', '2000-01-01'))::date AS since;
+SELECT try('(TABLE trimmed)', '"11/01/2026"');
+
 -- Wherever a model reads one, it counts.
 CREATE VIEW inner_view AS SELECT * FROM s WHERE day >= incr.var('in_view', '2000-01-01')::date;
 CREATE VIEW outer_view AS TABLE inner_view;

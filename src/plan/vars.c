@@ -42,8 +42,24 @@ typedef struct VarSearch
 	List *names; /* of char *: one for each call */
 	List *types; /* beside them: what the value is read as; InvalidOid if that is unknown */
 	List *visited_relations;
-	bool is_partial; /* a query reads a relation that is not there yet, and may be a view */
+	List *outputs;	   /* of ResTarget: the outputs that have a name */
+	List *conversions; /* of Conversion */
+	bool is_partial;   /* a query reads a relation that is not there yet, and may be a view */
 } VarSearch;
+
+/* Text that is converted to a time or an interval, and may be made from a var. */
+typedef struct Conversion
+{
+	char *name; /* of the var, or of a column */
+	bool is_column;
+	Oid type;
+} Conversion;
+
+typedef struct ConversionContext
+{
+	VarSearch *search;
+	Oid type;
+} ConversionContext;
 
 typedef struct TextContext
 {
@@ -112,14 +128,106 @@ raw_type(Node *expr)
 }
 
 static bool
-search_raw(Node *node, void *search)
+is_time_type(Oid type)
 {
+	type = OidIsValid(type) ? getBaseType(type) : InvalidOid;
+	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == INTERVALOID;
+}
+
+/* These are given the format of their text, or take it apart. */
+static bool
+reads_by_format(const char *function)
+{
+	return function != NULL &&
+		   (strcmp(function, "to_date") == 0 || strcmp(function, "to_timestamp") == 0 ||
+			strcmp(function, "split_part") == 0 || strncmp(function, "substr", 6) == 0);
+}
+
+static void
+add_conversion(const ConversionContext *context, char *name, bool is_column)
+{
+	Conversion *conversion;
+	ListCell *cell;
+
+	foreach (cell, context->search->conversions)
+	{
+		conversion = lfirst(cell);
+		if (conversion->is_column == is_column && conversion->type == context->type &&
+			strcmp(conversion->name, name) == 0)
+			return;
+	}
+	conversion = palloc(sizeof(Conversion));
+	*conversion = (Conversion){name, is_column, context->type};
+	context->search->conversions = lappend(context->search->conversions, conversion);
+}
+
+static bool
+find_converted_raw(Node *node, void *context)
+{
+	if (node == NULL ||
+		(IsA(node, FuncCall) && reads_by_format(strVal(llast(((FuncCall *) node)->funcname)))))
+		return false;
+	if (raw_var_name(node) != NULL)
+		add_conversion(context, raw_var_name(node), false);
+	else if (IsA(node, ColumnRef) && IsA(llast(((ColumnRef *) node)->fields), String))
+		add_conversion(context, strVal(llast(((ColumnRef *) node)->fields)), true);
+	return raw_expression_tree_walker(node, find_converted_raw, context);
+}
+
+/* A conversion is a cast, or a call such as date(x). */
+static void
+search_raw_conversion(VarSearch *search, Node *node)
+{
+	ConversionContext context = {search, InvalidOid};
+	Node *input = NULL;
+
+	if (IsA(node, TypeCast))
+	{
+		context.type = TypenameGetTypid(strVal(llast(((TypeCast *) node)->typeName->names)));
+		input = ((TypeCast *) node)->arg;
+	}
+	else if (IsA(node, FuncCall) && list_length(((FuncCall *) node)->args) == 1)
+	{
+		context.type = TypenameGetTypid(strVal(llast(((FuncCall *) node)->funcname)));
+		input = linitial(((FuncCall *) node)->args);
+	}
+	if (is_time_type(context.type))
+		(void) find_converted_raw(input, &context);
+}
+
+/* A column that is converted may be the output of a subquery.  The list grows meanwhile. */
+static void
+follow_converted_columns(VarSearch *search)
+{
+	for (int i = 0; i < list_length(search->conversions); i++)
+	{
+		const Conversion *conversion = list_nth(search->conversions, i);
+		ListCell *cell;
+
+		foreach (cell, conversion->is_column ? search->outputs : NIL)
+		{
+			const ResTarget *output = lfirst(cell);
+
+			if (strcmp(output->name, conversion->name) == 0)
+				(void) find_converted_raw(output->val,
+										  &(ConversionContext){search, conversion->type});
+		}
+	}
+}
+
+static bool
+search_raw(Node *node, void *arg)
+{
+	VarSearch *search = arg;
 	Node *call;
 
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeVar))
 		search_relation(search, RangeVarGetRelid((RangeVar *) node, NoLock, true));
+	if (IsA(node, ResTarget) && ((ResTarget *) node)->name != NULL)
+		search->outputs = lappend(search->outputs, node);
+	search_raw_conversion(search, node);
 
 	/* A var of type text that is cast is read as the type of the cast. */
 	call = IsA(node, TypeCast) ? ((TypeCast *) node)->arg : node;
@@ -176,6 +284,19 @@ search_query(VarSearch *search, const char *sql)
 }
 
 static bool
+find_converted_tree(Node *node, void *context)
+{
+	if (node == NULL ||
+		(IsA(node, FuncExpr) && reads_by_format(get_func_name(((FuncExpr *) node)->funcid))))
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_converted_tree, context, 0);
+	if (query_var_name(node) != NULL)
+		add_conversion(context, query_var_name(node), false);
+	return expression_tree_walker(node, find_converted_tree, context);
+}
+
+static bool
 search_tree(Node *node, void *search)
 {
 	Node *call;
@@ -190,6 +311,8 @@ search_tree(Node *node, void *search)
 		search_relation(search, ((RangeTblEntry *) node)->relid);
 		return false;
 	}
+	if (IsA(node, CoerceViaIO) && is_time_type(exprType(node)))
+		(void) find_converted_tree(node, &(ConversionContext){search, exprType(node)});
 	call = IsA(node, CoerceViaIO) ? (Node *) ((CoerceViaIO *) node)->arg : node;
 	name = query_var_name(call);
 	if (name != NULL)
@@ -304,6 +427,7 @@ search_models(void *arg)
 		if (strategy_in(((Model *) lfirst(cell))->strategy, FOR_TABLES))
 			search_model(&context->search, lfirst(cell));
 	}
+	follow_converted_columns(&context->search);
 }
 
 /* The type of the members of an array or a range; InvalidOid for any other type. */
@@ -365,6 +489,24 @@ check_value(const char *name, JsonbValue *value, Oid type)
 	}
 }
 
+/* The text may be only a part of what is converted, as a number to which the query adds a unit. */
+static void
+check_converted(const VarSearch *search, const char *name, const char *text)
+{
+	ListCell *cell;
+
+	foreach (cell, text != NULL ? search->conversions : NIL)
+	{
+		const Conversion *conversion = lfirst(cell);
+		bool is_whole = getBaseType(conversion->type) == INTERVALOID
+							? isdigit((unsigned char) text[0]) && strpbrk(text, "mM") != NULL
+							: looks_like_date(text);
+
+		if (is_whole && !conversion->is_column && strcmp(conversion->name, name) == 0)
+			check_text(name, text, conversion->type);
+	}
+}
+
 static void
 refuse_unread(const char *name, const VarSearch *search, const List *models)
 {
@@ -407,6 +549,8 @@ vars_check(Jsonb *vars, const List *models)
 				continue;
 			is_read = true;
 			check_value(var->key, var->value, list_nth_oid(context.search.types, i));
+			if (list_nth_oid(context.search.types, i) == TEXTOID)
+				check_converted(&context.search, var->key, json_scalar(var->value));
 		}
 		if (!is_read)
 			refuse_unread(var->key, &context.search, models);
