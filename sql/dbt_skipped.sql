@@ -68,6 +68,13 @@ SELECT t.* FROM unnest(ARRAY[
     '{"materialized": "view", "post-hook": [{"sql": "alter view {{ this }} set (security_invoker)"}]}',
     '{"post-hook": [{"sql": "analyze {{ this }}; delete from {{ this }} where id = 1"}]}',
     '{"post_hook": "update {{ this.schema }}.{{ this.name }} set kind = null"}',
+    '{"post-hook": [{"sql": "with gone as (delete from {{ this }} returning id) insert into log table gone"}]}',
+    '{"post-hook": [{"sql": "do $$ begin DELETE  FROM {{ this }} where id = 1; end $$"}]}',
+    '{"post-hook": [{"sql": "do $$ begin perform from {{ this }}; end $$"}]}',
+    '{"post-hook": [{"sql": "alter table {{ this }} set schema public"}]}',
+    '{"post-hook": [{"sql": "alter policy own on {{ this }} using (false)"}]}',
+    '{"post-hook": [{"sql": "security label for anon on column {{ this }}.kind is ''MASKED WITH VALUE NULL''"}]}',
+    '{"pre-hook": [{"sql": "do $$ begin set local timezone = ''Asia/Tokyo''; end $$"}]}',
     '{"post-hook": [{"sql": "{{ mask(this) }}"}]}',
     '{"pre-hook": [{"sql": "{% if is_incremental() %} delete from {{ this }} {% endif %}"}]}',
     '{"pre-hook": [{"sql": "set timezone = ''Asia/Tokyo''"}]}',
@@ -78,6 +85,18 @@ SELECT t.* FROM unnest(ARRAY[
     '{"post-hook": [{"sql": "select 1", "transaction": false}, {"sql": "select 2; alter table {{ this }} add unique (id)"},
                     {"sql": "vacuum {{ this }}", "transaction": false}, {"sql": " "}]}']::jsonb[]) c,
     try(manifest(c)) t;
+
+-- A variable of the run is found however it is spelled.  The last is the template's own.
+SELECT raw, t.outcome, t.not_carried FROM unnest(ARRAY[
+    $${{ flags['WHICH'] }}$$,
+    $${% set f = flags %}{{ f . WHICH }}$$,
+    $${{ model["batch"].id }}$$,
+    $${{ builtins.run_started_at }}$$,
+    $${% set ask = run_query %}{{ ask('select 1') }}$$,
+    $${{ context['run_query']('select 1') }}$$,
+    $${% set clock = modules.datetime.datetime.now %}{{ clock() }}$$,
+    $${% set flags = {'paid': 1} %}{{ flags['paid'] }}{{ flags['$$]) raw,
+    try(manifest('{}', raw)) t;
 
 -- Manifests that were written the wrong way: with --empty, without the Jinja, and with other vars.
 SELECT * FROM try(manifest('{}', '', 'select * from (select * from dbt_input.events where false limit 0) _dbt_limit_subq_events'));

@@ -130,18 +130,30 @@ is_constant_spine(const JinjaName *name, const DbtNode *node)
 	return reads_names(query_parse(sql)->stmt) == NIL;
 }
 
+/* A template may give run_query or flags another name, and use that. */
 static bool
-reads_flag(const JinjaName *name)
+asks_database(const JinjaName *name)
 {
-	return starts_with(name, "flags") && isupper((unsigned char) name->last[0]) &&
-		   !is_among(name->macro, column_macros);
+	return strcmp(name->path, "run_query") == 0 ||
+		   (name->is_call && (is_among(name->last, queries) || is_among(name->last, listings)));
+}
+
+static bool
+reads_flag(const JinjaName *name, const List *names)
+{
+	bool is_flag = starts_with(name, "flags")
+					   ? isupper((unsigned char) name->last[0])
+					   : strcmp(name->last, "WHICH") == 0 && uses_variable(names, "flags");
+
+	return is_flag && !is_among(name->macro, column_macros);
 }
 
 /* A package may have a macro with the name of one of Python's methods. */
 static bool
 reads_clock(const Manifest *manifest, const JinjaName *name, const List *names)
 {
-	return name->is_call && name->last != name->path && is_among(name->last, clock_methods) &&
+	return (name->is_call || starts_with(name, "modules")) && name->last != name->path &&
+		   is_among(name->last, clock_methods) &&
 		   json_get(manifest->macros, psprintf("macro.%s", name->path)) == NULL &&
 		   uses_variable(names, "modules");
 }
@@ -204,12 +216,11 @@ frozen_reason(const Manifest *manifest, const DbtNode *node)
 		bool asks_full_refresh = strcmp(name->path, "flags.FULL_REFRESH") == 0 ||
 								 strcmp(name->last, "should_full_refresh") == 0;
 
-		if (name->is_call && (is_among(name->last, queries) || is_among(name->last, listings)) &&
-			!is_constant_spine(name, node))
+		if (asks_database(name) && !is_constant_spine(name, node))
 			return psprintf(
 				"its SQL has the answer that the database gave when it was compiled (%s)",
 				describe(name));
-		if (asks_full_refresh ? !is_incremental : reads_flag(name))
+		if (asks_full_refresh ? !is_incremental : reads_flag(name, names))
 			return psprintf("its SQL depends on the dbt command that compiled it (%s)",
 							describe(name));
 		if (differs_by_run(name) || reads_clock(manifest, name, names))

@@ -82,16 +82,49 @@ read_input(JinjaName *name, const char *open)
 	return name->is_rendered ? c + strlen(".render()") : c;
 }
 
+/* Adds the next attribute, written as .name or as ['name'].  Gives where it ends; NULL if none. */
+static const char *
+read_attribute(StringInfo path, const char *c)
+{
+	bool is_subscript = *c == '[';
+	const char *start = skip_spaces(c + (*c != '\0'));
+	const char *end;
+
+	if (is_subscript ? !is_quote(*start) : *c != '.')
+		return NULL;
+	for (end = start += is_subscript; is_name_part(*end); end++)
+		;
+	if (end == start || (is_subscript && (!is_quote(*end) || *skip_spaces(end + 1) != ']')))
+		return NULL;
+	appendStringInfo(path, ".%.*s", (int) (end - start), start);
+	return is_subscript ? skip_spaces(end + 1) + 1 : end;
+}
+
+/* dbt's variables are also attributes of these two. */
+static char *
+without_context(char *path)
+{
+	return strncmp(path, "builtins.", strlen("builtins.")) == 0 ||
+				   strncmp(path, "context.", strlen("context.")) == 0
+			   ? strchr(path, '.') + 1
+			   : path;
+}
+
 /* Gives where the name ends. */
 static const char *
 read_name(JinjaName *name, const char *start)
 {
 	const char *end = start;
+	StringInfo path = makeStringInfo();
+	const char *next;
 	const char *dot;
 
 	while (is_name_part(*end))
-		end++;
-	name->path = pnstrdup(start, end - start);
+		appendStringInfoChar(path, *end++);
+	while ((next = read_attribute(path, skip_spaces(end))) != NULL)
+		end = next;
+	name->path = without_context(pstrdup(path->data));
+	pfree(path->data);
 	dot = strrchr(name->path, '.');
 	name->last = dot != NULL ? dot + 1 : name->path;
 	end = skip_spaces(end);

@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "parser/parser.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "dbt/draft.h"
@@ -15,6 +17,11 @@
 #include "util/text.h"
 
 #define DEFINE_BY_HAND "Define the model with incr.create_model()."
+
+/* The body of a DO is not parsed.  These find what it does, as regular expressions. */
+#define WRITES_RELATION "\\m(update|into|delete\\s+from|truncate(\\s+table)?)\\s+(only\\s+)?$"
+#define SETS_POLICIES "\\mrow\\s+level\\s+security|\\m(create|alter)\\s+policy"
+#define CHANGES_SETTING "\\mset_config\\M|(\\m(begin|then|else|loop)|[;'])\\s*set\\s"
 
 /* What a statement does to the model's relation. */
 typedef enum Effect
@@ -24,6 +31,13 @@ typedef enum Effect
 	EFFECT_ROWS,	/* or its columns, its name or its owner */
 	EFFECT_POLICIES,
 } Effect;
+
+static bool
+matches(const char *sql, const char *pattern)
+{
+	return DatumGetBool(DirectFunctionCall2Coll(
+		texticregexeq, C_COLLATION_OID, CStringGetTextDatum(sql), CStringGetTextDatum(pattern)));
+}
 
 static bool
 is_own(const RangeVar *name, const Draft *draft)
@@ -74,6 +88,8 @@ changed_relations(Node *statement)
 {
 	switch (nodeTag(statement))
 	{
+		case T_AlterObjectSchemaStmt:
+			return list_make1(((AlterObjectSchemaStmt *) statement)->relation);
 		case T_CreateTrigStmt:
 			return list_make1(((CreateTrigStmt *) statement)->relation);
 		case T_DeleteStmt:
@@ -93,6 +109,38 @@ changed_relations(Node *statement)
 	}
 }
 
+/* Those that a statement has in its WITH. */
+static List *
+inner_statements(Node *statement)
+{
+	const WithClause *with = IsA(statement, SelectStmt)	  ? ((SelectStmt *) statement)->withClause
+							 : IsA(statement, InsertStmt) ? ((InsertStmt *) statement)->withClause
+							 : IsA(statement, UpdateStmt) ? ((UpdateStmt *) statement)->withClause
+							 : IsA(statement, DeleteStmt) ? ((DeleteStmt *) statement)->withClause
+														  : NULL;
+	List *statements = NIL;
+	ListCell *cell;
+
+	foreach (cell, with != NULL ? with->ctes : NIL)
+		statements = lappend(statements, lfirst_node(CommonTableExpr, cell)->ctequery);
+	return statements;
+}
+
+static Effect
+effect_of_block(const char *sql, const Draft *draft)
+{
+	const char *own = node_relation_text(draft->node);
+
+	if (matches(sql, SETS_POLICIES))
+		return EFFECT_POLICIES;
+	for (const char *at = strstr(sql, own); at != NULL && *at != '\0'; at = strstr(at + 1, own))
+	{
+		if (!matches(at + strlen(own), "^\\w") && matches(pnstrdup(sql, at - sql), WRITES_RELATION))
+			return EFFECT_ROWS;
+	}
+	return EFFECT_NONE;
+}
+
 static Effect
 effect_of(Node *statement, const char *sql, const Draft *draft)
 {
@@ -102,9 +150,19 @@ effect_of(Node *statement, const char *sql, const Draft *draft)
 		return effect_of_alter((AlterTableStmt *) statement, draft);
 	if (IsA(statement, CreatePolicyStmt) && is_own(((CreatePolicyStmt *) statement)->table, draft))
 		return EFFECT_POLICIES;
-	if (IsA(statement, DoStmt) && (strstr(text_fold(sql), "row level security") != NULL ||
-								   strstr(text_fold(sql), "create policy") != NULL))
+	if (IsA(statement, AlterPolicyStmt) && is_own(((AlterPolicyStmt *) statement)->table, draft))
 		return EFFECT_POLICIES;
+
+	/* Labels mask columns, or confine readers. */
+	if (IsA(statement, SecLabelStmt) && strstr(sql, node_relation(draft->node)->relname) != NULL)
+		return EFFECT_POLICIES;
+	if (IsA(statement, DoStmt))
+		return effect_of_block(sql, draft);
+	foreach (cell, inner_statements(statement))
+	{
+		if (effect_of(lfirst(cell), sql, draft) == EFFECT_ROWS)
+			return EFFECT_ROWS;
+	}
 	if (IsA(statement, IndexStmt) && !((IndexStmt *) statement)->if_not_exists &&
 		is_own(((IndexStmt *) statement)->relation, draft))
 		return EFFECT_STORAGE;
@@ -161,7 +219,7 @@ translate_statement(Draft *draft, const char *label, bool is_pre_hook, Node *sta
 	if (effect == EFFECT_ROWS && !is_history)
 		draft_refuse(psprintf("its %s changes the relation, which here equals its query", label),
 					 "Make that change in the query.");
-	if (is_pre_hook && strstr(text_fold(sql), "set_config") != NULL)
+	if (is_pre_hook && matches(sql, CHANGES_SETTING))
 		draft_refuse(psprintf("its %s changes a setting for the query", label), DEFINE_BY_HAND);
 
 	if (is_pre_hook && IsA(statement, VariableSetStmt))
