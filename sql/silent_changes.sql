@@ -177,6 +177,11 @@ SELECT try('SELECT rounded(x) FROM t', 'CREATE FUNCTION round(int) RETURNS float
 CREATE TABLE levels AS SELECT word::level FROM t;
 CREATE FUNCTION as_json(level) RETURNS json IMMUTABLE RETURN json '1';
 SELECT try('SELECT to_jsonb(levels) FROM levels', 'CREATE CAST (level AS json) WITH FUNCTION as_json');
+CREATE OR REPLACE FUNCTION as_json(level) RETURNS json IMMUTABLE RETURN (SELECT to_json(sum(x)) FROM t);
+CREATE CAST (level AS json) WITH FUNCTION as_json;
+SELECT try('SELECT jsonb_agg(l ORDER BY word) FROM (TABLE levels) l', 'UPDATE t SET x = 0');
+SELECT try('TABLE levels', 'UPDATE t SET x = 0');
+DROP FUNCTION as_json CASCADE;
 RESET ROLE;
 SELECT try($$SELECT to_tsvector('english', body) FROM texts$$,
            'ALTER TEXT SEARCH CONFIGURATION english ALTER MAPPING FOR asciiword WITH simple');

@@ -33,6 +33,7 @@
 #include "analyze/clock_use.h"
 #include "analyze/function_body.h"
 #include "analyze/hidden_reads.h"
+#include "analyze/json_casts.h"
 #include "analyze/lineage.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
@@ -421,8 +422,11 @@ HiddenReads
 hidden_reads_of_tree(const Query *tree)
 {
 	ReadsContext context = {.path = fetch_search_path(true)};
+	ListCell *cell;
 
 	tree_visit(tree, follow_calls, &context);
+	foreach (cell, json_casts_of_tree(tree))
+		follow_called(lfirst_oid(cell), &context);
 	return context.reads;
 }
 

@@ -21,6 +21,7 @@
 
 #include "analyze/clock_use.h"
 #include "analyze/hidden_reads.h"
+#include "analyze/json_casts.h"
 #include "analyze/lineage.h"
 #include "analyze/macro.h"
 #include "analyze/tree.h"
@@ -253,8 +254,14 @@ char *
 tree_why_unstable(const Query *tree)
 {
 	char *reason = NULL;
+	ListCell *cell;
 
 	tree_visit(tree, find_instability, &reason);
+	foreach (cell, json_casts_of_tree(tree))
+	{
+		if (reason == NULL)
+			reason = why_function_unstable(lfirst_oid(cell));
+	}
 	return reason;
 }
 

@@ -80,6 +80,12 @@ rte_column_aliases(const RangeTblEntry *rte)
 #define guc_list_variables(count) (*(count) = GetNumConfigOptions(), get_guc_variables())
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define is_json_constructor(node) IsA(node, JsonConstructorExpr)
+#else
+#define is_json_constructor(node) false
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define expand_generated_columns_in_expr(node, relation, index) (node)
 #endif

@@ -15,7 +15,7 @@ WHERE inserted + updated + deleted > 0 OR message IS NOT NULL ORDER BY model COL
 SELECT count(*) - 1 AS owed_hooks FROM hook_log;
 
 SELECT model FROM incr.models, incr.verify(model)
-WHERE strategy NOT IN ('view', 'ephemeral') AND NOT ok;
+WHERE strategy NOT IN ('view', 'ephemeral') AND NOT ok ORDER BY 1;
 SELECT zoo.wrong_models();
 SELECT oracle('frozen', 'SELECT id, day, k, id FROM ev');
 SELECT model, reason FROM incr.status WHERE state <> 'ok';

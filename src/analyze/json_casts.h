@@ -1,0 +1,13 @@
+/*
+ * json_casts.h
+ *	  The casts that to_json and its like call unasked.  Private to this folder.
+ */
+#ifndef INCR_JSON_CASTS_H
+#define INCR_JSON_CASTS_H
+
+#include "nodes/parsenodes.h"
+
+/* The OIDs of the users' functions that a tree may call by turning its values into json. */
+extern List *json_casts_of_tree(const Query *tree);
+
+#endif
