@@ -395,8 +395,8 @@ do_unit(Run *run)
 
 	if (unit.increment->whole && !was_empty && unit.recipe->history->watermark != NULL)
 		unit.table_rows = target_count_all(model);
-	if (unit.lateness.driver_is_untracked && unit.increment->mark != NULL &&
-		arrival_sources(unit.recipe)->keeps_purged)
+	if (unit.lateness.driver_is_untracked && unit.recipe->history->watermark != NULL &&
+		unit.increment->mark != NULL && arrival_sources(unit.recipe)->keeps_purged)
 		raise_purged_to(&unit, unit.increment->mark->constvalue);
 	held = write_state(&unit);
 	remarks = held != NULL ? lappend(unit.increment->remarks, held) : unit.increment->remarks;

@@ -105,8 +105,10 @@ extern void rows_put(Rows *rows, TupleTableSlot *row);
 extern void rows_put_all(Rows *rows, const Rows *more);
 
 /* A loop over rows, with all columns at hand.  Only one at a time can go over the same rows. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define foreach_row(row, rows)                                                                     \
 	for (TupleTableSlot *row = rows_first(rows); (row) != NULL; (row) = rows_next(rows, row))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 extern TupleTableSlot *rows_first(const Rows *rows);
 extern TupleTableSlot *rows_next(const Rows *rows, TupleTableSlot *row);
