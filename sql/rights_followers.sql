@@ -179,6 +179,25 @@ SELECT incr.create_model('remade_invoker', 'TABLE loaded', 'view');
 :all 'remade_invoker');
 RESET incr.sandbox;
 
+-- A model that is closed by its schema is not opened by a partition or a copy in another schema.
+CREATE SCHEMA rights_closed;
+SELECT incr.create_model('rights_closed.shut', 'TABLE s', event_time => 'day', config => :'granted'::jsonb ||
+    '{"partition_size": "month", "cold_storage": {"after": "30 days", "action": "detach", "schema": "rights_archive"}}');
+ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO regress_follow_reader;
+SELECT status FROM incr.run_model('rights_closed.shut', as_of => '2026-03-15');
+SET incr.sandbox = 'rights_dev';
+SELECT incr.create_model('rights_closed.shut', 'TABLE s', config => '{"grants": {"select": ["regress_follow_reader"]}}');
+SELECT status FROM incr.run_model('shut');
+RESET incr.sandbox;
+ALTER DEFAULT PRIVILEGES REVOKE SELECT ON TABLES FROM regress_follow_reader;
+:reader 'shut');
+GRANT USAGE ON SCHEMA rights_closed TO regress_follow_reader;
+GRANT SELECT ON rights_archive.shut_p20260101, rights_dev.shut TO regress_follow_reader;
+REVOKE CREATE ON SCHEMA rights_closed FROM regress_follow_reader;
+:reader 'shut');
+REVOKE USAGE ON SCHEMA rights_closed FROM regress_follow_reader;
+:reader 'shut');
+
 RESET ROLE;
-DROP SCHEMA rights_dev, rights_archive, rights_followers CASCADE;
+DROP SCHEMA rights_closed, rights_dev, rights_archive, rights_followers CASCADE;
 DROP ROLE regress_follow_reader, regress_follow_all, regress_follow_developer;

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
@@ -19,6 +20,7 @@
 #include "catalog/values.h"
 #include "util/json.h"
 #include "write/archive.h"
+#include "write/followers.h"
 #include "write/indexes.h"
 #include "write/rewrite.h"
 #include "write/shape.h"
@@ -181,7 +183,11 @@ remove_partition(const Model *model, const Part *part)
 	}
 	cold_record_detached(model->identity, part->relid);
 	if (schema != NULL && get_namespace_oid(schema, false) != get_rel_namespace(part->relid))
+	{
 		switch_move_to_schema(part->relid, get_namespace_oid(schema, false));
+		CommandCounterIncrement();
+		followers_add(model->relid, part->relid);
+	}
 }
 
 void

@@ -56,7 +56,8 @@ typedef struct GrantFilter
 
 /*
  * $1 is the follower, $2 the roles, and $3 what is allowed on all columns; $4 is the leader, if its
- * column privileges count.  Only its grantor can revoke a privilege, so grant options go first.
+ * column privileges and its schema count.  Only its grantor can revoke a privilege, so grant
+ * options go first.
  */
 static const char excess_grants_sql[] =
 	"WITH held AS (SELECT * FROM ("
@@ -72,7 +73,10 @@ static const char excess_grants_sql[] =
 	" FROM (SELECT 'GRANT OPTION FOR ' AS what, * FROM held WHERE is_grantable UNION ALL"
 	"  SELECT '', * FROM held h WHERE (cardinality($2) = 0 OR grantee = ANY ($2)) AND NOT EXISTS ("
 	"   SELECT FROM allowed a WHERE a.grantee IN (0, h.grantee)"
-	"   AND a.privilege_type = h.privilege_type AND (a.col IS NULL OR a.col = h.col))) g";
+	"   AND a.privilege_type = h.privilege_type AND (a.col IS NULL OR a.col = h.col)"
+	"   AND NOT EXISTS (SELECT FROM pg_class l, pg_class f WHERE l.oid = $4 AND f.oid = $1"
+	"    AND l.relnamespace <> f.relnamespace"
+	"    AND NOT has_schema_privilege(h.grantee, l.relnamespace, 'USAGE')))) g";
 
 static const char hide_version_sql[] =
 	"SELECT format('DROP POLICY %I ON %s', polname, $1::regclass) FROM pg_policy"
@@ -313,16 +317,35 @@ models_named(const List *relations)
 	return models;
 }
 
-/* A REVOKE may narrow a model, and a GRANT on all tables of a schema may widen a follower. */
+static bool
+closes_schemas(const GrantStmt *statement)
+{
+	const ListCell *cell;
+
+	if (statement->objtype != OBJECT_SCHEMA || statement->is_grant)
+		return false;
+	foreach (cell, statement->privileges)
+	{
+		if (strcmp(lfirst_node(AccessPriv, cell)->priv_name, "usage") == 0)
+			return true;
+	}
+	return statement->privileges == NIL;
+}
+
+/*
+ * A REVOKE on a model or its schema may narrow the model, and a GRANT on all tables of a schema may
+ * widen a follower.
+ */
 void
 followers_after_grant(const GrantStmt *statement)
 {
-	bool by_schema = statement->targtype == ACL_TARGET_ALL_IN_SCHEMA;
+	bool by_schema = statement->targtype == ACL_TARGET_ALL_IN_SCHEMA || closes_schemas(statement);
 	GrantFilter filter = {0};
 	List *schemas = NIL;
 	const ListCell *cell;
 
-	if (statement->objtype != OBJECT_TABLE || (statement->is_grant && !by_schema))
+	if ((statement->objtype != OBJECT_TABLE && !closes_schemas(statement)) ||
+		(statement->is_grant && !by_schema))
 		return;
 	foreach (cell, statement->grantees)
 	{
@@ -392,7 +415,10 @@ followers_may_grant(const Model *model, Oid role, AclMode mode)
 
 	return !OidIsValid(access.relid) ||
 		   (!confines_readers(&access) &&
-			aclmask(access.grants, role, access.owner, mode, ACLMASK_ALL) == mode);
+			aclmask(access.grants, role, access.owner, mode, ACLMASK_ALL) == mode &&
+			DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_id, ObjectIdGetDatum(role),
+											 ObjectIdGetDatum(get_rel_namespace(access.relid)),
+											 CStringGetTextDatum("USAGE"))));
 }
 
 void
