@@ -75,10 +75,13 @@ INSERT INTO closed VALUES (4);
 :run;
 :run;
 
--- A value with the clock in it still counts where nothing else tells the rows apart.
+-- A value with the clock in it may be all that tells rows apart.  It would double those at the mark,
+-- so it is refused, unless each reading is to be stored.
 CREATE TABLE inbox AS SELECT 1 AS id, date '2020-01-01' AS day;
 SELECT incr.create_model('packed', $$ SELECT day, jsonb_build_object('id', id, 'at', now()) AS body FROM inbox $$,
                          watermark => 'day');
+SELECT incr.create_model('packed', $$ SELECT day, jsonb_build_object('id', id, 'at', now()) AS body FROM inbox $$,
+                         watermark => 'day', config => '{"on_source_update": "append"}');
 SELECT inserted FROM incr.run_model('packed');
 DELETE FROM inbox;
 INSERT INTO inbox VALUES (2, '2020-01-01');

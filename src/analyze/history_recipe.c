@@ -23,6 +23,28 @@ refuse(const Recipe *recipe, const char *option, const char *problem, const char
 			 errhint("%s", hint)));
 }
 
+/* The user's own filter, or a watermark that is the time of reading, may give each row only once.
+ */
+static void
+check_rows_can_repeat(const Recipe *recipe, const Drift *drifts, int column)
+{
+	const Model *model = recipe->model;
+	Drift watermark = drifts[recipe->history->watermark->column - 1];
+
+	if (watermark.is_stamp || watermark.is_fleeting || recipe->history->own_filter ||
+		option_value(model, "incremental_query") != NULL ||
+		!option_is(model, "on_source_update", "replace"))
+		return;
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+		 errmsg("model \"%s\" needs a unique_key, because column \"%s\" differs in each run",
+				model->name, NameStr(TupleDescAttr(recipe->query->columns, column - 1)->attname)),
+		 errdetail("Each run reads the rows at the mark, and would store them again."),
+		 errhint("Give a unique_key, or select the columns that this one is made from too. To "
+				 "store each reading, set the option on_source_update to \"append\".")));
+}
+
 /*
  * The rows at the mark are read by every run, and must not look new each time.  Where a key says
  * which rows are the same, a value that has moved with the clock is only an update.  Where none
@@ -45,6 +67,8 @@ resolve_unchecked(Recipe *recipe)
 		if (drift.is_stamp ||
 			(drift.is_fleeting && would_double && !drift_hides_values(drifts, count, column - 1)))
 			recipe->unchecked = bms_add_member(recipe->unchecked, column);
+		else if (drift.is_fleeting && would_double)
+			check_rows_can_repeat(recipe, drifts, column);
 		if (drift.may_be_unset)
 			history->by_presence = bms_add_member(history->by_presence, column);
 	}
