@@ -79,7 +79,7 @@ SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 3'], '{"grace": "60 days
 SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 3;' || :'straggler'], '{"grace": "60 days", "track_changes": false}');
 SELECT * FROM after(ARRAY['UPDATE feed SET v = 2 WHERE id = 1'], '{"grace": "60 days", "track_changes": false}');
 
--- The day of the mark loses a few rows as a correction, but not most of them.
+-- A purge has reached the day of the mark if no older day is left.
 \set at_mark 'DELETE FROM feed WHERE id = 101; SELECT incr.invalidate(name) FROM kinds'
 SELECT * FROM after(ARRAY[:'at_mark', 'DELETE FROM feed WHERE id <= 3']);
 SELECT * FROM after(ARRAY[:'at_mark', :'purge' || ';' || :'straggler']);
@@ -121,7 +121,29 @@ INSERT INTO lines VALUES (4, 1), (5, 1);
 SELECT outcome('spend');
 SELECT * FROM spend ORDER BY 1;
 
+-- With an older day left in the source, a delete at the mark is a correction.
+\set older 'INSERT INTO feed VALUES (300, ''2024-12-01'', 1)'
+SELECT * FROM after(ARRAY[:'at_mark' || ';' || :'older', 'DELETE FROM feed WHERE id <= 3']);
+SELECT * FROM after(ARRAY[:'at_mark', 'DELETE FROM feed WHERE id <= 3;' || :'straggler']);
+
+-- A feed loses its oldest rows, and gains new ones in the same group, key or partition.
+CREATE TABLE recent AS SELECT i AS id, 1 AS k, date '2025-01-01' + i AS day FROM generate_series(1, 20) i;
+CREATE TABLE spans (name text, query text, config jsonb);
+INSERT INTO spans VALUES
+('by_month', $$SELECT date_trunc('month', day::timestamp) AS month, count(*) AS n FROM recent GROUP BY 1$$,
+ '{"unique_key": "month", "watermark": "month"}'),
+('by_latest', 'SELECT k, max(day) AS day, count(*) AS n FROM recent GROUP BY 1', '{"unique_key": "k", "watermark": "day"}'),
+('by_key', 'SELECT *, 1 AS n FROM recent', '{"strategy": "delete+insert", "unique_key": "k", "watermark": "day"}'),
+('by_list', 'SELECT *, 1 AS n FROM recent', '{"strategy": "insert_overwrite", "partition_by": "k", "watermark": "day"}');
+SELECT count(run(name)) FROM spans, incr.create_model(name, query, config => config);
+DELETE FROM recent WHERE id <= 3;
+SELECT name, outcome(name) FROM spans;
+INSERT INTO recent SELECT i, 1, date '2025-01-01' + i FROM generate_series(21, 24) i;
+SELECT name, outcome(name) FROM spans;
+SELECT (SELECT sum(n) FROM by_month), (SELECT sum(n) FROM by_latest), (SELECT sum(n) FROM by_key), (SELECT sum(n) FROM by_list);
+
 -- With no watermark, a group or a partition keeps its rows if most of them would go.
+SELECT count(*) FROM kinds, incr.drop_model(name);
 TRUNCATE feed;
 INSERT INTO feed SELECT i, '2025-01-01', 1 FROM generate_series(1, 100) i;
 SELECT incr.create_model(name, query, config => config || jsonb_build_object('strategy', coalesce(config ->> 'strategy', 'merge'))),

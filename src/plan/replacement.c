@@ -9,9 +9,13 @@
  * A stored row is settled once it lies below the mark.  Until then a delete in the source is a
  * correction, unless most of its key, partition or group goes.  In a source that is not tracked an
  * update may look like a delete and an insert; within grace, only fewer rows count as a loss there.
+ *
+ * A purge takes the oldest rows first.  So the rows at the mark are settled too if the source has
+ *no older ones left, and a key or partition that has lost just its oldest rows is no new delivery.
  */
 #include "postgres.h"
 
+#include "analyze/arrival.h"
 #include "plan/replacement.h"
 #include "slice/keys.h"
 #include "write/accumulate.h"
@@ -28,6 +32,12 @@ typedef struct Replacement
 	int64 purged;	  /* stored rows that would go, and may have been purged */
 	int64 settled;	  /* of those */
 	int64 past_grace; /* of those again, the ones that no unseen update explains */
+
+	const Const *last_gone; /* the greatest watermark of the settled ones */
+
+	/* The settled rows that would stay, and how many of them are no later than that. */
+	int64 staying;
+	int64 staying_before;
 } Replacement;
 
 /* The stored rows to keep, and the new ones not to write. */
@@ -42,20 +52,31 @@ is_below(const PurgeCheck *check, TupleTableSlot *row, const Const *bound)
 {
 	const Watermark *watermark = check->recipe->history->watermark;
 
-	return bound != NULL && !slot_attisnull(row, watermark->column) &&
+	return watermark != NULL && bound != NULL && !slot_attisnull(row, watermark->column) &&
 		   watermark_is_before(watermark, row->tts_values[watermark->column - 1], bound);
+}
+
+static bool
+is_at_mark(const PurgeCheck *check, TupleTableSlot *row)
+{
+	const Watermark *watermark = check->recipe->history->watermark;
+
+	return watermark != NULL && check->mark != NULL && !slot_attisnull(row, watermark->column) &&
+		   watermark_compare(watermark, row->tts_values[watermark->column - 1],
+							 check->mark->constvalue) == 0;
 }
 
 static bool
 is_settled(const PurgeCheck *check, TupleTableSlot *row)
 {
-	return is_below(check, row, check->mark);
+	return is_below(check, row, check->mark) || (check->reaches_mark && is_at_mark(check, row));
 }
 
 static bool
 may_change_unseen(const PurgeCheck *check, TupleTableSlot *row)
 {
-	return check->is_untracked && !is_below(check, row, check->start);
+	return (check->is_untracked && !is_below(check, row, check->start)) ||
+		   (check->may_be_reloaded && is_at_mark(check, row));
 }
 
 static bool
@@ -74,6 +95,15 @@ may_be_purged(const PurgeCheck *check, TupleTableSlot *row)
 		   (check->purged_to != NULL && is_at_most(check, row, check->purged_to->constvalue));
 }
 
+/* The row's watermark is not NULL. */
+static Const *
+watermark_of(const PurgeCheck *check, TupleTableSlot *row)
+{
+	const Watermark *watermark = check->recipe->history->watermark;
+
+	return watermark_constant(watermark->type, row->tts_values[watermark->column - 1]);
+}
+
 static void
 count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
 {
@@ -82,6 +112,28 @@ count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *
 	replacement->purged++;
 	replacement->settled += is_settled(check, row);
 	replacement->past_grace += is_settled(check, row) && !may_change_unseen(check, row);
+	if (is_settled(check, row) && (replacement->last_gone == NULL ||
+								   !is_at_most(check, row, replacement->last_gone->constvalue)))
+		replacement->last_gone = watermark_of(check, row);
+}
+
+/* The rows that stay are those that it would have, less those that are added. */
+static void
+count_staying(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row, int sign)
+{
+	if (replacement->last_gone == NULL || !is_settled(check, row))
+		return;
+	replacement->staying += sign;
+	if (is_at_most(check, row, replacement->last_gone->constvalue))
+		replacement->staying_before += sign;
+}
+
+/* The rows that would go are counted first. */
+static void
+count_given(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
+{
+	replacement->rows++;
+	count_staying(check, replacement, row, 1);
 }
 
 static void
@@ -89,6 +141,7 @@ count_added(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *r
 {
 	replacement->added++;
 	replacement->has_fresh |= !is_settled(check, row);
+	count_staying(check, replacement, row, -1);
 }
 
 static bool
@@ -104,6 +157,12 @@ loses_most_rows(Replacement replacement)
 	return loses_most(replacement.rows - replacement.added + replacement.purged, replacement.rows);
 }
 
+static bool
+loses_only_oldest_rows(Replacement replacement)
+{
+	return replacement.staying > 0 && replacement.staying_before == 0;
+}
+
 /*
  * Rows with a new watermark deliver their key or partition again, unless they are far too few.  A
  * key with a few rows may lose any share of them, as an order loses lines.
@@ -111,13 +170,15 @@ loses_most_rows(Replacement replacement)
 static bool
 delivers_key_again(Replacement replacement)
 {
-	return replacement.has_fresh && !loses_most(replacement.settled, replacement.added);
+	return replacement.has_fresh && !loses_only_oldest_rows(replacement) &&
+		   !loses_most(replacement.settled, replacement.added);
 }
 
 static bool
 delivers_partition_again(Replacement replacement)
 {
-	return replacement.has_fresh && replacement.added * 2 >= replacement.settled;
+	return replacement.has_fresh && !loses_only_oldest_rows(replacement) &&
+		   replacement.added * 2 >= replacement.settled;
 }
 
 /* row is one of the group's stored rows. */
@@ -134,7 +195,6 @@ has_lost_rows(const PurgeCheck *check, const GroupStatus *group, TupleTableSlot 
 static void
 review_groups(const PurgeCheck *check, const Diff *diff, Review review)
 {
-	groups_compare(check->groups, diff->deletes);
 	foreach_row (row, diff->deletes)
 	{
 		GroupStatus *group = groups_find(check->groups, row);
@@ -218,7 +278,7 @@ find_kept_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff)
 		for (; is_at_key(added, all); (void) sorter_next(added))
 			count_added(check, &replacement, added->current);
 		do
-			replacement.rows++;
+			count_given(check, &replacement, all->current);
 		while (sorter_next(all) != NULL && sorter_repeats(all));
 
 		if ((loses_settled_rows(replacement) && !delivers_key_again(replacement)) ||
@@ -259,13 +319,15 @@ review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Re
 	const Recipe *recipe = check->recipe;
 	const Watermark *watermark = recipe->history->watermark;
 	bool is_by_watermark = watermark != NULL && scheme_of(recipe)->column == watermark->column;
-	Replacement replacement = {.rows = rows_count(rows)};
+	Replacement replacement = {0};
 	Const *latest = NULL;
 
 	foreach_row (row, diff->deletes)
 		count_stored(check, &replacement, row);
 	foreach_row (row, diff->inserts)
 		count_added(check, &replacement, row);
+	foreach_row (row, rows)
+		count_given(check, &replacement, row);
 	if (!loses_most_rows(replacement) &&
 		(!loses_settled_rows(replacement) ||
 		 (!is_by_watermark && delivers_partition_again(replacement))))
@@ -279,7 +341,7 @@ review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Re
 		rows_put(review.kept, row);
 		if (is_by_watermark && !row->tts_isnull[watermark->column - 1] &&
 			(latest == NULL || !is_at_most(check, row, latest->constvalue)))
-			latest = watermark_constant(watermark->type, row->tts_values[watermark->column - 1]);
+			latest = watermark_of(check, row);
 	}
 	if (recipe->key != NIL)
 		return;
@@ -313,12 +375,42 @@ recipe_for_diff(const PurgeCheck *check, const Recipe *recipe)
 	return compared;
 }
 
+/*
+ * Whether a purge may have taken source rows at the mark.  That reads the source, so it is asked
+ * only if some have gone.  A group whose watermark is an aggregate has source rows of any age.
+ */
+static bool
+purge_reaches_mark(const PurgeCheck *check, const Rows *replaced)
+{
+	const HistorySources *traced = arrival_sources(check->recipe);
+	const Recipe *recipe = traced->unfiltered;
+	bool has_loss = false;
+
+	foreach_row (row, replaced)
+		has_loss |= is_at_mark(check, row) &&
+					(check->groups != NULL ? groups_find(check->groups, row)->has_lost
+										   : may_be_purged(check, row));
+	if (!has_loss || recipe == NULL)
+		return false;
+	if (check->groups != NULL &&
+		!list_member_int(traced->group_columns, recipe->history->watermark->column))
+		return true;
+	return sql_scan_tree(history_select_any_row(watermark_restrict_range(
+							 recipe->history->watermark, recipe->query->tree, NULL, check->mark)),
+						 NULL, NULL, NULL) == 0;
+}
+
 static Rows *
-review_diff(const PurgeCheck *check, Recipe compared, const Rows *rows, Diff *diff)
+review_diff(PurgeCheck *check, Recipe compared, const Rows *rows, Diff *diff)
 {
 	Strategy strategy = compared.model->strategy;
 	Review review = {rows_create(compared.query->columns), rows_create(compared.query->columns)};
 	Rows *result = NULL;
+
+	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
+		groups_compare(check->groups, diff->deletes);
+	check->reaches_mark = !check->may_replace && purge_reaches_mark(check, diff->deletes);
+	check->may_be_reloaded = check->groups == NULL && compared.key == NIL;
 
 	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
 		review_groups(check, diff, review);
@@ -369,7 +461,7 @@ purge_review_keys(PurgeCheck *check, const Rows *rows)
 Rows *
 purge_review_partition(const Recipe *partition, const Rows *rows, void *arg)
 {
-	const PurgeCheck *check = arg;
+	PurgeCheck *check = arg;
 	Recipe compared;
 
 	if (has_nothing_to_keep(check))

@@ -21,6 +21,9 @@ typedef struct PurgeCheck
 	bool may_be_updated;	/* source rows may have been updated unseen */
 	bool may_replace;		/* the user has allowed it */
 
+	/* Set by a review. */
+	bool reaches_mark;	  /* a purge may have taken rows at the mark, so those are settled too */
+	bool may_be_reloaded; /* no key tells a corrected row at the mark from one that has gone */
 } PurgeCheck;
 
 /*
@@ -28,6 +31,6 @@ typedef struct PurgeCheck
  * The first form is for a strategy with a key.  The second is a PartitionReview.
  */
 extern Rows *purge_review_keys(PurgeCheck *check, const Rows *rows);
-extern Rows *purge_review_partition(const Recipe *partition, const Rows *rows, void *check);
+extern Rows *purge_review_partition(const Recipe *partition, const Rows *rows, void *arg);
 
 #endif
