@@ -142,6 +142,15 @@ INSERT INTO recent SELECT i, 1, date '2025-01-01' + i FROM generate_series(21, 2
 SELECT name, outcome(name) FROM spans;
 SELECT (SELECT sum(n) FROM by_month), (SELECT sum(n) FROM by_latest), (SELECT sum(n) FROM by_key), (SELECT sum(n) FROM by_list);
 
+-- A delete from what a condition counts lets rows in, though their group has only lost source rows.
+CREATE TABLE posts AS SELECT i AS id, i % 2 AS author, i / 4 AS thread FROM generate_series(0, 11) i;
+CREATE TABLE bans AS SELECT 1 AS author;
+SELECT incr.create_model('shown', 'SELECT * FROM posts p WHERE (SELECT count(*) FROM bans WHERE author = p.author) = 0',
+                         'delete+insert', 'thread', watermark => 'id'), run('shown');
+DELETE FROM bans;
+SELECT outcome('shown');
+SELECT outcome('shown'), oracle('shown');
+
 -- With no watermark, a group or a partition keeps its rows if most of them would go.
 SELECT count(*) FROM kinds, incr.drop_model(name);
 TRUNCATE feed;

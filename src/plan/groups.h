@@ -25,6 +25,7 @@ typedef struct GroupStatus
 	/* What the run has made of its stored rows. */
 	bool is_kept;
 	bool is_replaced;
+	bool lacks_rows; /* a search found rows of it that the table has nothing like */
 } GroupStatus;
 
 typedef struct Groups Groups;

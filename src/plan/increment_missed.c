@@ -288,12 +288,13 @@ choose_groups(const MissedSearch *search, const Rows *rows, const Rows *missing)
 	Rows *chosen = rows_create(rows->desc);
 
 	foreach_row (row, missing)
-		groups_find(search->groups, row)->is_unchanged = false;
+		groups_find(search->groups, row)->lacks_rows = true;
 	foreach_row (row, rows)
 	{
 		const GroupStatus *group = groups_find(search->groups, row);
 
-		if (!group->is_unchanged && !group->is_kept && !(group->has_lost && !group->has_gained))
+		if (!group->is_kept && (group->lacks_rows ||
+								(!group->is_unchanged && (group->has_gained || !group->has_lost))))
 			rows_put(changed, row);
 	}
 	hold_regrouped(search, changed);

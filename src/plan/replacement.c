@@ -218,7 +218,7 @@ review_groups(const PurgeCheck *check, const Diff *diff, Review review)
 		rows_put(review.withheld, row);
 
 		/* Where rows have only gone, nothing waits to be stored. */
-		if (!group->is_known || group->has_gained ||
+		if (!group->is_known || group->has_gained || group->lacks_rows ||
 			(group->is_named && is_below(check, row, check->start)))
 			held_add_row(check->held, row, HOLD_PURGED);
 	}
