@@ -239,9 +239,11 @@ compare(const MissedSearch *search, const Rows *rows, Differences found)
 static bool
 may_lack_rows(const MissedSearch *search, HoldReason *reason)
 {
-	*reason = search->complete_at == 0					   ? HOLD_ADOPTED
-			  : search->redefined_at > search->complete_at ? HOLD_REDEFINED
-														   : HOLD_DELETED_BY_HAND;
+	bool is_redefined = search->redefined_at != 0 && search->redefined_at > search->complete_at;
+
+	*reason = search->complete_at == 0 ? HOLD_ADOPTED
+			  : is_redefined		   ? HOLD_REDEFINED
+									   : HOLD_DELETED_BY_HAND;
 	return *reason != HOLD_DELETED_BY_HAND ||
 		   target_count_all(search->recipe->model) < search->table_rows;
 }
