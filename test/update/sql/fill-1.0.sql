@@ -136,3 +136,16 @@ SELECT status FROM incr.run_model('ignoring');
 SELECT incr.create_model('new_text', 'SELECT id, -n AS n FROM s'),
        incr.alter_model('new_option', '{"delete_when": "n = 1"}');
 CREATE OR REPLACE VIEW v AS SELECT id, -n AS n FROM s;
+
+-- Histories with a mark: a log of versions with no key, a sum, and an adopted table that lacks a row.
+CREATE SCHEMA marked;
+SET search_path = marked;
+CREATE TABLE s (id int PRIMARY KEY, day date, v int);
+INSERT INTO s SELECT i, date '2025-01-01' + i / 2, 1 FROM generate_series(0, 5) i;
+CREATE TABLE adopted AS SELECT * FROM s WHERE id > 0;
+SELECT count(incr.create_model(name, query, watermark => 'day', config => config::jsonb)) FROM (VALUES
+    ('versions', 'TABLE s', '{}'),
+    ('latest', 'TABLE s', '{"unique_key": "id"}'),
+    ('totals', 'SELECT day, sum(v) FROM s GROUP BY 1', '{"unique_key": "day"}'),
+    ('adopted', 'TABLE s', '{"unique_key": "id", "adopt": true}')) m (name, query, config);
+SELECT count(*) FROM incr.run('marked.*');

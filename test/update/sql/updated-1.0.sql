@@ -52,3 +52,18 @@ SET search_path = defined, public;
 SELECT oracle('new_text'), oracle('new_view'), oracle('other_vars'), oracle('new_view_forward', 'TABLE s'),
        oracle('new_option', 'SELECT * FROM s WHERE n > 1'), oracle('ignoring', 'SELECT id FROM s');
 SELECT model, config ->> 'on_schema_change' FROM incr.models WHERE config ? 'on_schema_change';
+
+-- Only an append with no key is told to store each version of a row.
+SET search_path = marked, public;
+SELECT model, config ->> 'on_source_update' AS on_source_update FROM incr.models
+WHERE model IN ('versions', 'latest', 'totals', 'adopted') ORDER BY 1;
+UPDATE s SET v = 2 WHERE id = 5;
+SELECT model, inserted, updated, deleted FROM incr.run('versions latest totals') ORDER BY 1;
+
+-- A search stores what a history of 1.0 has missed, but not in an adopted table, nor over a purged sum.
+ALTER TABLE s DISABLE TRIGGER USER;
+DELETE FROM s WHERE id = 2;
+INSERT INTO s VALUES (6, '2025-01-02', 10);
+ALTER TABLE s ENABLE TRIGGER USER;
+SELECT model, inserted, updated, deleted FROM incr.run('latest totals adopted') ORDER BY 1;
+SELECT model, state FROM incr.status WHERE model IN ('latest', 'totals', 'adopted') ORDER BY 1;
