@@ -62,7 +62,7 @@ DELETE FROM sale WHERE id = 0;
 
 -- insert_overwrite recomputes the partitions that new rows touch, and leaves the others alone.
 SELECT incr.create_model('monthly', 'TABLE sale', 'insert_overwrite', watermark => 'seq',
-    config => '{"partition_by": {"field": "day", "granularity": "month"}}');
+    config => '{"partition_by": {"field": "day", "granularity": "month"}, "on_source_delete": "replace"}');
 SELECT incr.create_model('moving', 'TABLE sale', unique_key => 'id', watermark => 'seq', config => $${
     "partition_by": {"field": "day", "granularity": "month"}, "incremental_predicates": "amount < 100",
     "dedup_order_by": "seq DESC"}$$);

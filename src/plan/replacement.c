@@ -97,24 +97,26 @@ may_be_purged(const PurgeCheck *check, TupleTableSlot *row)
 
 /* The row's watermark is not NULL. */
 static Const *
-watermark_of(const PurgeCheck *check, TupleTableSlot *row)
+watermark_of(const Watermark *watermark, TupleTableSlot *row)
 {
-	const Watermark *watermark = check->recipe->history->watermark;
-
 	return watermark_constant(watermark->type, row->tts_values[watermark->column - 1]);
 }
 
 static void
 count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
 {
+	const Watermark *watermark = check->recipe->history->watermark;
+
 	if (!may_be_purged(check, row))
 		return;
 	replacement->purged++;
-	replacement->settled += is_settled(check, row);
-	replacement->past_grace += is_settled(check, row) && !may_change_unseen(check, row);
-	if (is_settled(check, row) && (replacement->last_gone == NULL ||
-								   !is_at_most(check, row, replacement->last_gone->constvalue)))
-		replacement->last_gone = watermark_of(check, row);
+	if (watermark == NULL || !is_settled(check, row))
+		return;
+	replacement->settled++;
+	replacement->past_grace += !may_change_unseen(check, row);
+	if (replacement->last_gone == NULL ||
+		!is_at_most(check, row, replacement->last_gone->constvalue))
+		replacement->last_gone = watermark_of(watermark, row);
 }
 
 /* The rows that stay are those that it would have, less those that are added. */
@@ -341,7 +343,7 @@ review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Re
 		rows_put(review.kept, row);
 		if (is_by_watermark && !row->tts_isnull[watermark->column - 1] &&
 			(latest == NULL || !is_at_most(check, row, latest->constvalue)))
-			latest = watermark_of(check, row);
+			latest = watermark_of(watermark, row);
 	}
 	if (recipe->key != NIL)
 		return;
