@@ -97,7 +97,7 @@ sub moved_ok
 	  if !$in{upgraded};
 
 	zoo_sql($node, 'UPDATE ev SET v = v + 100 WHERE id = 2; SELECT incr.run()', %in);
-	is(zoo_sql($node, q{SELECT model FROM incr.runs WHERE message LIKE '%may have been missed%'}, %in),
+	is(zoo_sql($node, q{SELECT model FROM incr.runs WHERE message LIKE '%held back%'}, %in),
 		q{}, 'no history has anything to warn of')
 	  if !$in{upgraded};
 	is(zoo_sql($node, 'SELECT wrong_models()', %in), q{}, 'R2: the changes from before and after arrive');

@@ -71,7 +71,7 @@ for my $format (sort keys %restore)
 	user_sql($node, 'INSERT INTO "Shop".log VALUES (5), (7)', @in);
 	is( user_sql($node, <<'END', @in), "4|f\n0|t", "$format: so too below a mark, unless rows were purged by hand");
 SELECT inserted, message IS NOT NULL FROM incr.run_model('"Shop".whole');
-SELECT inserted, message LIKE '%may have been missed%' FROM incr.run_model('"Shop".purged');
+SELECT inserted, message LIKE '%held back%' FROM incr.run_model('"Shop".purged');
 END
 
 	user_sql($node, qq{SELECT incr.create_model('later', 'TABLE "Shop".ev'); SELECT incr.run($NOW)}, @in);
