@@ -76,7 +76,7 @@ static bool
 may_change_unseen(const PurgeCheck *check, TupleTableSlot *row)
 {
 	return (check->is_untracked && !is_below(check, row, check->start)) ||
-		   (check->may_be_reloaded && is_at_mark(check, row));
+		   (check->lacks_row_key && is_at_mark(check, row));
 }
 
 static bool
@@ -159,10 +159,12 @@ loses_most_rows(Replacement replacement)
 	return loses_most(replacement.rows - replacement.added + replacement.purged, replacement.rows);
 }
 
+/* Where no key tells, rows that have each a successor were updated. */
 static bool
-loses_only_oldest_rows(Replacement replacement)
+loses_only_oldest_rows(const PurgeCheck *check, Replacement replacement)
 {
-	return replacement.staying > 0 && replacement.staying_before == 0;
+	return replacement.staying > 0 && replacement.staying_before == 0 &&
+		   !(check->lacks_row_key && replacement.added == replacement.purged);
 }
 
 /*
@@ -170,16 +172,16 @@ loses_only_oldest_rows(Replacement replacement)
  * key with a few rows may lose any share of them, as an order loses lines.
  */
 static bool
-delivers_key_again(Replacement replacement)
+delivers_key_again(const PurgeCheck *check, Replacement replacement)
 {
-	return replacement.has_fresh && !loses_only_oldest_rows(replacement) &&
+	return replacement.has_fresh && !loses_only_oldest_rows(check, replacement) &&
 		   !loses_most(replacement.settled, replacement.added);
 }
 
 static bool
-delivers_partition_again(Replacement replacement)
+delivers_partition_again(const PurgeCheck *check, Replacement replacement)
 {
-	return replacement.has_fresh && !loses_only_oldest_rows(replacement) &&
+	return replacement.has_fresh && !loses_only_oldest_rows(check, replacement) &&
 		   replacement.added * 2 >= replacement.settled;
 }
 
@@ -283,7 +285,7 @@ find_kept_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff)
 			count_given(check, &replacement, all->current);
 		while (sorter_next(all) != NULL && sorter_repeats(all));
 
-		if ((loses_settled_rows(replacement) && !delivers_key_again(replacement)) ||
+		if ((loses_settled_rows(replacement) && !delivers_key_again(check, replacement)) ||
 			loses_most_rows(replacement))
 		{
 			sorter_fill(kept, all->previous, key);
@@ -332,7 +334,7 @@ review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Re
 		count_given(check, &replacement, row);
 	if (!loses_most_rows(replacement) &&
 		(!loses_settled_rows(replacement) ||
-		 (!is_by_watermark && delivers_partition_again(replacement))))
+		 (!is_by_watermark && delivers_partition_again(check, replacement))))
 		return;
 
 	foreach_row (row, diff->deletes)
@@ -412,7 +414,7 @@ review_diff(PurgeCheck *check, Recipe compared, const Rows *rows, Diff *diff)
 	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
 		groups_compare(check->groups, diff->deletes);
 	check->reaches_mark = !check->may_replace && purge_reaches_mark(check, diff->deletes);
-	check->may_be_reloaded = check->groups == NULL && compared.key == NIL;
+	check->lacks_row_key = check->groups == NULL && compared.key == NIL;
 
 	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
 		review_groups(check, diff, review);

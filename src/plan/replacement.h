@@ -22,8 +22,8 @@ typedef struct PurgeCheck
 	bool may_replace;		/* the user has allowed it */
 
 	/* Set by a review. */
-	bool reaches_mark;	  /* a purge may have taken rows at the mark, so those are settled too */
-	bool may_be_reloaded; /* no key tells a corrected row at the mark from one that has gone */
+	bool reaches_mark;	/* a purge may have taken rows at the mark, so those are settled too */
+	bool lacks_row_key; /* no key tells a corrected row from one that has gone */
 } PurgeCheck;
 
 /*
