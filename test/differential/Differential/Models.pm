@@ -82,7 +82,7 @@ sub by_watermark
 
 	return ({ %config, unique_key => $query->{unique} }, 0) if $query->{unique} && chance(0.6);
 	return ({ %config, strategy => 'delete+insert', unique_key => [ pick(qw(k j)) ] }, 0) if chance(0.4);
-	return (\%config, 0);
+	return ({ %config, on_source_update => 'append' }, 0);
 }
 
 sub some_kind
