@@ -2,7 +2,7 @@ EXTENSION = incrmodel
 EXTVERSION = 1.1
 
 MODULE_big = incrmodel
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c)))
 PG_CPPFLAGS = -Isrc -MMD -MP
 
 # A script is the numbered parts of some folders, in order: what each format adds to the tables of

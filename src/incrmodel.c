@@ -7,7 +7,7 @@
 #include "fmgr.h"
 
 #include "capture/capture.h"
-#include "util/settings.h"
+#include "util/guc.h"
 
 PG_MODULE_MAGIC;
 

@@ -21,9 +21,9 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/caller.h"
-#include "analyze/expr.h"
 #include "analyze/hidden_reads.h"
-#include "analyze/tree.h"
+#include "lineage/nodes/expr.h"
+#include "lineage/nodes/query_tree.h"
 #include "util/owner_settings.h"
 
 typedef struct SettingsContext

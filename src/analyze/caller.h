@@ -2,8 +2,8 @@
  * caller.h
  *	  Keeping the session that runs a model out of its rows.
  */
-#ifndef INCR_CALLER_H
-#define INCR_CALLER_H
+#ifndef INCR_ANALYZE_CALLER_H
+#define INCR_ANALYZE_CALLER_H
 
 #include "analyze/query.h"
 #include "catalog/model.h"

@@ -17,12 +17,12 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 
-#include "analyze/column.h"
 #include "analyze/ephemeral.h"
-#include "analyze/tree.h"
-#include "catalog/build.h"
+#include "catalog/state/built_definition.h"
+#include "lineage/nodes/column_types.h"
+#include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 /* Models that each read the one before twice double the copies at each step. */
 #define MAX_INLINED 2000

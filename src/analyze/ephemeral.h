@@ -2,10 +2,10 @@
  * ephemeral.h
  *	  Inlining ephemeral models.
  */
-#ifndef INCR_EPHEMERAL_H
-#define INCR_EPHEMERAL_H
+#ifndef INCR_ANALYZE_EPHEMERAL_H
+#define INCR_ANALYZE_EPHEMERAL_H
 
-#include "analyze/recipe.h"
+#include "analyze/compile.h"
 
 /*
  * The SELECT of the view that stands for an ephemeral model: its columns, and none of its sources.

@@ -23,10 +23,10 @@
 #include "utils/syscache.h"
 
 #include "analyze/fingerprint.h"
-#include "analyze/lineage.h"
+#include "analyze/fingerprint_objects.h"
 #include "analyze/macro.h"
-#include "analyze/surroundings.h"
-#include "analyze/tree.h"
+#include "lineage/nodes/query_tree.h"
+#include "lineage/pushdown/pushdown.h"
 #include "util/scope.h"
 
 #define MD5_HEX_SIZE 33

@@ -2,8 +2,8 @@
  * fingerprint.h
  *	  Hashes of a query and of its parts, beside that of query_fingerprint.
  */
-#ifndef INCR_FINGERPRINT_H
-#define INCR_FINGERPRINT_H
+#ifndef INCR_ANALYZE_FINGERPRINT_H
+#define INCR_ANALYZE_FINGERPRINT_H
 
 #include "analyze/query.h"
 

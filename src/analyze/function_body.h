@@ -2,8 +2,8 @@
  * function_body.h
  *	  What the text of a function in SQL or PL/pgSQL names.  Private to this folder.
  */
-#ifndef INCR_FUNCTION_BODY_H
-#define INCR_FUNCTION_BODY_H
+#ifndef INCR_ANALYZE_FUNCTION_BODY_H
+#define INCR_ANALYZE_FUNCTION_BODY_H
 
 #include "nodes/pg_list.h"
 

@@ -30,13 +30,13 @@
 #include "utils/varlena.h"
 
 #include "analyze/caller.h"
-#include "analyze/clock_use.h"
+#include "analyze/clock/clock_use.h"
 #include "analyze/function_body.h"
 #include "analyze/hidden_reads.h"
 #include "analyze/json_casts.h"
-#include "analyze/lineage.h"
 #include "analyze/macro.h"
-#include "analyze/tree.h"
+#include "lineage/nodes/query_tree.h"
+#include "lineage/pushdown/pushdown.h"
 
 #define PATH_SETTING "search_path="
 

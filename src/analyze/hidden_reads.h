@@ -2,8 +2,8 @@
  * hidden_reads.h
  *	  What functions read besides their arguments, whatever they are declared as.
  */
-#ifndef INCR_HIDDEN_READS_H
-#define INCR_HIDDEN_READS_H
+#ifndef INCR_ANALYZE_HIDDEN_READS_H
+#define INCR_ANALYZE_HIDDEN_READS_H
 
 #include "analyze/query.h"
 

@@ -17,7 +17,7 @@
 #include "utils/typcache.h"
 
 #include "analyze/json_casts.h"
-#include "analyze/tree.h"
+#include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
 
 typedef struct CastsContext

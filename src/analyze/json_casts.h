@@ -2,8 +2,8 @@
  * json_casts.h
  *	  The casts that to_json and its like call unasked.  Private to this folder.
  */
-#ifndef INCR_JSON_CASTS_H
-#define INCR_JSON_CASTS_H
+#ifndef INCR_ANALYZE_JSON_CASTS_H
+#define INCR_ANALYZE_JSON_CASTS_H
 
 #include "nodes/parsenodes.h"
 

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/macro.h"
-#include "analyze/tree.h"
+#include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
 
 /* As the location of a constant, where any negative number means that there is none. */

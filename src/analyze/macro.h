@@ -2,8 +2,8 @@
  * macro.h
  *	  The functions of schema incr that a run replaces by constants.  Private to this folder.
  */
-#ifndef INCR_MACRO_H
-#define INCR_MACRO_H
+#ifndef INCR_ANALYZE_MACRO_H
+#define INCR_ANALYZE_MACRO_H
 
 #include "analyze/query.h"
 

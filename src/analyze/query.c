@@ -16,7 +16,7 @@
 #include "analyze/caller.h"
 #include "analyze/ephemeral.h"
 #include "analyze/macro.h"
-#include "analyze/tree.h"
+#include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
 #include "util/role.h"
 

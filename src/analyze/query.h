@@ -5,8 +5,8 @@
  * Everything in this folder runs as the model's owner, under its search path and time zone, and
  * what it returns is good until the end of the transaction, which holds the locks.
  */
-#ifndef INCR_QUERY_H
-#define INCR_QUERY_H
+#ifndef INCR_ANALYZE_QUERY_H
+#define INCR_ANALYZE_QUERY_H
 
 #include "access/tupdesc.h"
 #include "nodes/parsenodes.h"

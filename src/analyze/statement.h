@@ -2,8 +2,8 @@
  * statement.h
  *	  Binding the macros and ephemeral models in the statements of tests and hooks.
  */
-#ifndef INCR_STATEMENT_H
-#define INCR_STATEMENT_H
+#ifndef INCR_ANALYZE_STATEMENT_H
+#define INCR_ANALYZE_STATEMENT_H
 
 #include "analyze/query.h"
 #include "slice/range.h"

@@ -12,7 +12,7 @@
 
 #include "analyze/fingerprint.h"
 #include "analyze/macro.h"
-#include "analyze/tree.h"
+#include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
 
 /* Before PostgreSQL 16 a rule begins with two entries for its own relation, OLD and NEW. */

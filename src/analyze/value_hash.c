@@ -19,8 +19,8 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/fingerprint.h"
-#include "analyze/surroundings.h"
-#include "analyze/tree.h"
+#include "analyze/fingerprint_objects.h"
+#include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
 
 #define LOCATION_FIELD "location "

@@ -14,7 +14,7 @@
 
 #include "api/arguments.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 static char *
 datum_text(Datum value, Oid type)

@@ -2,8 +2,8 @@
  * arguments.h
  *	  Reading the arguments of SQL-callable functions.
  */
-#ifndef INCR_ARGUMENTS_H
-#define INCR_ARGUMENTS_H
+#ifndef INCR_API_ARGUMENTS_H
+#define INCR_API_ARGUMENTS_H
 
 #include "fmgr.h"
 

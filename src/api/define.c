@@ -9,14 +9,14 @@
 #include "api/arguments.h"
 #include "api/results.h"
 #include "catalog/lock.h"
-#include "catalog/options.h"
-#include "plan/graph.h"
-#include "plan/held.h"
-#include "plan/selector.h"
-#include "run/redeploy.h"
-#include "run/succession.h"
+#include "catalog/options/options.h"
+#include "commands/redeploy.h"
+#include "plan/history/held_rows.h"
+#include "project/graph.h"
+#include "project/selector.h"
+#include "run/rebuild/rollback.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 PG_FUNCTION_INFO_V1(incr_create_model);
 PG_FUNCTION_INFO_V1(incr_alter_model);

@@ -9,12 +9,12 @@
 
 #include "api/arguments.h"
 #include "api/results.h"
-#include "catalog/history.h"
-#include "catalog/options.h"
-#include "plan/graph.h"
-#include "plan/selector.h"
+#include "catalog/options/options.h"
+#include "catalog/run_log.h"
+#include "monitor/timeline.h"
 #include "plan/stale.h"
-#include "plan/timeline.h"
+#include "project/graph.h"
+#include "project/selector.h"
 
 PG_FUNCTION_INFO_V1(incr_timeline);
 PG_FUNCTION_INFO_V1(incr_was_interrupted);

@@ -10,9 +10,9 @@
 #include "api/arguments.h"
 #include "api/results.h"
 #include "catalog/project.h"
-#include "plan/drawing.h"
-#include "plan/graph.h"
-#include "plan/selector.h"
+#include "monitor/mermaid.h"
+#include "project/graph.h"
+#include "project/selector.h"
 
 PG_FUNCTION_INFO_V1(incr_ls);
 PG_FUNCTION_INFO_V1(incr_save_selector);

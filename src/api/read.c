@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "run/freshness.h"
+#include "commands/read.h"
 
 PG_FUNCTION_INFO_V1(incr_read);
 PG_FUNCTION_INFO_V1(incr_ephemeral);

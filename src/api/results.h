@@ -2,13 +2,13 @@
  * results.h
  *	  Shaping the results of SQL-callable functions.
  */
-#ifndef INCR_RESULTS_H
-#define INCR_RESULTS_H
+#ifndef INCR_API_RESULTS_H
+#define INCR_API_RESULTS_H
 
 #include "fmgr.h"
 
 #include "catalog/model.h"
-#include "run/lifecycle.h"
+#include "commands/define.h"
 #include "util/sql.h"
 
 #define ARG_NULL ((SqlArg){UNKNOWNOID, 0, true})

@@ -15,8 +15,8 @@
 
 #include "catalog/format.h"
 #include "catalog/protect.h"
-#include "write/followers.h"
-#include "write/shape.h"
+#include "relation/copy_rights.h"
+#include "relation/relation.h"
 
 PG_FUNCTION_INFO_V1(incr_protect_table);
 PG_FUNCTION_INFO_V1(incr_protect_catalog);

@@ -6,11 +6,11 @@
 
 #include "miscadmin.h"
 
-#include "analyze/recipe.h"
+#include "analyze/compile.h"
 #include "api/arguments.h"
 #include "api/results.h"
-#include "catalog/ledger.h"
-#include "plan/selector.h"
+#include "catalog/state/batch_state.h"
+#include "project/selector.h"
 #include "run/dispatch.h"
 
 PG_FUNCTION_INFO_V1(incr_run_model);

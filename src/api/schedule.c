@@ -12,18 +12,18 @@
 
 #include "api/arguments.h"
 #include "api/schedule_options.h"
-#include "catalog/options.h"
-#include "plan/selector.h"
-#include "plan/vars.h"
-#include "run/auto_refresh.h"
-#include "run/cron.h"
-#include "run/cron_job.h"
-#include "run/deploy.h"
+#include "catalog/options/options.h"
+#include "commands/deploy.h"
+#include "project/selector.h"
+#include "project/vars.h"
 #include "run/dispatch.h"
-#include "run/handover.h"
+#include "schedule/auto_refresh.h"
+#include "schedule/pg_cron.h"
+#include "schedule/reassign.h"
+#include "schedule/schedule.h"
 #include "util/json.h"
 #include "util/sql.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 #define CRON_FIELDS 5
 

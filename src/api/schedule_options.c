@@ -11,9 +11,9 @@
 
 #include "api/arguments.h"
 #include "api/schedule_options.h"
-#include "catalog/values.h"
+#include "catalog/options/parse.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 /* Sets of commands, by their place in the table of them. */
 #define FOR_RUN (1 << 0)

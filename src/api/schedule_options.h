@@ -2,10 +2,10 @@
  * schedule_options.h
  *	  Reading the options of a schedule, which are the arguments of the function that it calls.
  */
-#ifndef INCR_SCHEDULE_OPTIONS_H
-#define INCR_SCHEDULE_OPTIONS_H
+#ifndef INCR_API_SCHEDULE_OPTIONS_H
+#define INCR_API_SCHEDULE_OPTIONS_H
 
-#include "run/patrol.h"
+#include "commands/scheduled_checks.h"
 
 typedef struct ScheduleOptions
 {

@@ -10,10 +10,10 @@
 #include "api/arguments.h"
 #include "api/results.h"
 #include "catalog/lock.h"
-#include "catalog/options.h"
-#include "plan/selector.h"
-#include "run/audit.h"
-#include "run/privacy.h"
+#include "catalog/options/options.h"
+#include "project/selector.h"
+#include "run/datatest/new_rows.h"
+#include "run/private_errors.h"
 #include "util/json.h"
 
 PG_FUNCTION_INFO_V1(incr_test);

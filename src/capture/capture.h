@@ -4,12 +4,12 @@
  *
  * Callers act as the model's owner.  Those that change anything hold the model's run lock.
  */
-#ifndef INCR_CAPTURE_H
-#define INCR_CAPTURE_H
+#ifndef INCR_CAPTURE_CAPTURE_H
+#define INCR_CAPTURE_CAPTURE_H
 
-#include "analyze/source.h"
-#include "capture/family.h"
+#include "capture/inheritance.h"
 #include "catalog/model.h"
+#include "lineage/sources.h"
 
 /* Define this folder's settings.  For module start-up. */
 extern void capture_init(void);

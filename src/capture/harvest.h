@@ -2,11 +2,11 @@
  * harvest.h
  *	  Adding up what changed in one source, during a claim.
  */
-#ifndef INCR_HARVEST_H
-#define INCR_HARVEST_H
+#ifndef INCR_CAPTURE_HARVEST_H
+#define INCR_CAPTURE_HARVEST_H
 
 #include "capture/capture.h"
-#include "capture/noteset.h"
+#include "capture/record.h"
 
 typedef struct Harvest
 {

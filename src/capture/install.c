@@ -15,11 +15,11 @@
 #include "utils/lsyscache.h"
 
 #include "capture/capture.h"
-#include "capture/digest.h"
-#include "capture/family.h"
-#include "capture/note.h"
-#include "capture/pending.h"
-#include "catalog/stamp.h"
+#include "capture/catalog_digest.h"
+#include "capture/inheritance.h"
+#include "capture/trigger.h"
+#include "capture/xact_buffer.h"
+#include "catalog/state/source_state.h"
 
 /* What a pass over the sources found. */
 typedef struct Inspection

@@ -14,8 +14,8 @@
 #include "utils/lsyscache.h"
 
 #include "capture/capture.h"
-#include "capture/family.h"
-#include "catalog/stamp.h"
+#include "capture/inheritance.h"
+#include "catalog/state/source_state.h"
 #include "util/citus.h"
 
 static Untracked *

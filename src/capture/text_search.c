@@ -17,7 +17,7 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
-#include "capture/digest.h"
+#include "capture/catalog_digest.h"
 #include "capture/text_search.h"
 
 static uint64 invalidations = 1;

@@ -1,250 +1,311 @@
 /*
  * trigger.c
- *	  Making, finding and dropping the extension's triggers.
+ *	  The row trigger that notes changes.
+ *
+ * Its arguments say all that it needs: the model's id, the source's OID, the grain, the noted
+ * columns and the columns that are read.  Columns go by their numbers in the source, so a rename
+ * does not matter.  One more argument, if it is there, has further columns that name a row's keys.
+ * Those are noted only while a transaction has changed few rows.  For a history, that argument may
+ * instead be the word "events": then each record says what happened to its row.
+ *
+ * Anyone can make such a trigger, and a restored one names an OID of another database.  So one
+ * whose arguments make no sense, or whose table is not part of the source that it names, does
+ * nothing.  No model counts on it: a run vouches only for triggers that are exactly as it wants.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_extension.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
-#include "commands/extension.h"
 #include "commands/trigger.h"
-#include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "storage/lmgr.h"
-#include "storage/proc.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
+#include "utils/datum.h"
+#include "utils/hsearch.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
-#include "capture/digest.h"
+#include "capture/inheritance.h"
 #include "capture/trigger.h"
+#include "capture/xact_buffer.h"
 #include "util/compat.h"
-#include "util/scope.h"
+#include "util/image.h"
 
-Oid
-trigger_function(const char *name)
+enum
 {
-	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-						   PointerGetDatum(buildoidvector(NULL, 0)),
-						   ObjectIdGetDatum(get_namespace_oid("incr", true)));
+	ARGUMENT_MODEL,
+	ARGUMENT_SOURCE,
+	ARGUMENT_GRAIN,
+	ARGUMENT_NOTED,
+	ARGUMENT_READ,
+	ARGUMENT_DETAIL,
+	ARGUMENT_COUNT
+};
+
+#define WITH_EVENTS "events"
+
+/* Old and new rows count apart.  Many new rows are a load, which mostly fills its own batches. */
+#define MAX_DETAILED_ROWS 10000
+#define MAX_DETAILED_INSERTS 200
+
+/* A trigger's arguments, worked out for the table that it is on. */
+typedef struct Watch
+{
+	Pending *pending; /* NULL if it does nothing */
+	NoteShape shape;
+	AttrNumber *noted; /* NULL if any change stands for everything */
+	AttrNumber *read;  /* NULL if any update matters */
+	NoteShape detail;
+	AttrNumber *detailed; /* NULL if it notes no keys */
+	int read_count;
+} Watch;
+
+typedef struct WatchEntry
+{
+	Oid trigger;
+	Watch *watch;
+} WatchEntry;
+
+static MemoryContext watch_context;
+static HTAB *watches;
+static bool watches_are_valid;
+static WatchEntry last_used; /* spares most rows the look-up */
+
+PG_FUNCTION_INFO_V1(incr_note_change);
+
+static char *
+format_columns(const List *columns)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach (cell, columns)
+		appendStringInfo(&text, "%s%d", text.len > 0 ? " " : "", lfirst_int(cell));
+	return text.data;
 }
 
-/* Each argument ends with a zero byte. */
-static bytea *
-stored_arguments(Relation catalog, HeapTuple row)
+TriggerSpec
+note_trigger_spec(int32 model_id, const Source *source, int64 grain)
 {
-	bool isnull;
+	List *read = NIL;
+	TriggerSpec spec;
 
-	return DatumGetByteaPP(
-		heap_getattr(row, Anum_pg_trigger_tgargs, RelationGetDescr(catalog), &isnull));
-}
-
-static bool
-matches_spec(Relation catalog, HeapTuple row, const TriggerSpec *spec)
-{
-	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
-	const char *argument = VARDATA_ANY(stored_arguments(catalog, row));
-	int missing = list_length(spec->arguments) - form->tgnargs;
-
-	if (form->tgfoid != spec->function || form->tgtype != spec->type || form->tgdeferrable ||
-		form->tgattr.dim1 != 0 || missing < 0 || missing > (int) spec->last_is_optional ||
-		!heap_attisnull(row, Anum_pg_trigger_tgqual, NULL))
-		return false;
-	for (int i = 0; i < form->tgnargs; i++)
-	{
-		if (strcmp(argument, list_nth(spec->arguments, i)) != 0)
-			return false;
-		argument += strlen(argument) + 1;
-	}
-	return true;
-}
-
-static FoundTrigger
-describe_trigger(HeapTuple row)
-{
-	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
-
-	return (FoundTrigger){
-		.oid = form->oid,
-		.relid = form->tgrelid,
-		.name = pstrdup(NameStr(form->tgname)),
-		.fires_on_delete = TRIGGER_FOR_DELETE(form->tgtype) != 0,
-		.version = digest_version(form->oid, row),
-		.written_by = HeapTupleHeaderGetXmin(row->t_data),
+	for (int column = -1; (column = bms_next_member(source->read, column)) >= 0;)
+		read = lappend_int(read, column);
+	spec = (TriggerSpec){
+		.name = psprintf("incr_capture_%d_%u", model_id, source->relid),
+		.function = trigger_function(NOTE_FUNCTION),
+		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
+				(source->ignores_deletes ? 0 : TRIGGER_TYPE_DELETE),
+		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
+								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
+								format_columns(source->noted), format_columns(read)),
+		.last_is_optional = source_has_further_details(source),
 	};
+	if (spec.last_is_optional)
+		spec.arguments = lappend(
+			spec.arguments, format_columns(list_difference_int(source->detailed, source->noted)));
+	if (source->records_events)
+		spec.arguments = lappend(spec.arguments, WITH_EVENTS);
+	return spec;
 }
 
-FoundTrigger
-trigger_find(Oid relid, const TriggerSpec *spec)
+/* Whatever is no column number reads as 0, which no column has. */
+static List *
+parse_columns(const char *text)
 {
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	FoundTrigger found = {.state = STATE_WRONG, .relid = relid};
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
+	List *columns = NIL;
 
-	ScanKeyInit(&keys[0], Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	ScanKeyInit(&keys[1], Anum_pg_trigger_tgname, BTEqualStrategyNumber, F_NAMEEQ,
-				CStringGetDatum(spec->name));
-	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 2, keys);
-	row = systable_getnext(scan);
-	if (row != NULL)
+	while (*text != '\0')
 	{
-		bool always = ((Form_pg_trigger) GETSTRUCT(row))->tgenabled == TRIGGER_FIRES_ALWAYS;
+		char *end;
+		long column = strtol(text, &end, 10);
 
-		found = describe_trigger(row);
-		if (matches_spec(catalog, row, spec))
-			found.state = always ? STATE_RIGHT : STATE_DISABLED;
+		if (end == text || column < 0 || column > MaxAttrNumber)
+			return list_make1_int(0);
+		columns = lappend_int(columns, (int) column);
+		text = end;
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	return columns;
+}
+
+/* The table's own numbers for columns of the source; NULL if any is missing. */
+static AttrNumber *
+find_columns(Relation table, Oid source, const List *columns)
+{
+	AttrNumber *found = palloc(list_length(columns) * sizeof(AttrNumber));
+	ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		AttrNumber attnum = noteshape_find_column(source, (AttrNumber) lfirst_int(cell),
+												  RelationGetRelid(table), RelationGetDescr(table));
+
+		if (attnum == InvalidAttrNumber)
+			return NULL;
+		found[foreach_current_index(cell)] = attnum;
+	}
 	return found;
 }
 
-/* A copy of a trigger's row; NULL if it is gone. */
-static HeapTuple
-read_trigger(Relation catalog, Oid oid)
+static Watch *
+make_watch(Relation table, const Trigger *trigger)
 {
-	return get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, oid);
+	Watch *watch = palloc0(sizeof(Watch));
+	char **arguments = trigger->tgargs;
+	long model_id;
+	Oid source;
+	List *noted;
+	List *read;
+	bool with_events;
+
+	if (trigger->tgnargs < ARGUMENT_DETAIL || trigger->tgnargs > ARGUMENT_COUNT)
+		return watch;
+	model_id = strtol(arguments[ARGUMENT_MODEL], NULL, 10);
+	source = atooid(arguments[ARGUMENT_SOURCE]);
+	if (model_id <= 0 || model_id > PG_INT32_MAX || RelationUsesLocalBuffers(table) ||
+		!family_contains(source, RelationGetRelid(table)))
+		return watch;
+
+	noted = parse_columns(arguments[ARGUMENT_NOTED]);
+	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), noted);
+	with_events =
+		trigger->tgnargs > ARGUMENT_DETAIL && strcmp(arguments[ARGUMENT_DETAIL], WITH_EVENTS) == 0;
+	if (with_events ? noteshape_init_events(&watch->shape, source, noted)
+					: noteshape_init(&watch->shape, source, noted,
+									 strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
+		watch->noted = find_columns(table, source, noted);
+	if (watch->noted != NULL && trigger->tgnargs > ARGUMENT_DETAIL && !with_events)
+	{
+		List *detailed = list_concat_copy(noted, parse_columns(arguments[ARGUMENT_DETAIL]));
+
+		read = list_concat_unique_int(read, detailed);
+		if (noteshape_init(&watch->detail, source, detailed, 0))
+			watch->detailed = find_columns(table, source, detailed);
+	}
+	watch->read = find_columns(table, source, read);
+	watch->read_count = list_length(read);
+	watch->pending = pending_for((int32) model_id, source);
+	return watch;
+}
+
+/* A watch rests on its table, on all above it and on their types, and is cheap to make again. */
+static void
+invalidate_watches(Datum arg, Oid relid)
+{
+	watches_are_valid = false;
+}
+
+static void
+reset_watches(void)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(WatchEntry)};
+
+	if (watch_context == NULL)
+	{
+		CacheRegisterRelcacheCallback(invalidate_watches, (Datum) 0);
+		watch_context =
+			AllocSetContextCreate(TopMemoryContext, "incrmodel watches", ALLOCSET_DEFAULT_SIZES);
+	}
+	MemoryContextReset(watch_context);
+	control.hcxt = watch_context;
+	watches = hash_create("incrmodel watches", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	watches_are_valid = true;
+	last_used.trigger = InvalidOid;
+}
+
+/* The result is good until the next call. */
+static const Watch *
+find_watch(Relation table, const Trigger *trigger)
+{
+	WatchEntry *entry;
+
+	if (!watches_are_valid)
+		reset_watches();
+	if (last_used.trigger == trigger->tgoid)
+		return last_used.watch;
+	entry = hash_search(watches, &trigger->tgoid, HASH_FIND, NULL);
+	if (entry == NULL)
+	{
+		MemoryContext context = MemoryContextSwitchTo(watch_context);
+		Watch *watch = make_watch(table, trigger);
+
+		MemoryContextSwitchTo(context);
+		entry = hash_search(watches, &trigger->tgoid, HASH_ENTER, NULL);
+		entry->watch = watch;
+	}
+	last_used = *entry;
+	return entry->watch;
+}
+
+/* A toasted value that was left alone keeps its pointer.  None is fetched, to spare the writer. */
+static bool
+is_same_value(Datum old, Datum new, Form_pg_attribute column)
+{
+	if (datumIsEqual(old, new, column->attbyval, column->attlen))
+		return true;
+	if (column->attlen == -1 &&
+		(VARATT_IS_EXTERNAL(DatumGetPointer(old)) || VARATT_IS_EXTERNAL(DatumGetPointer(new))))
+		return false;
+	return !image_is_binary(column->atttypid, IMAGE_AS_PRINTED) &&
+		   image_equal(old, new, column, IMAGE_AS_PRINTED);
 }
 
 static bool
-belongs_to_model(Relation catalog, HeapTuple row, int32 model_id)
+update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
 {
-	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
-
-	if (OidIsValid(form->tgparentid) || form->tgnargs == 0 ||
-		isAnyTempNamespace(get_rel_namespace(form->tgrelid)))
-		return false;
-	return model_id == 0 ||
-		   strcmp(VARDATA_ANY(stored_arguments(catalog, row)), psprintf("%d", model_id)) == 0;
-}
-
-List *
-trigger_find_all(Oid function, int32 model_id)
-{
-	Relation depends = table_open(DependRelationId, AccessShareLock);
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	List *triggers = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple link;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(ProcedureRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(function));
-	scan = systable_beginscan(depends, DependReferenceIndexId, true, NULL, 2, keys);
-	while ((link = systable_getnext(scan)) != NULL)
+	if (watch->read == NULL)
+		return true;
+	for (int i = 0; i < watch->read_count; i++)
 	{
-		Form_pg_depend form = (Form_pg_depend) GETSTRUCT(link);
-		HeapTuple row =
-			form->classid == TriggerRelationId ? read_trigger(catalog, form->objid) : NULL;
+		Form_pg_attribute column = TupleDescAttr(old->tts_tupleDescriptor, watch->read[i] - 1);
+		bool old_null;
+		bool new_null;
+		Datum old_value = slot_getattr(old, watch->read[i], &old_null);
+		Datum new_value = slot_getattr(new, watch->read[i], &new_null);
 
-		if (row == NULL)
-			continue;
-		if (belongs_to_model(catalog, row, model_id))
-		{
-			FoundTrigger *found = palloc(sizeof(FoundTrigger));
-
-			*found = describe_trigger(row);
-			triggers = lappend(triggers, found);
-		}
-		heap_freetuple(row);
+		if (old_null != new_null || (!old_null && !is_same_value(old_value, new_value, column)))
+			return true;
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	table_close(depends, AccessShareLock);
-	return triggers;
+	return false;
 }
 
-/*
- * The server would ask for TRIGGER on each partition, although it copies a trigger to new ones
- * without asking.  To hold to the privilege on the parent alone, this acts as a superuser; the
- * statement has no expression, so no code of a user's runs.
- */
-void
-trigger_create(Oid relid, const TriggerSpec *spec)
+static void
+note_row(const Watch *watch, TupleTableSlot *row, RowEvent event)
 {
-	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
-	Scope scope = scope_enter(BOOTSTRAP_SUPERUSERID);
-	ObjectAddress trigger;
-	ObjectAddress extension;
-	ListCell *cell;
+	int max_detailed = event == ROW_INSERTED ? MAX_DETAILED_INSERTS : MAX_DETAILED_ROWS;
 
-	statement->replace = true;
-	statement->trigname = spec->name;
-	statement->relation =
-		makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
-	statement->funcname = list_make2(makeString("incr"), makeString(get_func_name(spec->function)));
-	statement->row = TRIGGER_FOR_ROW(spec->type);
-	statement->timing = (int16) (spec->type & TRIGGER_TYPE_TIMING_MASK);
-	statement->events = (int16) (spec->type & TRIGGER_TYPE_EVENT_MASK);
-	foreach (cell, spec->arguments)
-		statement->args = lappend(statement->args, makeString(lfirst(cell)));
-
-	trigger =
-		CreateTriggerFiringOn(statement, NULL, relid, InvalidOid, InvalidOid, InvalidOid,
-							  spec->function, InvalidOid, NULL, false, false, TRIGGER_FIRES_ALWAYS);
-	ObjectAddressSet(extension, ExtensionRelationId, get_extension_oid("incrmodel", false));
-	recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
-	scope_leave(scope);
-	CommandCounterIncrement();
-}
-
-/* Only this very trigger, so that its clones on other partitions keep their versions. */
-void
-trigger_enable(const FoundTrigger *trigger)
-{
-	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple row = read_trigger(catalog, trigger->oid);
-
-	if (row == NULL)
-		elog(ERROR, "could not find trigger %u", trigger->oid);
-	((Form_pg_trigger) GETSTRUCT(row))->tgenabled = TRIGGER_FIRES_ALWAYS;
-	CatalogTupleUpdate(catalog, &row->t_self, row);
-	CacheInvalidateRelcacheByRelid(trigger->relid);
-	table_close(catalog, RowExclusiveLock);
-	CommandCounterIncrement();
-}
-
-void
-trigger_renew(Oid oid)
-{
-	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple row = read_trigger(catalog, oid);
-
-	if (row != NULL)
-		CatalogTupleUpdate(catalog, &row->t_self, row);
-	table_close(catalog, RowExclusiveLock);
-	CommandCounterIncrement();
-}
-
-void
-trigger_drop(Oid oid)
-{
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	bool exists = read_trigger(catalog, oid) != NULL;
-	ObjectAddress trigger;
-
-	table_close(catalog, AccessShareLock);
-	if (!exists)
+	if (watch->detailed != NULL && pending_add_detail(watch->pending, &watch->shape, &watch->detail,
+													  row, watch->detailed, max_detailed))
 		return;
-	ObjectAddressSet(trigger, TriggerRelationId, oid);
-	performDeletion(&trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-	CommandCounterIncrement();
+	if (watch->noted != NULL)
+		pending_add_row(watch->pending, &watch->shape, row, watch->noted, event);
+	else
+		pending_add_everything(watch->pending, "changed");
+}
+
+Datum
+incr_note_change(PG_FUNCTION_ARGS)
+{
+	TriggerData *data = (TriggerData *) fcinfo->context;
+	const Watch *watch;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(data->tg_event) ||
+		!TRIGGER_FIRED_AFTER(data->tg_event))
+		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+						errmsg("function incr.note_change must be fired after each row")));
+
+	watch = find_watch(data->tg_relation, data->tg_trigger);
+	if (watch->pending == NULL)
+		return PointerGetDatum(NULL);
+
+	if (TRIGGER_FIRED_BY_INSERT(data->tg_event))
+		note_row(watch, data->tg_trigslot, ROW_INSERTED);
+	else if (TRIGGER_FIRED_BY_DELETE(data->tg_event))
+		note_row(watch, data->tg_trigslot, ROW_DELETED);
+	else if (update_matters(watch, data->tg_trigslot, data->tg_newslot))
+	{
+		if (TRIGGER_FOR_DELETE(data->tg_trigger->tgtype) || watch->shape.has_event)
+			note_row(watch, data->tg_trigslot, ROW_BEFORE_UPDATE);
+		note_row(watch, data->tg_newslot, ROW_AFTER_UPDATE);
+	}
+	return PointerGetDatum(NULL);
 }

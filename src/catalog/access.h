@@ -2,8 +2,8 @@
  * access.h
  *	  The way into the catalog tables, which are closed to users.  For this folder only.
  */
-#ifndef INCR_ACCESS_H
-#define INCR_ACCESS_H
+#ifndef INCR_CATALOG_ACCESS_H
+#define INCR_CATALOG_ACCESS_H
 
 #include "util/sql.h"
 

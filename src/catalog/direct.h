@@ -5,8 +5,8 @@
  * This way needs no privilege, takes no predicate lock, and leaves nothing that a publication would
  * send.  It checks no constraint, and knows only plain, non-unique B-tree indexes.
  */
-#ifndef INCR_DIRECT_H
-#define INCR_DIRECT_H
+#ifndef INCR_CATALOG_DIRECT_H
+#define INCR_CATALOG_DIRECT_H
 
 #include "access/htup.h"
 #include "storage/block.h"

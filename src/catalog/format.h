@@ -5,8 +5,8 @@
  * It has not between the installation of a newer library and ALTER EXTENSION UPDATE.  Writers of
  * sources and other people's DDL must go on meanwhile; all else is refused.
  */
-#ifndef INCR_FORMAT_H
-#define INCR_FORMAT_H
+#ifndef INCR_CATALOG_FORMAT_H
+#define INCR_CATALOG_FORMAT_H
 
 extern bool format_is_current(void);
 extern void format_require_current(void);

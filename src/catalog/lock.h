@@ -2,8 +2,8 @@
  * lock.h
  *	  The advisory locks on a model.  They cannot collide with those of pg_advisory_lock.
  */
-#ifndef INCR_LOCK_H
-#define INCR_LOCK_H
+#ifndef INCR_CATALOG_LOCK_H
+#define INCR_CATALOG_LOCK_H
 
 #include "catalog/model.h"
 

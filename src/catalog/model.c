@@ -19,14 +19,14 @@
 #include "utils/varlena.h"
 
 #include "catalog/access.h"
-#include "catalog/cursor.h"
 #include "catalog/format.h"
 #include "catalog/model.h"
-#include "catalog/options.h"
-#include "catalog/trial.h"
-#include "catalog/tuning.h"
-#include "util/settings.h"
-#include "util/text.h"
+#include "catalog/options/options.h"
+#include "catalog/options/settings.h"
+#include "catalog/sandbox_model.h"
+#include "catalog/scan.h"
+#include "util/guc.h"
+#include "util/strings.h"
 
 enum
 {

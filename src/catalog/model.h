@@ -2,15 +2,15 @@
  * model.h
  *	  The definitions of models.
  */
-#ifndef INCR_MODEL_H
-#define INCR_MODEL_H
+#ifndef INCR_CATALOG_MODEL_H
+#define INCR_CATALOG_MODEL_H
 
 #include "access/htup.h"
 #include "datatype/timestamp.h"
 #include "nodes/primnodes.h"
 #include "utils/jsonb.h"
 
-#include "catalog/strategy.h"
+#include "catalog/options/strategy.h"
 #include "util/scope.h"
 
 /* A rebuild makes the next version beside the live one, which may then be kept as the previous. */

@@ -6,7 +6,7 @@
 
 #include "catalog/access.h"
 #include "catalog/project.h"
-#include "util/settings.h"
+#include "util/guc.h"
 
 #define STATES "incr.status s JOIN incr.visible_model m USING (model)"
 #define SELECTOR_KEY(role, name)                                                                   \

@@ -2,13 +2,13 @@
  * project.h
  *	  What is kept, and asked, about many models at once.
  */
-#ifndef INCR_PROJECT_H
-#define INCR_PROJECT_H
+#ifndef INCR_CATALOG_PROJECT_H
+#define INCR_CATALOG_PROJECT_H
 
 #include "nodes/bitmapset.h"
 
-#include "catalog/history.h"
 #include "catalog/model.h"
+#include "catalog/run_log.h"
 
 typedef struct SavedSelector
 {

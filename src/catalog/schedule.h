@@ -2,8 +2,8 @@
  * schedule.h
  *	  The stored schedules.  A role's schedules are known by their names.
  */
-#ifndef INCR_SCHEDULE_H
-#define INCR_SCHEDULE_H
+#ifndef INCR_CATALOG_SCHEDULE_H
+#define INCR_CATALOG_SCHEDULE_H
 
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"

@@ -2,8 +2,8 @@
  * test_log.h
  *	  What data tests have found, and which of them a model's stored rows have been through.
  */
-#ifndef INCR_TEST_LOG_H
-#define INCR_TEST_LOG_H
+#ifndef INCR_CATALOG_TEST_LOG_H
+#define INCR_CATALOG_TEST_LOG_H
 
 #include "catalog/model.h"
 

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/cursor.h"
+#include "catalog/scan.h"
 #include "catalog/usage.h"
 
 void

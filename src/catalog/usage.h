@@ -2,8 +2,8 @@
  * usage.h
  *	  What some work cost, and which times it came across.
  */
-#ifndef INCR_USAGE_H
-#define INCR_USAGE_H
+#ifndef INCR_CATALOG_USAGE_H
+#define INCR_CATALOG_USAGE_H
 
 #include "datatype/timestamp.h"
 

@@ -12,13 +12,13 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "catalog/options.h"
-#include "dbt/draft.h"
-#include "dbt/frozen.h"
+#include "catalog/options/options.h"
+#include "commands/redeploy.h"
+#include "dbt/definition.h"
+#include "dbt/frozen_sql.h"
 #include "dbt/import.h"
-#include "run/redeploy.h"
 #include "util/failure.h"
-#include "util/settings.h"
+#include "util/guc.h"
 #include "util/sql.h"
 
 /* Ends a rehearsal that went well, to undo it. */

@@ -2,11 +2,11 @@
  * import.h
  *	  Defining the models of a dbt project.
  */
-#ifndef INCR_IMPORT_H
-#define INCR_IMPORT_H
+#ifndef INCR_DBT_IMPORT_H
+#define INCR_DBT_IMPORT_H
 
+#include "commands/define.h"
 #include "dbt/manifest.h"
-#include "run/lifecycle.h"
 
 typedef struct Import
 {

@@ -11,7 +11,7 @@
 #include "nodes/value.h"
 
 #include "dbt/jinja.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 #define SPACES " \t\r\n"
 

@@ -2,8 +2,8 @@
  * jinja.h
  *	  What the Jinja of dbt's nodes names.
  */
-#ifndef INCR_JINJA_H
-#define INCR_JINJA_H
+#ifndef INCR_DBT_JINJA_H
+#define INCR_DBT_JINJA_H
 
 #include "dbt/manifest.h"
 

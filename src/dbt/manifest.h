@@ -2,8 +2,8 @@
  * manifest.h
  *	  The nodes of dbt's manifest.json.
  */
-#ifndef INCR_MANIFEST_H
-#define INCR_MANIFEST_H
+#ifndef INCR_DBT_MANIFEST_H
+#define INCR_DBT_MANIFEST_H
 
 #include "nodes/primnodes.h"
 

@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "dbt/draft.h"
+#include "dbt/definition.h"
 
 /* The options that an import gives, each with the strategies to which it does. */
 static const struct

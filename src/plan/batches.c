@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/options.h"
-#include "plan/narrow.h"
-#include "plan/survey.h"
+#include "catalog/options/options.h"
+#include "plan/batch_keys.h"
+#include "plan/batch_scan.h"
 
 typedef struct Batching
 {

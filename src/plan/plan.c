@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/cold.h"
-#include "catalog/stale_keys.h"
-#include "plan/cooling.h"
-#include "plan/increment.h"
+#include "catalog/state/cold.h"
+#include "catalog/state/stale_keys.h"
+#include "plan/cold_storage.h"
+#include "plan/history/watermark.h"
 #include "plan/plan.h"
 #include "slice/keys.h"
 

@@ -2,12 +2,12 @@
  * plan.h
  *	  The units of work that bring a model up to date.
  */
-#ifndef INCR_PLAN_H
-#define INCR_PLAN_H
+#ifndef INCR_PLAN_PLAN_H
+#define INCR_PLAN_PLAN_H
 
-#include "catalog/ledger.h"
-#include "plan/goal.h"
-#include "plan/tracking.h"
+#include "catalog/state/batch_state.h"
+#include "plan/invalidation.h"
+#include "plan/run_spec.h"
 
 #define MAX_BATCHES_IN_A_RUN 100000
 

@@ -2,8 +2,8 @@
  * stale.h
  *	  Whether a run of a model would have work to do.
  */
-#ifndef INCR_STALE_H
-#define INCR_STALE_H
+#ifndef INCR_PLAN_STALE_H
+#define INCR_PLAN_STALE_H
 
 #include "catalog/model.h"
 

@@ -6,8 +6,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/freshness.h"
-#include "catalog/stamp.h"
+#include "catalog/state/freshness.h"
+#include "catalog/state/source_state.h"
 #include "plan/ticks.h"
 #include "util/scope.h"
 

@@ -2,10 +2,10 @@
  * ticks.h
  *	  Claiming what the clock has changed since the last run.
  */
-#ifndef INCR_TICKS_H
-#define INCR_TICKS_H
+#ifndef INCR_PLAN_TICKS_H
+#define INCR_PLAN_TICKS_H
 
-#include "plan/tracking.h"
+#include "plan/invalidation.h"
 
 /*
  * A Changes for each set of rows that count as changed; one with no source stands for everything.

@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/options.h"
-#include "plan/meter.h"
+#include "catalog/options/options.h"
+#include "instrument/instrument.h"
 #include "run/run.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 typedef struct Computing
 {

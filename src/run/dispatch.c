@@ -8,14 +8,14 @@
 #include "miscadmin.h"
 #include "nodes/params.h"
 
-#include "plan/vars.h"
-#include "run/expiry.h"
-#include "run/handover.h"
-#include "run/janitor.h"
-#include "run/pool.h"
-#include "run/shortcut.h"
-#include "util/settings.h"
-#include "util/text.h"
+#include "project/vars.h"
+#include "run/maintenance/expire.h"
+#include "run/maintenance/vacuum.h"
+#include "run/worker/model_workers.h"
+#include "run/worker/small_run.h"
+#include "schedule/reassign.h"
+#include "util/guc.h"
+#include "util/strings.h"
 
 #define FAILURES_LISTED 20
 

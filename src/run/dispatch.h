@@ -2,8 +2,8 @@
  * dispatch.h
  *	  Carrying out a request for some models.
  */
-#ifndef INCR_DISPATCH_H
-#define INCR_DISPATCH_H
+#ifndef INCR_RUN_DISPATCH_H
+#define INCR_RUN_DISPATCH_H
 
 #include "run/request.h"
 

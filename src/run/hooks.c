@@ -16,8 +16,8 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/statement.h"
-#include "catalog/hook.h"
-#include "catalog/options.h"
+#include "catalog/options/hooks.h"
+#include "catalog/options/options.h"
 #include "run/hooks.h"
 
 typedef struct Place

@@ -2,8 +2,8 @@
  * hooks.h
  *	  Running the options pre_hook and post_hook.  For this folder only.
  */
-#ifndef INCR_HOOKS_H
-#define INCR_HOOKS_H
+#ifndef INCR_RUN_HOOKS_H
+#define INCR_RUN_HOOKS_H
 
 #include "run/run.h"
 

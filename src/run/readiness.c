@@ -5,12 +5,12 @@
 #include "postgres.h"
 
 #include "analyze/caller.h"
-#include "catalog/freshness.h"
-#include "catalog/ledger.h"
-#include "catalog/options.h"
+#include "catalog/options/options.h"
+#include "catalog/state/batch_state.h"
+#include "catalog/state/freshness.h"
+#include "relation/relation.h"
 #include "run/readiness.h"
 #include "util/sql.h"
-#include "write/shape.h"
 
 static void
 name_option(void *arg)

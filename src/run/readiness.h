@@ -2,10 +2,10 @@
  * readiness.h
  *	  Whether a model can be computed yet.  Call these as the model's owner.
  */
-#ifndef INCR_READINESS_H
-#define INCR_READINESS_H
+#ifndef INCR_RUN_READINESS_H
+#define INCR_RUN_READINESS_H
 
-#include "analyze/recipe.h"
+#include "analyze/compile.h"
 #include "catalog/model.h"
 
 /* Raise an error unless its ready_when is a SELECT of one boolean column. */

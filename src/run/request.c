@@ -4,12 +4,12 @@
  */
 #include "postgres.h"
 
-#include "catalog/options.h"
-#include "plan/increment.h"
+#include "catalog/options/options.h"
+#include "plan/history/watermark.h"
 #include "run/request.h"
 #include "util/compat.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 #define VARS_OFFSET MAXALIGN(sizeof(Request))
 

@@ -2,16 +2,16 @@
  * request.h
  *	  What a caller asks of a run.
  */
-#ifndef INCR_REQUEST_H
-#define INCR_REQUEST_H
+#ifndef INCR_RUN_REQUEST_H
+#define INCR_RUN_REQUEST_H
 
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
-#include "catalog/history.h"
 #include "catalog/model.h"
-#include "plan/goal.h"
+#include "catalog/run_log.h"
+#include "plan/run_spec.h"
 
 #define MAX_THREADS 64
 #define REQUEST_TIME_SIZE 128

@@ -9,18 +9,18 @@
 #include "utils/memutils.h"
 
 #include "catalog/lock.h"
-#include "catalog/stale_keys.h"
-#include "run/audit.h"
-#include "run/freshness.h"
+#include "catalog/state/stale_keys.h"
+#include "commands/read.h"
+#include "run/datatest/new_rows.h"
 #include "run/hooks.h"
-#include "run/retention.h"
+#include "run/maintenance/analyze_cluster.h"
+#include "run/maintenance/cold_storage.h"
+#include "run/rebuild/rollback.h"
 #include "run/run.h"
-#include "run/shortcut.h"
-#include "run/succession.h"
-#include "run/upkeep.h"
+#include "run/worker/small_run.h"
 #include "util/failure.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 typedef struct Course
 {

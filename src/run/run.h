@@ -2,8 +2,8 @@
  * run.h
  *	  One run of one model.  For this folder only.
  */
-#ifndef INCR_RUN_H
-#define INCR_RUN_H
+#ifndef INCR_RUN_RUN_H
+#define INCR_RUN_RUN_H
 
 #include "storage/spin.h"
 

@@ -12,8 +12,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "plan/meter.h"
-#include "run/audit.h"
+#include "instrument/instrument.h"
+#include "run/datatest/new_rows.h"
 #include "run/run.h"
 #include "util/citus.h"
 

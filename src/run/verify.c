@@ -7,10 +7,10 @@
 #include "postgres.h"
 
 #include "analyze/caller.h"
-#include "plan/survey.h"
+#include "plan/batch_scan.h"
+#include "relation/relation.h"
 #include "run/verify.h"
 #include "write/diff.h"
-#include "write/shape.h"
 
 static RowCounts
 compare(const Recipe *recipe, Slice slice, Rows *rows)

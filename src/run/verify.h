@@ -2,12 +2,12 @@
  * verify.h
  *	  Comparing a model's table with its query.
  */
-#ifndef INCR_VERIFY_H
-#define INCR_VERIFY_H
+#ifndef INCR_RUN_VERIFY_H
+#define INCR_RUN_VERIFY_H
 
-#include "analyze/recipe.h"
-#include "catalog/history.h"
-#include "plan/goal.h"
+#include "analyze/compile.h"
+#include "catalog/run_log.h"
+#include "plan/run_spec.h"
 
 /* What would have to be written, in the goal's range, to make them equal. */
 typedef struct Verdict

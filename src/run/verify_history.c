@@ -7,13 +7,13 @@
  */
 #include "postgres.h"
 
-#include "catalog/options.h"
-#include "plan/increment.h"
+#include "catalog/options/options.h"
+#include "plan/history/watermark.h"
 #include "run/verify.h"
-#include "write/accumulate.h"
-#include "write/dedup.h"
 #include "write/diff.h"
-#include "write/tombstones.h"
+#include "write/method/dedup.h"
+#include "write/method/history.h"
+#include "write/method/tombstones.h"
 
 static RowCounts
 compare(const Recipe *recipe, Rows *rows)

@@ -2,8 +2,8 @@
  * calendar.h
  *	  Cutting the time axis into batches.
  */
-#ifndef INCR_CALENDAR_H
-#define INCR_CALENDAR_H
+#ifndef INCR_SLICE_CALENDAR_H
+#define INCR_SLICE_CALENDAR_H
 
 #include "pgtime.h"
 

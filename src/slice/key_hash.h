@@ -2,8 +2,8 @@
  * key_hash.h
  *	  Hashes of keys that can be stored: a dump and restore, or a wider integer, changes none.
  */
-#ifndef INCR_KEY_HASH_H
-#define INCR_KEY_HASH_H
+#ifndef INCR_SLICE_KEY_HASH_H
+#define INCR_SLICE_KEY_HASH_H
 
 #include "executor/tuptable.h"
 #include "nodes/pg_list.h"

@@ -11,7 +11,7 @@
 
 #include "slice/keys.h"
 #include "util/compat.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 #define SHOWN_VALUE_SIZE 64
 

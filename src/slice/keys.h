@@ -2,10 +2,10 @@
  * keys.h
  *	  Gathering keys, and handing them out in sets that one query can take.
  */
-#ifndef INCR_KEYS_H
-#define INCR_KEYS_H
+#ifndef INCR_SLICE_KEYS_H
+#define INCR_SLICE_KEYS_H
 
-#include "util/sorter.h"
+#include "util/sort.h"
 #include "util/sql.h"
 
 #define KEYS_IN_A_SET 50000

@@ -8,8 +8,8 @@
  * those years) is "undated" and maps to the one point AXIS_END.  A range that ends past AXIS_END
  * therefore includes the undated rows.
  */
-#ifndef INCR_RANGE_H
-#define INCR_RANGE_H
+#ifndef INCR_SLICE_RANGE_H
+#define INCR_SLICE_RANGE_H
 
 #include "datatype/timestamp.h"
 

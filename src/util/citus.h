@@ -5,8 +5,8 @@
  * Only its SQL interface is used, so nothing is needed to build, and all is cheap where it is not
  * loaded.
  */
-#ifndef INCR_CITUS_H
-#define INCR_CITUS_H
+#ifndef INCR_UTIL_CITUS_H
+#define INCR_UTIL_CITUS_H
 
 #include "nodes/parsenodes.h"
 

@@ -2,8 +2,8 @@
  * compat.h
  *	  The differences between server versions.  No other file tests the version.
  */
-#ifndef INCR_COMPAT_H
-#define INCR_COMPAT_H
+#ifndef INCR_UTIL_COMPAT_H
+#define INCR_UTIL_COMPAT_H
 
 #include "catalog/pg_class.h"
 #include "nodes/parsenodes.h"

@@ -2,8 +2,8 @@
  * duration.h
  *	  Finding the lengths of time that the server would read otherwise than their writer may mean.
  */
-#ifndef INCR_DURATION_H
-#define INCR_DURATION_H
+#ifndef INCR_UTIL_DURATION_H
+#define INCR_UTIL_DURATION_H
 
 /* For fewest_minutes, where any number before an "m" could be months. */
 #define MINUTES_IN_WORDS PG_INT32_MAX

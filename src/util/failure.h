@@ -2,8 +2,8 @@
  * failure.h
  *	  Making sense of an error that was caught.
  */
-#ifndef INCR_FAILURE_H
-#define INCR_FAILURE_H
+#ifndef INCR_UTIL_FAILURE_H
+#define INCR_UTIL_FAILURE_H
 
 /*
  * Whether it is about the model or the server, and not about some rows: a missing right or object,

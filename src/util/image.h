@@ -2,8 +2,8 @@
  * image.h
  *	  Comparing and hashing values of any type, with no need for an equality operator.
  */
-#ifndef INCR_IMAGE_H
-#define INCR_IMAGE_H
+#ifndef INCR_UTIL_IMAGE_H
+#define INCR_UTIL_IMAGE_H
 
 #include "catalog/pg_attribute.h"
 

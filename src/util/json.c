@@ -10,7 +10,7 @@
 
 #include "util/compat.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 Jsonb *
 json_parse(const char *text)

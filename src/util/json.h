@@ -2,8 +2,8 @@
  * json.h
  *	  Reading and writing small JSON values.  A NULL pointer stands for a missing value.
  */
-#ifndef INCR_JSON_H
-#define INCR_JSON_H
+#ifndef INCR_UTIL_JSON_H
+#define INCR_UTIL_JSON_H
 
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"

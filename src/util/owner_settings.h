@@ -2,8 +2,8 @@
  * owner_settings.h
  *	  The settings that a new session of a model's owner would have.
  */
-#ifndef INCR_OWNER_SETTINGS_H
-#define INCR_OWNER_SETTINGS_H
+#ifndef INCR_UTIL_OWNER_SETTINGS_H
+#define INCR_UTIL_OWNER_SETTINGS_H
 
 /*
  * Until the scope ends, give each setting that can change a result the value that it would have in

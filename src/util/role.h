@@ -2,8 +2,8 @@
  * role.h
  *	  Changing the current role inside a Scope.
  */
-#ifndef INCR_ROLE_H
-#define INCR_ROLE_H
+#ifndef INCR_UTIL_ROLE_H
+#define INCR_UTIL_ROLE_H
 
 #include "miscadmin.h"
 

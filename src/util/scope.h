@@ -2,8 +2,8 @@
  * scope.h
  *	  Doing something under another role or other settings, or so that it may fail.
  */
-#ifndef INCR_SCOPE_H
-#define INCR_SCOPE_H
+#ifndef INCR_UTIL_SCOPE_H
+#define INCR_UTIL_SCOPE_H
 
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"

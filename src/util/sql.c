@@ -21,7 +21,7 @@
 #include "util/citus.h"
 #include "util/compat.h"
 #include "util/sql.h"
-#include "util/text.h"
+#include "util/strings.h"
 
 #define MAX_ARGS 16
 

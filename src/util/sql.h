@@ -2,8 +2,8 @@
  * sql.h
  *	  Running SQL text and Query trees, as the current user.
  */
-#ifndef INCR_SQL_H
-#define INCR_SQL_H
+#ifndef INCR_UTIL_SQL_H
+#define INCR_UTIL_SQL_H
 
 #include "access/htup.h"
 #include "catalog/pg_type.h"

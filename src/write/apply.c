@@ -18,13 +18,13 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "analyze/clause.h"
-#include "util/text.h"
+#include "analyze/option_sql.h"
+#include "relation/partition/create.h"
+#include "relation/partition/partition.h"
+#include "relation/target.h"
+#include "util/strings.h"
 #include "write/apply.h"
-#include "write/leaf.h"
-#include "write/partition.h"
-#include "write/swap.h"
-#include "write/target.h"
+#include "write/partition_swap.h"
 
 /* The columns of the changes have names that no stored column shares. */
 #define PREFIX "incr$"

@@ -2,8 +2,8 @@
  * apply.h
  *	  Writing a diff to a model's table.
  */
-#ifndef INCR_APPLY_H
-#define INCR_APPLY_H
+#ifndef INCR_WRITE_APPLY_H
+#define INCR_WRITE_APPLY_H
 
 #include "write/diff.h"
 

@@ -13,10 +13,10 @@
 
 #include "common/hashfn.h"
 
+#include "relation/target.h"
 #include "slice/keys.h"
 #include "write/diff.h"
-#include "write/sieve.h"
-#include "write/target.h"
+#include "write/diff_hash.h"
 
 #define SORTED_HASH(n) ((n) + 3)
 

@@ -2,11 +2,11 @@
  * diff.h
  *	  Comparing the rows of a slice with those that are stored.
  */
-#ifndef INCR_DIFF_H
-#define INCR_DIFF_H
+#ifndef INCR_WRITE_DIFF_H
+#define INCR_WRITE_DIFF_H
 
-#include "analyze/recipe.h"
-#include "catalog/history.h"
+#include "analyze/compile.h"
+#include "catalog/run_log.h"
 #include "util/image.h"
 
 typedef enum DiffMode

@@ -7,13 +7,13 @@
  */
 #include "postgres.h"
 
-#include "catalog/build.h"
-#include "catalog/cold.h"
-#include "catalog/options.h"
+#include "catalog/options/options.h"
+#include "catalog/state/built_definition.h"
+#include "catalog/state/cold.h"
+#include "relation/target.h"
+#include "relation/version/switch.h"
 #include "write/apply.h"
-#include "write/switch.h"
 #include "write/switch_rows.h"
-#include "write/target.h"
 
 bool
 switch_rows_possible(const Model *live, const Model *next)

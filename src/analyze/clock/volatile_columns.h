@@ -1,0 +1,25 @@
+/*
+ * volatile_columns.h
+ *	  Which outputs of a query differ when the same rows are read again.  Private to this folder.
+ */
+#ifndef INCR_ANALYZE_CLOCK_VOLATILE_COLUMNS_H
+#define INCR_ANALYZE_CLOCK_VOLATILE_COLUMNS_H
+
+#include "nodes/parsenodes.h"
+
+typedef struct Drift
+{
+	bool is_stamp;	   /* it says only when or by which run its row was read, as now() does */
+	bool may_be_unset; /* such a stamp is NULL where an outer join has no match */
+	bool is_fleeting;  /* the clock or chance has a part in it, as in now() - ts */
+	bool is_copy;	   /* it is a column that is read, as it is */
+	List *inputs;	   /* the columns that it is made from, times aside; compared by address */
+} Drift;
+
+/* An array, with one for each output. */
+extern Drift *drift_of_outputs(const Query *query);
+
+/* Whether an output is made from values that no other output shows. */
+extern bool drift_hides_values(const Drift *drifts, int count, int index);
+
+#endif

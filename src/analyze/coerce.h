@@ -1,0 +1,30 @@
+/*
+ * coerce.h
+ *	  Fitting a query's result to a table whose columns are not quite the same.
+ */
+#ifndef INCR_ANALYZE_COERCE_H
+#define INCR_ANALYZE_COERCE_H
+
+#include "analyze/compile.h"
+
+typedef enum SchemaPolicy
+{
+	SCHEMA_FULL_REFRESH,
+	SCHEMA_IGNORE,
+	SCHEMA_FAIL,
+	SCHEMA_APPEND_NEW_COLUMNS,
+	SCHEMA_SYNC_ALL_COLUMNS,
+} SchemaPolicy;
+
+extern SchemaPolicy conform_policy(const Model *model); /* on_schema_change, or its default */
+
+/* Whether the relation must have just the query's columns and types, in its order. */
+extern bool conform_is_exact(const Model *model);
+
+/*
+ * Replace the recipe's query by one that leaves out the columns that the table ignores, and casts
+ * those for which it has a wider type.
+ */
+extern void conform_query(Recipe *recipe);
+
+#endif

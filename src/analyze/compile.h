@@ -1,0 +1,85 @@
+/*
+ * compile.h
+ *	  A model's options, resolved against its analyzed query.
+ */
+#ifndef INCR_ANALYZE_COMPILE_H
+#define INCR_ANALYZE_COMPILE_H
+
+#include "catalog/model.h"
+#include "lineage/sources.h"
+#include "slice/calendar.h"
+
+/* A query is slow with more ranges than this in its filter. */
+#define RANGES_IN_A_QUERY 16
+
+typedef struct HistoryRecipe HistoryRecipe;
+
+/* Columns are attribute numbers of the query's result. */
+typedef struct Recipe
+{
+	const Model *model;
+	const Bindings *bindings;
+	const char *text;  /* of the query that this run uses */
+	TupleDesc given;   /* its columns */
+	TupleDesc added;   /* columns that the strategy keeps after those; or NULL */
+	ModelQuery *query; /* the same query, with its result cut and cast to fit the table */
+	List *key;		   /* unique_key, if the table has one row for each */
+	List *slice;	   /* what a keyed model is sliced by, or a history's rows are looked up by */
+	List *given_slice; /* the part of its key or slice_by; slice differs if lineage found better */
+
+	const ModelQuery *declared; /* the model's query as written; NULL under incremental_query */
+
+	Bitmapset *unchecked; /* columns that do not make two rows differ, such as write stamps */
+	bool reads_clock;	  /* it is a mirror's table, and its query has the run's time in it */
+
+	/* Of a history; otherwise NULL. */
+	HistoryRecipe *history;
+
+	/* Of a microbatch model; otherwise calendar is NULL. */
+	Calendar *calendar;
+	TimeColumn time;
+	Oid time_type;
+	TimePoint first; /* where the batch of begin starts; AXIS_START without one */
+	RangeSet *cold;	 /* times in cold storage, which no slice includes */
+} Recipe;
+
+/* Some of a result: the rows in ranges and with one of the keys, as far as each is given. */
+typedef struct Slice
+{
+	const RangeSet *ranges;
+	const Rows *keys;
+	const List *key_columns;
+	const char *stored; /* a further condition on a stored row t, in SQL; or NULL */
+} Slice;
+
+/* Raises an error if the options do not fit the query.  bindings may be NULL. */
+extern Recipe *recipe_make(const Model *model, const Bindings *bindings);
+
+/* The slice without its cold times. */
+extern Slice recipe_warm_part(const Recipe *recipe, Slice slice);
+
+/* The query for a slice.  Its window, if it has one, runs from the first range to the last. */
+extern Query *recipe_restrict(const Recipe *recipe, Slice slice);
+extern Query *recipe_bind_window(const Recipe *recipe, const RangeSet *ranges);
+extern Rows *recipe_compute(const Recipe *recipe, Slice slice);
+
+/* The model's query, in parentheses, for use in other SQL. */
+extern char *recipe_subquery(const Model *model);
+
+extern List *recipe_sources(const Recipe *recipe);
+extern TimePoint recipe_time_of(const Recipe *recipe, TupleTableSlot *row);
+
+static inline bool
+recipe_slice_is_inferred(const Recipe *recipe)
+{
+	return recipe->given_slice != NIL && !equal(recipe->slice, recipe->given_slice);
+}
+
+/* Whether a row can go from one slice to another and keep its key. */
+extern bool recipe_rows_move(const Recipe *recipe);
+
+/* The attribute number of the result's column that an option names; raises an error if none. */
+extern AttrNumber recipe_column(const Recipe *recipe, const char *option, const char *name);
+extern List *recipe_columns(const Recipe *recipe, const char *option); /* all that it names */
+
+#endif

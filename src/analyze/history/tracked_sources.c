@@ -1,0 +1,362 @@
+/*
+ * tracked_sources.c
+ *	  What a history tracks in its sources.
+ *
+ * A source either drives the history, which means that the watermark or the key comes from it, or
+ * is only joined.  A change of the first kind brings new rows, or new values for stored ones.  A
+ * change of the second kind can only let rows in: a stored row keeps the values that it was read
+ * with.
+ *
+ * Deletes cost their writers a trigger, so they are recorded only where they matter: where they can
+ * let rows in, and where a stored row could be replaced by what is left after them.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "utils/memutils.h"
+
+#include "analyze/hidden_reads.h"
+#include "analyze/history/tracked_sources.h"
+#include "catalog/options/options.h"
+#include "catalog/options/parse.h"
+#include "catalog/state/watermark.h"
+#include "lineage/nodes/query_tree.h"
+#include "lineage/route.h"
+#include "util/json.h"
+
+static const Recipe *
+unfiltered_recipe(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	bool has_two_queries = option_value(model, "incremental_query") != NULL;
+	Bindings *bindings;
+	Recipe *other;
+
+	if (!recipe->history->own_filter && !has_two_queries)
+		return recipe;
+	if (recipe->history->watermark == NULL)
+		return NULL;
+
+	/* An incremental_query with no filter is as good as any query, once the model is built. */
+	bindings = palloc0(sizeof(Bindings));
+	if (recipe->bindings != NULL)
+		*bindings = *recipe->bindings;
+	bindings->watermark = NULL;
+	bindings->is_incremental = has_two_queries && mark_read(model->id) != NULL;
+	other = recipe_make(model, bindings);
+	if (bindings->is_incremental && other->history->own_filter)
+	{
+		bindings->is_incremental = false;
+		other = recipe_make(model, bindings);
+	}
+	if (list_member_oid(other->query->relations, model->relid))
+		return NULL;
+	other->history->stands_for_filter = other->history->own_filter || !bindings->is_incremental;
+	other->history->own_filter = other->history->partial = false;
+	bindings->is_incremental = true;
+	return other;
+}
+
+static bool
+supplies_columns(const Source *source)
+{
+	const ListCell *cell;
+
+	foreach (cell, source->references)
+	{
+		if (((Route *) lfirst(cell))->reference->anchor != NIL)
+			return true;
+	}
+	return false;
+}
+
+static bool
+any_supplies_columns(const List *sources)
+{
+	const ListCell *cell;
+
+	foreach (cell, sources)
+	{
+		if (supplies_columns(lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+static Index
+index_in_parent(const Level *level)
+{
+	for (int index = 1; index <= list_length(level->parent->query->rtable); index++)
+	{
+		if (level->parent->subqueries[index] == level)
+			return index;
+	}
+	return 0;
+}
+
+static bool
+is_except(Node *node, void *arg)
+{
+	return IsA(node, SetOperationStmt) && ((SetOperationStmt *) node)->op == SETOP_EXCEPT;
+}
+
+/* Index 0 stands for a subquery in an expression, such as NOT EXISTS. */
+static bool
+admits_on_delete(const Source *source)
+{
+	const ListCell *cell;
+
+	foreach (cell, source->references)
+	{
+		const Reference *reference = ((Route *) lfirst(cell))->reference;
+		Index index = reference->index;
+
+		for (const Level *level = reference->level; level != NULL; level = level->parent)
+		{
+			if (index == 0 || bms_is_member((int) index, level_nullable_entries(level)) ||
+				tree_visit(level->query->setOperations, is_except, NULL) ||
+				(source->is_joined &&
+				 (level->query->hasAggs || level->query->hasWindowFuncs ||
+				  level->query->hasDistinctOn || tree_has_limit(level->query))))
+				return true;
+			if (level->parent != NULL)
+				index = index_in_parent(level);
+		}
+	}
+	return false;
+}
+
+/* What the strategy replaces stored rows by: the key, or else the partition column; or NIL. */
+static List *
+replacing_columns(const Recipe *recipe)
+{
+	JsonbValue *field = json_get(option_value(recipe->model, "partition_by"), "field");
+
+	if (recipe->history->key != NIL)
+		return sources_choose_slice(recipe->query->tree, recipe->history->key);
+	if (recipe->model->strategy != STRATEGY_INSERT_OVERWRITE || field == NULL)
+		return NIL;
+	return list_make1_int(recipe_column(recipe, "partition_by", linitial(value_names(field))));
+}
+
+static bool
+may_keep_purged(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+
+	/* With no watermark, a snapshot is there to record each new state of its query. */
+	return model->strategy != STRATEGY_APPEND &&
+		   (model->strategy != STRATEGY_SNAPSHOT || recipe->history->watermark != NULL) &&
+		   option_is(model, "on_source_delete", "keep") &&
+		   option_is(model, "hard_deletes", "ignore") &&
+		   option_value(model, "distribute_by") == NULL;
+}
+
+static void
+trace_groups_alone(HistorySources *result, const Recipe *recipe)
+{
+	List *columns = may_keep_purged(recipe) ? replacing_columns(recipe) : NIL;
+	List *sources = columns != NIL ? sources_for_arrivals(recipe->query->tree, columns) : NIL;
+
+	if (!sources_are_aggregated(sources))
+		return;
+	result->group_columns = columns;
+	result->group_sources = sources;
+}
+
+/*
+ * A watermark such as max(updated_at) is no column of one row, but the key may be.  The key also
+ * serves better for groups that keep their key and get another watermark.
+ */
+static void
+trace_watermark(HistorySources *result, const Recipe *recipe)
+{
+	const Query *tree = recipe->query->tree;
+	const HistoryRecipe *history = recipe->history;
+	bool is_traced;
+	ListCell *cell;
+
+	result->columns = list_make1_int(history->watermark->column);
+	result->sources = sources_for_arrivals(tree, result->columns);
+	is_traced = any_supplies_columns(result->sources);
+	if (!is_traced ||
+		(history->key != NIL && !list_member_int(history->key, history->watermark->column) &&
+		 may_keep_purged(recipe) && sources_are_aggregated(result->sources)))
+	{
+		List *columns = replacing_columns(recipe);
+		List *sources = columns != NIL ? sources_for_arrivals(tree, columns) : NIL;
+
+		if (any_supplies_columns(sources))
+		{
+			result->columns = columns;
+			result->sources = sources;
+		}
+	}
+	foreach (cell, result->sources)
+	{
+		Source *source = lfirst(cell);
+
+		source->is_joined = is_traced && !supplies_columns(source);
+		result->has_joins |= source->is_joined;
+	}
+	if (may_keep_purged(recipe) && sources_are_aggregated(result->sources))
+	{
+		result->group_columns = result->columns;
+		result->group_sources = result->sources;
+	}
+}
+
+static void
+choose_events(const HistorySources *result, Source *source)
+{
+	bool minds_purges =
+		result->keeps_purged && (!source->is_joined || result->group_columns != NIL);
+
+	source->admits_on_delete = admits_on_delete(source);
+	source->ignores_deletes = !minds_purges && !source->admits_on_delete;
+	source->records_events =
+		source->noted != NIL &&
+		(!source->ignores_deletes || (result->follows_updates && !source->is_joined));
+}
+
+/* A row that tells when it was read, as a measurement does, is new each time. */
+static bool
+follows_updates(const Recipe *recipe)
+{
+	return recipe->model->strategy == STRATEGY_APPEND && recipe->history->key == NIL &&
+		   option_is(recipe->model, "on_source_update", "replace") && history_rows_repeat(recipe);
+}
+
+static void
+refuse_aggregates(const Model *model)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+		 errmsg("model \"%s\" needs a unique_key, because its rows are aggregates", model->name),
+		 errdetail("An append with no key would store a group again each time that it changes."),
+		 errhint("Give the columns that it groups by as its unique_key. To store each state of a "
+				 "group instead, set its option on_source_update to \"append\".")));
+}
+
+static HistorySources *
+trace(const Recipe *recipe)
+{
+	HistorySources *result = palloc0(sizeof(HistorySources));
+	Strategy strategy = recipe->model->strategy;
+	const Recipe *plain = result->unfiltered = unfiltered_recipe(recipe);
+	ListCell *cell;
+
+	if (plain == NULL)
+		return result;
+	plain->history->sources = result;
+
+	if (plain->history->watermark != NULL)
+		trace_watermark(result, plain);
+	else
+	{
+		result->sources = sources_for_whole(plain->query->tree);
+		trace_groups_alone(result, plain);
+	}
+	result->follows_updates = follows_updates(plain);
+	if (result->follows_updates && query_gives_aggregates(plain->query->tree))
+		refuse_aggregates(plain->model);
+	result->keeps_purged =
+		result->group_columns != NIL ||
+		(may_keep_purged(plain) && (strategy == STRATEGY_INSERT_OVERWRITE ||
+									(strategy == STRATEGY_DELETE_INSERT && plain->key == NIL)));
+	foreach (cell, result->sources)
+	{
+		if (plain->history->watermark != NULL)
+			choose_events(result, lfirst(cell));
+		else
+			((Source *) lfirst(cell))->records_events = result->follows_updates;
+	}
+	return result;
+}
+
+const HistorySources *
+arrival_sources(const Recipe *recipe)
+{
+	HistoryRecipe *history = recipe->history;
+	MemoryContext context = MemoryContextSwitchTo(GetMemoryChunkContext(history));
+
+	if (history->sources == NULL)
+		history->sources = trace(recipe);
+	MemoryContextSwitchTo(context);
+	return history->sources;
+}
+
+/* Each change of such a source would lead to a search, which is what a grace is chosen to avoid. */
+char *
+arrival_why_ignored(const Recipe *recipe, const Source *source)
+{
+	if (source->noted != NIL || option_value(recipe->model, "grace") == NULL)
+		return NULL;
+	return pstrdup("its changes cannot be traced to values of the watermark");
+}
+
+char *
+arrival_why_blind(const Recipe *recipe)
+{
+	const Recipe *plain = arrival_sources(recipe)->unfiltered;
+	ModelQuery part;
+	const Query *tree;
+	char *reason;
+
+	if (plain == NULL)
+		return pstrdup("it finds its new rows itself, and has no watermark to find late ones by");
+	if (plain->history->watermark == NULL)
+		return query_why_unstable(plain->query);
+
+	/* Only what lets a row in matters: a stored row keeps its values, whatever they are made from.
+	 */
+	part = *plain->query;
+	tree = part.uses_history ? part.tree : part.definition;
+	part.definition = history_select_columns_of(tree, NIL);
+	if ((reason = query_why_unstable(&part)) != NULL)
+		return reason;
+	part.definition = history_select_columns_of(
+		tree, lappend_int(list_copy(plain->history->key), plain->history->watermark->column));
+	return query_why_reads_tables(&part);
+}
+
+static bool
+comes_from_driving_source(const List *origins, const List *sources)
+{
+	const ListCell *cell;
+	const ListCell *source;
+
+	foreach (cell, origins)
+	{
+		foreach (source, sources)
+		{
+			if (((Source *) lfirst(source))->relid ==
+					((Origin *) lfirst(cell))->reference->rte->relid &&
+				((Source *) lfirst(source))->is_joined)
+				return false;
+		}
+	}
+	return origins != NIL;
+}
+
+Bitmapset *
+arrival_joined_columns(const Recipe *recipe)
+{
+	const HistorySources *traced = arrival_sources(recipe);
+	const Query *tree = traced->unfiltered->query->tree;
+	Level *top = lineage_of_keys(tree, NIL, NULL)->top;
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach (cell, recipe->history->watermark != NULL ? tree_outputs(tree) : NIL)
+	{
+		TargetEntry *output = lfirst(cell);
+
+		if (output->resno != recipe->history->watermark->column &&
+			!comes_from_driving_source(origins_of_output(top, makeVarFromTargetEntry(1, output)),
+									   traced->sources))
+			columns = bms_add_member(columns, output->resno);
+	}
+	return columns;
+}

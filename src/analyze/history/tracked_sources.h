@@ -1,0 +1,62 @@
+/*
+ * tracked_sources.h
+ *	  What a history tracks in its sources.
+ */
+#ifndef INCR_ANALYZE_HISTORY_TRACKED_SOURCES_H
+#define INCR_ANALYZE_HISTORY_TRACKED_SOURCES_H
+
+#include "analyze/history/compile.h"
+
+/* Columns are attribute numbers of the query's result. */
+struct HistorySources
+{
+	/* The query without a filter of the user's for new rows; NULL if it has no such form. */
+	const Recipe *unfiltered;
+
+	List *sources; /* of that query */
+	List *columns; /* those that a change record leads to; NIL if it leads to none */
+
+	/* The columns that name a group, and the sources as traced for them; NIL unless it has groups.
+	 */
+	List *group_columns;
+	List *group_sources;
+
+	bool has_joins;	   /* some source is only joined */
+	bool keeps_purged; /* its strategy replaces rows, and must not do so with what a purge left */
+	bool follows_updates; /* it is an append with no key, and must know an updated row again */
+};
+
+/* Worked out once for a recipe. */
+extern const HistorySources *arrival_sources(const Recipe *recipe);
+
+/* Why changes of a source are not followed, or why the query gives rows with no change; or NULL. */
+extern char *arrival_why_ignored(const Recipe *recipe, const Source *source);
+extern char *arrival_why_blind(const Recipe *recipe);
+
+/* The columns that may change though the row that has the watermark does not. */
+extern Bitmapset *arrival_joined_columns(const Recipe *recipe);
+
+/* group_inputs.c */
+
+/* Gives the group's columns, those that tell one row of a source from another, and then others. */
+typedef struct GroupInput
+{
+	Query *query;
+	int identity_count;
+} GroupInput;
+
+extern bool sources_are_aggregated(const List *sources);
+
+/* GroupInputs for all source rows that the groups of a history are made from. */
+extern List *group_inputs(const Recipe *recipe);
+
+/* unique_columns.c: columns in which no two rows of a result agree, by primary keys; or NIL. */
+extern List *query_unique_columns(const Query *tree);
+
+/* Whether it has just one row for each row of a table. */
+extern bool query_gives_each_row(const Query *tree);
+
+/* Whether the result's rows are groups, with aggregates, and not rows of a table. */
+extern bool query_gives_aggregates(const Query *tree);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * inheritance.h
+ *	  A table with its partitions or inheritance children.
+ *
+ * It is read from the latest catalogs, with no locks, so any member may be gone when it is used.
+ */
+#ifndef INCR_CAPTURE_INHERITANCE_H
+#define INCR_CAPTURE_INHERITANCE_H
+
+#include "access/attnum.h"
+#include "nodes/pg_list.h"
+
+#include "slice/range.h"
+
+#define BOUNDS_UNKNOWN ((TimeRange){DT_NOBEGIN, DT_NOEND})
+
+typedef struct Member
+{
+	Oid relid;
+	const struct Member *parent; /* NULL for the root */
+	char kind;					 /* as in pg_class, like the next two */
+	char persistence;
+	Oid access_method;
+	uint64 storage; /* a digest of its file */
+	uint64 link;	/* a digest of its path from the root; attaching it anew changes that */
+	bool detaching; /* some snapshots read it, and some do not */
+	TransactionId altered_by;
+	TransactionId attached_by; /* to its parent */
+} Member;
+
+/* A list of Member, parents first; NIL if the table is gone.  Without inherit, only the root. */
+extern List *family_members(Oid relid, bool inherit);
+
+extern bool family_is_leaf(const Member *member); /* it holds rows itself */
+extern List *family_parents(Oid relid);			  /* their OIDs */
+extern bool family_contains(Oid root, Oid relid);
+
+/*
+ * Whether this transaction sees each row that reached a member past one of its triggers.  With a
+ * snapshot that is older than that trigger, the member's file or its link, it may not.
+ */
+extern bool family_is_settled(const Member *member, TransactionId trigger_writer);
+
+/* The range that partitioning confines a time column of the root to, in one member. */
+extern TimeRange family_bounds(const Member *member, AttrNumber column);
+
+#endif

@@ -1,0 +1,454 @@
+/*
+ * source_state.c
+ *	  Finding the changes that fire no trigger, by comparing sources with their stamps.
+ *
+ * A source has a stamp for its columns, one for each leaf, and one for each enum label that it may
+ * show.  The stamp of a leaf covers its file, its place below the source and the version of its
+ * trigger.  None of these ever returns to an earlier value, so a change that was undone shows too.
+ *
+ * Leaves are not locked.  Whatever commits after we looked differs from the stamp next time, and
+ * the run reads the sources later still.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_enum.h"
+#include "storage/lmgr.h"
+#include "utils/catcache.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "capture/catalog_digest.h"
+#include "capture/inheritance.h"
+#include "capture/source_state.h"
+#include "capture/trigger.h"
+#include "capture/xact_buffer.h"
+#include "catalog/lock.h"
+#include "catalog/state/source_state.h"
+
+typedef struct StampKey
+{
+	Oid source;
+	Oid object;
+	int32 kind;
+} StampKey;
+
+/* An object has several stamps if units came across it side by side. */
+typedef struct StampEntry
+{
+	StampKey key;
+	List *stamps;
+} StampEntry;
+
+typedef struct Survey
+{
+	const Model *model;
+	HTAB *stored; /* the stamps that have not been compared yet */
+	bool peek;
+} Survey;
+
+static StampKey
+key_of(const Stamp *stamp)
+{
+	return (StampKey){stamp->source, stamp->object, stamp->kind};
+}
+
+static HTAB *
+load_stamps(const Model *model)
+{
+	List *stamps = stamp_list(model->id, STAMP_COLUMNS, InvalidOid);
+	HASHCTL control = {
+		.keysize = sizeof(StampKey), .entrysize = sizeof(StampEntry), .hcxt = CurrentMemoryContext};
+	HTAB *table;
+	ListCell *cell;
+
+	stamps = list_concat(stamps, stamp_list(model->id, STAMP_LEAF, InvalidOid));
+	stamps = list_concat(stamps, stamp_list(model->id, STAMP_LABEL, InvalidOid));
+	table = hash_create("incrmodel stamps", list_length(stamps) + 1, &control,
+						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach (cell, stamps)
+	{
+		StampKey key = key_of(lfirst(cell));
+		bool found;
+		StampEntry *entry = hash_search(table, &key, HASH_ENTER, &found);
+
+		entry->stamps = lappend(found ? entry->stamps : NIL, lfirst(cell));
+	}
+	return table;
+}
+
+/* The stored stamps of the same object, which then count as compared. */
+static List *
+take_stored(HTAB *stored, const Stamp *stamp)
+{
+	StampKey key = key_of(stamp);
+	StampEntry *entry = hash_search(stored, &key, HASH_REMOVE, NULL);
+
+	return entry ? entry->stamps : NIL;
+}
+
+static Stamp *
+make_stamp(StampKind kind, const Source *source, Oid object, uint64 digest)
+{
+	Stamp *stamp = palloc(sizeof(Stamp));
+
+	*stamp = (Stamp){.kind = kind,
+					 .object = object,
+					 .source = source->relid,
+					 .digest = digest,
+					 .claimed = true,
+					 .bounds = BOUNDS_UNKNOWN};
+	return stamp;
+}
+
+static List *
+add_label_stamps(List *stamps, const Source *source, Oid type)
+{
+	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+
+	for (int i = 0; i < labels->n_members; i++)
+	{
+		HeapTuple row = &labels->members[i]->tuple;
+		Oid label = ((Form_pg_enum) GETSTRUCT(row))->oid;
+
+		stamps = lappend(stamps, make_stamp(STAMP_LABEL, source, label, digest_version(0, row)));
+	}
+	ReleaseCatCacheList(labels);
+	return stamps;
+}
+
+static uint64
+name_digest(Oid relid)
+{
+	return digest_text(digest_text(0, get_namespace_name(get_rel_namespace(relid))),
+					   get_rel_name(relid));
+}
+
+/* The stamp of a source's columns, and then those of its labels. */
+static List *
+stamp_columns(const Source *source)
+{
+	List *enums = NIL;
+	uint64 digest = digest_number(source->inherit, source->noted_is_time);
+	Bitmapset *columns = bms_copy(source->read);
+	List *stamps;
+	ListCell *cell;
+
+	foreach (cell, source->noted)
+	{
+		digest = digest_number(digest, lfirst_int(cell));
+		columns = bms_add_member(columns, lfirst_int(cell));
+	}
+	digest = digest_columns(digest, source->relid, columns, &enums);
+	stamps = list_make1(make_stamp(STAMP_COLUMNS, source, source->relid, digest));
+	((Stamp *) linitial(stamps))->link = name_digest(source->relid);
+	foreach (cell, enums)
+		stamps = add_label_stamps(stamps, source, lfirst_oid(cell));
+	return stamps;
+}
+
+uint64
+survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger, bool ignores_deletes)
+{
+	uint64 storage = ignores_deletes ? 0 : leaf->storage;
+
+	return digest_number(digest_number(storage, leaf->link), trigger->version);
+}
+
+/* Its bounds are filled in only when they are needed. */
+static Stamp *
+stamp_leaf(const Source *source, const Member *leaf, const FoundTrigger *trigger)
+{
+	uint64 digest = survey_leaf_digest(leaf, trigger, source->ignores_deletes);
+	bool is_sure = trigger->state == STATE_RIGHT && !leaf->detaching;
+	Stamp *stamp = make_stamp(STAMP_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
+
+	stamp->link = leaf->link;
+	return stamp;
+}
+
+static TimeRange
+leaf_bounds(const Source *source, const Member *leaf)
+{
+	return source->noted_is_time ? family_bounds(leaf, (AttrNumber) linitial_int(source->noted))
+								 : BOUNDS_UNKNOWN;
+}
+
+static void
+store_leaf_stamp(const Model *model, const Source *source, const Member *leaf, const Stamp *stamp)
+{
+	stamp_add(model->id, stamp);
+
+	/* A file that this transaction made is truncated in place, which leaves no trace. */
+	if (!source->ignores_deletes && TransactionIdIsCurrentTransactionId(leaf->altered_by))
+		pending_watch_truncate(model->id, stamp->source, leaf->relid);
+}
+
+static bool
+same_digest(const Stamp *stored, const Stamp *present)
+{
+	return stored->digest == present->digest && stored->digest != DIGEST_UNSURE;
+}
+
+static bool
+is_up_to_date(const List *stored, const Stamp *present)
+{
+	return list_length(stored) == 1 && ((Stamp *) linitial(stored))->claimed &&
+		   same_digest(linitial(stored), present);
+}
+
+static bool
+any_claimed(const List *stamps)
+{
+	ListCell *cell;
+
+	foreach (cell, stamps)
+	{
+		if (((Stamp *) lfirst(cell))->claimed)
+			return true;
+	}
+	return false;
+}
+
+/* Two sources that trade names trade places in the query, and leave its text as it was. */
+static bool
+has_name_of_another(const Model *model, const Stamp *present)
+{
+	ListCell *cell;
+
+	foreach (cell, stamp_list(model->id, STAMP_COLUMNS, InvalidOid))
+	{
+		const Stamp *other = lfirst(cell);
+
+		if (other->source != present->source && other->link == present->link)
+			return true;
+	}
+	return false;
+}
+
+/* Compare the columns or a label.  A new label is in no row that was not noted. */
+static void
+compare_definition(Survey *survey, Harvest *harvest, const Stamp *present)
+{
+	List *stored = take_stored(survey->stored, present);
+	ListCell *cell;
+
+	if (is_up_to_date(stored, present) && ((Stamp *) linitial(stored))->link == present->link)
+		return;
+	if (present->kind == STAMP_COLUMNS && !any_claimed(stored))
+		harvest_everything(harvest, "was not tracked until now");
+	else if (present->kind == STAMP_COLUMNS && has_name_of_another(survey->model, present))
+		harvest_everything(harvest, "took the name of another source");
+	foreach (cell, stored)
+	{
+		if (!same_digest(lfirst(cell), present))
+			harvest_everything(harvest, present->kind == STAMP_LABEL
+											? "uses an enum whose label was renamed"
+											: "has columns that changed");
+	}
+	if (!survey->peek)
+	{
+		stamp_remove_all(stored);
+		stamp_add(survey->model->id, present);
+	}
+}
+
+static void
+harvest_new_leaf(Harvest *harvest, const Member *leaf)
+{
+	if (harvest->changes.everything != NULL)
+		return;
+	LockRelationOid(leaf->relid, AccessShareLock);
+	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(leaf->relid)))
+		harvest_rows(harvest, leaf->relid);
+}
+
+static void
+compare_leaf(Survey *survey, Harvest *harvest, const Member *leaf, const TriggerSpec *spec)
+{
+	const Source *source = harvest->changes.source;
+	const char *reason = "was truncated or rewritten, or was not watched for a while";
+	FoundTrigger trigger = trigger_find(leaf->relid, spec);
+	Stamp *present = stamp_leaf(source, leaf, &trigger);
+	List *stored = take_stored(survey->stored, present);
+	bool changed = false;
+	ListCell *cell;
+
+	if (is_up_to_date(stored, present))
+		return;
+	present->bounds = leaf_bounds(source, leaf);
+	foreach (cell, stored)
+	{
+		if (same_digest(lfirst(cell), present))
+			continue;
+		harvest_bounds(harvest, ((Stamp *) lfirst(cell))->bounds, reason);
+		changed = true;
+	}
+	if (changed)
+		harvest_bounds(harvest, present->bounds, reason);
+	else
+		harvest_new_leaf(harvest, leaf);
+
+	if (survey->peek)
+		return;
+	if (!family_is_settled(leaf, trigger.written_by))
+		present->digest = DIGEST_UNSURE;
+	stamp_remove_all(stored);
+	store_leaf_stamp(survey->model, source, leaf, present);
+}
+
+static void
+survey_source(Survey *survey, Harvest *harvest, int64 grain)
+{
+	const Source *source = harvest->changes.source;
+	TriggerSpec spec = note_trigger_spec(survey->model->id, source, grain);
+	List *definitions = stamp_columns(source);
+	List *members = family_members(source->relid, source->inherit);
+	ListCell *cell;
+
+	foreach (cell, definitions)
+		compare_definition(survey, harvest, lfirst(cell));
+	foreach (cell, members)
+	{
+		if (family_is_leaf(lfirst(cell)))
+			compare_leaf(survey, harvest, lfirst(cell), &spec);
+	}
+}
+
+/* A stamp whose object is no longer part of any source. */
+static void
+harvest_vanished(const List *harvests, const Stamp *stamp)
+{
+	ListCell *cell;
+
+	foreach (cell, harvests)
+	{
+		Harvest *harvest = lfirst(cell);
+
+		if (harvest->changes.source->relid != stamp->source)
+			continue;
+		if (stamp->kind == STAMP_LEAF && !harvest->changes.source->ignores_deletes)
+			harvest_bounds(harvest, stamp->bounds, "lost a partition or child");
+		return;
+	}
+
+	/* Two tables traded names for a while, and a unit read the other one. */
+	if (!stamp->claimed && harvests != NIL)
+		harvest_everything(linitial(harvests), "is one of sources that were replaced during a run");
+}
+
+void
+survey_sources(const Model *model, const List *harvests, int64 grain, bool peek)
+{
+	Survey survey = {model, load_stamps(model), peek};
+	HASH_SEQ_STATUS status;
+	StampEntry *entry;
+	ListCell *cell;
+
+	AcceptInvalidationMessages();
+	foreach (cell, harvests)
+		survey_source(&survey, lfirst(cell), grain);
+
+	hash_seq_init(&status, survey.stored);
+	while ((entry = hash_seq_search(&status)) != NULL)
+	{
+		foreach (cell, entry->stamps)
+			harvest_vanished(harvests, lfirst(cell));
+		if (!peek)
+			stamp_remove_all(entry->stamps);
+	}
+	hash_destroy(survey.stored);
+}
+
+/* Whether it has a stamp from where it hangs now, or under the name that it has now. */
+static bool
+is_known(HTAB *stored, const Stamp *present)
+{
+	List *stamps = take_stored(stored, present);
+	ListCell *cell;
+
+	foreach (cell, stamps)
+	{
+		const Stamp *stamp = lfirst(cell);
+
+		/* Earlier releases stored no name. */
+		if (stamp->link == present->link || (stamp->kind == STAMP_COLUMNS && stamp->link == 0))
+			return true;
+	}
+	return false;
+}
+
+static void
+witness_source(const Model *model, HTAB *stored, const Source *source)
+{
+	TriggerSpec spec = note_trigger_spec(model->id, source, 0);
+	List *definitions = stamp_columns(source);
+	List *members = family_members(source->relid, source->inherit);
+	ListCell *cell;
+
+	foreach (cell, definitions)
+	{
+		Stamp *present = lfirst(cell);
+
+		present->claimed = false;
+		if (!is_known(stored, present))
+			stamp_add(model->id, present);
+	}
+	foreach (cell, members)
+	{
+		const Member *leaf = lfirst(cell);
+		Stamp key = {
+			.kind = STAMP_LEAF, .object = leaf->relid, .source = source->relid, .link = leaf->link};
+		FoundTrigger trigger;
+		Stamp *present;
+
+		if (!family_is_leaf(leaf) || is_known(stored, &key))
+			continue;
+
+		/* The claim checks the arguments.  If it finds them right at this version, they were. */
+		trigger = trigger_find(leaf->relid, &spec);
+		trigger.state = OidIsValid(trigger.oid) ? STATE_RIGHT : STATE_WRONG;
+		present = stamp_leaf(source, leaf, &trigger);
+		present->bounds = leaf_bounds(source, leaf);
+		present->claimed = false;
+		store_leaf_stamp(model, source, leaf, present);
+	}
+}
+
+void
+capture_witness(const Model *model, const List *sources)
+{
+	HTAB *stored = load_stamps(model);
+	ListCell *cell;
+
+	foreach (cell, sources)
+		witness_source(model, stored, lfirst(cell));
+	hash_destroy(stored);
+}
+
+void
+capture_follow_rewrite(const Model *model, const Member *before)
+{
+	const Member *after = linitial(family_members(before->relid, false));
+	ListCell *cell;
+
+	if (stamp_list(model->id, STAMP_LEAF, before->relid) == NIL || !lock_run(model, false, false))
+		return;
+	foreach (cell, stamp_list(model->id, STAMP_LEAF, before->relid))
+	{
+		Stamp *stamp = lfirst(cell);
+		TriggerSpec spec = note_trigger_spec(model->id, &(Source){.relid = stamp->source}, 0);
+		FoundTrigger trigger = trigger_find(before->relid, &spec);
+		Member leaf = {.storage = before->storage, .link = stamp->link};
+
+		if (stamp->digest != survey_leaf_digest(&leaf, &trigger, false))
+			continue;
+		stamp_remove(stamp);
+		leaf.storage = after->storage;
+		stamp->digest = survey_leaf_digest(&leaf, &trigger, false);
+		stamp_add(model->id, stamp);
+	}
+}

@@ -1,0 +1,19 @@
+/*
+ * source_state.h
+ *	  Finding the changes that fire no trigger, by comparing sources with their stamps.
+ */
+#ifndef INCR_CAPTURE_SOURCE_STATE_H
+#define INCR_CAPTURE_SOURCE_STATE_H
+
+#include "capture/harvest.h"
+#include "capture/inheritance.h"
+#include "capture/trigger_ddl.h"
+
+/* Add to each source's Harvest.  Unless peek is set, bring the stamps up to date. */
+extern void survey_sources(const Model *model, const List *harvests, int64 grain, bool peek);
+
+/* What the stamp of a leaf says while nothing has happened to it. */
+extern uint64 survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger,
+								 bool ignores_deletes);
+
+#endif

@@ -1,0 +1,348 @@
+/*
+ * source_status.c
+ *	  Telling, without a model's query, whether its next run will find what fired no trigger.
+ *
+ * A run compares the stamps with what the analyzed query reads.  This goes the other way, from the
+ * stamps to the catalogs, which is quick and takes no lock on a source.  No run relies on it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "common/hashfn.h"
+#include "rewrite/rewriteSupport.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "capture/catalog_digest.h"
+#include "capture/inheritance.h"
+#include "capture/source_state.h"
+#include "capture/source_status.h"
+#include "capture/trigger.h"
+#include "capture/write_guard.h"
+#include "catalog/options/options.h"
+#include "catalog/state/source_state.h"
+#include "catalog/state/watermark.h"
+#include "util/citus.h"
+#include "util/compat.h"
+
+/* The link of a relation's stamp has a bit for ONLY, and one for each column that is read. */
+#define LINK_ONLY 1
+#define LINK_COLUMNS 63
+
+typedef struct Glance
+{
+	const Model *model;
+	Stamp **leaves; /* by source and object */
+	int leaf_count;
+	Bitmapset *met; /* those of them that are still part of their source */
+} Glance;
+
+static Bitmapset *
+linked_columns(uint64 link)
+{
+	Bitmapset *columns = NULL;
+
+	for (int column = 1; column <= LINK_COLUMNS; column++)
+	{
+		if (link & (UINT64CONST(1) << column))
+			columns = bms_add_member(columns, column);
+	}
+	return columns;
+}
+
+/* Of its name, and its definition or the columns in a link; DIGEST_UNSURE if it is gone. */
+static uint64
+relation_digest(Oid relid, uint64 link)
+{
+	const char *name = get_rel_name(relid);
+	HeapTuple rule = get_rel_relkind(relid) == RELKIND_VIEW
+						 ? SearchSysCache2(RULERELNAME, ObjectIdGetDatum(relid),
+										   CStringGetDatum(ViewSelectRuleName))
+						 : NULL;
+	uint64 digest = get_rel_namespace(relid);
+
+	if (HeapTupleIsValid(rule))
+	{
+		bool isnull;
+		const char *tree =
+			DatumGetPointer(SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &isnull));
+
+		digest = hash_bytes_extended((const unsigned char *) VARDATA_ANY(tree),
+									 (int) VARSIZE_ANY_EXHDR(tree), digest);
+		ReleaseSysCache(rule);
+	}
+	else
+		digest = digest_columns(digest, relid, linked_columns(link), NULL);
+	return name != NULL ? digest_text(digest, name) : DIGEST_UNSURE;
+}
+
+static uint64
+link_of(Oid relid, const List *sources)
+{
+	uint64 link = 0;
+	const ListCell *cell;
+
+	foreach (cell, sources)
+	{
+		const Source *source = lfirst(cell);
+		int column = 0;
+
+		if (source->relid != relid)
+			continue;
+		link = source->inherit ? 0 : LINK_ONLY;
+		while ((column = bms_next_member(source->read, column)) > 0 && column <= LINK_COLUMNS)
+			link |= UINT64CONST(1) << column;
+	}
+	return link;
+}
+
+void
+glance_record(const Model *model, const List *relations, const List *sources)
+{
+	List *unstamped = list_delete_oid(list_copy(relations), model->relid);
+	ListCell *cell;
+
+	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
+		return;
+	foreach (cell, stamp_list(model->id, STAMP_RELATION, InvalidOid))
+	{
+		const Stamp *stamp = lfirst(cell);
+
+		if (list_member_oid(unstamped, stamp->object) &&
+			stamp->link == link_of(stamp->object, sources) &&
+			stamp->digest == relation_digest(stamp->object, stamp->link))
+			unstamped = list_delete_oid(unstamped, stamp->object);
+		else
+			stamp_remove(stamp);
+	}
+	foreach (cell, unstamped)
+	{
+		uint64 link = link_of(lfirst_oid(cell), sources);
+
+		stamp_add(model->id, &(Stamp){.kind = STAMP_RELATION,
+									  .object = lfirst_oid(cell),
+									  .digest = relation_digest(lfirst_oid(cell), link),
+									  .link = link,
+									  .claimed = true,
+									  .bounds = BOUNDS_UNKNOWN});
+	}
+}
+
+static char *
+check_relation(const Stamp *stamp)
+{
+	uint64 digest = relation_digest(stamp->object, stamp->link);
+
+	if (digest == stamp->digest)
+		return NULL;
+	if (digest == DIGEST_UNSURE)
+		return "a table or view that it read was dropped or replaced";
+	return psprintf(get_rel_relkind(stamp->object) == RELKIND_VIEW
+						? "view %s was redefined or renamed"
+						: "%s was renamed, or a column of it that is read was changed",
+					sql_relation_name(stamp->object));
+}
+
+/* False if that cannot be told at once. */
+static bool
+has_no_pages(const Member *leaf)
+{
+	Relation table;
+	bool empty;
+
+	if (leaf->kind != RELKIND_RELATION || !ConditionalLockRelationOid(leaf->relid, AccessShareLock))
+		return false;
+	table = table_open(leaf->relid, NoLock);
+	empty = RelationGetNumberOfBlocks(table) == 0;
+	table_close(table, AccessShareLock);
+	return empty;
+}
+
+static bool
+always_fires(Oid trigger)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, trigger);
+
+	table_close(catalog, AccessShareLock);
+	return row != NULL && ((Form_pg_trigger) GETSTRUCT(row))->tgenabled == TRIGGER_FIRES_ALWAYS;
+}
+
+static int
+compare_leaves(const void *a, const void *b)
+{
+	const Stamp *left = *(Stamp *const *) a;
+	const Stamp *right = *(Stamp *const *) b;
+
+	if (left->source != right->source)
+		return left->source < right->source ? -1 : 1;
+	return (left->object > right->object) - (left->object < right->object);
+}
+
+static char *
+check_leaf(Glance *glance, Oid source, const Member *leaf, const TriggerSpec *spec)
+{
+	const Stamp *key = &(Stamp){.source = source, .object = leaf->relid};
+	Stamp **stamp =
+		bsearch(&key, glance->leaves, glance->leaf_count, sizeof(Stamp *), compare_leaves);
+	FoundTrigger trigger;
+
+	if (stamp == NULL)
+		return has_no_pages(leaf)
+				   ? NULL
+				   : psprintf("%s has a new partition or child, %s", sql_relation_name(source),
+							  sql_relation_name(leaf->relid));
+	glance->met = bms_add_member(glance->met, (int) (stamp - glance->leaves));
+
+	trigger = trigger_find(leaf->relid, spec);
+	if ((*stamp)->digest == survey_leaf_digest(leaf, &trigger, !trigger.fires_on_delete))
+		return NULL;
+	if (!OidIsValid(trigger.oid))
+		return psprintf("its trigger on %s was dropped", sql_relation_name(leaf->relid));
+	if (!always_fires(trigger.oid))
+		return psprintf("its trigger on %s is disabled, or does not always fire",
+						sql_relation_name(leaf->relid));
+	return psprintf("%s was truncated or rewritten, or was not watched for a while",
+					sql_relation_name(leaf->relid));
+}
+
+/* A model that was last run by version 0.1 has no stamp that says ONLY. */
+static bool
+reads_children(const Glance *glance, Oid source, const List *relations)
+{
+	const ListCell *cell;
+
+	foreach (cell, relations)
+	{
+		if (((Stamp *) lfirst(cell))->object == source)
+			return (((Stamp *) lfirst(cell))->link & LINK_ONLY) == 0;
+	}
+	for (int i = 0; i < glance->leaf_count; i++)
+	{
+		if (glance->leaves[i]->source == source && glance->leaves[i]->object != source)
+			return true;
+	}
+	return get_rel_relkind(source) == RELKIND_PARTITIONED_TABLE;
+}
+
+static char *
+check_source(Glance *glance, Oid source, bool inherit)
+{
+	TriggerSpec spec = note_trigger_spec(glance->model->id, &(Source){.relid = source}, 0);
+	List *members = family_members(source, inherit);
+	char *doubt = members == NIL ? "a table that it read was dropped or replaced" : NULL;
+	ListCell *cell;
+
+	foreach (cell, members)
+	{
+		if (doubt == NULL && family_is_leaf(lfirst(cell)))
+			doubt = check_leaf(glance, source, lfirst(cell), &spec);
+	}
+	return doubt;
+}
+
+/* A leaf that only a unit came across is as new to the next claim as one with no stamp. */
+static void
+load_leaves(Glance *glance)
+{
+	List *stamps = stamp_list(glance->model->id, STAMP_LEAF, InvalidOid);
+	ListCell *cell;
+
+	glance->leaves = palloc(list_length(stamps) * sizeof(Stamp *));
+	foreach (cell, stamps)
+	{
+		if (((Stamp *) lfirst(cell))->claimed)
+			glance->leaves[glance->leaf_count++] = lfirst(cell);
+	}
+	qsort(glance->leaves, glance->leaf_count, sizeof(Stamp *), compare_leaves);
+}
+
+static bool
+follows_deletes(const Model *model, Oid source)
+{
+	TriggerSpec spec = note_trigger_spec(model->id, &(Source){.relid = source}, 0);
+
+	return trigger_find(source, &spec).fires_on_delete;
+}
+
+static char *
+check_sources(const Model *model)
+{
+	List *relations = stamp_list(model->id, STAMP_RELATION, InvalidOid);
+	Glance glance = {model};
+	char *doubt = NULL;
+	ListCell *cell;
+
+	if (relations == NIL && stamp_list(model->id, STAMP_TRIGGERS, InvalidOid) == NIL &&
+		stamp_list(model->id, STAMP_COLUMNS, InvalidOid) == NIL)
+		return "it was restored, and its sources may have changed meanwhile";
+	foreach (cell, relations)
+		doubt = doubt != NULL ? doubt : check_relation(lfirst(cell));
+	load_leaves(&glance);
+	foreach (cell, stamp_list(model->id, STAMP_COLUMNS, InvalidOid))
+	{
+		Oid source = ((Stamp *) lfirst(cell))->source;
+
+		if (doubt == NULL)
+			doubt = check_source(&glance, source, reads_children(&glance, source, relations));
+	}
+	for (int i = 0; doubt == NULL && i < glance.leaf_count; i++)
+	{
+		if (!bms_is_member(i, glance.met) && follows_deletes(model, glance.leaves[i]->source))
+			doubt = psprintf("%s lost a partition or child",
+							 sql_relation_name(glance.leaves[i]->source));
+	}
+	return doubt;
+}
+
+static bool
+was_truncated(const Model *history)
+{
+	const Mark *mark;
+	ListCell *cell;
+
+	/* Its pages are on the data nodes. */
+	if (citus_manages(history->relid))
+		return false;
+	foreach (cell, family_members(history->relid, true))
+	{
+		if (family_is_leaf(lfirst(cell)) && !has_no_pages(lfirst(cell)))
+			return false;
+	}
+	mark = mark_read(history->id);
+	return mark != NULL && mark->has_rows;
+}
+
+static bool
+date_has_changed(const Model *model)
+{
+	const List *stamps = stamp_list(model->id, STAMP_CLOCK, InvalidOid);
+
+	return stamps != NIL &&
+		   GetCurrentTimestamp() >= (TimestampTz) ((Stamp *) linitial(stamps))->link;
+}
+
+char *
+glance_at(const Model *model)
+{
+	char *doubt = NULL;
+
+	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
+		return NULL;
+	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
+		doubt = guard_check(model, true);
+	else if (strategy_in(model->strategy, FOR_HISTORIES) && was_truncated(model))
+		doubt = "its table was emptied";
+	if (doubt == NULL && date_has_changed(model))
+		doubt = "the date that it reads has changed";
+	return doubt != NULL ? doubt : check_sources(model);
+}

@@ -1,0 +1,343 @@
+/*
+ * write_guard.c
+ *	  Refusing writes by hand to a mirror's table, and noticing those that got past.
+ *
+ * A statement trigger fires only on the table that the statement names, so each partition has its
+ * own.  To get past one, a user must drop or disable it, rewrite the table, or add or remove a
+ * partition, and each of these leaves a trace that the stamps show.  A table of Citus can have
+ * no guard.
+ *
+ * A write through a parent, or by a subscription, fires no statement trigger of the table.  The
+ * command that makes either possible gives the guard a new version, and while it is possible no
+ * run trusts the table.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_subscription_rel.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "capture/catalog_digest.h"
+#include "capture/inheritance.h"
+#include "capture/trigger_ddl.h"
+#include "capture/write_guard.h"
+#include "catalog/state/source_state.h"
+#include "util/citus.h"
+
+#define GUARD_TRIGGER "incr_guard"
+
+/* One call of guard_open that is still in force. */
+typedef struct Opening
+{
+	int32 model_id;
+	SubTransactionId opened_in;
+	struct Opening *outer;
+} Opening;
+
+typedef struct StampEntry
+{
+	Oid relid;
+	Stamp *stamp;
+} StampEntry;
+
+static Opening *openings; /* innermost first, in the transaction's memory */
+
+PG_FUNCTION_INFO_V1(incr_refuse_write);
+
+static void
+close_at_end(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		openings = NULL;
+}
+
+static void
+close_at_rollback(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && openings != NULL && openings->opened_in >= subid)
+		openings = openings->outer;
+}
+
+void
+guard_open(const Model *model)
+{
+	static bool registered;
+	Opening *opening = MemoryContextAlloc(TopTransactionContext, sizeof(Opening));
+
+	if (!registered)
+	{
+		RegisterXactCallback(close_at_end, NULL);
+		RegisterSubXactCallback(close_at_rollback, NULL);
+		registered = true;
+	}
+	*opening = (Opening){model->id, GetCurrentSubTransactionId(), openings};
+	openings = opening;
+}
+
+void
+guard_close(void)
+{
+	if (openings != NULL)
+		openings = openings->outer;
+}
+
+static bool
+is_open(const Trigger *trigger)
+{
+	for (const Opening *opening = openings; opening != NULL; opening = opening->outer)
+	{
+		if (trigger->tgnargs == 1 && strtol(trigger->tgargs[0], NULL, 10) == opening->model_id)
+			return true;
+	}
+	return false;
+}
+
+Datum
+incr_refuse_write(PG_FUNCTION_ARGS)
+{
+	TriggerData *data = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_STATEMENT(data->tg_event))
+		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+						errmsg("function incr.refuse_write must be fired for each statement")));
+	if (!is_open(data->tg_trigger))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("cannot change table \"%s\" by hand",
+						RelationGetRelationName(data->tg_relation)),
+				 errdetail("It belongs to a model, and holds just what the model's query returns."),
+				 errhint("Change the sources and run the model, or make it an ordinary table with "
+						 "incr.drop_model(name, keep_table => true).")));
+	return PointerGetDatum(NULL);
+}
+
+bool
+guard_is_own_trigger(Oid function)
+{
+	return function == trigger_function(GUARD_FUNCTION) ||
+		   function == trigger_function(NOTE_FUNCTION);
+}
+
+static TriggerSpec
+guard_spec(const Model *model)
+{
+	return (TriggerSpec){
+		.name = GUARD_TRIGGER,
+		.function = trigger_function(GUARD_FUNCTION),
+		.type = TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
+				TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE,
+		.arguments = list_make1(psprintf("%d", model->id)),
+	};
+}
+
+static bool
+is_subscribed(Oid relid)
+{
+	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool found;
+
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
+	found = systable_getnext(scan) != NULL;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+/* How one table of the model can be written without firing its guard, or NULL. */
+static char *
+unguarded_writes(const Model *model, Oid relid)
+{
+	if (is_subscribed(relid))
+		return "its table can be written by a subscription";
+	if (relid == model->relid && family_parents(relid) != NIL)
+		return "its table can be written through the table that it inherits from";
+	return NULL;
+}
+
+/* Partitions have the columns of their root, so only its digest covers them. */
+static uint64
+guarded_digest(const Model *model, const Member *member, const FoundTrigger *trigger)
+{
+	uint64 digest = digest_number(member->storage, trigger->version);
+
+	if (member->relid == model->relid)
+		digest = digest_columns(digest, member->relid, bms_make_singleton(0), NULL);
+	return digest;
+}
+
+/* If doubted is given, this transaction has yet to repair that member, and did not just make it. */
+static void
+protect(const Model *model, Oid relid, const Member *doubted)
+{
+	TriggerSpec spec = guard_spec(model);
+	Stamp stamp = {.kind = STAMP_GUARD, .object = relid, .claimed = true, .bounds = BOUNDS_UNKNOWN};
+	FoundTrigger trigger;
+	List *members;
+
+	CommandCounterIncrement();
+	if (trigger_find(relid, &spec).state != STATE_RIGHT)
+	{
+		scope_lock_politely(relid, ShareRowExclusiveLock);
+		if (get_rel_name(relid) != NULL)
+			trigger_create(relid, &spec);
+	}
+	stamp_remove_all(stamp_list(model->id, STAMP_GUARD, relid));
+
+	members = family_members(relid, false);
+	if (members == NIL)
+		return;
+	trigger = trigger_find(relid, &spec);
+	stamp.digest = unguarded_writes(model, relid) == NULL &&
+						   (doubted == NULL || family_is_settled(doubted, trigger.written_by))
+					   ? guarded_digest(model, linitial(members), &trigger)
+					   : DIGEST_UNSURE;
+	stamp_add(model->id, &stamp);
+}
+
+void
+guard_protect(const Model *model, Oid relid)
+{
+	if (!citus_manages(relid))
+		protect(model, relid, NULL);
+}
+
+/* The OID of the model's guard on a table, or InvalidOid. */
+static Oid
+find_guard(const Model *model, Oid relid)
+{
+	TriggerSpec spec = guard_spec(model);
+	FoundTrigger trigger = trigger_find(relid, &spec);
+
+	return trigger.state == STATE_WRONG ? InvalidOid : trigger.oid;
+}
+
+void
+guard_forget(const Model *model, Oid relid)
+{
+	Oid guard = find_guard(model, relid);
+
+	stamp_remove_all(stamp_list(model->id, STAMP_GUARD, relid));
+	if (OidIsValid(guard) && scope_try_lock_all(list_make1_oid(relid), AccessExclusiveLock))
+		trigger_drop(guard);
+}
+
+static HTAB *
+stamps_by_relation(const Model *model)
+{
+	List *stamps = stamp_list(model->id, STAMP_GUARD, InvalidOid);
+	HASHCTL control = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(StampEntry), .hcxt = CurrentMemoryContext};
+	HTAB *table = hash_create("incrmodel guards", list_length(stamps) + 1, &control,
+							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	ListCell *cell;
+
+	foreach (cell, stamps)
+	{
+		Stamp *stamp = lfirst(cell);
+		StampEntry *entry = hash_search(table, &stamp->object, HASH_ENTER, NULL);
+
+		entry->stamp = stamp;
+	}
+	return table;
+}
+
+/* Why one table of the model cannot be vouched for, or NULL.  Takes its stamp out of the set. */
+static char *
+check_member(const Model *model, const Member *member, const TriggerSpec *spec, HTAB *stamps)
+{
+	StampEntry *entry = hash_search(stamps, &member->relid, HASH_REMOVE, NULL);
+	FoundTrigger trigger = trigger_find(member->relid, spec);
+	char *unguarded = unguarded_writes(model, member->relid);
+
+	if (entry == NULL)
+		return member->parent == NULL ? "its table was restored or replaced"
+									  : "a partition was added to its table by hand";
+	if (trigger.state != STATE_RIGHT)
+		return "the guard on its table was dropped or disabled";
+	if (member->detaching)
+		return "a partition is being detached from its table";
+	if (entry->stamp->digest == guarded_digest(model, member, &trigger) && unguarded == NULL)
+		return NULL;
+	return unguarded ? unguarded : "its table was altered, or was unguarded for a while";
+}
+
+char *
+guard_check(const Model *model, bool peek)
+{
+	TriggerSpec spec = guard_spec(model);
+	HTAB *stamps;
+	char *reason = NULL;
+	List *members;
+	HASH_SEQ_STATUS status;
+	StampEntry *entry;
+	ListCell *cell;
+
+	if (citus_manages(model->relid))
+		return NULL;
+	stamps = stamps_by_relation(model);
+	AcceptInvalidationMessages();
+	members = family_members(model->relid, true);
+	foreach (cell, members)
+	{
+		const Member *member = lfirst(cell);
+		char *doubt = check_member(model, member, &spec, stamps);
+
+		if (doubt != NULL && !peek)
+			protect(model, member->relid, member);
+		reason = reason ? reason : doubt;
+	}
+
+	hash_seq_init(&status, stamps);
+	while ((entry = hash_seq_search(&status)) != NULL)
+	{
+		if (!peek)
+			guard_forget(model, entry->relid);
+		reason = reason ? reason : "a partition was removed from its table by hand";
+	}
+	hash_destroy(stamps);
+	return reason ? pstrdup(reason) : NULL;
+}
+
+void
+guard_note_exposure(Oid relid)
+{
+	TriggerSpec spec = {.name = GUARD_TRIGGER};
+
+	if (!OidIsValid(trigger_find(relid, &spec).oid))
+		return;
+	scope_lock_politely(relid, ShareUpdateExclusiveLock);
+	trigger_renew(trigger_find(relid, &spec).oid);
+}
+
+void
+guard_remove(const Model *model)
+{
+	List *stamps = stamp_list(model->id, STAMP_GUARD, InvalidOid);
+	List *members = family_members(model->relid, true);
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, members)
+		relids = lappend_oid(relids, ((Member *) lfirst(cell))->relid);
+	foreach (cell, stamps)
+		relids = list_append_unique_oid(relids, ((Stamp *) lfirst(cell))->object);
+
+	scope_lock_all(relids, AccessExclusiveLock);
+	foreach (cell, relids)
+		trigger_drop(find_guard(model, lfirst_oid(cell)));
+	stamp_remove_all(stamps);
+}

@@ -1,0 +1,402 @@
+/*
+ * run_log.c
+ *	  The log of runs.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "commands/sequence.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/direct.h"
+#include "catalog/lock.h"
+#include "catalog/notify.h"
+#include "catalog/run_log.h"
+#include "catalog/scan.h"
+#include "util/guc.h"
+
+/* So that the first run under a new retention is not a long one. */
+#define PRUNED_AT_ONCE 1000
+
+/* Of the runs in a row that did nothing, only the last few say anything. */
+#define IDLE_RUNS_KEPT 20
+
+#define BY_MODEL "run_log_identity_run_id_idx"
+
+/* One column of incr.owed_hook, and one of incr.test_result. */
+#define OWED_HOOK_SINCE 1
+#define TEST_RESULT_TIME 3
+
+/* The columns of incr.run_log. */
+enum
+{
+	COLUMN_ID,
+	COLUMN_IDENTITY,
+	COLUMN_COMMAND,
+	COLUMN_CALLED_BY,
+	COLUMN_AS_OF,
+	COLUMN_VARS,
+	COLUMN_STARTED,
+	COLUMN_FINISHED,
+	COLUMN_STATUS,
+	COLUMN_COMPLETE,
+	COLUMN_PLANNED,
+	COLUMN_BATCHES,
+	COLUMN_FAILED,
+	COLUMN_INSERTED,
+	COLUMN_UPDATED,
+	COLUMN_DELETED,
+	COLUMN_MESSAGE,
+	COLUMN_REASON,
+	COLUMN_USAGE,
+	COLUMN_LATE_BATCH = COLUMN_USAGE + USAGE_COLUMNS,
+	COLUMN_LATE_BY,
+	COLUMN_COUNT
+};
+
+const char *
+run_status_name(RunStatus status)
+{
+	static const char *const names[] = {
+		[RUN_RUNNING] = "running", [RUN_SUCCESS] = "success", [RUN_NOOP] = "noop",
+		[RUN_PARTIAL] = "partial", [RUN_ERROR] = "error",	  [RUN_SKIPPED] = "skipped",
+	};
+
+	return names[status];
+}
+
+void
+row_counts_add(RowCounts *sum, RowCounts more)
+{
+	sum->inserted += more.inserted;
+	sum->updated += more.updated;
+	sum->deleted += more.deleted;
+}
+
+int64
+row_counts_total(RowCounts counts)
+{
+	return counts.inserted + counts.updated + counts.deleted;
+}
+
+static Cursor *
+open_log(void)
+{
+	return cursor_open("run_log", COLUMN_COUNT, RowExclusiveLock);
+}
+
+static void
+set_result(Cursor *log, const RunResult *result)
+{
+	const Usage *usage = &result->usage;
+
+	cursor_set_if(log, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()),
+				  result->status != RUN_RUNNING);
+	cursor_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(result->status)));
+	cursor_set(log, COLUMN_COMPLETE, ARG_BOOL(result->complete));
+	cursor_set(log, COLUMN_PLANNED, ARG_BIGINT(result->planned));
+	cursor_set(log, COLUMN_BATCHES, ARG_BIGINT(result->batches));
+	cursor_set(log, COLUMN_FAILED, ARG_BIGINT(result->failed));
+	cursor_set(log, COLUMN_INSERTED, ARG_BIGINT(result->rows.inserted));
+	cursor_set(log, COLUMN_UPDATED, ARG_BIGINT(result->rows.updated));
+	cursor_set(log, COLUMN_DELETED, ARG_BIGINT(result->rows.deleted));
+	cursor_set_if(log, COLUMN_MESSAGE, ARG_TEXT(result->message), result->message[0] != '\0');
+	cursor_set_if(log, COLUMN_REASON, ARG_TEXT(result->reason), result->reason[0] != '\0');
+	usage_store(usage, log, COLUMN_USAGE);
+	cursor_set_if(log, COLUMN_LATE_BATCH, ARG_TIME(usage->late_batch), usage->has_late_batch);
+	cursor_set_if(log, COLUMN_LATE_BY, ARG(FLOAT8OID, Float8GetDatum(usage->late_by)),
+				  usage->has_late_by);
+}
+
+int64
+history_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of,
+			 Jsonb *vars)
+{
+	Cursor *log = open_log();
+	int64 run_id = nextval_internal(catalog_relation("run_log_run_id_seq"), false);
+	NameData caller;
+
+	namestrcpy(&caller, called_by);
+	cursor_set(log, COLUMN_ID, ARG_BIGINT(run_id));
+	cursor_set(log, COLUMN_IDENTITY, ARG_INT(identity));
+	cursor_set(log, COLUMN_COMMAND, ARG_TEXT(command));
+	cursor_set(log, COLUMN_CALLED_BY, ARG(NAMEOID, NameGetDatum(&caller)));
+	cursor_set(log, COLUMN_AS_OF, ARG_TIME(as_of));
+	cursor_set_if(log, COLUMN_VARS, ARG(JSONBOID, JsonbPGetDatum(vars)), vars != NULL);
+	cursor_set(log, COLUMN_STARTED, ARG_TIME(GetCurrentTimestamp()));
+	set_result(log, &(RunResult){.status = RUN_RUNNING});
+	cursor_insert(log);
+	cursor_close(log);
+	return run_id;
+}
+
+/* The row is gone if the model was dropped meanwhile. */
+void
+history_update(const RunResult *result)
+{
+	Cursor *log = open_log();
+	ScanKeyData key;
+
+	ScanKeyInit(&key, COLUMN_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
+				Int64GetDatum(result->run_id));
+	cursor_seek(log, "run_log_pkey", ForwardScanDirection, 1, &key);
+	if (cursor_next(log) && cursor_lock(log))
+	{
+		set_result(log, result);
+		cursor_update(log);
+		if (result->status != RUN_RUNNING)
+			notify_run_ended(result->run_id, result->status);
+	}
+	cursor_close(log);
+}
+
+static bool
+has_status(const Cursor *log, RunStatus status)
+{
+	return cursor_text_is(log, COLUMN_STATUS, run_status_name(status));
+}
+
+/*
+ * A run commits its end before it gives up its lock.  So if the lock is free, and a snapshot taken
+ * after that sees no end, there will be none.  An inline run takes no lock, but only its own
+ * transaction can see it before it ends.  A standby has no such locks, and takes the log's word.
+ */
+bool
+history_was_interrupted(int64 run_id)
+{
+	Relation log;
+	Snapshot snapshot;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+	bool interrupted;
+
+	if (RecoveryInProgress() || lock_run_is_live(run_id))
+		return false;
+
+	log = direct_open("run_log", AccessShareLock);
+	/* Unlike GetLatestSnapshot, this may be called in a parallel query. */
+	InvalidateCatalogSnapshot();
+	snapshot = RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(log)));
+	ScanKeyInit(&key, COLUMN_ID + 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(run_id));
+	scan = systable_beginscan(log, catalog_relation("run_log_pkey"), true, snapshot, 1, &key);
+	row = systable_getnext(scan);
+	interrupted = row != NULL && heap_attisnull(row, COLUMN_FINISHED + 1, RelationGetDescr(log)) &&
+				  !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(log, AccessShareLock);
+	return interrupted;
+}
+
+void
+history_close_interrupted(int32 identity)
+{
+	Cursor *log = open_log();
+
+	/* This index has only the runs that have not ended. */
+	cursor_seek_int(log, "run_log_identity_idx", ForwardScanDirection, identity);
+	while (cursor_next(log))
+	{
+		if (!cursor_lock(log) || !has_status(log, RUN_RUNNING))
+			continue;
+		cursor_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(RUN_ERROR)));
+		cursor_set(log, COLUMN_MESSAGE, ARG_TEXT("the run was interrupted"));
+		cursor_update(log);
+		notify_run_ended(DatumGetInt64(log->values[COLUMN_ID]), RUN_ERROR);
+	}
+	cursor_close(log);
+}
+
+/* The runs that incr.status, retry and the selector result: look at; 0 where there is none. */
+typedef struct Landmarks
+{
+	int64 last;
+	int64 last_success; /* that was no backfill */
+	int64 last_attempt; /* to run all that is stale */
+} Landmarks;
+
+static Landmarks
+find_landmarks(int32 identity)
+{
+	Cursor *log = open_log();
+	Landmarks found = {0};
+
+	cursor_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
+	while ((found.last_success == 0 || found.last_attempt == 0) && cursor_next(log))
+	{
+		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
+
+		found.last = Max(found.last, id);
+		if ((has_status(log, RUN_SUCCESS) || has_status(log, RUN_NOOP)) &&
+			!cursor_text_is(log, COLUMN_COMMAND, "backfill"))
+			found.last_success = Max(found.last_success, id);
+		if (!has_status(log, RUN_SKIPPED) && cursor_text_is(log, COLUMN_COMMAND, "run"))
+			found.last_attempt = Max(found.last_attempt, id);
+	}
+	cursor_close(log);
+	return found;
+}
+
+static bool
+is_landmark(const Landmarks *landmarks, int64 id)
+{
+	return id == landmarks->last || id == landmarks->last_success || id == landmarks->last_attempt;
+}
+
+/* A post_hook that is owed counts the rows of the runs from this one on. */
+static int64
+first_owing_run(int32 identity)
+{
+	Cursor *debts = cursor_open("owed_hook", 0, AccessShareLock);
+	int64 since;
+
+	cursor_seek_int(debts, "owed_hook_pkey", ForwardScanDirection, identity);
+	since = cursor_next(debts) ? DatumGetInt64(debts->values[OWED_HOOK_SINCE]) : PG_INT64_MAX;
+	cursor_close(debts);
+	return since;
+}
+
+static void
+prune_runs(int32 identity, TimestampTz before)
+{
+	Cursor *log = open_log();
+	Landmarks kept = {0};
+	int64 owing = 0;
+
+	cursor_seek_int(log, BY_MODEL, ForwardScanDirection, identity);
+	for (int seen = 0; seen < PRUNED_AT_ONCE && cursor_next(log); seen++)
+	{
+		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
+
+		if (DatumGetTimestampTz(log->values[COLUMN_STARTED]) >= before)
+			break;
+		if (seen == 0)
+		{
+			kept = find_landmarks(identity);
+			owing = first_owing_run(identity);
+		}
+		if (id < owing && !is_landmark(&kept, id) && cursor_lock(log))
+			cursor_delete(log);
+	}
+	cursor_close(log);
+}
+
+/* One run may log any number of them, so there is no limit to how many go at once. */
+static void
+prune_test_results(int32 identity, TimestampTz before)
+{
+	Cursor *results = cursor_open("test_result", 0, RowExclusiveLock);
+
+	cursor_seek_int(results, "test_result_identity_tested_at_idx", ForwardScanDirection, identity);
+	while (cursor_next(results) && DatumGetTimestampTz(results->values[TEST_RESULT_TIME]) < before)
+	{
+		if (cursor_lock(results))
+			cursor_delete(results);
+	}
+	cursor_close(results);
+}
+
+/* Remove what a run's tests found, unless it is the last word on a slice. */
+static void
+prune_repeated_results(const Cursor *log)
+{
+	catalog_run("DELETE FROM incr.test_result t"
+				" WHERE identity = $1 AND run_id = $2 AND tested_at BETWEEN $3 AND $4"
+				" AND EXISTS (SELECT FROM incr.test_result later WHERE later.identity = $1"
+				"  AND later.tested_at > $4 AND (later.test, later.slice) = (t.test, t.slice))",
+				SQL_ARGS(ARG(INT4OID, log->values[COLUMN_IDENTITY]),
+						 ARG(INT8OID, log->values[COLUMN_ID]),
+						 ARG(TIMESTAMPTZOID, log->values[COLUMN_STARTED]),
+						 ARG(TIMESTAMPTZOID, log->values[COLUMN_FINISHED])));
+}
+
+/*
+ * Shorten the latest row of noops and skipped runs.  Its end stays, since incr.lateness measures a
+ * run against the one before it.
+ */
+static void
+prune_idle_runs(int32 identity, int64 own_run)
+{
+	Cursor *log = open_log();
+	Landmarks kept = {0};
+	int idle = 0;
+
+	cursor_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
+	while (idle < IDLE_RUNS_KEPT + PRUNED_AT_ONCE && cursor_next(log))
+	{
+		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
+
+		if (!has_status(log, RUN_NOOP) && !has_status(log, RUN_SKIPPED))
+		{
+			if (id == own_run)
+				continue;
+			break;
+		}
+		if (++idle <= IDLE_RUNS_KEPT)
+			continue;
+		if (kept.last == 0)
+			kept = find_landmarks(identity);
+		if (is_landmark(&kept, id) || !cursor_lock(log))
+			continue;
+		if (has_status(log, RUN_NOOP))
+			prune_repeated_results(log);
+		cursor_delete(log);
+	}
+	cursor_close(log);
+}
+
+void
+history_prune(int32 identity, int64 own_run)
+{
+	int64 retention = settings_history_retention();
+	TimestampTz before = GetCurrentTimestamp() - retention;
+
+	if (retention == 0)
+		return;
+	prune_idle_runs(identity, own_run);
+	prune_runs(identity, before);
+	prune_test_results(identity, before);
+}
+
+bool
+history_was_cut_short(int32 identity)
+{
+	SqlResult *result =
+		catalog_run("SELECT NOT complete AND status NOT IN ('success', 'noop') FROM incr.run_log"
+					" WHERE identity = $1 ORDER BY run_id DESC LIMIT 1",
+					SQL_ARGS(ARG_INT(identity)));
+
+	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
+}
+
+Jsonb *
+history_last_vars(int32 identity)
+{
+	SqlResult *result = catalog_run(
+		"SELECT vars FROM incr.run_log WHERE identity = $1 ORDER BY run_id DESC LIMIT 1",
+		SQL_ARGS(ARG_INT(identity)));
+
+	return result->count > 0 && !sql_is_null(result, 0, 1)
+			   ? DatumGetJsonbPCopy(sql_datum(result, 0, 1))
+			   : NULL;
+}
+
+bool
+history_was_quick(int32 identity, int milliseconds)
+{
+	SqlResult *result =
+		catalog_run("SELECT status = 'success' AND finished_at - started_at <= $2 * interval '1 ms'"
+					" FROM (SELECT status, started_at, finished_at FROM incr.run_log"
+					"  WHERE identity = $1 ORDER BY run_id DESC LIMIT 100) recent"
+					" WHERE status <> 'noop' LIMIT 1",
+					SQL_ARGS(ARG_INT(identity), ARG_INT(milliseconds)));
+
+	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
+}

@@ -1,0 +1,119 @@
+/*
+ * sandbox_model.c
+ *	  The record of a trial: a model that was defined in a sandbox.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/access.h"
+#include "catalog/sandbox_model.h"
+#include "util/guc.h"
+#include "util/strings.h"
+
+#define SELECT_TRIALS "SELECT identity, twin_schema, query, incremental_query FROM incr.trial"
+
+static List *
+trials_of(const SqlResult *result)
+{
+	List *trials = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+	{
+		TrialRecord *trial = palloc(sizeof(TrialRecord));
+
+		*trial = (TrialRecord){DatumGetInt32(sql_datum(result, row, 1)), sql_text(result, row, 2),
+							   sql_text(result, row, 3), sql_text(result, row, 4)};
+		trials = lappend(trials, trial);
+	}
+	return trials;
+}
+
+TrialRecord *
+trial_find(int32 identity)
+{
+	List *trials =
+		trials_of(catalog_run(SELECT_TRIALS " WHERE identity = $1", SQL_ARGS(ARG_INT(identity))));
+
+	return trials != NIL ? linitial(trials) : NULL;
+}
+
+List *
+trial_list(void)
+{
+	return trials_of(catalog_run(SELECT_TRIALS, NULL));
+}
+
+void
+trial_store(const TrialRecord *trial)
+{
+	catalog_run("INSERT INTO incr.trial VALUES ($1, $2, $3, $4)"
+				" ON CONFLICT (identity) DO UPDATE SET query = $3, incremental_query = $4",
+				SQL_ARGS(ARG_INT(trial->identity), ARG_TEXT(trial->twin_schema),
+						 ARG_TEXT(trial->query), ARG_TEXT(trial->incremental_query)));
+}
+
+Model *
+trial_twin(const Model *model)
+{
+	const TrialRecord *trial = trial_find(model->identity);
+	Oid relid = trial != NULL
+					? get_relname_relid(model->name, get_namespace_oid(trial->twin_schema, true))
+					: InvalidOid;
+
+	return OidIsValid(relid) ? model_by_relation(relid) : NULL;
+}
+
+List *
+trial_copies(const Model *model)
+{
+	SqlResult *result = catalog_run(
+		"SELECT m.model_id FROM incr.trial t JOIN incr.model m USING (identity)"
+		" JOIN pg_class c ON c.oid = m.relation"
+		" WHERE t.twin_schema = $1 AND c.relname = $2 AND m.standing = 'live' AND identity <> $3",
+		SQL_ARGS(ARG_TEXT(get_namespace_name(get_rel_namespace(model->relid))),
+				 ARG_TEXT(model->name), ARG_INT(model->identity)));
+	List *copies = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+	{
+		Model *copy = model_by_id(DatumGetInt32(sql_datum(result, row, 1)));
+
+		if (copy != NULL)
+			copies = lappend(copies, copy);
+	}
+	return copies;
+}
+
+Model *
+trial_model_named(const char *relname)
+{
+	const char *sandbox = settings_sandbox();
+	Oid relid = get_relname_relid(relname, get_namespace_oid(sandbox, true));
+	Model *model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+
+	if (model != NULL && trial_find(model->identity) == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("model \"%s\" in schema \"%s\" belongs to production", relname, sandbox),
+				 errhint("Set incr.sandbox to a schema of its own.")));
+	return model;
+}
+
+Model *
+trial_model_by_name(const char *name)
+{
+	const char *sandbox = settings_sandbox();
+	const RangeVar *relation = model_parse_name(name);
+	Model *model = trial_model_named(relation->relname);
+
+	if (model == NULL ||
+		(relation->schemaname != NULL && strcmp(relation->schemaname, sandbox) != 0 &&
+		 strcmp(relation->schemaname, trial_find(model->identity)->twin_schema) != 0))
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("model \"%s\" does not exist in sandbox \"%s\"", text_trim(name), sandbox),
+				 errhint("Define it there, or reach production with RESET incr.sandbox.")));
+	return model;
+}

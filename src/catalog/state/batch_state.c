@@ -1,0 +1,345 @@
+/*
+ * batch_state.c
+ *	  Which slices of a model are built.
+ */
+#include "postgres.h"
+
+#include "utils/fmgroids.h"
+
+#include "catalog/access.h"
+#include "catalog/scan.h"
+#include "catalog/state/batch_state.h"
+#include "util/scope.h"
+
+#define OF_THE_VERSION                                                                             \
+	" WHERE model_id = $1 OR identity = (SELECT identity FROM incr.model WHERE model_id = $1)"
+
+/* The columns of incr.ledger. */
+enum
+{
+	COLUMN_MODEL,
+	COLUMN_START,
+	COLUMN_END,
+	COLUMN_STATUS,
+	COLUMN_BATCHES,
+	COLUMN_ROWS,
+	COLUMN_RUN,
+	COLUMN_AS_OF,
+	COLUMN_FINISHED,
+	COLUMN_DURATION,
+	COLUMN_ERROR,
+	COLUMN_REASON,
+	COLUMN_WRITTEN,
+	COLUMN_USAGE,
+	COLUMN_COUNT = COLUMN_USAGE + USAGE_COLUMNS
+};
+
+static const char *const status_names[] = {
+	[LEDGER_BUILT] = "built",
+	[LEDGER_FAILED] = "failed",
+	[LEDGER_CHANGED] = "changed",
+	[LEDGER_INVALIDATED] = "invalidated",
+};
+
+static TimeRange
+range_in_row(const SqlResult *result, uint64 row)
+{
+	return (TimeRange){DatumGetTimestampTz(sql_datum(result, row, 1)),
+					   DatumGetTimestampTz(sql_datum(result, row, 2))};
+}
+
+static RangeSet *
+ranges_in_rows(const SqlResult *result)
+{
+	RangeSet *ranges = rangeset_create();
+
+	for (uint64 row = 0; row < result->count; row++)
+		rangeset_add(ranges, range_in_row(result, row));
+	return ranges;
+}
+
+/* Go through the entries that end within a range, or at its end. */
+static Cursor *
+open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
+{
+	Cursor *entries = cursor_open("ledger", COLUMN_COUNT, mode);
+	ScanKeyData keys[3];
+
+	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[1], COLUMN_END + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+				TimestampTzGetDatum(range.start));
+	ScanKeyInit(&keys[2], COLUMN_END + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+				TimestampTzGetDatum(range.end));
+	cursor_seek(entries, "ledger_pkey", ForwardScanDirection, lengthof(keys), keys);
+	return entries;
+}
+
+static LedgerLine
+line_at(const Cursor *entries)
+{
+	LedgerLine line = {.range = {DatumGetTimestampTz(entries->values[COLUMN_START]),
+								 DatumGetTimestampTz(entries->values[COLUMN_END])},
+					   .batches = DatumGetInt64(entries->values[COLUMN_BATCHES]),
+					   .row_count = DatumGetInt64(entries->values[COLUMN_ROWS]),
+					   .finished_at = DatumGetTimestampTz(entries->values[COLUMN_FINISHED])};
+
+	while (line.status < LEDGER_STATUSES - 1 &&
+		   !cursor_text_is(entries, COLUMN_STATUS, status_names[line.status]))
+		line.status++;
+	return line;
+}
+
+LedgerSummary *
+ledger_summarize(int32 model_id)
+{
+	LedgerSummary *summary = palloc0(sizeof(LedgerSummary));
+	Cursor *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
+
+	summary->known = rangeset_create();
+	summary->first = AXIS_END;
+	for (int status = 0; status < LEDGER_STATUSES; status++)
+		summary->ranges[status] = rangeset_create();
+
+	while (cursor_next(entries))
+	{
+		LedgerLine line = line_at(entries);
+
+		rangeset_add(summary->ranges[line.status], line.range);
+		rangeset_add(summary->known, line.range);
+		summary->row_count += line.row_count;
+		if (line.batches > 0)
+			summary->first = Min(summary->first, line.range.start);
+	}
+	cursor_close(entries);
+	return summary;
+}
+
+List *
+ledger_lines(int32 model_id)
+{
+	Cursor *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
+	List *lines = NIL;
+
+	while (cursor_next(entries))
+	{
+		LedgerLine *line = palloc(sizeof(LedgerLine));
+
+		*line = line_at(entries);
+		lines = lappend(lines, line);
+	}
+	cursor_close(entries);
+	return lines;
+}
+
+RangeSet *
+ledger_settled(int32 model_id, const Calendar *calendar, Interval grace)
+{
+	Scope scope = scope_enter_settings();
+	SqlResult *result;
+
+	scope_set("timezone", calendar->zone != NULL ? pg_get_timezone_name(calendar->zone) : "UTC");
+	result = catalog_run(
+		"SELECT lower(range), upper(range) FROM"
+		" (SELECT unnest(range_agg(tstzrange(range_start, least(range_end, as_of - $2)))) AS range"
+		"  FROM incr.ledger WHERE model_id = $1 AND range_start < as_of - $2) s",
+		SQL_ARGS(ARG_INT(model_id), ARG(INTERVALOID, IntervalPGetDatum(&grace))));
+	scope_leave(scope);
+	return ranges_in_rows(result);
+}
+
+int64
+ledger_row_count(int32 model_id, TimeRange range)
+{
+	Cursor *entries = open_entries(model_id, range, AccessShareLock);
+	int64 count = 0;
+
+	while (cursor_next(entries))
+		count += DatumGetInt64(entries->values[COLUMN_ROWS]);
+	cursor_close(entries);
+	return count;
+}
+
+TimePoint
+ledger_latest_batch(int32 model_id)
+{
+	SqlResult *result = catalog_run("SELECT range_start FROM incr.ledger WHERE model_id = $1"
+									" AND row_count > 0 AND batches > 0"
+									" ORDER BY range_end DESC LIMIT 1",
+									SQL_ARGS(ARG_INT(model_id)));
+
+	return result->count > 0 ? DatumGetTimestampTz(sql_datum(result, 0, 1)) : AXIS_END;
+}
+
+static void
+set_part(Cursor *entries, const Calendar *calendar, TimeRange range, bool counted)
+{
+	cursor_set(entries, COLUMN_START, ARG_TIME(range.start));
+	cursor_set(entries, COLUMN_END, ARG_TIME(range.end));
+	cursor_set(entries, COLUMN_BATCHES, ARG_BIGINT(counted ? calendar_count(calendar, range) : 0));
+}
+
+/* Cut the entry that straddles a point in two.  Its rows and its cost stay with the later part. */
+static void
+split_at(int32 model_id, const Calendar *calendar, TimePoint point)
+{
+	Cursor *entries;
+
+	if (point == AXIS_START || point == DT_NOEND)
+		return;
+	entries = open_entries(model_id, (TimeRange){point, DT_NOEND}, RowExclusiveLock);
+	if (cursor_next(entries) && line_at(entries).range.start < point && cursor_lock(entries))
+	{
+		LedgerLine line = line_at(entries);
+
+		set_part(entries, calendar, (TimeRange){point, line.range.end}, line.batches > 0);
+		cursor_update(entries);
+
+		set_part(entries, calendar, (TimeRange){line.range.start, point}, line.batches > 0);
+		cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(0));
+		for (int column = COLUMN_WRITTEN; column < COLUMN_COUNT; column++)
+			entries->nulls[column] = true;
+		cursor_insert(entries);
+	}
+	cursor_close(entries);
+}
+
+static void
+isolate(int32 model_id, const Calendar *calendar, TimeRange range)
+{
+	split_at(model_id, calendar, range.start);
+	split_at(model_id, calendar, range.end);
+}
+
+void
+ledger_erase(int32 model_id, const Calendar *calendar, TimeRange range)
+{
+	Cursor *entries;
+
+	isolate(model_id, calendar, range);
+	entries = open_entries(model_id, range, RowExclusiveLock);
+	while (cursor_next(entries))
+	{
+		if (cursor_lock(entries))
+			cursor_delete(entries);
+	}
+	cursor_close(entries);
+}
+
+void
+ledger_record(int32 model_id, const Calendar *calendar, const LedgerEntry *entry)
+{
+	Interval duration = {.time = entry->duration};
+	int64 row_count = entry->error ? ledger_row_count(model_id, entry->range) : entry->row_count;
+	Cursor *entries;
+
+	ledger_erase(model_id, calendar, entry->range);
+	entries = cursor_open("ledger", COLUMN_COUNT, RowExclusiveLock);
+	cursor_set(entries, COLUMN_MODEL, ARG_INT(model_id));
+	cursor_set(entries, COLUMN_START, ARG_TIME(entry->range.start));
+	cursor_set(entries, COLUMN_END, ARG_TIME(entry->range.end));
+	cursor_set(entries, COLUMN_STATUS,
+			   ARG_TEXT(status_names[entry->error ? LEDGER_FAILED : LEDGER_BUILT]));
+	cursor_set(entries, COLUMN_BATCHES, ARG_BIGINT(entry->batches));
+	cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(row_count));
+	cursor_set(entries, COLUMN_RUN, ARG_BIGINT(entry->run_id));
+	cursor_set(entries, COLUMN_AS_OF, ARG_TIME(entry->as_of));
+	cursor_set(entries, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()));
+	cursor_set(entries, COLUMN_DURATION, ARG(INTERVALOID, IntervalPGetDatum(&duration)));
+	cursor_set(entries, COLUMN_ERROR, ARG_TEXT(entry->error));
+	cursor_set(entries, COLUMN_REASON, ARG_TEXT(entry->reason));
+	if (entry->usage != NULL)
+	{
+		cursor_set(entries, COLUMN_WRITTEN, ARG_BIGINT(entry->rows_written));
+		usage_store(entry->usage, entries, COLUMN_USAGE);
+	}
+	cursor_insert(entries);
+	cursor_close(entries);
+}
+
+void
+ledger_mark(int32 model_id, const Calendar *calendar, TimeRange range, LedgerStatus status)
+{
+	Cursor *entries;
+
+	isolate(model_id, calendar, range);
+	entries = open_entries(model_id, range, RowExclusiveLock);
+	while (cursor_next(entries))
+	{
+		if (line_at(entries).status != LEDGER_BUILT || !cursor_lock(entries))
+			continue;
+		cursor_set(entries, COLUMN_STATUS, ARG_TEXT(status_names[status]));
+		cursor_update(entries);
+	}
+	cursor_close(entries);
+}
+
+static void
+add_rows(int32 model_id, TimeRange range, int64 change)
+{
+	Cursor *entries = open_entries(model_id, range, RowExclusiveLock);
+
+	while (cursor_next(entries))
+	{
+		if (!cursor_lock(entries))
+			continue;
+		cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(Max(0, line_at(entries).row_count + change)));
+		cursor_update(entries);
+	}
+	cursor_close(entries);
+}
+
+void
+ledger_adjust_row_count(int32 model_id, int64 change)
+{
+	if (change != 0)
+		add_rows(model_id, RANGE_ALL, change);
+}
+
+void
+ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point, int64 change)
+{
+	TimeRange batch = calendar_batch(calendar, point);
+
+	if (change == 0)
+		return;
+	isolate(model_id, calendar, batch);
+	add_rows(model_id, batch, change);
+}
+
+void
+ledger_invalidate(int32 identity, TimeRange range)
+{
+	catalog_run("INSERT INTO incr.invalidation (identity, range_start, range_end)"
+				" VALUES ($1, $2, $3)",
+				SQL_ARGS(ARG_INT(identity), ARG_TIME(range.start), ARG_TIME(range.end)));
+}
+
+/* Nearly always there is none, for any model, and finding that out takes no statement. */
+static bool
+any_invalidations(void)
+{
+	Cursor *rows = cursor_open("invalidation", 0, AccessShareLock);
+	bool found;
+
+	cursor_seek(rows, "invalidation_model_id_idx", ForwardScanDirection, 0, NULL);
+	found = cursor_next(rows);
+	cursor_close(rows);
+	return found;
+}
+
+RangeSet *
+ledger_take_invalidations(int32 model_id, bool peek)
+{
+	if (!any_invalidations())
+		return rangeset_create();
+	return ranges_in_rows(catalog_run(
+		peek ? "SELECT range_start, range_end FROM incr.invalidation" OF_THE_VERSION
+			 : "WITH taken AS (DELETE FROM incr.invalidation" OF_THE_VERSION " RETURNING *),"
+			   " copies AS (INSERT INTO incr.invalidation (model_id, range_start, range_end)"
+			   "  SELECT m.model_id, range_start, range_end"
+			   "  FROM taken JOIN incr.model m USING (identity)"
+			   "  WHERE m.model_id <> $1 AND m.standing <> 'retired')"
+			   " SELECT range_start, range_end FROM taken",
+		SQL_ARGS(ARG_INT(model_id))));
+}

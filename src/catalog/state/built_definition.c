@@ -1,0 +1,71 @@
+/*
+ * built_definition.c
+ *	  The definition that a model's stored rows were computed from.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+#include "catalog/access.h"
+#include "catalog/state/built_definition.h"
+
+int
+build_this_server(void)
+{
+	return pg_strtoint32(GetConfigOption("server_version_num", false, false));
+}
+
+Build *
+build_read(const Model *model)
+{
+	SqlResult *result =
+		catalog_run("SELECT strategy, query, search_path, date_style, config, hashes, server,"
+					" wall_clock, outdated_at FROM incr.build WHERE model_id = $1",
+					SQL_ARGS(ARG_INT(model->id)));
+	Build *build;
+
+	if (result->count == 0)
+		return NULL;
+	build = palloc(sizeof(Build));
+	build->model = *model;
+	build->model.strategy = strategy_by_name(sql_text(result, 0, 1));
+	build->model.query = sql_text(result, 0, 2);
+	build->model.search_path = sql_text(result, 0, 3);
+	build->model.date_style = sql_text(result, 0, 4);
+	build->model.config = DatumGetJsonbPCopy(sql_datum(result, 0, 5));
+	build->hashes = DatumGetJsonbPCopy(sql_datum(result, 0, 6));
+	build->server = DatumGetInt32(sql_datum(result, 0, 7));
+	build->wall_clock = DatumGetBool(sql_datum(result, 0, 8));
+	build->outdated_at = DatumGetTimestampTz(sql_datum(result, 0, 9));
+	return build;
+}
+
+/*
+ * Every run writes the row, changed or not.  A run under an old snapshot then gets a serialization
+ * failure, where it would have missed the rows of another run and stored them twice.
+ */
+void
+build_write(const Build *build, const List *untracked)
+{
+	const Model *model = &build->model;
+
+	catalog_run("INSERT INTO incr.build"
+				" VALUES ($1, clock_timestamp(), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
+				" ON CONFLICT (model_id) DO UPDATE SET (checked_at, strategy, query, search_path,"
+				" date_style, config, hashes, server, wall_clock, untracked, outdated_at)"
+				" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(strategy_name(model->strategy)),
+						 ARG_TEXT(model->query), ARG_TEXT(model->search_path),
+						 ARG_TEXT(model->date_style), ARG(JSONBOID, JsonbPGetDatum(model->config)),
+						 ARG(JSONBOID, JsonbPGetDatum(build->hashes)), ARG_INT(build->server),
+						 ARG_BOOL(build->wall_clock), sql_texts_arg(untracked),
+						 {TIMESTAMPTZOID, TimestampTzGetDatum(build->outdated_at),
+						  build->outdated_at == 0}));
+}
+
+void
+build_touch(const Model *model)
+{
+	catalog_run("UPDATE incr.build SET checked_at = clock_timestamp() WHERE model_id = $1",
+				SQL_ARGS(ARG_INT(model->id)));
+}

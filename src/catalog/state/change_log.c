@@ -1,0 +1,491 @@
+/*
+ * change_log.c
+ *	  The notes that writers of a source leave for a model.
+ *
+ * An index entry costs a writer nearly as much as its note, so notes of values have none.  They are
+ * found through markers: indexed rows that say "this page holds notes for this model".  Every such
+ * note that is committed has a marker that is committed, because:
+ *
+ * - A writer first adds its note, and then looks on that page for a marker that nobody else is
+ *   still adding or deleting.  If there is none, it adds one.
+ * - A run first deletes the markers, and then reads their pages.  So it meets the note of every
+ *   writer that relied on one.  If it cannot take a note yet, it marks the page again.
+ *
+ * No scan here uses an MVCC snapshot.  In a serializable transaction that would take predicate
+ * locks, through which a reader of the queue could abort a writer.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/direct.h"
+#include "catalog/state/change_log.h"
+#include "util/compat.h"
+
+/* A row's header, its fixed columns, its line pointer and its padding. */
+#define NOTE_OVERHEAD 48
+
+/* A marker's row, and its share of the index. */
+#define MARKER_SIZE 64
+
+#define ANY_KIND 0
+
+enum
+{
+	COLUMN_MODEL,
+	COLUMN_SOURCE,
+	COLUMN_KIND,
+	COLUMN_SINCE,
+	COLUMN_DATA,
+	COLUMN_COUNT
+};
+
+/* The columns that every row starts with. */
+typedef struct RowStart
+{
+	int32 model_id;
+	Oid source;
+	char kind;
+} RowStart;
+
+/* The data of a marker, with which its row ends. */
+typedef struct Marker
+{
+	Oid file; /* once the queue is rewritten, the notes may be on any page */
+	BlockNumber page;
+} Marker;
+
+typedef enum Verdict
+{
+	VERDICT_KEEP,
+	VERDICT_REMOVE,
+	VERDICT_STOP, /* only for a walk that removes nothing */
+} Verdict;
+
+/* A pass over a model's notes that are committed, or this transaction's own. */
+typedef struct Walk
+{
+	Relation queue;
+	int32 model_id;
+	bool removes;
+	Verdict (*visit)(const Note *note, HeapTuple row, void *arg);
+	void *arg;
+
+	/* The rest starts as zero. */
+	SnapshotData dirty;
+	List *pages;	 /* block numbers, kept as OIDs, which are as wide */
+	bool every_page; /* there was a marker for another file */
+	bool stopped;
+} Walk;
+
+typedef struct Measure
+{
+	Oid source;
+	int64 size;
+	BlockNumber page; /* of the last note */
+} Measure;
+
+typedef struct Reader
+{
+	bool removes;
+	NoteCallback callback;
+	void *arg;
+} Reader;
+
+/* A model's indexed rows of one kind, or of ANY_KIND. */
+static SysScanDesc
+begin_scan(Relation queue, Snapshot snapshot, int32 model_id, char kind)
+{
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ, CharGetDatum(kind));
+	return systable_beginscan(queue, catalog_relation("queue_index"), true, snapshot,
+							  kind == ANY_KIND ? 1 : 2, keys);
+}
+
+/* The note points into the row. */
+static Note
+note_from_row(Relation queue, HeapTuple row)
+{
+	Datum values[COLUMN_COUNT];
+	bool nulls[COLUMN_COUNT];
+	bytea *data;
+
+	heap_deform_tuple(row, RelationGetDescr(queue), values, nulls);
+	data = DatumGetByteaPP(values[COLUMN_DATA]);
+	return (Note){
+		.model_id = DatumGetInt32(values[COLUMN_MODEL]),
+		.source = DatumGetObjectId(values[COLUMN_SOURCE]),
+		.kind = (NoteKind) DatumGetChar(values[COLUMN_KIND]),
+		.data = VARDATA_ANY(data),
+		.size = (int) VARSIZE_ANY_EXHDR(data),
+		.since = nulls[COLUMN_SINCE] ? DT_NOBEGIN : DatumGetTimestampTz(values[COLUMN_SINCE]),
+	};
+}
+
+static bool
+row_is(HeapTuple row, int32 model_id, char kind)
+{
+	const RowStart *start = (const RowStart *) GETSTRUCT(row);
+
+	return start->model_id == model_id && start->kind == kind;
+}
+
+/* InvalidBlockNumber if the marker is from before a rewrite. */
+static BlockNumber
+marked_page(Relation queue, HeapTuple row)
+{
+	Marker marker;
+
+	memcpy(&marker, (char *) row->t_data + row->t_len - sizeof(Marker), sizeof(Marker));
+	return marker.file == queue->rd_rel->relfilenode ? marker.page : InvalidBlockNumber;
+}
+
+/* Whether no other transaction is still inserting or deleting the row that was last found. */
+static bool
+is_at_rest(const SnapshotData *dirty)
+{
+	return !TransactionIdIsValid(dirty->xmin) && !TransactionIdIsValid(dirty->xmax);
+}
+
+/* Returns the page that needs a marker for it, or InvalidBlockNumber if it is indexed. */
+static BlockNumber
+insert_row(Relation queue, const Note *note)
+{
+	PGAlignedBlock data;
+	Datum values[COLUMN_COUNT] = {
+		[COLUMN_MODEL] = Int32GetDatum(note->model_id),
+		[COLUMN_SOURCE] = ObjectIdGetDatum(note->source),
+		[COLUMN_KIND] = CharGetDatum((char) note->kind),
+		[COLUMN_DATA] = PointerGetDatum(data.data),
+		[COLUMN_SINCE] = TimestampTzGetDatum(note->since),
+	};
+	bool nulls[COLUMN_COUNT] = {
+		[COLUMN_SINCE] = note->kind == NOTE_VALUES || note->kind == NOTE_MARKER,
+	};
+	BlockNumber page = InvalidBlockNumber;
+
+	SET_VARSIZE(data.data, VARHDRSZ + note->size);
+	memcpy(VARDATA(data.data), note->data, note->size);
+	if (note->kind != NOTE_VALUES)
+		direct_insert(queue, values, nulls);
+	else
+		page = direct_insert_unindexed(queue, values, nulls);
+	return page;
+}
+
+static void
+add_marker(Relation queue, int32 model_id, BlockNumber page)
+{
+	Marker marker = {queue->rd_rel->relfilenode, page};
+
+	insert_row(queue, &(Note){.model_id = model_id,
+							  .kind = NOTE_MARKER,
+							  .data = (const char *) &marker,
+							  .size = sizeof(Marker)});
+}
+
+/* Whether an item of a locked page is a marker for that page, on which a writer may rely. */
+static bool
+is_marker(Relation queue, int32 model_id, Buffer buffer, OffsetNumber offset)
+{
+	Page page = BufferGetPage(buffer);
+	ItemId item = PageGetItemId(page, offset);
+	HeapTupleData row = {.t_tableOid = RelationGetRelid(queue)};
+	SnapshotData dirty;
+
+	if (!ItemIdIsNormal(item))
+		return false;
+	row.t_data = (HeapTupleHeader) PageGetItem(page, item);
+	row.t_len = ItemIdGetLength(item);
+	if (!row_is(&row, model_id, NOTE_MARKER))
+		return false;
+	ItemPointerSet(&row.t_self, BufferGetBlockNumber(buffer), offset);
+	InitDirtySnapshot(dirty);
+	return marked_page(queue, &row) == BufferGetBlockNumber(buffer) &&
+		   HeapTupleSatisfiesVisibility(&row, &dirty, buffer) && is_at_rest(&dirty);
+}
+
+/* A writer mostly fills one page for a while, so it looks first where it last found a marker. */
+static bool
+has_marker(Relation queue, int32 model_id, BlockNumber block)
+{
+	static Buffer buffer;
+	static OffsetNumber offset = FirstOffsetNumber;
+	OffsetNumber last;
+	bool found;
+
+	if (buffer == InvalidBuffer ||
+		!ReadRecentBuffer(relation_locator(queue), MAIN_FORKNUM, block, buffer))
+		buffer = ReadBuffer(queue, block);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
+	found = offset <= last && is_marker(queue, model_id, buffer, offset);
+	for (OffsetNumber i = FirstOffsetNumber; !found && i <= last; i++)
+	{
+		offset = i;
+		found = is_marker(queue, model_id, buffer, offset);
+	}
+	UnlockReleaseBuffer(buffer);
+	return found;
+}
+
+/* Returns whether the row is gone. */
+static bool
+visit_row(Walk *walk, HeapTuple row)
+{
+	Note note;
+	Verdict verdict;
+
+	if (TransactionIdIsValid(walk->dirty.xmin))
+		return false;
+	note = note_from_row(walk->queue, row);
+	verdict = walk->visit(&note, row, walk->arg);
+	if (verdict == VERDICT_REMOVE)
+		simple_heap_delete(walk->queue, &row->t_self);
+	walk->stopped = verdict == VERDICT_STOP;
+	return verdict == VERDICT_REMOVE;
+}
+
+static void
+follow_marker(Walk *walk, HeapTuple row)
+{
+	BlockNumber page = marked_page(walk->queue, row);
+
+	if (page == InvalidBlockNumber)
+		walk->every_page = true;
+	else
+		walk->pages = lappend_oid(walk->pages, page);
+	if (walk->removes && !TransactionIdIsValid(walk->dirty.xmin))
+		simple_heap_delete(walk->queue, &row->t_self);
+}
+
+static void
+walk_index(Walk *walk)
+{
+	SysScanDesc scan = begin_scan(walk->queue, &walk->dirty, walk->model_id, ANY_KIND);
+	HeapTuple row;
+
+	while (!walk->stopped && (row = systable_getnext(scan)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+
+		/* Under ignore_system_indexes, the scan finds the notes of values too. */
+		if (row_is(row, walk->model_id, NOTE_MARKER))
+			follow_marker(walk, row);
+		else if (!row_is(row, walk->model_id, NOTE_VALUES))
+			visit_row(walk, row);
+	}
+	systable_endscan(scan);
+}
+
+/* Pages past the end of the queue count as empty. */
+static void
+walk_pages(Walk *walk, BlockNumber first, BlockNumber last)
+{
+	TupleTableSlot *slot = table_slot_create(walk->queue, NULL);
+	BlockNumber marked = InvalidBlockNumber;
+	ItemPointerData from;
+	ItemPointerData to;
+	TableScanDesc scan;
+
+	ItemPointerSet(&from, first, FirstOffsetNumber);
+	ItemPointerSet(&to, last, MaxOffsetNumber);
+	scan = table_beginscan_tidrange(walk->queue, &walk->dirty, &from, &to);
+	while (!walk->stopped && table_scan_getnextslot_tidrange(scan, ForwardScanDirection, slot))
+	{
+		HeapTuple row = ExecFetchSlotHeapTuple(slot, false, NULL);
+		BlockNumber page = ItemPointerGetBlockNumber(&row->t_self);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!row_is(row, walk->model_id, NOTE_VALUES) || visit_row(walk, row))
+			continue;
+		if (walk->removes && page != marked)
+			add_marker(walk->queue, walk->model_id, page);
+		marked = page;
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+}
+
+/* The wide notes come first. */
+static void
+walk_notes(Walk *walk)
+{
+	ListCell *cell;
+
+	/* A command cannot delete what it has inserted. */
+	if (walk->removes)
+		CommandCounterIncrement();
+	InitDirtySnapshot(walk->dirty);
+	walk_index(walk);
+
+	if (walk->every_page)
+		walk_pages(walk, 0, MaxBlockNumber);
+	else
+	{
+		list_sort(walk->pages, list_oid_cmp);
+		list_deduplicate_oid(walk->pages);
+		foreach (cell, walk->pages)
+		{
+			if (!walk->stopped)
+				walk_pages(walk, lfirst_oid(cell), lfirst_oid(cell));
+		}
+	}
+	list_free(walk->pages);
+}
+
+/* NULL if the extension is gone, as the writer itself may have seen to. */
+static Relation
+open_for_writer(void)
+{
+	static Oid relid; /* spares each commit two look-ups by name */
+	Relation queue = OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
+
+	if (queue != NULL && strcmp(RelationGetRelationName(queue), "queue") == 0)
+		return queue;
+	if (queue != NULL)
+		table_close(queue, RowExclusiveLock);
+	relid = catalog_relation("queue");
+	return OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
+}
+
+int
+queue_add(const Note *note)
+{
+	Relation queue = open_for_writer();
+	BlockNumber page;
+
+	if (queue == NULL)
+		return 0;
+	page = insert_row(queue, note);
+	if (page != InvalidBlockNumber && !has_marker(queue, note->model_id, page))
+		add_marker(queue, note->model_id, page);
+	table_close(queue, NoLock);
+	return note->size + NOTE_OVERHEAD;
+}
+
+TimePoint
+queue_standing_since(int32 model_id, Oid source)
+{
+	Relation queue = open_for_writer();
+	TimePoint since = DT_NOEND;
+	SnapshotData dirty;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	if (queue == NULL)
+		return since;
+	InitDirtySnapshot(dirty);
+	scan = begin_scan(queue, &dirty, model_id, NOTE_STANDING);
+	while (since != DT_NOBEGIN && (row = systable_getnext(scan)) != NULL)
+	{
+		Note note = note_from_row(queue, row);
+
+		if (note.source == source && is_at_rest(&dirty))
+			since = Min(since, note.since);
+	}
+	systable_endscan(scan);
+	table_close(queue, NoLock);
+	return since;
+}
+
+static Verdict
+measure_note(const Note *note, HeapTuple row, void *arg)
+{
+	Measure *measure = arg;
+	BlockNumber page = ItemPointerGetBlockNumber(&row->t_self);
+
+	if (note->kind != NOTE_VALUES || note->source != measure->source)
+		return VERDICT_KEEP;
+	measure->size += note->size + NOTE_OVERHEAD + (page != measure->page ? MARKER_SIZE : 0);
+	measure->page = page;
+	return VERDICT_KEEP;
+}
+
+int64
+queue_size(int32 model_id, Oid source, int64 floor)
+{
+	Relation queue = open_for_writer();
+	Measure measure = {source, 0, InvalidBlockNumber};
+
+	if (queue == NULL)
+		return 0;
+	if ((int64) RelationGetNumberOfBlocks(queue) * BLCKSZ >= floor)
+		walk_notes(
+			&(Walk){.queue = queue, .model_id = model_id, .visit = measure_note, .arg = &measure});
+	table_close(queue, NoLock);
+	return measure.size;
+}
+
+static Verdict
+read_note(const Note *note, HeapTuple row, void *arg)
+{
+	const Reader *reader = arg;
+	Note copy = *note;
+
+	if (!direct_is_seen(row))
+		return VERDICT_KEEP;
+	copy.is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+	reader->callback(&copy, reader->arg);
+	return reader->removes ? VERDICT_REMOVE : VERDICT_KEEP;
+}
+
+void
+queue_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
+{
+	Relation queue = direct_open("queue", remove ? RowExclusiveLock : AccessShareLock);
+	Reader reader = {remove, callback, arg};
+
+	walk_notes(&(Walk){.queue = queue,
+					   .model_id = model_id,
+					   .removes = remove,
+					   .visit = read_note,
+					   .arg = &reader});
+	table_close(queue, NoLock);
+}
+
+static Verdict
+stop_at_note(const Note *note, HeapTuple row, void *arg)
+{
+	return VERDICT_STOP;
+}
+
+bool
+queue_has_notes(int32 model_id)
+{
+	Relation queue = direct_open("queue", AccessShareLock);
+	Walk walk = {.queue = queue, .model_id = model_id, .visit = stop_at_note};
+
+	walk_notes(&walk);
+	table_close(queue, AccessShareLock);
+	return walk.stopped;
+}
+
+static Verdict
+remove_note(const Note *note, HeapTuple row, void *arg)
+{
+	return VERDICT_REMOVE;
+}
+
+void
+queue_clear(int32 model_id)
+{
+	Relation queue = direct_open("queue", RowExclusiveLock);
+
+	walk_notes(
+		&(Walk){.queue = queue, .model_id = model_id, .removes = true, .visit = remove_note});
+	table_close(queue, NoLock);
+}

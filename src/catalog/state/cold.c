@@ -1,0 +1,192 @@
+/*
+ * cold.c
+ *	  Which times of a model are in cold storage.
+ */
+#include "postgres.h"
+
+#include "utils/fmgroids.h"
+
+#include "catalog/access.h"
+#include "catalog/scan.h"
+#include "catalog/state/batch_state.h"
+#include "catalog/state/cold.h"
+
+#define ARG_KIND(kind) ARG(CHAROID, CharGetDatum((char) (kind)))
+
+enum
+{
+	COLUMN_MODEL,
+	COLUMN_KIND,
+	COLUMN_START,
+	COLUMN_END,
+	COLUMN_COUNT
+};
+
+/* With no statement, since each step of each microbatch model asks. */
+RangeSet *
+cold_read(int32 model_id, ColdKind kind)
+{
+	Cursor *rows = cursor_open("cold", COLUMN_COUNT, AccessShareLock);
+	RangeSet *ranges = rangeset_create();
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
+				CharGetDatum((char) kind));
+	cursor_seek(rows, "cold_pkey", ForwardScanDirection, lengthof(keys), keys);
+	while (cursor_next(rows))
+		rangeset_add(ranges, (TimeRange){DatumGetTimestampTz(rows->values[COLUMN_START]),
+										 DatumGetTimestampTz(rows->values[COLUMN_END])});
+	cursor_close(rows);
+	return ranges;
+}
+
+/* Run a statement for each range of a set that is not, with just those ends, in another. */
+static void
+for_each_difference(const char *constant_sql, int32 model_id, ColdKind kind, const RangeSet *set,
+					const RangeSet *other)
+{
+	for (int i = 0, j = 0; i < set->count; i++)
+	{
+		TimeRange range = set->ranges[i];
+
+		while (j < other->count && other->ranges[j].start < range.start)
+			j++;
+		if (j == other->count || other->ranges[j].start != range.start ||
+			other->ranges[j].end != range.end)
+			catalog_run(constant_sql, SQL_ARGS(ARG_INT(model_id), ARG_KIND(kind),
+											   ARG_TIME(range.start), ARG_TIME(range.end)));
+	}
+}
+
+static void
+change_set(int32 model_id, ColdKind kind, void (*change)(RangeSet *set, const RangeSet *other),
+		   const RangeSet *ranges)
+{
+	const RangeSet *stored;
+	RangeSet *wanted;
+
+	if (ranges->count == 0)
+		return;
+	stored = cold_read(model_id, kind);
+	wanted = rangeset_copy(stored);
+	change(wanted, ranges);
+	for_each_difference("DELETE FROM incr.cold WHERE model_id = $1 AND kind = $2"
+						" AND range_start = $3 AND range_end = $4",
+						model_id, kind, stored, wanted);
+	for_each_difference("INSERT INTO incr.cold VALUES ($1, $2, $3, $4)", model_id, kind, wanted,
+						stored);
+}
+
+void
+cold_add(int32 model_id, ColdKind kind, const RangeSet *ranges)
+{
+	change_set(model_id, kind, rangeset_add_all, ranges);
+}
+
+void
+cold_remove(int32 model_id, ColdKind kind, const RangeSet *ranges)
+{
+	change_set(model_id, kind, rangeset_remove_all, ranges);
+}
+
+static TimeRange
+range_in_row(const SqlResult *result, uint64 row)
+{
+	return (TimeRange){DatumGetTimestampTz(sql_datum(result, row, 1)),
+					   DatumGetTimestampTz(sql_datum(result, row, 2))};
+}
+
+int64
+cold_absorb_marks(int32 model_id)
+{
+	SqlResult *marked = catalog_run(
+		"UPDATE incr.ledger l SET status = 'built', error = NULL FROM incr.cold c"
+		" WHERE l.model_id = $1 AND l.status <> 'built' AND c.model_id = $1 AND c.kind = $2"
+		" AND l.range_end > c.range_start AND l.range_end <= c.range_end"
+		" RETURNING l.range_start, l.range_end, greatest(l.batches, 1)",
+		SQL_ARGS(ARG_INT(model_id), ARG_KIND(COLD_CLOSED)));
+	RangeSet *missed = rangeset_create();
+	int64 batches = 0;
+
+	for (uint64 row = 0; row < marked->count; row++)
+	{
+		/* The time before the first event is no batch. */
+		if (range_in_row(marked, row).start == AXIS_START)
+			continue;
+		rangeset_add(missed, range_in_row(marked, row));
+		batches += DatumGetInt64(sql_datum(marked, row, 3));
+	}
+	cold_add(model_id, COLD_MISSED, missed);
+	return batches;
+}
+
+int64
+cold_row_count(int32 model_id, const RangeSet *ranges)
+{
+	int64 rows = 0;
+
+	for (int i = 0; i < ranges->count; i++)
+		rows += ledger_row_count(model_id, ranges->ranges[i]);
+	return rows;
+}
+
+List *
+cold_entries(int32 model_id, TimeRange range)
+{
+	SqlResult *result =
+		catalog_run("SELECT range_start, range_end, batches, run_id, as_of FROM incr.ledger"
+					" WHERE model_id = $1 AND range_end > $2 AND range_end <= $3 ORDER BY 2",
+					SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
+	List *entries = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+	{
+		LedgerEntry *entry = palloc(sizeof(LedgerEntry));
+
+		*entry = (LedgerEntry){.range = range_in_row(result, row),
+							   .batches = DatumGetInt64(sql_datum(result, row, 3)),
+							   .run_id = DatumGetInt64(sql_datum(result, row, 4)),
+							   .as_of = DatumGetTimestampTz(sql_datum(result, row, 5))};
+		entries = lappend(entries, entry);
+	}
+	return entries;
+}
+
+void
+cold_record_removal(int32 model_id, TimeRange range)
+{
+	catalog_run("UPDATE incr.ledger SET row_count = 0"
+				" WHERE model_id = $1 AND range_end > $2 AND range_end <= $3",
+				SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
+}
+
+void
+cold_record_detached(int32 identity, Oid partition)
+{
+	catalog_run("INSERT INTO incr.detached_partition VALUES ($1, $2)",
+				SQL_ARGS(ARG_INT(identity), ARG_OID(partition)));
+}
+
+List *
+cold_detached_partitions(int32 identity)
+{
+	SqlResult *result =
+		catalog_run("SELECT relation::oid FROM incr.detached_partition WHERE identity = $1",
+					SQL_ARGS(ARG_INT(identity)));
+	List *partitions = NIL;
+
+	for (uint64 row = 0; row < result->count; row++)
+		partitions = lappend_oid(partitions, DatumGetObjectId(sql_datum(result, row, 1)));
+	return partitions;
+}
+
+void
+cold_forget_detached(void)
+{
+	catalog_run("DELETE FROM incr.detached_partition d"
+				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = d.relation)"
+				" OR NOT EXISTS (SELECT FROM incr.model WHERE identity = d.identity)",
+				NULL);
+}

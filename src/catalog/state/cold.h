@@ -1,0 +1,40 @@
+/*
+ * cold.h
+ *	  Which times of a model are in cold storage.
+ *
+ * Writers hold the model's run lock.
+ */
+#ifndef INCR_CATALOG_STATE_COLD_H
+#define INCR_CATALOG_STATE_COLD_H
+
+#include "nodes/pg_list.h"
+
+#include "slice/range.h"
+
+typedef enum ColdKind
+{
+	COLD_CLOSED = 'c',	 /* no run reads or writes their rows */
+	COLD_REOPENED = 'r', /* they are closed again once a backfill is done with them */
+	COLD_MISSED = 'm',	 /* a run would have recomputed them, had they not been closed */
+} ColdKind;
+
+extern RangeSet *cold_read(int32 model_id, ColdKind kind);
+extern void cold_add(int32 model_id, ColdKind kind, const RangeSet *ranges);
+extern void cold_remove(int32 model_id, ColdKind kind, const RangeSet *ranges);
+
+/*
+ * Take the ledger's marks off the closed times, and keep them as missed.  Returns the number of
+ * batches that were marked.
+ */
+extern int64 cold_absorb_marks(int32 model_id);
+
+extern int64 cold_row_count(int32 model_id, const RangeSet *ranges);
+extern List *cold_entries(int32 model_id, TimeRange range);		  /* of LedgerEntry, in order */
+extern void cold_record_removal(int32 model_id, TimeRange range); /* its rows have left the table */
+
+/* The partitions that cold storage has detached from a model, which still follow its rights. */
+extern void cold_record_detached(int32 identity, Oid partition);
+extern List *cold_detached_partitions(int32 identity);
+extern void cold_forget_detached(void); /* those that are dropped, or whose model is */
+
+#endif

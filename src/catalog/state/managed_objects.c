@@ -1,0 +1,105 @@
+/*
+ * managed_objects.c
+ *	  The record of what runs have put on a model's relation.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/direct.h"
+#include "catalog/state/managed_objects.h"
+
+enum
+{
+	COLUMN_MODEL,
+	COLUMN_KIND,
+	COLUMN_ITEM,
+	COLUMN_VALUE,
+	COLUMN_NAME,
+	COLUMN_OBJECT,
+	COLUMN_RELATION,
+	COLUMN_COUNT,
+};
+
+static const char *const kinds[] = {
+	[APPLIED_NEEDED_INDEX] = "needed index", [APPLIED_INDEX] = "index",
+	[APPLIED_CONSTRAINT] = "constraint",	 [APPLIED_NOT_NULL] = "not null",
+	[APPLIED_PARAMETER] = "parameter",		 [APPLIED_TABLESPACE] = "tablespace",
+	[APPLIED_CLUSTER] = "cluster",			 [APPLIED_GRANT] = "grant",
+	[APPLIED_COMMENT] = "comment",			 [APPLIED_OPEN_END] = "open end",
+	[APPLIED_LATE_COLUMN] = "late column",	 [APPLIED_RECOMPUTED_COLUMN] = "recomputed column",
+};
+
+static AppliedKind
+kind_by_name(const char *name)
+{
+	for (AppliedKind kind = 0; kind < lengthof(kinds); kind++)
+	{
+		if (strcmp(kinds[kind], name) == 0)
+			return kind;
+	}
+	elog(ERROR, "unknown kind \"%s\" in incr.applied", name);
+}
+
+static Applied *
+applied_from_row(Relation table, HeapTuple row)
+{
+	Applied *applied = palloc(sizeof(Applied));
+	Datum values[COLUMN_COUNT];
+	bool nulls[COLUMN_COUNT];
+
+	heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
+	*applied = (Applied){
+		.kind = kind_by_name(TextDatumGetCString(values[COLUMN_KIND])),
+		.item = TextDatumGetCString(values[COLUMN_ITEM]),
+		.value = TextDatumGetCString(values[COLUMN_VALUE]),
+		.name = TextDatumGetCString(values[COLUMN_NAME]),
+		.object = DatumGetObjectId(values[COLUMN_OBJECT]),
+		.relation = DatumGetObjectId(values[COLUMN_RELATION]),
+	};
+	return applied;
+}
+
+/* At the latest snapshot, like the system catalogs that the record is compared with. */
+List *
+applied_list(int32 model_id)
+{
+	Relation table = direct_open("applied", AccessShareLock);
+	List *records = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(model_id));
+	scan = systable_beginscan(table, catalog_relation("applied_by_model"), true, SnapshotSelf, 1,
+							  &key);
+	while ((row = systable_getnext(scan)) != NULL)
+		records = lappend(records, applied_from_row(table, row));
+	systable_endscan(scan);
+	table_close(table, NoLock);
+	return records;
+}
+
+void
+applied_remove(int32 model_id, const Applied *applied)
+{
+	catalog_run(
+		"DELETE FROM incr.applied WHERE model_id = $1 AND kind = $2 AND item = $3",
+		SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[applied->kind]), ARG_TEXT(applied->item)));
+}
+
+void
+applied_store(int32 model_id, const Applied *applied)
+{
+	applied_remove(model_id, applied);
+	catalog_run("INSERT INTO incr.applied VALUES ($1, $2, $3, $4, coalesce($5, ''), $6, $7)",
+				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[applied->kind]), ARG_TEXT(applied->item),
+						 ARG_TEXT(applied->value), ARG_TEXT(applied->name),
+						 ARG_OID(applied->object), ARG_OID(applied->relation)));
+}

@@ -1,0 +1,144 @@
+/*
+ * source_state.c
+ *	  What a model's sources and its own table looked like to the last run.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/direct.h"
+#include "catalog/state/source_state.h"
+
+enum
+{
+	COLUMN_MODEL,
+	COLUMN_KIND,
+	COLUMN_OBJECT,
+	COLUMN_SOURCE,
+	COLUMN_DIGEST,
+	COLUMN_LINK,
+	COLUMN_CLAIMED,
+	COLUMN_START,
+	COLUMN_END,
+	COLUMN_COUNT
+};
+
+/* The stamps that match the first key_count of: the model, the kind, the object. */
+static SysScanDesc
+begin_scan(Relation table, int key_count, int32 model_id, StampKind kind, Oid object)
+{
+	ScanKeyData keys[3];
+
+	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
+				CharGetDatum((char) kind));
+	ScanKeyInit(&keys[2], COLUMN_OBJECT + 1, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
+
+	/* A command cannot delete what it has inserted. */
+	CommandCounterIncrement();
+	return systable_beginscan(table, catalog_relation("stamp_index"), true, SnapshotSelf, key_count,
+							  keys);
+}
+
+static Stamp *
+stamp_from_row(Relation table, HeapTuple row)
+{
+	Stamp *stamp = palloc(sizeof(Stamp));
+	Datum values[COLUMN_COUNT];
+	bool nulls[COLUMN_COUNT];
+
+	heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
+	stamp->kind = (StampKind) DatumGetChar(values[COLUMN_KIND]);
+	stamp->object = DatumGetObjectId(values[COLUMN_OBJECT]);
+	stamp->source = DatumGetObjectId(values[COLUMN_SOURCE]);
+	stamp->digest = DatumGetUInt64(values[COLUMN_DIGEST]);
+	stamp->link = DatumGetUInt64(values[COLUMN_LINK]);
+	stamp->claimed = DatumGetBool(values[COLUMN_CLAIMED]);
+	stamp->bounds.start = DatumGetTimestampTz(values[COLUMN_START]);
+	stamp->bounds.end = DatumGetTimestampTz(values[COLUMN_END]);
+	stamp->row = row->t_self;
+	return stamp;
+}
+
+List *
+stamp_list(int32 model_id, StampKind kind, Oid object)
+{
+	Relation table = direct_open("stamp", AccessShareLock);
+	SysScanDesc scan = begin_scan(table, OidIsValid(object) ? 3 : 2, model_id, kind, object);
+	List *stamps = NIL;
+	HeapTuple row;
+
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		if (!direct_is_seen(row))
+			ereport(ERROR,
+					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					 errmsg("could not serialize access due to a concurrent run of the model"),
+					 errhint("Try again in a new transaction.")));
+		stamps = lappend(stamps, stamp_from_row(table, row));
+	}
+	systable_endscan(scan);
+	table_close(table, NoLock);
+	return stamps;
+}
+
+void
+stamp_add(int32 model_id, const Stamp *stamp)
+{
+	Relation table = direct_open("stamp", RowExclusiveLock);
+	Datum values[COLUMN_COUNT] = {
+		[COLUMN_MODEL] = Int32GetDatum(model_id),
+		[COLUMN_KIND] = CharGetDatum((char) stamp->kind),
+		[COLUMN_OBJECT] = ObjectIdGetDatum(stamp->object),
+		[COLUMN_SOURCE] = ObjectIdGetDatum(stamp->source),
+		[COLUMN_DIGEST] = UInt64GetDatum(stamp->digest),
+		[COLUMN_LINK] = UInt64GetDatum(stamp->link),
+		[COLUMN_CLAIMED] = BoolGetDatum(stamp->claimed),
+		[COLUMN_START] = TimestampTzGetDatum(stamp->bounds.start),
+		[COLUMN_END] = TimestampTzGetDatum(stamp->bounds.end),
+	};
+	bool nulls[COLUMN_COUNT] = {false};
+
+	direct_insert(table, values, nulls);
+	table_close(table, NoLock);
+}
+
+void
+stamp_remove(const Stamp *stamp)
+{
+	Relation table = direct_open("stamp", RowExclusiveLock);
+	ItemPointerData row = stamp->row;
+
+	simple_heap_delete(table, &row);
+	table_close(table, NoLock);
+}
+
+void
+stamp_remove_all(const List *stamps)
+{
+	ListCell *cell;
+
+	foreach (cell, stamps)
+		stamp_remove(lfirst(cell));
+}
+
+void
+stamp_clear(int32 model_id)
+{
+	Relation table = direct_open("stamp", RowExclusiveLock);
+	SysScanDesc scan = begin_scan(table, 1, model_id, STAMP_LEAF, InvalidOid);
+	HeapTuple row;
+
+	while ((row = systable_getnext(scan)) != NULL)
+		simple_heap_delete(table, &row->t_self);
+	systable_endscan(scan);
+	table_close(table, NoLock);
+}

@@ -1,0 +1,28 @@
+/*
+ * watermark.h
+ *	  How far each history has read.  Writers hold the model's run lock.
+ */
+#ifndef INCR_CATALOG_STATE_WATERMARK_H
+#define INCR_CATALOG_STATE_WATERMARK_H
+
+typedef struct Mark
+{
+	bool adopted;  /* with its table, and no run has read new rows since */
+	bool has_rows; /* the table had some when this was written */
+
+	/* The greatest watermark read, as text; NULL if there is none. */
+	const char *value;
+	const char *column;
+	Oid type;
+} Mark;
+
+/* NULL if the history has not been built, nor adopted with rows. */
+extern Mark *mark_read(int32 model_id);
+
+/* Whether its table was adopted, with rows or without, and no run has read new rows since. */
+extern bool mark_is_adoption(int32 model_id);
+
+extern void mark_write(int32 model_id, const Mark *mark);
+extern void mark_remove(int32 model_id);
+
+#endif

@@ -1,0 +1,141 @@
+/*
+ * adopt.c
+ *	  Making a history of a table that exists already.
+ *
+ * This is the one time that a mark is found by reading the table.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/catalog.h"
+#include "catalog/objectaddress.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/state/watermark.h"
+#include "commands/adopt.h"
+#include "plan/history/watermark.h"
+#include "relation/distribute.h"
+#include "relation/partition/partition.h"
+#include "relation/target.h"
+#include "run/validate.h"
+
+static void
+refuse(const Model *model, const char *detail, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot adopt relation \"%s\"", model->name), errdetail("%s", detail),
+					errhint("%s", hint)));
+}
+
+/* Ownership is checked under the weakest lock, so that nobody can block another's table. */
+static Relation
+open_table(Oid relid, Model *model)
+{
+	Relation table = relation_open(relid, AccessShareLock);
+	char kind = table->rd_rel->relkind;
+
+	model->relid = relid;
+	model->owner = table->rd_rel->relowner;
+	model->name = pstrdup(RelationGetRelationName(table));
+	if (!has_privs_of_role(GetUserId(), model->owner))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(kind), model->name);
+	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
+		IsSystemRelation(table) || table->rd_rel->relispartition ||
+		table->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
+		refuse(model, "It is not an ordinary or a partitioned table.",
+			   "Choose another name, or rename or drop the relation.");
+	scope_lock_politely(relid, ShareRowExclusiveLock);
+	if (model_by_relation(relid) != NULL)
+		refuse(model, "It has just become a model.", "Define the model again.");
+	return table;
+}
+
+static void
+require_column(const Model *model, Form_pg_attribute column)
+{
+	if (get_attnum(model->relid, NameStr(column->attname)) == InvalidAttrNumber)
+		refuse(model, psprintf("It has no column \"%s\".", NameStr(column->attname)),
+			   "It needs the columns of the key and the watermark, and a snapshot's those of "
+			   "snapshot_meta_column_names.");
+}
+
+static void
+check_table(const Recipe *recipe, Relation table)
+{
+	const Model *model = recipe->model;
+	const HistoryRecipe *history = recipe->history;
+	TupleDesc columns = recipe->query->columns;
+	bool is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+	ListCell *cell;
+
+	if (is_partitioned != partition_wanted(recipe) ||
+		(is_partitioned && !partition_fits(recipe, table)))
+		refuse(model, "It is not partitioned as the option partition_by says.",
+			   "Adopt it as it is, and change partition_by afterwards.");
+	if (!distribution_fits(recipe))
+		refuse(model, "It is not distributed as the option distribute_by says.",
+			   "Adopt it as it is, and change distribute_by afterwards.");
+	foreach (cell, history->key)
+		require_column(model, TupleDescAttr(columns, lfirst_int(cell) - 1));
+	if (history->watermark != NULL)
+		require_column(model, TupleDescAttr(columns, history->watermark->column - 1));
+	if (model->strategy == STRATEGY_SNAPSHOT)
+	{
+		require_column(model, history->meta[META_VALID_FROM]);
+		require_column(model, history->meta[META_VALID_TO]);
+	}
+}
+
+static void
+find_mark(const Recipe *recipe, Mark *mark)
+{
+	const Watermark *watermark = recipe->history->watermark;
+	const Const *value = increment_mark_of(
+		recipe, target_analyze(psprintf("SELECT %s::%s FROM %s", quote_identifier(watermark->name),
+										format_type_be_qualified(watermark->type),
+										sql_relation_name(recipe->model->relid)),
+							   NULL));
+
+	mark->value = value != NULL ? watermark_to_text(value) : NULL;
+	mark->column = watermark->name;
+	mark->type = watermark->type;
+}
+
+static void
+record_as_built(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	LedgerEntry entry = {.range = RANGE_ALL,
+						 .batches = 1,
+						 .row_count = target_count_all(model),
+						 .as_of = GetCurrentTimestamp()};
+	Mark mark = {.adopted = true, .has_rows = entry.row_count > 0};
+
+	if (mark.has_rows && recipe->history->watermark != NULL)
+		find_mark(recipe, &mark);
+	mark_write(model->id, &mark);
+	if (!mark.has_rows)
+		return;
+	ledger_record(model->id, NULL, &entry);
+	ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+}
+
+void
+adopt_table(Oid relid, Model *model, const char *client_zone)
+{
+	Relation table = open_table(relid, model);
+	Scope scope = model_enter(model);
+	const Recipe *recipe = vet_definition(model, client_zone);
+
+	if (recipe == NULL)
+		refuse(model, "The model's query cannot be checked yet.",
+			   "Define and run the models that it reads first.");
+	check_table(recipe, table);
+	relation_close(table, NoLock);
+	model_insert(model);
+	record_as_built(recipe);
+	scope_leave(scope);
+}

@@ -1,0 +1,25 @@
+/*
+ * define.h
+ *	  Defining, changing and dropping a model.  A change reaches its table with the next run.
+ */
+#ifndef INCR_COMMANDS_DEFINE_H
+#define INCR_COMMANDS_DEFINE_H
+
+#include "catalog/model.h"
+
+typedef enum Outcome
+{
+	OUTCOME_CREATED,
+	OUTCOME_CHANGED,
+	OUTCOME_UNCHANGED,
+} Outcome;
+
+/* Of wanted, the query, search_path, date_style and config are set. */
+extern Outcome lifecycle_define(RangeVar *name, Model *wanted);
+extern Outcome lifecycle_alter(const Model *model, const List *typed_options);
+extern void lifecycle_drop(const Model *model, bool keep_table, bool cascade);
+
+/* Clear away the models whose relations have been dropped. */
+extern void lifecycle_forget_dropped(void);
+
+#endif

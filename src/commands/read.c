@@ -1,0 +1,150 @@
+/*
+ * read.c
+ *	  Reading a model within its max_staleness.
+ *
+ * The live query is treated as the query of a security_invoker view.  Its names are looked up
+ * as the owner, so it means what it means in a run; privileges, row policies and functions are the
+ * reader's.  Unlike a view's it runs in a security-restricted operation, so it leaves the reader's
+ * session as it was.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaddress.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "catalog/options/options.h"
+#include "catalog/state/freshness.h"
+#include "commands/read.h"
+#include "plan/batch_scan.h"
+#include "relation/relation.h"
+#include "run/maintenance/expire.h"
+#include "run/readiness.h"
+#include "schedule/auto_refresh.h"
+#include "util/role.h"
+#include "write/cold_rows.h"
+
+void
+freshness_note_run(const Request *request, const Goal *goal, const RunResult *result)
+{
+	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
+	bool whole = goal->command == COMMAND_RUN && result->complete && request->start[0] == '\0' &&
+				 request->end[0] == '\0';
+
+	if (model == NULL)
+		return;
+	auto_refresh_mend(model, request);
+	if (whole && (result->status == RUN_SUCCESS || result->status == RUN_NOOP))
+		freshness_record(result->identity, Min(request->now, goal->as_of.instant));
+	else if (whole && result->status == RUN_PARTIAL)
+		freshness_record(result->identity, DT_NOBEGIN);
+}
+
+static bool
+is_fresh_enough(const Model *model)
+{
+	Interval limit = option_interval(model, "max_staleness");
+	Freshness freshness;
+
+	if (!strategy_in(model->strategy, FOR_STORED_MIRRORS))
+		return model->strategy != STRATEGY_EPHEMERAL;
+	freshness = freshness_read(model);
+	if (!freshness.filled || list_member_int(freshness_list_expired(), model->identity))
+		return false;
+	return option_value(model, "max_staleness") == NULL ||
+		   freshness.refreshed_at >=
+			   DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
+													   TimestampTzGetDatum(GetCurrentTimestamp()),
+													   IntervalPGetDatum(&limit)));
+}
+
+static void
+scan_stored(const Model *model, RowCallback callback, void *arg)
+{
+	const char *sql = psprintf("TABLE %s", sql_relation_name(model->relid));
+	List *queries =
+		pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL);
+
+	sql_scan_tree(linitial_node(Query, queries), NULL, callback, arg);
+}
+
+static void __attribute__((noreturn)) refuse_live(const Model *model, const char *detail)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("model \"%s\" is not fresh, and its query cannot stand in for it", model->name),
+			 errdetail("%s", detail), errhint("Run the model.")));
+}
+
+static void
+scan_windows(const Recipe *recipe, Moment now, RowCallback callback, void *arg)
+{
+	TimeRange windows = survey_windows(recipe, now);
+	RangeSet *batches = rangeset_within(rangeset_of(RANGE_ALL), windows);
+
+	if (windows.start == AXIS_END)
+		refuse_live(recipe->model, "The query uses a window, and the model has no begin.");
+	for (TimeRange batch = {AXIS_START, AXIS_START};
+		 calendar_next_batch(recipe->calendar, batches, &batch);)
+		sql_scan_tree(recipe_restrict(recipe, (Slice){.ranges = rangeset_of(batch)}), NULL,
+					  callback, arg);
+}
+
+static void
+say_why_live(void *name)
+{
+	errcontext("the query of model \"%s\", which has no fresh rows stored", (const char *) name);
+}
+
+static void
+scan_live(const Model *model, RowCallback callback, void *arg)
+{
+	Request request = {.now = GetCurrentTimestamp()};
+	Bindings bindings = request_bindings(&request, model);
+	Slice slice = {0};
+	Scope scope;
+	Recipe *recipe;
+
+	bindings.reader = GetUserId();
+	scope = model_enter(model);
+	recipe = recipe_make(model, &bindings);
+	if (!shape_fits(recipe))
+		refuse_live(model, "The query has other columns than the relation.");
+	expiry_check_sources(recipe);
+	readiness_check_inputs(recipe);
+	if (recipe->first != AXIS_START)
+		slice.ranges = rangeset_of((TimeRange){recipe->first, DT_NOEND});
+
+	(void) role_switch(bindings.reader);
+	query_check_privileges(recipe->query);
+	heirloom_scan(recipe, callback, arg);
+	if (recipe->query->uses_window)
+		scan_windows(recipe, request_goal(&request, model).as_of, callback, arg);
+	else
+		sql_scan_tree(recipe_restrict(recipe, slice), NULL, callback, arg);
+	scope_leave(scope);
+}
+
+void
+freshness_scan(const Model *model, RowCallback callback, void *arg)
+{
+	ErrorContextCallback context = {error_context_stack, say_why_live, model->name};
+	AclResult right = pg_class_aclcheck(model->relid, GetUserId(), ACL_SELECT);
+
+	if (right != ACLCHECK_OK)
+		aclcheck_error(right, get_relkind_objtype(get_rel_relkind(model->relid)), model->name);
+	if (is_fresh_enough(model))
+	{
+		scan_stored(model, callback, arg);
+		return;
+	}
+	if (check_enable_rls(model->relid, InvalidOid, true) == RLS_ENABLED)
+		refuse_live(model,
+					"Its table has row-level security, which the query's rows would escape.");
+	error_context_stack = &context;
+	scan_live(model, callback, arg);
+	error_context_stack = context.previous;
+}

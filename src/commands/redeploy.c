@@ -1,0 +1,356 @@
+/*
+ * redeploy.c
+ *	  What follows when a definition leaves out options that its model has.
+ *
+ * A definition replaces all options, also those that alter_model or an update of the extension
+ * set, and that the project's files have never had.  Who set an option does not matter here: only
+ * whether stored rows depend on it.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+
+#include "analyze/history/tracked_sources.h"
+#include "catalog/lock.h"
+#include "catalog/options/options.h"
+#include "catalog/state/batch_state.h"
+#include "commands/redeploy.h"
+#include "plan/invalidation.h"
+#include "plan/purged_batches.h"
+#include "relation/target.h"
+#include "run/rebuild/only_copy.h"
+#include "util/failure.h"
+#include "util/guc.h"
+#include "util/json.h"
+#include "util/strings.h"
+#include "write/method/replace.h"
+
+typedef struct Redeploy
+{
+	const Model *model;
+	const Model *wanted;
+} Redeploy;
+
+/* An option that can keep rows from being removed. */
+typedef struct Safeguard
+{
+	const char *option;
+	bool (*is_needed)(const Redeploy *redeploy);
+	const char *consequence; /* of going without it */
+} Safeguard;
+
+/* A question about a model's rows and its sources, as it was built. */
+typedef struct Inspection
+{
+	const Model *model;
+	bool (*question)(const Recipe *recipe);
+	bool answer;
+} Inspection;
+
+static void
+inspect(void *arg)
+{
+	Inspection *inspection = arg;
+	const Build *built = build_read(inspection->model);
+	Model model;
+	Bindings bindings = {.run_started_at = GetCurrentTimestamp()};
+
+	if (built == NULL)
+		return;
+	model = built->model;
+	model.max_delete = option_text(inspection->model, "max_delete");
+	bindings.vars = option_object(&model, "vars");
+	(void) model_enter(&model);
+	inspection->answer = inspection->question(recipe_make(&model, &bindings));
+}
+
+/* Where the sources cannot be read, any stored row may be the only copy. */
+static bool
+ask(const Model *model, bool (*question)(const Recipe *recipe))
+{
+	Inspection inspection = {model, question, false};
+	ErrorData *error = scope_rehearse(inspect, &inspection);
+
+	if (error != NULL && failure_is_contention(error))
+		ReThrowError(error);
+	return error != NULL ? ledger_row_count(model->id, RANGE_ALL) > 0 : inspection.answer;
+}
+
+static bool
+has_purged_batches(const Recipe *recipe)
+{
+	RangeSet *warm = rangeset_of(RANGE_ALL);
+
+	if (recipe->calendar == NULL)
+		return false;
+	rangeset_remove_all(warm, recipe->cold);
+	return purge_find(recipe, warm)->count > 0;
+}
+
+static bool
+has_purged_untracked_source(const Recipe *recipe)
+{
+	return tracking_assess(recipe)->blind_spots != NIL && has_purged_batches(recipe);
+}
+
+static bool
+removes_absent_keys(const Model *model)
+{
+	return model->strategy == STRATEGY_MERGE && !option_is(model, "hard_deletes", "ignore");
+}
+
+/* How many more rows the table has than the query gives, if a run would remove those. */
+static int64
+surplus_rows(const Recipe *recipe, int64 *stored)
+{
+	Slice all = {.ranges = recipe->calendar != NULL ? rangeset_of(RANGE_ALL) : NULL};
+
+	*stored = 0;
+	if (!strategy_in(recipe->model->strategy, FOR_MIRROR_TABLES) &&
+		!removes_absent_keys(recipe->model))
+		return 0;
+	*stored = target_count(recipe, all);
+	return *stored - (int64) sql_scan_tree(recipe_restrict(recipe, all), NULL, NULL, NULL);
+}
+
+static bool
+has_surplus_rows(const Recipe *recipe)
+{
+	int64 stored;
+
+	return recipe->calendar != NULL ? has_purged_batches(recipe)
+									: surplus_rows(recipe, &stored) > 0;
+}
+
+static bool
+is_stopped_by_max_delete(const Recipe *recipe)
+{
+	Model by_default = *recipe->model;
+	RemovalLimit limit = {0};
+	int64 surplus = surplus_rows(recipe, &limit.table_rows);
+
+	by_default.config = json_parse("{}");
+	by_default.max_delete = NULL;
+	return !mirror_may_remove(recipe->model, limit, surplus) &&
+		   mirror_may_remove(&by_default, limit, surplus);
+}
+
+static bool
+needs_cold_storage(const Redeploy *redeploy)
+{
+	return only_copy_is_possible(redeploy->model);
+}
+
+static bool
+needs_recent_batches_only(const Redeploy *redeploy)
+{
+	const Model *wanted = redeploy->wanted;
+
+	return redeploy->model->strategy == STRATEGY_MICROBATCH &&
+		   json_get(json_root(wanted->config), "lookback") == NULL &&
+		   option_value(wanted, "grace") == NULL && !option_is(wanted, "track_changes", "false") &&
+		   ask(redeploy->model, has_purged_untracked_source);
+}
+
+static bool
+needs_no_tracking(const Redeploy *redeploy)
+{
+	return option_is(redeploy->model, "track_changes", "false") &&
+		   ask(redeploy->model, has_purged_batches);
+}
+
+static bool
+needs_to_stay_disabled(const Redeploy *redeploy)
+{
+	return !option_flag(redeploy->model, "enabled") && ask(redeploy->model, has_surplus_rows);
+}
+
+static bool
+needs_max_delete(const Redeploy *redeploy)
+{
+	return option_number(redeploy->model, "max_delete") <
+			   option_number(redeploy->wanted, "max_delete") &&
+		   ask(redeploy->model, is_stopped_by_max_delete);
+}
+
+static bool
+needs_predicates(const Redeploy *redeploy)
+{
+	const Model *wanted = redeploy->wanted;
+
+	return (removes_absent_keys(wanted) || wanted->strategy == STRATEGY_DELETE_INSERT) &&
+		   only_copy_is_possible(redeploy->model);
+}
+
+static bool
+needs_vars(const Redeploy *redeploy)
+{
+	return removes_absent_keys(redeploy->wanted) && only_copy_is_possible(redeploy->model);
+}
+
+static bool
+needs_no_rebuild(const Redeploy *redeploy)
+{
+	return (option_is(redeploy->wanted, "on_definition_change", "rebuild") ||
+			option_is(redeploy->wanted, "on_schema_change", "full_refresh")) &&
+		   only_copy_is_possible(redeploy->model);
+}
+
+static bool
+needs_previous_version(const Redeploy *redeploy)
+{
+	const Model *previous = model_by_identity(redeploy->model->identity, STANDING_PREVIOUS);
+
+	return previous != NULL && only_copy_count(previous, redeploy->model) > 0;
+}
+
+static bool
+has_primary_key(const Recipe *recipe)
+{
+	return query_unique_columns(recipe->query->tree) != NIL;
+}
+
+static bool
+needs_each_version(const Redeploy *redeploy)
+{
+	return option_is(redeploy->model, "on_source_update", "append") &&
+		   redeploy->wanted->strategy == STRATEGY_APPEND &&
+		   option_value(redeploy->wanted, "unique_key") == NULL &&
+		   only_copy_is_possible(redeploy->model) && ask(redeploy->model, has_primary_key);
+}
+
+#define REMOVES_PURGED_ROWS "the next run would remove the rows that its sources no longer have"
+#define REMOVES_KEPT_ROWS "a run could delete rows that the option keeps"
+
+static const Safeguard safeguards[] = {
+	{"cold_storage", needs_cold_storage,
+	 "no more batches would go cold, and a purge of a source would remove their rows"},
+	{"lookback", needs_recent_batches_only, REMOVES_PURGED_ROWS},
+	{"grace", needs_recent_batches_only, REMOVES_PURGED_ROWS},
+	{"track_changes", needs_no_tracking, REMOVES_PURGED_ROWS},
+	{"enabled", needs_to_stay_disabled, REMOVES_PURGED_ROWS},
+	{"max_delete", needs_max_delete, REMOVES_PURGED_ROWS},
+	{"incremental_predicates", needs_predicates, REMOVES_KEPT_ROWS},
+	{"vars", needs_vars, REMOVES_KEPT_ROWS},
+	{"on_source_update", needs_each_version,
+	 "an update of a source row would replace the stored row, and not add another"},
+	{"full_refresh", needs_no_rebuild, "a change of the query would discard its history"},
+	{"keep_previous", needs_previous_version,
+	 "the next run could drop the previous version, which has rows that exist nowhere else"},
+};
+
+/* The model's options that the definition neither gives, nor sets to null. */
+static List *
+options_left_out(const Redeploy *redeploy, const List *typed)
+{
+	List *nulls = NIL;
+	List *left_out = NIL;
+	const ListCell *cell;
+
+	foreach (cell, typed)
+	{
+		if (((JsonMember *) lfirst(cell))->value->type == jbvNull)
+			nulls = lappend(nulls, lfirst(cell));
+	}
+	foreach (cell, json_members(json_root(options_normalize(redeploy->model->config, nulls))))
+	{
+		JsonMember *option = lfirst(cell);
+
+		if (json_get(json_root(redeploy->wanted->config), option->key) == NULL)
+			left_out = lappend(left_out, option);
+	}
+	return left_out;
+}
+
+static void
+check_safeguards(const Redeploy *redeploy, const List *left_out)
+{
+	List *keeping = NIL;
+	List *removing = NIL;
+	List *reasons = NIL;
+	const ListCell *cell;
+
+	foreach (cell, left_out)
+	{
+		const JsonMember *option = lfirst(cell);
+
+		for (size_t i = 0; i < lengthof(safeguards); i++)
+		{
+			if (strcmp(safeguards[i].option, option->key) != 0 ||
+				!safeguards[i].is_needed(redeploy))
+				continue;
+			keeping = lappend(keeping, json_pair(option->key, json_source(option->value)));
+			removing = lappend(removing, json_pair(option->key, "null"));
+			reasons = lappend(reasons,
+							  psprintf("Without %s, %s.", option->key, safeguards[i].consequence));
+		}
+	}
+	if (reasons != NIL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("the definition of model \"%s\" leaves out an option that protects its rows",
+					redeploy->model->name),
+			 errdetail_internal("%s", text_join(reasons, " ")),
+			 errhint("To keep the rows, add %s to its config. To go without, add %s there, or "
+					 "set that with incr.alter_model first.",
+					 text_join(keeping, ", "), text_join(removing, ", "))));
+}
+
+static void
+announce(const Model *model, const List *left_out)
+{
+	List *names = NIL;
+	List *pairs = NIL;
+	const ListCell *cell;
+
+	foreach (cell, left_out)
+	{
+		const JsonMember *option = lfirst(cell);
+
+		names = lappend(names, option->key);
+		pairs = lappend(pairs, json_pair(option->key, json_source(option->value)));
+	}
+	ereport(NOTICE, (errmsg("the definition of model \"%s\" removes %s %s", model->name,
+							list_length(names) == 1 ? "option" : "options", text_join(names, ", ")),
+					 errdetail("It had %s.", text_join(pairs, ", "))));
+}
+
+/* The model that a definition changes, locked; or NULL.  A sandbox's rows are only copies. */
+static const Model *
+lock_redefined_model(const RangeVar *name, const Model *wanted)
+{
+	const Model *model;
+	Oid relid;
+
+	if (settings_sandbox() != NULL)
+		return NULL;
+	model = model_look_up(
+		makeRangeVar(get_namespace_name(RangeVarGetCreationNamespace(name)), name->relname, -1),
+		&relid);
+	return model != NULL && !model_same_definition(model, wanted) ? lock_for_change(model) : NULL;
+}
+
+Outcome
+redeploy_define(RangeVar *name, Model *wanted, const List *typed)
+{
+	Redeploy redeploy = {.wanted = wanted};
+	List *left_out = NIL;
+	Outcome outcome;
+
+	wanted->strategy = strategy_choose(wanted->config);
+	redeploy.model = lock_redefined_model(name, wanted);
+	if (redeploy.model != NULL)
+		left_out = options_left_out(&redeploy, typed);
+
+	/* A mistake in the definition is told first.  An error undoes it all. */
+	outcome = deploy_define(name, wanted);
+	if (left_out != NIL)
+	{
+		check_safeguards(&redeploy, left_out);
+		announce(redeploy.model, left_out);
+	}
+	return outcome;
+}

@@ -1,0 +1,20 @@
+/*
+ * scheduled_checks.h
+ *	  The scheduled commands test and verify.
+ */
+#ifndef INCR_COMMANDS_SCHEDULED_CHECKS_H
+#define INCR_COMMANDS_SCHEDULED_CHECKS_H
+
+#include "run/request.h"
+
+typedef enum Patrol
+{
+	PATROL_NONE,
+	PATROL_TEST,
+	PATROL_VERIFY,
+} Patrol;
+
+/* Look at each of a list of Model over the request's range, and raise an error if one is wrong. */
+extern void patrol_run(Patrol patrol, const Request *request, const List *models);
+
+#endif

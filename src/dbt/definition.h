@@ -1,0 +1,65 @@
+/*
+ * definition.h
+ *	  A definition in the making, translated from one of dbt's models or snapshots.
+ */
+#ifndef INCR_DBT_DEFINITION_H
+#define INCR_DBT_DEFINITION_H
+
+#include "catalog/model.h"
+#include "catalog/options/strategy.h"
+#include "dbt/manifest.h"
+
+/* How the query of an imported microbatch model begins. */
+#define BATCHED_QUERY_START "SELECT * FROM (\n"
+
+/* An option, or a part of one. */
+typedef struct Piece
+{
+	const char *label; /* for the report */
+	const char *option;
+	const char *json;
+	enum
+	{
+		PIECE_WHOLE,
+		PIECE_ITEM,	  /* of an array */
+		PIECE_MEMBER, /* of an object: json is a json_pair */
+	} form;
+} Piece;
+
+typedef struct Draft
+{
+	const Manifest *manifest;
+	const DbtNode *node;
+	const char *query;
+	bool reads_itself; /* in its query or its incremental_query */
+	Strategy strategy;
+	List *essentials; /* of Piece: those that decide which rows it holds, and who sees them */
+	List *extras;	  /* of Piece: those that it can do without */
+	List *left_out;	  /* of text: what is not carried over, and why */
+} Draft;
+
+/* draft.c */
+extern void draft_require(Draft *draft, const char *option, const char *json);
+extern void draft_require_piece(Draft *draft, Piece piece);
+extern void draft_add(Draft *draft, Piece piece);
+extern void draft_leave_out(Draft *draft, const char *what, const char *why);
+extern void draft_refuse(const char *problem, const char *hint) __attribute__((noreturn));
+extern List *draft_options(const List *pieces); /* of JsonMember, as a user would type them */
+
+/* translate_rows.c: the query and the essentials.  An error if the meaning cannot be kept. */
+extern void translate_rows(Draft *draft, const Manifest *incremental);
+
+/* translate_batches.c, for translate_rows: false if dbt filters no input to a batch. */
+extern bool translate_batches(Draft *draft);
+
+/* translate_hooks.c: more essentials.  An error if a hook that matters cannot be carried. */
+extern void translate_hooks(Draft *draft);
+
+/* reimport.c: the options that were given by hand to the model that it replaces. */
+extern void reimport_keep_options(Draft *draft, const Model *model);
+
+/* translate_config.c, translate_tests.c: the extras. */
+extern void translate_config(Draft *draft);
+extern void translate_tests(Draft *draft);
+
+#endif

@@ -1,0 +1,240 @@
+/*
+ * instrument.c
+ *	  Measuring what one step of a run reads and writes.
+ *
+ * Buffers and WAL are counters that the server keeps anyway, and that it adds parallel workers' to.
+ * Rows and partitions come from the executor, which counts and does not time.  It is reached by its
+ * hooks, since REFRESH starts an executor of its own.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "executor/instrument.h"
+#include "utils/datetime.h"
+#include "utils/float.h"
+#include "utils/memutils.h"
+
+#include "catalog/options/options.h"
+#include "instrument/instrument.h"
+#include "instrument/plan_scans.h"
+#include "slice/range.h"
+
+typedef struct Meter
+{
+	const Model *model;
+	MemoryContext context;
+	Usage usage;
+	BufferUsage buffers; /* these two as they were at the start */
+	WalUsage wal;
+	List *roots;   /* OIDs of the partitioned sources that were met */
+	List *scanned; /* and of their partitions that were scanned */
+
+	/* On the axis of the event time; least is AXIS_END until there is one. */
+	TimePoint least;
+	TimePoint greatest;
+	Oid time_type;
+
+	/* Of a history; infinite until they are known. */
+	double mark;
+	double least_arrival;
+} Meter;
+
+static Meter *meter;
+static ExecutorStart_hook_type next_start_hook;
+static ExecutorEnd_hook_type next_end_hook;
+
+/* A Query tree of ours, or that of a materialized view; not SQL that we or a user's hook run. */
+static bool
+is_metered(const QueryDesc *query)
+{
+	return meter != NULL && query->operation == CMD_SELECT &&
+		   (query->dest->mydest == DestNone || query->dest->mydest == DestTransientRel);
+}
+
+static void
+start_counting(QueryDesc *query, int flags)
+{
+	if (is_metered(query))
+		query->instrument_options |= INSTRUMENT_ROWS;
+	next_start_hook(query, flags);
+}
+
+static List *
+remember(List *relids, Oid relid)
+{
+	MemoryContext context = MemoryContextSwitchTo(meter->context);
+
+	relids = lappend_oid(relids, relid);
+	MemoryContextSwitchTo(context);
+	return relids;
+}
+
+static void
+count_scan(const TableScan *scan)
+{
+	const Instrumentation *counts = scan->node->instrument;
+
+	if (counts == NULL || scan->root == meter->model->relid ||
+		(counts->nloops == 0 && !counts->running))
+		return;
+	meter->usage.rows_read +=
+		(int64) (counts->ntuples + counts->tuplecount + counts->nfiltered1 + counts->nfiltered2);
+	if (scan->is_partition)
+		meter->scanned = remember(meter->scanned, scan->relid);
+}
+
+static void
+count_query(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	foreach (cell, scans_list(query))
+		count_scan(lfirst(cell));
+	list_sort(meter->scanned, list_oid_cmp);
+	list_deduplicate_oid(meter->scanned);
+
+	foreach (cell, scans_partitioned_roots(query))
+	{
+		Oid root = lfirst_oid(cell);
+
+		if (root == meter->model->relid || list_member_oid(meter->roots, root))
+			continue;
+		meter->roots = remember(meter->roots, root);
+		meter->usage.partitions += scans_count_partitions(root);
+	}
+}
+
+static void
+end_counting(QueryDesc *query)
+{
+	if (is_metered(query))
+	{
+		MemoryContext context = MemoryContextSwitchTo(query->estate->es_query_cxt);
+
+		count_query(query);
+		MemoryContextSwitchTo(context);
+	}
+	next_end_hook(query);
+}
+
+/* Not at start-up, so that sessions which only write to sources go without. */
+static void
+install_hooks(void)
+{
+	if (next_start_hook != NULL)
+		return;
+	next_start_hook = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
+	next_end_hook = ExecutorEnd_hook != NULL ? ExecutorEnd_hook : standard_ExecutorEnd;
+	ExecutorStart_hook = start_counting;
+	ExecutorEnd_hook = end_counting;
+}
+
+/* This works outside a transaction. */
+static TimestampTz
+instant_of(TimePoint point)
+{
+	struct pg_tm wall;
+	fsec_t fraction;
+	int offset;
+
+	if (meter->time_type == TIMESTAMPTZOID ||
+		timestamp2tm(point, NULL, &wall, &fraction, NULL, NULL) != 0)
+		return point;
+	offset = DetermineTimeZoneOffset(&wall, pg_tzset(option_text(meter->model, "timezone")));
+	return point + offset * USECS_PER_SEC;
+}
+
+Usage
+meter_read(void)
+{
+	Usage usage = meter->usage;
+
+	usage.buffers_hit = pgBufferUsage.shared_blks_hit - meter->buffers.shared_blks_hit;
+	usage.buffers_read = pgBufferUsage.shared_blks_read - meter->buffers.shared_blks_read;
+	usage.wal_bytes = (int64) (pgWalUsage.wal_bytes - meter->wal.wal_bytes);
+	usage.partitions_scanned = list_length(meter->scanned);
+	if (meter->least != AXIS_END)
+		usage_add(&usage, &(Usage){.has_times = true,
+								   .min_event_time = instant_of(meter->least),
+								   .max_event_time = instant_of(meter->greatest)});
+	usage.has_late_by = isfinite(meter->mark - meter->least_arrival);
+	usage.late_by = usage.has_late_by ? Max(0, meter->mark - meter->least_arrival) : 0;
+	return usage;
+}
+
+Usage
+meter_measure(const Model *model, void (*function)(void *arg), void *arg)
+{
+	Meter *outer = meter;
+	MemoryContext context = CurrentMemoryContext;
+	Meter own = {.model = model,
+				 .context = AllocSetContextCreate(context, "incrmodel meter", ALLOCSET_SMALL_SIZES),
+				 .buffers = pgBufferUsage,
+				 .wal = pgWalUsage,
+				 .least = AXIS_END,
+				 .greatest = AXIS_START,
+				 .mark = get_float8_infinity(),
+				 .least_arrival = get_float8_infinity()};
+	Usage usage;
+
+	install_hooks();
+	meter = &own;
+	PG_TRY();
+	{
+		function(arg);
+		MemoryContextSwitchTo(own.context);
+		usage = meter_read();
+		MemoryContextSwitchTo(context);
+	}
+	PG_FINALLY();
+	{
+		meter = outer;
+	}
+	PG_END_TRY();
+	MemoryContextDelete(own.context);
+	return usage;
+}
+
+void
+meter_note_time(TupleTableSlot *row, AttrNumber column, Oid type)
+{
+	bool isnull;
+	Datum value = slot_getattr(row, column, &isnull);
+	TimePoint point = axis_from_datum(value, isnull, type);
+
+	if (meter == NULL || point == AXIS_END)
+		return;
+	meter->least = Min(meter->least, point);
+	meter->greatest = Max(meter->greatest, point);
+	meter->time_type = type;
+}
+
+void
+meter_note_arrival(double position)
+{
+	if (meter != NULL && isfinite(position))
+		meter->least_arrival = Min(meter->least_arrival, position);
+}
+
+void
+meter_note_mark(double position)
+{
+	if (meter != NULL)
+		meter->mark = position;
+}
+
+void
+meter_note(const Usage *usage)
+{
+	if (meter != NULL)
+		usage_add(&meter->usage, usage);
+}
+
+void
+meter_forget_partitions(void)
+{
+	if (meter == NULL)
+		return;
+	meter->roots = meter->scanned = NIL;
+	meter->usage.partitions = 0;
+}

@@ -1,0 +1,26 @@
+/*
+ * instrument.h
+ *	  Measuring what one step of a run reads and writes.
+ */
+#ifndef INCR_INSTRUMENT_INSTRUMENT_H
+#define INCR_INSTRUMENT_INSTRUMENT_H
+
+#include "executor/tuptable.h"
+
+#include "catalog/model.h"
+#include "catalog/usage.h"
+
+/* Call a function, which works for a model, and say what it used.  The model outlives the call. */
+extern Usage meter_measure(const Model *model, void (*function)(void *arg), void *arg);
+
+/* What that function has used so far. */
+extern Usage meter_read(void);
+
+/* The next ones do nothing outside such a call. */
+extern void meter_note_time(TupleTableSlot *row, AttrNumber column, Oid type); /* one computed */
+extern void meter_note_arrival(double position); /* these two on the scale of a watermark */
+extern void meter_note_mark(double position);
+extern void meter_note(const Usage *usage);
+extern void meter_forget_partitions(void); /* those that it has scanned so far */
+
+#endif

@@ -1,0 +1,145 @@
+/*
+ * batch_keys.c
+ *	  Which keys a change touches, within the batches that it touches.
+ *
+ * The query is traced twice, for its time and for its key.  Each tracing is sound alone, since of
+ * the references with a change that matters to a slice, the first finds it.  But the two may not
+ * agree on which is first: if an item has the key and its order the time, and both are deleted,
+ * neither note finds the other half.  So a key is looked up only where the time is looked up too.
+ * The first changed reference then finds both, and any other may be noted by its time alone.
+ *
+ * A scout reads a table a second time, in an order of its own.  Where the time needs one, no key is
+ * looked up at all.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "lineage/batch_keys.h"
+#include "lineage/route.h"
+
+static const Reference *
+find_origin(const Reference *reference, int number)
+{
+	const Lookup *lookup = reference != NULL ? reference_lookup(reference) : NULL;
+	ListCell *cell;
+
+	foreach (cell, lookup != NULL ? lookup->origins : NIL)
+	{
+		const Origin *origin = lfirst(cell);
+
+		if (origin->reference->number == number)
+			return origin->reference;
+	}
+	return NULL;
+}
+
+/* Whether the way from a reference to the key goes only where its way to the time goes. */
+static bool
+keeps_to_way(const Reference *for_key, const Reference *for_time)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (for_key->level->scouting || !reference_is_bounded(for_key))
+		return false;
+	foreach (cell, for_key->anchor == NIL ? reference_lookup(for_key)->origins : NIL)
+	{
+		const Reference *next = ((Origin *) lfirst(cell))->reference;
+		const Reference *beside = find_origin(for_time, next->number);
+
+		if (beside == NULL || !keeps_to_way(next, beside))
+			return false;
+	}
+	return true;
+}
+
+static bool
+has_scouts(const List *sources)
+{
+	ListCell *source;
+	ListCell *route;
+
+	foreach (source, sources)
+	{
+		foreach (route, ((Source *) lfirst(source))->references)
+		{
+			if (((Route *) lfirst(route))->reference->level->scouting)
+				return true;
+		}
+	}
+	return false;
+}
+
+static const Reference *
+find_reference(const Source *source, int number)
+{
+	ListCell *cell;
+
+	foreach (cell, source->references)
+	{
+		const Reference *reference = ((Route *) lfirst(cell))->reference;
+
+		if (reference->number == number)
+			return reference;
+	}
+	return NULL;
+}
+
+static bool
+routes_agree(const Source *by_key, const Source *by_time, bool may_look_up)
+{
+	ListCell *cell;
+
+	if (by_key->noted == NIL || by_time->noted == NIL)
+		return false;
+	foreach (cell, by_key->references)
+	{
+		const Route *route = lfirst(cell);
+		const Reference *for_time =
+			may_look_up ? find_reference(by_time, route->reference->number) : NULL;
+
+		if (!keeps_to_way(route->reference, for_time) ||
+			(route->for_null != NULL && !keeps_to_way(route->for_null, for_time)))
+			return false;
+	}
+	return true;
+}
+
+void
+detail_sources(const List *sources, const Query *tree, const List *key)
+{
+	List *keyed =
+		sources_for_keys(tree, sources_infer_slice(tree, key, sources_choose_slice(tree, key)));
+	bool may_look_up = !has_scouts(sources);
+	ListCell *key_cell;
+	ListCell *time_cell;
+
+	foreach (time_cell, sources)
+	{
+		Source *source = lfirst(time_cell);
+
+		foreach (key_cell, keyed)
+		{
+			Source *by_key = lfirst(key_cell);
+
+			if (by_key->relid != source->relid || !routes_agree(by_key, source, may_look_up))
+				continue;
+			source->detailed = list_concat_unique_int(list_copy(source->noted), by_key->noted);
+			source->by_key = by_key;
+			by_key->noted = source->detailed;
+		}
+	}
+}
+
+List *
+detail_key_columns(const Source *source)
+{
+	const Route *route = linitial(source->by_key->references);
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, route->reference->level->lineage->outputs)
+		columns = lappend_int(columns, lfirst_node(Var, cell)->varattno);
+	return columns;
+}

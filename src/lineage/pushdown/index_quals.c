@@ -1,0 +1,262 @@
+/*
+ * index_quals.c
+ *	  Which filters are worth putting on a reference, and what can serve them.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+
+#include "lineage/nodes/expr.h"
+#include "lineage/nodes/query_tree.h"
+#include "lineage/pushdown/index_quals.h"
+
+static bool
+index_starts_with(Oid index_id, const Expr *expr)
+{
+	Relation index = index_open(index_id, AccessShareLock);
+	AttrNumber first = index->rd_index->indkey.values[0];
+	bool matches = first != 0
+					   ? IsA(expr, Var) && ((const Var *) expr)->varattno == first
+					   : equal(expr_strip(linitial(RelationGetIndexExpressions(index))), expr);
+
+	matches &= index->rd_index->indisvalid && RelationGetIndexPredicate(index) == NIL &&
+			   (index->rd_rel->relam == BTREE_AM_OID || index->rd_rel->relam == BRIN_AM_OID);
+	index_close(index, AccessShareLock);
+	return matches;
+}
+
+static bool
+has_own_index(Oid relid, const Expr *expr)
+{
+	Relation relation = table_open(relid, AccessShareLock);
+	List *indexes = RelationGetIndexList(relation);
+	ListCell *cell;
+
+	table_close(relation, NoLock);
+	foreach (cell, indexes)
+	{
+		if (index_starts_with(lfirst_oid(cell), expr))
+			return true;
+	}
+	return false;
+}
+
+/* A column may have another number in a partition. */
+static bool
+partitions_have_index(Oid relid, const Var *column)
+{
+	const char *name = get_attname(relid, column->varattno, false);
+	Var *renumbered = copyObjectImpl(column);
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+			continue;
+		renumbered->varattno = get_attnum(lfirst_oid(cell), name);
+		if (!has_own_index(lfirst_oid(cell), (Expr *) renumbered))
+			return false;
+		count++;
+	}
+	return count > 0;
+}
+
+bool
+access_is_indexed(const Reference *reference, const Expr *expr)
+{
+	const RangeTblEntry *rte = reference->rte;
+
+	if (rte->rtekind != RTE_RELATION)
+		return false;
+	expr = expr_on_first_entry(expr_strip(expr));
+	return has_own_index(rte->relid, expr) ||
+		   (rte->relkind == RELKIND_PARTITIONED_TABLE && IsA(expr, Var) &&
+			partitions_have_index(rte->relid, (const Var *) expr));
+}
+
+static bool
+child_has_index(Oid child_id, Oid parent_id, const Expr *expr)
+{
+	Relation parent = table_open(parent_id, AccessShareLock);
+	Relation child = table_open(child_id, AccessShareLock);
+	const Expr *own =
+		linitial(map_partition_varattnos(list_make1((Expr *) expr), 1, child, parent));
+
+	table_close(child, NoLock);
+	table_close(parent, NoLock);
+	return has_own_index(child_id, own);
+}
+
+/* An index reaches all partitions but foreign ones, and no table that merely inherits. */
+static bool
+index_covers_children(const RangeTblEntry *rte, const Expr *expr)
+{
+	bool is_partitioned = rte->relkind == RELKIND_PARTITIONED_TABLE;
+	List *members;
+	ListCell *cell;
+
+	if (!rte->inh)
+		return true;
+	expr = expr_on_first_entry(expr_strip(expr));
+	members = find_all_inheritors(rte->relid, is_partitioned ? NoLock : AccessShareLock, NULL);
+	for_each_from (cell, members, 1)
+	{
+		if (is_partitioned ? get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE
+						   : !child_has_index(lfirst_oid(cell), rte->relid, expr))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * The query may keep an expression from the rows on which it fails, by conditions that a filter
+ * would not wait for.  An index on it shows that there are no such rows.
+ */
+static bool
+can_compute_early(const Reference *reference, const Expr *expr)
+{
+	return !reference->level->lineage->has_conditions || expr_cannot_fail(expr) ||
+		   (access_is_indexed(reference, expr) && index_covers_children(reference->rte, expr));
+}
+
+/* A correlated subquery finds its rows by the outer key, and a list would be searched each time. */
+List *
+access_direct_filters(const Reference *reference, bool alone)
+{
+	List *facts = NIL;
+	ListCell *cell;
+
+	foreach (cell, reference->direct)
+	{
+		Fact *fact = lfirst(cell);
+
+		if ((alone || fact->is_time || !reference->level->correlated) &&
+			can_compute_early(reference, fact->expr))
+			facts = lappend(facts, fact);
+	}
+	return facts;
+}
+
+static bool
+origin_can_be_read(const Origin *origin, const List *facts)
+{
+	ListCell *cell;
+
+	foreach (cell, origin_exprs(origin, facts))
+	{
+		if (!can_compute_early(origin->reference, lfirst(cell)))
+			return false;
+	}
+	return access_direct_filters(origin->reference, true) != NIL ||
+		   implied_filters(origin->reference) != NIL ||
+		   access_filters_by_lookup(origin->reference, true);
+}
+
+/* In a plain join the planner can look rows up by itself, without reading the other side twice. */
+bool
+access_filters_by_lookup(const Reference *reference, bool alone)
+{
+	const List *facts = reference->looked_up;
+	const Expr *first;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (facts == NIL ||
+		(!alone && (reference->level->correlated || !((Fact *) linitial(facts))->fenced)))
+		return false;
+	foreach (cell, facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		if (!can_compute_early(reference, fact->expr) ||
+			(!alone && fact->lookup->has_null && fact->accepts_null &&
+			 !tree_can_split_relation(reference->level->query, reference->index)))
+			return false;
+	}
+
+	/* Several origins are read as one UNION ALL. */
+	first = linitial(((Origin *) linitial(reference_lookup(reference)->origins))->exprs);
+	foreach (cell, reference_lookup(reference)->origins)
+	{
+		const Origin *origin = lfirst(cell);
+
+		if (!origin_can_be_read(origin, facts) ||
+			exprType(linitial(origin->exprs)) != exprType((const Node *) first))
+			return false;
+	}
+	return true;
+}
+
+Expr *
+access_partition_key(const Reference *reference)
+{
+	Relation relation;
+	PartitionKey key;
+	Expr *expr;
+
+	if (reference->rte->relkind != RELKIND_PARTITIONED_TABLE)
+		return NULL;
+	relation = table_open(reference->rte->relid, NoLock);
+	key = RelationGetPartitionKey(relation);
+	if (key->strategy == PARTITION_STRATEGY_HASH)
+		expr = NULL;
+	else if (key->partattrs[0] == 0)
+		expr = copyObjectImpl(linitial(key->partexprs));
+	else
+		expr = (Expr *) makeVar(1, key->partattrs[0], key->parttypid[0], key->parttypmod[0],
+								key->parttypcoll[0], 0);
+	table_close(relation, NoLock);
+	ChangeVarNodes((Node *) expr, 1, (int) reference->index, 0);
+	return expr;
+}
+
+/* How well the rows can be found for which any of the facts holds. */
+static TimeAccess
+access_by_any(const Reference *reference, const List *facts)
+{
+	TimeAccess worst = TIME_ACCESS_INDEXED;
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		const Expr *expr = ((Fact *) lfirst(cell))->expr;
+
+		if (IsA(expr, Const) || access_is_indexed(reference, expr))
+			continue;
+		if (reference->rte->relkind != RELKIND_FOREIGN_TABLE &&
+			!equal(expr, access_partition_key(reference)))
+			return TIME_ACCESS_WHOLE;
+		worst = TIME_ACCESS_PRUNED;
+	}
+	return worst;
+}
+
+TimeAccess
+access_by_time(const Reference *reference)
+{
+	List *filters = implied_filters(reference);
+	TimeAccess best = TIME_ACCESS_WHOLE;
+	ListCell *cell;
+
+	foreach (cell, access_direct_filters(reference, false))
+		filters = lappend(filters, list_make1(lfirst(cell)));
+	foreach (cell, filters)
+	{
+		TimeAccess access = access_by_any(reference, lfirst(cell));
+
+		best = Max(best, access);
+	}
+	return best;
+}

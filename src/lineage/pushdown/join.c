@@ -1,0 +1,550 @@
+/*
+ * join.c
+ *	  Carrying facts through a join tree.
+ *
+ * A block is a part of the tree seen as a flat list: the required items, of which each joined row
+ * has a real row, and the optional ones, which are the nullable sides of outer joins.  Facts spread
+ * freely over the conditions among the required items.  They enter an optional item only by its own
+ * ON clause, unless they rule out the rows that lack it, which makes it a required one.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+
+#include "lineage/nodes/expr.h"
+#include "lineage/pushdown/pushdown.h"
+
+typedef struct JoinItem
+{
+	Node **place; /* an entry or a full join; if optional, any tree */
+	Bitmapset *relations;
+	JoinExpr *outer_join; /* the one that makes it optional, or NULL */
+} JoinItem;
+
+typedef struct Block
+{
+	Level *level;
+	List *items; /* not yet traced */
+	List *joins; /* whose rows are required */
+	List *conditions;
+	List *equalities;
+	List *inequalities;
+	List *facts;
+} Block;
+
+/* Which item is traced next.  An item can look values up only in those before it. */
+typedef enum Priority
+{
+	PRIORITY_WAITING,
+	PRIORITY_UNLINKED,
+	PRIORITY_DEPENDENT, /* optional or lateral, and what it depends on is traced */
+	PRIORITY_SLACK,		/* it has only a widened range */
+	PRIORITY_LOOKUP,
+	PRIORITY_VOUCHED,
+	PRIORITY_DIRECT, /* plus one for each column of the slice that it has */
+} Priority;
+
+static void add_tree(Block *block, Node **place);
+
+Bitmapset *
+join_relations(const Node *tree)
+{
+	Bitmapset *relations = NULL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(tree, RangeTblRef))
+		return bms_make_singleton(((const RangeTblRef *) tree)->rtindex);
+	if (IsA(tree, JoinExpr))
+		return bms_join(join_relations(((const JoinExpr *) tree)->larg),
+						join_relations(((const JoinExpr *) tree)->rarg));
+	foreach (cell, ((const FromExpr *) tree)->fromlist)
+		relations = bms_join(relations, join_relations(lfirst(cell)));
+	return relations;
+}
+
+static List *
+conjuncts(Node *condition)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!is_andclause(condition))
+		return condition ? list_make1(condition) : NIL;
+	foreach (cell, ((BoolExpr *) condition)->args)
+		parts = list_concat(parts, conjuncts(lfirst(cell)));
+	return parts;
+}
+
+static List *
+equalities_in(Level *level, Node *condition)
+{
+	List *equalities = NIL;
+	ListCell *cell;
+
+	foreach (cell, conjuncts(condition))
+		equalities = list_concat(equalities, equalities_of(level, lfirst(cell)));
+	return equalities;
+}
+
+static bool
+add_joins(Node *node, void *arg)
+{
+	List **conditions = arg;
+
+	if (node == NULL || !(IsA(node, List) || IsA(node, FromExpr) || IsA(node, JoinExpr)))
+		return false;
+	if (!IsA(node, List))
+		*conditions = lappend(*conditions, IsA(node, FromExpr) ? ((FromExpr *) node)->quals
+															   : ((JoinExpr *) node)->quals);
+	return expression_tree_walker(node, add_joins, arg);
+}
+
+List *
+join_equalities(Level *level)
+{
+	List *conditions = NIL;
+	List *equalities = NIL;
+	ListCell *cell;
+
+	add_joins((Node *) level->query->jointree, &conditions);
+	foreach (cell, conditions)
+		equalities = list_concat(equalities, equalities_in(level, lfirst(cell)));
+	return equalities;
+}
+
+static void
+add_condition(Block *block, Node *condition)
+{
+	ListCell *cell;
+
+	foreach (cell, conjuncts(condition))
+		block->inequalities =
+			list_concat(block->inequalities, inequalities_of(block->level, lfirst(cell)));
+	block->conditions = list_concat(block->conditions, conjuncts(condition));
+	block->equalities = list_concat(block->equalities, equalities_in(block->level, condition));
+}
+
+static void
+add_item(Block *block, Node **place, JoinExpr *outer_join)
+{
+	JoinItem *item = palloc(sizeof(JoinItem));
+
+	*item = (JoinItem){place, join_relations(*place), outer_join};
+	block->items = lappend(block->items, item);
+}
+
+static void
+add_outer_join(Block *block, JoinExpr *join, bool keeps_left)
+{
+	add_tree(block, keeps_left ? &join->larg : &join->rarg);
+	add_item(block, keeps_left ? &join->rarg : &join->larg, join);
+}
+
+static void
+add_tree(Block *block, Node **place)
+{
+	JoinExpr *join = (JoinExpr *) *place;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(*place, FromExpr))
+	{
+		foreach (cell, ((FromExpr *) *place)->fromlist)
+			add_tree(block, (Node **) &lfirst(cell));
+		add_condition(block, ((FromExpr *) *place)->quals);
+		return;
+	}
+	if (IsA(*place, JoinExpr))
+		block->joins = lappend(block->joins, join);
+	else
+		block->inequalities =
+			list_concat(block->inequalities,
+						inequalities_of_series(block->level, ((RangeTblRef *) *place)->rtindex));
+
+	if (IsA(*place, RangeTblRef) || join->jointype == JOIN_FULL)
+		add_item(block, place, NULL);
+	else if (join->jointype == JOIN_INNER)
+	{
+		add_tree(block, &join->larg);
+		add_tree(block, &join->rarg);
+		add_condition(block, join->quals);
+	}
+	else
+		add_outer_join(block, join, join->jointype == JOIN_LEFT);
+}
+
+/* The arguments of a COALESCE that come from some relations, as one expression; or NULL. */
+static Expr *
+coalesce_part(const CoalesceExpr *whole, const Bitmapset *relations, int *count)
+{
+	CoalesceExpr *part = copyObjectImpl(whole);
+	ListCell *cell;
+
+	part->args = NIL;
+	foreach (cell, whole->args)
+	{
+		if (expr_is_within(lfirst(cell), relations) && expr_goes_null(lfirst(cell), relations))
+			part->args = lappend(part->args, lfirst(cell));
+	}
+	*count += list_length(part->args);
+	if (part->args == NIL)
+		return NULL;
+	return list_length(part->args) == 1 ? linitial(part->args) : (Expr *) part;
+}
+
+/* Whether a fact cannot tell apart two values of a COALESCE in it that an equality matches. */
+static bool
+is_blind_to(const Fact *fact, const CoalesceExpr *whole, const Equality *equality)
+{
+	Fact same = {.how = fact->how};
+
+	if (fact->expr != (const Expr *) whole)
+	{
+		if (!expr_equal_means_same((const Expr *) whole))
+			return false;
+		same.how = comparison_for((const Expr *) whole);
+	}
+	return fact_compares_like(&same, equality->opno, equality->collation);
+}
+
+/*
+ * COALESCE(a, b) over a join on a = b, which is what USING gives for a full join, equals a in each
+ * row that has a left side, and b in each that has a right one.  Returns the fact for one side.
+ */
+static Fact *
+split_fact(Level *level, const Fact *fact, const JoinExpr *join, const Node *side)
+{
+	const CoalesceExpr *whole = expr_find_coalesce(fact->expr);
+	int count = 0;
+	Expr *near;
+	Expr *far;
+	ListCell *cell;
+
+	if (whole == NULL ||
+		list_length(expr_columns(fact->expr)) != list_length(expr_columns((const Expr *) whole)))
+		return NULL;
+	near = coalesce_part(whole, join_relations(side), &count);
+	far =
+		coalesce_part(whole, join_relations(side == join->larg ? join->rarg : join->larg), &count);
+	if (near == NULL || far == NULL || count != list_length(whole->args))
+		return NULL;
+	foreach (cell, equalities_in(level, join->quals))
+	{
+		const Equality *equality = lfirst(cell);
+
+		if (equal(equality->from, expr_strip(near)) && equal(equality->to, expr_strip(far)) &&
+			is_blind_to(fact, whole, equality))
+			return fact_about(fact, expr_replace(fact->expr, (const Expr *) whole, near));
+	}
+	return NULL;
+}
+
+static List *
+split_coalesce(const Block *block, const JoinExpr *join, const Node *side)
+{
+	List *split = NIL;
+	ListCell *cell;
+
+	foreach (cell, block->facts)
+	{
+		Fact *fact = split_fact(block->level, lfirst(cell), join, side);
+
+		if (fact != NULL)
+			split = fact_add(split, fact);
+	}
+	return split;
+}
+
+/* Whether a side of one of the block's joins has been taken apart into required items. */
+static bool
+is_required(const Block *block, const JoinExpr *join, const Node *side)
+{
+	ListCell *cell;
+
+	foreach (cell, block->items)
+	{
+		const JoinItem *item = lfirst(cell);
+
+		if (*item->place == (const Node *) join ||
+			(item->outer_join == join && *item->place == side))
+			return false;
+	}
+	return true;
+}
+
+static void
+add_facts(Block *block, const List *facts)
+{
+	ListCell *cell;
+
+	foreach (cell, facts)
+		block->facts = fact_add(block->facts, lfirst(cell));
+}
+
+static void
+spread_facts(Block *block)
+{
+	int count;
+	ListCell *cell;
+
+	do
+	{
+		block->facts = facts_close(block->facts, block->equalities);
+		count = list_length(block->facts);
+		foreach (cell, block->joins)
+		{
+			const JoinExpr *join = lfirst(cell);
+
+			if (is_required(block, join, join->larg))
+				add_facts(block, split_coalesce(block, join, join->larg));
+			if (is_required(block, join, join->rarg))
+				add_facts(block, split_coalesce(block, join, join->rarg));
+		}
+		add_facts(block, band_facts(block->facts, block->inequalities));
+	} while (list_length(block->facts) > count);
+}
+
+/* Whether a joined row does not matter if all columns of a tree are NULL in it. */
+static bool
+needs_row_of(const Block *block, const Node *tree)
+{
+	Bitmapset *relations = join_relations(tree);
+	ListCell *cell;
+
+	foreach (cell, block->equalities)
+	{
+		if (expr_goes_null(((Equality *) lfirst(cell))->from, relations))
+			return true;
+	}
+	foreach (cell, block->facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		if (!fact->accepts_null && expr_goes_null(fact->expr, relations))
+		{
+			block->level->lineage->narrowed_join = true;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Take one item apart, if a nullable side in it turns out to be required. */
+static bool
+narrow_a_join(Block *block)
+{
+	ListCell *cell;
+
+	foreach (cell, block->items)
+	{
+		JoinItem *item = lfirst(cell);
+		JoinExpr *full = (JoinExpr *) *item->place;
+
+		if (item->outer_join != NULL && needs_row_of(block, *item->place))
+		{
+			block->items = list_delete_ptr(block->items, item);
+			add_tree(block, item->place);
+			add_condition(block, item->outer_join->quals);
+			return true;
+		}
+		if (item->outer_join == NULL && IsA(full, JoinExpr) &&
+			(needs_row_of(block, full->larg) || needs_row_of(block, full->rarg)))
+		{
+			block->items = list_delete_ptr(block->items, item);
+			add_outer_join(block, full, needs_row_of(block, full->larg));
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Whether the ON clause or the lateral subquery of an item reads an item that is not yet traced. */
+static bool
+waits_for_others(const Block *block, const JoinItem *item, Node *dependent, int levels_up)
+{
+	Bitmapset *needed = NULL;
+	ListCell *cell;
+
+	foreach (cell, pull_vars_of_level(dependent, levels_up))
+	{
+		Var *column = copyObjectImpl(lfirst(cell));
+
+		column->varlevelsup = 0;
+		needed = bms_join(needed, expr_relations(level_resolve(block->level, (Expr *) column)));
+	}
+	foreach (cell, block->items)
+	{
+		if (lfirst(cell) != item && bms_overlap(((JoinItem *) lfirst(cell))->relations, needed))
+			return true;
+	}
+	return false;
+}
+
+static bool
+lateral_waits(const Block *block, const JoinItem *item, bool *is_lateral)
+{
+	int index = -1;
+
+	while ((index = bms_next_member(item->relations, index)) >= 0)
+	{
+		const RangeTblEntry *rte = rt_fetch(index, block->level->query->rtable);
+
+		if (rte->rtekind != RTE_SUBQUERY || !rte->lateral)
+			continue;
+		*is_lateral = true;
+		if (waits_for_others(block, item, (Node *) rte->subquery, 1))
+			return true;
+	}
+	return false;
+}
+
+static int
+priority_of(const Block *block, const JoinItem *item)
+{
+	List *facts = facts_within(block->facts, item->relations);
+	Bitmapset *columns = NULL;
+	bool is_lateral = false;
+	bool looks_up = false;
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		looks_up |= fact->lookup != NULL;
+		if (fact->lookup == NULL && fact->slack == 0)
+			columns = bms_add_member(columns, fact->column);
+	}
+	if (lateral_waits(block, item, &is_lateral) && columns == NULL && !looks_up)
+		return PRIORITY_WAITING;
+	if (item->outer_join != NULL)
+		return waits_for_others(block, item, item->outer_join->quals, 0) ? PRIORITY_WAITING
+																		 : PRIORITY_DEPENDENT;
+	if (columns != NULL)
+		return PRIORITY_DIRECT + bms_num_members(columns);
+	if (reference_has_vouched(block->level, item->relations))
+		return PRIORITY_VOUCHED;
+	if (looks_up || origin_lookup_facts(block->level, block->equalities, item->relations) != NIL)
+		return PRIORITY_LOOKUP;
+	if (facts != NIL)
+		return PRIORITY_SLACK;
+	return is_lateral ? PRIORITY_DEPENDENT : PRIORITY_UNLINKED;
+}
+
+static JoinItem *
+take_next_item(Block *block)
+{
+	JoinItem *best = linitial(block->items);
+	int best_priority = PRIORITY_WAITING;
+	ListCell *cell;
+
+	foreach (cell, list_length(block->items) > 1 ? block->items : NIL)
+	{
+		int priority = priority_of(block, lfirst(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		if (priority > best_priority)
+		{
+			best = lfirst(cell);
+			best_priority = priority;
+		}
+	}
+	block->items = list_delete_ptr(block->items, best);
+	return best;
+}
+
+/* Trace a nullable side.  Returns what is known of it in joined rows, which may lack it. */
+static List *
+trace_nullable(Level *level, Node **place, Node *condition, const List *facts)
+{
+	Bitmapset *relations = join_relations(*place);
+	List *known = NIL;
+	ListCell *cell;
+
+	foreach (cell, facts_within(join_trace(level, place, condition, facts), relations))
+	{
+		if (expr_goes_null(((Fact *) lfirst(cell))->expr, relations))
+			known = lappend(known, lfirst(cell));
+	}
+	return facts_or_null(known);
+}
+
+static void
+trace_full_join(Block *block, const JoinItem *item)
+{
+	JoinExpr *join = (JoinExpr *) *item->place;
+	List *around = facts_outside(block->facts, item->relations);
+	List *left = list_concat(facts_fenced(split_coalesce(block, join, join->larg)), around);
+	List *right = list_concat(facts_fenced(split_coalesce(block, join, join->rarg)), around);
+
+	add_facts(block, trace_nullable(block->level, &join->larg, NULL, left));
+	add_facts(block, trace_nullable(block->level, &join->rarg, NULL, right));
+}
+
+/* Whether a look-up of one column says nothing new, since that column already bounds the rows. */
+static bool
+is_redundant(const Block *block, const Fact *fact)
+{
+	ListCell *cell;
+
+	foreach (cell, list_length(fact->lookup->types) == 1 ? block->facts : NIL)
+	{
+		const Fact *known = lfirst(cell);
+		const List *columns = known->lookup ? known->lookup->types : block->level->lineage->outputs;
+
+		if (list_length(columns) == 1 && !known->accepts_null && known->slack == 0 &&
+			known->how.family == fact->how.family && known->how.collation == fact->how.collation &&
+			equal(known->expr, fact->expr))
+			return true;
+	}
+	return false;
+}
+
+static void
+trace_item(Block *block, const JoinItem *item)
+{
+	ListCell *cell;
+
+	if (item->outer_join != NULL)
+	{
+		add_facts(block, trace_nullable(block->level, item->place, item->outer_join->quals,
+										facts_outside(block->facts, item->relations)));
+		return;
+	}
+
+	foreach (cell, origin_lookup_facts(block->level, block->equalities, item->relations))
+	{
+		if (!is_redundant(block, lfirst(cell)))
+			block->facts = fact_add(block->facts, lfirst(cell));
+	}
+	if (IsA(*item->place, JoinExpr))
+		trace_full_join(block, item);
+	else
+		trace_entry(block->level, item->place, block->facts);
+}
+
+List *
+join_trace(Level *level, Node **place, Node *condition, const List *facts)
+{
+	Block block = {.level = level, .facts = list_copy(facts)};
+	ListCell *cell;
+
+	check_stack_depth();
+	add_tree(&block, place);
+	add_condition(&block, condition);
+	do
+		spread_facts(&block);
+	while (narrow_a_join(&block));
+
+	while (block.items != NIL)
+		trace_item(&block, take_next_item(&block));
+	foreach (cell, block.conditions)
+		trace_condition(level, lfirst(cell), block.facts);
+	return block.facts;
+}

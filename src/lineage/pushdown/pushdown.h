@@ -1,0 +1,243 @@
+/*
+ * pushdown.h
+ *	  Which rows of each source can reach a slice of the result.  Private to this folder.
+ *
+ * Tracing goes from the output down, and carries facts.  A fact says that a row matters to the
+ * slice only if an expression of it lies in some set.  Rows that do not matter may be dropped, and
+ * wrong rows may come of that, but they fail a fact too, and in the end the output filter.
+ *
+ * The set is a column of the slice, or of a look-up: the values that another reference, already
+ * bounded, has in its rows that matter.  Look-ups thus form no cycle, and that makes it sound to
+ * follow them in the data as it is now, however many sources changed: of the references with a
+ * change that matters to a slice, the first has only unchanged rows between it and that slice.
+ *
+ * A scout's references come before those that look them up, though they read the same tables.
+ *
+ * docs/lineage.md gives each rule.
+ */
+#ifndef INCR_LINEAGE_PUSHDOWN_PUSHDOWN_H
+#define INCR_LINEAGE_PUSHDOWN_PUSHDOWN_H
+
+#include "lineage/nodes/quals.h"
+#include "lineage/restrict.h"
+
+typedef struct Lineage Lineage;
+typedef struct Level Level;
+typedef struct Reference Reference;
+
+/* Where values come from: expressions of one row of a reference. */
+typedef struct Origin
+{
+	Reference *reference;
+	List *exprs;
+} Origin;
+
+typedef struct Lookup
+{
+	List *origins; /* a value comes from any one of them */
+	List *types;   /* for each column, the type as which the join compares it */
+	int cost;	   /* how many relations are read to get from here to the slices */
+	bool has_null; /* the origins answer for NULL too, and it matches NULL */
+} Lookup;
+
+/* How a range has grown on its way from the slice: a set of these.  Less is better. */
+#define SLACK_BAND 1
+#define SLACK_NO_START 2
+#define SLACK_NO_END 4
+#define SLACK_OPEN (SLACK_NO_START | SLACK_NO_END)
+
+/* Never changed once it is in a list. */
+typedef struct Fact
+{
+	Expr *expr;		/* resolved and stripped */
+	Lookup *lookup; /* or NULL for the slice itself */
+	int column;		/* of either, from 0 */
+	Comparison how;
+	bool accepts_null; /* a row may matter though the expression is NULL */
+	bool is_time;	   /* then the slice has the result of the steps, not the value itself */
+	List *steps;
+	int slack;
+	bool vouched;
+	bool fenced; /* it came through a step that the planner does not take a join through */
+} Fact;
+
+/* A condition "a = b" by a btree operator, seen from one side.  Each is listed from both. */
+typedef struct Equality
+{
+	Expr *from;
+	Expr *to;
+	Oid from_type;
+	Oid to_type;
+	Oid opno;
+	Oid collation;
+} Equality;
+
+/* Rows are in one class if they agree on each of a list of these. */
+typedef struct Classifier
+{
+	Expr *expr;
+	Oid equality;
+	Index label; /* its sort/group reference */
+} Classifier;
+
+/* One place where a relation is read.  Its facts are about its own columns. */
+struct Reference
+{
+	Level *level;
+	Index index;
+	RangeTblEntry *rte;
+	int number;		 /* the same in each tracing of a tree */
+	Node **place;	 /* in the join tree */
+	List *direct;	 /* facts about the slice */
+	List *anchor;	 /* one of those for each column of the slice, or NIL */
+	List *looked_up; /* failing that or if it has slack, facts about one look-up; or NIL */
+	Bitmapset *read; /* see Source; set by usage_find */
+};
+
+/* One Query in the tree. */
+struct Level
+{
+	Lineage *lineage;
+	Level *parent;
+	Query *query;
+	List *children;
+	List *outputs;			/* resolved, once asked for */
+	Level **subqueries;		/* by range table index, once traced */
+	Reference **references; /* likewise */
+	const char *obstacle;	/* why facts did not get here, as a phrase; or NULL */
+	bool lost_facts;		/* some about its output could not be carried in */
+	bool correlated;		/* an outer row's values reach its tables */
+	bool per_row;			/* it is run for each such row, not made a join */
+	bool guarded;			/* it lies behind a security barrier */
+	bool sealed;			/* it belongs to a row policy, so nothing is traced */
+	bool scouting;			/* it is, or lies within, a scout */
+	Fact *within_margin;	/* what held before a window's frame widened it, unresolved; or NULL */
+	Bitmapset *used;		/* its output columns that matter; set by usage_find */
+};
+
+struct Lineage
+{
+	Query *tree; /* a copy, with WITH queries inlined */
+	Level *top;
+	List *outputs;			/* the slice's columns, as Vars of the tree's output */
+	const TimeColumn *time; /* NULL for keys */
+	List *references;		/* to stored relations */
+	List *stops;			/* References to other entries, at which facts ended */
+	List *margins;			/* the Levels that have a margin */
+	bool goes_far;			/* it sends scouts, and looks up by functions that are not strict */
+	int scout_count;
+	bool has_conditions; /* the query leaves some rows of its sources out */
+	bool may_fail;		 /* computing the slice's columns may raise an error */
+	bool narrowed_join;	 /* some outer join counts as an inner one for this slice */
+};
+
+/* trace.c.  nullable lists the columns of the slice, from 0, in which it may have NULL. */
+extern Lineage *lineage_of_time(const Query *tree, const TimeColumn *time, bool nullable);
+extern Lineage *lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullable);
+extern Lineage *lineage_of_near_keys(const Query *tree, const List *columns,
+									 const Bitmapset *nullable);
+extern void trace_entry(Level *level, Node **place, const List *facts);
+extern void trace_sublinks(Level *level, Node *node, const List *facts);
+extern void trace_condition(Level *level, Node *condition, const List *facts);
+
+/* level.c.  A query is joined if it is in FROM, or is an EXISTS that the rows must meet. */
+extern Level *level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined);
+extern Level *level_create_scout(const Level *level);
+extern Bitmapset *
+level_nullable_entries(const Level *level); /* those that an outer join may lack */
+extern Level *level_ancestor(Level *level, Index levels_up);
+extern Level *level_child(const Level *level, const Node *query); /* NULL if not yet traced */
+extern List *level_outputs(Level *level);						  /* resolved */
+extern List *level_operand_columns(const Level *level, const SetOperationStmt *operation,
+								   const Node *operand);
+
+/* A copy in which the columns of joins and of grouping are replaced by what they stand for. */
+extern Expr *level_resolve(Level *level, const Expr *expr);
+
+/* reference.c */
+extern Reference *reference_create(Level *level, Node **place, const List *facts);
+extern Fact *reference_vouched_fact(const Level *level, Index index); /* or NULL */
+extern bool reference_has_vouched(const Level *level, const Bitmapset *relations);
+extern bool reference_is_bounded(const Reference *reference);
+extern List *reference_facts(const Reference *reference);  /* those that bound it, or NIL */
+extern List *reference_bounds(const Reference *reference); /* lists of facts; each bounds it */
+extern List *reference_bounding_exprs(const Reference *reference); /* of all those facts */
+extern bool reference_has_slack(const Reference *reference);
+extern Lookup *reference_lookup(const Reference *reference);
+extern Query *reference_select(const Reference *reference, const List *exprs);
+
+/* join.c.  Returns the facts that hold, or are NULL, in the joined rows that matter. */
+extern List *join_trace(Level *level, Node **place, Node *condition, const List *facts);
+
+extern List *join_equalities(Level *level); /* of all its joins, outer ones too */
+extern Bitmapset *join_relations(const Node *tree);
+
+/* fact.c */
+extern Fact *fact_about(const Fact *fact, const Expr *expr); /* a copy */
+
+/* For a time between what two chains of steps make of the fact's.  NULL if that says nothing. */
+extern Fact *fact_in_band(const Fact *fact, const Expr *expr, List *earliest, List *latest);
+
+/* For a CASE, COALESCE, GREATEST or LEAST of times, facts of which at least one holds; or NIL. */
+extern List *fact_branches(const Fact *fact, const Bitmapset *nullable);
+extern List *fact_add(List *facts, Fact *fact);
+extern List *facts_exprs(const List *facts);
+extern List *facts_within(const List *facts, const Bitmapset *relations);
+extern List *facts_outside(const List *facts, const Bitmapset *relations);
+extern List *facts_substitute(const List *facts, const List *columns);
+extern List *facts_or_null(const List *facts);
+extern List *facts_fenced(const List *facts);
+extern List *facts_close(const List *facts, const List *equalities);
+extern List *facts_carry_forward(List *facts, const Expr *expr);
+extern bool fact_compares_like(const Fact *fact, Oid opno, Oid collation);
+extern List *equalities_of(Level *level, Node *condition);
+
+/* barrier.c.  Each takes facts about the output, and gives those that hold for the input. */
+extern List *barrier_pass_select(Level *level, const List *facts);
+extern List *barrier_pass_grouping(Level *level, List *facts);
+extern List *barrier_pass_set_operation(Level *level, const SetOperationStmt *operation,
+										const List *facts);
+
+/* frame.c */
+extern List *frame_pass(Level *level, const WindowClause *window, const List *facts,
+						const char **obstacle);
+
+/* band.c */
+extern List *inequalities_of(Level *level, Node *condition);
+extern List *inequalities_of_series(Level *level, Index index); /* NIL for any other entry */
+extern List *band_facts(const List *facts, const List *inequalities);
+
+/* scout.c.  Each gives facts about a look-up, or NIL. */
+extern List *scout_classes(Level *level, const List *facts, const List *classifiers,
+						   const char **obstacle);
+extern List *scout_extremes(Level *level, const List *output_facts, const List *classifiers);
+extern List *scout_choices(Level *level, const List *facts);
+
+/* implied.c.  Gives lists of facts.  In a row that matters, at least one of each list holds. */
+extern List *implied_filters(const Reference *reference);
+
+/* origin.c */
+extern Lookup *origin_scouted(const List *scouts, const Expr *expr); /* or NULL */
+extern List *origins_of_output(Level *level, const Var *output);	 /* NIL if unknown */
+extern List *origins_of_expr(Level *level, const Expr *expr); /* the same, if it is resolved */
+extern List *origin_lookup_facts(Level *level, const List *equalities, const Bitmapset *relations);
+extern List *origin_exprs(const Origin *origin, const List *facts); /* one for each fact */
+
+/* The two sides of one column of a look-up, compared as the join compares them. */
+extern Expr *origin_compare(const Fact *fact, Expr *own, Expr *origin, bool origin_first);
+
+/*
+ * Conditions, no two of which hold together, of which one does if the expressions match a row of
+ * the subqueries.  One side has the facts' expressions, and the other an origin's.
+ */
+extern List *origin_joins(const List *facts, const List *exprs, const List *subqueries,
+						  bool exprs_are_origin);
+
+/* inline.c */
+extern void inline_with_queries(Query *tree);
+
+/* usage.c */
+extern void usage_find(Lineage *lineage);
+extern Query *usage_prune(const Query *tree); /* a copy to inspect, not to run */
+
+#endif

@@ -1,0 +1,392 @@
+/*
+ * restrict.c
+ *	  Restricting a query to a slice of its result.
+ *
+ * The filter on the output makes the result right.  The filters on the sources only make it cheap,
+ * so any of them may be left out.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
+
+#include "lineage/constant.h"
+#include "lineage/nodes/expr.h"
+#include "lineage/nodes/query_tree.h"
+#include "lineage/pushdown/index_quals.h"
+#include "util/citus.h"
+
+/* Keys, or else ranges of times or of numbers. */
+typedef struct Slice
+{
+	Span span;
+	KeySet *keys;
+} Slice;
+
+/* A relation that is to be read as the UNION ALL of its rows that meet each of some conditions. */
+typedef struct Split
+{
+	const Reference *reference;
+	List *conditions;
+} Split;
+
+static List *reference_conditions(const Reference *reference, const Slice *slice, bool alone);
+
+static Expr *
+direct_filter(const Fact *fact, Expr *expr, const Slice *slice)
+{
+	Span span = slice->span;
+
+	if (slice->keys != NULL)
+		return filter_key_column(expr, fact->how, slice->keys, fact->column, fact->accepts_null);
+	span.has_null &= fact->accepts_null;
+	return filter_ranges(expr, fact->how, fact->is_time ? steps_preimage(fact->steps, span) : span);
+}
+
+static List *
+select_looked_up(const Origin *origin, const List *facts, const Slice *slice)
+{
+	List *selects = NIL;
+	ListCell *cell;
+
+	foreach (cell, reference_conditions(origin->reference, slice, true))
+	{
+		Query *query = reference_select(origin->reference, origin_exprs(origin, facts));
+
+		tree_add_condition(query, lfirst(cell));
+		selects = lappend(selects, query);
+	}
+	return selects;
+}
+
+static Expr *
+on_entry(const Expr *expr, bool alone)
+{
+	return alone ? expr_on_first_entry(expr) : copyObjectImpl(expr);
+}
+
+static List *
+lookup_conditions(const Reference *reference, const Slice *slice, bool alone)
+{
+	const List *facts = reference->looked_up;
+	List *selects = NIL;
+	ListCell *cell;
+
+	foreach (cell, reference_lookup(reference)->origins)
+		selects = list_concat(selects, select_looked_up(lfirst(cell), facts, slice));
+	return origin_joins(facts, (List *) on_entry((Expr *) facts_exprs(facts), alone), selects,
+						false);
+}
+
+/* No one vouches for where the undated rows lie, if their own time is what finds them. */
+static Expr *
+implied_filter(const List *facts, const Slice *slice, bool alone)
+{
+	List *choices = NIL;
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		if (fact->vouched && slice->span.has_null)
+			return (Expr *) makeBoolConst(true, false);
+		choices = lappend(choices, direct_filter(fact, on_entry(fact->expr, alone), slice));
+	}
+	return filter_any_of(choices);
+}
+
+static List *
+own_filters(const Reference *reference, const Slice *slice, bool alone)
+{
+	List *filters = NIL;
+	ListCell *cell;
+
+	foreach (cell, access_direct_filters(reference, alone))
+	{
+		const Fact *fact = lfirst(cell);
+
+		filters = lappend(filters, direct_filter(fact, on_entry(fact->expr, alone), slice));
+	}
+	foreach (cell, implied_filters(reference))
+		filters = lappend(filters, implied_filter(lfirst(cell), slice, alone));
+	return filters;
+}
+
+/*
+ * For a reference in its place in the tree, or alone in a query of its own.  A row that matters
+ * meets one of the conditions, and no row meets two.  NIL if it is read whole.
+ */
+static List *
+reference_conditions(const Reference *reference, const Slice *slice, bool alone)
+{
+	List *filters = own_filters(reference, slice, alone);
+	List *conditions = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!access_filters_by_lookup(reference, alone))
+		return filters != NIL ? list_make1(make_ands_explicit(filters)) : NIL;
+	foreach (cell, lookup_conditions(reference, slice, alone))
+		conditions =
+			lappend(conditions, make_ands_explicit(lappend(copyObjectImpl(filters), lfirst(cell))));
+	return conditions;
+}
+
+/*
+ * A FromExpr of its own keeps a condition on the relation's side of any outer join.  Several
+ * conditions are read apart, since under an OR a semi-join could use no index.  That comes last,
+ * for until then the relation may be wanted for a look-up.
+ */
+static bool
+filter_references(const List *references, const Slice *slice)
+{
+	List *splits = NIL;
+	bool filtered = false;
+	ListCell *cell;
+
+	foreach (cell, references)
+	{
+		Reference *reference = lfirst(cell);
+		List *conditions = reference_conditions(reference, slice, false);
+
+		filtered |= conditions != NIL;
+		if (list_length(conditions) > 1)
+		{
+			Split *split = palloc(sizeof(Split));
+
+			*split = (Split){reference, reference_conditions(reference, slice, true)};
+			splits = lappend(splits, split);
+		}
+		else if (conditions != NIL)
+		{
+			*reference->place =
+				(Node *) makeFromExpr(list_make1(*reference->place), linitial(conditions));
+			reference->level->query->hasSubLinks |= checkExprHasSubLink((Node *) conditions);
+		}
+	}
+	foreach (cell, splits)
+	{
+		const Split *split = lfirst(cell);
+
+		tree_split_relation(split->reference->level->query, split->reference->index,
+							split->conditions);
+	}
+	return filtered;
+}
+
+/* In a margin the frames are cut short, and what is computed from them might raise an error. */
+static void
+blank_margin(const Level *level, const Slice *slice)
+{
+	const Fact *fact = level->within_margin;
+	ListCell *cell;
+
+	foreach (cell, level->query->targetList)
+	{
+		TargetEntry *entry = lfirst(cell);
+		Node *expr = (Node *) entry->expr;
+
+		if (!IsA(expr, WindowFunc) && contain_windowfuncs(expr) && !expression_returns_set(expr))
+			entry->expr = filter_choose(
+				direct_filter(fact, fact->expr, slice), entry->expr,
+				(Expr *) makeNullConst(exprType(expr), exprTypmod(expr), exprCollation(expr)));
+	}
+}
+
+static Query *
+select_all(Query *subquery)
+{
+	Query *query = tree_select_from_query(subquery);
+	ListCell *cell;
+
+	foreach (cell, tree_outputs(subquery))
+	{
+		TargetEntry *output = lfirst(cell);
+
+		tree_add_output(query, (Expr *) makeVarFromTargetEntry(1, output), output->resname);
+	}
+	return query;
+}
+
+/*
+ * Once the sources are filtered, the planner must not take the output filter to remove as many rows
+ * again, or it expects none and joins by nested loops.  It then no longer sees that the filter
+ * rules NULL out, and with that an outer join's extra rows, so that is said apart.
+ */
+static Query *
+restrict_tree(const Query *tree, Lineage *lineage, const Slice *slice, Expr *output_filter,
+			  const Bitmapset *nullable)
+{
+	bool filtered = filter_references(list_concat_copy(lineage->references, lineage->stops), slice);
+	Query *subquery;
+	Query *query;
+	ListCell *cell;
+
+	foreach (cell, lineage->margins)
+		blank_margin(lfirst(cell), slice);
+	subquery = filtered ? lineage->tree : copyObjectImpl(tree);
+
+	/* The planner might test the output filter before the conditions that keep it from failing. */
+	if (lineage->may_fail && lineage->has_conditions)
+		tree_fence(subquery);
+	query = select_all(subquery);
+	tree_add_condition(query, filtered ? filter_unestimated(output_filter) : output_filter);
+	foreach (cell, filtered && lineage->narrowed_join ? lineage->outputs : NIL)
+	{
+		if (!bms_is_member(foreach_current_index(cell), nullable))
+			tree_add_condition(query, filter_null_test(lfirst(cell), IS_NOT_NULL));
+	}
+	return query;
+}
+
+/*
+ * Whether a query aggregates just the rows that matter of its one source.  The output filter is
+ * then best left above it, where it is tested once a group, not once a row.
+ */
+static bool
+aggregates_exactly(const Lineage *lineage, Span span)
+{
+	const Reference *reference;
+	const Fact *fact;
+
+	if (!lineage->tree->hasAggs || list_length(lineage->references) != 1 || lineage->stops != NIL ||
+		lineage->tree->groupingSets != NIL)
+		return false;
+	reference = linitial(lineage->references);
+	fact = reference->anchor ? linitial(reference->anchor) : NULL;
+	return fact != NULL && IsA(fact->expr, Var) && steps_invert_tightly(fact->steps, span);
+}
+
+static Query *
+restrict_to_span(const Query *tree, Lineage *lineage, Span span)
+{
+	Slice slice = {.span = span};
+	Expr *output = linitial(lineage->outputs);
+
+	return restrict_tree(tree, lineage, &slice, filter_ranges(output, comparison_for(output), span),
+						 span.has_null ? bms_make_singleton(0) : NULL);
+}
+
+Query *
+restrict_to_ranges(const Query *tree, const TimeColumn *time, const RangeSet *ranges)
+{
+	Span span = span_from_axis(ranges);
+	Lineage *lineage = lineage_of_time(tree, time, span.has_null);
+	bool exactly = aggregates_exactly(lineage, span) && !citus_manages_any(tree);
+	Query *query;
+
+	if (exactly)
+		tree_fence(lineage->tree);
+	query = restrict_to_span(tree, lineage, span);
+	if (exactly && ranges->count == 1)
+		constant_group_time(linitial_node(RangeTblEntry, query->rtable)->subquery, time->column,
+							ranges->ranges[0]);
+	return query;
+}
+
+Query *
+restrict_to_numbers(const Query *tree, AttrNumber column, const RangeSet *ranges, bool with_null)
+{
+	Lineage *lineage =
+		lineage_of_keys(tree, list_make1_int(column), with_null ? bms_make_singleton(0) : NULL);
+
+	return restrict_to_span(tree, lineage, (Span){rangeset_copy(ranges), with_null});
+}
+
+Query *
+restrict_to_keys(const Query *tree, const List *columns, const Rows *keys)
+{
+	Slice slice = {.keys = keyset_read(keys)};
+	Bitmapset *nullable = NULL;
+	Lineage *lineage;
+
+	for (int i = 0; i < slice.keys->width; i++)
+	{
+		if (slice.keys->columns[i].has_null)
+			nullable = bms_add_member(nullable, i);
+	}
+	lineage = lineage_of_keys(tree, columns, nullable);
+	return restrict_tree(tree, lineage, &slice, filter_keys(lineage->outputs, slice.keys),
+						 nullable);
+}
+
+/* The dated times that each origin gives, whatever the rest of the query keeps; or NULL. */
+static Query *
+survey_origins(const Query *tree, const TimeColumn *time, const RangeSet *ranges)
+{
+	Lineage *lineage = lineage_of_time(tree, time, false);
+	const Var *output = linitial(lineage->outputs);
+	TimeColumn first = {1, NIL};
+	List *selects = NIL;
+	ListCell *cell;
+
+	foreach (cell, origins_of_output(lineage->top, output))
+	{
+		const Origin *origin = lfirst(cell);
+		const Expr *expr = linitial(origin->exprs);
+		Query *select;
+
+		if (origin->reference->level->guarded || !expr_cannot_fail(expr) ||
+			exprType((Node *) expr) != output->vartype)
+			return NULL;
+		select = restrict_to_ranges(reference_select(origin->reference, origin->exprs), &first,
+									rangeset_within(ranges, RANGE_DATED));
+		select->jointree->quals = NULL; /* the filter on the source is close enough */
+		selects = lappend(selects, select);
+	}
+	return selects ? tree_union_all(selects) : NULL;
+}
+
+Query *
+restrict_survey(const Query *tree, const TimeColumn *time, const RangeSet *ranges, bool exact)
+{
+	Query *query = exact ? NULL : survey_origins(tree, time, ranges);
+	const TargetEntry *output;
+
+	if (query != NULL)
+		return query;
+	query = restrict_to_ranges(tree, time, ranges);
+	output = list_nth(query->targetList, time->column - 1);
+	query->targetList = NIL;
+	tree_add_output(query, output->expr, output->resname);
+	return query;
+}
+
+TimeAccess
+restrict_time_access(const Query *tree, const TimeColumn *time)
+{
+	Lineage *lineage = lineage_of_time(tree, time, false);
+	List *references = NIL;
+	TimeAccess worst = TIME_ACCESS_INDEXED;
+	ListCell *cell;
+
+	foreach (cell, origins_of_output(lineage->top, linitial(lineage->outputs)))
+		references = lappend(references, ((Origin *) lfirst(cell))->reference);
+
+	/* The time may come from a calendar, or the user may have vouched for it. */
+	foreach (cell, references == NIL ? lineage->references : NIL)
+	{
+		if (((Reference *) lfirst(cell))->direct != NIL)
+			references = lappend(references, lfirst(cell));
+	}
+	foreach (cell, references)
+	{
+		TimeAccess access = access_by_time(lfirst(cell));
+
+		worst = Min(worst, access);
+	}
+
+	/* Neighbouring batches would read the same rows again. */
+	foreach (cell, lineage->references)
+	{
+		const Reference *reference = lfirst(cell);
+
+		if (reference_has_slack(reference) &&
+			(reference->looked_up == NIL || list_member_ptr(references, reference)))
+			return TIME_ACCESS_WHOLE;
+	}
+	return references ? worst : TIME_ACCESS_WHOLE;
+}

@@ -1,0 +1,38 @@
+/*
+ * route.h
+ *	  How a change in a source reaches the slices.  Private to this folder.
+ */
+#ifndef INCR_LINEAGE_ROUTE_H
+#define INCR_LINEAGE_ROUTE_H
+
+#include "lineage/pushdown/pushdown.h"
+#include "lineage/sources.h"
+
+/* A Source's references are a list of these. */
+typedef struct Route
+{
+	Reference *reference;
+	Reference *for_null; /* the same one as traced for the NULL slice, if that has its own route */
+	bool marks_null_slice; /* any change may touch the NULL slice */
+} Route;
+
+/* What a result is cut on: a time, some columns, or with neither nothing. */
+typedef struct Slicing
+{
+	const TimeColumn *time;
+	const List *columns;
+	bool stays_near; /* see goes_far in Lineage */
+} Slicing;
+
+/* source.c */
+extern List *routes_find(const Query *tree, Slicing slicing);
+extern List *routes_group(const List *routes); /* into Sources that have only their references */
+extern bool source_is_bounded(const Source *source);
+
+/* The same as sources_for_keys, but no row is taken to touch the others of its group. */
+extern List *sources_for_arrivals(const Query *tree, const List *columns);
+
+/* describe.c: fill in the texts of each source. */
+extern void describe_sources(const List *sources);
+
+#endif

@@ -1,0 +1,92 @@
+/*
+ * sources.h
+ *	  The relations that a query reads, and which slices a change in each makes stale.
+ */
+#ifndef INCR_LINEAGE_SOURCES_H
+#define INCR_LINEAGE_SOURCES_H
+
+#include "lineage/restrict.h"
+
+/* One stored relation, however often and through whichever views the query reads it. */
+typedef struct Source
+{
+	Oid relid;
+	bool inherit;	 /* some reference also reads its partitions or children */
+	Bitmapset *read; /* attribute numbers that matter to the result; 0 stands for all */
+
+	/*
+	 * The attribute numbers whose old and new values say which slices a changed row touches.  If
+	 * the effect of a change cannot be bounded, this is NIL.
+	 */
+	List *noted;
+
+	/*
+	 * The one noted column is a time, and the values in between two of its values touch only times
+	 * in between what those touch.  So the least and greatest of close values can stand for all.
+	 */
+	bool noted_is_time;
+
+	/* Of a history's source. */
+	bool
+		ignores_deletes; /* it does not matter that rows go, also by TRUNCATE or with a partition */
+	bool records_events; /* each change record says what happened to its row: see RowEvent */
+	bool is_joined;		 /* it is only looked up, so a change can let rows in, but updates none */
+	bool admits_on_delete; /* a row that goes can let others in, as under NOT EXISTS */
+
+	/*
+	 * Under an event time and a key: the noted columns, and then those that say which keys a row
+	 * touches; and the same relation as a source of those keys.  NIL if a change cannot name them.
+	 */
+	List *detailed;
+	const struct Source *by_key;
+
+	/* For explain. */
+	char *route;  /* how a change reaches the slices, or why it cannot be bounded */
+	char *filter; /* how it is filtered, or "read whole: " and why */
+	List *advice; /* CREATE INDEX statements that would help, as C strings */
+
+	List *references; /* private to this folder */
+} Source;
+
+/* Whether its notes, as they are, would not name keys: they lack columns, or are thinned. */
+static inline bool
+source_has_further_details(const Source *source)
+{
+	return source->detailed != NIL &&
+		   (source->noted_is_time || list_length(source->detailed) > list_length(source->noted));
+}
+
+/* Each gives a list of Source, in the order in which the query names them. */
+extern List *sources_for_time(const Query *tree, const TimeColumn *time);
+extern List *sources_for_keys(const Query *tree, const List *columns);
+extern List *sources_for_whole(const Query *tree);
+
+/*
+ * The columns of a key to slice by, in the key's order: all of them, unless fewer bound more
+ * sources. A changed row must name whole slices, so a key whose parts come from different tables is
+ * too fine.
+ */
+extern List *sources_choose_slice(const Query *tree, const List *key);
+
+/*
+ * The same columns as were chosen of a key, unless other output columns serve better: those that
+ * the windows partition by, or those that the key is computed from.
+ */
+extern List *sources_infer_slice(const Query *tree, const List *key, const List *chosen);
+
+/*
+ * Given values of a source's noted columns, call back with each range of output times, or each key,
+ * that they may touch; repeats are fine.  Look-ups read other sources at a new snapshot.
+ */
+typedef void (*RangeCallback)(TimeRange range, void *arg);
+
+extern void source_touched_times(const Source *source, const Rows *notes, RangeCallback callback,
+								 void *arg);
+extern void source_touched_keys(const Source *source, const Rows *notes, RowCallback callback,
+								void *arg);
+
+/* The same for any rows at all whose noted time is in a range.  Needs noted_is_time. */
+extern void source_touched_by_range(const Source *source, TimeRange range, RangeCallback callback,
+									void *arg);
+
+#endif

@@ -1,0 +1,32 @@
+/*
+ * cold_storage.h
+ *	  Which batches go cold, and which a backfill reopens.
+ *
+ * Those that take a recipe keep its set of cold times up to date, and do nothing for a model that
+ * has no batches or for a version that is not live.
+ */
+#ifndef INCR_PLAN_COLD_STORAGE_H
+#define INCR_PLAN_COLD_STORAGE_H
+
+#include "plan/definition/change.h"
+
+/* The edge before which batches are old enough; AXIS_START without the option. */
+extern TimePoint cooling_edge(const Recipe *recipe, const Goal *goal);
+
+/* The same as of the run that the recipe is made for, and the times that it would close first. */
+extern TimePoint cooling_edge_of_run(const Recipe *recipe);
+extern RangeSet *cooling_due(const Recipe *recipe);
+
+/* Close what is due.  Call it before anything is marked stale, since the source may be purged. */
+extern void cooling_begin_run(const Recipe *recipe, const Goal *goal);
+
+/* The same after the units.  If the run was whole, all that it left as built is up to date. */
+extern void cooling_end_run(const Recipe *recipe, const Goal *goal, bool whole);
+
+/* Reopen what a backfill asks for.  With peek, it also stands in for cooling_begin_run. */
+extern void cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek);
+
+/* Whether a version as it was built has the batches of a recipe. */
+extern bool cooling_has_same_batches(const Build *built, const Recipe *recipe);
+
+#endif

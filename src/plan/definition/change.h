@@ -1,0 +1,39 @@
+/*
+ * change.h
+ *	  Comparing a model with what is built and deciding, as a run and those that foretell it do.
+ */
+#ifndef INCR_PLAN_DEFINITION_CHANGE_H
+#define INCR_PLAN_DEFINITION_CHANGE_H
+
+#include "plan/definition/decide.h"
+#include "plan/run_spec.h"
+
+/* From the catalogs alone.  goal may be NULL. */
+extern const Change *change_assess(const Recipe *recipe, const Goal *goal);
+
+/*
+ * The same, but it also reads the stored rows and the query's where they could make it a refusal.
+ * A run does this once, before it alters anything.
+ */
+extern const Change *change_plan(const Recipe *recipe, const Goal *goal);
+
+/* Whether it is a history, or its table is still that of one. */
+extern bool change_holds_history(const Model *model);
+
+extern char *change_summary(const Change *change);
+extern const char *change_remedy_name(Remedy remedy);
+
+/* Raise the error of REMEDY_FAIL, or warn of what is ignored. */
+extern void change_announce(const Model *model, const Change *change);
+
+/* Take the recipe for what the model is built from.  untracked is a list of phrases. */
+extern void change_record(const Recipe *recipe, const Change *change, const Goal *goal,
+						  const List *untracked);
+
+/*
+ * Under on_configuration_change "continue", give the model the layout that it was built with.
+ * Returns phrases for what that holds back.
+ */
+extern List *change_keep_layout(Model *model);
+
+#endif

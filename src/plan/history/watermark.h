@@ -1,0 +1,122 @@
+/*
+ * watermark.h
+ *	  Which rows are new to a history.
+ */
+#ifndef INCR_PLAN_HISTORY_WATERMARK_H
+#define INCR_PLAN_HISTORY_WATERMARK_H
+
+#include "plan/history/purged_source.h"
+#include "plan/plan.h"
+#include "write/method/citus.h"
+
+/* The rows that one run gives to a history. */
+typedef struct Increment
+{
+	Rows *rows;
+	Staging *stage; /* has them in a distributed model, and rows only their extremes; or NULL */
+	bool whole;		/* they are all of the query's result */
+	bool has_late;	/* some lie below where the run began to read */
+	Const *mark;	/* where the run leaves the mark; or NULL */
+	List *remarks;	/* what the user should know, as phrases */
+} Increment;
+
+/* increment_plan.c */
+
+/* Set what is_incremental() and watermark() stand for in a run that goes on from the last. */
+extern void increment_bind(const Model *model, Bindings *bindings);
+
+/* The mark, and where reading starts from it, as values of the watermark; NULL if there is none. */
+extern Const *increment_mark(const Recipe *recipe);
+extern Const *increment_stored_mark(const Recipe *recipe); /* also if the run reads everything */
+extern Const *increment_start(const Recipe *recipe, const Const *mark);
+
+/* The watermarks that a run reads, late rows aside; NULL where it is open. */
+typedef struct ReadWindow
+{
+	const Const *start;
+	const Const *end;
+} ReadWindow;
+
+/* That window, and the query for its rows.  These raise an error if the goal has a bad range. */
+extern ReadWindow increment_window(const Recipe *recipe, const Goal *goal);
+extern Query *increment_restrict(const Recipe *recipe, const Goal *goal);
+
+extern RunPlan *increment_plan(const Recipe *recipe, const Goal *goal, const Tracking *tracking,
+							   bool peek);
+
+/* increment_late.c */
+
+/* What a history's sources did since the last claim. */
+typedef struct Lateness
+{
+	/* Piles of values of the columns that change records lead to; all NULL if none changed. */
+	Sorter *changed;  /* below the mark, where a driving source has new or changed rows */
+	Sorter *admitted; /* below the mark, where another change may have let rows in */
+	Sorter *deleted;
+	Rows *updated; /* for an append with no key: before and after each update */
+	bool saw_update;
+	bool updates_with_inserts; /* rows were inserted under the watermark of an updated one */
+
+	/* Whether some changes went unseen, this once or always, and whether in a driving source. */
+	bool has_gap;
+	bool driver_has_gap;
+	bool is_untracked;
+	bool driver_is_untracked;
+	bool joined_is_untracked;
+} Lateness;
+
+/* With no start, only deletes are followed.  The caller writes the rows in this transaction. */
+extern Lateness increment_claim(const Recipe *recipe, const Const *start, bool peek);
+extern void increment_free_lateness(Lateness *lateness);
+
+/* Whether those piles are of watermarks, and not of keys. */
+extern bool increment_leads_to_watermarks(const Recipe *recipe);
+
+/* Whether a watermark is one that a run from start does not read anyway. */
+extern bool increment_is_late(const Recipe *recipe, Datum value, const Const *start);
+
+/* Add the rows that have one of the keys in a pile and, if start is given, are late. */
+extern void increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns,
+							   const Const *start, Rows *rows);
+
+/* increment.c */
+
+/* The rows of the goal's range, or those from the mark on and the late ones that changed has. */
+extern Increment *increment_read(const Recipe *recipe, const Goal *goal, Sorter *changed,
+								 bool reads_everything);
+
+/* Some late rows, which it takes over, with what else their strategy needs of their keys. */
+extern Increment *increment_of_late_rows(const Recipe *recipe, Rows *rows);
+
+/* Replace some rows by all that the query has for their keys. */
+extern void increment_widen_to_keys(const Recipe *recipe, Rows *rows);
+
+/* The mark that the rows of a query, whose only column is the watermark, would leave. */
+extern Const *increment_mark_of(const Recipe *recipe, const Query *query);
+
+/* increment_missed.c */
+
+typedef struct MissedSearch
+{
+	const Recipe *recipe; /* with no filter of the user's */
+	Held *held;
+	Groups *groups; /* NULL unless its rows are aggregates */
+
+	/* Where to search: among the rows that are late for start, as far as each of the rest is given.
+	 */
+	const Const *start;
+	const Const *above;
+	const Const *from;
+	const Const *to;
+	Sorter *slices;
+
+	bool minds_updates; /* a stored row that differs may have had an update that was not seen */
+	TimestampTz redefined_at; /* rows stored before this are of an older definition; or 0 */
+	TimestampTz complete_at;
+	int64 table_rows; /* that the runs have left in it */
+} MissedSearch;
+
+/* The rows that the table lacks.  Those that it cannot decide about go to search->held. */
+extern Rows *increment_find_missed(const MissedSearch *search);
+
+#endif

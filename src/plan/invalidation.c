@@ -1,0 +1,332 @@
+/*
+ * invalidation.c
+ *	  Which of a model's sources are tracked, and what their changes make stale.
+ */
+#include "postgres.h"
+
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "analyze/history/tracked_sources.h"
+#include "capture/catalog_digest.h"
+#include "capture/text_search.h"
+#include "capture/write_guard.h"
+#include "catalog/options/options.h"
+#include "catalog/state/batch_state.h"
+#include "catalog/state/source_state.h"
+#include "plan/invalidation.h"
+#include "plan/ticks.h"
+#include "relation/relation.h"
+#include "slice/keys.h"
+#include "util/json.h"
+
+typedef struct Mapping
+{
+	const Recipe *recipe;
+	const Changes *changes;
+	Marks *marks;
+	RangeSet *batches; /* where times are marked */
+} Mapping;
+
+static void
+add_blind_spot(Tracking *tracking, const Source *source, char *reason, char *hint)
+{
+	BlindSpot *spot = palloc(sizeof(BlindSpot));
+
+	*spot = (BlindSpot){source, reason, hint};
+	tracking->blind_spots = lappend(tracking->blind_spots, spot);
+}
+
+char *
+tracking_describe(const BlindSpot *spot)
+{
+	return psprintf("%s: %s", spot->source ? sql_relation_name(spot->source->relid) : "the query",
+					spot->reason);
+}
+
+char *
+tracking_why_everything(const Tracking *tracking)
+{
+	return psprintf("not tracked is %s", tracking_describe(linitial(tracking->blind_spots)));
+}
+
+bool
+tracking_is_limited_to_recent(const Model *model)
+{
+	return json_get(json_root(model->config), "lookback") != NULL ||
+		   option_value(model, "grace") != NULL || option_is(model, "track_changes", "false");
+}
+
+Tracking *
+tracking_assess(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	Tracking *tracking = palloc0(sizeof(Tracking));
+	char *unstable;
+	ListCell *cell;
+
+	tracking->sources = recipe_sources(recipe);
+
+	/* A view has nothing to keep up to date but the outcome of its data tests. */
+	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
+		return tracking;
+	if (option_is(model, "track_changes", "false"))
+	{
+		add_blind_spot(tracking, NULL, "track_changes is false", NULL);
+		return tracking;
+	}
+
+	foreach (cell, tracking->sources)
+	{
+		Untracked *obstacle = capture_obstacle(lfirst(cell));
+		char *ignored = recipe->history != NULL ? arrival_why_ignored(recipe, lfirst(cell)) : NULL;
+
+		if (obstacle != NULL)
+			add_blind_spot(tracking, lfirst(cell), obstacle->reason, obstacle->hint);
+		else if (ignored != NULL)
+			add_blind_spot(tracking, lfirst(cell), ignored, NULL);
+		else
+			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
+	}
+	tracking->clock = clock_follow(recipe);
+	unstable = recipe->history != NULL	 ? arrival_why_blind(recipe)
+			   : tracking->clock != NULL ? tracking->clock->unstable
+										 : query_why_unstable(recipe->query);
+	if (unstable != NULL)
+		add_blind_spot(tracking, NULL, unstable, NULL);
+
+	if (tracking->blind_spots != NIL && option_is(model, "track_changes", "true"))
+	{
+		const BlindSpot *spot = linitial(tracking->blind_spots);
+
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot track all changes for model \"%s\"", model->name),
+				 errdetail("Not tracked is %s.", tracking_describe(spot)),
+				 errhint("%s", spot->hint ? spot->hint
+										  : "Leave track_changes out, to track what can be.")));
+	}
+	return tracking;
+}
+
+/*
+ * Noted times this close together reach at most two batches, however the clock's changes cut them,
+ * so their least and greatest name both.
+ */
+static int64
+noting_grain(const Recipe *recipe)
+{
+	int64 grain = USECS_PER_MINUTE;
+	int64 rest;
+
+	if (recipe->calendar == NULL || recipe->calendar->size.time == 0)
+		return USECS_PER_HOUR;
+	for (rest = recipe->calendar->size.time % grain; rest != 0;)
+	{
+		int64 next = grain % rest;
+
+		grain = rest;
+		rest = next;
+	}
+	return grain;
+}
+
+bool
+tracking_install(const Recipe *recipe, const Tracking *tracking)
+{
+	return capture_install(recipe->model, tracking->tracked, noting_grain(recipe));
+}
+
+void
+tracking_witness(const Recipe *recipe)
+{
+	List *tracked = NIL;
+	ListCell *cell;
+
+	if (option_is(recipe->model, "track_changes", "false") ||
+		!strategy_in(recipe->model->strategy, FOR_STORED_MIRRORS))
+		return;
+	foreach (cell, sources_for_whole(recipe->query->tree))
+	{
+		if (capture_obstacle(lfirst(cell)) == NULL)
+			tracked = lappend(tracked, lfirst(cell));
+	}
+	capture_witness(recipe->model, tracked);
+}
+
+static void
+mark_range(TimeRange range, void *arg)
+{
+	const Mapping *mapping = arg;
+	RangeSet *changed = mapping->batches;
+
+	if (range.start >= range.end ||
+		(range.end - range.start == 1 && rangeset_contains(changed, range.start)))
+		return;
+	rangeset_add(changed, calendar_widen(mapping->recipe->calendar, range));
+}
+
+static void
+map_changes(void *arg)
+{
+	Mapping *mapping = arg;
+	const Changes *changes = mapping->changes;
+
+	mapping->batches = mapping->marks->changed;
+	if (changes->details != NULL)
+		source_touched_times(changes->source, changes->details, mark_range, arg);
+
+	mapping->batches = mapping->marks->changed_whole;
+	if (changes->notes != NULL && mapping->marks->keys != NULL)
+		source_touched_keys(changes->source, changes->notes, keys_add, mapping->marks->keys);
+	else if (changes->notes != NULL)
+		source_touched_times(changes->source, changes->notes, mark_range, arg);
+
+	for (int i = 0; changes->ranges != NULL && i < changes->ranges->count; i++)
+		source_touched_by_range(changes->source, changes->ranges->ranges[i], mark_range, arg);
+}
+
+/* Why the changes make everything stale; or NULL, with what they do make stale marked. */
+static char *
+mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
+{
+	const Source *source = changes->source;
+	Mapping mapping = {recipe, changes, marks};
+	const char *name;
+	ErrorData *error;
+
+	if (changes->everything != NULL)
+		return changes->everything;
+	name = sql_relation_name(source->relid);
+	if (recipe->calendar == NULL && (marks->keys == NULL || changes->ranges != NULL))
+		return psprintf("%s changed", name);
+	if (source->noted == NIL)
+		return psprintf("%s changed, which touches %s", name, source->route);
+
+	/* A look-up may meet a row on which the user's expressions fail. */
+	error = scope_attempt(map_changes, &mapping);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INSUFFICIENT_RESOURCES)
+		ReThrowError(error);
+	return error ? psprintf("%s changed, and following that failed: %s", name, error->message)
+				 : NULL;
+}
+
+/* Why the stored rows cannot be built on, whatever the sources did; or NULL. */
+static char *
+check_stored_rows(const Recipe *recipe, const Change *change, bool peek)
+{
+	const Model *model = recipe->model;
+	char *tampered = NULL;
+
+	if (strategy_in(model->strategy, FOR_MIRROR_TABLES) && change->remedy < REMEDY_REPLACE)
+		tampered = guard_check(model, peek);
+	if (model->strategy == STRATEGY_MATERIALIZED_VIEW && shape_is_blank(model))
+		tampered = "it is not populated";
+	return change->remedy >= REMEDY_RECOMPUTE ? change_summary(change) : tampered;
+}
+
+/* What changed since the last run in a source that has become untracked may be of any age. */
+static char *
+check_lost_sources(const Model *model, const Tracking *tracking)
+{
+	const ListCell *cell;
+
+	foreach (cell, tracking->blind_spots)
+	{
+		const Source *source = ((BlindSpot *) lfirst(cell))->source;
+
+		if (source != NULL && capture_was_tracked(model, source))
+			return psprintf("%s can no longer be tracked", sql_relation_name(source->relid));
+	}
+	return NULL;
+}
+
+/* The server's own stable functions read these, and a model has them from its owner. */
+static char *
+check_settings(const Model *model, bool peek)
+{
+	static const char *const settings[] = {"default_text_search_config", "lc_monetary",
+										   "lc_numeric", "lc_time", "timezone_abbreviations"};
+	List *stamps = stamp_list(model->id, STAMP_SETTINGS, InvalidOid);
+	Stamp now = {.kind = STAMP_SETTINGS, .claimed = true, .bounds = {DT_NOBEGIN, DT_NOEND}};
+
+	now.digest = text_search_digest();
+	for (size_t i = 0; i < lengthof(settings); i++)
+		now.digest = digest_text(now.digest, GetConfigOption(settings[i], false, false));
+	if (stamps != NIL && ((Stamp *) linitial(stamps))->digest == now.digest)
+		return NULL;
+	if (!peek)
+	{
+		stamp_remove_all(stamps);
+		stamp_add(model->id, &now);
+	}
+	return stamps != NIL ? "its owner has other settings for text search, locale or time" : NULL;
+}
+
+static void
+widen_invalidations(const Recipe *recipe, const RangeSet *given, RangeSet *widened)
+{
+	for (int i = 0; i < given->count; i++)
+		rangeset_add(widened, recipe->calendar != NULL
+								  ? calendar_widen(recipe->calendar, given->ranges[i])
+								  : RANGE_ALL);
+}
+
+Marks *
+tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
+{
+	const Model *model = recipe->model;
+	bool peek = mode == CLAIM_PEEK;
+	Marks *marks = palloc0(sizeof(Marks));
+	List *changed;
+	ListCell *cell;
+
+	marks->changed = rangeset_create();
+	marks->changed_whole = rangeset_create();
+	marks->invalidated = rangeset_create();
+	if (recipe->slice != NIL)
+		marks->keys = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
+	marks->change = tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
+	marks->everything = check_stored_rows(recipe, marks->change, peek);
+
+	/* Even a retry computes at the present time, so it cannot leave the clock for later. */
+	changed = ticks_claim(recipe, tracking, peek);
+	if (mode != CLAIM_DEFINITION)
+	{
+		char *settings = strategy_in(model->strategy, FOR_STORED) && tracking->blind_spots == NIL
+							 ? check_settings(model, peek)
+							 : NULL;
+
+		if (marks->everything == NULL)
+			marks->everything = settings;
+		if (marks->everything == NULL)
+			marks->everything = check_lost_sources(model, tracking);
+		widen_invalidations(recipe, ledger_take_invalidations(model->id, peek), marks->invalidated);
+		changed = list_concat(capture_claim(model, tracking->tracked, noting_grain(recipe), peek),
+							  changed);
+	}
+	foreach (cell, changed)
+	{
+		Changes *changes = lfirst(cell);
+
+		if (marks->everything == NULL)
+			marks->everything = mark_changes(recipe, changes, marks);
+		if (changes->notes != NULL)
+			rows_free(changes->notes);
+		if (changes->details != NULL)
+			marks->detailed = lappend(marks->detailed, changes);
+	}
+	rangeset_add_all(marks->changed, marks->changed_whole);
+	return marks;
+}
+
+void
+tracking_free_marks(Marks *marks)
+{
+	ListCell *cell;
+
+	if (marks->keys != NULL)
+		sorter_free(marks->keys);
+	foreach (cell, marks->detailed)
+		rows_free(((Changes *) lfirst(cell))->details);
+}

@@ -1,0 +1,71 @@
+/*
+ * invalidation.h
+ *	  Which of a model's sources are tracked, and what their changes make stale.
+ */
+#ifndef INCR_PLAN_INVALIDATION_H
+#define INCR_PLAN_INVALIDATION_H
+
+#include "analyze/clock/uses.h"
+#include "capture/capture.h"
+#include "plan/definition/change.h"
+#include "util/sort.h"
+
+/* Something that the result depends on, and whose changes are not seen. */
+typedef struct BlindSpot
+{
+	const Source *source; /* NULL if it is the query itself */
+	char *reason;
+	char *hint; /* or NULL */
+} BlindSpot;
+
+typedef struct Tracking
+{
+	List *sources;
+	List *tracked;		  /* those of them that are */
+	List *blind_spots;	  /* with none, a slice stays right until a change marks it */
+	const Clock *clock;	  /* NULL unless the query reads it, and changes are tracked */
+	const Change *change; /* of the definition, if the caller has assessed it already */
+} Tracking;
+
+/* What has gone stale since the last claim. */
+typedef struct Marks
+{
+	const Change *change; /* of the definition */
+	char *everything;	  /* why all has, as a phrase; or NULL */
+	RangeSet *changed;
+	RangeSet *invalidated;
+	Sorter *keys; /* a pile, for a keyed model */
+
+	/* Of a microbatch model: the Changes with details, and the batches that the others touch. */
+	List *detailed;
+	RangeSet *changed_whole;
+} Marks;
+
+typedef enum ClaimMode
+{
+	CLAIM_PEEK,		  /* change nothing */
+	CLAIM_DEFINITION, /* leave the sources' changes for the next run */
+	CLAIM_ALL,
+} ClaimMode;
+
+/* Raises an error if track_changes is true and there is a blind spot. */
+extern Tracking *tracking_assess(const Recipe *recipe);
+extern char *tracking_describe(const BlindSpot *spot);
+
+/* Why a run compares everything, if there is a blind spot. */
+extern char *tracking_why_everything(const Tracking *tracking);
+
+/* Whether the user has let a microbatch model look for untracked changes in recent batches only. */
+extern bool tracking_is_limited_to_recent(const Model *model);
+
+/* Returns whether it changed any trigger. */
+extern bool tracking_install(const Recipe *recipe, const Tracking *tracking);
+
+/* Unless it only peeks, the caller must make the marks durable in the same transaction. */
+extern Marks *tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode);
+extern void tracking_free_marks(Marks *marks);
+
+/* Call after reading the sources, in the transaction that writes what was read. */
+extern void tracking_witness(const Recipe *recipe);
+
+#endif

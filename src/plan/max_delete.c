@@ -1,0 +1,123 @@
+/*
+ * max_delete.c
+ *	  Stopping a run that would remove too many rows, before it removes any.
+ *
+ * Each unit checks max_delete as well, but by then earlier units have committed.
+ */
+#include "postgres.h"
+
+#include "plan/batch_scan.h"
+#include "plan/plan.h"
+#include "relation/target.h"
+#include "write/method/replace.h"
+
+typedef struct Forecast
+{
+	const Recipe *recipe;
+	const RunPlan *plan;
+	int first; /* the units to count */
+	int end;
+	int64 loss;
+} Forecast;
+
+/* At least as many rows as the plan could remove, found without reading many. */
+static int64
+rows_at_stake(const Recipe *recipe, const RunPlan *plan)
+{
+	RangeSet *ranges = rangeset_create();
+	int64 rows = plan->keys != NULL ? plan->keys->count : 0;
+
+	for (int i = 0; i < plan->count; i++)
+	{
+		const Unit *unit = &plan->units[i];
+
+		/* Its keys stand for its rows.  Where one has many, the unit's own check still holds. */
+		if (unit->by_keys)
+			continue;
+		if (unit->kind != UNIT_KEYS)
+			rangeset_add(ranges, unit->range);
+		else if (recipe->key != NIL && list_difference_int(recipe->key, recipe->slice) == NIL)
+			rows += unit->keys;
+		else
+		{
+			Slice slice = plan_slice(recipe, unit);
+
+			rows += target_count(recipe, slice);
+			rows_free(unconstify(Rows *, slice.keys));
+		}
+	}
+	for (int i = 0; i < ranges->count; i++)
+		rows += ledger_row_count(recipe->model->id, ranges->ranges[i]);
+	return rows;
+}
+
+static int64
+loss_of_keys(const Recipe *recipe, const Unit *unit)
+{
+	Slice slice = plan_slice(recipe, unit);
+	int64 loss = target_count(recipe, slice) -
+				 (int64) sql_scan_tree(recipe_restrict(recipe, slice), NULL, NULL, NULL);
+
+	rows_free(unconstify(Rows *, slice.keys));
+	return loss;
+}
+
+static void
+count_loss(void *arg)
+{
+	Forecast *forecast = arg;
+	const Recipe *recipe = forecast->recipe;
+	RangeSet *stored = rangeset_create();
+	RangeSet *computed = rangeset_create();
+	int64 loss = 0;
+
+	for (int i = forecast->first; i < forecast->end; i++)
+	{
+		const Unit *unit = &forecast->plan->units[i];
+
+		if (unit->kind == UNIT_KEYS)
+			loss += loss_of_keys(recipe, unit);
+		else
+			rangeset_add(stored, unit->range);
+		if (unit->kind == UNIT_BATCH || unit->kind == UNIT_EMPTY)
+			rangeset_add(computed, unit->range);
+	}
+	if (stored->count > 0)
+		loss += target_count(recipe, (Slice){.ranges = stored});
+	if (computed->count > 0)
+		loss -= survey_count(recipe, computed);
+	forecast->loss += loss;
+}
+
+/* The end of the units, from first on, that one query can count. */
+static int
+end_of_group(const Recipe *recipe, const RunPlan *plan, int first)
+{
+	RangeSet *ranges = rangeset_of(plan->units[first].range);
+	int end = first + 1;
+
+	if (plan->units[first].kind == UNIT_KEYS || recipe->query->uses_window)
+		return end;
+	while (end < plan->count && ranges->count < RANGES_IN_A_QUERY)
+		rangeset_add(ranges, plan->units[end++].range);
+	return end;
+}
+
+void
+plan_check_removal(const Recipe *recipe, const RunPlan *plan)
+{
+	RemovalLimit limit = {plan->table_rows, 0};
+	Forecast forecast = {recipe, plan};
+
+	if (plan->count < 2 || mirror_may_remove(recipe->model, limit, plan->table_rows) ||
+		mirror_may_remove(recipe->model, limit, rows_at_stake(recipe, plan)))
+		return;
+
+	for (; forecast.first < plan->count; forecast.first = forecast.end)
+	{
+		forecast.end = end_of_group(recipe, plan, forecast.first);
+		/* Where counting fails, so will some unit; the others are left to their own check. */
+		(void) scope_attempt(count_loss, &forecast);
+	}
+	mirror_check_removal(recipe->model, limit, forecast.loss);
+}

@@ -1,0 +1,48 @@
+/*
+ * run_spec.h
+ *	  What one run of one model is asked to achieve.
+ */
+#ifndef INCR_PLAN_RUN_SPEC_H
+#define INCR_PLAN_RUN_SPEC_H
+
+#include "analyze/query.h"
+#include "slice/timestamp.h"
+
+typedef enum Command
+{
+	COMMAND_RUN,
+	COMMAND_BACKFILL, /* also run_model with a range */
+	COMMAND_RETRY,
+} Command;
+
+typedef struct Goal
+{
+	Command command;
+	bool full_refresh;
+	Moment as_of;
+	Moment start; /* of a backfill; infinite where it is open */
+	Moment end;
+
+	/* Of a history, whose watermark's type says how to read them; empty where it is open. */
+	const char *typed_start;
+	const char *typed_end;
+	bool repair; /* a backfill that removes no row from a history */
+} Goal;
+
+static inline bool
+goal_has_range(const Goal *goal)
+{
+	return goal->typed_start[0] != '\0' || goal->typed_end[0] != '\0';
+}
+
+/* The range of a backfill on an axis.  With neither end given, it has the undated rows too. */
+static inline TimeRange
+goal_range(const Goal *goal, const Calendar *calendar)
+{
+	if (goal->start.instant == DT_NOBEGIN && goal->end.instant == DT_NOEND)
+		return RANGE_ALL;
+	return (TimeRange){moment_to_point(goal->start, calendar),
+					   moment_to_point(goal->end, calendar)};
+}
+
+#endif

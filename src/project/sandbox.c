@@ -1,0 +1,210 @@
+/*
+ * sandbox.c
+ *	  What a definition means in a sandbox.
+ *
+ * A name in a query is pointed at the sandbox by changing its schema in the text.  The rest of the
+ * extension then sees an ordinary model, and incr.models shows what it really reads.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "common/keywords.h"
+#include "parser/scanner.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/varlena.h"
+
+#include "analyze/query.h"
+#include "catalog/options/options.h"
+#include "catalog/project.h"
+#include "project/refs.h"
+#include "project/sandbox.h"
+#include "relation/config/reconcile.h"
+#include "util/json.h"
+
+typedef struct Binding
+{
+	const Model *model;
+	const TrialRecord *trial;
+	Oid sandbox;
+	Preference preference;
+} Binding;
+
+static Jsonb *
+with_option(Jsonb *config, const char *name, const char *json)
+{
+	return json_merge(config, json_parse(json_object_of(list_make1(json_pair(name, json)))));
+}
+
+static Jsonb *
+without_option(Jsonb *config, const char *name)
+{
+	return DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(config), CStringGetTextDatum(name)));
+}
+
+/* One would keep production from deleting the rows that it refers to, or rebuilding their model. */
+static Jsonb *
+without_foreign_keys(Jsonb *config)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach (cell, json_items(json_get(json_root(config), "constraints")))
+	{
+		if (!constraints_is_foreign_key(json_scalar(lfirst(cell))))
+			kept = lappend(kept, json_source(lfirst(cell)));
+	}
+	return kept != NIL ? with_option(config, "constraints", json_array_of(kept))
+					   : without_option(config, "constraints");
+}
+
+Jsonb *
+sandbox_confine(Jsonb *config)
+{
+	ListCell *cell;
+
+	foreach (cell, options_with_flag(OPTION_NOT_IN_SANDBOX))
+		config = without_option(config, lfirst(cell));
+	/* Tracking would put triggers on production's tables. */
+	return with_option(without_foreign_keys(config), "track_changes", "false");
+}
+
+static Oid
+relation_in(const char *schema, const char *relname)
+{
+	return get_relname_relid(relname, get_namespace_oid(schema, true));
+}
+
+/* Whether production would look a name up in that schema, were the relation there. */
+static bool
+leads_to_schema(const RangeVar *name, const char *search_path, const char *schema)
+{
+	List *path = NIL;
+	ListCell *cell;
+
+	if (name->schemaname != NULL)
+		return strcmp(name->schemaname, schema) == 0;
+	(void) SplitIdentifierString(pstrdup(search_path), ',', &path);
+	foreach (cell, path)
+	{
+		if (strcmp(lfirst(cell), schema) == 0)
+			return true;
+		if (OidIsValid(relation_in(lfirst(cell), name->relname)))
+			return false;
+	}
+	return false;
+}
+
+static bool
+reads_sandbox(const Binding *binding, const RangeVar *name)
+{
+	const char *search_path = binding->model->search_path;
+	Oid relid = get_relname_relid(name->relname, binding->sandbox);
+	const Model *model;
+	const TrialRecord *trial;
+
+	if (strcmp(name->relname, binding->model->name) == 0)
+		return leads_to_schema(name, search_path, binding->trial->twin_schema);
+
+	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
+	trial = model != NULL ? trial_find(model->identity) : NULL;
+	return trial != NULL && leads_to_schema(name, search_path, trial->twin_schema) &&
+		   (binding->preference == PREFER_DEFINED || project_is_built(model->id) ||
+			!OidIsValid(relation_in(trial->twin_schema, name->relname)));
+}
+
+/* How many bytes of a name's text come before its last part. */
+static int
+qualifier_length(const char *text, const RangeVar *name)
+{
+	int dots = (name->catalogname != NULL) + (name->schemaname != NULL);
+	core_yy_extra_type extra;
+	core_yyscan_t scanner = scanner_init(text, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_YYSTYPE value;
+	YYLTYPE location = -1;
+
+	for (int token; dots > 0 && (token = core_yylex(&value, &location, scanner)) != 0;)
+		dots -= token == '.';
+	scanner_finish(scanner);
+	return location + 1;
+}
+
+static int
+compare_places(const ListCell *a, const ListCell *b)
+{
+	return lfirst_node(RangeVar, a)->location - lfirst_node(RangeVar, b)->location;
+}
+
+static char *
+bind_query(const Binding *binding, const char *text)
+{
+	List *names = binding->preference != PREFER_NONE ? reads_names(query_parse(text)->stmt) : NIL;
+	StringInfo bound = makeStringInfo();
+	int copied = 0;
+	ListCell *cell;
+
+	list_sort(names, compare_places);
+	foreach (cell, names)
+	{
+		const RangeVar *name = lfirst(cell);
+		const char *place = text + name->location;
+
+		if (!reads_sandbox(binding, name))
+			continue;
+		appendBinaryStringInfo(bound, text + copied, name->location - copied);
+		/* A quoted name may touch the word before it. */
+		appendStringInfo(bound, "%s%s.", *place == '"' && !scanner_isspace(place[-1]) ? " " : "",
+						 quote_identifier(get_namespace_name(binding->sandbox)));
+		copied = name->location + qualifier_length(place, name);
+	}
+	appendStringInfoString(bound, text + copied);
+	return bound->data;
+}
+
+Model *
+sandbox_bind(const Model *model, const TrialRecord *trial, Oid sandbox, Preference preference)
+{
+	Binding binding = {model, trial, sandbox, preference};
+	Model *bound = palloc(sizeof(Model));
+	Scope scope = scope_enter_settings();
+
+	scope_set("standard_conforming_strings", "on");
+	*bound = *model;
+	bound->query = bind_query(&binding, trial->query);
+	bound->config = sandbox_confine(model->config);
+	if (trial->incremental_query != NULL)
+		bound->config = with_option(bound->config, "incremental_query",
+									json_string(bind_query(&binding, trial->incremental_query)));
+	scope_leave(scope);
+	return bound;
+}
+
+/* Some text that makes a query when it follows the lead-in; or NULL. */
+static char *
+bind_part(const Binding *binding, const char *lead_in, const char *text)
+{
+	return text != NULL ? bind_query(binding, psprintf("%s%s", lead_in, text)) + strlen(lead_in)
+						: NULL;
+}
+
+List *
+sandbox_tests(const Model *model, Preference preference)
+{
+	List *tests = data_tests_of(model);
+	const TrialRecord *trial = trial_find(model->identity);
+	const Model *live = trial != NULL ? model_by_identity(model->identity, STANDING_LIVE) : NULL;
+	ListCell *cell;
+
+	foreach (cell, live != NULL ? tests : NIL)
+	{
+		Binding binding = {live, trial, get_rel_namespace(live->relid), preference};
+		DataTest *test = lfirst(cell);
+
+		test->to = bind_part(&binding, "TABLE ", test->to);
+		test->sql = bind_part(&binding, "", test->sql);
+		test->where = bind_part(&binding, "SELECT WHERE ", test->where);
+	}
+	return tests;
+}

@@ -1,0 +1,313 @@
+/*
+ * selector_methods.c
+ *	  Which models one term of a selector matches.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/options/options.h"
+#include "catalog/project.h"
+#include "project/modified.h"
+#include "project/selector_methods.h"
+#include "util/json.h"
+#include "util/strings.h"
+
+#define CONFIG_PREFIX "config."
+
+typedef bool (*Test)(const GraphNode *node, const void *arg);
+
+typedef struct Search
+{
+	Graph *graph;
+	const Term *term;
+	const Bitmapset *candidates;
+} Search;
+
+typedef struct OptionTest
+{
+	char *option;
+	List *path;	  /* keys inside its value */
+	List *wanted; /* of JsonbValue; it must have them all */
+} OptionTest;
+
+static Bitmapset *
+keep(const Search *search, Test test, const void *arg)
+{
+	Bitmapset *kept = NULL;
+
+	for (int i = -1; (i = bms_next_member(search->candidates, i)) >= 0;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (test(list_nth(search->graph->nodes, i), arg))
+			kept = bms_add_member(kept, i);
+	}
+	return kept;
+}
+
+static bool
+schema_matches(text *part, Oid relid)
+{
+	return pattern_part_matches(part, get_namespace_name(get_rel_namespace(relid)));
+}
+
+static bool
+has_name(const GraphNode *node, const void *arg)
+{
+	const Pattern *pattern = arg;
+
+	return pattern_part_matches(pattern->name, node->model->name) &&
+		   (pattern->schema == NULL || schema_matches(pattern->schema, node->model->relid) ||
+			(node->trial != NULL &&
+			 pattern_part_matches(pattern->schema, node->trial->twin_schema)));
+}
+
+static Bitmapset *
+match_name(const Search *search)
+{
+	Pattern pattern = term_pattern(search->term, true);
+
+	return keep(search, has_name, &pattern);
+}
+
+static bool
+has_tag(const GraphNode *node, const void *arg)
+{
+	ListCell *cell;
+
+	foreach (cell, option_names(node->model, "tags"))
+	{
+		if (pattern_part_matches(((const Pattern *) arg)->name, lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+static Bitmapset *
+match_tag(const Search *search)
+{
+	Pattern pattern = term_pattern(search->term, false);
+
+	return keep(search, has_tag, &pattern);
+}
+
+/* The value with its quotes, if it has any, taken off. */
+static char *
+plain_value(const Term *term)
+{
+	size_t length = strlen(term->value);
+
+	return term->value[0] == '"' && term->value[length - 1] == '"'
+			   ? pnstrdup(term->value + 1, length - 2)
+			   : term->value;
+}
+
+static bool
+has_item(JsonbValue *value, JsonbValue *wanted)
+{
+	ListCell *cell;
+
+	foreach (cell, json_items(value))
+	{
+		const char *text = json_scalar(lfirst(cell));
+
+		if (text != NULL && json_scalar(wanted) != NULL
+				? strcmp(text, json_scalar(wanted)) == 0
+				: strcmp(json_source(lfirst(cell)), json_source(wanted)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_option(const GraphNode *node, const void *arg)
+{
+	const OptionTest *test = arg;
+	const Model *model = node->model;
+	JsonbValue *value = strcmp(test->option, "strategy") == 0
+							? json_root(json_parse(json_string(strategy_name(model->strategy))))
+							: option_value(model, test->option);
+	ListCell *cell;
+
+	foreach (cell, test->path)
+		value = json_is_object(value) ? json_get(value, lfirst(cell)) : NULL;
+	foreach (cell, test->wanted)
+	{
+		if (value == NULL || !has_item(value, lfirst(cell)))
+			return false;
+	}
+	return test->wanted != NIL;
+}
+
+static bool
+is_incremental(const GraphNode *node, const void *arg)
+{
+	return strategy_in(node->model->strategy, FOR_MICROBATCH | FOR_KEYED | FOR_HISTORIES);
+}
+
+/* Read an option as a definition would, so that any spelling of its key and value will do. */
+static void
+read_option_test(OptionTest *test, JsonbValue *typed)
+{
+	JsonMember member = {test->option, typed};
+	List *members = json_members(json_root(options_normalize(NULL, list_make1(&member))));
+	ListCell *cell;
+
+	/* The time zone is always there, whether it was asked for or not. */
+	foreach (cell, members)
+	{
+		const JsonMember *read = lfirst(cell);
+
+		if (strcmp(read->key, "timezone") != 0 || strcmp(member.key, "timezone") == 0)
+		{
+			test->option = read->key;
+			test->wanted = json_items(read->value);
+		}
+	}
+}
+
+static Bitmapset *
+match_config(const Search *search)
+{
+	char *key = pstrdup(search->term->method + strlen(CONFIG_PREFIX));
+	JsonbValue *typed = json_root(json_parse(json_string(plain_value(search->term))));
+	OptionTest test = {NULL, NIL, NIL};
+
+	for (char *dot = strchr(key, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
+	{
+		*dot = '\0';
+		test.path = lappend(test.path, dot + 1);
+	}
+	test.option = text_fold(key);
+	if (strcmp(test.option, "materialized") == 0 &&
+		pg_strcasecmp(json_scalar(typed), "incremental") == 0)
+		return keep(search, is_incremental, NULL);
+
+	read_option_test(&test, test.path == NIL ? typed : json_root(json_parse("null")));
+	if (test.path != NIL)
+		test.wanted = list_make1(typed);
+	return keep(search, has_option, &test);
+}
+
+static bool
+is_listed(const GraphNode *node, const void *identities)
+{
+	return bms_is_member(node->model->identity, identities);
+}
+
+static bool
+is_new(const GraphNode *node, const void *arg)
+{
+	return model_is_new(node->model, node->trial);
+}
+
+static bool
+is_modified(const GraphNode *node, const void *arg)
+{
+	return model_is_modified(node->model, node->trial);
+}
+
+static bool
+value_is(const Search *search, const char *word)
+{
+	return pg_strcasecmp(search->term->value, word) == 0;
+}
+
+static Bitmapset *
+match_state(const Search *search)
+{
+	if (value_is(search, "new"))
+		return keep(search, is_new, NULL);
+	if (value_is(search, "modified"))
+		return keep(search, is_modified, NULL);
+	if (value_is(search, "stale"))
+		return keep(search, is_listed, project_stale_models());
+	if (value_is(search, "orphaned"))
+		return keep(search, is_listed, deploy_awaited_models());
+	term_reject(search->term, "There is no such state.",
+				"The states are new, modified, stale and orphaned.");
+}
+
+static Bitmapset *
+match_result(const Search *search)
+{
+	for (RunStatus status = RUN_SUCCESS; status <= RUN_SKIPPED; status++)
+	{
+		if (value_is(search, run_status_name(status)))
+			return keep(search, is_listed, project_models_by_result(status));
+	}
+	term_reject(search->term, "There is no such result.",
+				"The results are success, noop, partial, error and skipped.");
+}
+
+Bitmapset *
+method_match(Graph *graph, const Term *term, const Bitmapset *candidates)
+{
+	Search search = {graph, term, candidates};
+
+	if (term->method == NULL)
+		return match_name(&search);
+	if (pg_strcasecmp(term->method, "tag") == 0)
+		return match_tag(&search);
+	if (pg_strcasecmp(term->method, "state") == 0)
+		return match_state(&search);
+	if (pg_strcasecmp(term->method, "result") == 0)
+		return match_result(&search);
+	if (pg_strncasecmp(term->method, CONFIG_PREFIX, strlen(CONFIG_PREFIX)) == 0)
+		return match_config(&search);
+	term_reject(term, "There is no such method.",
+				"The methods are tag, source, config.KEY, state, result and selector.");
+}
+
+/* A single word is a schema, as dbt's group of sources, or a table. */
+static bool
+any_source_matches(const List *relations, const Pattern *pattern)
+{
+	const ListCell *cell;
+
+	foreach (cell, relations)
+	{
+		Oid relid = lfirst_oid(cell);
+		bool by_name = pattern_part_matches(pattern->name, get_rel_name(relid));
+
+		if (pattern->schema != NULL ? by_name && schema_matches(pattern->schema, relid)
+									: by_name || schema_matches(pattern->name, relid))
+			return true;
+	}
+	return false;
+}
+
+static bool
+reads_source(const GraphNode *node, const void *pattern)
+{
+	return any_source_matches(node->sources, pattern) || any_source_matches(node->views, pattern);
+}
+
+static void
+check_source_exists(const Term *term)
+{
+	RangeVar *name = model_parse_name(term->value);
+
+	if (OidIsValid(RangeVarGetRelid(name, NoLock, true)) ||
+		(name->schemaname == NULL && OidIsValid(get_namespace_oid(name->relname, true))))
+		return;
+	ereport(ERROR,
+			(errcode(ERRCODE_UNDEFINED_TABLE), errmsg("source \"%s\" does not exist", term->value),
+			 errhint("Name a schema or a table. The view incr.dependencies lists the "
+					 "sources.")));
+}
+
+Bitmapset *
+method_readers(Graph *graph, const Term *term, const Bitmapset *candidates)
+{
+	Pattern pattern = term_pattern(term, true);
+	Bitmapset *readers;
+
+	graph_link_all(graph);
+	readers = keep(&(Search){graph, term, candidates}, reads_source, &pattern);
+	if (bms_is_empty(readers) && !term_has_wildcard(term))
+		check_source_exists(term);
+	return readers;
+}

@@ -1,0 +1,265 @@
+/*
+ * columns.c
+ *	  Changing the columns of a model's table in place.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "nodes/makefuncs.h"
+#include "utils/rel.h"
+
+#include "capture/inheritance.h"
+#include "catalog/state/managed_objects.h"
+#include "relation/columns.h"
+#include "relation/dependent_views.h"
+#include "relation/freeze.h"
+#include "util/failure.h"
+#include "util/strings.h"
+
+typedef struct Probe
+{
+	const Model *model;
+	const ColumnChange *change;
+	char *loser; /* a value that would change */
+} Probe;
+
+char *
+columns_converted(const ColumnChange *change)
+{
+	return psprintf("%s%s::%s", quote_identifier(change->name),
+					change->fate == COLUMN_RETYPED ? "::pg_catalog.text" : "",
+					column_type_sql(change->wanted));
+}
+
+static void
+find_loser(void *arg)
+{
+	Probe *probe = arg;
+	const char *name = quote_identifier(probe->change->name);
+	Scope scope = scope_bypass_own_policies();
+	SqlResult *result = sql_run(
+		psprintf("SELECT %s FROM %s WHERE %s::pg_catalog.text::%s::pg_catalog.text COLLATE "
+				 "pg_catalog.\"C\" OPERATOR(pg_catalog.<>) %s::pg_catalog.text LIMIT 1",
+				 name, sql_relation_name(probe->model->relid), columns_converted(probe->change),
+				 column_type_sql(probe->change->stored), name),
+		NULL);
+
+	scope_leave(scope);
+	probe->loser = result->count > 0 ? sql_text(result, 0, 1) : NULL;
+}
+
+void
+columns_require_all_rows(const Model *model)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+						errmsg("cannot convert the rows of model \"%s\" at this isolation level",
+							   model->name),
+						errdetail("The transaction might not see them all."),
+						errhint("Run the model outside a transaction block.")));
+}
+
+void
+columns_check_values(const Model *model, const List *changes)
+{
+	const ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		Probe probe = {model, lfirst(cell)};
+		ErrorData *error;
+
+		if (probe.change->fate != COLUMN_RETYPED)
+			continue;
+		columns_require_all_rows(model);
+		error = scope_attempt(find_loser, &probe);
+
+		if (error == NULL && probe.loser == NULL)
+			continue;
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATATYPE_MISMATCH),
+			 errmsg("cannot change column \"%s\" of model \"%s\" from %s to %s", probe.change->name,
+					model->name, column_type_name(probe.change->stored),
+					column_type_name(probe.change->wanted)),
+			 error != NULL ? errdetail("A stored value does not fit: %s.", failure_text(error))
+						   : errdetail("The stored value \"%s\" would change.", probe.loser),
+			 errhint("Cast the column to its old type in the query, or give it another name.")));
+	}
+}
+
+static char *
+alter_clause(const ColumnChange *change)
+{
+	const char *name = quote_identifier(change->name);
+
+	if (change->fate == COLUMN_GONE)
+		return psprintf("DROP COLUMN %s", name);
+	if (change->fate == COLUMN_NEW)
+		return psprintf("ADD COLUMN %s %s%s", name, column_type_sql(change->wanted),
+						column_collation_sql(change->wanted));
+	return psprintf("ALTER COLUMN %s TYPE %s%s USING %s", name, column_type_sql(change->wanted),
+					column_collation_sql(change->wanted), columns_converted(change));
+}
+
+void
+columns_note_late(const Model *model, const List *changes)
+{
+	const ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		const ColumnChange *change = lfirst(cell);
+
+		if (change->fate == COLUMN_NEW && strategy_in(model->strategy, FOR_HISTORIES))
+			applied_store(model->id, &(Applied){APPLIED_LATE_COLUMN, change->name, ""});
+	}
+}
+
+void
+columns_note_unfilled(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, shape_compare(recipe).columns)
+	{
+		const ColumnChange *change = lfirst(cell);
+
+		if (change->fate == COLUMN_GONE)
+			applied_store(recipe->model->id, &(Applied){APPLIED_LATE_COLUMN, change->name, ""});
+	}
+}
+
+Bitmapset *
+columns_added_late(const Recipe *recipe)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach (cell, applied_list(recipe->model->id))
+	{
+		const Applied *record = lfirst(cell);
+		Form_pg_attribute column = column_find(recipe->query->columns, record->item);
+
+		if (record->kind == APPLIED_LATE_COLUMN && column != NULL)
+			columns = bms_add_member(columns, column->attnum);
+	}
+	return columns;
+}
+
+/* A rewrite changes this for each table that has rows. */
+static uint64
+storage_of(const Model *model)
+{
+	return ((Member *) llast(family_members(model->relid, true)))->storage;
+}
+
+void
+columns_alter(const Model *model, const List *changes)
+{
+	List *tables = find_all_inheritors(model->relid, NoLock, NULL);
+	List *clauses = NIL;
+	bool only_adds = true;
+	List *views = NIL;
+	uint64 storage;
+	const ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		clauses = lappend(clauses, alter_clause(lfirst(cell)));
+		only_adds = only_adds && ((ColumnChange *) lfirst(cell))->fate == COLUMN_NEW;
+	}
+	scope_lock_all(only_adds ? tables : list_concat_copy(views_above(model->relid), tables),
+				   AccessExclusiveLock);
+	columns_check_values(model, changes);
+
+	storage = storage_of(model);
+	if (!only_adds)
+		views = views_detach(model->relid);
+	sql_run(
+		psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid), text_join(clauses, ", ")),
+		NULL);
+	views_reattach(views);
+	columns_note_late(model, changes);
+
+	/* To an older snapshot, a table that was rewritten is empty. */
+	if (storage_of(model) != storage)
+		freeze_table(model->relid);
+}
+
+const ColumnChange *
+columns_find_change(const List *changes, const char *name)
+{
+	const ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		if (strcmp(((ColumnChange *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+char *
+columns_select_list(const List *names, const List *changes)
+{
+	List *values = NIL;
+	const ListCell *cell;
+
+	foreach (cell, names)
+	{
+		const ColumnChange *change = columns_find_change(changes, lfirst(cell));
+		const char *name = quote_identifier(lfirst(cell));
+		const char *value = change == NULL ? name
+							: change->fate == COLUMN_NEW
+								? psprintf("NULL::%s", column_type_sql(change->wanted))
+								: columns_converted(change);
+
+		values = lappend(values, psprintf("%s AS %s", value, name));
+	}
+	return text_join(values, ", ");
+}
+
+static ColumnDef *
+define_column(const char *name, ColumnType type)
+{
+	return makeColumnDef(name, type.type, type.typmod, type.collation);
+}
+
+List *
+columns_after(const Model *model, const List *changes)
+{
+	Relation table = relation_open(model->relid, AccessShareLock);
+	TupleDesc stored = RelationGetDescr(table);
+	List *columns = NIL;
+	const ListCell *cell;
+
+	for (int i = 0; i < stored->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(stored, i);
+		const ColumnChange *change = columns_find_change(changes, NameStr(column->attname));
+
+		if (column->attisdropped || (change != NULL && change->fate == COLUMN_GONE))
+			continue;
+		if (column->attidentity != '\0' || column->attgenerated != '\0')
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot carry the generated column \"%s\" over to a new layout of "
+							"model \"%s\"",
+							NameStr(column->attname), model->name),
+					 errhint("Make it an ordinary column first, or go back to the old layout.")));
+		columns = lappend(columns, define_column(NameStr(column->attname),
+												 change ? change->wanted : column_type_of(column)));
+	}
+	relation_close(table, NoLock);
+	foreach (cell, changes)
+	{
+		const ColumnChange *change = lfirst(cell);
+
+		if (change->fate == COLUMN_NEW)
+			columns = lappend(columns, define_column(change->name, change->wanted));
+	}
+	return columns;
+}

@@ -1,0 +1,36 @@
+/*
+ * columns.h
+ *	  Changing the columns of a model's table in place.
+ */
+#ifndef INCR_RELATION_COLUMNS_H
+#define INCR_RELATION_COLUMNS_H
+
+#include "relation/relation.h"
+
+/* Raise an error if the transaction's snapshot may be older than some stored row. */
+extern void columns_require_all_rows(const Model *model);
+
+/* Raise an error unless every stored value of a COLUMN_RETYPED survives its new type. */
+extern void columns_check_values(const Model *model, const List *changes);
+
+/* Make a list of ColumnChange.  Views on the table follow. */
+extern void columns_alter(const Model *model, const List *changes);
+
+/* Record which of a list of ColumnChange are new to a history, and find all such in its query. */
+extern void columns_note_late(const Model *model, const List *changes);
+extern Bitmapset *columns_added_late(const Recipe *recipe);
+
+/* A column that has left the query is NULL in new rows, so it is late if it comes back. */
+extern void columns_note_unfilled(const Recipe *recipe);
+
+/* The columns that the table would have then, as ColumnDef. */
+extern List *columns_after(const Model *model, const List *changes);
+extern const ColumnChange *columns_find_change(const List *changes, const char *name);
+
+/* The SQL for a stored column's value in its new type. */
+extern char *columns_converted(const ColumnChange *change);
+
+/* A select list on the table as it is, for the named columns as they would be. */
+extern char *columns_select_list(const List *names, const List *changes);
+
+#endif

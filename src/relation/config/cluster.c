@@ -1,0 +1,175 @@
+/*
+ * cluster.c
+ *	  Keeping rows in the order of cluster_by.
+ *
+ * Its index is marked as the one that CLUSTER uses.  A partitioned table cannot bear the mark, so
+ * its partitions do.  A record's value is the index's tag.
+ */
+#include "postgres.h"
+
+#include "catalog/index.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/options/options.h"
+#include "lineage/nodes/column_types.h"
+#include "relation/config/cluster.h"
+#include "relation/config/index_defs.h"
+#include "relation/config/indexes.h"
+#include "relation/rewrite.h"
+#include "relation/statistics.h"
+#include "slice/keys.h"
+#include "util/strings.h"
+
+/* Those of an index and its partitions that can bear the mark, and do or do not. */
+static List *
+members_with_mark(Oid index, bool marked)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach (cell, OidIsValid(index) ? find_all_inheritors(index, NoLock, NULL) : NIL)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_INDEX &&
+			get_index_isclustered(lfirst_oid(cell)) == marked)
+			members = lappend_oid(members, lfirst_oid(cell));
+	}
+	return members;
+}
+
+/* The index may be one that an earlier adjustment has made, dropped or postponed. */
+static void
+set_marks(const Recipe *recipe, Adjustment *adjustment)
+{
+	bool wanted = adjustment->record.value != NULL;
+	ListCell *cell;
+
+	foreach (cell,
+			 members_with_mark(indexes_find(recipe->model->relid, adjustment->subject), !wanted))
+		adjust_alter_table(IndexGetRelation(lfirst_oid(cell), false),
+						   wanted
+							   ? adjust_command(AT_ClusterOn, get_rel_name(lfirst_oid(cell)), NULL)
+							   : adjust_command(AT_DropCluster, NULL, NULL));
+}
+
+static bool
+is_about_to_be_built(const Comparison *comparison, const char *tag)
+{
+	ListCell *cell;
+
+	foreach (cell, comparison->adjustments)
+	{
+		const Adjustment *adjustment = lfirst(cell);
+
+		if (adjustment->phrase != NULL && strcmp(adjustment->record.item, tag) == 0)
+			return true;
+	}
+	return false;
+}
+
+void
+cluster_compare(Comparison *comparison)
+{
+	const Applied *old = comparison_claim(comparison, APPLIED_CLUSTER, "");
+	char *tag = wishlist_cluster_tag(comparison->recipe);
+	Adjustment adjustment = {.make = set_marks, .record = {APPLIED_CLUSTER, "", tag}};
+
+	if (tag != NULL && (is_about_to_be_built(comparison, tag) ||
+						members_with_mark(indexes_find(comparison->relid, tag), false) != NIL))
+	{
+		adjustment.phrase =
+			psprintf("cluster by (%s)",
+					 text_join(option_names(comparison->recipe->model, "cluster_by"), ", "));
+		adjustment.subject = tag;
+	}
+	if (tag == NULL && old != NULL &&
+		members_with_mark(indexes_find(comparison->relid, old->value), true) != NIL)
+	{
+		adjustment.phrase = "stop clustering";
+		adjustment.subject = pstrdup(old->value);
+	}
+	comparison_add(comparison, old, adjustment);
+}
+
+Oid
+cluster_index_for_partition(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, applied_list(recipe->model->id))
+	{
+		const Applied *applied = lfirst(cell);
+
+		if (applied->kind == APPLIED_CLUSTER)
+			return indexes_find(recipe->model->relid, applied->value);
+	}
+	return InvalidOid;
+}
+
+const Rows *
+cluster_sort(const Recipe *recipe, const Rows *rows)
+{
+	List *columns = NIL;
+	TupleTableSlot *row;
+	Sorter *sorter;
+	Rows *sorted;
+	ListCell *cell;
+
+	foreach (cell, option_names(recipe->model, "cluster_by"))
+	{
+		Form_pg_attribute column = column_find(recipe->query->columns, lfirst(cell));
+
+		/* A history may have columns that its query does not fill. */
+		if (column == NULL)
+			break;
+		columns = lappend_int(columns, column->attnum);
+	}
+	if (columns == NIL)
+		return rows;
+
+	sorter = sorter_create(rows->desc, columns);
+	rows_scan(rows, keys_add, sorter);
+	sorted = rows_create(rows->desc);
+	while ((row = sorter_next(sorter)) != NULL)
+		tuplestore_puttupleslot(sorted->store, row);
+	sorter_free(sorter);
+	return sorted;
+}
+
+void
+cluster_free_sorted(const Rows *sorted, const Rows *rows)
+{
+	if (sorted != rows)
+		rows_free(unconstify(Rows *, sorted));
+}
+
+static bool
+has_marked_index(Oid relid)
+{
+	ListCell *cell;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock) || get_rel_name(relid) == NULL)
+		return false;
+	foreach (cell, indexes_list(relid))
+	{
+		if (get_index_isclustered(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+bool
+cluster_is_due(const Model *model, Oid relid)
+{
+	const char *first = linitial(option_names(model, "cluster_by"));
+
+	return has_marked_index(relid) && !statistics_show_order(relid, get_attnum(relid, first));
+}
+
+void
+cluster_rewrite(const Model *model, Oid relid)
+{
+	rewrite_table(model, relid, list_make1(psprintf("CLUSTER %s", sql_relation_name(relid))));
+}

@@ -1,0 +1,96 @@
+/*
+ * comments.c
+ *	  The comments on a model's relation and its columns.
+ *
+ * A record's item is the column's name, or empty for the relation itself.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "commands/comment.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/options/options.h"
+#include "catalog/options/parse.h"
+#include "relation/config/config_diff.h"
+#include "util/json.h"
+
+static char *
+column_name(const JsonMember *entry)
+{
+	return linitial(value_names(json_root(json_parse(json_string(entry->key)))));
+}
+
+void
+comments_check(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach (cell, json_members(option_value(recipe->model, "columns")))
+		comparison_check_column(recipe, "described", column_name(lfirst(cell)));
+}
+
+static char *
+comment_sql(Oid relid, const char *column, const char *text)
+{
+	char kind = get_rel_relkind(relid);
+	const char *literal = text != NULL ? quote_literal_cstr(text) : "NULL";
+
+	if (column[0] != '\0')
+		return psprintf("COMMENT ON COLUMN %s.%s IS %s", sql_relation_name(relid),
+						quote_identifier(column), literal);
+	return psprintf("COMMENT ON %s %s IS %s",
+					kind == RELKIND_VIEW	  ? "VIEW"
+					: kind == RELKIND_MATVIEW ? "MATERIALIZED VIEW"
+											  : "TABLE",
+					sql_relation_name(relid), literal);
+}
+
+/* With no wanted text, ours is removed; one that the user has written over it stays. */
+static void
+compare_comment(Comparison *comparison, const char *column, const Applied *old, const char *wanted)
+{
+	Oid relid = comparison->relid;
+	int attnum = column[0] != '\0' ? get_attnum(relid, column) : 0;
+	bool exists = column[0] == '\0' || attnum > 0;
+	const char *stored = exists ? GetComment(relid, RelationRelationId, attnum) : NULL;
+	bool in_place = stored != NULL && strcmp(stored, wanted != NULL ? wanted : old->value) == 0;
+	Adjustment adjustment = {.record = {APPLIED_COMMENT, column, wanted}};
+
+	if (exists && in_place == (wanted == NULL))
+	{
+		const char *verb = wanted != NULL ? "set" : "remove";
+
+		adjustment.phrase = attnum > 0 ? psprintf("%s the comment on column \"%s\"", verb, column)
+									   : psprintf("%s the description", verb);
+		adjustment.make = adjust_by_sql;
+		adjustment.subject = comment_sql(relid, column, wanted);
+	}
+	comparison_add(comparison, old, adjustment);
+}
+
+void
+comments_compare(Comparison *comparison)
+{
+	const Model *model = comparison->recipe->model;
+	const char *description = option_text(model, "description");
+	ListCell *cell;
+
+	if (description != NULL)
+		compare_comment(comparison, "", comparison_claim(comparison, APPLIED_COMMENT, ""),
+						description);
+	foreach (cell, json_members(option_value(model, "columns")))
+	{
+		const JsonMember *entry = lfirst(cell);
+		const char *column = column_name(entry);
+
+		compare_comment(comparison, column, comparison_claim(comparison, APPLIED_COMMENT, column),
+						json_scalar(entry->value));
+	}
+	foreach (cell, comparison_claim_rest(comparison, APPLIED_COMMENT))
+	{
+		const Applied *old = lfirst(cell);
+
+		compare_comment(comparison, old->item, old, NULL);
+	}
+}

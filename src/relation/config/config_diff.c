@@ -1,0 +1,210 @@
+/*
+ * config_diff.c
+ *	  What the parts of the configuration have in common.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+#include "commands/tablecmds.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parser.h"
+#include "utils/lsyscache.h"
+
+#include "relation/config/config_diff.h"
+#include "relation/partition/partition.h"
+
+typedef struct Fragment
+{
+	const char *sql;
+	List *statements;
+} Fragment;
+
+typedef struct ColumnCheck
+{
+	const Recipe *recipe;
+	const char *option;
+} ColumnCheck;
+
+Applied *
+comparison_claim(Comparison *comparison, AppliedKind kind, const char *item)
+{
+	ListCell *cell;
+
+	foreach (cell, comparison->unclaimed)
+	{
+		Applied *applied = lfirst(cell);
+
+		if (applied->kind == kind && strcmp(applied->item, item) == 0)
+		{
+			comparison->unclaimed = list_delete_cell(comparison->unclaimed, cell);
+			return applied;
+		}
+	}
+	return NULL;
+}
+
+List *
+comparison_claim_rest(Comparison *comparison, AppliedKind kind)
+{
+	List *rest = NIL;
+	ListCell *cell;
+
+	foreach (cell, comparison->unclaimed)
+	{
+		if (((Applied *) lfirst(cell))->kind == kind)
+			rest = lappend(rest, lfirst(cell));
+	}
+	comparison->unclaimed = list_difference_ptr(comparison->unclaimed, rest);
+	return rest;
+}
+
+static bool
+same_record(const Applied *old, const Applied *new)
+{
+	if (old == NULL || new->value == NULL)
+		return old == NULL && new->value == NULL;
+	return strcmp(old->value, new->value) == 0 && old->object == new->object &&
+		   old->relation == new->relation;
+}
+
+void
+comparison_add(Comparison *comparison, const Applied *old, Adjustment adjustment)
+{
+	Adjustment *kept;
+
+	adjustment.record.relation = comparison->relid;
+	if (adjustment.phrase == NULL && same_record(old, &adjustment.record))
+		return;
+
+	/* Giving a view that was made again what it had before is no change of configuration. */
+	if (old != NULL && old->relation != comparison->relid && adjustment.record.value != NULL &&
+		strcmp(old->value, adjustment.record.value) == 0)
+		adjustment.needed = true;
+	kept = palloc(sizeof(Adjustment));
+	*kept = adjustment;
+	comparison->adjustments = lappend(comparison->adjustments, kept);
+}
+
+/* A restore may word a definition differently, so after one the name has to be enough. */
+bool
+comparison_is_intact(const Comparison *comparison, const Applied *old, Oid object,
+					 char *(*describe)(Oid object))
+{
+	return old->object == object || old->relation != comparison->relid ||
+		   strcmp(old->value, describe(object)) == 0;
+}
+
+void
+comparison_check_column(const Recipe *recipe, const char *option, const char *name)
+{
+	for (int i = 0; recipe->added != NULL && i < recipe->added->natts; i++)
+	{
+		if (strcmp(NameStr(TupleDescAttr(recipe->added, i)->attname), name) == 0)
+			return;
+	}
+	(void) recipe_column(recipe, option, name);
+}
+
+static bool
+check_references(Node *node, void *arg)
+{
+	const ColumnCheck *check = arg;
+
+	if (node == NULL || IsA(node, SubLink))
+		return false;
+	if (IsA(node, ColumnRef) && IsA(llast(((ColumnRef *) node)->fields), String))
+		comparison_check_column(check->recipe, check->option,
+								strVal(llast(((ColumnRef *) node)->fields)));
+	return raw_expression_tree_walker(node, check_references, arg);
+}
+
+void
+comparison_check_expression(const Recipe *recipe, const char *option, Node *raw)
+{
+	(void) check_references(raw, &(ColumnCheck){recipe, option});
+}
+
+void
+comparison_check_unique(const Recipe *recipe, const char *what, const List *names)
+{
+	char *column;
+
+	if (!partition_wanted(recipe))
+		return;
+	column = NameStr(TupleDescAttr(recipe->query->columns, partition_column(recipe) - 1)->attname);
+	if (!list_member(names, makeString(column)))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("%s of model \"%s\" must include column \"%s\"", what,
+							   recipe->model->name, column),
+						errdetail("The table is partitioned by that column, and PostgreSQL checks "
+								  "uniqueness only within a partition."),
+						errhint("Add the column, or use unique_key, or %s.",
+								recipe->calendar != NULL ? "set partition_size to none"
+														 : "leave out partition_by")));
+}
+
+static void
+parse_fragment(void *arg)
+{
+	Fragment *fragment = arg;
+
+	fragment->statements = raw_parser(fragment->sql, RAW_PARSE_DEFAULT);
+}
+
+Node *
+comparison_parse(const char *sql)
+{
+	Fragment fragment = {sql, NIL};
+
+	if (scope_attempt(parse_fragment, &fragment) != NULL || list_length(fragment.statements) != 1)
+		return NULL;
+	return linitial_node(RawStmt, fragment.statements)->stmt;
+}
+
+/* A weaker lock holds up neither readers nor writers, and so may wait in the queue. */
+static void
+lock_one(Oid relid, LOCKMODE mode)
+{
+	if (mode > ShareUpdateExclusiveLock)
+		scope_lock_politely(relid, mode);
+}
+
+void
+adjust_lock(Oid relid, LOCKMODE mode)
+{
+	ListCell *cell;
+
+	lock_one(relid, mode);
+	foreach (cell, find_all_inheritors(relid, NoLock, NULL))
+		lock_one(lfirst_oid(cell), mode);
+}
+
+AlterTableCmd *
+adjust_command(AlterTableType type, const char *name, Node *definition)
+{
+	AlterTableCmd *command = makeNode(AlterTableCmd);
+
+	command->subtype = type;
+	command->name = name != NULL ? pstrdup(name) : NULL;
+	command->def = definition;
+	command->behavior = DROP_RESTRICT;
+	return command;
+}
+
+void
+adjust_alter_table(Oid relid, AlterTableCmd *command)
+{
+	AlterTableStmt *statement = makeNode(AlterTableStmt);
+
+	statement->relation = sql_relation_var(relid);
+	statement->cmds = list_make1(command);
+	statement->objtype = OBJECT_TABLE;
+	adjust_lock(relid, AlterTableGetLockLevel(statement->cmds));
+	sql_run_utility((Node *) statement, "ALTER TABLE");
+}
+
+void
+adjust_by_sql(const Recipe *recipe, Adjustment *adjustment)
+{
+	sql_run(adjustment->subject, NULL);
+}

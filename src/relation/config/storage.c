@@ -1,0 +1,266 @@
+/*
+ * storage.c
+ *	  The storage parameters and the tablespace of a model's table and its partitions.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/reloptions.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
+#include "commands/tablespace.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "capture/write_guard.h"
+#include "catalog/options/options.h"
+#include "relation/config/config_diff.h"
+#include "relation/config/reconcile.h"
+#include "relation/partition/archive.h"
+#include "util/json.h"
+#include "util/strings.h"
+
+#define TOAST "toast"
+#define TOAST_PREFIX TOAST "."
+
+static DefElem *
+make_parameter(const char *name, const char *value)
+{
+	bool of_toast = strncmp(name, TOAST_PREFIX, strlen(TOAST_PREFIX)) == 0;
+
+	return makeDefElemExtended(
+		of_toast ? TOAST : NULL, pstrdup(of_toast ? name + strlen(TOAST_PREFIX) : name),
+		value != NULL ? (Node *) makeString(pstrdup(value)) : NULL, DEFELEM_UNSPEC, -1);
+}
+
+/* The parameters and the tablespace, as they would be recorded. */
+static List *
+declared_storage(const Model *model)
+{
+	List *records = NIL;
+	ListCell *cell;
+
+	foreach (cell, json_members(option_value(model, "storage_parameters")))
+	{
+		const JsonMember *member = lfirst(cell);
+		Applied *record = palloc(sizeof(Applied));
+
+		*record = (Applied){APPLIED_PARAMETER, member->key, json_scalar(member->value)};
+		records = lappend(records, record);
+	}
+	foreach (cell, option_names(model, "tablespace"))
+	{
+		Applied *record = palloc(sizeof(Applied));
+
+		*record = (Applied){APPLIED_TABLESPACE, "", lfirst(cell)};
+		records = lappend(records, record);
+	}
+	return records;
+}
+
+static void
+check_parameter(const Applied *record)
+{
+	DefElem *parameter = make_parameter(record->item, record->value);
+	bool of_toast = parameter->defnamespace != NULL;
+
+	parameter->defnamespace = NULL;
+	(void) heap_reloptions(
+		of_toast ? RELKIND_TOASTVALUE : RELKIND_RELATION,
+		transformRelOptions((Datum) 0, list_make1(parameter), NULL, NULL, false, false), true);
+}
+
+static void
+say_which_option(void *name)
+{
+	errcontext("option \"%s\"", (const char *) name);
+}
+
+void
+storage_check(const Recipe *recipe)
+{
+	ErrorContextCallback context = {error_context_stack, say_which_option, "storage_parameters"};
+	ListCell *cell;
+
+	foreach (cell, declared_storage(recipe->model))
+	{
+		const Applied *record = lfirst(cell);
+
+		if (record->kind == APPLIED_TABLESPACE)
+		{
+			(void) get_tablespace_oid(record->value, false);
+			continue;
+		}
+		error_context_stack = &context;
+		check_parameter(record);
+		error_context_stack = context.previous;
+	}
+}
+
+/* A relation's parameter, or NULL.  holder is set to the relation, or to its TOAST table. */
+static const char *
+stored_parameter(Oid relid, const DefElem *parameter, Oid *holder)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	List *stored = NIL;
+	bool isnull;
+	Datum options;
+	ListCell *cell;
+
+	*holder = InvalidOid;
+	if (HeapTupleIsValid(row) && parameter->defnamespace != NULL)
+	{
+		Oid toast = ((Form_pg_class) GETSTRUCT(row))->reltoastrelid;
+
+		ReleaseSysCache(row);
+		row = SearchSysCache1(RELOID, ObjectIdGetDatum(toast));
+	}
+	if (!HeapTupleIsValid(row))
+		return NULL;
+	if (RELKIND_HAS_STORAGE(((Form_pg_class) GETSTRUCT(row))->relkind))
+		*holder = ((Form_pg_class) GETSTRUCT(row))->oid;
+	options = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &isnull);
+	if (!isnull)
+		stored = untransformRelOptions(options);
+	ReleaseSysCache(row);
+
+	foreach (cell, stored)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, parameter->defname) == 0)
+			return defGetString(lfirst(cell));
+	}
+	return NULL;
+}
+
+/* Whether a table or partition is as a record says, or has nothing that the record applies to. */
+static bool
+agrees(Oid relid, const Applied *record, bool if_moot)
+{
+	const char *value;
+	Oid holder;
+
+	if (record->kind == APPLIED_TABLESPACE)
+	{
+		Oid wanted = get_tablespace_oid(record->value, true);
+		Oid stored = get_rel_tablespace(relid);
+
+		return OidIsValid(stored) ? stored == wanted : wanted == MyDatabaseTableSpace && if_moot;
+	}
+	value = stored_parameter(relid, make_parameter(record->item, NULL), &holder);
+	return OidIsValid(holder) ? value != NULL && strcmp(value, record->value) == 0 : if_moot;
+}
+
+static void
+set_parameter(const Recipe *recipe, Adjustment *adjustment)
+{
+	const Applied *record = &adjustment->record;
+	ListCell *cell;
+
+	foreach (cell, (List *) adjustment->subject)
+		adjust_alter_table(
+			lfirst_oid(cell),
+			adjust_command(record->value != NULL ? AT_SetRelOptions : AT_ResetRelOptions, NULL,
+						   (Node *) list_make1(make_parameter(record->item, record->value))));
+}
+
+/* A move gives each table a new file, which the guard takes for tampering unless it is told. */
+static void
+move_tables(const Recipe *recipe, Adjustment *adjustment)
+{
+	const Model *model = recipe->model;
+	const char *tablespace = adjustment->record.value != NULL
+								 ? adjustment->record.value
+								 : get_tablespace_name(MyDatabaseTableSpace);
+	bool vouched;
+	ListCell *cell;
+
+	adjust_lock(model->relid, AccessExclusiveLock);
+	vouched = strategy_in(model->strategy, FOR_MIRROR_TABLES) && guard_check(model, true) == NULL;
+	foreach (cell, (List *) adjustment->subject)
+	{
+		adjust_alter_table(lfirst_oid(cell), adjust_command(AT_SetTableSpace, tablespace, NULL));
+		if (vouched)
+			guard_protect(model, lfirst_oid(cell));
+	}
+}
+
+static char *
+describe(const Applied *record, bool wanted)
+{
+	if (record->kind == APPLIED_PARAMETER)
+		return wanted ? psprintf("set %s to %s", record->item, record->value)
+					  : psprintf("reset %s", record->item);
+	return psprintf("move %s tablespace \"%s\"", wanted ? "to" : "out of", record->value);
+}
+
+/* What is no longer wanted is undone only where it is still as we left it. */
+static void
+compare_setting(Comparison *comparison, const Applied *record, const Applied *old, bool wanted)
+{
+	Adjustment adjustment = {.record = {record->kind, record->item, wanted ? record->value : NULL}};
+	List *tables = find_all_inheritors(comparison->relid, NoLock, NULL);
+	List *differing = NIL;
+	ListCell *cell;
+
+	if (record->kind == APPLIED_TABLESPACE)
+		tables = list_difference_oid(tables, archive_list_claimed(comparison->recipe));
+	foreach (cell, tables)
+	{
+		if (agrees(lfirst_oid(cell), record, wanted) != wanted)
+			differing = lappend_oid(differing, lfirst_oid(cell));
+	}
+	if (differing != NIL)
+	{
+		adjustment.phrase = describe(record, wanted);
+		adjustment.make = record->kind == APPLIED_PARAMETER ? set_parameter : move_tables;
+		adjustment.subject = differing;
+	}
+	comparison_add(comparison, old, adjustment);
+}
+
+void
+storage_compare(Comparison *comparison)
+{
+	ListCell *cell;
+
+	foreach (cell, declared_storage(comparison->recipe->model))
+	{
+		const Applied *record = lfirst(cell);
+
+		compare_setting(comparison, record,
+						comparison_claim(comparison, record->kind, record->item), true);
+	}
+	foreach (cell, list_concat(comparison_claim_rest(comparison, APPLIED_PARAMETER),
+							   comparison_claim_rest(comparison, APPLIED_TABLESPACE)))
+		compare_setting(comparison, lfirst(cell), lfirst(cell), false);
+}
+
+/* The live table gets what is applied, which under "continue" is not what is declared. */
+char *
+storage_clause_for_partition(const Recipe *recipe)
+{
+	const Model *model = recipe->model;
+	const char *tablespace = "";
+	List *parameters = NIL;
+	ListCell *cell;
+
+	foreach (cell,
+			 model->standing == STANDING_LIVE ? applied_list(model->id) : declared_storage(model))
+	{
+		const Applied *record = lfirst(cell);
+		const DefElem *parameter = make_parameter(record->item, NULL);
+
+		if (record->kind == APPLIED_TABLESPACE)
+			tablespace = psprintf(" TABLESPACE %s", quote_identifier(record->value));
+		if (record->kind == APPLIED_PARAMETER)
+			parameters = lappend(parameters,
+								 psprintf("%s%s = %s", parameter->defnamespace ? TOAST_PREFIX : "",
+										  quote_identifier(parameter->defname),
+										  quote_literal_cstr(record->value)));
+	}
+	return parameters != NIL ? psprintf(" WITH (%s)%s", text_join(parameters, ", "), tablespace)
+							 : pstrdup(tablespace);
+}

@@ -1,0 +1,24 @@
+/*
+ * copy_properties.h
+ *	  Giving a relation what its user added to the one that it replaces.
+ *
+ * The caller acts as the owner of both.  Each raises an error that names what cannot be carried.
+ */
+#ifndef INCR_RELATION_COPY_PROPERTIES_H
+#define INCR_RELATION_COPY_PROPERTIES_H
+
+#include "analyze/compile.h"
+
+/* Indexes and constraints, which are slow to make, and so come before the switch. */
+extern void heir_take_structure(const Recipe *old, Oid heir);
+
+/* Grants, comments, defaults, sequences, triggers and policies, in place of the heir's own. */
+extern void heir_take_trimmings(Oid old, Oid heir);
+
+/* Raise an error if anything but a view still needs the old one or its partitions. */
+extern void heir_check_nothing_left(Oid old);
+
+/* Whether a subscriber or a foreign key needs to see each change of the table's rows. */
+extern bool heir_needs_row_changes(Oid relid);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * dependent_views.h
+ *	  Carrying the views and materialized views on a relation through a change beneath them.
+ */
+#ifndef INCR_RELATION_DEPENDENT_VIEWS_H
+#define INCR_RELATION_DEPENDENT_VIEWS_H
+
+#include "nodes/pg_list.h"
+
+/* The OIDs of those that read it, directly or not; each after those that it reads. */
+extern List *views_above(Oid relid);
+
+/*
+ * Note their definitions, and cut the direct ones loose.  The caller holds ACCESS EXCLUSIVE on all,
+ * and then alters the relation, or gives its name to another.
+ */
+extern List *views_detach(Oid relid);
+
+/* Define them again, under their own OIDs.  Raises an error that names one that no longer works. */
+extern void views_reattach(const List *detached);
+
+#endif

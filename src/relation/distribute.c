@@ -1,0 +1,170 @@
+/*
+ * distribute.c
+ *	  The option distribute_by: a model's table as a distributed table of Citus.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "catalog/options/options.h"
+#include "relation/distribute.h"
+#include "util/citus.h"
+#include "util/json.h"
+#include "util/scope.h"
+
+bool
+distribution_wanted(const Model *model)
+{
+	return option_value(model, "distribute_by") != NULL;
+}
+
+AttrNumber
+distribution_column(const Recipe *recipe)
+{
+	return (AttrNumber) linitial_int(recipe_columns(recipe, "distribute_by"));
+}
+
+static Form_pg_attribute
+describe_column(const Recipe *recipe)
+{
+	return TupleDescAttr(recipe->query->columns, distribution_column(recipe) - 1);
+}
+
+static void
+refuse(const Recipe *recipe, const char *detail, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot distribute model \"%s\"", recipe->model->name),
+					errdetail("%s", detail), errhint("%s", hint)));
+}
+
+static void
+check_options(const Recipe *recipe)
+{
+	const JsonbValue *config = json_root(recipe->model->config);
+	ListCell *cell;
+
+	foreach (cell, options_with_flag(OPTION_NOT_DISTRIBUTED))
+	{
+		const char *name = lfirst(cell);
+
+		if (json_get(config, name) != NULL && !option_is(recipe->model, name, "none") &&
+			!option_is(recipe->model, name, "ignore"))
+			refuse(recipe, psprintf("The option %s does not work on a distributed table.", name),
+				   "Leave out that or distribute_by. A local model can read Citus tables too.");
+	}
+	if (recipe->key != NIL && !list_member_int(recipe->key, distribution_column(recipe)))
+		refuse(recipe, "A key can be kept unique only within a shard.",
+			   psprintf("Add %s to unique_key, in the first place.",
+						quote_identifier(NameStr(describe_column(recipe)->attname))));
+}
+
+static void
+check_sources(const Recipe *recipe)
+{
+	bool reads_any = false;
+	ListCell *cell;
+
+	foreach (cell, recipe->query->relations)
+	{
+		Oid relid = lfirst_oid(cell);
+
+		if (get_rel_relkind(relid) == RELKIND_VIEW || relid == recipe->model->relid)
+			continue;
+		if (!citus_manages(relid))
+			refuse(recipe,
+				   psprintf("It reads %s, which the data nodes do not have.",
+							sql_relation_name(relid)),
+				   "Make that a distributed or a reference table, or leave distribute_by out.");
+		reads_any = true;
+	}
+	if (!reads_any)
+		refuse(recipe, "It reads no table.", "Leave distribute_by out.");
+}
+
+void
+distribution_check(const Recipe *recipe)
+{
+	if (!distribution_wanted(recipe->model))
+		return;
+	if (!citus_is_installed())
+		refuse(recipe, "Citus is not installed in this database.",
+			   "Run CREATE EXTENSION citus, or leave distribute_by out.");
+	(void) distribution_column(recipe);
+	check_options(recipe);
+	check_sources(recipe);
+}
+
+/* A source that is distributed by a column of the same type, and best of the same name; or none. */
+static Oid
+choose_partner(const Recipe *recipe)
+{
+	Form_pg_attribute wanted = describe_column(recipe);
+	Oid partner = InvalidOid;
+	ListCell *cell;
+
+	foreach (cell, recipe->query->relations)
+	{
+		Oid relid = lfirst_oid(cell);
+		const char *name = citus_distribution_column(relid);
+		Oid type;
+		int32 typmod;
+		Oid collation;
+
+		if (name == NULL)
+			continue;
+		get_atttypetypmodcoll(relid, get_attnum(relid, name), &type, &typmod, &collation);
+		if (type != wanted->atttypid || collation != wanted->attcollation)
+			continue;
+		if (strcmp(name, NameStr(wanted->attname)) == 0)
+			return relid;
+		partner = OidIsValid(partner) ? partner : relid;
+	}
+	return partner;
+}
+
+void
+distribution_colocate(const Recipe *recipe, const char *table, Oid partner)
+{
+	sql_run("SELECT pg_catalog.create_distributed_table($1::pg_catalog.regclass, $2,"
+			" colocate_with => $3)",
+			SQL_ARGS(ARG_TEXT(table), ARG_TEXT(NameStr(describe_column(recipe)->attname)),
+					 ARG_TEXT(OidIsValid(partner) ? sql_relation_name(partner) : "default")));
+}
+
+void
+distribution_apply(const Recipe *recipe, const char *table)
+{
+	if (distribution_wanted(recipe->model))
+		distribution_colocate(recipe, table, choose_partner(recipe));
+}
+
+bool
+distribution_fits(const Recipe *recipe)
+{
+	const char *column;
+
+	if (!distribution_wanted(recipe->model))
+		return !citus_manages(recipe->model->relid);
+	column = citus_distribution_column(recipe->model->relid);
+	return column != NULL && strcmp(column, NameStr(describe_column(recipe)->attname)) == 0;
+}
+
+/* The server writes the text, from an index that exists for a moment on the coordinator alone. */
+void
+distribution_create_index(Oid relid, IndexStmt *index)
+{
+	Scope scope = scope_enter_settings();
+	const char *sql;
+	Oid draft;
+
+	scope_set("citus.enable_ddl_propagation", "off");
+	sql_run_utility((Node *) index, "CREATE INDEX");
+	draft = get_relname_relid(index->idxname, get_rel_namespace(relid));
+	sql = pg_get_indexdef_string(draft);
+	sql_run(psprintf("DROP INDEX %s", sql_relation_name(draft)), NULL);
+	scope_leave(scope);
+	sql_run(sql, NULL);
+}

@@ -1,0 +1,30 @@
+/*
+ * distribute.h
+ *	  The option distribute_by: a model's table as a distributed table of Citus.
+ *
+ * All sources of such a model are Citus tables.  So none is tracked, and no unit is one of keys.
+ */
+#ifndef INCR_RELATION_DISTRIBUTE_H
+#define INCR_RELATION_DISTRIBUTE_H
+
+#include "analyze/compile.h"
+
+extern bool distribution_wanted(const Model *model);
+extern AttrNumber distribution_column(const Recipe *recipe);
+
+/* Raise an error if the model is to be distributed, and cannot be. */
+extern void distribution_check(const Recipe *recipe);
+
+/* Distribute the model's new table, if that is wanted. */
+extern void distribution_apply(const Recipe *recipe, const char *table);
+
+/* Distribute a new table, with its shards beside those of a partner, or InvalidOid. */
+extern void distribution_colocate(const Recipe *recipe, const char *table, Oid partner);
+
+/* Whether the model's relation is distributed just as its options say. */
+extern bool distribution_fits(const Recipe *recipe);
+
+/* Citus makes an index only from a statement's text. */
+extern void distribution_create_index(Oid relid, IndexStmt *index);
+
+#endif

@@ -1,0 +1,235 @@
+/*
+ * create.c
+ *	  Making a partition of a model's table: apart from it at first, and then attached.
+ *
+ * The default partition holds only outliers, and exists only if there were some: attaching any
+ * other has to lock it against readers.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+#include "catalog/pg_constraint.h"
+#include "common/hashfn.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "capture/write_guard.h"
+#include "relation/bulk_load.h"
+#include "relation/config/indexes.h"
+#include "relation/config/reconcile.h"
+#include "relation/copy_rights.h"
+#include "relation/partition/create.h"
+#include "util/strings.h"
+
+/* What is left of a name for the partition's bound and the suffixes of its indexes. */
+#define NAME_STEM_SIZE 24
+#define NAME_VALUE_SIZE 12
+
+#define PROOF "incr_bounds"
+
+/* A point's wall-clock digits, such as p20260131 or p20260131_0600. */
+static char *
+label_for_time(const Calendar *calendar, TimePoint point)
+{
+	Calendar clock = {.zone = calendar->zone};
+	TimePoint wall = calendar_wall_clock(&clock, point);
+	struct pg_tm tm;
+	fsec_t fraction;
+	char *label;
+
+	(void) timestamp2tm(wall, NULL, &tm, &fraction, NULL, NULL);
+	label = psprintf("p%04d%02d%02d", tm.tm_year, tm.tm_mon, tm.tm_mday);
+	if (tm.tm_sec != 0)
+		label = psprintf("%s_%02d%02d%02d", label, tm.tm_hour, tm.tm_min, tm.tm_sec);
+	else if (tm.tm_hour + tm.tm_min != 0)
+		label = psprintf("%s_%02d%02d", label, tm.tm_hour, tm.tm_min);
+
+	/* Two workers may be making both partitions of a repeated hour, and cannot see each other's. */
+	return calendar_wall_clock(&clock, point - USECS_PER_HOUR) >= wall ? psprintf("%sb", label)
+																	   : label;
+}
+
+/* A value's letters and digits and, unless those are all of it, its hash. */
+static char *
+label_for_value(const char *value)
+{
+	char plain[NAME_VALUE_SIZE + 1] = "";
+	size_t length = 0;
+
+	for (const char *c = value; *c != '\0' && length < NAME_VALUE_SIZE; c++)
+	{
+		char lower = (char) pg_ascii_tolower((unsigned char) *c);
+
+		if (strchr("abcdefghijklmnopqrstuvwxyz0123456789", lower) != NULL)
+			plain[length++] = lower;
+	}
+	if (length > 0 && length == strlen(value))
+		return psprintf("p_%s", plain);
+	return psprintf("p_%s_%08x", plain,
+					hash_bytes((const unsigned char *) value, (int) strlen(value)));
+}
+
+static const char *
+label_for(const Scheme *scheme, const Part *part)
+{
+	const char *number;
+
+	if (scheme->method == SCHEME_LIST)
+		return part->for_outliers ? "null"
+								  : label_for_value(scheme_value_text(scheme, part->value));
+	if (scheme->method == SCHEME_TIME)
+		return part->for_outliers ? "undated" : label_for_time(&scheme->grid, part->range.start);
+	if (part->for_outliers)
+		return "outliers";
+	number = scheme_point_text(scheme, part->range.start);
+	return number[0] == '-' ? psprintf("m%s", number + 1) : psprintf("p%s", number);
+}
+
+static char *
+name_for(const Scheme *scheme, const Part *part)
+{
+	const Model *model = scheme->recipe->model;
+	const char *stem = get_rel_name(model->relid);
+
+	if (strlen(stem) > NAME_STEM_SIZE)
+		stem = psprintf("%s_%d", text_clip(stem, NAME_STEM_SIZE), model->id);
+	return psprintf("%s_%s", stem, label_for(scheme, part));
+}
+
+bool
+leaf_name_is_taken(const char *name, Oid schema)
+{
+	return OidIsValid(get_relname_relid(name, schema)) ||
+		   SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
+}
+
+static const char *
+free_name(const char *wanted, Oid schema)
+{
+	const char *name = wanted;
+
+	for (int i = 2; leaf_name_is_taken(name, schema); i++)
+	{
+		const char *suffix = psprintf("_%d", i);
+
+		name = psprintf("%s%s", text_clip(wanted, NAMEDATALEN - 1 - (int) strlen(suffix)), suffix);
+	}
+	return name;
+}
+
+Oid
+leaf_create(const Recipe *recipe, const char *name)
+{
+	Oid parent = recipe->model->relid;
+	Oid schema = get_rel_namespace(parent);
+	const char *table;
+
+	name = free_name(name, schema);
+	table = quote_qualified_identifier(get_namespace_name(schema), name);
+	sql_run(psprintf("CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING CONSTRAINTS"
+					 " INCLUDING GENERATED INCLUDING STORAGE INCLUDING COMPRESSION)%s",
+					 table, sql_relation_name(parent), storage_clause_for_partition(recipe)),
+			NULL);
+	sql_run(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", table), NULL);
+	return get_relname_relid(name, schema);
+}
+
+void
+leaf_attach(const Recipe *recipe, Oid leaf, const char *bounds)
+{
+	Oid parent = recipe->model->relid;
+	Oid outliers;
+
+	LockRelationOid(parent, ShareUpdateExclusiveLock);
+	outliers = get_default_partition_oid(parent);
+	if (OidIsValid(outliers))
+		scope_lock_politely(outliers, AccessExclusiveLock);
+
+	sql_run(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(parent),
+					 sql_relation_name(leaf), bounds),
+			NULL);
+	followers_add(parent, leaf);
+	if (strategy_in(recipe->model->strategy, FOR_MIRROR_TABLES))
+		guard_protect(recipe->model, leaf);
+}
+
+static const char *
+bounds_for(const Scheme *scheme, const Part *part)
+{
+	if (scheme->method == SCHEME_LIST)
+		return psprintf("FOR VALUES IN (%s)",
+						part->for_outliers
+							? "NULL"
+							: quote_literal_cstr(scheme_value_text(scheme, part->value)));
+	if (part->for_outliers)
+		return "DEFAULT";
+	return psprintf("FOR VALUES FROM ('%s') TO ('%s')",
+					scheme_point_text(scheme, part->range.start),
+					scheme_point_text(scheme, part->range.end));
+}
+
+void
+leaf_provide(const Scheme *scheme, Part *part, const Rows *rows)
+{
+	const Recipe *recipe = scheme->recipe;
+	Oid leaf = leaf_create(recipe, name_for(scheme, part));
+
+	/* With this, attaching another partition need not scan the default one. */
+	if (part->for_outliers && scheme->method != SCHEME_LIST)
+		sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s)", sql_relation_name(leaf),
+						 scheme_outlier_constraint(scheme), scheme_outlier_condition(scheme)),
+				NULL);
+	if (rows != NULL)
+		load_rows(recipe, leaf, rows);
+	indexes_build_for_partition(recipe, leaf,
+								recipe->calendar != NULL &&
+									calendar_count(recipe->calendar, part->range) > 1);
+	if (rows != NULL)
+		load_analyze(leaf);
+	leaf_attach(recipe, leaf, bounds_for(scheme, part));
+	part->relid = leaf;
+}
+
+static char *
+deparse(const char *constant_sql, Oid partition)
+{
+	Scope scope = scope_enter_settings();
+	char *text;
+
+	scope_set("datestyle", "ISO");
+	text = sql_text(sql_run_kept(constant_sql, SQL_ARGS(ARG_OID(partition))), 0, 1);
+	scope_leave(scope);
+	return text;
+}
+
+char *
+leaf_bounds(Oid partition)
+{
+	return deparse("SELECT pg_catalog.pg_get_expr(relpartbound, oid) FROM pg_catalog.pg_class"
+				   " WHERE oid OPERATOR(pg_catalog.=) $1",
+				   partition);
+}
+
+char *
+leaf_condition(Oid partition)
+{
+	/* A default partition with no siblings has none. */
+	return deparse("SELECT coalesce(pg_catalog.pg_get_partition_constraintdef($1), 'true')",
+				   partition);
+}
+
+void
+leaf_prove_bounds(Oid table, Oid partition)
+{
+	sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT " PROOF " CHECK (%s)", sql_relation_name(table),
+					 leaf_condition(partition)),
+			NULL);
+}
+
+void
+leaf_drop_proof(Oid table)
+{
+	if (OidIsValid(get_relation_constraint_oid(table, PROOF, true)))
+		sql_run(psprintf("ALTER TABLE %s DROP CONSTRAINT " PROOF, sql_relation_name(table)), NULL);
+}

@@ -1,0 +1,46 @@
+/*
+ * rewrite.c
+ *	  Giving a model's table or partition a new file with the same rows, in nobody's way.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "capture/capture.h"
+#include "capture/inheritance.h"
+#include "capture/write_guard.h"
+#include "relation/rewrite.h"
+#include "util/yield.h"
+
+static void
+run_statements(void *statements)
+{
+	Scope scope = scope_enter_settings();
+	ListCell *cell;
+
+	/* For any lock that the server takes besides ours, such as on an index. */
+	scope_set("lock_timeout", "1ms");
+	foreach (cell, (List *) statements)
+		sql_run(lfirst(cell), NULL);
+	scope_leave(scope);
+}
+
+void
+rewrite_table(const Model *model, Oid relid, const List *statements)
+{
+	const Member *before;
+	bool vouched;
+	ListCell *cell;
+
+	if (!ConditionalLockRelationOid(relid, AccessExclusiveLock) || get_rel_name(relid) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the table is in use")));
+	before = linitial(family_members(relid, false));
+	vouched = strategy_in(model->strategy, FOR_MIRROR_TABLES) && guard_check(model, true) == NULL;
+
+	yield_to_waiters(relid, run_statements, unconstify(List *, statements));
+	if (vouched)
+		guard_protect(model, relid);
+	foreach (cell, model_list())
+		capture_follow_rewrite(lfirst(cell), before);
+}

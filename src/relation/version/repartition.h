@@ -1,0 +1,13 @@
+/*
+ * repartition.h
+ *	  Copying a history into a table that is laid out differently.
+ */
+#ifndef INCR_RELATION_VERSION_REPARTITION_H
+#define INCR_RELATION_VERSION_REPARTITION_H
+
+#include "analyze/compile.h"
+
+/* A next version with all the stored rows, after a list of ColumnChange.  Writers have to wait. */
+extern Model *relayout_copy(const Recipe *live, const List *changes);
+
+#endif

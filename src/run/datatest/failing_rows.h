@@ -1,0 +1,17 @@
+/*
+ * failing_rows.h
+ *	  The query that finds the rows which fail a data test.  For probe.c only.
+ */
+#ifndef INCR_RUN_DATATEST_FAILING_ROWS_H
+#define INCR_RUN_DATATEST_FAILING_ROWS_H
+
+#include "run/datatest/evaluate.h"
+
+/* SQL on "slice": the rows that fail, and the values that a unique test compares. */
+extern const char *offenders_select(const Subject *subject, const DataTest *test);
+extern const char *offenders_select_values(const Recipe *recipe, const DataTest *test);
+
+/* Such SQL, with the subject's rows as "slice".  Rows that are not stored are read as incr_rows. */
+extern Query *offenders_analyze(const Subject *subject, const DataTest *test, const char *select);
+
+#endif

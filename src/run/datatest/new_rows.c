@@ -1,0 +1,397 @@
+/*
+ * new_rows.c
+ *	  Testing a slice in the transaction that writes it.
+ *
+ * Rows are tested before they are written, so a bad slice costs no writing and no reader waits for
+ * a test.  What depends on the outcome of the writing is tested after it: the size of the table,
+ * the uniqueness of a history, whose strategy decides which of the rows are stored, and whether the
+ * stored rows that new ones refer to are still there.
+ */
+#include "postgres.h"
+
+#include "catalog/lock.h"
+#include "catalog/options/options.h"
+#include "project/references.h"
+#include "project/sandbox.h"
+#include "relation/test_requirements.h"
+#include "run/datatest/new_rows.h"
+#include "run/datatest/unique.h"
+#include "slice/keys.h"
+
+typedef struct Audit
+{
+	Run *run;
+	const Unit *unit;
+	const Recipe *recipe;
+	const char *label;
+	List *findings;
+	List *piles; /* for each of those: a history's values for a unique test, or NULL */
+	MemoryContext context;
+	bool reads_table; /* a test names the model itself */
+	bool saw_rows;
+	List *inward; /* the findings of relationships to the model itself, if stored rows count */
+	Rows *tested; /* for those: the rows that have been tested */
+
+	/* What to write. */
+	Subject subject;
+	RemovalLimit limit;
+	Delivery delivery;
+	RowCounts counts;
+} Audit;
+
+static bool
+has_tests(const Model *model)
+{
+	return option_value(model, "tests") != NULL;
+}
+
+/*
+ * Splitting a set of keys must neither multiply a tolerance nor shrink it.  So a part, and the keys
+ * that were held back, get none for a test that the whole failed.
+ */
+static void
+adjust_tolerance(const Audit *audit, DataTest *test)
+{
+	const Unit *unit = audit->unit;
+	int64 allowance = unit == NULL ? verdict_allowance(audit->run, test) : -1;
+
+	if (unit != NULL && unit->kind == UNIT_KEYS && unit->reason == REASON_FAILED &&
+		test->kind != TEST_ROW_COUNT && !test->warns && audit_is_established(audit->recipe, test))
+		allowance = 0;
+	if (allowance < 0 || test->kind == TEST_ROW_COUNT)
+		return;
+	test->tolerated_rows = allowance;
+	test->tolerated_share = 0;
+}
+
+static void
+choose_tests(Audit *audit)
+{
+	const Recipe *recipe = audit->recipe;
+	ListCell *cell;
+
+	audit->context = CurrentMemoryContext;
+	foreach (cell, sandbox_tests(recipe->model, PREFER_BUILT))
+	{
+		DataTest *test = lfirst(cell);
+		Finding *finding;
+		bool names_own_model;
+
+		if (test->kind == TEST_FRESHNESS || references_look_downstream(recipe->model, test))
+			continue;
+		if (recipe->model->strategy == STRATEGY_KEYED)
+			adjust_tolerance(audit, test);
+		names_own_model = references_own_model(recipe->model, test);
+		audit->reads_table |= names_own_model;
+		finding = palloc0(sizeof(Finding));
+		finding->test = test;
+		if (names_own_model && test->kind == TEST_RELATIONSHIPS && !audit->subject.are_all)
+			audit->inward = lappend(audit->inward, finding);
+		audit->findings = lappend(audit->findings, finding);
+		audit->piles = lappend(audit->piles, recipe->history != NULL && test->kind == TEST_UNIQUE &&
+													 rivals_possible(recipe, (Slice){0}, test)
+												 ? rivals_create_pile(recipe, test)
+												 : NULL);
+	}
+	if (audit->inward != NIL)
+		audit->tested = rows_create(recipe->query->columns);
+}
+
+static void
+test_rows(Audit *audit, const Subject *subject)
+{
+	MemoryContext context = MemoryContextSwitchTo(audit->context);
+	const Recipe *recipe = audit->recipe;
+
+	audit->saw_rows = true;
+	if (audit->tested != NULL)
+		rows_scan(subject->rows, rows_add, audit->tested);
+
+	/* Two workers that had both read the table could neither add a partition to it. */
+	if (audit->reads_table)
+		lock_write(recipe->model->id);
+	for (int i = 0; i < list_length(audit->findings); i++)
+	{
+		Finding *finding = list_nth(audit->findings, i);
+		const DataTest *test = finding->test;
+
+		if (list_nth(audit->piles, i) != NULL)
+		{
+			finding->rows += probe_count(subject, test);
+			probe_values(subject, test, keys_add, list_nth(audit->piles, i));
+		}
+		else if (test->kind == TEST_UNIQUE && rivals_possible(recipe, subject->slice, test))
+		{
+			/* Two workers would each take a value for new. */
+			lock_write(recipe->model->id);
+			rivals_test_slice(subject, finding);
+		}
+		else if (test->kind != TEST_ROW_COUNT)
+			probe_run(subject, finding);
+	}
+	MemoryContextSwitchTo(context);
+}
+
+static List *
+findings_of(const Audit *audit, bool row_counts)
+{
+	List *findings = NIL;
+	ListCell *cell;
+
+	foreach (cell, audit->findings)
+	{
+		if ((((Finding *) lfirst(cell))->test->kind == TEST_ROW_COUNT) == row_counts)
+			findings = lappend(findings, lfirst(cell));
+	}
+	return findings;
+}
+
+/* Raise the error now if there is to be one, and log nothing otherwise. */
+static void
+stop_if_failed(const Audit *audit)
+{
+	List *findings = findings_of(audit, false);
+	ListCell *cell;
+
+	foreach (cell, findings)
+	{
+		if (probe_result(lfirst(cell), NULL).status != TEST_FAILED)
+			continue;
+		/* Their batches are then computed whole, and that is the failure to log. */
+		if (audit->unit == NULL && audit->recipe->calendar != NULL)
+			ereport(ERROR, (errcode(ERRCODE_CHECK_VIOLATION), errmsg("a data test failed")));
+		verdict_pass(audit->run, findings, audit->label, false);
+	}
+}
+
+/* The write may have deleted or changed a stored row that one of the tested rows refers to. */
+static void
+test_inward_again(const Audit *audit)
+{
+	Subject subject = {audit->recipe, audit->tested, .slice = audit->subject.slice,
+					   .are_written = true};
+	bool took_rows = audit->counts.updated + audit->counts.deleted > 0;
+	ListCell *cell;
+
+	if (audit->tested == NULL)
+		return;
+	foreach (cell, took_rows && audit->saw_rows ? audit->inward : NIL)
+	{
+		Finding *finding = lfirst(cell);
+
+		*finding = (Finding){finding->test, finding->rows};
+		probe_offenders(&subject, finding);
+	}
+	rows_free(audit->tested);
+}
+
+static void
+test_row_counts(const Audit *audit, const Subject *subject, bool stops_run)
+{
+	List *findings = findings_of(audit, true);
+	ListCell *cell;
+
+	foreach (cell, findings)
+		probe_run(subject, lfirst(cell));
+	verdict_pass(audit->run, findings, subject->rows != NULL ? audit->label : "all rows",
+				 stops_run);
+}
+
+/* The slice again, if it had to be computed anew; or keys that move, which count with it. */
+static void
+screen_mirror(Slice slice, const Rows *rows, void *arg)
+{
+	Audit *audit = arg;
+	Subject subject = {audit->recipe, rows, .slice = slice};
+	Slice own = audit->subject.slice;
+	Rows *outside = NULL;
+
+	if (slice.keys == own.keys && slice.ranges == own.ranges)
+	{
+		ListCell *cell;
+
+		foreach (cell, audit->findings)
+			*(Finding *) lfirst(cell) = (Finding){((Finding *) lfirst(cell))->test};
+		if (audit->tested != NULL)
+			tuplestore_clear(audit->tested->store);
+	}
+	else if (own.ranges == NULL || own.keys == NULL)
+		subject.rows = outside = rivals_outside(audit->recipe, rows, own);
+	if (rows_count(subject.rows) > 0)
+		test_rows(audit, &subject);
+	if (outside != NULL)
+		rows_free(outside);
+	stop_if_failed(audit);
+}
+
+static void
+write_mirror(void *arg)
+{
+	Audit *audit = arg;
+
+	audit->counts =
+		mirror_write(audit->recipe, audit->subject.slice, audit->subject.rows, audit->limit);
+}
+
+static const char *
+label_of(const Recipe *recipe, Slice slice)
+{
+	TimePoint start = slice.ranges != NULL ? slice.ranges->ranges[0].start : 0;
+
+	if (slice.keys != NULL)
+		return psprintf(INT64_FORMAT " %s", rows_count(slice.keys),
+						rows_count(slice.keys) == 1 ? "key" : "keys");
+	if (slice.ranges == NULL)
+		return "all rows";
+	return start == AXIS_END ? "undated rows"
+							 : psprintf("batch %s", point_to_text(start, recipe->calendar));
+}
+
+/* A batch that has no rows, and had none, is not there to be counted. */
+static bool
+is_countable_batch(const Audit *audit)
+{
+	const Unit *unit = audit->unit;
+
+	return audit->recipe->calendar != NULL && unit != NULL && unit->kind != UNIT_EXPIRED &&
+		   unit->range.start < AXIS_END && findings_of(audit, true) != NIL &&
+		   (rows_count(audit->subject.rows) > 0 ||
+			ledger_row_count(audit->recipe->model->id, unit->range) > 0);
+}
+
+/* A table that is filled set by set is too small at first, which is no set's fault. */
+static void
+count_after_keys(const Audit *audit)
+{
+	int64 growth = audit->counts.inserted - audit->counts.deleted;
+	ListCell *cell;
+
+	if (growth == 0)
+		return;
+	foreach (cell, growth > 0 ? audit->findings : NIL)
+		unconstify(DataTest *, ((Finding *) lfirst(cell))->test)->min = 0;
+	foreach (cell, growth < 0 ? audit->findings : NIL)
+		unconstify(DataTest *, ((Finding *) lfirst(cell))->test)->max = -1;
+	lock_write(audit->recipe->model->id);
+	test_row_counts(audit, &(Subject){audit->recipe}, true);
+}
+
+RowCounts
+audit_write_mirror(Run *run, const Unit *unit, const Recipe *recipe, Slice slice, const Rows *rows,
+				   RemovalLimit limit)
+{
+	bool is_whole = slice.ranges == NULL && slice.keys == NULL;
+	Audit audit = {run, unit, recipe,
+				   .subject = {recipe, rows, .slice = slice, .are_all = is_whole}, .limit = limit};
+
+	if (!has_tests(recipe->model))
+		return mirror_write(recipe, slice, rows, limit);
+	audit.label = label_of(recipe, slice);
+	choose_tests(&audit);
+	if (is_whole || rows_count(rows) > 0)
+		test_rows(&audit, &audit.subject);
+	stop_if_failed(&audit);
+	if (is_countable_batch(&audit))
+		test_row_counts(&audit, &audit.subject, false);
+
+	screen_during(recipe->model, screen_mirror, write_mirror, &audit);
+	test_inward_again(&audit);
+	stop_if_failed(&audit);
+
+	/* No key is to blame for the size of the table, so there is none to look for. */
+	if (is_whole)
+		test_row_counts(&audit, &(Subject){recipe}, recipe->model->strategy == STRATEGY_KEYED);
+	else if (recipe->calendar == NULL)
+		count_after_keys(&audit);
+	if (audit.saw_rows)
+		verdict_pass(run, findings_of(&audit, false), audit.label, false);
+	return audit.counts;
+}
+
+/* A tombstone often has only its key. */
+static void
+screen_history(Slice slice, const Rows *rows, void *arg)
+{
+	Audit *audit = arg;
+	const Recipe *recipe = audit->recipe;
+	Rows *alive = recipe->history->delete_when != NULL ? merge_split(recipe, rows, false) : NULL;
+
+	if (rows_count(alive != NULL ? alive : rows) > 0)
+		test_rows(audit, &(Subject){recipe, alive != NULL ? alive : rows});
+	if (alive != NULL)
+		rows_free(alive);
+
+	/* Partitions come one by one, and a share is of them all. */
+	if (recipe->model->strategy != STRATEGY_INSERT_OVERWRITE)
+		stop_if_failed(audit);
+}
+
+static void
+write_history(void *arg)
+{
+	Audit *audit = arg;
+
+	audit->counts = audit->run->goal.full_refresh
+						? accumulate_replace(audit->recipe, audit->delivery.rows)
+						: accumulate_write(audit->recipe, audit->delivery);
+}
+
+/* If all its rows are new, one pass over the table is cheaper than looking each up. */
+static void
+test_stored_values(const Audit *audit)
+{
+	bool all_new = audit->delivery.table_rows == 0 || audit->run->goal.full_refresh;
+
+	for (int i = 0; i < list_length(audit->piles); i++)
+	{
+		Sorter *pile = list_nth(audit->piles, i);
+		Finding *finding = list_nth(audit->findings, i);
+
+		if (pile != NULL && all_new)
+		{
+			sorter_free(pile);
+			probe_offenders(&(Subject){audit->recipe}, finding);
+		}
+		else if (pile != NULL)
+			rivals_test_stored(audit->recipe, pile, finding);
+	}
+}
+
+RowCounts
+audit_write_history(Run *run, const Recipe *recipe, Delivery delivery)
+{
+	Audit audit = {run, .recipe = recipe, .label = "new rows", .delivery = delivery};
+
+	if (!has_tests(recipe->model))
+	{
+		write_history(&audit);
+		return audit.counts;
+	}
+	choose_tests(&audit);
+	screen_during(recipe->model, screen_history, write_history, &audit);
+
+	test_stored_values(&audit);
+	test_inward_again(&audit);
+	if (row_counts_total(audit.counts) > 0 || !recipe->bindings->is_incremental)
+	{
+		stop_if_failed(&audit);
+		test_row_counts(&audit, &(Subject){recipe}, false);
+	}
+	if (audit.saw_rows)
+		verdict_pass(run, findings_of(&audit, false), audit.label, false);
+	return audit.counts;
+}
+
+void
+audit_refreshed(Run *run, const Recipe *recipe)
+{
+	Audit audit = {run, .recipe = recipe, .subject.are_all = true};
+	ListCell *cell;
+
+	if (recipe->model->strategy != STRATEGY_MATERIALIZED_VIEW || !has_tests(recipe->model))
+		return;
+	choose_tests(&audit);
+	foreach (cell, audit.findings)
+		probe_run(&(Subject){recipe}, lfirst(cell));
+	verdict_pass(run, audit.findings, "all rows", false);
+}

@@ -1,0 +1,167 @@
+/*
+ * report.c
+ *	  What follows from the findings of a run's tests: the log, a warning, or the slice's error.
+ *
+ * That error undoes the step, so its findings wait in the run's memory for a step of their own.
+ * No message shows a row, since the log of runs is open to roles that may not read the model.
+ */
+#include "postgres.h"
+
+#include "nodes/value.h"
+#include "utils/memutils.h"
+
+#include "run/datatest/new_rows.h"
+#include "util/failure.h"
+#include "util/strings.h"
+
+struct Verdicts
+{
+	MemoryContext context; /* of the next two */
+	List *results;		   /* of TestResult: about the slice that failed last, and its parts */
+	List *unsaved;		   /* those of them that are not in the log yet */
+	List *warned;		   /* of String: the tests that have had their warning */
+};
+
+static Verdicts *
+verdicts_of(Run *run)
+{
+	if (run->verdicts == NULL)
+	{
+		run->verdicts = MemoryContextAllocZero(run->context, sizeof(Verdicts));
+		run->verdicts->context =
+			AllocSetContextCreate(run->context, "incrmodel verdicts", ALLOCSET_SMALL_SIZES);
+	}
+	return run->verdicts;
+}
+
+static TestResult *
+find_result(const Verdicts *verdicts, const char *test)
+{
+	ListCell *cell;
+
+	foreach (cell, verdicts != NULL ? verdicts->results : NIL)
+	{
+		if (strcmp(((TestResult *) lfirst(cell))->test, test) == 0)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+int64
+verdict_allowance(const Run *run, const DataTest *test)
+{
+	const TestResult *result = find_result(run->verdicts, test->name);
+
+	if (result == NULL)
+		return -1;
+	return result->status == TEST_PASSED ? result->failures : 0;
+}
+
+static void
+keep(Verdicts *verdicts, const TestResult *result)
+{
+	MemoryContext context = MemoryContextSwitchTo(verdicts->context);
+	TestResult *copy = palloc(sizeof(TestResult));
+
+	*copy = *result;
+	copy->test = pstrdup(result->test);
+	copy->slice = pstrdup(result->slice);
+	copy->sample = result->sample != NULL ? pstrdup(result->sample) : NULL;
+	verdicts->results = lappend(verdicts->results, copy);
+	verdicts->unsaved = lappend(verdicts->unsaved, copy);
+	MemoryContextSwitchTo(context);
+}
+
+/* What a slice's own test found covers its parts, unless they fail where it passed. */
+static bool
+is_news(const Verdicts *verdicts, const TestResult *result)
+{
+	const TestResult *known = find_result(verdicts, result->test);
+
+	return known == NULL || (result->status == TEST_FAILED && known->status != TEST_FAILED &&
+							 result->failures > known->failures);
+}
+
+static void
+warn_once(Run *run, const Finding *finding, const char *slice)
+{
+	Verdicts *verdicts = verdicts_of(run);
+	MemoryContext context;
+
+	if (list_member(verdicts->warned, makeString(finding->test->name)))
+		return;
+	ereport(WARNING, (errcode(ERRCODE_CHECK_VIOLATION),
+					  errmsg("a data test of model \"%s\" warns of %s", run->model->name, slice),
+					  errdetail_internal("%s", probe_explain(finding)),
+					  errhint("The view incr.test_results has a sample, and all that it found.")));
+	context = MemoryContextSwitchTo(run->context);
+	verdicts->warned = lappend(verdicts->warned, makeString(pstrdup(finding->test->name)));
+	MemoryContextSwitchTo(context);
+}
+
+void
+verdict_pass(Run *run, const List *findings, const char *slice, bool stops_run)
+{
+	List *causes = NIL;
+	const ListCell *cell;
+
+	foreach (cell, findings)
+	{
+		if (probe_result(lfirst(cell), slice).status == TEST_FAILED)
+			causes = lappend(causes, probe_explain(lfirst(cell)));
+	}
+	foreach (cell, findings)
+	{
+		TestResult result = probe_result(lfirst(cell), slice);
+
+		if (result.status == TEST_WARNED && causes == NIL)
+			warn_once(run, lfirst(cell), slice);
+		if (!is_news(run->verdicts, &result))
+			continue;
+		if (causes != NIL)
+			keep(verdicts_of(run), &result);
+		else
+			test_log_add(run->model->identity, run->tally->result.run_id, &result);
+	}
+	if (causes != NIL)
+		ereport(ERROR, (errcode(stops_run ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE
+										  : ERRCODE_CHECK_VIOLATION),
+						errmsg("a data test of model \"%s\" failed", run->model->name),
+						errdetail_internal("%s", text_join(causes, " ")),
+						errhint("The old rows stay. The view incr.test_results has a sample of the "
+								"bad ones.")));
+}
+
+static void
+save(void *arg)
+{
+	const Run *run = arg;
+	ListCell *cell;
+
+	foreach (cell, run->verdicts->unsaved)
+		test_log_add(run->model->identity, run->tally->result.run_id, lfirst(cell));
+}
+
+void
+verdict_save(Run *run)
+{
+	const ErrorData *error;
+
+	if (run->verdicts == NULL || run->verdicts->unsaved == NIL)
+		return;
+	error = step_attempt(run->host, save, run);
+	run->verdicts->unsaved = NIL;
+	if (error != NULL)
+		ereport(WARNING,
+				(errmsg("could not log what the tests of model \"%s\" found", run->model->name),
+				 errdetail_internal("%s", failure_text(error))));
+}
+
+void
+verdict_forget(Run *run)
+{
+	if (run->verdicts == NULL)
+		return;
+	MemoryContextReset(run->verdicts->context);
+	run->verdicts->results = run->verdicts->unsaved = NIL;
+}

@@ -1,0 +1,220 @@
+/*
+ * analyze_cluster.c
+ *	  Analyzing and clustering what a run has changed much of.
+ *
+ * The server's own counters, before and after, tell what any worker wrote to each partition, and in
+ * whichever way.  Smaller changes are left to autovacuum, which adds them up.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "pgstat.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/options/options.h"
+#include "relation/config/cluster.h"
+#include "relation/statistics.h"
+#include "run/maintenance/analyze_cluster.h"
+#include "run/worker/small_run.h"
+#include "util/failure.h"
+
+/* A large change is of at least so many rows, and of such a share of those that were there. */
+#define LARGE_ROWS 1000
+#define ANALYZE_SHARE 0.1
+#define CLUSTER_SHARE 0.2
+
+#define LOCK_TIMEOUT "1ms"
+
+/* A table that holds rows: the model's own, or a partition. */
+typedef struct Leaf
+{
+	Oid relid; /* first, since they are sorted by it */
+	int64 writes;
+	double rows;
+	bool is_new_partition;
+	bool reordered;
+} Leaf;
+
+struct Census
+{
+	Oid relid;
+	bool partitioned;
+	double rows; /* of all leaves, as far as can be told */
+	int count;
+	Leaf leaves[FLEXIBLE_ARRAY_MEMBER];
+};
+
+typedef struct Findings
+{
+	Census *changes; /* with the writes of this run, and the rows from before them; or NULL */
+	bool parent_is_due;
+} Findings;
+
+static bool
+is_large(double change, double rows, double share)
+{
+	return change >= LARGE_ROWS && change >= share * rows;
+}
+
+static Census *
+take_census(const Run *run)
+{
+	Oid table = run->model->relid;
+	bool partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
+	List *relids = partitioned ? find_inheritance_children(table, NoLock) : list_make1_oid(table);
+	Census *census = MemoryContextAllocZero(run->context, offsetof(Census, leaves) +
+															  list_length(relids) * sizeof(Leaf));
+	ListCell *cell;
+
+	census->relid = table;
+	census->partitioned = partitioned;
+	list_sort(relids, list_oid_cmp);
+	pgstat_clear_snapshot();
+	foreach (cell, relids)
+	{
+		Oid relid = lfirst_oid(cell);
+		RowCounters counters = statistics_counters(relid);
+		Leaf leaf = {relid, counters.written, statistics_rows(relid)};
+
+		if (!run->host->commits)
+			leaf.writes += statistics_unreported(relid);
+		census->rows += Max(leaf.rows, (double) counters.live);
+		census->leaves[census->count++] = leaf;
+	}
+	pgstat_clear_snapshot();
+	return census;
+}
+
+void
+upkeep_begin(Run *run)
+{
+	if (run->census == NULL && run->model->standing == STANDING_LIVE)
+		run->census = take_census(run);
+}
+
+static void
+subtract_earlier(Leaf *leaf, const Run *run)
+{
+	const Leaf *before =
+		bsearch(&leaf->relid, run->census->leaves, run->census->count, sizeof(Leaf), oid_cmp);
+
+	if (before != NULL)
+	{
+		leaf->writes -= before->writes;
+		leaf->rows = before->rows;
+	}
+	else if (leaf->relid != run->model->relid)
+	{
+		/* It was analyzed with the rows that it was made with. */
+		leaf->writes -= (int64) leaf->rows;
+		leaf->is_new_partition = true;
+	}
+}
+
+static bool
+wrote_much(Run *run)
+{
+	return row_counts_total(tally_read(run->tally).rows) >= LARGE_ROWS ||
+		   run->model->relid != run->census->relid;
+}
+
+/*
+ * Autovacuum never analyzes a partitioned table.  So that small runs add up there too, its size is
+ * looked at whenever it has gained or lost a partition.
+ */
+static void
+find_changes(Run *run, void *arg)
+{
+	Findings *findings = arg;
+	Oid table = run->model->relid;
+	double known_rows = statistics_rows(table);
+	double written = (double) row_counts_total(tally_read(run->tally).rows);
+	Census *changes;
+
+	if (!wrote_much(run) &&
+		list_length(find_inheritance_children(table, NoLock)) == run->census->count)
+		return;
+	findings->changes = changes = take_census(run);
+	for (int i = 0; i < changes->count; i++)
+		subtract_earlier(&changes->leaves[i], run);
+	findings->parent_is_due =
+		changes->partitioned &&
+		is_large(Max(written, fabs(changes->rows - known_rows)), known_rows, ANALYZE_SHARE);
+}
+
+static void
+analyze_leaf(Run *run, void *arg)
+{
+	const Leaf *leaf = arg;
+
+	scope_set("lock_timeout", LOCK_TIMEOUT);
+	if (leaf->is_new_partition)
+		statistics_gather_cheaply(leaf->relid, leaf->rows + (double) leaf->writes);
+	else
+		statistics_gather(leaf->relid);
+}
+
+static void
+cluster_leaf(Run *run, void *arg)
+{
+	Leaf *leaf = arg;
+
+	/* Inline, readers would wait until the caller's transaction ends. */
+	if (!scope_commits_soon() || !cluster_is_due(run->model, leaf->relid))
+		return;
+	shortcut_give_up(run);
+	cluster_rewrite(run->model, leaf->relid);
+	leaf->reordered = true;
+}
+
+static void
+analyze_parent(Run *run, void *census)
+{
+	scope_set("lock_timeout", LOCK_TIMEOUT);
+	statistics_gather_cheaply(run->model->relid, ((Census *) census)->rows);
+}
+
+static bool
+try_step(Run *run, StepFunction function, void *arg)
+{
+	const ErrorData *error = step_as_owner(run, function, arg);
+
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		ereport(WARNING, (errcode(error->sqlerrcode),
+						  errmsg("could not analyze or cluster model \"%s\"", run->model->name),
+						  errdetail("%s", failure_text(error))));
+	return error == NULL;
+}
+
+static void
+tend_leaf(Run *run, Leaf *leaf)
+{
+	if (!is_large((double) leaf->writes, leaf->rows, ANALYZE_SHARE) ||
+		!try_step(run, analyze_leaf, leaf))
+		return;
+	if (option_value(run->model, "cluster_by") != NULL &&
+		is_large((double) leaf->writes, leaf->rows, CLUSTER_SHARE) &&
+		try_step(run, cluster_leaf, leaf) && leaf->reordered)
+		(void) try_step(run, analyze_leaf, leaf);
+}
+
+void
+upkeep_run(Run *run)
+{
+	Findings findings = {0};
+
+	if (run->census == NULL || run->tally->stopped ||
+		!(wrote_much(run) || run->census->partitioned))
+		return;
+	if (run->host->commits)
+		pgstat_report_stat(true);
+	if (!try_step(run, find_changes, &findings) || findings.changes == NULL)
+		return;
+	for (int i = 0; i < findings.changes->count; i++)
+		tend_leaf(run, &findings.changes->leaves[i]);
+	if (findings.parent_is_due)
+		(void) try_step(run, analyze_parent, findings.changes);
+}

@@ -1,0 +1,151 @@
+/*
+ * expire.c
+ *	  Dropping the rows of a mirror that has not been run for its expires_after.
+ *
+ * A child checks its sources once, as its run begins.  That is enough because a parent expires only
+ * under the run locks of all its children.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "capture/capture.h"
+#include "capture/write_guard.h"
+#include "catalog/lock.h"
+#include "catalog/options/options.h"
+#include "catalog/state/freshness.h"
+#include "project/graph.h"
+#include "run/maintenance/expire.h"
+#include "util/failure.h"
+
+static void
+give_way(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the model is in use")));
+}
+
+/* The relation is locked before the children are listed, so that no new one slips through. */
+static void
+lock_out_users(const Model *model)
+{
+	ListCell *cell;
+
+	if (!lock_run(model, false, false))
+		give_way();
+	foreach (cell, find_all_inheritors(model->relid, NoLock, NULL))
+	{
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessExclusiveLock))
+			give_way();
+	}
+	foreach (cell, model_list())
+	{
+		const Model *other = lfirst(cell);
+
+		if (list_member_oid(graph_relations(other), model->relid) && !lock_run(other, false, false))
+			give_way();
+	}
+}
+
+static void
+empty_relation(const Model *model)
+{
+	const char *name = sql_relation_name(model->relid);
+
+	if (get_rel_relkind(model->relid) == RELKIND_MATVIEW)
+	{
+		sql_run(psprintf("REFRESH MATERIALIZED VIEW %s WITH NO DATA", name), NULL);
+		return;
+	}
+	guard_open(model);
+	sql_run(psprintf("TRUNCATE %s", name), NULL);
+	guard_close();
+	(void) guard_check(model, false);
+}
+
+/* With its triggers gone, the notes for a model that nobody runs stop piling up. */
+static void
+expire(void *arg)
+{
+	const Model *model = arg;
+	Scope scope = model_enter(model);
+
+	scope_set("lock_timeout", "100ms");
+	lock_out_users(model);
+
+	/* A run may have ended meanwhile. */
+	if (list_member_int(freshness_list_due(), model->id))
+	{
+		capture_remove(model->id);
+		empty_relation(model);
+		freshness_record_expiry(model);
+		ereport(NOTICE, (errmsg("model \"%s\" has expired, and its rows are dropped", model->name),
+						 errdetail("It was not run for %s. Its next run builds it again.",
+								   option_text(model, "expires_after"))));
+	}
+	scope_leave(scope);
+}
+
+static bool
+is_among(const Model *model, const List *models)
+{
+	const ListCell *cell;
+
+	foreach (cell, models)
+	{
+		if (((Model *) lfirst(cell))->identity == model->identity)
+			return true;
+	}
+	return false;
+}
+
+void
+expiry_sweep(const List *spared)
+{
+	ListCell *cell;
+
+	foreach (cell, freshness_list_due())
+	{
+		Model *model = model_by_id(lfirst_int(cell));
+		const ErrorData *error;
+
+		if (model == NULL || !has_privs_of_role(GetUserId(), model->owner) ||
+			is_among(model, spared))
+			continue;
+		error = scope_attempt(expire, model);
+		if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+			ereport(WARNING,
+					(errcode(error->sqlerrcode),
+					 errmsg("could not drop the rows of expired model \"%s\"", model->name),
+					 errdetail("%s", failure_text(error))));
+	}
+}
+
+void
+expiry_check_sources(const Recipe *recipe)
+{
+	ListCell *cell;
+
+	if (!strategy_in(recipe->model->strategy, FOR_STORED))
+		return;
+	foreach (cell, freshness_list_expired())
+	{
+		const Model *parent = model_by_identity(lfirst_int(cell), STANDING_LIVE);
+		ListCell *member;
+
+		if (parent == NULL || parent->identity == recipe->model->identity)
+			continue;
+		foreach (member, find_all_inheritors(parent->relid, NoLock, NULL))
+		{
+			if (list_member_oid(recipe->query->relations, lfirst_oid(member)))
+				ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+								errmsg("model \"%s\" reads model \"%s\", which has expired",
+									   recipe->model->name, parent->name),
+								errhint("Run \"%s\" first, to build it again.", parent->name)));
+		}
+	}
+}

@@ -1,0 +1,52 @@
+/*
+ * model_job.h
+ *	  One model's part in a request.  For this folder only.
+ */
+#ifndef INCR_RUN_MODEL_JOB_H
+#define INCR_RUN_MODEL_JOB_H
+
+#include "run/run.h"
+
+#define SKIP_REASON_SIZE 192
+
+/* The instants that a cascading backfill has recomputed. */
+typedef struct Reach
+{
+	TimestampTz start;
+	TimestampTz end;
+} Reach;
+
+#define REACH_NONE ((Reach){DT_NOEND, DT_NOBEGIN})
+
+/* Flat, so that it can be handed to a worker. */
+typedef struct Job
+{
+	int32 identity;
+	Oid owner;
+	NameData name;
+	bool for_owner; /* the caller has the owner's rights */
+	bool is_history;
+	NameData group; /* empty if it has none */
+	int threads;
+	bool full_refresh;
+	bool is_trial;
+	bool gated;		 /* by ready_when */
+	bool cascades;	 /* it is part of a cascading backfill ... */
+	bool downstream; /* ... and not the model that was named */
+	Reach reach;	 /* of its parents */
+	char skip_reason[SKIP_REASON_SIZE];
+} Job;
+
+typedef struct JobResult
+{
+	RunResult run;
+	bool blocks; /* what lies below it is to be skipped */
+	Reach reach;
+} JobResult;
+
+/* The request as it applies to the job's model. */
+extern Request job_request(const Job *job, const Request *request);
+
+extern JobResult job_run(const Job *job, const Host *host);
+
+#endif

@@ -1,0 +1,54 @@
+/*
+ * alter.c
+ *	  Carrying out the actions that a changed definition calls for in the live version.
+ */
+#include "postgres.h"
+
+#include "capture/write_guard.h"
+#include "catalog/state/batch_state.h"
+#include "catalog/state/cold.h"
+#include "relation/columns.h"
+#include "run/rebuild/alter.h"
+#include "write/method/append_old_rows.h"
+
+/* If the change is undone after all, the changes that those times missed are still to be made. */
+static void
+open_cold_times(const Model *model)
+{
+	const RangeSet *all = rangeset_of(RANGE_ALL);
+
+	if (cold_read(model->id, COLD_MISSED)->count > 0)
+		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+	cold_remove(model->id, COLD_CLOSED, all);
+	cold_remove(model->id, COLD_REOPENED, all);
+	cold_remove(model->id, COLD_MISSED, all);
+}
+
+bool
+alter_relation(const Recipe *recipe, const Change *change)
+{
+	const Model *model = recipe->model;
+
+	if (change->actions & ACTION_OPEN_COLD_TIMES)
+		open_cold_times(model);
+	if (change->actions & ACTION_NOTE_UNFILLED)
+		columns_note_unfilled(recipe);
+	if (change->actions & ACTION_NOTE_RECOMPUTED)
+		old_rows_note_recomputed(recipe, change->recomputed);
+	if (change->actions & ACTION_REDEFINE_VIEW)
+		shape_redefine_view(recipe);
+	if (change->actions & ACTION_REMOVE_GUARD)
+		guard_remove(model);
+	if (change->actions & ACTION_ALTER_COLUMNS)
+		columns_alter(model, change->columns);
+	if (change->actions & ACTION_INVALIDATE)
+		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+	return (change->actions & (ACTION_OPEN_COLD_TIMES | ACTION_ALTER_COLUMNS)) != 0;
+}
+
+void
+alter_rows(const Recipe *recipe, const Change *change)
+{
+	if (change->actions & ACTION_FILL_WATERMARK)
+		old_rows_fill_watermarks(recipe);
+}

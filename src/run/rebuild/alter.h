@@ -1,0 +1,16 @@
+/*
+ * alter.h
+ *	  Carrying out the actions that a changed definition calls for in the live version.
+ */
+#ifndef INCR_RUN_REBUILD_ALTER_H
+#define INCR_RUN_REBUILD_ALTER_H
+
+#include "plan/definition/change.h"
+
+/* Those that come before planning.  Returns whether the recipe has to be made again. */
+extern bool alter_relation(const Recipe *recipe, const Change *change);
+
+/* Those that need the table to have its new columns.  Call it together with change_record. */
+extern void alter_rows(const Recipe *recipe, const Change *change);
+
+#endif

@@ -1,0 +1,194 @@
+/*
+ * only_copy.c
+ *	  Finding stored rows that no run could compute again.
+ *
+ * Two versions may have other columns and types, so their rows are compared as text, in the columns
+ * that both have.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "analyze/history/compile.h"
+#include "catalog/options/options.h"
+#include "catalog/state/batch_state.h"
+#include "catalog/state/cold.h"
+#include "plan/definition/change.h"
+#include "relation/relation.h"
+#include "relation/target.h"
+#include "run/rebuild/only_copy.h"
+#include "util/failure.h"
+#include "util/strings.h"
+
+typedef struct Search
+{
+	const Model *version; /* with the definition that it was built from */
+	const Model *other;	  /* NULL if it is no history, and so keeps no row */
+	const Recipe *recipe; /* this and the next are NULL if the query fails */
+	Rows *result;
+} Search;
+
+bool
+only_copy_is_possible(const Model *version)
+{
+	if (change_holds_history(version))
+		return shape_is_table(version->relid) && !shape_is_blank(version);
+	if (option_value(version, "cold_storage") != NULL)
+		return ledger_row_count(version->id, RANGE_ALL) > 0;
+	return cold_row_count(version->id, cold_read(version->id, COLD_CLOSED)) > 0 ||
+		   cold_row_count(version->id, cold_read(version->id, COLD_REOPENED)) > 0;
+}
+
+static const Model *
+as_built(const Model *version)
+{
+	const Build *built = build_read(version);
+
+	return built != NULL ? &built->model : version;
+}
+
+static void
+compute_result(void *arg)
+{
+	Search *search = arg;
+	Bindings *bindings = palloc0(sizeof(Bindings));
+
+	bindings->run_started_at = GetCurrentTimestamp();
+	bindings->vars = option_object(search->version, "vars");
+	search->recipe = recipe_make(search->version, bindings);
+	search->result = sql_collect_tree(search->recipe->query->tree, NULL);
+}
+
+static bool
+is_in_both(const Search *search, const char *name)
+{
+	return get_attnum(search->version->relid, name) > 0 &&
+		   (search->other == NULL || get_attnum(search->other->relid, name) > 0);
+}
+
+/* The names of the columns that make two rows differ. */
+static List *
+compared_columns(const Search *search)
+{
+	Relation table = table_open(search->version->relid, AccessShareLock);
+	TupleDesc desc =
+		search->result != NULL ? search->recipe->query->columns : RelationGetDescr(table);
+	List *names = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		char *name = pstrdup(NameStr(TupleDescAttr(desc, i)->attname));
+
+		if (is_in_both(search, name) &&
+			(search->result == NULL || !bms_is_member(i + 1, search->recipe->unchecked)))
+			names = lappend(names, name);
+	}
+	table_close(table, NoLock);
+	return names;
+}
+
+static char *
+row_text(const char *alias, const List *names)
+{
+	List *values = NIL;
+	const ListCell *cell;
+
+	foreach (cell, names)
+		values = lappend(values, psprintf("%s.%s", alias, quote_identifier(lfirst(cell))));
+	return psprintf("ROW(%s)::text COLLATE \"C\"", text_join(values, ", "));
+}
+
+static char *
+rows_of(const char *table, const List *names)
+{
+	return psprintf("SELECT %s FROM %s t", row_text("t", names), table);
+}
+
+static bool
+has_type_in_both(const Search *search, const char *name)
+{
+	Oid own = search->version->relid;
+	Oid other = search->other->relid;
+
+	return is_in_both(search, name) &&
+		   get_atttype(own, get_attnum(own, name)) == get_atttype(other, get_attnum(other, name));
+}
+
+/* A merge keeps only the latest row of a key.  So a row t is not lost if one as late is there. */
+static char *
+is_not_replaced(const Search *search)
+{
+	const List *key = option_names(search->version, "unique_key");
+	const List *watermark = option_names(search->version, "watermark");
+	const char *same_key = psprintf("%s = %s", row_text("s", key), row_text("t", key));
+	List *conditions = list_make1("true");
+	const ListCell *cell;
+
+	if (search->version->strategy != STRATEGY_MERGE)
+		return "true";
+	foreach (cell, key)
+	{
+		if (!is_in_both(search, lfirst(cell)))
+			return "true";
+	}
+	if (search->result != NULL)
+		conditions = lappend(conditions,
+							 psprintf("NOT EXISTS (SELECT FROM incr_rows s WHERE %s)", same_key));
+	if (search->other != NULL && watermark != NIL && has_type_in_both(search, linitial(watermark)))
+		conditions =
+			lappend(conditions, psprintf("NOT EXISTS (SELECT FROM %s s WHERE %s AND s.%s >= t.%s)",
+										 sql_relation_name(search->other->relid), same_key,
+										 quote_identifier(linitial(watermark)),
+										 quote_identifier(linitial(watermark))));
+	return text_join(conditions, " AND ");
+}
+
+/* A row that is both in the other version and in the query's result stands for one stored row. */
+static int64
+count_rest(const Search *search)
+{
+	const List *names = compared_columns(search);
+	const char *none = "SELECT NULL::text WHERE false";
+	const char *held =
+		search->other != NULL ? rows_of(sql_relation_name(search->other->relid), names) : none;
+	const char *given = search->result != NULL ? rows_of("incr_rows", names) : none;
+	const char *sql = psprintf("%s WHERE %s EXCEPT ALL (%s UNION ALL (%s EXCEPT ALL %s))",
+							   rows_of(sql_relation_name(search->version->relid), names),
+							   is_not_replaced(search), held, given, held);
+	Scope scope = scope_enter(search->version->owner);
+	int64 count = (int64) sql_scan_tree(
+		target_analyze(sql, search->result),
+		search->result != NULL ? SQL_TABLES({"incr_rows", search->result}) : NULL, NULL, NULL);
+
+	scope_leave(scope);
+	return count;
+}
+
+int64
+only_copy_count(const Model *version, const Model *other)
+{
+	Search search = {as_built(version),
+					 strategy_in(as_built(other)->strategy, FOR_HISTORIES) ? other : NULL};
+	Scope scope;
+	int64 count;
+
+	if (!strategy_in(search.version->strategy, FOR_HISTORIES))
+		return 0;
+	scope = model_enter(search.version);
+
+	/* The query of a snapshot gives no version again. */
+	if (search.version->strategy != STRATEGY_SNAPSHOT)
+	{
+		ErrorData *error = scope_attempt(compute_result, &search);
+
+		if (error != NULL && failure_is_contention(error))
+			ReThrowError(error);
+	}
+	count = count_rest(&search);
+	if (search.result != NULL)
+		rows_free(search.result);
+	scope_leave(scope);
+	return count;
+}

@@ -1,0 +1,210 @@
+/*
+ * rollback.c
+ *	  What becomes of the versions of a model that are not live.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+
+#include "capture/capture.h"
+#include "catalog/lock.h"
+#include "catalog/options/options.h"
+#include "catalog/state/rollback.h"
+#include "plan/definition/change.h"
+#include "relation/copy_properties.h"
+#include "relation/version/create.h"
+#include "relation/version/switch.h"
+#include "run/maintenance/cold_storage.h"
+#include "run/rebuild/only_copy.h"
+#include "run/rebuild/rollback.h"
+
+#define RETIRING_LOCK_TIMEOUT "2s"
+
+typedef struct Review
+{
+	const Model *version;
+	const Bindings *bindings;
+	bool wanted;
+} Review;
+
+static void
+review_version(void *arg)
+{
+	Review *review = arg;
+	const Change *change = change_assess(recipe_make(review->version, review->bindings), NULL);
+
+	review->wanted = change->differences == NIL && change->ignored == NIL;
+}
+
+bool
+succession_still_wanted(const Model *next, const Bindings *bindings)
+{
+	Review review = {next, bindings, false};
+
+	return scope_attempt(review_version, &review) == NULL && review.wanted;
+}
+
+void
+succession_drop(const Model *version)
+{
+	Scope scope;
+
+	if (version == NULL)
+		return;
+	scope = scope_enter(version->owner);
+	version_drop(version);
+	scope_leave(scope);
+}
+
+void
+succession_drop_all(int32 identity)
+{
+	const Model *retired;
+
+	succession_drop(model_by_identity(identity, STANDING_NEXT));
+	succession_drop(model_by_identity(identity, STANDING_PREVIOUS));
+	while ((retired = model_by_identity(identity, STANDING_RETIRED)) != NULL)
+		succession_drop(retired);
+}
+
+/*
+ * A source may have lost rows after a rollback, and before the live version read them.  Then the
+ * table of the version that was left is moved beside the model's, which saves it from being
+ * dropped.
+ */
+static void
+retire(const Model *version, const Model *live)
+{
+	int64 rows = rollback_has_left(version->id) ? only_copy_count(version, live) : 0;
+	Oid home = get_rel_namespace(live->relid);
+
+	if (rows > 0 && get_rel_namespace(version->relid) != home)
+	{
+		List *tables = find_all_inheritors(version->relid, NoLock, NULL);
+		ListCell *cell;
+
+		scope_lock_all(tables, AccessExclusiveLock);
+		foreach (cell, tables)
+			switch_move_to_schema(lfirst_oid(cell), home);
+		ereport(WARNING,
+				(errmsg("the previous version of model \"%s\" is kept as table %s", live->name,
+						sql_relation_name(version->relid)),
+				 errdetail_plural(INT64_FORMAT " of its rows exists nowhere else.",
+								  INT64_FORMAT " of its rows exist nowhere else.", rows, rows),
+				 errhint("Copy the rows that you need to the model, and drop the table.")));
+	}
+	succession_drop(version);
+}
+
+static bool
+still_keeps(const Model *keeper, TimestampTz since)
+{
+	Interval period = option_interval(keeper, "keep_previous");
+
+	return option_value(keeper, "keep_previous") != NULL &&
+		   GetCurrentTimestamp() < DatumGetTimestampTz(DirectFunctionCall2(
+									   timestamptz_pl_interval, TimestampTzGetDatum(since),
+									   IntervalPGetDatum(&period)));
+}
+
+void
+succession_retire(const Model *live)
+{
+	const Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
+	const Model *retired;
+	TimestampTz since;
+
+	/* It needs the sources to itself for a moment, but can wait for another run. */
+	scope_set("lock_timeout", RETIRING_LOCK_TIMEOUT);
+	while ((retired = model_by_identity(live->identity, STANDING_RETIRED)) != NULL)
+		retire(retired, live);
+	if (previous == NULL)
+		return;
+	since = model_changed_at(previous);
+
+	/* After a rollback, it is the version that was left which has the option. */
+	if (still_keeps(option_value(live, "keep_previous") != NULL ? live : previous, since))
+		capture_remove(previous->id);
+	else
+		retire(previous, live);
+}
+
+static void
+take_structure(void *arg)
+{
+	Model **pair = arg;
+
+	heir_take_structure(recipe_make(pair[0], NULL), pair[1]->relid);
+}
+
+/* Whoever gave the model away did not give away the rows that it had before. */
+static void
+check_same_owner(const Model *live, const Model *previous)
+{
+	if (previous->owner != live->owner)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("the previous version of model \"%s\" belongs to role \"%s\"", live->name,
+						GetUserNameFromId(previous->owner, false)),
+				 errhint("Give %s, its partitions and its schema to the model's owner as well.",
+						 sql_relation_name(previous->relid))));
+}
+
+/* They are not copied, since they follow the definition that is being undone. */
+static void
+check_no_row_is_lost(const Model *live, const Model *previous)
+{
+	int64 rows = only_copy_count(live, previous);
+
+	if (rows > 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("cannot roll back model \"%s\", because it would lose rows", live->name),
+			 errdetail_plural(
+				 INT64_FORMAT " of its rows is neither in its sources nor in the previous version.",
+				 INT64_FORMAT
+				 " of its rows are neither in its sources nor in the previous version.",
+				 rows, rows),
+			 errhint("Copy them to %s first, or let them go with discard_rows => true.",
+					 sql_relation_name(previous->relid))));
+}
+
+void
+succession_roll_back(const Model *model, bool discard_rows)
+{
+	Model *live = lock_for_change(model);
+	Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
+	const Build *built = build_read(live);
+	Model as_built = built != NULL ? built->model : *live;
+	Scope scope;
+	ErrorData *error;
+
+	if (previous == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("model \"%s\" has no previous version", live->name),
+				 errhint("With the option keep_previous, a rebuild keeps the old one for that "
+						 "long.")));
+	check_same_owner(live, previous);
+	if (!discard_rows)
+		check_no_row_is_lost(live, previous);
+	succession_drop(model_by_identity(live->identity, STANDING_NEXT));
+	retention_fill_previous(live, previous);
+
+	/* An index that does not suit the old rows must not stand in the way back. */
+	scope = model_enter(&as_built);
+	error = scope_attempt(take_structure, (Model *[]){&as_built, previous});
+	if (error != NULL)
+		ereport(WARNING, (errmsg("the previous version of model \"%s\" may lack indexes or "
+								 "constraints that were added since",
+								 live->name),
+						  errdetail("%s", error->message)));
+	switch_versions(live, previous, SWITCH_RELATIONS);
+	scope_leave(scope);
+	rollback_mark(live->id, !discard_rows);
+	rollback_mark(previous->id, false);
+}

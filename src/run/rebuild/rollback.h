@@ -1,0 +1,23 @@
+/*
+ * rollback.h
+ *	  What becomes of the versions of a model that are not live.  Callers hold the run lock.
+ */
+#ifndef INCR_RUN_REBUILD_ROLLBACK_H
+#define INCR_RUN_REBUILD_ROLLBACK_H
+
+#include "analyze/query.h"
+#include "catalog/model.h"
+
+/* Whether a half-built next version fits the definition that it has been given. */
+extern bool succession_still_wanted(const Model *next, const Bindings *bindings);
+
+extern void succession_drop(const Model *version); /* which may be NULL */
+extern void succession_drop_all(int32 identity);
+
+/* Drop the retired versions, and the previous one if keep_previous has run out.  For a step. */
+extern void succession_retire(const Model *live);
+
+/* This takes the run lock itself. */
+extern void succession_roll_back(const Model *model, bool discard_rows);
+
+#endif

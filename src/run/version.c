@@ -1,0 +1,232 @@
+/*
+ * version.c
+ *	  Bringing one version of a model up to date: prepare it, plan, and do the units.
+ */
+#include "postgres.h"
+
+#include "utils/plancache.h"
+
+#include "capture/source_status.h"
+#include "plan/batch_keys.h"
+#include "plan/cold_storage.h"
+#include "relation/config/reconcile.h"
+#include "relation/distribute.h"
+#include "run/datatest/new_rows.h"
+#include "run/hooks.h"
+#include "run/maintenance/analyze_cluster.h"
+#include "run/maintenance/expire.h"
+#include "run/readiness.h"
+#include "run/rebuild/alter.h"
+#include "run/validate.h"
+#include "run/worker/small_run.h"
+#include "write/method/matview.h"
+
+static char *
+summarize(const RunPlan *plan)
+{
+	if (plan->deferred > 0)
+		return psprintf("max_batches leaves " INT64_FORMAT " batches for later runs",
+						plan->deferred);
+	for (int i = 0; i < plan->count; i++)
+	{
+		if (plan->units[i].kind == UNIT_WHOLE || plan->units[i].reason == REASON_EVERYTHING)
+			return psprintf("recomputed everything: %s", plan_reason(plan, &plan->units[i]));
+	}
+	return NULL;
+}
+
+static void
+keep_plan(Run *run, Pass *pass, const RunPlan *plan)
+{
+	MemoryContext context = MemoryContextSwitchTo(run->context);
+	char *summary = summarize(plan);
+
+	pass->plan = palloc(sizeof(RunPlan));
+	*pass->plan = *plan;
+	pass->plan->everything = NULL;
+	pass->plan->keys = narrow_copy_keys(plan->keys);
+	pass->plan->capacity = plan->count;
+	pass->plan->units = plan->count > 0 ? memcpy(palloc(plan->count * sizeof(Unit)), plan->units,
+												 plan->count * sizeof(Unit))
+										: NULL;
+	MemoryContextSwitchTo(context);
+
+	if (summary != NULL && (run->summary == NULL || plan->deferred > 0))
+		run->summary = summary;
+	account_plan(run, plan);
+	run->deferred = plan->deferred;
+	run->cold_changes = Max(run->cold_changes, plan->cold_changes);
+	run->tally->table_rows = plan->table_rows;
+	run->tally->result.planned += plan_batches(plan);
+	if (plan->count > 0)
+	{
+		history_update(&run->tally->result);
+		upkeep_begin(run);
+	}
+}
+
+static List *
+describe_blind_spots(const Tracking *tracking)
+{
+	List *phrases = NIL;
+	const ListCell *cell;
+
+	foreach (cell, tracking->blind_spots)
+		phrases = lappend(phrases, tracking_describe(lfirst(cell)));
+	return phrases;
+}
+
+/* Returns whether the step has to be repeated. */
+static bool
+prepare_relation(Run *run, const Recipe *recipe, const Change *change)
+{
+	shape_follow_owner(run->model);
+	if (change->actions & ACTION_ALTER_COLUMNS)
+		run->summary =
+			MemoryContextStrdup(run->context, psprintf("altered: %s", change_summary(change)));
+	return alter_relation(recipe, change);
+}
+
+/*
+ * The plans that the caller's session keeps for PL/pgSQL hold what immutable functions gave.  That
+ * is out of date if one was replaced, or reads a table.
+ */
+static void
+forget_cached_plans(const Run *run, const Tracking *tracking)
+{
+	if (!run->host->commits &&
+		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->goal.full_refresh))
+		ResetPlanCache();
+}
+
+/*
+ * A part that changes the relation or the triggers ends the step, which is then repeated: its locks
+ * block readers or writers, and a trigger must commit before the first read.
+ */
+static void
+prepare_and_plan(Run *run, void *arg)
+{
+	Pass *pass = arg;
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	const Goal *goal = pass->is_fresh ? NULL : &run->goal;
+	const Change *change;
+	Tracking *tracking;
+	RunPlan *plan;
+
+	query_check_privileges(recipe->query);
+	expiry_check_sources(recipe);
+	distribution_check(recipe);
+	if (pass->stage == STAGE_RELATION)
+	{
+		readiness_check_inputs(recipe);
+		cooling_begin_run(recipe, &run->goal);
+	}
+	change =
+		pass->stage == STAGE_RELATION ? change_plan(recipe, goal) : change_assess(recipe, goal);
+	shortcut_check_change(run, change);
+	if (pass->stage == STAGE_RELATION &&
+		(change->built == NULL || !model_same_definition(run->model, &change->built->model)))
+		(void) vet_validate(recipe);
+	if (pass->stage == STAGE_RELATION || change->remedy == REMEDY_FAIL)
+		change_announce(run->model, change);
+	if (pass->stage == STAGE_RELATION)
+	{
+		pass->stage = STAGE_SURROUNDINGS;
+		if (prepare_relation(run, recipe, change))
+			return;
+	}
+	pass->remedy = change->remedy;
+	if (change->remedy >= REMEDY_REPLACE)
+	{
+		account_reason(run, change_summary(change));
+		pass->stage = STAGE_DONE;
+		return;
+	}
+
+	tracking = tracking_assess(recipe);
+	tracking->change = change;
+	shortcut_check_sources(run, recipe, tracking);
+	if (pass->stage == STAGE_SURROUNDINGS)
+	{
+		bool changed = configuration_reconcile(recipe, &pass->has_postponed);
+
+		pass->stage = STAGE_PLAN;
+		if (tracking_install(recipe, tracking) || changed)
+			return;
+	}
+
+	alter_rows(recipe, change);
+	plan = plan_make(recipe, &run->goal, tracking, false);
+	shortcut_check_plan(run, plan);
+	forget_cached_plans(run, tracking);
+	change_record(recipe, change, &run->goal, describe_blind_spots(tracking));
+	glance_record(run->model, recipe->query->relations, tracking->sources);
+	audit_note_plan(recipe, change->built, plan);
+	plan_check_removal(recipe, plan);
+	tracking_witness(recipe);
+	run->all_or_nothing = (change->built != NULL && change->remedy == REMEDY_RECOMPUTE) ||
+						  (plan->count > 0 && plan->units[0].reason == REASON_FAILED);
+	keep_plan(run, pass, plan);
+	pass->stage = STAGE_DONE;
+}
+
+/* The one unit of a view, which is defined by now, or of a materialized view. */
+static void
+refresh(Run *run, void *counts)
+{
+	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	LedgerEntry entry = {.range = RANGE_ALL, .batches = 1};
+
+	if (run->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+		entry.row_count = refresh_materialized_view(run->model, run->may_create_temp, counts);
+	audit_refreshed(run, recipe);
+	tracking_witness(recipe);
+	unit_record(run, recipe, entry);
+}
+
+static void
+finish_configuration(Run *run, void *arg)
+{
+	(void) configuration_reconcile(recipe_make(run->model, &run->bindings), NULL);
+}
+
+static ErrorData *
+do_units(Run *run, const RunPlan *plan)
+{
+	RowCounts counts = {0};
+	ErrorData *error = hooks_before_units(run, plan);
+
+	if (error != NULL)
+		return error;
+	if (strategy_in(run->model->strategy, FOR_TABLES) || plan->count == 0)
+	{
+		team_run_plan(run, mend_batches(run, plan));
+		return NULL;
+	}
+	if (run->model->strategy != STRATEGY_MATERIALIZED_VIEW)
+		run->summary = NULL;
+	error = step_persist(run, refresh, &counts, sizeof(counts));
+	if (error == NULL)
+		tally_add(run, plan->units[0].batches, 0, counts);
+	return error;
+}
+
+void
+pass_run(Run *run, Pass *pass)
+{
+	ErrorData *error;
+
+	progress_update(run);
+	error = hooks_before_plan(run);
+	while (error == NULL && pass->stage != STAGE_DONE)
+		error = step_persist(run, prepare_and_plan, pass, sizeof(*pass));
+	if (error == NULL && pass->plan != NULL)
+	{
+		progress_update(run);
+		error = do_units(run, pass->plan);
+	}
+	if (error == NULL && pass->has_postponed && !run->tally->stopped)
+		error = step_persist(run, finish_configuration, NULL, 0);
+	if (error != NULL)
+		tally_stop(run, error);
+}

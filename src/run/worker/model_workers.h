@@ -1,0 +1,13 @@
+/*
+ * model_workers.h
+ *	  Having workers do the jobs of an agenda.  For this folder only.
+ */
+#ifndef INCR_RUN_WORKER_MODEL_WORKERS_H
+#define INCR_RUN_WORKER_MODEL_WORKERS_H
+
+#include "run/model_queue.h"
+
+/* False, with nothing done, if the server has no free slot for a worker. */
+extern bool pool_work(Agenda *agenda, const Request *request);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * auto_refresh.h
+ *	  The schedule of a model with auto_refresh.
+ */
+#ifndef INCR_SCHEDULE_AUTO_REFRESH_H
+#define INCR_SCHEDULE_AUTO_REFRESH_H
+
+#include "catalog/schedule.h"
+#include "run/request.h"
+
+/* Add, change or remove the schedule, as the options say.  Raises an error if pg_cron refuses. */
+extern void auto_refresh_sync(const Model *model);
+
+/* Whether a name is of the kind that these schedules have. */
+extern bool auto_refresh_owns_name(const char *name);
+
+/* Whether such a schedule is still called for, and whether its model is to run at this tick. */
+extern bool auto_refresh_wants(const Schedule *schedule);
+extern bool auto_refresh_is_due(const Model *model);
+
+/* Why a run of a selection leaves the model to its job; NULL if it does not. */
+extern char *auto_refresh_why_left(const Model *model, const Request *request);
+
+/* At the end of a run: schedule the job again if it is missing, or far behind.  Only warns. */
+extern void auto_refresh_mend(const Model *model, const Request *request);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * pg_cron.h
+ *	  Adding and removing the pg_cron job of a schedule, in whichever database pg_cron uses.
+ */
+#ifndef INCR_SCHEDULE_PG_CRON_H
+#define INCR_SCHEDULE_PG_CRON_H
+
+/* A change in another database commits at once, unless it is on trial: then it is rolled back. */
+typedef enum JobMode
+{
+	JOB_FOR_REAL,
+	JOB_ON_TRIAL,
+} JobMode;
+
+extern bool cron_jobs_are_elsewhere(void);
+
+/* The time zone in which pg_cron reads every schedule. */
+extern const char *cron_job_timezone(void);
+
+/*
+ * Both act as the role, with its rights alone.  Adding replaces the schedule's job, and is an error
+ * without pg_cron.  Removing returns whether there was a job.
+ */
+extern void cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode mode);
+extern bool cron_job_remove(Oid role, const char *schedule_name, JobMode mode);
+
+#endif

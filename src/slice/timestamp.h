@@ -1,0 +1,36 @@
+/*
+ * timestamp.h
+ *	  Times as people type and read them.
+ */
+#ifndef INCR_SLICE_TIMESTAMP_H
+#define INCR_SLICE_TIMESTAMP_H
+
+#include "utils/timestamp.h"
+
+#include "slice/calendar.h"
+
+/* One time, on both kinds of axis.  It may be infinite. */
+typedef struct Moment
+{
+	TimestampTz instant;
+	Timestamp wall;
+} Moment;
+
+/* Text with no offset is in the zone.  what names the argument or option, for errors. */
+extern Moment moment_parse(const char *text, const char *zone, const char *what);
+extern Moment moment_of_instant(TimestampTz instant, const char *zone);
+
+/* Raise the error that moment_parse would for an ambiguous time.  Any other text passes. */
+extern void moment_refuse_ambiguous(const char *text, const char *what);
+
+/* Text that moment_parse reads back, with an offset only if it needs one. */
+extern char *moment_to_text(Moment moment, const char *zone);
+
+/* Between moments and a calendar's axis.  A moment beyond the axis gives its nearest end. */
+extern TimePoint moment_to_point(Moment moment, const Calendar *calendar);
+extern TimestampTz point_to_instant(TimePoint point, const Calendar *calendar, const char *zone);
+
+/* For messages: a point in wall-clock time, with no more digits than it needs. */
+extern char *point_to_text(TimePoint point, const Calendar *calendar);
+
+#endif

@@ -1,0 +1,455 @@
+/*
+ * bgworker.c
+ *	  Calling a function of this library in a dynamic background worker.
+ *
+ * Each worker has a segment of its own, with its orders and a queue that carries its protocol
+ * messages back: notices, replies, and last an error or "terminate".
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "libpq/libpq.h"
+#include "libpq/pqformat.h"
+#include "libpq/pqmq.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/wait_event.h"
+
+#include "util/bgworker.h"
+
+#define LIBRARY "$libdir/incrmodel"
+#define WORKER_TYPE "incrmodel worker"
+#define QUEUE_SIZE 65536
+#define SETTING_SIZE 256
+
+#define MESSAGE_ERROR 'E'
+#define MESSAGE_NOTICE 'N'
+#define MESSAGE_REPLY 'd'
+#define MESSAGE_DONE 'X'
+
+/* The deadlock detector cannot see the starter wait for its worker, so that must give up. */
+#define DEFAULT_LOCK_TIMEOUT "60s"
+
+/* What a worker takes from its starter: how to work, never what a query means. */
+static const char *const inherited_settings[] = {
+	"client_min_messages",
+	"default_tablespace",
+	"jit",
+	"lock_timeout",
+	"maintenance_work_mem",
+	"max_parallel_maintenance_workers",
+	"random_page_cost",
+	"max_parallel_workers_per_gather",
+	"synchronous_commit",
+	"temp_tablespaces",
+	"work_mem",
+	"enable_seqscan",
+};
+
+typedef struct Orders
+{
+	char function[BGW_MAXLEN];
+	Oid database;
+	Oid login_role;
+	int caller_pid;
+	dsm_handle shared;
+	char settings[lengthof(inherited_settings)][SETTING_SIZE];
+} Orders;
+
+#define QUEUE_OFFSET MAXALIGN(sizeof(Orders))
+
+/* All that a detached worker is told; it travels in the request. */
+typedef struct Errand
+{
+	char data[WORKER_ERRAND_SIZE];
+	Oid database;
+	Oid login_role;
+	char function[BGW_EXTRALEN - WORKER_ERRAND_SIZE - 2 * sizeof(Oid)];
+} Errand;
+
+typedef struct Worker
+{
+	BackgroundWorkerHandle *handle;
+	dsm_segment *segment;
+	shm_mq_handle *queue;
+	bool done;
+} Worker;
+
+struct Crew
+{
+	MemoryContext context;
+	const char *function;
+	Oid database;
+	dsm_segment *shared;
+	List *workers;
+	List *replies;
+};
+
+/* Handles of workers that have finished, and hold nothing but their slots until they exit. */
+static List *leavers;
+
+/* In a worker: the session that waits for it, perhaps through other workers. */
+static int caller_pid;
+
+extern PGDLLEXPORT void incr_worker_main(Datum arg);
+extern PGDLLEXPORT void incr_detached_main(Datum arg);
+
+/* The mapping stays through the starter's commits. */
+static dsm_segment *
+create_segment(Size size)
+{
+	dsm_segment *segment = dsm_create(size, 0);
+
+	dsm_pin_mapping(segment);
+	memset(dsm_segment_address(segment), 0, size);
+	return segment;
+}
+
+Crew *
+crew_create(const char *function, Oid database, Size shared_size)
+{
+	Crew *crew = palloc0(sizeof(Crew));
+
+	crew->context = CurrentMemoryContext;
+	crew->function = function;
+	crew->database = database;
+	crew->shared = create_segment(shared_size);
+	return crew;
+}
+
+void *
+crew_shared(const Crew *crew)
+{
+	return dsm_segment_address(crew->shared);
+}
+
+List *
+crew_replies(const Crew *crew)
+{
+	return crew->replies;
+}
+
+static void
+write_orders(const Crew *crew, Orders *orders)
+{
+	strlcpy(orders->function, crew->function, sizeof(orders->function));
+	orders->database = crew->database;
+	orders->login_role = GetAuthenticatedUserId();
+	orders->caller_pid = caller_pid != 0 ? caller_pid : MyProcPid;
+	orders->shared = dsm_segment_handle(crew->shared);
+	for (size_t i = 0; i < lengthof(inherited_settings); i++)
+		strlcpy(orders->settings[i], GetConfigOption(inherited_settings[i], false, false),
+				SETTING_SIZE);
+}
+
+/* Forget the leavers that have exited; with wait, that is all of them. */
+static void
+see_leavers_out(bool wait)
+{
+	ListCell *cell;
+
+	foreach (cell, leavers)
+	{
+		BackgroundWorkerHandle *handle = lfirst(cell);
+		pid_t pid;
+
+		if (wait)
+			(void) WaitForBackgroundWorkerShutdown(handle);
+		else if (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+			continue;
+		leavers = foreach_delete_current(leavers, cell);
+		pfree(handle);
+	}
+}
+
+static BackgroundWorker
+make_request(const char *name, const char *main_function)
+{
+	BackgroundWorker request = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = LIBRARY,
+	};
+
+	strlcpy(request.bgw_name, name, BGW_MAXLEN);
+	strlcpy(request.bgw_type, name, BGW_MAXLEN);
+	strlcpy(request.bgw_function_name, main_function, BGW_MAXLEN);
+	return request;
+}
+
+static bool
+register_worker(BackgroundWorker *request, BackgroundWorkerHandle **handle)
+{
+	MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
+	bool registered;
+
+	see_leavers_out(false);
+	registered = RegisterDynamicBackgroundWorker(request, handle);
+	if (!registered && leavers != NIL)
+	{
+		see_leavers_out(true);
+		registered = RegisterDynamicBackgroundWorker(request, handle);
+	}
+	MemoryContextSwitchTo(context);
+	return registered;
+}
+
+bool
+crew_hire(Crew *crew)
+{
+	MemoryContext context = MemoryContextSwitchTo(crew->context);
+	Worker *worker = palloc0(sizeof(Worker));
+	BackgroundWorker request = make_request(WORKER_TYPE, "incr_worker_main");
+	char *address;
+	shm_mq *queue;
+	bool hired;
+
+	worker->segment = create_segment(QUEUE_OFFSET + QUEUE_SIZE);
+	address = dsm_segment_address(worker->segment);
+	write_orders(crew, (Orders *) address);
+	queue = shm_mq_create(address + QUEUE_OFFSET, QUEUE_SIZE);
+	shm_mq_set_receiver(queue, MyProc);
+	worker->queue = shm_mq_attach(queue, worker->segment, NULL);
+
+	request.bgw_notify_pid = MyProcPid;
+	request.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(worker->segment));
+	hired = register_worker(&request, &worker->handle);
+	if (hired)
+	{
+		shm_mq_set_handle(worker->queue, worker->handle);
+		crew->workers = lappend(crew->workers, worker);
+	}
+	else
+		dsm_detach(worker->segment);
+	MemoryContextSwitchTo(context);
+	return hired;
+}
+
+void
+worker_detach(const char *name, const char *function, const void *data, Size size)
+{
+	BackgroundWorker request = make_request(name, "incr_detached_main");
+	Errand errand = {.database = MyDatabaseId, .login_role = GetAuthenticatedUserId()};
+
+	memcpy(errand.data, data, size);
+	strlcpy(errand.function, function, sizeof(errand.function));
+	memcpy(request.bgw_extra, &errand, sizeof(errand));
+	(void) register_worker(&request, NULL);
+}
+
+static void
+relay_report(StringInfo message)
+{
+	ErrorData report;
+
+	pq_parse_errornotice(message, &report);
+	/* The end of a worker need not be the end of its starter. */
+	report.elevel = Min(report.elevel, ERROR);
+	ThrowErrorData(&report);
+}
+
+static void
+handle_message(Crew *crew, Worker *worker, const char *data, Size size)
+{
+	MemoryContext context = MemoryContextSwitchTo(crew->context);
+	StringInfo message = makeStringInfo();
+
+	appendBinaryStringInfo(message, data + 1, (int) size - 1);
+	if (data[0] == MESSAGE_REPLY)
+		crew->replies = lappend(crew->replies, message);
+	else
+	{
+		if (data[0] == MESSAGE_DONE)
+			worker->done = true;
+		else if (data[0] == MESSAGE_NOTICE || data[0] == MESSAGE_ERROR)
+			relay_report(message);
+		pfree(message->data);
+		pfree(message);
+	}
+	MemoryContextSwitchTo(context);
+}
+
+/* Returns whether any worker is still at work. */
+static bool
+read_messages(Crew *crew)
+{
+	bool busy = false;
+	ListCell *cell;
+
+	foreach (cell, crew->workers)
+	{
+		Worker *worker = lfirst(cell);
+
+		while (!worker->done)
+		{
+			Size size;
+			void *data;
+			shm_mq_result result = shm_mq_receive(worker->queue, &size, &data, true);
+
+			if (result == SHM_MQ_WOULD_BLOCK)
+				break;
+			if (result == SHM_MQ_DETACHED)
+				ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+								errmsg("background worker exited before it had finished"),
+								errhint("The server log may say why.")));
+			handle_message(crew, worker, data, size);
+			CHECK_FOR_INTERRUPTS();
+		}
+		busy |= !worker->done;
+	}
+	return busy;
+}
+
+bool
+crew_poll(Crew *crew, long timeout_ms)
+{
+	if (!read_messages(crew))
+		return false;
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout_ms,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	return read_messages(crew);
+}
+
+static void
+dismiss(int code, Datum arg)
+{
+	Crew *crew = (Crew *) DatumGetPointer(arg);
+	ListCell *cell;
+
+	HOLD_INTERRUPTS();
+	foreach (cell, crew->workers)
+	{
+		Worker *worker = lfirst(cell);
+
+		if (!worker->done)
+			TerminateBackgroundWorker(worker->handle);
+		/* This also frees a worker that waits for room in the queue. */
+		dsm_detach(worker->segment);
+	}
+	foreach (cell, crew->workers)
+	{
+		Worker *worker = lfirst(cell);
+		MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
+
+		if (!worker->done)
+			(void) WaitForBackgroundWorkerShutdown(worker->handle);
+		leavers = lappend(leavers, worker->handle);
+		MemoryContextSwitchTo(context);
+	}
+	dsm_detach(crew->shared);
+	crew->workers = NIL;
+	RESUME_INTERRUPTS();
+}
+
+void
+crew_supervise(Crew *crew, void (*body)(Crew *crew, void *arg), void *arg)
+{
+	PG_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(crew));
+	body(crew, arg);
+	PG_END_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(crew));
+	dismiss(0, PointerGetDatum(crew));
+}
+
+void
+worker_reply(const void *data, Size size)
+{
+	pq_putmessage(MESSAGE_REPLY, data, size);
+}
+
+bool
+worker_is_ours_or_caller(int pid)
+{
+	const char *type = GetBackgroundWorkerTypeByPid(pid);
+
+	return pid == caller_pid || (type != NULL && strcmp(type, WORKER_TYPE) == 0);
+}
+
+static dsm_segment *
+attach_segment(dsm_handle handle)
+{
+	dsm_segment *segment = dsm_attach(handle);
+
+	/* The starter has given up already. */
+	if (segment == NULL)
+		proc_exit(0);
+	return segment;
+}
+
+static void
+set_for_good(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SET, true, DEBUG1, false);
+}
+
+static void
+adopt_settings(const Orders *orders)
+{
+	StartTransactionCommand();
+	for (size_t i = 0; i < lengthof(inherited_settings); i++)
+		set_for_good(inherited_settings[i], orders->settings[i]);
+	if (LockTimeout == 0)
+		set_for_good("lock_timeout", DEFAULT_LOCK_TIMEOUT);
+	set_for_good("default_transaction_isolation", "read committed");
+	set_for_good("default_transaction_read_only", "off");
+	/* The starter converts what it passes on. */
+	set_for_good("client_encoding", GetDatabaseEncodingName());
+	CommitTransactionCommand();
+}
+
+static void
+call_function(const char *name, void *arg)
+{
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(TopMemoryContext, "incrmodel worker", ALLOCSET_DEFAULT_SIZES));
+	((WorkerFunction) load_external_function(LIBRARY, name, true, NULL))(arg);
+}
+
+void
+incr_worker_main(Datum arg)
+{
+	dsm_segment *segment;
+	const Orders *orders;
+	shm_mq *queue;
+	void *shared;
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+
+	segment = attach_segment(DatumGetUInt32(arg));
+	orders = dsm_segment_address(segment);
+	shared = dsm_segment_address(attach_segment(orders->shared));
+	queue = (shm_mq *) ((char *) orders + QUEUE_OFFSET);
+	shm_mq_set_sender(queue, MyProc);
+	pq_redirect_to_shm_mq(segment, shm_mq_attach(queue, segment, NULL));
+
+	BackgroundWorkerInitializeConnectionByOid(orders->database, orders->login_role, 0);
+	caller_pid = orders->caller_pid;
+	adopt_settings(orders);
+	call_function(orders->function, shared);
+
+	/* The starter does not wait for this process to exit, which would do this. */
+	pgstat_report_stat(true);
+	pq_putmessage(MESSAGE_DONE, NULL, 0);
+}
+
+void
+incr_detached_main(Datum arg)
+{
+	Errand *errand = memcpy(palloc(sizeof(Errand)), MyBgworkerEntry->bgw_extra, sizeof(Errand));
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(errand->database, errand->login_role, 0);
+	call_function(errand->function, errand->data);
+}

@@ -1,0 +1,57 @@
+/*
+ * bgworker.h
+ *	  Calling a function of this library in a dynamic background worker.
+ */
+#ifndef INCR_UTIL_BGWORKER_H
+#define INCR_UTIL_BGWORKER_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+/*
+ * A worker's function; it must be declared PGDLLEXPORT.  It starts outside a transaction,
+ * connected as the role that the starter logged in with.  That may be a stronger role than the
+ * starter's current one, so the function must switch to the role it means before it runs any SQL.
+ * shared is the starter's block, in shared memory.
+ */
+typedef void (*WorkerFunction)(void *shared);
+
+/* Workers that run one function over one shared block.  They never outlive their starter. */
+typedef struct Crew Crew;
+
+extern Crew *crew_create(const char *function, Oid database, Size shared_size);
+extern void *crew_shared(const Crew *crew);
+
+/* Start one more worker.  False if the server has no free slot. */
+extern bool crew_hire(Crew *crew);
+
+/*
+ * Pass on the workers' notices, and raise the error of one that failed or died.  Waits up to
+ * timeout_ms for news.  Returns whether any is still at work.
+ */
+extern bool crew_poll(Crew *crew, long timeout_ms);
+
+/* What the workers have sent with worker_reply, as StringInfo. */
+extern List *crew_replies(const Crew *crew);
+
+/*
+ * Call body, which hires and polls.  However it ends, by an error or the end of this process too,
+ * the workers that are still at work are stopped and waited for, and the shared block is gone.
+ */
+extern void crew_supervise(Crew *crew, void (*body)(Crew *crew, void *arg), void *arg);
+
+/*
+ * Start a worker that nobody waits for, if a slot is free.  Its function, whose name has at most 23
+ * bytes, gets a copy of the data.  Its messages go to the server's log.
+ */
+#define WORKER_ERRAND_SIZE 96
+
+extern void worker_detach(const char *name, const char *function, const void *data, Size size);
+
+/* Whether a process is the worker of some request, or the session that this worker works for. */
+extern bool worker_is_ours_or_caller(int pid);
+
+/* In a worker: send bytes to its starter. */
+extern void worker_reply(const void *data, Size size);
+
+#endif

@@ -1,0 +1,168 @@
+/*
+ * locks.c
+ *	  Taking strong locks without making others queue behind the request.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "util/scope.h"
+
+#define LOCK_PATIENCE_MS 60000
+#define LOCK_QUEUE_TIME "100ms"
+#define DEADLOCK_CHECK_TIME "50ms"
+#define LOCK_PAUSE_MS 200
+
+typedef struct LockRequest
+{
+	Oid relid;
+	LOCKMODE mode;
+	bool check_deadlock;
+} LockRequest;
+
+/* How long we may wait for some locks while holding others: well under deadlock_timeout. */
+#define HOLD_AND_WAIT_MS 200
+
+typedef struct LockAttempt
+{
+	const List *relids;
+	LOCKMODE mode;
+	Oid first;	 /* wait for this one with patience, before any other; or InvalidOid */
+	Oid current; /* the one that was asked for last */
+} LockAttempt;
+
+static int
+patience_ms(void)
+{
+	return LockTimeout > 0 ? LockTimeout : LOCK_PATIENCE_MS;
+}
+
+static void
+queue_briefly(void *arg)
+{
+	const LockRequest *request = arg;
+	Scope scope = scope_enter_settings();
+
+	scope_set("lock_timeout", LOCK_QUEUE_TIME);
+	if (request->check_deadlock)
+		set_config_option("deadlock_timeout", DEADLOCK_CHECK_TIME, PGC_SUSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+	LockRelationOid(request->relid, request->mode);
+	scope_leave(scope);
+}
+
+void
+scope_lock_politely(Oid relid, LOCKMODE mode)
+{
+	LockRequest request = {relid, mode};
+	TimestampTz started = GetCurrentTimestamp();
+	TimestampTz checked = started;
+	int patience = patience_ms();
+
+	if (ConditionalLockRelationOid(relid, mode))
+		return;
+
+	/* Only polling would starve behind a stream of short transactions, so join the queue too. */
+	for (;;)
+	{
+		TimestampTz now = GetCurrentTimestamp();
+		ErrorData *error;
+
+		/* The server looks for a deadlock, or an autovacuum to cancel, only in a long wait. */
+		request.check_deadlock = TimestampDifferenceExceeds(checked, now, DeadlockTimeout);
+		if (request.check_deadlock)
+			checked = now;
+		error = scope_attempt(queue_briefly, &request);
+		if (error == NULL)
+			return;
+		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+			(error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || request.check_deadlock))
+			ReThrowError(error);
+		FreeErrorData(error);
+
+		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), patience))
+			ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+							errmsg("could not lock relation \"%s\"", get_rel_name(relid)),
+							errdetail("Other transactions kept it in use for %d ms.", patience),
+							errhint("Try again when they have ended, or raise lock_timeout.")));
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_PAUSE_MS,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static void
+attempt_locks(void *arg)
+{
+	LockAttempt *attempt = arg;
+	TimestampTz deadline;
+	Scope scope;
+	ListCell *cell;
+
+	attempt->current = attempt->first;
+	if (OidIsValid(attempt->first))
+		scope_lock_politely(attempt->first, attempt->mode);
+
+	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), HOLD_AND_WAIT_MS);
+	scope = scope_enter_settings();
+	foreach (cell, attempt->relids)
+	{
+		long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
+		attempt->current = lfirst_oid(cell);
+		if (ConditionalLockRelationOid(attempt->current, attempt->mode))
+			continue;
+		scope_set("lock_timeout", psprintf("%ld", Max(left, 1)));
+		scope_lock_politely(attempt->current, attempt->mode);
+	}
+	scope_leave(scope);
+}
+
+/* NULL if it got the locks.  Otherwise the subtransaction has let go of them all. */
+static ErrorData *
+try_attempt(LockAttempt *attempt)
+{
+	ErrorData *error = scope_attempt(attempt_locks, attempt);
+
+	/* Letting go ends a deadlock only if there were locks to let go of. */
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+		(error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || attempt->current == attempt->first))
+		ReThrowError(error);
+	return error;
+}
+
+void
+scope_lock_all(const List *relids, LOCKMODE mode)
+{
+	LockAttempt attempt = {.relids = relids, .mode = mode};
+	TimestampTz started = GetCurrentTimestamp();
+	int patience = patience_ms();
+	ErrorData *error;
+
+	if (relids == NIL)
+		return;
+	attempt.first = linitial_oid(relids);
+	while ((error = try_attempt(&attempt)) != NULL)
+	{
+		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), patience))
+			ReThrowError(error);
+		FreeErrorData(error);
+		attempt.first = attempt.current;
+	}
+}
+
+bool
+scope_try_lock_all(const List *relids, LOCKMODE mode)
+{
+	LockAttempt attempt = {.relids = relids, .mode = mode};
+
+	return try_attempt(&attempt) == NULL;
+}

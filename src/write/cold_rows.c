@@ -1,0 +1,117 @@
+/*
+ * cold_rows.c
+ *	  Reading a model's cold rows, and handing them to another of its versions.
+ *
+ * The sources may no longer have these rows, so they are copied, never computed.  Columns match by
+ * name, and one that only the heir has is NULL.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/rel.h"
+
+#include "catalog/state/cold.h"
+#include "relation/columns.h"
+#include "relation/target.h"
+#include "write/apply.h"
+#include "write/cold_rows.h"
+
+Recipe *
+heirloom_thaw(const Recipe *recipe)
+{
+	Recipe *thawed = palloc(sizeof(Recipe));
+
+	*thawed = *recipe;
+	thawed->cold = rangeset_create();
+	return thawed;
+}
+
+void
+heirloom_scan(const Recipe *recipe, RowCallback callback, void *arg)
+{
+	Query *query;
+
+	if (recipe->cold->count == 0)
+		return;
+	query = target_restrict(heirloom_thaw(recipe), (Slice){.ranges = recipe->cold});
+	if (query != NULL)
+		sql_scan_tree(query, NULL, callback, arg);
+}
+
+/* A ColumnChange for each of the heir's columns that the other version does not have just so. */
+static List *
+compare_columns(const Model *from, const Recipe *heir)
+{
+	Relation table = table_open(from->relid, AccessShareLock);
+	List *changes = NIL;
+
+	for (int i = 0; i < heir->query->columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(heir->query->columns, i);
+		Form_pg_attribute home = column_find(RelationGetDescr(table), NameStr(column->attname));
+		ColumnChange *change = palloc(sizeof(ColumnChange));
+		ColumnType common;
+
+		*change =
+			(ColumnChange){COLUMN_NEW, NameStr(column->attname), .wanted = column_type_of(column)};
+		if (home != NULL)
+		{
+			change->stored = column_type_of(home);
+			change->fate = column_common_type(change->wanted, change->stored, &common) &&
+								   column_same_type(common, change->wanted)
+							   ? COLUMN_WIDER
+							   : COLUMN_RETYPED;
+		}
+		if (home == NULL || !column_same_type(change->stored, change->wanted))
+			changes = lappend(changes, change);
+	}
+	table_close(table, NoLock);
+	return changes;
+}
+
+List *
+heirloom_list(const Model *from, const Recipe *heir)
+{
+	RangeSet *ranges = cold_read(from->id, COLD_CLOSED);
+	List *entries = NIL;
+
+	rangeset_remove_all(ranges, heir->cold);
+	if (cold_row_count(from->id, ranges) > 0)
+		columns_check_values(from, compare_columns(from, heir));
+	for (int i = 0; i < ranges->count; i++)
+		entries = list_concat(entries, cold_entries(from->id, ranges->ranges[i]));
+	return entries;
+}
+
+static Rows *
+read_rows(const Model *from, const Recipe *heir, const RangeSet *ranges)
+{
+	List *names = NIL;
+	const char *sql;
+
+	for (int i = 0; i < heir->query->columns->natts; i++)
+		names = lappend(names, NameStr(TupleDescAttr(heir->query->columns, i)->attname));
+	sql = psprintf("SELECT %s FROM %s", columns_select_list(names, compare_columns(from, heir)),
+				   sql_relation_name(from->relid));
+	return sql_collect_tree(restrict_to_ranges(target_analyze(sql, NULL),
+											   &(TimeColumn){heir->time.column, NIL}, ranges),
+							NULL);
+}
+
+RowCounts
+heirloom_hand_over(const Model *from, const Recipe *heir, LedgerEntry entry)
+{
+	int32 id = heir->model->id;
+	Slice slice = {.ranges = rangeset_of(entry.range)};
+	Rows *rows = read_rows(from, heir, slice.ranges);
+	Diff *diff = diff_slice(heir, slice, rows, DIFF_EXACT);
+	RowCounts counts = apply_diff(heir, diff);
+
+	entry.row_count = rows_count(rows);
+	ledger_record(id, heir->calendar, &entry);
+	cold_add(id, COLD_CLOSED, slice.ranges);
+	cold_add(id, COLD_MISSED, rangeset_within(cold_read(from->id, COLD_MISSED), entry.range));
+	diff_free(diff);
+	rows_free(rows);
+	return counts;
+}

@@ -1,0 +1,27 @@
+/*
+ * cold_rows.h
+ *	  Reading a model's cold rows, and handing them to another of its versions.
+ */
+#ifndef INCR_WRITE_COLD_ROWS_H
+#define INCR_WRITE_COLD_ROWS_H
+
+#include "analyze/compile.h"
+#include "catalog/run_log.h"
+#include "catalog/state/batch_state.h"
+
+/* A copy to which the cold rows are like any other, for reading them. */
+extern Recipe *heirloom_thaw(const Recipe *recipe);
+
+/* Call back with the stored rows of the cold times, which start with the query's columns. */
+extern void heirloom_scan(const Recipe *recipe, RowCallback callback, void *arg);
+
+/*
+ * The LedgerEntries that are cold in one version and not in the heir, which has the same calendar.
+ * Raises an error if a stored value would not survive the heir's column types.
+ */
+extern List *heirloom_list(const Model *from, const Recipe *heir);
+
+/* Give the heir the rows of one of them, in place of its own, and close it there too. */
+extern RowCounts heirloom_hand_over(const Model *from, const Recipe *heir, LedgerEntry entry);
+
+#endif

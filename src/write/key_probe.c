@@ -1,0 +1,87 @@
+/*
+ * key_probe.c
+ *	  Whether any stored value lies among some new ones.
+ */
+#include "postgres.h"
+
+#include "utils/typcache.h"
+
+#include "analyze/history/watermark.h"
+#include "lineage/nodes/column_types.h"
+#include "relation/target.h"
+#include "write/key_probe.h"
+#include "write/method/join_clause.h"
+
+typedef struct Extent
+{
+	MemoryContext context;
+	AttrNumber place;
+	int64 seen;
+	int64 count;
+	const char *least; /* as SQL; NULL for a NULL */
+	const char *greatest;
+} Extent;
+
+static char *
+literal(Oid type, Datum value)
+{
+	return psprintf("%s::%s",
+					quote_literal_cstr(watermark_to_text(watermark_constant(type, value))),
+					column_type_sql((ColumnType){type, -1}));
+}
+
+static void
+note_end(TupleTableSlot *row, void *arg)
+{
+	Extent *extent = arg;
+	Oid type = TupleDescAttr(row->tts_tupleDescriptor, extent->place - 1)->atttypid;
+	bool isnull;
+	Datum value;
+
+	if (++extent->seen > 1 && extent->seen < extent->count)
+		return;
+	value = slot_getattr(row, extent->place, &isnull);
+	extent->greatest = isnull ? NULL : MemoryContextStrdup(extent->context, literal(type, value));
+	if (extent->seen == 1)
+		extent->least = extent->greatest;
+}
+
+static char *
+lies_within(const Recipe *recipe, AttrNumber column, const Extent *extent)
+{
+	const char *name = sql_column_names(recipe->query->columns, list_make1_int(column));
+	Oid type = TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
+	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
+
+	return psprintf("NOT (%s) AND NOT (%s)", match_operands(name, less, extent->least, type),
+					match_operands(extent->greatest, less, name, type));
+}
+
+bool
+extent_has_stored(const Recipe *recipe, Slice slice, AttrNumber column, const Rows *sorted,
+				  AttrNumber place)
+{
+	Extent extent = {CurrentMemoryContext, place, .count = rows_count(sorted)};
+	Query *query;
+	Scope scope;
+	bool found;
+
+	/* NULL sorts last. */
+	rows_scan(sorted, note_end, &extent);
+	if (extent.greatest != NULL)
+		slice.stored = psprintf("%s AND %s", slice.stored != NULL ? slice.stored : "true",
+								lies_within(recipe, column, &extent));
+	query = target_restrict(recipe, slice);
+	if (query == NULL)
+		return false;
+	query->limitCount = (Node *) watermark_constant(INT8OID, Int64GetDatum(1));
+	query->limitOption = LIMIT_OPTION_COUNT;
+
+	/* Small partitions would each be read whole, and so the table. */
+	scope = scope_enter_settings();
+	scope_set("enable_seqscan", "off");
+	scope_set("jit", "off");
+	found = sql_scan_tree(query, NULL, NULL, NULL) > 0;
+	scope_leave(scope);
+	return found;
+}

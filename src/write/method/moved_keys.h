@@ -1,0 +1,17 @@
+/*
+ * moved_keys.h
+ *	  Keys that go from one slice to another.
+ */
+#ifndef INCR_WRITE_METHOD_MOVED_KEYS_H
+#define INCR_WRITE_METHOD_MOVED_KEYS_H
+
+#include "write/diff.h"
+
+/*
+ * Recompute and write the keys that a diff deletes, and those that it inserts though they are
+ * stored elsewhere, in whichever slice they now belong.  Adds to counts.  Returns false if there
+ * were none; otherwise the diff is out of date.
+ */
+extern bool moves_settle(const Recipe *recipe, const Diff *diff, RowCounts *counts);
+
+#endif

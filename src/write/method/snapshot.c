@@ -1,0 +1,451 @@
+/*
+ * snapshot.c
+ *	  The strategy snapshot: close a key's open version, and add the new one.
+ *
+ * The changes are first gathered as rows: the query's columns, when the new version starts and
+ * ends, and where the version to close is.  A key's latest change is never dated before its last
+ * stored one, so versions do not overlap, whatever the source's clock and as_of say.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "catalog/options/options.h"
+#include "relation/config/config_diff.h"
+#include "relation/partition/partition.h"
+#include "relation/target.h"
+#include "util/strings.h"
+#include "write/method/history.h"
+#include "write/method/join_clause.h"
+#include "write/method/replace.h"
+
+#define CHANGE_PLACE "t.tableoid AS \"incr relation\", t.ctid AS \"incr tid\""
+
+/* An end this late stands for none, whatever valid_to_current is, as in an adopted table. */
+#define NO_END "'9000-01-01'"
+
+static const char *
+meta(const Recipe *recipe, MetaColumn column)
+{
+	return quote_identifier(NameStr(recipe->history->meta[column]->attname));
+}
+
+static char *
+as_version_time(const Recipe *recipe, const char *expr)
+{
+	return psprintf("(%s)::%s", expr,
+					format_type_be_qualified(recipe->history->meta[META_VALID_FROM]->atttypid));
+}
+
+static char *
+run_time(const Recipe *recipe, Moment as_of)
+{
+	return as_version_time(recipe,
+						   psprintf("%s::pg_catalog.timestamptz",
+									quote_literal_cstr(watermark_to_text(watermark_constant(
+										TIMESTAMPTZOID, TimestampTzGetDatum(as_of.instant))))));
+}
+
+static const char *
+open_end(const Recipe *recipe)
+{
+	const char *time = option_text(recipe->model, "valid_to_current");
+
+	return time != NULL ? quote_literal_cstr(time) : "NULL";
+}
+
+char *
+snapshot_is_open(const Recipe *recipe)
+{
+	const char *end = meta(recipe, META_VALID_TO);
+
+	return psprintf("(t.%s IS NULL OR t.%s OPERATOR(pg_catalog.>=) " NO_END
+					" OR t.%s OPERATOR(pg_catalog.=) %s)",
+					end, end, end, open_end(recipe));
+}
+
+/* Its subject is the old end. */
+static void
+renew_open_ends(const Recipe *recipe, Adjustment *adjustment)
+{
+	const char *end = meta(recipe, META_VALID_TO);
+
+	target_run(recipe,
+			   psprintf("UPDATE %s SET %s = %s WHERE %s OPERATOR(pg_catalog.=) %s",
+						sql_relation_name(recipe->model->relid), end, open_end(recipe), end,
+						quote_literal_cstr(adjustment->subject)),
+			   NULL, NULL);
+}
+
+/* The open end as a value of its column, which depends on the time zone too; NULL with none. */
+static const char *
+exact_open_end(const Recipe *recipe)
+{
+	const char *time = option_text(recipe->model, "valid_to_current");
+	Oid type = getBaseType(recipe->history->meta[META_VALID_TO]->atttypid);
+	const Const *value =
+		time != NULL && axis_accepts_type(type) ? watermark_from_text(type, time) : NULL;
+
+	return value != NULL ? watermark_to_text(value) : NULL;
+}
+
+/* Versions that were left with an old open end would count as closed, at that time. */
+void
+snapshot_compare(Comparison *comparison)
+{
+	const Applied *old = comparison_claim(comparison, APPLIED_OPEN_END, "");
+	const char *wanted = exact_open_end(comparison->recipe);
+	Adjustment adjustment = {
+		.needed = true, .make = renew_open_ends, .record = {APPLIED_OPEN_END, "", wanted}};
+
+	if (old != NULL && (wanted == NULL || strcmp(old->value, wanted) != 0))
+	{
+		adjustment.phrase =
+			psprintf("end the open versions with %s", wanted != NULL ? wanted : "NULL");
+		adjustment.subject = pstrdup(old->value);
+	}
+	comparison_add(comparison, old, adjustment);
+}
+
+/* dbt keeps this column as text. */
+static const char *
+is_deletion(const Recipe *recipe)
+{
+	if (recipe->history->meta[META_IS_DELETED] == NULL)
+		return "false";
+	return psprintf("(t.%s::pg_catalog.bool IS TRUE)", meta(recipe, META_IS_DELETED));
+}
+
+char *
+snapshot_is_current(const Recipe *recipe)
+{
+	return psprintf("%s AND NOT %s", snapshot_is_open(recipe), is_deletion(recipe));
+}
+
+static char *
+has_changed(const Recipe *recipe)
+{
+	const HistoryRecipe *history = recipe->history;
+	const char *name;
+
+	if (history->checked != NIL)
+		return psprintf("%s AND %s", match_differs(recipe, history->checked),
+						match_is_not_older(recipe));
+	name = sql_column_names(recipe->query->columns, list_make1_int(history->updated_at));
+	return psprintf("s.%s OPERATOR(pg_catalog.>) t.%s OR %s AND (t.%s IS NULL OR %s)", name, name,
+					match_differs(recipe, list_make1_int(history->updated_at)), name,
+					match_is_far_in_future(recipe, "t", history->updated_at));
+}
+
+/* When the new row s took effect, unless that is no later than the last change of its key. */
+static char *
+change_time(const Recipe *recipe, const char *now)
+{
+	AttrNumber updated_at = recipe->history->updated_at;
+	const char *own;
+
+	if (updated_at == InvalidAttrNumber)
+		return psprintf("GREATEST(%s, \"incr last\")", now);
+	own = as_version_time(recipe, match_columns(recipe, "s", list_make1_int(updated_at)));
+	return psprintf("CASE WHEN NOT (%s) AND (%s OPERATOR(pg_catalog.>) \"incr last\") IS NOT FALSE"
+					" THEN %s ELSE GREATEST(%s, \"incr last\") END",
+					match_is_far_in_future(recipe, "s", updated_at), own, own, now);
+}
+
+static Rows *
+find_changes(const Recipe *recipe, Delivery delivery, const KeyGroup *group)
+{
+	const char *table = sql_relation_name(recipe->model->relid);
+	const char *last_change =
+		psprintf("CASE WHEN t.ctid IS NOT NULL THEN t.%s ELSE"
+				 " (SELECT pg_catalog.max(t.%s) FROM %s t WHERE %s) END",
+				 meta(recipe, META_VALID_FROM), meta(recipe, META_VALID_TO), table, group->join);
+
+	return target_collect(
+		psprintf("SELECT %s, %s AS \"incr time\", %s AS \"incr end\", \"incr relation\", \"incr "
+				 "tid\" FROM"
+				 " (SELECT s.*, %s AS \"incr last\", " CHANGE_PLACE
+				 "  FROM (SELECT * FROM incr_rows WHERE %s) s LEFT JOIN %s t ON %s AND %s"
+				 "  WHERE t.ctid IS NULL OR %s OR (%s) OFFSET 0) s",
+				 match_columns(recipe, "s", NIL),
+				 change_time(recipe, run_time(recipe, delivery.as_of)),
+				 as_version_time(recipe, "NULL"),
+				 target_is_empty(recipe->model) ? as_version_time(recipe, "NULL") : last_change,
+				 group->filter, table, group->join, snapshot_is_open(recipe), is_deletion(recipe),
+				 has_changed(recipe)),
+		delivery.rows);
+}
+
+static Rows *
+find_departures(const Recipe *recipe, Delivery delivery)
+{
+	return target_collect(
+		psprintf("SELECT %s, GREATEST(%s, t.%s) AS \"incr time\", %s AS \"incr end\", " CHANGE_PLACE
+				 " FROM %s t WHERE %s AND %s",
+				 match_columns(recipe, "t", NIL), run_time(recipe, delivery.as_of),
+				 meta(recipe, META_VALID_FROM), as_version_time(recipe, "NULL"),
+				 sql_relation_name(recipe->model->relid), snapshot_is_current(recipe),
+				 match_is_absent(recipe, delivery.present)),
+		delivery.present);
+}
+
+static int64
+run_over(const Recipe *recipe, const char *sql, const Rows *changes)
+{
+	if (rows_count(changes) == 0)
+		return 0;
+	return (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", changes}))->count;
+}
+
+/* The address is in the last column. */
+static void
+count_addressed(TupleTableSlot *change, void *count)
+{
+	*(int64 *) count += !slot_attisnull(change, change->tts_tupleDescriptor->natts);
+}
+
+static int64
+close_versions(const Recipe *recipe, const Rows *changes)
+{
+	const char *sql =
+		psprintf("UPDATE %s t SET %s = s.\"incr time\" FROM incr_rows s"
+				 " WHERE t.ctid OPERATOR(pg_catalog.=) s.\"incr tid\""
+				 " AND t.tableoid OPERATOR(pg_catalog.=) s.\"incr relation\"",
+				 sql_relation_name(recipe->model->relid), meta(recipe, META_VALID_TO));
+	int64 count = 0;
+
+	rows_scan(changes, count_addressed, &count);
+	if (count > 0)
+		target_check_count(recipe, run_over(recipe, sql, changes), count);
+	return count;
+}
+
+static const char *
+meta_value(const Recipe *recipe, MetaColumn column, bool deleted)
+{
+	switch (column)
+	{
+		case META_VALID_TO:
+			return psprintf("COALESCE(s.\"incr end\"::%s, %s)",
+							format_type_be_qualified(recipe->history->meta[column]->atttypid),
+							open_end(recipe));
+		case META_IS_DELETED:
+			return deleted ? "'True'" : "'False'";
+		case META_SCD_ID:
+			return "pg_catalog.md5(ROW(s.*)::pg_catalog.text)";
+		default:
+			return "s.\"incr time\"";
+	}
+}
+
+static int64
+add_versions(const Recipe *recipe, const Rows *changes, bool deleted)
+{
+	List *names = list_make1(sql_column_names(recipe->query->columns, NIL));
+	List *values = list_make1(match_columns(recipe, "s", NIL));
+
+	for (MetaColumn column = 0; column < META_COLUMNS; column++)
+	{
+		if (recipe->history->meta[column] == NULL)
+			continue;
+		names = lappend(names, pstrdup(meta(recipe, column)));
+		values = lappend(values, pstrdup(meta_value(recipe, column, deleted)));
+	}
+	partition_provide_rows(recipe, changes);
+	return run_over(recipe,
+					psprintf("INSERT INTO %s (%s) SELECT %s FROM incr_rows s",
+							 sql_relation_name(recipe->model->relid), text_join(names, ", "),
+							 text_join(values, ", ")),
+					changes);
+}
+
+static RowCounts
+write_changes(const Recipe *recipe, Rows *changes, bool deleted)
+{
+	RowCounts counts = {.updated = close_versions(recipe, changes)};
+
+	if (!deleted || option_is(recipe->model, "hard_deletes", "new_record"))
+		counts.inserted = add_versions(recipe, changes, deleted);
+	rows_free(changes);
+	return counts;
+}
+
+/*
+ * The changes in a log that a version can be made of: all that are older than their key's latest.
+ * If a later updated_at is what makes a change, the latest row must be later by that too.
+ */
+static Rows *
+earlier_changes(const Recipe *recipe, const Rows *rows)
+{
+	const HistoryRecipe *history = recipe->history;
+	const char *is_earlier = "true";
+
+	if (history->checked == NIL)
+	{
+		const char *name = sql_column_names(rows->desc, list_make1_int(history->updated_at));
+
+		is_earlier =
+			psprintf("%s OPERATOR(pg_catalog.<) pg_catalog.first_value(%s) OVER w", name, name);
+	}
+	return target_collect(
+		psprintf(
+			"SELECT %s FROM (SELECT *, pg_catalog.rank() OVER w OPERATOR(pg_catalog.>) 1 AND %s"
+			" AS \"incr earlier\" FROM incr_rows WINDOW w AS (PARTITION BY %s ORDER BY %s)) s"
+			" WHERE \"incr earlier\"",
+			match_columns(recipe, "s", NIL), is_earlier, sql_column_names(rows->desc, history->key),
+			history->order),
+		rows);
+}
+
+/* SQL for where a change s of a log belongs among the stored versions t of its key. */
+typedef struct LogPlace
+{
+	const char *time;
+	const char *is_in_force; /* t is the version that s follows */
+	const char *end;		 /* of that stretch of time; NULL if it is open */
+	const char *is_new;
+} LogPlace;
+
+/* A change with a time of its own also finds its place between two stored versions. */
+static LogPlace
+place_by_time(const Recipe *recipe, const char *versions)
+{
+	List *updated_at = list_make1_int(recipe->history->updated_at);
+	const char *time = as_version_time(recipe, match_columns(recipe, "s", updated_at));
+	const char *start = meta(recipe, META_VALID_FROM);
+	const char *end = meta(recipe, META_VALID_TO);
+
+	return (LogPlace){
+		.time = time,
+		.is_in_force =
+			psprintf("t.%s OPERATOR(pg_catalog.<) %s AND (%s OR t.%s OPERATOR(pg_catalog.>) %s)",
+					 start, time, snapshot_is_open(recipe), end, time),
+		.end = psprintf("CASE WHEN t.ctid IS NULL THEN (SELECT pg_catalog.min(t.%s) %s"
+						" AND t.%s OPERATOR(pg_catalog.>) %s) WHEN %s IS NOT TRUE THEN %s END",
+						start, versions, start, time, snapshot_is_open(recipe),
+						as_version_time(recipe, psprintf("t.%s", end))),
+		.is_new =
+			psprintf("NOT (%s) AND NOT EXISTS (SELECT %s AND t.%s OPERATOR(pg_catalog.=) %s)"
+					 " AND NOT EXISTS (SELECT %s AND %s)",
+					 match_is_far_in_future(recipe, "s", recipe->history->updated_at), versions,
+					 start, time, versions, match_equality(recipe, recipe->history->updated_at))};
+}
+
+/* The others all start at the time of the run, so their versions last for no time. */
+static LogPlace
+place_by_watermark(const Recipe *recipe, const char *versions, Moment as_of)
+{
+	const char *name = quote_identifier(recipe->history->watermark->name);
+
+	return (LogPlace){
+		.time = psprintf(
+			"GREATEST(%s, (SELECT pg_catalog.max(CASE WHEN %s THEN t.%s ELSE %s END) %s))",
+			run_time(recipe, as_of), snapshot_is_open(recipe), meta(recipe, META_VALID_FROM),
+			as_version_time(recipe, psprintf("t.%s", meta(recipe, META_VALID_TO))), versions),
+		.is_in_force = snapshot_is_open(recipe),
+		.end = as_version_time(recipe, "NULL"),
+		.is_new = psprintf("NOT EXISTS (SELECT %s AND t.%s OPERATOR(pg_catalog.>=) s.%s)", versions,
+						   name, name)};
+}
+
+/*
+ * The changes that follow one stored version are numbered, the latest first.  Each that differs
+ * from the one before it starts a version, which lasts until the next does.
+ */
+static Rows *
+find_log_changes(const Recipe *recipe, Delivery delivery, const KeyGroup *group, bool only_past)
+{
+	const HistoryRecipe *history = recipe->history;
+	const char *table = sql_relation_name(recipe->model->relid);
+	const char *versions = psprintf("FROM %s t WHERE %s", table, group->join);
+	const char *key = sql_column_names(recipe->query->columns, history->key);
+	LogPlace place = history->updated_at != InvalidAttrNumber
+						 ? place_by_time(recipe, versions)
+						 : place_by_watermark(recipe, versions, delivery.as_of);
+	const char *placed =
+		psprintf("SELECT s.*, %s AS \"incr time\", %s AS \"incr until\", " CHANGE_PLACE ","
+				 " t.ctid IS NULL OR %s OR (%s) AS \"incr differs\""
+				 " FROM (SELECT * FROM incr_rows WHERE %s) s LEFT JOIN %s t ON %s AND %s WHERE %s",
+				 place.time, place.end, is_deletion(recipe), has_changed(recipe), group->filter,
+				 table, group->join, place.is_in_force, place.is_new);
+
+	return target_collect(
+		psprintf("WITH c AS (SELECT *, pg_catalog.row_number() OVER w AS \"incr n\","
+				 "  pg_catalog.dense_rank() OVER (ORDER BY %s, \"incr until\") AS \"incr chain\""
+				 "  FROM (%s) s WHERE %s"
+				 "  WINDOW w AS (PARTITION BY %s, \"incr until\" ORDER BY \"incr time\" DESC, %s))"
+				 " SELECT %s, \"incr time\","
+				 "  pg_catalog.lead(\"incr time\", 1, \"incr until\") OVER w AS \"incr end\","
+				 "  \"incr relation\", CASE pg_catalog.row_number() OVER w WHEN 1 THEN \"incr "
+				 "tid\" END AS \"incr tid\""
+				 " FROM (SELECT s.* FROM c s LEFT JOIN c t"
+				 "  ON t.\"incr chain\" OPERATOR(pg_catalog.=) s.\"incr chain\""
+				 "  AND t.\"incr n\" OPERATOR(pg_catalog.=) (s.\"incr n\" OPERATOR(pg_catalog.+) 1)"
+				 "  WHERE CASE WHEN t.\"incr n\" IS NULL THEN s.\"incr differs\" ELSE %s END) s"
+				 " WINDOW w AS (PARTITION BY \"incr chain\" ORDER BY \"incr n\" DESC)",
+				 key, placed, only_past ? "\"incr until\" IS NOT NULL" : "true", key,
+				 history->order, match_columns(recipe, "s", NIL), has_changed(recipe)),
+		delivery.rows);
+}
+
+static RowCounts
+write_log_changes(const Recipe *recipe, Delivery delivery, bool only_past)
+{
+	RowCounts counts = {0};
+	ListCell *cell;
+
+	foreach (cell, match_groups(recipe, delivery.rows))
+		row_counts_add(&counts,
+					   write_changes(recipe,
+									 find_log_changes(recipe, delivery, lfirst(cell), only_past),
+									 false));
+	return counts;
+}
+
+RowCounts
+snapshot_write_log(const Recipe *recipe, Delivery delivery, const Rows *latest)
+{
+	RowCounts counts = {0};
+
+	/* That option says that only the first row of a key counts. */
+	if (option_value(recipe->model, "dedup_order_by") != NULL)
+		return counts;
+	if (latest != delivery.rows)
+	{
+		Rows *earlier = earlier_changes(recipe, delivery.rows);
+
+		delivery.rows = earlier;
+		counts = write_log_changes(recipe, delivery, false);
+		rows_free(earlier);
+	}
+
+	/* If the log has forgotten a key's later changes, its latest row may be an earlier change too.
+	 */
+	delivery.rows = latest;
+	if (delivery.has_late && recipe->history->updated_at != InvalidAttrNumber)
+		row_counts_add(&counts, write_log_changes(recipe, delivery, true));
+	return counts;
+}
+
+RowCounts
+snapshot_write(const Recipe *recipe, Delivery delivery)
+{
+	RowCounts counts = {0};
+	ListCell *cell;
+
+	if (delivery.present != NULL)
+	{
+		Rows *departures = find_departures(recipe, delivery);
+
+		if (rows_count(departures) > 0)
+			mirror_check_removal(recipe->model,
+								 (RemovalLimit){target_count(
+									 recipe, (Slice){.stored = snapshot_is_current(recipe)})},
+								 rows_count(departures));
+		counts = write_changes(recipe, departures, true);
+	}
+	foreach (cell, match_groups(recipe, delivery.rows))
+		row_counts_add(&counts,
+					   write_changes(recipe, find_changes(recipe, delivery, lfirst(cell)), false));
+	return counts;
+}

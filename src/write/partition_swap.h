@@ -1,0 +1,32 @@
+/*
+ * partition_swap.h
+ *	  Putting a table that was built apart in the place of a partition.
+ *
+ * A swap is only ever a shortcut.  Where it is refused, the caller writes the diff.
+ */
+#ifndef INCR_WRITE_PARTITION_SWAP_H
+#define INCR_WRITE_PARTITION_SWAP_H
+
+#include "analyze/compile.h"
+#include "catalog/run_log.h"
+
+typedef struct Swap
+{
+	Oid old;
+	Oid new;
+} Swap;
+
+/* Whether it is cheaper than making these changes to a partition that is left with so many rows. */
+extern bool swap_pays(RowCounts changes, int64 rows);
+
+/* Build the new table, with all that the partition is to hold.  False if there can be no swap. */
+extern bool swap_prepare(const Recipe *recipe, Swap *swap, const Rows *rows);
+
+/*
+ * Exchange a list of prepared Swaps, all or none.  If it does, readers wait until the transaction
+ * ends, so that should come soon.  If not, each must be discarded.
+ */
+extern bool swap_exchange(const Recipe *recipe, const List *swaps);
+extern void swap_discard(const Swap *swap);
+
+#endif
