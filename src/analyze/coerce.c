@@ -15,7 +15,7 @@
 #include "util/strings.h"
 
 SchemaPolicy
-conform_policy(const Model *model)
+coerce_policy(const Model *model)
 {
 	static const char *const names[] = {
 		[SCHEMA_FULL_REFRESH] = "full_refresh",
@@ -35,10 +35,10 @@ conform_policy(const Model *model)
 }
 
 bool
-conform_is_exact(const Model *model)
+coerce_is_exact(const Model *model)
 {
 	return !strategy_in(model->strategy, FOR_HISTORIES) &&
-		   conform_policy(model) == SCHEMA_FULL_REFRESH;
+		   coerce_policy(model) == SCHEMA_FULL_REFRESH;
 }
 
 /* A column that an option names has to be in the table, whatever the policy. */
@@ -74,7 +74,7 @@ fitting_columns(const Model *model, TupleDesc given, TupleDesc stored)
 		char *name = pstrdup(quote_identifier(NameStr(column->attname)));
 		ColumnType common;
 
-		if (home == NULL && conform_policy(model) == SCHEMA_IGNORE &&
+		if (home == NULL && coerce_policy(model) == SCHEMA_IGNORE &&
 			!is_named_by_option(model, NameStr(column->attname)))
 		{
 			differs = true;
@@ -96,23 +96,23 @@ fitting_columns(const Model *model, TupleDesc given, TupleDesc stored)
 }
 
 void
-conform_query(Recipe *recipe)
+coerce_query(CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	List *columns = NIL;
 	Relation table;
 
-	if (!OidIsValid(model->relid) || conform_is_exact(model))
+	if (!OidIsValid(model->relid) || coerce_is_exact(model))
 		return;
 	table = relation_open(model->relid, AccessShareLock);
 	if (table->rd_rel->relkind == RELKIND_RELATION ||
 		table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-		columns = fitting_columns(model, recipe->given, RelationGetDescr(table));
+		columns = fitting_columns(model, compiled->given, RelationGetDescr(table));
 	relation_close(table, NoLock);
 	if (columns == NIL)
 		return;
 
-	recipe->query = query_analyze(
-		psprintf("SELECT %s FROM %s q", text_join(columns, ", "), query_enclose(recipe->text)),
-		recipe->bindings);
+	compiled->query = query_analyze(
+		psprintf("SELECT %s FROM %s q", text_join(columns, ", "), query_enclose(compiled->text)),
+		compiled->macro_values);
 }

@@ -16,15 +16,15 @@ typedef enum SchemaPolicy
 	SCHEMA_SYNC_ALL_COLUMNS,
 } SchemaPolicy;
 
-extern SchemaPolicy conform_policy(const Model *model); /* on_schema_change, or its default */
+extern SchemaPolicy coerce_policy(const Model *model); /* on_schema_change, or its default */
 
 /* Whether the relation must have just the query's columns and types, in its order. */
-extern bool conform_is_exact(const Model *model);
+extern bool coerce_is_exact(const Model *model);
 
 /*
  * Replace the recipe's query by one that leaves out the columns that the table ignores, and casts
  * those for which it has a wider type.
  */
-extern void conform_query(Recipe *recipe);
+extern void coerce_query(CompiledModel *compiled);
 
 #endif

@@ -25,9 +25,9 @@
 #include "util/strings.h"
 
 AttrNumber
-recipe_column(const Recipe *recipe, const char *option, const char *name)
+compiled_column(const CompiledModel *compiled, const char *option, const char *name)
 {
-	TupleDesc columns = recipe->query->columns;
+	TupleDesc columns = compiled->query->columns;
 	List *names = NIL;
 	const char *nearest;
 
@@ -41,39 +41,39 @@ recipe_column(const Recipe *recipe, const char *option, const char *name)
 	ereport(ERROR,
 			(errcode(ERRCODE_UNDEFINED_COLUMN),
 			 errmsg("%s column \"%s\" is not in the result of model \"%s\"", option, name,
-					recipe->model->name),
+					compiled->model->name),
 			 errdetail("Its columns are: %s.", sql_column_names(columns, NIL)),
 			 nearest ? errhint("Perhaps you meant %s.", quote_identifier(nearest))
 					 : errhint("Add it to the query's select list, or name another column.")));
 }
 
 List *
-recipe_columns(const Recipe *recipe, const char *option)
+compiled_columns(const CompiledModel *compiled, const char *option)
 {
 	List *columns = NIL;
 	ListCell *cell;
 
-	foreach (cell, option_names(recipe->model, option))
-		columns = lappend_int(columns, recipe_column(recipe, option, lfirst(cell)));
+	foreach (cell, option_names(compiled->model, option))
+		columns = lappend_int(columns, compiled_column(compiled, option, lfirst(cell)));
 	return columns;
 }
 
 static Oid
-column_type(const Recipe *recipe, AttrNumber column)
+column_type(const CompiledModel *compiled, AttrNumber column)
 {
-	return TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
+	return TupleDescAttr(compiled->query->columns, column - 1)->atttypid;
 }
 
 static List *
-resolve_key(const Recipe *recipe, const char *option)
+resolve_key(const CompiledModel *compiled, const char *option)
 {
 	List *key = NIL;
 	ListCell *cell;
 
-	foreach (cell, option_names(recipe->model, option))
+	foreach (cell, option_names(compiled->model, option))
 	{
-		AttrNumber column = recipe_column(recipe, option, lfirst(cell));
-		Oid type = column_type(recipe, column);
+		AttrNumber column = compiled_column(compiled, option, lfirst(cell));
+		Oid type = column_type(compiled, column);
 
 		if (!OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr))
 			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -100,17 +100,17 @@ check_time_type(Oid type, const char *option, const char *column, const char *hi
 			 errdetail("It must be a date, a timestamp or a timestamptz."), errhint("%s", hint)));
 }
 
-static VouchedSource *
-resolve_vouched(const Recipe *recipe, const JsonMember *entry)
+static DeclaredSourceFilter *
+resolve_vouched(const CompiledModel *compiled, const JsonMember *entry)
 {
-	VouchedSource *source = palloc0(sizeof(VouchedSource));
+	DeclaredSourceFilter *source = palloc0(sizeof(DeclaredSourceFilter));
 	const char *column = linitial(value_names(json_get(entry->value, "event_time")));
 
 	source->relid = RangeVarGetRelid(model_parse_name(entry->key), NoLock, true);
-	if (!list_member_oid(recipe->query->relations, source->relid))
+	if (!list_member_oid(compiled->query->relations, source->relid))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("filter_sources names \"%s\", which model \"%s\" does not read",
-							   entry->key, recipe->model->name),
+							   entry->key, compiled->model->name),
 						errhint("Name a table or a view of the query, not its alias.")));
 	source->column = get_attnum(source->relid, column);
 	if (source->column <= 0)
@@ -125,19 +125,19 @@ resolve_vouched(const Recipe *recipe, const JsonMember *entry)
 }
 
 static void
-refuse_calendar(const Recipe *recipe, const char *detail, const char *hint)
+refuse_calendar(const CompiledModel *compiled, const char *detail, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("cannot cut model \"%s\" into batches of size \"%s\"",
-						   recipe->model->name, option_text(recipe->model, "batch_size")),
+						   compiled->model->name, option_text(compiled->model, "batch_size")),
 					errdetail("%s", detail), errhint("%s", hint)));
 }
 
 static void
-check_calendar(const Recipe *recipe)
+check_calendar(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
-	const Calendar *calendar = recipe->calendar;
+	const Model *model = compiled->model;
+	const Calendar *calendar = compiled->calendar;
 	const char *partition_size = option_text(model, "partition_size");
 	const JsonbValue *grace = option_value(model, "grace");
 
@@ -146,12 +146,12 @@ check_calendar(const Recipe *recipe)
 						errmsg("invalid value for option \"grace\": %s", json_scalar(grace)),
 						errdetail("A number needs its unit."),
 						errhint("It takes a value such as \"36 hours\".")));
-	if (recipe->time_type == DATEOID &&
+	if (compiled->time_type == DATEOID &&
 		(calendar->size.time != 0 || calendar->origin % USECS_PER_DAY != 0))
-		refuse_calendar(recipe, "Its event_time is a date, so batches must start at midnight.",
+		refuse_calendar(compiled, "Its event_time is a date, so batches must start at midnight.",
 						"Use whole days, or an event_time that is a timestamp.");
 	if (calendar->size.month != 0 && calendar_day_of_month(calendar->origin) > 28)
-		refuse_calendar(recipe, "Not every month has the day of its batch_origin.",
+		refuse_calendar(compiled, "Not every month has the day of its batch_origin.",
 						"Choose an origin no later than the 28th.");
 	if (partition_size != NULL && strcmp(partition_size, "none") != 0)
 	{
@@ -169,49 +169,51 @@ check_calendar(const Recipe *recipe)
 }
 
 static void
-resolve_time(Recipe *recipe)
+resolve_time(CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	const char *column = linitial(option_names(model, "event_time"));
 	const char *zone = option_text(model, "timezone");
 	const char *begin = option_text(model, "begin");
 	Calendar *calendar = palloc0(sizeof(Calendar));
 	ListCell *cell;
 
-	recipe->time.column = recipe_column(recipe, "event_time", column);
-	recipe->time_type = column_type(recipe, recipe->time.column);
-	check_time_type(recipe->time_type, "event_time", column,
+	compiled->time.column = compiled_column(compiled, "event_time", column);
+	compiled->time_type = column_type(compiled, compiled->time.column);
+	check_time_type(compiled->time_type, "event_time", column,
 					"Convert it in the query, with a cast or to_timestamp().");
 	foreach (cell, json_members(option_value(model, "filter_sources")))
-		recipe->time.vouched = lappend(recipe->time.vouched, resolve_vouched(recipe, lfirst(cell)));
+		compiled->time.vouched =
+			lappend(compiled->time.vouched, resolve_vouched(compiled, lfirst(cell)));
 
 	calendar->size = option_interval(model, "batch_size");
-	calendar->origin = moment_parse(option_text(model, "batch_origin"), "UTC", "batch_origin").wall;
-	calendar->zone = recipe->time_type == TIMESTAMPTZOID ? pg_tzset(zone) : NULL;
-	recipe->calendar = calendar;
-	check_calendar(recipe);
-	recipe->cold = cold_read(model->id, COLD_CLOSED);
+	calendar->origin =
+		zoned_time_parse(option_text(model, "batch_origin"), "UTC", "batch_origin").wall;
+	calendar->zone = compiled->time_type == TIMESTAMPTZOID ? pg_tzset(zone) : NULL;
+	compiled->calendar = calendar;
+	check_calendar(compiled);
+	compiled->cold = cold_read(model->id, COLD_CLOSED);
 
 	if (begin != NULL)
-		recipe->first =
-			calendar_floor(calendar, moment_to_point(moment_parse(begin, zone, "begin"), calendar));
+		compiled->first = calendar_floor(
+			calendar, zoned_time_to_point(zoned_time_parse(begin, zone, "begin"), calendar));
 }
 
 static void
-check_mirror(const Recipe *recipe)
+check_mirror(const CompiledModel *compiled)
 {
-	const char *cause = recipe->query->uses_history ? "uses is_incremental() or watermark()"
-						: list_member_oid(recipe->query->relations, recipe->model->relid)
+	const char *cause = compiled->query->uses_history ? "uses is_incremental() or watermark()"
+						: list_member_oid(compiled->query->relations, compiled->model->relid)
 							? "reads the model's own table"
 							: NULL;
 
 	if (cause != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-				 errmsg("the query of model \"%s\" %s", recipe->model->name, cause),
+				 errmsg("the query of model \"%s\" %s", compiled->model->name, cause),
 				 errdetail("A %s model always equals its query, so the query cannot depend on what "
 						   "is stored.",
-						   strategy_name(recipe->model->strategy)),
+						   strategy_name(compiled->model->strategy)),
 				 errhint("Leave the filter out: a run finds the new rows itself. A table that "
 						 "accumulates rows needs the strategy merge.")));
 }
@@ -221,24 +223,24 @@ check_mirror(const Recipe *recipe)
  * are ordered by their bytes, so that each run keeps the same one.
  */
 static void
-keep_first_rows(Recipe *recipe, const char *order)
+keep_first_rows(CompiledModel *compiled, const char *order)
 {
-	TupleDesc columns = recipe->query->columns;
-	const char *key = sql_column_names(columns, resolve_key(recipe, "unique_key"));
+	TupleDesc columns = compiled->query->columns;
+	const char *key = sql_column_names(columns, resolve_key(compiled, "unique_key"));
 
-	recipe->text =
-		psprintf("SELECT DISTINCT ON (%s) * FROM %s q ORDER BY %s, %s, ROW(%s) USING "
-				 "OPERATOR(pg_catalog.*<)",
-				 key, query_enclose(recipe->text), key,
-				 clause_ordering("dedup_order_by", order, columns), sql_column_names(columns, NIL));
-	recipe->query = query_analyze(recipe->text, recipe->bindings);
+	compiled->text = psprintf("SELECT DISTINCT ON (%s) * FROM %s q ORDER BY %s, %s, ROW(%s) USING "
+							  "OPERATOR(pg_catalog.*<)",
+							  key, query_enclose(compiled->text), key,
+							  option_sql_ordering("dedup_order_by", order, columns),
+							  sql_column_names(columns, NIL));
+	compiled->query = query_analyze(compiled->text, compiled->macro_values);
 }
 
 /* Only a strategy that computes whole slices has to: the others settle their new rows. */
 static void
-dedup_in_query(Recipe *recipe)
+dedup_in_query(CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	const char *order = option_text(model, "dedup_order_by");
 	const char *watermark = option_text(model, "watermark");
 	bool has_key = option_value(model, "unique_key") != NULL;
@@ -251,24 +253,24 @@ dedup_in_query(Recipe *recipe)
 	if (!has_key ||
 		!strategy_in(model->strategy, FOR_MIRROR_TABLES | FOR_STRATEGY(STRATEGY_INSERT_OVERWRITE)))
 		return;
-	if (order == NULL && recipe_columns(recipe, "watermark") != NIL)
+	if (order == NULL && compiled_columns(compiled, "watermark") != NIL)
 		order = psprintf("%s DESC NULLS LAST", watermark);
 	if (order != NULL)
-		keep_first_rows(recipe, order);
+		keep_first_rows(compiled, order);
 }
 
 /* The edges of batches and partitions need not be values of a domain, so the table has its base. */
 static void
-cast_time_to_base(Recipe *recipe)
+cast_time_to_base(CompiledModel *compiled)
 {
-	TupleDesc columns = recipe->query->columns;
-	AttrNumber time =
-		recipe_column(recipe, "event_time", linitial(option_names(recipe->model, "event_time")));
+	TupleDesc columns = compiled->query->columns;
+	AttrNumber time = compiled_column(compiled, "event_time",
+									  linitial(option_names(compiled->model, "event_time")));
 	ColumnType base = column_type_of(TupleDescAttr(columns, time - 1));
 	List *outputs = NIL;
 
 	base.type = getBaseTypeAndTypmod(base.type, &base.typmod);
-	if (base.type == column_type(recipe, time) || !axis_accepts_type(base.type))
+	if (base.type == column_type(compiled, time) || !axis_accepts_type(base.type))
 		return;
 	for (int column = 1; column <= columns->natts; column++)
 	{
@@ -278,156 +280,158 @@ cast_time_to_base(Recipe *recipe)
 									   ? psprintf("%s::%s AS %s", name, column_type_sql(base), name)
 									   : name);
 	}
-	recipe->text =
-		psprintf("SELECT %s FROM %s q", text_join(outputs, ", "), query_enclose(recipe->text));
-	recipe->query = query_analyze(recipe->text, recipe->bindings);
+	compiled->text =
+		psprintf("SELECT %s FROM %s q", text_join(outputs, ", "), query_enclose(compiled->text));
+	compiled->query = query_analyze(compiled->text, compiled->macro_values);
 }
 
 static const char *
-text_for_run(const Model *model, const Bindings *bindings)
+text_for_run(const Model *model, const MacroValues *macro_values)
 {
 	const char *incremental = option_text(model, "incremental_query");
 
-	return incremental != NULL && bindings != NULL && bindings->is_incremental ? incremental
-																			   : model->query;
+	return incremental != NULL && macro_values != NULL && macro_values->is_incremental
+			   ? incremental
+			   : model->query;
 }
 
-Recipe *
-recipe_make(const Model *model, const Bindings *bindings)
+CompiledModel *
+model_compile(const Model *model, const MacroValues *macro_values)
 {
-	Recipe *recipe = palloc0(sizeof(Recipe));
+	CompiledModel *compiled = palloc0(sizeof(CompiledModel));
 
-	recipe->model = model;
-	recipe->bindings = bindings;
-	recipe->text = text_for_run(model, bindings);
-	recipe->query = query_analyze(recipe->text, bindings);
-	recipe->declared = recipe->text == model->query ? recipe->query : NULL;
-	dedup_in_query(recipe);
+	compiled->model = model;
+	compiled->macro_values = macro_values;
+	compiled->text = text_for_run(model, macro_values);
+	compiled->query = query_analyze(compiled->text, macro_values);
+	compiled->declared = compiled->text == model->query ? compiled->query : NULL;
+	dedup_in_query(compiled);
 	if (model->strategy == STRATEGY_MICROBATCH)
-		cast_time_to_base(recipe);
-	recipe->given = recipe->query->columns;
-	recipe->first = AXIS_START;
-	recipe->cold = rangeset_create();
-	ephemeral_check_reader(recipe);
+		cast_time_to_base(compiled);
+	compiled->given = compiled->query->columns;
+	compiled->first = AXIS_START;
+	compiled->cold = rangeset_create();
+	ephemeral_check_reader(compiled);
 	if (model->strategy == STRATEGY_SNAPSHOT)
-		recipe->added = snapshot_meta_columns(recipe);
+		compiled->added = snapshot_meta_columns(compiled);
 	if (!strategy_in(model->strategy, FOR_HISTORIES))
-		check_mirror(recipe);
-	conform_query(recipe);
+		check_mirror(compiled);
+	coerce_query(compiled);
 
-	recipe->key = resolve_key(recipe, "unique_key");
+	compiled->key = resolve_key(compiled, "unique_key");
 	if (model->strategy == STRATEGY_MICROBATCH)
-		resolve_time(recipe);
-	else if (recipe->query->uses_window)
+		resolve_time(compiled);
+	else if (compiled->query->uses_window)
 	{
-		recipe->query->tree = query_bind_window(recipe->query->tree, DT_NOBEGIN, DT_NOEND);
-		recipe->query->uses_window = false;
+		compiled->query->tree = query_bind_window(compiled->query->tree, DT_NOBEGIN, DT_NOEND);
+		compiled->query->uses_window = false;
 	}
 	if (model->strategy == STRATEGY_KEYED)
 	{
-		List *slice_by = resolve_key(recipe, "slice_by");
+		List *slice_by = resolve_key(compiled, "slice_by");
 
-		recipe->slice = recipe->given_slice =
-			sources_choose_slice(recipe->query->tree, slice_by != NIL ? slice_by : recipe->key);
+		compiled->slice = compiled->given_slice =
+			sources_choose_slice(compiled->query->tree, slice_by != NIL ? slice_by : compiled->key);
 		if (slice_by == NIL)
-			recipe->slice = sources_infer_slice(recipe->query->tree, recipe->key, recipe->slice);
+			compiled->slice =
+				sources_infer_slice(compiled->query->tree, compiled->key, compiled->slice);
 	}
 	if (strategy_in(model->strategy, FOR_HISTORIES))
-		history_recipe_resolve(recipe);
+		history_info_resolve(compiled);
 	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
-		clock_resolve(recipe);
-	return recipe;
+		clock_resolve(compiled);
+	return compiled;
 }
 
 Query *
-recipe_bind_window(const Recipe *recipe, const RangeSet *ranges)
+compiled_bind_window(const CompiledModel *compiled, const RangeSet *ranges)
 {
 	const char *zone;
 
-	if (!recipe->query->uses_window)
-		return recipe->query->tree;
-	zone = option_text(recipe->model, "timezone");
+	if (!compiled->query->uses_window)
+		return compiled->query->tree;
+	zone = option_text(compiled->model, "timezone");
 	return query_bind_window(
-		recipe->query->tree, point_to_instant(ranges->ranges[0].start, recipe->calendar, zone),
-		point_to_instant(ranges->ranges[ranges->count - 1].end, recipe->calendar, zone));
+		compiled->query->tree, point_to_instant(ranges->ranges[0].start, compiled->calendar, zone),
+		point_to_instant(ranges->ranges[ranges->count - 1].end, compiled->calendar, zone));
 }
 
 Slice
-recipe_warm_part(const Recipe *recipe, Slice slice)
+compiled_warm_part(const CompiledModel *compiled, Slice slice)
 {
 	RangeSet *warm;
 
-	if (recipe->cold->count == 0)
+	if (compiled->cold->count == 0)
 		return slice;
 	warm = slice.ranges != NULL ? rangeset_copy(slice.ranges) : rangeset_of(RANGE_ALL);
-	rangeset_remove_all(warm, recipe->cold);
+	rangeset_remove_all(warm, compiled->cold);
 	slice.ranges = warm;
 	return slice;
 }
 
 Query *
-recipe_restrict(const Recipe *recipe, Slice slice)
+compiled_restrict(const CompiledModel *compiled, Slice slice)
 {
-	Query *tree = recipe_bind_window(recipe, slice.ranges);
+	Query *tree = compiled_bind_window(compiled, slice.ranges);
 
-	slice = recipe_warm_part(recipe, slice);
+	slice = compiled_warm_part(compiled, slice);
 	if (slice.ranges != NULL)
-		tree = restrict_to_ranges(tree, &recipe->time, slice.ranges);
+		tree = restrict_to_ranges(tree, &compiled->time, slice.ranges);
 	if (slice.keys != NULL)
 		tree = restrict_to_keys(tree, slice.key_columns, slice.keys);
 	return tree;
 }
 
 Rows *
-recipe_compute(const Recipe *recipe, Slice slice)
+compiled_compute(const CompiledModel *compiled, Slice slice)
 {
-	return sql_collect_tree(recipe_restrict(recipe, slice), NULL);
+	return sql_collect_tree(compiled_restrict(compiled, slice), NULL);
 }
 
 char *
-recipe_subquery(const Model *model)
+compiled_subquery(const Model *model)
 {
 	return query_enclose(model->query);
 }
 
 static List *
-sources_for_batches(const Recipe *recipe)
+sources_for_batches(const CompiledModel *compiled)
 {
-	List *sources = sources_for_time(recipe->query->tree, &recipe->time);
-	List *key = list_delete_int(list_copy(recipe->key), recipe->time.column);
+	List *sources = sources_for_time(compiled->query->tree, &compiled->time);
+	List *key = list_delete_int(list_copy(compiled->key), compiled->time.column);
 
-	if (key != NIL && !recipe->query->uses_window)
-		detail_sources(sources, recipe->query->tree, key);
+	if (key != NIL && !compiled->query->uses_window)
+		inner_keys_sources(sources, compiled->query->tree, key);
 	return sources;
 }
 
 List *
-recipe_sources(const Recipe *recipe)
+compiled_sources(const CompiledModel *compiled)
 {
-	if (recipe->history != NULL)
-		return arrival_sources(recipe)->sources;
-	if (recipe->calendar != NULL)
-		return sources_for_batches(recipe);
-	if (recipe->slice != NIL)
-		return sources_for_keys(recipe->query->tree, recipe->slice);
-	return sources_for_whole(recipe->query->tree);
+	if (compiled->history != NULL)
+		return history_sources(compiled)->sources;
+	if (compiled->calendar != NULL)
+		return sources_for_batches(compiled);
+	if (compiled->slice != NIL)
+		return sources_for_keys(compiled->query->tree, compiled->slice);
+	return sources_for_whole(compiled->query->tree);
 }
 
 TimePoint
-recipe_time_of(const Recipe *recipe, TupleTableSlot *row)
+compiled_time_of(const CompiledModel *compiled, TupleTableSlot *row)
 {
 	bool isnull;
-	Datum value = slot_getattr(row, recipe->time.column, &isnull);
+	Datum value = slot_getattr(row, compiled->time.column, &isnull);
 
-	return axis_from_datum(value, isnull, recipe->time_type);
+	return axis_from_datum(value, isnull, compiled->time_type);
 }
 
 bool
-recipe_rows_move(const Recipe *recipe)
+compiled_rows_move(const CompiledModel *compiled)
 {
-	if (recipe->key == NIL)
+	if (compiled->key == NIL)
 		return false;
-	if (recipe->calendar != NULL)
-		return !list_member_int(recipe->key, recipe->time.column);
-	return list_difference_int(recipe->slice, recipe->key) != NIL;
+	if (compiled->calendar != NULL)
+		return !list_member_int(compiled->key, compiled->time.column);
+	return list_difference_int(compiled->slice, compiled->key) != NIL;
 }

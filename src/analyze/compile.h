@@ -12,13 +12,13 @@
 /* A query is slow with more ranges than this in its filter. */
 #define RANGES_IN_A_QUERY 16
 
-typedef struct HistoryRecipe HistoryRecipe;
+typedef struct HistoryInfo HistoryInfo;
 
 /* Columns are attribute numbers of the query's result. */
-typedef struct Recipe
+typedef struct CompiledModel
 {
 	const Model *model;
-	const Bindings *bindings;
+	const MacroValues *macro_values;
 	const char *text;  /* of the query that this run uses */
 	TupleDesc given;   /* its columns */
 	TupleDesc added;   /* columns that the strategy keeps after those; or NULL */
@@ -33,7 +33,7 @@ typedef struct Recipe
 	bool reads_clock;	  /* it is a mirror's table, and its query has the run's time in it */
 
 	/* Of a history; otherwise NULL. */
-	HistoryRecipe *history;
+	HistoryInfo *history;
 
 	/* Of a microbatch model; otherwise calendar is NULL. */
 	Calendar *calendar;
@@ -41,7 +41,7 @@ typedef struct Recipe
 	Oid time_type;
 	TimePoint first; /* where the batch of begin starts; AXIS_START without one */
 	RangeSet *cold;	 /* times in cold storage, which no slice includes */
-} Recipe;
+} CompiledModel;
 
 /* Some of a result: the rows in ranges and with one of the keys, as far as each is given. */
 typedef struct Slice
@@ -53,33 +53,35 @@ typedef struct Slice
 } Slice;
 
 /* Raises an error if the options do not fit the query.  bindings may be NULL. */
-extern Recipe *recipe_make(const Model *model, const Bindings *bindings);
+extern CompiledModel *model_compile(const Model *model, const MacroValues *macro_values);
 
 /* The slice without its cold times. */
-extern Slice recipe_warm_part(const Recipe *recipe, Slice slice);
+extern Slice compiled_warm_part(const CompiledModel *compiled, Slice slice);
 
 /* The query for a slice.  Its window, if it has one, runs from the first range to the last. */
-extern Query *recipe_restrict(const Recipe *recipe, Slice slice);
-extern Query *recipe_bind_window(const Recipe *recipe, const RangeSet *ranges);
-extern Rows *recipe_compute(const Recipe *recipe, Slice slice);
+extern Query *compiled_restrict(const CompiledModel *compiled, Slice slice);
+extern Query *compiled_bind_window(const CompiledModel *compiled, const RangeSet *ranges);
+extern Rows *compiled_compute(const CompiledModel *compiled, Slice slice);
 
 /* The model's query, in parentheses, for use in other SQL. */
-extern char *recipe_subquery(const Model *model);
+extern char *compiled_subquery(const Model *model);
 
-extern List *recipe_sources(const Recipe *recipe);
-extern TimePoint recipe_time_of(const Recipe *recipe, TupleTableSlot *row);
+extern List *compiled_sources(const CompiledModel *compiled);
+extern TimePoint compiled_time_of(const CompiledModel *compiled, TupleTableSlot *row);
 
 static inline bool
-recipe_slice_is_inferred(const Recipe *recipe)
+compiled_slice_is_inferred(const CompiledModel *compiled)
 {
-	return recipe->given_slice != NIL && !equal(recipe->slice, recipe->given_slice);
+	return compiled->given_slice != NIL && !equal(compiled->slice, compiled->given_slice);
 }
 
 /* Whether a row can go from one slice to another and keep its key. */
-extern bool recipe_rows_move(const Recipe *recipe);
+extern bool compiled_rows_move(const CompiledModel *compiled);
 
 /* The attribute number of the result's column that an option names; raises an error if none. */
-extern AttrNumber recipe_column(const Recipe *recipe, const char *option, const char *name);
-extern List *recipe_columns(const Recipe *recipe, const char *option); /* all that it names */
+extern AttrNumber compiled_column(const CompiledModel *compiled, const char *option,
+								  const char *name);
+extern List *compiled_columns(const CompiledModel *compiled,
+							  const char *option); /* all that it names */
 
 #endif

@@ -42,7 +42,7 @@ static void
 check_no_view_reads(const Model *model)
 {
 	const Model *live = model_by_identity(model->identity, STANDING_LIVE);
-	const Build *built = live != NULL ? build_read(live) : NULL;
+	const BuiltDefinition *built = live != NULL ? built_definition_read(live) : NULL;
 	SqlResult *views;
 
 	if (built == NULL || built->model.strategy == STRATEGY_EPHEMERAL)
@@ -69,14 +69,14 @@ check_no_view_reads(const Model *model)
 }
 
 char *
-ephemeral_placeholder(const Recipe *recipe)
+ephemeral_placeholder(const CompiledModel *compiled)
 {
 	List *columns = NIL;
 
-	check_no_view_reads(recipe->model);
-	for (int i = 0; i < recipe->given->natts; i++)
+	check_no_view_reads(compiled->model);
+	for (int i = 0; i < compiled->given->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(recipe->given, i);
+		Form_pg_attribute column = TupleDescAttr(compiled->given, i);
 		ColumnType type = column_type_of(column);
 
 		columns = lappend(columns, psprintf("NULL::%s%s AS %s", column_type_sql(type),
@@ -119,7 +119,7 @@ static Query *
 analyze_model(const Model *model)
 {
 	ErrorContextCallback context = {error_context_stack, say_which_model, model->name};
-	Scope scope = model_enter(model);
+	SavedContext scope = model_enter(model);
 	Query *tree;
 
 	error_context_stack = &context;
@@ -231,13 +231,13 @@ ephemeral_inline(Query *tree)
 }
 
 void
-ephemeral_check_reader(const Recipe *recipe)
+ephemeral_check_reader(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
-	const Model *parent = recipe->query->inlined != NIL ? llast(recipe->query->inlined) : NULL;
+	const Model *model = compiled->model;
+	const Model *parent = compiled->query->inlined != NIL ? llast(compiled->query->inlined) : NULL;
 
 	if (model->strategy == STRATEGY_EPHEMERAL &&
-		list_member_oid(recipe->query->relations, model->relid))
+		list_member_oid(compiled->query->relations, model->relid))
 		refuse_cycle(model);
 	if (parent != NULL && strategy_in(model->strategy, FOR_REAL_VIEWS))
 		ereport(ERROR,

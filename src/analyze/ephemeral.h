@@ -11,13 +11,13 @@
  * The SELECT of the view that stands for an ephemeral model: its columns, and none of its sources.
  * Raises an error if the model is only now to become one, and real views read it.
  */
-extern char *ephemeral_placeholder(const Recipe *recipe);
+extern char *ephemeral_placeholder(const CompiledModel *compiled);
 
 /* Give each placeholder in a rewritten tree its model's query.  Returns a list of those Model. */
 extern List *ephemeral_inline(Query *tree);
 
 /* Raise an error if the model cannot have what it reads inlined: it is a real view, or it is that
  * model. */
-extern void ephemeral_check_reader(const Recipe *recipe);
+extern void ephemeral_check_reader(const CompiledModel *compiled);
 
 #endif

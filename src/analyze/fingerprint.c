@@ -81,7 +81,7 @@ describe_policies(Meaning *meaning, const Query *query)
 static void
 describe_aggregate(Meaning *meaning, Oid function)
 {
-	char *initial = surroundings_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
+	char *initial = referenced_objects_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
 	ListCell *cell;
 
 	appendStringInfo(&meaning->text, "%s;", initial ? initial : "");
@@ -112,7 +112,7 @@ describe_function(Oid function, void *arg)
 											   pg_get_functiondef, ObjectIdGetDatum(function))));
 
 	/* Only a body in standard SQL is stored parsed, so that what it calls can be followed. */
-	body = surroundings_text(PROCOID, function, Anum_pg_proc_prosqlbody);
+	body = referenced_objects_text(PROCOID, function, Anum_pg_proc_prosqlbody);
 	if (body != NULL)
 		tree_visit(stringToNode(body), describe_node, meaning);
 	return false;
@@ -174,8 +174,8 @@ query_fingerprint(const ModelQuery *query, uint64 *surroundings)
 	Meaning meaning = {.functions = NIL};
 	Query *tree = usage_prune(query->definition);
 	List *cte_names = NIL;
-	List *path = surroundings_path();
-	Scope scope = scope_enter_settings();
+	List *path = referenced_objects_path();
+	SavedContext scope = scope_enter_settings();
 	char *digest = palloc(MD5_HEX_SIZE);
 	const char *failure;
 
@@ -186,7 +186,7 @@ query_fingerprint(const ModelQuery *query, uint64 *surroundings)
 	describe_query(&meaning, tree);
 	tree_visit(tree, describe_node, &meaning);
 	if (surroundings != NULL)
-		*surroundings = surroundings_digest(tree, path, meaning.functions);
+		*surroundings = referenced_objects_digest(tree, path, meaning.functions);
 	scope_leave(scope);
 
 	if (!pg_md5_hash(meaning.text.data, meaning.text.len, digest, &failure))
@@ -223,5 +223,5 @@ fingerprint_as_stored(const ModelQuery *query)
 		psprintf("%s %s", nodeToString(query->definition), pg_get_timezone_name(session_timezone));
 
 	return hash_bytes_extended((const unsigned char *) tree, (int) strlen(tree), GetUserId()) +
-		   surroundings_as_stored(query->definition);
+		   referenced_objects_as_stored(query->definition);
 }

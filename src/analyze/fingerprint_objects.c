@@ -74,7 +74,7 @@ is_users(Oid object)
 }
 
 char *
-surroundings_text(int cache, Oid key, AttrNumber column)
+referenced_objects_text(int cache, Oid key, AttrNumber column)
 {
 	HeapTuple row = SearchSysCacheCopy1(cache, ObjectIdGetDatum(key));
 	bool isnull = true;
@@ -84,9 +84,10 @@ surroundings_text(int cache, Oid key, AttrNumber column)
 }
 
 static void
-add_fact(Found *found, const char *fact)
+add_restriction(Found *found, const char *restriction)
 {
-	found->digest += hash_bytes_extended((const unsigned char *) fact, (int) strlen(fact), 0);
+	found->digest +=
+		hash_bytes_extended((const unsigned char *) restriction, (int) strlen(restriction), 0);
 }
 
 static void
@@ -94,7 +95,8 @@ add_row(Found *found, Oid catalog, HeapTuple row)
 {
 	TupleDesc columns = lookup_rowtype_tupdesc_copy(get_rel_type_id(catalog), -1);
 
-	add_fact(found, OidOutputFunctionCall(F_RECORD_OUT, heap_copy_tuple_as_datum(row, columns)));
+	add_restriction(found,
+					OidOutputFunctionCall(F_RECORD_OUT, heap_copy_tuple_as_datum(row, columns)));
 }
 
 static const char *
@@ -119,7 +121,7 @@ describe_renamed_columns(Node *node, void *found)
 		const char *name = get_attname(view, output->resno, false);
 
 		if (strcmp(name, output->resname) != 0)
-			add_fact(found, psprintf("%s.%d %s", get_rel_name(view), output->resno, name));
+			add_restriction(found, psprintf("%s.%d %s", get_rel_name(view), output->resno, name));
 	}
 	return false;
 }
@@ -162,8 +164,8 @@ describe_labels(Found *found, const char *name, Oid type)
 		labels = lappend(labels, GETSTRUCT(&rows->members[i]->tuple));
 	list_sort(labels, compare_labels);
 	foreach (cell, labels)
-		add_fact(found, psprintf("%s %d %s", name, foreach_current_index(cell),
-								 NameStr(((Form_pg_enum) lfirst(cell))->enumlabel)));
+		add_restriction(found, psprintf("%s %d %s", name, foreach_current_index(cell),
+										NameStr(((Form_pg_enum) lfirst(cell))->enumlabel)));
 	ReleaseCatCacheList(rows);
 }
 
@@ -171,8 +173,8 @@ describe_labels(Found *found, const char *name, Oid type)
 static void
 describe_part(Found *found, const char *place, ColumnType part)
 {
-	add_fact(found, psprintf("%s %s %d %s", place, name_of(TypeRelationId, part.type), part.typmod,
-							 name_of(CollationRelationId, part.collation)));
+	add_restriction(found, psprintf("%s %s %d %s", place, name_of(TypeRelationId, part.type),
+									part.typmod, name_of(CollationRelationId, part.collation)));
 	describe_collation(found, part.collation);
 	describe_type(found, part.type);
 }
@@ -209,7 +211,7 @@ follow_implied_function(Found *found, const char *use, Oid function)
 {
 	if (!is_users(function) || is_users_in_c(function))
 		return;
-	add_fact(found, psprintf("%s %s", use, name_of(ProcedureRelationId, function)));
+	add_restriction(found, psprintf("%s %s", use, name_of(ProcedureRelationId, function)));
 	follow_function(function, found);
 }
 
@@ -284,10 +286,11 @@ describe_dictionary(Found *found, Oid dictionary)
 
 	if (!is_users(dictionary))
 		return;
-	options = surroundings_text(TSDICTOID, dictionary, Anum_pg_ts_dict_dictinitoption);
+	options = referenced_objects_text(TSDICTOID, dictionary, Anum_pg_ts_dict_dictinitoption);
 	template =
 		GetSysCacheOid1(TSDICTOID, Anum_pg_ts_dict_dicttemplate, ObjectIdGetDatum(dictionary));
-	add_fact(found, psprintf("%s %s %s", name_of(TSDictionaryRelationId, dictionary),
+	add_restriction(found,
+					psprintf("%s %s %s", name_of(TSDictionaryRelationId, dictionary),
 							 name_of(TSTemplateRelationId, template), options ? options : ""));
 }
 
@@ -307,7 +310,8 @@ describe_text_search(Found *found, Oid configuration)
 	{
 		Form_pg_ts_config_map mapping = (Form_pg_ts_config_map) GETSTRUCT(row);
 
-		add_fact(found, psprintf("%s %d %d %s", name, mapping->maptokentype, mapping->mapseqno,
+		add_restriction(found,
+						psprintf("%s %d %d %s", name, mapping->maptokentype, mapping->mapseqno,
 								 name_of(TSDictionaryRelationId, mapping->mapdict)));
 		describe_dictionary(found, mapping->mapdict);
 	}
@@ -365,8 +369,8 @@ static void
 describe_operator(Found *found, Oid operator)
 {
 	if (is_users(operator) && !is_users(get_opcode(operator)))
-		add_fact(found,
-				 psprintf("%s %u", name_of(OperatorRelationId, operator), get_opcode(operator)));
+		add_restriction(
+			found, psprintf("%s %u", name_of(OperatorRelationId, operator), get_opcode(operator)));
 }
 
 static void
@@ -520,7 +524,7 @@ own_path(HeapTuple function)
 static void
 follow_stored_tree(Found *found, Oid function, AttrNumber column)
 {
-	const char *tree = surroundings_text(PROCOID, function, column);
+	const char *tree = referenced_objects_text(PROCOID, function, column);
 
 	if (tree != NULL)
 		tree_visit(stringToNode(tree), describe_node, found);
@@ -529,23 +533,24 @@ follow_stored_tree(Found *found, Oid function, AttrNumber column)
 static void
 describe_aggregate(Found *found, Oid function)
 {
-	const char *initial = surroundings_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
-	const char *fact =
+	const char *initial = referenced_objects_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
+	const char *restriction =
 		psprintf("%s %s", name_of(ProcedureRelationId, function), initial ? initial : "");
 	ListCell *cell;
 
 	foreach (cell, tree_aggregate_parts(function))
 	{
-		fact = psprintf("%s %s", fact, name_of(ProcedureRelationId, lfirst_oid(cell)));
+		restriction =
+			psprintf("%s %s", restriction, name_of(ProcedureRelationId, lfirst_oid(cell)));
 		follow_function(lfirst_oid(cell), found);
 	}
-	add_fact(found, fact);
+	add_restriction(found, restriction);
 }
 
 static void
 follow_body(Found *found, Oid function, HeapTuple row)
 {
-	const char *body = surroundings_text(PROCOID, function, Anum_pg_proc_prosrc);
+	const char *body = referenced_objects_text(PROCOID, function, Anum_pg_proc_prosrc);
 	List *callers_path = found->path;
 	ListCell *cell;
 
@@ -581,8 +586,8 @@ follow_function(Oid function, void *arg)
 	else if (found->as_stored)
 		add_row(found, ProcedureRelationId, row);
 	else if (!list_member_oid(found->described, function))
-		add_fact(found, TextDatumGetCString(
-							DirectFunctionCall1(pg_get_functiondef, ObjectIdGetDatum(function))));
+		add_restriction(found, TextDatumGetCString(DirectFunctionCall1(
+								   pg_get_functiondef, ObjectIdGetDatum(function))));
 	describe_type(found, ((Form_pg_proc) GETSTRUCT(row))->prorettype);
 	follow_body(found, function, row);
 	return false;
@@ -632,7 +637,7 @@ describe_node(Node *node, void *arg)
 }
 
 List *
-surroundings_path(void)
+referenced_objects_path(void)
 {
 	int count = fetch_search_path_array(NULL, 0);
 	Oid *schemas = palloc(count * sizeof(Oid));
@@ -645,7 +650,7 @@ surroundings_path(void)
 }
 
 uint64
-surroundings_digest(const Query *tree, List *path, const List *described)
+referenced_objects_digest(const Query *tree, List *path, const List *described)
 {
 	Found found = {.described = described, .path = path};
 
@@ -655,18 +660,18 @@ surroundings_digest(const Query *tree, List *path, const List *described)
 }
 
 uint64
-surroundings_as_stored(const Query *tree)
+referenced_objects_as_stored(const Query *tree)
 {
-	Found found = {.as_stored = true, .path = surroundings_path()};
+	Found found = {.as_stored = true, .path = referenced_objects_path()};
 
 	tree_visit(tree, describe_node, &found);
 	return found.digest;
 }
 
 uint64
-surroundings_of_expression(const Node *expression)
+referenced_objects_of_expression(const Node *expression)
 {
-	Found found = {.path = surroundings_path()};
+	Found found = {.path = referenced_objects_path()};
 
 	tree_visit(expression, describe_node, &found);
 	return found.digest;

@@ -8,18 +8,18 @@
 #include "nodes/parsenodes.h"
 
 /* The OIDs of the schemas in which functions are looked up just now. */
-extern List *surroundings_path(void);
+extern List *referenced_objects_path(void);
 
 /* Of a pruned tree.  described has the OIDs of the functions whose definitions are covered. */
-extern uint64 surroundings_digest(const Query *tree, List *path, const List *described);
+extern uint64 referenced_objects_digest(const Query *tree, List *path, const List *described);
 
 /* The same with the rows of all its functions in place of their definitions, so with their OIDs. */
-extern uint64 surroundings_as_stored(const Query *tree);
+extern uint64 referenced_objects_as_stored(const Query *tree);
 
 /* Of one expression, with the definitions of all its functions. */
-extern uint64 surroundings_of_expression(const Node *expression);
+extern uint64 referenced_objects_of_expression(const Node *expression);
 
 /* A text column of a row in a system cache; NULL if it is, or if the row has just been dropped. */
-extern char *surroundings_text(int cache, Oid key, AttrNumber column);
+extern char *referenced_objects_text(int cache, Oid key, AttrNumber column);
 
 #endif

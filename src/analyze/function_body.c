@@ -353,7 +353,7 @@ function_body_scan(const char *text)
 	BodyScan scan = {text, .body = palloc0(sizeof(FunctionBody))};
 	bool outcomes_matter;
 
-	if (scope_attempt(read_tokens, &scan) != NULL)
+	if (try_in_subxact(read_tokens, &scan) != NULL)
 		return NULL;
 	outcomes_matter = asks_for_outcome(&scan);
 	for (int at = 0; at < list_length(scan.tokens); at++)

@@ -214,7 +214,7 @@ query_var_name(const Node *node)
 static Node *
 replace_var(Macro macro, FuncExpr *call, const void *values)
 {
-	Jsonb *vars = ((const Bindings *) values)->vars;
+	Jsonb *vars = ((const MacroValues *) values)->vars;
 	JsonbValue *value = NULL;
 	char *name;
 
@@ -257,16 +257,16 @@ watermark_value(const FuncExpr *call, const Const *watermark)
 static Node *
 replace_run_macro(Macro macro, FuncExpr *call, const void *values)
 {
-	const Bindings *bindings = values;
+	const MacroValues *macro_values = values;
 
 	switch (macro)
 	{
 		case MACRO_IS_INCREMENTAL:
-			return makeBoolConst(bindings->is_incremental, false);
+			return makeBoolConst(macro_values->is_incremental, false);
 		case MACRO_RUN_STARTED_AT:
-			return clock_constant(bindings->run_started_at, MARK_OF_AS_OF);
+			return clock_constant(macro_values->run_started_at, MARK_OF_AS_OF);
 		case MACRO_WATERMARK:
-			return watermark_value(call, bindings->watermark);
+			return watermark_value(call, macro_values->watermark);
 		default:
 			return NULL;
 	}
@@ -300,27 +300,28 @@ is_var(Node *node, void *arg)
 }
 
 TimestampTz
-macro_now(const Bindings *bindings)
+macro_now(const MacroValues *macro_values)
 {
-	return bindings != NULL && bindings->now != 0 ? bindings->now
-												  : GetCurrentTransactionStartTimestamp();
+	return macro_values != NULL && macro_values->now != 0 ? macro_values->now
+														  : GetCurrentTransactionStartTimestamp();
 }
 
 TimestampTz
-macro_as_of(const Bindings *bindings)
+macro_as_of(const MacroValues *macro_values)
 {
-	return bindings != NULL ? bindings->run_started_at : GetCurrentTransactionStartTimestamp();
+	return macro_values != NULL ? macro_values->run_started_at
+								: GetCurrentTransactionStartTimestamp();
 }
 
 void
-macro_bind(ModelQuery *query, Query *rewritten, const Bindings *bindings)
+macro_bind(ModelQuery *query, Query *rewritten, const MacroValues *macro_values)
 {
-	Bindings defaults = {.run_started_at = macro_as_of(NULL)};
+	MacroValues defaults = {.run_started_at = macro_as_of(NULL)};
 
-	if (bindings == NULL)
-		bindings = &defaults;
-	query->definition = replace_in_copy(rewritten, replace_var, bindings);
-	query->tree = replace_in_copy(query->definition, replace_run_macro, bindings);
+	if (macro_values == NULL)
+		macro_values = &defaults;
+	query->definition = replace_in_copy(rewritten, replace_var, macro_values);
+	query->tree = replace_in_copy(query->definition, replace_run_macro, macro_values);
 	query->uses_vars = tree_visit(rewritten, is_var, NULL);
 	tree_visit(query->definition, note_macro, query);
 }

@@ -21,11 +21,11 @@ typedef enum Macro
 extern Macro macro_of_function(Oid function);
 
 /* Fill in a query's definition, tree and uses_ flags from its rewritten tree. */
-extern void macro_bind(ModelQuery *query, Query *rewritten, const Bindings *bindings);
+extern void macro_bind(ModelQuery *query, Query *rewritten, const MacroValues *macro_values);
 
 /* What now() and run_started_at() stand for.  bindings may be NULL. */
-extern TimestampTz macro_now(const Bindings *bindings);
-extern TimestampTz macro_as_of(const Bindings *bindings);
+extern TimestampTz macro_now(const MacroValues *macro_values);
+extern TimestampTz macro_as_of(const MacroValues *macro_values);
 
 /* Whether it is now(), current_date or the like; and a copy of a tree with those replaced. */
 extern bool macro_reads_now(const Node *node);

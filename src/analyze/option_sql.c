@@ -98,7 +98,7 @@ check_ordering(void *arg)
 static void
 check(const char *option, void (*checker)(void *arg), Piece piece, const char *form)
 {
-	const ErrorData *error = scope_attempt(checker, &piece);
+	const ErrorData *error = try_in_subxact(checker, &piece);
 
 	if (error != NULL)
 		ereport(ERROR, (errcode(error->sqlerrcode),
@@ -110,14 +110,14 @@ check(const char *option, void (*checker)(void *arg), Piece piece, const char *f
 
 /* The new line ends a comment. */
 char *
-clause_condition(const char *option, const char *text, TupleDesc columns, ClauseScope scope)
+option_sql_condition(const char *option, const char *text, TupleDesc columns, ClauseScope scope)
 {
 	check(option, check_condition, (Piece){text, columns, scope}, "WHERE");
 	return psprintf("(%s\n)", text);
 }
 
 char *
-clause_ordering(const char *option, const char *text, TupleDesc columns)
+option_sql_ordering(const char *option, const char *text, TupleDesc columns)
 {
 	check(option, check_ordering, (Piece){text, columns}, "ORDER BY");
 	return psprintf("%s\n", text);
@@ -141,7 +141,7 @@ calls_macro(Node *node, void *arg)
 
 /* A condition is an ordering too, to the grammar. */
 bool
-clause_calls_macro(const char *piece)
+option_sql_calls_macro(const char *piece)
 {
 	return calls_macro((Node *) parse_select(psprintf("SELECT ORDER BY %s", piece)), NULL);
 }

@@ -20,11 +20,11 @@ typedef enum ClauseScope
 } ClauseScope;
 
 /* These raise an error unless the text is just such a piece, and return it fit to stand in SQL. */
-extern char *clause_condition(const char *option, const char *text, TupleDesc columns,
-							  ClauseScope scope);
-extern char *clause_ordering(const char *option, const char *text, TupleDesc columns);
+extern char *option_sql_condition(const char *option, const char *text, TupleDesc columns,
+								  ClauseScope scope);
+extern char *option_sql_ordering(const char *option, const char *text, TupleDesc columns);
 
 /* Whether what one of those returned calls incr.var or the like. */
-extern bool clause_calls_macro(const char *piece);
+extern bool option_sql_calls_macro(const char *piece);
 
 #endif

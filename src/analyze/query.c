@@ -199,15 +199,15 @@ result_columns(const Query *tree)
 }
 
 ModelQuery *
-query_analyze(const char *text, const Bindings *bindings)
+query_analyze(const char *text, const MacroValues *macro_values)
 {
 	ModelQuery *query = palloc0(sizeof(ModelQuery));
-	Query *rewritten =
-		rewrite(query, query_analyze_names(text), bindings != NULL ? bindings->reader : InvalidOid);
+	Query *rewritten = rewrite(query, query_analyze_names(text),
+							   macro_values != NULL ? macro_values->reader : InvalidOid);
 
 	tree_visit(rewritten, check_reads, query);
 	query->columns = result_columns(rewritten);
-	macro_bind(query, rewritten, bindings);
+	macro_bind(query, rewritten, macro_values);
 	query->tree = caller_bind(query->tree);
 	return query;
 }

@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 /* What the macros of schema incr stand for in one run.  The window comes with each slice. */
-typedef struct Bindings
+typedef struct MacroValues
 {
 	TimestampTz run_started_at;
 	Jsonb *vars; /* an object, or NULL */
@@ -22,7 +22,7 @@ typedef struct Bindings
 	Const *watermark; /* NULL if there is none */
 	Oid reader;		  /* whose row policies apply, if not the owner's */
 	TimestampTz now;  /* what now() gives a mirror's table; 0 for this transaction's start */
-} Bindings;
+} MacroValues;
 
 typedef struct ModelQuery
 {
@@ -43,7 +43,7 @@ extern RawStmt *query_parse(const char *text);
 extern char *query_enclose(const char *text);
 
 /* As query_parse, and its result must be fit for a table.  bindings may be NULL. */
-extern ModelQuery *query_analyze(const char *text, const Bindings *bindings);
+extern ModelQuery *query_analyze(const char *text, const MacroValues *macro_values);
 
 /* Only the first step of that: the tree before views are expanded. */
 extern Query *query_analyze_names(const char *text);

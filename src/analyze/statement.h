@@ -9,6 +9,6 @@
 #include "slice/range.h"
 
 /* Takes a rewritten statement of any kind.  The window's ends are instants. */
-extern Query *statement_bind(Query *statement, const Bindings *bindings, TimeRange window);
+extern Query *statement_bind(Query *statement, const MacroValues *macro_values, TimeRange window);
 
 #endif

@@ -189,7 +189,8 @@ hash_expression(Node *expression, HashContext context)
 		return hash_var((Var *) expression, context);
 	if (tree_visit(expression, reads_other_rows, NULL))
 		return fingerprint_as_stored(context.whole);
-	hash = hash_tree(replace_vars(expression, &context)) + surroundings_of_expression(expression);
+	hash = hash_tree(replace_vars(expression, &context)) +
+		   referenced_objects_of_expression(expression);
 	return contain_mutable_functions(expression)
 			   ? hash_text(pg_get_timezone_name(session_timezone), hash)
 			   : hash;

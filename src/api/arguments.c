@@ -19,7 +19,7 @@
 static char *
 datum_text(Datum value, Oid type)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	Oid output;
 	bool is_varlena;
 	char *text;
@@ -101,7 +101,7 @@ argument_model(FunctionCallInfo fcinfo, int n)
 }
 
 void
-argument_range(FunctionCallInfo fcinfo, int n, Request *request)
+argument_range(FunctionCallInfo fcinfo, int n, RunRequest *request)
 {
 	request_set_time(request->start, argument_text(fcinfo, n), "event_time_start");
 	request_set_time(request->end, argument_text(fcinfo, n + 1), "event_time_end");
@@ -126,7 +126,7 @@ argument_threads(FunctionCallInfo fcinfo, int n)
 }
 
 void
-argument_run_options(FunctionCallInfo fcinfo, int n, Request *request)
+argument_run_options(FunctionCallInfo fcinfo, int n, RunRequest *request)
 {
 	request->threads = argument_threads(fcinfo, n);
 	request->vars = argument_object(fcinfo, n + 1, "vars");
@@ -134,10 +134,10 @@ argument_run_options(FunctionCallInfo fcinfo, int n, Request *request)
 	request->return_errors = argument_returns_errors(argument_text(fcinfo, n + 3));
 }
 
-Request *
+RunRequest *
 argument_run_request(FunctionCallInfo fcinfo)
 {
-	Request *request = palloc0(sizeof(Request));
+	RunRequest *request = palloc0(sizeof(RunRequest));
 
 	request->full_refresh = argument_flag(fcinfo, 1);
 	argument_range(fcinfo, 2, request);

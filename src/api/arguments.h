@@ -19,7 +19,7 @@ extern char *argument_required(FunctionCallInfo fcinfo, int n, const char *what)
 extern Model *argument_model(FunctionCallInfo fcinfo, int n);
 
 /* Arguments n and n + 1, as the request's range. */
-extern void argument_range(FunctionCallInfo fcinfo, int n, Request *request);
+extern void argument_range(FunctionCallInfo fcinfo, int n, RunRequest *request);
 
 /* Whether on_error, which may be NULL, asks for failures as results. */
 extern bool argument_returns_errors(const char *on_error);
@@ -27,10 +27,10 @@ extern bool argument_returns_errors(const char *on_error);
 extern int argument_threads(FunctionCallInfo fcinfo, int n);
 
 /* The four arguments from n on: threads, vars, as_of and on_error. */
-extern void argument_run_options(FunctionCallInfo fcinfo, int n, Request *request);
+extern void argument_run_options(FunctionCallInfo fcinfo, int n, RunRequest *request);
 
 /* The arguments of run_model, which plan shares. */
-extern Request *argument_run_request(FunctionCallInfo fcinfo);
+extern RunRequest *argument_run_request(FunctionCallInfo fcinfo);
 
 /* The caller's search path, with "$user" spelled out and without the temporary schema. */
 extern char *argument_search_path(void);

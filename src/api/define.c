@@ -77,14 +77,14 @@ incr_alter_model(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("alter_model()");
 	return CStringGetTextDatum(
-		results_outcome(lifecycle_alter(model, json_members(json_root(changes)))));
+		results_outcome(command_alter(model, json_members(json_root(changes)))));
 }
 
 Datum
 incr_drop_model(PG_FUNCTION_ARGS)
 {
 	PreventCommandIfReadOnly("drop_model()");
-	lifecycle_drop(argument_model(fcinfo, 0), argument_flag(fcinfo, 1), argument_flag(fcinfo, 2));
+	command_drop(argument_model(fcinfo, 0), argument_flag(fcinfo, 1), argument_flag(fcinfo, 2));
 	PG_RETURN_VOID();
 }
 
@@ -92,7 +92,7 @@ Datum
 incr_rollback(PG_FUNCTION_ARGS)
 {
 	PreventCommandIfReadOnly("rollback()");
-	succession_roll_back(argument_model(fcinfo, 0), argument_flag(fcinfo, 1));
+	old_versions_roll_back(argument_model(fcinfo, 0), argument_flag(fcinfo, 1));
 	PG_RETURN_VOID();
 }
 

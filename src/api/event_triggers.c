@@ -54,7 +54,7 @@ incr_forget_dropped(PG_FUNCTION_ARGS)
 {
 	require_event(fcinfo, "forget_dropped");
 	if (format_is_current())
-		lifecycle_forget_dropped();
+		forget_dropped_models();
 	PG_RETURN_VOID();
 }
 
@@ -83,9 +83,9 @@ incr_note_owners(PG_FUNCTION_ARGS)
 	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (!format_is_current() || !may_concern_owners(statement))
 		PG_RETURN_VOID();
-	handover_schedules();
+	reassign_schedules();
 	if (IsA(statement, DropOwnedStmt))
-		handover_drop_owned(((const DropOwnedStmt *) statement)->roles);
+		reassign_drop_owned(((const DropOwnedStmt *) statement)->roles);
 	PG_RETURN_VOID();
 }
 
@@ -99,9 +99,9 @@ note_new_children(const AlterTableStmt *statement)
 		const AlterTableCmd *command = lfirst_node(AlterTableCmd, cell);
 
 		if (command->subtype == AT_AddInherit)
-			guard_note_exposure(RangeVarGetRelid(statement->relation, NoLock, true));
+			write_guard_note_exposure(RangeVarGetRelid(statement->relation, NoLock, true));
 		else if (command->subtype == AT_AttachPartition)
-			guard_note_exposure(
+			write_guard_note_exposure(
 				RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock, true));
 	}
 }
@@ -109,12 +109,12 @@ note_new_children(const AlterTableStmt *statement)
 static void
 note_subscribed_tables(void)
 {
-	Scope scope = scope_enter(BOOTSTRAP_SUPERUSERID);
+	SavedContext scope = scope_enter(BOOTSTRAP_SUPERUSERID);
 	SqlResult *tables = sql_run("SELECT DISTINCT srrelid FROM pg_subscription_rel", NULL);
 
 	scope_leave(scope);
 	for (uint64 i = 0; i < tables->count; i++)
-		guard_note_exposure(DatumGetObjectId(sql_datum(tables, i, 1)));
+		write_guard_note_exposure(DatumGetObjectId(sql_datum(tables, i, 1)));
 }
 
 Datum

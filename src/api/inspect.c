@@ -38,67 +38,68 @@ argument_inspected(FunctionCallInfo fcinfo, bool waits_for_runs)
 }
 
 /* Check the request, and act as the model's owner until scope_leave. */
-static Recipe *
-begin_inspection(Request *request, Model *model, Scope *scope)
+static CompiledModel *
+begin_inspection(RunRequest *request, Model *model, SavedContext *scope)
 {
-	Bindings *bindings = palloc(sizeof(Bindings));
-	Recipe *recipe;
+	MacroValues *macro_values = palloc(sizeof(MacroValues));
+	CompiledModel *compiled;
 
 	(void) change_keep_layout(model);
 	request->now = GetCurrentTimestamp();
 	request_check(request, model);
 	vars_check(request->vars, list_make1(model));
-	*bindings = request_bindings(request, model);
+	*macro_values = request_bindings(request, model);
 	*scope = model_enter(model);
-	recipe = recipe_make(model, bindings);
-	query_check_privileges(recipe->query);
-	return recipe;
+	compiled = model_compile(model, macro_values);
+	query_check_privileges(compiled->query);
+	return compiled;
 }
 
 static SqlArg
-bound_column(const Recipe *recipe, const Unit *unit, TimePoint point)
+bound_column(const CompiledModel *compiled, const Unit *unit, TimePoint point)
 {
-	if (recipe->calendar == NULL || unit->range.start == AXIS_END)
+	if (compiled->calendar == NULL || unit->range.start == AXIS_END)
 		return ARG_NULL;
 	return ARG_TIME(
-		point_to_instant(point, recipe->calendar, option_text(recipe->model, "timezone")));
+		point_to_instant(point, compiled->calendar, option_text(compiled->model, "timezone")));
 }
 
 static SqlArg
-watermark_column(const Recipe *recipe, const Const *value)
+watermark_column(const CompiledModel *compiled, const Const *value)
 {
-	if (value == NULL || !recipe->history->watermark->is_time)
+	if (value == NULL || !compiled->history->watermark->is_time)
 		return ARG_NULL;
-	return ARG_TIME(
-		moment_parse(watermark_to_text(value), option_text(recipe->model, "timezone"), "watermark")
-			.instant);
+	return ARG_TIME(zoned_time_parse(watermark_to_text(value),
+									 option_text(compiled->model, "timezone"), "watermark")
+						.instant);
 }
 
 static void
-add_increment(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const RunPlan *plan)
+add_new_rows(FunctionCallInfo fcinfo, const CompiledModel *compiled, const RunSpec *spec,
+			 const RunPlan *plan)
 {
 	const Unit *unit = plan->units;
 	bool reads_all = unit->reason == REASON_INVALIDATED;
-	ReadWindow window = reads_all ? (ReadWindow){0} : increment_window(recipe, goal);
-	const Query *query = reads_all ? recipe->query->tree : increment_restrict(recipe, goal);
+	ReadWindow window = reads_all ? (ReadWindow){0} : new_rows_window(compiled, spec);
+	const Query *query = reads_all ? compiled->query->tree : new_rows_restrict(compiled, spec);
 	const char *reason = plan_reason(plan, unit);
 
 	if (unit->reason == REASON_PAST_MARK)
 		reason = psprintf("%s: %s", reason, watermark_to_text(window.start));
 	results_add(fcinfo,
-				SQL_ARGS(ARG_BIGINT(1), watermark_column(recipe, window.start),
-						 watermark_column(recipe, window.end), ARG_BIGINT(unit->batches),
+				SQL_ARGS(ARG_BIGINT(1), watermark_column(compiled, window.start),
+						 watermark_column(compiled, window.end), ARG_BIGINT(unit->batches),
 						 unit->keys > 0 ? ARG_BIGINT(unit->keys) : ARG_NULL, ARG_TEXT(reason),
 						 ARG_BIGINT(sql_tree_rows(query)),
-						 ARG_TEXT(goal->full_refresh ? "full diff"
-													 : strategy_name(recipe->model->strategy))));
+						 ARG_TEXT(spec->full_refresh ? "full diff"
+													 : strategy_name(compiled->model->strategy))));
 }
 
 /* gaps are the times with no partition yet; the unit's are taken out. */
 static const char *
-method_of(const Recipe *recipe, const Unit *unit, int64 rows, RangeSet *gaps)
+method_of(const CompiledModel *compiled, const Unit *unit, int64 rows, RangeSet *gaps)
 {
-	if (!strategy_in(recipe->model->strategy, FOR_STORED))
+	if (!strategy_in(compiled->model->strategy, FOR_STORED))
 		return "define the view";
 	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
 		return "empty";
@@ -107,18 +108,18 @@ method_of(const Recipe *recipe, const Unit *unit, int64 rows, RangeSet *gaps)
 	if (unit->kind == UNIT_KEYS || unit->range.start == AXIS_END ||
 		!rangeset_overlaps(gaps, unit->range))
 		return "diff";
-	rangeset_remove(gaps, partition_forecast(recipe, unit->range.start, rows));
+	rangeset_remove(gaps, partition_forecast(compiled, unit->range.start, rows));
 	return "new partition";
 }
 
 static int64
-estimated_rows(const Recipe *recipe, const Unit *unit, int64 keys)
+estimated_rows(const CompiledModel *compiled, const Unit *unit, int64 keys)
 {
 	if (keys > 0)
 		return keys;
 	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
 		return 0;
-	return sql_tree_rows(recipe_restrict(recipe, plan_slice(recipe, unit)));
+	return sql_tree_rows(compiled_restrict(compiled, plan_slice(compiled, unit)));
 }
 
 /* Unit 0 is what happens to the relation before any rows are computed. */
@@ -130,25 +131,27 @@ add_preparation(FunctionCallInfo fcinfo, const char *reason, const char *method)
 }
 
 static void
-add_preparations(FunctionCallInfo fcinfo, const Recipe *recipe, const Change *change)
+add_preparations(FunctionCallInfo fcinfo, const CompiledModel *compiled,
+				 const DefinitionChange *change)
 {
 	ListCell *cell;
 
 	if (change->built == NULL)
 		return;
-	if (change->differences != NIL && change->remedy != REMEDY_NONE)
-		add_preparation(fcinfo, change_summary(change), change_remedy_name(change->remedy));
-	foreach (cell, shape_fits(recipe) ? configuration_differences(recipe) : NIL)
+	if (change->differences != NIL && change->method != METHOD_NONE)
+		add_preparation(fcinfo, change_summary(change), change_method_name(change->method));
+	foreach (cell, model_relation_fits(compiled) ? configuration_differences(compiled) : NIL)
 		add_preparation(fcinfo, lfirst(cell),
-						option_text(recipe->model, "on_configuration_change"));
+						option_text(compiled->model, "on_configuration_change"));
 }
 
 static void
-add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const RunPlan *plan)
+add_units(FunctionCallInfo fcinfo, const CompiledModel *compiled, const RunSpec *spec,
+		  const RunPlan *plan)
 {
-	RangeSet *gaps = shape_fits(recipe)
-						 ? partition_gaps(recipe)
-						 : rangeset_of(partition_wanted(recipe) ? RANGE_ALL : (TimeRange){0});
+	RangeSet *gaps = model_relation_fits(compiled)
+						 ? partition_gaps(compiled)
+						 : rangeset_of(partition_wanted(compiled) ? RANGE_ALL : (TimeRange){0});
 	MemoryContext row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel plan row", ALLOCSET_DEFAULT_SIZES);
 	int64 number = 0;
@@ -161,7 +164,7 @@ add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const
 
 		if (unit->kind == UNIT_INCREMENT)
 		{
-			add_increment(fcinfo, recipe, goal, plan);
+			add_new_rows(fcinfo, compiled, spec, plan);
 			continue;
 		}
 
@@ -171,13 +174,13 @@ add_units(FunctionCallInfo fcinfo, const Recipe *recipe, const Goal *goal, const
 			unit->reason != REASON_FAILED)
 			continue;
 		context = MemoryContextSwitchTo(row_context);
-		rows = estimated_rows(recipe, unit, keys);
+		rows = estimated_rows(compiled, unit, keys);
 		results_add(fcinfo,
-					SQL_ARGS(ARG_BIGINT(++number), bound_column(recipe, unit, unit->range.start),
-							 bound_column(recipe, unit, unit->range.end), ARG_BIGINT(unit->batches),
-							 keys > 0 ? ARG_BIGINT(keys) : ARG_NULL,
+					SQL_ARGS(ARG_BIGINT(++number), bound_column(compiled, unit, unit->range.start),
+							 bound_column(compiled, unit, unit->range.end),
+							 ARG_BIGINT(unit->batches), keys > 0 ? ARG_BIGINT(keys) : ARG_NULL,
 							 ARG_TEXT(plan_reason(plan, unit)), ARG_BIGINT(rows),
-							 ARG_TEXT(method_of(recipe, unit, rows, gaps))));
+							 ARG_TEXT(method_of(compiled, unit, rows, gaps))));
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(row_context);
 	}
@@ -187,18 +190,18 @@ static Datum
 plan_model(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_inspected(fcinfo, false);
-	Request *request = argument_run_request(fcinfo);
-	Scope scope;
-	Recipe *recipe = begin_inspection(request, model, &scope);
-	Goal goal = request_goal(request, model);
-	const Change *change = change_plan(recipe, &goal);
-	Tracking *tracking = tracking_assess(recipe);
+	RunRequest *request = argument_run_request(fcinfo);
+	SavedContext scope;
+	CompiledModel *compiled = begin_inspection(request, model, &scope);
+	RunSpec spec = request_goal(request, model);
+	const DefinitionChange *change = change_plan(compiled, &spec);
+	Tracking *tracking = tracking_assess(compiled);
 
 	tracking->change = change;
 	results_begin(fcinfo);
-	add_preparations(fcinfo, recipe, change);
-	if (change->remedy != REMEDY_FAIL && change->remedy != REMEDY_RELAYOUT)
-		add_units(fcinfo, recipe, &goal, plan_make(recipe, &goal, tracking, true));
+	add_preparations(fcinfo, compiled, change);
+	if (change->method != METHOD_FAIL && change->method != METHOD_REPARTITION)
+		add_units(fcinfo, compiled, &spec, plan_make(compiled, &spec, tracking, true));
 	scope_leave(scope);
 	return (Datum) 0;
 }
@@ -206,15 +209,15 @@ plan_model(PG_FUNCTION_ARGS)
 Datum
 incr_plan(PG_FUNCTION_ARGS)
 {
-	return privacy_call_sql(argument_model(fcinfo, 0), plan_model, fcinfo);
+	return private_errors_call_sql(argument_model(fcinfo, 0), plan_model, fcinfo);
 }
 
 static Datum
 explain_model(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_inspected(fcinfo, false);
-	Scope scope;
-	List *sources = explain_sources(begin_inspection(&(Request){.threads = 1}, model, &scope));
+	SavedContext scope;
+	List *sources = explain_sources(begin_inspection(&(RunRequest){.threads = 1}, model, &scope));
 	ListCell *cell;
 
 	scope_leave(scope);
@@ -238,7 +241,7 @@ explain_model(PG_FUNCTION_ARGS)
 Datum
 incr_explain(PG_FUNCTION_ARGS)
 {
-	return privacy_call_sql(argument_model(fcinfo, 0), explain_model, fcinfo);
+	return private_errors_call_sql(argument_model(fcinfo, 0), explain_model, fcinfo);
 }
 
 static void
@@ -255,17 +258,17 @@ check_repair(const Model *model)
 
 /* A repair is a run, and would carry out a pending rebuild.  A range hides the rows outside it. */
 static void
-check_repair_keeps_rows(const Recipe *recipe, const Goal *goal, Verdict verdict)
+check_repair_keeps_rows(const CompiledModel *compiled, const RunSpec *spec, VerifyResult verdict)
 {
-	const Change *change;
+	const DefinitionChange *change;
 
-	if (recipe->history == NULL || (verdict.counts.deleted == 0 && !goal_has_range(goal)))
+	if (compiled->history == NULL || (verdict.counts.deleted == 0 && !goal_has_range(spec)))
 		return;
-	change = change_assess(recipe, goal);
+	change = change_assess(compiled, spec);
 	if (change->discards_history)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("cannot repair model \"%s\", because it is due for a rebuild",
-							   recipe->model->name),
+							   compiled->model->name),
 						errdetail("A repair removes no row from a history. What differs: %s.",
 								  change_summary(change)),
 						errhint("Run the model to discard its rows, or undo the change.")));
@@ -273,13 +276,13 @@ check_repair_keeps_rows(const Recipe *recipe, const Goal *goal, Verdict verdict)
 
 /* A repair may not remove rows from a history, so it does not always get that far. */
 static bool
-is_right(const Model *repaired, Request *request)
+is_right(const Model *repaired, RunRequest *request)
 {
 	Model *model = model_by_identity(repaired->identity, STANDING_LIVE);
-	Scope scope;
-	const Recipe *recipe = begin_inspection(request, model, &scope);
-	Goal goal = request_goal(request, model);
-	bool ok = verify_model(recipe, &goal).ok;
+	SavedContext scope;
+	const CompiledModel *compiled = begin_inspection(request, model, &scope);
+	RunSpec spec = request_goal(request, model);
+	bool ok = verify_model(compiled, &spec).ok;
 
 	scope_leave(scope);
 	return ok;
@@ -289,24 +292,24 @@ static Datum
 verify_and_repair(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_inspected(fcinfo, true);
-	Request request = {
+	RunRequest request = {
 		.command = COMMAND_BACKFILL, .threads = 1, .stay_inline = true, .repair = true};
-	Verdict verdict;
-	Recipe *recipe;
-	Scope scope;
-	Goal goal;
+	VerifyResult verdict;
+	CompiledModel *compiled;
+	SavedContext scope;
+	RunSpec spec;
 	bool repair;
 
 	if (argument_flag(fcinfo, 3))
 		check_repair(model);
 	argument_range(fcinfo, 1, &request);
-	recipe = begin_inspection(&request, model, &scope);
-	goal = request_goal(&request, model);
-	verdict = verify_model(recipe, &goal);
+	compiled = begin_inspection(&request, model, &scope);
+	spec = request_goal(&request, model);
+	verdict = verify_model(compiled, &spec);
 	repair = !verdict.ok && argument_flag(fcinfo, 3) &&
-			 (recipe->history == NULL || verdict.counts.inserted + verdict.counts.updated > 0);
+			 (compiled->history == NULL || verdict.counts.inserted + verdict.counts.updated > 0);
 	if (repair)
-		check_repair_keeps_rows(recipe, &goal, verdict);
+		check_repair_keeps_rows(compiled, &spec, verdict);
 	scope_leave(scope);
 
 	if (repair)
@@ -320,5 +323,5 @@ verify_and_repair(PG_FUNCTION_ARGS)
 Datum
 incr_verify(PG_FUNCTION_ARGS)
 {
-	return privacy_call_sql(argument_model(fcinfo, 0), verify_and_repair, fcinfo);
+	return private_errors_call_sql(argument_model(fcinfo, 0), verify_and_repair, fcinfo);
 }

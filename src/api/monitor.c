@@ -29,22 +29,22 @@ typedef struct Descent
 	int32 *above;  /* the identity of a model above it that is behind; or 0 */
 } Descent;
 
-static Moment
+static ZonedTime
 argument_bound(FunctionCallInfo fcinfo, int n, const Model *model, const char *what,
 			   TimestampTz open)
 {
 	const char *text = argument_text(fcinfo, n);
 
-	return text != NULL ? moment_parse(text, option_text(model, "timezone"), what)
-						: (Moment){open, open};
+	return text != NULL ? zoned_time_parse(text, option_text(model, "timezone"), what)
+						: (ZonedTime){open, open};
 }
 
 Datum
 incr_timeline(PG_FUNCTION_ARGS)
 {
 	const Model *model = argument_model(fcinfo, 0);
-	Moment start = argument_bound(fcinfo, 1, model, "event_time_start", DT_NOBEGIN);
-	Moment end = argument_bound(fcinfo, 2, model, "event_time_end", DT_NOEND);
+	ZonedTime start = argument_bound(fcinfo, 1, model, "event_time_start", DT_NOBEGIN);
+	ZonedTime end = argument_bound(fcinfo, 2, model, "event_time_end", DT_NOEND);
 	ListCell *cell;
 
 	if (!selector_may_see(model, GetUserId()))
@@ -69,7 +69,7 @@ incr_timeline(PG_FUNCTION_ARGS)
 Datum
 incr_was_interrupted(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(history_was_interrupted(PG_GETARG_INT64(0)));
+	PG_RETURN_BOOL(run_log_was_interrupted(PG_GETARG_INT64(0)));
 }
 
 /* A reason that the caller may not see is empty. */

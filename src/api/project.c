@@ -69,7 +69,7 @@ incr_begin_deploy(PG_FUNCTION_ARGS)
 Datum
 incr_graph(PG_FUNCTION_ARGS)
 {
-	return CStringGetTextDatum(drawing_make(argument_selection(fcinfo, model_may_read)));
+	return CStringGetTextDatum(mermaid_make(argument_selection(fcinfo, model_may_read)));
 }
 
 static void

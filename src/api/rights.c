@@ -64,7 +64,7 @@ incr_restrict_followers(PG_FUNCTION_ARGS)
 
 	require_script("restrict_followers");
 	foreach (cell, model_list())
-		followers_add_all(lfirst(cell));
+		copy_rights_add_all(lfirst(cell));
 	PG_RETURN_VOID();
 }
 
@@ -88,12 +88,12 @@ after_alter(const AlterTableStmt *statement)
 
 		if (action == AT_EnableRowSecurity ||
 			(action == AT_SetRelOptions &&
-			 !shape_is_table(RangeVarGetRelid(statement->relation, NoLock, true))))
-			after_change(statement->relation, followers_after_confining);
+			 !model_relation_is_table(RangeVarGetRelid(statement->relation, NoLock, true))))
+			after_change(statement->relation, copy_rights_after_confining);
 		else if (action == AT_DisableRowSecurity)
-			after_change(statement->relation, followers_after_disabling);
+			after_change(statement->relation, copy_rights_after_disabling);
 		else if (action == AT_ChangeOwner)
-			after_change(statement->relation, shape_follow_owner);
+			after_change(statement->relation, model_relation_follow_owner);
 	}
 }
 
@@ -109,10 +109,10 @@ incr_follow_rights(PG_FUNCTION_ARGS)
 	if (!format_is_current())
 		PG_RETURN_VOID();
 	if (IsA(statement, GrantStmt))
-		followers_after_grant((const GrantStmt *) statement);
+		copy_rights_after_grant((const GrantStmt *) statement);
 	else if (IsA(statement, AlterTableStmt))
 		after_alter((const AlterTableStmt *) statement);
 	else if (IsA(statement, ViewStmt) && ((const ViewStmt *) statement)->options != NIL)
-		after_change(((const ViewStmt *) statement)->view, followers_after_confining);
+		after_change(((const ViewStmt *) statement)->view, copy_rights_after_confining);
 	PG_RETURN_VOID();
 }

@@ -44,7 +44,8 @@ result_columns(const RunResult *result)
 }
 
 static Datum
-return_results(FunctionCallInfo fcinfo, Request *request, const List *models, Choice choice)
+return_results(FunctionCallInfo fcinfo, RunRequest *request, const List *models,
+			   SelectionKind choice)
 {
 	ListCell *cell;
 
@@ -58,7 +59,7 @@ Datum
 incr_run_model(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_model(fcinfo, 0);
-	Request *request = argument_run_request(fcinfo);
+	RunRequest *request = argument_run_request(fcinfo);
 	List *results;
 
 	request_set_max_delete(request, argument_json(fcinfo, 8));
@@ -73,7 +74,7 @@ Datum
 incr_backfill(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_model(fcinfo, 0);
-	Request request = {
+	RunRequest request = {
 		.command = COMMAND_BACKFILL,
 		.threads = argument_threads(fcinfo, 3),
 		.return_errors = argument_returns_errors(argument_text(fcinfo, 5)),
@@ -90,7 +91,7 @@ incr_run(PG_FUNCTION_ARGS)
 {
 	const char *selector = argument_required(fcinfo, 0, "the selector");
 	List *models = selector_resolve(selector, argument_text(fcinfo, 1), model_may_run);
-	Request request = {.command = COMMAND_RUN, .full_refresh = argument_flag(fcinfo, 2)};
+	RunRequest request = {.command = COMMAND_RUN, .full_refresh = argument_flag(fcinfo, 2)};
 
 	argument_run_options(fcinfo, 3, &request);
 	request_set_max_delete(&request, argument_json(fcinfo, 7));
@@ -103,7 +104,7 @@ incr_retry(PG_FUNCTION_ARGS)
 {
 	List *models =
 		selector_resolve(argument_required(fcinfo, 0, "the selector"), NULL, model_may_run);
-	Request request = {
+	RunRequest request = {
 		.command = COMMAND_RETRY,
 		.threads = 1,
 		.return_errors = argument_returns_errors(argument_text(fcinfo, 1)),
@@ -117,7 +118,7 @@ Datum
 incr_invalidate(PG_FUNCTION_ARGS)
 {
 	Model *model = argument_model(fcinfo, 0);
-	Request request = {.command = COMMAND_BACKFILL, .threads = 1, .now = GetCurrentTimestamp()};
+	RunRequest request = {.command = COMMAND_BACKFILL, .threads = 1, .now = GetCurrentTimestamp()};
 	TimeRange range = RANGE_ALL;
 
 	PreventCommandIfReadOnly("invalidate()");
@@ -130,13 +131,13 @@ incr_invalidate(PG_FUNCTION_ARGS)
 						errhint("Call incr.backfill() with the range.")));
 	if (request.start[0] != '\0' || request.end[0] != '\0')
 	{
-		Goal goal = request_goal(&request, model);
-		Bindings bindings = request_bindings(&request, model);
-		Scope scope = model_enter(model);
+		RunSpec spec = request_goal(&request, model);
+		MacroValues macro_values = request_bindings(&request, model);
+		SavedContext scope = model_enter(model);
 
-		range = goal_range(&goal, recipe_make(model, &bindings)->calendar);
+		range = goal_range(&spec, model_compile(model, &macro_values)->calendar);
 		scope_leave(scope);
 	}
-	ledger_invalidate(model->identity, range);
+	batch_state_invalidate(model->identity, range);
 	PG_RETURN_VOID();
 }

@@ -108,7 +108,7 @@ scheduled_models(const Schedule *schedule, const ScheduleOptions *options)
 {
 	const Model *named =
 		schedule->identity != 0 ? model_by_identity(schedule->identity, STANDING_LIVE) : NULL;
-	Scope scope;
+	SavedContext scope;
 	List *models;
 
 	if (named == NULL && schedule->identity != 0)
@@ -152,7 +152,7 @@ first_model_in_another_zone(const List *models, const char *zone)
 static void
 announce(const Schedule *schedule, const List *models, const Schedule *replaced)
 {
-	const char *zone = cron_job_timezone();
+	const char *zone = pg_cron_job_timezone();
 	const Model *model = first_model_in_another_zone(models, zone);
 
 	ereport(NOTICE,
@@ -201,7 +201,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 	vars_check(options->request.vars, models);
 
 	replaced = schedule_find(schedule.role, schedule.name);
-	cron_add_schedule(&schedule);
+	schedule_add_schedule(&schedule);
 	announce(&schedule, models, replaced);
 	PG_RETURN_TEXT_P(cstring_to_text(schedule.name));
 }
@@ -225,19 +225,19 @@ incr_unschedule(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 	if (schedule != NULL && auto_refresh_wants(schedule))
 		refuse_reserved_name(name);
-	if (!cron_remove_schedule(name))
+	if (!schedule_remove_schedule(name))
 		report_missing(name, "The view incr.schedules lists them.");
 	PG_RETURN_VOID();
 }
 
 /* A schedule outlives the option if the model goes to another owner, or is rolled back. */
 static void
-tick_auto_refresh(const Schedule *schedule, Request *request)
+tick_auto_refresh(const Schedule *schedule, RunRequest *request)
 {
 	Model *model = model_by_identity(schedule->identity, STANDING_LIVE);
 
 	if (model == NULL || !auto_refresh_wants(schedule))
-		cron_remove_schedule(schedule->name);
+		schedule_remove_schedule(schedule->name);
 	else if (auto_refresh_is_due(model))
 		dispatch(request, list_make1(model), CHOICE_NAMED);
 }
@@ -255,13 +255,13 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 
 	if (schedule->model_gone)
 	{
-		cron_remove_schedule(name);
+		schedule_remove_schedule(name);
 		ereport(NOTICE, (errmsg("removed schedule \"%s\", whose model was dropped", name)));
 		PG_RETURN_VOID();
 	}
 
 	/* REASSIGN OWNED fires no event trigger.  The next tick is the new owner's. */
-	handover_schedules();
+	reassign_schedules();
 	if (schedule_find(GetUserId(), name) == NULL)
 		PG_RETURN_VOID();
 
@@ -269,7 +269,8 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 	if (auto_refresh_owns_name(name))
 		tick_auto_refresh(schedule, &options->request);
 	else if (options->patrol != PATROL_NONE)
-		patrol_run(options->patrol, &options->request, scheduled_models(schedule, options));
+		scheduled_checks_run(options->patrol, &options->request,
+							 scheduled_models(schedule, options));
 	else
 		(void) dispatch(&options->request, scheduled_models(schedule, options),
 						options->cascade		  ? CHOICE_CASCADE

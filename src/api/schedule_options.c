@@ -36,7 +36,7 @@ static const struct
 {
 	const char *name;
 	Command command;
-	Patrol patrol;
+	ScheduledCheck patrol;
 } commands[] = {
 	{"run", COMMAND_RUN, PATROL_NONE},
 	{"backfill", COMMAND_BACKFILL, PATROL_NONE},

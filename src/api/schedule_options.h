@@ -9,9 +9,9 @@
 
 typedef struct ScheduleOptions
 {
-	Request request;
-	Patrol patrol;		 /* if it is one, the request has only its range and repair */
-	const char *exclude; /* a selector, or NULL */
+	RunRequest request;
+	ScheduledCheck patrol; /* if it is one, the request has only its range and repair */
+	const char *exclude;   /* a selector, or NULL */
 	bool cascade;
 } ScheduleOptions;
 

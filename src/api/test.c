@@ -20,7 +20,7 @@ PG_FUNCTION_INFO_V1(incr_test);
 
 typedef struct TestContext
 {
-	const Request *request;
+	const RunRequest *request;
 	Model *model;
 	List *results; /* of TestResult */
 } TestContext;
@@ -29,21 +29,21 @@ static void
 test_model(void *arg)
 {
 	TestContext *context = arg;
-	const Request *request = context->request;
+	const RunRequest *request = context->request;
 	Model *model = context->model;
 	bool was_forbidden = query_macro_calls_forbidden();
-	Bindings bindings;
-	Scope scope;
-	Goal goal;
+	MacroValues macro_values;
+	SavedContext scope;
+	RunSpec spec;
 
 	(void) change_keep_layout(model);
 	if (model->strategy == STRATEGY_MICROBATCH)
 		request_check(request, model);
-	goal = request_goal(request, model);
-	bindings = request_bindings(request, model);
+	spec = request_goal(request, model);
+	macro_values = request_bindings(request, model);
 	scope = model_enter(model);
 	query_forbid_macro_calls(true);
-	context->results = audit_stored(recipe_make(model, &bindings), &goal);
+	context->results = datatest_stored(model_compile(model, &macro_values), &spec);
 	query_forbid_macro_calls(was_forbidden);
 	scope_leave(scope);
 }
@@ -68,7 +68,7 @@ incr_test(PG_FUNCTION_ARGS)
 {
 	const char *selector = argument_required(fcinfo, 0, "the selector");
 	List *models = selector_resolve(selector, NULL, model_may_run);
-	Request request = {.command = COMMAND_BACKFILL, .threads = 1, .now = GetCurrentTimestamp()};
+	RunRequest request = {.command = COMMAND_BACKFILL, .threads = 1, .now = GetCurrentTimestamp()};
 	bool by_name = selector_is_name(selector);
 	ListCell *cell;
 
@@ -83,8 +83,8 @@ incr_test(PG_FUNCTION_ARGS)
 		if (option_value(model, "tests") == NULL || (!by_name && !option_flag(model, "enabled")))
 			continue;
 		context.model = model = lock_live_version(model);
-		privacy_call(has_privs_of_role(GetUserId(), model->owner), model->name, test_model,
-					 &context);
+		private_errors_call(has_privs_of_role(GetUserId(), model->owner), model->name, test_model,
+							&context);
 		foreach (result, context.results)
 			add_result(fcinfo, model, lfirst(result));
 	}

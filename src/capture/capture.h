@@ -22,7 +22,7 @@ typedef struct Untracked
 } Untracked;
 
 /* NULL if the current user can track the source, with all its partitions and children. */
-extern Untracked *capture_obstacle(const Source *source);
+extern Untracked *capture_why_untracked(const Source *source);
 
 /* Whether the last claim took the source's changes. */
 extern bool capture_was_tracked(const Model *model, const Source *source);
@@ -45,34 +45,34 @@ typedef enum RowEvent
 } RowEvent;
 
 /* What changed in one source. */
-typedef struct Changes
+typedef struct SourceChanges
 {
 	const Source *source;
 	char *everything; /* why anything at all may have changed, as a phrase; or NULL */
 	Rows *notes;	  /* old and new values of its noted columns; or NULL */
 	Rows *details;	  /* for other changes, those of its detailed columns; or NULL */
 	RangeSet *ranges; /* with noted_is_time: any rows in these ranges; or NULL */
-} Changes;
+} SourceChanges;
 
 /*
  * A Changes for each source that changed since the last claim; with no last claim, everything did.
  * It removes the notes that it saw and brings the stamps up to date, so the caller must mark the
  * slices stale in the same transaction.  With peek it writes nothing.
  */
-extern List *capture_claim(const Model *model, const List *sources, int64 grain, bool peek);
+extern List *capture_consume(const Model *model, const List *sources, int64 grain, bool peek);
 
 /*
  * Record the partitions and children that came after the claim, so that the next one notices if
  * they have gone again.  A unit calls it once it has read the sources; units may do so side by
  * side.
  */
-extern void capture_witness(const Model *model, const List *sources);
+extern void capture_record_state(const Model *model, const List *sources);
 
 /*
  * Have the model take a leaf's new file for the old one, whose rows it has.  The caller has held
  * the leaf to itself since before.  If the model is being run, it finds a change instead.
  */
-extern void capture_follow_rewrite(const Model *model, const Member *before);
+extern void capture_follow_rewrite(const Model *model, const InheritanceMember *before);
 
 /* Remove the model's triggers, notes and stamps.  Its relation may be gone already. */
 extern void capture_remove(int32 model_id);

@@ -19,14 +19,14 @@ PG_FUNCTION_INFO_V1(incr_has_notes);
 
 /* Many writers may each have left the same one. */
 static void
-keep_wide_note(Claim *claim, const Note *note)
+keep_wide_note(Claim *claim, const ChangeRecord *note)
 {
-	Note *copy;
+	ChangeRecord *copy;
 	ListCell *cell;
 
 	foreach (cell, claim->wide_notes)
 	{
-		Note *kept = lfirst(cell);
+		ChangeRecord *kept = lfirst(cell);
 
 		if (kept->source == note->source && kept->kind == note->kind &&
 			kept->is_own == note->is_own)
@@ -35,7 +35,7 @@ keep_wide_note(Claim *claim, const Note *note)
 			return;
 		}
 	}
-	copy = palloc(sizeof(Note));
+	copy = palloc(sizeof(ChangeRecord));
 	*copy = *note;
 	copy->data = pnstrdup(note->data, note->size);
 	claim->wide_notes = lappend(claim->wide_notes, copy);
@@ -43,49 +43,49 @@ keep_wide_note(Claim *claim, const Note *note)
 
 /* A table that is no source now may become one again, so its wide notes are settled too. */
 static void
-take_note(const Note *note, void *arg)
+take_note(const ChangeRecord *note, void *arg)
 {
 	Claim *claim = arg;
 	ListCell *cell;
 
 	foreach (cell, claim->harvests)
 	{
-		Harvest *harvest = lfirst(cell);
+		SourceChangesBuilder *builder = lfirst(cell);
 
-		if (harvest->changes.source->relid == note->source)
-			harvest_note(harvest, note);
+		if (builder->changes.source->relid == note->source)
+			source_changes_add_record(builder, note);
 	}
-	if (note->kind != NOTE_VALUES)
+	if (note->kind != RECORD_VALUES)
 		keep_wide_note(claim, note);
 }
 
 List *
-capture_claim(const Model *model, const List *sources, int64 grain, bool peek)
+capture_consume(const Model *model, const List *sources, int64 grain, bool peek)
 {
 	Claim claim = {NIL, NIL};
 	List *changed = NIL;
 	ListCell *cell;
 
 	foreach (cell, sources)
-		claim.harvests = lappend(claim.harvests, harvest_create(lfirst(cell), grain));
+		claim.harvests = lappend(claim.harvests, source_changes_create(lfirst(cell), grain));
 
 	/* Stamps come first: if they call for everything, no note need be unpacked. */
-	survey_sources(model, claim.harvests, grain, peek);
+	source_state_check(model, claim.harvests, grain, peek);
 
 	if (peek)
-		pending_read(model->id, take_note, &claim);
+		xact_buffer_read(model->id, take_note, &claim);
 	else
-		pending_flush(model->id);
-	queue_read(model->id, !peek, take_note, &claim);
+		xact_buffer_flush(model->id);
+	change_log_read(model->id, !peek, take_note, &claim);
 	if (!peek)
 	{
 		foreach (cell, claim.wide_notes)
-			backlog_settle(lfirst(cell));
+			overflow_settle(lfirst(cell));
 	}
 
 	foreach (cell, claim.harvests)
 	{
-		Changes *changes = harvest_finish(lfirst(cell));
+		SourceChanges *changes = source_changes_finish(lfirst(cell));
 
 		if (changes != NULL)
 			changed = lappend(changed, changes);
@@ -97,5 +97,5 @@ capture_claim(const Model *model, const List *sources, int64 grain, bool peek)
 Datum
 incr_has_notes(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(queue_has_notes(PG_GETARG_INT32(0)));
+	PG_RETURN_BOOL(change_log_has_records(PG_GETARG_INT32(0)));
 }

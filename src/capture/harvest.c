@@ -24,52 +24,53 @@
 /* Further changes are taken by their noted columns alone. */
 #define MAX_DETAILS 100000
 
-Harvest *
-harvest_create(const Source *source, int64 grain)
+SourceChangesBuilder *
+source_changes_create(const Source *source, int64 grain)
 {
-	Harvest *harvest = palloc0(sizeof(Harvest));
+	SourceChangesBuilder *builder = palloc0(sizeof(SourceChangesBuilder));
 
-	harvest->changes.source = source;
-	harvest->context = CurrentMemoryContext;
-	harvest->has_shape = source->records_events
-							 ? noteshape_init_events(&harvest->shape, source->relid, source->noted)
-							 : noteshape_init(&harvest->shape, source->relid, source->noted,
-											  source->noted_is_time ? grain : 0);
-	harvest->has_detail = harvest->has_shape && source_has_further_details(source) &&
-						  noteshape_init(&harvest->detail, source->relid, source->detailed, 0);
-	return harvest;
+	builder->changes.source = source;
+	builder->context = CurrentMemoryContext;
+	builder->has_shape =
+		source->records_events
+			? change_desc_init_events(&builder->shape, source->relid, source->noted)
+			: change_desc_init(&builder->shape, source->relid, source->noted,
+							   source->noted_is_time ? grain : 0);
+	builder->has_detail = builder->has_shape && source_has_further_details(source) &&
+						  change_desc_init(&builder->detail, source->relid, source->detailed, 0);
+	return builder;
 }
 
 void
-harvest_everything(Harvest *harvest, const char *reason)
+source_changes_everything(SourceChangesBuilder *builder, const char *reason)
 {
-	if (harvest->changes.everything == NULL)
-		harvest->changes.everything =
-			psprintf("%s %s", sql_relation_name(harvest->changes.source->relid), reason);
+	if (builder->changes.everything == NULL)
+		builder->changes.everything =
+			psprintf("%s %s", sql_relation_name(builder->changes.source->relid), reason);
 }
 
 static void
-add_range(Harvest *harvest, TimeRange range)
+add_range(SourceChangesBuilder *builder, TimeRange range)
 {
-	if (harvest->changes.ranges == NULL)
-		harvest->changes.ranges = rangeset_create();
-	rangeset_add(harvest->changes.ranges, range);
+	if (builder->changes.ranges == NULL)
+		builder->changes.ranges = rangeset_create();
+	rangeset_add(builder->changes.ranges, range);
 }
 
 void
-harvest_bounds(Harvest *harvest, TimeRange bounds, const char *reason)
+source_changes_bounds(SourceChangesBuilder *builder, TimeRange bounds, const char *reason)
 {
 	bool open_start = bounds.start == DT_NOBEGIN;
 	bool open_end = bounds.end == DT_NOEND;
 
-	if (!harvest->changes.source->noted_is_time || (open_start && open_end))
+	if (!builder->changes.source->noted_is_time || (open_start && open_end))
 	{
-		harvest_everything(harvest, reason);
+		source_changes_everything(builder, reason);
 		return;
 	}
-	add_range(harvest, (TimeRange){Max(bounds.start, AXIS_START), Min(bounds.end, AXIS_END)});
+	add_range(builder, (TimeRange){Max(bounds.start, AXIS_START), Min(bounds.end, AXIS_END)});
 	if (open_start || open_end)
-		add_range(harvest, RANGE_UNDATED);
+		add_range(builder, RANGE_UNDATED);
 }
 
 static TupleDesc
@@ -99,55 +100,55 @@ store_values(Datum *values, bool *nulls, void *arg)
 static void
 store_packed(const char *data, int size, void *arg)
 {
-	Harvest *harvest = arg;
+	SourceChangesBuilder *builder = arg;
 
-	noteset_unpack(&harvest->shape, data, size, store_values, harvest->changes.notes);
+	change_set_unpack(&builder->shape, data, size, store_values, builder->changes.notes);
 }
 
 static void
-empty_set(Harvest *harvest)
+empty_set(SourceChangesBuilder *builder)
 {
-	const Source *source = harvest->changes.source;
+	const Source *source = builder->changes.source;
 
-	if (harvest->changes.notes == NULL)
-		harvest->changes.notes = rows_create(describe_noted(source, source->noted));
-	noteset_pack(harvest->set, store_packed, harvest);
-	MemoryContextReset(harvest->set_context);
-	harvest->set = NULL;
+	if (builder->changes.notes == NULL)
+		builder->changes.notes = rows_create(describe_noted(source, source->noted));
+	change_set_pack(builder->set, store_packed, builder);
+	MemoryContextReset(builder->set_context);
+	builder->set = NULL;
 }
 
 /* The set, with room for more. */
-static NoteSet *
-open_set(Harvest *harvest)
+static ChangeSet *
+open_set(SourceChangesBuilder *builder)
 {
-	if (harvest->set_context == NULL)
-		harvest->set_context =
-			AllocSetContextCreate(harvest->context, "incrmodel claim", ALLOCSET_DEFAULT_SIZES);
-	else if (MemoryContextMemAllocated(harvest->set_context, false) / 1024 >
+	if (builder->set_context == NULL)
+		builder->set_context =
+			AllocSetContextCreate(builder->context, "incrmodel claim", ALLOCSET_DEFAULT_SIZES);
+	else if (MemoryContextMemAllocated(builder->set_context, false) / 1024 >
 			 (Size) Min(work_mem, SET_MAX_KB))
-		empty_set(harvest);
+		empty_set(builder);
 
-	if (harvest->set == NULL)
+	if (builder->set == NULL)
 	{
-		MemoryContext context = MemoryContextSwitchTo(harvest->set_context);
+		MemoryContext context = MemoryContextSwitchTo(builder->set_context);
 
-		harvest->set = noteset_create(&harvest->shape);
+		builder->set = change_set_create(&builder->shape);
 		MemoryContextSwitchTo(context);
 	}
-	return harvest->set;
+	return builder->set;
 }
 
 static void
 add_values(Datum *values, bool *nulls, void *arg)
 {
-	if (!noteset_add(open_set(arg), values, nulls))
-		harvest_everything(arg, "had a change with a value too large to note");
+	if (!change_set_add(open_set(arg), values, nulls))
+		source_changes_everything(arg, "had a change with a value too large to note");
 }
 
 static void
 add_details(Datum *values, bool *nulls, void *arg)
 {
-	Changes *changes = &((Harvest *) arg)->changes;
+	SourceChanges *changes = &((SourceChangesBuilder *) arg)->changes;
 
 	if (changes->details == NULL)
 		changes->details = rows_create(describe_noted(changes->source, changes->source->detailed));
@@ -159,55 +160,55 @@ add_details(Datum *values, bool *nulls, void *arg)
 
 /* A history never recomputes everything, so it wants the notes that there are. */
 static bool
-notes_are_moot(const Changes *changes)
+notes_are_moot(const SourceChanges *changes)
 {
 	return changes->everything != NULL && !changes->source->ignores_deletes &&
 		   !changes->source->records_events;
 }
 
 void
-harvest_note(Harvest *harvest, const Note *note)
+source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *note)
 {
-	if (notes_are_moot(&harvest->changes))
+	if (notes_are_moot(&builder->changes))
 		return;
-	if (note->kind == NOTE_VALUES)
+	if (note->kind == RECORD_VALUES)
 	{
-		if (harvest->has_detail &&
-			noteset_unpack(&harvest->detail, note->data, note->size, add_details, harvest))
+		if (builder->has_detail &&
+			change_set_unpack(&builder->detail, note->data, note->size, add_details, builder))
 			return;
-		if (!harvest->has_shape ||
-			!noteset_unpack(&harvest->shape, note->data, note->size, add_values, harvest))
-			harvest_everything(harvest, "had changes noted for other columns");
+		if (!builder->has_shape ||
+			!change_set_unpack(&builder->shape, note->data, note->size, add_values, builder))
+			source_changes_everything(builder, "had changes noted for other columns");
 	}
-	else if (note->since != DT_NOBEGIN && harvest->changes.source->noted_is_time)
-		add_range(harvest, (TimeRange){note->since, AXIS_END});
+	else if (note->since != DT_NOBEGIN && builder->changes.source->noted_is_time)
+		add_range(builder, (TimeRange){note->since, AXIS_END});
 	else
-		harvest_everything(harvest, pnstrdup(note->data, note->size));
+		source_changes_everything(builder, pnstrdup(note->data, note->size));
 }
 
 static bool
-find_noted(const Harvest *harvest, Relation leaf, AttrNumber *columns)
+find_noted(const SourceChangesBuilder *builder, Relation leaf, AttrNumber *columns)
 {
-	const Source *source = harvest->changes.source;
+	const Source *source = builder->changes.source;
 
-	for (int i = 0; harvest->has_shape && i < list_length(source->noted); i++)
+	for (int i = 0; builder->has_shape && i < list_length(source->noted); i++)
 	{
 		columns[i] =
-			noteshape_find_column(source->relid, (AttrNumber) list_nth_int(source->noted, i),
-								  RelationGetRelid(leaf), RelationGetDescr(leaf));
+			change_desc_find_column(source->relid, (AttrNumber) list_nth_int(source->noted, i),
+									RelationGetRelid(leaf), RelationGetDescr(leaf));
 		if (columns[i] == InvalidAttrNumber)
 			return false;
 	}
-	return harvest->has_shape;
+	return builder->has_shape;
 }
 
 /* TRIGGER on the source lets a role see each row that is written to it, so no policy applies. */
 void
-harvest_rows(Harvest *harvest, Oid relid)
+source_changes_rows(SourceChangesBuilder *builder, Oid relid)
 {
 	Relation leaf = table_open(relid, NoLock);
 	AttrNumber columns[NOTESHAPE_MAX_COLUMNS];
-	bool can_note = find_noted(harvest, leaf, columns);
+	bool can_note = find_noted(builder, leaf, columns);
 	TupleTableSlot *row = table_slot_create(leaf, NULL);
 	TableScanDesc scan;
 
@@ -215,12 +216,12 @@ harvest_rows(Harvest *harvest, Oid relid)
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	UpdateActiveSnapshotCommandId();
 	scan = table_beginscan(leaf, GetActiveSnapshot(), 0, NULL);
-	while (harvest->changes.everything == NULL &&
+	while (builder->changes.everything == NULL &&
 		   table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!can_note || !noteset_add_row(open_set(harvest), row, columns, ROW_INSERTED))
-			harvest_everything(harvest, "has a new partition or child");
+		if (!can_note || !change_set_add_row(open_set(builder), row, columns, ROW_INSERTED))
+			source_changes_everything(builder, "has a new partition or child");
 	}
 	table_endscan(scan);
 	PopActiveSnapshot();
@@ -228,10 +229,10 @@ harvest_rows(Harvest *harvest, Oid relid)
 	table_close(leaf, NoLock);
 }
 
-Changes *
-harvest_finish(Harvest *harvest)
+SourceChanges *
+source_changes_finish(SourceChangesBuilder *builder)
 {
-	Changes *changes = &harvest->changes;
+	SourceChanges *changes = &builder->changes;
 
 	if (notes_are_moot(changes))
 	{
@@ -242,10 +243,10 @@ harvest_finish(Harvest *harvest)
 		changes->notes = changes->details = NULL;
 		changes->ranges = NULL;
 	}
-	else if (harvest->set != NULL)
-		empty_set(harvest);
-	if (harvest->set_context != NULL)
-		MemoryContextDelete(harvest->set_context);
+	else if (builder->set != NULL)
+		empty_set(builder);
+	if (builder->set_context != NULL)
+		MemoryContextDelete(builder->set_context);
 
 	/* The noted columns may be all that it takes to find the keys. */
 	if (changes->source->detailed != NIL && !source_has_further_details(changes->source))

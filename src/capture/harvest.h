@@ -8,32 +8,33 @@
 #include "capture/capture.h"
 #include "capture/record.h"
 
-typedef struct Harvest
+typedef struct SourceChangesBuilder
 {
-	Changes changes;
+	SourceChanges changes;
 	bool has_shape; /* otherwise any change stands for everything */
-	NoteShape shape;
+	ChangeDesc shape;
 	bool has_detail;
-	NoteShape detail;
+	ChangeDesc detail;
 	MemoryContext context;
 	MemoryContext set_context; /* NULL until there are values, like the set */
-	NoteSet *set;
-} Harvest;
+	ChangeSet *set;
+} SourceChangesBuilder;
 
-extern Harvest *harvest_create(const Source *source, int64 grain);
+extern SourceChangesBuilder *source_changes_create(const Source *source, int64 grain);
 
 /* A reason is a phrase that can follow the source's name.  The first one given is kept. */
-extern void harvest_everything(Harvest *harvest, const char *reason);
+extern void source_changes_everything(SourceChangesBuilder *builder, const char *reason);
 
 /* Any rows within the bounds of a leaf. */
-extern void harvest_bounds(Harvest *harvest, TimeRange bounds, const char *reason);
+extern void source_changes_bounds(SourceChangesBuilder *builder, TimeRange bounds,
+								  const char *reason);
 
-extern void harvest_note(Harvest *harvest, const Note *note);
+extern void source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *note);
 
 /* The rows that a leaf holds now.  The caller has locked it. */
-extern void harvest_rows(Harvest *harvest, Oid relid);
+extern void source_changes_rows(SourceChangesBuilder *builder, Oid relid);
 
 /* NULL if nothing changed. */
-extern Changes *harvest_finish(Harvest *harvest);
+extern SourceChanges *source_changes_finish(SourceChangesBuilder *builder);
 
 #endif

@@ -27,19 +27,19 @@
 #include "capture/inheritance.h"
 
 /* NULL if it is gone, or is another session's temporary table, which no query here reads. */
-static Member *
+static InheritanceMember *
 read_member(Oid relid, bool *has_children)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	Form_pg_class form;
-	Member *member = NULL;
+	InheritanceMember *member = NULL;
 
 	if (!HeapTupleIsValid(row))
 		return NULL;
 	form = (Form_pg_class) GETSTRUCT(row);
 	if (form->relpersistence != RELPERSISTENCE_TEMP || isTempNamespace(form->relnamespace))
 	{
-		member = palloc0(sizeof(Member));
+		member = palloc0(sizeof(InheritanceMember));
 		member->relid = relid;
 		member->kind = form->relkind;
 		member->persistence = form->relpersistence;
@@ -63,14 +63,14 @@ is_listed(const List *members, Form_pg_inherits link, bool *tangled)
 		return false;
 	foreach (cell, members)
 	{
-		if (((Member *) lfirst(cell))->relid == link->inhrelid)
+		if (((InheritanceMember *) lfirst(cell))->relid == link->inhrelid)
 			return true;
 	}
 	return false;
 }
 
 static List *
-add_descendants(List *members, const Member *parent, bool *tangled)
+add_descendants(List *members, const InheritanceMember *parent, bool *tangled)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -85,7 +85,7 @@ add_descendants(List *members, const Member *parent, bool *tangled)
 	{
 		Form_pg_inherits link = (Form_pg_inherits) GETSTRUCT(row);
 		bool has_children = false;
-		Member *child = read_member(link->inhrelid, &has_children);
+		InheritanceMember *child = read_member(link->inhrelid, &has_children);
 
 		if (child == NULL || is_listed(members, link, tangled))
 			continue;
@@ -103,11 +103,11 @@ add_descendants(List *members, const Member *parent, bool *tangled)
 }
 
 List *
-family_members(Oid relid, bool inherit)
+inheritance_members(Oid relid, bool inherit)
 {
 	bool has_children = false;
 	bool tangled = false;
-	Member *root = read_member(relid, &has_children);
+	InheritanceMember *root = read_member(relid, &has_children);
 
 	if (root == NULL)
 		return NIL;
@@ -117,13 +117,13 @@ family_members(Oid relid, bool inherit)
 }
 
 bool
-family_is_leaf(const Member *member)
+inheritance_is_leaf(const InheritanceMember *member)
 {
 	return member->kind != RELKIND_PARTITIONED_TABLE;
 }
 
 List *
-family_parents(Oid relid)
+inheritance_parents(Oid relid)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	List *parents = NIL;
@@ -142,7 +142,7 @@ family_parents(Oid relid)
 }
 
 bool
-family_contains(Oid root, Oid relid)
+inheritance_contains(Oid root, Oid relid)
 {
 	List *parents;
 	ListCell *cell;
@@ -150,10 +150,10 @@ family_contains(Oid root, Oid relid)
 	if (relid == root)
 		return true;
 	check_stack_depth();
-	parents = family_parents(relid);
+	parents = inheritance_parents(relid);
 	foreach (cell, parents)
 	{
-		if (family_contains(root, lfirst_oid(cell)))
+		if (inheritance_contains(root, lfirst_oid(cell)))
 			return true;
 	}
 	return false;
@@ -167,7 +167,7 @@ ended_before_snapshot(TransactionId xid)
 }
 
 static bool
-was_created_here(const Member *member)
+was_created_here(const InheritanceMember *member)
 {
 	Relation table;
 	bool result;
@@ -182,11 +182,11 @@ was_created_here(const Member *member)
 
 /* What this transaction made does not count, since it did so after it took its snapshot. */
 bool
-family_is_settled(const Member *member, TransactionId trigger_writer)
+inheritance_is_settled(const InheritanceMember *member, TransactionId trigger_writer)
 {
 	if (!IsolationUsesXactSnapshot() || was_created_here(member))
 		return true;
-	for (const Member *step = member; step->parent != NULL; step = step->parent)
+	for (const InheritanceMember *step = member; step->parent != NULL; step = step->parent)
 	{
 		if (!ended_before_snapshot(step->attached_by))
 			return false;
@@ -249,10 +249,10 @@ bound_point(const List *bounds, Oid type, TimePoint fallback)
 }
 
 TimeRange
-family_bounds(const Member *member, AttrNumber column)
+inheritance_bounds(const InheritanceMember *member, AttrNumber column)
 {
 	TimeRange bounds = BOUNDS_UNKNOWN;
-	const Member *root = member;
+	const InheritanceMember *root = member;
 	char *name;
 	Oid type;
 

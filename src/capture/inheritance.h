@@ -14,11 +14,11 @@
 
 #define BOUNDS_UNKNOWN ((TimeRange){DT_NOBEGIN, DT_NOEND})
 
-typedef struct Member
+typedef struct InheritanceMember
 {
 	Oid relid;
-	const struct Member *parent; /* NULL for the root */
-	char kind;					 /* as in pg_class, like the next two */
+	const struct InheritanceMember *parent; /* NULL for the root */
+	char kind;								/* as in pg_class, like the next two */
 	char persistence;
 	Oid access_method;
 	uint64 storage; /* a digest of its file */
@@ -26,22 +26,22 @@ typedef struct Member
 	bool detaching; /* some snapshots read it, and some do not */
 	TransactionId altered_by;
 	TransactionId attached_by; /* to its parent */
-} Member;
+} InheritanceMember;
 
 /* A list of Member, parents first; NIL if the table is gone.  Without inherit, only the root. */
-extern List *family_members(Oid relid, bool inherit);
+extern List *inheritance_members(Oid relid, bool inherit);
 
-extern bool family_is_leaf(const Member *member); /* it holds rows itself */
-extern List *family_parents(Oid relid);			  /* their OIDs */
-extern bool family_contains(Oid root, Oid relid);
+extern bool inheritance_is_leaf(const InheritanceMember *member); /* it holds rows itself */
+extern List *inheritance_parents(Oid relid);					  /* their OIDs */
+extern bool inheritance_contains(Oid root, Oid relid);
 
 /*
  * Whether this transaction sees each row that reached a member past one of its triggers.  With a
  * snapshot that is older than that trigger, the member's file or its link, it may not.
  */
-extern bool family_is_settled(const Member *member, TransactionId trigger_writer);
+extern bool inheritance_is_settled(const InheritanceMember *member, TransactionId trigger_writer);
 
 /* The range that partitioning confines a time column of the root to, in one member. */
-extern TimeRange family_bounds(const Member *member, AttrNumber column);
+extern TimeRange inheritance_bounds(const InheritanceMember *member, AttrNumber column);
 
 #endif

@@ -32,32 +32,32 @@ typedef struct Inspection
 PG_FUNCTION_INFO_V1(incr_lock_sources);
 
 static bool
-has_clone(const Member *member)
+has_clone(const InheritanceMember *member)
 {
-	return member->parent != NULL && !family_is_leaf(member->parent);
+	return member->parent != NULL && !inheritance_is_leaf(member->parent);
 }
 
 /* The table, and its partitions if it has any. */
 static List *
 add_with_partitions(List *relids, Oid relid)
 {
-	List *members = family_members(relid, get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE);
+	List *members = inheritance_members(relid, get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE);
 	ListCell *cell;
 
 	foreach (cell, members)
-		relids = lappend_oid(relids, ((Member *) lfirst(cell))->relid);
+		relids = lappend_oid(relids, ((InheritanceMember *) lfirst(cell))->relid);
 	return relids;
 }
 
 /* Making the trigger of a partitioned source anew mends its clones too. */
 static Oid
-table_to_mend(const Source *source, const Member *member)
+table_to_mend(const Source *source, const InheritanceMember *member)
 {
 	return has_clone(member) ? source->relid : member->relid;
 }
 
 static void
-mend(const Source *source, const Member *member, const TriggerSpec *spec,
+mend(const Source *source, const InheritanceMember *member, const TriggerSpec *spec,
 	 const FoundTrigger *trigger)
 {
 	AclResult allowed = pg_class_aclcheck(source->relid, GetUserId(), ACL_TRIGGER);
@@ -75,16 +75,16 @@ static void
 inspect_source(Inspection *inspection, const Source *source, const TriggerSpec *spec,
 			   const List *locked)
 {
-	List *members = family_members(source->relid, source->inherit);
+	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
 
 	foreach (cell, members)
 	{
-		const Member *member = lfirst(cell);
+		const InheritanceMember *member = lfirst(cell);
 		FoundTrigger trigger;
 
 		/* ONLY of a partitioned table reads nothing, and a detached partition loses its clone. */
-		if ((!source->inherit && !family_is_leaf(member)) || member->detaching)
+		if ((!source->inherit && !inheritance_is_leaf(member)) || member->detaching)
 			continue;
 		trigger = trigger_find(member->relid, spec);
 		if (trigger.state != STATE_RIGHT && list_member_oid(locked, member->relid) &&
@@ -118,7 +118,7 @@ inspect(const Model *model, const List *sources, int64 grain, const List *locked
 
 	foreach (cell, sources)
 	{
-		TriggerSpec spec = note_trigger_spec(model->id, lfirst(cell), grain);
+		TriggerSpec spec = capture_trigger_spec(model->id, lfirst(cell), grain);
 
 		inspect_source(&inspection, lfirst(cell), &spec, locked);
 	}
@@ -133,23 +133,23 @@ inspect(const Model *model, const List *sources, int64 grain, const List *locked
 static bool
 drop_unwanted(const Model *model, const Inspection *inspection)
 {
-	List *stamps = stamp_list(model->id, STAMP_TRIGGERS, InvalidOid);
+	List *stamps = source_state_list(model->id, SOURCE_STATE_TRIGGERS, InvalidOid);
 	bool dropped = false;
 	bool complete = true;
 	List *triggers;
 	ListCell *cell;
 
-	if (stamps != NIL && ((Stamp *) linitial(stamps))->digest == inspection->digest)
+	if (stamps != NIL && ((SourceState *) linitial(stamps))->digest == inspection->digest)
 		return false;
 
-	triggers = trigger_find_all(trigger_function(NOTE_FUNCTION), model->id);
+	triggers = trigger_find_all(trigger_function(RECORD_FUNCTION), model->id);
 	foreach (cell, triggers)
 	{
 		const FoundTrigger *trigger = lfirst(cell);
 
 		if (list_member_oid(inspection->wanted, trigger->oid))
 			continue;
-		if (scope_try_lock_all(add_with_partitions(NIL, trigger->relid), AccessExclusiveLock))
+		if (try_lock_relations(add_with_partitions(NIL, trigger->relid), AccessExclusiveLock))
 		{
 			trigger_drop(trigger->oid);
 			dropped = true;
@@ -157,12 +157,12 @@ drop_unwanted(const Model *model, const Inspection *inspection)
 		else
 			complete = false;
 	}
-	stamp_remove_all(stamps);
+	source_state_remove_all(stamps);
 	if (complete)
-		stamp_add(model->id, &(Stamp){.kind = STAMP_TRIGGERS,
-									  .digest = inspection->digest,
-									  .claimed = true,
-									  .bounds = BOUNDS_UNKNOWN});
+		source_state_add(model->id, &(SourceState){.kind = SOURCE_STATE_TRIGGERS,
+												   .digest = inspection->digest,
+												   .claimed = true,
+												   .bounds = BOUNDS_UNKNOWN});
 	return dropped;
 }
 
@@ -178,7 +178,7 @@ capture_install(const Model *model, const List *sources, int64 grain)
 	/* What others spoil meanwhile is left as it is: the claim does not vouch for such a table. */
 	if (inspection.to_lock != NIL)
 	{
-		scope_lock_all(inspection.to_lock, ShareRowExclusiveLock);
+		lock_relations(inspection.to_lock, ShareRowExclusiveLock);
 		inspection = inspect(model, sources, grain, inspection.to_lock);
 		changed = true;
 	}
@@ -199,21 +199,21 @@ lock_for_dropping(const List *triggers)
 		if (!list_member_oid(relids, relid))
 			relids = add_with_partitions(relids, relid);
 	}
-	scope_lock_all(relids, AccessExclusiveLock);
+	lock_relations(relids, AccessExclusiveLock);
 }
 
 void
 capture_remove(int32 model_id)
 {
-	List *triggers = trigger_find_all(trigger_function(NOTE_FUNCTION), model_id);
+	List *triggers = trigger_find_all(trigger_function(RECORD_FUNCTION), model_id);
 	ListCell *cell;
 
 	lock_for_dropping(triggers);
 	foreach (cell, triggers)
 		trigger_drop(((FoundTrigger *) lfirst(cell))->oid);
-	pending_flush(model_id);
-	queue_clear(model_id);
-	stamp_clear(model_id);
+	xact_buffer_flush(model_id);
+	change_log_clear(model_id);
+	source_state_clear(model_id);
 }
 
 /*
@@ -232,6 +232,6 @@ incr_lock_sources(PG_FUNCTION_ARGS)
 	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (superuser() && IsA(statement, DropStmt) &&
 		list_member(((const DropStmt *) statement)->objects, makeString("incrmodel")))
-		lock_for_dropping(trigger_find_all(trigger_function(NOTE_FUNCTION), 0));
+		lock_for_dropping(trigger_find_all(trigger_function(RECORD_FUNCTION), 0));
 	PG_RETURN_VOID();
 }

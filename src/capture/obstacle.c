@@ -29,7 +29,7 @@ untracked(char *reason, char *hint)
 
 /* What a table is, if that lets its rows change with no row trigger and no trace; or NULL. */
 static const char *
-untrackable_kind(const Member *member)
+untrackable_kind(const InheritanceMember *member)
 {
 	if (member->kind == RELKIND_FOREIGN_TABLE)
 		return "a foreign table";
@@ -39,7 +39,7 @@ untrackable_kind(const Member *member)
 		return "not a table";
 	if (member->persistence == RELPERSISTENCE_TEMP)
 		return "a temporary table";
-	if (!family_is_leaf(member))
+	if (!inheritance_is_leaf(member))
 		return NULL;
 	if (member->persistence == RELPERSISTENCE_UNLOGGED)
 		return "an unlogged table";
@@ -49,7 +49,7 @@ untrackable_kind(const Member *member)
 }
 
 static Untracked *
-member_obstacle(const Member *member)
+member_obstacle(const InheritanceMember *member)
 {
 	const char *kind = untrackable_kind(member);
 	char *name = kind ? get_rel_name(member->relid) : NULL;
@@ -73,7 +73,7 @@ static char *
 timescaledb_reason(Oid relid)
 {
 	SqlResult *found;
-	Scope scope;
+	SavedContext scope;
 
 	if (!OidIsValid(get_extension_oid("timescaledb", true)))
 		return NULL;
@@ -105,7 +105,7 @@ managed_reason(Oid relid)
 }
 
 Untracked *
-capture_obstacle(const Source *source)
+capture_why_untracked(const Source *source)
 {
 	char *reason = managed_reason(source->relid);
 	List *members;
@@ -114,7 +114,7 @@ capture_obstacle(const Source *source)
 	if (reason != NULL)
 		return untracked(reason, NULL);
 
-	members = family_members(source->relid, source->inherit);
+	members = inheritance_members(source->relid, source->inherit);
 	foreach (cell, members)
 	{
 		Untracked *obstacle = member_obstacle(lfirst(cell));
@@ -134,5 +134,5 @@ capture_obstacle(const Source *source)
 bool
 capture_was_tracked(const Model *model, const Source *source)
 {
-	return stamp_list(model->id, STAMP_COLUMNS, source->relid) != NIL;
+	return source_state_list(model->id, SOURCE_STATE_COLUMNS, source->relid) != NIL;
 }

@@ -36,7 +36,7 @@
 
 typedef struct Writing
 {
-	const Backlog *backlog;
+	const Overflow *backlog;
 	int64 size;
 } Writing;
 
@@ -69,7 +69,7 @@ skippers_lock(Oid source)
 
 /* Whether this transaction may rely on a standing note for all its changes from a time on. */
 static bool
-is_covered(Backlog *backlog, TimePoint least)
+is_covered(Overflow *backlog, TimePoint least)
 {
 	LOCKTAG tag = skippers_lock(backlog->source);
 	TimePoint since;
@@ -77,25 +77,26 @@ is_covered(Backlog *backlog, TimePoint least)
 	if (!backlog->standing && backlog->credit <= 0)
 	{
 		backlog->credit = Max(queue_limit() / LOOKS_PER_LIMIT, LOOK_MIN_BYTES);
-		backlog->standing = queue_standing_since(backlog->model_id, backlog->source) != DT_NOEND;
+		backlog->standing =
+			change_log_overflow_since(backlog->model_id, backlog->source) != DT_NOEND;
 	}
 	if (!backlog->standing || LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return false;
 
-	since = queue_standing_since(backlog->model_id, backlog->source);
+	since = change_log_overflow_since(backlog->model_id, backlog->source);
 	backlog->standing = since != DT_NOEND;
 	return backlog->standing && since <= least;
 }
 
 static void
-leave_standing_note(Backlog *backlog, TimePoint since, const char *reason)
+leave_standing_note(Overflow *backlog, TimePoint since, const char *reason)
 {
-	queue_add(&(Note){.model_id = backlog->model_id,
-					  .source = backlog->source,
-					  .kind = NOTE_STANDING,
-					  .data = reason,
-					  .size = (int) strlen(reason),
-					  .since = since});
+	change_log_add(&(ChangeRecord){.model_id = backlog->model_id,
+								   .source = backlog->source,
+								   .kind = RECORD_STANDING,
+								   .data = reason,
+								   .size = (int) strlen(reason),
+								   .since = since});
 	backlog->standing = true;
 }
 
@@ -104,16 +105,16 @@ write_values(const char *data, int size, void *arg)
 {
 	Writing *writing = arg;
 
-	writing->size += queue_add(&(Note){.model_id = writing->backlog->model_id,
-									   .source = writing->backlog->source,
-									   .kind = NOTE_VALUES,
-									   .data = data,
-									   .size = size});
+	writing->size += change_log_add(&(ChangeRecord){.model_id = writing->backlog->model_id,
+													.source = writing->backlog->source,
+													.kind = RECORD_VALUES,
+													.data = data,
+													.size = size});
 }
 
 /* By chance and not by count, since a connection may write only once. */
 static void
-maybe_measure(Backlog *backlog, int64 written, TimePoint least)
+maybe_measure(Overflow *backlog, int64 written, TimePoint least)
 {
 	int64 limit = queue_limit();
 	int64 size;
@@ -121,30 +122,31 @@ maybe_measure(Backlog *backlog, int64 written, TimePoint least)
 	if (pg_prng_double(&pg_global_prng_state) * (double) limit >=
 		(double) written * MEASURES_PER_LIMIT)
 		return;
-	size = queue_size(backlog->model_id, backlog->source, limit);
+	size = change_log_size(backlog->model_id, backlog->source, limit);
 	if (size < limit)
 		return;
 
 	/* Past twice the limit, a note for the newest times has not been enough. */
-	if (size >= 2 * limit && queue_standing_since(backlog->model_id, backlog->source) != DT_NOEND)
+	if (size >= 2 * limit &&
+		change_log_overflow_since(backlog->model_id, backlog->source) != DT_NOEND)
 		least = DT_NOBEGIN;
 	leave_standing_note(backlog, least, "had more changes than incr.max_queue_size holds");
 }
 
 void
-backlog_write(Backlog *backlog, const NoteSet *set)
+overflow_write(Overflow *backlog, const ChangeSet *set)
 {
 	Writing writing = {backlog, 0};
 
-	if (is_covered(backlog, noteset_least(set)))
+	if (is_covered(backlog, change_set_least(set)))
 		return;
-	noteset_pack(set, write_values, &writing);
+	change_set_pack(set, write_values, &writing);
 	backlog->credit -= writing.size;
-	maybe_measure(backlog, writing.size, noteset_least(set));
+	maybe_measure(backlog, writing.size, change_set_least(set));
 }
 
 void
-backlog_write_everything(Backlog *backlog, const char *reason)
+overflow_write_everything(Overflow *backlog, const char *reason)
 {
 	backlog->credit = 0;
 	if (!is_covered(backlog, DT_NOBEGIN))
@@ -154,7 +156,7 @@ backlog_write_everything(Backlog *backlog, const char *reason)
 static void
 wait_for_lock(void *arg)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	scope_set("lock_timeout", SETTLE_TIMEOUT);
 	(void) LockAcquire(arg, ExclusiveLock, false, false);
@@ -167,7 +169,7 @@ static bool
 skippers_have_ended(Oid source)
 {
 	LOCKTAG tag = skippers_lock(source);
-	ErrorData *error = scope_attempt(wait_for_lock, &tag);
+	ErrorData *error = try_in_subxact(wait_for_lock, &tag);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
 		error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
@@ -176,20 +178,20 @@ skippers_have_ended(Oid source)
 }
 
 void
-backlog_settle(const Note *note)
+overflow_settle(const ChangeRecord *note)
 {
-	Note again = *note;
+	ChangeRecord again = *note;
 
 	/* Nobody else can have seen a standing note of this transaction's own. */
-	if (note->kind == NOTE_SETTLED && !note->is_own)
+	if (note->kind == RECORD_SETTLED && !note->is_own)
 		return;
-	if (note->kind == NOTE_STANDING && note->is_own)
+	if (note->kind == RECORD_STANDING && note->is_own)
 		return;
 
-	if (note->kind != NOTE_SETTLED)
-		again.kind = skippers_have_ended(note->source) ? NOTE_SETTLED : NOTE_DRAINING;
+	if (note->kind != RECORD_SETTLED)
+		again.kind = skippers_have_ended(note->source) ? RECORD_SETTLED : RECORD_DRAINING;
 
 	/* A transaction that keeps its first snapshot does not see those that ended since. */
-	if (again.kind == NOTE_DRAINING || IsolationUsesXactSnapshot())
-		queue_add(&again);
+	if (again.kind == RECORD_DRAINING || IsolationUsesXactSnapshot())
+		change_log_add(&again);
 }

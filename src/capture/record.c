@@ -25,7 +25,7 @@
 #include "util/compat.h"
 
 #define HEADER_MAX_SIZE (sizeof(uint64) + NOTESHAPE_MAX_COLUMNS * sizeof(Oid))
-#define ROW_MAX_SIZE (NOTE_MAX_SIZE - HEADER_MAX_SIZE)
+#define ROW_MAX_SIZE (RECORD_MAX_SIZE - HEADER_MAX_SIZE)
 
 /* Where a row's bytes are, in the set's buffer. */
 typedef struct RowPlace
@@ -77,9 +77,9 @@ typedef struct GrainEntry
 #include "lib/simplehash.h"
 
 /* Most transactions change one row, so the first row and the first grain are in no hash table. */
-struct NoteSet
+struct ChangeSet
 {
-	NoteShape shape;
+	ChangeDesc shape;
 	MemoryContext context;
 	StringInfoData bytes;
 	int first_size;			/* of the row that the bytes start with; 0 if there is none */
@@ -93,7 +93,7 @@ struct NoteSet
 /* The note that is being filled. */
 typedef struct Packer
 {
-	char data[NOTE_MAX_SIZE];
+	char data[RECORD_MAX_SIZE];
 	int header_size;
 	int size;
 	PackCallback callback;
@@ -108,7 +108,7 @@ is_stored(const FormData_pg_attribute *column)
 }
 
 static bool
-noteshape_add_column(NoteShape *shape, Oid source, AttrNumber attnum)
+noteshape_add_column(ChangeDesc *shape, Oid source, AttrNumber attnum)
 {
 	HeapTuple row = SearchSysCacheAttNum(source, attnum);
 	Form_pg_attribute column;
@@ -128,11 +128,11 @@ noteshape_add_column(NoteShape *shape, Oid source, AttrNumber attnum)
 }
 
 bool
-noteshape_init(NoteShape *shape, Oid source, const List *columns, int64 grain)
+change_desc_init(ChangeDesc *shape, Oid source, const List *columns, int64 grain)
 {
 	ListCell *cell;
 
-	memset(shape, 0, sizeof(NoteShape));
+	memset(shape, 0, sizeof(ChangeDesc));
 	if (columns == NIL || list_length(columns) > NOTESHAPE_MAX_COLUMNS)
 		return false;
 	foreach (cell, columns)
@@ -148,9 +148,9 @@ noteshape_init(NoteShape *shape, Oid source, const List *columns, int64 grain)
 }
 
 bool
-noteshape_init_events(NoteShape *shape, Oid source, const List *columns)
+change_desc_init_events(ChangeDesc *shape, Oid source, const List *columns)
 {
-	if ((!noteshape_init(shape, source, columns, 0) && columns != NIL) ||
+	if ((!change_desc_init(shape, source, columns, 0) && columns != NIL) ||
 		shape->count == NOTESHAPE_MAX_COLUMNS)
 		return false;
 	shape->columns[shape->count].type = CHAROID;
@@ -163,14 +163,14 @@ noteshape_init_events(NoteShape *shape, Oid source, const List *columns)
 }
 
 bool
-noteshape_equal(const NoteShape *a, const NoteShape *b)
+change_desc_equal(const ChangeDesc *a, const ChangeDesc *b)
 {
-	return memcmp(a, b, offsetof(NoteShape, columns) + a->count * sizeof(a->columns[0])) == 0;
+	return memcmp(a, b, offsetof(ChangeDesc, columns) + a->count * sizeof(a->columns[0])) == 0;
 }
 
 /* Numbers differ between a parent and its children, but names and types never do. */
 AttrNumber
-noteshape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc)
+change_desc_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc)
 {
 	char *name = get_attname(source, column, true);
 	AttrNumber attnum = name ? get_attnum(relid, name) : InvalidAttrNumber;
@@ -181,10 +181,10 @@ noteshape_find_column(Oid source, AttrNumber column, Oid relid, TupleDesc desc)
 	return attnum;
 }
 
-NoteSet *
-noteset_create(const NoteShape *shape)
+ChangeSet *
+change_set_create(const ChangeDesc *shape)
 {
-	NoteSet *set = palloc(sizeof(NoteSet));
+	ChangeSet *set = palloc(sizeof(ChangeSet));
 
 	set->shape = *shape;
 	set->context = CurrentMemoryContext;
@@ -197,14 +197,14 @@ noteset_create(const NoteShape *shape)
 	return set;
 }
 
-const NoteShape *
-noteset_shape(const NoteSet *set)
+const ChangeDesc *
+change_set_shape(const ChangeSet *set)
 {
 	return &set->shape;
 }
 
 static void
-add_time(NoteSet *set, TimePoint point)
+add_time(ChangeSet *set, TimePoint point)
 {
 	int64 grain = (point - AXIS_START) / set->shape.grain;
 	GrainEntry *entry = &set->first_grain;
@@ -258,7 +258,7 @@ read_value(char **next, bool by_value, bool *isnull)
 
 /* Returns the size of the row, or 0 if it does not fit in ROW_MAX_SIZE. */
 static int
-serialize_row(const NoteShape *shape, const Datum *values, const bool *nulls, char *start)
+serialize_row(const ChangeDesc *shape, const Datum *values, const bool *nulls, char *start)
 {
 	char *end = start;
 
@@ -287,7 +287,7 @@ serialize_row(const NoteShape *shape, const Datum *values, const bool *nulls, ch
 }
 
 static void
-add_bytes(NoteSet *set, const char *bytes, int size)
+add_bytes(ChangeSet *set, const char *bytes, int size)
 {
 	RowPlace place;
 	bool found;
@@ -314,7 +314,7 @@ add_bytes(NoteSet *set, const char *bytes, int size)
 }
 
 bool
-noteset_add(NoteSet *set, Datum *values, bool *nulls)
+change_set_add(ChangeSet *set, Datum *values, bool *nulls)
 {
 	char bytes[ROW_MAX_SIZE];
 	TimePoint point = set->leads_with_time
@@ -335,7 +335,7 @@ noteset_add(NoteSet *set, Datum *values, bool *nulls)
 }
 
 bool
-noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns, RowEvent event)
+change_set_add_row(ChangeSet *set, TupleTableSlot *row, const AttrNumber *columns, RowEvent event)
 {
 	Datum values[NOTESHAPE_MAX_COLUMNS] = {0};
 	bool nulls[NOTESHAPE_MAX_COLUMNS] = {false};
@@ -344,23 +344,23 @@ noteset_add_row(NoteSet *set, TupleTableSlot *row, const AttrNumber *columns, Ro
 		values[i] = slot_getattr(row, columns[i], &nulls[i]);
 	if (set->shape.has_event)
 		values[set->shape.count - 1] = CharGetDatum((char) event);
-	return noteset_add(set, values, nulls);
+	return change_set_add(set, values, nulls);
 }
 
 TimePoint
-noteset_least(const NoteSet *set)
+change_set_least(const ChangeSet *set)
 {
 	return set->least;
 }
 
 void
-noteset_follow_least(NoteSet *set, bool leads_with_time)
+change_set_follow_least(ChangeSet *set, bool leads_with_time)
 {
 	set->leads_with_time = leads_with_time;
 }
 
 static int
-write_header(const NoteShape *shape, char *data)
+write_header(const ChangeDesc *shape, char *data)
 {
 	memcpy(data, &shape->digest, sizeof(uint64));
 	for (int i = 0; i < shape->count; i++)
@@ -379,14 +379,14 @@ packer_emit(Packer *packer)
 static void
 packer_add(Packer *packer, const char *bytes, int size)
 {
-	if (packer->size + size > NOTE_MAX_SIZE)
+	if (packer->size + size > RECORD_MAX_SIZE)
 		packer_emit(packer);
 	memcpy(packer->data + packer->size, bytes, size);
 	packer->size += size;
 }
 
 static void
-packer_add_time(Packer *packer, const NoteShape *shape, TimePoint point)
+packer_add_time(Packer *packer, const ChangeDesc *shape, TimePoint point)
 {
 	Datum value = axis_to_datum(point, shape->time_type);
 	char bytes[sizeof(int) + sizeof(int64)];
@@ -397,7 +397,7 @@ packer_add_time(Packer *packer, const NoteShape *shape, TimePoint point)
 }
 
 static void
-packer_add_grain(Packer *packer, const NoteShape *shape, const GrainEntry *entry)
+packer_add_grain(Packer *packer, const ChangeDesc *shape, const GrainEntry *entry)
 {
 	packer_add_time(packer, shape, entry->least);
 	if (entry->greatest != entry->least)
@@ -405,7 +405,7 @@ packer_add_grain(Packer *packer, const NoteShape *shape, const GrainEntry *entry
 }
 
 void
-noteset_pack(const NoteSet *set, PackCallback callback, void *arg)
+change_set_pack(const ChangeSet *set, PackCallback callback, void *arg)
 {
 	Packer packer;
 
@@ -438,8 +438,8 @@ noteset_pack(const NoteSet *set, PackCallback callback, void *arg)
 }
 
 bool
-noteset_unpack(const NoteShape *shape, const char *data, int size, ValuesCallback callback,
-			   void *arg)
+change_set_unpack(const ChangeDesc *shape, const char *data, int size, ValuesCallback callback,
+				  void *arg)
 {
 	char header[HEADER_MAX_SIZE];
 	int header_size = write_header(shape, header);
@@ -465,25 +465,25 @@ noteset_unpack(const NoteShape *shape, const char *data, int size, ValuesCallbac
 
 typedef struct Transfer
 {
-	NoteSet *to;
-	const NoteSet *from;
+	ChangeSet *to;
+	const ChangeSet *from;
 } Transfer;
 
 /* A part of a row that fitted in a note fits too. */
 static void
 transfer_values(Datum *values, bool *nulls, void *arg)
 {
-	(void) noteset_add(((Transfer *) arg)->to, values, nulls);
+	(void) change_set_add(((Transfer *) arg)->to, values, nulls);
 }
 
 static void
 transfer_note(const char *data, int size, void *arg)
 {
-	(void) noteset_unpack(&((Transfer *) arg)->from->shape, data, size, transfer_values, arg);
+	(void) change_set_unpack(&((Transfer *) arg)->from->shape, data, size, transfer_values, arg);
 }
 
 void
-noteset_add_all(NoteSet *set, const NoteSet *wider)
+change_set_add_all(ChangeSet *set, const ChangeSet *wider)
 {
-	noteset_pack(wider, transfer_note, &(Transfer){set, wider});
+	change_set_pack(wider, transfer_note, &(Transfer){set, wider});
 }

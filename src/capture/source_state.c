@@ -51,7 +51,7 @@ typedef struct Survey
 } Survey;
 
 static StampKey
-key_of(const Stamp *stamp)
+key_of(const SourceState *stamp)
 {
 	return (StampKey){stamp->source, stamp->object, stamp->kind};
 }
@@ -59,14 +59,14 @@ key_of(const Stamp *stamp)
 static HTAB *
 load_stamps(const Model *model)
 {
-	List *stamps = stamp_list(model->id, STAMP_COLUMNS, InvalidOid);
+	List *stamps = source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid);
 	HASHCTL control = {
 		.keysize = sizeof(StampKey), .entrysize = sizeof(StampEntry), .hcxt = CurrentMemoryContext};
 	HTAB *table;
 	ListCell *cell;
 
-	stamps = list_concat(stamps, stamp_list(model->id, STAMP_LEAF, InvalidOid));
-	stamps = list_concat(stamps, stamp_list(model->id, STAMP_LABEL, InvalidOid));
+	stamps = list_concat(stamps, source_state_list(model->id, SOURCE_STATE_LEAF, InvalidOid));
+	stamps = list_concat(stamps, source_state_list(model->id, SOURCE_STATE_LABEL, InvalidOid));
 	table = hash_create("incrmodel stamps", list_length(stamps) + 1, &control,
 						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach (cell, stamps)
@@ -82,7 +82,7 @@ load_stamps(const Model *model)
 
 /* The stored stamps of the same object, which then count as compared. */
 static List *
-take_stored(HTAB *stored, const Stamp *stamp)
+take_stored(HTAB *stored, const SourceState *stamp)
 {
 	StampKey key = key_of(stamp);
 	StampEntry *entry = hash_search(stored, &key, HASH_REMOVE, NULL);
@@ -90,17 +90,17 @@ take_stored(HTAB *stored, const Stamp *stamp)
 	return entry ? entry->stamps : NIL;
 }
 
-static Stamp *
-make_stamp(StampKind kind, const Source *source, Oid object, uint64 digest)
+static SourceState *
+make_stamp(SourceStateKind kind, const Source *source, Oid object, uint64 digest)
 {
-	Stamp *stamp = palloc(sizeof(Stamp));
+	SourceState *stamp = palloc(sizeof(SourceState));
 
-	*stamp = (Stamp){.kind = kind,
-					 .object = object,
-					 .source = source->relid,
-					 .digest = digest,
-					 .claimed = true,
-					 .bounds = BOUNDS_UNKNOWN};
+	*stamp = (SourceState){.kind = kind,
+						   .object = object,
+						   .source = source->relid,
+						   .digest = digest,
+						   .claimed = true,
+						   .bounds = BOUNDS_UNKNOWN};
 	return stamp;
 }
 
@@ -114,7 +114,8 @@ add_label_stamps(List *stamps, const Source *source, Oid type)
 		HeapTuple row = &labels->members[i]->tuple;
 		Oid label = ((Form_pg_enum) GETSTRUCT(row))->oid;
 
-		stamps = lappend(stamps, make_stamp(STAMP_LABEL, source, label, digest_version(0, row)));
+		stamps =
+			lappend(stamps, make_stamp(SOURCE_STATE_LABEL, source, label, digest_version(0, row)));
 	}
 	ReleaseCatCacheList(labels);
 	return stamps;
@@ -143,15 +144,16 @@ stamp_columns(const Source *source)
 		columns = bms_add_member(columns, lfirst_int(cell));
 	}
 	digest = digest_columns(digest, source->relid, columns, &enums);
-	stamps = list_make1(make_stamp(STAMP_COLUMNS, source, source->relid, digest));
-	((Stamp *) linitial(stamps))->link = name_digest(source->relid);
+	stamps = list_make1(make_stamp(SOURCE_STATE_COLUMNS, source, source->relid, digest));
+	((SourceState *) linitial(stamps))->link = name_digest(source->relid);
 	foreach (cell, enums)
 		stamps = add_label_stamps(stamps, source, lfirst_oid(cell));
 	return stamps;
 }
 
 uint64
-survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger, bool ignores_deletes)
+source_state_leaf_digest(const InheritanceMember *leaf, const FoundTrigger *trigger,
+						 bool ignores_deletes)
 {
 	uint64 storage = ignores_deletes ? 0 : leaf->storage;
 
@@ -159,44 +161,47 @@ survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger, bool ignores
 }
 
 /* Its bounds are filled in only when they are needed. */
-static Stamp *
-stamp_leaf(const Source *source, const Member *leaf, const FoundTrigger *trigger)
+static SourceState *
+stamp_leaf(const Source *source, const InheritanceMember *leaf, const FoundTrigger *trigger)
 {
-	uint64 digest = survey_leaf_digest(leaf, trigger, source->ignores_deletes);
+	uint64 digest = source_state_leaf_digest(leaf, trigger, source->ignores_deletes);
 	bool is_sure = trigger->state == STATE_RIGHT && !leaf->detaching;
-	Stamp *stamp = make_stamp(STAMP_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
+	SourceState *stamp =
+		make_stamp(SOURCE_STATE_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
 
 	stamp->link = leaf->link;
 	return stamp;
 }
 
 static TimeRange
-leaf_bounds(const Source *source, const Member *leaf)
+leaf_partition_bounds(const Source *source, const InheritanceMember *leaf)
 {
-	return source->noted_is_time ? family_bounds(leaf, (AttrNumber) linitial_int(source->noted))
-								 : BOUNDS_UNKNOWN;
+	return source->noted_is_time
+			   ? inheritance_bounds(leaf, (AttrNumber) linitial_int(source->noted))
+			   : BOUNDS_UNKNOWN;
 }
 
 static void
-store_leaf_stamp(const Model *model, const Source *source, const Member *leaf, const Stamp *stamp)
+store_leaf_stamp(const Model *model, const Source *source, const InheritanceMember *leaf,
+				 const SourceState *stamp)
 {
-	stamp_add(model->id, stamp);
+	source_state_add(model->id, stamp);
 
 	/* A file that this transaction made is truncated in place, which leaves no trace. */
 	if (!source->ignores_deletes && TransactionIdIsCurrentTransactionId(leaf->altered_by))
-		pending_watch_truncate(model->id, stamp->source, leaf->relid);
+		xact_buffer_watch_truncate(model->id, stamp->source, leaf->relid);
 }
 
 static bool
-same_digest(const Stamp *stored, const Stamp *present)
+same_digest(const SourceState *stored, const SourceState *present)
 {
 	return stored->digest == present->digest && stored->digest != DIGEST_UNSURE;
 }
 
 static bool
-is_up_to_date(const List *stored, const Stamp *present)
+is_up_to_date(const List *stored, const SourceState *present)
 {
-	return list_length(stored) == 1 && ((Stamp *) linitial(stored))->claimed &&
+	return list_length(stored) == 1 && ((SourceState *) linitial(stored))->claimed &&
 		   same_digest(linitial(stored), present);
 }
 
@@ -207,7 +212,7 @@ any_claimed(const List *stamps)
 
 	foreach (cell, stamps)
 	{
-		if (((Stamp *) lfirst(cell))->claimed)
+		if (((SourceState *) lfirst(cell))->claimed)
 			return true;
 	}
 	return false;
@@ -215,13 +220,13 @@ any_claimed(const List *stamps)
 
 /* Two sources that trade names trade places in the query, and leave its text as it was. */
 static bool
-has_name_of_another(const Model *model, const Stamp *present)
+has_name_of_another(const Model *model, const SourceState *present)
 {
 	ListCell *cell;
 
-	foreach (cell, stamp_list(model->id, STAMP_COLUMNS, InvalidOid))
+	foreach (cell, source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid))
 	{
-		const Stamp *other = lfirst(cell);
+		const SourceState *other = lfirst(cell);
 
 		if (other->source != present->source && other->link == present->link)
 			return true;
@@ -231,117 +236,119 @@ has_name_of_another(const Model *model, const Stamp *present)
 
 /* Compare the columns or a label.  A new label is in no row that was not noted. */
 static void
-compare_definition(Survey *survey, Harvest *harvest, const Stamp *present)
+compare_definition(Survey *survey, SourceChangesBuilder *builder, const SourceState *present)
 {
 	List *stored = take_stored(survey->stored, present);
 	ListCell *cell;
 
-	if (is_up_to_date(stored, present) && ((Stamp *) linitial(stored))->link == present->link)
+	if (is_up_to_date(stored, present) && ((SourceState *) linitial(stored))->link == present->link)
 		return;
-	if (present->kind == STAMP_COLUMNS && !any_claimed(stored))
-		harvest_everything(harvest, "was not tracked until now");
-	else if (present->kind == STAMP_COLUMNS && has_name_of_another(survey->model, present))
-		harvest_everything(harvest, "took the name of another source");
+	if (present->kind == SOURCE_STATE_COLUMNS && !any_claimed(stored))
+		source_changes_everything(builder, "was not tracked until now");
+	else if (present->kind == SOURCE_STATE_COLUMNS && has_name_of_another(survey->model, present))
+		source_changes_everything(builder, "took the name of another source");
 	foreach (cell, stored)
 	{
 		if (!same_digest(lfirst(cell), present))
-			harvest_everything(harvest, present->kind == STAMP_LABEL
-											? "uses an enum whose label was renamed"
-											: "has columns that changed");
+			source_changes_everything(builder, present->kind == SOURCE_STATE_LABEL
+												   ? "uses an enum whose label was renamed"
+												   : "has columns that changed");
 	}
 	if (!survey->peek)
 	{
-		stamp_remove_all(stored);
-		stamp_add(survey->model->id, present);
+		source_state_remove_all(stored);
+		source_state_add(survey->model->id, present);
 	}
 }
 
 static void
-harvest_new_leaf(Harvest *harvest, const Member *leaf)
+builder_new_leaf(SourceChangesBuilder *builder, const InheritanceMember *leaf)
 {
-	if (harvest->changes.everything != NULL)
+	if (builder->changes.everything != NULL)
 		return;
 	LockRelationOid(leaf->relid, AccessShareLock);
 	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(leaf->relid)))
-		harvest_rows(harvest, leaf->relid);
+		source_changes_rows(builder, leaf->relid);
 }
 
 static void
-compare_leaf(Survey *survey, Harvest *harvest, const Member *leaf, const TriggerSpec *spec)
+compare_leaf(Survey *survey, SourceChangesBuilder *builder, const InheritanceMember *leaf,
+			 const TriggerSpec *spec)
 {
-	const Source *source = harvest->changes.source;
+	const Source *source = builder->changes.source;
 	const char *reason = "was truncated or rewritten, or was not watched for a while";
 	FoundTrigger trigger = trigger_find(leaf->relid, spec);
-	Stamp *present = stamp_leaf(source, leaf, &trigger);
+	SourceState *present = stamp_leaf(source, leaf, &trigger);
 	List *stored = take_stored(survey->stored, present);
 	bool changed = false;
 	ListCell *cell;
 
 	if (is_up_to_date(stored, present))
 		return;
-	present->bounds = leaf_bounds(source, leaf);
+	present->bounds = leaf_partition_bounds(source, leaf);
 	foreach (cell, stored)
 	{
 		if (same_digest(lfirst(cell), present))
 			continue;
-		harvest_bounds(harvest, ((Stamp *) lfirst(cell))->bounds, reason);
+		source_changes_bounds(builder, ((SourceState *) lfirst(cell))->bounds, reason);
 		changed = true;
 	}
 	if (changed)
-		harvest_bounds(harvest, present->bounds, reason);
+		source_changes_bounds(builder, present->bounds, reason);
 	else
-		harvest_new_leaf(harvest, leaf);
+		builder_new_leaf(builder, leaf);
 
 	if (survey->peek)
 		return;
-	if (!family_is_settled(leaf, trigger.written_by))
+	if (!inheritance_is_settled(leaf, trigger.written_by))
 		present->digest = DIGEST_UNSURE;
-	stamp_remove_all(stored);
+	source_state_remove_all(stored);
 	store_leaf_stamp(survey->model, source, leaf, present);
 }
 
 static void
-survey_source(Survey *survey, Harvest *harvest, int64 grain)
+survey_source(Survey *survey, SourceChangesBuilder *builder, int64 grain)
 {
-	const Source *source = harvest->changes.source;
-	TriggerSpec spec = note_trigger_spec(survey->model->id, source, grain);
+	const Source *source = builder->changes.source;
+	TriggerSpec spec = capture_trigger_spec(survey->model->id, source, grain);
 	List *definitions = stamp_columns(source);
-	List *members = family_members(source->relid, source->inherit);
+	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
 
 	foreach (cell, definitions)
-		compare_definition(survey, harvest, lfirst(cell));
+		compare_definition(survey, builder, lfirst(cell));
 	foreach (cell, members)
 	{
-		if (family_is_leaf(lfirst(cell)))
-			compare_leaf(survey, harvest, lfirst(cell), &spec);
+		if (inheritance_is_leaf(lfirst(cell)))
+			compare_leaf(survey, builder, lfirst(cell), &spec);
 	}
 }
 
 /* A stamp whose object is no longer part of any source. */
 static void
-harvest_vanished(const List *harvests, const Stamp *stamp)
+builder_vanished(const List *harvests, const SourceState *stamp)
 {
 	ListCell *cell;
 
 	foreach (cell, harvests)
 	{
-		Harvest *harvest = lfirst(cell);
+		SourceChangesBuilder *builder = lfirst(cell);
 
-		if (harvest->changes.source->relid != stamp->source)
+		if (builder->changes.source->relid != stamp->source)
 			continue;
-		if (stamp->kind == STAMP_LEAF && !harvest->changes.source->ignores_deletes)
-			harvest_bounds(harvest, stamp->bounds, "lost a partition or child");
+		if (stamp->kind == SOURCE_STATE_LEAF && !builder->changes.source->ignores_deletes)
+			source_changes_bounds(builder, stamp->bounds, "lost a partition or child");
 		return;
 	}
 
 	/* Two tables traded names for a while, and a unit read the other one. */
 	if (!stamp->claimed && harvests != NIL)
-		harvest_everything(linitial(harvests), "is one of sources that were replaced during a run");
+		source_changes_everything(linitial(harvests),
+								  "is one of sources that were replaced during a run");
 }
 
 void
-survey_sources(const Model *model, const List *harvests, int64 grain, bool peek)
+source_state_check(const Model *model, const List *harvests, int64 grain, bool peek)
 {
 	Survey survey = {model, load_stamps(model), peek};
 	HASH_SEQ_STATUS status;
@@ -356,26 +363,27 @@ survey_sources(const Model *model, const List *harvests, int64 grain, bool peek)
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
 		foreach (cell, entry->stamps)
-			harvest_vanished(harvests, lfirst(cell));
+			builder_vanished(harvests, lfirst(cell));
 		if (!peek)
-			stamp_remove_all(entry->stamps);
+			source_state_remove_all(entry->stamps);
 	}
 	hash_destroy(survey.stored);
 }
 
 /* Whether it has a stamp from where it hangs now, or under the name that it has now. */
 static bool
-is_known(HTAB *stored, const Stamp *present)
+is_known(HTAB *stored, const SourceState *present)
 {
 	List *stamps = take_stored(stored, present);
 	ListCell *cell;
 
 	foreach (cell, stamps)
 	{
-		const Stamp *stamp = lfirst(cell);
+		const SourceState *stamp = lfirst(cell);
 
 		/* Earlier releases stored no name. */
-		if (stamp->link == present->link || (stamp->kind == STAMP_COLUMNS && stamp->link == 0))
+		if (stamp->link == present->link ||
+			(stamp->kind == SOURCE_STATE_COLUMNS && stamp->link == 0))
 			return true;
 	}
 	return false;
@@ -384,42 +392,44 @@ is_known(HTAB *stored, const Stamp *present)
 static void
 witness_source(const Model *model, HTAB *stored, const Source *source)
 {
-	TriggerSpec spec = note_trigger_spec(model->id, source, 0);
+	TriggerSpec spec = capture_trigger_spec(model->id, source, 0);
 	List *definitions = stamp_columns(source);
-	List *members = family_members(source->relid, source->inherit);
+	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
 
 	foreach (cell, definitions)
 	{
-		Stamp *present = lfirst(cell);
+		SourceState *present = lfirst(cell);
 
 		present->claimed = false;
 		if (!is_known(stored, present))
-			stamp_add(model->id, present);
+			source_state_add(model->id, present);
 	}
 	foreach (cell, members)
 	{
-		const Member *leaf = lfirst(cell);
-		Stamp key = {
-			.kind = STAMP_LEAF, .object = leaf->relid, .source = source->relid, .link = leaf->link};
+		const InheritanceMember *leaf = lfirst(cell);
+		SourceState key = {.kind = SOURCE_STATE_LEAF,
+						   .object = leaf->relid,
+						   .source = source->relid,
+						   .link = leaf->link};
 		FoundTrigger trigger;
-		Stamp *present;
+		SourceState *present;
 
-		if (!family_is_leaf(leaf) || is_known(stored, &key))
+		if (!inheritance_is_leaf(leaf) || is_known(stored, &key))
 			continue;
 
 		/* The claim checks the arguments.  If it finds them right at this version, they were. */
 		trigger = trigger_find(leaf->relid, &spec);
 		trigger.state = OidIsValid(trigger.oid) ? STATE_RIGHT : STATE_WRONG;
 		present = stamp_leaf(source, leaf, &trigger);
-		present->bounds = leaf_bounds(source, leaf);
+		present->bounds = leaf_partition_bounds(source, leaf);
 		present->claimed = false;
 		store_leaf_stamp(model, source, leaf, present);
 	}
 }
 
 void
-capture_witness(const Model *model, const List *sources)
+capture_record_state(const Model *model, const List *sources)
 {
 	HTAB *stored = load_stamps(model);
 	ListCell *cell;
@@ -430,25 +440,26 @@ capture_witness(const Model *model, const List *sources)
 }
 
 void
-capture_follow_rewrite(const Model *model, const Member *before)
+capture_follow_rewrite(const Model *model, const InheritanceMember *before)
 {
-	const Member *after = linitial(family_members(before->relid, false));
+	const InheritanceMember *after = linitial(inheritance_members(before->relid, false));
 	ListCell *cell;
 
-	if (stamp_list(model->id, STAMP_LEAF, before->relid) == NIL || !lock_run(model, false, false))
+	if (source_state_list(model->id, SOURCE_STATE_LEAF, before->relid) == NIL ||
+		!lock_run(model, false, false))
 		return;
-	foreach (cell, stamp_list(model->id, STAMP_LEAF, before->relid))
+	foreach (cell, source_state_list(model->id, SOURCE_STATE_LEAF, before->relid))
 	{
-		Stamp *stamp = lfirst(cell);
-		TriggerSpec spec = note_trigger_spec(model->id, &(Source){.relid = stamp->source}, 0);
+		SourceState *stamp = lfirst(cell);
+		TriggerSpec spec = capture_trigger_spec(model->id, &(Source){.relid = stamp->source}, 0);
 		FoundTrigger trigger = trigger_find(before->relid, &spec);
-		Member leaf = {.storage = before->storage, .link = stamp->link};
+		InheritanceMember leaf = {.storage = before->storage, .link = stamp->link};
 
-		if (stamp->digest != survey_leaf_digest(&leaf, &trigger, false))
+		if (stamp->digest != source_state_leaf_digest(&leaf, &trigger, false))
 			continue;
-		stamp_remove(stamp);
+		source_state_remove(stamp);
 		leaf.storage = after->storage;
-		stamp->digest = survey_leaf_digest(&leaf, &trigger, false);
-		stamp_add(model->id, stamp);
+		stamp->digest = source_state_leaf_digest(&leaf, &trigger, false);
+		source_state_add(model->id, stamp);
 	}
 }

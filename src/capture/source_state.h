@@ -10,10 +10,10 @@
 #include "capture/trigger_ddl.h"
 
 /* Add to each source's Harvest.  Unless peek is set, bring the stamps up to date. */
-extern void survey_sources(const Model *model, const List *harvests, int64 grain, bool peek);
+extern void source_state_check(const Model *model, const List *harvests, int64 grain, bool peek);
 
 /* What the stamp of a leaf says while nothing has happened to it. */
-extern uint64 survey_leaf_digest(const Member *leaf, const FoundTrigger *trigger,
-								 bool ignores_deletes);
+extern uint64 source_state_leaf_digest(const InheritanceMember *leaf, const FoundTrigger *trigger,
+									   bool ignores_deletes);
 
 #endif

@@ -41,7 +41,7 @@
 typedef struct Glance
 {
 	const Model *model;
-	Stamp **leaves; /* by source and object */
+	SourceState **leaves; /* by source and object */
 	int leaf_count;
 	Bitmapset *met; /* those of them that are still part of their source */
 } Glance;
@@ -106,39 +106,40 @@ link_of(Oid relid, const List *sources)
 }
 
 void
-glance_record(const Model *model, const List *relations, const List *sources)
+source_status_record(const Model *model, const List *relations, const List *sources)
 {
 	List *unstamped = list_delete_oid(list_copy(relations), model->relid);
 	ListCell *cell;
 
 	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
 		return;
-	foreach (cell, stamp_list(model->id, STAMP_RELATION, InvalidOid))
+	foreach (cell, source_state_list(model->id, SOURCE_STATE_RELATION, InvalidOid))
 	{
-		const Stamp *stamp = lfirst(cell);
+		const SourceState *stamp = lfirst(cell);
 
 		if (list_member_oid(unstamped, stamp->object) &&
 			stamp->link == link_of(stamp->object, sources) &&
 			stamp->digest == relation_digest(stamp->object, stamp->link))
 			unstamped = list_delete_oid(unstamped, stamp->object);
 		else
-			stamp_remove(stamp);
+			source_state_remove(stamp);
 	}
 	foreach (cell, unstamped)
 	{
 		uint64 link = link_of(lfirst_oid(cell), sources);
 
-		stamp_add(model->id, &(Stamp){.kind = STAMP_RELATION,
-									  .object = lfirst_oid(cell),
-									  .digest = relation_digest(lfirst_oid(cell), link),
-									  .link = link,
-									  .claimed = true,
-									  .bounds = BOUNDS_UNKNOWN});
+		source_state_add(model->id,
+						 &(SourceState){.kind = SOURCE_STATE_RELATION,
+										.object = lfirst_oid(cell),
+										.digest = relation_digest(lfirst_oid(cell), link),
+										.link = link,
+										.claimed = true,
+										.bounds = BOUNDS_UNKNOWN});
 	}
 }
 
 static char *
-check_relation(const Stamp *stamp)
+check_relation(const SourceState *stamp)
 {
 	uint64 digest = relation_digest(stamp->object, stamp->link);
 
@@ -154,7 +155,7 @@ check_relation(const Stamp *stamp)
 
 /* False if that cannot be told at once. */
 static bool
-has_no_pages(const Member *leaf)
+has_no_pages(const InheritanceMember *leaf)
 {
 	Relation table;
 	bool empty;
@@ -180,8 +181,8 @@ always_fires(Oid trigger)
 static int
 compare_leaves(const void *a, const void *b)
 {
-	const Stamp *left = *(Stamp *const *) a;
-	const Stamp *right = *(Stamp *const *) b;
+	const SourceState *left = *(SourceState *const *) a;
+	const SourceState *right = *(SourceState *const *) b;
 
 	if (left->source != right->source)
 		return left->source < right->source ? -1 : 1;
@@ -189,11 +190,11 @@ compare_leaves(const void *a, const void *b)
 }
 
 static char *
-check_leaf(Glance *glance, Oid source, const Member *leaf, const TriggerSpec *spec)
+check_leaf(Glance *glance, Oid source, const InheritanceMember *leaf, const TriggerSpec *spec)
 {
-	const Stamp *key = &(Stamp){.source = source, .object = leaf->relid};
-	Stamp **stamp =
-		bsearch(&key, glance->leaves, glance->leaf_count, sizeof(Stamp *), compare_leaves);
+	const SourceState *key = &(SourceState){.source = source, .object = leaf->relid};
+	SourceState **stamp =
+		bsearch(&key, glance->leaves, glance->leaf_count, sizeof(SourceState *), compare_leaves);
 	FoundTrigger trigger;
 
 	if (stamp == NULL)
@@ -204,7 +205,7 @@ check_leaf(Glance *glance, Oid source, const Member *leaf, const TriggerSpec *sp
 	glance->met = bms_add_member(glance->met, (int) (stamp - glance->leaves));
 
 	trigger = trigger_find(leaf->relid, spec);
-	if ((*stamp)->digest == survey_leaf_digest(leaf, &trigger, !trigger.fires_on_delete))
+	if ((*stamp)->digest == source_state_leaf_digest(leaf, &trigger, !trigger.fires_on_delete))
 		return NULL;
 	if (!OidIsValid(trigger.oid))
 		return psprintf("its trigger on %s was dropped", sql_relation_name(leaf->relid));
@@ -223,8 +224,8 @@ reads_children(const Glance *glance, Oid source, const List *relations)
 
 	foreach (cell, relations)
 	{
-		if (((Stamp *) lfirst(cell))->object == source)
-			return (((Stamp *) lfirst(cell))->link & LINK_ONLY) == 0;
+		if (((SourceState *) lfirst(cell))->object == source)
+			return (((SourceState *) lfirst(cell))->link & LINK_ONLY) == 0;
 	}
 	for (int i = 0; i < glance->leaf_count; i++)
 	{
@@ -237,14 +238,14 @@ reads_children(const Glance *glance, Oid source, const List *relations)
 static char *
 check_source(Glance *glance, Oid source, bool inherit)
 {
-	TriggerSpec spec = note_trigger_spec(glance->model->id, &(Source){.relid = source}, 0);
-	List *members = family_members(source, inherit);
+	TriggerSpec spec = capture_trigger_spec(glance->model->id, &(Source){.relid = source}, 0);
+	List *members = inheritance_members(source, inherit);
 	char *doubt = members == NIL ? "a table that it read was dropped or replaced" : NULL;
 	ListCell *cell;
 
 	foreach (cell, members)
 	{
-		if (doubt == NULL && family_is_leaf(lfirst(cell)))
+		if (doubt == NULL && inheritance_is_leaf(lfirst(cell)))
 			doubt = check_leaf(glance, source, lfirst(cell), &spec);
 	}
 	return doubt;
@@ -254,22 +255,22 @@ check_source(Glance *glance, Oid source, bool inherit)
 static void
 load_leaves(Glance *glance)
 {
-	List *stamps = stamp_list(glance->model->id, STAMP_LEAF, InvalidOid);
+	List *stamps = source_state_list(glance->model->id, SOURCE_STATE_LEAF, InvalidOid);
 	ListCell *cell;
 
-	glance->leaves = palloc(list_length(stamps) * sizeof(Stamp *));
+	glance->leaves = palloc(list_length(stamps) * sizeof(SourceState *));
 	foreach (cell, stamps)
 	{
-		if (((Stamp *) lfirst(cell))->claimed)
+		if (((SourceState *) lfirst(cell))->claimed)
 			glance->leaves[glance->leaf_count++] = lfirst(cell);
 	}
-	qsort(glance->leaves, glance->leaf_count, sizeof(Stamp *), compare_leaves);
+	qsort(glance->leaves, glance->leaf_count, sizeof(SourceState *), compare_leaves);
 }
 
 static bool
 follows_deletes(const Model *model, Oid source)
 {
-	TriggerSpec spec = note_trigger_spec(model->id, &(Source){.relid = source}, 0);
+	TriggerSpec spec = capture_trigger_spec(model->id, &(Source){.relid = source}, 0);
 
 	return trigger_find(source, &spec).fires_on_delete;
 }
@@ -277,20 +278,21 @@ follows_deletes(const Model *model, Oid source)
 static char *
 check_sources(const Model *model)
 {
-	List *relations = stamp_list(model->id, STAMP_RELATION, InvalidOid);
+	List *relations = source_state_list(model->id, SOURCE_STATE_RELATION, InvalidOid);
 	Glance glance = {model};
 	char *doubt = NULL;
 	ListCell *cell;
 
-	if (relations == NIL && stamp_list(model->id, STAMP_TRIGGERS, InvalidOid) == NIL &&
-		stamp_list(model->id, STAMP_COLUMNS, InvalidOid) == NIL)
+	if (relations == NIL &&
+		source_state_list(model->id, SOURCE_STATE_TRIGGERS, InvalidOid) == NIL &&
+		source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid) == NIL)
 		return "it was restored, and its sources may have changed meanwhile";
 	foreach (cell, relations)
 		doubt = doubt != NULL ? doubt : check_relation(lfirst(cell));
 	load_leaves(&glance);
-	foreach (cell, stamp_list(model->id, STAMP_COLUMNS, InvalidOid))
+	foreach (cell, source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid))
 	{
-		Oid source = ((Stamp *) lfirst(cell))->source;
+		Oid source = ((SourceState *) lfirst(cell))->source;
 
 		if (doubt == NULL)
 			doubt = check_source(&glance, source, reads_children(&glance, source, relations));
@@ -307,39 +309,39 @@ check_sources(const Model *model)
 static bool
 was_truncated(const Model *history)
 {
-	const Mark *mark;
+	const HighWaterMark *mark;
 	ListCell *cell;
 
 	/* Its pages are on the data nodes. */
 	if (citus_manages(history->relid))
 		return false;
-	foreach (cell, family_members(history->relid, true))
+	foreach (cell, inheritance_members(history->relid, true))
 	{
-		if (family_is_leaf(lfirst(cell)) && !has_no_pages(lfirst(cell)))
+		if (inheritance_is_leaf(lfirst(cell)) && !has_no_pages(lfirst(cell)))
 			return false;
 	}
-	mark = mark_read(history->id);
+	mark = high_water_mark_read(history->id);
 	return mark != NULL && mark->has_rows;
 }
 
 static bool
 date_has_changed(const Model *model)
 {
-	const List *stamps = stamp_list(model->id, STAMP_CLOCK, InvalidOid);
+	const List *stamps = source_state_list(model->id, SOURCE_STATE_CLOCK, InvalidOid);
 
 	return stamps != NIL &&
-		   GetCurrentTimestamp() >= (TimestampTz) ((Stamp *) linitial(stamps))->link;
+		   GetCurrentTimestamp() >= (TimestampTz) ((SourceState *) linitial(stamps))->link;
 }
 
 char *
-glance_at(const Model *model)
+source_status_at(const Model *model)
 {
 	char *doubt = NULL;
 
 	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
 		return NULL;
 	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
-		doubt = guard_check(model, true);
+		doubt = write_guard_check(model, true);
 	else if (strategy_in(model->strategy, FOR_HISTORIES) && was_truncated(model))
 		doubt = "its table was emptied";
 	if (doubt == NULL && date_has_changed(model))

@@ -8,12 +8,12 @@
 #include "catalog/model.h"
 
 /* Remember the tables and views (OIDs) that a run found the query to read, and its Source list. */
-extern void glance_record(const Model *model, const List *relations, const List *sources);
+extern void source_status_record(const Model *model, const List *relations, const List *sources);
 
 /*
  * What has happened to them or to the model's own table since, as a phrase; or NULL.  It writes
  * nothing, waits for no lock, and works for any role.  It may fail if a run or DDL is under way.
  */
-extern char *glance_at(const Model *model);
+extern char *source_status_at(const Model *model);
 
 #endif

@@ -46,27 +46,27 @@ enum
 #define MAX_DETAILED_INSERTS 200
 
 /* A trigger's arguments, worked out for the table that it is on. */
-typedef struct Watch
+typedef struct TriggerInfo
 {
-	Pending *pending; /* NULL if it does nothing */
-	NoteShape shape;
+	XactChanges *pending; /* NULL if it does nothing */
+	ChangeDesc shape;
 	AttrNumber *noted; /* NULL if any change stands for everything */
 	AttrNumber *read;  /* NULL if any update matters */
-	NoteShape detail;
+	ChangeDesc detail;
 	AttrNumber *detailed; /* NULL if it notes no keys */
 	int read_count;
-} Watch;
+} TriggerInfo;
 
-typedef struct WatchEntry
+typedef struct TriggerInfoEntry
 {
 	Oid trigger;
-	Watch *watch;
-} WatchEntry;
+	TriggerInfo *watch;
+} TriggerInfoEntry;
 
 static MemoryContext watch_context;
 static HTAB *watches;
 static bool watches_are_valid;
-static WatchEntry last_used; /* spares most rows the look-up */
+static TriggerInfoEntry last_used; /* spares most rows the look-up */
 
 PG_FUNCTION_INFO_V1(incr_note_change);
 
@@ -83,7 +83,7 @@ format_columns(const List *columns)
 }
 
 TriggerSpec
-note_trigger_spec(int32 model_id, const Source *source, int64 grain)
+capture_trigger_spec(int32 model_id, const Source *source, int64 grain)
 {
 	List *read = NIL;
 	TriggerSpec spec;
@@ -92,7 +92,7 @@ note_trigger_spec(int32 model_id, const Source *source, int64 grain)
 		read = lappend_int(read, column);
 	spec = (TriggerSpec){
 		.name = psprintf("incr_capture_%d_%u", model_id, source->relid),
-		.function = trigger_function(NOTE_FUNCTION),
+		.function = trigger_function(RECORD_FUNCTION),
 		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
 				(source->ignores_deletes ? 0 : TRIGGER_TYPE_DELETE),
 		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
@@ -136,8 +136,9 @@ find_columns(Relation table, Oid source, const List *columns)
 
 	foreach (cell, columns)
 	{
-		AttrNumber attnum = noteshape_find_column(source, (AttrNumber) lfirst_int(cell),
-												  RelationGetRelid(table), RelationGetDescr(table));
+		AttrNumber attnum =
+			change_desc_find_column(source, (AttrNumber) lfirst_int(cell), RelationGetRelid(table),
+									RelationGetDescr(table));
 
 		if (attnum == InvalidAttrNumber)
 			return NULL;
@@ -146,10 +147,10 @@ find_columns(Relation table, Oid source, const List *columns)
 	return found;
 }
 
-static Watch *
+static TriggerInfo *
 make_watch(Relation table, const Trigger *trigger)
 {
-	Watch *watch = palloc0(sizeof(Watch));
+	TriggerInfo *watch = palloc0(sizeof(TriggerInfo));
 	char **arguments = trigger->tgargs;
 	long model_id;
 	Oid source;
@@ -162,28 +163,28 @@ make_watch(Relation table, const Trigger *trigger)
 	model_id = strtol(arguments[ARGUMENT_MODEL], NULL, 10);
 	source = atooid(arguments[ARGUMENT_SOURCE]);
 	if (model_id <= 0 || model_id > PG_INT32_MAX || RelationUsesLocalBuffers(table) ||
-		!family_contains(source, RelationGetRelid(table)))
+		!inheritance_contains(source, RelationGetRelid(table)))
 		return watch;
 
 	noted = parse_columns(arguments[ARGUMENT_NOTED]);
 	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), noted);
 	with_events =
 		trigger->tgnargs > ARGUMENT_DETAIL && strcmp(arguments[ARGUMENT_DETAIL], WITH_EVENTS) == 0;
-	if (with_events ? noteshape_init_events(&watch->shape, source, noted)
-					: noteshape_init(&watch->shape, source, noted,
-									 strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
+	if (with_events ? change_desc_init_events(&watch->shape, source, noted)
+					: change_desc_init(&watch->shape, source, noted,
+									   strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
 		watch->noted = find_columns(table, source, noted);
 	if (watch->noted != NULL && trigger->tgnargs > ARGUMENT_DETAIL && !with_events)
 	{
 		List *detailed = list_concat_copy(noted, parse_columns(arguments[ARGUMENT_DETAIL]));
 
 		read = list_concat_unique_int(read, detailed);
-		if (noteshape_init(&watch->detail, source, detailed, 0))
+		if (change_desc_init(&watch->detail, source, detailed, 0))
 			watch->detailed = find_columns(table, source, detailed);
 	}
 	watch->read = find_columns(table, source, read);
 	watch->read_count = list_length(read);
-	watch->pending = pending_for((int32) model_id, source);
+	watch->pending = xact_buffer_for((int32) model_id, source);
 	return watch;
 }
 
@@ -197,7 +198,7 @@ invalidate_watches(Datum arg, Oid relid)
 static void
 reset_watches(void)
 {
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(WatchEntry)};
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(TriggerInfoEntry)};
 
 	if (watch_context == NULL)
 	{
@@ -213,10 +214,10 @@ reset_watches(void)
 }
 
 /* The result is good until the next call. */
-static const Watch *
+static const TriggerInfo *
 find_watch(Relation table, const Trigger *trigger)
 {
-	WatchEntry *entry;
+	TriggerInfoEntry *entry;
 
 	if (!watches_are_valid)
 		reset_watches();
@@ -226,7 +227,7 @@ find_watch(Relation table, const Trigger *trigger)
 	if (entry == NULL)
 	{
 		MemoryContext context = MemoryContextSwitchTo(watch_context);
-		Watch *watch = make_watch(table, trigger);
+		TriggerInfo *watch = make_watch(table, trigger);
 
 		MemoryContextSwitchTo(context);
 		entry = hash_search(watches, &trigger->tgoid, HASH_ENTER, NULL);
@@ -250,7 +251,7 @@ is_same_value(Datum old, Datum new, Form_pg_attribute column)
 }
 
 static bool
-update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
+update_matters(const TriggerInfo *watch, TupleTableSlot *old, TupleTableSlot *new)
 {
 	if (watch->read == NULL)
 		return true;
@@ -269,24 +270,25 @@ update_matters(const Watch *watch, TupleTableSlot *old, TupleTableSlot *new)
 }
 
 static void
-note_row(const Watch *watch, TupleTableSlot *row, RowEvent event)
+note_row(const TriggerInfo *watch, TupleTableSlot *row, RowEvent event)
 {
 	int max_detailed = event == ROW_INSERTED ? MAX_DETAILED_INSERTS : MAX_DETAILED_ROWS;
 
-	if (watch->detailed != NULL && pending_add_detail(watch->pending, &watch->shape, &watch->detail,
-													  row, watch->detailed, max_detailed))
+	if (watch->detailed != NULL &&
+		xact_buffer_add_detail(watch->pending, &watch->shape, &watch->detail, row, watch->detailed,
+							   max_detailed))
 		return;
 	if (watch->noted != NULL)
-		pending_add_row(watch->pending, &watch->shape, row, watch->noted, event);
+		xact_buffer_add_row(watch->pending, &watch->shape, row, watch->noted, event);
 	else
-		pending_add_everything(watch->pending, "changed");
+		xact_buffer_add_everything(watch->pending, "changed");
 }
 
 Datum
 incr_note_change(PG_FUNCTION_ARGS)
 {
 	TriggerData *data = (TriggerData *) fcinfo->context;
-	const Watch *watch;
+	const TriggerInfo *watch;
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(data->tg_event) ||
 		!TRIGGER_FIRED_AFTER(data->tg_event))

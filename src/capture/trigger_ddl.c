@@ -181,7 +181,7 @@ void
 trigger_create(Oid relid, const TriggerSpec *spec)
 {
 	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
-	Scope scope = scope_enter(BOOTSTRAP_SUPERUSERID);
+	SavedContext scope = scope_enter(BOOTSTRAP_SUPERUSERID);
 	ObjectAddress trigger;
 	ObjectAddress extension;
 	ListCell *cell;

@@ -2,7 +2,7 @@
  * trigger_ddl.h
  *	  Making, finding and dropping the extension's triggers.
  *
- * Nothing here checks privileges, and callers take the locks first, with scope_lock_all.
+ * Nothing here checks privileges, and callers take the locks first, with lock_relations.
  */
 #ifndef INCR_CAPTURE_TRIGGER_DDL_H
 #define INCR_CAPTURE_TRIGGER_DDL_H
@@ -10,7 +10,7 @@
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
-#define NOTE_FUNCTION "note_change"
+#define RECORD_FUNCTION "note_change"
 #define GUARD_FUNCTION "refuse_write"
 
 /* A trigger as it should be.  It always fires, whatever session_replication_role says. */

@@ -36,7 +36,7 @@
 
 #define GUARD_TRIGGER "incr_guard"
 
-/* One call of guard_open that is still in force. */
+/* One call of write_guard_open that is still in force. */
 typedef struct Opening
 {
 	int32 model_id;
@@ -47,7 +47,7 @@ typedef struct Opening
 typedef struct StampEntry
 {
 	Oid relid;
-	Stamp *stamp;
+	SourceState *stamp;
 } StampEntry;
 
 static Opening *openings; /* innermost first, in the transaction's memory */
@@ -69,7 +69,7 @@ close_at_rollback(SubXactEvent event, SubTransactionId subid, SubTransactionId p
 }
 
 void
-guard_open(const Model *model)
+write_guard_open(const Model *model)
 {
 	static bool registered;
 	Opening *opening = MemoryContextAlloc(TopTransactionContext, sizeof(Opening));
@@ -85,7 +85,7 @@ guard_open(const Model *model)
 }
 
 void
-guard_close(void)
+write_guard_close(void)
 {
 	if (openings != NULL)
 		openings = openings->outer;
@@ -122,10 +122,10 @@ incr_refuse_write(PG_FUNCTION_ARGS)
 }
 
 bool
-guard_is_own_trigger(Oid function)
+write_guard_is_own_trigger(Oid function)
 {
 	return function == trigger_function(GUARD_FUNCTION) ||
-		   function == trigger_function(NOTE_FUNCTION);
+		   function == trigger_function(RECORD_FUNCTION);
 }
 
 static TriggerSpec
@@ -163,14 +163,14 @@ unguarded_writes(const Model *model, Oid relid)
 {
 	if (is_subscribed(relid))
 		return "its table can be written by a subscription";
-	if (relid == model->relid && family_parents(relid) != NIL)
+	if (relid == model->relid && inheritance_parents(relid) != NIL)
 		return "its table can be written through the table that it inherits from";
 	return NULL;
 }
 
 /* Partitions have the columns of their root, so only its digest covers them. */
 static uint64
-guarded_digest(const Model *model, const Member *member, const FoundTrigger *trigger)
+guarded_digest(const Model *model, const InheritanceMember *member, const FoundTrigger *trigger)
 {
 	uint64 digest = digest_number(member->storage, trigger->version);
 
@@ -181,35 +181,36 @@ guarded_digest(const Model *model, const Member *member, const FoundTrigger *tri
 
 /* If doubted is given, this transaction has yet to repair that member, and did not just make it. */
 static void
-protect(const Model *model, Oid relid, const Member *doubted)
+protect(const Model *model, Oid relid, const InheritanceMember *doubted)
 {
 	TriggerSpec spec = guard_spec(model);
-	Stamp stamp = {.kind = STAMP_GUARD, .object = relid, .claimed = true, .bounds = BOUNDS_UNKNOWN};
+	SourceState stamp = {
+		.kind = SOURCE_STATE_GUARD, .object = relid, .claimed = true, .bounds = BOUNDS_UNKNOWN};
 	FoundTrigger trigger;
 	List *members;
 
 	CommandCounterIncrement();
 	if (trigger_find(relid, &spec).state != STATE_RIGHT)
 	{
-		scope_lock_politely(relid, ShareRowExclusiveLock);
+		lock_without_queueing(relid, ShareRowExclusiveLock);
 		if (get_rel_name(relid) != NULL)
 			trigger_create(relid, &spec);
 	}
-	stamp_remove_all(stamp_list(model->id, STAMP_GUARD, relid));
+	source_state_remove_all(source_state_list(model->id, SOURCE_STATE_GUARD, relid));
 
-	members = family_members(relid, false);
+	members = inheritance_members(relid, false);
 	if (members == NIL)
 		return;
 	trigger = trigger_find(relid, &spec);
 	stamp.digest = unguarded_writes(model, relid) == NULL &&
-						   (doubted == NULL || family_is_settled(doubted, trigger.written_by))
+						   (doubted == NULL || inheritance_is_settled(doubted, trigger.written_by))
 					   ? guarded_digest(model, linitial(members), &trigger)
 					   : DIGEST_UNSURE;
-	stamp_add(model->id, &stamp);
+	source_state_add(model->id, &stamp);
 }
 
 void
-guard_protect(const Model *model, Oid relid)
+write_guard_protect(const Model *model, Oid relid)
 {
 	if (!citus_manages(relid))
 		protect(model, relid, NULL);
@@ -226,19 +227,19 @@ find_guard(const Model *model, Oid relid)
 }
 
 void
-guard_forget(const Model *model, Oid relid)
+write_guard_forget(const Model *model, Oid relid)
 {
 	Oid guard = find_guard(model, relid);
 
-	stamp_remove_all(stamp_list(model->id, STAMP_GUARD, relid));
-	if (OidIsValid(guard) && scope_try_lock_all(list_make1_oid(relid), AccessExclusiveLock))
+	source_state_remove_all(source_state_list(model->id, SOURCE_STATE_GUARD, relid));
+	if (OidIsValid(guard) && try_lock_relations(list_make1_oid(relid), AccessExclusiveLock))
 		trigger_drop(guard);
 }
 
 static HTAB *
 stamps_by_relation(const Model *model)
 {
-	List *stamps = stamp_list(model->id, STAMP_GUARD, InvalidOid);
+	List *stamps = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
 	HASHCTL control = {
 		.keysize = sizeof(Oid), .entrysize = sizeof(StampEntry), .hcxt = CurrentMemoryContext};
 	HTAB *table = hash_create("incrmodel guards", list_length(stamps) + 1, &control,
@@ -247,7 +248,7 @@ stamps_by_relation(const Model *model)
 
 	foreach (cell, stamps)
 	{
-		Stamp *stamp = lfirst(cell);
+		SourceState *stamp = lfirst(cell);
 		StampEntry *entry = hash_search(table, &stamp->object, HASH_ENTER, NULL);
 
 		entry->stamp = stamp;
@@ -257,7 +258,8 @@ stamps_by_relation(const Model *model)
 
 /* Why one table of the model cannot be vouched for, or NULL.  Takes its stamp out of the set. */
 static char *
-check_member(const Model *model, const Member *member, const TriggerSpec *spec, HTAB *stamps)
+check_member(const Model *model, const InheritanceMember *member, const TriggerSpec *spec,
+			 HTAB *stamps)
 {
 	StampEntry *entry = hash_search(stamps, &member->relid, HASH_REMOVE, NULL);
 	FoundTrigger trigger = trigger_find(member->relid, spec);
@@ -276,7 +278,7 @@ check_member(const Model *model, const Member *member, const TriggerSpec *spec, 
 }
 
 char *
-guard_check(const Model *model, bool peek)
+write_guard_check(const Model *model, bool peek)
 {
 	TriggerSpec spec = guard_spec(model);
 	HTAB *stamps;
@@ -290,10 +292,10 @@ guard_check(const Model *model, bool peek)
 		return NULL;
 	stamps = stamps_by_relation(model);
 	AcceptInvalidationMessages();
-	members = family_members(model->relid, true);
+	members = inheritance_members(model->relid, true);
 	foreach (cell, members)
 	{
-		const Member *member = lfirst(cell);
+		const InheritanceMember *member = lfirst(cell);
 		char *doubt = check_member(model, member, &spec, stamps);
 
 		if (doubt != NULL && !peek)
@@ -305,7 +307,7 @@ guard_check(const Model *model, bool peek)
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
 		if (!peek)
-			guard_forget(model, entry->relid);
+			write_guard_forget(model, entry->relid);
 		reason = reason ? reason : "a partition was removed from its table by hand";
 	}
 	hash_destroy(stamps);
@@ -313,31 +315,31 @@ guard_check(const Model *model, bool peek)
 }
 
 void
-guard_note_exposure(Oid relid)
+write_guard_note_exposure(Oid relid)
 {
 	TriggerSpec spec = {.name = GUARD_TRIGGER};
 
 	if (!OidIsValid(trigger_find(relid, &spec).oid))
 		return;
-	scope_lock_politely(relid, ShareUpdateExclusiveLock);
+	lock_without_queueing(relid, ShareUpdateExclusiveLock);
 	trigger_renew(trigger_find(relid, &spec).oid);
 }
 
 void
-guard_remove(const Model *model)
+write_guard_remove(const Model *model)
 {
-	List *stamps = stamp_list(model->id, STAMP_GUARD, InvalidOid);
-	List *members = family_members(model->relid, true);
+	List *stamps = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
+	List *members = inheritance_members(model->relid, true);
 	List *relids = NIL;
 	ListCell *cell;
 
 	foreach (cell, members)
-		relids = lappend_oid(relids, ((Member *) lfirst(cell))->relid);
+		relids = lappend_oid(relids, ((InheritanceMember *) lfirst(cell))->relid);
 	foreach (cell, stamps)
-		relids = list_append_unique_oid(relids, ((Stamp *) lfirst(cell))->object);
+		relids = list_append_unique_oid(relids, ((SourceState *) lfirst(cell))->object);
 
-	scope_lock_all(relids, AccessExclusiveLock);
+	lock_relations(relids, AccessExclusiveLock);
 	foreach (cell, relids)
 		trigger_drop(find_guard(model, lfirst_oid(cell)));
-	stamp_remove_all(stamps);
+	source_state_remove_all(stamps);
 }

@@ -11,29 +11,30 @@
  * Guard a table or partition that this transaction made for the model or altered, and take it as
  * it is now for right.  Workers of one run may call it side by side, for different partitions.
  */
-extern void guard_protect(const Model *model, Oid relid);
+extern void write_guard_protect(const Model *model, Oid relid);
 
 /* Stop guarding a table or partition that a run drops or detaches, before or after it does so. */
-extern void guard_forget(const Model *model, Oid relid);
+extern void write_guard_forget(const Model *model, Oid relid);
 
 /*
  * Why the table may no longer hold what the runs wrote (a guard was dropped or disabled, a
  * partition came or went, a restore), as a phrase; or NULL.  Unless peek is set it mends the guards
  * and takes the table as it is now, so the caller must mark it all stale in the same transaction.
  */
-extern char *guard_check(const Model *model, bool peek);
+extern char *write_guard_check(const Model *model, bool peek);
 
 /* The table got a parent or a subscription.  If it has a guard, the next run compares it. */
-extern void guard_note_exposure(Oid relid);
+extern void write_guard_note_exposure(Oid relid);
 
 /* Leave an ordinary table behind. */
-extern void guard_remove(const Model *model);
+extern void write_guard_remove(const Model *model);
 
-/* Let this backend write the model's table, until guard_close or the (sub)transaction aborts. */
-extern void guard_open(const Model *model);
-extern void guard_close(void);
+/* Let this backend write the model's table, until write_guard_close or the (sub)transaction aborts.
+ */
+extern void write_guard_open(const Model *model);
+extern void write_guard_close(void);
 
 /* Whether a trigger function is one of ours: the guard, or the one that notes changes. */
-extern bool guard_is_own_trigger(Oid function);
+extern bool write_guard_is_own_trigger(Oid function);
 
 #endif

@@ -24,14 +24,14 @@
 #define MEMORY_LIMIT ((Size) 8 * 1024 * 1024)
 #define ALL_MODELS 0
 
-struct Pending
+struct XactChanges
 {
-	Backlog backlog; /* it starts with the hash key */
+	Overflow backlog; /* it starts with the hash key */
 
 	/* The rest is for the present transaction. */
 	bool is_listed;
 	slist_node node;
-	NoteSet *set;
+	ChangeSet *set;
 	int detailed_rows; /* 0 unless the set is of details */
 	const char *everything;
 	SubTransactionId first_noted_in; /* invalid if there are no notes */
@@ -44,7 +44,7 @@ struct Pending
 typedef struct WatchedLeaf
 {
 	Oid relid;
-	Pending *pending;
+	XactChanges *pending;
 } WatchedLeaf;
 
 static HTAB *all_pending;
@@ -55,7 +55,7 @@ static List *watched_leaves;
 static object_access_hook_type next_access_hook;
 
 static void
-forget_notes(Pending *pending)
+forget_notes(XactChanges *pending)
 {
 	pending->set = NULL;
 	pending->detailed_rows = 0;
@@ -64,14 +64,14 @@ forget_notes(Pending *pending)
 }
 
 static void
-write_notes(Pending *pending)
+write_notes(XactChanges *pending)
 {
 	SubTransactionId current = GetCurrentSubTransactionId();
 
 	if (pending->everything != NULL)
-		backlog_write_everything(&pending->backlog, pending->everything);
+		overflow_write_everything(&pending->backlog, pending->everything);
 	else if (pending->set != NULL)
-		backlog_write(&pending->backlog, pending->set);
+		overflow_write(&pending->backlog, pending->set);
 
 	if (current > pending->first_noted_in)
 	{
@@ -83,7 +83,7 @@ write_notes(Pending *pending)
 }
 
 void
-pending_flush(int32 model_id)
+xact_buffer_flush(int32 model_id)
 {
 	slist_iter iterator;
 
@@ -91,7 +91,7 @@ pending_flush(int32 model_id)
 		return;
 	slist_foreach(iterator, &listed)
 	{
-		Pending *pending = slist_container(Pending, node, iterator.cur);
+		XactChanges *pending = slist_container(XactChanges, node, iterator.cur);
 
 		if (pending->first_noted_in == InvalidSubTransactionId ||
 			(model_id != ALL_MODELS && model_id != pending->backlog.model_id))
@@ -108,7 +108,7 @@ reset_all(void)
 {
 	while (!slist_is_empty(&listed))
 	{
-		Pending *pending = slist_container(Pending, node, slist_pop_head_node(&listed));
+		XactChanges *pending = slist_container(XactChanges, node, slist_pop_head_node(&listed));
 
 		forget_notes(pending);
 		pending->is_listed = false;
@@ -125,14 +125,14 @@ at_transaction_event(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		is_committing = true;
-		pending_flush(ALL_MODELS);
+		xact_buffer_flush(ALL_MODELS);
 	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE || event == XACT_EVENT_ABORT)
 		reset_all();
 }
 
 static void
-roll_back(Pending *pending, SubTransactionId subid)
+roll_back(XactChanges *pending, SubTransactionId subid)
 {
 	if (pending->first_noted_in >= subid)
 		forget_notes(pending);
@@ -153,7 +153,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransacti
 		return;
 	slist_foreach(iterator, &listed)
 	{
-		Pending *pending = slist_container(Pending, node, iterator.cur);
+		XactChanges *pending = slist_container(XactChanges, node, iterator.cur);
 
 		roll_back(pending, subid);
 	}
@@ -173,20 +173,21 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int subid, void
 		const WatchedLeaf *leaf = lfirst(cell);
 
 		if (leaf->relid == object)
-			pending_add_everything(leaf->pending, "was truncated");
+			xact_buffer_add_everything(leaf->pending, "was truncated");
 	}
 }
 
-Pending *
-pending_for(int32 model_id, Oid source)
+XactChanges *
+xact_buffer_for(int32 model_id, Oid source)
 {
-	Backlog key = {.model_id = model_id, .source = source};
-	Pending *pending;
+	Overflow key = {.model_id = model_id, .source = source};
+	XactChanges *pending;
 	bool found;
 
 	if (all_pending == NULL)
 	{
-		HASHCTL control = {.keysize = offsetof(Backlog, standing), .entrysize = sizeof(Pending)};
+		HASHCTL control = {.keysize = offsetof(Overflow, standing),
+						   .entrysize = sizeof(XactChanges)};
 
 		set_context =
 			AllocSetContextCreate(TopMemoryContext, "incrmodel notes", ALLOCSET_DEFAULT_MINSIZE,
@@ -197,12 +198,12 @@ pending_for(int32 model_id, Oid source)
 	}
 	pending = hash_search(all_pending, &key, HASH_ENTER, &found);
 	if (!found)
-		*pending = (Pending){.backlog = key};
+		*pending = (XactChanges){.backlog = key};
 	return pending;
 }
 
 static void
-begin_note(Pending *pending)
+begin_note(XactChanges *pending)
 {
 	if (!pending->is_listed)
 		slist_push_head(&listed, &pending->node);
@@ -216,11 +217,11 @@ static void
 end_note(void)
 {
 	if (is_committing || MemoryContextMemAllocated(set_context, false) > MEMORY_LIMIT)
-		pending_flush(ALL_MODELS);
+		xact_buffer_flush(ALL_MODELS);
 }
 
 void
-pending_add_everything(Pending *pending, const char *reason)
+xact_buffer_add_everything(XactChanges *pending, const char *reason)
 {
 	begin_note(pending);
 	if (pending->everything == NULL)
@@ -228,19 +229,19 @@ pending_add_everything(Pending *pending, const char *reason)
 	end_note();
 }
 
-static NoteSet *
-create_set(const NoteShape *shape)
+static ChangeSet *
+create_set(const ChangeDesc *shape)
 {
 	MemoryContext context = MemoryContextSwitchTo(set_context);
-	NoteSet *set = noteset_create(shape);
+	ChangeSet *set = change_set_create(shape);
 
 	MemoryContextSwitchTo(context);
 	return set;
 }
 
 bool
-pending_add_detail(Pending *pending, const NoteShape *shape, const NoteShape *detail,
-				   TupleTableSlot *row, const AttrNumber *columns, int max_rows)
+xact_buffer_add_detail(XactChanges *pending, const ChangeDesc *shape, const ChangeDesc *detail,
+					   TupleTableSlot *row, const AttrNumber *columns, int max_rows)
 {
 	if (pending->everything != NULL || (pending->set != NULL && pending->detailed_rows == 0))
 		return false;
@@ -248,16 +249,16 @@ pending_add_detail(Pending *pending, const NoteShape *shape, const NoteShape *de
 	if (pending->set == NULL)
 	{
 		pending->set = create_set(detail);
-		noteset_follow_least(pending->set, shape->grain > 0);
+		change_set_follow_least(pending->set, shape->grain > 0);
 	}
 	pending->detailed_rows++;
-	if (!noteshape_equal(detail, noteset_shape(pending->set)))
+	if (!change_desc_equal(detail, change_set_shape(pending->set)))
 		return false;
-	if (pending->detailed_rows > max_rows || !noteset_add_row(pending->set, row, columns, 0))
+	if (pending->detailed_rows > max_rows || !change_set_add_row(pending->set, row, columns, 0))
 	{
-		NoteSet *plain = create_set(shape);
+		ChangeSet *plain = create_set(shape);
 
-		noteset_add_all(plain, pending->set);
+		change_set_add_all(plain, pending->set);
 		pending->set = plain;
 		pending->detailed_rows = 0;
 		return false;
@@ -267,24 +268,24 @@ pending_add_detail(Pending *pending, const NoteShape *shape, const NoteShape *de
 }
 
 void
-pending_add_row(Pending *pending, const NoteShape *shape, TupleTableSlot *row,
-				const AttrNumber *columns, RowEvent event)
+xact_buffer_add_row(XactChanges *pending, const ChangeDesc *shape, TupleTableSlot *row,
+					const AttrNumber *columns, RowEvent event)
 {
 	if (pending->everything != NULL)
 		return;
 	begin_note(pending);
 	if (pending->set == NULL)
 		pending->set = create_set(shape);
-	if (!noteshape_equal(shape, noteset_shape(pending->set)))
+	if (!change_desc_equal(shape, change_set_shape(pending->set)))
 		pending->everything = "was altered between two changes";
-	else if (!noteset_add_row(pending->set, row, columns, event))
+	else if (!change_set_add_row(pending->set, row, columns, event))
 		pending->everything = "had a change with a value too large to note";
 	end_note();
 }
 
 typedef struct Reading
 {
-	Note note;
+	ChangeRecord note;
 	NoteCallback callback;
 	void *arg;
 } Reading;
@@ -300,16 +301,16 @@ pass_on(const char *data, int size, void *arg)
 }
 
 void
-pending_read(int32 model_id, NoteCallback callback, void *arg)
+xact_buffer_read(int32 model_id, NoteCallback callback, void *arg)
 {
 	slist_iter iterator;
 
 	slist_foreach(iterator, &listed)
 	{
-		const Pending *pending = slist_container(Pending, node, iterator.cur);
+		const XactChanges *pending = slist_container(XactChanges, node, iterator.cur);
 		Reading reading = {{.model_id = model_id,
 							.source = pending->backlog.source,
-							.kind = pending->everything ? NOTE_STANDING : NOTE_VALUES,
+							.kind = pending->everything ? RECORD_STANDING : RECORD_VALUES,
 							.since = DT_NOBEGIN,
 							.is_own = true},
 						   callback,
@@ -320,15 +321,15 @@ pending_read(int32 model_id, NoteCallback callback, void *arg)
 		if (pending->everything != NULL)
 			pass_on(pending->everything, (int) strlen(pending->everything), &reading);
 		else if (pending->set != NULL)
-			noteset_pack(pending->set, pass_on, &reading);
+			change_set_pack(pending->set, pass_on, &reading);
 	}
 }
 
 void
-pending_watch_truncate(int32 model_id, Oid source, Oid leaf)
+xact_buffer_watch_truncate(int32 model_id, Oid source, Oid leaf)
 {
 	static bool is_hooked;
-	Pending *pending = pending_for(model_id, source);
+	XactChanges *pending = xact_buffer_for(model_id, source);
 	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
 	WatchedLeaf *watched = palloc(sizeof(WatchedLeaf));
 

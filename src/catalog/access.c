@@ -38,7 +38,7 @@ catalog_owner(void)
 SqlResult *
 catalog_run(const char *constant_sql, const SqlArg *args)
 {
-	Scope scope = scope_enter(catalog_owner());
+	SavedContext scope = scope_enter(catalog_owner());
 	SqlResult *result;
 
 	/* A plan is kept from when its table was small, and must still be good when it is not. */

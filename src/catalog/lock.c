@@ -60,7 +60,7 @@ try_acquire(LOCKTAG tag, bool keep)
 static void
 acquire_without_timeout(LOCKTAG tag, LOCKMODE mode, bool keep)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	scope_set("lock_timeout", "0");
 	acquire(tag, mode, keep);

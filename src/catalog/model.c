@@ -50,13 +50,13 @@ static const char *const standings[] = {[STANDING_LIVE] = "live",
 
 /* All but what only its relation can say. */
 static Model *
-stored_model(const Cursor *row)
+stored_model(const CatalogScan *row)
 {
 	Model *model = palloc0(sizeof(Model));
 
 	model->id = DatumGetInt32(row->values[COLUMN_ID]);
 	model->identity = DatumGetInt32(row->values[COLUMN_IDENTITY]);
-	while (!cursor_text_is(row, COLUMN_STANDING, standings[model->standing]))
+	while (!catalog_scan_text_is(row, COLUMN_STANDING, standings[model->standing]))
 		model->standing++;
 	model->relid = DatumGetObjectId(row->values[COLUMN_RELATION]);
 	model->strategy = strategy_by_name(TextDatumGetCString(row->values[COLUMN_STRATEGY]));
@@ -72,17 +72,17 @@ static List *
 read_models(const char *index, ScanKey key, const char *standing)
 {
 	List *models = NIL;
-	Cursor *cursor;
+	CatalogScan *cursor;
 
 	format_require_current();
-	cursor = cursor_open("model", COLUMNS_READ, AccessShareLock);
-	cursor_seek(cursor, index, ForwardScanDirection, key != NULL, key);
-	while (cursor_next(cursor))
+	cursor = catalog_scan_open("model", COLUMNS_READ, AccessShareLock);
+	catalog_scan_seek(cursor, index, ForwardScanDirection, key != NULL, key);
+	while (catalog_scan_next(cursor))
 	{
-		if (standing == NULL || cursor_text_is(cursor, COLUMN_STANDING, standing))
+		if (standing == NULL || catalog_scan_text_is(cursor, COLUMN_STANDING, standing))
 			models = lappend(models, stored_model(cursor));
 	}
-	cursor_close(cursor);
+	catalog_scan_close(cursor);
 	return models;
 }
 
@@ -138,7 +138,7 @@ model_by_id(int32 id)
 }
 
 Model *
-model_by_identity(int32 identity, Standing standing)
+model_by_identity(int32 identity, VersionState standing)
 {
 	return first_with_relation(read_matching("model_identity_idx", COLUMN_IDENTITY, F_INT4EQ,
 											 Int32GetDatum(identity), standings[standing]));
@@ -311,7 +311,8 @@ production_model_by_name(const char *name)
 Model *
 model_by_name(const char *name)
 {
-	return settings_sandbox() != NULL ? trial_model_by_name(name) : production_model_by_name(name);
+	return settings_sandbox() != NULL ? sandbox_model_model_by_name(name)
+									  : production_model_by_name(name);
 }
 
 #define MODEL_ARGS(model)                                                                          \
@@ -440,11 +441,11 @@ model_check_runner(const Model *model)
 								"run_by.")));
 }
 
-Scope
+SavedContext
 model_enter(const Model *model)
 {
-	Scope scope = scope_enter(model->owner);
+	SavedContext scope = scope_enter(model->owner);
 
-	tuning_apply(model);
+	model_settings_apply(model);
 	return scope;
 }

@@ -14,19 +14,19 @@
 #include "util/scope.h"
 
 /* A rebuild makes the next version beside the live one, which may then be kept as the previous. */
-typedef enum Standing
+typedef enum VersionState
 {
 	STANDING_LIVE,
 	STANDING_NEXT,
 	STANDING_PREVIOUS,
 	STANDING_RETIRED, /* to be dropped */
-} Standing;
+} VersionState;
 
 typedef struct Model
 {
 	int32 identity; /* stays through renames, dumps and rebuilds: for locks, runs and schedules */
 	int32 id;		/* of this version: for all that speaks of its stored rows */
-	Standing standing;
+	VersionState standing;
 	Oid relid; /* its table or view */
 	Oid owner;
 	char *name; /* the relation's own name, for messages */
@@ -40,7 +40,7 @@ typedef struct Model
 
 /* These give NULL if there is no such model. */
 extern Model *model_by_id(int32 id);
-extern Model *model_by_identity(int32 identity, Standing standing);
+extern Model *model_by_identity(int32 identity, VersionState standing);
 extern Model *model_by_relation(Oid relid); /* a live one */
 
 extern Model *model_by_name(const char *name); /* as typed; raises an error if there is none */
@@ -72,6 +72,6 @@ extern void model_check_owner(const Model *model);
 extern void model_check_runner(const Model *model);
 
 /* Act as the model's owner, under the settings that its query is read and run with. */
-extern Scope model_enter(const Model *model);
+extern SavedContext model_enter(const Model *model);
 
 #endif

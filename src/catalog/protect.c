@@ -43,7 +43,7 @@ static const char *const protections_sql[] = {
 void
 protect_catalog(void)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 
 	for (size_t i = 0; i < lengthof(protections_sql); i++)
 	{

@@ -85,81 +85,81 @@ row_counts_total(RowCounts counts)
 	return counts.inserted + counts.updated + counts.deleted;
 }
 
-static Cursor *
+static CatalogScan *
 open_log(void)
 {
-	return cursor_open("run_log", COLUMN_COUNT, RowExclusiveLock);
+	return catalog_scan_open("run_log", COLUMN_COUNT, RowExclusiveLock);
 }
 
 static void
-set_result(Cursor *log, const RunResult *result)
+set_result(CatalogScan *log, const RunResult *result)
 {
-	const Usage *usage = &result->usage;
+	const ResourceUsage *usage = &result->usage;
 
-	cursor_set_if(log, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()),
-				  result->status != RUN_RUNNING);
-	cursor_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(result->status)));
-	cursor_set(log, COLUMN_COMPLETE, ARG_BOOL(result->complete));
-	cursor_set(log, COLUMN_PLANNED, ARG_BIGINT(result->planned));
-	cursor_set(log, COLUMN_BATCHES, ARG_BIGINT(result->batches));
-	cursor_set(log, COLUMN_FAILED, ARG_BIGINT(result->failed));
-	cursor_set(log, COLUMN_INSERTED, ARG_BIGINT(result->rows.inserted));
-	cursor_set(log, COLUMN_UPDATED, ARG_BIGINT(result->rows.updated));
-	cursor_set(log, COLUMN_DELETED, ARG_BIGINT(result->rows.deleted));
-	cursor_set_if(log, COLUMN_MESSAGE, ARG_TEXT(result->message), result->message[0] != '\0');
-	cursor_set_if(log, COLUMN_REASON, ARG_TEXT(result->reason), result->reason[0] != '\0');
-	usage_store(usage, log, COLUMN_USAGE);
-	cursor_set_if(log, COLUMN_LATE_BATCH, ARG_TIME(usage->late_batch), usage->has_late_batch);
-	cursor_set_if(log, COLUMN_LATE_BY, ARG(FLOAT8OID, Float8GetDatum(usage->late_by)),
-				  usage->has_late_by);
+	catalog_scan_set_if(log, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()),
+						result->status != RUN_RUNNING);
+	catalog_scan_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(result->status)));
+	catalog_scan_set(log, COLUMN_COMPLETE, ARG_BOOL(result->complete));
+	catalog_scan_set(log, COLUMN_PLANNED, ARG_BIGINT(result->planned));
+	catalog_scan_set(log, COLUMN_BATCHES, ARG_BIGINT(result->batches));
+	catalog_scan_set(log, COLUMN_FAILED, ARG_BIGINT(result->failed));
+	catalog_scan_set(log, COLUMN_INSERTED, ARG_BIGINT(result->rows.inserted));
+	catalog_scan_set(log, COLUMN_UPDATED, ARG_BIGINT(result->rows.updated));
+	catalog_scan_set(log, COLUMN_DELETED, ARG_BIGINT(result->rows.deleted));
+	catalog_scan_set_if(log, COLUMN_MESSAGE, ARG_TEXT(result->message), result->message[0] != '\0');
+	catalog_scan_set_if(log, COLUMN_REASON, ARG_TEXT(result->reason), result->reason[0] != '\0');
+	resource_usage_store(usage, log, COLUMN_USAGE);
+	catalog_scan_set_if(log, COLUMN_LATE_BATCH, ARG_TIME(usage->late_batch), usage->has_late_batch);
+	catalog_scan_set_if(log, COLUMN_LATE_BY, ARG(FLOAT8OID, Float8GetDatum(usage->late_by)),
+						usage->has_late_by);
 }
 
 int64
-history_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of,
+run_log_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of,
 			 Jsonb *vars)
 {
-	Cursor *log = open_log();
+	CatalogScan *log = open_log();
 	int64 run_id = nextval_internal(catalog_relation("run_log_run_id_seq"), false);
 	NameData caller;
 
 	namestrcpy(&caller, called_by);
-	cursor_set(log, COLUMN_ID, ARG_BIGINT(run_id));
-	cursor_set(log, COLUMN_IDENTITY, ARG_INT(identity));
-	cursor_set(log, COLUMN_COMMAND, ARG_TEXT(command));
-	cursor_set(log, COLUMN_CALLED_BY, ARG(NAMEOID, NameGetDatum(&caller)));
-	cursor_set(log, COLUMN_AS_OF, ARG_TIME(as_of));
-	cursor_set_if(log, COLUMN_VARS, ARG(JSONBOID, JsonbPGetDatum(vars)), vars != NULL);
-	cursor_set(log, COLUMN_STARTED, ARG_TIME(GetCurrentTimestamp()));
+	catalog_scan_set(log, COLUMN_ID, ARG_BIGINT(run_id));
+	catalog_scan_set(log, COLUMN_IDENTITY, ARG_INT(identity));
+	catalog_scan_set(log, COLUMN_COMMAND, ARG_TEXT(command));
+	catalog_scan_set(log, COLUMN_CALLED_BY, ARG(NAMEOID, NameGetDatum(&caller)));
+	catalog_scan_set(log, COLUMN_AS_OF, ARG_TIME(as_of));
+	catalog_scan_set_if(log, COLUMN_VARS, ARG(JSONBOID, JsonbPGetDatum(vars)), vars != NULL);
+	catalog_scan_set(log, COLUMN_STARTED, ARG_TIME(GetCurrentTimestamp()));
 	set_result(log, &(RunResult){.status = RUN_RUNNING});
-	cursor_insert(log);
-	cursor_close(log);
+	catalog_scan_insert(log);
+	catalog_scan_close(log);
 	return run_id;
 }
 
 /* The row is gone if the model was dropped meanwhile. */
 void
-history_update(const RunResult *result)
+run_log_update(const RunResult *result)
 {
-	Cursor *log = open_log();
+	CatalogScan *log = open_log();
 	ScanKeyData key;
 
 	ScanKeyInit(&key, COLUMN_ID + 1, BTEqualStrategyNumber, F_INT8EQ,
 				Int64GetDatum(result->run_id));
-	cursor_seek(log, "run_log_pkey", ForwardScanDirection, 1, &key);
-	if (cursor_next(log) && cursor_lock(log))
+	catalog_scan_seek(log, "run_log_pkey", ForwardScanDirection, 1, &key);
+	if (catalog_scan_next(log) && catalog_scan_lock(log))
 	{
 		set_result(log, result);
-		cursor_update(log);
+		catalog_scan_update(log);
 		if (result->status != RUN_RUNNING)
 			notify_run_ended(result->run_id, result->status);
 	}
-	cursor_close(log);
+	catalog_scan_close(log);
 }
 
 static bool
-has_status(const Cursor *log, RunStatus status)
+has_status(const CatalogScan *log, RunStatus status)
 {
-	return cursor_text_is(log, COLUMN_STATUS, run_status_name(status));
+	return catalog_scan_text_is(log, COLUMN_STATUS, run_status_name(status));
 }
 
 /*
@@ -168,7 +168,7 @@ has_status(const Cursor *log, RunStatus status)
  * transaction can see it before it ends.  A standby has no such locks, and takes the log's word.
  */
 bool
-history_was_interrupted(int64 run_id)
+run_log_was_interrupted(int64 run_id)
 {
 	Relation log;
 	Snapshot snapshot;
@@ -196,22 +196,22 @@ history_was_interrupted(int64 run_id)
 }
 
 void
-history_close_interrupted(int32 identity)
+run_log_close_interrupted(int32 identity)
 {
-	Cursor *log = open_log();
+	CatalogScan *log = open_log();
 
 	/* This index has only the runs that have not ended. */
-	cursor_seek_int(log, "run_log_identity_idx", ForwardScanDirection, identity);
-	while (cursor_next(log))
+	catalog_scan_seek_int(log, "run_log_identity_idx", ForwardScanDirection, identity);
+	while (catalog_scan_next(log))
 	{
-		if (!cursor_lock(log) || !has_status(log, RUN_RUNNING))
+		if (!catalog_scan_lock(log) || !has_status(log, RUN_RUNNING))
 			continue;
-		cursor_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(RUN_ERROR)));
-		cursor_set(log, COLUMN_MESSAGE, ARG_TEXT("the run was interrupted"));
-		cursor_update(log);
+		catalog_scan_set(log, COLUMN_STATUS, ARG_TEXT(run_status_name(RUN_ERROR)));
+		catalog_scan_set(log, COLUMN_MESSAGE, ARG_TEXT("the run was interrupted"));
+		catalog_scan_update(log);
 		notify_run_ended(DatumGetInt64(log->values[COLUMN_ID]), RUN_ERROR);
 	}
-	cursor_close(log);
+	catalog_scan_close(log);
 }
 
 /* The runs that incr.status, retry and the selector result: look at; 0 where there is none. */
@@ -225,22 +225,22 @@ typedef struct Landmarks
 static Landmarks
 find_landmarks(int32 identity)
 {
-	Cursor *log = open_log();
+	CatalogScan *log = open_log();
 	Landmarks found = {0};
 
-	cursor_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
-	while ((found.last_success == 0 || found.last_attempt == 0) && cursor_next(log))
+	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
+	while ((found.last_success == 0 || found.last_attempt == 0) && catalog_scan_next(log))
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
 
 		found.last = Max(found.last, id);
 		if ((has_status(log, RUN_SUCCESS) || has_status(log, RUN_NOOP)) &&
-			!cursor_text_is(log, COLUMN_COMMAND, "backfill"))
+			!catalog_scan_text_is(log, COLUMN_COMMAND, "backfill"))
 			found.last_success = Max(found.last_success, id);
-		if (!has_status(log, RUN_SKIPPED) && cursor_text_is(log, COLUMN_COMMAND, "run"))
+		if (!has_status(log, RUN_SKIPPED) && catalog_scan_text_is(log, COLUMN_COMMAND, "run"))
 			found.last_attempt = Max(found.last_attempt, id);
 	}
-	cursor_close(log);
+	catalog_scan_close(log);
 	return found;
 }
 
@@ -254,24 +254,24 @@ is_landmark(const Landmarks *landmarks, int64 id)
 static int64
 first_owing_run(int32 identity)
 {
-	Cursor *debts = cursor_open("owed_hook", 0, AccessShareLock);
+	CatalogScan *debts = catalog_scan_open("owed_hook", 0, AccessShareLock);
 	int64 since;
 
-	cursor_seek_int(debts, "owed_hook_pkey", ForwardScanDirection, identity);
-	since = cursor_next(debts) ? DatumGetInt64(debts->values[OWED_HOOK_SINCE]) : PG_INT64_MAX;
-	cursor_close(debts);
+	catalog_scan_seek_int(debts, "owed_hook_pkey", ForwardScanDirection, identity);
+	since = catalog_scan_next(debts) ? DatumGetInt64(debts->values[OWED_HOOK_SINCE]) : PG_INT64_MAX;
+	catalog_scan_close(debts);
 	return since;
 }
 
 static void
 prune_runs(int32 identity, TimestampTz before)
 {
-	Cursor *log = open_log();
+	CatalogScan *log = open_log();
 	Landmarks kept = {0};
 	int64 owing = 0;
 
-	cursor_seek_int(log, BY_MODEL, ForwardScanDirection, identity);
-	for (int seen = 0; seen < PRUNED_AT_ONCE && cursor_next(log); seen++)
+	catalog_scan_seek_int(log, BY_MODEL, ForwardScanDirection, identity);
+	for (int seen = 0; seen < PRUNED_AT_ONCE && catalog_scan_next(log); seen++)
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
 
@@ -282,30 +282,32 @@ prune_runs(int32 identity, TimestampTz before)
 			kept = find_landmarks(identity);
 			owing = first_owing_run(identity);
 		}
-		if (id < owing && !is_landmark(&kept, id) && cursor_lock(log))
-			cursor_delete(log);
+		if (id < owing && !is_landmark(&kept, id) && catalog_scan_lock(log))
+			catalog_scan_delete(log);
 	}
-	cursor_close(log);
+	catalog_scan_close(log);
 }
 
 /* One run may log any number of them, so there is no limit to how many go at once. */
 static void
 prune_test_results(int32 identity, TimestampTz before)
 {
-	Cursor *results = cursor_open("test_result", 0, RowExclusiveLock);
+	CatalogScan *results = catalog_scan_open("test_result", 0, RowExclusiveLock);
 
-	cursor_seek_int(results, "test_result_identity_tested_at_idx", ForwardScanDirection, identity);
-	while (cursor_next(results) && DatumGetTimestampTz(results->values[TEST_RESULT_TIME]) < before)
+	catalog_scan_seek_int(results, "test_result_identity_tested_at_idx", ForwardScanDirection,
+						  identity);
+	while (catalog_scan_next(results) &&
+		   DatumGetTimestampTz(results->values[TEST_RESULT_TIME]) < before)
 	{
-		if (cursor_lock(results))
-			cursor_delete(results);
+		if (catalog_scan_lock(results))
+			catalog_scan_delete(results);
 	}
-	cursor_close(results);
+	catalog_scan_close(results);
 }
 
 /* Remove what a run's tests found, unless it is the last word on a slice. */
 static void
-prune_repeated_results(const Cursor *log)
+prune_repeated_results(const CatalogScan *log)
 {
 	catalog_run("DELETE FROM incr.test_result t"
 				" WHERE identity = $1 AND run_id = $2 AND tested_at BETWEEN $3 AND $4"
@@ -324,12 +326,12 @@ prune_repeated_results(const Cursor *log)
 static void
 prune_idle_runs(int32 identity, int64 own_run)
 {
-	Cursor *log = open_log();
+	CatalogScan *log = open_log();
 	Landmarks kept = {0};
 	int idle = 0;
 
-	cursor_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
-	while (idle < IDLE_RUNS_KEPT + PRUNED_AT_ONCE && cursor_next(log))
+	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
+	while (idle < IDLE_RUNS_KEPT + PRUNED_AT_ONCE && catalog_scan_next(log))
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
 
@@ -343,17 +345,17 @@ prune_idle_runs(int32 identity, int64 own_run)
 			continue;
 		if (kept.last == 0)
 			kept = find_landmarks(identity);
-		if (is_landmark(&kept, id) || !cursor_lock(log))
+		if (is_landmark(&kept, id) || !catalog_scan_lock(log))
 			continue;
 		if (has_status(log, RUN_NOOP))
 			prune_repeated_results(log);
-		cursor_delete(log);
+		catalog_scan_delete(log);
 	}
-	cursor_close(log);
+	catalog_scan_close(log);
 }
 
 void
-history_prune(int32 identity, int64 own_run)
+run_log_prune(int32 identity, int64 own_run)
 {
 	int64 retention = settings_history_retention();
 	TimestampTz before = GetCurrentTimestamp() - retention;
@@ -366,7 +368,7 @@ history_prune(int32 identity, int64 own_run)
 }
 
 bool
-history_was_cut_short(int32 identity)
+run_log_was_cut_short(int32 identity)
 {
 	SqlResult *result =
 		catalog_run("SELECT NOT complete AND status NOT IN ('success', 'noop') FROM incr.run_log"
@@ -377,7 +379,7 @@ history_was_cut_short(int32 identity)
 }
 
 Jsonb *
-history_last_vars(int32 identity)
+run_log_last_vars(int32 identity)
 {
 	SqlResult *result = catalog_run(
 		"SELECT vars FROM incr.run_log WHERE identity = $1 ORDER BY run_id DESC LIMIT 1",
@@ -389,7 +391,7 @@ history_last_vars(int32 identity)
 }
 
 bool
-history_was_quick(int32 identity, int milliseconds)
+run_log_was_quick(int32 identity, int milliseconds)
 {
 	SqlResult *result =
 		catalog_run("SELECT status = 'success' AND finished_at - started_at <= $2 * interval '1 ms'"

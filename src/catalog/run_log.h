@@ -42,7 +42,7 @@ typedef struct RunResult
 	int64 batches; /* failed ones too */
 	int64 failed;
 	RowCounts rows;
-	Usage usage;
+	ResourceUsage usage;
 	int64 duration;	   /* microseconds */
 	int sqlerrcode;	   /* of the first failure */
 	int headline_size; /* if that was of the run as a whole: where its detail starts, after ": " */
@@ -56,30 +56,30 @@ extern void row_counts_add(RowCounts *sum, RowCounts more);
 extern int64 row_counts_total(RowCounts counts);
 
 /* Log a run as running, and return its id. */
-extern int64 history_open(int32 identity, const char *command, const char *called_by,
+extern int64 run_log_open(int32 identity, const char *command, const char *called_by,
 						  TimestampTz as_of, Jsonb *vars);
 
 /* With a status other than RUN_RUNNING this ends the run, and listeners are told at the commit. */
-extern void history_update(const RunResult *result);
+extern void run_log_update(const RunResult *result);
 
 /*
  * After a run, remove the model's test results and some of its runs, if they are older than
  * incr.history_retention or did nothing, but none that is still needed.  The caller holds the
  * model's run lock.
  */
-extern void history_prune(int32 identity, int64 own_run);
+extern void run_log_prune(int32 identity, int64 own_run);
 
 /* Whether a run's process died before it logged the end, whatever the caller's snapshot shows. */
-extern bool history_was_interrupted(int64 run_id);
+extern bool run_log_was_interrupted(int64 run_id);
 
 /* Mark runs that never ended as failed.  The caller holds the model's run lock. */
-extern void history_close_interrupted(int32 identity);
+extern void run_log_close_interrupted(int32 identity);
 
 /* Whether the model's last run was skipped, or stopped by a failure before it had tried all. */
-extern bool history_was_cut_short(int32 identity);
-extern Jsonb *history_last_vars(int32 identity); /* NULL if that run was given none */
+extern bool run_log_was_cut_short(int32 identity);
+extern Jsonb *run_log_last_vars(int32 identity); /* NULL if that run was given none */
 
 /* Whether its last run went well, and the last that had work, among recent ones, was this quick. */
-extern bool history_was_quick(int32 identity, int milliseconds);
+extern bool run_log_was_quick(int32 identity, int milliseconds);
 
 #endif

@@ -21,17 +21,17 @@ trials_of(const SqlResult *result)
 
 	for (uint64 row = 0; row < result->count; row++)
 	{
-		TrialRecord *trial = palloc(sizeof(TrialRecord));
+		SandboxModel *trial = palloc(sizeof(SandboxModel));
 
-		*trial = (TrialRecord){DatumGetInt32(sql_datum(result, row, 1)), sql_text(result, row, 2),
-							   sql_text(result, row, 3), sql_text(result, row, 4)};
+		*trial = (SandboxModel){DatumGetInt32(sql_datum(result, row, 1)), sql_text(result, row, 2),
+								sql_text(result, row, 3), sql_text(result, row, 4)};
 		trials = lappend(trials, trial);
 	}
 	return trials;
 }
 
-TrialRecord *
-trial_find(int32 identity)
+SandboxModel *
+sandbox_model_find(int32 identity)
 {
 	List *trials =
 		trials_of(catalog_run(SELECT_TRIALS " WHERE identity = $1", SQL_ARGS(ARG_INT(identity))));
@@ -40,13 +40,13 @@ trial_find(int32 identity)
 }
 
 List *
-trial_list(void)
+sandbox_model_list(void)
 {
 	return trials_of(catalog_run(SELECT_TRIALS, NULL));
 }
 
 void
-trial_store(const TrialRecord *trial)
+sandbox_model_store(const SandboxModel *trial)
 {
 	catalog_run("INSERT INTO incr.trial VALUES ($1, $2, $3, $4)"
 				" ON CONFLICT (identity) DO UPDATE SET query = $3, incremental_query = $4",
@@ -55,9 +55,9 @@ trial_store(const TrialRecord *trial)
 }
 
 Model *
-trial_twin(const Model *model)
+sandbox_model_production(const Model *model)
 {
-	const TrialRecord *trial = trial_find(model->identity);
+	const SandboxModel *trial = sandbox_model_find(model->identity);
 	Oid relid = trial != NULL
 					? get_relname_relid(model->name, get_namespace_oid(trial->twin_schema, true))
 					: InvalidOid;
@@ -66,7 +66,7 @@ trial_twin(const Model *model)
 }
 
 List *
-trial_copies(const Model *model)
+sandbox_model_copies(const Model *model)
 {
 	SqlResult *result = catalog_run(
 		"SELECT m.model_id FROM incr.trial t JOIN incr.model m USING (identity)"
@@ -87,13 +87,13 @@ trial_copies(const Model *model)
 }
 
 Model *
-trial_model_named(const char *relname)
+sandbox_model_model_named(const char *relname)
 {
 	const char *sandbox = settings_sandbox();
 	Oid relid = get_relname_relid(relname, get_namespace_oid(sandbox, true));
 	Model *model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
 
-	if (model != NULL && trial_find(model->identity) == NULL)
+	if (model != NULL && sandbox_model_find(model->identity) == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("model \"%s\" in schema \"%s\" belongs to production", relname, sandbox),
@@ -102,15 +102,15 @@ trial_model_named(const char *relname)
 }
 
 Model *
-trial_model_by_name(const char *name)
+sandbox_model_model_by_name(const char *name)
 {
 	const char *sandbox = settings_sandbox();
 	const RangeVar *relation = model_parse_name(name);
-	Model *model = trial_model_named(relation->relname);
+	Model *model = sandbox_model_model_named(relation->relname);
 
 	if (model == NULL ||
 		(relation->schemaname != NULL && strcmp(relation->schemaname, sandbox) != 0 &&
-		 strcmp(relation->schemaname, trial_find(model->identity)->twin_schema) != 0))
+		 strcmp(relation->schemaname, sandbox_model_find(model->identity)->twin_schema) != 0))
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT),
 				 errmsg("model \"%s\" does not exist in sandbox \"%s\"", text_trim(name), sandbox),

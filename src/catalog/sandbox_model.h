@@ -8,7 +8,7 @@
 #include "catalog/model.h"
 
 /* Its sandbox is its relation's schema.  Its twin in production has the same name. */
-typedef struct TrialRecord
+typedef struct SandboxModel
 {
 	int32 identity;
 	char *twin_schema;
@@ -16,20 +16,20 @@ typedef struct TrialRecord
 	/* As they were given; the model's own name the sandbox's relations where these are read. */
 	char *query;
 	char *incremental_query; /* or NULL */
-} TrialRecord;
+} SandboxModel;
 
-extern TrialRecord *trial_find(int32 identity); /* NULL for a model of production */
-extern List *trial_list(void);
-extern void trial_store(const TrialRecord *trial);
+extern SandboxModel *sandbox_model_find(int32 identity); /* NULL for a model of production */
+extern List *sandbox_model_list(void);
+extern void sandbox_model_store(const SandboxModel *trial);
 
 /* The model of production that one in a sandbox stands for, or NULL; and the reverse. */
-extern Model *trial_twin(const Model *model);
-extern List *trial_copies(const Model *model);
+extern Model *sandbox_model_production(const Model *model);
+extern List *sandbox_model_copies(const Model *model);
 
 /* The model of that name in the sandbox in force, or NULL.  One of production there is an error. */
-extern Model *trial_model_named(const char *relname);
+extern Model *sandbox_model_model_named(const char *relname);
 
 /* As model_by_name, for the sandbox in force.  The name may be that of the twin. */
-extern Model *trial_model_by_name(const char *name);
+extern Model *sandbox_model_model_by_name(const char *name);
 
 #endif

@@ -20,10 +20,10 @@
 #include "catalog/scan.h"
 #include "util/compat.h"
 
-Cursor *
-cursor_open(const char *table, int columns, LOCKMODE mode)
+CatalogScan *
+catalog_scan_open(const char *table, int columns, LOCKMODE mode)
 {
-	Cursor *cursor = palloc0(sizeof(Cursor));
+	CatalogScan *cursor = palloc0(sizeof(CatalogScan));
 
 	cursor->table = direct_open(table, mode);
 	columns = Max(columns, RelationGetNumberOfAttributes(cursor->table));
@@ -34,7 +34,7 @@ cursor_open(const char *table, int columns, LOCKMODE mode)
 }
 
 static void
-end_scan(Cursor *cursor)
+end_scan(CatalogScan *cursor)
 {
 	if (cursor->scan == NULL)
 		return;
@@ -44,7 +44,7 @@ end_scan(Cursor *cursor)
 }
 
 void
-cursor_close(Cursor *cursor)
+catalog_scan_close(CatalogScan *cursor)
 {
 	end_scan(cursor);
 	ExecDropSingleTupleTableSlot(cursor->stored);
@@ -63,7 +63,8 @@ cursor_close(Cursor *cursor)
 
 /* The lock on the table keeps REINDEX CONCURRENTLY from dropping the index that has the name. */
 void
-cursor_seek(Cursor *cursor, const char *index, ScanDirection direction, int key_count, ScanKey keys)
+catalog_scan_seek(CatalogScan *cursor, const char *index, ScanDirection direction, int key_count,
+				  ScanKey keys)
 {
 	end_scan(cursor);
 	CommandCounterIncrement();
@@ -75,7 +76,7 @@ cursor_seek(Cursor *cursor, const char *index, ScanDirection direction, int key_
 }
 
 void
-cursor_seek_int(Cursor *cursor, const char *index, ScanDirection direction, int32 value)
+catalog_scan_seek_int(CatalogScan *cursor, const char *index, ScanDirection direction, int32 value)
 {
 	Relation opened = index_open(catalog_relation(index), AccessShareLock);
 	ScanKeyData key;
@@ -83,11 +84,11 @@ cursor_seek_int(Cursor *cursor, const char *index, ScanDirection direction, int3
 	ScanKeyInit(&key, opened->rd_index->indkey.values[0], BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum(value));
 	index_close(opened, NoLock);
-	cursor_seek(cursor, index, direction, 1, &key);
+	catalog_scan_seek(cursor, index, direction, 1, &key);
 }
 
 static void
-unpack(Cursor *cursor, TupleTableSlot *row)
+unpack(CatalogScan *cursor, TupleTableSlot *row)
 {
 	slot_getallattrs(row);
 	memcpy(cursor->values, row->tts_values, row->tts_nvalid * sizeof(Datum));
@@ -95,7 +96,7 @@ unpack(Cursor *cursor, TupleTableSlot *row)
 }
 
 bool
-cursor_next(Cursor *cursor)
+catalog_scan_next(CatalogScan *cursor)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (systable_getnext_ordered(cursor->scan, cursor->direction) == NULL)
@@ -105,7 +106,7 @@ cursor_next(Cursor *cursor)
 }
 
 bool
-cursor_lock(Cursor *cursor)
+catalog_scan_lock(CatalogScan *cursor)
 {
 	ItemPointerData place = cursor->scan->slot->tts_tid;
 	TM_FailureData failure;
@@ -123,20 +124,20 @@ cursor_lock(Cursor *cursor)
 }
 
 void
-cursor_set(Cursor *cursor, int column, SqlArg value)
+catalog_scan_set(CatalogScan *cursor, int column, SqlArg value)
 {
-	cursor_set_if(cursor, column, value, true);
+	catalog_scan_set_if(cursor, column, value, true);
 }
 
 void
-cursor_set_if(Cursor *cursor, int column, SqlArg value, bool known)
+catalog_scan_set_if(CatalogScan *cursor, int column, SqlArg value, bool known)
 {
 	cursor->values[column] = value.value;
 	cursor->nulls[column] = value.isnull || !known;
 }
 
 bool
-cursor_text_is(const Cursor *cursor, int column, const char *text)
+catalog_scan_text_is(const CatalogScan *cursor, int column, const char *text)
 {
 	const struct varlena *value = PG_DETOAST_DATUM_PACKED(cursor->values[column]);
 
@@ -145,7 +146,7 @@ cursor_text_is(const Cursor *cursor, int column, const char *text)
 }
 
 static void
-begin_writing(Cursor *cursor)
+begin_writing(CatalogScan *cursor)
 {
 	if (cursor->target != NULL)
 		return;
@@ -158,7 +159,7 @@ begin_writing(Cursor *cursor)
 }
 
 static TupleTableSlot *
-pack(Cursor *cursor)
+pack(CatalogScan *cursor)
 {
 	int columns = RelationGetNumberOfAttributes(cursor->table);
 
@@ -171,7 +172,7 @@ pack(Cursor *cursor)
 }
 
 void
-cursor_insert(Cursor *cursor)
+catalog_scan_insert(CatalogScan *cursor)
 {
 	TupleTableSlot *row = pack(cursor);
 
@@ -179,7 +180,7 @@ cursor_insert(Cursor *cursor)
 }
 
 void
-cursor_update(Cursor *cursor)
+catalog_scan_update(CatalogScan *cursor)
 {
 	TupleTableSlot *row = pack(cursor);
 
@@ -187,7 +188,7 @@ cursor_update(Cursor *cursor)
 }
 
 void
-cursor_delete(Cursor *cursor)
+catalog_scan_delete(CatalogScan *cursor)
 {
 	begin_writing(cursor);
 	ExecSimpleRelationDelete(cursor->target, cursor->estate, NULL, cursor->stored);

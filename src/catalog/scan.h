@@ -14,7 +14,7 @@
 
 #include "util/sql.h"
 
-typedef struct Cursor
+typedef struct CatalogScan
 {
 	/* The row that was read last, or is about to be written.  Columns count from 0. */
 	Datum *values;
@@ -30,37 +30,38 @@ typedef struct Cursor
 	TupleTableSlot *written;
 	EState *estate;
 	ResultRelInfo *target;
-} Cursor;
+} CatalogScan;
 
 /*
  * The row starts as all NULL.  Of the columns that the caller knows, those that the table lacks
  * until the extension is updated read as NULL, and are not stored.
  */
-extern Cursor *cursor_open(const char *table, int columns, LOCKMODE mode);
-extern void cursor_close(Cursor *cursor);
+extern CatalogScan *catalog_scan_open(const char *table, int columns, LOCKMODE mode);
+extern void catalog_scan_close(CatalogScan *cursor);
 
 /* Start a scan, which sees what a new statement would.  Keys name the table's columns, from 1. */
-extern void cursor_seek(Cursor *cursor, const char *index, ScanDirection direction, int key_count,
-						ScanKey keys);
+extern void catalog_scan_seek(CatalogScan *cursor, const char *index, ScanDirection direction,
+							  int key_count, ScanKey keys);
 
 /* The same for the rows that have a value in the index's first column, which is an integer. */
-extern void cursor_seek_int(Cursor *cursor, const char *index, ScanDirection direction,
-							int32 value);
+extern void catalog_scan_seek_int(CatalogScan *cursor, const char *index, ScanDirection direction,
+								  int32 value);
 
-extern bool cursor_next(Cursor *cursor);
+extern bool catalog_scan_next(CatalogScan *cursor);
 
 /*
  * Wait for others who are writing the row, and read its latest version; false if they deleted it.
- * This comes before cursor_update and cursor_delete.
+ * This comes before catalog_scan_update and catalog_scan_delete.
  */
-extern bool cursor_lock(Cursor *cursor);
+extern bool catalog_scan_lock(CatalogScan *cursor);
 
-extern void cursor_set(Cursor *cursor, int column, SqlArg value);
-extern void cursor_set_if(Cursor *cursor, int column, SqlArg value, bool known); /* else NULL */
-extern bool cursor_text_is(const Cursor *cursor, int column, const char *text);
+extern void catalog_scan_set(CatalogScan *cursor, int column, SqlArg value);
+extern void catalog_scan_set_if(CatalogScan *cursor, int column, SqlArg value,
+								bool known); /* else NULL */
+extern bool catalog_scan_text_is(const CatalogScan *cursor, int column, const char *text);
 
-extern void cursor_insert(Cursor *cursor);
-extern void cursor_update(Cursor *cursor);
-extern void cursor_delete(Cursor *cursor);
+extern void catalog_scan_insert(CatalogScan *cursor);
+extern void catalog_scan_update(CatalogScan *cursor);
+extern void catalog_scan_delete(CatalogScan *cursor);
 
 #endif

@@ -8,7 +8,7 @@
 #include "catalog/usage.h"
 
 void
-usage_add(Usage *sum, const Usage *more)
+resource_usage_add(ResourceUsage *sum, const ResourceUsage *more)
 {
 	sum->rows_read += more->rows_read;
 	sum->buffers_hit += more->buffers_hit;
@@ -34,14 +34,14 @@ usage_add(Usage *sum, const Usage *more)
 }
 
 void
-usage_store(const Usage *usage, Cursor *cursor, int first)
+resource_usage_store(const ResourceUsage *usage, CatalogScan *cursor, int first)
 {
-	cursor_set(cursor, first++, ARG_BIGINT(usage->rows_read));
-	cursor_set_if(cursor, first++, ARG_TIME(usage->min_event_time), usage->has_times);
-	cursor_set_if(cursor, first++, ARG_TIME(usage->max_event_time), usage->has_times);
-	cursor_set(cursor, first++, ARG_BIGINT(usage->buffers_hit));
-	cursor_set(cursor, first++, ARG_BIGINT(usage->buffers_read));
-	cursor_set(cursor, first++, ARG_BIGINT(usage->wal_bytes));
-	cursor_set_if(cursor, first++, ARG_INT(usage->partitions_scanned), usage->partitions > 0);
-	cursor_set_if(cursor, first, ARG_INT(usage->partitions), usage->partitions > 0);
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->rows_read));
+	catalog_scan_set_if(cursor, first++, ARG_TIME(usage->min_event_time), usage->has_times);
+	catalog_scan_set_if(cursor, first++, ARG_TIME(usage->max_event_time), usage->has_times);
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->buffers_hit));
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->buffers_read));
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->wal_bytes));
+	catalog_scan_set_if(cursor, first++, ARG_INT(usage->partitions_scanned), usage->partitions > 0);
+	catalog_scan_set_if(cursor, first, ARG_INT(usage->partitions), usage->partitions > 0);
 }

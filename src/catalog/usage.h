@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 
 /* Start from zeroes.  Flat, so that it can live in shared memory. */
-typedef struct Usage
+typedef struct ResourceUsage
 {
 	int64 rows_read; /* from the sources */
 	int64 buffers_hit;
@@ -30,14 +30,14 @@ typedef struct Usage
 	/* How far below a history's mark a row arrived, at most; for times, in seconds. */
 	bool has_late_by;
 	double late_by;
-} Usage;
+} ResourceUsage;
 
-extern void usage_add(Usage *sum, const Usage *more);
+extern void resource_usage_add(ResourceUsage *sum, const ResourceUsage *more);
 
 /* For this folder: set the columns that runs and batches have in common, from rows_read on. */
 #define USAGE_COLUMNS 8
 
-struct Cursor;
-extern void usage_store(const Usage *usage, struct Cursor *cursor, int first);
+struct CatalogScan;
+extern void resource_usage_store(const ResourceUsage *usage, struct CatalogScan *cursor, int first);
 
 #endif

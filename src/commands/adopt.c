@@ -47,7 +47,7 @@ open_table(Oid relid, Model *model)
 		table->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
 		refuse(model, "It is not an ordinary or a partitioned table.",
 			   "Choose another name, or rename or drop the relation.");
-	scope_lock_politely(relid, ShareRowExclusiveLock);
+	lock_without_queueing(relid, ShareRowExclusiveLock);
 	if (model_by_relation(relid) != NULL)
 		refuse(model, "It has just become a model.", "Define the model again.");
 	return table;
@@ -63,19 +63,19 @@ require_column(const Model *model, Form_pg_attribute column)
 }
 
 static void
-check_table(const Recipe *recipe, Relation table)
+check_table(const CompiledModel *compiled, Relation table)
 {
-	const Model *model = recipe->model;
-	const HistoryRecipe *history = recipe->history;
-	TupleDesc columns = recipe->query->columns;
+	const Model *model = compiled->model;
+	const HistoryInfo *history = compiled->history;
+	TupleDesc columns = compiled->query->columns;
 	bool is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
 	ListCell *cell;
 
-	if (is_partitioned != partition_wanted(recipe) ||
-		(is_partitioned && !partition_fits(recipe, table)))
+	if (is_partitioned != partition_wanted(compiled) ||
+		(is_partitioned && !partition_fits(compiled, table)))
 		refuse(model, "It is not partitioned as the option partition_by says.",
 			   "Adopt it as it is, and change partition_by afterwards.");
-	if (!distribution_fits(recipe))
+	if (!distribution_fits(compiled))
 		refuse(model, "It is not distributed as the option distribute_by says.",
 			   "Adopt it as it is, and change distribute_by afterwards.");
 	foreach (cell, history->key)
@@ -90,14 +90,15 @@ check_table(const Recipe *recipe, Relation table)
 }
 
 static void
-find_mark(const Recipe *recipe, Mark *mark)
+find_mark(const CompiledModel *compiled, HighWaterMark *mark)
 {
-	const Watermark *watermark = recipe->history->watermark;
-	const Const *value = increment_mark_of(
-		recipe, target_analyze(psprintf("SELECT %s::%s FROM %s", quote_identifier(watermark->name),
-										format_type_be_qualified(watermark->type),
-										sql_relation_name(recipe->model->relid)),
-							   NULL));
+	const Watermark *watermark = compiled->history->watermark;
+	const Const *value = new_rows_mark_of(
+		compiled,
+		target_analyze(psprintf("SELECT %s::%s FROM %s", quote_identifier(watermark->name),
+								format_type_be_qualified(watermark->type),
+								sql_relation_name(compiled->model->relid)),
+					   NULL));
 
 	mark->value = value != NULL ? watermark_to_text(value) : NULL;
 	mark->column = watermark->name;
@@ -105,37 +106,37 @@ find_mark(const Recipe *recipe, Mark *mark)
 }
 
 static void
-record_as_built(const Recipe *recipe)
+record_as_built(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
-	LedgerEntry entry = {.range = RANGE_ALL,
-						 .batches = 1,
-						 .row_count = target_count_all(model),
-						 .as_of = GetCurrentTimestamp()};
-	Mark mark = {.adopted = true, .has_rows = entry.row_count > 0};
+	const Model *model = compiled->model;
+	BatchState entry = {.range = RANGE_ALL,
+						.batches = 1,
+						.row_count = target_count_all(model),
+						.as_of = GetCurrentTimestamp()};
+	HighWaterMark mark = {.adopted = true, .has_rows = entry.row_count > 0};
 
-	if (mark.has_rows && recipe->history->watermark != NULL)
-		find_mark(recipe, &mark);
-	mark_write(model->id, &mark);
+	if (mark.has_rows && compiled->history->watermark != NULL)
+		find_mark(compiled, &mark);
+	high_water_mark_write(model->id, &mark);
 	if (!mark.has_rows)
 		return;
-	ledger_record(model->id, NULL, &entry);
-	ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+	batch_state_record(model->id, NULL, &entry);
+	batch_state_set_status(model->id, NULL, RANGE_ALL, BATCH_CHANGED);
 }
 
 void
 adopt_table(Oid relid, Model *model, const char *client_zone)
 {
 	Relation table = open_table(relid, model);
-	Scope scope = model_enter(model);
-	const Recipe *recipe = vet_definition(model, client_zone);
+	SavedContext scope = model_enter(model);
+	const CompiledModel *compiled = validate_definition(model, client_zone);
 
-	if (recipe == NULL)
+	if (compiled == NULL)
 		refuse(model, "The model's query cannot be checked yet.",
 			   "Define and run the models that it reads first.");
-	check_table(recipe, table);
+	check_table(compiled, table);
 	relation_close(table, NoLock);
 	model_insert(model);
-	record_as_built(recipe);
+	record_as_built(compiled);
 	scope_leave(scope);
 }

@@ -43,17 +43,17 @@ static void
 create(RangeVar *name, Model *model)
 {
 	const char *zone = client_zone();
-	Scope scope;
-	Recipe *recipe;
+	SavedContext scope;
+	CompiledModel *compiled;
 
 	model->owner = GetUserId();
 	model->name = name->relname;
 	scope = model_enter(model);
-	recipe = vet_definition(model, zone);
-	model->relid =
-		recipe != NULL ? shape_create(name, recipe, NIL) : shape_create_placeholder(name);
+	compiled = validate_definition(model, zone);
+	model->relid = compiled != NULL ? model_relation_create(name, compiled, NIL)
+									: model_relation_create_placeholder(name);
 	model_insert(model);
-	if (recipe == NULL && strategy_in(model->strategy, FOR_HISTORIES) &&
+	if (compiled == NULL && strategy_in(model->strategy, FOR_HISTORIES) &&
 		list_member_oid(graph_named_relations(model), model->relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
@@ -61,12 +61,12 @@ create(RangeVar *name, Model *model)
 				 errdetail("The table gets its columns from that query."),
 				 errhint("Put the query that reads it in the option incremental_query.")));
 	version_guard(model);
-	if (recipe != NULL)
-		(void) configuration_apply(recipe, NULL);
+	if (compiled != NULL)
+		(void) configuration_apply(compiled, NULL);
 
 	/* A view holds its query from the start. */
-	if (recipe != NULL && !strategy_in(model->strategy, FOR_TABLES))
-		change_record(recipe, change_assess(recipe, NULL), &(Goal){0}, NIL);
+	if (compiled != NULL && !strategy_in(model->strategy, FOR_TABLES))
+		change_record(compiled, change_assess(compiled, NULL), &(RunSpec){0}, NIL);
 	scope_leave(scope);
 	auto_refresh_sync(model);
 }
@@ -75,7 +75,7 @@ static Outcome
 redefine(const Model *model, Model *wanted)
 {
 	const char *zone = client_zone();
-	Scope scope;
+	SavedContext scope;
 
 	model_check_owner(model);
 	if (model_same_definition(model, wanted))
@@ -88,7 +88,7 @@ redefine(const Model *model, Model *wanted)
 	wanted->owner = model->owner;
 	wanted->name = model->name;
 	scope = model_enter(wanted);
-	(void) vet_definition(wanted, zone);
+	(void) validate_definition(wanted, zone);
 	scope_leave(scope);
 	model_update(wanted);
 	auto_refresh_sync(wanted);
@@ -96,7 +96,7 @@ redefine(const Model *model, Model *wanted)
 }
 
 Outcome
-lifecycle_define(RangeVar *name, Model *wanted)
+command_define(RangeVar *name, Model *wanted)
 {
 	/* As CREATE TABLE does, go by the first schema of the path, whatever the later ones hold. */
 	Oid schema = RangeVarGetCreationNamespace(name);
@@ -133,7 +133,7 @@ lifecycle_define(RangeVar *name, Model *wanted)
 }
 
 Outcome
-lifecycle_alter(const Model *model, const List *typed_options)
+command_alter(const Model *model, const List *typed_options)
 {
 	Model wanted;
 
@@ -154,10 +154,10 @@ forget(const Model *model)
 	version_forget(model);
 	if (model->standing != STANDING_LIVE)
 		return;
-	cron_forget_model(model->identity);
+	schedule_forget_model(model->identity);
 	freshness_forget(model->identity);
 	project_forget_model(model->identity);
-	succession_drop_all(model->identity);
+	old_versions_drop_all(model->identity);
 	version_drop_empty_schemas(model);
 }
 
@@ -234,12 +234,12 @@ drop_children(const Model *model, const List *children, bool cascade)
 			continue;
 		}
 		ereport(NOTICE, (errmsg("drop cascades to model \"%s\"", child->name)));
-		lifecycle_drop(child, false, true);
+		command_drop(child, false, true);
 	}
 }
 
 void
-lifecycle_drop(const Model *model, bool keep_table, bool cascade)
+command_drop(const Model *model, bool keep_table, bool cascade)
 {
 	List *children;
 
@@ -247,14 +247,14 @@ lifecycle_drop(const Model *model, bool keep_table, bool cascade)
 	model = lock_for_change(model);
 	children = keep_table ? NIL : children_of(model);
 	if (keep_table)
-		guard_remove(model);
+		write_guard_remove(model);
 	forget(model);
 	if (keep_table)
 		return;
 
 	drop_children(model, children, cascade);
 	if (get_rel_name(model->relid) != NULL)
-		shape_drop(model->relid, cascade);
+		model_relation_drop(model->relid, cascade);
 }
 
 static void
@@ -262,7 +262,7 @@ leave_placeholder(void *arg)
 {
 	Model *model = arg;
 	HeapTuple old = model_dropped_relation(model->relid);
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *dropped = sql_run(
 		"SELECT address_names[1], address_names[2] FROM pg_event_trigger_dropped_objects()"
 		" WHERE classid = 'pg_class'::regclass AND objid = $1 AND objsubid = 0 AND NOT original",
@@ -272,16 +272,16 @@ leave_placeholder(void *arg)
 	if (dropped->count == 0 || old == NULL)
 		elog(ERROR, "the relation itself was dropped, or its owner");
 	scope = scope_enter(model->owner);
-	model->relid = shape_create_placeholder(
+	model->relid = model_relation_create_placeholder(
 		makeRangeVar(sql_text(dropped, 0, 1), sql_text(dropped, 0, 2), -1));
-	followers_replace_view(old, model->relid);
+	copy_rights_replace_view(old, model->relid);
 	scope_leave(scope);
 	model_update(model);
 }
 
 /* A view that went with a table beneath it stays a model, and its next run makes it again. */
 void
-lifecycle_forget_dropped(void)
+forget_dropped_models(void)
 {
 	List *gone = NIL;
 	ListCell *cell;
@@ -291,7 +291,7 @@ lifecycle_forget_dropped(void)
 		Model *model = lfirst(cell);
 
 		if (model->standing != STANDING_LIVE || strategy_in(model->strategy, FOR_TABLES) ||
-			scope_attempt(leave_placeholder, model) != NULL)
+			try_in_subxact(leave_placeholder, model) != NULL)
 			gone = lappend(gone, model);
 	}
 

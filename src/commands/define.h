@@ -15,11 +15,11 @@ typedef enum Outcome
 } Outcome;
 
 /* Of wanted, the query, search_path, date_style and config are set. */
-extern Outcome lifecycle_define(RangeVar *name, Model *wanted);
-extern Outcome lifecycle_alter(const Model *model, const List *typed_options);
-extern void lifecycle_drop(const Model *model, bool keep_table, bool cascade);
+extern Outcome command_define(RangeVar *name, Model *wanted);
+extern Outcome command_alter(const Model *model, const List *typed_options);
+extern void command_drop(const Model *model, bool keep_table, bool cascade);
 
 /* Clear away the models whose relations have been dropped. */
-extern void lifecycle_forget_dropped(void);
+extern void forget_dropped_models(void);
 
 #endif

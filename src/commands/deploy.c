@@ -52,8 +52,9 @@ static char *
 choose_twin_schema(const RangeVar *name, const List *path, const char *sandbox)
 {
 	char *schema = name->schemaname != NULL ? name->schemaname : path ? linitial(path) : NULL;
-	const Model *existing = trial_model_named(name->relname);
-	const char *taken = existing != NULL ? trial_find(existing->identity)->twin_schema : NULL;
+	const Model *existing = sandbox_model_model_named(name->relname);
+	const char *taken =
+		existing != NULL ? sandbox_model_find(existing->identity)->twin_schema : NULL;
 
 	if (schema == NULL || strcmp(schema, sandbox) == 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_SCHEMA_NAME),
@@ -85,12 +86,12 @@ same_queries_and_options(const Model *a, const Model *b)
 }
 
 /* Move a definition into the sandbox. */
-static TrialRecord *
+static SandboxModel *
 make_trial(RangeVar *name, Model *wanted, char *sandbox)
 {
 	List *path = production_path(wanted->search_path, sandbox);
-	const Model *existing = trial_model_named(name->relname);
-	TrialRecord *trial = palloc0(sizeof(TrialRecord));
+	const Model *existing = sandbox_model_model_named(name->relname);
+	SandboxModel *trial = palloc0(sizeof(SandboxModel));
 	const Model *bound;
 	Oid schema;
 
@@ -134,7 +135,7 @@ find_predecessor(const RangeVar *name, const char *search_path)
 			&relid);
 	path = production_path(search_path, sandbox);
 	model = model_in_schema(choose_twin_schema(name, path, sandbox), name->relname);
-	return model != NULL ? model : trial_model_named(name->relname);
+	return model != NULL ? model : sandbox_model_model_named(name->relname);
 }
 
 Jsonb *
@@ -164,8 +165,8 @@ Outcome
 deploy_define(RangeVar *name, Model *wanted)
 {
 	char *sandbox = settings_sandbox();
-	TrialRecord *trial = sandbox != NULL ? make_trial(name, wanted, sandbox) : NULL;
-	Outcome outcome = lifecycle_define(name, wanted);
+	SandboxModel *trial = sandbox != NULL ? make_trial(name, wanted, sandbox) : NULL;
+	Outcome outcome = command_define(name, wanted);
 	Model *model =
 		model_by_relation(get_relname_relid(name->relname, RangeVarGetCreationNamespace(name)));
 
@@ -177,12 +178,12 @@ deploy_define(RangeVar *name, Model *wanted)
 		const Model *twin;
 
 		trial->identity = model->identity;
-		trial_store(trial);
-		twin = trial_twin(model);
+		sandbox_model_store(trial);
+		twin = sandbox_model_production(model);
 		if (twin != NULL && outcome == OUTCOME_CREATED)
-			followers_add(twin->relid, model->relid);
+			copy_rights_add(twin->relid, model->relid);
 	}
-	else if (trial_find(model->identity) != NULL)
+	else if (sandbox_model_find(model->identity) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("model \"%s\" belongs to a sandbox", model->name),
 						errhint("Set incr.sandbox to its schema, or drop it first.")));
@@ -202,8 +203,8 @@ deploy_rebind(const Model *model)
 	model = model_by_identity(model->identity, STANDING_LIVE);
 	if (model == NULL)
 		return NULL;
-	bound = sandbox_bind(model, trial_find(model->identity), get_rel_namespace(model->relid),
-						 PREFER_BUILT);
+	bound = sandbox_bind(model, sandbox_model_find(model->identity),
+						 get_rel_namespace(model->relid), PREFER_BUILT);
 	if (!same_queries_and_options(model, bound))
 		model_update(bound);
 	return bound;

@@ -13,7 +13,7 @@
  */
 extern Jsonb *deploy_options(const RangeVar *name, const char *search_path, const List *typed);
 
-/* As lifecycle_define, but in the sandbox if one is set.  A cycle is an error. */
+/* As command_define, but in the sandbox if one is set.  A cycle is an error. */
 extern Outcome deploy_define(RangeVar *name, Model *wanted);
 
 /*

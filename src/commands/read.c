@@ -28,17 +28,17 @@
 #include "write/cold_rows.h"
 
 void
-freshness_note_run(const Request *request, const Goal *goal, const RunResult *result)
+freshness_note_run(const RunRequest *request, const RunSpec *spec, const RunResult *result)
 {
 	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
-	bool whole = goal->command == COMMAND_RUN && result->complete && request->start[0] == '\0' &&
+	bool whole = spec->command == COMMAND_RUN && result->complete && request->start[0] == '\0' &&
 				 request->end[0] == '\0';
 
 	if (model == NULL)
 		return;
-	auto_refresh_mend(model, request);
+	auto_refresh_repair(model, request);
 	if (whole && (result->status == RUN_SUCCESS || result->status == RUN_NOOP))
-		freshness_record(result->identity, Min(request->now, goal->as_of.instant));
+		freshness_record(result->identity, Min(request->now, spec->as_of.instant));
 	else if (whole && result->status == RUN_PARTIAL)
 		freshness_record(result->identity, DT_NOBEGIN);
 }
@@ -80,16 +80,16 @@ static void __attribute__((noreturn)) refuse_live(const Model *model, const char
 }
 
 static void
-scan_windows(const Recipe *recipe, Moment now, RowCallback callback, void *arg)
+scan_windows(const CompiledModel *compiled, ZonedTime now, RowCallback callback, void *arg)
 {
-	TimeRange windows = survey_windows(recipe, now);
+	TimeRange windows = batch_scan_windows(compiled, now);
 	RangeSet *batches = rangeset_within(rangeset_of(RANGE_ALL), windows);
 
 	if (windows.start == AXIS_END)
-		refuse_live(recipe->model, "The query uses a window, and the model has no begin.");
+		refuse_live(compiled->model, "The query uses a window, and the model has no begin.");
 	for (TimeRange batch = {AXIS_START, AXIS_START};
-		 calendar_next_batch(recipe->calendar, batches, &batch);)
-		sql_scan_tree(recipe_restrict(recipe, (Slice){.ranges = rangeset_of(batch)}), NULL,
+		 calendar_next_batch(compiled->calendar, batches, &batch);)
+		sql_scan_tree(compiled_restrict(compiled, (Slice){.ranges = rangeset_of(batch)}), NULL,
 					  callback, arg);
 }
 
@@ -102,29 +102,29 @@ say_why_live(void *name)
 static void
 scan_live(const Model *model, RowCallback callback, void *arg)
 {
-	Request request = {.now = GetCurrentTimestamp()};
-	Bindings bindings = request_bindings(&request, model);
+	RunRequest request = {.now = GetCurrentTimestamp()};
+	MacroValues macro_values = request_bindings(&request, model);
 	Slice slice = {0};
-	Scope scope;
-	Recipe *recipe;
+	SavedContext scope;
+	CompiledModel *compiled;
 
-	bindings.reader = GetUserId();
+	macro_values.reader = GetUserId();
 	scope = model_enter(model);
-	recipe = recipe_make(model, &bindings);
-	if (!shape_fits(recipe))
+	compiled = model_compile(model, &macro_values);
+	if (!model_relation_fits(compiled))
 		refuse_live(model, "The query has other columns than the relation.");
-	expiry_check_sources(recipe);
-	readiness_check_inputs(recipe);
-	if (recipe->first != AXIS_START)
-		slice.ranges = rangeset_of((TimeRange){recipe->first, DT_NOEND});
+	expire_check_sources(compiled);
+	readiness_check_inputs(compiled);
+	if (compiled->first != AXIS_START)
+		slice.ranges = rangeset_of((TimeRange){compiled->first, DT_NOEND});
 
-	(void) role_switch(bindings.reader);
-	query_check_privileges(recipe->query);
-	heirloom_scan(recipe, callback, arg);
-	if (recipe->query->uses_window)
-		scan_windows(recipe, request_goal(&request, model).as_of, callback, arg);
+	(void) role_switch(macro_values.reader);
+	query_check_privileges(compiled->query);
+	cold_rows_scan(compiled, callback, arg);
+	if (compiled->query->uses_window)
+		scan_windows(compiled, request_goal(&request, model).as_of, callback, arg);
 	else
-		sql_scan_tree(recipe_restrict(recipe, slice), NULL, callback, arg);
+		sql_scan_tree(compiled_restrict(compiled, slice), NULL, callback, arg);
 	scope_leave(scope);
 }
 

@@ -9,7 +9,8 @@
 #include "util/sql.h"
 
 /* Record how fresh a run that has ended leaves its model.  The caller holds the run lock. */
-extern void freshness_note_run(const Request *request, const Goal *goal, const RunResult *result);
+extern void freshness_note_run(const RunRequest *request, const RunSpec *spec,
+							   const RunResult *result);
 
 /*
  * Give the model's rows, stored or computed, as the current user may see them.  They have the

@@ -45,7 +45,7 @@ typedef struct Safeguard
 typedef struct Inspection
 {
 	const Model *model;
-	bool (*question)(const Recipe *recipe);
+	bool (*question)(const CompiledModel *compiled);
 	bool answer;
 } Inspection;
 
@@ -53,46 +53,46 @@ static void
 inspect(void *arg)
 {
 	Inspection *inspection = arg;
-	const Build *built = build_read(inspection->model);
+	const BuiltDefinition *built = built_definition_read(inspection->model);
 	Model model;
-	Bindings bindings = {.run_started_at = GetCurrentTimestamp()};
+	MacroValues macro_values = {.run_started_at = GetCurrentTimestamp()};
 
 	if (built == NULL)
 		return;
 	model = built->model;
 	model.max_delete = option_text(inspection->model, "max_delete");
-	bindings.vars = option_object(&model, "vars");
+	macro_values.vars = option_object(&model, "vars");
 	(void) model_enter(&model);
-	inspection->answer = inspection->question(recipe_make(&model, &bindings));
+	inspection->answer = inspection->question(model_compile(&model, &macro_values));
 }
 
 /* Where the sources cannot be read, any stored row may be the only copy. */
 static bool
-ask(const Model *model, bool (*question)(const Recipe *recipe))
+ask(const Model *model, bool (*question)(const CompiledModel *compiled))
 {
 	Inspection inspection = {model, question, false};
-	ErrorData *error = scope_rehearse(inspect, &inspection);
+	ErrorData *error = dry_run_in_subxact(inspect, &inspection);
 
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
-	return error != NULL ? ledger_row_count(model->id, RANGE_ALL) > 0 : inspection.answer;
+	return error != NULL ? batch_state_row_count(model->id, RANGE_ALL) > 0 : inspection.answer;
 }
 
 static bool
-has_purged_batches(const Recipe *recipe)
+has_purged_batches(const CompiledModel *compiled)
 {
 	RangeSet *warm = rangeset_of(RANGE_ALL);
 
-	if (recipe->calendar == NULL)
+	if (compiled->calendar == NULL)
 		return false;
-	rangeset_remove_all(warm, recipe->cold);
-	return purge_find(recipe, warm)->count > 0;
+	rangeset_remove_all(warm, compiled->cold);
+	return purge_find(compiled, warm)->count > 0;
 }
 
 static bool
-has_purged_untracked_source(const Recipe *recipe)
+has_purged_untracked_source(const CompiledModel *compiled)
 {
-	return tracking_assess(recipe)->blind_spots != NIL && has_purged_batches(recipe);
+	return tracking_assess(compiled)->blind_spots != NIL && has_purged_batches(compiled);
 }
 
 static bool
@@ -103,38 +103,38 @@ removes_absent_keys(const Model *model)
 
 /* How many more rows the table has than the query gives, if a run would remove those. */
 static int64
-surplus_rows(const Recipe *recipe, int64 *stored)
+surplus_rows(const CompiledModel *compiled, int64 *stored)
 {
-	Slice all = {.ranges = recipe->calendar != NULL ? rangeset_of(RANGE_ALL) : NULL};
+	Slice all = {.ranges = compiled->calendar != NULL ? rangeset_of(RANGE_ALL) : NULL};
 
 	*stored = 0;
-	if (!strategy_in(recipe->model->strategy, FOR_MIRROR_TABLES) &&
-		!removes_absent_keys(recipe->model))
+	if (!strategy_in(compiled->model->strategy, FOR_MIRROR_TABLES) &&
+		!removes_absent_keys(compiled->model))
 		return 0;
-	*stored = target_count(recipe, all);
-	return *stored - (int64) sql_scan_tree(recipe_restrict(recipe, all), NULL, NULL, NULL);
+	*stored = target_count(compiled, all);
+	return *stored - (int64) sql_scan_tree(compiled_restrict(compiled, all), NULL, NULL, NULL);
 }
 
 static bool
-has_surplus_rows(const Recipe *recipe)
+has_surplus_rows(const CompiledModel *compiled)
 {
 	int64 stored;
 
-	return recipe->calendar != NULL ? has_purged_batches(recipe)
-									: surplus_rows(recipe, &stored) > 0;
+	return compiled->calendar != NULL ? has_purged_batches(compiled)
+									  : surplus_rows(compiled, &stored) > 0;
 }
 
 static bool
-is_stopped_by_max_delete(const Recipe *recipe)
+is_stopped_by_max_delete(const CompiledModel *compiled)
 {
-	Model by_default = *recipe->model;
+	Model by_default = *compiled->model;
 	RemovalLimit limit = {0};
-	int64 surplus = surplus_rows(recipe, &limit.table_rows);
+	int64 surplus = surplus_rows(compiled, &limit.table_rows);
 
 	by_default.config = json_parse("{}");
 	by_default.max_delete = NULL;
-	return !mirror_may_remove(recipe->model, limit, surplus) &&
-		   mirror_may_remove(&by_default, limit, surplus);
+	return !replace_may_remove(compiled->model, limit, surplus) &&
+		   replace_may_remove(&by_default, limit, surplus);
 }
 
 static bool
@@ -207,9 +207,9 @@ needs_previous_version(const Redeploy *redeploy)
 }
 
 static bool
-has_primary_key(const Recipe *recipe)
+has_primary_key(const CompiledModel *compiled)
 {
-	return query_unique_columns(recipe->query->tree) != NIL;
+	return query_unique_columns(compiled->query->tree) != NIL;
 }
 
 static bool

@@ -24,8 +24,8 @@
 
 typedef struct Route
 {
-	Patrol patrol;
-	Request request; /* without vars */
+	ScheduledCheck patrol;
+	RunRequest request; /* without vars */
 	Oid role;
 	int count;
 	int32 identities[FLEXIBLE_ARRAY_MEMBER];
@@ -70,7 +70,7 @@ look_at_model(void *arg)
 	const Route *route = visit->route;
 	const Model *model = model_by_identity(visit->identity, STANDING_LIVE);
 	const char *complaint;
-	Scope scope;
+	SavedContext scope;
 
 	if (model == NULL || !option_flag(model, "enabled"))
 		return;
@@ -94,7 +94,7 @@ look_at_model(void *arg)
 static List *
 follow_route(const Route *route, bool commits)
 {
-	Host host = {&route->request, commits};
+	RunMode host = {&route->request, commits};
 	List *complaints = NIL;
 
 	for (int i = 0; i < route->count; i++)
@@ -120,20 +120,20 @@ incr_patrol_worker(void *shared)
 }
 
 static void
-send_worker(Crew *crew, void *arg)
+send_worker(WorkerGroup *group, void *arg)
 {
 	Outing *outing = arg;
 	ListCell *cell;
 
-	outing->hired = crew_hire(crew);
-	while (crew_poll(crew, POLL_MS))
+	outing->hired = worker_group_launch(group);
+	while (worker_group_poll(group, POLL_MS))
 		continue;
-	foreach (cell, crew_replies(crew))
+	foreach (cell, worker_group_replies(group))
 		outing->complaints = lappend(outing->complaints, ((StringInfo) lfirst(cell))->data);
 }
 
 void
-patrol_run(Patrol patrol, const Request *request, const List *models)
+scheduled_checks_run(ScheduledCheck patrol, const RunRequest *request, const List *models)
 {
 	Size size = offsetof(Route, identities) + list_length(models) * sizeof(int32);
 	Route *route = palloc(size);
@@ -146,10 +146,10 @@ patrol_run(Patrol patrol, const Request *request, const List *models)
 		route->identities[route->count++] = ((Model *) lfirst(cell))->identity;
 	if (statement_stands_alone() && !XactReadOnly)
 	{
-		Crew *crew = crew_create("incr_patrol_worker", MyDatabaseId, size);
+		WorkerGroup *group = worker_group_create("incr_patrol_worker", MyDatabaseId, size);
 
-		memcpy(crew_shared(crew), route, size);
-		crew_supervise(crew, send_worker, &outing);
+		memcpy(worker_group_shared(group), route, size);
+		worker_group_supervise(group, send_worker, &outing);
 	}
 	if (!outing.hired)
 		outing.complaints = follow_route(route, false);

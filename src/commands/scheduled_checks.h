@@ -7,14 +7,15 @@
 
 #include "run/request.h"
 
-typedef enum Patrol
+typedef enum ScheduledCheck
 {
 	PATROL_NONE,
 	PATROL_TEST,
 	PATROL_VERIFY,
-} Patrol;
+} ScheduledCheck;
 
 /* Look at each of a list of Model over the request's range, and raise an error if one is wrong. */
-extern void patrol_run(Patrol patrol, const Request *request, const List *models);
+extern void scheduled_checks_run(ScheduledCheck patrol, const RunRequest *request,
+								 const List *models);
 
 #endif

@@ -16,7 +16,7 @@
 static List *
 token_starts(const char *sql)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	List *starts = NIL;
 	core_yy_extra_type extra;
 	core_yyscan_t scanner;
@@ -47,9 +47,9 @@ node_named_at(const Manifest *manifest, const char *text)
 	return NULL;
 }
 
-Code
-code_of(const Manifest *manifest, const DbtNode *node, const DbtNode *subject,
-		const char *subject_name)
+CompiledSql
+compiled_sql_of(const Manifest *manifest, const DbtNode *node, const DbtNode *subject,
+				const char *subject_name)
 {
 	const char *text = text_trim(manifest_text(node->json, "compiled_code"));
 	size_t database_length = node_relation_text(subject) - subject->relation;
@@ -76,5 +76,5 @@ code_of(const Manifest *manifest, const DbtNode *node, const DbtNode *subject,
 		reads_subject |= is_subject;
 	}
 	appendStringInfoString(sql, text + copied);
-	return (Code){sql->data, reads_subject};
+	return (CompiledSql){sql->data, reads_subject};
 }

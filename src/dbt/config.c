@@ -81,7 +81,7 @@ is_given(const JsonbValue *object, const char *key)
 }
 
 static void
-report_unknown_keys(Draft *draft)
+report_unknown_keys(DbtDefinition *draft)
 {
 	const JsonbValue *config = draft->node->config;
 	ListCell *cell;
@@ -94,13 +94,13 @@ report_unknown_keys(Draft *draft)
 		for (size_t i = 0; i < lengthof(known_keys); i++)
 			is_known |= strcmp(known_keys[i], key) == 0;
 		if (!is_known && is_given(config, key))
-			draft_leave_out(draft, key, "it has no counterpart");
+			dbt_definition_leave_out(draft, key, "it has no counterpart");
 	}
 }
 
 /* A tag is quoted only if it must be, so that a selector finds it as dbt's users type it. */
 static void
-translate_tags(Draft *draft)
+translate_tags(DbtDefinition *draft)
 {
 	ListCell *cell;
 
@@ -112,12 +112,12 @@ translate_tags(Draft *draft)
 			continue;
 		if (strpbrk(tag, " \t,\"") != NULL)
 			tag = quote_identifier(tag);
-		draft_add(draft, (Piece){"tags", "tags", json_string(tag), PIECE_ITEM});
+		dbt_definition_add(draft, (Piece){"tags", "tags", json_string(tag), PIECE_ITEM});
 	}
 }
 
 static void
-translate_meta(Draft *draft)
+translate_meta(DbtDefinition *draft)
 {
 	ListCell *cell;
 
@@ -128,7 +128,8 @@ translate_meta(Draft *draft)
 
 		if (member->value->type == jbvBinary)
 			json = json_string(json);
-		draft_add(draft, (Piece){"meta", "labels", json_pair(member->key, json), PIECE_MEMBER});
+		dbt_definition_add(draft,
+						   (Piece){"meta", "labels", json_pair(member->key, json), PIECE_MEMBER});
 	}
 }
 
@@ -140,27 +141,27 @@ column_name(const JsonMember *column)
 }
 
 static void
-translate_descriptions(Draft *draft)
+translate_descriptions(DbtDefinition *draft)
 {
 	JsonbValue *text = manifest_value(draft->node->json, "description");
 	ListCell *cell;
 
 	if (text != NULL)
-		draft_add(draft, (Piece){"description", "description", json_source(text)});
+		dbt_definition_add(draft, (Piece){"description", "description", json_source(text)});
 	foreach (cell, json_members(json_get(draft->node->json, "columns")))
 	{
 		const JsonMember *column = lfirst(cell);
 
 		text = manifest_value(column->value, "description");
 		if (text != NULL)
-			draft_add(draft,
-					  (Piece){psprintf("description of %s", column_name(column)), "columns",
-							  json_pair(column_name(column), json_source(text)), PIECE_MEMBER});
+			dbt_definition_add(
+				draft, (Piece){psprintf("description of %s", column_name(column)), "columns",
+							   json_pair(column_name(column), json_source(text)), PIECE_MEMBER});
 	}
 }
 
 static void
-translate_grants(Draft *draft)
+translate_grants(DbtDefinition *draft)
 {
 	const JsonbValue *grants = json_get(draft->node->config, "grants");
 	ListCell *cell;
@@ -170,14 +171,14 @@ translate_grants(Draft *draft)
 		const JsonMember *grant = lfirst(cell);
 
 		if (manifest_value(grants, grant->key) != NULL)
-			draft_add(draft,
-					  (Piece){psprintf("grant %s", grant->key), "grants",
-							  json_pair(grant->key, json_source(grant->value)), PIECE_MEMBER});
+			dbt_definition_add(draft, (Piece){psprintf("grant %s", grant->key), "grants",
+											  json_pair(grant->key, json_source(grant->value)),
+											  PIECE_MEMBER});
 	}
 }
 
 static void
-translate_indexes(Draft *draft)
+translate_indexes(DbtDefinition *draft)
 {
 	const JsonbValue *config = draft->node->config;
 	ListCell *cell;
@@ -185,12 +186,13 @@ translate_indexes(Draft *draft)
 	if (draft->strategy == STRATEGY_VIEW)
 		return;
 	foreach (cell, json_items(manifest_value(config, "indexes")))
-		draft_add(draft, (Piece){psprintf("index %d", foreach_current_index(cell) + 1), "indexes",
-								 json_source(lfirst(cell)), PIECE_ITEM});
+		dbt_definition_add(draft, (Piece){psprintf("index %d", foreach_current_index(cell) + 1),
+										  "indexes", json_source(lfirst(cell)), PIECE_ITEM});
 	if (draft->strategy == STRATEGY_MATERIALIZED_VIEW &&
 		strcmp(manifest_text_or(config, "on_configuration_change", "apply"), "apply") != 0)
-		draft_add(draft, (Piece){"on_configuration_change", "on_configuration_change",
-								 json_string(manifest_text(config, "on_configuration_change"))});
+		dbt_definition_add(draft,
+						   (Piece){"on_configuration_change", "on_configuration_change",
+								   json_string(manifest_text(config, "on_configuration_change"))});
 }
 
 /* NULL for a kind whose SQL dbt makes only when it runs. */
@@ -212,7 +214,7 @@ constraint_sql(const JsonbValue *constraint, const char *columns)
 
 /* Those of one column or, if that is NULL, of the model. */
 static void
-translate_constraints(Draft *draft, const JsonbValue *holder, const char *column)
+translate_constraints(DbtDefinition *draft, const JsonbValue *holder, const char *column)
 {
 	ListCell *cell;
 
@@ -230,22 +232,24 @@ translate_constraints(Draft *draft, const JsonbValue *holder, const char *column
 		}
 		sql = constraint_sql(constraint, column != NULL ? column : text_join(columns, ", "));
 		if (sql != NULL)
-			draft_add(draft, (Piece){sql, "constraints", json_string(sql), PIECE_ITEM});
+			dbt_definition_add(draft, (Piece){sql, "constraints", json_string(sql), PIECE_ITEM});
 		else
-			draft_leave_out(draft, psprintf("%s constraint", manifest_text(constraint, "type")),
-							"write it in the option constraints");
+			dbt_definition_leave_out(draft,
+									 psprintf("%s constraint", manifest_text(constraint, "type")),
+									 "write it in the option constraints");
 	}
 }
 
 static void
-translate_contract(Draft *draft)
+translate_contract(DbtDefinition *draft)
 {
 	const DbtNode *node = draft->node;
 	ListCell *cell;
 
 	if (!manifest_says(json_get(node->config, "contract"), "enforced", "true"))
 		return;
-	draft_leave_out(draft, "contract", "the columns have the names and types that the query gives");
+	dbt_definition_leave_out(draft, "contract",
+							 "the columns have the names and types that the query gives");
 	if (!strategy_in(draft->strategy, FOR_TABLES))
 		return;
 	translate_constraints(draft, node->json, NULL);
@@ -255,7 +259,7 @@ translate_contract(Draft *draft)
 }
 
 void
-translate_config(Draft *draft)
+translate_config(DbtDefinition *draft)
 {
 	translate_tags(draft);
 	translate_meta(draft);
@@ -265,7 +269,8 @@ translate_config(Draft *draft)
 	translate_contract(draft);
 	if (draft->strategy == STRATEGY_TABLE &&
 		manifest_value(draft->node->config, "unique_key") != NULL)
-		draft_leave_out(draft, "unique_key",
-						"dbt does not use it here; incr.alter_model can make the model keyed");
+		dbt_definition_leave_out(
+			draft, "unique_key",
+			"dbt does not use it here; incr.alter_model can make the model keyed");
 	report_unknown_keys(draft);
 }

@@ -18,31 +18,31 @@ copy_piece(Piece piece)
 }
 
 void
-draft_require_piece(Draft *draft, Piece piece)
+dbt_definition_require_piece(DbtDefinition *draft, Piece piece)
 {
 	draft->essentials = lappend(draft->essentials, copy_piece(piece));
 }
 
 void
-draft_require(Draft *draft, const char *option, const char *json)
+dbt_definition_require(DbtDefinition *draft, const char *option, const char *json)
 {
-	draft_require_piece(draft, (Piece){option, option, json});
+	dbt_definition_require_piece(draft, (Piece){option, option, json});
 }
 
 void
-draft_add(Draft *draft, Piece piece)
+dbt_definition_add(DbtDefinition *draft, Piece piece)
 {
 	draft->extras = lappend(draft->extras, copy_piece(piece));
 }
 
 void
-draft_leave_out(Draft *draft, const char *what, const char *why)
+dbt_definition_leave_out(DbtDefinition *draft, const char *what, const char *why)
 {
 	draft->left_out = lappend(draft->left_out, psprintf("%s: %s", what, why));
 }
 
 void
-draft_refuse(const char *problem, const char *hint)
+dbt_definition_refuse(const char *problem, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", problem),
 					errhint("%s", hint)));
@@ -67,7 +67,7 @@ join_parts(const List *pieces, const Piece *first)
 }
 
 List *
-draft_options(const List *pieces)
+dbt_definition_options(const List *pieces)
 {
 	List *seen = NIL;
 	List *pairs = NIL;

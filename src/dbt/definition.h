@@ -26,7 +26,7 @@ typedef struct Piece
 	} form;
 } Piece;
 
-typedef struct Draft
+typedef struct DbtDefinition
 {
 	const Manifest *manifest;
 	const DbtNode *node;
@@ -36,30 +36,31 @@ typedef struct Draft
 	List *essentials; /* of Piece: those that decide which rows it holds, and who sees them */
 	List *extras;	  /* of Piece: those that it can do without */
 	List *left_out;	  /* of text: what is not carried over, and why */
-} Draft;
+} DbtDefinition;
 
 /* draft.c */
-extern void draft_require(Draft *draft, const char *option, const char *json);
-extern void draft_require_piece(Draft *draft, Piece piece);
-extern void draft_add(Draft *draft, Piece piece);
-extern void draft_leave_out(Draft *draft, const char *what, const char *why);
-extern void draft_refuse(const char *problem, const char *hint) __attribute__((noreturn));
-extern List *draft_options(const List *pieces); /* of JsonMember, as a user would type them */
+extern void dbt_definition_require(DbtDefinition *draft, const char *option, const char *json);
+extern void dbt_definition_require_piece(DbtDefinition *draft, Piece piece);
+extern void dbt_definition_add(DbtDefinition *draft, Piece piece);
+extern void dbt_definition_leave_out(DbtDefinition *draft, const char *what, const char *why);
+extern void dbt_definition_refuse(const char *problem, const char *hint) __attribute__((noreturn));
+extern List *
+dbt_definition_options(const List *pieces); /* of JsonMember, as a user would type them */
 
 /* translate_rows.c: the query and the essentials.  An error if the meaning cannot be kept. */
-extern void translate_rows(Draft *draft, const Manifest *incremental);
+extern void translate_rows(DbtDefinition *draft, const Manifest *incremental);
 
 /* translate_batches.c, for translate_rows: false if dbt filters no input to a batch. */
-extern bool translate_batches(Draft *draft);
+extern bool translate_batches(DbtDefinition *draft);
 
 /* translate_hooks.c: more essentials.  An error if a hook that matters cannot be carried. */
-extern void translate_hooks(Draft *draft);
+extern void translate_hooks(DbtDefinition *draft);
 
 /* reimport.c: the options that were given by hand to the model that it replaces. */
-extern void reimport_keep_options(Draft *draft, const Model *model);
+extern void reimport_keep_options(DbtDefinition *draft, const Model *model);
 
 /* translate_config.c, translate_tests.c: the extras. */
-extern void translate_config(Draft *draft);
-extern void translate_tests(Draft *draft);
+extern void translate_config(DbtDefinition *draft);
+extern void translate_tests(DbtDefinition *draft);
 
 #endif

@@ -127,7 +127,7 @@ is_constant_spine(const JinjaName *name, const DbtNode *node)
 		if (strstr(text_fold(sql), *clock) != NULL)
 			return false;
 	}
-	return reads_names(query_parse(sql)->stmt) == NIL;
+	return refs_names(query_parse(sql)->stmt) == NIL;
 }
 
 /* A template may give run_query or flags another name, and use that. */
@@ -199,7 +199,7 @@ date_from_var(const Manifest *manifest, const DbtNode *node, const List *names)
 }
 
 const char *
-frozen_reason(const Manifest *manifest, const DbtNode *node)
+frozen_sql_reason(const Manifest *manifest, const DbtNode *node)
 {
 	List *names = jinja_names_of_nodes(manifest, node_with_inlined(node));
 	bool is_incremental = manifest_says(node->config, "materialized", "incremental");
@@ -282,7 +282,7 @@ overlap(const List *a, const List *b)
  * or gives a NULL for each.
  */
 static bool
-saw_columns(const Draft *draft, const List *inputs)
+saw_columns(const DbtDefinition *draft, const List *inputs)
 {
 	ColumnNames names = {NIL};
 	const ListCell *cell;
@@ -305,7 +305,7 @@ saw_columns(const Draft *draft, const List *inputs)
 
 /* A macro that finds no relation writes SQL that does not read it. */
 static bool
-saw_relations(const Draft *draft, const List *inputs)
+saw_relations(const DbtDefinition *draft, const List *inputs)
 {
 	const ListCell *cell;
 
@@ -318,7 +318,7 @@ saw_relations(const Draft *draft, const List *inputs)
 }
 
 void
-frozen_check_inputs(Draft *draft)
+frozen_sql_check_inputs(DbtDefinition *draft)
 {
 	List *names = jinja_names_of_nodes(draft->manifest, node_with_inlined(draft->node));
 	const JinjaName *look_up = find_any_call(names, look_ups);
@@ -327,18 +327,18 @@ frozen_check_inputs(Draft *draft)
 	List *inputs = node_inputs(draft->node);
 
 	if (look_up != NULL && uses_variable(names, "this") && !draft->reads_itself)
-		draft_refuse(
+		dbt_definition_refuse(
 			psprintf("its SQL may depend on whether its own table existed (%s)", describe(look_up)),
 			"Make it an incremental model, and ask is_incremental().");
 	if (look_up != NULL && !saw_relations(draft, inputs))
-		draft_refuse(
+		dbt_definition_refuse(
 			psprintf("its SQL lacks a relation that it looked for (%s)", describe(look_up)), hint);
 	if (column_look_up == NULL)
 		return;
 	if (!saw_columns(draft, inputs))
-		draft_refuse(
+		dbt_definition_refuse(
 			psprintf("its SQL lacks columns that it looked for (%s)", describe(column_look_up)),
 			hint);
-	draft_leave_out(draft, column_look_up->last,
-					"import it again when an input gets other columns");
+	dbt_definition_leave_out(draft, column_look_up->last,
+							 "import it again when an input gets other columns");
 }

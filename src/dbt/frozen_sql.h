@@ -8,12 +8,12 @@
 #include "dbt/definition.h"
 
 /* Why the SQL of a node may not hold for later runs, as a phrase; NULL if it does. */
-extern const char *frozen_reason(const Manifest *manifest, const DbtNode *node);
+extern const char *frozen_sql_reason(const Manifest *manifest, const DbtNode *node);
 
 /*
  * Raise an error if the Jinja asked for relations or their columns, and the answer is not the one
  * that the database would give today.  The node's parents must have had their turn.
  */
-extern void frozen_check_inputs(Draft *draft);
+extern void frozen_sql_check_inputs(DbtDefinition *draft);
 
 #endif

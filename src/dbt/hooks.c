@@ -40,7 +40,7 @@ matches(const char *sql, const char *pattern)
 }
 
 static bool
-is_own(const RangeVar *name, const Draft *draft)
+is_own(const RangeVar *name, const DbtDefinition *draft)
 {
 	const RangeVar *own = node_relation(draft->node);
 
@@ -50,7 +50,7 @@ is_own(const RangeVar *name, const Draft *draft)
 }
 
 static Effect
-effect_of_command(const AlterTableCmd *command, const Draft *draft)
+effect_of_command(const AlterTableCmd *command, const DbtDefinition *draft)
 {
 	switch (command->subtype)
 	{
@@ -72,7 +72,7 @@ effect_of_command(const AlterTableCmd *command, const Draft *draft)
 }
 
 static Effect
-effect_of_alter(const AlterTableStmt *alter, const Draft *draft)
+effect_of_alter(const AlterTableStmt *alter, const DbtDefinition *draft)
 {
 	Effect effect = EFFECT_NONE;
 	ListCell *cell;
@@ -127,7 +127,7 @@ inner_statements(Node *statement)
 }
 
 static Effect
-effect_of_block(const char *sql, const Draft *draft)
+effect_of_block(const char *sql, const DbtDefinition *draft)
 {
 	const char *own = node_relation_text(draft->node);
 
@@ -142,7 +142,7 @@ effect_of_block(const char *sql, const Draft *draft)
 }
 
 static Effect
-effect_of(Node *statement, const char *sql, const Draft *draft)
+effect_of(Node *statement, const char *sql, const DbtDefinition *draft)
 {
 	ListCell *cell;
 
@@ -192,20 +192,21 @@ needs_no_transaction(Node *statement)
 
 /* In dbt it lasts for the model's query.  The option settings refuses one that may change rows. */
 static void
-translate_set(Draft *draft, const char *label, VariableSetStmt *set)
+translate_set(DbtDefinition *draft, const char *label, VariableSetStmt *set)
 {
 	if (set->kind != VAR_SET_VALUE || strcmp(set->name, "statement_timeout") == 0)
-		draft_leave_out(draft, label, psprintf("it sets %s", set->name ? set->name : "all"));
+		dbt_definition_leave_out(draft, label,
+								 psprintf("it sets %s", set->name ? set->name : "all"));
 	else
-		draft_require_piece(draft,
-							(Piece){label, "settings",
-									json_pair(set->name, json_string(ExtractSetVariableArgs(set))),
-									PIECE_MEMBER});
+		dbt_definition_require_piece(
+			draft,
+			(Piece){label, "settings",
+					json_pair(set->name, json_string(ExtractSetVariableArgs(set))), PIECE_MEMBER});
 }
 
 /* Whether the statement stays in the hook. */
 static bool
-translate_statement(Draft *draft, const char *label, bool is_pre_hook, Node *statement,
+translate_statement(DbtDefinition *draft, const char *label, bool is_pre_hook, Node *statement,
 					const char *sql)
 {
 	Effect effect = effect_of(statement, sql, draft);
@@ -213,29 +214,33 @@ translate_statement(Draft *draft, const char *label, bool is_pre_hook, Node *sta
 
 	/* A post_hook commits after the rows, so its policy would come too late. */
 	if (effect == EFFECT_POLICIES)
-		draft_refuse(psprintf("its %s decides who sees which rows", label),
-					 "Define the model with incr.create_model(), and give it its policies before "
-					 "its grants.");
+		dbt_definition_refuse(
+			psprintf("its %s decides who sees which rows", label),
+			"Define the model with incr.create_model(), and give it its policies before "
+			"its grants.");
 	if (effect == EFFECT_ROWS && !is_history)
-		draft_refuse(psprintf("its %s changes the relation, which here equals its query", label),
-					 "Make that change in the query.");
+		dbt_definition_refuse(
+			psprintf("its %s changes the relation, which here equals its query", label),
+			"Make that change in the query.");
 	if (is_pre_hook && matches(sql, CHANGES_SETTING))
-		draft_refuse(psprintf("its %s changes a setting for the query", label), DEFINE_BY_HAND);
+		dbt_definition_refuse(psprintf("its %s changes a setting for the query", label),
+							  DEFINE_BY_HAND);
 
 	if (is_pre_hook && IsA(statement, VariableSetStmt))
 		translate_set(draft, label, (VariableSetStmt *) statement);
 	else if (needs_no_transaction(statement))
-		draft_leave_out(draft, label, psprintf("a hook runs in a transaction, without %s", sql));
+		dbt_definition_leave_out(draft, label,
+								 psprintf("a hook runs in a transaction, without %s", sql));
 	else if (effect == EFFECT_STORAGE && !is_history)
-		draft_leave_out(draft, label,
-						psprintf("only dbt makes the relation anew in each run, for %s", sql));
+		dbt_definition_leave_out(
+			draft, label, psprintf("only dbt makes the relation anew in each run, for %s", sql));
 	else
 		return true;
 	return false;
 }
 
 static void
-translate_hook(Draft *draft, const char *option, int number, const char *jinja)
+translate_hook(DbtDefinition *draft, const char *option, int number, const char *jinja)
 {
 	const char *label = psprintf("%s %d", option, number);
 	const char *sql = jinja_fill_hook(jinja, draft->node);
@@ -244,8 +249,9 @@ translate_hook(Draft *draft, const char *option, int number, const char *jinja)
 	ListCell *cell;
 
 	if (sql == NULL)
-		draft_refuse(psprintf("its %s has Jinja other than this, ref() and source()", label),
-					 "Write the hook in SQL, or define the model with incr.create_model().");
+		dbt_definition_refuse(
+			psprintf("its %s has Jinja other than this, ref() and source()", label),
+			"Write the hook in SQL, or define the model with incr.create_model().");
 	statements = raw_parser(sql, RAW_PARSE_DEFAULT);
 	foreach (cell, statements)
 	{
@@ -259,12 +265,12 @@ translate_hook(Draft *draft, const char *option, int number, const char *jinja)
 		return;
 	if (list_length(kept) < list_length(statements))
 		sql = text_join(kept, "\n;");
-	draft_require_piece(draft, (Piece){label, option, json_string(sql), PIECE_ITEM});
+	dbt_definition_require_piece(draft, (Piece){label, option, json_string(sql), PIECE_ITEM});
 }
 
 /* Those of one kind that dbt runs inside its transaction, or those that it runs outside. */
 static void
-translate_some(Draft *draft, const char *key, const char *option, bool outside)
+translate_some(DbtDefinition *draft, const char *key, const char *option, bool outside)
 {
 	JsonbValue *hooks = manifest_value(draft->node->config, key);
 	ListCell *cell;
@@ -282,7 +288,7 @@ translate_some(Draft *draft, const char *key, const char *option, bool outside)
 
 /* on-run-start and on-run-end are never carried. */
 static void
-check_project_hook(const Draft *draft, const DbtNode *hook)
+check_project_hook(const DbtDefinition *draft, const DbtNode *hook)
 {
 	const char *sql = manifest_text(hook->json, "compiled_code");
 	ListCell *cell;
@@ -293,18 +299,19 @@ check_project_hook(const Draft *draft, const DbtNode *hook)
 	{
 		if (effect_of(lfirst_node(RawStmt, cell)->stmt, statement_text(sql, lfirst(cell)), draft) >=
 			EFFECT_ROWS)
-			draft_refuse(psprintf("the project's hook %s changes its rows or policies", hook->id),
-						 DEFINE_BY_HAND);
+			dbt_definition_refuse(
+				psprintf("the project's hook %s changes its rows or policies", hook->id),
+				DEFINE_BY_HAND);
 	}
 }
 
 void
-translate_hooks(Draft *draft)
+translate_hooks(DbtDefinition *draft)
 {
 	ListCell *cell;
 
 	if (text_trim(manifest_text(draft->node->config, "sql_header"))[0] != '\0')
-		draft_refuse("its sql_header may change what its query gives", DEFINE_BY_HAND);
+		dbt_definition_refuse("its sql_header may change what its query gives", DEFINE_BY_HAND);
 	translate_some(draft, "pre-hook", "pre_hook", true);
 	translate_some(draft, "pre-hook", "pre_hook", false);
 	translate_some(draft, "post-hook", "post_hook", false);

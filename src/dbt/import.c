@@ -27,7 +27,7 @@
 typedef struct Attempt
 {
 	const Import *import;
-	Draft draft;
+	DbtDefinition draft;
 	List *pieces;
 	Imported *result;
 	bool is_dry_run; /* of some of its pieces */
@@ -45,7 +45,7 @@ becomes_model(const DbtNode *node)
 static ErrorData *
 attempt_step(void (*step)(void *arg), Attempt *attempt)
 {
-	ErrorData *error = scope_attempt(step, attempt);
+	ErrorData *error = try_in_subxact(step, attempt);
 	int category = error != NULL ? ERRCODE_TO_CATEGORY(error->sqlerrcode) : 0;
 
 	if (category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_TRANSACTION_ROLLBACK ||
@@ -66,7 +66,7 @@ existing_model(const DbtNode *node)
 
 /* A model that reads a skipped one would stand still with it, and seem up to date. */
 static void
-check_inputs(Draft *draft)
+check_inputs(DbtDefinition *draft)
 {
 	ListCell *cell;
 
@@ -75,8 +75,8 @@ check_inputs(Draft *draft)
 		const DbtNode *input = lfirst(cell);
 
 		if (input->is_skipped)
-			draft_refuse(psprintf("it reads %s, which is skipped", input->id),
-						 "Define that model, and import again.");
+			dbt_definition_refuse(psprintf("it reads %s, which is skipped", input->id),
+								  "Define that model, and import again.");
 	}
 }
 
@@ -84,7 +84,7 @@ static void
 make_draft(void *arg)
 {
 	Attempt *attempt = arg;
-	Draft *draft = &attempt->draft;
+	DbtDefinition *draft = &attempt->draft;
 	const Model *existing = existing_model(draft->node);
 	ListCell *cell;
 
@@ -92,7 +92,7 @@ make_draft(void *arg)
 	translate_rows(draft, attempt->import->incremental);
 	translate_hooks(draft);
 	check_inputs(draft);
-	frozen_check_inputs(draft);
+	frozen_sql_check_inputs(draft);
 	if (existing != NULL)
 		reimport_keep_options(draft, existing);
 	translate_config(draft);
@@ -102,8 +102,8 @@ make_draft(void *arg)
 		const DbtNode *input = lfirst(cell);
 
 		if (becomes_model(input) && !OidIsValid(input->relid) && existing_model(input) == NULL)
-			draft_leave_out(draft, input->id,
-							"dbt's relation is read, which no run here refreshes");
+			dbt_definition_leave_out(draft, input->id,
+									 "dbt's relation is read, which no run here refreshes");
 	}
 }
 
@@ -113,7 +113,7 @@ define(void *arg)
 	Attempt *attempt = arg;
 	RangeVar *name = node_relation(attempt->draft.node);
 	Model model = attempt->import->settings;
-	List *options = draft_options(attempt->pieces);
+	List *options = dbt_definition_options(attempt->pieces);
 
 	model.query = pstrdup(attempt->draft.query);
 	if (name->schemaname != NULL && settings_sandbox() == NULL &&
@@ -147,7 +147,7 @@ rehearse(const Attempt *attempt, List *pieces)
 static ErrorData *
 sift_pieces(Attempt *attempt)
 {
-	Draft *draft = &attempt->draft;
+	DbtDefinition *draft = &attempt->draft;
 	ErrorData *error = rehearse(attempt, draft->essentials);
 	ListCell *cell;
 
@@ -161,7 +161,7 @@ sift_pieces(Attempt *attempt)
 		if (error == NULL)
 			continue;
 		attempt->pieces = list_delete_last(attempt->pieces);
-		draft_leave_out(draft, ((Piece *) lfirst(cell))->label, failure_text(error));
+		dbt_definition_leave_out(draft, ((Piece *) lfirst(cell))->label, failure_text(error));
 	}
 	return NULL;
 }
@@ -285,7 +285,7 @@ import_find_skipped(const Import *import)
 	for (int i = 0; i < manifest->count; i++)
 		is_needed |=
 			manifest->nodes[i].subject != NULL && list_length(manifest->nodes[i].parents) > 1;
-	error = is_needed ? scope_rehearse(import_quietly, unconstify(Import *, import)) : NULL;
+	error = is_needed ? dry_run_in_subxact(import_quietly, unconstify(Import *, import)) : NULL;
 	if (error != NULL)
 		ReThrowError(error);
 	for (int i = 0; i < manifest->count; i++)

@@ -22,12 +22,12 @@
 #define EMPTY_INPUT_ALIAS "_dbt_limit_subq"
 
 static void
-require_if_set(Draft *draft, const char *key)
+require_if_set(DbtDefinition *draft, const char *key)
 {
 	JsonbValue *value = manifest_value(draft->node->config, key);
 
 	if (value != NULL)
-		draft_require(draft, key, json_source(value));
+		dbt_definition_require(draft, key, json_source(value));
 }
 
 static Strategy
@@ -44,8 +44,8 @@ incremental_strategy(const JsonbValue *config)
 		return STRATEGY_MERGE;
 	if (strcmp(name, "append") == 0)
 		return STRATEGY_APPEND;
-	draft_refuse(psprintf("incremental strategy \"%s\" is a macro of the project", name),
-				 "Define the model with incr.create_model().");
+	dbt_definition_refuse(psprintf("incremental strategy \"%s\" is a macro of the project", name),
+						  "Define the model with incr.create_model().");
 }
 
 static Strategy
@@ -59,99 +59,101 @@ choose_strategy(const JsonbValue *config)
 															 : incremental_strategy(config);
 	if (strcmp(name, "table") != 0 && strcmp(name, "view") != 0 &&
 		strcmp(name, "materialized_view") != 0 && strcmp(name, "snapshot") != 0)
-		draft_refuse(psprintf("materialization \"%s\" is a macro of the project", name),
-					 "Define the model with incr.create_model().");
+		dbt_definition_refuse(psprintf("materialization \"%s\" is a macro of the project", name),
+							  "Define the model with incr.create_model().");
 	return strategy_by_name(name);
 }
 
-static Code
+static CompiledSql
 compiled_query(const Manifest *manifest, const DbtNode *node, const char *which)
 {
-	Code code = code_of(manifest, node, node, node_relation_text(node));
+	CompiledSql code = compiled_sql_of(manifest, node, node, node_relation_text(node));
 
 	if (code.sql[0] == '\0')
-		draft_refuse(psprintf("the %s has no compiled SQL for it", which),
-					 "Write the manifest with dbt compile, without a selection.");
+		dbt_definition_refuse(psprintf("the %s has no compiled SQL for it", which),
+							  "Write the manifest with dbt compile, without a selection.");
 	if (strstr(code.sql, BATCH_FILTER_ALIAS) != NULL)
-		draft_refuse(psprintf("the %s has the SQL of one batch or of a sample", which),
-					 "Write the manifest with dbt compile, not with dbt run.");
+		dbt_definition_refuse(psprintf("the %s has the SQL of one batch or of a sample", which),
+							  "Write the manifest with dbt compile, not with dbt run.");
 	if (strstr(code.sql, EMPTY_INPUT_ALIAS) != NULL)
-		draft_refuse(psprintf("the %s has SQL that reads no rows", which),
-					 "Write the manifest with dbt compile, without --empty.");
+		dbt_definition_refuse(psprintf("the %s has SQL that reads no rows", which),
+							  "Write the manifest with dbt compile, without --empty.");
 	return code;
 }
 
 static void
-translate_query(Draft *draft)
+translate_query(DbtDefinition *draft)
 {
 	const DbtNode *node = draft->node;
-	Code code = compiled_query(draft->manifest, node, "manifest");
-	const char *frozen = frozen_reason(draft->manifest, node);
+	CompiledSql code = compiled_query(draft->manifest, node, "manifest");
+	const char *frozen = frozen_sql_reason(draft->manifest, node);
 
 	if (frozen != NULL)
-		draft_refuse(frozen,
-					 "Write that part in SQL, or define the model with incr.create_model().");
+		dbt_definition_refuse(
+			frozen, "Write that part in SQL, or define the model with incr.create_model().");
 	draft->query = code.sql;
 	draft->reads_itself = code.reads_subject;
 	if (!code.reads_subject)
 		return;
 	if (!strategy_in(draft->strategy, FOR_HISTORIES))
-		draft_refuse("it reads its own table, so it may accumulate rows",
-					 "Make it an incremental model.");
+		dbt_definition_refuse("it reads its own table, so it may accumulate rows",
+							  "Make it an incremental model.");
 	if (!manifest_says(node->config, "full_refresh", "false"))
-		draft_refuse("its query in the first manifest reads its own table",
-					 "Write the first manifest with dbt compile --full-refresh.");
+		dbt_definition_refuse("its query in the first manifest reads its own table",
+							  "Write the first manifest with dbt compile --full-refresh.");
 
 	/* dbt ignores --full-refresh for such a model.  The SQL is enough to go on with its table. */
 	if (!OidIsValid(RangeVarGetRelid(node_relation(node), NoLock, true)) ||
 		settings_sandbox() != NULL)
-		draft_refuse(
+		dbt_definition_refuse(
 			"full_refresh: false hid the query of its first run, and its table is not here",
 			"Compile the first manifest against a database that does not have the table.");
 }
 
 /* Only an incremental model has a reason to differ between the manifests. */
 static void
-compare_queries(const Draft *draft, const Manifest *incremental)
+compare_queries(const DbtDefinition *draft, const Manifest *incremental)
 {
 	const DbtNode *node = draft->node;
 	const DbtNode *twin = incremental != NULL ? manifest_find(incremental, node->id) : NULL;
 
 	if (twin != NULL && manifest_value(twin->json, "compiled_code") != NULL &&
-		strcmp(code_of(incremental, twin, twin, node_relation_text(twin)).sql, draft->query) != 0)
-		draft_refuse("its SQL differs between the two manifests",
-					 "Compile both from one version of the project, with the same vars.");
+		strcmp(compiled_sql_of(incremental, twin, twin, node_relation_text(twin)).sql,
+			   draft->query) != 0)
+		dbt_definition_refuse("its SQL differs between the two manifests",
+							  "Compile both from one version of the project, with the same vars.");
 }
 
 static void
-translate_incremental_query(Draft *draft, const Manifest *incremental)
+translate_incremental_query(DbtDefinition *draft, const Manifest *incremental)
 {
 	const DbtNode *node = draft->node;
 	const DbtNode *twin = incremental != NULL ? manifest_find(incremental, node->id) : NULL;
-	Code code = {NULL};
+	CompiledSql code = {NULL};
 
 	if (twin != NULL &&
 		(!manifest_says(twin->json, "raw_code", manifest_text(node->json, "raw_code")) ||
 		 strcmp(node_relation_text(twin), node_relation_text(node)) != 0))
-		draft_refuse("its code or its relation differs between the two manifests",
-					 "Compile both from one version of the project, for the same schemas.");
+		dbt_definition_refuse(
+			"its code or its relation differs between the two manifests",
+			"Compile both from one version of the project, for the same schemas.");
 	if (twin != NULL)
 		code = compiled_query(incremental, twin, "incremental manifest");
 
 	/* A first query that reads the table is the incremental one; see translate_query. */
 	if (twin != NULL && strcmp(code.sql, draft->query) != 0)
-		draft_require(draft, "incremental_query", json_string(code.sql));
+		dbt_definition_require(draft, "incremental_query", json_string(code.sql));
 	else if (!draft->reads_itself && jinja_asks_first_run(draft->manifest, node))
-		draft_refuse(twin == NULL
-						 ? "it asks is_incremental(), and no second manifest has its other query"
+		dbt_definition_refuse(
+			twin == NULL ? "it asks is_incremental(), and no second manifest has its other query"
 						 : "it asks is_incremental(), and both manifests have the same query",
-					 "Pass the manifest of dbt compile --full-refresh, and that of dbt compile "
-					 "against a database that has its table.");
+			"Pass the manifest of dbt compile --full-refresh, and that of dbt compile "
+			"against a database that has its table.");
 	draft->reads_itself |= code.reads_subject;
 }
 
 static void
-translate_incremental(Draft *draft, const Manifest *incremental)
+translate_incremental(DbtDefinition *draft, const Manifest *incremental)
 {
 	const JsonbValue *config = draft->node->config;
 
@@ -163,7 +165,7 @@ translate_incremental(Draft *draft, const Manifest *incremental)
 		manifest_says(config, "on_schema_change", "sync_all_columns"))
 		require_if_set(draft, "on_schema_change");
 	else
-		draft_require(draft, "on_schema_change", json_string("ignore"));
+		dbt_definition_require(draft, "on_schema_change", json_string("ignore"));
 	require_if_set(draft, "full_refresh");
 	if (draft->strategy == STRATEGY_APPEND)
 		return;
@@ -195,39 +197,39 @@ meta_column_names(const JsonbValue *config)
 }
 
 static void
-translate_snapshot(Draft *draft)
+translate_snapshot(DbtDefinition *draft)
 {
 	const JsonbValue *config = draft->node->config;
 
 	if (manifest_says(config, "strategy", "check"))
 		require_if_set(draft, "check_cols");
 	else if (!manifest_says(config, "strategy", "timestamp"))
-		draft_refuse(psprintf("snapshot strategy \"%s\" is a macro of the project",
-							  manifest_text(config, "strategy")),
-					 "Define the model with incr.create_model().");
+		dbt_definition_refuse(psprintf("snapshot strategy \"%s\" is a macro of the project",
+									   manifest_text(config, "strategy")),
+							  "Define the model with incr.create_model().");
 	if (manifest_value(config, manifest_says(config, "strategy", "check") ? "check_cols"
 																		  : "updated_at") == NULL)
-		draft_refuse("its snapshot strategy lacks its columns",
-					 "Give check its check_cols, or timestamp its updated_at.");
+		dbt_definition_refuse("its snapshot strategy lacks its columns",
+							  "Give check its check_cols, or timestamp its updated_at.");
 	require_if_set(draft, "updated_at");
 	if (manifest_says(config, "invalidate_hard_deletes", "true"))
-		draft_require(draft, "hard_deletes", json_string("invalidate"));
+		dbt_definition_require(draft, "hard_deletes", json_string("invalidate"));
 	else
 		require_if_set(draft, "hard_deletes");
 	require_if_set(draft, "dbt_valid_to_current");
-	draft_require(draft, "snapshot_meta_column_names", meta_column_names(config));
-	draft_require(draft, "on_schema_change", json_string("append_new_columns"));
+	dbt_definition_require(draft, "snapshot_meta_column_names", meta_column_names(config));
+	dbt_definition_require(draft, "on_schema_change", json_string("append_new_columns"));
 }
 
 void
-translate_rows(Draft *draft, const Manifest *incremental)
+translate_rows(DbtDefinition *draft, const Manifest *incremental)
 {
 	const DbtNode *node = draft->node;
 
 	if (manifest_says(node->json, "language", "python"))
-		draft_refuse("it is written in Python", "Write it in SQL.");
+		dbt_definition_refuse("it is written in Python", "Write it in SQL.");
 	draft->strategy = choose_strategy(node->config);
-	draft_require(draft, "strategy", json_string(strategy_name(draft->strategy)));
+	dbt_definition_require(draft, "strategy", json_string(strategy_name(draft->strategy)));
 	translate_query(draft);
 	if (!manifest_says(node->config, "materialized", "incremental"))
 		compare_queries(draft, incremental);
@@ -239,5 +241,5 @@ translate_rows(Draft *draft, const Manifest *incremental)
 	else if (strategy_in(draft->strategy, FOR_HISTORIES))
 		translate_incremental(draft, incremental);
 	if (strategy_in(draft->strategy, FOR_HISTORIES))
-		draft_require(draft, "adopt", "true");
+		dbt_definition_require(draft, "adopt", "true");
 }

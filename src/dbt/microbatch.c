@@ -62,7 +62,7 @@ may_be_read_whole(const DbtNode *input, const List *names)
 
 /* dbt filters only the inputs that have an event time.  With none, each batch reads all. */
 static int
-count_filtered_inputs(const Draft *draft)
+count_filtered_inputs(const DbtDefinition *draft)
 {
 	const DbtNode *node = draft->node;
 	int filtered = 0;
@@ -85,16 +85,16 @@ count_filtered_inputs(const Draft *draft)
 		is_opted_out |= may_be_read_whole(input, names);
 	}
 	if (filtered > 0 && is_opted_out)
-		draft_refuse("it reads some rows batch by batch, and with render() others whole",
-					 DEFINE_BY_HAND);
+		dbt_definition_refuse("it reads some rows batch by batch, and with render() others whole",
+							  DEFINE_BY_HAND);
 	if (filtered > 0 && jinja_asks_first_run(draft->manifest, node))
-		draft_refuse("it asks is_incremental() in each batch", DEFINE_BY_HAND);
+		dbt_definition_refuse("it asks is_incremental() in each batch", DEFINE_BY_HAND);
 	return filtered;
 }
 
 /* Its first batch is the one that holds begin, in UTC. */
 static void
-cut_at_begin(Draft *draft)
+cut_at_begin(DbtDefinition *draft)
 {
 	const JsonbValue *config = draft->node->config;
 
@@ -103,7 +103,7 @@ cut_at_begin(Draft *draft)
 							draft->query, manifest_text(config, "event_time"),
 							quote_literal_cstr(manifest_text(config, "batch_size")),
 							quote_literal_cstr(manifest_text(config, "begin")));
-	draft_require(draft, "timezone", json_string("UTC"));
+	dbt_definition_require(draft, "timezone", json_string("UTC"));
 }
 
 /*
@@ -112,16 +112,16 @@ cut_at_begin(Draft *draft)
  * old aggregate by what a purged source has left of it.
  */
 static void
-translate_lookback(Draft *draft)
+translate_lookback(DbtDefinition *draft)
 {
 	const JsonbValue *config = draft->node->config;
 	int64 batches = (int64) pg_strtoint32(manifest_text_or(config, "lookback", "1")) + 1;
 
-	draft_require(draft, "watermark", json_string(manifest_text(config, "event_time")));
-	draft_require(
+	dbt_definition_require(draft, "watermark", json_string(manifest_text(config, "event_time")));
+	dbt_definition_require(
 		draft, "grace",
 		json_string(psprintf(INT64_FORMAT " %ss", batches, manifest_text(config, "batch_size"))));
-	draft_require(draft, "track_changes", "false");
+	dbt_definition_require(draft, "track_changes", "false");
 }
 
 static bool
@@ -164,7 +164,7 @@ crosses_batches(Node *node, void *arg)
 }
 
 bool
-translate_batches(Draft *draft)
+translate_batches(DbtDefinition *draft)
 {
 	BatchCheck check = {text_fold(manifest_text(draft->node->config, "event_time")),
 						count_filtered_inputs(draft)};
@@ -172,8 +172,9 @@ translate_batches(Draft *draft)
 	if (check.filtered_inputs == 0)
 		return false;
 	if (crosses_batches(query_parse(draft->query)->stmt, &check))
-		draft_refuse(psprintf("its %s sees one batch in dbt, and would see all here", check.found),
-					 DEFINE_BY_HAND);
+		dbt_definition_refuse(
+			psprintf("its %s sees one batch in dbt, and would see all here", check.found),
+			DEFINE_BY_HAND);
 	cut_at_begin(draft);
 	translate_lookback(draft);
 	return true;

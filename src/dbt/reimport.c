@@ -56,7 +56,7 @@ was_imported(const char *option, const Model *model)
 }
 
 static Piece *
-find_essential(const Draft *draft, const char *option)
+find_essential(const DbtDefinition *draft, const char *option)
 {
 	ListCell *cell;
 
@@ -69,7 +69,7 @@ find_essential(const Draft *draft, const char *option)
 }
 
 void
-reimport_keep_options(Draft *draft, const Model *model)
+reimport_keep_options(DbtDefinition *draft, const Model *model)
 {
 	ListCell *cell;
 
@@ -84,6 +84,6 @@ reimport_keep_options(Draft *draft, const Model *model)
 		const JsonMember *option = lfirst(cell);
 
 		if (!was_imported(option->key, model) && find_essential(draft, option->key) == NULL)
-			draft_require(draft, option->key, json_source(option->value));
+			dbt_definition_require(draft, option->key, json_source(option->value));
 	}
 }

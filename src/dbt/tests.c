@@ -83,7 +83,7 @@ test_members(const DbtNode *test, int64 tolerance)
 
 /* Why its compiled SQL cannot be the test; NULL if it can. */
 static const char *
-why_not_sql(const Draft *draft, const DbtNode *test)
+why_not_sql(const DbtDefinition *draft, const DbtNode *test)
 {
 	const char *arguments = json_is_object(json_get(test->json, "test_metadata"))
 								? json_source(json_get(test->json, "test_metadata"))
@@ -98,7 +98,7 @@ why_not_sql(const Draft *draft, const DbtNode *test)
 	if (strstr(arguments, "run_started_at") != NULL ||
 		strstr(arguments, "modules.datetime") != NULL)
 		return "its arguments have the time of the run that compiled it";
-	return frozen_reason(draft->manifest, test);
+	return frozen_sql_reason(draft->manifest, test);
 }
 
 /* How many failures a condition such as "> 10" lets pass; -1 if it is of another form. */
@@ -122,7 +122,7 @@ tolerated(const char *condition)
 
 /* Gives why the test cannot be added, or NULL. */
 static const char *
-add_test(Draft *draft, const DbtNode *test, const char *name, bool warns, int64 tolerance)
+add_test(DbtDefinition *draft, const DbtNode *test, const char *name, bool warns, int64 tolerance)
 {
 	JsonbValue *where = manifest_value(test->config, "where");
 	List *members = test_members(test, tolerance);
@@ -134,7 +134,8 @@ add_test(Draft *draft, const DbtNode *test, const char *name, bool warns, int64 
 	/* Compiled SQL has the where in it. */
 	if (members == NIL)
 		members = list_make1(json_pair(
-			"sql", json_string(code_of(draft->manifest, test, test->subject, "slice").sql)));
+			"sql",
+			json_string(compiled_sql_of(draft->manifest, test, test->subject, "slice").sql)));
 	else if (where != NULL)
 		members = lappend(members, json_pair("where", json_source(where)));
 	members = lappend(members, json_pair("name", json_string(name)));
@@ -142,14 +143,14 @@ add_test(Draft *draft, const DbtNode *test, const char *name, bool warns, int64 
 		members = lappend(members, json_pair("severity", json_string("warn")));
 	if (tolerance > 0)
 		members = lappend(members, json_pair("tolerate", psprintf(INT64_FORMAT, tolerance)));
-	draft_add(draft,
-			  (Piece){psprintf("test %s", name), "tests", json_object_of(members), PIECE_ITEM});
+	dbt_definition_add(
+		draft, (Piece){psprintf("test %s", name), "tests", json_object_of(members), PIECE_ITEM});
 	return NULL;
 }
 
 /* A test that warns of fewer failures than it fails on becomes two. */
 static void
-translate_test(Draft *draft, const DbtNode *test)
+translate_test(DbtDefinition *draft, const DbtNode *test)
 {
 	const char *name = manifest_text(test->json, "name");
 	const char *label = psprintf("test %s", name);
@@ -171,15 +172,16 @@ translate_test(Draft *draft, const DbtNode *test)
 		why = add_test(draft, test, name, warns, tolerance);
 
 	if (why != NULL)
-		draft_leave_out(draft, label, why);
+		dbt_definition_leave_out(draft, label, why);
 	else if (tolerance > 0 && strategy_in(draft->strategy, FOR_HISTORIES))
-		draft_leave_out(draft, label, "it counts the failures of each run, not of the whole table");
+		dbt_definition_leave_out(draft, label,
+								 "it counts the failures of each run, not of the whole table");
 	if (without_warning >= 0 && without_warning < tolerance && !other_node(test)->is_skipped)
 		(void) add_test(draft, test, psprintf("%s_warn", name), true, without_warning);
 }
 
 void
-translate_tests(Draft *draft)
+translate_tests(DbtDefinition *draft)
 {
 	ListCell *cell;
 

@@ -19,11 +19,11 @@
 #include "instrument/plan_scans.h"
 #include "slice/range.h"
 
-typedef struct Meter
+typedef struct StepInstrumentation
 {
 	const Model *model;
 	MemoryContext context;
-	Usage usage;
+	ResourceUsage usage;
 	BufferUsage buffers; /* these two as they were at the start */
 	WalUsage wal;
 	List *roots;   /* OIDs of the partitioned sources that were met */
@@ -37,9 +37,9 @@ typedef struct Meter
 	/* Of a history; infinite until they are known. */
 	double mark;
 	double least_arrival;
-} Meter;
+} StepInstrumentation;
 
-static Meter *meter;
+static StepInstrumentation *meter;
 static ExecutorStart_hook_type next_start_hook;
 static ExecutorEnd_hook_type next_end_hook;
 
@@ -88,19 +88,19 @@ count_query(const QueryDesc *query)
 {
 	ListCell *cell;
 
-	foreach (cell, scans_list(query))
+	foreach (cell, plan_scans_list(query))
 		count_scan(lfirst(cell));
 	list_sort(meter->scanned, list_oid_cmp);
 	list_deduplicate_oid(meter->scanned);
 
-	foreach (cell, scans_partitioned_roots(query))
+	foreach (cell, plan_scans_partitioned_roots(query))
 	{
 		Oid root = lfirst_oid(cell);
 
 		if (root == meter->model->relid || list_member_oid(meter->roots, root))
 			continue;
 		meter->roots = remember(meter->roots, root);
-		meter->usage.partitions += scans_count_partitions(root);
+		meter->usage.partitions += plan_scans_count_partitions(root);
 	}
 }
 
@@ -144,38 +144,39 @@ instant_of(TimePoint point)
 	return point + offset * USECS_PER_SEC;
 }
 
-Usage
-meter_read(void)
+ResourceUsage
+instrument_read(void)
 {
-	Usage usage = meter->usage;
+	ResourceUsage usage = meter->usage;
 
 	usage.buffers_hit = pgBufferUsage.shared_blks_hit - meter->buffers.shared_blks_hit;
 	usage.buffers_read = pgBufferUsage.shared_blks_read - meter->buffers.shared_blks_read;
 	usage.wal_bytes = (int64) (pgWalUsage.wal_bytes - meter->wal.wal_bytes);
 	usage.partitions_scanned = list_length(meter->scanned);
 	if (meter->least != AXIS_END)
-		usage_add(&usage, &(Usage){.has_times = true,
-								   .min_event_time = instant_of(meter->least),
-								   .max_event_time = instant_of(meter->greatest)});
+		resource_usage_add(&usage, &(ResourceUsage){.has_times = true,
+													.min_event_time = instant_of(meter->least),
+													.max_event_time = instant_of(meter->greatest)});
 	usage.has_late_by = isfinite(meter->mark - meter->least_arrival);
 	usage.late_by = usage.has_late_by ? Max(0, meter->mark - meter->least_arrival) : 0;
 	return usage;
 }
 
-Usage
-meter_measure(const Model *model, void (*function)(void *arg), void *arg)
+ResourceUsage
+instrument_measure(const Model *model, void (*function)(void *arg), void *arg)
 {
-	Meter *outer = meter;
+	StepInstrumentation *outer = meter;
 	MemoryContext context = CurrentMemoryContext;
-	Meter own = {.model = model,
-				 .context = AllocSetContextCreate(context, "incrmodel meter", ALLOCSET_SMALL_SIZES),
-				 .buffers = pgBufferUsage,
-				 .wal = pgWalUsage,
-				 .least = AXIS_END,
-				 .greatest = AXIS_START,
-				 .mark = get_float8_infinity(),
-				 .least_arrival = get_float8_infinity()};
-	Usage usage;
+	StepInstrumentation own = {
+		.model = model,
+		.context = AllocSetContextCreate(context, "incrmodel meter", ALLOCSET_SMALL_SIZES),
+		.buffers = pgBufferUsage,
+		.wal = pgWalUsage,
+		.least = AXIS_END,
+		.greatest = AXIS_START,
+		.mark = get_float8_infinity(),
+		.least_arrival = get_float8_infinity()};
+	ResourceUsage usage;
 
 	install_hooks();
 	meter = &own;
@@ -183,7 +184,7 @@ meter_measure(const Model *model, void (*function)(void *arg), void *arg)
 	{
 		function(arg);
 		MemoryContextSwitchTo(own.context);
-		usage = meter_read();
+		usage = instrument_read();
 		MemoryContextSwitchTo(context);
 	}
 	PG_FINALLY();
@@ -196,7 +197,7 @@ meter_measure(const Model *model, void (*function)(void *arg), void *arg)
 }
 
 void
-meter_note_time(TupleTableSlot *row, AttrNumber column, Oid type)
+instrument_note_time(TupleTableSlot *row, AttrNumber column, Oid type)
 {
 	bool isnull;
 	Datum value = slot_getattr(row, column, &isnull);
@@ -210,28 +211,28 @@ meter_note_time(TupleTableSlot *row, AttrNumber column, Oid type)
 }
 
 void
-meter_note_arrival(double position)
+instrument_note_arrival(double position)
 {
 	if (meter != NULL && isfinite(position))
 		meter->least_arrival = Min(meter->least_arrival, position);
 }
 
 void
-meter_note_mark(double position)
+instrument_note_mark(double position)
 {
 	if (meter != NULL)
 		meter->mark = position;
 }
 
 void
-meter_note(const Usage *usage)
+instrument_note(const ResourceUsage *usage)
 {
 	if (meter != NULL)
-		usage_add(&meter->usage, usage);
+		resource_usage_add(&meter->usage, usage);
 }
 
 void
-meter_forget_partitions(void)
+instrument_forget_partitions(void)
 {
 	if (meter == NULL)
 		return;

@@ -11,16 +11,17 @@
 #include "catalog/usage.h"
 
 /* Call a function, which works for a model, and say what it used.  The model outlives the call. */
-extern Usage meter_measure(const Model *model, void (*function)(void *arg), void *arg);
+extern ResourceUsage instrument_measure(const Model *model, void (*function)(void *arg), void *arg);
 
 /* What that function has used so far. */
-extern Usage meter_read(void);
+extern ResourceUsage instrument_read(void);
 
 /* The next ones do nothing outside such a call. */
-extern void meter_note_time(TupleTableSlot *row, AttrNumber column, Oid type); /* one computed */
-extern void meter_note_arrival(double position); /* these two on the scale of a watermark */
-extern void meter_note_mark(double position);
-extern void meter_note(const Usage *usage);
-extern void meter_forget_partitions(void); /* those that it has scanned so far */
+extern void instrument_note_time(TupleTableSlot *row, AttrNumber column,
+								 Oid type);			  /* one computed */
+extern void instrument_note_arrival(double position); /* these two on the scale of a watermark */
+extern void instrument_note_mark(double position);
+extern void instrument_note(const ResourceUsage *usage);
+extern void instrument_forget_partitions(void); /* those that it has scanned so far */
 
 #endif

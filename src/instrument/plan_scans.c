@@ -88,7 +88,7 @@ collect_scans(PlanState *node, void *arg)
 }
 
 List *
-scans_list(const QueryDesc *query)
+plan_scans_list(const QueryDesc *query)
 {
 	ScanWalk walk = {query->plannedstmt->rtable, find_parents(query->plannedstmt), NIL};
 
@@ -97,7 +97,7 @@ scans_list(const QueryDesc *query)
 }
 
 List *
-scans_partitioned_roots(const QueryDesc *query)
+plan_scans_partitioned_roots(const QueryDesc *query)
 {
 	const Index *parents = find_parents(query->plannedstmt);
 	List *roots = NIL;
@@ -127,7 +127,7 @@ count_leaves_below(Oid relid)
 }
 
 int
-scans_count_partitions(Oid root)
+plan_scans_count_partitions(Oid root)
 {
 	Relation table = table_open(root, NoLock);
 	PartitionDesc parts = RelationGetPartitionDesc(table, true);

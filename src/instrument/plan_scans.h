@@ -16,10 +16,10 @@ typedef struct TableScan
 } TableScan;
 
 /* These take a query that the executor has started, and so has pruned as far as it can by then. */
-extern List *scans_list(const QueryDesc *query);			  /* of TableScan */
-extern List *scans_partitioned_roots(const QueryDesc *query); /* OIDs, scanned or not */
+extern List *plan_scans_list(const QueryDesc *query);			   /* of TableScan */
+extern List *plan_scans_partitioned_roots(const QueryDesc *query); /* OIDs, scanned or not */
 
 /* The partitions that hold rows, at any depth, of a table that the caller has locked. */
-extern int scans_count_partitions(Oid root);
+extern int plan_scans_count_partitions(Oid root);
 
 #endif

@@ -18,10 +18,10 @@
 #include "lineage/batch_keys.h"
 #include "lineage/route.h"
 
-static const Reference *
-find_origin(const Reference *reference, int number)
+static const BaseRelRef *
+find_origin(const BaseRelRef *reference, int number)
 {
-	const Lookup *lookup = reference != NULL ? reference_lookup(reference) : NULL;
+	const SemiJoinPath *lookup = reference != NULL ? base_rel_lookup(reference) : NULL;
 	ListCell *cell;
 
 	foreach (cell, lookup != NULL ? lookup->origins : NIL)
@@ -36,17 +36,17 @@ find_origin(const Reference *reference, int number)
 
 /* Whether the way from a reference to the key goes only where its way to the time goes. */
 static bool
-keeps_to_way(const Reference *for_key, const Reference *for_time)
+keeps_to_way(const BaseRelRef *for_key, const BaseRelRef *for_time)
 {
 	ListCell *cell;
 
 	check_stack_depth();
-	if (for_key->level->scouting || !reference_is_bounded(for_key))
+	if (for_key->level->scouting || !base_rel_is_bounded(for_key))
 		return false;
-	foreach (cell, for_key->anchor == NIL ? reference_lookup(for_key)->origins : NIL)
+	foreach (cell, for_key->anchor == NIL ? base_rel_lookup(for_key)->origins : NIL)
 	{
-		const Reference *next = ((Origin *) lfirst(cell))->reference;
-		const Reference *beside = find_origin(for_time, next->number);
+		const BaseRelRef *next = ((Origin *) lfirst(cell))->reference;
+		const BaseRelRef *beside = find_origin(for_time, next->number);
 
 		if (beside == NULL || !keeps_to_way(next, beside))
 			return false;
@@ -71,14 +71,14 @@ has_scouts(const List *sources)
 	return false;
 }
 
-static const Reference *
+static const BaseRelRef *
 find_reference(const Source *source, int number)
 {
 	ListCell *cell;
 
 	foreach (cell, source->references)
 	{
-		const Reference *reference = ((Route *) lfirst(cell))->reference;
+		const BaseRelRef *reference = ((Route *) lfirst(cell))->reference;
 
 		if (reference->number == number)
 			return reference;
@@ -96,7 +96,7 @@ routes_agree(const Source *by_key, const Source *by_time, bool may_look_up)
 	foreach (cell, by_key->references)
 	{
 		const Route *route = lfirst(cell);
-		const Reference *for_time =
+		const BaseRelRef *for_time =
 			may_look_up ? find_reference(by_time, route->reference->number) : NULL;
 
 		if (!keeps_to_way(route->reference, for_time) ||
@@ -107,7 +107,7 @@ routes_agree(const Source *by_key, const Source *by_time, bool may_look_up)
 }
 
 void
-detail_sources(const List *sources, const Query *tree, const List *key)
+inner_keys_sources(const List *sources, const Query *tree, const List *key)
 {
 	List *keyed =
 		sources_for_keys(tree, sources_infer_slice(tree, key, sources_choose_slice(tree, key)));
@@ -133,7 +133,7 @@ detail_sources(const List *sources, const Query *tree, const List *key)
 }
 
 List *
-detail_key_columns(const Source *source)
+inner_keys_key_columns(const Source *source)
 {
 	const Route *route = linitial(source->by_key->references);
 	List *columns = NIL;

@@ -39,12 +39,12 @@ typedef struct Candidate
 } Candidate;
 
 static int
-indirectness(const Reference *reference)
+indirectness(const BaseRelRef *reference)
 {
 	int count = reference->level->scouting;
 	ListCell *cell;
 
-	foreach (cell, facts_exprs(reference->anchor))
+	foreach (cell, restrictions_exprs(reference->anchor))
 		count += IsA(lfirst(cell), Var) ? 0 : list_length(expr_columns(lfirst(cell)));
 	return count;
 }
@@ -212,7 +212,7 @@ add_key_inputs(List *candidates, const List *outputs, const List *key)
 }
 
 static List *
-add_partition(List *candidates, Level *level, const List *outputs, const List *clauses)
+add_partition(List *candidates, QueryLevel *level, const List *outputs, const List *clauses)
 {
 	Bitmapset *columns = NULL;
 	bool is_coarse = false;
@@ -231,7 +231,7 @@ add_partition(List *candidates, Level *level, const List *outputs, const List *c
 
 /* What the outputs are in a subquery.  The columns of a set operation are those of each operand. */
 static List *
-outputs_within(const Level *level, const List *outputs, int index)
+outputs_within(const QueryLevel *level, const List *outputs, int index)
 {
 	List *inner = NIL;
 	ListCell *cell;
@@ -251,7 +251,7 @@ outputs_within(const Level *level, const List *outputs, int index)
 }
 
 static List *
-add_candidates(List *candidates, Level *level, const List *outputs, const List *key)
+add_candidates(List *candidates, QueryLevel *level, const List *outputs, const List *key)
 {
 	const Query *query = level->query;
 	ListCell *cell;
@@ -300,7 +300,7 @@ is_better(Flaws flaws, bool is_coarse, Flaws least)
 List *
 sources_infer_slice(const Query *tree, const List *key, const List *chosen)
 {
-	Level *top = lineage_of_keys(tree, NIL, NULL)->top;
+	QueryLevel *top = lineage_of_keys(tree, NIL, NULL)->top;
 	List *candidates = add_candidates(NIL, top, level_outputs(top), key);
 	List *best = list_copy(chosen);
 	List *tried = list_make1((List *) key);

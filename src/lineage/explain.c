@@ -29,7 +29,7 @@ add_phrase(List *phrases, char *phrase)
 }
 
 static char *
-expr_text(const Reference *reference, const Expr *expr)
+expr_text(const BaseRelRef *reference, const Expr *expr)
 {
 	Oid relid = reference->rte->relid;
 
@@ -41,7 +41,7 @@ expr_text(const Reference *reference, const Expr *expr)
 }
 
 static char *
-exprs_text(const Reference *reference, const List *exprs)
+exprs_text(const BaseRelRef *reference, const List *exprs)
 {
 	List *texts = NIL;
 	ListCell *cell;
@@ -52,7 +52,7 @@ exprs_text(const Reference *reference, const List *exprs)
 }
 
 static const char *
-why_unbounded(const Reference *reference)
+why_unbounded(const BaseRelRef *reference)
 {
 	const Lineage *lineage = reference->level->lineage;
 
@@ -66,49 +66,50 @@ why_unbounded(const Reference *reference)
 							 : "no equality leads from it to the key";
 }
 
-static char *path_text(const Reference *reference);
+static char *path_text(const BaseRelRef *reference);
 
 /* As in "order_id -> orders(id) -> customer_id". */
 static char *
-lookup_text(const Reference *reference)
+lookup_text(const BaseRelRef *reference)
 {
-	const List *facts = reference->looked_up;
+	const List *restrictions = reference->looked_up;
 	List *onward = NIL;
 	ListCell *cell;
 
-	foreach (cell, reference_lookup(reference)->origins)
+	foreach (cell, base_rel_lookup(reference)->origins)
 	{
 		const Origin *origin = lfirst(cell);
 
-		onward =
-			add_phrase(onward, psprintf("%s(%s) -> %s", get_rel_name(origin->reference->rte->relid),
-										exprs_text(origin->reference, origin_exprs(origin, facts)),
-										path_text(origin->reference)));
+		onward = add_phrase(
+			onward, psprintf("%s(%s) -> %s", get_rel_name(origin->reference->rte->relid),
+							 exprs_text(origin->reference, origin_exprs(origin, restrictions)),
+							 path_text(origin->reference)));
 	}
-	return psprintf("%s -> %s", exprs_text(reference, facts_exprs(facts)),
+	return psprintf("%s -> %s", exprs_text(reference, restrictions_exprs(restrictions)),
 					text_join(onward, " or "));
 }
 
 static char *
-anchor_text(const Reference *reference, const List *facts)
+anchor_text(const BaseRelRef *reference, const List *restrictions)
 {
-	const Fact *fact = linitial(facts);
-	const char *own = exprs_text(reference, facts_exprs(facts));
+	const Restriction *restriction = linitial(restrictions);
+	const char *own = exprs_text(reference, restrictions_exprs(restrictions));
 
-	if (fact->slack & SLACK_OPEN)
-		return psprintf("%s and all %s", own, fact->slack & SLACK_NO_START ? "later" : "earlier");
-	if (fact->slack != 0)
+	if (restriction->slack & SLACK_OPEN)
+		return psprintf("%s and all %s", own,
+						restriction->slack & SLACK_NO_START ? "later" : "earlier");
+	if (restriction->slack != 0)
 		return psprintf("%s and a band around it", own);
-	return psprintf("%s%s", own, fact->vouched ? ", as vouched" : "");
+	return psprintf("%s%s", own, restriction->vouched ? ", as vouched" : "");
 }
 
 static char *
-path_text(const Reference *reference)
+path_text(const BaseRelRef *reference)
 {
 	List *paths = NIL;
 	ListCell *cell;
 
-	foreach (cell, reference_bounds(reference))
+	foreach (cell, base_rel_bounds(reference))
 		paths = lappend(paths, lfirst(cell) == reference->looked_up
 								   ? lookup_text(reference)
 								   : anchor_text(reference, lfirst(cell)));
@@ -126,7 +127,7 @@ route_text(const Source *source)
 	{
 		const Route *route = lfirst(cell);
 
-		if (!reference_is_bounded(route->reference))
+		if (!base_rel_is_bounded(route->reference))
 			return psprintf("everything: %s", why_unbounded(route->reference));
 		paths = add_phrase(paths, psprintf("by %s", path_text(route->reference)));
 		marks_null_slice |= route->marks_null_slice;
@@ -136,10 +137,10 @@ route_text(const Source *source)
 
 /* As in "range on ts, a or b"; or NULL. */
 static char *
-own_filter_text(const Reference *reference)
+own_filter_text(const BaseRelRef *reference)
 {
 	List *direct = access_direct_filters(reference, false);
-	List *texts = direct ? list_make1(exprs_text(reference, facts_exprs(direct))) : NIL;
+	List *texts = direct ? list_make1(exprs_text(reference, restrictions_exprs(direct))) : NIL;
 	const char *kind = reference->level->lineage->time ? "range" : "keys";
 	ListCell *cell;
 	ListCell *expr;
@@ -148,7 +149,7 @@ own_filter_text(const Reference *reference)
 	{
 		List *choices = NIL;
 
-		foreach (expr, facts_exprs(lfirst(cell)))
+		foreach (expr, restrictions_exprs(lfirst(cell)))
 		{
 			if (expr_has_columns(lfirst(expr)))
 				choices = add_phrase(choices, expr_text(reference, lfirst(expr)));
@@ -156,18 +157,19 @@ own_filter_text(const Reference *reference)
 		if (choices != NIL)
 			texts = lappend(texts, text_join(choices, " or "));
 	}
-	if (reference_has_slack(reference))
-		kind = ((Fact *) linitial(reference->anchor))->slack & SLACK_OPEN ? "open range"
-																		  : "wider range";
+	if (base_rel_has_slack(reference))
+		kind = ((Restriction *) linitial(reference->anchor))->slack & SLACK_OPEN ? "open range"
+																				 : "wider range";
 	return texts ? psprintf("%s on %s", kind, text_join(texts, ", ")) : NULL;
 }
 
 static char *
-filter_text(const Reference *reference)
+filter_text(const BaseRelRef *reference)
 {
 	char *own = own_filter_text(reference);
-	const char *exprs = exprs_text(
-		reference, facts_exprs(reference->looked_up ? reference->looked_up : reference->anchor));
+	const char *exprs =
+		exprs_text(reference, restrictions_exprs(reference->looked_up ? reference->looked_up
+																	  : reference->anchor));
 
 	if (own != NULL)
 		return access_filters_by_lookup(reference, false)
@@ -175,12 +177,12 @@ filter_text(const Reference *reference)
 				   : own;
 	if (access_filters_by_lookup(reference, false))
 		return psprintf("look-up on %s", exprs);
-	if (!reference_is_bounded(reference))
+	if (!base_rel_is_bounded(reference))
 		return psprintf("read whole: %s", why_unbounded(reference));
 	if (reference->level->correlated ||
-		(reference->looked_up != NIL && !((Fact *) linitial(reference->looked_up))->fenced))
+		(reference->looked_up != NIL && !((Restriction *) linitial(reference->looked_up))->fenced))
 		return psprintf("joined on %s", exprs);
-	if (reference->looked_up != NIL && reference_lookup(reference)->has_null &&
+	if (reference->looked_up != NIL && base_rel_lookup(reference)->has_null &&
 		!tree_can_split_relation(reference->level->query, reference->index))
 		return pstrdup("read whole: the query samples it, or reads a whole row or a system column");
 	return psprintf("read whole: a filter on %s might fail on rows that the query leaves out",
@@ -189,7 +191,7 @@ filter_text(const Reference *reference)
 
 /* Advise an index on the relation unless one starts with any of the expressions. */
 static void
-advise(const List *sources, const Reference *reference, const List *exprs)
+advise(const List *sources, const BaseRelRef *reference, const List *exprs)
 {
 	const RangeTblEntry *rte = reference->rte;
 	List *columns = NIL;
@@ -219,16 +221,16 @@ advise(const List *sources, const Reference *reference, const List *exprs)
 
 /* A slice is read by the reference's own columns; a change is looked up by its origins'. */
 static void
-advise_for(const List *sources, const Reference *reference)
+advise_for(const List *sources, const BaseRelRef *reference)
 {
 	bool by_time = reference->level->lineage->time != NULL && reference->anchor != NIL;
 	ListCell *cell;
 
 	if (reference->looked_up != NIL)
-		advise(sources, reference, facts_exprs(reference->looked_up));
+		advise(sources, reference, restrictions_exprs(reference->looked_up));
 	else if (!by_time || access_by_time(reference) == TIME_ACCESS_WHOLE)
-		advise(sources, reference, facts_exprs(reference->anchor));
-	foreach (cell, reference->looked_up ? reference_lookup(reference)->origins : NIL)
+		advise(sources, reference, restrictions_exprs(reference->anchor));
+	foreach (cell, reference->looked_up ? base_rel_lookup(reference)->origins : NIL)
 	{
 		const Origin *origin = lfirst(cell);
 
@@ -249,7 +251,7 @@ describe_sources(const List *sources)
 
 		foreach (route, source->references)
 		{
-			const Reference *reference = ((Route *) lfirst(route))->reference;
+			const BaseRelRef *reference = ((Route *) lfirst(route))->reference;
 
 			if (!reference->level->scouting)
 				filters = add_phrase(filters, filter_text(reference));

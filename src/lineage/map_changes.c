@@ -42,7 +42,7 @@ typedef struct Sieve
 /* A sieve with twice as many ranges is cut back to this. */
 #define SIEVE_RANGES 500
 
-static void follow_route(Recipient *recipient, const Reference *reference, const Query *query);
+static void follow_route(Recipient *recipient, const BaseRelRef *reference, const Query *query);
 
 static void
 report_range(const Recipient *recipient, TimeRange range)
@@ -59,11 +59,12 @@ static void
 report_time(TupleTableSlot *row, void *arg)
 {
 	Recipient *recipient = arg;
-	const Fact *fact = linitial(recipient->anchor);
+	const Restriction *restriction = linitial(recipient->anchor);
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
 	TimeRange range =
-		isnull ? RANGE_UNDATED : steps_image(fact->steps, span_range_of(value, fact->how.type));
+		isnull ? RANGE_UNDATED
+			   : steps_image(restriction->steps, span_range_of(value, restriction->how.type));
 
 	if (range.start != recipient->last.start || range.end != recipient->last.end)
 		report_range(recipient, range);
@@ -80,13 +81,13 @@ report_key(TupleTableSlot *row, void *arg)
 	slot_getallattrs(row);
 	foreach (cell, recipient->anchor)
 	{
-		const Fact *fact = lfirst(cell);
-		int i = fact->column;
+		const Restriction *restriction = lfirst(cell);
+		int i = restriction->column;
 
 		key->tts_values[i] = row->tts_values[i];
 		key->tts_isnull[i] = row->tts_isnull[i];
 		if (!key->tts_isnull[i] &&
-			!key_convert(&key->tts_values[i], fact->how.type,
+			!key_convert(&key->tts_values[i], restriction->how.type,
 						 TupleDescAttr(key->tts_tupleDescriptor, i)->atttypid))
 			return;
 	}
@@ -138,12 +139,12 @@ position_in_notes(const Source *source, AttrNumber attribute)
 
 /* What a reference's bounding expressions give for each note. */
 static Query *
-select_from_notes(const Source *source, const Rows *notes, const Reference *reference)
+select_from_notes(const Source *source, const Rows *notes, const BaseRelRef *reference)
 {
 	Query *query = tree_select_from(notes_entry(notes));
 	ListCell *cell;
 
-	foreach (cell, reference_bounding_exprs(reference))
+	foreach (cell, base_rel_bounding_exprs(reference))
 		tree_add_output(query, expr_on_first_entry(lfirst(cell)), "value");
 	foreach (cell, expr_columns((Expr *) query->targetList))
 	{
@@ -157,12 +158,12 @@ select_from_notes(const Source *source, const Rows *notes, const Reference *refe
 static void
 report_anchored(Recipient *recipient, const List *anchor, Query *query)
 {
-	ListCell *fact;
+	ListCell *restriction;
 	ListCell *output;
 
-	forboth (fact, anchor, output, query->targetList)
+	forboth (restriction, anchor, output, query->targetList)
 	{
-		if (!((Fact *) lfirst(fact))->accepts_null)
+		if (!((Restriction *) lfirst(restriction))->accepts_null)
 			tree_add_condition(
 				query, filter_null_test(lfirst_node(TargetEntry, output)->expr, IS_NOT_NULL));
 	}
@@ -172,15 +173,15 @@ report_anchored(Recipient *recipient, const List *anchor, Query *query)
 }
 
 static void
-follow_origin(Recipient *recipient, const Origin *origin, const List *facts, Query *query)
+follow_origin(Recipient *recipient, const Origin *origin, const List *restrictions, Query *query)
 {
-	const Reference *reference = origin->reference;
-	List *exprs = (List *) expr_on_first_entry((Expr *) origin_exprs(origin, facts));
+	const BaseRelRef *reference = origin->reference;
+	List *exprs = (List *) expr_on_first_entry((Expr *) origin_exprs(origin, restrictions));
 	ListCell *cell;
 
-	foreach (cell, origin_joins(facts, exprs, list_make1(query), true))
+	foreach (cell, origin_joins(restrictions, exprs, list_make1(query), true))
 	{
-		Query *next = reference_select(reference, reference_bounding_exprs(reference));
+		Query *next = base_rel_select(reference, base_rel_bounding_exprs(reference));
 
 		tree_add_condition(next, lfirst(cell));
 		follow_route(recipient, reference, next);
@@ -189,15 +190,15 @@ follow_origin(Recipient *recipient, const Origin *origin, const List *facts, Que
 
 /* The query has a column for each of the facts. */
 static void
-follow_bound(Recipient *recipient, const List *facts, Query *query)
+follow_bound(Recipient *recipient, const List *restrictions, Query *query)
 {
-	const Lookup *lookup = ((Fact *) linitial(facts))->lookup;
+	const SemiJoinPath *lookup = ((Restriction *) linitial(restrictions))->lookup;
 	ListCell *cell;
 
 	if (lookup == NULL)
-		report_anchored(recipient, facts, query);
+		report_anchored(recipient, restrictions, query);
 	foreach (cell, lookup != NULL ? lookup->origins : NIL)
-		follow_origin(recipient, lfirst(cell), facts, query);
+		follow_origin(recipient, lfirst(cell), restrictions, query);
 }
 
 static void
@@ -236,23 +237,24 @@ take_columns(const Query *query, int first, int count)
 static void
 follow_bounds(Recipient *recipient, const List *bounds, const Query *query, int first_column)
 {
-	const List *facts = linitial(bounds);
-	Query *own = take_columns(query, first_column, list_length(facts));
+	const List *restrictions = linitial(bounds);
+	Query *own = take_columns(query, first_column, list_length(restrictions));
 	Sieve sieve = {rangeset_create(), recipient};
 	Recipient gatherer = {.notes = recipient->notes, .on_range = widen_sieve, .arg = &sieve};
 	Recipient sifter = {.notes = recipient->notes, .on_range = sift_range, .arg = &sieve};
 
-	follow_bound(list_length(bounds) > 1 ? &gatherer : recipient, facts, own);
+	follow_bound(list_length(bounds) > 1 ? &gatherer : recipient, restrictions, own);
 	if (sieve.set->count > 0)
-		follow_bounds(&sifter, list_copy_tail(bounds, 1), query, first_column + list_length(facts));
+		follow_bounds(&sifter, list_copy_tail(bounds, 1), query,
+					  first_column + list_length(restrictions));
 }
 
 /* The query has a column for each of the reference's bounding expressions. */
 static void
-follow_route(Recipient *recipient, const Reference *reference, const Query *query)
+follow_route(Recipient *recipient, const BaseRelRef *reference, const Query *query)
 {
 	check_stack_depth();
-	follow_bounds(recipient, reference_bounds(reference), query, 0);
+	follow_bounds(recipient, base_rel_bounds(reference), query, 0);
 }
 
 static void
@@ -300,12 +302,12 @@ source_touched_keys(const Source *source, const Rows *notes, RowCallback callbac
 }
 
 static void
-report_span(const Recipient *recipient, const Reference *reference, Span span)
+report_span(const Recipient *recipient, const BaseRelRef *reference, Span span)
 {
-	const Fact *fact = linitial(reference->anchor);
+	const Restriction *restriction = linitial(reference->anchor);
 
 	for (int i = 0; i < span.ranges->count; i++)
-		report_range(recipient, steps_image(fact->steps, span.ranges->ranges[i]));
+		report_range(recipient, steps_image(restriction->steps, span.ranges->ranges[i]));
 }
 
 void

@@ -28,32 +28,34 @@ typedef struct Slice
 /* A relation that is to be read as the UNION ALL of its rows that meet each of some conditions. */
 typedef struct Split
 {
-	const Reference *reference;
+	const BaseRelRef *reference;
 	List *conditions;
 } Split;
 
-static List *reference_conditions(const Reference *reference, const Slice *slice, bool alone);
+static List *reference_conditions(const BaseRelRef *reference, const Slice *slice, bool alone);
 
 static Expr *
-direct_filter(const Fact *fact, Expr *expr, const Slice *slice)
+direct_filter(const Restriction *restriction, Expr *expr, const Slice *slice)
 {
 	Span span = slice->span;
 
 	if (slice->keys != NULL)
-		return filter_key_column(expr, fact->how, slice->keys, fact->column, fact->accepts_null);
-	span.has_null &= fact->accepts_null;
-	return filter_ranges(expr, fact->how, fact->is_time ? steps_preimage(fact->steps, span) : span);
+		return filter_key_column(expr, restriction->how, slice->keys, restriction->column,
+								 restriction->accepts_null);
+	span.has_null &= restriction->accepts_null;
+	return filter_ranges(expr, restriction->how,
+						 restriction->is_time ? steps_preimage(restriction->steps, span) : span);
 }
 
 static List *
-select_looked_up(const Origin *origin, const List *facts, const Slice *slice)
+select_looked_up(const Origin *origin, const List *restrictions, const Slice *slice)
 {
 	List *selects = NIL;
 	ListCell *cell;
 
 	foreach (cell, reference_conditions(origin->reference, slice, true))
 	{
-		Query *query = reference_select(origin->reference, origin_exprs(origin, facts));
+		Query *query = base_rel_select(origin->reference, origin_exprs(origin, restrictions));
 
 		tree_add_condition(query, lfirst(cell));
 		selects = lappend(selects, query);
@@ -68,47 +70,50 @@ on_entry(const Expr *expr, bool alone)
 }
 
 static List *
-lookup_conditions(const Reference *reference, const Slice *slice, bool alone)
+lookup_conditions(const BaseRelRef *reference, const Slice *slice, bool alone)
 {
-	const List *facts = reference->looked_up;
+	const List *restrictions = reference->looked_up;
 	List *selects = NIL;
 	ListCell *cell;
 
-	foreach (cell, reference_lookup(reference)->origins)
-		selects = list_concat(selects, select_looked_up(lfirst(cell), facts, slice));
-	return origin_joins(facts, (List *) on_entry((Expr *) facts_exprs(facts), alone), selects,
-						false);
+	foreach (cell, base_rel_lookup(reference)->origins)
+		selects = list_concat(selects, select_looked_up(lfirst(cell), restrictions, slice));
+	return origin_joins(restrictions,
+						(List *) on_entry((Expr *) restrictions_exprs(restrictions), alone),
+						selects, false);
 }
 
 /* No one vouches for where the undated rows lie, if their own time is what finds them. */
 static Expr *
-implied_filter(const List *facts, const Slice *slice, bool alone)
+implied_filter(const List *restrictions, const Slice *slice, bool alone)
 {
 	List *choices = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		if (fact->vouched && slice->span.has_null)
+		if (restriction->vouched && slice->span.has_null)
 			return (Expr *) makeBoolConst(true, false);
-		choices = lappend(choices, direct_filter(fact, on_entry(fact->expr, alone), slice));
+		choices =
+			lappend(choices, direct_filter(restriction, on_entry(restriction->expr, alone), slice));
 	}
 	return filter_any_of(choices);
 }
 
 static List *
-own_filters(const Reference *reference, const Slice *slice, bool alone)
+own_filters(const BaseRelRef *reference, const Slice *slice, bool alone)
 {
 	List *filters = NIL;
 	ListCell *cell;
 
 	foreach (cell, access_direct_filters(reference, alone))
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		filters = lappend(filters, direct_filter(fact, on_entry(fact->expr, alone), slice));
+		filters =
+			lappend(filters, direct_filter(restriction, on_entry(restriction->expr, alone), slice));
 	}
 	foreach (cell, implied_filters(reference))
 		filters = lappend(filters, implied_filter(lfirst(cell), slice, alone));
@@ -120,7 +125,7 @@ own_filters(const Reference *reference, const Slice *slice, bool alone)
  * meets one of the conditions, and no row meets two.  NIL if it is read whole.
  */
 static List *
-reference_conditions(const Reference *reference, const Slice *slice, bool alone)
+reference_conditions(const BaseRelRef *reference, const Slice *slice, bool alone)
 {
 	List *filters = own_filters(reference, slice, alone);
 	List *conditions = NIL;
@@ -149,7 +154,7 @@ filter_references(const List *references, const Slice *slice)
 
 	foreach (cell, references)
 	{
-		Reference *reference = lfirst(cell);
+		BaseRelRef *reference = lfirst(cell);
 		List *conditions = reference_conditions(reference, slice, false);
 
 		filtered |= conditions != NIL;
@@ -179,9 +184,9 @@ filter_references(const List *references, const Slice *slice)
 
 /* In a margin the frames are cut short, and what is computed from them might raise an error. */
 static void
-blank_margin(const Level *level, const Slice *slice)
+blank_margin(const QueryLevel *level, const Slice *slice)
 {
-	const Fact *fact = level->within_margin;
+	const Restriction *restriction = level->within_margin;
 	ListCell *cell;
 
 	foreach (cell, level->query->targetList)
@@ -191,7 +196,7 @@ blank_margin(const Level *level, const Slice *slice)
 
 		if (!IsA(expr, WindowFunc) && contain_windowfuncs(expr) && !expression_returns_set(expr))
 			entry->expr = filter_choose(
-				direct_filter(fact, fact->expr, slice), entry->expr,
+				direct_filter(restriction, restriction->expr, slice), entry->expr,
 				(Expr *) makeNullConst(exprType(expr), exprTypmod(expr), exprCollation(expr)));
 	}
 }
@@ -249,15 +254,16 @@ restrict_tree(const Query *tree, Lineage *lineage, const Slice *slice, Expr *out
 static bool
 aggregates_exactly(const Lineage *lineage, Span span)
 {
-	const Reference *reference;
-	const Fact *fact;
+	const BaseRelRef *reference;
+	const Restriction *restriction;
 
 	if (!lineage->tree->hasAggs || list_length(lineage->references) != 1 || lineage->stops != NIL ||
 		lineage->tree->groupingSets != NIL)
 		return false;
 	reference = linitial(lineage->references);
-	fact = reference->anchor ? linitial(reference->anchor) : NULL;
-	return fact != NULL && IsA(fact->expr, Var) && steps_invert_tightly(fact->steps, span);
+	restriction = reference->anchor ? linitial(reference->anchor) : NULL;
+	return restriction != NULL && IsA(restriction->expr, Var) &&
+		   steps_invert_tightly(restriction->steps, span);
 }
 
 static Query *
@@ -332,7 +338,7 @@ survey_origins(const Query *tree, const TimeColumn *time, const RangeSet *ranges
 		if (origin->reference->level->guarded || !expr_cannot_fail(expr) ||
 			exprType((Node *) expr) != output->vartype)
 			return NULL;
-		select = restrict_to_ranges(reference_select(origin->reference, origin->exprs), &first,
+		select = restrict_to_ranges(base_rel_select(origin->reference, origin->exprs), &first,
 									rangeset_within(ranges, RANGE_DATED));
 		select->jointree->quals = NULL; /* the filter on the source is close enough */
 		selects = lappend(selects, select);
@@ -369,7 +375,7 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 	/* The time may come from a calendar, or the user may have vouched for it. */
 	foreach (cell, references == NIL ? lineage->references : NIL)
 	{
-		if (((Reference *) lfirst(cell))->direct != NIL)
+		if (((BaseRelRef *) lfirst(cell))->direct != NIL)
 			references = lappend(references, lfirst(cell));
 	}
 	foreach (cell, references)
@@ -382,9 +388,9 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 	/* Neighbouring batches would read the same rows again. */
 	foreach (cell, lineage->references)
 	{
-		const Reference *reference = lfirst(cell);
+		const BaseRelRef *reference = lfirst(cell);
 
-		if (reference_has_slack(reference) &&
+		if (base_rel_has_slack(reference) &&
 			(reference->looked_up == NIL || list_member_ptr(references, reference)))
 			return TIME_ACCESS_WHOLE;
 	}

@@ -13,19 +13,19 @@
 #include "util/sql.h"
 
 /* The user vouches that a batch needs only this source's rows from before and after around it. */
-typedef struct VouchedSource
+typedef struct DeclaredSourceFilter
 {
 	Oid relid; /* a table or a view */
 	AttrNumber column;
 	Interval before;
 	Interval after;
-} VouchedSource;
+} DeclaredSourceFilter;
 
 /* The output column that time slices are cut on. */
 typedef struct TimeColumn
 {
 	AttrNumber column;
-	List *vouched; /* of VouchedSource */
+	List *vouched; /* of DeclaredSourceFilter */
 } TimeColumn;
 
 /* The rows whose time is in the set.  Past a few dozen ranges the filter gets slow. */

@@ -11,8 +11,8 @@
 /* A Source's references are a list of these. */
 typedef struct Route
 {
-	Reference *reference;
-	Reference *for_null; /* the same one as traced for the NULL slice, if that has its own route */
+	BaseRelRef *reference;
+	BaseRelRef *for_null; /* the same one as traced for the NULL slice, if that has its own route */
 	bool marks_null_slice; /* any change may touch the NULL slice */
 } Route;
 

@@ -30,21 +30,21 @@ has_unbounded(const Lineage *lineage)
 
 	foreach (cell, lineage->references)
 	{
-		if (!reference_is_bounded(lfirst(cell)))
+		if (!base_rel_is_bounded(lfirst(cell)))
 			return true;
 	}
 	return false;
 }
 
 /* Two tracings of one tree may meet its references in different orders. */
-static Reference *
-counterpart(const Reference *reference, const Lineage *other)
+static BaseRelRef *
+counterpart(const BaseRelRef *reference, const Lineage *other)
 {
 	ListCell *cell;
 
 	foreach (cell, other->references)
 	{
-		if (((Reference *) lfirst(cell))->number == reference->number)
+		if (((BaseRelRef *) lfirst(cell))->number == reference->number)
 			return lfirst(cell);
 	}
 	elog(ERROR, "a reference to relation %u was not traced", reference->rte->relid);
@@ -57,8 +57,8 @@ bounds_more(const Lineage *lineage, const Lineage *other)
 
 	foreach (cell, lineage->references)
 	{
-		if (reference_is_bounded(lfirst(cell)) &&
-			!reference_is_bounded(counterpart(lfirst(cell), other)))
+		if (base_rel_is_bounded(lfirst(cell)) &&
+			!base_rel_is_bounded(counterpart(lfirst(cell), other)))
 			return true;
 	}
 	return false;
@@ -71,7 +71,7 @@ compare_routes(const ListCell *a, const ListCell *b)
 }
 
 static bool
-has_route(const List *routes, const Reference *reference)
+has_route(const List *routes, const BaseRelRef *reference)
 {
 	ListCell *cell;
 
@@ -85,13 +85,13 @@ has_route(const List *routes, const Reference *reference)
 
 /* A change in a row that a scout reads changes what it finds. */
 static List *
-add_scouts(List *routes, const Reference *reference)
+add_scouts(List *routes, const BaseRelRef *reference)
 {
 	ListCell *cell;
 
-	foreach (cell, reference && reference->looked_up ? reference_lookup(reference)->origins : NIL)
+	foreach (cell, reference && reference->looked_up ? base_rel_lookup(reference)->origins : NIL)
 	{
-		Reference *origin = ((Origin *) lfirst(cell))->reference;
+		BaseRelRef *origin = ((Origin *) lfirst(cell))->reference;
 		Route *route;
 
 		if (!origin->level->scouting || has_route(routes, origin))
@@ -126,9 +126,9 @@ routes_find(const Query *tree, Slicing slicing)
 		route->reference = lfirst(cell);
 		if (lineage != nullable)
 		{
-			Reference *for_null = counterpart(route->reference, nullable);
+			BaseRelRef *for_null = counterpart(route->reference, nullable);
 
-			route->marks_null_slice = !reference_is_bounded(for_null);
+			route->marks_null_slice = !base_rel_is_bounded(for_null);
 			route->for_null = route->marks_null_slice ? NULL : for_null;
 		}
 		routes = lappend(routes, route);
@@ -184,27 +184,27 @@ source_is_bounded(const Source *source)
 
 	foreach (cell, source->references)
 	{
-		if (!reference_is_bounded(((Route *) lfirst(cell))->reference))
+		if (!base_rel_is_bounded(((Route *) lfirst(cell))->reference))
 			return false;
 	}
 	return true;
 }
 
 static void
-note_columns(Source *source, const Reference *reference)
+note_columns(Source *source, const BaseRelRef *reference)
 {
 	ListCell *cell;
 	ListCell *bound;
 
 	if (reference == NULL)
 		return;
-	foreach (bound, reference_bounds(reference))
+	foreach (bound, base_rel_bounds(reference))
 	{
-		const Fact *fact = linitial(lfirst(bound));
+		const Restriction *restriction = linitial(lfirst(bound));
 
-		source->noted_is_time &= fact->is_time && IsA(fact->expr, Var);
+		source->noted_is_time &= restriction->is_time && IsA(restriction->expr, Var);
 	}
-	foreach (cell, expr_columns((Expr *) reference_bounding_exprs(reference)))
+	foreach (cell, expr_columns((Expr *) base_rel_bounding_exprs(reference)))
 		source->noted = list_append_unique_int(source->noted, ((Var *) lfirst(cell))->varattno);
 }
 

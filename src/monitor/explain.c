@@ -20,26 +20,26 @@
 
 /* For the latest batch with rows, or for the whole query. */
 static List *
-assess_pruning(const Recipe *recipe)
+assess_pruning(const CompiledModel *compiled)
 {
 	Slice slice = {0};
 
-	if (recipe->calendar != NULL)
+	if (compiled->calendar != NULL)
 	{
-		Moment now =
-			moment_of_instant(GetCurrentTimestamp(), option_text(recipe->model, "timezone"));
-		TimePoint latest = ledger_latest_batch(recipe->model->id);
+		ZonedTime now =
+			zoned_time_of_instant(GetCurrentTimestamp(), option_text(compiled->model, "timezone"));
+		TimePoint latest = batch_state_latest_batch(compiled->model->id);
 
-		slice.ranges = rangeset_of(
-			calendar_batch(recipe->calendar,
-						   latest != AXIS_END ? latest : moment_to_point(now, recipe->calendar)));
+		slice.ranges = rangeset_of(calendar_batch(
+			compiled->calendar,
+			latest != AXIS_END ? latest : zoned_time_to_point(now, compiled->calendar)));
 	}
-	return pruning_assess(recipe_restrict(recipe, slice));
+	return pruning_assess(compiled_restrict(compiled, slice));
 }
 
 /* NULL if some partitions are pruned, or if the query as a whole has no reason to prune any. */
 static char *
-pruning_warning(const Recipe *recipe, const Pruning *pruning)
+pruning_warning(const CompiledModel *compiled, const Pruning *pruning)
 {
 	if (pruning->partitions < 2 || pruning->scanned < pruning->partitions)
 		return NULL;
@@ -47,7 +47,7 @@ pruning_warning(const Recipe *recipe, const Pruning *pruning)
 		return psprintf("All %d partitions are scanned, since the condition %s cannot prune them. "
 						"Compare the bare column with a value.",
 						pruning->partitions, pruning->obstacle);
-	if (recipe->calendar == NULL)
+	if (compiled->calendar == NULL)
 		return NULL;
 	return psprintf("Each batch scans all %d partitions, since nothing narrows down their key, %s.",
 					pruning->partitions, pg_get_partkeydef_columns(pruning->relid, true));
@@ -55,7 +55,7 @@ pruning_warning(const Recipe *recipe, const Pruning *pruning)
 
 /* Returns a warning, or NULL. */
 static char *
-count_partitions(SourceReport *report, const Recipe *recipe, const List *prunings)
+count_partitions(SourceReport *report, const CompiledModel *compiled, const List *prunings)
 {
 	const ListCell *cell;
 
@@ -67,34 +67,34 @@ count_partitions(SourceReport *report, const Recipe *recipe, const List *pruning
 			continue;
 		report->partitions = pruning->partitions;
 		report->partitions_scanned = pruning->scanned;
-		return pruning_warning(recipe, pruning);
+		return pruning_warning(compiled, pruning);
 	}
 
 	/* The planner found no use for it. */
 	if (get_rel_relkind(report->relid) == RELKIND_PARTITIONED_TABLE)
-		report->partitions = scans_count_partitions(report->relid);
+		report->partitions = plan_scans_count_partitions(report->relid);
 	return NULL;
 }
 
-static const BlindSpot *
+static const UntrackedInput *
 find_blind_spot(const Tracking *tracking, const Source *source)
 {
 	const ListCell *cell;
 
 	foreach (cell, tracking->blind_spots)
 	{
-		if (((BlindSpot *) lfirst(cell))->source == source)
+		if (((UntrackedInput *) lfirst(cell))->source == source)
 			return lfirst(cell);
 	}
 	return NULL;
 }
 
 static SourceReport *
-report_source(const Recipe *recipe, const Tracking *tracking, const Source *source,
+report_source(const CompiledModel *compiled, const Tracking *tracking, const Source *source,
 			  const List *prunings)
 {
 	SourceReport *report = palloc0(sizeof(SourceReport));
-	const BlindSpot *spot = find_blind_spot(tracking, source);
+	const UntrackedInput *spot = find_blind_spot(tracking, source);
 	List *advice = list_copy(source->advice);
 	char *warning;
 
@@ -106,7 +106,7 @@ report_source(const Recipe *recipe, const Tracking *tracking, const Source *sour
 		report->tracking = spot != NULL ? psprintf("not tracked: %s", spot->reason) : "not tracked";
 	if (spot != NULL && spot->hint != NULL)
 		advice = lappend(advice, spot->hint);
-	warning = count_partitions(report, recipe, prunings);
+	warning = count_partitions(report, compiled, prunings);
 	if (warning != NULL)
 		advice = lappend(advice, warning);
 	report->advice = advice != NIL ? text_join(advice, "\n") : NULL;
@@ -114,17 +114,17 @@ report_source(const Recipe *recipe, const Tracking *tracking, const Source *sour
 }
 
 List *
-explain_sources(const Recipe *recipe)
+explain_sources(const CompiledModel *compiled)
 {
-	const Tracking *tracking = tracking_assess(recipe);
+	const Tracking *tracking = tracking_assess(compiled);
 	const char *unstable =
-		tracking->clock != NULL ? tracking->clock->unstable : query_why_unstable(recipe->query);
-	List *prunings = assess_pruning(recipe);
+		tracking->clock != NULL ? tracking->clock->unstable : query_why_unstable(compiled->query);
+	List *prunings = assess_pruning(compiled);
 	List *reports = NIL;
 	ListCell *cell;
 
 	foreach (cell, tracking->sources)
-		reports = lappend(reports, report_source(recipe, tracking, lfirst(cell), prunings));
+		reports = lappend(reports, report_source(compiled, tracking, lfirst(cell), prunings));
 	if (unstable != NULL)
 	{
 		SourceReport *report = palloc0(sizeof(SourceReport));

@@ -17,6 +17,6 @@ typedef struct SourceReport
 	const char *advice;
 } SourceReport;
 
-extern List *explain_sources(const Recipe *recipe);
+extern List *explain_sources(const CompiledModel *compiled);
 
 #endif

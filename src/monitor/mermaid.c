@@ -85,7 +85,7 @@ draw_arrows(StringInfo text, const GraphNode *node, List **drawn)
 }
 
 char *
-drawing_make(const List *models)
+mermaid_make(const List *models)
 {
 	StringInfo text = makeStringInfo();
 	Graph *graph = graph_create();

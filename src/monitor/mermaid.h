@@ -8,6 +8,6 @@
 #include "nodes/pg_list.h"
 
 /* A list of Model, coloured by state, with the sources that they read. */
-extern char *drawing_make(const List *models);
+extern char *mermaid_make(const List *models);
 
 #endif

@@ -153,7 +153,7 @@ assess_table(Oid root, const List *scans)
 	list_deduplicate_oid(scanned);
 	pruning->relid = root;
 	pruning->scanned = list_length(scanned);
-	pruning->partitions = scans_count_partitions(root);
+	pruning->partitions = plan_scans_count_partitions(root);
 	return pruning;
 }
 
@@ -167,8 +167,8 @@ pruning_assess(const Query *query)
 	ListCell *cell;
 
 	ExecutorStart(started, EXEC_FLAG_EXPLAIN_ONLY);
-	scans = scans_list(started);
-	foreach (cell, scans_partitioned_roots(started))
+	scans = plan_scans_list(started);
+	foreach (cell, plan_scans_partitioned_roots(started))
 		prunings = lappend(prunings, assess_table(lfirst_oid(cell), scans));
 	ExecutorEnd(started);
 	FreeQueryDesc(started);

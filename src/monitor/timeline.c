@@ -57,8 +57,8 @@ typedef struct Timeline
 	Calendar batches;
 	Calendar periods;
 	const Scale *scale;
-	List *ledger; /* of LedgerLine */
-	int next;	  /* the first of those that is not behind us */
+	List *batch_state; /* of BatchStateLine */
+	int next;		   /* the first of those that is not behind us */
 	const RangeSet *invalidated;
 	const RangeSet *cold;
 	TimeRange extent; /* from the first batch to the last */
@@ -68,14 +68,15 @@ typedef struct Timeline
 } Timeline;
 
 static void
-choose_calendars(Timeline *timeline, const Build *built)
+choose_calendars(Timeline *timeline, const BuiltDefinition *built)
 {
 	const Model *model = &built->model;
 	Calendar *batches = &timeline->batches;
 	const Scale *scale = scales;
 
 	batches->size = option_interval(model, "batch_size");
-	batches->origin = moment_parse(option_text(model, "batch_origin"), "UTC", "batch_origin").wall;
+	batches->origin =
+		zoned_time_parse(option_text(model, "batch_origin"), "UTC", "batch_origin").wall;
 	batches->zone = built->wall_clock ? NULL : pg_tzset(option_text(model, "timezone"));
 
 	while (scale < scales + lengthof(scales) - 1 &&
@@ -117,9 +118,9 @@ find_extent(Timeline *timeline)
 	ListCell *cell;
 
 	timeline->extent = (TimeRange){AXIS_END, AXIS_START};
-	foreach (cell, timeline->ledger)
+	foreach (cell, timeline->batch_state)
 	{
-		const LedgerLine *line = lfirst(cell);
+		const BatchStateLine *line = lfirst(cell);
 
 		if (line->batches > 0)
 			extend(timeline, line->range);
@@ -130,27 +131,27 @@ find_extent(Timeline *timeline)
 }
 
 /* The entry that has a point, or one that stands for the gap it is in.  Points must not go back. */
-static LedgerLine
+static BatchStateLine
 line_at(Timeline *timeline, TimePoint point, bool *is_gap)
 {
-	const LedgerLine *line = NULL;
+	const BatchStateLine *line = NULL;
 
-	while (timeline->next < list_length(timeline->ledger) &&
-		   (line = list_nth(timeline->ledger, timeline->next))->range.end <= point)
+	while (timeline->next < list_length(timeline->batch_state) &&
+		   (line = list_nth(timeline->batch_state, timeline->next))->range.end <= point)
 		timeline->next++;
-	*is_gap = timeline->next == list_length(timeline->ledger) || line->range.start > point;
+	*is_gap = timeline->next == list_length(timeline->batch_state) || line->range.start > point;
 	if (!*is_gap)
 		return *line;
-	return (LedgerLine){.range = {point, timeline->next < list_length(timeline->ledger)
-											 ? line->range.start
-											 : DT_NOEND}};
+	return (BatchStateLine){.range = {point, timeline->next < list_length(timeline->batch_state)
+												 ? line->range.start
+												 : DT_NOEND}};
 }
 
 static Look
 look_of(Timeline *timeline, TimeRange range, int64 *row_count)
 {
 	bool is_gap;
-	LedgerLine line = line_at(timeline, range.start, &is_gap);
+	BatchStateLine line = line_at(timeline, range.start, &is_gap);
 
 	if (range.start == line.range.start)
 		*row_count += line.row_count;
@@ -158,9 +159,9 @@ look_of(Timeline *timeline, TimeRange range, int64 *row_count)
 		return LOOK_COLD;
 	if (is_gap)
 		return LOOK_UNBUILT;
-	if (line.status == LEDGER_FAILED)
+	if (line.status == BATCH_FAILED)
 		return LOOK_FAILED;
-	if (line.status != LEDGER_BUILT || rangeset_overlaps(timeline->invalidated, range))
+	if (line.status != BATCH_BUILT || rangeset_overlaps(timeline->invalidated, range))
 		return LOOK_STALE;
 	return line.row_count > 0 ? LOOK_BUILT : LOOK_EMPTY;
 }
@@ -213,7 +214,7 @@ fold_periods(Timeline *timeline, TimePoint start, TimePoint limit)
 	const char *format = timeline->scale->period_format;
 	TimePoint first = first_batch_from(timeline, start).start;
 	bool is_gap;
-	LedgerLine line = line_at(timeline, first, &is_gap);
+	BatchStateLine line = line_at(timeline, first, &is_gap);
 	TimePoint edge = Min(next_edge(timeline->invalidated, first), next_edge(timeline->cold, first));
 	TimeRange alike = {start,
 					   calendar_floor(&timeline->periods, Min(Min(line.range.end, edge), limit))};
@@ -310,9 +311,9 @@ add_periods(Timeline *timeline, TimeRange shown)
 }
 
 List *
-timeline_make(const Model *model, Moment start, Moment end)
+timeline_make(const Model *model, ZonedTime start, ZonedTime end)
 {
-	const Build *built = build_read(model);
+	const BuiltDefinition *built = built_definition_read(model);
 	Strategy strategy = built != NULL ? built->model.strategy : model->strategy;
 	Timeline timeline = {0};
 	TimeRange shown;
@@ -326,12 +327,12 @@ timeline_make(const Model *model, Moment start, Moment end)
 		return NIL;
 
 	choose_calendars(&timeline, built);
-	timeline.ledger = ledger_lines(model->id);
-	timeline.invalidated = ledger_take_invalidations(model->id, true);
+	timeline.batch_state = batch_state_lines(model->id);
+	timeline.invalidated = batch_state_take_invalidations(model->id, true);
 	timeline.cold = cold_read(model->id, COLD_CLOSED);
 	find_extent(&timeline);
-	shown = (TimeRange){Max(timeline.extent.start, moment_to_point(start, &timeline.batches)),
-						Min(timeline.extent.end, moment_to_point(end, &timeline.batches))};
+	shown = (TimeRange){Max(timeline.extent.start, zoned_time_to_point(start, &timeline.batches)),
+						Min(timeline.extent.end, zoned_time_to_point(end, &timeline.batches))};
 
 	if (shown.start < shown.end)
 	{

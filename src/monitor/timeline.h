@@ -16,6 +16,6 @@ typedef struct TimelineRow
 } TimelineRow;
 
 /* The periods from the one of start up to end, which may be infinite.  It locks no user's table. */
-extern List *timeline_make(const Model *model, Moment start, Moment end);
+extern List *timeline_make(const Model *model, ZonedTime start, ZonedTime end);
 
 #endif

@@ -24,9 +24,9 @@
 
 typedef struct Narrowing
 {
-	const Recipe *recipe;
-	const Marks *marks;
-	List *candidates; /* of LedgerLine, in order */
+	const CompiledModel *compiled;
+	const StaleSet *marks;
+	List *candidates; /* of BatchStateLine, in order */
 	int64 *notes;	  /* how many each candidate has */
 	RangeSet *chosen;
 	int64 rows; /* that those hold */
@@ -43,18 +43,18 @@ typedef struct Narrowing
 static List *
 find_candidates(const Planning *planning, const RangeSet *batches)
 {
-	const Model *model = planning->recipe->model;
-	const Change *change = planning->marks->change;
+	const Model *model = planning->compiled->model;
+	const DefinitionChange *change = planning->marks->change;
 	List *candidates = NIL;
 	ListCell *cell;
 
-	if (batches->count == 0 || change->built == NULL || change->remedy != REMEDY_NONE)
+	if (batches->count == 0 || change->built == NULL || change->method != METHOD_NONE)
 		return NIL;
-	foreach (cell, ledger_lines(model->id))
+	foreach (cell, batch_state_lines(model->id))
 	{
-		LedgerLine *line = lfirst(cell);
+		BatchStateLine *line = lfirst(cell);
 
-		if (line->status == LEDGER_BUILT && line->batches == 1 && line->row_count > 0 &&
+		if (line->status == BATCH_BUILT && line->batches == 1 && line->row_count > 0 &&
 			line->finished_at >= change->built->outdated_at &&
 			rangeset_contains(batches, line->range.start))
 			candidates = lappend(candidates, line);
@@ -66,7 +66,7 @@ static int
 compare_time_to_batch(const void *time, const void *cell)
 {
 	TimePoint point = *(const TimePoint *) time;
-	TimeRange batch = ((const LedgerLine *) lfirst((const ListCell *) cell))->range;
+	TimeRange batch = ((const BatchStateLine *) lfirst((const ListCell *) cell))->range;
 
 	return (point >= batch.end) - (point < batch.start);
 }
@@ -114,7 +114,7 @@ leave_out_busy_batches(Narrowing *narrowing)
 	narrowing->notes = palloc0(list_length(narrowing->candidates) * sizeof(int64));
 	foreach (cell, narrowing->marks->detailed)
 	{
-		const Changes *changes = lfirst(cell);
+		const SourceChanges *changes = lfirst(cell);
 
 		narrowing->source = changes->source;
 		if (changes->source->noted_is_time)
@@ -122,7 +122,7 @@ leave_out_busy_batches(Narrowing *narrowing)
 	}
 	foreach (cell, narrowing->candidates)
 	{
-		const LedgerLine *candidate = lfirst(cell);
+		const BatchStateLine *candidate = lfirst(cell);
 
 		if ((double) narrowing->notes[foreach_current_index(cell)] >
 			KEYS_SHARE * (double) candidate->row_count)
@@ -170,7 +170,7 @@ find_keys(void *arg)
 
 	foreach (cell, narrowing->marks->detailed)
 	{
-		const Changes *changes = lfirst(cell);
+		const SourceChanges *changes = lfirst(cell);
 
 		if (!changes->source->noted_is_time)
 		{
@@ -200,32 +200,33 @@ gather_keys(Narrowing *narrowing)
 	InnerKeys *keys = narrowing->keys;
 	ErrorData *error;
 
-	keys->columns = detail_key_columns(((Changes *) linitial(narrowing->marks->detailed))->source);
+	keys->columns =
+		inner_keys_key_columns(((SourceChanges *) linitial(narrowing->marks->detailed))->source);
 	narrowing->pile =
-		keys_create_pile(keys_describe(narrowing->recipe->query->columns, keys->columns));
-	error = scope_attempt(find_keys, narrowing);
+		keys_create_sorter(keys_describe(narrowing->compiled->query->columns, keys->columns));
+	error = try_in_subxact(find_keys, narrowing);
 	if (error == NULL)
-		keys->count = keys_deal(narrowing->pile, keep_set, keys);
+		keys->count = keys_split_into_sets(narrowing->pile, keep_set, keys);
 	sorter_free(narrowing->pile);
 	return error == NULL && keys->count <= MAX_KEYS &&
 		   (double) keys->count <= KEYS_SHARE * (double) narrowing->rows;
 }
 
 RangeSet *
-narrow_batches(const Planning *planning, const RangeSet *batches)
+batch_keys_batches(const Planning *planning, const RangeSet *batches)
 {
-	const Recipe *recipe = planning->recipe;
-	Narrowing narrowing = {.recipe = recipe,
+	const CompiledModel *compiled = planning->compiled;
+	Narrowing narrowing = {.compiled = compiled,
 						   .marks = planning->marks,
 						   .candidates = find_candidates(planning, batches),
 						   .chosen = rangeset_create(),
 						   .keys = palloc0(sizeof(InnerKeys))};
 
-	if (narrowing.candidates != NIL && screen_allows_parts(recipe))
+	if (narrowing.candidates != NIL && test_before_write_allows_parts(compiled))
 		leave_out_busy_batches(&narrowing);
 	if (narrowing.chosen->count == 0 ||
 		(narrowing.chosen->count > RANGES_WORTH_SCANS &&
-		 restrict_time_access(recipe->query->tree, &recipe->time) == TIME_ACCESS_WHOLE) ||
+		 restrict_time_access(compiled->query->tree, &compiled->time) == TIME_ACCESS_WHOLE) ||
 		!gather_keys(&narrowing))
 		return rangeset_create();
 	planning->plan->keys = narrowing.keys;
@@ -233,7 +234,7 @@ narrow_batches(const Planning *planning, const RangeSet *batches)
 }
 
 InnerKeys *
-narrow_copy_keys(const InnerKeys *keys)
+batch_keys_copy_keys(const InnerKeys *keys)
 {
 	InnerKeys *copy;
 	ListCell *cell;

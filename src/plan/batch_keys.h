@@ -11,9 +11,9 @@
  * Of the batches that are stale only by changes that name their keys, those that are worth it.
  * Sets the plan's keys.
  */
-extern RangeSet *narrow_batches(const Planning *planning, const RangeSet *batches);
+extern RangeSet *batch_keys_batches(const Planning *planning, const RangeSet *batches);
 
 /* A copy in the current memory context; NULL gives NULL. */
-extern InnerKeys *narrow_copy_keys(const InnerKeys *keys);
+extern InnerKeys *batch_keys_copy_keys(const InnerKeys *keys);
 
 #endif

@@ -26,7 +26,7 @@
 
 typedef struct Survey
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const RangeSet *ranges;
 	bool exact;
 	RangeSet *found;
@@ -42,7 +42,7 @@ check_limit(const Survey *survey)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				 errmsg("model \"%s\" has more than " INT64_FORMAT " batches to build",
-						survey->recipe->model->name, survey->limit),
+						survey->compiled->model->name, survey->limit),
 				 errdetail("That is the limit for one run. Empty batches do not count."),
 				 errhint("Choose a larger batch_size or a later begin, or set max_batches to build "
 						 "it over several runs.")));
@@ -54,13 +54,13 @@ time_of(const Survey *survey, TupleTableSlot *row)
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
 
-	return axis_from_datum(value, isnull, survey->recipe->time_type);
+	return axis_from_datum(value, isnull, survey->compiled->time_type);
 }
 
 static void
 note_batch(Survey *survey, TimePoint time)
 {
-	TimeRange batch = calendar_batch(survey->recipe->calendar, time);
+	TimeRange batch = calendar_batch(survey->compiled->calendar, time);
 
 	survey->last = batch;
 	if (rangeset_contains(survey->found, batch.start) || !rangeset_overlaps(survey->ranges, batch))
@@ -88,21 +88,21 @@ note_landing(TupleTableSlot *row, void *survey)
 }
 
 Query *
-survey_query(const Recipe *recipe, const RangeSet *ranges, bool exact)
+batch_scan_query(const CompiledModel *compiled, const RangeSet *ranges, bool exact)
 {
-	return restrict_survey(recipe_bind_window(recipe, ranges), &recipe->time, ranges, exact);
+	return restrict_survey(compiled_bind_window(compiled, ranges), &compiled->time, ranges, exact);
 }
 
 /* Times within one unit reach at most two batches, which the least and the greatest name. */
 static Query *
-thinned_on_nodes(const Recipe *recipe, Query *times)
+thinned_on_nodes(const CompiledModel *compiled, Query *times)
 {
-	const Interval *size = &recipe->calendar->size;
+	const Interval *size = &compiled->calendar->size;
 	bool has_days = size->month != 0 || size->day != 0;
 
 	if ((!has_days && size->time < USECS_PER_MINUTE) || !citus_manages_any(times))
 		return times;
-	return graft_thin_times(times, has_days ? "hour" : "minute");
+	return tree_thin_times(times, has_days ? "hour" : "minute");
 }
 
 /* Find the first batch of a range that has a row.  Returns how far that has looked. */
@@ -110,7 +110,7 @@ static TimePoint
 leap(Survey *survey, const Query *times, TimeRange range, Cost *budget)
 {
 	const Query *first =
-		graft_least_time(times, match_within("c1", survey->recipe->time_type, range));
+		tree_least_time(times, join_clause_within("c1", survey->compiled->time_type, range));
 	const PlannedStmt *plan = sql_plan_tree(first);
 
 	*budget -= plan->planTree->total_cost + LEAP_COST * list_length(plan->rtable);
@@ -146,18 +146,18 @@ static void
 scan(void *arg)
 {
 	Survey *survey = arg;
-	const Recipe *recipe = survey->recipe;
+	const CompiledModel *compiled = survey->compiled;
 	RangeSet *ranges = rangeset_coarsen(survey->ranges, RANGES_IN_A_QUERY);
-	Query *times = survey_query(recipe, ranges, survey->exact);
+	Query *times = batch_scan_query(compiled, ranges, survey->exact);
 
-	if (!survey->exact && !recipe->query->uses_window && !citus_manages_any(times))
+	if (!survey->exact && !compiled->query->uses_window && !citus_manages_any(times))
 	{
 		leap_over(survey, times, ranges);
 		if (ranges->count == 0)
 			return;
-		times = survey_query(recipe, ranges, false);
+		times = batch_scan_query(compiled, ranges, false);
 	}
-	sql_scan_tree(thinned_on_nodes(recipe, times), NULL, note_time, survey);
+	sql_scan_tree(thinned_on_nodes(compiled, times), NULL, note_time, survey);
 }
 
 static int64
@@ -174,7 +174,7 @@ count_batches(const Calendar *calendar, const RangeSet *ranges)
 static void
 survey_ranges(Survey *survey, const RangeSet *ranges, bool is_first)
 {
-	const Calendar *calendar = survey->recipe->calendar;
+	const Calendar *calendar = survey->compiled->calendar;
 	TimeRange hull;
 	TimePoint middle;
 	ErrorData *error;
@@ -185,11 +185,11 @@ survey_ranges(Survey *survey, const RangeSet *ranges, bool is_first)
 		return;
 	}
 	survey->ranges = ranges;
-	error = scope_attempt(scan, survey);
+	error = try_in_subxact(scan, survey);
 	if (error == NULL)
 		return;
 	if (failure_is_general(error) || survey->count > survey->limit ||
-		(is_first && survey_general_failure(survey->recipe) != NULL))
+		(is_first && batch_scan_general_failure(survey->compiled) != NULL))
 		ReThrowError(error);
 	survey->count++;
 	if (survey->count > survey->limit)
@@ -211,11 +211,11 @@ survey_all(void *arg)
 }
 
 RangeSet *
-survey_batches(const Recipe *recipe, const RangeSet *ranges, int64 limit)
+batch_scan_batches(const CompiledModel *compiled, const RangeSet *ranges, int64 limit)
 {
-	Survey rough = {recipe, ranges, false, rangeset_create(), 0, limit};
-	Survey exact = {recipe, ranges, true, rangeset_create(), 0, limit};
-	ErrorData *error = scope_attempt(survey_all, &rough);
+	Survey rough = {compiled, ranges, false, rangeset_create(), 0, limit};
+	Survey exact = {compiled, ranges, true, rangeset_create(), 0, limit};
+	ErrorData *error = try_in_subxact(survey_all, &rough);
 
 	if (error == NULL)
 		return rough.found;
@@ -228,45 +228,46 @@ survey_batches(const Recipe *recipe, const RangeSet *ranges, int64 limit)
 }
 
 TimeRange
-survey_windows(const Recipe *recipe, Moment now)
+batch_scan_windows(const CompiledModel *compiled, ZonedTime now)
 {
-	return (TimeRange){recipe->first != AXIS_START ? recipe->first
-												   : ledger_summarize(recipe->model->id)->first,
-					   calendar_ceil(recipe->calendar, moment_to_point(now, recipe->calendar))};
+	return (TimeRange){
+		compiled->first != AXIS_START ? compiled->first
+									  : batch_state_summarize(compiled->model->id)->first,
+		calendar_ceil(compiled->calendar, zoned_time_to_point(now, compiled->calendar))};
 }
 
 int64
-survey_count(const Recipe *recipe, const RangeSet *ranges)
+batch_scan_count(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	return (int64) sql_scan_tree(survey_query(recipe, ranges, true), NULL, NULL, NULL);
+	return (int64) sql_scan_tree(batch_scan_query(compiled, ranges, true), NULL, NULL, NULL);
 }
 
 static double
-cost_of(const Recipe *recipe, const RangeSet *ranges)
+cost_of(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	return sql_tree_cost(recipe_restrict(recipe, (Slice){.ranges = ranges}));
+	return sql_tree_cost(compiled_restrict(compiled, (Slice){.ranges = ranges}));
 }
 
 bool
-survey_prefers_one_scan(const Recipe *recipe, const RangeSet *batches, int64 count)
+batch_scan_prefers_one_scan(const CompiledModel *compiled, const RangeSet *batches, int64 count)
 {
 	TimeAccess access;
 	TimeRange sample;
 	double apart;
 	double together;
 
-	if (count < 2 || recipe->query->uses_window || distribution_wanted(recipe->model))
+	if (count < 2 || compiled->query->uses_window || distribution_wanted(compiled->model))
 		return false;
-	access = restrict_time_access(recipe->query->tree, &recipe->time);
+	access = restrict_time_access(compiled->query->tree, &compiled->time);
 	if (access == TIME_ACCESS_WHOLE)
 		return true;
 	if (access == TIME_ACCESS_INDEXED && count <= FEW_BATCHES)
 		return false;
 
 	/* Partitions may be much wider than a batch, and a join may read another source whole. */
-	sample = calendar_batch(recipe->calendar, batches->ranges[0].start);
-	apart = (double) count * cost_of(recipe, rangeset_of(sample));
-	together = cost_of(recipe, rangeset_coarsen(batches, RANGES_IN_A_QUERY));
+	sample = calendar_batch(compiled->calendar, batches->ranges[0].start);
+	apart = (double) count * cost_of(compiled, rangeset_of(sample));
+	together = cost_of(compiled, rangeset_coarsen(batches, RANGES_IN_A_QUERY));
 	return apart > 2 * together &&
 		   (access == TIME_ACCESS_PRUNED || apart - together > NOTABLE_COST);
 }
@@ -274,17 +275,17 @@ survey_prefers_one_scan(const Recipe *recipe, const RangeSet *batches, int64 cou
 static void
 compute_first_batch(void *arg)
 {
-	const Recipe *recipe = arg;
-	Slice slice = {.ranges = rangeset_of(calendar_batch(recipe->calendar, AXIS_START))};
+	const CompiledModel *compiled = arg;
+	Slice slice = {.ranges = rangeset_of(calendar_batch(compiled->calendar, AXIS_START))};
 
-	sql_scan_tree(recipe_restrict(recipe, slice), NULL, NULL, NULL);
+	sql_scan_tree(compiled_restrict(compiled, slice), NULL, NULL, NULL);
 }
 
 ErrorData *
-survey_general_failure(const Recipe *recipe)
+batch_scan_general_failure(const CompiledModel *compiled)
 {
 	/* With sources cut down on the user's word, an aggregate of no rows may fail by itself. */
-	if (recipe->query->uses_window || recipe->time.vouched != NIL)
+	if (compiled->query->uses_window || compiled->time.vouched != NIL)
 		return NULL;
-	return scope_attempt(compute_first_batch, unconstify(Recipe *, recipe));
+	return try_in_subxact(compute_first_batch, unconstify(CompiledModel *, compiled));
 }

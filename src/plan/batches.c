@@ -14,7 +14,7 @@
 typedef struct Batching
 {
 	Planning *planning;
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const Calendar *calendar;
 	TimeRange domain;  /* from begin on, with the undated rows */
 	TimeRange counted; /* where empty batches count */
@@ -49,19 +49,19 @@ add_stale(Batching *batching, const RangeSet *ranges)
 static void
 add_recent(Batching *batching)
 {
-	const Model *model = batching->recipe->model;
+	const Model *model = batching->compiled->model;
 	RangeSet *recent = rangeset_of(RANGE_ALL);
 	TimeRange lookback = {batching->counted.end, batching->counted.end};
 
-	rangeset_remove_all(
-		recent, ledger_settled(model->id, batching->calendar, option_interval(model, "grace")));
+	rangeset_remove_all(recent, batch_state_settled(model->id, batching->calendar,
+													option_interval(model, "grace")));
 	for (int i = (int) option_number(model, "lookback"); i >= 0; i--)
 		lookback.start = calendar_floor(batching->calendar, lookback.start - 1);
 	rangeset_add(recent, lookback);
 
 	/* With no begin, an earlier event extends the model backward. */
-	if (batching->recipe->first == AXIS_START)
-		rangeset_add(recent, (TimeRange){AXIS_START, batching->planning->ledger->first});
+	if (batching->compiled->first == AXIS_START)
+		rangeset_add(recent, (TimeRange){AXIS_START, batching->planning->batch_state->first});
 	add_stale(batching, recent);
 }
 
@@ -74,12 +74,13 @@ add_everything(Batching *batching)
 {
 	const Planning *planning = batching->planning;
 	RangeSet *warm = rangeset_of(batching->domain);
-	RangeSet *backlog = rangeset_within(
-		united(planning->ledger->ranges[LEDGER_CHANGED], batching->never_built), batching->domain);
+	RangeSet *backlog =
+		rangeset_within(united(planning->batch_state->ranges[BATCH_CHANGED], batching->never_built),
+						batching->domain);
 
-	rangeset_remove_all(warm, batching->recipe->cold);
-	rangeset_remove_all(backlog, batching->recipe->cold);
-	if (option_value(batching->recipe->model, "max_batches") != NULL)
+	rangeset_remove_all(warm, batching->compiled->cold);
+	rangeset_remove_all(backlog, batching->compiled->cold);
+	if (option_value(batching->compiled->model, "max_batches") != NULL)
 	{
 		if (rangeset_overlaps(backlog, RANGE_DATED))
 			return;
@@ -95,20 +96,20 @@ static void
 find_stale(Batching *batching)
 {
 	const Planning *planning = batching->planning;
-	const RangeSet *failed = planning->ledger->ranges[LEDGER_FAILED];
+	const RangeSet *failed = planning->batch_state->ranges[BATCH_FAILED];
 
 	add_stale(batching, rangeset_of(batching->asked));
-	if (planning->goal->command == COMMAND_BACKFILL)
+	if (planning->spec->command == COMMAND_BACKFILL)
 		return;
 	add_stale(batching, failed);
-	if (planning->goal->command == COMMAND_RETRY)
+	if (planning->spec->command == COMMAND_RETRY)
 		return;
 	add_stale(batching, batching->never_built);
 	add_stale(batching, batching->changed);
 	add_stale(batching, batching->invalidated);
 	if (planning->tracking->blind_spots == NIL)
 		return;
-	if (tracking_is_limited_to_recent(batching->recipe->model))
+	if (tracking_is_limited_to_recent(batching->compiled->model))
 		add_recent(batching);
 	else
 		add_everything(batching);
@@ -119,34 +120,34 @@ static RangeSet *
 find_by_keys(const Batching *batching)
 {
 	const Planning *planning = batching->planning;
-	const Marks *marks = planning->marks;
+	const StaleSet *marks = planning->marks;
 	RangeSet *batches;
 
 	if (marks->detailed == NIL || marks->everything != NULL ||
 		planning->tracking->blind_spots != NIL || batching->asked.start < batching->asked.end ||
-		planning->goal->command != COMMAND_RUN)
+		planning->spec->command != COMMAND_RUN)
 		return rangeset_create();
 	batches = rangeset_within(batching->stale, RANGE_DATED);
 	rangeset_remove_all(batches, marks->changed_whole);
 	rangeset_remove_all(batches, batching->invalidated);
-	return narrow_batches(planning, batches);
+	return batch_keys_batches(planning, batches);
 }
 
 static void
-read_goal(Batching *batching)
+read_spec(Batching *batching)
 {
-	const Goal *goal = batching->planning->goal;
+	const RunSpec *spec = batching->planning->spec;
 	const Calendar *calendar = batching->calendar;
-	TimePoint first = batching->recipe->first;
+	TimePoint first = batching->compiled->first;
 
-	batching->counted.start = first > AXIS_START ? first : batching->planning->ledger->first;
-	batching->counted.end = calendar_ceil(calendar, moment_to_point(goal->as_of, calendar));
-	if (goal->full_refresh)
+	batching->counted.start = first > AXIS_START ? first : batching->planning->batch_state->first;
+	batching->counted.end = calendar_ceil(calendar, zoned_time_to_point(spec->as_of, calendar));
+	if (spec->full_refresh)
 		batching->asked = RANGE_ALL;
-	if (goal->command != COMMAND_BACKFILL)
+	if (spec->command != COMMAND_BACKFILL)
 		return;
 
-	batching->asked = calendar_widen(calendar, goal_range(goal, calendar));
+	batching->asked = calendar_widen(calendar, goal_range(spec, calendar));
 	if (batching->asked.start > AXIS_START)
 		batching->counted.start = Max(first, batching->asked.start);
 	if (batching->asked.end < AXIS_END)
@@ -158,11 +159,11 @@ reason_for(const Batching *batching, TimeRange range)
 {
 	const Planning *planning = batching->planning;
 
-	if (planning->goal->command == COMMAND_BACKFILL)
+	if (planning->spec->command == COMMAND_BACKFILL)
 		return REASON_BACKFILL;
-	if (planning->goal->full_refresh)
+	if (planning->spec->full_refresh)
 		return REASON_FULL_REFRESH;
-	if (rangeset_overlaps(planning->ledger->ranges[LEDGER_FAILED], range))
+	if (rangeset_overlaps(planning->batch_state->ranges[BATCH_FAILED], range))
 		return REASON_FAILED;
 	if (rangeset_overlaps(batching->never_built, range))
 		return REASON_NEVER_BUILT;
@@ -193,7 +194,7 @@ add_empty_stretch(const Batching *batching, TimeRange range)
 	TimeRange counted = {from, to};
 
 	/* A query with a window may make a row for each batch as its time comes, out of nothing. */
-	bool stays_empty = !batching->recipe->query->uses_window;
+	bool stays_empty = !batching->compiled->query->uses_window;
 
 	if (stays_empty)
 		add_unit(batching, UNIT_EMPTY, (TimeRange){range.start, from}, 0);
@@ -214,7 +215,7 @@ add_windows(const Batching *batching, const RangeSet *dated, RangeSet *occupied,
 	if (count > limit)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 						errmsg("model \"%s\" has more than " INT64_FORMAT " batches to build",
-							   batching->recipe->model->name, limit),
+							   batching->compiled->model->name, limit),
 						errdetail("Its query uses its window, so empty batches count too."),
 						errhint("Choose a larger batch_size or a later begin.")));
 	rangeset_add_all(occupied, windows);
@@ -224,25 +225,26 @@ add_windows(const Batching *batching, const RangeSet *dated, RangeSet *occupied,
 static RangeSet *
 find_occupied(Batching *batching, const RangeSet *dated)
 {
-	const Recipe *recipe = batching->recipe;
-	bool capped = option_value(recipe->model, "max_batches") != NULL;
+	const CompiledModel *compiled = batching->compiled;
+	bool capped = option_value(compiled->model, "max_batches") != NULL;
 	int64 limit = MAX_BATCHES_IN_A_RUN * (capped ? INT64CONST(10) : 1);
 	RangeSet *unknown = rangeset_copy(dated);
 	RangeSet *occupied;
 
-	if (recipe->query->uses_window)
+	if (compiled->query->uses_window)
 		rangeset_remove(unknown, (TimeRange){batching->counted.start, DT_NOEND});
 	rangeset_remove_all(unknown, batching->by_keys);
-	occupied = survey_batches(recipe, unknown, limit);
+	occupied = batch_scan_batches(compiled, unknown, limit);
 	rangeset_add_all(occupied, batching->by_keys);
 	if (occupied->count > 0)
 		batching->counted.start = Min(batching->counted.start, occupied->ranges[0].start);
 
-	if (recipe->query->uses_window)
+	if (compiled->query->uses_window)
 	{
-		if (batching->counted.start == AXIS_END && survey_count(recipe, rangeset_of(RANGE_ALL)) > 0)
+		if (batching->counted.start == AXIS_END &&
+			batch_scan_count(compiled, rangeset_of(RANGE_ALL)) > 0)
 			ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-							errmsg("cannot tell where model \"%s\" begins", recipe->model->name),
+							errmsg("cannot tell where model \"%s\" begins", compiled->model->name),
 							errdetail("Its query makes its times from its window."),
 							errhint("Set the option begin.")));
 		if (batching->counted.start == AXIS_END)
@@ -318,10 +320,11 @@ apply_cap(RunPlan *plan, int64 cap)
 }
 
 static void
-store_marks(const Batching *batching, const RangeSet *ranges, LedgerStatus status)
+store_marks(const Batching *batching, const RangeSet *ranges, BatchStatus status)
 {
 	for (int i = 0; i < ranges->count; i++)
-		ledger_mark(batching->recipe->model->id, batching->calendar, ranges->ranges[i], status);
+		batch_state_set_status(batching->compiled->model->id, batching->calendar, ranges->ranges[i],
+							   status);
 }
 
 /*
@@ -331,14 +334,14 @@ store_marks(const Batching *batching, const RangeSet *ranges, LedgerStatus statu
 static bool
 doubts_early_rows(const Planning *planning)
 {
-	const Recipe *recipe = planning->recipe;
-	const Change *change = planning->marks->change;
+	const CompiledModel *compiled = planning->compiled;
+	const DefinitionChange *change = planning->marks->change;
 
-	if (option_value(recipe->model, "begin") == NULL || change->built == NULL ||
-		planning->ledger->known->count == 0)
+	if (option_value(compiled->model, "begin") == NULL || change->built == NULL ||
+		planning->batch_state->known->count == 0)
 		return false;
 	return planning->marks->everything != NULL ||
-		   (recipe_rows_move(recipe) && (change->aspects & ASPECT_BEGIN));
+		   (compiled_rows_move(compiled) && (change->aspects & ASPECT_BEGIN));
 }
 
 /* The doubted times get stale entries, so that whichever run comes to them knows of their rows. */
@@ -349,18 +352,18 @@ find_expired(const Batching *batching)
 	TimeRange before = {AXIS_START, batching->domain.start};
 	bool doubts = !planning->peek && doubts_early_rows(planning);
 	RangeSet *expired =
-		doubts ? rangeset_of(before) : rangeset_within(planning->ledger->known, before);
+		doubts ? rangeset_of(before) : rangeset_within(planning->batch_state->known, before);
 
-	rangeset_remove_all(expired, batching->recipe->cold);
+	rangeset_remove_all(expired, batching->compiled->cold);
 	if (doubts)
 	{
 		RangeSet *unknown = rangeset_copy(expired);
 
-		rangeset_remove_all(unknown, planning->ledger->known);
+		rangeset_remove_all(unknown, planning->batch_state->known);
 		for (int i = 0; i < unknown->count; i++)
-			ledger_record(batching->recipe->model->id, batching->calendar,
-						  &(LedgerEntry){.range = unknown->ranges[i]});
-		store_marks(batching, expired, LEDGER_CHANGED);
+			batch_state_record(batching->compiled->model->id, batching->calendar,
+							   &(BatchState){.range = unknown->ranges[i]});
+		store_marks(batching, expired, BATCH_CHANGED);
 	}
 	return expired;
 }
@@ -370,7 +373,7 @@ add_expired_units(const Batching *batching)
 {
 	const RangeSet *expired = find_expired(batching);
 
-	if (batching->planning->goal->command != COMMAND_RUN)
+	if (batching->planning->spec->command != COMMAND_RUN)
 		return;
 	for (int i = 0; i < expired->count; i++)
 		plan_add(batching->planning->plan, (Unit){.kind = UNIT_EXPIRED,
@@ -392,39 +395,39 @@ prefers_one_scan(const Batching *batching)
 		rangeset_add(batches, plan->units[i].range);
 		count++;
 	}
-	return survey_prefers_one_scan(batching->recipe, batches, count);
+	return batch_scan_prefers_one_scan(batching->compiled, batches, count);
 }
 
 void
 plan_stale_batches(Planning *planning)
 {
-	const Recipe *recipe = planning->recipe;
-	const LedgerSummary *ledger = planning->ledger;
-	Marks *marks = planning->marks;
+	const CompiledModel *compiled = planning->compiled;
+	const BatchSummary *batch_state = planning->batch_state;
+	StaleSet *marks = planning->marks;
 	Batching batching = {
 		.planning = planning,
-		.recipe = recipe,
-		.calendar = recipe->calendar,
-		.domain = {recipe->first, recipe->query->uses_window ? AXIS_END : DT_NOEND},
+		.compiled = compiled,
+		.calendar = compiled->calendar,
+		.domain = {compiled->first, compiled->query->uses_window ? AXIS_END : DT_NOEND},
 		.never_built = rangeset_of(RANGE_ALL),
 		.stale = rangeset_create(),
 	};
 
-	read_goal(&batching);
+	read_spec(&batching);
 	if (marks->everything != NULL)
 		marks->changed = rangeset_of(RANGE_ALL);
-	rangeset_remove_all(batching.never_built, ledger->known);
-	batching.changed = united(marks->changed, ledger->ranges[LEDGER_CHANGED]);
-	batching.invalidated = united(marks->invalidated, ledger->ranges[LEDGER_INVALIDATED]);
+	rangeset_remove_all(batching.never_built, batch_state->known);
+	batching.changed = united(marks->changed, batch_state->ranges[BATCH_CHANGED]);
+	batching.invalidated = united(marks->invalidated, batch_state->ranges[BATCH_INVALIDATED]);
 	find_stale(&batching);
-	rangeset_remove_all(batching.stale, recipe->cold);
+	rangeset_remove_all(batching.stale, compiled->cold);
 	batching.by_keys = find_by_keys(&batching);
 
 	add_dated_units(&batching);
-	if (option_flag(recipe->model, "newest_first"))
+	if (option_flag(compiled->model, "newest_first"))
 		reverse_units(planning->plan);
-	if (option_value(recipe->model, "max_batches") != NULL)
-		apply_cap(planning->plan, (int64) option_number(recipe->model, "max_batches"));
+	if (option_value(compiled->model, "max_batches") != NULL)
+		apply_cap(planning->plan, (int64) option_number(compiled->model, "max_batches"));
 	if (rangeset_contains(batching.stale, AXIS_END))
 		add_unit(&batching, UNIT_BATCH, RANGE_UNDATED, 0);
 	add_expired_units(&batching);
@@ -434,6 +437,6 @@ plan_stale_batches(Planning *planning)
 	if (planning->peek)
 		return;
 	rangeset_add(marks->invalidated, batching.asked);
-	store_marks(&batching, marks->changed, LEDGER_CHANGED);
-	store_marks(&batching, marks->invalidated, LEDGER_INVALIDATED);
+	store_marks(&batching, marks->changed, BATCH_CHANGED);
+	store_marks(&batching, marks->invalidated, BATCH_INVALIDATED);
 }

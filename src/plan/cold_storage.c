@@ -20,59 +20,60 @@
 #include "write/method/replace.h"
 
 static bool
-applies_to(const Recipe *recipe)
+applies_to(const CompiledModel *compiled)
 {
-	return recipe->calendar != NULL && recipe->model->standing == STANDING_LIVE;
+	return compiled->calendar != NULL && compiled->model->standing == STANDING_LIVE;
 }
 
 static TimePoint
-edge_at(const Recipe *recipe, TimestampTz instant)
+edge_at(const CompiledModel *compiled, TimestampTz instant)
 {
-	Moment moment = moment_of_instant(instant, option_text(recipe->model, "timezone"));
+	ZonedTime moment = zoned_time_of_instant(instant, option_text(compiled->model, "timezone"));
 
-	return calendar_floor(recipe->calendar, moment_to_point(moment, recipe->calendar));
+	return calendar_floor(compiled->calendar, zoned_time_to_point(moment, compiled->calendar));
 }
 
 /* An as_of ahead of the clock ages nothing. */
 static TimePoint
-edge_as_of(const Recipe *recipe, TimestampTz as_of)
+edge_as_of(const CompiledModel *compiled, TimestampTz as_of)
 {
-	const JsonbValue *option = option_value(recipe->model, "cold_storage");
+	const JsonbValue *option = option_value(compiled->model, "cold_storage");
 	TimestampTz present = Min(as_of, GetCurrentTimestamp());
 	Interval after;
 
-	if (option == NULL || !applies_to(recipe))
+	if (option == NULL || !applies_to(compiled))
 		return AXIS_START;
 	after = value_interval(json_get(option, "after"));
-	return edge_at(recipe, DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
-																   TimestampTzGetDatum(present),
-																   IntervalPGetDatum(&after))));
+	return edge_at(compiled, DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
+																	 TimestampTzGetDatum(present),
+																	 IntervalPGetDatum(&after))));
 }
 
 TimePoint
-cooling_edge(const Recipe *recipe, const Goal *goal)
+cold_storage_edge(const CompiledModel *compiled, const RunSpec *spec)
 {
-	return edge_as_of(recipe, goal->as_of.instant);
+	return edge_as_of(compiled, spec->as_of.instant);
 }
 
 TimePoint
-cooling_edge_of_run(const Recipe *recipe)
+cold_storage_edge_of_run(const CompiledModel *compiled)
 {
-	return recipe->bindings != NULL ? edge_as_of(recipe, recipe->bindings->run_started_at)
-									: AXIS_START;
+	return compiled->macro_values != NULL
+			   ? edge_as_of(compiled, compiled->macro_values->run_started_at)
+			   : AXIS_START;
 }
 
 bool
-cooling_has_same_batches(const Build *built, const Recipe *recipe)
+cold_storage_has_same_batches(const BuiltDefinition *built, const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH || recipe->calendar == NULL ||
-		built->wall_clock != (recipe->calendar->zone == NULL))
+	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH ||
+		compiled->calendar == NULL || built->wall_clock != (compiled->calendar->zone == NULL))
 		return false;
 	foreach (cell, options_of_aspects(ASPECT_BATCHES))
 	{
-		if (!option_is(recipe->model, lfirst(cell), option_text(&built->model, lfirst(cell))))
+		if (!option_is(compiled->model, lfirst(cell), option_text(&built->model, lfirst(cell))))
 			return false;
 	}
 	return true;
@@ -80,15 +81,15 @@ cooling_has_same_batches(const Build *built, const Recipe *recipe)
 
 /* The batches that are not over by the horizon, and were not built after they were. */
 static RangeSet *
-find_unseen(const Recipe *recipe, TimestampTz horizon)
+find_unseen(const CompiledModel *compiled, TimestampTz horizon)
 {
-	RangeSet *unsettled = rangeset_of((TimeRange){edge_at(recipe, horizon), DT_NOEND});
+	RangeSet *unsettled = rangeset_of((TimeRange){edge_at(compiled, horizon), DT_NOEND});
 	RangeSet *unseen = rangeset_create();
 
-	rangeset_remove_all(unsettled,
-						ledger_settled(recipe->model->id, recipe->calendar, (Interval){0}));
+	rangeset_remove_all(
+		unsettled, batch_state_settled(compiled->model->id, compiled->calendar, (Interval){0}));
 	for (int i = 0; i < unsettled->count; i++)
-		rangeset_add(unseen, calendar_widen(recipe->calendar, unsettled->ranges[i]));
+		rangeset_add(unseen, calendar_widen(compiled->calendar, unsettled->ranges[i]));
 	return unseen;
 }
 
@@ -97,71 +98,72 @@ find_unseen(const Recipe *recipe, TimestampTz horizon)
  * failed since.  By now their sources may be purged, so they cannot wait to be built again.
  */
 static RangeSet *
-find_outdated(const Recipe *recipe, TimestampTz horizon)
+find_outdated(const CompiledModel *compiled, TimestampTz horizon)
 {
-	TimePoint last_good = edge_at(recipe, horizon);
+	TimePoint last_good = edge_at(compiled, horizon);
 	RangeSet *outdated = rangeset_create();
 	ListCell *cell;
 
-	foreach (cell, ledger_lines(recipe->model->id))
+	foreach (cell, batch_state_lines(compiled->model->id))
 	{
-		const LedgerLine *line = lfirst(cell);
+		const BatchStateLine *line = lfirst(cell);
 
-		if (line->row_count > 0 && (line->status != LEDGER_FAILED || line->range.end <= last_good))
+		if (line->row_count > 0 && (line->status != BATCH_FAILED || line->range.end <= last_good))
 			rangeset_add(outdated, line->range);
 	}
-	rangeset_remove_all(outdated, cold_read(recipe->model->id, COLD_REOPENED));
+	rangeset_remove_all(outdated, cold_read(compiled->model->id, COLD_REOPENED));
 	return outdated;
 }
 
 static RangeSet *
-find_due(const Recipe *recipe, TimePoint edge, bool whole)
+find_due(const CompiledModel *compiled, TimePoint edge, bool whole)
 {
-	const Model *model = recipe->model;
-	RangeSet *due = rangeset_of((TimeRange){recipe->first, edge});
-	const LedgerSummary *ledger;
+	const Model *model = compiled->model;
+	RangeSet *due = rangeset_of((TimeRange){compiled->first, edge});
+	const BatchSummary *batch_state;
 
-	rangeset_remove_all(due, recipe->cold);
-	if (due->count == 0 || !cooling_has_same_batches(build_read(model), recipe))
+	rangeset_remove_all(due, compiled->cold);
+	if (due->count == 0 || !cold_storage_has_same_batches(built_definition_read(model), compiled))
 		return rangeset_create();
 
 	/* The sources of a model that has no row yet may not be loaded. */
-	ledger = ledger_summarize(model->id);
-	if (ledger->row_count == 0 && recipe->cold->count == 0)
+	batch_state = batch_state_summarize(model->id);
+	if (batch_state->row_count == 0 && compiled->cold->count == 0)
 		return rangeset_create();
-	due = rangeset_copy(ledger->ranges[LEDGER_BUILT]);
+	due = rangeset_copy(batch_state->ranges[BATCH_BUILT]);
 	if (!whole)
 	{
 		TimestampTz horizon = freshness_read(model).refreshed_at;
 
-		rangeset_add_all(due, find_outdated(recipe, horizon));
-		rangeset_remove_all(due, find_unseen(recipe, horizon));
+		rangeset_add_all(due, find_outdated(compiled, horizon));
+		rangeset_remove_all(due, find_unseen(compiled, horizon));
 	}
-	rangeset_remove_all(due, recipe->cold);
-	return rangeset_within(due, (TimeRange){recipe->first, edge});
+	rangeset_remove_all(due, compiled->cold);
+	return rangeset_within(due, (TimeRange){compiled->first, edge});
 }
 
 RangeSet *
-cooling_due(const Recipe *recipe)
+cold_storage_due(const CompiledModel *compiled)
 {
-	return find_due(recipe, cooling_edge_of_run(recipe), false);
+	return find_due(compiled, cold_storage_edge_of_run(compiled), false);
 }
 
 static void
-close_batches(const Recipe *recipe, const RangeSet *ranges)
+close_batches(const CompiledModel *compiled, const RangeSet *ranges)
 {
 	/* This only cuts the ledger's entries at the edges. */
 	for (int i = 0; i < ranges->count; i++)
-		ledger_mark(recipe->model->id, recipe->calendar, ranges->ranges[i], LEDGER_BUILT);
-	cold_add(recipe->model->id, COLD_CLOSED, ranges);
-	rangeset_add_all(recipe->cold, ranges);
+		batch_state_set_status(compiled->model->id, compiled->calendar, ranges->ranges[i],
+							   BATCH_BUILT);
+	cold_add(compiled->model->id, COLD_CLOSED, ranges);
+	rangeset_add_all(compiled->cold, ranges);
 }
 
 /* Close the batches that a backfill has rebuilt and, with all, those that it has not. */
 static void
-close_reopened(const Recipe *recipe, bool all)
+close_reopened(const CompiledModel *compiled, bool all)
 {
-	int32 id = recipe->model->id;
+	int32 id = compiled->model->id;
 	RangeSet *reopened = cold_read(id, COLD_REOPENED);
 	RangeSet *undone;
 	RangeSet *done;
@@ -170,75 +172,76 @@ close_reopened(const Recipe *recipe, bool all)
 		return;
 	undone = rangeset_copy(reopened);
 	done = rangeset_copy(reopened);
-	rangeset_remove_all(undone, ledger_summarize(id)->ranges[LEDGER_BUILT]);
+	rangeset_remove_all(undone, batch_state_summarize(id)->ranges[BATCH_BUILT]);
 	rangeset_remove_all(done, undone);
 
 	cold_remove(id, COLD_MISSED, done);
 	cold_remove(id, COLD_REOPENED, all ? reopened : done);
 	cold_add(id, COLD_CLOSED, all ? reopened : done);
-	rangeset_add_all(recipe->cold, all ? reopened : done);
+	rangeset_add_all(compiled->cold, all ? reopened : done);
 }
 
 /* Of some cold batches that are to be recomputed, those that would lose rows, and so stay cold. */
 static RangeSet *
-find_purged(const Recipe *recipe, const RangeSet *asked, bool warn)
+find_purged(const CompiledModel *compiled, const RangeSet *asked, bool warn)
 {
-	RangeSet *purged = asked->count == 0 || mirror_may_remove_all(recipe->model)
+	RangeSet *purged = asked->count == 0 || replace_may_remove_all(compiled->model)
 						   ? rangeset_create()
-						   : purge_find(recipe, asked);
+						   : purge_find(compiled, asked);
 
 	if (purged->count > 0 && warn)
-		ereport(WARNING,
-				(errmsg("model \"%s\" keeps the cold batches whose sources have lost rows",
-						recipe->model->name),
-				 errdetail("They lie between %s and %s.",
-						   point_to_text(purged->ranges[0].start, recipe->calendar),
-						   point_to_text(purged->ranges[purged->count - 1].end, recipe->calendar)),
-				 errhint("To recompute them from what is left, backfill with max_delete => 1.")));
+		ereport(
+			WARNING,
+			(errmsg("model \"%s\" keeps the cold batches whose sources have lost rows",
+					compiled->model->name),
+			 errdetail("They lie between %s and %s.",
+					   point_to_text(purged->ranges[0].start, compiled->calendar),
+					   point_to_text(purged->ranges[purged->count - 1].end, compiled->calendar)),
+			 errhint("To recompute them from what is left, backfill with max_delete => 1.")));
 	return purged;
 }
 
 /* A source may have been purged since the backfill that a retry goes on with. */
 static void
-close_purged(const Recipe *recipe)
+close_purged(const CompiledModel *compiled)
 {
-	int32 id = recipe->model->id;
-	const RangeSet *purged = find_purged(recipe, cold_read(id, COLD_REOPENED), true);
+	int32 id = compiled->model->id;
+	const RangeSet *purged = find_purged(compiled, cold_read(id, COLD_REOPENED), true);
 
 	cold_remove(id, COLD_REOPENED, purged);
 	cold_add(id, COLD_CLOSED, purged);
-	rangeset_add_all(recipe->cold, purged);
+	rangeset_add_all(compiled->cold, purged);
 }
 
 /* A backfill may recompute cold batches.  That permission ends with it and its retries. */
 void
-cooling_begin_run(const Recipe *recipe, const Goal *goal)
+cold_storage_begin_run(const CompiledModel *compiled, const RunSpec *spec)
 {
-	if (!applies_to(recipe))
+	if (!applies_to(compiled))
 		return;
-	close_reopened(recipe, goal->command != COMMAND_RETRY);
-	if (goal->command == COMMAND_RETRY)
-		close_purged(recipe);
-	close_batches(recipe, find_due(recipe, cooling_edge(recipe, goal), false));
+	close_reopened(compiled, spec->command != COMMAND_RETRY);
+	if (spec->command == COMMAND_RETRY)
+		close_purged(compiled);
+	close_batches(compiled, find_due(compiled, cold_storage_edge(compiled, spec), false));
 }
 
 void
-cooling_end_run(const Recipe *recipe, const Goal *goal, bool whole)
+cold_storage_end_run(const CompiledModel *compiled, const RunSpec *spec, bool whole)
 {
-	if (!applies_to(recipe))
+	if (!applies_to(compiled))
 		return;
-	close_reopened(recipe, false);
-	close_batches(recipe, find_due(recipe, cooling_edge(recipe, goal), whole));
-	purge_count_sources(recipe);
+	close_reopened(compiled, false);
+	close_batches(compiled, find_due(compiled, cold_storage_edge(compiled, spec), whole));
+	purge_count_sources(compiled);
 }
 
 /* Batches that are too young for the option as it is now, if it is there at all, stay open. */
 static void
-store_reopening(const Recipe *recipe, const Goal *goal, const RangeSet *opened)
+store_reopening(const CompiledModel *compiled, const RunSpec *spec, const RangeSet *opened)
 {
-	const Model *next = model_by_identity(recipe->model->identity, STANDING_NEXT);
-	TimePoint edge = cooling_edge(recipe, goal);
-	int32 id = recipe->model->id;
+	const Model *next = model_by_identity(compiled->model->identity, STANDING_NEXT);
+	TimePoint edge = cold_storage_edge(compiled, spec);
+	int32 id = compiled->model->id;
 
 	cold_remove(id, COLD_CLOSED, opened);
 	cold_add(id, COLD_REOPENED, rangeset_within(opened, (TimeRange){AXIS_START, edge}));
@@ -254,29 +257,30 @@ store_reopening(const Recipe *recipe, const Goal *goal, const RangeSet *opened)
 
 /* An open start would reach back over all that is purged, and a repair may remove no history. */
 static bool
-reopens(const Goal *goal)
+reopens(const RunSpec *spec)
 {
-	return goal->command == COMMAND_BACKFILL && goal->typed_start[0] != '\0' && !goal->repair;
+	return spec->command == COMMAND_BACKFILL && spec->typed_start[0] != '\0' && !spec->repair;
 }
 
 void
-cooling_before_plan(const Recipe *recipe, const Goal *goal, bool peek)
+cold_storage_before_plan(const CompiledModel *compiled, const RunSpec *spec, bool peek)
 {
 	RangeSet *opened;
 
-	if (!applies_to(recipe))
+	if (!applies_to(compiled))
 		return;
 	if (peek)
 	{
-		rangeset_add_all(recipe->cold, cold_read(recipe->model->id, COLD_REOPENED));
-		rangeset_add_all(recipe->cold, find_due(recipe, cooling_edge(recipe, goal), false));
+		rangeset_add_all(compiled->cold, cold_read(compiled->model->id, COLD_REOPENED));
+		rangeset_add_all(compiled->cold,
+						 find_due(compiled, cold_storage_edge(compiled, spec), false));
 	}
-	if (!reopens(goal) || recipe->cold->count == 0)
+	if (!reopens(spec) || compiled->cold->count == 0)
 		return;
-	opened = rangeset_within(recipe->cold,
-							 calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar)));
-	rangeset_remove_all(opened, find_purged(recipe, opened, !peek));
-	rangeset_remove_all(recipe->cold, opened);
+	opened = rangeset_within(
+		compiled->cold, calendar_widen(compiled->calendar, goal_range(spec, compiled->calendar)));
+	rangeset_remove_all(opened, find_purged(compiled, opened, !peek));
+	rangeset_remove_all(compiled->cold, opened);
 	if (!peek)
-		store_reopening(recipe, goal, opened);
+		store_reopening(compiled, spec, opened);
 }

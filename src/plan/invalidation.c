@@ -22,23 +22,23 @@
 
 typedef struct Mapping
 {
-	const Recipe *recipe;
-	const Changes *changes;
-	Marks *marks;
+	const CompiledModel *compiled;
+	const SourceChanges *changes;
+	StaleSet *marks;
 	RangeSet *batches; /* where times are marked */
 } Mapping;
 
 static void
 add_blind_spot(Tracking *tracking, const Source *source, char *reason, char *hint)
 {
-	BlindSpot *spot = palloc(sizeof(BlindSpot));
+	UntrackedInput *spot = palloc(sizeof(UntrackedInput));
 
-	*spot = (BlindSpot){source, reason, hint};
+	*spot = (UntrackedInput){source, reason, hint};
 	tracking->blind_spots = lappend(tracking->blind_spots, spot);
 }
 
 char *
-tracking_describe(const BlindSpot *spot)
+tracking_describe(const UntrackedInput *spot)
 {
 	return psprintf("%s: %s", spot->source ? sql_relation_name(spot->source->relid) : "the query",
 					spot->reason);
@@ -58,14 +58,14 @@ tracking_is_limited_to_recent(const Model *model)
 }
 
 Tracking *
-tracking_assess(const Recipe *recipe)
+tracking_assess(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	Tracking *tracking = palloc0(sizeof(Tracking));
 	char *unstable;
 	ListCell *cell;
 
-	tracking->sources = recipe_sources(recipe);
+	tracking->sources = compiled_sources(compiled);
 
 	/* A view has nothing to keep up to date but the outcome of its data tests. */
 	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
@@ -78,8 +78,9 @@ tracking_assess(const Recipe *recipe)
 
 	foreach (cell, tracking->sources)
 	{
-		Untracked *obstacle = capture_obstacle(lfirst(cell));
-		char *ignored = recipe->history != NULL ? arrival_why_ignored(recipe, lfirst(cell)) : NULL;
+		Untracked *obstacle = capture_why_untracked(lfirst(cell));
+		char *ignored =
+			compiled->history != NULL ? tracked_why_ignored(compiled, lfirst(cell)) : NULL;
 
 		if (obstacle != NULL)
 			add_blind_spot(tracking, lfirst(cell), obstacle->reason, obstacle->hint);
@@ -88,16 +89,16 @@ tracking_assess(const Recipe *recipe)
 		else
 			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
 	}
-	tracking->clock = clock_follow(recipe);
-	unstable = recipe->history != NULL	 ? arrival_why_blind(recipe)
+	tracking->clock = clock_follow(compiled);
+	unstable = compiled->history != NULL ? tracked_why_blind(compiled)
 			   : tracking->clock != NULL ? tracking->clock->unstable
-										 : query_why_unstable(recipe->query);
+										 : query_why_unstable(compiled->query);
 	if (unstable != NULL)
 		add_blind_spot(tracking, NULL, unstable, NULL);
 
 	if (tracking->blind_spots != NIL && option_is(model, "track_changes", "true"))
 	{
-		const BlindSpot *spot = linitial(tracking->blind_spots);
+		const UntrackedInput *spot = linitial(tracking->blind_spots);
 
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -114,14 +115,14 @@ tracking_assess(const Recipe *recipe)
  * so their least and greatest name both.
  */
 static int64
-noting_grain(const Recipe *recipe)
+noting_grain(const CompiledModel *compiled)
 {
 	int64 grain = USECS_PER_MINUTE;
 	int64 rest;
 
-	if (recipe->calendar == NULL || recipe->calendar->size.time == 0)
+	if (compiled->calendar == NULL || compiled->calendar->size.time == 0)
 		return USECS_PER_HOUR;
-	for (rest = recipe->calendar->size.time % grain; rest != 0;)
+	for (rest = compiled->calendar->size.time % grain; rest != 0;)
 	{
 		int64 next = grain % rest;
 
@@ -132,26 +133,26 @@ noting_grain(const Recipe *recipe)
 }
 
 bool
-tracking_install(const Recipe *recipe, const Tracking *tracking)
+tracking_install(const CompiledModel *compiled, const Tracking *tracking)
 {
-	return capture_install(recipe->model, tracking->tracked, noting_grain(recipe));
+	return capture_install(compiled->model, tracking->tracked, noting_grain(compiled));
 }
 
 void
-tracking_witness(const Recipe *recipe)
+tracking_record_state(const CompiledModel *compiled)
 {
 	List *tracked = NIL;
 	ListCell *cell;
 
-	if (option_is(recipe->model, "track_changes", "false") ||
-		!strategy_in(recipe->model->strategy, FOR_STORED_MIRRORS))
+	if (option_is(compiled->model, "track_changes", "false") ||
+		!strategy_in(compiled->model->strategy, FOR_STORED_MIRRORS))
 		return;
-	foreach (cell, sources_for_whole(recipe->query->tree))
+	foreach (cell, sources_for_whole(compiled->query->tree))
 	{
-		if (capture_obstacle(lfirst(cell)) == NULL)
+		if (capture_why_untracked(lfirst(cell)) == NULL)
 			tracked = lappend(tracked, lfirst(cell));
 	}
-	capture_witness(recipe->model, tracked);
+	capture_record_state(compiled->model, tracked);
 }
 
 static void
@@ -163,14 +164,14 @@ mark_range(TimeRange range, void *arg)
 	if (range.start >= range.end ||
 		(range.end - range.start == 1 && rangeset_contains(changed, range.start)))
 		return;
-	rangeset_add(changed, calendar_widen(mapping->recipe->calendar, range));
+	rangeset_add(changed, calendar_widen(mapping->compiled->calendar, range));
 }
 
 static void
 map_changes(void *arg)
 {
 	Mapping *mapping = arg;
-	const Changes *changes = mapping->changes;
+	const SourceChanges *changes = mapping->changes;
 
 	mapping->batches = mapping->marks->changed;
 	if (changes->details != NULL)
@@ -188,23 +189,23 @@ map_changes(void *arg)
 
 /* Why the changes make everything stale; or NULL, with what they do make stale marked. */
 static char *
-mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
+mark_changes(const CompiledModel *compiled, const SourceChanges *changes, StaleSet *marks)
 {
 	const Source *source = changes->source;
-	Mapping mapping = {recipe, changes, marks};
+	Mapping mapping = {compiled, changes, marks};
 	const char *name;
 	ErrorData *error;
 
 	if (changes->everything != NULL)
 		return changes->everything;
 	name = sql_relation_name(source->relid);
-	if (recipe->calendar == NULL && (marks->keys == NULL || changes->ranges != NULL))
+	if (compiled->calendar == NULL && (marks->keys == NULL || changes->ranges != NULL))
 		return psprintf("%s changed", name);
 	if (source->noted == NIL)
 		return psprintf("%s changed, which touches %s", name, source->route);
 
 	/* A look-up may meet a row on which the user's expressions fail. */
-	error = scope_attempt(map_changes, &mapping);
+	error = try_in_subxact(map_changes, &mapping);
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INSUFFICIENT_RESOURCES)
 		ReThrowError(error);
 	return error ? psprintf("%s changed, and following that failed: %s", name, error->message)
@@ -213,16 +214,16 @@ mark_changes(const Recipe *recipe, const Changes *changes, Marks *marks)
 
 /* Why the stored rows cannot be built on, whatever the sources did; or NULL. */
 static char *
-check_stored_rows(const Recipe *recipe, const Change *change, bool peek)
+check_stored_rows(const CompiledModel *compiled, const DefinitionChange *change, bool peek)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	char *tampered = NULL;
 
-	if (strategy_in(model->strategy, FOR_MIRROR_TABLES) && change->remedy < REMEDY_REPLACE)
-		tampered = guard_check(model, peek);
-	if (model->strategy == STRATEGY_MATERIALIZED_VIEW && shape_is_blank(model))
+	if (strategy_in(model->strategy, FOR_MIRROR_TABLES) && change->method < METHOD_RECREATE)
+		tampered = write_guard_check(model, peek);
+	if (model->strategy == STRATEGY_MATERIALIZED_VIEW && model_relation_is_blank(model))
 		tampered = "it is not populated";
-	return change->remedy >= REMEDY_RECOMPUTE ? change_summary(change) : tampered;
+	return change->method >= METHOD_RECOMPUTE ? change_summary(change) : tampered;
 }
 
 /* What changed since the last run in a source that has become untracked may be of any age. */
@@ -233,7 +234,7 @@ check_lost_sources(const Model *model, const Tracking *tracking)
 
 	foreach (cell, tracking->blind_spots)
 	{
-		const Source *source = ((BlindSpot *) lfirst(cell))->source;
+		const Source *source = ((UntrackedInput *) lfirst(cell))->source;
 
 		if (source != NULL && capture_was_tracked(model, source))
 			return psprintf("%s can no longer be tracked", sql_relation_name(source->relid));
@@ -247,51 +248,52 @@ check_settings(const Model *model, bool peek)
 {
 	static const char *const settings[] = {"default_text_search_config", "lc_monetary",
 										   "lc_numeric", "lc_time", "timezone_abbreviations"};
-	List *stamps = stamp_list(model->id, STAMP_SETTINGS, InvalidOid);
-	Stamp now = {.kind = STAMP_SETTINGS, .claimed = true, .bounds = {DT_NOBEGIN, DT_NOEND}};
+	List *stamps = source_state_list(model->id, SOURCE_STATE_SETTINGS, InvalidOid);
+	SourceState now = {
+		.kind = SOURCE_STATE_SETTINGS, .claimed = true, .bounds = {DT_NOBEGIN, DT_NOEND}};
 
 	now.digest = text_search_digest();
 	for (size_t i = 0; i < lengthof(settings); i++)
 		now.digest = digest_text(now.digest, GetConfigOption(settings[i], false, false));
-	if (stamps != NIL && ((Stamp *) linitial(stamps))->digest == now.digest)
+	if (stamps != NIL && ((SourceState *) linitial(stamps))->digest == now.digest)
 		return NULL;
 	if (!peek)
 	{
-		stamp_remove_all(stamps);
-		stamp_add(model->id, &now);
+		source_state_remove_all(stamps);
+		source_state_add(model->id, &now);
 	}
 	return stamps != NIL ? "its owner has other settings for text search, locale or time" : NULL;
 }
 
 static void
-widen_invalidations(const Recipe *recipe, const RangeSet *given, RangeSet *widened)
+widen_invalidations(const CompiledModel *compiled, const RangeSet *given, RangeSet *widened)
 {
 	for (int i = 0; i < given->count; i++)
-		rangeset_add(widened, recipe->calendar != NULL
-								  ? calendar_widen(recipe->calendar, given->ranges[i])
+		rangeset_add(widened, compiled->calendar != NULL
+								  ? calendar_widen(compiled->calendar, given->ranges[i])
 								  : RANGE_ALL);
 }
 
-Marks *
-tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
+StaleSet *
+tracking_consume(const CompiledModel *compiled, const Tracking *tracking, ConsumeMode mode)
 {
-	const Model *model = recipe->model;
-	bool peek = mode == CLAIM_PEEK;
-	Marks *marks = palloc0(sizeof(Marks));
+	const Model *model = compiled->model;
+	bool peek = mode == CONSUME_PEEK;
+	StaleSet *marks = palloc0(sizeof(StaleSet));
 	List *changed;
 	ListCell *cell;
 
 	marks->changed = rangeset_create();
 	marks->changed_whole = rangeset_create();
 	marks->invalidated = rangeset_create();
-	if (recipe->slice != NIL)
-		marks->keys = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
-	marks->change = tracking->change != NULL ? tracking->change : change_assess(recipe, NULL);
-	marks->everything = check_stored_rows(recipe, marks->change, peek);
+	if (compiled->slice != NIL)
+		marks->keys = keys_create_sorter(keys_describe(compiled->query->columns, compiled->slice));
+	marks->change = tracking->change != NULL ? tracking->change : change_assess(compiled, NULL);
+	marks->everything = check_stored_rows(compiled, marks->change, peek);
 
 	/* Even a retry computes at the present time, so it cannot leave the clock for later. */
-	changed = ticks_claim(recipe, tracking, peek);
-	if (mode != CLAIM_DEFINITION)
+	changed = clock_changes_consume(compiled, tracking, peek);
+	if (mode != CONSUME_DEFINITION)
 	{
 		char *settings = strategy_in(model->strategy, FOR_STORED) && tracking->blind_spots == NIL
 							 ? check_settings(model, peek)
@@ -301,16 +303,17 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 			marks->everything = settings;
 		if (marks->everything == NULL)
 			marks->everything = check_lost_sources(model, tracking);
-		widen_invalidations(recipe, ledger_take_invalidations(model->id, peek), marks->invalidated);
-		changed = list_concat(capture_claim(model, tracking->tracked, noting_grain(recipe), peek),
-							  changed);
+		widen_invalidations(compiled, batch_state_take_invalidations(model->id, peek),
+							marks->invalidated);
+		changed = list_concat(
+			capture_consume(model, tracking->tracked, noting_grain(compiled), peek), changed);
 	}
 	foreach (cell, changed)
 	{
-		Changes *changes = lfirst(cell);
+		SourceChanges *changes = lfirst(cell);
 
 		if (marks->everything == NULL)
-			marks->everything = mark_changes(recipe, changes, marks);
+			marks->everything = mark_changes(compiled, changes, marks);
 		if (changes->notes != NULL)
 			rows_free(changes->notes);
 		if (changes->details != NULL)
@@ -321,12 +324,12 @@ tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode)
 }
 
 void
-tracking_free_marks(Marks *marks)
+tracking_free_stale_set(StaleSet *marks)
 {
 	ListCell *cell;
 
 	if (marks->keys != NULL)
 		sorter_free(marks->keys);
 	foreach (cell, marks->detailed)
-		rows_free(((Changes *) lfirst(cell))->details);
+		rows_free(((SourceChanges *) lfirst(cell))->details);
 }

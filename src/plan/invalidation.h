@@ -11,27 +11,27 @@
 #include "util/sort.h"
 
 /* Something that the result depends on, and whose changes are not seen. */
-typedef struct BlindSpot
+typedef struct UntrackedInput
 {
 	const Source *source; /* NULL if it is the query itself */
 	char *reason;
 	char *hint; /* or NULL */
-} BlindSpot;
+} UntrackedInput;
 
 typedef struct Tracking
 {
 	List *sources;
-	List *tracked;		  /* those of them that are */
-	List *blind_spots;	  /* with none, a slice stays right until a change marks it */
-	const Clock *clock;	  /* NULL unless the query reads it, and changes are tracked */
-	const Change *change; /* of the definition, if the caller has assessed it already */
+	List *tracked;					/* those of them that are */
+	List *blind_spots;				/* with none, a slice stays right until a change marks it */
+	const Clock *clock;				/* NULL unless the query reads it, and changes are tracked */
+	const DefinitionChange *change; /* of the definition, if the caller has assessed it already */
 } Tracking;
 
 /* What has gone stale since the last claim. */
-typedef struct Marks
+typedef struct StaleSet
 {
-	const Change *change; /* of the definition */
-	char *everything;	  /* why all has, as a phrase; or NULL */
+	const DefinitionChange *change; /* of the definition */
+	char *everything;				/* why all has, as a phrase; or NULL */
 	RangeSet *changed;
 	RangeSet *invalidated;
 	Sorter *keys; /* a pile, for a keyed model */
@@ -39,18 +39,18 @@ typedef struct Marks
 	/* Of a microbatch model: the Changes with details, and the batches that the others touch. */
 	List *detailed;
 	RangeSet *changed_whole;
-} Marks;
+} StaleSet;
 
-typedef enum ClaimMode
+typedef enum ConsumeMode
 {
-	CLAIM_PEEK,		  /* change nothing */
-	CLAIM_DEFINITION, /* leave the sources' changes for the next run */
-	CLAIM_ALL,
-} ClaimMode;
+	CONSUME_PEEK,		/* change nothing */
+	CONSUME_DEFINITION, /* leave the sources' changes for the next run */
+	CONSUME_ALL,
+} ConsumeMode;
 
 /* Raises an error if track_changes is true and there is a blind spot. */
-extern Tracking *tracking_assess(const Recipe *recipe);
-extern char *tracking_describe(const BlindSpot *spot);
+extern Tracking *tracking_assess(const CompiledModel *compiled);
+extern char *tracking_describe(const UntrackedInput *spot);
 
 /* Why a run compares everything, if there is a blind spot. */
 extern char *tracking_why_everything(const Tracking *tracking);
@@ -59,13 +59,14 @@ extern char *tracking_why_everything(const Tracking *tracking);
 extern bool tracking_is_limited_to_recent(const Model *model);
 
 /* Returns whether it changed any trigger. */
-extern bool tracking_install(const Recipe *recipe, const Tracking *tracking);
+extern bool tracking_install(const CompiledModel *compiled, const Tracking *tracking);
 
 /* Unless it only peeks, the caller must make the marks durable in the same transaction. */
-extern Marks *tracking_claim(const Recipe *recipe, const Tracking *tracking, ClaimMode mode);
-extern void tracking_free_marks(Marks *marks);
+extern StaleSet *tracking_consume(const CompiledModel *compiled, const Tracking *tracking,
+								  ConsumeMode mode);
+extern void tracking_free_stale_set(StaleSet *marks);
 
 /* Call after reading the sources, in the transaction that writes what was read. */
-extern void tracking_witness(const Recipe *recipe);
+extern void tracking_record_state(const CompiledModel *compiled);
 
 #endif

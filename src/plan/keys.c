@@ -30,10 +30,10 @@ static void
 store_set(const Rows *keys, void *arg)
 {
 	const Planning *planning = arg;
-	const Recipe *recipe = planning->recipe;
+	const CompiledModel *compiled = planning->compiled;
 	int64 id = planning->peek ? 0
-							  : stale_keys_add(recipe->model->id, keys,
-											   recipe_slice_is_inferred(recipe), NULL);
+							  : stale_keys_add(compiled->model->id, keys,
+											   compiled_slice_is_inferred(compiled), NULL);
 
 	add_set(planning->plan, id, rows_count(keys), REASON_CHANGED);
 }
@@ -41,7 +41,7 @@ store_set(const Rows *keys, void *arg)
 static void
 plan_whole(Planning *planning, Reason reason)
 {
-	int32 id = planning->recipe->model->id;
+	int32 id = planning->compiled->model->id;
 
 	planning->plan->count = 0;
 	plan_add(planning->plan,
@@ -49,37 +49,37 @@ plan_whole(Planning *planning, Reason reason)
 	if (planning->peek)
 		return;
 	stale_keys_clear(id);
-	ledger_mark(id, NULL, RANGE_ALL, LEDGER_CHANGED);
+	batch_state_set_status(id, NULL, RANGE_ALL, BATCH_CHANGED);
 }
 
 static bool
-has_status(const Planning *planning, LedgerStatus status)
+has_status(const Planning *planning, BatchStatus status)
 {
-	return planning->ledger->ranges[status]->count > 0;
+	return planning->batch_state->ranges[status]->count > 0;
 }
 
 /* Whether all is stale, and if so why. */
 static bool
 whole_is_stale(const Planning *planning, Reason *reason)
 {
-	const Marks *marks = planning->marks;
+	const StaleSet *marks = planning->marks;
 	const List *blind_spots = planning->tracking->blind_spots;
 
-	if (has_status(planning, LEDGER_FAILED))
+	if (has_status(planning, BATCH_FAILED))
 		*reason = REASON_FAILED;
-	else if (planning->ledger->known->count == 0)
+	else if (planning->batch_state->known->count == 0)
 		*reason = REASON_NEVER_BUILT;
-	else if (planning->goal->full_refresh)
+	else if (planning->spec->full_refresh)
 		*reason = REASON_FULL_REFRESH;
-	else if (planning->goal->command == COMMAND_BACKFILL)
+	else if (planning->spec->command == COMMAND_BACKFILL)
 		*reason = REASON_BACKFILL;
 	else if (marks->everything != NULL)
 		*reason = REASON_EVERYTHING;
 	else if (marks->invalidated->count > 0)
 		*reason = REASON_INVALIDATED;
-	else if (has_status(planning, LEDGER_CHANGED) || has_status(planning, LEDGER_INVALIDATED))
+	else if (has_status(planning, BATCH_CHANGED) || has_status(planning, BATCH_INVALIDATED))
 		*reason = REASON_CHANGED;
-	else if (blind_spots != NIL && planning->goal->command != COMMAND_RETRY)
+	else if (blind_spots != NIL && planning->spec->command != COMMAND_RETRY)
 	{
 		*reason = REASON_EVERYTHING;
 		planning->plan->everything = tracking_why_everything(planning->tracking);
@@ -94,13 +94,13 @@ static void
 merge_pending_sets(Planning *planning, const List *sets)
 {
 	Sorter *pile = planning->marks->keys;
-	int32 id = planning->recipe->model->id;
+	int32 id = planning->compiled->model->id;
 	const ListCell *cell;
 
 	foreach (cell, sets)
 	{
-		Rows *keys =
-			stale_keys_read(id, ((StaleSet *) lfirst(cell))->id, pile->input->tts_tupleDescriptor);
+		Rows *keys = stale_keys_read(id, ((StoredKeySet *) lfirst(cell))->id,
+									 pile->input->tts_tupleDescriptor);
 
 		rows_scan(keys, keys_add, pile);
 		rows_free(keys);
@@ -111,13 +111,13 @@ merge_pending_sets(Planning *planning, const List *sets)
 
 /* Version 0.1 inferred no slice, so the keys that it left may be of other columns. */
 static bool
-sets_fit(const Recipe *recipe, const List *sets)
+sets_fit(const CompiledModel *compiled, const List *sets)
 {
 	const ListCell *cell;
 
 	foreach (cell, sets)
 	{
-		if (((StaleSet *) lfirst(cell))->inferred != recipe_slice_is_inferred(recipe))
+		if (((StoredKeySet *) lfirst(cell))->inferred != compiled_slice_is_inferred(compiled))
 			return false;
 	}
 	return true;
@@ -137,16 +137,16 @@ plan_stale_keys(Planning *planning)
 		plan_whole(planning, reason);
 
 		/* When only its sources have changed, a view repeats its tests and builds nothing. */
-		if (!strategy_in(planning->recipe->model->strategy, FOR_STORED) &&
-			reason == REASON_EVERYTHING && planning->marks->change->remedy == REMEDY_NONE)
+		if (!strategy_in(planning->compiled->model->strategy, FOR_STORED) &&
+			reason == REASON_EVERYTHING && planning->marks->change->method == METHOD_NONE)
 			plan->units[0].batches = 0;
 		return;
 	}
 	if (planning->marks->keys == NULL)
 		return;
 
-	sets = stale_keys_list(planning->recipe->model->id);
-	if (!sets_fit(planning->recipe, sets))
+	sets = stale_keys_list(planning->compiled->model->id);
+	if (!sets_fit(planning->compiled, sets))
 	{
 		plan->everything = "its stale keys are of other columns";
 		plan_whole(planning, REASON_EVERYTHING);
@@ -156,16 +156,16 @@ plan_stale_keys(Planning *planning)
 	{
 		foreach (cell, sets)
 		{
-			const StaleSet *set = lfirst(cell);
+			const StoredKeySet *set = lfirst(cell);
 
-			if (set->failed || planning->goal->command != COMMAND_RETRY)
+			if (set->failed || planning->spec->command != COMMAND_RETRY)
 				add_set(plan, set->id, set->count, set->failed ? REASON_FAILED : REASON_CHANGED);
 		}
 		return;
 	}
 
 	merge_pending_sets(planning, sets);
-	count = keys_deal(planning->marks->keys, store_set, planning);
+	count = keys_split_into_sets(planning->marks->keys, store_set, planning);
 	if (count > FEW_KEYS && (double) count > WHOLE_SHARE * (double) plan->table_rows)
 	{
 		plan->everything = psprintf(INT64_FORMAT " keys changed, so that is cheaper", count);
@@ -175,38 +175,39 @@ plan_stale_keys(Planning *planning)
 
 /* The slice's columns, with the table's types where those are wider than the query's. */
 static char *
-select_slice(const Recipe *recipe)
+select_slice(const CompiledModel *compiled)
 {
 	List *values = NIL;
 	ListCell *cell;
 
-	foreach (cell, recipe->slice)
+	foreach (cell, compiled->slice)
 	{
-		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1);
+		Form_pg_attribute column = TupleDescAttr(compiled->query->columns, lfirst_int(cell) - 1);
 		const char *name = NameStr(column->attname);
 
-		values = lappend(values, column_find(recipe->given, name)->atttypid == column->atttypid
+		values = lappend(values, column_find(compiled->given, name)->atttypid == column->atttypid
 									 ? pstrdup(quote_identifier(name))
 									 : psprintf("%s::%s", quote_identifier(name),
 												column_type_sql(column_type_of(column))));
 	}
-	return psprintf("SELECT %s FROM %s q", text_join(values, ", "), recipe_subquery(recipe->model));
+	return psprintf("SELECT %s FROM %s q", text_join(values, ", "),
+					compiled_subquery(compiled->model));
 }
 
 RunPlan *
-plan_every_key(const Recipe *recipe)
+plan_every_key(const CompiledModel *compiled)
 {
-	Sorter *pile = keys_create_pile(keys_describe(recipe->query->columns, recipe->slice));
-	Planning planning = {.recipe = recipe, .plan = palloc0(sizeof(RunPlan))};
+	Sorter *pile = keys_create_sorter(keys_describe(compiled->query->columns, compiled->slice));
+	Planning planning = {.compiled = compiled, .plan = palloc0(sizeof(RunPlan))};
 
 	/* The planner leaves out the other columns, and so their errors. */
-	ModelQuery *wanted = query_analyze(select_slice(recipe), recipe->bindings);
-	Rows *stored = sql_collect_tree(target_restrict(recipe, (Slice){0}), NULL);
+	ModelQuery *wanted = query_analyze(select_slice(compiled), compiled->macro_values);
+	Rows *stored = sql_collect_tree(target_restrict(compiled, (Slice){0}), NULL);
 
 	sql_scan_tree(query_bind_window(wanted->tree, DT_NOBEGIN, DT_NOEND), NULL, keys_add, pile);
-	keys_add_from(pile, stored, recipe->slice);
+	keys_add_from(pile, stored, compiled->slice);
 	planning.plan->table_rows = rows_count(stored);
-	keys_deal(pile, store_set, &planning);
+	keys_split_into_sets(pile, store_set, &planning);
 	rows_free(stored);
 	sorter_free(pile);
 	return planning.plan;

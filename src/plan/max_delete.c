@@ -13,7 +13,7 @@
 
 typedef struct Forecast
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const RunPlan *plan;
 	int first; /* the units to count */
 	int end;
@@ -22,7 +22,7 @@ typedef struct Forecast
 
 /* At least as many rows as the plan could remove, found without reading many. */
 static int64
-rows_at_stake(const Recipe *recipe, const RunPlan *plan)
+rows_at_stake(const CompiledModel *compiled, const RunPlan *plan)
 {
 	RangeSet *ranges = rangeset_create();
 	int64 rows = plan->keys != NULL ? plan->keys->count : 0;
@@ -36,27 +36,27 @@ rows_at_stake(const Recipe *recipe, const RunPlan *plan)
 			continue;
 		if (unit->kind != UNIT_KEYS)
 			rangeset_add(ranges, unit->range);
-		else if (recipe->key != NIL && list_difference_int(recipe->key, recipe->slice) == NIL)
+		else if (compiled->key != NIL && list_difference_int(compiled->key, compiled->slice) == NIL)
 			rows += unit->keys;
 		else
 		{
-			Slice slice = plan_slice(recipe, unit);
+			Slice slice = plan_slice(compiled, unit);
 
-			rows += target_count(recipe, slice);
+			rows += target_count(compiled, slice);
 			rows_free(unconstify(Rows *, slice.keys));
 		}
 	}
 	for (int i = 0; i < ranges->count; i++)
-		rows += ledger_row_count(recipe->model->id, ranges->ranges[i]);
+		rows += batch_state_row_count(compiled->model->id, ranges->ranges[i]);
 	return rows;
 }
 
 static int64
-loss_of_keys(const Recipe *recipe, const Unit *unit)
+loss_of_keys(const CompiledModel *compiled, const Unit *unit)
 {
-	Slice slice = plan_slice(recipe, unit);
-	int64 loss = target_count(recipe, slice) -
-				 (int64) sql_scan_tree(recipe_restrict(recipe, slice), NULL, NULL, NULL);
+	Slice slice = plan_slice(compiled, unit);
+	int64 loss = target_count(compiled, slice) -
+				 (int64) sql_scan_tree(compiled_restrict(compiled, slice), NULL, NULL, NULL);
 
 	rows_free(unconstify(Rows *, slice.keys));
 	return loss;
@@ -66,7 +66,7 @@ static void
 count_loss(void *arg)
 {
 	Forecast *forecast = arg;
-	const Recipe *recipe = forecast->recipe;
+	const CompiledModel *compiled = forecast->compiled;
 	RangeSet *stored = rangeset_create();
 	RangeSet *computed = rangeset_create();
 	int64 loss = 0;
@@ -76,27 +76,27 @@ count_loss(void *arg)
 		const Unit *unit = &forecast->plan->units[i];
 
 		if (unit->kind == UNIT_KEYS)
-			loss += loss_of_keys(recipe, unit);
+			loss += loss_of_keys(compiled, unit);
 		else
 			rangeset_add(stored, unit->range);
 		if (unit->kind == UNIT_BATCH || unit->kind == UNIT_EMPTY)
 			rangeset_add(computed, unit->range);
 	}
 	if (stored->count > 0)
-		loss += target_count(recipe, (Slice){.ranges = stored});
+		loss += target_count(compiled, (Slice){.ranges = stored});
 	if (computed->count > 0)
-		loss -= survey_count(recipe, computed);
+		loss -= batch_scan_count(compiled, computed);
 	forecast->loss += loss;
 }
 
 /* The end of the units, from first on, that one query can count. */
 static int
-end_of_group(const Recipe *recipe, const RunPlan *plan, int first)
+end_of_group(const CompiledModel *compiled, const RunPlan *plan, int first)
 {
 	RangeSet *ranges = rangeset_of(plan->units[first].range);
 	int end = first + 1;
 
-	if (plan->units[first].kind == UNIT_KEYS || recipe->query->uses_window)
+	if (plan->units[first].kind == UNIT_KEYS || compiled->query->uses_window)
 		return end;
 	while (end < plan->count && ranges->count < RANGES_IN_A_QUERY)
 		rangeset_add(ranges, plan->units[end++].range);
@@ -104,20 +104,20 @@ end_of_group(const Recipe *recipe, const RunPlan *plan, int first)
 }
 
 void
-plan_check_removal(const Recipe *recipe, const RunPlan *plan)
+plan_check_removal(const CompiledModel *compiled, const RunPlan *plan)
 {
 	RemovalLimit limit = {plan->table_rows, 0};
-	Forecast forecast = {recipe, plan};
+	Forecast forecast = {compiled, plan};
 
-	if (plan->count < 2 || mirror_may_remove(recipe->model, limit, plan->table_rows) ||
-		mirror_may_remove(recipe->model, limit, rows_at_stake(recipe, plan)))
+	if (plan->count < 2 || replace_may_remove(compiled->model, limit, plan->table_rows) ||
+		replace_may_remove(compiled->model, limit, rows_at_stake(compiled, plan)))
 		return;
 
 	for (; forecast.first < plan->count; forecast.first = forecast.end)
 	{
-		forecast.end = end_of_group(recipe, plan, forecast.first);
+		forecast.end = end_of_group(compiled, plan, forecast.first);
 		/* Where counting fails, so will some unit; the others are left to their own check. */
-		(void) scope_attempt(count_loss, &forecast);
+		(void) try_in_subxact(count_loss, &forecast);
 	}
-	mirror_check_removal(recipe->model, limit, forecast.loss);
+	replace_check_removal(compiled->model, limit, forecast.loss);
 }

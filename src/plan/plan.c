@@ -56,53 +56,54 @@ plan_reason(const RunPlan *plan, const Unit *unit)
 }
 
 Slice
-plan_slice(const Recipe *recipe, const Unit *unit)
+plan_slice(const CompiledModel *compiled, const Unit *unit)
 {
 	if (unit->kind == UNIT_WHOLE)
 		return (Slice){0};
 	if (unit->kind != UNIT_KEYS)
 		return (Slice){.ranges = rangeset_of(unit->range)};
-	return (Slice){.keys = stale_keys_read(recipe->model->id, unit->key_set,
-										   keys_describe(recipe->query->columns, recipe->slice)),
-				   .key_columns = recipe->slice};
+	return (Slice){.keys =
+					   stale_keys_read(compiled->model->id, unit->key_set,
+									   keys_describe(compiled->query->columns, compiled->slice)),
+				   .key_columns = compiled->slice};
 }
 
 static RunPlan *
-plan_mirror(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
+plan_mirror(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking, bool peek)
 {
-	ClaimMode mode = peek							  ? CLAIM_PEEK
-					 : goal->command == COMMAND_RETRY ? CLAIM_DEFINITION
-													  : CLAIM_ALL;
+	ConsumeMode mode = peek								? CONSUME_PEEK
+					   : spec->command == COMMAND_RETRY ? CONSUME_DEFINITION
+														: CONSUME_ALL;
 	Planning planning = {
-		.recipe = recipe,
-		.goal = goal,
+		.compiled = compiled,
+		.spec = spec,
 		.tracking = tracking,
-		.marks = tracking_claim(recipe, tracking, mode),
-		.ledger = ledger_summarize(recipe->model->id),
+		.marks = tracking_consume(compiled, tracking, mode),
+		.batch_state = batch_state_summarize(compiled->model->id),
 		.peek = peek,
 		.plan = palloc0(sizeof(RunPlan)),
 	};
 
 	planning.plan->everything = planning.marks->everything;
 	planning.plan->table_rows =
-		planning.ledger->row_count - cold_row_count(recipe->model->id, recipe->cold);
+		planning.batch_state->row_count - cold_row_count(compiled->model->id, compiled->cold);
 	if (planning.marks->everything != NULL && !peek)
-		stale_keys_clear(recipe->model->id);
+		stale_keys_clear(compiled->model->id);
 
-	if (recipe->calendar != NULL)
+	if (compiled->calendar != NULL)
 		plan_stale_batches(&planning);
 	else
 		plan_stale_keys(&planning);
-	if (recipe->cold->count > 0 && !peek)
-		planning.plan->cold_changes = cold_absorb_marks(recipe->model->id);
-	tracking_free_marks(planning.marks);
+	if (compiled->cold->count > 0 && !peek)
+		planning.plan->cold_changes = cold_absorb_marks(compiled->model->id);
+	tracking_free_stale_set(planning.marks);
 	return planning.plan;
 }
 
 RunPlan *
-plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
+plan_make(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking, bool peek)
 {
-	cooling_before_plan(recipe, goal, peek);
-	return recipe->history != NULL ? increment_plan(recipe, goal, tracking, peek)
-								   : plan_mirror(recipe, goal, tracking, peek);
+	cold_storage_before_plan(compiled, spec, peek);
+	return compiled->history != NULL ? new_rows_plan(compiled, spec, tracking, peek)
+									 : plan_mirror(compiled, spec, tracking, peek);
 }

@@ -73,11 +73,11 @@ typedef struct RunPlan
 /* What planning works from. */
 typedef struct Planning
 {
-	const Recipe *recipe;
-	const Goal *goal;
+	const CompiledModel *compiled;
+	const RunSpec *spec;
 	const Tracking *tracking;
-	const LedgerSummary *ledger;
-	Marks *marks;
+	const BatchSummary *batch_state;
+	StaleSet *marks;
 	bool peek;
 	RunPlan *plan;
 } Planning;
@@ -86,24 +86,24 @@ typedef struct Planning
  * Claim what has changed, mark all that is stale durably, and list the units.  With peek it writes
  * nothing, and units of keys have no set.
  */
-extern RunPlan *plan_make(const Recipe *recipe, const Goal *goal, const Tracking *tracking,
-						  bool peek);
+extern RunPlan *plan_make(const CompiledModel *compiled, const RunSpec *spec,
+						  const Tracking *tracking, bool peek);
 
 extern void plan_add(RunPlan *plan, Unit unit);
 extern int64 plan_batches(const RunPlan *plan);
 extern const char *plan_reason(const RunPlan *plan, const Unit *unit);
 
 /* The slice of a unit; its keys, if it has any, are the caller's to free. */
-extern Slice plan_slice(const Recipe *recipe, const Unit *unit);
+extern Slice plan_slice(const CompiledModel *compiled, const Unit *unit);
 
 /* batches.c, keyed.c */
 extern void plan_stale_batches(Planning *planning);
 extern void plan_stale_keys(Planning *planning);
 
 /* A plan that goes through all keys of the query and the table, set by set. */
-extern RunPlan *plan_every_key(const Recipe *recipe);
+extern RunPlan *plan_every_key(const CompiledModel *compiled);
 
 /* removal.c: raise an error if the plan as a whole would remove more than max_delete allows. */
-extern void plan_check_removal(const Recipe *recipe, const RunPlan *plan);
+extern void plan_check_removal(const CompiledModel *compiled, const RunPlan *plan);
 
 #endif

@@ -36,7 +36,7 @@ typedef struct BatchCount
 
 typedef struct Recount
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	List *tables;
 	const char *sources; /* the same, as one text */
 	bool by_batch;		 /* see needs_own_queries */
@@ -51,12 +51,12 @@ typedef struct Recount
 
 /* The names of the relations with rows that the query reads. */
 static List *
-source_tables(const Recipe *recipe)
+source_tables(const CompiledModel *compiled)
 {
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach (cell, recipe->query->relations)
+	foreach (cell, compiled->query->relations)
 	{
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
 			names = lappend(names, sql_relation_name(lfirst_oid(cell)));
@@ -69,9 +69,9 @@ source_tables(const Recipe *recipe)
  * There, the rows that the query groups are counted instead, for one batch at a time.
  */
 static bool
-needs_own_queries(const Recipe *recipe)
+needs_own_queries(const CompiledModel *compiled)
 {
-	return recipe->query->uses_window || grouping_is_outer_joined(recipe->query->tree);
+	return compiled->query->uses_window || grouping_is_outer_joined(compiled->query->tree);
 }
 
 static int
@@ -88,7 +88,7 @@ count_time(TupleTableSlot *row, void *arg)
 	const Recount *recount = arg;
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
-	TimePoint time = axis_from_datum(value, isnull, recount->recipe->time_type);
+	TimePoint time = axis_from_datum(value, isnull, recount->compiled->time_type);
 	BatchCount *batch =
 		bsearch(&time, recount->batches + recount->first, recount->end - recount->first,
 				sizeof(BatchCount), compare_time_with_batch);
@@ -122,17 +122,18 @@ scan_times(void *arg)
 	}
 	ranges = rangeset_coarsen(ranges, RANGES_IN_A_QUERY);
 	recount->of_sources = false;
-	sql_scan_tree(survey_query(recount->recipe, ranges, true), NULL, count_time, recount);
+	sql_scan_tree(batch_scan_query(recount->compiled, ranges, true), NULL, count_time, recount);
 	recount->of_sources = true;
 
 	if (recount->by_batch)
 		inputs = grouping_input_counts(
-			recipe_restrict(heirloom_thaw(recount->recipe), (Slice){.ranges = ranges}));
+			compiled_restrict(cold_rows_restore(recount->compiled), (Slice){.ranges = ranges}));
 	foreach (cell, inputs)
 		sql_scan_tree(lfirst(cell), NULL, add_last_column,
 					  &recount->batches[recount->first].source_rows);
 	if (inputs == NIL)
-		sql_scan_tree(survey_query(recount->recipe, ranges, false), NULL, count_time, recount);
+		sql_scan_tree(batch_scan_query(recount->compiled, ranges, false), NULL, count_time,
+					  recount);
 }
 
 /* An aggregate gives a row for no rows too.  If that is the stored one, there never were any. */
@@ -141,10 +142,10 @@ compare_empty_batch(void *arg)
 {
 	Recount *recount = arg;
 	BatchCount *batch = &recount->batches[recount->first];
-	const Recipe *recipe = heirloom_thaw(recount->recipe);
+	const CompiledModel *compiled = cold_rows_restore(recount->compiled);
 	Slice slice = {.ranges = rangeset_of(batch->stored.range)};
-	Rows *rows = recipe_compute(recipe, slice);
-	Diff *diff = diff_slice(recipe, slice, rows, DIFF_TOLERANT);
+	Rows *rows = compiled_compute(compiled, slice);
+	Diff *diff = diff_slice(compiled, slice, rows, DIFF_TOLERANT);
 
 	batch->is_emptied = row_counts_total(diff_counts(diff)) > 0;
 	diff_free(diff);
@@ -162,7 +163,7 @@ find_emptied(Recount *recount)
 			!batch->has_failed &&
 			(batch->rows == 0 || (batch->source_rows == 0 && batch->stored.source_rows != 0));
 		if (batch->is_emptied && batch->rows > 0)
-			(void) scope_attempt(compare_empty_batch, recount);
+			(void) try_in_subxact(compare_empty_batch, recount);
 	}
 }
 
@@ -178,7 +179,7 @@ count_batches(Recount *recount, int first, int end)
 
 		recount->first = first;
 		recount->end = end;
-		error = scope_attempt(scan_times, recount);
+		error = try_in_subxact(scan_times, recount);
 		if (error == NULL)
 			return;
 		if (failure_is_general(error))
@@ -196,9 +197,9 @@ count_batches(Recount *recount, int first, int end)
 
 /* The latest of the cold batches with no count, as many as one run can afford. */
 static RangeSet *
-find_uncounted(const Recipe *recipe)
+find_uncounted(const CompiledModel *compiled)
 {
-	List *stored = source_count_batches(recipe->model, text_join(source_tables(recipe), ", "));
+	List *stored = source_count_batches(compiled->model, text_join(source_tables(compiled), ", "));
 	RangeSet *uncounted = rangeset_create();
 	Cost budget = COUNTING_BUDGET;
 
@@ -206,21 +207,21 @@ find_uncounted(const Recipe *recipe)
 	{
 		const StoredBatch *batch = list_nth(stored, i);
 
-		if (batch->is_counted || !rangeset_contains(recipe->cold, batch->range.start))
+		if (batch->is_counted || !rangeset_contains(compiled->cold, batch->range.start))
 			continue;
 		rangeset_add(uncounted, batch->range);
-		if (needs_own_queries(recipe))
-			budget -= sql_tree_cost(survey_query(recipe, rangeset_of(batch->range), true));
+		if (needs_own_queries(compiled))
+			budget -= sql_tree_cost(batch_scan_query(compiled, rangeset_of(batch->range), true));
 	}
 	return uncounted;
 }
 
 static Recount
-recount_batches_in(const Recipe *recipe, const RangeSet *ranges)
+recount_batches_in(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	List *tables = source_tables(recipe);
-	Recount recount = {recipe, tables, text_join(tables, ", "), needs_own_queries(recipe)};
-	List *stored = source_count_batches(recipe->model, recount.sources);
+	List *tables = source_tables(compiled);
+	Recount recount = {compiled, tables, text_join(tables, ", "), needs_own_queries(compiled)};
+	List *stored = source_count_batches(compiled->model, recount.sources);
 	const StoredBatch *passed_over = NULL;
 	ListCell *cell;
 
@@ -252,7 +253,7 @@ may_be_half_purged(const Recount *recount, int index)
 
 	return before != NULL && before->is_emptied &&
 		   (list_length(recount->tables) > 1 ||
-			grouping_combines_rows(recount->recipe->query->tree));
+			grouping_combines_rows(recount->compiled->query->tree));
 }
 
 /* Nothing is lost of a batch that fails, since it keeps its rows. */
@@ -303,9 +304,9 @@ rows_only_moved(const Recount *recount)
 }
 
 RangeSet *
-purge_find(const Recipe *recipe, const RangeSet *ranges)
+purge_find(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	Recount recount = recount_batches_in(recipe, ranges);
+	Recount recount = recount_batches_in(compiled, ranges);
 	RangeSet *purged = rangeset_create();
 
 	if (rows_only_moved(&recount))
@@ -319,14 +320,14 @@ purge_find(const Recipe *recipe, const RangeSet *ranges)
 }
 
 void
-purge_count_sources(const Recipe *recipe)
+purge_count_sources(const CompiledModel *compiled)
 {
-	const RangeSet *uncounted = find_uncounted(recipe);
+	const RangeSet *uncounted = find_uncounted(compiled);
 	Recount recount;
 
 	if (uncounted->count == 0)
 		return;
-	recount = recount_batches_in(recipe, uncounted);
+	recount = recount_batches_in(compiled, uncounted);
 	for (int i = 0; i < recount.count; i++)
 	{
 		const BatchCount *batch = &recount.batches[i];
@@ -336,6 +337,6 @@ purge_count_sources(const Recipe *recipe)
 			continue;
 		if (!batch->has_failed && !has_lost_rows(&recount, i))
 			counted.source_rows = batch->source_rows;
-		source_count_store(recipe->model, recount.sources, &counted);
+		source_count_store(compiled->model, recount.sources, &counted);
 	}
 }

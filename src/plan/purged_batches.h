@@ -8,9 +8,9 @@
 #include "analyze/compile.h"
 
 /* The batches among these ranges that would lose rows if they were computed again. */
-extern RangeSet *purge_find(const Recipe *recipe, const RangeSet *ranges);
+extern RangeSet *purge_find(const CompiledModel *compiled, const RangeSet *ranges);
 
 /* Count the source rows of the cold batches that have no count yet. */
-extern void purge_count_sources(const Recipe *recipe);
+extern void purge_count_sources(const CompiledModel *compiled);
 
 #endif

@@ -15,34 +15,34 @@ typedef enum Command
 	COMMAND_RETRY,
 } Command;
 
-typedef struct Goal
+typedef struct RunSpec
 {
 	Command command;
 	bool full_refresh;
-	Moment as_of;
-	Moment start; /* of a backfill; infinite where it is open */
-	Moment end;
+	ZonedTime as_of;
+	ZonedTime start; /* of a backfill; infinite where it is open */
+	ZonedTime end;
 
 	/* Of a history, whose watermark's type says how to read them; empty where it is open. */
 	const char *typed_start;
 	const char *typed_end;
 	bool repair; /* a backfill that removes no row from a history */
-} Goal;
+} RunSpec;
 
 static inline bool
-goal_has_range(const Goal *goal)
+goal_has_range(const RunSpec *spec)
 {
-	return goal->typed_start[0] != '\0' || goal->typed_end[0] != '\0';
+	return spec->typed_start[0] != '\0' || spec->typed_end[0] != '\0';
 }
 
 /* The range of a backfill on an axis.  With neither end given, it has the undated rows too. */
 static inline TimeRange
-goal_range(const Goal *goal, const Calendar *calendar)
+goal_range(const RunSpec *spec, const Calendar *calendar)
 {
-	if (goal->start.instant == DT_NOBEGIN && goal->end.instant == DT_NOEND)
+	if (spec->start.instant == DT_NOBEGIN && spec->end.instant == DT_NOEND)
 		return RANGE_ALL;
-	return (TimeRange){moment_to_point(goal->start, calendar),
-					   moment_to_point(goal->end, calendar)};
+	return (TimeRange){zoned_time_to_point(spec->start, calendar),
+					   zoned_time_to_point(spec->end, calendar)};
 }
 
 #endif

@@ -59,7 +59,7 @@ glance_at_sources(void *arg)
 {
 	CheckContext *context = arg;
 
-	context->reason = glance_at(context->model);
+	context->reason = source_status_at(context->model);
 }
 
 /* A run or DDL that commits meanwhile may spoil the look, and must not fail the caller. */
@@ -67,7 +67,7 @@ static const char *
 check_source_state(const Model *model)
 {
 	CheckContext context = {model, NULL};
-	ErrorData *error = scope_attempt(glance_at_sources, &context);
+	ErrorData *error = try_in_subxact(glance_at_sources, &context);
 
 	if (error == NULL)
 		return context.reason;
@@ -82,8 +82,8 @@ compare_with_built(void *arg)
 {
 	CheckContext *context = arg;
 	Model model = *context->model;
-	Bindings bindings = {.run_started_at = GetCurrentTransactionStartTimestamp()};
-	const Build *built = build_read(&model);
+	MacroValues macro_values = {.run_started_at = GetCurrentTransactionStartTimestamp()};
+	const BuiltDefinition *built = built_definition_read(&model);
 	const DefinitionDiff *diff;
 
 	if (built == NULL)
@@ -93,14 +93,14 @@ compare_with_built(void *arg)
 	scope_set("lock_timeout", NO_WAIT);
 	scope_set("client_min_messages", "error");
 	LockRelationOid(model.relid, AccessShareLock);
-	bindings.vars = option_object(&model, "vars");
-	bindings.is_incremental = option_value(&model, "incremental_query") != NULL;
+	macro_values.vars = option_object(&model, "vars");
+	macro_values.is_incremental = option_value(&model, "incremental_query") != NULL;
 
-	diff = definition_diff(built, recipe_make(&model, &bindings));
+	diff = definition_diff(built, model_compile(&model, &macro_values));
 	if (diff->aspects & ~ASPECT_VARS)
 		context->reason = compare_summary(diff->differences, diff->aspects & ~ASPECT_VARS);
 	else if (diff->aspects == 0)
-		context->reason = ticks_why_stale(diff->recipe);
+		context->reason = clock_changes_why_stale(diff->compiled);
 }
 
 /* The error is not shown, since it may quote a value that only the owner may see. */
@@ -108,7 +108,7 @@ static const char *
 check_query(const Model *model)
 {
 	CheckContext context = {model, NULL};
-	ErrorData *error = scope_rehearse(compare_with_built, &context);
+	ErrorData *error = dry_run_in_subxact(compare_with_built, &context);
 
 	if (error == NULL)
 		return context.reason;
@@ -125,7 +125,7 @@ model_is_stale(const Model *model, Staleness *staleness)
 	*staleness = (Staleness){check_pending_work(model), false};
 	if (staleness->reason == NULL)
 		*staleness = (Staleness){check_source_state(model), true};
-	if (staleness->reason == NULL && queue_has_notes(model->id))
+	if (staleness->reason == NULL && change_log_has_records(model->id))
 		*staleness = (Staleness){"rows of its sources changed", false};
 	if (staleness->reason == NULL)
 		*staleness = (Staleness){check_query(model), true};

@@ -14,24 +14,25 @@
 typedef struct Ticking
 {
 	const Tracking *tracking;
-	const Stamp *last; /* or NULL */
+	const SourceState *last; /* or NULL */
 	List *changes;
 	bool moved;
 	TimestampTz next_change;
 } Ticking;
 
 static void
-add_changes(Ticking *ticking, Changes changes)
+add_changes(Ticking *ticking, SourceChanges changes)
 {
-	ticking->changes =
-		lappend(ticking->changes, memcpy(palloc(sizeof(Changes)), &changes, sizeof(Changes)));
+	ticking->changes = lappend(
+		ticking->changes, memcpy(palloc(sizeof(SourceChanges)), &changes, sizeof(SourceChanges)));
 }
 
 static void
 add_rows(const Source *source, Rows *rows, void *ticking)
 {
-	add_changes(ticking, source->detailed != NIL ? (Changes){.source = source, .details = rows}
-												 : (Changes){.source = source, .notes = rows});
+	add_changes(ticking, source->detailed != NIL
+							 ? (SourceChanges){.source = source, .details = rows}
+							 : (SourceChanges){.source = source, .notes = rows});
 }
 
 static void
@@ -52,7 +53,7 @@ compare_readings(void *arg)
 			clock_find_crossings(clock, last, ticking->tracking->sources, add_rows, ticking);
 	}
 	if (everything != NULL)
-		add_changes(ticking, (Changes){.everything = everything});
+		add_changes(ticking, (SourceChanges){.everything = everything});
 }
 
 static void
@@ -69,15 +70,15 @@ record_reading(const Model *model, Ticking *ticking)
 	ClockReading reading = ticking->tracking->clock->reading;
 
 	/* An expression may fail on a day to come, which says nothing of today. */
-	(void) scope_attempt(look_ahead, ticking);
-	stamp_add(model->id, &(Stamp){.kind = STAMP_CLOCK,
-								  .link = (uint64) ticking->next_change,
-								  .claimed = true,
-								  .bounds = {reading.now, reading.as_of}});
+	(void) try_in_subxact(look_ahead, ticking);
+	source_state_add(model->id, &(SourceState){.kind = SOURCE_STATE_CLOCK,
+											   .link = (uint64) ticking->next_change,
+											   .claimed = true,
+											   .bounds = {reading.now, reading.as_of}});
 }
 
 List *
-ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek)
+clock_changes_consume(const CompiledModel *compiled, const Tracking *tracking, bool peek)
 {
 	const Clock *clock = tracking->clock;
 	bool follows = clock != NULL && clock->unstable == NULL && clock->uses != NIL;
@@ -85,23 +86,24 @@ ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek)
 	List *stamps;
 
 	/* A model that reads no clock can have a stamp only from an earlier definition. */
-	if (!recipe->reads_clock && tracking->change != NULL && tracking->change->remedy == REMEDY_NONE)
+	if (!compiled->reads_clock && tracking->change != NULL &&
+		tracking->change->method == METHOD_NONE)
 		return NIL;
-	stamps = stamp_list(recipe->model->id, STAMP_CLOCK, InvalidOid);
+	stamps = source_state_list(compiled->model->id, SOURCE_STATE_CLOCK, InvalidOid);
 	ticking.last = stamps != NIL ? linitial(stamps) : NULL;
 
 	/* The error is not shown, since it may quote a row that a security barrier hides. */
-	if (follows && scope_attempt(compare_readings, &ticking) != NULL)
+	if (follows && try_in_subxact(compare_readings, &ticking) != NULL)
 	{
 		ticking.changes = NIL;
 		ticking.moved = true;
-		add_changes(&ticking, (Changes){.everything = "following the clock failed"});
+		add_changes(&ticking, (SourceChanges){.everything = "following the clock failed"});
 	}
 	if (ticking.moved && !peek)
 	{
-		stamp_remove_all(stamps);
+		source_state_remove_all(stamps);
 		if (follows)
-			record_reading(recipe->model, &ticking);
+			record_reading(compiled->model, &ticking);
 	}
 	return ticking.changes;
 }
@@ -110,8 +112,8 @@ ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek)
 static bool
 find_last_reading(const Model *model, ClockReading *reading)
 {
-	const List *stamps = stamp_list(model->id, STAMP_CLOCK, InvalidOid);
-	const Stamp *stamp = stamps != NIL ? linitial(stamps) : NULL;
+	const List *stamps = source_state_list(model->id, SOURCE_STATE_CLOCK, InvalidOid);
+	const SourceState *stamp = stamps != NIL ? linitial(stamps) : NULL;
 
 	if (stamp != NULL)
 		*reading = (ClockReading){stamp->bounds.start, stamp->bounds.end};
@@ -129,23 +131,24 @@ name_source(const Source *source, Rows *rows, void *reason)
 }
 
 char *
-ticks_why_stale(const Recipe *recipe)
+clock_changes_why_stale(const CompiledModel *compiled)
 {
-	Recipe resolved = *recipe;
+	CompiledModel resolved = *compiled;
 	const Clock *clock;
 	ClockReading last;
 	char *passed = NULL;
 	char *everything;
 
 	/* Its runs do not follow the clock, but refresh it each time. */
-	if (recipe->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+	if (compiled->model->strategy == STRATEGY_MATERIALIZED_VIEW)
 		clock_resolve(&resolved);
 	clock = clock_follow(&resolved);
-	if (clock == NULL || clock->uses == NIL || !find_last_reading(recipe->model, &last) ||
+	if (clock == NULL || clock->uses == NIL || !find_last_reading(compiled->model, &last) ||
 		!clock_differs(clock, last))
 		return NULL;
 	if (clock->unstable != NULL)
 		return "the time that it reads has changed";
-	everything = clock_find_crossings(clock, last, recipe_sources(&resolved), name_source, &passed);
+	everything =
+		clock_find_crossings(clock, last, compiled_sources(&resolved), name_source, &passed);
 	return everything != NULL ? everything : passed;
 }

@@ -11,10 +11,11 @@
  * A Changes for each set of rows that count as changed; one with no source stands for everything.
  * Unless it only peeks it records the time, so the caller must mark them in the same transaction.
  */
-extern List *ticks_claim(const Recipe *recipe, const Tracking *tracking, bool peek);
+extern List *clock_changes_consume(const CompiledModel *compiled, const Tracking *tracking,
+								   bool peek);
 
 /* What the clock has changed in a mirror, tracked or not, as a phrase; or NULL.  It spoils the
  * recipe. */
-extern char *ticks_why_stale(const Recipe *recipe);
+extern char *clock_changes_why_stale(const CompiledModel *compiled);
 
 #endif

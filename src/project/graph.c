@@ -50,7 +50,7 @@ graph_create(void)
 
 	graph->by_relation =
 		hash_create("incrmodel graph", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	graph->trials = trial_list();
+	graph->trials = sandbox_model_list();
 	return graph;
 }
 
@@ -63,7 +63,7 @@ make_node(const Graph *graph, Model *model)
 	*node = (GraphNode){.model = model, .index = list_length(graph->nodes)};
 	foreach (cell, graph->trials)
 	{
-		if (((TrialRecord *) lfirst(cell))->identity == model->identity)
+		if (((SandboxModel *) lfirst(cell))->identity == model->identity)
 		{
 			node->trial = lfirst(cell);
 			node->sandbox = get_rel_namespace(model->relid);
@@ -118,7 +118,7 @@ find_node(Graph *graph, Oid relid)
 List *
 graph_named_relations(const Model *model)
 {
-	return reads_of_query(model->query);
+	return refs_of_query(model->query);
 }
 
 static void
@@ -130,11 +130,11 @@ look_up_names(void *arg)
 							 ? sandbox_bind(node->model, node->trial, node->sandbox, PREFER_DEFINED)
 							 : node->model;
 	const char *incremental = json_scalar(json_get(json_root(model->config), "incremental_query"));
-	Scope scope = model_enter(model);
+	SavedContext scope = model_enter(model);
 
-	lookup->relations = reads_of_query(model->query);
+	lookup->relations = refs_of_query(model->query);
 	if (incremental != NULL)
-		lookup->relations = list_concat(lookup->relations, reads_of_query(incremental));
+		lookup->relations = list_concat(lookup->relations, refs_of_query(incremental));
 	scope_leave(scope);
 }
 
@@ -147,7 +147,7 @@ relations_named_by(const GraphNode *node)
 	MemoryContext context = MemoryContextSwitchTo(scratch);
 	Lookup lookup = {node, NIL};
 
-	(void) scope_attempt(look_up_names, &lookup);
+	(void) try_in_subxact(look_up_names, &lookup);
 	MemoryContextSwitchTo(context);
 	lookup.relations = list_copy(lookup.relations);
 	MemoryContextDelete(scratch);
@@ -187,7 +187,7 @@ link_to_relations(Graph *graph, GraphNode *node, const List *relations)
 		else if (!list_member_oid(node->views, relid))
 		{
 			node->views = lappend_oid(node->views, relid);
-			link_to_relations(graph, node, reads_of_view(relid));
+			link_to_relations(graph, node, refs_of_view(relid));
 		}
 	}
 }

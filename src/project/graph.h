@@ -16,9 +16,9 @@
 typedef struct GraphNode
 {
 	Model *model;
-	const TrialRecord *trial; /* NULL in production */
-	Oid sandbox;			  /* of a trial */
-	int index;				  /* in the graph's nodes */
+	const SandboxModel *trial; /* NULL in production */
+	Oid sandbox;			   /* of a trial */
+	int index;				   /* in the graph's nodes */
 	bool linked;
 	List *parents;	 /* of GraphNode: the models of its owner and sandbox that it reads */
 	List *children;	 /* of GraphNode: the linked ones that it is a parent of */

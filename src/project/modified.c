@@ -20,35 +20,35 @@
 typedef struct Comparison
 {
 	const Model *model;
-	const TrialRecord *trial;
+	const SandboxModel *trial;
 	bool same;
 } Comparison;
 
 bool
-model_is_new(const Model *model, const TrialRecord *trial)
+model_is_new(const Model *model, const SandboxModel *trial)
 {
-	return trial != NULL ? trial_twin(model) == NULL : !project_is_built(model->id);
+	return trial != NULL ? sandbox_model_production(model) == NULL : !project_is_built(model->id);
 }
 
 /* As the model's owner. */
-static Recipe *
-plain_recipe(const Model *model)
+static CompiledModel *
+plain_compiled(const Model *model)
 {
-	Bindings *bindings = palloc0(sizeof(Bindings));
+	MacroValues *macro_values = palloc0(sizeof(MacroValues));
 
-	bindings->run_started_at = GetCurrentTimestamp();
-	bindings->vars = option_object(model, "vars");
-	return recipe_make(model, bindings);
+	macro_values->run_started_at = GetCurrentTimestamp();
+	macro_values->vars = option_object(model, "vars");
+	return model_compile(model, macro_values);
 }
 
 static bool
 same_as_built(const Model *model)
 {
-	Scope scope = model_enter(model);
-	const Recipe *recipe = plain_recipe(model);
-	const Change *change = change_assess(recipe, NULL);
-	bool same = (change->remedy == REMEDY_NONE || change->aspects == ASPECT_SERVER) &&
-				configuration_differences(recipe) == NIL && change->built != NULL &&
+	SavedContext scope = model_enter(model);
+	const CompiledModel *compiled = plain_compiled(model);
+	const DefinitionChange *change = change_assess(compiled, NULL);
+	bool same = (change->method == METHOD_NONE || change->aspects == ASPECT_SERVER) &&
+				configuration_differences(compiled) == NIL && change->built != NULL &&
 				data_tests_equal(&change->built->model, model);
 
 	scope_leave(scope);
@@ -58,21 +58,22 @@ same_as_built(const Model *model)
 static char *
 meaning_of(const Model *model)
 {
-	Scope scope = model_enter(model);
-	const Recipe *recipe = plain_recipe(model);
+	SavedContext scope = model_enter(model);
+	const CompiledModel *compiled = plain_compiled(model);
 	uint64 objects;
-	char *meaning = query_fingerprint(recipe->declared, &objects);
+	char *meaning = query_fingerprint(compiled->declared, &objects);
 
 	scope_leave(scope);
-	return psprintf("%s " UINT64_FORMAT " %s", meaning, objects, shape_column_list(recipe->given));
+	return psprintf("%s " UINT64_FORMAT " %s", meaning, objects,
+					model_relation_column_list(compiled->given));
 }
 
 /* Both are read against production, so that a changed parent does not change its child. */
 static bool
-same_as_twin(const Model *model, const TrialRecord *trial)
+same_as_twin(const Model *model, const SandboxModel *trial)
 {
 	const Model *given = sandbox_bind(model, trial, InvalidOid, PREFER_NONE);
-	Model *twin = trial_twin(model);
+	Model *twin = sandbox_model_production(model);
 
 	if (twin == NULL || !model_may_read(twin, GetUserId()))
 		return false;
@@ -92,7 +93,7 @@ compare(void *arg)
 }
 
 bool
-model_is_modified(const Model *model, const TrialRecord *trial)
+model_is_modified(const Model *model, const SandboxModel *trial)
 {
 	Comparison comparison = {model, trial, false};
 	ErrorData *error;
@@ -101,7 +102,7 @@ model_is_modified(const Model *model, const TrialRecord *trial)
 		return true;
 
 	/* A worker of this caller may need stronger locks than the comparison takes. */
-	error = scope_rehearse(compare, &comparison);
+	error = dry_run_in_subxact(compare, &comparison);
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
 	return !comparison.same;

@@ -8,9 +8,9 @@
 #include "catalog/sandbox_model.h"
 
 /* A trial is compared with its twin instead.  trial is NULL for a model of production. */
-extern bool model_is_new(const Model *model, const TrialRecord *trial);
+extern bool model_is_new(const Model *model, const SandboxModel *trial);
 
 /* A new one is, and so is one whose query no longer works.  This keeps no lock. */
-extern bool model_is_modified(const Model *model, const TrialRecord *trial);
+extern bool model_is_modified(const Model *model, const SandboxModel *trial);
 
 #endif

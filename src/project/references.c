@@ -16,16 +16,16 @@
 #include "project/refs.h"
 #include "project/sandbox.h"
 
-typedef struct Lookup
+typedef struct ModelLookup
 {
 	const Model *model;
 	List *models;
-} Lookup;
+} ModelLookup;
 
 static List *
 named_relations(const DataTest *test)
 {
-	List *relations = test->sql != NULL ? reads_of_query(test->sql) : NIL;
+	List *relations = test->sql != NULL ? refs_of_query(test->sql) : NIL;
 	Oid relid =
 		test->to != NULL ? RangeVarGetRelid(model_parse_name(test->to), NoLock, true) : InvalidOid;
 
@@ -45,7 +45,7 @@ models_read(const DataTest *test)
 		Model *read = model_by_relation(relid);
 
 		if (read == NULL && get_rel_relkind(relid) == RELKIND_VIEW)
-			relations = list_concat_unique_oid(relations, reads_of_view(relid));
+			relations = list_concat_unique_oid(relations, refs_of_view(relid));
 		else if (read != NULL)
 			models = lappend(models, read);
 	}
@@ -120,8 +120,8 @@ models_in_condition(const Model *model, const DataTest *test)
 static void
 look_up_models(void *arg)
 {
-	Lookup *lookup = arg;
-	Scope scope = model_enter(lookup->model);
+	ModelLookup *lookup = arg;
+	SavedContext scope = model_enter(lookup->model);
 	ListCell *cell;
 
 	foreach (cell, sandbox_tests(lookup->model, PREFER_DEFINED))
@@ -137,12 +137,12 @@ look_up_models(void *arg)
 void
 references_link(Graph *graph, GraphNode *node)
 {
-	Lookup lookup = {node->model, NIL};
+	ModelLookup lookup = {node->model, NIL};
 	ListCell *cell;
 
 	/* If the names cannot be looked up, the model's run fails, and says why. */
 	if (option_value(node->model, "tests") == NULL ||
-		scope_attempt(look_up_models, &lookup) != NULL)
+		try_in_subxact(look_up_models, &lookup) != NULL)
 		return;
 	foreach (cell, lookup.models)
 	{

@@ -93,7 +93,7 @@ collect_names(Node *node, void *arg)
 }
 
 List *
-reads_names(Node *select)
+refs_names(Node *select)
 {
 	NameWalk walk = {NIL, NIL};
 
@@ -102,12 +102,12 @@ reads_names(Node *select)
 }
 
 List *
-reads_of_query(const char *text)
+refs_of_query(const char *text)
 {
 	List *relations = NIL;
 	ListCell *cell;
 
-	foreach (cell, reads_names(query_parse(text)->stmt))
+	foreach (cell, refs_names(query_parse(text)->stmt))
 	{
 		Oid relid = RangeVarGetRelid(lfirst_node(RangeVar, cell), NoLock, true);
 
@@ -118,7 +118,7 @@ reads_of_query(const char *text)
 }
 
 List *
-reads_of_view(Oid view)
+refs_of_view(Oid view)
 {
 	Oid rule = get_rewrite_oid(view, ViewSelectRuleName, true);
 	Relation depend = table_open(DependRelationId, AccessShareLock);

@@ -26,7 +26,7 @@
 typedef struct Binding
 {
 	const Model *model;
-	const TrialRecord *trial;
+	const SandboxModel *trial;
 	Oid sandbox;
 	Preference preference;
 } Binding;
@@ -103,13 +103,13 @@ reads_sandbox(const Binding *binding, const RangeVar *name)
 	const char *search_path = binding->model->search_path;
 	Oid relid = get_relname_relid(name->relname, binding->sandbox);
 	const Model *model;
-	const TrialRecord *trial;
+	const SandboxModel *trial;
 
 	if (strcmp(name->relname, binding->model->name) == 0)
 		return leads_to_schema(name, search_path, binding->trial->twin_schema);
 
 	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
-	trial = model != NULL ? trial_find(model->identity) : NULL;
+	trial = model != NULL ? sandbox_model_find(model->identity) : NULL;
 	return trial != NULL && leads_to_schema(name, search_path, trial->twin_schema) &&
 		   (binding->preference == PREFER_DEFINED || project_is_built(model->id) ||
 			!OidIsValid(relation_in(trial->twin_schema, name->relname)));
@@ -140,7 +140,7 @@ compare_places(const ListCell *a, const ListCell *b)
 static char *
 bind_query(const Binding *binding, const char *text)
 {
-	List *names = binding->preference != PREFER_NONE ? reads_names(query_parse(text)->stmt) : NIL;
+	List *names = binding->preference != PREFER_NONE ? refs_names(query_parse(text)->stmt) : NIL;
 	StringInfo bound = makeStringInfo();
 	int copied = 0;
 	ListCell *cell;
@@ -164,11 +164,11 @@ bind_query(const Binding *binding, const char *text)
 }
 
 Model *
-sandbox_bind(const Model *model, const TrialRecord *trial, Oid sandbox, Preference preference)
+sandbox_bind(const Model *model, const SandboxModel *trial, Oid sandbox, Preference preference)
 {
 	Binding binding = {model, trial, sandbox, preference};
 	Model *bound = palloc(sizeof(Model));
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	scope_set("standard_conforming_strings", "on");
 	*bound = *model;
@@ -193,7 +193,7 @@ List *
 sandbox_tests(const Model *model, Preference preference)
 {
 	List *tests = data_tests_of(model);
-	const TrialRecord *trial = trial_find(model->identity);
+	const SandboxModel *trial = sandbox_model_find(model->identity);
 	const Model *live = trial != NULL ? model_by_identity(model->identity, STANDING_LIVE) : NULL;
 	ListCell *cell;
 

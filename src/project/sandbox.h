@@ -23,7 +23,7 @@ extern Jsonb *sandbox_confine(Jsonb *config);
  * A copy of a model, with the trial's queries and confined options.  The model needs only its name,
  * search path and options.
  */
-extern Model *sandbox_bind(const Model *model, const TrialRecord *trial, Oid sandbox,
+extern Model *sandbox_bind(const Model *model, const SandboxModel *trial, Oid sandbox,
 						   Preference preference);
 
 /* Under a model's settings: its data tests, which in a sandbox read what its query would. */

@@ -119,7 +119,7 @@ match_saved(Selection *selection, char *name)
 {
 	const SavedSelector *saved = saved_selector_find(GetUserId(), name);
 	Bitmapset *set;
-	Scope scope;
+	SavedContext scope;
 
 	if (saved == NULL)
 		report_missing(name);

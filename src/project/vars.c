@@ -123,7 +123,7 @@ raw_type(Node *expr)
 {
 	TypeContext context = {expr, InvalidOid};
 
-	(void) scope_attempt(find_type, &context);
+	(void) try_in_subxact(find_type, &context);
 	return context.type;
 }
 
@@ -261,7 +261,7 @@ search_statements(void *arg)
 static void
 search_text(VarSearch *search, const char *sql)
 {
-	if (sql != NULL && scope_attempt(search_statements, &(TextContext){search, sql}) != NULL)
+	if (sql != NULL && try_in_subxact(search_statements, &(TextContext){search, sql}) != NULL)
 		search->is_partial = true;
 }
 
@@ -271,7 +271,7 @@ note_missing_relations(void *arg)
 	const TextContext *context = arg;
 	ListCell *cell;
 
-	foreach (cell, reads_names(query_parse(context->sql)->stmt))
+	foreach (cell, refs_names(query_parse(context->sql)->stmt))
 		context->search->is_partial |=
 			!OidIsValid(RangeVarGetRelid(lfirst_node(RangeVar, cell), NoLock, true));
 }
@@ -280,7 +280,7 @@ static void
 search_query(VarSearch *search, const char *sql)
 {
 	search_text(search, sql);
-	(void) scope_attempt(note_missing_relations, &(TextContext){search, sql});
+	(void) try_in_subxact(note_missing_relations, &(TextContext){search, sql});
 }
 
 static bool
@@ -379,7 +379,7 @@ search_relation(VarSearch *search, Oid relid)
 	model = model_by_relation(relid);
 	if (model != NULL && !strategy_in(model->strategy, FOR_STORED))
 	{
-		Scope scope = model_enter(model);
+		SavedContext scope = model_enter(model);
 
 		search_query(search, model->query);
 		scope_leave(scope);
@@ -389,7 +389,7 @@ search_relation(VarSearch *search, Oid relid)
 static void
 search_model(VarSearch *search, const Model *model)
 {
-	Scope scope = model_enter(model);
+	SavedContext scope = model_enter(model);
 	ListCell *cell;
 
 	search_query(search, model->query);
@@ -456,7 +456,7 @@ check_text(const char *name, const char *text, Oid type)
 		return;
 	type = OidIsValid(type) ? getBaseType(type) : TIMESTAMPOID;
 	if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
-		moment_refuse_ambiguous(text, psprintf("var \"%s\"", name));
+		zoned_time_refuse_ambiguous(text, psprintf("var \"%s\"", name));
 	else if (type == INTERVALOID && (ambiguity = duration_ambiguity(text, MINUTES_IN_WORDS)))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_DATETIME_FORMAT),
@@ -534,7 +534,7 @@ vars_check(Jsonb *vars, const List *models)
 
 	if (members == NIL || models == NIL)
 		return;
-	error = scope_rehearse(search_models, &context);
+	error = dry_run_in_subxact(search_models, &context);
 	if (error != NULL)
 		ReThrowError(error);
 

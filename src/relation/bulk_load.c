@@ -42,14 +42,14 @@ has_users_triggers(Relation table)
 
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 	{
-		if (!guard_is_own_trigger(triggers->triggers[i].tgfoid))
+		if (!write_guard_is_own_trigger(triggers->triggers[i].tgfoid))
 			return true;
 	}
 	return false;
 }
 
 bool
-load_goes_unnoticed(Oid parent)
+bulk_load_goes_unnoticed(Oid parent)
 {
 	Relation table = table_open(parent, AccessShareLock);
 	bool unnoticed = !has_users_triggers(table) && GetRelationPublications(parent) == NIL &&
@@ -76,18 +76,18 @@ find_source(TupleDesc columns, Form_pg_attribute stored)
 
 /* Which of the query's columns fills each of the table's; NULL if some value must be computed. */
 static int *
-match_columns(const Recipe *recipe, Relation table)
+join_clause_columns(const CompiledModel *compiled, Relation table)
 {
 	TupleDesc desc = RelationGetDescr(table);
 	int *sources = palloc(desc->natts * sizeof(int));
 
-	if (desc->natts != recipe->query->columns->natts || table->trigdesc != NULL ||
+	if (desc->natts != compiled->query->columns->natts || table->trigdesc != NULL ||
 		table->rd_rel->relhasindex || table->rd_rel->relkind != RELKIND_RELATION ||
 		table->rd_rel->relispartition)
 		return NULL;
 	for (int i = 0; i < desc->natts; i++)
 	{
-		sources[i] = find_source(recipe->query->columns, TupleDescAttr(desc, i));
+		sources[i] = find_source(compiled->query->columns, TupleDescAttr(desc, i));
 		if (sources[i] < 0 || TupleDescAttr(desc, i)->attgenerated != '\0')
 			return NULL;
 	}
@@ -179,15 +179,15 @@ load_in_bulk(Relation table, const int *sources, const Rows *rows, int options)
 }
 
 static bool
-try_load(const Recipe *recipe, Oid relid, const Rows *rows, int options)
+try_load(const CompiledModel *compiled, Oid relid, const Rows *rows, int options)
 {
 	Relation table = table_open(relid, RowExclusiveLock);
-	const int *sources = match_columns(recipe, table);
+	const int *sources = join_clause_columns(compiled, table);
 
-	target_check_types(recipe, rows->desc);
+	target_check_types(compiled, rows->desc);
 	if (sources != NULL)
 	{
-		const Rows *sorted = cluster_sort(recipe, rows);
+		const Rows *sorted = cluster_sort(compiled, rows);
 
 		load_in_bulk(table, sources, sorted, options);
 		cluster_free_sorted(sorted, rows);
@@ -197,22 +197,22 @@ try_load(const Recipe *recipe, Oid relid, const Rows *rows, int options)
 }
 
 void
-load_rows(const Recipe *recipe, Oid relid, const Rows *rows)
+bulk_load_rows(const CompiledModel *compiled, Oid relid, const Rows *rows)
 {
-	if (!try_load(recipe, relid, rows, 0))
-		target_insert(recipe, relid, rows);
+	if (!try_load(compiled, relid, rows, 0))
+		target_insert(compiled, relid, rows);
 }
 
 bool
-load_frozen(const Recipe *recipe, Oid relid, const Rows *rows)
+bulk_load_frozen(const CompiledModel *compiled, Oid relid, const Rows *rows)
 {
-	return try_load(recipe, relid, rows, TABLE_INSERT_FROZEN);
+	return try_load(compiled, relid, rows, TABLE_INSERT_FROZEN);
 }
 
 void
-load_analyze(Oid relid)
+bulk_load_analyze(Oid relid)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	scope_set("default_statistics_target", FIRST_STATISTICS_TARGET);
 	sql_run(psprintf("ANALYZE %s", sql_relation_name(relid)), NULL);

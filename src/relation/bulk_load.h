@@ -8,17 +8,17 @@
 #include "analyze/compile.h"
 
 /* Whether rows may reach this table in a partition, with no trigger or subscriber missing them. */
-extern bool load_goes_unnoticed(Oid parent);
+extern bool bulk_load_goes_unnoticed(Oid parent);
 
-extern void load_rows(const Recipe *recipe, Oid relid, const Rows *rows);
+extern void bulk_load_rows(const CompiledModel *compiled, Oid relid, const Rows *rows);
 
 /*
  * The same, so that every snapshot sees the rows.  This subtransaction must have made the table.
  * Returns false, with nothing loaded, unless it has just the query's columns.
  */
-extern bool load_frozen(const Recipe *recipe, Oid relid, const Rows *rows);
+extern bool bulk_load_frozen(const CompiledModel *compiled, Oid relid, const Rows *rows);
 
 /* First statistics, from a small sample.  Autovacuum still takes the rows for new. */
-extern void load_analyze(Oid relid);
+extern void bulk_load_analyze(Oid relid);
 
 #endif

@@ -38,7 +38,7 @@ find_loser(void *arg)
 {
 	Probe *probe = arg;
 	const char *name = quote_identifier(probe->change->name);
-	Scope scope = scope_bypass_own_policies();
+	SavedContext scope = scope_bypass_own_policies();
 	SqlResult *result = sql_run(
 		psprintf("SELECT %s FROM %s WHERE %s::pg_catalog.text::%s::pg_catalog.text COLLATE "
 				 "pg_catalog.\"C\" OPERATOR(pg_catalog.<>) %s::pg_catalog.text LIMIT 1",
@@ -74,7 +74,7 @@ columns_check_values(const Model *model, const List *changes)
 		if (probe.change->fate != COLUMN_RETYPED)
 			continue;
 		columns_require_all_rows(model);
-		error = scope_attempt(find_loser, &probe);
+		error = try_in_subxact(find_loser, &probe);
 
 		if (error == NULL && probe.loser == NULL)
 			continue;
@@ -114,36 +114,38 @@ columns_note_late(const Model *model, const List *changes)
 		const ColumnChange *change = lfirst(cell);
 
 		if (change->fate == COLUMN_NEW && strategy_in(model->strategy, FOR_HISTORIES))
-			applied_store(model->id, &(Applied){APPLIED_LATE_COLUMN, change->name, ""});
+			managed_object_store(model->id,
+								 &(ManagedObject){MANAGED_LATE_COLUMN, change->name, ""});
 	}
 }
 
 void
-columns_note_unfilled(const Recipe *recipe)
+columns_note_unfilled(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, shape_compare(recipe).columns)
+	foreach (cell, model_relation_compare(compiled).columns)
 	{
 		const ColumnChange *change = lfirst(cell);
 
 		if (change->fate == COLUMN_GONE)
-			applied_store(recipe->model->id, &(Applied){APPLIED_LATE_COLUMN, change->name, ""});
+			managed_object_store(compiled->model->id,
+								 &(ManagedObject){MANAGED_LATE_COLUMN, change->name, ""});
 	}
 }
 
 Bitmapset *
-columns_added_late(const Recipe *recipe)
+columns_added_late(const CompiledModel *compiled)
 {
 	Bitmapset *columns = NULL;
 	ListCell *cell;
 
-	foreach (cell, applied_list(recipe->model->id))
+	foreach (cell, managed_object_list(compiled->model->id))
 	{
-		const Applied *record = lfirst(cell);
-		Form_pg_attribute column = column_find(recipe->query->columns, record->item);
+		const ManagedObject *record = lfirst(cell);
+		Form_pg_attribute column = column_find(compiled->query->columns, record->item);
 
-		if (record->kind == APPLIED_LATE_COLUMN && column != NULL)
+		if (record->kind == MANAGED_LATE_COLUMN && column != NULL)
 			columns = bms_add_member(columns, column->attnum);
 	}
 	return columns;
@@ -153,7 +155,7 @@ columns_added_late(const Recipe *recipe)
 static uint64
 storage_of(const Model *model)
 {
-	return ((Member *) llast(family_members(model->relid, true)))->storage;
+	return ((InheritanceMember *) llast(inheritance_members(model->relid, true)))->storage;
 }
 
 void
@@ -171,17 +173,18 @@ columns_alter(const Model *model, const List *changes)
 		clauses = lappend(clauses, alter_clause(lfirst(cell)));
 		only_adds = only_adds && ((ColumnChange *) lfirst(cell))->fate == COLUMN_NEW;
 	}
-	scope_lock_all(only_adds ? tables : list_concat_copy(views_above(model->relid), tables),
+	lock_relations(only_adds ? tables
+							 : list_concat_copy(dependent_views_above(model->relid), tables),
 				   AccessExclusiveLock);
 	columns_check_values(model, changes);
 
 	storage = storage_of(model);
 	if (!only_adds)
-		views = views_detach(model->relid);
+		views = dependent_views_detach(model->relid);
 	sql_run(
 		psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid), text_join(clauses, ", ")),
 		NULL);
-	views_reattach(views);
+	dependent_views_reattach(views);
 	columns_note_late(model, changes);
 
 	/* To an older snapshot, a table that was rewritten is empty. */

@@ -18,10 +18,10 @@ extern void columns_alter(const Model *model, const List *changes);
 
 /* Record which of a list of ColumnChange are new to a history, and find all such in its query. */
 extern void columns_note_late(const Model *model, const List *changes);
-extern Bitmapset *columns_added_late(const Recipe *recipe);
+extern Bitmapset *columns_added_late(const CompiledModel *compiled);
 
 /* A column that has left the query is NULL in new rows, so it is late if it comes back. */
-extern void columns_note_unfilled(const Recipe *recipe);
+extern void columns_note_unfilled(const CompiledModel *compiled);
 
 /* The columns that the table would have then, as ColumnDef. */
 extern List *columns_after(const Model *model, const List *changes);

@@ -207,9 +207,9 @@ run_on_heir(void *arg)
 
 /* With a recipe, leave out the objects of a class that its configuration made. */
 static void
-carry(const char *query, Oid old, Oid heir, const Recipe *recipe, Oid class)
+carry(const char *query, Oid old, Oid heir, const CompiledModel *compiled, Oid class)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *objects =
 		sql_run(query, SQL_ARGS(ARG_OID(old), ARG_OID(heir), ARG_TEXT(sql_relation_name(heir))));
 
@@ -218,10 +218,10 @@ carry(const char *query, Oid old, Oid heir, const Recipe *recipe, Oid class)
 		Carrying carrying = {sql_text(objects, i, 2), old, heir};
 		ErrorData *error;
 
-		if (recipe != NULL &&
-			configuration_owns(recipe, class, DatumGetObjectId(sql_datum(objects, i, 3))))
+		if (compiled != NULL &&
+			configuration_owns(compiled, class, DatumGetObjectId(sql_datum(objects, i, 3))))
 			continue;
-		error = scope_attempt(run_on_heir, &carrying);
+		error = try_in_subxact(run_on_heir, &carrying);
 		if (error != NULL && failure_is_contention(error))
 			ReThrowError(error);
 		if (error != NULL)
@@ -231,7 +231,7 @@ carry(const char *query, Oid old, Oid heir, const Recipe *recipe, Oid class)
 }
 
 void
-heir_take_structure(const Recipe *old, Oid heir)
+copy_indexes_and_constraints(const CompiledModel *old, Oid heir)
 {
 	carry(not_null_sql, old->model->relid, heir, NULL, InvalidOid);
 	carry(constraints_sql, old->model->relid, heir, old, ConstraintRelationId);
@@ -239,16 +239,16 @@ heir_take_structure(const Recipe *old, Oid heir)
 }
 
 void
-heir_take_trimmings(Oid old, Oid heir)
+copy_properties_from(Oid old, Oid heir)
 {
 	for (size_t i = 0; i < lengthof(trimmings_sql); i++)
 		carry(trimmings_sql[i], old, heir, NULL, InvalidOid);
 }
 
 void
-heir_check_nothing_left(Oid old)
+copy_properties_check_nothing_left(Oid old)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *left = sql_run(leftovers_sql, SQL_ARGS(ARG_OID(old)));
 
 	scope_leave(scope);
@@ -257,9 +257,9 @@ heir_check_nothing_left(Oid old)
 }
 
 bool
-heir_needs_row_changes(Oid relid)
+copy_properties_needs_row_changes(Oid relid)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *found = sql_run("SELECT FROM pg_constraint WHERE confrelid = $1 UNION ALL"
 							   " SELECT FROM pg_publication_rel WHERE prrelid = $1 UNION ALL"
 							   " SELECT FROM pg_publication WHERE puballtables UNION ALL"

@@ -10,15 +10,15 @@
 #include "analyze/compile.h"
 
 /* Indexes and constraints, which are slow to make, and so come before the switch. */
-extern void heir_take_structure(const Recipe *old, Oid heir);
+extern void copy_indexes_and_constraints(const CompiledModel *old, Oid heir);
 
 /* Grants, comments, defaults, sequences, triggers and policies, in place of the heir's own. */
-extern void heir_take_trimmings(Oid old, Oid heir);
+extern void copy_properties_from(Oid old, Oid heir);
 
 /* Raise an error if anything but a view still needs the old one or its partitions. */
-extern void heir_check_nothing_left(Oid old);
+extern void copy_properties_check_nothing_left(Oid old);
 
 /* Whether a subscriber or a foreign key needs to see each change of the table's rows. */
-extern bool heir_needs_row_changes(Oid relid);
+extern bool copy_properties_needs_row_changes(Oid relid);
 
 #endif

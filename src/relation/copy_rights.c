@@ -136,7 +136,7 @@ confines_readers(const Access *access)
  * The owner of a model must be able to close it, whoever owns a follower.  The statements of this
  * file only change rights, and evaluate nothing of a user's.
  */
-static Scope
+static SavedContext
 enter_follower(Oid relid)
 {
 	return scope_enter(access_of(relid).owner == GetUserId() ? GetUserId() : BOOTSTRAP_SUPERUSERID);
@@ -146,7 +146,7 @@ enter_follower(Oid relid)
 static bool
 run_listed(Oid relid, const char *constant_sql, const SqlArg *args)
 {
-	Scope scope = enter_follower(relid);
+	SavedContext scope = enter_follower(relid);
 	SqlResult *statements = sql_run_kept(constant_sql, args);
 
 	for (uint64 i = 0; i < statements->count; i++)
@@ -158,7 +158,7 @@ run_listed(Oid relid, const char *constant_sql, const SqlArg *args)
 static void
 alter_follower(Oid relid, const char *action)
 {
-	Scope scope = enter_follower(relid);
+	SavedContext scope = enter_follower(relid);
 
 	sql_run(psprintf("ALTER TABLE %s %s", sql_relation_name(relid), action), NULL);
 	scope_leave(scope);
@@ -187,7 +187,7 @@ confine(const Access *leader, const Access *follower)
 {
 	bool is_view = get_rel_relkind(follower->relid) == RELKIND_VIEW;
 
-	if (shape_is_table(follower->relid) && !follower->row_security &&
+	if (model_relation_is_table(follower->relid) && !follower->row_security &&
 		(leader->row_security || leader->security_invoker))
 		alter_follower(follower->relid, "ENABLE ROW LEVEL SECURITY");
 	if (is_view && leader->security_invoker && !follower->security_invoker)
@@ -248,13 +248,13 @@ restrict_all(const Model *model, GrantFilter *filter)
 		restrict_with_partitions(&leader, lfirst_oid(cell), filter);
 
 	/* The event trigger passes a change of a copy on to that model's own followers. */
-	foreach (cell, trial_copies(model))
+	foreach (cell, sandbox_model_copies(model))
 		restrict_relation(&leader, ((Model *) lfirst(cell))->relid, filter);
 }
 
 /* The lock waits for one who is confining the leader, and cannot see the new follower. */
 void
-followers_add(Oid leader, Oid follower)
+copy_rights_add(Oid leader, Oid follower)
 {
 	Access access;
 
@@ -266,27 +266,27 @@ followers_add(Oid leader, Oid follower)
 }
 
 void
-followers_add_version(Oid live, Oid version)
+copy_rights_add_version(Oid live, Oid version)
 {
 	(void) run_listed(version, hide_version_sql, SQL_ARGS(ARG_OID(version)));
-	followers_add(live, version);
+	copy_rights_add(live, version);
 }
 
 void
-followers_add_all(const Model *model)
+copy_rights_add_all(const Model *model)
 {
 	ListCell *cell;
 
 	foreach (cell, model_other_relations(model->identity))
-		followers_add_version(model->relid, lfirst_oid(cell));
+		copy_rights_add_version(model->relid, lfirst_oid(cell));
 	restrict_all(model, ALL_GRANTS);
 }
 
 /* A copy that was a placeholder until now could have no row-level security. */
 void
-followers_after_switch(const Model *live, Oid old)
+copy_rights_after_switch(const Model *live, Oid old)
 {
-	const Model *twin = trial_twin(live);
+	const Model *twin = sandbox_model_production(live);
 	ListCell *cell;
 
 	if (twin != NULL)
@@ -296,9 +296,9 @@ followers_after_switch(const Model *live, Oid old)
 
 		confine(&leader, &copy);
 	}
-	followers_add_version(live->relid, old);
+	copy_rights_add_version(live->relid, old);
 	foreach (cell, partitions_of(live->relid))
-		followers_add(live->relid, lfirst_oid(cell));
+		copy_rights_add(live->relid, lfirst_oid(cell));
 }
 
 static List *
@@ -337,7 +337,7 @@ closes_schemas(const GrantStmt *statement)
  * widen a follower.
  */
 void
-followers_after_grant(const GrantStmt *statement)
+copy_rights_after_grant(const GrantStmt *statement)
 {
 	bool by_schema = statement->targtype == ACL_TARGET_ALL_IN_SCHEMA || closes_schemas(statement);
 	GrantFilter filter = {0};
@@ -381,7 +381,7 @@ followers_after_grant(const GrantStmt *statement)
 }
 
 void
-followers_after_confining(const Model *model)
+copy_rights_after_confining(const Model *model)
 {
 	Access access = access_of(model->relid);
 
@@ -391,7 +391,7 @@ followers_after_confining(const Model *model)
 
 /* One that has a policy of its own keeps its row-level security. */
 void
-followers_after_disabling(const Model *model)
+copy_rights_after_disabling(const Model *model)
 {
 	List *tables = partitions_of(model->relid);
 	ListCell *cell;
@@ -401,16 +401,16 @@ followers_after_disabling(const Model *model)
 	foreach (cell, separate_followers(model))
 		tables =
 			list_concat(lappend_oid(tables, lfirst_oid(cell)), partitions_of(lfirst_oid(cell)));
-	foreach (cell, trial_copies(model))
+	foreach (cell, sandbox_model_copies(model))
 		tables = lappend_oid(tables, ((Model *) lfirst(cell))->relid);
 	foreach (cell, tables)
 		(void) run_listed(lfirst_oid(cell), disable_sql, SQL_ARGS(ARG_OID(lfirst_oid(cell))));
 }
 
 bool
-followers_may_grant(const Model *model, Oid role, AclMode mode)
+copy_rights_may_grant(const Model *model, Oid role, AclMode mode)
 {
-	const Model *twin = trial_twin(model);
+	const Model *twin = sandbox_model_production(model);
 	Access access = twin != NULL ? access_of(twin->relid) : (Access){0};
 
 	return !OidIsValid(access.relid) ||
@@ -422,7 +422,7 @@ followers_may_grant(const Model *model, Oid role, AclMode mode)
 }
 
 void
-followers_replace_view(HeapTuple dropped, Oid view)
+copy_rights_replace_view(HeapTuple dropped, Oid view)
 {
 	Access old = access_of_row(dropped);
 	Access new = access_of(view);

@@ -15,27 +15,27 @@
 #include "catalog/model.h"
 
 /* Restrict a relation that has just become a follower of another, and its partitions. */
-extern void followers_add(Oid leader, Oid follower);
+extern void copy_rights_add(Oid leader, Oid follower);
 
 /* The same for a version that is not live, which also loses its policies and its schema's grants.
  */
-extern void followers_add_version(Oid live, Oid version);
+extern void copy_rights_add_version(Oid live, Oid version);
 
 /* The same for all that a model has. */
-extern void followers_add_all(const Model *model);
+extern void copy_rights_add_all(const Model *model);
 
 /* The same for the old version and the new one's partitions, once the catalog shows the switch. */
-extern void followers_after_switch(const Model *live, Oid old);
+extern void copy_rights_after_switch(const Model *live, Oid old);
 
 /* Restrict them again after a statement that may have changed who reads a model or a follower. */
-extern void followers_after_grant(const GrantStmt *statement);
-extern void followers_after_confining(const Model *model);
-extern void followers_after_disabling(const Model *model);
+extern void copy_rights_after_grant(const GrantStmt *statement);
+extern void copy_rights_after_confining(const Model *model);
+extern void copy_rights_after_disabling(const Model *model);
 
 /* Whether the option grants may give a role a privilege, which in a sandbox it may not always. */
-extern bool followers_may_grant(const Model *model, Oid role, AclMode mode);
+extern bool copy_rights_may_grant(const Model *model, Oid role, AclMode mode);
 
 /* Give a view the security options of a dropped one, from its pg_class row, and no more grants. */
-extern void followers_replace_view(HeapTuple dropped, Oid view);
+extern void copy_rights_replace_view(HeapTuple dropped, Oid view);
 
 #endif

@@ -57,7 +57,7 @@ typedef struct DetachedView
 static List *
 views_on(Oid relid)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *result = sql_run_kept(
 		"SELECT DISTINCT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid"
 		" WHERE d.classid = r.tableoid AND d.refclassid = 'pg_class'::regclass AND d.refobjid = $1"
@@ -90,7 +90,7 @@ collect_views(Oid relid, List **seen, List **order)
 }
 
 List *
-views_above(Oid relid)
+dependent_views_above(Oid relid)
 {
 	List *seen = list_make1_oid(relid);
 	List *order = NIL;
@@ -103,7 +103,7 @@ views_above(Oid relid)
 static char *
 operator_path(Oid rule)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *result = sql_run_kept(
 		"SELECT concat_ws(', ', 'pg_catalog', string_agg(DISTINCT "
 		"o.oprnamespace::regnamespace::text,"
@@ -115,10 +115,10 @@ operator_path(Oid rule)
 	return sql_text(result, 0, 1);
 }
 
-static Scope
+static SavedContext
 enter_view(const DetachedView *view)
 {
-	Scope scope = scope_enter(view->owner);
+	SavedContext scope = scope_enter(view->owner);
 
 	scope_set("search_path", view->search_path);
 	return scope;
@@ -130,7 +130,7 @@ detach(Oid relid, bool direct)
 	DetachedView *view = palloc0(sizeof(DetachedView));
 	Relation relation = relation_open(relid, AccessExclusiveLock);
 	Oid rule = get_rewrite_oid(relid, ViewSelectRuleName, false);
-	Scope scope;
+	SavedContext scope;
 
 	if (RELATION_IS_OTHER_TEMP(relation))
 		ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
@@ -171,14 +171,14 @@ column_names(Oid relid)
 }
 
 List *
-views_detach(Oid relid)
+dependent_views_detach(Oid relid)
 {
 	List *direct = views_on(relid);
 	List *columns = column_names(relid);
 	List *detached = NIL;
 	ListCell *cell;
 
-	foreach (cell, views_above(relid))
+	foreach (cell, dependent_views_above(relid))
 	{
 		DetachedView *view = detach(lfirst_oid(cell), list_member_oid(direct, lfirst_oid(cell)));
 
@@ -254,7 +254,7 @@ check_retyping(Relation view, Form_pg_attribute column, Form_pg_attribute wanted
 	ColumnType from = column_type_of(column);
 	ColumnType to = column_type_of(wanted);
 	ColumnType common;
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *users = sql_run_kept(
 		"SELECT pg_describe_object(classid, objid, objsubid) FROM pg_depend"
 		" WHERE refclassid = 'pg_class'::regclass AND refobjid = $1 AND refobjsubid = $2"
@@ -307,7 +307,7 @@ static void
 redefine(void *arg)
 {
 	DetachedView *view = arg;
-	Scope scope = view->model != NULL ? model_enter(view->model) : enter_view(view);
+	SavedContext scope = view->model != NULL ? model_enter(view->model) : enter_view(view);
 	Query *query = parse_definition(view);
 	TupleDesc wanted = ExecCleanTypeFromTL(query->targetList);
 	Relation relation = relation_open(view->relid, NoLock);
@@ -337,11 +337,11 @@ redefine_as_declared(void *arg)
 {
 	DetachedView *view = arg;
 	const Model *model = model_by_relation(view->relid);
-	const Build *built = model != NULL ? build_read(model) : NULL;
+	const BuiltDefinition *built = model != NULL ? built_definition_read(model) : NULL;
 	List *columns = NIL;
 	Relation relation;
 	TupleDesc given;
-	Scope scope;
+	SavedContext scope;
 
 	if (built == NULL || model_same_definition(model, &built->model))
 		elog(ERROR, "the view has no other definition");
@@ -362,13 +362,13 @@ redefine_as_declared(void *arg)
 	relation_close(relation, NoLock);
 	view->model = model;
 	view->definition =
-		psprintf("SELECT %s FROM %s q", text_join(columns, ", "), recipe_subquery(model));
+		psprintf("SELECT %s FROM %s q", text_join(columns, ", "), compiled_subquery(model));
 	scope_leave(scope);
 	redefine(view);
 }
 
 void
-views_reattach(const List *detached)
+dependent_views_reattach(const List *detached)
 {
 	bool retyped = false;
 	const ListCell *cell;
@@ -376,11 +376,11 @@ views_reattach(const List *detached)
 	foreach (cell, detached)
 	{
 		DetachedView *view = lfirst(cell);
-		ErrorData *error = view->direct || retyped ? scope_attempt(redefine, view) : NULL;
+		ErrorData *error = view->direct || retyped ? try_in_subxact(redefine, view) : NULL;
 
 		if (error != NULL && failure_is_contention(error))
 			ReThrowError(error);
-		if (error != NULL && scope_attempt(redefine_as_declared, view) != NULL)
+		if (error != NULL && try_in_subxact(redefine_as_declared, view) != NULL)
 			ereport(ERROR,
 					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					 errmsg("view %s would no longer work: %s", view->name, failure_text(error)),

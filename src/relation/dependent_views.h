@@ -8,15 +8,15 @@
 #include "nodes/pg_list.h"
 
 /* The OIDs of those that read it, directly or not; each after those that it reads. */
-extern List *views_above(Oid relid);
+extern List *dependent_views_above(Oid relid);
 
 /*
  * Note their definitions, and cut the direct ones loose.  The caller holds ACCESS EXCLUSIVE on all,
  * and then alters the relation, or gives its name to another.
  */
-extern List *views_detach(Oid relid);
+extern List *dependent_views_detach(Oid relid);
 
 /* Define them again, under their own OIDs.  Raises an error that names one that no longer works. */
-extern void views_reattach(const List *detached);
+extern void dependent_views_reattach(const List *detached);
 
 #endif

@@ -21,91 +21,91 @@ distribution_wanted(const Model *model)
 }
 
 AttrNumber
-distribution_column(const Recipe *recipe)
+distribution_column(const CompiledModel *compiled)
 {
-	return (AttrNumber) linitial_int(recipe_columns(recipe, "distribute_by"));
+	return (AttrNumber) linitial_int(compiled_columns(compiled, "distribute_by"));
 }
 
 static Form_pg_attribute
-describe_column(const Recipe *recipe)
+describe_column(const CompiledModel *compiled)
 {
-	return TupleDescAttr(recipe->query->columns, distribution_column(recipe) - 1);
+	return TupleDescAttr(compiled->query->columns, distribution_column(compiled) - 1);
 }
 
 static void
-refuse(const Recipe *recipe, const char *detail, const char *hint)
+refuse(const CompiledModel *compiled, const char *detail, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot distribute model \"%s\"", recipe->model->name),
+					errmsg("cannot distribute model \"%s\"", compiled->model->name),
 					errdetail("%s", detail), errhint("%s", hint)));
 }
 
 static void
-check_options(const Recipe *recipe)
+check_options(const CompiledModel *compiled)
 {
-	const JsonbValue *config = json_root(recipe->model->config);
+	const JsonbValue *config = json_root(compiled->model->config);
 	ListCell *cell;
 
 	foreach (cell, options_with_flag(OPTION_NOT_DISTRIBUTED))
 	{
 		const char *name = lfirst(cell);
 
-		if (json_get(config, name) != NULL && !option_is(recipe->model, name, "none") &&
-			!option_is(recipe->model, name, "ignore"))
-			refuse(recipe, psprintf("The option %s does not work on a distributed table.", name),
+		if (json_get(config, name) != NULL && !option_is(compiled->model, name, "none") &&
+			!option_is(compiled->model, name, "ignore"))
+			refuse(compiled, psprintf("The option %s does not work on a distributed table.", name),
 				   "Leave out that or distribute_by. A local model can read Citus tables too.");
 	}
-	if (recipe->key != NIL && !list_member_int(recipe->key, distribution_column(recipe)))
-		refuse(recipe, "A key can be kept unique only within a shard.",
+	if (compiled->key != NIL && !list_member_int(compiled->key, distribution_column(compiled)))
+		refuse(compiled, "A key can be kept unique only within a shard.",
 			   psprintf("Add %s to unique_key, in the first place.",
-						quote_identifier(NameStr(describe_column(recipe)->attname))));
+						quote_identifier(NameStr(describe_column(compiled)->attname))));
 }
 
 static void
-check_sources(const Recipe *recipe)
+check_sources(const CompiledModel *compiled)
 {
 	bool reads_any = false;
 	ListCell *cell;
 
-	foreach (cell, recipe->query->relations)
+	foreach (cell, compiled->query->relations)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		if (get_rel_relkind(relid) == RELKIND_VIEW || relid == recipe->model->relid)
+		if (get_rel_relkind(relid) == RELKIND_VIEW || relid == compiled->model->relid)
 			continue;
 		if (!citus_manages(relid))
-			refuse(recipe,
+			refuse(compiled,
 				   psprintf("It reads %s, which the data nodes do not have.",
 							sql_relation_name(relid)),
 				   "Make that a distributed or a reference table, or leave distribute_by out.");
 		reads_any = true;
 	}
 	if (!reads_any)
-		refuse(recipe, "It reads no table.", "Leave distribute_by out.");
+		refuse(compiled, "It reads no table.", "Leave distribute_by out.");
 }
 
 void
-distribution_check(const Recipe *recipe)
+distribution_check(const CompiledModel *compiled)
 {
-	if (!distribution_wanted(recipe->model))
+	if (!distribution_wanted(compiled->model))
 		return;
 	if (!citus_is_installed())
-		refuse(recipe, "Citus is not installed in this database.",
+		refuse(compiled, "Citus is not installed in this database.",
 			   "Run CREATE EXTENSION citus, or leave distribute_by out.");
-	(void) distribution_column(recipe);
-	check_options(recipe);
-	check_sources(recipe);
+	(void) distribution_column(compiled);
+	check_options(compiled);
+	check_sources(compiled);
 }
 
 /* A source that is distributed by a column of the same type, and best of the same name; or none. */
 static Oid
-choose_partner(const Recipe *recipe)
+choose_partner(const CompiledModel *compiled)
 {
-	Form_pg_attribute wanted = describe_column(recipe);
+	Form_pg_attribute wanted = describe_column(compiled);
 	Oid partner = InvalidOid;
 	ListCell *cell;
 
-	foreach (cell, recipe->query->relations)
+	foreach (cell, compiled->query->relations)
 	{
 		Oid relid = lfirst_oid(cell);
 		const char *name = citus_distribution_column(relid);
@@ -126,37 +126,37 @@ choose_partner(const Recipe *recipe)
 }
 
 void
-distribution_colocate(const Recipe *recipe, const char *table, Oid partner)
+distribution_colocate(const CompiledModel *compiled, const char *table, Oid partner)
 {
 	sql_run("SELECT pg_catalog.create_distributed_table($1::pg_catalog.regclass, $2,"
 			" colocate_with => $3)",
-			SQL_ARGS(ARG_TEXT(table), ARG_TEXT(NameStr(describe_column(recipe)->attname)),
+			SQL_ARGS(ARG_TEXT(table), ARG_TEXT(NameStr(describe_column(compiled)->attname)),
 					 ARG_TEXT(OidIsValid(partner) ? sql_relation_name(partner) : "default")));
 }
 
 void
-distribution_apply(const Recipe *recipe, const char *table)
+distribution_apply(const CompiledModel *compiled, const char *table)
 {
-	if (distribution_wanted(recipe->model))
-		distribution_colocate(recipe, table, choose_partner(recipe));
+	if (distribution_wanted(compiled->model))
+		distribution_colocate(compiled, table, choose_partner(compiled));
 }
 
 bool
-distribution_fits(const Recipe *recipe)
+distribution_fits(const CompiledModel *compiled)
 {
 	const char *column;
 
-	if (!distribution_wanted(recipe->model))
-		return !citus_manages(recipe->model->relid);
-	column = citus_distribution_column(recipe->model->relid);
-	return column != NULL && strcmp(column, NameStr(describe_column(recipe)->attname)) == 0;
+	if (!distribution_wanted(compiled->model))
+		return !citus_manages(compiled->model->relid);
+	column = citus_distribution_column(compiled->model->relid);
+	return column != NULL && strcmp(column, NameStr(describe_column(compiled)->attname)) == 0;
 }
 
 /* The server writes the text, from an index that exists for a moment on the coordinator alone. */
 void
 distribution_create_index(Oid relid, IndexStmt *index)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	const char *sql;
 	Oid draft;
 

@@ -10,19 +10,19 @@
 #include "analyze/compile.h"
 
 extern bool distribution_wanted(const Model *model);
-extern AttrNumber distribution_column(const Recipe *recipe);
+extern AttrNumber distribution_column(const CompiledModel *compiled);
 
 /* Raise an error if the model is to be distributed, and cannot be. */
-extern void distribution_check(const Recipe *recipe);
+extern void distribution_check(const CompiledModel *compiled);
 
 /* Distribute the model's new table, if that is wanted. */
-extern void distribution_apply(const Recipe *recipe, const char *table);
+extern void distribution_apply(const CompiledModel *compiled, const char *table);
 
 /* Distribute a new table, with its shards beside those of a partner, or InvalidOid. */
-extern void distribution_colocate(const Recipe *recipe, const char *table, Oid partner);
+extern void distribution_colocate(const CompiledModel *compiled, const char *table, Oid partner);
 
 /* Whether the model's relation is distributed just as its options say. */
-extern bool distribution_fits(const Recipe *recipe);
+extern bool distribution_fits(const CompiledModel *compiled);
 
 /* Citus makes an index only from a statement's text. */
 extern void distribution_create_index(Oid relid, IndexStmt *index);

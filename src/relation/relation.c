@@ -29,17 +29,17 @@
 #include "util/strings.h"
 
 static char
-wanted_kind(const Recipe *recipe)
+wanted_kind(const CompiledModel *compiled)
 {
-	if (recipe->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+	if (compiled->model->strategy == STRATEGY_MATERIALIZED_VIEW)
 		return RELKIND_MATVIEW;
-	if (!strategy_in(recipe->model->strategy, FOR_TABLES))
+	if (!strategy_in(compiled->model->strategy, FOR_TABLES))
 		return RELKIND_VIEW;
-	return partition_wanted(recipe) ? RELKIND_PARTITIONED_TABLE : RELKIND_RELATION;
+	return partition_wanted(compiled) ? RELKIND_PARTITIONED_TABLE : RELKIND_RELATION;
 }
 
 bool
-shape_is_table(Oid relid)
+model_relation_is_table(Oid relid)
 {
 	char kind = get_rel_relkind(relid);
 
@@ -47,10 +47,10 @@ shape_is_table(Oid relid)
 }
 
 static const char *
-view_text(const Recipe *recipe)
+view_text(const CompiledModel *compiled)
 {
-	return recipe->model->strategy == STRATEGY_EPHEMERAL ? ephemeral_placeholder(recipe)
-														 : recipe->model->query;
+	return compiled->model->strategy == STRATEGY_EPHEMERAL ? ephemeral_placeholder(compiled)
+														   : compiled->model->query;
 }
 
 static void
@@ -96,37 +96,37 @@ list_columns(const List *columns)
 }
 
 char *
-shape_column_list(TupleDesc desc)
+model_relation_column_list(TupleDesc desc)
 {
 	return list_columns(define_columns(NIL, desc));
 }
 
 static void
-create_table(const char *name, const Recipe *recipe, const List *columns)
+create_table(const char *name, const CompiledModel *compiled, const List *columns)
 {
 	if (columns == NIL)
-		columns = define_columns(define_columns(NIL, recipe->given), recipe->added);
+		columns = define_columns(define_columns(NIL, compiled->given), compiled->added);
 	sql_run(
-		psprintf("CREATE TABLE %s (%s)%s", name, list_columns(columns), partition_clause(recipe)),
+		psprintf("CREATE TABLE %s (%s)%s", name, list_columns(columns), partition_clause(compiled)),
 		NULL);
 
 	/* Without one, a publication of all tables would make a DELETE fail. */
 	sql_run(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name), NULL);
-	distribution_apply(recipe, name);
+	distribution_apply(compiled, name);
 }
 
 static void
-create_materialized_view(const char *name, const Recipe *recipe)
+create_materialized_view(const char *name, const CompiledModel *compiled)
 {
-	Scope scope;
+	SavedContext scope;
 	SqlResult *keys;
 
 	sql_run(psprintf("CREATE MATERIALIZED VIEW %s AS %s WITH NO DATA", name,
-					 recipe_subquery(recipe->model)),
+					 compiled_subquery(compiled->model)),
 			NULL);
 
 	/* pg_dump would put it after the catalog's rows, which could then not find it. */
-	scope = scope_enter(recipe->model->owner);
+	scope = scope_enter(compiled->model->owner);
 	keys = sql_run(
 		"SELECT FROM pg_rewrite r JOIN pg_depend d ON (d.classid, d.objid) = (r.tableoid, r.oid)"
 		" WHERE r.ev_class = $1::regclass AND d.refclassid = 'pg_constraint'::regclass",
@@ -136,51 +136,51 @@ create_materialized_view(const char *name, const Recipe *recipe)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("materialized view \"%s\" cannot rely on a primary key in its GROUP BY",
-						recipe->model->name),
+						compiled->model->name),
 				 errdetail("Such a model would not survive a dump and restore."),
 				 errhint("List the other columns in GROUP BY too, or use the strategy table.")));
 }
 
 Oid
-shape_create(RangeVar *name, const Recipe *recipe, const List *columns)
+model_relation_create(RangeVar *name, const CompiledModel *compiled, const List *columns)
 {
 	const char *relation = quote_qualified_identifier(name->schemaname, name->relname);
-	char kind = wanted_kind(recipe);
+	char kind = wanted_kind(compiled);
 
 	if (kind == RELKIND_VIEW)
-		define_view(name, view_text(recipe), false, NIL);
+		define_view(name, view_text(compiled), false, NIL);
 	else if (kind == RELKIND_MATVIEW)
-		create_materialized_view(relation, recipe);
+		create_materialized_view(relation, compiled);
 	else
-		create_table(relation, recipe, columns);
+		create_table(relation, compiled, columns);
 	return RangeVarGetRelid(name, NoLock, false);
 }
 
 Oid
-shape_create_placeholder(RangeVar *name)
+model_relation_create_placeholder(RangeVar *name)
 {
 	define_view(name, "SELECT WHERE incr.unbuilt()", false, NIL);
 	return RangeVarGetRelid(name, NoLock, false);
 }
 
 void
-shape_redefine_view(const Recipe *recipe)
+model_relation_redefine_view(const CompiledModel *compiled)
 {
-	Oid relid = recipe->model->relid;
+	Oid relid = compiled->model->relid;
 	SqlResult *options;
 
-	scope_lock_politely(relid, AccessExclusiveLock);
+	lock_without_queueing(relid, AccessExclusiveLock);
 	options =
 		sql_run("SELECT reloptions FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.=) $1",
 				SQL_ARGS(ARG_OID(relid)));
 
 	/* Replacing a view resets options such as security_barrier, unless they are given again. */
-	define_view(sql_relation_var(relid), view_text(recipe), true,
+	define_view(sql_relation_var(relid), view_text(compiled), true,
 				untransformRelOptions(sql_datum(options, 0, 1)));
 }
 
 void
-shape_follow_owner(const Model *model)
+model_relation_follow_owner(const Model *model)
 {
 	ListCell *cell;
 
@@ -196,14 +196,14 @@ shape_follow_owner(const Model *model)
 		ReleaseSysCache(tuple);
 		if (!astray)
 			continue;
-		scope_lock_politely(lfirst_oid(cell), AccessExclusiveLock);
+		lock_without_queueing(lfirst_oid(cell), AccessExclusiveLock);
 		ATExecChangeOwner(lfirst_oid(cell), model->owner, true, AccessExclusiveLock);
 	}
 	CommandCounterIncrement();
 }
 
 void
-shape_drop(Oid relid, bool cascade)
+model_relation_drop(Oid relid, bool cascade)
 {
 	char kind = get_rel_relkind(relid);
 
@@ -216,19 +216,20 @@ shape_drop(Oid relid, bool cascade)
 }
 
 static void
-add_change(Misfit *misfit, ColumnChange change)
+add_change(SchemaDiff *schema_diff, ColumnChange change)
 {
 	ColumnChange *copy = palloc(sizeof(ColumnChange));
 
 	*copy = change;
 	copy->name = pstrdup(change.name);
-	misfit->columns = lappend(misfit->columns, copy);
+	schema_diff->columns = lappend(schema_diff->columns, copy);
 }
 
 static void
-compare_columns(const Recipe *recipe, TupleDesc wanted, TupleDesc stored, Misfit *misfit)
+compare_columns(const CompiledModel *compiled, TupleDesc wanted, TupleDesc stored,
+				SchemaDiff *schema_diff)
 {
-	bool exact = conform_is_exact(recipe->model);
+	bool exact = coerce_is_exact(compiled->model);
 	AttrNumber last = 0;
 
 	for (int i = 0; wanted != NULL && i < wanted->natts; i++)
@@ -241,65 +242,66 @@ compare_columns(const Recipe *recipe, TupleDesc wanted, TupleDesc stored, Misfit
 		if (home == NULL)
 		{
 			change.needed =
-				wanted == recipe->added || column_find(recipe->query->columns, change.name);
-			add_change(misfit, change);
+				wanted == compiled->added || column_find(compiled->query->columns, change.name);
+			add_change(schema_diff, change);
 			continue;
 		}
-		misfit->order = misfit->order || (exact && home->attnum < last);
+		schema_diff->order = schema_diff->order || (exact && home->attnum < last);
 		last = home->attnum;
 		change.stored = column_type_of(home);
 		change.fate = !exact && column_common_type(change.stored, change.wanted, &change.wanted)
 						  ? COLUMN_WIDER
 						  : COLUMN_RETYPED;
 		if (!column_same_type(change.stored, change.wanted))
-			add_change(misfit, change);
+			add_change(schema_diff, change);
 	}
 }
 
-Misfit
-shape_compare(const Recipe *recipe)
+SchemaDiff
+model_relation_compare(const CompiledModel *compiled)
 {
-	Relation relation = relation_open(recipe->model->relid, AccessShareLock);
+	Relation relation = relation_open(compiled->model->relid, AccessShareLock);
 	TupleDesc stored = RelationGetDescr(relation);
-	Misfit misfit = {0};
+	SchemaDiff schema_diff = {0};
 
-	misfit.frame = relation->rd_rel->relkind != wanted_kind(recipe) || !distribution_fits(recipe) ||
-				   (partition_wanted(recipe) && !partition_fits(recipe, relation));
-	compare_columns(recipe, recipe->given, stored, &misfit);
-	compare_columns(recipe, recipe->added, stored, &misfit);
+	schema_diff.frame = relation->rd_rel->relkind != wanted_kind(compiled) ||
+						!distribution_fits(compiled) ||
+						(partition_wanted(compiled) && !partition_fits(compiled, relation));
+	compare_columns(compiled, compiled->given, stored, &schema_diff);
+	compare_columns(compiled, compiled->added, stored, &schema_diff);
 	for (int i = 0; i < stored->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(stored, i);
 		char *name = NameStr(column->attname);
 
-		if (!column->attisdropped && !column_find(recipe->given, name) &&
-			!column_find(recipe->added, name))
-			add_change(&misfit, (ColumnChange){COLUMN_GONE, name, column_type_of(column)});
+		if (!column->attisdropped && !column_find(compiled->given, name) &&
+			!column_find(compiled->added, name))
+			add_change(&schema_diff, (ColumnChange){COLUMN_GONE, name, column_type_of(column)});
 	}
 	relation_close(relation, NoLock);
-	return misfit;
+	return schema_diff;
 }
 
 bool
-shape_fits(const Recipe *recipe)
+model_relation_fits(const CompiledModel *compiled)
 {
-	Misfit misfit = shape_compare(recipe);
+	SchemaDiff schema_diff = model_relation_compare(compiled);
 	ListCell *cell;
 
-	foreach (cell, misfit.columns)
+	foreach (cell, schema_diff.columns)
 	{
 		const ColumnChange *change = lfirst(cell);
 
 		if (change->fate == COLUMN_NEW
 				? change->needed
-				: change->fate != COLUMN_GONE || conform_is_exact(recipe->model))
+				: change->fate != COLUMN_GONE || coerce_is_exact(compiled->model))
 			return false;
 	}
-	return !misfit.frame;
+	return !schema_diff.frame;
 }
 
 char *
-shape_describe(const ColumnChange *change)
+model_relation_describe(const ColumnChange *change)
 {
 	const char *name = quote_identifier(change->name);
 
@@ -334,7 +336,7 @@ has_a_row(Oid relid)
 }
 
 bool
-shape_is_blank(const Model *model)
+model_relation_is_blank(const Model *model)
 {
 	Relation relation = relation_open(model->relid, AccessShareLock);
 	bool unreadable =
@@ -342,7 +344,7 @@ shape_is_blank(const Model *model)
 	ListCell *cell;
 
 	relation_close(relation, NoLock);
-	if (!shape_is_table(model->relid))
+	if (!model_relation_is_table(model->relid))
 		return unreadable;
 	if (citus_manages(model->relid))
 		return target_is_empty(model);

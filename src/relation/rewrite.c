@@ -16,7 +16,7 @@
 static void
 run_statements(void *statements)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	ListCell *cell;
 
 	/* For any lock that the server takes besides ours, such as on an index. */
@@ -29,18 +29,19 @@ run_statements(void *statements)
 void
 rewrite_table(const Model *model, Oid relid, const List *statements)
 {
-	const Member *before;
+	const InheritanceMember *before;
 	bool vouched;
 	ListCell *cell;
 
 	if (!ConditionalLockRelationOid(relid, AccessExclusiveLock) || get_rel_name(relid) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the table is in use")));
-	before = linitial(family_members(relid, false));
-	vouched = strategy_in(model->strategy, FOR_MIRROR_TABLES) && guard_check(model, true) == NULL;
+	before = linitial(inheritance_members(relid, false));
+	vouched =
+		strategy_in(model->strategy, FOR_MIRROR_TABLES) && write_guard_check(model, true) == NULL;
 
 	yield_to_waiters(relid, run_statements, unconstify(List *, statements));
 	if (vouched)
-		guard_protect(model, relid);
+		write_guard_protect(model, relid);
 	foreach (cell, model_list())
 		capture_follow_rewrite(lfirst(cell), before);
 }

@@ -95,7 +95,7 @@ void
 statistics_gather_cheaply(Oid relid, double rows)
 {
 	double target = Max(rows * CHEAP_SHARE / SAMPLE_ROWS_PER_TARGET, LEAST_TARGET);
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	if (target < default_statistics_target)
 		scope_set("default_statistics_target", psprintf("%d", (int) target));

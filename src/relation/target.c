@@ -17,9 +17,9 @@
 #include "util/strings.h"
 
 void
-target_check_types(const Recipe *recipe, TupleDesc desc)
+target_check_types(const CompiledModel *compiled, TupleDesc desc)
 {
-	TupleDesc columns = recipe->query->columns;
+	TupleDesc columns = compiled->query->columns;
 
 	for (int i = 0; i < columns->natts; i++)
 	{
@@ -29,43 +29,43 @@ target_check_types(const Recipe *recipe, TupleDesc desc)
 					(errcode(ERRCODE_DATATYPE_MISMATCH),
 					 errmsg("column \"%s\" of model \"%s\" does not have the type that its "
 							"query gives",
-							NameStr(TupleDescAttr(columns, i)->attname), recipe->model->name),
+							NameStr(TupleDescAttr(columns, i)->attname), compiled->model->name),
 					 errhint("Run the model again, to bring its table in line.")));
 	}
 }
 
 static Query *
-analyze_scan(const Recipe *recipe, const char *condition)
+analyze_scan(const CompiledModel *compiled, const char *condition)
 {
-	Scope scope = scope_bypass_own_policies();
+	SavedContext scope = scope_bypass_own_policies();
 	ModelQuery *scan = query_analyze(
 		psprintf(
 			"SELECT %s, tableoid AS \"incr relation\", ctid AS \"incr tid\" FROM %s t WHERE %s",
-			sql_column_names(recipe->query->columns, NIL), sql_relation_name(recipe->model->relid),
-			condition != NULL ? condition : "true"),
+			sql_column_names(compiled->query->columns, NIL),
+			sql_relation_name(compiled->model->relid), condition != NULL ? condition : "true"),
 		NULL);
 
 	scope_leave(scope);
-	target_check_types(recipe, scan->columns);
+	target_check_types(compiled, scan->columns);
 	return scan->tree;
 }
 
 Query *
-target_restrict(const Recipe *recipe, Slice slice)
+target_restrict(const CompiledModel *compiled, Slice slice)
 {
-	Query *tree = analyze_scan(recipe, slice.stored);
+	Query *tree = analyze_scan(compiled, slice.stored);
 	bool by_time = slice.ranges != NULL;
 
-	slice = recipe_warm_part(recipe, slice);
+	slice = compiled_warm_part(compiled, slice);
 	if (slice.ranges != NULL)
 	{
 		/* A range with no partition would lock the default one, which attaching has to wait for. */
 		RangeSet *stored = rangeset_copy(slice.ranges);
 
-		rangeset_remove_all(stored, partition_gaps(recipe));
+		rangeset_remove_all(stored, partition_gaps(compiled));
 		if (stored->count == 0 && by_time)
 			return NULL;
-		tree = restrict_to_ranges(tree, &(TimeColumn){recipe->time.column, NIL},
+		tree = restrict_to_ranges(tree, &(TimeColumn){compiled->time.column, NIL},
 								  stored->count <= RANGES_IN_A_QUERY ? stored : slice.ranges);
 	}
 	if (slice.keys != NULL)
@@ -74,35 +74,36 @@ target_restrict(const Recipe *recipe, Slice slice)
 }
 
 int64
-target_count(const Recipe *recipe, Slice slice)
+target_count(const CompiledModel *compiled, Slice slice)
 {
-	Query *query = target_restrict(recipe, slice);
+	Query *query = target_restrict(compiled, slice);
 
 	return query != NULL ? (int64) sql_scan_tree(query, NULL, NULL, NULL) : 0;
 }
 
 SqlResult *
-target_run(const Recipe *recipe, const char *sql, const SqlArg *args, const NamedRows *tables)
+target_run(const CompiledModel *compiled, const char *sql, const SqlArg *args,
+		   const NamedRows *tables)
 {
-	Scope scope = scope_bypass_own_policies();
+	SavedContext scope = scope_bypass_own_policies();
 	SqlResult *result;
 
 	/* Compiling these statements costs more than it saves. */
 	scope_set("jit", "off");
-	guard_open(recipe->model);
+	write_guard_open(compiled->model);
 	result = sql_run_over(sql, args, tables);
-	guard_close();
+	write_guard_close();
 	scope_leave(scope);
 	return result;
 }
 
 void
-target_check_count(const Recipe *recipe, int64 changed, int64 wanted)
+target_check_count(const CompiledModel *compiled, int64 changed, int64 wanted)
 {
 	if (changed != wanted)
 		ereport(ERROR,
 				(errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
-				 errmsg("could not change the stored rows of model \"%s\"", recipe->model->name),
+				 errmsg("could not change the stored rows of model \"%s\"", compiled->model->name),
 				 errdetail("Only " INT64_FORMAT " of " INT64_FORMAT " rows were changed.", changed,
 						   wanted),
 				 errhint("Run the model again, if they were changed by hand meanwhile. Otherwise a "
@@ -112,7 +113,7 @@ target_check_count(const Recipe *recipe, int64 changed, int64 wanted)
 int64
 target_count_all(const Model *model)
 {
-	Scope scope = scope_bypass_own_policies();
+	SavedContext scope = scope_bypass_own_policies();
 	SqlResult *count = sql_run(
 		psprintf("SELECT pg_catalog.count(*) FROM %s", sql_relation_name(model->relid)), NULL);
 
@@ -148,7 +149,7 @@ offer_rows(const Rows *rows)
 Query *
 target_analyze(const char *sql, const Rows *rows)
 {
-	Scope scope = scope_bypass_own_policies();
+	SavedContext scope = scope_bypass_own_policies();
 	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0,
 													   offer_rows(rows));
 
@@ -165,7 +166,7 @@ target_analyze(const char *sql, const Rows *rows)
 Rows *
 target_collect(const char *sql, const Rows *rows)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	Rows *result;
 
 	scope_set("jit", "off");
@@ -187,9 +188,9 @@ find_writer(const PlanState *top)
 
 /* SPI tells only how many rows a MERGE wrote in all; the executor knows how many of each kind. */
 RowCounts
-target_merge(const Recipe *recipe, const char *sql, const Rows *rows)
+target_merge(const CompiledModel *compiled, const char *sql, const Rows *rows)
 {
-	Scope scope = scope_bypass_own_policies();
+	SavedContext scope = scope_bypass_own_policies();
 	const ModifyTableState *state;
 	PlannedStmt *plan;
 	QueryDesc *desc;
@@ -201,7 +202,7 @@ target_merge(const Recipe *recipe, const char *sql, const Rows *rows)
 	UpdateActiveSnapshotCommandId();
 	desc = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL,
 						   offer_rows(rows), 0);
-	guard_open(recipe->model);
+	write_guard_open(compiled->model);
 	ExecutorStart(desc, 0);
 	executor_run_to_end(desc);
 	ExecutorFinish(desc);
@@ -209,7 +210,7 @@ target_merge(const Recipe *recipe, const char *sql, const Rows *rows)
 	counts = (RowCounts){0, (int64) state->mt_merge_updated, (int64) state->mt_merge_deleted};
 	counts.inserted = (int64) desc->estate->es_processed - counts.updated - counts.deleted;
 	ExecutorEnd(desc);
-	guard_close();
+	write_guard_close();
 	FreeQueryDesc(desc);
 	PopActiveSnapshot();
 	CommandCounterIncrement();
@@ -228,18 +229,18 @@ target_positions(const char *prefix, int count)
 }
 
 void
-target_insert(const Recipe *recipe, Oid relid, const Rows *rows)
+target_insert(const CompiledModel *compiled, Oid relid, const Rows *rows)
 {
-	TupleDesc columns = recipe->query->columns;
+	TupleDesc columns = compiled->query->columns;
 	const char *positions = target_positions("", columns->natts);
-	const Rows *sorted = cluster_sort(recipe, rows);
+	const Rows *sorted = cluster_sort(compiled, rows);
 	const char *sql =
 		psprintf("INSERT INTO %s (%s) SELECT %s FROM incr_rows AS r(%s)", sql_relation_name(relid),
 				 sql_column_names(columns, NIL), positions, positions);
-	const SqlResult *result = target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", sorted}));
+	const SqlResult *result = target_run(compiled, sql, NULL, SQL_TABLES({"incr_rows", sorted}));
 
 	/* A history's trigger may send a row elsewhere, or keep it out. */
-	if (recipe->history == NULL)
-		target_check_count(recipe, (int64) result->count, rows_count(rows));
+	if (compiled->history == NULL)
+		target_check_count(compiled, (int64) result->count, rows_count(rows));
 	cluster_free_sorted(sorted, rows);
 }

@@ -18,7 +18,8 @@ typedef struct Screen
 static const Screen *current;
 
 void
-screen_during(const Model *model, ScreenFunction screen, void (*write)(void *arg), void *arg)
+test_before_write_during(const Model *model, ScreenFunction screen, void (*write)(void *arg),
+						 void *arg)
 {
 	const Screen *outer = current;
 	Screen own = {model->id, screen, arg};
@@ -36,76 +37,76 @@ screen_during(const Model *model, ScreenFunction screen, void (*write)(void *arg
 }
 
 void
-screen_rows(const Recipe *recipe, Slice slice, const Rows *rows)
+test_before_write_rows(const CompiledModel *compiled, Slice slice, const Rows *rows)
 {
-	if (current != NULL && current->model_id == recipe->model->id)
+	if (current != NULL && current->model_id == compiled->model->id)
 		current->function(slice, rows, current->arg);
 }
 
 List *
-screen_columns(const Recipe *recipe, const DataTest *test)
+test_before_write_columns(const CompiledModel *compiled, const DataTest *test)
 {
 	List *columns = NIL;
 	ListCell *cell;
 
 	foreach (cell, test->columns)
-		columns = lappend_int(columns, recipe_column(recipe, "tested", lfirst(cell)));
+		columns = lappend_int(columns, compiled_column(compiled, "tested", lfirst(cell)));
 	return columns;
 }
 
 /* Writing keeps a key unique, and so any columns that include it. */
 static bool
-has_key(const Recipe *recipe, const DataTest *test)
+has_key(const CompiledModel *compiled, const DataTest *test)
 {
-	return recipe->key != NIL &&
-		   list_difference_int(recipe->key, screen_columns(recipe, test)) == NIL;
+	return compiled->key != NIL &&
+		   list_difference_int(compiled->key, test_before_write_columns(compiled, test)) == NIL;
 }
 
 bool
-screen_needs_look_up(const Recipe *recipe, const DataTest *test)
+test_before_write_needs_look_up(const CompiledModel *compiled, const DataTest *test)
 {
 	List *columns;
 
-	if (test->kind != TEST_UNIQUE || !strategy_in(recipe->model->strategy, FOR_TABLES))
+	if (test->kind != TEST_UNIQUE || !strategy_in(compiled->model->strategy, FOR_TABLES))
 		return false;
-	columns = screen_columns(recipe, test);
+	columns = test_before_write_columns(compiled, test);
 
 	/* There, a key is unique only within each partition. */
-	if (recipe->model->strategy == STRATEGY_INSERT_OVERWRITE)
-		return !list_member_int(columns, partition_column(recipe));
-	if (has_key(recipe, test))
+	if (compiled->model->strategy == STRATEGY_INSERT_OVERWRITE)
+		return !list_member_int(columns, partition_column(compiled));
+	if (has_key(compiled, test))
 		return false;
-	if (recipe->calendar != NULL)
-		return !list_member_int(columns, recipe->time.column);
-	return recipe->history != NULL || list_difference_int(recipe->slice, columns) != NIL;
+	if (compiled->calendar != NULL)
+		return !list_member_int(columns, compiled->time.column);
+	return compiled->history != NULL || list_difference_int(compiled->slice, columns) != NIL;
 }
 
 bool
-screen_reads_table_after(const Recipe *recipe)
+test_before_write_reads_table_after(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, data_tests_of(recipe->model))
+	foreach (cell, data_tests_of(compiled->model))
 	{
 		const DataTest *test = lfirst(cell);
 
-		if (test->kind == TEST_ROW_COUNT || screen_needs_look_up(recipe, test))
+		if (test->kind == TEST_ROW_COUNT || test_before_write_needs_look_up(compiled, test))
 			return true;
 	}
 	return false;
 }
 
 bool
-screen_allows_parts(const Recipe *recipe)
+test_before_write_allows_parts(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, data_tests_of(recipe->model))
+	foreach (cell, data_tests_of(compiled->model))
 	{
 		const DataTest *test = lfirst(cell);
 
 		if (test->kind == TEST_ROW_COUNT || test->kind == TEST_SQL || test->tolerated_rows > 0 ||
-			test->tolerated_share > 0 || (test->kind == TEST_UNIQUE && !has_key(recipe, test)))
+			test->tolerated_share > 0 || (test->kind == TEST_UNIQUE && !has_key(compiled, test)))
 			return false;
 	}
 	return true;

@@ -14,21 +14,22 @@
 typedef void (*ScreenFunction)(Slice slice, const Rows *rows, void *arg);
 
 /* Call write, during which screen gets the rows of this model.  Both take arg. */
-extern void screen_during(const Model *model, ScreenFunction screen, void (*write)(void *arg),
-						  void *arg);
+extern void test_before_write_during(const Model *model, ScreenFunction screen,
+									 void (*write)(void *arg), void *arg);
 
 /* These rows are about to replace the slice or, in a history, to be added to it. */
-extern void screen_rows(const Recipe *recipe, Slice slice, const Rows *rows);
+extern void test_before_write_rows(const CompiledModel *compiled, Slice slice, const Rows *rows);
 
-extern List *screen_columns(const Recipe *recipe, const DataTest *test); /* attribute numbers */
+extern List *test_before_write_columns(const CompiledModel *compiled,
+									   const DataTest *test); /* attribute numbers */
 
 /* Whether it is a unique test whose values could be repeated in another slice of the table. */
-extern bool screen_needs_look_up(const Recipe *recipe, const DataTest *test);
+extern bool test_before_write_needs_look_up(const CompiledModel *compiled, const DataTest *test);
 
 /* Whether a history's tests read its table once it is written, under the locks of that. */
-extern bool screen_reads_table_after(const Recipe *recipe);
+extern bool test_before_write_reads_table_after(const CompiledModel *compiled);
 
 /* Whether the model's tests would find in some keys of a batch all that they would in the batch. */
-extern bool screen_allows_parts(const Recipe *recipe);
+extern bool test_before_write_allows_parts(const CompiledModel *compiled);
 
 #endif

@@ -11,36 +11,36 @@
 
 typedef struct Computing
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	Rows *rows;
 } Computing;
 
 /* The rows of a step that failed were not stored, so their times do not count. */
 void
-account_step(Run *run, Usage usage, bool failed)
+result_step(RunState *run, ResourceUsage usage, bool failed)
 {
 	if (failed)
 	{
 		usage.has_times = usage.has_late_batch = usage.has_late_by = false;
 		usage.late_by = 0;
 	}
-	SpinLockAcquire(&run->tally->mutex);
-	usage_add(&run->tally->result.usage, &usage);
-	SpinLockRelease(&run->tally->mutex);
+	SpinLockAcquire(&run->counters->mutex);
+	resource_usage_add(&run->counters->result.usage, &usage);
+	SpinLockRelease(&run->counters->mutex);
 }
 
 /* Later passes of a run only carry out what the first one found. */
 void
-account_reason(Run *run, const char *reason)
+result_reason(RunState *run, const char *reason)
 {
-	RunResult *result = &run->tally->result;
+	RunResult *result = &run->counters->result;
 
 	if (result->reason[0] == '\0')
 		strlcpy(result->reason, text_clip(reason, RESULT_REASON_SIZE - 1), RESULT_REASON_SIZE);
 }
 
 void
-account_plan(Run *run, const RunPlan *plan)
+result_plan(RunState *run, const RunPlan *plan)
 {
 	Bitmapset *seen = NULL;
 	List *reasons = NIL;
@@ -52,10 +52,10 @@ account_plan(Run *run, const RunPlan *plan)
 		seen = bms_add_member(seen, (int) unit->reason);
 		reasons = lappend(reasons, pstrdup(plan_reason(plan, unit)));
 	}
-	account_reason(run, text_join(reasons, "; "));
+	result_reason(run, text_join(reasons, "; "));
 
 	/* A survey looks at all that is stale at once, which says nothing of how a unit prunes. */
-	meter_forget_partitions();
+	instrument_forget_partitions();
 }
 
 static void
@@ -63,19 +63,19 @@ keep_row(TupleTableSlot *row, void *arg)
 {
 	const Computing *computing = arg;
 
-	meter_note_time(row, computing->recipe->time.column, computing->recipe->time_type);
+	instrument_note_time(row, computing->compiled->time.column, computing->compiled->time_type);
 	tuplestore_puttupleslot(computing->rows->store, row);
 }
 
 Rows *
-account_compute(const Recipe *recipe, Slice slice)
+result_compute(const CompiledModel *compiled, Slice slice)
 {
-	Computing computing = {recipe, NULL};
+	Computing computing = {compiled, NULL};
 
-	if (recipe->calendar == NULL)
-		return recipe_compute(recipe, slice);
-	computing.rows = rows_create(recipe->query->columns);
-	sql_scan_tree(recipe_restrict(recipe, slice), NULL, keep_row, &computing);
+	if (compiled->calendar == NULL)
+		return compiled_compute(compiled, slice);
+	computing.rows = rows_create(compiled->query->columns);
+	sql_scan_tree(compiled_restrict(compiled, slice), NULL, keep_row, &computing);
 	return computing.rows;
 }
 
@@ -87,24 +87,24 @@ shows_arrivals(const Unit *unit, RowCounts counts)
 		   unit->range.start != AXIS_END && counts.inserted + counts.updated > 0;
 }
 
-LedgerEntry
-account_batch(const Recipe *recipe, const Unit *unit, RowCounts counts, LedgerEntry entry)
+BatchState
+result_batch(const CompiledModel *compiled, const Unit *unit, RowCounts counts, BatchState entry)
 {
-	Usage *usage;
+	ResourceUsage *usage;
 
-	if (recipe->calendar == NULL)
+	if (compiled->calendar == NULL)
 		return entry;
 	entry.reason = plan_reason(&(RunPlan){.everything = "everything was stale"}, unit);
 	if (entry.error != NULL)
 		return entry;
 
 	if (shows_arrivals(unit, counts))
-		meter_note(
-			&(Usage){.has_late_batch = true,
-					 .late_batch = point_to_instant(unit->range.end, recipe->calendar,
-													option_text(recipe->model, "timezone"))});
-	entry.usage = usage = palloc(sizeof(Usage));
-	*usage = meter_read();
+		instrument_note(&(ResourceUsage){
+			.has_late_batch = true,
+			.late_batch = point_to_instant(unit->range.end, compiled->calendar,
+										   option_text(compiled->model, "timezone"))});
+	entry.usage = usage = palloc(sizeof(ResourceUsage));
+	*usage = instrument_read();
 	entry.rows_written = row_counts_total(counts);
 	return entry;
 }

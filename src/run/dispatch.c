@@ -20,17 +20,17 @@
 #define FAILURES_LISTED 20
 
 static void
-work_inline(Agenda *agenda, const Request *request)
+work_inline(ModelQueue *queue, const RunRequest *request)
 {
 	Progress progress = {.reported_at = GetCurrentTimestamp()};
-	Task *task;
+	QueuedModel *task;
 
 	SpinLockInit(&progress.mutex);
-	while ((task = agenda_start(agenda, 1)) != NULL)
+	while ((task = model_queue_start(queue, 1)) != NULL)
 	{
-		JobResult result = job_run(&task->job, &(Host){request, false, &progress});
+		ModelJobResult result = model_job_run(&task->job, &(RunMode){request, false, &progress});
 
-		agenda_finish(agenda, task, &result);
+		model_queue_finish(queue, task, &result);
 	}
 }
 
@@ -50,7 +50,7 @@ statement_stands_alone(void)
 
 /* A model that failed as a whole gives its own error. */
 static void
-raise_original(const Task *task, bool several)
+raise_original(const QueuedModel *task, bool several)
 {
 	const RunResult *result = task->result;
 	const char *rest = result->message + result->headline_size;
@@ -84,7 +84,7 @@ advice(const List *results, bool committed)
 static void
 raise_failures(const List *failed, const List *results, bool committed)
 {
-	const RunResult *first = ((Task *) linitial(failed))->result;
+	const RunResult *first = ((QueuedModel *) linitial(failed))->result;
 	bool several = list_length(results) > 1;
 	List *names = NIL;
 	List *lines = NIL;
@@ -94,7 +94,7 @@ raise_failures(const List *failed, const List *results, bool committed)
 
 	for (int i = 0; i < Min(list_length(failed), FAILURES_LISTED); i++)
 	{
-		const Task *task = list_nth(failed, i);
+		const QueuedModel *task = list_nth(failed, i);
 
 		names = lappend(names, psprintf("\"%s\"", task->node->model->name));
 		lines = lappend(lines,
@@ -115,12 +115,12 @@ raise_failures(const List *failed, const List *results, bool committed)
 }
 
 List *
-dispatch(Request *request, const List *models, Choice choice)
+dispatch(RunRequest *request, const List *models, SelectionKind choice)
 {
 	bool in_worker = !request->stay_inline && statement_stands_alone();
 	List *results = NIL;
 	List *failed = NIL;
-	Agenda *agenda;
+	ModelQueue *queue;
 	ListCell *cell;
 
 	PreventCommandDuringRecovery("a run of a model");
@@ -132,25 +132,25 @@ dispatch(Request *request, const List *models, Choice choice)
 	request->now = GetCurrentTimestamp();
 	request->clock = GetCurrentTransactionStartTimestamp();
 	namestrcpy(&request->called_by, GetUserNameFromId(GetUserId(), false));
-	agenda = agenda_make(request, models, choice);
+	queue = model_queue_make(request, models, choice);
 
 	/* Those of a schedule were checked when it was made, and its selection may have shrunk. */
 	if (!request->scheduled)
 		vars_check(request->vars, models);
 
-	if (in_worker && agenda->ready != NIL && !shortcut_work(agenda, request) &&
-		!pool_work(agenda, request))
+	if (in_worker && queue->ready != NIL && !small_run_work(queue, request) &&
+		!model_workers_work(queue, request))
 	{
 		ereport(NOTICE, (errmsg("no background worker slot is free, so the run is one transaction"),
 						 errhint("The server's max_worker_processes sets their number.")));
 		in_worker = false;
 	}
 	if (!in_worker)
-		work_inline(agenda, request);
+		work_inline(queue, request);
 
-	foreach (cell, agenda->tasks)
+	foreach (cell, queue->tasks)
 	{
-		Task *task = lfirst(cell);
+		QueuedModel *task = lfirst(cell);
 
 		if (task->result != NULL)
 			results = lappend(results, task->result);
@@ -164,14 +164,14 @@ dispatch(Request *request, const List *models, Choice choice)
 	if (request->command == COMMAND_RUN && (choice != CHOICE_NAMED || request->scheduled) &&
 		settings_sandbox() == NULL)
 	{
-		expiry_sweep(models);
-		handover_schedules();
+		expire_sweep(models);
+		reassign_schedules();
 	}
 	return results;
 }
 
 List *
-request_execute(Request *request, const List *models)
+request_execute(RunRequest *request, const List *models)
 {
 	return dispatch(request, models, request->scheduled ? CHOICE_SELECTED : CHOICE_NAMED);
 }

@@ -8,16 +8,16 @@
 #include "run/request.h"
 
 /* How the caller chose the models. */
-typedef enum Choice
+typedef enum SelectionKind
 {
 	CHOICE_NAMED,			 /* one, which runs even if it is not enabled */
 	CHOICE_CASCADE,			 /* the same, and those below it are run after its backfill */
 	CHOICE_SELECTED_BY_NAME, /* by a selector that is only its name */
 	CHOICE_SELECTED,
-} Choice;
+} SelectionKind;
 
 /* As request_execute, which takes the models as named or, for a schedule, as selected. */
-extern List *dispatch(Request *request, const List *models, Choice choice);
+extern List *dispatch(RunRequest *request, const List *models, SelectionKind choice);
 
 /*
  * Whether the caller's statement is a transaction of its own that has written nothing, and was sent

@@ -29,7 +29,7 @@ typedef struct Place
 
 typedef struct Attempt
 {
-	const Run *run;
+	const RunState *run;
 	const char *option;
 	int64 from_rows; /* the hooks whose min_rows is from this to the next */
 	int64 rows;
@@ -105,9 +105,9 @@ hooks_check(const Model *model)
 }
 
 static void
-run_sql(const Run *run, const char *sql)
+run_sql(const RunState *run, const char *sql)
 {
-	TimeRange window = {run->goal.start.instant, run->goal.end.instant};
+	TimeRange window = {run->spec.start.instant, run->spec.end.instant};
 	ListCell *raw;
 	ListCell *cell;
 
@@ -116,7 +116,7 @@ run_sql(const Run *run, const char *sql)
 		CommandCounterIncrement();
 		foreach (cell, pg_analyze_and_rewrite_fixedparams(lfirst(raw), sql, NULL, 0, NULL))
 		{
-			const Query *query = statement_bind(lfirst(cell), &run->bindings, window);
+			const Query *query = statement_bind(lfirst(cell), &run->macro_values, window);
 
 			if (query->commandType == CMD_UTILITY)
 				sql_run_utility(query->utilityStmt, sql);
@@ -131,7 +131,7 @@ static void
 attempt_option(void *arg)
 {
 	const Attempt *attempt = arg;
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	ListCell *cell;
 
 	foreach (cell, hooks_of(attempt->run->model, attempt->option))
@@ -146,10 +146,10 @@ attempt_option(void *arg)
 
 /* A run's result keeps no context, so the message has to name the hook. */
 static void
-run_or_report(const Run *run, const char *option, int64 from_rows, int64 rows)
+run_or_report(const RunState *run, const char *option, int64 from_rows, int64 rows)
 {
 	const ErrorData *error =
-		scope_attempt(attempt_option, &(Attempt){run, option, from_rows, rows});
+		try_in_subxact(attempt_option, &(Attempt){run, option, from_rows, rows});
 
 	if (error != NULL)
 		ereport(
@@ -162,26 +162,26 @@ run_or_report(const Run *run, const char *option, int64 from_rows, int64 rows)
 }
 
 static bool
-has_hook(const Run *run, const char *option)
+has_hook(const RunState *run, const char *option)
 {
 	return option_value(run->model, option) != NULL;
 }
 
 bool
-hooks_are_due(const Run *run)
+hooks_are_due(const RunState *run)
 {
 	return !run->hooks_begun && (has_hook(run, "pre_hook") || has_hook(run, "post_hook"));
 }
 
 static void
-owe(Run *run, void *arg)
+owe(RunState *run, void *arg)
 {
 	if (has_hook(run, "post_hook"))
-		hook_owe(run->model->identity, run->tally->result.run_id);
+		hook_owe(run->model->identity, run->counters->result.run_id);
 }
 
 void
-hooks_run_pre(Run *run, int64 estimated_rows)
+hooks_run_pre(RunState *run, int64 estimated_rows)
 {
 	run_or_report(run, "pre_hook", run->pre_hooks_below, estimated_rows);
 	run->pre_hooks_below = Max(run->pre_hooks_below, estimated_rows + 1);
@@ -193,7 +193,7 @@ hooks_run_pre(Run *run, int64 estimated_rows)
 }
 
 void
-hooks_begin(Run *run, int64 estimated_rows)
+hooks_begin(RunState *run, int64 estimated_rows)
 {
 	hooks_run_pre(run, estimated_rows);
 	owe(run, NULL);
@@ -201,25 +201,25 @@ hooks_begin(Run *run, int64 estimated_rows)
 }
 
 static void
-run_without_min_rows(Run *run, void *arg)
+run_without_min_rows(RunState *run, void *arg)
 {
 	hooks_run_pre(run, 0);
 }
 
 ErrorData *
-hooks_before_plan(Run *run)
+hooks_before_plan(RunState *run)
 {
 	if (!has_hook(run, "pre_hook") || run->pre_hooks_below > 0 ||
 		strategy_in(run->model->strategy, FOR_HISTORIES))
 		return NULL;
-	return step_persist(run, run_without_min_rows, NULL, 0);
+	return step_retry(run, run_without_min_rows, NULL, 0);
 }
 
 /* As incr.plan estimates them, but only as far as a min_rows needs it. */
 static int64
-estimate_rows(const Run *run, const RunPlan *plan)
+estimate_rows(const RunState *run, const RunPlan *plan)
 {
-	const Recipe *recipe = NULL;
+	const CompiledModel *compiled = NULL;
 	double enough = 0;
 	double rows = 0;
 	ListCell *cell;
@@ -231,8 +231,8 @@ estimate_rows(const Run *run, const RunPlan *plan)
 		rows += (double) unit->keys;
 		if (unit->kind != UNIT_BATCH && unit->kind != UNIT_WHOLE)
 			continue;
-		recipe = recipe != NULL ? recipe : recipe_make(run->model, &run->bindings);
-		rows += (double) sql_tree_rows(recipe_restrict(recipe, plan_slice(recipe, unit)));
+		compiled = compiled != NULL ? compiled : model_compile(run->model, &run->macro_values);
+		rows += (double) sql_tree_rows(compiled_restrict(compiled, plan_slice(compiled, unit)));
 	}
 	return (int64) Min(rows, 1e18);
 }
@@ -242,37 +242,37 @@ estimate_rows(const Run *run, const RunPlan *plan)
  * in the future that loses its rows.
  */
 static bool
-has_work(const Run *run, const RunPlan *plan)
+has_work(const RunState *run, const RunPlan *plan)
 {
 	for (const Unit *unit = plan->units; unit < plan->units + plan->count; unit++)
 	{
 		if (unit->batches > 0 || unit->kind == UNIT_EXPIRED ||
 			(unit->kind == UNIT_BATCH && unit->reason != REASON_RECENT) ||
-			(unit->kind == UNIT_EMPTY && ledger_row_count(run->model->id, unit->range) > 0))
+			(unit->kind == UNIT_EMPTY && batch_state_row_count(run->model->id, unit->range) > 0))
 			return true;
 	}
 	return false;
 }
 
 static void
-begin_if_needed(Run *run, void *plan)
+begin_if_needed(RunState *run, void *plan)
 {
 	if (has_work(run, plan))
 		hooks_begin(run, estimate_rows(run, plan));
 }
 
 ErrorData *
-hooks_before_units(Run *run, const RunPlan *plan)
+hooks_before_units(RunState *run, const RunPlan *plan)
 {
 	if (!hooks_are_due(run) || strategy_in(run->model->strategy, FOR_HISTORIES) || plan->count == 0)
 		return NULL;
-	return step_persist(run, begin_if_needed, unconstify(RunPlan *, plan), 0);
+	return step_retry(run, begin_if_needed, unconstify(RunPlan *, plan), 0);
 }
 
 static void
-pay_debt(Run *run, void *paid)
+pay_debt(RunState *run, void *paid)
 {
-	RunResult result = tally_read(run->tally);
+	RunResult result = result_read(run->counters);
 	int64 earlier_rows;
 
 	*(bool *) paid = hook_take_debt(run->model->identity, result.run_id, &earlier_rows);
@@ -281,11 +281,11 @@ pay_debt(Run *run, void *paid)
 }
 
 void
-hooks_finish_run(Run *run)
+hooks_finish_run(RunState *run)
 {
-	RunResult result = tally_read(run->tally);
+	RunResult result = result_read(run->counters);
 	bool wrote = row_counts_total(result.rows) > 0;
-	bool got_through = wrote || run->tally->keys > 0 ||
+	bool got_through = wrote || run->counters->keys > 0 ||
 					   (run->model->strategy != STRATEGY_KEYED && result.batches > result.failed);
 	bool worked = got_through || (result.sqlerrcode == 0 && run->summary != NULL);
 	ErrorData *error = NULL;
@@ -297,10 +297,10 @@ hooks_finish_run(Run *run)
 	/* It had no units, as when it only altered the table. */
 	if (worked && !run->hooks_begun)
 		error = step_as_owner(run, owe, NULL);
-	if (error == NULL && !run->tally->stopped && (result.sqlerrcode == 0 || got_through))
-		error = step_persist(run, pay_debt, &paid, sizeof(paid));
+	if (error == NULL && !run->counters->stopped && (result.sqlerrcode == 0 || got_through))
+		error = step_retry(run, pay_debt, &paid, sizeof(paid));
 	if (error != NULL)
-		tally_stop(run, error);
+		result_stop(run, error);
 	else if (paid && !worked && !run->hooks_begun)
 		run->summary = "ran the post_hook that an earlier run left undone";
 }

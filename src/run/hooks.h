@@ -11,17 +11,17 @@
 extern void hooks_check(const Model *model);
 
 /* Whether the run has yet to call hooks_begin before it writes. */
-extern bool hooks_are_due(const Run *run);
+extern bool hooks_are_due(const RunState *run);
 
 /* In a step: run each pre_hook whose min_rows is met, unless it has run. */
-extern void hooks_run_pre(Run *run, int64 estimated_rows);
+extern void hooks_run_pre(RunState *run, int64 estimated_rows);
 
 /* In a step, once it is sure that the run is no noop: that, and owe the post_hook. */
-extern void hooks_begin(Run *run, int64 estimated_rows);
+extern void hooks_begin(RunState *run, int64 estimated_rows);
 
 /* Outside a step: those two for a mirror; and the post_hook, if it is owed. */
-extern ErrorData *hooks_before_plan(Run *run);
-extern ErrorData *hooks_before_units(Run *run, const RunPlan *plan);
-extern void hooks_finish_run(Run *run);
+extern ErrorData *hooks_before_plan(RunState *run);
+extern ErrorData *hooks_before_units(RunState *run, const RunPlan *plan);
+extern void hooks_finish_run(RunState *run);
 
 #endif

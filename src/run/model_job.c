@@ -16,23 +16,23 @@
 
 typedef struct Prelude
 {
-	const Job *job;
-	const Host *host;
+	const ModelJob *job;
+	const RunMode *host;
 	bool ready;
 	Reach reach;
 } Prelude;
 
 typedef struct JobContext
 {
-	const Job *job;
-	const Host *host;
-	JobResult result;
+	const ModelJob *job;
+	const RunMode *host;
+	ModelJobResult result;
 } JobContext;
 
-Request
-job_request(const Job *job, const Request *request)
+RunRequest
+model_job_request(const ModelJob *job, const RunRequest *request)
 {
-	Request own = *request;
+	RunRequest own = *request;
 
 	own.threads = job->threads;
 	own.full_refresh = job->full_refresh;
@@ -49,35 +49,35 @@ job_request(const Job *job, const Request *request)
  * its parents changed; any other is told.
  */
 static void
-carry_reach(Prelude *prelude, const Model *model, const Bindings *bindings)
+carry_reach(Prelude *prelude, const Model *model, const MacroValues *macro_values)
 {
 	const char *zone = option_text(model, "timezone");
-	const Recipe *recipe = recipe_make(model, bindings);
-	Goal goal = request_goal(prelude->host->request, model);
+	const CompiledModel *compiled = model_compile(model, macro_values);
+	RunSpec spec = request_goal(prelude->host->request, model);
 	TimeRange range;
 
 	if (prelude->job->downstream)
 	{
-		goal.start = moment_of_instant(prelude->reach.start, zone);
-		goal.end = moment_of_instant(prelude->reach.end, zone);
+		spec.start = zoned_time_of_instant(prelude->reach.start, zone);
+		spec.end = zoned_time_of_instant(prelude->reach.end, zone);
 	}
-	range = calendar_widen(recipe->calendar, goal_range(&goal, recipe->calendar));
+	range = calendar_widen(compiled->calendar, goal_range(&spec, compiled->calendar));
 	if (range.start >= range.end)
 		return;
-	prelude->reach = (Reach){point_to_instant(range.start, recipe->calendar, zone),
-							 point_to_instant(range.end, recipe->calendar, zone)};
-	if (prelude->job->downstream && tracking_assess(recipe)->blind_spots != NIL)
-		ledger_invalidate(model->identity, range);
+	prelude->reach = (Reach){point_to_instant(range.start, compiled->calendar, zone),
+							 point_to_instant(range.end, compiled->calendar, zone)};
+	if (prelude->job->downstream && tracking_assess(compiled)->blind_spots != NIL)
+		batch_state_invalidate(model->identity, range);
 }
 
 static void
 prepare(void *arg)
 {
 	Prelude *prelude = arg;
-	const Job *job = prelude->job;
+	const ModelJob *job = prelude->job;
 	const Model *model = model_by_identity(job->identity, STANDING_LIVE);
-	Bindings bindings;
-	Scope scope;
+	MacroValues macro_values;
+	SavedContext scope;
 
 	if (model != NULL && job->is_trial)
 		model = deploy_rebind(model);
@@ -87,64 +87,64 @@ prepare(void *arg)
 	/* A trial tracks nothing, so only a look at all of it is sure to be right. */
 	if (job->is_trial && !job->cascades && prelude->host->request->command == COMMAND_RUN &&
 		model->strategy == STRATEGY_MICROBATCH)
-		ledger_invalidate(model->identity, RANGE_ALL);
+		batch_state_invalidate(model->identity, RANGE_ALL);
 
-	bindings = request_bindings(prelude->host->request, model);
+	macro_values = request_bindings(prelude->host->request, model);
 	scope = model_enter(model);
 	if (job->cascades && model->strategy == STRATEGY_MICROBATCH)
-		carry_reach(prelude, model, &bindings);
+		carry_reach(prelude, model, &macro_values);
 	if (job->gated && job->skip_reason[0] == '\0')
-		prelude->ready = readiness_test(model, &bindings);
+		prelude->ready = readiness_test(model, &macro_values);
 	scope_leave(scope);
 }
 
 static void
 log_failure(void *arg)
 {
-	const Run *run = arg;
-	const Request *request = run->host->request;
-	RunResult *result = &run->tally->result;
+	const RunState *run = arg;
+	const RunRequest *request = run->host->request;
+	RunResult *result = &run->counters->result;
 	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
 
 	if (model == NULL)
 		return;
-	result->run_id = history_open(
+	result->run_id = run_log_open(
 		model->identity, request->command == COMMAND_BACKFILL ? "backfill" : "run",
 		NameStr(request->called_by), request_goal(request, model).as_of.instant, request->vars);
-	history_update(result);
+	run_log_update(result);
 	if (lock_run(model, false, false))
-		history_prune(model->identity, result->run_id);
+		run_log_prune(model->identity, result->run_id);
 }
 
 static RunResult
-fail(const Job *job, const Host *host, const ErrorData *error)
+fail(const ModelJob *job, const RunMode *host, const ErrorData *error)
 {
-	Tally tally = {.result = {.identity = job->identity, .status = RUN_ERROR}};
-	Run run = {.host = host, .tally = &tally};
+	RunCounters counters = {.result = {.identity = job->identity, .status = RUN_ERROR}};
+	RunState run = {.host = host, .counters = &counters};
 
-	SpinLockInit(&tally.mutex);
-	tally_stop(&run, error);
+	SpinLockInit(&counters.mutex);
+	result_stop(&run, error);
 	step_require(host, log_failure, &run);
-	return tally.result;
+	return counters.result;
 }
 
 static void
 keep_turn(void *arg)
 {
-	const Job *job = arg;
+	const ModelJob *job = arg;
 
 	lock_group(job->owner, NameStr(job->group), true);
 }
 
 /* After an error, the lock goes with the worker, or with the caller's transaction. */
 static RunResult
-run_in_turn(const Job *job, const Host *host)
+run_in_turn(const ModelJob *job, const RunMode *host)
 {
 	const char *group = NameStr(job->group);
 	RunResult result;
 
 	if (group[0] != '\0' && host->commits)
-		step_require(host, keep_turn, unconstify(Job *, job));
+		step_require(host, keep_turn, unconstify(ModelJob *, job));
 	else if (group[0] != '\0')
 		lock_group(job->owner, group, false);
 	result = run_model(host, job->identity, NULL);
@@ -157,10 +157,10 @@ static void
 carry_out(void *arg)
 {
 	JobContext *context = arg;
-	const Job *job = context->job;
-	const Host *host = context->host;
-	Request request = job_request(job, host->request);
-	Host own = {&request, host->commits, host->progress, host->is_shortcut};
+	const ModelJob *job = context->job;
+	const RunMode *host = context->host;
+	RunRequest request = model_job_request(job, host->request);
+	RunMode own = {&request, host->commits, host->progress, host->is_shortcut};
 	Prelude prelude = {job, &own, true, job->reach};
 	ErrorData *error =
 		job->gated || job->cascades || job->is_trial ? step_attempt(&own, prepare, &prelude) : NULL;
@@ -172,22 +172,22 @@ carry_out(void *arg)
 										   : run_in_turn(job, &own);
 
 	context->result =
-		(JobResult){result, skip_reason != NULL || result.status == RUN_ERROR, prelude.reach};
+		(ModelJobResult){result, skip_reason != NULL || result.status == RUN_ERROR, prelude.reach};
 }
 
-JobResult
-job_run(const Job *job, const Host *host)
+ModelJobResult
+model_job_run(const ModelJob *job, const RunMode *host)
 {
 	JobContext context = {job, host};
 	RunResult *result = &context.result.run;
 
-	privacy_call(job->for_owner, NameStr(job->name), carry_out, &context);
+	private_errors_call(job->for_owner, NameStr(job->name), carry_out, &context);
 	if (job->for_owner)
 		return context.result;
 
 	/* A history's remarks quote the rows that it did not take. */
 	if (job->is_history && result->status != RUN_SKIPPED)
 		result->message[0] = '\0';
-	privacy_hide_errors(result, NameStr(job->name));
+	private_errors_hide_errors(result, NameStr(job->name));
 	return context.result;
 }

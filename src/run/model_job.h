@@ -19,7 +19,7 @@ typedef struct Reach
 #define REACH_NONE ((Reach){DT_NOEND, DT_NOBEGIN})
 
 /* Flat, so that it can be handed to a worker. */
-typedef struct Job
+typedef struct ModelJob
 {
 	int32 identity;
 	Oid owner;
@@ -35,18 +35,18 @@ typedef struct Job
 	bool downstream; /* ... and not the model that was named */
 	Reach reach;	 /* of its parents */
 	char skip_reason[SKIP_REASON_SIZE];
-} Job;
+} ModelJob;
 
-typedef struct JobResult
+typedef struct ModelJobResult
 {
 	RunResult run;
 	bool blocks; /* what lies below it is to be skipped */
 	Reach reach;
-} JobResult;
+} ModelJobResult;
 
 /* The request as it applies to the job's model. */
-extern Request job_request(const Job *job, const Request *request);
+extern RunRequest model_job_request(const ModelJob *job, const RunRequest *request);
 
-extern JobResult job_run(const Job *job, const Host *host);
+extern ModelJobResult model_job_run(const ModelJob *job, const RunMode *host);
 
 #endif

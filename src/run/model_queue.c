@@ -34,7 +34,7 @@ with_descendants(Graph *graph, Model *model)
 }
 
 static void
-leave_out(Task *task, const char *reason)
+leave_out(QueuedModel *task, const char *reason)
 {
 	task->result = palloc(sizeof(RunResult));
 	*task->result = (RunResult){.identity = task->job.identity, .status = RUN_SKIPPED};
@@ -43,7 +43,7 @@ leave_out(Task *task, const char *reason)
 
 /* A history may hold the only copy of its rows. */
 static bool
-takes_full_refresh(const Model *model, Choice choice)
+takes_full_refresh(const Model *model, SelectionKind choice)
 {
 	if (choice == CHOICE_NAMED || choice == CHOICE_SELECTED_BY_NAME || !change_holds_history(model))
 		return true;
@@ -55,7 +55,7 @@ takes_full_refresh(const Model *model, Choice choice)
 
 /* Why the request passes over a model; or NULL. */
 static const char *
-why_left_out(const Task *task, const Request *request, bool named)
+why_left_out(const QueuedModel *task, const RunRequest *request, bool named)
 {
 	const Model *model = task->node->model;
 
@@ -67,14 +67,14 @@ why_left_out(const Task *task, const Request *request, bool named)
 }
 
 static void
-assign_job(Task *task, const Request *request, Choice choice, bool is_first)
+assign_job(QueuedModel *task, const RunRequest *request, SelectionKind choice, bool is_first)
 {
 	const Model *model = task->node->model;
 	const List *group = option_names(model, "concurrency_group");
-	Job *job = &task->job;
+	ModelJob *job = &task->job;
 	bool named = choice == CHOICE_NAMED || (choice == CHOICE_CASCADE && is_first);
 	const char *reason;
-	Request own;
+	RunRequest own;
 
 	job->identity = model->identity;
 	job->owner = model->owner;
@@ -89,7 +89,7 @@ assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 	if (group != NIL)
 		namestrcpy(&job->group, linitial(group));
 
-	own = job_request(job, request);
+	own = model_job_request(job, request);
 	request_check(&own, model);
 	job->gated = own.command != COMMAND_BACKFILL && option_value(model, "ready_when") != NULL;
 	reason = why_left_out(task, &own, named);
@@ -100,13 +100,13 @@ assign_job(Task *task, const Request *request, Choice choice, bool is_first)
 
 /* A supplier that has no task yet comes later in the order, and is not waited for. */
 static void
-follow(Task *task, const List *nodes, Task **by_node)
+follow(QueuedModel *task, const List *nodes, QueuedModel **by_node)
 {
 	const ListCell *cell;
 
 	foreach (cell, nodes)
 	{
-		Task *leader = by_node[((GraphNode *) lfirst(cell))->index];
+		QueuedModel *leader = by_node[((GraphNode *) lfirst(cell))->index];
 
 		if (leader == NULL)
 			continue;
@@ -116,7 +116,7 @@ follow(Task *task, const List *nodes, Task **by_node)
 }
 
 static void
-inherit(Task *child, const Task *parent)
+inherit(QueuedModel *child, const QueuedModel *parent)
 {
 	Reach *reach = &child->job.reach;
 
@@ -128,52 +128,52 @@ inherit(Task *child, const Task *parent)
 
 /* The task waits for nothing more, or it is done. */
 static void
-advance(Agenda *agenda, Task *task)
+advance(ModelQueue *queue, QueuedModel *task)
 {
 	ListCell *cell;
 
 	check_stack_depth();
 	if (task->runs && task->state == TASK_WAITING)
 	{
-		agenda->ready = lappend(agenda->ready, task);
+		queue->ready = lappend(queue->ready, task);
 		return;
 	}
 	task->state = TASK_DONE;
 	foreach (cell, task->followers)
 	{
-		Task *follower = lfirst(cell);
+		QueuedModel *follower = lfirst(cell);
 
 		if (list_member_ptr(follower->node->parents, task->node))
 			inherit(follower, task);
 		if (--follower->waits_for == 0)
-			advance(agenda, follower);
+			advance(queue, follower);
 	}
 }
 
-Agenda *
-agenda_make(const Request *request, const List *models, Choice choice)
+ModelQueue *
+model_queue_make(const RunRequest *request, const List *models, SelectionKind choice)
 {
-	Agenda *agenda = palloc0(sizeof(Agenda));
+	ModelQueue *queue = palloc0(sizeof(ModelQueue));
 	Graph *graph = graph_create();
 	List *roots = NIL;
 	List *order;
-	Task **by_node;
+	QueuedModel **by_node;
 	const ListCell *cell;
 
 	if (choice == CHOICE_CASCADE)
 		models = with_descendants(graph, linitial(models));
 	order = graph_sort(graph, models);
-	by_node = palloc0(list_length(graph->nodes) * sizeof(Task *));
+	by_node = palloc0(list_length(graph->nodes) * sizeof(QueuedModel *));
 	foreach (cell, order)
 	{
 		const GraphNode *node = lfirst(cell);
-		Task *task = palloc(sizeof(Task));
+		QueuedModel *task = palloc(sizeof(QueuedModel));
 
-		*task = (Task){.node = node, .job.reach = REACH_NONE};
+		*task = (QueuedModel){.node = node, .job.reach = REACH_NONE};
 		follow(task, node->parents, by_node);
 		follow(task, node->suppliers, by_node);
 		by_node[node->index] = task;
-		agenda->tasks = lappend(agenda->tasks, task);
+		queue->tasks = lappend(queue->tasks, task);
 		if (task->waits_for == 0)
 			roots = lappend(roots, task);
 	}
@@ -182,19 +182,19 @@ agenda_make(const Request *request, const List *models, Choice choice)
 		assign_job(by_node[graph_add(graph, lfirst(cell))->index], request, choice,
 				   foreach_current_index(cell) == 0);
 	foreach (cell, roots)
-		advance(agenda, lfirst(cell));
-	agenda->free_threads = request->threads;
-	return agenda;
+		advance(queue, lfirst(cell));
+	queue->free_threads = request->threads;
+	return queue;
 }
 
 static bool
-any_in_same_group(const List *tasks, const Task *task)
+any_in_same_group(const List *tasks, const QueuedModel *task)
 {
 	const ListCell *cell;
 
 	foreach (cell, NameStr(task->job.group)[0] != '\0' ? tasks : NIL)
 	{
-		const Job *other = &((Task *) lfirst(cell))->job;
+		const ModelJob *other = &((QueuedModel *) lfirst(cell))->job;
 
 		if (other->owner == task->job.owner &&
 			strcmp(NameStr(other->group), NameStr(task->job.group)) == 0)
@@ -205,16 +205,16 @@ any_in_same_group(const List *tasks, const Task *task)
 
 /* The first of the ready tasks that could all start now. */
 static List *
-startable(const Agenda *agenda, int most)
+startable(const ModelQueue *queue, int most)
 {
 	List *tasks = NIL;
 	const ListCell *cell;
 
-	foreach (cell, agenda->ready)
+	foreach (cell, queue->ready)
 	{
-		if (list_length(tasks) >= Min(most, agenda->free_threads))
+		if (list_length(tasks) >= Min(most, queue->free_threads))
 			break;
-		if (!any_in_same_group(agenda->running, lfirst(cell)) &&
+		if (!any_in_same_group(queue->running, lfirst(cell)) &&
 			!any_in_same_group(tasks, lfirst(cell)))
 			tasks = lappend(tasks, lfirst(cell));
 	}
@@ -222,35 +222,35 @@ startable(const Agenda *agenda, int most)
 }
 
 bool
-agenda_can_start(const Agenda *agenda)
+model_queue_can_start(const ModelQueue *queue)
 {
-	return startable(agenda, 1) != NIL;
+	return startable(queue, 1) != NIL;
 }
 
-Task *
-agenda_start(Agenda *agenda, int most_at_once)
+QueuedModel *
+model_queue_start(ModelQueue *queue, int most_at_once)
 {
-	List *tasks = startable(agenda, most_at_once - list_length(agenda->running));
-	Task *task;
+	List *tasks = startable(queue, most_at_once - list_length(queue->running));
+	QueuedModel *task;
 
 	if (tasks == NIL)
 		return NULL;
 	task = linitial(tasks);
 	task->state = TASK_RUNNING;
-	task->job.threads = agenda->free_threads / list_length(tasks);
+	task->job.threads = queue->free_threads / list_length(tasks);
 	if (task->blocker != NULL)
 		snprintf(task->job.skip_reason, SKIP_REASON_SIZE,
 				 "model \"%s\", on which it depends, was not built", task->blocker);
 
-	agenda->free_threads -= task->job.threads;
-	agenda->ready = list_delete_ptr(agenda->ready, task);
-	agenda->running = lappend(agenda->running, task);
+	queue->free_threads -= task->job.threads;
+	queue->ready = list_delete_ptr(queue->ready, task);
+	queue->running = lappend(queue->running, task);
 	list_free(tasks);
 	return task;
 }
 
 void
-agenda_finish(Agenda *agenda, Task *task, const JobResult *result)
+model_queue_finish(ModelQueue *queue, QueuedModel *task, const ModelJobResult *result)
 {
 	if (result->run.status != RUN_RUNNING)
 		task->result = memcpy(palloc(sizeof(RunResult)), &result->run, sizeof(RunResult));
@@ -258,7 +258,7 @@ agenda_finish(Agenda *agenda, Task *task, const JobResult *result)
 		task->blocker = task->node->model->name;
 	task->job.reach = result->reach;
 
-	agenda->free_threads += task->job.threads;
-	agenda->running = list_delete_ptr(agenda->running, task);
-	advance(agenda, task);
+	queue->free_threads += task->job.threads;
+	queue->running = list_delete_ptr(queue->running, task);
+	advance(queue, task);
 }

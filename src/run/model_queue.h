@@ -9,40 +9,41 @@
 #include "run/dispatch.h"
 #include "run/model_job.h"
 
-typedef enum TaskState
+typedef enum QueuedModelState
 {
 	TASK_WAITING,
 	TASK_RUNNING,
 	TASK_DONE,
-} TaskState;
+} QueuedModelState;
 
 /* A model that is not run has one too, to keep the order of those above and below it. */
-typedef struct Task
+typedef struct QueuedModel
 {
 	const GraphNode *node;
-	TaskState state;
+	QueuedModelState state;
 	bool runs;
-	Job job;
+	ModelJob job;
 	List *followers;
 	int waits_for;		 /* how many tasks */
 	const char *blocker; /* the model at or above it that was not built; or NULL */
 	RunResult *result;	 /* NULL if there is nothing to tell */
-} Task;
+} QueuedModel;
 
-typedef struct Agenda
+typedef struct ModelQueue
 {
 	List *tasks; /* each after those that it waits for */
 	List *ready;
 	List *running;
 	int free_threads;
-} Agenda;
+} ModelQueue;
 
 /* Raises an error if the request does not suit one of the models, or they form a cycle. */
-extern Agenda *agenda_make(const Request *request, const List *models, Choice choice);
+extern ModelQueue *model_queue_make(const RunRequest *request, const List *models,
+									SelectionKind choice);
 
 /* Start a task, whose job is then complete; NULL if none can start until another finishes. */
-extern Task *agenda_start(Agenda *agenda, int most_at_once);
-extern bool agenda_can_start(const Agenda *agenda);
-extern void agenda_finish(Agenda *agenda, Task *task, const JobResult *result);
+extern QueuedModel *model_queue_start(ModelQueue *queue, int most_at_once);
+extern bool model_queue_can_start(const ModelQueue *queue);
+extern void model_queue_finish(ModelQueue *queue, QueuedModel *task, const ModelJobResult *result);
 
 #endif

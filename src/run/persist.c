@@ -16,7 +16,7 @@
 
 /* The other transaction needs a moment to take the lock that the step has let go of. */
 static void
-stand_back(const Run *run, const ErrorData *error, int tries)
+stand_back(const RunState *run, const ErrorData *error, int tries)
 {
 	ereport(NOTICE, (errmsg("model \"%s\" tries again: %s", run->model->name, error->message)));
 	(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, tries * PAUSE_MS,
@@ -25,9 +25,9 @@ stand_back(const Run *run, const ErrorData *error, int tries)
 }
 
 ErrorData *
-step_persist(Run *run, StepFunction function, void *arg, Size arg_size)
+step_retry(RunState *run, StepFunction function, void *arg, Size arg_size)
 {
-	Run run_before = *run;
+	RunState run_before = *run;
 	void *arg_before = arg_size > 0 ? memcpy(palloc(arg_size), arg, arg_size) : NULL;
 	ErrorData *error = step_as_owner(run, function, arg);
 

@@ -41,7 +41,7 @@ raise_hidden(const char *model, Oid caller)
 }
 
 void
-privacy_call(bool for_owner, const char *model, void (*function)(void *arg), void *arg)
+private_errors_call(bool for_owner, const char *model, void (*function)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	int client_level = client_min_messages;
@@ -78,16 +78,17 @@ call_body(void *arg)
 }
 
 Datum
-privacy_call_sql(const Model *model, PGFunction body, FunctionCallInfo fcinfo)
+private_errors_call_sql(const Model *model, PGFunction body, FunctionCallInfo fcinfo)
 {
 	SqlCallContext call = {body, fcinfo};
 
-	privacy_call(has_privs_of_role(GetUserId(), model->owner), model->name, call_body, &call);
+	private_errors_call(has_privs_of_role(GetUserId(), model->owner), model->name, call_body,
+						&call);
 	return call.result;
 }
 
 void
-privacy_hide_errors(RunResult *result, const char *model)
+private_errors_hide_errors(RunResult *result, const char *model)
 {
 	if (result->sqlerrcode == 0)
 		return;

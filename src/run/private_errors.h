@@ -16,12 +16,13 @@
  * Call a function.  Unless that is for the owner, the client gets none of its notices, and only the
  * SQLSTATE of an error that was raised under another role.
  */
-extern void privacy_call(bool for_owner, const char *model, void (*function)(void *arg), void *arg);
+extern void private_errors_call(bool for_owner, const char *model, void (*function)(void *arg),
+								void *arg);
 
 /* The same for the body of an SQL-callable function about a model. */
-extern Datum privacy_call_sql(const Model *model, PGFunction body, FunctionCallInfo fcinfo);
+extern Datum private_errors_call_sql(const Model *model, PGFunction body, FunctionCallInfo fcinfo);
 
 /* Take the text of its errors out of a result, which has been logged. */
-extern void privacy_hide_errors(RunResult *result, const char *model);
+extern void private_errors_hide_errors(RunResult *result, const char *model);
 
 #endif

@@ -20,7 +20,7 @@ name_option(void *arg)
 
 /* NULL if the model has none. */
 static Query *
-analyze_condition(const Model *model, const Bindings *bindings)
+analyze_condition(const Model *model, const MacroValues *macro_values)
 {
 	const char *text = option_text(model, "ready_when");
 	ErrorContextCallback context = {error_context_stack, name_option, unconstify(Model *, model)};
@@ -33,7 +33,7 @@ analyze_condition(const Model *model, const Bindings *bindings)
 						errmsg("ready_when of model \"%s\" is empty", model->name),
 						errhint("Give it a SELECT, or a JSON null to remove it.")));
 	error_context_stack = &context;
-	query = query_analyze(text, bindings);
+	query = query_analyze(text, macro_values);
 	error_context_stack = context.previous;
 
 	if (query->columns->natts != 1 || TupleDescAttr(query->columns, 0)->atttypid != BOOLOID)
@@ -45,9 +45,9 @@ analyze_condition(const Model *model, const Bindings *bindings)
 }
 
 void
-readiness_check(const Model *model, const Bindings *bindings)
+readiness_check(const Model *model, const MacroValues *macro_values)
 {
-	(void) analyze_condition(model, bindings);
+	(void) analyze_condition(model, macro_values);
 }
 
 static void
@@ -61,9 +61,9 @@ note_row(TupleTableSlot *row, void *all_true)
 }
 
 bool
-readiness_test(const Model *model, const Bindings *bindings)
+readiness_test(const Model *model, const MacroValues *macro_values)
 {
-	const Query *condition = analyze_condition(model, bindings);
+	const Query *condition = analyze_condition(model, macro_values);
 	bool all_true = true;
 
 	return condition == NULL ||
@@ -74,25 +74,26 @@ readiness_test(const Model *model, const Bindings *bindings)
 static bool
 was_never_built(const Model *model)
 {
-	const LedgerSummary *ledger;
+	const BatchSummary *batch_state;
 
 	if (!strategy_in(model->strategy, FOR_STORED) ||
-		freshness_read(model).refreshed_at != DT_NOBEGIN || !shape_is_blank(model))
+		freshness_read(model).refreshed_at != DT_NOBEGIN || !model_relation_is_blank(model))
 		return false;
-	ledger = ledger_summarize(model->id);
-	return ledger->ranges[LEDGER_BUILT]->count == 0 || ledger->ranges[LEDGER_FAILED]->count > 0;
+	batch_state = batch_state_summarize(model->id);
+	return batch_state->ranges[BATCH_BUILT]->count == 0 ||
+		   batch_state->ranges[BATCH_FAILED]->count > 0;
 }
 
 void
-readiness_check_inputs(const Recipe *recipe)
+readiness_check_inputs(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	ListCell *cell;
 
 	if (!strategy_in(model->strategy, FOR_STORED))
 		return;
-	caller_check(model, recipe->query);
-	foreach (cell, recipe->query->relations)
+	caller_check(model, compiled->query);
+	foreach (cell, compiled->query->relations)
 	{
 		const Model *parent = model_by_relation(lfirst_oid(cell));
 

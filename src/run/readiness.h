@@ -9,12 +9,12 @@
 #include "catalog/model.h"
 
 /* Raise an error unless its ready_when is a SELECT of one boolean column. */
-extern void readiness_check(const Model *model, const Bindings *bindings);
+extern void readiness_check(const Model *model, const MacroValues *macro_values);
 
 /* Whether the model has none, or it returns rows that are all true. */
-extern bool readiness_test(const Model *model, const Bindings *bindings);
+extern bool readiness_test(const Model *model, const MacroValues *macro_values);
 
 /* Raise an error if a parent was never built, or if the caller would show in the rows. */
-extern void readiness_check_inputs(const Recipe *recipe);
+extern void readiness_check_inputs(const CompiledModel *compiled);
 
 #endif

@@ -11,13 +11,13 @@
 #include "util/json.h"
 #include "util/strings.h"
 
-#define VARS_OFFSET MAXALIGN(sizeof(Request))
+#define VARS_OFFSET MAXALIGN(sizeof(RunRequest))
 
 typedef struct RangeCheck
 {
-	const Request *request;
+	const RunRequest *request;
 	const Model *model;
-	const Goal *goal;
+	const RunSpec *spec;
 } RangeCheck;
 
 void
@@ -34,7 +34,7 @@ request_set_time(char *field, const char *text, const char *what)
 }
 
 void
-request_set_max_delete(Request *request, const char *json)
+request_set_max_delete(RunRequest *request, const char *json)
 {
 	JsonMember typed = {"max_delete"};
 	const char *share;
@@ -48,19 +48,20 @@ request_set_max_delete(Request *request, const char *json)
 			sizeof(request->max_delete));
 }
 
-static Moment
+static ZonedTime
 read_time(const char *text, const char *zone, const char *what, TimestampTz fallback)
 {
-	return text[0] != '\0' ? moment_parse(text, zone, what) : moment_of_instant(fallback, zone);
+	return text[0] != '\0' ? zoned_time_parse(text, zone, what)
+						   : zoned_time_of_instant(fallback, zone);
 }
 
-Goal
-request_goal(const Request *request, const Model *model)
+RunSpec
+request_goal(const RunRequest *request, const Model *model)
 {
 	const char *zone = option_text(model, "timezone");
 	bool is_history = strategy_in(model->strategy, FOR_HISTORIES);
 
-	return (Goal){
+	return (RunSpec){
 		.command = request->command,
 		.full_refresh = request->full_refresh,
 		.as_of = read_time(request->as_of, zone, "as_of", request->now),
@@ -72,10 +73,10 @@ request_goal(const Request *request, const Model *model)
 	};
 }
 
-Bindings
-request_bindings(const Request *request, const Model *model)
+MacroValues
+request_bindings(const RunRequest *request, const Model *model)
 {
-	Bindings bindings = {
+	MacroValues macro_values = {
 		.run_started_at = request_goal(request, model).as_of.instant,
 		.now = request->clock,
 		.vars = json_merge(option_object(model, "vars"), request->vars),
@@ -83,11 +84,11 @@ request_bindings(const Request *request, const Model *model)
 
 	/* A view holds its query as it is, so there a var is always its fallback. */
 	if (!strategy_in(model->strategy, FOR_TABLES))
-		bindings.vars = NULL;
+		macro_values.vars = NULL;
 	if (strategy_in(model->strategy, FOR_HISTORIES) && request->command != COMMAND_BACKFILL &&
 		!request->full_refresh)
-		increment_bind(model, &bindings);
-	return bindings;
+		new_rows_bind(model, &macro_values);
+	return macro_values;
 }
 
 static void
@@ -109,24 +110,25 @@ static void
 read_watermark_range(void *arg)
 {
 	RangeCheck *check = arg;
-	Bindings bindings = request_bindings(check->request, check->model);
+	MacroValues macro_values = request_bindings(check->request, check->model);
 
 	(void) model_enter(check->model);
-	(void) increment_window(recipe_make(check->model, &bindings), check->goal);
+	(void) new_rows_window(model_compile(check->model, &macro_values), check->spec);
 }
 
 /* The caller must keep no lock on the table, which the run's worker may have to alter. */
 static void
-check_watermark_range(const Request *request, const Model *model, const Goal *goal)
+check_watermark_range(const RunRequest *request, const Model *model, const RunSpec *spec)
 {
-	ErrorData *error = scope_rehearse(read_watermark_range, &(RangeCheck){request, model, goal});
+	ErrorData *error =
+		dry_run_in_subxact(read_watermark_range, &(RangeCheck){request, model, spec});
 
 	if (error != NULL)
 		ReThrowError(error);
 }
 
 static void
-check_range(const Request *request, const Model *model, const Goal *goal)
+check_range(const RunRequest *request, const Model *model, const RunSpec *spec)
 {
 	const char *begin = option_text(model, "begin");
 
@@ -135,14 +137,15 @@ check_range(const Request *request, const Model *model, const Goal *goal)
 						errmsg("model \"%s\" has no time ranges", model->name),
 						errdetail("Its strategy is %s.", strategy_name(model->strategy)),
 						errhint("To recompute all of it, run it with full_refresh => true.")));
-	if (goal->start.instant >= goal->end.instant)
+	if (spec->start.instant >= spec->end.instant)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the range for model \"%s\" is empty or reversed", model->name),
 						errdetail("It includes its start, %s, and excludes its end, %s.",
 								  request->start, request->end),
 						errhint("To take one day, end the range on the next day.")));
 	if (begin != NULL &&
-		goal->end.instant <= moment_parse(begin, option_text(model, "timezone"), "begin").instant)
+		spec->end.instant <=
+			zoned_time_parse(begin, option_text(model, "timezone"), "begin").instant)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the range ends before model \"%s\" begins", model->name),
 						errdetail("Its option begin is %s.", begin),
@@ -150,9 +153,9 @@ check_range(const Request *request, const Model *model, const Goal *goal)
 }
 
 void
-request_check(const Request *request, const Model *model)
+request_check(const RunRequest *request, const Model *model)
 {
-	Goal goal;
+	RunSpec spec;
 
 	model_check_runner(model);
 	if (request->max_delete[0] != '\0')
@@ -161,18 +164,18 @@ request_check(const Request *request, const Model *model)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("threads must be from 1 to %d", MAX_THREADS)));
 
-	goal = request_goal(request, model);
-	if (goal.as_of.instant <= AXIS_START || goal.as_of.instant >= AXIS_END)
+	spec = request_goal(request, model);
+	if (spec.as_of.instant <= AXIS_START || spec.as_of.instant >= AXIS_END)
 		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 						errmsg("as_of must lie in the years 1 to 9999")));
 	if (request->full_refresh)
 		check_full_refresh(model);
-	if (!goal_has_range(&goal))
+	if (!goal_has_range(&spec))
 		return;
 	if (strategy_in(model->strategy, FOR_HISTORIES))
-		check_watermark_range(request, model, &goal);
+		check_watermark_range(request, model, &spec);
 	else
-		check_range(request, model, &goal);
+		check_range(request, model, &spec);
 	if (request->full_refresh)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("cannot combine full_refresh with a range"),
@@ -180,25 +183,25 @@ request_check(const Request *request, const Model *model)
 }
 
 Size
-request_size(const Request *request)
+request_size(const RunRequest *request)
 {
 	return VARS_OFFSET + (request->vars != NULL ? VARSIZE(request->vars) : 0);
 }
 
 void
-request_store(const Request *request, void *place)
+request_store(const RunRequest *request, void *place)
 {
-	memcpy(place, request, sizeof(Request));
+	memcpy(place, request, sizeof(RunRequest));
 	if (request->vars != NULL)
 		memcpy((char *) place + VARS_OFFSET, request->vars, VARSIZE(request->vars));
 }
 
-Request *
+RunRequest *
 request_load(const void *place)
 {
-	Request *request = palloc(sizeof(Request));
+	RunRequest *request = palloc(sizeof(RunRequest));
 
-	memcpy(request, place, sizeof(Request));
+	memcpy(request, place, sizeof(RunRequest));
 	if (request->vars != NULL)
 		request->vars = (Jsonb *) ((char *) unconstify(void *, place) + VARS_OFFSET);
 	return request;

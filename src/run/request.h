@@ -18,7 +18,7 @@
 #define REQUEST_SHARE_SIZE 32
 
 /* Start from zeroes.  Flat but for vars, so that it can be handed to a worker. */
-typedef struct Request
+typedef struct RunRequest
 {
 	Command command;
 	bool full_refresh;
@@ -41,30 +41,30 @@ typedef struct Request
 	TimestampTz now;
 	TimestampTz clock; /* the caller's now(); 0 for that of the present transaction */
 	NameData called_by;
-} Request;
+} RunRequest;
 
 /* Set start, end or as_of from text, which may be NULL. */
 extern void request_set_time(char *field, const char *text, const char *what);
 
 /* Set max_delete from JSON text, which may be NULL. */
-extern void request_set_max_delete(Request *request, const char *json);
+extern void request_set_max_delete(RunRequest *request, const char *json);
 
 /* Raise an error if the current user may not ask this of the model, or it makes no sense. */
-extern void request_check(const Request *request, const Model *model);
+extern void request_check(const RunRequest *request, const Model *model);
 
 /* What it asks of one model. */
-extern Goal request_goal(const Request *request, const Model *model);
-extern Bindings request_bindings(const Request *request, const Model *model);
+extern RunSpec request_goal(const RunRequest *request, const Model *model);
+extern MacroValues request_bindings(const RunRequest *request, const Model *model);
 
 /*
  * Check it for each of a list of Model, and run them in dependency order: in a worker if the
  * caller's statement stands alone, and otherwise inline.  Returns a RunResult for each.
  */
-extern List *request_execute(Request *request, const List *models);
+extern List *request_execute(RunRequest *request, const List *models);
 
 /* Copy one into request_size bytes of shared memory, and out again. */
-extern Size request_size(const Request *request);
-extern void request_store(const Request *request, void *place);
-extern Request *request_load(const void *place);
+extern Size request_size(const RunRequest *request);
+extern void request_store(const RunRequest *request, void *place);
+extern RunRequest *request_load(const void *place);
 
 #endif

@@ -13,26 +13,26 @@
 #define MORE_FAILURES "\n..."
 
 RunResult
-tally_read(Tally *tally)
+result_read(RunCounters *counters)
 {
 	RunResult result;
 
-	SpinLockAcquire(&tally->mutex);
-	result = tally->result;
-	SpinLockRelease(&tally->mutex);
+	SpinLockAcquire(&counters->mutex);
+	result = counters->result;
+	SpinLockRelease(&counters->mutex);
 	return result;
 }
 
 void
-tally_add(Run *run, int64 batches, int64 keys, RowCounts rows)
+result_add(RunState *run, int64 batches, int64 keys, RowCounts rows)
 {
-	Tally *tally = run->tally;
+	RunCounters *counters = run->counters;
 
-	SpinLockAcquire(&tally->mutex);
-	tally->result.batches += batches;
-	tally->keys += keys;
-	row_counts_add(&tally->result.rows, rows);
-	SpinLockRelease(&tally->mutex);
+	SpinLockAcquire(&counters->mutex);
+	counters->result.batches += batches;
+	counters->keys += keys;
+	row_counts_add(&counters->result.rows, rows);
+	SpinLockRelease(&counters->mutex);
 	progress_update(run);
 }
 
@@ -53,52 +53,52 @@ append_failure(RunResult *result, const char *line)
 
 /* what names the slice, or is NULL for a failure of the run as a whole. */
 void
-tally_fail(Run *run, const char *what, const ErrorData *error, int64 failed)
+result_fail(RunState *run, const char *what, const ErrorData *error, int64 failed)
 {
-	Tally *tally = run->tally;
+	RunCounters *counters = run->counters;
 	char *text = failure_text(error);
 	char *line = text_clip(
 		what != NULL && strstr(text, what) == NULL ? psprintf("%s: %s", what, text) : text,
 		FAILURE_SIZE);
 	char *hint = text_clip(error->hint != NULL ? error->hint : "", RESULT_HINT_SIZE - 1);
 
-	SpinLockAcquire(&tally->mutex);
-	tally->result.failed += failed;
-	if (tally->result.sqlerrcode == 0)
+	SpinLockAcquire(&counters->mutex);
+	counters->result.failed += failed;
+	if (counters->result.sqlerrcode == 0)
 	{
 		/* The headline starts the message, so a history's remarks make way. */
-		tally->result.message[0] = '\0';
-		tally->result.sqlerrcode = error->sqlerrcode;
-		tally->result.headline_size =
+		counters->result.message[0] = '\0';
+		counters->result.sqlerrcode = error->sqlerrcode;
+		counters->result.headline_size =
 			what == NULL ? (int) Min(strlen(error->message), strlen(line)) : 0;
-		strlcpy(tally->result.hint, hint, RESULT_HINT_SIZE);
+		strlcpy(counters->result.hint, hint, RESULT_HINT_SIZE);
 	}
-	append_failure(&tally->result, line);
-	SpinLockRelease(&tally->mutex);
+	append_failure(&counters->result, line);
+	SpinLockRelease(&counters->mutex);
 }
 
 void
-tally_stop(Run *run, const ErrorData *error)
+result_stop(RunState *run, const ErrorData *error)
 {
 	bool was_stopped;
 
-	SpinLockAcquire(&run->tally->mutex);
-	was_stopped = run->tally->stopped;
-	run->tally->stopped = true;
-	SpinLockRelease(&run->tally->mutex);
+	SpinLockAcquire(&run->counters->mutex);
+	was_stopped = run->counters->stopped;
+	run->counters->stopped = true;
+	SpinLockRelease(&run->counters->mutex);
 	if (!was_stopped)
-		tally_fail(run, NULL, error, 0);
+		result_fail(run, NULL, error, 0);
 }
 
 void
-progress_update(const Run *run)
+progress_update(const RunState *run)
 {
 	Progress *progress = run->host->progress;
 	RunResult result;
 
 	if (progress == NULL)
 		return;
-	result = tally_read(run->tally);
+	result = result_read(run->counters);
 	SpinLockAcquire(&progress->mutex);
 	strlcpy(NameStr(progress->model), run->model->name, NAMEDATALEN);
 	progress->done = result.batches;

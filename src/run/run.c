@@ -24,9 +24,9 @@
 
 typedef struct Course
 {
-	Run run;
-	Tally tally;
-	const Host *host;
+	RunState run;
+	RunCounters counters;
+	const RunMode *host;
 	int32 identity;
 	const char *skip_reason;
 	bool locked;
@@ -46,14 +46,14 @@ typedef struct Running
 static Running *running;
 
 void
-run_begin(Run *run, const Host *host, Model *model, Tally *tally)
+run_begin(RunState *run, const RunMode *host, Model *model, RunCounters *counters)
 {
 	run->host = host;
 	run->model = model;
 	model->max_delete = host->request->max_delete[0] != '\0' ? host->request->max_delete : NULL;
-	run->goal = request_goal(host->request, model);
-	run->bindings = request_bindings(host->request, model);
-	run->tally = tally;
+	run->spec = request_goal(host->request, model);
+	run->macro_values = request_bindings(host->request, model);
+	run->counters = counters;
 	run->context = CurrentMemoryContext;
 	run->may_create_temp = !InSecurityRestrictedOperation();
 }
@@ -65,10 +65,10 @@ has_failures(int32 model_id)
 
 	foreach (cell, stale_keys_list(model_id))
 	{
-		if (((StaleSet *) lfirst(cell))->failed)
+		if (((StoredKeySet *) lfirst(cell))->failed)
 			return true;
 	}
-	return ledger_summarize(model_id)->ranges[LEDGER_FAILED]->count > 0;
+	return batch_state_summarize(model_id)->ranges[BATCH_FAILED]->count > 0;
 }
 
 static void
@@ -76,23 +76,23 @@ log_start(Course *course)
 {
 	static const char *const commands[] = {
 		[COMMAND_RUN] = "run", [COMMAND_BACKFILL] = "backfill", [COMMAND_RETRY] = "retry"};
-	const Request *request = course->host->request;
-	RunResult *result = &course->tally.result;
+	const RunRequest *request = course->host->request;
+	RunResult *result = &course->counters.result;
 
 	if (course->locked)
-		history_close_interrupted(course->identity);
+		run_log_close_interrupted(course->identity);
 	result->run_id =
-		history_open(course->identity, commands[course->run.goal.command],
-					 NameStr(request->called_by), course->run.goal.as_of.instant, course->vars);
+		run_log_open(course->identity, commands[course->run.spec.command],
+					 NameStr(request->called_by), course->run.spec.as_of.instant, course->vars);
 	if (course->skip_reason != NULL)
 	{
 		result->status = RUN_SKIPPED;
 		/* The run that holds the lock does its work. */
 		result->complete = !course->locked;
 		strlcpy(result->message, course->skip_reason, RESULT_MESSAGE_SIZE);
-		history_update(result);
+		run_log_update(result);
 		if (course->locked)
-			history_prune(course->identity, result->run_id);
+			run_log_prune(course->identity, result->run_id);
 	}
 	else if (course->host->commits)
 		lock_live_run(result->run_id);
@@ -108,16 +108,16 @@ look_for_versions(Course *course)
 						   model_by_identity(course->identity, STANDING_RETIRED) != NULL;
 
 	/* A backfill repairs the live version, and the next one must not bring the old rows back. */
-	if (next != NULL && course->run.goal.command == COMMAND_BACKFILL)
-		ledger_mark(next->id, NULL, RANGE_ALL, LEDGER_INVALIDATED);
+	if (next != NULL && course->run.spec.command == COMMAND_BACKFILL)
+		batch_state_set_status(next->id, NULL, RANGE_ALL, BATCH_INVALIDATED);
 }
 
 static void
 open_run(void *arg)
 {
 	Course *course = arg;
-	const Host *host = course->host;
-	Run *run = &course->run;
+	const RunMode *host = course->host;
+	RunState *run = &course->run;
 	Model *model = model_by_identity(course->identity, STANDING_LIVE);
 	MemoryContext context;
 	List *held_back;
@@ -132,11 +132,11 @@ open_run(void *arg)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model was dropped before its run began")));
 	held_back = change_keep_layout(model);
-	run_begin(run, host, model, &course->tally);
-	course->vars = run->goal.command == COMMAND_RETRY ? history_last_vars(model->identity)
+	run_begin(run, host, model, &course->counters);
+	course->vars = run->spec.command == COMMAND_RETRY ? run_log_last_vars(model->identity)
 													  : host->request->vars;
-	if (run->goal.command == COMMAND_RETRY)
-		run->bindings.vars = json_merge(run->bindings.vars, course->vars);
+	if (run->spec.command == COMMAND_RETRY)
+		run->macro_values.vars = json_merge(run->macro_values.vars, course->vars);
 	MemoryContextSwitchTo(context);
 
 	if (!course->locked)
@@ -146,60 +146,60 @@ open_run(void *arg)
 	if (course->locked && held_back != NIL)
 	{
 		/* Or a worker that takes over would warn again. */
-		shortcut_give_up(run);
+		small_run_give_up(run);
 		ereport(WARNING, (errmsg("model \"%s\" keeps its old layout", model->name),
 						  errdetail("What differs: %s.", text_join(held_back, "; ")),
 						  errhint("Its option on_configuration_change is \"continue\".")));
 	}
-	if (run->goal.command == COMMAND_RETRY &&
-		(course->has_next || history_was_cut_short(model->identity)))
-		run->goal.command = COMMAND_RUN;
-	course->has_work = run->goal.command != COMMAND_RETRY || has_failures(model->id);
+	if (run->spec.command == COMMAND_RETRY &&
+		(course->has_next || run_log_was_cut_short(model->identity)))
+		run->spec.command = COMMAND_RUN;
+	course->has_work = run->spec.command != COMMAND_RETRY || has_failures(model->id);
 	if (course->has_work)
 		log_start(course);
 }
 
 static void
-retire_previous(Run *run, void *arg)
+retire_previous(RunState *run, void *arg)
 {
-	succession_retire(run->model);
+	old_versions_retire(run->model);
 }
 
 static void
 do_work(Course *course)
 {
-	Run *run = &course->run;
-	Pass pass = {0};
+	RunState *run = &course->run;
+	VersionRun pass = {0};
 	bool rebuilds;
 	ErrorData *error;
 
-	pass_run(run, &pass);
-	rebuilds = pass.remedy >= REMEDY_REPLACE ||
-			   (course->has_next && run->goal.command != COMMAND_BACKFILL);
-	if (rebuilds && !run->tally->stopped)
-		rebuild_run(run, pass.remedy);
+	version_run(run, &pass);
+	rebuilds = pass.method >= METHOD_RECREATE ||
+			   (course->has_next && run->spec.command != COMMAND_BACKFILL);
+	if (rebuilds && !run->counters->stopped)
+		rebuild_run(run, pass.method);
 
 	/* The next run tries again. */
 	if ((rebuilds || course->has_previous) && (error = step_as_owner(run, retire_previous, NULL)))
 		ereport(WARNING,
 				(errmsg("could not remove the previous version of model \"%s\"", run->model->name),
 				 errdetail("%s", failure_text(error))));
-	retention_run(run);
-	upkeep_run(run);
+	cold_storage_step_run(run);
+	analyze_cluster_run(run);
 }
 
 static void
 conclude(Course *course)
 {
-	const Tally *tally = &course->tally;
-	RunResult *result = &course->tally.result;
+	const RunCounters *counters = &course->counters;
+	RunResult *result = &course->counters.result;
 	bool wrote = row_counts_total(result->rows) > 0;
 	bool by_keys = course->run.model->strategy == STRATEGY_KEYED;
 
-	result->complete = !tally->stopped && course->run.deferred == 0;
+	result->complete = !counters->stopped && course->run.deferred == 0;
 	if (result->sqlerrcode != 0)
 	{
-		bool some_went_through = by_keys ? tally->keys > 0 : result->batches > result->failed;
+		bool some_went_through = by_keys ? counters->keys > 0 : result->batches > result->failed;
 
 		result->status = wrote || some_went_through ? RUN_PARTIAL : RUN_ERROR;
 		return;
@@ -207,9 +207,9 @@ conclude(Course *course)
 
 	result->status =
 		wrote || result->batches > 0 || course->run.summary != NULL ? RUN_SUCCESS : RUN_NOOP;
-	if (course->run.summary == NULL && tally->keys > 0)
-		course->run.summary = psprintf("recomputed " INT64_FORMAT " %s", tally->keys,
-									   tally->keys == 1 ? "key" : "keys");
+	if (course->run.summary == NULL && counters->keys > 0)
+		course->run.summary = psprintf("recomputed " INT64_FORMAT " %s", counters->keys,
+									   counters->keys == 1 ? "key" : "keys");
 	if (course->run.summary != NULL)
 		strlcpy(result->message, text_clip(course->run.summary, RESULT_MESSAGE_SIZE - 1),
 				RESULT_MESSAGE_SIZE);
@@ -220,16 +220,16 @@ close_run(void *arg)
 {
 	const Course *course = arg;
 
-	history_update(&course->tally.result);
-	history_prune(course->identity, course->tally.result.run_id);
-	freshness_note_run(course->host->request, &course->run.goal, &course->tally.result);
+	run_log_update(&course->counters.result);
+	run_log_prune(course->identity, course->counters.result.run_id);
+	freshness_note_run(course->host->request, &course->run.spec, &course->counters.result);
 }
 
 static void
 follow_course(Course *course)
 {
-	const Host *host = course->host;
-	RunResult *result = &course->tally.result;
+	const RunMode *host = course->host;
+	RunResult *result = &course->counters.result;
 	ErrorData *error = step_attempt(host, open_run, course);
 
 	/* Inline, the caller's whole transaction may have to be tried again. */
@@ -237,7 +237,7 @@ follow_course(Course *course)
 		ThrowErrorData(error);
 	if (error != NULL)
 	{
-		tally_stop(&course->run, error);
+		result_stop(&course->run, error);
 		result->status = RUN_ERROR;
 		return;
 	}
@@ -249,7 +249,7 @@ follow_course(Course *course)
 								   psprintf("incrmodel: %s", course->run.model->name));
 		do_work(course);
 		hooks_finish_run(&course->run);
-		audit_finish_run(&course->run);
+		datatest_finish_run(&course->run);
 		conclude(course);
 		step_require(host, close_run, course);
 		if (host->commits)
@@ -261,7 +261,7 @@ follow_course(Course *course)
 
 /* A result whose status is RUN_RUNNING says that there was nothing to retry. */
 RunResult
-run_model(const Host *host, int32 identity, const char *skip_reason)
+run_model(const RunMode *host, int32 identity, const char *skip_reason)
 {
 	MemoryContext run_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel run", ALLOCSET_DEFAULT_SIZES);
@@ -281,13 +281,13 @@ run_model(const Host *host, int32 identity, const char *skip_reason)
 	}
 
 	*course = (Course){
-		.run = {.context = run_context, .tally = &course->tally},
-		.tally.result.identity = identity,
+		.run = {.context = run_context, .counters = &course->counters},
+		.counters.result.identity = identity,
 		.host = host,
 		.identity = identity,
 		.skip_reason = skip_reason,
 	};
-	SpinLockInit(&course->tally.mutex);
+	SpinLockInit(&course->counters.mutex);
 
 	running = &self;
 	PG_TRY();
@@ -300,7 +300,7 @@ run_model(const Host *host, int32 identity, const char *skip_reason)
 	}
 	PG_END_TRY();
 
-	result = course->tally.result;
+	result = course->counters.result;
 	result.duration = GetCurrentTimestamp() - started;
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(run_context);

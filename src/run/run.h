@@ -21,16 +21,16 @@ typedef struct Progress
 } Progress;
 
 /* The process that runs the models of a request. */
-typedef struct Host
+typedef struct RunMode
 {
-	const Request *request;
+	const RunRequest *request;
 	bool commits; /* it is a worker; otherwise the run is inline */
 	Progress *progress;
 	bool is_shortcut; /* inline, in place of a worker: any error undoes the whole run */
-} Host;
+} RunMode;
 
 /* What the workers of a run have in common. */
-typedef struct Tally
+typedef struct RunCounters
 {
 	slock_t mutex;
 	RunResult result;
@@ -38,18 +38,18 @@ typedef struct Tally
 	int next_unit;
 	int64 table_rows;
 	int64 keys;
-} Tally;
+} RunCounters;
 
-typedef struct Verdicts Verdicts;
+typedef struct PendingTestResults PendingTestResults;
 typedef struct Census Census;
 
-typedef struct Run
+typedef struct RunState
 {
-	const Host *host;
+	const RunMode *host;
 	Model *model;
-	Goal goal;
-	Bindings bindings;
-	Tally *tally;
+	RunSpec spec;
+	MacroValues macro_values;
+	RunCounters *counters;
 	MemoryContext context; /* lasts as long as the run */
 	bool may_create_temp;  /* it was not started from a security-restricted operation */
 	bool all_or_nothing;   /* a definition is being replaced, so no key goes through alone */
@@ -59,10 +59,10 @@ typedef struct Run
 	const char *summary;   /* for the message of a run that succeeds */
 	bool failure_probed;
 	int failed_attempts;
-	Verdicts *verdicts; /* of its data tests; or NULL */
+	PendingTestResults *verdicts; /* of its data tests; or NULL */
 	bool hooks_begun;
 	int64 pre_hooks_below; /* those with a smaller min_rows have run */
-} Run;
+} RunState;
 
 typedef enum Stage
 {
@@ -73,32 +73,32 @@ typedef enum Stage
 } Stage;
 
 /* Bringing one version up to date.  Start from zeroes. */
-typedef struct Pass
+typedef struct VersionRun
 {
 	bool is_fresh; /* this run made the version, so a full refresh is no reason for another */
 	Stage stage;
 	bool has_postponed;
-	Remedy remedy;
+	ChangeMethod method;
 	RunPlan *plan; /* NULL if it failed, or if the remedy needs another version */
-} Pass;
+} VersionRun;
 
 /* pass.c, rebuild.c.  Failures go to the tally.  A lesser remedy only resumes a rebuild. */
-extern void pass_run(Run *run, Pass *pass);
-extern void rebuild_run(Run *run, Remedy remedy);
+extern void version_run(RunState *run, VersionRun *pass);
+extern void rebuild_run(RunState *run, ChangeMethod method);
 
 /* run.c */
-extern RunResult run_model(const Host *host, int32 identity, const char *skip_reason);
-extern void run_begin(Run *run, const Host *host, Model *model, Tally *tally);
+extern RunResult run_model(const RunMode *host, int32 identity, const char *skip_reason);
+extern void run_begin(RunState *run, const RunMode *host, Model *model, RunCounters *counters);
 
 /*
  * step.c.  A step is a transaction in a worker, and a subtransaction inline.  Its memory is freed
  * when it ends.  These return its error, or NULL; a cancel is not caught.
  */
-typedef void (*StepFunction)(Run *run, void *arg);
+typedef void (*StepFunction)(RunState *run, void *arg);
 
-extern ErrorData *step_attempt(const Host *host, void (*function)(void *arg), void *arg);
-extern void step_require(const Host *host, void (*function)(void *arg), void *arg);
-extern ErrorData *step_as_owner(Run *run, StepFunction function, void *arg);
+extern ErrorData *step_attempt(const RunMode *host, void (*function)(void *arg), void *arg);
+extern void step_require(const RunMode *host, void (*function)(void *arg), void *arg);
+extern ErrorData *step_as_owner(RunState *run, StepFunction function, void *arg);
 extern void step_hold_version(const Model *model); /* raises an error if it has been dropped */
 
 /*
@@ -106,47 +106,48 @@ extern void step_hold_version(const Model *model); /* raises an error if it has 
  * each new try, *run and *arg are put back as they were; what else the function changes must bear a
  * repeat.
  */
-extern ErrorData *step_persist(Run *run, StepFunction function, void *arg, Size arg_size);
+extern ErrorData *step_retry(RunState *run, StepFunction function, void *arg, Size arg_size);
 
 /* tally.c */
-extern RunResult tally_read(Tally *tally);
-extern void tally_add(Run *run, int64 batches, int64 keys, RowCounts rows);
-extern void tally_fail(Run *run, const char *what, const ErrorData *error, int64 failed);
-extern void tally_stop(Run *run, const ErrorData *error);
-extern void progress_update(const Run *run);
+extern RunResult result_read(RunCounters *counters);
+extern void result_add(RunState *run, int64 batches, int64 keys, RowCounts rows);
+extern void result_fail(RunState *run, const char *what, const ErrorData *error, int64 failed);
+extern void result_stop(RunState *run, const ErrorData *error);
+extern void progress_update(const RunState *run);
 extern void progress_report(Progress *progress, bool is_inline); /* at most every few seconds */
 
-/* account.c: the reasons and costs in the log.  account_compute is recipe_compute, noting times. */
-extern void account_step(Run *run, Usage usage, bool failed);
-extern void account_reason(Run *run, const char *reason);
-extern void account_plan(Run *run, const RunPlan *plan);
-extern Rows *account_compute(const Recipe *recipe, Slice slice);
-extern LedgerEntry account_batch(const Recipe *recipe, const Unit *unit, RowCounts counts,
-								 LedgerEntry entry);
+/* account.c: the reasons and costs in the log.  result_compute is compiled_compute, noting times.
+ */
+extern void result_step(RunState *run, ResourceUsage usage, bool failed);
+extern void result_reason(RunState *run, const char *reason);
+extern void result_plan(RunState *run, const RunPlan *plan);
+extern Rows *result_compute(const CompiledModel *compiled, Slice slice);
+extern BatchState result_batch(const CompiledModel *compiled, const Unit *unit, RowCounts counts,
+							   BatchState entry);
 
 /* team.c: do all units, with more workers if asked. */
-extern void team_run_plan(Run *run, const RunPlan *plan);
+extern void unit_workers_run_plan(RunState *run, const RunPlan *plan);
 
 /* spool.c: do consecutive units, computing their batches with one query. */
-extern void spool_run_units(Run *run, const Unit *units, int count);
+extern void shared_scan_run_units(RunState *run, const Unit *units, int count);
 
 /* unit.c.  fetch, if given, supplies the rows of a batch; or NULL, to have them computed. */
 typedef Rows *(*RowSupplier)(const Unit *unit, void *arg);
 
-extern void unit_run(Run *run, const Unit *unit, RowSupplier fetch, void *arg);
-extern bool unit_failure_stops_run(Run *run, const ErrorData *error);
-extern void unit_log(Run *run, int64 batches, RowCounts rows);
-extern void unit_record(const Run *run, const Recipe *recipe, LedgerEntry entry);
+extern void unit_run(RunState *run, const Unit *unit, RowSupplier fetch, void *arg);
+extern bool unit_failure_stops_run(RunState *run, const ErrorData *error);
+extern void unit_log(RunState *run, int64 batches, RowCounts rows);
+extern void unit_record(const RunState *run, const CompiledModel *compiled, BatchState entry);
 
 /* Write one of the slices of a step, and add to the counts of those before it. */
-extern void unit_write_part(Run *run, const Recipe *recipe, Slice slice, const Rows *rows,
-							RowCounts *counts);
+extern void unit_write_part(RunState *run, const CompiledModel *compiled, Slice slice,
+							const Rows *rows, RowCounts *counts);
 
 /* mend.c: do the batches that need only some keys.  Returns the rest of the plan. */
-extern RunPlan *mend_batches(Run *run, const RunPlan *plan);
+extern RunPlan *mend_batches(RunState *run, const RunPlan *plan);
 
 /* isolate.c: do what can be done of a set of keys, or of a whole keyed model, that failed. */
-extern void isolate_keys(Run *run, const Unit *unit, const ErrorData *error);
-extern bool isolate_whole(Run *run);
+extern void bisect_keys(RunState *run, const Unit *unit, const ErrorData *error);
+extern bool bisect_whole(RunState *run);
 
 #endif

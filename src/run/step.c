@@ -19,7 +19,7 @@
 
 typedef struct OwnersStep
 {
-	Run *run;
+	RunState *run;
 	StepFunction function;
 	void *arg;
 	ErrorData *error;
@@ -79,13 +79,13 @@ copy_error(const ErrorData *error)
 }
 
 ErrorData *
-step_attempt(const Host *host, void (*function)(void *arg), void *arg)
+step_attempt(const RunMode *host, void (*function)(void *arg), void *arg)
 {
 	MemoryContext step_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel step", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(step_context);
 	ErrorData *error =
-		host->commits ? attempt_transaction(function, arg) : scope_attempt(function, arg);
+		host->commits ? attempt_transaction(function, arg) : try_in_subxact(function, arg);
 
 	MemoryContextSwitchTo(context);
 	if (error != NULL)
@@ -97,7 +97,7 @@ step_attempt(const Host *host, void (*function)(void *arg), void *arg)
 }
 
 void
-step_require(const Host *host, void (*function)(void *arg), void *arg)
+step_require(const RunMode *host, void (*function)(void *arg), void *arg)
 {
 	ErrorData *error = step_attempt(host, function, arg);
 
@@ -120,7 +120,7 @@ call_as_owner(void *arg)
 	const OwnersStep *step = arg;
 	const Model *model = step->run->model;
 	bool was_forbidden = query_macro_calls_forbidden();
-	Scope scope;
+	SavedContext scope;
 
 	step_hold_version(model);
 	scope = model_enter(model);
@@ -139,12 +139,12 @@ attempt_as_owner(void *arg)
 }
 
 ErrorData *
-step_as_owner(Run *run, StepFunction function, void *arg)
+step_as_owner(RunState *run, StepFunction function, void *arg)
 {
 	OwnersStep step = {run, function, arg, NULL};
-	Usage usage = meter_measure(run->model, attempt_as_owner, &step);
+	ResourceUsage usage = instrument_measure(run->model, attempt_as_owner, &step);
 
-	account_step(run, usage, step.error != NULL);
-	verdict_save(run);
+	result_step(run, usage, step.error != NULL);
+	test_results_save(run);
 	return step.error;
 }

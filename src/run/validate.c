@@ -34,17 +34,17 @@
 typedef struct Trial
 {
 	const Model *model;
-	Recipe *recipe;
+	CompiledModel *compiled;
 	const DataTest *test;
 } Trial;
 
-static Bindings *
-default_bindings(const Model *model)
+static MacroValues *
+default_macro_values(const Model *model)
 {
-	Bindings *bindings = palloc(sizeof(Bindings));
+	MacroValues *macro_values = palloc(sizeof(MacroValues));
 
-	*bindings = request_bindings(&(Request){.now = GetCurrentTimestamp()}, model);
-	return bindings;
+	*macro_values = request_bindings(&(RunRequest){.now = GetCurrentTimestamp()}, model);
+	return macro_values;
 }
 
 static void
@@ -52,16 +52,16 @@ analyze_only(void *arg)
 {
 	const Trial *trial = arg;
 
-	(void) query_analyze(trial->model->query, default_bindings(trial->model));
+	(void) query_analyze(trial->model->query, default_macro_values(trial->model));
 }
 
 static void
-make_recipe(void *arg)
+make_compiled(void *arg)
 {
 	Trial *trial = arg;
-	Scope scope = model_enter(trial->model);
+	SavedContext scope = model_enter(trial->model);
 
-	trial->recipe = recipe_make(trial->model, default_bindings(trial->model));
+	trial->compiled = model_compile(trial->model, default_macro_values(trial->model));
 	scope_leave(scope);
 }
 
@@ -76,7 +76,8 @@ has_pending_parent(const Model *model)
 		Trial parent = {model_by_relation(lfirst_oid(cell)), NULL};
 
 		if (parent.model != NULL && parent.model->id != model->id &&
-			(scope_attempt(make_recipe, &parent) != NULL || !shape_fits(parent.recipe)))
+			(try_in_subxact(make_compiled, &parent) != NULL ||
+			 !model_relation_fits(parent.compiled)))
 			return true;
 	}
 	return false;
@@ -88,7 +89,7 @@ is_about_missing_name(const Model *model, const char *message)
 {
 	ListCell *cell;
 
-	foreach (cell, reads_names(query_parse(model->query)->stmt))
+	foreach (cell, refs_names(query_parse(model->query)->stmt))
 	{
 		RangeVar *name = lfirst(cell);
 		char *typed =
@@ -135,7 +136,7 @@ static bool
 waits_for_parent(const Model *model)
 {
 	Trial trial = {model, NULL};
-	ErrorData *error = scope_attempt(analyze_only, &trial);
+	ErrorData *error = try_in_subxact(analyze_only, &trial);
 
 	if (error == NULL)
 		return false;
@@ -152,7 +153,7 @@ try_test(void *arg)
 {
 	const Trial *trial = arg;
 
-	probe_check(trial->recipe, trial->test);
+	evaluate_check(trial->compiled, trial->test);
 }
 
 /* Whether the test's error may be mended by a model that is yet to be defined or run. */
@@ -168,7 +169,7 @@ test_waits_for_model(const Trial *trial, const ErrorData *error)
 static bool
 misses_only_own_model(const Model *model, const DataTest *test)
 {
-	List *names = test->sql != NULL	 ? reads_names(query_parse(test->sql)->stmt)
+	List *names = test->sql != NULL	 ? refs_names(query_parse(test->sql)->stmt)
 				  : test->to != NULL ? list_make1(model_parse_name(test->to))
 									 : NIL;
 	bool misses_own = false;
@@ -190,18 +191,18 @@ misses_only_own_model(const Model *model, const DataTest *test)
 
 /* Returns the errors of those that have to wait for another model. */
 static List *
-check_tests(Recipe *recipe)
+check_tests(CompiledModel *compiled)
 {
 	List *waiting = NIL;
 	ListCell *cell;
 
-	foreach (cell, data_tests_of(recipe->model))
+	foreach (cell, data_tests_of(compiled->model))
 	{
-		Trial trial = {recipe->model, recipe, lfirst(cell)};
+		Trial trial = {compiled->model, compiled, lfirst(cell)};
 		ErrorData *error;
 
-		(void) screen_columns(recipe, trial.test);
-		error = scope_attempt(try_test, &trial);
+		(void) test_before_write_columns(compiled, trial.test);
+		error = try_in_subxact(try_test, &trial);
 		if (error != NULL && !test_waits_for_model(&trial, error))
 			ReThrowError(error);
 		if (error != NULL && !misses_only_own_model(trial.model, trial.test))
@@ -211,25 +212,25 @@ check_tests(Recipe *recipe)
 }
 
 static void
-warn_of_blind_spots(const Recipe *recipe)
+warn_of_blind_spots(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
-	const Tracking *tracking = tracking_assess(recipe);
+	const Model *model = compiled->model;
+	const Tracking *tracking = tracking_assess(compiled);
 	ListCell *cell;
 
 	/* These are the user's own choice. */
 	if (option_is(model, "track_changes", "false") ||
-		(recipe->history != NULL && arrival_sources(recipe)->unfiltered == NULL))
+		(compiled->history != NULL && history_sources(compiled)->unfiltered == NULL))
 		return;
 	foreach (cell, tracking->blind_spots)
 	{
-		const BlindSpot *spot = lfirst(cell);
+		const UntrackedInput *spot = lfirst(cell);
 
 		ereport(WARNING,
 				(errmsg("model \"%s\" cannot track %s", model->name, tracking_describe(spot)),
 				 !strategy_in(model->strategy, FOR_STORED)
 					 ? errdetail("Each run has to repeat its data tests.")
-				 : recipe->calendar != NULL && tracking_is_limited_to_recent(model)
+				 : compiled->calendar != NULL && tracking_is_limited_to_recent(model)
 					 ? errdetail("A run finds such changes only within lookback and grace.")
 				 : option_value(model, "grace") != NULL
 					 ? errdetail("A run finds late rows only within grace.")
@@ -243,7 +244,7 @@ warn_of_blind_spots(const Recipe *recipe)
 static void
 warn_of_macro(const Model *model, const char *option, const char *piece)
 {
-	if (piece != NULL && clause_calls_macro(piece))
+	if (piece != NULL && option_sql_calls_macro(piece))
 		ereport(WARNING,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("option \"%s\" of model \"%s\" cannot call incr.var or another macro",
@@ -254,13 +255,13 @@ warn_of_macro(const Model *model, const char *option, const char *piece)
 
 /* A history's writers take these options as text, in which nothing is replaced. */
 static void
-warn_of_macros(const Recipe *recipe)
+warn_of_macros(const CompiledModel *compiled)
 {
-	if (recipe->history == NULL)
+	if (compiled->history == NULL)
 		return;
-	warn_of_macro(recipe->model, "delete_when", recipe->history->delete_when);
-	warn_of_macro(recipe->model, "incremental_predicates", recipe->history->predicate);
-	warn_of_macro(recipe->model, "dedup_order_by", recipe->history->order);
+	warn_of_macro(compiled->model, "delete_when", compiled->history->delete_when);
+	warn_of_macro(compiled->model, "incremental_predicates", compiled->history->predicate);
+	warn_of_macro(compiled->model, "dedup_order_by", compiled->history->order);
 }
 
 /* Whether it calls something on a timestamptz, or makes one, that is only stable. */
@@ -289,58 +290,59 @@ depends_on_zone(Node *node, void *arg)
 }
 
 static void
-mention_zone(const Recipe *recipe, const char *client_zone)
+mention_zone(const CompiledModel *compiled, const char *client_zone)
 {
-	const char *zone = option_text(recipe->model, "timezone");
+	const char *zone = option_text(compiled->model, "timezone");
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz later = now + 182 * USECS_PER_DAY;
 
-	if (!strategy_in(recipe->model->strategy, FOR_STORED) ||
-		(moment_of_instant(now, zone).wall == moment_of_instant(now, client_zone).wall &&
-		 moment_of_instant(later, zone).wall == moment_of_instant(later, client_zone).wall) ||
-		!depends_on_zone((Node *) recipe->query->tree, NULL))
+	if (!strategy_in(compiled->model->strategy, FOR_STORED) ||
+		(zoned_time_of_instant(now, zone).wall == zoned_time_of_instant(now, client_zone).wall &&
+		 zoned_time_of_instant(later, zone).wall ==
+			 zoned_time_of_instant(later, client_zone).wall) ||
+		!depends_on_zone((Node *) compiled->query->tree, NULL))
 		return;
 	ereport(NOTICE, (errmsg("model \"%s\" runs in time zone %s, not in your %s",
-							recipe->model->name, zone, client_zone),
+							compiled->model->name, zone, client_zone),
 					 errdetail("The result of its query may depend on the zone."),
 					 errhint("The option timezone sets it.")));
 }
 
 static void
-check_own_partitions(const Recipe *recipe)
+check_own_partitions(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, recipe->query->relations)
+	foreach (cell, compiled->query->relations)
 	{
 		if (get_rel_relispartition(lfirst_oid(cell)) &&
-			list_member_oid(get_partition_ancestors(lfirst_oid(cell)), recipe->model->relid))
+			list_member_oid(get_partition_ancestors(lfirst_oid(cell)), compiled->model->relid))
 			ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 							errmsg("the query of model \"%s\" reads its own partition \"%s\"",
-								   recipe->model->name, get_rel_name(lfirst_oid(cell))),
+								   compiled->model->name, get_rel_name(lfirst_oid(cell))),
 							errhint("Read the model's sources.")));
 	}
 }
 
 List *
-vet_validate(Recipe *recipe)
+validate_model(CompiledModel *compiled)
 {
 	List *waiting;
 
-	check_own_partitions(recipe);
-	readiness_check(recipe->model, recipe->bindings);
-	query_check_privileges(recipe->query);
-	waiting = check_tests(recipe);
-	distribution_check(recipe);
-	configuration_check(recipe);
-	archive_check(recipe);
+	check_own_partitions(compiled);
+	readiness_check(compiled->model, compiled->macro_values);
+	query_check_privileges(compiled->query);
+	waiting = check_tests(compiled);
+	distribution_check(compiled);
+	configuration_check(compiled);
+	archive_check(compiled);
 	return waiting;
 }
 
-Recipe *
-vet_definition(const Model *model, const char *client_zone)
+CompiledModel *
+validate_definition(const Model *model, const char *client_zone)
 {
-	Recipe *recipe;
+	CompiledModel *compiled;
 	ListCell *cell;
 
 	options_check_strategy(model);
@@ -351,11 +353,11 @@ vet_definition(const Model *model, const char *client_zone)
 	if (waits_for_parent(model))
 		return NULL;
 
-	recipe = recipe_make(model, default_bindings(model));
-	foreach (cell, vet_validate(recipe))
+	compiled = model_compile(model, default_macro_values(model));
+	foreach (cell, validate_model(compiled))
 		warn_unchecked(model, lfirst(cell));
-	warn_of_macros(recipe);
-	warn_of_blind_spots(recipe);
-	mention_zone(recipe, client_zone);
-	return recipe;
+	warn_of_macros(compiled);
+	warn_of_blind_spots(compiled);
+	mention_zone(compiled, client_zone);
+	return compiled;
 }

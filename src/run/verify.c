@@ -13,9 +13,9 @@
 #include "write/diff.h"
 
 static RowCounts
-compare(const Recipe *recipe, Slice slice, Rows *rows)
+compare(const CompiledModel *compiled, Slice slice, Rows *rows)
 {
-	Diff *diff = diff_slice(recipe, slice, rows, DIFF_TOLERANT);
+	Diff *diff = diff_slice(compiled, slice, rows, DIFF_TOLERANT);
 	RowCounts counts = diff_counts(diff);
 
 	diff_free(diff);
@@ -24,61 +24,63 @@ compare(const Recipe *recipe, Slice slice, Rows *rows)
 }
 
 static RowCounts
-compare_range(const Recipe *recipe, TimeRange range)
+compare_range(const CompiledModel *compiled, TimeRange range)
 {
-	TimeColumn time = {recipe->time.column, NIL};
+	TimeColumn time = {compiled->time.column, NIL};
 	RangeSet *ranges = rangeset_of(range);
-	RangeSet *wanted = rangeset_within(ranges, (TimeRange){recipe->first, DT_NOEND});
+	RangeSet *wanted = rangeset_within(ranges, (TimeRange){compiled->first, DT_NOEND});
 	Rows *rows;
 
-	rangeset_remove_all(wanted, recipe->cold);
-	rows = wanted->count == 0
-			   ? rows_create(recipe->query->columns)
-			   : sql_collect_tree(
-					 restrict_to_ranges(recipe_bind_window(recipe, ranges), &time, wanted), NULL);
-	return compare(recipe, (Slice){.ranges = ranges}, rows);
+	rangeset_remove_all(wanted, compiled->cold);
+	rows =
+		wanted->count == 0
+			? rows_create(compiled->query->columns)
+			: sql_collect_tree(
+				  restrict_to_ranges(compiled_bind_window(compiled, ranges), &time, wanted), NULL);
+	return compare(compiled, (Slice){.ranges = ranges}, rows);
 }
 
 static RowCounts
-compare_windows(const Recipe *recipe, const Goal *goal, TimeRange range)
+compare_windows(const CompiledModel *compiled, const RunSpec *spec, TimeRange range)
 {
-	RangeSet *batches = rangeset_within(rangeset_of(range), survey_windows(recipe, goal->as_of));
+	RangeSet *batches =
+		rangeset_within(rangeset_of(range), batch_scan_windows(compiled, spec->as_of));
 	RowCounts counts = {0};
 
 	for (TimeRange batch = {AXIS_START, AXIS_START};
-		 calendar_next_batch(recipe->calendar, batches, &batch);)
-		row_counts_add(&counts, compare_range(recipe, batch));
+		 calendar_next_batch(compiled->calendar, batches, &batch);)
+		row_counts_add(&counts, compare_range(compiled, batch));
 	return counts;
 }
 
 static RowCounts
-compare_mirror(const Recipe *recipe, const Goal *goal)
+compare_mirror(const CompiledModel *compiled, const RunSpec *spec)
 {
 	TimeRange range;
 
-	if (recipe->calendar == NULL)
-		return compare(recipe, (Slice){0}, recipe_compute(recipe, (Slice){0}));
-	range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
-	return recipe->query->uses_window ? compare_windows(recipe, goal, range)
-									  : compare_range(recipe, range);
+	if (compiled->calendar == NULL)
+		return compare(compiled, (Slice){0}, compiled_compute(compiled, (Slice){0}));
+	range = calendar_widen(compiled->calendar, goal_range(spec, compiled->calendar));
+	return compiled->query->uses_window ? compare_windows(compiled, spec, range)
+										: compare_range(compiled, range);
 }
 
-Verdict
-verify_model(const Recipe *recipe, const Goal *goal)
+VerifyResult
+verify_model(const CompiledModel *compiled, const RunSpec *spec)
 {
 	RowCounts counts;
 
-	if (!shape_fits(recipe))
+	if (!model_relation_fits(compiled))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the relation of model \"%s\" does not have its query's columns",
-							   recipe->model->name),
+							   compiled->model->name),
 						errhint("Run the model, to apply its definition.")));
-	if (!strategy_in(recipe->model->strategy, FOR_STORED))
-		return (Verdict){.ok = true};
+	if (!strategy_in(compiled->model->strategy, FOR_STORED))
+		return (VerifyResult){.ok = true};
 
-	caller_check(recipe->model, recipe->query);
-	if (recipe->history != NULL)
-		return verify_history(recipe, goal);
-	counts = compare_mirror(recipe, goal);
-	return (Verdict){counts, row_counts_total(counts) == 0};
+	caller_check(compiled->model, compiled->query);
+	if (compiled->history != NULL)
+		return verify_history(compiled, spec);
+	counts = compare_mirror(compiled, spec);
+	return (VerifyResult){counts, row_counts_total(counts) == 0};
 }

@@ -10,14 +10,15 @@
 #include "plan/run_spec.h"
 
 /* What would have to be written, in the goal's range, to make them equal. */
-typedef struct Verdict
+typedef struct VerifyResult
 {
 	RowCounts counts;
 	bool ok;
-} Verdict;
+} VerifyResult;
 
 /* The caller holds the run lock. */
-extern Verdict verify_model(const Recipe *recipe, const Goal *goal);
-extern Verdict verify_history(const Recipe *recipe, const Goal *goal); /* for verify_model */
+extern VerifyResult verify_model(const CompiledModel *compiled, const RunSpec *spec);
+extern VerifyResult verify_history(const CompiledModel *compiled,
+								   const RunSpec *spec); /* for verify_model */
 
 #endif

@@ -16,11 +16,11 @@
 #include "write/method/tombstones.h"
 
 static RowCounts
-compare(const Recipe *recipe, Rows *rows)
+compare_history(const CompiledModel *compiled, Rows *rows)
 {
-	Recipe compared = history_as_compared(recipe);
-	Slice slice = {.stored = recipe->model->strategy == STRATEGY_SNAPSHOT
-								 ? snapshot_is_current(recipe)
+	CompiledModel compared = history_as_compared(compiled);
+	Slice slice = {.stored = compiled->model->strategy == STRATEGY_SNAPSHOT
+								 ? snapshot_is_current(compiled)
 								 : NULL};
 	Diff *diff = diff_slice(&compared, slice, rows, DIFF_TOLERANT);
 	RowCounts counts = diff_counts(diff);
@@ -32,43 +32,43 @@ compare(const Recipe *recipe, Rows *rows)
 
 /* A row in a range may have been outdone by a row outside it. */
 static Rows *
-wanted_rows(const Recipe *recipe, const Goal *goal)
+wanted_rows(const CompiledModel *compiled, const RunSpec *spec)
 {
-	Rows *rows = sql_collect_tree(increment_restrict(recipe, goal), NULL);
+	Rows *rows = sql_collect_tree(new_rows_restrict(compiled, spec), NULL);
 	Rows *winners;
 
-	if (goal_has_range(goal) && recipe->history->key != NIL)
-		increment_widen_to_keys(recipe, rows);
-	winners = dedup_rows(recipe, rows);
+	if (goal_has_range(spec) && compiled->history->key != NIL)
+		new_rows_widen_to_keys(compiled, rows);
+	winners = dedup_rows(compiled, rows);
 	if (winners == NULL)
 		return rows;
 	rows_free(rows);
 	return winners;
 }
 
-Verdict
-verify_history(const Recipe *recipe, const Goal *goal)
+VerifyResult
+verify_history(const CompiledModel *compiled, const RunSpec *spec)
 {
-	Rows *rows = wanted_rows(recipe, goal);
+	Rows *rows = wanted_rows(compiled, spec);
 	int64 undead = 0;
 	RowCounts counts;
 
-	if (recipe->history->delete_when != NULL)
+	if (compiled->history->delete_when != NULL)
 	{
-		Rows *newer = tombstones_drop_older(recipe, rows);
-		Rows *tombstones = merge_split(recipe, newer, true);
-		Rows *alive = merge_split(recipe, newer, false);
+		Rows *newer = tombstones_drop_older(compiled, rows);
+		Rows *tombstones = merge_split(compiled, newer, true);
+		Rows *alive = merge_split(compiled, newer, false);
 
 		undead = rows_count(tombstones);
-		undead -= compare(recipe, tombstones).inserted;
+		undead -= compare_history(compiled, tombstones).inserted;
 		rows_free(rows);
 		rows_free(newer);
 		rows = alive;
 	}
-	counts = compare(recipe, rows);
-	if (goal_has_range(goal))
+	counts = compare_history(compiled, rows);
+	if (goal_has_range(spec))
 		counts.deleted = undead;
-	if (!option_is(recipe->model, "hard_deletes", "ignore"))
+	if (!option_is(compiled->model, "hard_deletes", "ignore"))
 		undead = counts.deleted;
-	return (Verdict){counts, counts.inserted + counts.updated + undead == 0};
+	return (VerifyResult){counts, counts.inserted + counts.updated + undead == 0};
 }

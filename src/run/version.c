@@ -36,7 +36,7 @@ summarize(const RunPlan *plan)
 }
 
 static void
-keep_plan(Run *run, Pass *pass, const RunPlan *plan)
+keep_plan(RunState *run, VersionRun *pass, const RunPlan *plan)
 {
 	MemoryContext context = MemoryContextSwitchTo(run->context);
 	char *summary = summarize(plan);
@@ -44,7 +44,7 @@ keep_plan(Run *run, Pass *pass, const RunPlan *plan)
 	pass->plan = palloc(sizeof(RunPlan));
 	*pass->plan = *plan;
 	pass->plan->everything = NULL;
-	pass->plan->keys = narrow_copy_keys(plan->keys);
+	pass->plan->keys = batch_keys_copy_keys(plan->keys);
 	pass->plan->capacity = plan->count;
 	pass->plan->units = plan->count > 0 ? memcpy(palloc(plan->count * sizeof(Unit)), plan->units,
 												 plan->count * sizeof(Unit))
@@ -53,15 +53,15 @@ keep_plan(Run *run, Pass *pass, const RunPlan *plan)
 
 	if (summary != NULL && (run->summary == NULL || plan->deferred > 0))
 		run->summary = summary;
-	account_plan(run, plan);
+	result_plan(run, plan);
 	run->deferred = plan->deferred;
 	run->cold_changes = Max(run->cold_changes, plan->cold_changes);
-	run->tally->table_rows = plan->table_rows;
-	run->tally->result.planned += plan_batches(plan);
+	run->counters->table_rows = plan->table_rows;
+	run->counters->result.planned += plan_batches(plan);
 	if (plan->count > 0)
 	{
-		history_update(&run->tally->result);
-		upkeep_begin(run);
+		run_log_update(&run->counters->result);
+		analyze_cluster_begin(run);
 	}
 }
 
@@ -78,13 +78,13 @@ describe_blind_spots(const Tracking *tracking)
 
 /* Returns whether the step has to be repeated. */
 static bool
-prepare_relation(Run *run, const Recipe *recipe, const Change *change)
+prepare_relation(RunState *run, const CompiledModel *compiled, const DefinitionChange *change)
 {
-	shape_follow_owner(run->model);
+	model_relation_follow_owner(run->model);
 	if (change->actions & ACTION_ALTER_COLUMNS)
 		run->summary =
 			MemoryContextStrdup(run->context, psprintf("altered: %s", change_summary(change)));
-	return alter_relation(recipe, change);
+	return alter_relation(compiled, change);
 }
 
 /*
@@ -92,10 +92,10 @@ prepare_relation(Run *run, const Recipe *recipe, const Change *change)
  * is out of date if one was replaced, or reads a table.
  */
 static void
-forget_cached_plans(const Run *run, const Tracking *tracking)
+forget_cached_plans(const RunState *run, const Tracking *tracking)
 {
 	if (!run->host->commits &&
-		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->goal.full_refresh))
+		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->spec.full_refresh))
 		ResetPlanCache();
 }
 
@@ -104,67 +104,67 @@ forget_cached_plans(const Run *run, const Tracking *tracking)
  * block readers or writers, and a trigger must commit before the first read.
  */
 static void
-prepare_and_plan(Run *run, void *arg)
+prepare_and_plan(RunState *run, void *arg)
 {
-	Pass *pass = arg;
-	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	const Goal *goal = pass->is_fresh ? NULL : &run->goal;
-	const Change *change;
+	VersionRun *pass = arg;
+	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
+	const RunSpec *spec = pass->is_fresh ? NULL : &run->spec;
+	const DefinitionChange *change;
 	Tracking *tracking;
 	RunPlan *plan;
 
-	query_check_privileges(recipe->query);
-	expiry_check_sources(recipe);
-	distribution_check(recipe);
+	query_check_privileges(compiled->query);
+	expire_check_sources(compiled);
+	distribution_check(compiled);
 	if (pass->stage == STAGE_RELATION)
 	{
-		readiness_check_inputs(recipe);
-		cooling_begin_run(recipe, &run->goal);
+		readiness_check_inputs(compiled);
+		cold_storage_begin_run(compiled, &run->spec);
 	}
 	change =
-		pass->stage == STAGE_RELATION ? change_plan(recipe, goal) : change_assess(recipe, goal);
-	shortcut_check_change(run, change);
+		pass->stage == STAGE_RELATION ? change_plan(compiled, spec) : change_assess(compiled, spec);
+	small_run_check_change(run, change);
 	if (pass->stage == STAGE_RELATION &&
 		(change->built == NULL || !model_same_definition(run->model, &change->built->model)))
-		(void) vet_validate(recipe);
-	if (pass->stage == STAGE_RELATION || change->remedy == REMEDY_FAIL)
+		(void) validate_model(compiled);
+	if (pass->stage == STAGE_RELATION || change->method == METHOD_FAIL)
 		change_announce(run->model, change);
 	if (pass->stage == STAGE_RELATION)
 	{
 		pass->stage = STAGE_SURROUNDINGS;
-		if (prepare_relation(run, recipe, change))
+		if (prepare_relation(run, compiled, change))
 			return;
 	}
-	pass->remedy = change->remedy;
-	if (change->remedy >= REMEDY_REPLACE)
+	pass->method = change->method;
+	if (change->method >= METHOD_RECREATE)
 	{
-		account_reason(run, change_summary(change));
+		result_reason(run, change_summary(change));
 		pass->stage = STAGE_DONE;
 		return;
 	}
 
-	tracking = tracking_assess(recipe);
+	tracking = tracking_assess(compiled);
 	tracking->change = change;
-	shortcut_check_sources(run, recipe, tracking);
+	small_run_check_sources(run, compiled, tracking);
 	if (pass->stage == STAGE_SURROUNDINGS)
 	{
-		bool changed = configuration_reconcile(recipe, &pass->has_postponed);
+		bool changed = configuration_reconcile(compiled, &pass->has_postponed);
 
 		pass->stage = STAGE_PLAN;
-		if (tracking_install(recipe, tracking) || changed)
+		if (tracking_install(compiled, tracking) || changed)
 			return;
 	}
 
-	alter_rows(recipe, change);
-	plan = plan_make(recipe, &run->goal, tracking, false);
-	shortcut_check_plan(run, plan);
+	alter_rows(compiled, change);
+	plan = plan_make(compiled, &run->spec, tracking, false);
+	small_run_check_plan(run, plan);
 	forget_cached_plans(run, tracking);
-	change_record(recipe, change, &run->goal, describe_blind_spots(tracking));
-	glance_record(run->model, recipe->query->relations, tracking->sources);
-	audit_note_plan(recipe, change->built, plan);
-	plan_check_removal(recipe, plan);
-	tracking_witness(recipe);
-	run->all_or_nothing = (change->built != NULL && change->remedy == REMEDY_RECOMPUTE) ||
+	change_record(compiled, change, &run->spec, describe_blind_spots(tracking));
+	source_status_record(run->model, compiled->query->relations, tracking->sources);
+	datatest_note_plan(compiled, change->built, plan);
+	plan_check_removal(compiled, plan);
+	tracking_record_state(compiled);
+	run->all_or_nothing = (change->built != NULL && change->method == METHOD_RECOMPUTE) ||
 						  (plan->count > 0 && plan->units[0].reason == REASON_FAILED);
 	keep_plan(run, pass, plan);
 	pass->stage = STAGE_DONE;
@@ -172,26 +172,26 @@ prepare_and_plan(Run *run, void *arg)
 
 /* The one unit of a view, which is defined by now, or of a materialized view. */
 static void
-refresh(Run *run, void *counts)
+refresh(RunState *run, void *counts)
 {
-	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	LedgerEntry entry = {.range = RANGE_ALL, .batches = 1};
+	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
+	BatchState entry = {.range = RANGE_ALL, .batches = 1};
 
 	if (run->model->strategy == STRATEGY_MATERIALIZED_VIEW)
 		entry.row_count = refresh_materialized_view(run->model, run->may_create_temp, counts);
-	audit_refreshed(run, recipe);
-	tracking_witness(recipe);
-	unit_record(run, recipe, entry);
+	datatest_refreshed(run, compiled);
+	tracking_record_state(compiled);
+	unit_record(run, compiled, entry);
 }
 
 static void
-finish_configuration(Run *run, void *arg)
+finish_configuration(RunState *run, void *arg)
 {
-	(void) configuration_reconcile(recipe_make(run->model, &run->bindings), NULL);
+	(void) configuration_reconcile(model_compile(run->model, &run->macro_values), NULL);
 }
 
 static ErrorData *
-do_units(Run *run, const RunPlan *plan)
+do_units(RunState *run, const RunPlan *plan)
 {
 	RowCounts counts = {0};
 	ErrorData *error = hooks_before_units(run, plan);
@@ -200,33 +200,33 @@ do_units(Run *run, const RunPlan *plan)
 		return error;
 	if (strategy_in(run->model->strategy, FOR_TABLES) || plan->count == 0)
 	{
-		team_run_plan(run, mend_batches(run, plan));
+		unit_workers_run_plan(run, mend_batches(run, plan));
 		return NULL;
 	}
 	if (run->model->strategy != STRATEGY_MATERIALIZED_VIEW)
 		run->summary = NULL;
-	error = step_persist(run, refresh, &counts, sizeof(counts));
+	error = step_retry(run, refresh, &counts, sizeof(counts));
 	if (error == NULL)
-		tally_add(run, plan->units[0].batches, 0, counts);
+		result_add(run, plan->units[0].batches, 0, counts);
 	return error;
 }
 
 void
-pass_run(Run *run, Pass *pass)
+version_run(RunState *run, VersionRun *pass)
 {
 	ErrorData *error;
 
 	progress_update(run);
 	error = hooks_before_plan(run);
 	while (error == NULL && pass->stage != STAGE_DONE)
-		error = step_persist(run, prepare_and_plan, pass, sizeof(*pass));
+		error = step_retry(run, prepare_and_plan, pass, sizeof(*pass));
 	if (error == NULL && pass->plan != NULL)
 	{
 		progress_update(run);
 		error = do_units(run, pass->plan);
 	}
-	if (error == NULL && pass->has_postponed && !run->tally->stopped)
-		error = step_persist(run, finish_configuration, NULL, 0);
+	if (error == NULL && pass->has_postponed && !run->counters->stopped)
+		error = step_retry(run, finish_configuration, NULL, 0);
 	if (error != NULL)
-		tally_stop(run, error);
+		result_stop(run, error);
 }

@@ -92,20 +92,20 @@ add_schedule(void *arg)
 	ErrorContextCallback context = {error_context_stack, say_why, model->name};
 
 	error_context_stack = &context;
-	cron_add_schedule(&(Schedule){.role = model->owner,
-								  .name = schedule_name(model),
-								  .selector = sql_relation_name(model->relid),
-								  .identity = model->identity,
-								  .search_path = "",
-								  .cron = cron_expression(model),
-								  .options = json_parse("{}")});
+	schedule_add_schedule(&(Schedule){.role = model->owner,
+									  .name = schedule_name(model),
+									  .selector = sql_relation_name(model->relid),
+									  .identity = model->identity,
+									  .search_path = "",
+									  .cron = cron_expression(model),
+									  .options = json_parse("{}")});
 	error_context_stack = context.previous;
 }
 
 static bool
 is_trial(const Model *model)
 {
-	return settings_sandbox() != NULL || trial_find(model->identity) != NULL;
+	return settings_sandbox() != NULL || sandbox_model_find(model->identity) != NULL;
 }
 
 void
@@ -120,9 +120,9 @@ auto_refresh_sync(const Model *model)
 	}
 	else if (schedule_find(model->owner, schedule_name(model)) != NULL)
 	{
-		Scope scope = scope_enter(model->owner);
+		SavedContext scope = scope_enter(model->owner);
 
-		(void) cron_remove_schedule(schedule_name(model));
+		(void) schedule_remove_schedule(schedule_name(model));
 		scope_leave(scope);
 	}
 }
@@ -158,7 +158,7 @@ is_far_behind(const Model *model, const Freshness *freshness)
 }
 
 char *
-auto_refresh_why_left(const Model *model, const Request *request)
+auto_refresh_why_left(const Model *model, const RunRequest *request)
 {
 	Freshness freshness;
 
@@ -174,7 +174,7 @@ auto_refresh_why_left(const Model *model, const Request *request)
 
 /* A scheduled run may be the job's own, after the server was down. */
 void
-auto_refresh_mend(const Model *model, const Request *request)
+auto_refresh_repair(const Model *model, const RunRequest *request)
 {
 	Freshness freshness;
 	const ErrorData *error;
@@ -185,7 +185,7 @@ auto_refresh_mend(const Model *model, const Request *request)
 	if (has_its_schedule(model) && (request->scheduled || !is_far_behind(model, &freshness)))
 		return;
 
-	error = scope_attempt(add_schedule, unconstify(Model *, model));
+	error = try_in_subxact(add_schedule, unconstify(Model *, model));
 	ereport(WARNING,
 			(errmsg("model \"%s\" was not being refreshed by its pg_cron job", model->name),
 			 error != NULL ? errdetail("Scheduling the job again failed: %s", failure_text(error))

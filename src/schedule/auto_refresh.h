@@ -19,9 +19,9 @@ extern bool auto_refresh_wants(const Schedule *schedule);
 extern bool auto_refresh_is_due(const Model *model);
 
 /* Why a run of a selection leaves the model to its job; NULL if it does not. */
-extern char *auto_refresh_why_left(const Model *model, const Request *request);
+extern char *auto_refresh_why_left(const Model *model, const RunRequest *request);
 
 /* At the end of a run: schedule the job again if it is missing, or far behind.  Only warns. */
-extern void auto_refresh_mend(const Model *model, const Request *request);
+extern void auto_refresh_repair(const Model *model, const RunRequest *request);
 
 #endif

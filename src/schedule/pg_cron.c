@@ -51,7 +51,7 @@ pg_cron_setting(const char *name)
 }
 
 bool
-cron_jobs_are_elsewhere(void)
+pg_cron_jobs_are_elsewhere(void)
 {
 	const char *database = pg_cron_setting("cron.database_name");
 
@@ -59,7 +59,7 @@ cron_jobs_are_elsewhere(void)
 }
 
 const char *
-cron_job_timezone(void)
+pg_cron_job_timezone(void)
 {
 	const char *timezone = pg_cron_setting("cron.timezone");
 
@@ -137,7 +137,7 @@ remove_job(const JobChange *change)
 static void
 apply_here(JobChange *change, bool for_another_database)
 {
-	Scope scope;
+	SavedContext scope;
 
 	/* Without the extension, a schema named cron could be anyone's. */
 	if (!OidIsValid(get_extension_oid("pg_cron", true)))
@@ -177,18 +177,18 @@ incr_cron_job_worker(void *shared)
 }
 
 static void
-await_worker(Crew *crew, void *arg)
+await_worker(WorkerGroup *group, void *arg)
 {
 	JobChange *change = arg;
-	JobChange *shared = crew_shared(crew);
+	JobChange *shared = worker_group_shared(group);
 
 	*shared = *change;
-	if (!crew_hire(crew))
+	if (!worker_group_launch(group))
 		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 						errmsg("could not start a background worker to reach pg_cron"),
 						errdetail("pg_cron is in another database, and no worker slot is free."),
 						errhint("Try again, or raise max_worker_processes.")));
-	while (crew_poll(crew, POLL_MS))
+	while (worker_group_poll(group, POLL_MS))
 		;
 	change->removed = shared->removed;
 }
@@ -225,8 +225,8 @@ apply_elsewhere(JobChange *change, const char *database_name)
 	/* When a removal is made for real, at the commit, the role may have been dropped. */
 	if (change->adding || change->mode == JOB_ON_TRIAL)
 		check_may_connect(change->role, database, database_name);
-	crew_supervise(crew_create("incr_cron_job_worker", database, sizeof(JobChange)), await_worker,
-				   change);
+	worker_group_supervise(worker_group_create("incr_cron_job_worker", database, sizeof(JobChange)),
+						   await_worker, change);
 }
 
 static void
@@ -239,14 +239,14 @@ apply(JobChange *change, const char *schedule_name)
 	strlcpy(change->job_name, job_name_for(database, schedule_name), sizeof(change->job_name));
 	strlcpy(change->schedule_name, schedule_name, sizeof(change->schedule_name));
 
-	if (cron_jobs_are_elsewhere())
+	if (pg_cron_jobs_are_elsewhere())
 		apply_elsewhere(change, pg_cron_setting("cron.database_name"));
 	else
 		apply_here(change, false);
 }
 
 void
-cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode mode)
+pg_cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode mode)
 {
 	JobChange change = {.role = role, .adding = true, .mode = mode};
 
@@ -264,7 +264,7 @@ cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode mode
 }
 
 bool
-cron_job_remove(Oid role, const char *schedule_name, JobMode mode)
+pg_cron_job_remove(Oid role, const char *schedule_name, JobMode mode)
 {
 	JobChange change = {.role = role, .adding = false, .mode = mode};
 

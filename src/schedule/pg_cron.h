@@ -12,16 +12,16 @@ typedef enum JobMode
 	JOB_ON_TRIAL,
 } JobMode;
 
-extern bool cron_jobs_are_elsewhere(void);
+extern bool pg_cron_jobs_are_elsewhere(void);
 
 /* The time zone in which pg_cron reads every schedule. */
-extern const char *cron_job_timezone(void);
+extern const char *pg_cron_job_timezone(void);
 
 /*
  * Both act as the role, with its rights alone.  Adding replaces the schedule's job, and is an error
  * without pg_cron.  Removing returns whether there was a job.
  */
-extern void cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode mode);
-extern bool cron_job_remove(Oid role, const char *schedule_name, JobMode mode);
+extern void pg_cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode mode);
+extern bool pg_cron_job_remove(Oid role, const char *schedule_name, JobMode mode);
 
 #endif

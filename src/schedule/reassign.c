@@ -40,7 +40,7 @@ move_schedule(void *arg)
 	if (!schedule_delete(heir.role, heir.name) || namesake != NULL)
 		return;
 	heir.role = handover->model->owner;
-	cron_add_schedule(&heir);
+	schedule_add_schedule(&heir);
 }
 
 static bool
@@ -56,13 +56,13 @@ remove_job(void *arg)
 
 	if (role_is_gone(schedule))
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("its role was dropped")));
-	(void) cron_remove_job(schedule->role, schedule->name);
+	(void) schedule_remove_job(schedule->role, schedule->name);
 }
 
 static void
 remove_old_job(Schedule *schedule)
 {
-	const ErrorData *error = scope_attempt(remove_job, schedule);
+	const ErrorData *error = try_in_subxact(remove_job, schedule);
 
 	if (error != NULL)
 		ereport(WARNING, (errmsg("could not remove the old pg_cron job of schedule \"%s\": %s",
@@ -74,7 +74,7 @@ static void
 hand_over(Schedule *schedule, const Model *model)
 {
 	const char *owner = GetUserNameFromId(model->owner, false);
-	const ErrorData *error = scope_attempt(move_schedule, &(Handover){schedule, model});
+	const ErrorData *error = try_in_subxact(move_schedule, &(Handover){schedule, model});
 
 	if (error != NULL)
 	{
@@ -134,7 +134,7 @@ is_to_follow(const Schedule *schedule, const Model *model)
 
 /* Only a superuser has the privileges of a role that was dropped. */
 void
-handover_schedules(void)
+reassign_schedules(void)
 {
 	ListCell *cell;
 
@@ -156,7 +156,7 @@ handover_schedules(void)
 
 /* The server has yet to check the statement, and refuses a role that is not the user's. */
 void
-handover_drop_owned(const List *roles)
+reassign_drop_owned(const List *roles)
 {
 	const ListCell *spec;
 	ListCell *cell;

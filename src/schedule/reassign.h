@@ -8,9 +8,9 @@
 #include "nodes/pg_list.h"
 
 /* For the models that the current user owns, or owned.  Trouble with pg_cron is only a warning. */
-extern void handover_schedules(void);
+extern void reassign_schedules(void);
 
 /* After that, as DROP OWNED begins: end the other schedules of a list of RoleSpec. */
-extern void handover_drop_owned(const List *roles);
+extern void reassign_drop_owned(const List *roles);
 
 #endif

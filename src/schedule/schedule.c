@@ -45,13 +45,13 @@ remove_if_model_gone(void *arg)
 	if (schedule == NULL || !schedule->model_gone)
 		return;
 	schedule_delete(item->role, item->name);
-	cron_job_remove(item->role, item->name, JOB_FOR_REAL);
+	pg_cron_job_remove(item->role, item->name, JOB_FOR_REAL);
 }
 
 static void
 settle_drop(Unsettled *item)
 {
-	const ErrorData *error = scope_attempt(remove_if_model_gone, item);
+	const ErrorData *error = try_in_subxact(remove_if_model_gone, item);
 
 	if (error != NULL)
 		ereport(WARNING, (errmsg("could not remove the pg_cron job of schedule \"%s\": %s",
@@ -65,9 +65,9 @@ settle_change(const Unsettled *item)
 	const Schedule *schedule = schedule_find(item->role, item->name);
 
 	if (schedule == NULL)
-		cron_job_remove(item->role, item->name, JOB_FOR_REAL);
+		pg_cron_job_remove(item->role, item->name, JOB_FOR_REAL);
 	else
-		cron_job_add(item->role, item->name, schedule->cron, JOB_FOR_REAL);
+		pg_cron_job_add(item->role, item->name, schedule->cron, JOB_FOR_REAL);
 }
 
 static void
@@ -157,24 +157,24 @@ check_can_log_in(Oid role)
 }
 
 void
-cron_add_schedule(const Schedule *schedule)
+schedule_add_schedule(const Schedule *schedule)
 {
-	JobMode mode = cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
+	JobMode mode = pg_cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
 
 	check_can_log_in(schedule->role);
 
 	/* The row's lock puts two changes of one schedule in order. */
 	schedule_store(schedule);
-	cron_job_add(schedule->role, schedule->name, schedule->cron, mode);
+	pg_cron_job_add(schedule->role, schedule->name, schedule->cron, mode);
 	if (mode == JOB_ON_TRIAL)
 		settle_at_commit(schedule->role, schedule->name, false);
 }
 
 bool
-cron_remove_job(Oid role, const char *name)
+schedule_remove_job(Oid role, const char *name)
 {
-	JobMode mode = cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
-	bool had_job = cron_job_remove(role, name, mode);
+	JobMode mode = pg_cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
+	bool had_job = pg_cron_job_remove(role, name, mode);
 
 	if (had_job && mode == JOB_ON_TRIAL)
 		settle_at_commit(role, name, false);
@@ -182,15 +182,15 @@ cron_remove_job(Oid role, const char *name)
 }
 
 bool
-cron_remove_schedule(const char *name)
+schedule_remove_schedule(const char *name)
 {
 	bool had_row = schedule_delete(GetUserId(), name);
 
-	return cron_remove_job(GetUserId(), name) || had_row;
+	return schedule_remove_job(GetUserId(), name) || had_row;
 }
 
 void
-cron_forget_model(int32 identity)
+schedule_forget_model(int32 identity)
 {
 	List *schedules = schedule_catalog_exists() ? schedule_list_for_model(identity) : NIL;
 	ListCell *cell;

@@ -8,18 +8,18 @@
 #include "catalog/schedule.h"
 
 /* These take effect when the transaction commits. */
-extern void cron_add_schedule(const Schedule *schedule);
+extern void schedule_add_schedule(const Schedule *schedule);
 
 /* The current user's.  False if there is neither it nor its job. */
-extern bool cron_remove_schedule(const char *name);
+extern bool schedule_remove_schedule(const char *name);
 
 /* The job of a schedule that has been deleted.  False if there is none. */
-extern bool cron_remove_job(Oid role, const char *name);
+extern bool schedule_remove_job(Oid role, const char *name);
 
 /*
  * Remove the schedules of a model that this transaction drops; call it before or after
  * model_delete.  No trouble with pg_cron fails the transaction.
  */
-extern void cron_forget_model(int32 identity);
+extern void schedule_forget_model(int32 identity);
 
 #endif

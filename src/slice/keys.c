@@ -56,7 +56,7 @@ keys_describe(TupleDesc row, const List *columns)
 }
 
 Sorter *
-keys_create_pile(TupleDesc desc)
+keys_create_sorter(TupleDesc desc)
 {
 	return sorter_create(desc, all_columns(desc));
 }
@@ -97,7 +97,7 @@ keys_put(Rows *keys, TupleTableSlot *row, const List *columns)
 Sorter *
 keys_of(const Rows *rows, const List *columns)
 {
-	Sorter *pile = keys_create_pile(keys_describe(rows->desc, columns));
+	Sorter *pile = keys_create_sorter(keys_describe(rows->desc, columns));
 
 	keys_add_from(pile, rows, columns);
 	return pile;
@@ -134,7 +134,7 @@ hand_out(Rows *set, KeySetCallback callback, void *arg)
 }
 
 int64
-keys_deal(Sorter *pile, KeySetCallback callback, void *arg)
+keys_split_into_sets(Sorter *pile, KeySetCallback callback, void *arg)
 {
 	TupleDesc desc = pile->input->tts_tupleDescriptor;
 	Rows *whole = rows_create(desc);

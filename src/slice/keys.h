@@ -14,7 +14,7 @@
 extern TupleDesc keys_describe(TupleDesc row, const List *columns);
 
 /* A pile takes keys in any order and with repeats.  It is a Sorter, and is freed as one. */
-extern Sorter *keys_create_pile(TupleDesc desc);
+extern Sorter *keys_create_sorter(TupleDesc desc);
 extern void keys_add(TupleTableSlot *key, void *pile); /* a RowCallback */
 extern void keys_add_from(Sorter *pile, const Rows *rows, const List *columns);
 
@@ -33,7 +33,7 @@ extern Rows *keys_select(const Rows *rows, const List *columns, Sorter *pile, bo
  */
 typedef void (*KeySetCallback)(const Rows *keys, void *arg);
 
-extern int64 keys_deal(Sorter *pile, KeySetCallback callback, void *arg);
+extern int64 keys_split_into_sets(Sorter *pile, KeySetCallback callback, void *arg);
 
 /* Whether each row sorts after the one before, so that no key occurs twice. */
 extern bool keys_ascend(const Rows *rows, const Sorter *order);

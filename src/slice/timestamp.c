@@ -16,7 +16,7 @@
 static TimestampTz
 wall_to_instant(Timestamp wall, const char *zone)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	Datum instant;
 
 	scope_set("timezone", zone);
@@ -25,20 +25,20 @@ wall_to_instant(Timestamp wall, const char *zone)
 	return DatumGetTimestampTz(instant);
 }
 
-Moment
-moment_of_instant(TimestampTz instant, const char *zone)
+ZonedTime
+zoned_time_of_instant(TimestampTz instant, const char *zone)
 {
 	Calendar calendar = {.zone = pg_tzset(zone)};
 
 	if (instant < AXIS_START || instant > AXIS_END)
-		return (Moment){instant, instant};
-	return (Moment){instant, calendar_wall_clock(&calendar, instant)};
+		return (ZonedTime){instant, instant};
+	return (ZonedTime){instant, calendar_wall_clock(&calendar, instant)};
 }
 
 static bool
-parse_in_order(const char *text, const char *zone, const char *date_style, Moment *moment)
+parse_in_order(const char *text, const char *zone, const char *date_style, ZonedTime *moment)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	Datum instant;
 	Datum wall;
 	bool parsed;
@@ -52,7 +52,7 @@ parse_in_order(const char *text, const char *zone, const char *date_style, Momen
 		return false;
 
 	/* As a timestamp the text loses its offset, but keeps a time that the clock skipped. */
-	*moment = moment_of_instant(DatumGetTimestampTz(instant), zone);
+	*moment = zoned_time_of_instant(DatumGetTimestampTz(instant), zone);
 	if (wall_to_instant(DatumGetTimestamp(wall), zone) == moment->instant)
 		moment->wall = DatumGetTimestamp(wall);
 	return true;
@@ -71,7 +71,7 @@ has_year_of(const char *text, Timestamp wall)
 
 /* An offset, or the hour 24, can move a time into the year beside the one that was typed. */
 static bool
-has_short_year(const char *text, Moment moment)
+has_short_year(const char *text, ZonedTime moment)
 {
 	static const char *const dates_in_words[] = {"today", "tomorrow", "yesterday", "now", "epoch"};
 
@@ -88,9 +88,9 @@ has_short_year(const char *text, Moment moment)
 
 /* False if the text is no time.  Raises an error if it could be more than one. */
 static bool
-parse_unambiguous(const char *text, const char *zone, const char *what, Moment *moment)
+parse_unambiguous(const char *text, const char *zone, const char *what, ZonedTime *moment)
 {
-	Moment day_first;
+	ZonedTime day_first;
 	bool is_month_first = parse_in_order(text, zone, "ISO, MDY", moment);
 	bool is_day_first = parse_in_order(text, zone, "ISO, DMY", &day_first);
 	const char *ambiguity = NULL;
@@ -110,10 +110,10 @@ parse_unambiguous(const char *text, const char *zone, const char *what, Moment *
 	return true;
 }
 
-Moment
-moment_parse(const char *text, const char *zone, const char *what)
+ZonedTime
+zoned_time_parse(const char *text, const char *zone, const char *what)
 {
-	Moment moment;
+	ZonedTime moment;
 
 	if (!parse_unambiguous(text, zone, what, &moment))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
@@ -123,9 +123,9 @@ moment_parse(const char *text, const char *zone, const char *what)
 }
 
 void
-moment_refuse_ambiguous(const char *text, const char *what)
+zoned_time_refuse_ambiguous(const char *text, const char *what)
 {
-	(void) parse_unambiguous(text, "UTC", what, &(Moment){0});
+	(void) parse_unambiguous(text, "UTC", what, &(ZonedTime){0});
 }
 
 static char *
@@ -147,7 +147,7 @@ wall_to_text(Timestamp wall, bool with_time)
 }
 
 char *
-moment_to_text(Moment moment, const char *zone)
+zoned_time_to_text(ZonedTime moment, const char *zone)
 {
 	if (wall_to_instant(moment.wall, zone) == moment.instant)
 		return wall_to_text(moment.wall, false);
@@ -155,7 +155,7 @@ moment_to_text(Moment moment, const char *zone)
 }
 
 TimePoint
-moment_to_point(Moment moment, const Calendar *calendar)
+zoned_time_to_point(ZonedTime moment, const Calendar *calendar)
 {
 	TimePoint point = calendar->zone != NULL ? moment.instant : moment.wall;
 

@@ -10,24 +10,24 @@
 #include "slice/calendar.h"
 
 /* One time, on both kinds of axis.  It may be infinite. */
-typedef struct Moment
+typedef struct ZonedTime
 {
 	TimestampTz instant;
 	Timestamp wall;
-} Moment;
+} ZonedTime;
 
 /* Text with no offset is in the zone.  what names the argument or option, for errors. */
-extern Moment moment_parse(const char *text, const char *zone, const char *what);
-extern Moment moment_of_instant(TimestampTz instant, const char *zone);
+extern ZonedTime zoned_time_parse(const char *text, const char *zone, const char *what);
+extern ZonedTime zoned_time_of_instant(TimestampTz instant, const char *zone);
 
-/* Raise the error that moment_parse would for an ambiguous time.  Any other text passes. */
-extern void moment_refuse_ambiguous(const char *text, const char *what);
+/* Raise the error that zoned_time_parse would for an ambiguous time.  Any other text passes. */
+extern void zoned_time_refuse_ambiguous(const char *text, const char *what);
 
-/* Text that moment_parse reads back, with an offset only if it needs one. */
-extern char *moment_to_text(Moment moment, const char *zone);
+/* Text that zoned_time_parse reads back, with an offset only if it needs one. */
+extern char *zoned_time_to_text(ZonedTime moment, const char *zone);
 
 /* Between moments and a calendar's axis.  A moment beyond the axis gives its nearest end. */
-extern TimePoint moment_to_point(Moment moment, const Calendar *calendar);
+extern TimePoint zoned_time_to_point(ZonedTime moment, const Calendar *calendar);
 extern TimestampTz point_to_instant(TimePoint point, const Calendar *calendar, const char *zone);
 
 /* For messages: a point in wall-clock time, with no more digits than it needs. */

@@ -83,7 +83,7 @@ typedef struct Worker
 	bool done;
 } Worker;
 
-struct Crew
+struct WorkerGroup
 {
 	MemoryContext context;
 	const char *function;
@@ -113,38 +113,38 @@ create_segment(Size size)
 	return segment;
 }
 
-Crew *
-crew_create(const char *function, Oid database, Size shared_size)
+WorkerGroup *
+worker_group_create(const char *function, Oid database, Size shared_size)
 {
-	Crew *crew = palloc0(sizeof(Crew));
+	WorkerGroup *group = palloc0(sizeof(WorkerGroup));
 
-	crew->context = CurrentMemoryContext;
-	crew->function = function;
-	crew->database = database;
-	crew->shared = create_segment(shared_size);
-	return crew;
+	group->context = CurrentMemoryContext;
+	group->function = function;
+	group->database = database;
+	group->shared = create_segment(shared_size);
+	return group;
 }
 
 void *
-crew_shared(const Crew *crew)
+worker_group_shared(const WorkerGroup *group)
 {
-	return dsm_segment_address(crew->shared);
+	return dsm_segment_address(group->shared);
 }
 
 List *
-crew_replies(const Crew *crew)
+worker_group_replies(const WorkerGroup *group)
 {
-	return crew->replies;
+	return group->replies;
 }
 
 static void
-write_orders(const Crew *crew, Orders *orders)
+write_orders(const WorkerGroup *group, Orders *orders)
 {
-	strlcpy(orders->function, crew->function, sizeof(orders->function));
-	orders->database = crew->database;
+	strlcpy(orders->function, group->function, sizeof(orders->function));
+	orders->database = group->database;
 	orders->login_role = GetAuthenticatedUserId();
 	orders->caller_pid = caller_pid != 0 ? caller_pid : MyProcPid;
-	orders->shared = dsm_segment_handle(crew->shared);
+	orders->shared = dsm_segment_handle(group->shared);
 	for (size_t i = 0; i < lengthof(inherited_settings); i++)
 		strlcpy(orders->settings[i], GetConfigOption(inherited_settings[i], false, false),
 				SETTING_SIZE);
@@ -204,9 +204,9 @@ register_worker(BackgroundWorker *request, BackgroundWorkerHandle **handle)
 }
 
 bool
-crew_hire(Crew *crew)
+worker_group_launch(WorkerGroup *group)
 {
-	MemoryContext context = MemoryContextSwitchTo(crew->context);
+	MemoryContext context = MemoryContextSwitchTo(group->context);
 	Worker *worker = palloc0(sizeof(Worker));
 	BackgroundWorker request = make_request(WORKER_TYPE, "incr_worker_main");
 	char *address;
@@ -215,7 +215,7 @@ crew_hire(Crew *crew)
 
 	worker->segment = create_segment(QUEUE_OFFSET + QUEUE_SIZE);
 	address = dsm_segment_address(worker->segment);
-	write_orders(crew, (Orders *) address);
+	write_orders(group, (Orders *) address);
 	queue = shm_mq_create(address + QUEUE_OFFSET, QUEUE_SIZE);
 	shm_mq_set_receiver(queue, MyProc);
 	worker->queue = shm_mq_attach(queue, worker->segment, NULL);
@@ -226,7 +226,7 @@ crew_hire(Crew *crew)
 	if (hired)
 	{
 		shm_mq_set_handle(worker->queue, worker->handle);
-		crew->workers = lappend(crew->workers, worker);
+		group->workers = lappend(group->workers, worker);
 	}
 	else
 		dsm_detach(worker->segment);
@@ -258,14 +258,14 @@ relay_report(StringInfo message)
 }
 
 static void
-handle_message(Crew *crew, Worker *worker, const char *data, Size size)
+handle_message(WorkerGroup *group, Worker *worker, const char *data, Size size)
 {
-	MemoryContext context = MemoryContextSwitchTo(crew->context);
+	MemoryContext context = MemoryContextSwitchTo(group->context);
 	StringInfo message = makeStringInfo();
 
 	appendBinaryStringInfo(message, data + 1, (int) size - 1);
 	if (data[0] == MESSAGE_REPLY)
-		crew->replies = lappend(crew->replies, message);
+		group->replies = lappend(group->replies, message);
 	else
 	{
 		if (data[0] == MESSAGE_DONE)
@@ -280,12 +280,12 @@ handle_message(Crew *crew, Worker *worker, const char *data, Size size)
 
 /* Returns whether any worker is still at work. */
 static bool
-read_messages(Crew *crew)
+read_messages(WorkerGroup *group)
 {
 	bool busy = false;
 	ListCell *cell;
 
-	foreach (cell, crew->workers)
+	foreach (cell, group->workers)
 	{
 		Worker *worker = lfirst(cell);
 
@@ -301,7 +301,7 @@ read_messages(Crew *crew)
 				ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 								errmsg("background worker exited before it had finished"),
 								errhint("The server log may say why.")));
-			handle_message(crew, worker, data, size);
+			handle_message(group, worker, data, size);
 			CHECK_FOR_INTERRUPTS();
 		}
 		busy |= !worker->done;
@@ -310,25 +310,25 @@ read_messages(Crew *crew)
 }
 
 bool
-crew_poll(Crew *crew, long timeout_ms)
+worker_group_poll(WorkerGroup *group, long timeout_ms)
 {
-	if (!read_messages(crew))
+	if (!read_messages(group))
 		return false;
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout_ms,
 					 PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
-	return read_messages(crew);
+	return read_messages(group);
 }
 
 static void
 dismiss(int code, Datum arg)
 {
-	Crew *crew = (Crew *) DatumGetPointer(arg);
+	WorkerGroup *group = (WorkerGroup *) DatumGetPointer(arg);
 	ListCell *cell;
 
 	HOLD_INTERRUPTS();
-	foreach (cell, crew->workers)
+	foreach (cell, group->workers)
 	{
 		Worker *worker = lfirst(cell);
 
@@ -337,7 +337,7 @@ dismiss(int code, Datum arg)
 		/* This also frees a worker that waits for room in the queue. */
 		dsm_detach(worker->segment);
 	}
-	foreach (cell, crew->workers)
+	foreach (cell, group->workers)
 	{
 		Worker *worker = lfirst(cell);
 		MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
@@ -347,18 +347,18 @@ dismiss(int code, Datum arg)
 		leavers = lappend(leavers, worker->handle);
 		MemoryContextSwitchTo(context);
 	}
-	dsm_detach(crew->shared);
-	crew->workers = NIL;
+	dsm_detach(group->shared);
+	group->workers = NIL;
 	RESUME_INTERRUPTS();
 }
 
 void
-crew_supervise(Crew *crew, void (*body)(Crew *crew, void *arg), void *arg)
+worker_group_supervise(WorkerGroup *group, void (*body)(WorkerGroup *group, void *arg), void *arg)
 {
-	PG_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(crew));
-	body(crew, arg);
-	PG_END_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(crew));
-	dismiss(0, PointerGetDatum(crew));
+	PG_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(group));
+	body(group, arg);
+	PG_END_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(group));
+	dismiss(0, PointerGetDatum(group));
 }
 
 void

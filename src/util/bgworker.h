@@ -17,28 +17,29 @@
 typedef void (*WorkerFunction)(void *shared);
 
 /* Workers that run one function over one shared block.  They never outlive their starter. */
-typedef struct Crew Crew;
+typedef struct WorkerGroup WorkerGroup;
 
-extern Crew *crew_create(const char *function, Oid database, Size shared_size);
-extern void *crew_shared(const Crew *crew);
+extern WorkerGroup *worker_group_create(const char *function, Oid database, Size shared_size);
+extern void *worker_group_shared(const WorkerGroup *group);
 
 /* Start one more worker.  False if the server has no free slot. */
-extern bool crew_hire(Crew *crew);
+extern bool worker_group_launch(WorkerGroup *group);
 
 /*
  * Pass on the workers' notices, and raise the error of one that failed or died.  Waits up to
  * timeout_ms for news.  Returns whether any is still at work.
  */
-extern bool crew_poll(Crew *crew, long timeout_ms);
+extern bool worker_group_poll(WorkerGroup *group, long timeout_ms);
 
 /* What the workers have sent with worker_reply, as StringInfo. */
-extern List *crew_replies(const Crew *crew);
+extern List *worker_group_replies(const WorkerGroup *group);
 
 /*
  * Call body, which hires and polls.  However it ends, by an error or the end of this process too,
  * the workers that are still at work are stopped and waited for, and the shared block is gone.
  */
-extern void crew_supervise(Crew *crew, void (*body)(Crew *crew, void *arg), void *arg);
+extern void worker_group_supervise(WorkerGroup *group, void (*body)(WorkerGroup *group, void *arg),
+								   void *arg);
 
 /*
  * Start a worker that nobody waits for, if a slot is free.  Its function, whose name has at most 23

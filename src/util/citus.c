@@ -34,7 +34,7 @@ static SqlResult *
 look_up(const char *constant_sql, Oid object)
 {
 	SqlResult *found;
-	Scope scope;
+	SavedContext scope;
 
 	if (!citus_is_installed())
 		return NULL;
@@ -95,7 +95,7 @@ citus_manages_any(const Query *tree)
 static void
 set_on_nodes(bool to_default)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	StringInfoData block;
 
 	initStringInfo(&block);

@@ -48,7 +48,7 @@ static void
 queue_briefly(void *arg)
 {
 	const LockRequest *request = arg;
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	scope_set("lock_timeout", LOCK_QUEUE_TIME);
 	if (request->check_deadlock)
@@ -59,7 +59,7 @@ queue_briefly(void *arg)
 }
 
 void
-scope_lock_politely(Oid relid, LOCKMODE mode)
+lock_without_queueing(Oid relid, LOCKMODE mode)
 {
 	LockRequest request = {relid, mode};
 	TimestampTz started = GetCurrentTimestamp();
@@ -79,7 +79,7 @@ scope_lock_politely(Oid relid, LOCKMODE mode)
 		request.check_deadlock = TimestampDifferenceExceeds(checked, now, DeadlockTimeout);
 		if (request.check_deadlock)
 			checked = now;
-		error = scope_attempt(queue_briefly, &request);
+		error = try_in_subxact(queue_briefly, &request);
 		if (error == NULL)
 			return;
 		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
@@ -104,12 +104,12 @@ attempt_locks(void *arg)
 {
 	LockAttempt *attempt = arg;
 	TimestampTz deadline;
-	Scope scope;
+	SavedContext scope;
 	ListCell *cell;
 
 	attempt->current = attempt->first;
 	if (OidIsValid(attempt->first))
-		scope_lock_politely(attempt->first, attempt->mode);
+		lock_without_queueing(attempt->first, attempt->mode);
 
 	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), HOLD_AND_WAIT_MS);
 	scope = scope_enter_settings();
@@ -121,7 +121,7 @@ attempt_locks(void *arg)
 		if (ConditionalLockRelationOid(attempt->current, attempt->mode))
 			continue;
 		scope_set("lock_timeout", psprintf("%ld", Max(left, 1)));
-		scope_lock_politely(attempt->current, attempt->mode);
+		lock_without_queueing(attempt->current, attempt->mode);
 	}
 	scope_leave(scope);
 }
@@ -130,7 +130,7 @@ attempt_locks(void *arg)
 static ErrorData *
 try_attempt(LockAttempt *attempt)
 {
-	ErrorData *error = scope_attempt(attempt_locks, attempt);
+	ErrorData *error = try_in_subxact(attempt_locks, attempt);
 
 	/* Letting go ends a deadlock only if there were locks to let go of. */
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
@@ -140,7 +140,7 @@ try_attempt(LockAttempt *attempt)
 }
 
 void
-scope_lock_all(const List *relids, LOCKMODE mode)
+lock_relations(const List *relids, LOCKMODE mode)
 {
 	LockAttempt attempt = {.relids = relids, .mode = mode};
 	TimestampTz started = GetCurrentTimestamp();
@@ -160,7 +160,7 @@ scope_lock_all(const List *relids, LOCKMODE mode)
 }
 
 bool
-scope_try_lock_all(const List *relids, LOCKMODE mode)
+try_lock_relations(const List *relids, LOCKMODE mode)
 {
 	LockAttempt attempt = {.relids = relids, .mode = mode};
 

@@ -13,20 +13,20 @@
 
 static bool is_before_commit;
 
-Scope
+SavedContext
 scope_enter_settings(void)
 {
-	Scope scope;
+	SavedContext scope;
 
 	GetUserIdAndSecContext(&scope.user, &scope.security_context);
 	scope.guc_level = NewGUCNestLevel();
 	return scope;
 }
 
-Scope
+SavedContext
 scope_enter(Oid role)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	SetUserIdAndSecContext(role, scope.security_context | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
@@ -34,10 +34,10 @@ scope_enter(Oid role)
 	return scope;
 }
 
-Scope
+SavedContext
 scope_bypass_own_policies(void)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 
 	SetUserIdAndSecContext(scope.user, scope.security_context | SECURITY_NOFORCE_RLS);
 	return scope;
@@ -51,7 +51,7 @@ scope_set(const char *setting, const char *value)
 }
 
 void
-scope_leave(Scope scope)
+scope_leave(SavedContext scope)
 {
 	AtEOXact_GUC(false, scope.guc_level);
 	SetUserIdAndSecContext(scope.user, scope.security_context);
@@ -88,26 +88,26 @@ in_subtransaction(void (*function)(void *arg), void *arg, void (*end)(void))
 }
 
 ErrorData *
-scope_attempt(void (*function)(void *arg), void *arg)
+try_in_subxact(void (*function)(void *arg), void *arg)
 {
 	return in_subtransaction(function, arg, ReleaseCurrentSubTransaction);
 }
 
 ErrorData *
-scope_rehearse(void (*function)(void *arg), void *arg)
+dry_run_in_subxact(void (*function)(void *arg), void *arg)
 {
 	return in_subtransaction(function, arg, RollbackAndReleaseCurrentSubTransaction);
 }
 
 ErrorData *
-scope_attempt_before_commit(void (*function)(void *arg), void *arg)
+try_before_commit(void (*function)(void *arg), void *arg)
 {
 	ErrorData *error;
 
 	is_before_commit = true;
 	PG_TRY();
 	{
-		error = scope_attempt(function, arg);
+		error = try_in_subxact(function, arg);
 	}
 	PG_FINALLY();
 	{

@@ -9,36 +9,36 @@
 #include "storage/lockdefs.h"
 
 /* What scope_leave restores.  An abort restores it too, so no PG_TRY is needed. */
-typedef struct Scope
+typedef struct SavedContext
 {
 	Oid user;
 	int security_context;
 	int guc_level;
-} Scope;
+} SavedContext;
 
 /* Act as a role, in a security-restricted operation, with only pg_catalog on the search path. */
-extern Scope scope_enter(Oid role);
+extern SavedContext scope_enter(Oid role);
 
 /* Stay the same role; only undo the settings that scope_set changes. */
-extern Scope scope_enter_settings(void);
+extern SavedContext scope_enter_settings(void);
 
 /* Let a table's owner past its row policies, also where they are forced. */
-extern Scope scope_bypass_own_policies(void);
+extern SavedContext scope_bypass_own_policies(void);
 
 extern void scope_set(const char *setting, const char *value);
-extern void scope_leave(Scope scope);
+extern void scope_leave(SavedContext scope);
 
 /*
  * Call a function in a subtransaction.  Returns NULL if it worked, and otherwise its error, with
  * its effects undone.  A cancel is not caught.
  */
-extern ErrorData *scope_attempt(void (*function)(void *arg), void *arg);
+extern ErrorData *try_in_subxact(void (*function)(void *arg), void *arg);
 
 /* The same, but even if it worked its effects are undone, its locks and scopes among them. */
-extern ErrorData *scope_rehearse(void (*function)(void *arg), void *arg);
+extern ErrorData *dry_run_in_subxact(void (*function)(void *arg), void *arg);
 
-/* As scope_attempt, for a caller that will commit as soon as the function has returned. */
-extern ErrorData *scope_attempt_before_commit(void (*function)(void *arg), void *arg);
+/* As try_in_subxact, for a caller that will commit as soon as the function has returned. */
+extern ErrorData *try_before_commit(void (*function)(void *arg), void *arg);
 
 /* Whether the transaction is known to end with the step that is under way, or just after it. */
 extern bool scope_commits_soon(void);
@@ -47,14 +47,14 @@ extern bool scope_commits_soon(void);
  * Take a strong lock without making others queue behind the request for more than a moment.
  * Tries for lock_timeout, or a minute if that is off, and then raises lock_not_available.
  */
-extern void scope_lock_politely(Oid relid, LOCKMODE mode);
+extern void lock_without_queueing(Oid relid, LOCKMODE mode);
 
 /*
  * Lock a list of tables, all or none.  It never waits for long while it holds some of them, so it
- * cannot deadlock with writers, whatever order they go in.  Where scope_lock_politely would give
+ * cannot deadlock with writers, whatever order they go in.  Where lock_without_queueing would give
  * up, it raises the same error.  The second form gives up after a moment, and returns false.
  */
-extern void scope_lock_all(const List *relids, LOCKMODE mode);
-extern bool scope_try_lock_all(const List *relids, LOCKMODE mode);
+extern void lock_relations(const List *relids, LOCKMODE mode);
+extern bool try_lock_relations(const List *relids, LOCKMODE mode);
 
 #endif

@@ -49,7 +49,7 @@ typedef struct Homes
 
 typedef struct Updates
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const Rows *rows;
 } Updates;
 
@@ -71,10 +71,10 @@ note_home(TupleTableSlot *row, void *arg)
 
 /* A condition that spares the partitions that hold none of these stored rows; or nothing. */
 static char *
-pruning_condition(const Recipe *recipe, const Rows *rows)
+pruning_condition(const CompiledModel *compiled, const Rows *rows)
 {
-	Oid table = recipe->model->relid;
-	Homes homes = {(AttrNumber) STORED_RELATION(recipe->query->columns->natts)};
+	Oid table = compiled->model->relid;
+	Homes homes = {(AttrNumber) STORED_RELATION(compiled->query->columns->natts)};
 	List *conditions = NIL;
 
 	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
@@ -84,23 +84,24 @@ pruning_condition(const Recipe *recipe, const Rows *rows)
 	{
 		if (i == RANGES_IN_A_QUERY || homes.relids[i] == get_default_partition_oid(table))
 			return "";
-		conditions = lappend(conditions, leaf_condition(homes.relids[i]));
+		conditions = lappend(conditions, leaf_partition_condition(homes.relids[i]));
 	}
 	return psprintf(" AND (%s)", text_join(conditions, " OR "));
 }
 
 /* The statement ends where its list of other tables begins. */
 static int64
-change_rows(const Recipe *recipe, const Rows *rows, const char *statement, const char *condition)
+change_rows(const CompiledModel *compiled, const Rows *rows, const char *statement,
+			const char *condition)
 {
-	const char *columns = target_positions("", recipe->query->columns->natts);
+	const char *columns = target_positions("", compiled->query->columns->natts);
 	const char *sql =
 		psprintf("%s (SELECT %s, relation, tid FROM incr_rows) r(%s, " PREFIX "relation, " PREFIX
 				 "tid) WHERE " SAME_ROW "%s AND %s",
-				 statement, columns, target_positions(PREFIX, recipe->query->columns->natts),
-				 pruning_condition(recipe, rows), condition);
+				 statement, columns, target_positions(PREFIX, compiled->query->columns->natts),
+				 pruning_condition(compiled, rows), condition);
 
-	return (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count;
+	return (int64) target_run(compiled, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count;
 }
 
 static void
@@ -115,9 +116,10 @@ collect_address(TupleTableSlot *row, void *arg)
 
 /* One scan over a list of addresses is cheaper than a join that starts one for each. */
 static int64
-delete_listed(const Recipe *recipe, const Rows *rows, const char *statement, const char *condition)
+delete_listed(const CompiledModel *compiled, const Rows *rows, const char *statement,
+			  const char *condition)
 {
-	Addresses addresses = {(AttrNumber) STORED_TID(recipe->query->columns->natts),
+	Addresses addresses = {(AttrNumber) STORED_TID(compiled->query->columns->natts),
 						   initArrayResult(TIDOID, CurrentMemoryContext, true)};
 	const char *sql =
 		psprintf("%s WHERE ctid OPERATOR(pg_catalog.=) ANY ($1) AND %s", statement, condition);
@@ -126,15 +128,15 @@ delete_listed(const Recipe *recipe, const Rows *rows, const char *statement, con
 
 	rows_scan(rows, collect_address, &addresses);
 	tids = makeArrayResult(addresses.tids, CurrentMemoryContext);
-	count = (int64) target_run(recipe, sql, SQL_ARGS(ARG(TIDARRAYOID, tids)), NULL)->count;
+	count = (int64) target_run(compiled, sql, SQL_ARGS(ARG(TIDARRAYOID, tids)), NULL)->count;
 	pfree(DatumGetPointer(tids));
 	return count;
 }
 
 int64
-apply_deletes(const Recipe *recipe, const Rows *rows, const char *predicate)
+apply_deletes(const CompiledModel *compiled, const Rows *rows, const char *predicate)
 {
-	Oid table = recipe->model->relid;
+	Oid table = compiled->model->relid;
 	const char *from = psprintf("FROM %s " STORED_ALIAS, sql_relation_name(table));
 	const char *condition = predicate != NULL ? predicate : "true";
 	int64 spared = 0;
@@ -143,11 +145,11 @@ apply_deletes(const Recipe *recipe, const Rows *rows, const char *predicate)
 	if (rows_count(rows) == 0)
 		return 0;
 	deleted = !has_subclass(table) && rows_count(rows) <= MAX_LISTED
-				  ? delete_listed(recipe, rows, psprintf("DELETE %s", from), condition)
-				  : change_rows(recipe, rows, psprintf("DELETE %s USING", from), condition);
+				  ? delete_listed(compiled, rows, psprintf("DELETE %s", from), condition)
+				  : change_rows(compiled, rows, psprintf("DELETE %s USING", from), condition);
 	if (predicate != NULL && deleted < rows_count(rows))
-		spared = change_rows(recipe, rows, psprintf("SELECT %s,", from), "true");
-	target_check_count(recipe, deleted, rows_count(rows) - spared);
+		spared = change_rows(compiled, rows, psprintf("SELECT %s,", from), "true");
+	target_check_count(compiled, deleted, rows_count(rows) - spared);
 	return deleted;
 }
 
@@ -155,13 +157,13 @@ static void
 update_in_place(void *arg)
 {
 	const Updates *updates = arg;
-	const Recipe *recipe = updates->recipe;
-	TupleDesc columns = recipe->query->columns;
+	const CompiledModel *compiled = updates->compiled;
+	TupleDesc columns = compiled->query->columns;
 	const char *statement =
-		psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM", sql_relation_name(recipe->model->relid),
+		psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM", sql_relation_name(compiled->model->relid),
 				 sql_column_names(columns, NIL), target_positions("r." PREFIX, columns->natts));
 
-	target_check_count(recipe, change_rows(recipe, updates->rows, statement, "true"),
+	target_check_count(compiled, change_rows(compiled, updates->rows, statement, "true"),
 					   rows_count(updates->rows));
 }
 
@@ -184,7 +186,7 @@ has_other_unique_index(Relation table)
 
 /* Whether deleting a row would take along what the query cannot give back, or rows elsewhere. */
 static bool
-deleting_loses_more(const Recipe *recipe, Relation table)
+deleting_loses_more(const CompiledModel *compiled, Relation table)
 {
 	const TriggerDesc *triggers = table->trigdesc;
 	int columns = 0;
@@ -196,14 +198,14 @@ deleting_loses_more(const Recipe *recipe, Relation table)
 	}
 	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 		columns += !TupleDescAttr(RelationGetDescr(table), i)->attisdropped;
-	return columns > recipe->query->columns->natts;
+	return columns > compiled->query->columns->natts;
 }
 
 static bool
-may_need_replacing(const Recipe *recipe)
+may_need_replacing(const CompiledModel *compiled)
 {
-	Relation table = table_open(recipe->model->relid, AccessShareLock);
-	bool may = has_other_unique_index(table) && !deleting_loses_more(recipe, table);
+	Relation table = table_open(compiled->model->relid, AccessShareLock);
+	bool may = has_other_unique_index(table) && !deleting_loses_more(compiled, table);
 
 	table_close(table, NoLock);
 	return may;
@@ -214,69 +216,69 @@ may_need_replacing(const Recipe *recipe)
  * has yet to give up, as when ranks shift.  Then all the old rows have to go first.
  */
 static void
-apply_updates(const Recipe *recipe, const Rows *rows)
+apply_updates(const CompiledModel *compiled, const Rows *rows)
 {
-	Updates updates = {recipe, rows};
+	Updates updates = {compiled, rows};
 	ErrorData *error;
 
-	if (rows_count(rows) == 1 || !may_need_replacing(recipe))
+	if (rows_count(rows) == 1 || !may_need_replacing(compiled))
 	{
 		update_in_place(&updates);
 		return;
 	}
-	error = scope_attempt(update_in_place, &updates);
+	error = try_in_subxact(update_in_place, &updates);
 	if (error == NULL)
 		return;
 	if (error->sqlerrcode != ERRCODE_UNIQUE_VIOLATION &&
 		error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
 		ReThrowError(error);
-	(void) apply_deletes(recipe, rows, NULL);
-	target_insert(recipe, recipe->model->relid, rows);
+	(void) apply_deletes(compiled, rows, NULL);
+	target_insert(compiled, compiled->model->relid, rows);
 }
 
 RowCounts
-apply_diff(const Recipe *recipe, const Diff *diff)
+apply_diff(const CompiledModel *compiled, const Diff *diff)
 {
 	RowCounts counts = diff_counts(diff);
 
 	if (counts.updated > 0 || counts.deleted > 0)
 	{
-		partition_provide_rows(recipe, diff->inserts);
-		partition_provide_rows(recipe, diff->updates);
+		partition_provide_rows(compiled, diff->inserts);
+		partition_provide_rows(compiled, diff->updates);
 	}
-	else if (partition_take_rows(recipe, diff->inserts))
+	else if (partition_take_rows(compiled, diff->inserts))
 		return counts;
 
 	/* In this order, so that a unique index never sees a row beside the one that it replaces. */
-	(void) apply_deletes(recipe, diff->deletes, NULL);
+	(void) apply_deletes(compiled, diff->deletes, NULL);
 	if (counts.updated > 0)
-		apply_updates(recipe, diff->updates);
+		apply_updates(compiled, diff->updates);
 	if (counts.inserted > 0)
-		target_insert(recipe, recipe->model->relid, diff->inserts);
+		target_insert(compiled, compiled->model->relid, diff->inserts);
 	return counts;
 }
 
 static bool
-swap_slice(const Recipe *recipe, Slice slice, const Rows *rows)
+swap_slice(const CompiledModel *compiled, Slice slice, const Rows *rows)
 {
-	Swap swap = {InvalidOid, InvalidOid};
+	PartitionSwap swap = {InvalidOid, InvalidOid};
 
 	if (slice.ranges != NULL && slice.keys == NULL)
-		swap.old = partition_for_ranges(recipe, recipe_warm_part(recipe, slice).ranges);
-	if (!OidIsValid(swap.old) || !swap_prepare(recipe, &swap, rows))
+		swap.old = partition_for_ranges(compiled, compiled_warm_part(compiled, slice).ranges);
+	if (!OidIsValid(swap.old) || !partition_swap_prepare(compiled, &swap, rows))
 		return false;
-	if (swap_exchange(recipe, list_make1(&swap)))
+	if (partition_swap_exchange(compiled, list_make1(&swap)))
 		return true;
-	swap_discard(&swap);
+	partition_swap_discard(&swap);
 	return false;
 }
 
 RowCounts
-apply_slice(const Recipe *recipe, Slice slice, const Rows *rows, const Diff *diff)
+apply_slice(const CompiledModel *compiled, Slice slice, const Rows *rows, const Diff *diff)
 {
 	RowCounts counts = diff_counts(diff);
 
-	if (swap_pays(counts, rows_count(rows)) && swap_slice(recipe, slice, rows))
+	if (partition_swap_pays(counts, rows_count(rows)) && swap_slice(compiled, slice, rows))
 		return counts;
-	return apply_diff(recipe, diff);
+	return apply_diff(compiled, diff);
 }

@@ -16,31 +16,31 @@
 #include "write/apply.h"
 #include "write/cold_rows.h"
 
-Recipe *
-heirloom_thaw(const Recipe *recipe)
+CompiledModel *
+cold_rows_restore(const CompiledModel *compiled)
 {
-	Recipe *thawed = palloc(sizeof(Recipe));
+	CompiledModel *thawed = palloc(sizeof(CompiledModel));
 
-	*thawed = *recipe;
+	*thawed = *compiled;
 	thawed->cold = rangeset_create();
 	return thawed;
 }
 
 void
-heirloom_scan(const Recipe *recipe, RowCallback callback, void *arg)
+cold_rows_scan(const CompiledModel *compiled, RowCallback callback, void *arg)
 {
 	Query *query;
 
-	if (recipe->cold->count == 0)
+	if (compiled->cold->count == 0)
 		return;
-	query = target_restrict(heirloom_thaw(recipe), (Slice){.ranges = recipe->cold});
+	query = target_restrict(cold_rows_restore(compiled), (Slice){.ranges = compiled->cold});
 	if (query != NULL)
 		sql_scan_tree(query, NULL, callback, arg);
 }
 
 /* A ColumnChange for each of the heir's columns that the other version does not have just so. */
 static List *
-compare_columns(const Model *from, const Recipe *heir)
+compare_columns(const Model *from, const CompiledModel *heir)
 {
 	Relation table = table_open(from->relid, AccessShareLock);
 	List *changes = NIL;
@@ -70,7 +70,7 @@ compare_columns(const Model *from, const Recipe *heir)
 }
 
 List *
-heirloom_list(const Model *from, const Recipe *heir)
+cold_rows_list(const Model *from, const CompiledModel *heir)
 {
 	RangeSet *ranges = cold_read(from->id, COLD_CLOSED);
 	List *entries = NIL;
@@ -84,7 +84,7 @@ heirloom_list(const Model *from, const Recipe *heir)
 }
 
 static Rows *
-read_rows(const Model *from, const Recipe *heir, const RangeSet *ranges)
+read_rows(const Model *from, const CompiledModel *heir, const RangeSet *ranges)
 {
 	List *names = NIL;
 	const char *sql;
@@ -99,7 +99,7 @@ read_rows(const Model *from, const Recipe *heir, const RangeSet *ranges)
 }
 
 RowCounts
-heirloom_hand_over(const Model *from, const Recipe *heir, LedgerEntry entry)
+cold_rows_copy_to_version(const Model *from, const CompiledModel *heir, BatchState entry)
 {
 	int32 id = heir->model->id;
 	Slice slice = {.ranges = rangeset_of(entry.range)};
@@ -108,7 +108,7 @@ heirloom_hand_over(const Model *from, const Recipe *heir, LedgerEntry entry)
 	RowCounts counts = apply_diff(heir, diff);
 
 	entry.row_count = rows_count(rows);
-	ledger_record(id, heir->calendar, &entry);
+	batch_state_record(id, heir->calendar, &entry);
 	cold_add(id, COLD_CLOSED, slice.ranges);
 	cold_add(id, COLD_MISSED, rangeset_within(cold_read(from->id, COLD_MISSED), entry.range));
 	diff_free(diff);

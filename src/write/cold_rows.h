@@ -10,18 +10,19 @@
 #include "catalog/state/batch_state.h"
 
 /* A copy to which the cold rows are like any other, for reading them. */
-extern Recipe *heirloom_thaw(const Recipe *recipe);
+extern CompiledModel *cold_rows_restore(const CompiledModel *compiled);
 
 /* Call back with the stored rows of the cold times, which start with the query's columns. */
-extern void heirloom_scan(const Recipe *recipe, RowCallback callback, void *arg);
+extern void cold_rows_scan(const CompiledModel *compiled, RowCallback callback, void *arg);
 
 /*
  * The LedgerEntries that are cold in one version and not in the heir, which has the same calendar.
  * Raises an error if a stored value would not survive the heir's column types.
  */
-extern List *heirloom_list(const Model *from, const Recipe *heir);
+extern List *cold_rows_list(const Model *from, const CompiledModel *heir);
 
 /* Give the heir the rows of one of them, in place of its own, and close it there too. */
-extern RowCounts heirloom_hand_over(const Model *from, const Recipe *heir, LedgerEntry entry);
+extern RowCounts cold_rows_copy_to_version(const Model *from, const CompiledModel *heir,
+										   BatchState entry);
 
 #endif

@@ -26,7 +26,7 @@
 
 typedef struct Comparison
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	DiffMode mode;
 	ImageRule rule;
 	int width; /* the number of the query's columns */
@@ -35,7 +35,7 @@ typedef struct Comparison
 	const Rows *old_rows;
 	Sorter *old;
 	Sorter *new;
-	Sieve *sieve;
+	DiffHash *sieve;
 	Diff *diff;
 } Comparison;
 
@@ -48,9 +48,9 @@ is_tolerated(const Comparison *comparison, int i)
 }
 
 ImageRule
-diff_image_rule(const Recipe *recipe)
+diff_image_rule(const CompiledModel *compiled)
 {
-	return recipe->model->strategy == STRATEGY_SNAPSHOT ? IMAGE_BY_NUMBER : IMAGE_AS_PRINTED;
+	return compiled->model->strategy == STRATEGY_SNAPSHOT ? IMAGE_BY_NUMBER : IMAGE_AS_PRINTED;
 }
 
 static uint64
@@ -62,7 +62,7 @@ hash_row(TupleTableSlot *row, void *arg)
 	for (int i = 0; i < comparison->width; i++)
 	{
 		if (row->tts_isnull[i] || is_tolerated(comparison, i) ||
-			bms_is_member(i + 1, comparison->recipe->unchecked))
+			bms_is_member(i + 1, comparison->compiled->unchecked))
 			hash = hash_combine64(hash, i);
 		else
 			hash = image_hash(row->tts_values[i], TupleDescAttr(comparison->desc, i),
@@ -75,7 +75,7 @@ static void
 put_row(Comparison *comparison, Sorter *sorter, TupleTableSlot *row)
 {
 	sorter_fill(sorter, row, NIL);
-	if (comparison->recipe->key == NIL)
+	if (comparison->compiled->key == NIL)
 	{
 		sorter->input->tts_values[SORTED_HASH(comparison->width) - 1] =
 			Int64GetDatum((int64) hash_row(row, comparison));
@@ -116,8 +116,8 @@ rows_are_same(const Comparison *comparison, TupleTableSlot *old, TupleTableSlot 
 		Form_pg_attribute column = TupleDescAttr(comparison->desc, i);
 
 		/* A mirror's write stamp may be missing: in a new column, or by an outer join. */
-		if (bms_is_member(i + 1, comparison->recipe->unchecked) &&
-			(!comparison->recipe->reads_clock || old->tts_isnull[i] == new->tts_isnull[i]))
+		if (bms_is_member(i + 1, comparison->compiled->unchecked) &&
+			(!comparison->compiled->reads_clock || old->tts_isnull[i] == new->tts_isnull[i]))
 			continue;
 		if (old->tts_isnull[i] != new->tts_isnull[i])
 			return false;
@@ -132,15 +132,15 @@ rows_are_same(const Comparison *comparison, TupleTableSlot *old, TupleTableSlot 
 }
 
 static void
-note_batch(const Recipe *recipe, RangeSet *batches, TupleTableSlot *row)
+note_batch(const CompiledModel *compiled, RangeSet *batches, TupleTableSlot *row)
 {
 	TimePoint time;
 
-	if (recipe->calendar == NULL)
+	if (compiled->calendar == NULL)
 		return;
-	time = recipe_time_of(recipe, row);
+	time = compiled_time_of(compiled, row);
 	if (!rangeset_contains(batches, time))
-		rangeset_add(batches, calendar_batch(recipe->calendar, time));
+		rangeset_add(batches, calendar_batch(compiled->calendar, time));
 }
 
 static void
@@ -148,7 +148,7 @@ note_arrival(TupleTableSlot *row, void *arg)
 {
 	const Comparison *comparison = arg;
 
-	note_batch(comparison->recipe, comparison->diff->arriving, row);
+	note_batch(comparison->compiled, comparison->diff->arriving, row);
 }
 
 /* Either row may be NULL. */
@@ -159,7 +159,7 @@ emit(Comparison *comparison, TupleTableSlot *old, TupleTableSlot *new)
 	int width = comparison->width;
 
 	if (old != NULL)
-		note_batch(comparison->recipe, diff->leaving, old);
+		note_batch(comparison->compiled, diff->leaving, old);
 	if (new != NULL)
 		note_arrival(new, comparison);
 
@@ -184,24 +184,25 @@ emit(Comparison *comparison, TupleTableSlot *old, TupleTableSlot *new)
 static TupleTableSlot *
 next_new_row(const Comparison *comparison)
 {
-	const Recipe *recipe = comparison->recipe;
+	const CompiledModel *compiled = comparison->compiled;
 	TupleTableSlot *row = sorter_next(comparison->new);
 
-	if (row != NULL && recipe->key != NIL && comparison->mode == DIFF_EXACT &&
+	if (row != NULL && compiled->key != NIL && comparison->mode == DIFF_EXACT &&
 		sorter_repeats(comparison->new))
-		ereport(ERROR,
-				(errcode(ERRCODE_UNIQUE_VIOLATION),
-				 errmsg("key %s occurs more than once in the result of model \"%s\"",
-						keys_show(recipe->query->columns, row, recipe->key), recipe->model->name),
-				 errhint("Remove the duplicate in the source or the query, or add columns to "
-						 "unique_key.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_UNIQUE_VIOLATION),
+			 errmsg("key %s occurs more than once in the result of model \"%s\"",
+					keys_show(compiled->query->columns, row, compiled->key), compiled->model->name),
+			 errhint("Remove the duplicate in the source or the query, or add columns to "
+					 "unique_key.")));
 	return row;
 }
 
 static void
 merge(Comparison *comparison)
 {
-	bool keyed = comparison->recipe->key != NIL;
+	bool keyed = comparison->compiled->key != NIL;
 	TupleTableSlot *old = sorter_next(comparison->old);
 	TupleTableSlot *new = next_new_row(comparison);
 
@@ -240,7 +241,7 @@ sift_old_row(TupleTableSlot *row, void *arg)
 {
 	Comparison *comparison = arg;
 
-	if (sieve_strike(comparison->sieve, row))
+	if (diff_hash_remove(comparison->sieve, row))
 		return;
 	sorter_fill(comparison->old, row, NIL);
 	emit(comparison, comparison->old->input, NULL);
@@ -267,23 +268,24 @@ scan_old_rows(Comparison *comparison, RowCallback callback)
 static void
 compare(Comparison *comparison, const Rows *rows)
 {
-	const Recipe *recipe = comparison->recipe;
+	const CompiledModel *compiled = comparison->compiled;
 
-	if (comparison->stored != NULL && recipe->key == NIL && comparison->mode == DIFF_EXACT &&
-		(comparison->sieve = sieve_create(rows, hash_row, sieve_match, comparison)) != NULL)
+	if (comparison->stored != NULL && compiled->key == NIL && comparison->mode == DIFF_EXACT &&
+		(comparison->sieve = diff_hash_create(rows, hash_row, sieve_match, comparison)) != NULL)
 	{
 		scan_old_rows(comparison, sift_old_row);
-		sieve_finish(comparison->sieve, emit_new_row, comparison);
+		diff_hash_finish(comparison->sieve, emit_new_row, comparison);
 		return;
 	}
 
 	scan_old_rows(comparison, put_old_row);
 	if (comparison->old->count == 0 &&
-		(recipe->key == NIL || (recipe->calendar != NULL && keys_ascend(rows, comparison->new))))
+		(compiled->key == NIL ||
+		 (compiled->calendar != NULL && keys_ascend(rows, comparison->new))))
 	{
 		/* Nothing to compare, so the rows keep the order that the query gave them. */
 		comparison->diff->inserts = rows;
-		if (recipe->calendar != NULL)
+		if (compiled->calendar != NULL)
 			rows_scan(rows, note_arrival, comparison);
 		return;
 	}
@@ -313,8 +315,8 @@ sort_columns(const Comparison *comparison)
 {
 	List *columns;
 
-	if (comparison->recipe->key != NIL)
-		return comparison->recipe->key;
+	if (comparison->compiled->key != NIL)
+		return comparison->compiled->key;
 	columns = list_make1_int(SORTED_HASH(comparison->width));
 	for (int i = 0; i < comparison->width; i++)
 	{
@@ -327,13 +329,13 @@ sort_columns(const Comparison *comparison)
 static Diff *
 make_diff(Comparison comparison, const Rows *rows)
 {
-	const Recipe *recipe = comparison.recipe;
+	const CompiledModel *compiled = comparison.compiled;
 	Diff *diff = comparison.diff = palloc0(sizeof(Diff));
 
-	comparison.rule = diff_image_rule(recipe);
-	comparison.width = recipe->query->columns->natts;
-	comparison.desc = describe_sorted_rows(recipe->query->columns);
-	target_check_types(recipe, rows->desc);
+	comparison.rule = diff_image_rule(compiled);
+	comparison.width = compiled->query->columns->natts;
+	comparison.desc = describe_sorted_rows(compiled->query->columns);
+	target_check_types(compiled, rows->desc);
 	diff->inserts = diff->own_inserts = rows_create(comparison.desc);
 	diff->updates = rows_create(comparison.desc);
 	diff->deletes = rows_create(comparison.desc);
@@ -349,15 +351,16 @@ make_diff(Comparison comparison, const Rows *rows)
 }
 
 Diff *
-diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode)
+diff_slice(const CompiledModel *compiled, Slice slice, const Rows *rows, DiffMode mode)
 {
-	return make_diff((Comparison){recipe, mode, .stored = target_restrict(recipe, slice)}, rows);
+	return make_diff((Comparison){compiled, mode, .stored = target_restrict(compiled, slice)},
+					 rows);
 }
 
 Diff *
-diff_rows(const Recipe *recipe, const Rows *stored, const Rows *rows)
+diff_rows(const CompiledModel *compiled, const Rows *stored, const Rows *rows)
 {
-	return make_diff((Comparison){recipe, DIFF_EXACT, .old_rows = stored}, rows);
+	return make_diff((Comparison){compiled, DIFF_EXACT, .old_rows = stored}, rows);
 }
 
 RowCounts

@@ -30,11 +30,12 @@ typedef struct Diff
 } Diff;
 
 /* Which values count as equal.  A snapshot records no version for other trailing zeros. */
-extern ImageRule diff_image_rule(const Recipe *recipe);
+extern ImageRule diff_image_rule(const CompiledModel *compiled);
 
 /* rows must outlive the result. */
-extern Diff *diff_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffMode mode);
-extern Diff *diff_rows(const Recipe *recipe, const Rows *stored, const Rows *rows);
+extern Diff *diff_slice(const CompiledModel *compiled, Slice slice, const Rows *rows,
+						DiffMode mode);
+extern Diff *diff_rows(const CompiledModel *compiled, const Rows *stored, const Rows *rows);
 extern RowCounts diff_counts(const Diff *diff);
 extern void diff_free(Diff *diff);
 

@@ -19,7 +19,7 @@ typedef struct Entry
 	uint32 next;
 } Entry;
 
-struct Sieve
+struct DiffHash
 {
 	RowHash hash;
 	RowMatch match;
@@ -34,7 +34,7 @@ struct Sieve
 static void
 enter_row(TupleTableSlot *row, void *arg)
 {
-	Sieve *sieve = arg;
+	DiffHash *sieve = arg;
 	uint64 hash;
 	uint32 *bucket;
 
@@ -46,16 +46,16 @@ enter_row(TupleTableSlot *row, void *arg)
 	*bucket = sieve->count;
 }
 
-Sieve *
-sieve_create(const Rows *rows, RowHash hash, RowMatch match, void *arg)
+DiffHash *
+diff_hash_create(const Rows *rows, RowHash hash, RowMatch match, void *arg)
 {
 	int64 count = rows_count(rows);
-	Sieve *sieve;
+	DiffHash *sieve;
 
 	if (!tuplestore_in_memory(rows->store) || count > MAX_ROWS)
 		return NULL;
-	sieve = palloc(sizeof(Sieve));
-	*sieve = (Sieve){.hash = hash, .match = match, .arg = arg};
+	sieve = palloc(sizeof(DiffHash));
+	*sieve = (DiffHash){.hash = hash, .match = match, .arg = arg};
 	sieve->slot = MakeSingleTupleTableSlot(rows->desc, &TTSOpsMinimalTuple);
 	sieve->entries = palloc((count + 1) * sizeof(Entry));
 	sieve->mask = pg_nextpower2_32((uint32) count + 1) - 1;
@@ -65,7 +65,7 @@ sieve_create(const Rows *rows, RowHash hash, RowMatch match, void *arg)
 }
 
 static TupleTableSlot *
-fetch_row(const Sieve *sieve, const Entry *entry)
+fetch_row(const DiffHash *sieve, const Entry *entry)
 {
 	ExecStoreMinimalTuple(entry->row, sieve->slot, false);
 	slot_getallattrs(sieve->slot);
@@ -73,7 +73,7 @@ fetch_row(const Sieve *sieve, const Entry *entry)
 }
 
 bool
-sieve_strike(Sieve *sieve, TupleTableSlot *row)
+diff_hash_remove(DiffHash *sieve, TupleTableSlot *row)
 {
 	uint64 hash;
 
@@ -95,7 +95,7 @@ sieve_strike(Sieve *sieve, TupleTableSlot *row)
 }
 
 void
-sieve_finish(Sieve *sieve, RowCallback callback, void *arg)
+diff_hash_finish(DiffHash *sieve, RowCallback callback, void *arg)
 {
 	for (uint32 i = 1; i <= sieve->count; i++)
 	{

@@ -7,18 +7,18 @@
 
 #include "util/sql.h"
 
-typedef struct Sieve Sieve;
+typedef struct DiffHash DiffHash;
 
 typedef uint64 (*RowHash)(TupleTableSlot *row, void *arg);
 typedef bool (*RowMatch)(TupleTableSlot *a, TupleTableSlot *b, void *arg);
 
 /* NULL if the rows are on disk.  They must stay as they are while it is used. */
-extern Sieve *sieve_create(const Rows *rows, RowHash hash, RowMatch match, void *arg);
+extern DiffHash *diff_hash_create(const Rows *rows, RowHash hash, RowMatch match, void *arg);
 
 /* Strike out one row that matches; false if there is none left. */
-extern bool sieve_strike(Sieve *sieve, TupleTableSlot *row);
+extern bool diff_hash_remove(DiffHash *sieve, TupleTableSlot *row);
 
 /* Call back with the rows that are left, in their order, and free it. */
-extern void sieve_finish(Sieve *sieve, RowCallback callback, void *arg);
+extern void diff_hash_finish(DiffHash *sieve, RowCallback callback, void *arg);
 
 #endif

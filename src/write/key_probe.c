@@ -47,31 +47,31 @@ note_end(TupleTableSlot *row, void *arg)
 }
 
 static char *
-lies_within(const Recipe *recipe, AttrNumber column, const Extent *extent)
+lies_within(const CompiledModel *compiled, AttrNumber column, const Extent *extent)
 {
-	const char *name = sql_column_names(recipe->query->columns, list_make1_int(column));
-	Oid type = TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
+	const char *name = sql_column_names(compiled->query->columns, list_make1_int(column));
+	Oid type = TupleDescAttr(compiled->query->columns, column - 1)->atttypid;
 	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
 
-	return psprintf("NOT (%s) AND NOT (%s)", match_operands(name, less, extent->least, type),
-					match_operands(extent->greatest, less, name, type));
+	return psprintf("NOT (%s) AND NOT (%s)", join_clause_operands(name, less, extent->least, type),
+					join_clause_operands(extent->greatest, less, name, type));
 }
 
 bool
-extent_has_stored(const Recipe *recipe, Slice slice, AttrNumber column, const Rows *sorted,
-				  AttrNumber place)
+key_probe_has_stored(const CompiledModel *compiled, Slice slice, AttrNumber column,
+					 const Rows *sorted, AttrNumber place)
 {
 	Extent extent = {CurrentMemoryContext, place, .count = rows_count(sorted)};
 	Query *query;
-	Scope scope;
+	SavedContext scope;
 	bool found;
 
 	/* NULL sorts last. */
 	rows_scan(sorted, note_end, &extent);
 	if (extent.greatest != NULL)
 		slice.stored = psprintf("%s AND %s", slice.stored != NULL ? slice.stored : "true",
-								lies_within(recipe, column, &extent));
-	query = target_restrict(recipe, slice);
+								lies_within(compiled, column, &extent));
+	query = target_restrict(compiled, slice);
 	if (query == NULL)
 		return false;
 	query->limitCount = (Node *) watermark_constant(INT8OID, Int64GetDatum(1));

@@ -14,7 +14,7 @@
  * Whether, in a slice, a column has a value from the first to the last of some rows; or any row, if
  * the last is NULL.  There is at least one, and they are sorted by their column number place.
  */
-extern bool extent_has_stored(const Recipe *recipe, Slice slice, AttrNumber column,
-							  const Rows *sorted, AttrNumber place);
+extern bool key_probe_has_stored(const CompiledModel *compiled, Slice slice, AttrNumber column,
+								 const Rows *sorted, AttrNumber place);
 
 #endif

@@ -69,12 +69,12 @@
 
 typedef struct Exchange
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const List *swaps;
 } Exchange;
 
 bool
-swap_pays(RowCounts changes, int64 rows)
+partition_swap_pays(RowCounts changes, int64 rows)
 {
 	int64 changed = changes.inserted + changes.updated + changes.deleted;
 
@@ -84,7 +84,7 @@ swap_pays(RowCounts changes, int64 rows)
 static bool
 catalog_shows(const char *constant_sql, const SqlArg *args)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	bool found = sql_run_kept(constant_sql, args)->count > 0;
 
 	scope_leave(scope);
@@ -110,20 +110,20 @@ needs_row_changes(Oid relid)
 	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
 		needs = needs || triggers->triggers[i].tgfoid != trigger_function(GUARD_FUNCTION);
 	table_close(table, NoLock);
-	return needs || !load_goes_unnoticed(relid);
+	return needs || !bulk_load_goes_unnoticed(relid);
 }
 
 static bool
-may_replace(const Recipe *recipe, Oid partition)
+may_replace(const CompiledModel *compiled, Oid partition)
 {
-	return !needs_row_changes(recipe->model->relid) &&
+	return !needs_row_changes(compiled->model->relid) &&
 		   !catalog_shows(HAS_BELONGINGS,
 						  SQL_ARGS(ARG_OID(partition), ARG_OID(trigger_function(GUARD_FUNCTION)),
-								   ARG_OID(recipe->model->relid)));
+								   ARG_OID(compiled->model->relid)));
 }
 
 static bool
-are_alike(const Swap *swap)
+are_alike(const PartitionSwap *swap)
 {
 	return catalog_shows(ARE_ALIKE, SQL_ARGS(ARG_OID(swap->old), ARG_OID(swap->new)));
 }
@@ -141,25 +141,25 @@ is_in_use(Oid relid)
 }
 
 bool
-swap_prepare(const Recipe *recipe, Swap *swap, const Rows *rows)
+partition_swap_prepare(const CompiledModel *compiled, PartitionSwap *swap, const Rows *rows)
 {
-	Oid parent = recipe->model->relid;
+	Oid parent = compiled->model->relid;
 
 	/* In a run inside the caller's transaction, the lock would stay for as long as that likes. */
 	if (!scope_commits_soon() || swap->old == get_default_partition_oid(parent) ||
-		is_in_use(parent) || is_in_use(swap->old) || !may_replace(recipe, swap->old) ||
+		is_in_use(parent) || is_in_use(swap->old) || !may_replace(compiled, swap->old) ||
 		dump_is_connected() || !older_snapshots_end(SNAPSHOT_PATIENCE_MS))
 		return false;
 
-	swap->new = leaf_create(recipe, get_rel_name(swap->old));
-	if (!are_alike(swap) || !load_frozen(recipe, swap->new, rows))
+	swap->new = leaf_partition_create(compiled, get_rel_name(swap->old));
+	if (!are_alike(swap) || !bulk_load_frozen(compiled, swap->new, rows))
 	{
-		swap_discard(swap);
+		partition_swap_discard(swap);
 		return false;
 	}
-	indexes_build_for_partition(recipe, swap->new, false);
-	load_analyze(swap->new);
-	leaf_prove_bounds(swap->new, swap->old);
+	indexes_build_for_partition(compiled, swap->new, false);
+	bulk_load_analyze(swap->new);
+	leaf_partition_prove_bounds(swap->new, swap->old);
 	return true;
 }
 
@@ -177,19 +177,19 @@ lock_at_once(Oid relid)
 }
 
 static void
-replace_partition(const Recipe *recipe, const Swap *swap)
+replace_partition(const CompiledModel *compiled, const PartitionSwap *swap)
 {
 	const char *name = get_rel_name(swap->old);
-	const char *bounds = leaf_bounds(swap->old);
+	const char *bounds = leaf_partition_bounds(swap->old);
 
 	sql_run(psprintf("DROP TABLE %s", sql_relation_name(swap->old)), NULL);
-	if (strategy_in(recipe->model->strategy, FOR_MIRROR_TABLES))
-		guard_forget(recipe->model, swap->old);
+	if (strategy_in(compiled->model->strategy, FOR_MIRROR_TABLES))
+		write_guard_forget(compiled->model, swap->old);
 	sql_run(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(swap->new),
 					 quote_identifier(name)),
 			NULL);
-	leaf_attach(recipe, swap->new, bounds);
-	leaf_drop_proof(swap->new);
+	leaf_partition_attach(compiled, swap->new, bounds);
+	leaf_partition_drop_proof(swap->new);
 }
 
 /* Runs in a subtransaction, so that giving way also gives up the locks. */
@@ -197,35 +197,35 @@ static void
 exchange_all(void *arg)
 {
 	const Exchange *exchange = arg;
-	const Recipe *recipe = exchange->recipe;
+	const CompiledModel *compiled = exchange->compiled;
 	Oid outliers;
 	const ListCell *cell;
 
 	give_way_unless(older_snapshots_end(SNAPSHOT_PATIENCE_MS));
-	lock_at_once(recipe->model->relid);
-	outliers = get_default_partition_oid(recipe->model->relid);
+	lock_at_once(compiled->model->relid);
+	outliers = get_default_partition_oid(compiled->model->relid);
 	if (OidIsValid(outliers))
 		lock_at_once(outliers);
 	foreach (cell, exchange->swaps)
 	{
-		const Swap *swap = lfirst(cell);
+		const PartitionSwap *swap = lfirst(cell);
 
 		lock_at_once(swap->old);
-		give_way_unless(may_replace(recipe, swap->old) && are_alike(swap));
-		replace_partition(recipe, swap);
+		give_way_unless(may_replace(compiled, swap->old) && are_alike(swap));
+		replace_partition(compiled, swap);
 	}
 	give_way_unless(!dump_is_connected());
 }
 
 bool
-swap_exchange(const Recipe *recipe, const List *swaps)
+partition_swap_exchange(const CompiledModel *compiled, const List *swaps)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	ErrorData *error;
 
 	/* For any lock that the server takes besides ours, such as on an index. */
 	scope_set("lock_timeout", "1ms");
-	error = scope_attempt(exchange_all, &(Exchange){recipe, swaps});
+	error = try_in_subxact(exchange_all, &(Exchange){compiled, swaps});
 	scope_leave(scope);
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		ReThrowError(error);
@@ -233,7 +233,7 @@ swap_exchange(const Recipe *recipe, const List *swaps)
 }
 
 void
-swap_discard(const Swap *swap)
+partition_swap_discard(const PartitionSwap *swap)
 {
 	sql_run(psprintf("DROP TABLE %s", sql_relation_name(swap->new)), NULL);
 }

@@ -10,23 +10,24 @@
 #include "analyze/compile.h"
 #include "catalog/run_log.h"
 
-typedef struct Swap
+typedef struct PartitionSwap
 {
 	Oid old;
 	Oid new;
-} Swap;
+} PartitionSwap;
 
 /* Whether it is cheaper than making these changes to a partition that is left with so many rows. */
-extern bool swap_pays(RowCounts changes, int64 rows);
+extern bool partition_swap_pays(RowCounts changes, int64 rows);
 
 /* Build the new table, with all that the partition is to hold.  False if there can be no swap. */
-extern bool swap_prepare(const Recipe *recipe, Swap *swap, const Rows *rows);
+extern bool partition_swap_prepare(const CompiledModel *compiled, PartitionSwap *swap,
+								   const Rows *rows);
 
 /*
  * Exchange a list of prepared Swaps, all or none.  If it does, readers wait until the transaction
  * ends, so that should come soon.  If not, each must be discarded.
  */
-extern bool swap_exchange(const Recipe *recipe, const List *swaps);
-extern void swap_discard(const Swap *swap);
+extern bool partition_swap_exchange(const CompiledModel *compiled, const List *swaps);
+extern void partition_swap_discard(const PartitionSwap *swap);
 
 #endif

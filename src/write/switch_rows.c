@@ -18,7 +18,7 @@
 bool
 switch_rows_possible(const Model *live, const Model *next)
 {
-	const Build *built = build_read(live);
+	const BuiltDefinition *built = built_definition_read(live);
 
 	return strategy_in(next->strategy, FOR_MIRROR_TABLES) && built != NULL &&
 		   built->model.strategy == next->strategy &&
@@ -30,7 +30,7 @@ switch_rows_possible(const Model *live, const Model *next)
 }
 
 void
-switch_rows_write(const Recipe *live, const Recipe *next)
+switch_rows_write(const CompiledModel *live, const CompiledModel *next)
 {
 	const char *sql = psprintf("SELECT %s FROM %s", sql_column_names(next->query->columns, NIL),
 							   sql_relation_name(next->model->relid));

@@ -11,6 +11,6 @@
 extern bool switch_rows_possible(const Model *live, const Model *next);
 
 /* Write the rows that differ.  switch_versions must follow in the same transaction. */
-extern void switch_rows_write(const Recipe *live, const Recipe *next);
+extern void switch_rows_write(const CompiledModel *live, const CompiledModel *next);
 
 #endif

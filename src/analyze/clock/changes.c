@@ -129,9 +129,9 @@ has_changed(Expr *test, ClockReading other)
 }
 
 static bool
-reference_has_clock(const Reference *reference)
+reference_has_clock(const BaseRelRef *reference)
 {
-	const Lookup *lookup = reference != NULL ? reference_lookup(reference) : NULL;
+	const SemiJoinPath *lookup = reference != NULL ? base_rel_lookup(reference) : NULL;
 	ListCell *cell;
 
 	foreach (cell, lookup != NULL ? lookup->origins : NIL)
@@ -139,7 +139,7 @@ reference_has_clock(const Reference *reference)
 		if (macro_has_clock((Node *) ((Origin *) lfirst(cell))->exprs))
 			return true;
 	}
-	return reference != NULL && macro_has_clock((Node *) reference_bounding_exprs(reference));
+	return reference != NULL && macro_has_clock((Node *) base_rel_bounding_exprs(reference));
 }
 
 /* Then the slice that a row was in is not the one that it leads to now. */
@@ -161,7 +161,7 @@ routes_have_clock(const Source *source)
 static Rows *
 select_crossed(const Origin *test, ClockReading other, const List *columns)
 {
-	Query *query = reference_select(test->reference, NIL);
+	Query *query = base_rel_select(test->reference, NIL);
 	ListCell *cell;
 
 	foreach (cell, columns)

@@ -28,8 +28,8 @@ static const char *const lasting_units[] = {"hour",	 "day",		"dow",	"doy",	  "we
 
 typedef struct Search
 {
-	Level *level; /* NULL where no condition counts */
-	Expr *test;	  /* the nearest condition around the node */
+	QueryLevel *level; /* NULL where no condition counts */
+	Expr *test;		   /* the nearest condition around the node */
 	List **uses;
 } Search;
 
@@ -70,7 +70,7 @@ converted_time(const Expr *expr)
 }
 
 static bool
-is_stamp(Level *level, int column)
+is_stamp(QueryLevel *level, int column)
 {
 	const Expr *expr = list_nth(level_outputs(level), column - 1);
 	const Var *inner;
@@ -96,22 +96,22 @@ is_stamp(Level *level, int column)
 }
 
 void
-clock_resolve(Recipe *recipe)
+clock_resolve(CompiledModel *compiled)
 {
-	const Bindings *bindings = recipe->bindings;
-	ModelQuery *query = recipe->query;
-	Level *top;
+	const MacroValues *macro_values = compiled->macro_values;
+	ModelQuery *query = compiled->query;
+	QueryLevel *top;
 
-	recipe->reads_clock = tree_visit(query->tree, is_any_time, NULL);
-	if (!recipe->reads_clock)
+	compiled->reads_clock = tree_visit(query->tree, is_any_time, NULL);
+	if (!compiled->reads_clock)
 		return;
-	query->tree = macro_bind_now(query->tree, macro_now(bindings));
+	query->tree = macro_bind_now(query->tree, macro_now(macro_values));
 	top = lineage_of_keys(query->tree, NIL, NULL)->top;
 	for (int column = 1; column <= query->columns->natts; column++)
 	{
-		if (column != recipe->time.column && !list_member_int(recipe->key, column) &&
-			!list_member_int(recipe->slice, column) && is_stamp(top, column))
-			recipe->unchecked = bms_add_member(recipe->unchecked, column);
+		if (column != compiled->time.column && !list_member_int(compiled->key, column) &&
+			!list_member_int(compiled->slice, column) && is_stamp(top, column))
+			compiled->unchecked = bms_add_member(compiled->unchecked, column);
 	}
 }
 
@@ -124,7 +124,7 @@ blank(TargetEntry *entry)
 }
 
 static void
-blank_unused(Level *level)
+blank_unused(QueryLevel *level)
 {
 	ListCell *cell;
 
@@ -231,7 +231,7 @@ static bool find_uses(Node *node, void *arg);
 
 /* A row that a policy has come to hide cannot be looked for. */
 static void
-find_uses_in_query(Query *query, Level *level, List **uses)
+find_uses_in_query(Query *query, QueryLevel *level, List **uses)
 {
 	Search search = {level, NULL, uses};
 	ListCell *cell;
@@ -264,7 +264,7 @@ find_uses(Node *node, void *arg)
 }
 
 static bool
-output_has_clock(Level *level, int column)
+output_has_clock(QueryLevel *level, int column)
 {
 	const Expr *expr = list_nth(level_outputs(level), column - 1);
 	bool found = macro_has_clock((const Node *) expr);
@@ -282,7 +282,7 @@ output_has_clock(Level *level, int column)
 }
 
 static bool
-can_follow(const Recipe *recipe, Level *top, const List *uses)
+can_follow(const CompiledModel *compiled, QueryLevel *top, const List *uses)
 {
 	ListCell *cell;
 
@@ -295,25 +295,26 @@ can_follow(const Recipe *recipe, Level *top, const List *uses)
 	}
 
 	/* Where the batches are those of the runs, the old ones are meant to stay. */
-	return recipe->calendar == NULL || !output_has_clock(top, recipe->time.column);
+	return compiled->calendar == NULL || !output_has_clock(top, compiled->time.column);
 }
 
 Clock *
-clock_follow(const Recipe *recipe)
+clock_follow(const CompiledModel *compiled)
 {
 	Lineage *lineage;
 	Clock *clock;
 
-	if (!recipe->reads_clock)
+	if (!compiled->reads_clock)
 		return NULL;
-	lineage = lineage_of_keys(recipe->query->tree, NIL, NULL);
-	blank_stamps(lineage, recipe->unchecked);
+	lineage = lineage_of_keys(compiled->query->tree, NIL, NULL);
+	blank_stamps(lineage, compiled->unchecked);
 
 	clock = palloc0(sizeof(Clock));
-	clock->reading = (ClockReading){macro_now(recipe->bindings), macro_as_of(recipe->bindings)};
+	clock->reading =
+		(ClockReading){macro_now(compiled->macro_values), macro_as_of(compiled->macro_values)};
 	clock->unstable = tree_why_unstable(lineage->tree);
 	find_uses_in_query(lineage->tree, lineage->top, &clock->uses);
-	if (clock->unstable == NULL && !can_follow(recipe, lineage->top, clock->uses))
+	if (clock->unstable == NULL && !can_follow(compiled, lineage->top, clock->uses))
 		clock->unstable = pstrdup(READS_CLOCK);
 	return clock;
 }

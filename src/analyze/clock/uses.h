@@ -24,10 +24,10 @@ typedef struct Clock
 } Clock;
 
 /* Put the run's time in the query, and leave its write stamps unchecked. */
-extern void clock_resolve(Recipe *recipe);
+extern void clock_resolve(CompiledModel *compiled);
 
 /* NULL if the query does not read the clock. */
-extern Clock *clock_follow(const Recipe *recipe);
+extern Clock *clock_follow(const CompiledModel *compiled);
 
 /* Whether any value that the query takes from the clock was different at another reading. */
 extern bool clock_differs(const Clock *clock, ClockReading other);

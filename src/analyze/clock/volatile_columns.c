@@ -26,7 +26,7 @@ typedef struct Nest
 	struct Nest *parent;
 	List *children;
 	Bitmapset *nullable; /* the entries that an outer join may lack */
-	Drift *outputs;
+	ColumnVolatility *outputs;
 } Nest;
 
 /* What one expression is made of. */
@@ -35,11 +35,11 @@ typedef struct Makeup
 	Nest *nest;
 	bool has_stamp;
 	bool reads_rows;
-	Drift drift;
+	ColumnVolatility drift;
 } Makeup;
 
-static Drift *examine_query(Nest *nest);
-static Drift examine_expr(Nest *nest, Node *expr);
+static ColumnVolatility *examine_query(Nest *nest);
+static ColumnVolatility examine_expr(Nest *nest, Node *expr);
 
 static Nest *
 ancestor(Nest *nest, Index levels_up)
@@ -49,7 +49,7 @@ ancestor(Nest *nest, Index levels_up)
 	return nest;
 }
 
-static const Drift *
+static const ColumnVolatility *
 outputs_of(Nest *parent, const Query *query)
 {
 	Nest *nest;
@@ -67,7 +67,7 @@ outputs_of(Nest *parent, const Query *query)
 	return nest->outputs;
 }
 
-static const Drift *
+static const ColumnVolatility *
 outputs_of_with_query(Nest *holder, const char *name)
 {
 	ListCell *cell;
@@ -82,7 +82,7 @@ outputs_of_with_query(Nest *holder, const char *name)
 	elog(ERROR, "could not find WITH query \"%s\"", name);
 }
 
-static Drift
+static ColumnVolatility
 examine_entry(Nest *holder, const RangeTblEntry *rte, int index)
 {
 	if (rte->rtekind == RTE_SUBQUERY)
@@ -91,15 +91,15 @@ examine_entry(Nest *holder, const RangeTblEntry *rte, int index)
 		return outputs_of_with_query(ancestor(holder, rte->ctelevelsup), rte->ctename)[index];
 	if (rte_column_aliases(rte) != NIL)
 		return examine_expr(holder, list_nth(rte_column_aliases(rte), index));
-	return (Drift){0};
+	return (ColumnVolatility){0};
 }
 
-static Drift
+static ColumnVolatility
 examine_column(Nest *nest, Var *column)
 {
 	Nest *holder = ancestor(nest, column->varlevelsup);
 	const RangeTblEntry *rte = rt_fetch(column->varno, holder->query->rtable);
-	Drift drift = {0};
+	ColumnVolatility drift = {0};
 
 	if (column->varattno > 0)
 		drift = examine_entry(holder, rte, column->varattno - 1);
@@ -107,7 +107,7 @@ examine_column(Nest *nest, Var *column)
 	if (drift.is_stamp || drift.is_fleeting || drift.is_copy)
 		return drift;
 
-	drift = (Drift){.is_copy = true};
+	drift = (ColumnVolatility){.is_copy = true};
 	if (TypeCategory(column->vartype) != TYPCATEGORY_DATETIME)
 		drift.inputs = list_make1(
 			column->varattno > 0 ? list_nth(rte->eref->colnames, column->varattno - 1) : column);
@@ -115,7 +115,7 @@ examine_column(Nest *nest, Var *column)
 }
 
 static void
-add_part(Drift *whole, Drift part)
+add_part(ColumnVolatility *whole, ColumnVolatility part)
 {
 	whole->may_be_unset |= part.may_be_unset;
 	whole->is_fleeting |= part.is_fleeting;
@@ -138,7 +138,7 @@ add_to_makeup(Node *node, void *arg)
 		return false;
 	if (IsA(node, Var))
 	{
-		Drift drift = examine_column(makeup->nest, (Var *) node);
+		ColumnVolatility drift = examine_column(makeup->nest, (Var *) node);
 
 		makeup->has_stamp |= drift.is_stamp;
 		makeup->reads_rows |= !drift.is_stamp;
@@ -154,7 +154,7 @@ add_to_makeup(Node *node, void *arg)
 	return expression_tree_walker(node, add_to_makeup, arg);
 }
 
-static Drift
+static ColumnVolatility
 examine_expr(Nest *nest, Node *expr)
 {
 	Makeup makeup = {nest};
@@ -173,16 +173,16 @@ examine_expr(Nest *nest, Node *expr)
 }
 
 /* A value that is merely not immutable, such as to_jsonb('eu'), may tell the operands apart. */
-static Drift
+static ColumnVolatility
 examine_operands(Nest *nest, int index)
 {
-	Drift drift = {.is_stamp = true, .is_copy = true};
+	ColumnVolatility drift = {.is_stamp = true, .is_copy = true};
 	ListCell *cell;
 
 	foreach (cell, nest->query->rtable)
 	{
 		const RangeTblEntry *rte = lfirst(cell);
-		Drift operand;
+		ColumnVolatility operand;
 
 		if (rte->rtekind != RTE_SUBQUERY)
 			continue;
@@ -195,15 +195,16 @@ examine_operands(Nest *nest, int index)
 	return drift;
 }
 
-static Drift *
+static ColumnVolatility *
 examine_query(Nest *nest)
 {
 	const List *outputs = tree_outputs(nest->query);
-	Drift *drifts = palloc(list_length(outputs) * sizeof(Drift));
+	ColumnVolatility *drifts = palloc(list_length(outputs) * sizeof(ColumnVolatility));
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	nest->nullable = level_nullable_entries(&(Level){.query = unconstify(Query *, nest->query)});
+	nest->nullable =
+		level_nullable_entries(&(QueryLevel){.query = unconstify(Query *, nest->query)});
 	for (int i = 0; i < list_length(outputs); i++)
 		drifts[i] = nest->query->setOperations != NULL
 						? examine_operands(nest, i)
@@ -211,14 +212,14 @@ examine_query(Nest *nest)
 	return drifts;
 }
 
-Drift *
-drift_of_outputs(const Query *query)
+ColumnVolatility *
+volatility_of_outputs(const Query *query)
 {
 	return examine_query(&(Nest){query});
 }
 
 bool
-drift_hides_values(const Drift *drifts, int count, int index)
+volatility_hides_values(const ColumnVolatility *drifts, int count, int index)
 {
 	const List *hidden = drifts[index].inputs;
 

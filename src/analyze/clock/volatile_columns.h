@@ -7,19 +7,19 @@
 
 #include "nodes/parsenodes.h"
 
-typedef struct Drift
+typedef struct ColumnVolatility
 {
 	bool is_stamp;	   /* it says only when or by which run its row was read, as now() does */
 	bool may_be_unset; /* such a stamp is NULL where an outer join has no match */
 	bool is_fleeting;  /* the clock or chance has a part in it, as in now() - ts */
 	bool is_copy;	   /* it is a column that is read, as it is */
 	List *inputs;	   /* the columns that it is made from, times aside; compared by address */
-} Drift;
+} ColumnVolatility;
 
 /* An array, with one for each output. */
-extern Drift *drift_of_outputs(const Query *query);
+extern ColumnVolatility *volatility_of_outputs(const Query *query);
 
 /* Whether an output is made from values that no other output shows. */
-extern bool drift_hides_values(const Drift *drifts, int count, int index);
+extern bool volatility_hides_values(const ColumnVolatility *drifts, int count, int index);
 
 #endif

@@ -15,23 +15,23 @@
 #include "util/strings.h"
 
 static void
-refuse(const Recipe *recipe, const char *option, const char *problem, const char *hint)
+refuse(const CompiledModel *compiled, const char *option, const char *problem, const char *hint)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("option \"%s\" of model \"%s\" %s", option, recipe->model->name, problem),
+			 errmsg("option \"%s\" of model \"%s\" %s", option, compiled->model->name, problem),
 			 errhint("%s", hint)));
 }
 
 /* The user's own filter, or a watermark that is the time of reading, may give each row only once.
  */
 static void
-check_rows_can_repeat(const Recipe *recipe, const Drift *drifts, int column)
+check_rows_can_repeat(const CompiledModel *compiled, const ColumnVolatility *drifts, int column)
 {
-	const Model *model = recipe->model;
-	Drift watermark = drifts[recipe->history->watermark->column - 1];
+	const Model *model = compiled->model;
+	ColumnVolatility watermark = drifts[compiled->history->watermark->column - 1];
 
-	if (watermark.is_stamp || watermark.is_fleeting || recipe->history->own_filter ||
+	if (watermark.is_stamp || watermark.is_fleeting || compiled->history->own_filter ||
 		option_value(model, "incremental_query") != NULL ||
 		!option_is(model, "on_source_update", "replace"))
 		return;
@@ -39,7 +39,7 @@ check_rows_can_repeat(const Recipe *recipe, const Drift *drifts, int column)
 		ERROR,
 		(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 		 errmsg("model \"%s\" needs a unique_key, because column \"%s\" differs in each run",
-				model->name, NameStr(TupleDescAttr(recipe->query->columns, column - 1)->attname)),
+				model->name, NameStr(TupleDescAttr(compiled->query->columns, column - 1)->attname)),
 		 errdetail("Each run reads the rows at the mark, and would store them again."),
 		 errhint("Give a unique_key, or select the columns that this one is made from too. To "
 				 "store each reading, set the option on_source_update to \"append\".")));
@@ -51,128 +51,129 @@ check_rows_can_repeat(const Recipe *recipe, const Drift *drifts, int column)
  * does, such a value is left out too, unless it may be all that tells two rows apart.
  */
 static void
-resolve_unchecked(Recipe *recipe)
+resolve_unchecked(CompiledModel *compiled)
 {
-	HistoryRecipe *history = recipe->history;
-	const Drift *drifts = drift_of_outputs(recipe->query->definition);
-	bool would_double = recipe->model->strategy == STRATEGY_APPEND && history->key == NIL;
-	int count = recipe->query->columns->natts;
+	HistoryInfo *history = compiled->history;
+	const ColumnVolatility *drifts = volatility_of_outputs(compiled->query->definition);
+	bool would_double = compiled->model->strategy == STRATEGY_APPEND && history->key == NIL;
+	int count = compiled->query->columns->natts;
 
 	for (int column = 1; column <= count; column++)
 	{
-		Drift drift = drifts[column - 1];
+		ColumnVolatility drift = drifts[column - 1];
 
 		if (column == history->watermark->column || list_member_int(history->key, column))
 			continue;
-		if (drift.is_stamp ||
-			(drift.is_fleeting && would_double && !drift_hides_values(drifts, count, column - 1)))
-			recipe->unchecked = bms_add_member(recipe->unchecked, column);
+		if (drift.is_stamp || (drift.is_fleeting && would_double &&
+							   !volatility_hides_values(drifts, count, column - 1)))
+			compiled->unchecked = bms_add_member(compiled->unchecked, column);
 		else if (drift.is_fleeting && would_double)
-			check_rows_can_repeat(recipe, drifts, column);
+			check_rows_can_repeat(compiled, drifts, column);
 		if (drift.may_be_unset)
 			history->by_presence = bms_add_member(history->by_presence, column);
 	}
 }
 
 bool
-history_checks_by_default(const Recipe *recipe, int column)
+history_checks_by_default(const CompiledModel *compiled, int column)
 {
-	return !bms_is_member(column, recipe->unchecked) ||
-		   bms_is_member(column, recipe->history->by_presence);
+	return !bms_is_member(column, compiled->unchecked) ||
+		   bms_is_member(column, compiled->history->by_presence);
 }
 
 static void
-resolve_watermark(Recipe *recipe)
+resolve_watermark(CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
-	const List *columns = recipe_columns(recipe, "watermark");
+	const Model *model = compiled->model;
+	const List *columns = compiled_columns(compiled, "watermark");
 
 	if (columns == NIL && watermark_grace(model) != NULL)
-		refuse(recipe, "grace", "needs a watermark", "Name the column that it is counted on.");
+		refuse(compiled, "grace", "needs a watermark", "Name the column that it is counted on.");
 	if (columns == NIL)
 		return;
-	recipe->history->watermark =
-		watermark_resolve(model, recipe->query->columns, (AttrNumber) linitial_int(columns));
-	resolve_unchecked(recipe);
+	compiled->history->watermark =
+		watermark_resolve(model, compiled->query->columns, (AttrNumber) linitial_int(columns));
+	resolve_unchecked(compiled);
 }
 
 static void
-resolve_clauses(const Recipe *recipe)
+resolve_clauses(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
-	HistoryRecipe *history = recipe->history;
-	TupleDesc columns = recipe->query->columns;
+	const Model *model = compiled->model;
+	HistoryInfo *history = compiled->history;
+	TupleDesc columns = compiled->query->columns;
 	const char *order = option_text(model, "dedup_order_by");
 	const char *delete_when = option_text(model, "delete_when");
 	List *predicates = NIL;
 	ListCell *cell;
 
 	if (order != NULL)
-		history->order = clause_ordering("dedup_order_by", order, columns);
+		history->order = option_sql_ordering("dedup_order_by", order, columns);
 	else if (history->watermark != NULL && history->key != NIL &&
 			 model->strategy != STRATEGY_DELETE_INSERT)
 		history->order = psprintf("%s DESC NULLS LAST", quote_identifier(history->watermark->name));
 
 	if (delete_when != NULL)
-		history->delete_when = clause_condition("delete_when", delete_when, columns, ABOUT_NEW_ROW);
+		history->delete_when =
+			option_sql_condition("delete_when", delete_when, columns, ABOUT_NEW_ROW);
 	foreach (cell, json_items(option_value(model, "incremental_predicates")))
 		predicates =
 			lappend(predicates,
-					clause_condition("incremental_predicates", json_scalar(lfirst(cell)), columns,
-									 model->strategy == STRATEGY_MERGE ? ABOUT_BOTH_ROWS
-																	   : ABOUT_STORED_ROW));
+					option_sql_condition(
+						"incremental_predicates", json_scalar(lfirst(cell)), columns,
+						model->strategy == STRATEGY_MERGE ? ABOUT_BOTH_ROWS : ABOUT_STORED_ROW));
 	history->predicate = predicates != NIL ? text_join(predicates, " AND ") : NULL;
 }
 
 static void
-resolve_merge(const Recipe *recipe)
+resolve_merge(const CompiledModel *compiled)
 {
-	HistoryRecipe *history = recipe->history;
-	const List *chosen = recipe_columns(recipe, "merge_update_columns");
-	const List *excluded = recipe_columns(recipe, "merge_exclude_columns");
+	HistoryInfo *history = compiled->history;
+	const List *chosen = compiled_columns(compiled, "merge_update_columns");
+	const List *excluded = compiled_columns(compiled, "merge_exclude_columns");
 
 	if (chosen != NIL && excluded != NIL)
-		refuse(recipe, "merge_update_columns", "cannot be combined with merge_exclude_columns",
+		refuse(compiled, "merge_update_columns", "cannot be combined with merge_exclude_columns",
 			   "Keep one of the two.");
-	if (!option_is(recipe->model, "hard_deletes", "ignore") &&
-		!option_is(recipe->model, "hard_deletes", "delete"))
-		refuse(recipe, "hard_deletes", "must be ignore or delete",
+	if (!option_is(compiled->model, "hard_deletes", "ignore") &&
+		!option_is(compiled->model, "hard_deletes", "delete"))
+		refuse(compiled, "hard_deletes", "must be ignore or delete",
 			   "Only a snapshot can close a row, or record that it went.");
 
-	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
 		if (list_member_int(history->key, column) || list_member_int(excluded, column) ||
 			(chosen != NIL && !list_member_int(chosen, column)))
 			continue;
 		history->updated = lappend_int(history->updated, column);
-		if (history_checks_by_default(recipe, column))
+		if (history_checks_by_default(compiled, column))
 			history->checked = lappend_int(history->checked, column);
 	}
 }
 
 /* Say which columns are unique in the table, and by which its rows are looked up. */
 static void
-resolve_look_up(Recipe *recipe)
+resolve_look_up(CompiledModel *compiled)
 {
-	const HistoryRecipe *history = recipe->history;
-	Strategy strategy = recipe->model->strategy;
+	const HistoryInfo *history = compiled->history;
+	Strategy strategy = compiled->model->strategy;
 
 	if (strategy == STRATEGY_SNAPSHOT ||
 		(strategy == STRATEGY_DELETE_INSERT && history->order == NULL))
 	{
-		recipe->key = NIL;
-		recipe->slice = history->key;
+		compiled->key = NIL;
+		compiled->slice = history->key;
 	}
 	else if (strategy == STRATEGY_APPEND && history->key == NIL && history->watermark != NULL)
-		recipe->slice = list_make1_int(history->watermark->column);
+		compiled->slice = list_make1_int(history->watermark->column);
 }
 
 void
-history_recipe_resolve(Recipe *recipe)
+history_info_resolve(CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	const char *incremental_query = option_text(model, "incremental_query");
-	HistoryRecipe *history = recipe->history = palloc0(sizeof(HistoryRecipe));
+	HistoryInfo *history = compiled->history = palloc0(sizeof(HistoryInfo));
 
 	/* One of the two is not analyzed by this run. */
 	if (incremental_query != NULL)
@@ -180,19 +181,19 @@ history_recipe_resolve(Recipe *recipe)
 		(void) query_parse(model->query);
 		(void) query_parse(incremental_query);
 	}
-	history->key = recipe->key;
+	history->key = compiled->key;
 	history->own_filter =
-		recipe->query->uses_history || list_member_oid(recipe->query->relations, model->relid);
-	history->partial = recipe->bindings != NULL && recipe->bindings->is_incremental &&
+		compiled->query->uses_history || list_member_oid(compiled->query->relations, model->relid);
+	history->partial = compiled->macro_values != NULL && compiled->macro_values->is_incremental &&
 					   (history->own_filter || incremental_query != NULL);
 
-	resolve_watermark(recipe);
-	resolve_clauses(recipe);
+	resolve_watermark(compiled);
+	resolve_clauses(compiled);
 	if (model->strategy == STRATEGY_MERGE)
-		resolve_merge(recipe);
+		resolve_merge(compiled);
 	if (model->strategy == STRATEGY_SNAPSHOT)
-		snapshot_recipe_resolve(recipe);
-	resolve_look_up(recipe);
+		snapshot_info_resolve(compiled);
+	resolve_look_up(compiled);
 }
 
 Query *
@@ -212,40 +213,40 @@ history_select_columns_of(const Query *tree, const List *columns)
 }
 
 Query *
-history_select_columns(const Recipe *recipe, const List *columns)
+history_select_columns(const CompiledModel *compiled, const List *columns)
 {
-	return history_select_columns_of(recipe->query->tree, columns);
+	return history_select_columns_of(compiled->query->tree, columns);
 }
 
 bool
-history_rows_repeat(const Recipe *recipe)
+history_rows_repeat(const CompiledModel *compiled)
 {
-	const List *key = recipe->history->key;
-	const Drift *drifts = drift_of_outputs(recipe->query->definition);
+	const List *key = compiled->history->key;
+	const ColumnVolatility *drifts = volatility_of_outputs(compiled->query->definition);
 
-	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
 		if ((key != NIL ? list_member_int(key, column)
-						: !bms_is_member(column, recipe->unchecked)) &&
+						: !bms_is_member(column, compiled->unchecked)) &&
 			(drifts[column - 1].is_stamp || drifts[column - 1].is_fleeting))
 			return false;
 	}
 	return true;
 }
 
-Recipe
-history_as_compared(const Recipe *recipe)
+CompiledModel
+history_as_compared(const CompiledModel *compiled)
 {
-	const HistoryRecipe *history = recipe->history;
-	Strategy strategy = recipe->model->strategy;
-	Recipe compared = *recipe;
+	const HistoryInfo *history = compiled->history;
+	Strategy strategy = compiled->model->strategy;
+	CompiledModel compared = *compiled;
 	bool checks_some = strategy == STRATEGY_MERGE || history->checked != NIL ||
 					   (strategy == STRATEGY_APPEND && history->key != NIL);
 
-	compared.unchecked = bms_copy(recipe->unchecked);
+	compared.unchecked = bms_copy(compiled->unchecked);
 	if (strategy == STRATEGY_SNAPSHOT)
 		compared.key = history->key;
-	for (int column = 1; checks_some && column <= recipe->query->columns->natts; column++)
+	for (int column = 1; checks_some && column <= compiled->query->columns->natts; column++)
 	{
 		if (!list_member_int(history->checked, column) && !list_member_int(history->key, column))
 			compared.unchecked = bms_add_member(compared.unchecked, column);

@@ -22,7 +22,7 @@ typedef enum MetaColumn
 typedef struct HistorySources HistorySources;
 
 /* Columns are attribute numbers of the query's result. */
-struct HistoryRecipe
+struct HistoryInfo
 {
 	List *key;				/* unique_key, whether or not the table has one row for each */
 	Watermark *watermark;	/* or NULL */
@@ -47,24 +47,25 @@ struct HistoryRecipe
 };
 
 /* Set recipe->history, and whatever else of the recipe a history has differently. */
-extern void history_recipe_resolve(Recipe *recipe);
+extern void history_info_resolve(CompiledModel *compiled);
 
 /* Whether a column is among the checked ones, unless an option chooses those. */
-extern bool history_checks_by_default(const Recipe *recipe, int column);
+extern bool history_checks_by_default(const CompiledModel *compiled, int column);
 
 /* Whether a source row that is read again gives a row with the same key, or else the same values.
  */
-extern bool history_rows_repeat(const Recipe *recipe);
+extern bool history_rows_repeat(const CompiledModel *compiled);
 
 /* The recipe for a diff that ignores the columns which a run does not compare. */
-extern Recipe history_as_compared(const Recipe *recipe);
+extern CompiledModel history_as_compared(const CompiledModel *compiled);
 
 /* snapshot_recipe.c */
-extern TupleDesc snapshot_meta_columns(const Recipe *recipe); /* needs only recipe->given */
-extern void snapshot_recipe_resolve(Recipe *recipe);
+extern TupleDesc
+snapshot_meta_columns(const CompiledModel *compiled); /* needs only recipe->given */
+extern void snapshot_info_resolve(CompiledModel *compiled);
 
 /* Some columns of the result, and at most one row of it. */
-extern Query *history_select_columns(const Recipe *recipe, const List *columns);
+extern Query *history_select_columns(const CompiledModel *compiled, const List *columns);
 extern Query *history_select_columns_of(const Query *tree, const List *columns);
 extern Query *history_select_any_row(const Query *tree);
 

@@ -28,11 +28,11 @@ is_window_aggregate(Node *node, void *arg)
 }
 
 static bool
-is_aggregated(const Reference *reference)
+is_aggregated(const BaseRelRef *reference)
 {
-	if (!reference_is_bounded(reference))
+	if (!base_rel_is_bounded(reference))
 		return false;
-	for (const Level *level = reference->level; level != NULL; level = level->parent)
+	for (const QueryLevel *level = reference->level; level != NULL; level = level->parent)
 	{
 		if (level->query->hasAggs ||
 			(level->query->hasWindowFuncs &&
@@ -67,15 +67,15 @@ sources_are_aggregated(const List *sources)
 }
 
 static Query *
-select_anchored(const Reference *reference, const List *exprs)
+select_anchored(const BaseRelRef *reference, const List *exprs)
 {
 	List *group = NIL;
-	ListCell *fact;
+	ListCell *restriction;
 	ListCell *output;
 
-	forboth (fact, reference->anchor, output, reference->level->lineage->outputs)
+	forboth (restriction, reference->anchor, output, reference->level->lineage->outputs)
 	{
-		Node *expr = (Node *) ((Fact *) lfirst(fact))->expr;
+		Node *expr = (Node *) ((Restriction *) lfirst(restriction))->expr;
 
 		expr = coerce_to_target_type(NULL, expr, exprType(expr), expr_base_type(lfirst(output)), -1,
 									 COERCION_EXPLICIT, COERCE_IMPLICIT_CAST, -1);
@@ -83,31 +83,32 @@ select_anchored(const Reference *reference, const List *exprs)
 			return NULL;
 		group = lappend(group, expr);
 	}
-	return reference_select(reference, list_concat(group, exprs));
+	return base_rel_select(reference, list_concat(group, exprs));
 }
 
 /* found has the group's columns, and then a value for each of the reference's look-up facts. */
 static Query *
-join_with_origin(const Reference *reference, const List *exprs, Query *found)
+join_with_origin(const BaseRelRef *reference, const List *exprs, Query *found)
 {
 	int width = list_length(found->targetList) - list_length(reference->looked_up);
-	Query *query = reference_select(reference, NIL);
+	Query *query = base_rel_select(reference, NIL);
 	Index other = tree_add_subquery(query, found);
 	const ListCell *cell;
 
 	foreach (cell, found->targetList)
 	{
 		Expr *column = (Expr *) makeVarFromTargetEntry((int) other, lfirst(cell));
-		const Fact *fact;
+		const Restriction *restriction;
 
 		if (foreach_current_index(cell) < width)
 		{
 			tree_add_output(query, column, "value");
 			continue;
 		}
-		fact = list_nth(reference->looked_up, foreach_current_index(cell) - width);
-		tree_add_condition(query,
-						   origin_compare(fact, expr_on_first_entry(fact->expr), column, false));
+		restriction = list_nth(reference->looked_up, foreach_current_index(cell) - width);
+		tree_add_condition(
+			query,
+			origin_compare(restriction, expr_on_first_entry(restriction->expr), column, false));
 	}
 	foreach (cell, exprs)
 		tree_add_output(query, expr_on_first_entry(lfirst(cell)), "value");
@@ -116,7 +117,7 @@ join_with_origin(const Reference *reference, const List *exprs, Query *found)
 
 /* Queries that together give, for each row of a reference, its group and some expressions. */
 static List *
-select_with_group(const Reference *reference, const List *exprs)
+select_with_group(const BaseRelRef *reference, const List *exprs)
 {
 	List *queries = NIL;
 	ListCell *cell;
@@ -129,7 +130,7 @@ select_with_group(const Reference *reference, const List *exprs)
 
 		return query != NULL ? list_make1(query) : NIL;
 	}
-	foreach (cell, reference_lookup(reference)->origins)
+	foreach (cell, base_rel_lookup(reference)->origins)
 	{
 		const Origin *origin = lfirst(cell);
 
@@ -141,7 +142,7 @@ select_with_group(const Reference *reference, const List *exprs)
 }
 
 static bool
-may_read(const Reference *reference, Form_pg_attribute column)
+may_read(const BaseRelRef *reference, Form_pg_attribute column)
 {
 	Oid relid = reference->rte->relid;
 
@@ -152,7 +153,7 @@ may_read(const Reference *reference, Form_pg_attribute column)
 
 /* A row is known by its primary key or, failing that, by all that the owner may read of it. */
 static List *
-add_inputs(List *inputs, const Reference *reference)
+add_inputs(List *inputs, const BaseRelRef *reference)
 {
 	Relation table = relation_open(reference->rte->relid, AccessShareLock);
 	Bitmapset *key = RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
@@ -195,12 +196,12 @@ add_inputs(List *inputs, const Reference *reference)
 }
 
 List *
-group_inputs(const Recipe *recipe)
+group_inputs(const CompiledModel *compiled)
 {
 	List *inputs = NIL;
 	ListCell *cell;
 
-	foreach (cell, aggregated_references(arrival_sources(recipe)->group_sources))
+	foreach (cell, aggregated_references(history_sources(compiled)->group_sources))
 		inputs = add_inputs(inputs, lfirst(cell));
 	return inputs;
 }

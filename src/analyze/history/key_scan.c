@@ -52,7 +52,7 @@ take_set(const Rows *keys, void *arg)
 	MemoryContextDelete(scratch);
 
 	if (merges && scan->postponed == NULL)
-		scan->postponed = keys_create_pile(keys->desc);
+		scan->postponed = keys_create_sorter(keys->desc);
 	if (merges)
 		rows_scan(keys, keys_add, scan->postponed);
 }
@@ -87,7 +87,7 @@ key_scan(const Query *query, const List *columns, Sorter *pile, RowCallback call
 {
 	KeyScan scan = {query, columns, callback, arg, pile->count / KEYS_IN_A_SET + 1};
 
-	(void) keys_deal(pile, take_set, &scan);
+	(void) keys_split_into_sets(pile, take_set, &scan);
 	if (scan.postponed == NULL)
 		return;
 	merge(&scan);

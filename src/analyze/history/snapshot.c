@@ -39,17 +39,17 @@ stored_type(const Model *model, const char *name)
 
 /* NULL if the column is not kept.  A table that dbt built keeps dbt's columns. */
 static const char *
-meta_name(const Recipe *recipe, MetaColumn meta)
+meta_name(const CompiledModel *compiled, MetaColumn meta)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	JsonbValue *given =
 		json_get(option_value(model, "snapshot_meta_column_names"), meta_keys[meta]);
 	const char *dbt_name = psprintf("dbt_%s", meta_keys[meta]);
 	const char *name = given != NULL ? linitial(value_names(given)) : meta_keys[meta];
-	bool is_free = find_column(recipe->given, name) == NULL;
+	bool is_free = find_column(compiled->given, name) == NULL;
 
 	if (given == NULL && OidIsValid(stored_type(model, dbt_name)) &&
-		find_column(recipe->given, dbt_name) == NULL)
+		find_column(compiled->given, dbt_name) == NULL)
 		return dbt_name;
 	if (meta == META_IS_DELETED && !option_is(model, "hard_deletes", "new_record"))
 		return is_free && OidIsValid(stored_type(model, name)) ? name : NULL;
@@ -72,16 +72,16 @@ can_hold_times(Oid type)
 }
 
 static Oid
-meta_type(const Recipe *recipe, MetaColumn meta, const char *name)
+meta_type(const CompiledModel *compiled, MetaColumn meta, const char *name)
 {
-	const List *names = option_names(recipe->model, "updated_at");
-	Form_pg_attribute updated_at = find_column(recipe->given, names ? linitial(names) : NULL);
-	Oid stored = stored_type(recipe->model, name);
+	const List *names = option_names(compiled->model, "updated_at");
+	Form_pg_attribute updated_at = find_column(compiled->given, names ? linitial(names) : NULL);
+	Oid stored = stored_type(compiled->model, name);
 
 	if (OidIsValid(stored) && meta <= META_VALID_TO && !can_hold_times(stored))
 		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
 						errmsg("column \"%s\" of snapshot \"%s\" cannot be of type %s", name,
-							   recipe->model->name, format_type_be(stored)),
+							   compiled->model->name, format_type_be(stored)),
 						errdetail("It dates the versions, so it must be a date, a timestamp or a "
 								  "timestamptz."),
 						errhint("Convert it with ALTER TABLE, or name another column in "
@@ -97,7 +97,7 @@ meta_type(const Recipe *recipe, MetaColumn meta, const char *name)
 }
 
 TupleDesc
-snapshot_meta_columns(const Recipe *recipe)
+snapshot_meta_columns(const CompiledModel *compiled)
 {
 	const char *names[META_COLUMNS];
 	TupleDesc desc;
@@ -105,7 +105,7 @@ snapshot_meta_columns(const Recipe *recipe)
 
 	for (MetaColumn meta = 0; meta < META_COLUMNS; meta++)
 	{
-		names[meta] = meta_name(recipe, meta);
+		names[meta] = meta_name(compiled, meta);
 		count += names[meta] != NULL;
 	}
 	desc = CreateTemplateTupleDesc(count);
@@ -114,20 +114,20 @@ snapshot_meta_columns(const Recipe *recipe)
 	{
 		if (names[meta] != NULL)
 			TupleDescInitEntry(desc, (AttrNumber) ++count, names[meta],
-							   meta_type(recipe, meta, names[meta]), -1, 0);
+							   meta_type(compiled, meta, names[meta]), -1, 0);
 	}
 	return desc;
 }
 
 static AttrNumber
-resolve_updated_at(const Recipe *recipe)
+resolve_updated_at(const CompiledModel *compiled)
 {
-	const List *columns = recipe_columns(recipe, "updated_at");
+	const List *columns = compiled_columns(compiled, "updated_at");
 	Form_pg_attribute column;
 
 	if (columns == NIL)
 		return InvalidAttrNumber;
-	column = TupleDescAttr(recipe->query->columns, linitial_int(columns) - 1);
+	column = TupleDescAttr(compiled->query->columns, linitial_int(columns) - 1);
 	if (!axis_accepts_type(getBaseType(column->atttypid)))
 		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
 						errmsg("updated_at column \"%s\" cannot be of type %s",
@@ -139,38 +139,38 @@ resolve_updated_at(const Recipe *recipe)
 
 /* The key is always among them, so that there is one. */
 static List *
-resolve_checked(const Recipe *recipe)
+resolve_checked(const CompiledModel *compiled)
 {
-	const List *names = option_names(recipe->model, "check_cols");
-	const List *excluded = recipe_columns(recipe, "check_exclude");
+	const List *names = option_names(compiled->model, "check_cols");
+	const List *excluded = compiled_columns(compiled, "check_exclude");
 	bool all = names == NIL || (list_length(names) == 1 && strcmp(linitial(names), "all") == 0);
-	List *checked = all ? NIL : recipe_columns(recipe, "check_cols");
+	List *checked = all ? NIL : compiled_columns(compiled, "check_cols");
 
-	if (names == NIL && excluded == NIL && recipe->history->updated_at != InvalidAttrNumber)
+	if (names == NIL && excluded == NIL && compiled->history->updated_at != InvalidAttrNumber)
 		return NIL;
 	if (!all)
-		recipe->history->by_presence = NULL;
-	for (int column = 1; all && column <= recipe->query->columns->natts; column++)
+		compiled->history->by_presence = NULL;
+	for (int column = 1; all && column <= compiled->query->columns->natts; column++)
 	{
-		if (history_checks_by_default(recipe, column))
+		if (history_checks_by_default(compiled, column))
 			checked = lappend_int(checked, column);
 	}
-	return list_concat_unique_int(list_difference_int(checked, excluded), recipe->history->key);
+	return list_concat_unique_int(list_difference_int(checked, excluded), compiled->history->key);
 }
 
 void
-snapshot_recipe_resolve(Recipe *recipe)
+snapshot_info_resolve(CompiledModel *compiled)
 {
-	HistoryRecipe *history = recipe->history;
+	HistoryInfo *history = compiled->history;
 
-	if (option_is(recipe->model, "hard_deletes", "delete"))
+	if (option_is(compiled->model, "hard_deletes", "delete"))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("option \"hard_deletes\" of model \"%s\" must be ignore, "
 							   "invalidate or new_record",
-							   recipe->model->name),
+							   compiled->model->name),
 						errhint("A snapshot never removes a version; invalidate closes it.")));
-	history->updated_at = resolve_updated_at(recipe);
-	history->checked = resolve_checked(recipe);
+	history->updated_at = resolve_updated_at(compiled);
+	history->checked = resolve_checked(compiled);
 	for (MetaColumn meta = 0; meta < META_COLUMNS; meta++)
-		history->meta[meta] = find_column(recipe->added, meta_name(recipe, meta));
+		history->meta[meta] = find_column(compiled->added, meta_name(compiled, meta));
 }

@@ -24,36 +24,36 @@
 #include "lineage/route.h"
 #include "util/json.h"
 
-static const Recipe *
-unfiltered_recipe(const Recipe *recipe)
+static const CompiledModel *
+unfiltered_compiled(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	bool has_two_queries = option_value(model, "incremental_query") != NULL;
-	Bindings *bindings;
-	Recipe *other;
+	MacroValues *macro_values;
+	CompiledModel *other;
 
-	if (!recipe->history->own_filter && !has_two_queries)
-		return recipe;
-	if (recipe->history->watermark == NULL)
+	if (!compiled->history->own_filter && !has_two_queries)
+		return compiled;
+	if (compiled->history->watermark == NULL)
 		return NULL;
 
 	/* An incremental_query with no filter is as good as any query, once the model is built. */
-	bindings = palloc0(sizeof(Bindings));
-	if (recipe->bindings != NULL)
-		*bindings = *recipe->bindings;
-	bindings->watermark = NULL;
-	bindings->is_incremental = has_two_queries && mark_read(model->id) != NULL;
-	other = recipe_make(model, bindings);
-	if (bindings->is_incremental && other->history->own_filter)
+	macro_values = palloc0(sizeof(MacroValues));
+	if (compiled->macro_values != NULL)
+		*macro_values = *compiled->macro_values;
+	macro_values->watermark = NULL;
+	macro_values->is_incremental = has_two_queries && high_water_mark_read(model->id) != NULL;
+	other = model_compile(model, macro_values);
+	if (macro_values->is_incremental && other->history->own_filter)
 	{
-		bindings->is_incremental = false;
-		other = recipe_make(model, bindings);
+		macro_values->is_incremental = false;
+		other = model_compile(model, macro_values);
 	}
 	if (list_member_oid(other->query->relations, model->relid))
 		return NULL;
-	other->history->stands_for_filter = other->history->own_filter || !bindings->is_incremental;
+	other->history->stands_for_filter = other->history->own_filter || !macro_values->is_incremental;
 	other->history->own_filter = other->history->partial = false;
-	bindings->is_incremental = true;
+	macro_values->is_incremental = true;
 	return other;
 }
 
@@ -84,7 +84,7 @@ any_supplies_columns(const List *sources)
 }
 
 static Index
-index_in_parent(const Level *level)
+index_in_parent(const QueryLevel *level)
 {
 	for (int index = 1; index <= list_length(level->parent->query->rtable); index++)
 	{
@@ -108,10 +108,10 @@ admits_on_delete(const Source *source)
 
 	foreach (cell, source->references)
 	{
-		const Reference *reference = ((Route *) lfirst(cell))->reference;
+		const BaseRelRef *reference = ((Route *) lfirst(cell))->reference;
 		Index index = reference->index;
 
-		for (const Level *level = reference->level; level != NULL; level = level->parent)
+		for (const QueryLevel *level = reference->level; level != NULL; level = level->parent)
 		{
 			if (index == 0 || bms_is_member((int) index, level_nullable_entries(level)) ||
 				tree_visit(level->query->setOperations, is_except, NULL) ||
@@ -128,35 +128,35 @@ admits_on_delete(const Source *source)
 
 /* What the strategy replaces stored rows by: the key, or else the partition column; or NIL. */
 static List *
-replacing_columns(const Recipe *recipe)
+replacing_columns(const CompiledModel *compiled)
 {
-	JsonbValue *field = json_get(option_value(recipe->model, "partition_by"), "field");
+	JsonbValue *field = json_get(option_value(compiled->model, "partition_by"), "field");
 
-	if (recipe->history->key != NIL)
-		return sources_choose_slice(recipe->query->tree, recipe->history->key);
-	if (recipe->model->strategy != STRATEGY_INSERT_OVERWRITE || field == NULL)
+	if (compiled->history->key != NIL)
+		return sources_choose_slice(compiled->query->tree, compiled->history->key);
+	if (compiled->model->strategy != STRATEGY_INSERT_OVERWRITE || field == NULL)
 		return NIL;
-	return list_make1_int(recipe_column(recipe, "partition_by", linitial(value_names(field))));
+	return list_make1_int(compiled_column(compiled, "partition_by", linitial(value_names(field))));
 }
 
 static bool
-may_keep_purged(const Recipe *recipe)
+may_keep_purged(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 
 	/* With no watermark, a snapshot is there to record each new state of its query. */
 	return model->strategy != STRATEGY_APPEND &&
-		   (model->strategy != STRATEGY_SNAPSHOT || recipe->history->watermark != NULL) &&
+		   (model->strategy != STRATEGY_SNAPSHOT || compiled->history->watermark != NULL) &&
 		   option_is(model, "on_source_delete", "keep") &&
 		   option_is(model, "hard_deletes", "ignore") &&
 		   option_value(model, "distribute_by") == NULL;
 }
 
 static void
-trace_groups_alone(HistorySources *result, const Recipe *recipe)
+trace_groups_alone(HistorySources *result, const CompiledModel *compiled)
 {
-	List *columns = may_keep_purged(recipe) ? replacing_columns(recipe) : NIL;
-	List *sources = columns != NIL ? sources_for_arrivals(recipe->query->tree, columns) : NIL;
+	List *columns = may_keep_purged(compiled) ? replacing_columns(compiled) : NIL;
+	List *sources = columns != NIL ? sources_for_arrivals(compiled->query->tree, columns) : NIL;
 
 	if (!sources_are_aggregated(sources))
 		return;
@@ -169,10 +169,10 @@ trace_groups_alone(HistorySources *result, const Recipe *recipe)
  * serves better for groups that keep their key and get another watermark.
  */
 static void
-trace_watermark(HistorySources *result, const Recipe *recipe)
+trace_watermark(HistorySources *result, const CompiledModel *compiled)
 {
-	const Query *tree = recipe->query->tree;
-	const HistoryRecipe *history = recipe->history;
+	const Query *tree = compiled->query->tree;
+	const HistoryInfo *history = compiled->history;
 	bool is_traced;
 	ListCell *cell;
 
@@ -181,9 +181,9 @@ trace_watermark(HistorySources *result, const Recipe *recipe)
 	is_traced = any_supplies_columns(result->sources);
 	if (!is_traced ||
 		(history->key != NIL && !list_member_int(history->key, history->watermark->column) &&
-		 may_keep_purged(recipe) && sources_are_aggregated(result->sources)))
+		 may_keep_purged(compiled) && sources_are_aggregated(result->sources)))
 	{
-		List *columns = replacing_columns(recipe);
+		List *columns = replacing_columns(compiled);
 		List *sources = columns != NIL ? sources_for_arrivals(tree, columns) : NIL;
 
 		if (any_supplies_columns(sources))
@@ -199,7 +199,7 @@ trace_watermark(HistorySources *result, const Recipe *recipe)
 		source->is_joined = is_traced && !supplies_columns(source);
 		result->has_joins |= source->is_joined;
 	}
-	if (may_keep_purged(recipe) && sources_are_aggregated(result->sources))
+	if (may_keep_purged(compiled) && sources_are_aggregated(result->sources))
 	{
 		result->group_columns = result->columns;
 		result->group_sources = result->sources;
@@ -221,10 +221,11 @@ choose_events(const HistorySources *result, Source *source)
 
 /* A row that tells when it was read, as a measurement does, is new each time. */
 static bool
-follows_updates(const Recipe *recipe)
+follows_updates(const CompiledModel *compiled)
 {
-	return recipe->model->strategy == STRATEGY_APPEND && recipe->history->key == NIL &&
-		   option_is(recipe->model, "on_source_update", "replace") && history_rows_repeat(recipe);
+	return compiled->model->strategy == STRATEGY_APPEND && compiled->history->key == NIL &&
+		   option_is(compiled->model, "on_source_update", "replace") &&
+		   history_rows_repeat(compiled);
 }
 
 static void
@@ -240,11 +241,11 @@ refuse_aggregates(const Model *model)
 }
 
 static HistorySources *
-trace(const Recipe *recipe)
+trace(const CompiledModel *compiled)
 {
 	HistorySources *result = palloc0(sizeof(HistorySources));
-	Strategy strategy = recipe->model->strategy;
-	const Recipe *plain = result->unfiltered = unfiltered_recipe(recipe);
+	Strategy strategy = compiled->model->strategy;
+	const CompiledModel *plain = result->unfiltered = unfiltered_compiled(compiled);
 	ListCell *cell;
 
 	if (plain == NULL)
@@ -276,30 +277,30 @@ trace(const Recipe *recipe)
 }
 
 const HistorySources *
-arrival_sources(const Recipe *recipe)
+history_sources(const CompiledModel *compiled)
 {
-	HistoryRecipe *history = recipe->history;
+	HistoryInfo *history = compiled->history;
 	MemoryContext context = MemoryContextSwitchTo(GetMemoryChunkContext(history));
 
 	if (history->sources == NULL)
-		history->sources = trace(recipe);
+		history->sources = trace(compiled);
 	MemoryContextSwitchTo(context);
 	return history->sources;
 }
 
 /* Each change of such a source would lead to a search, which is what a grace is chosen to avoid. */
 char *
-arrival_why_ignored(const Recipe *recipe, const Source *source)
+tracked_why_ignored(const CompiledModel *compiled, const Source *source)
 {
-	if (source->noted != NIL || option_value(recipe->model, "grace") == NULL)
+	if (source->noted != NIL || option_value(compiled->model, "grace") == NULL)
 		return NULL;
 	return pstrdup("its changes cannot be traced to values of the watermark");
 }
 
 char *
-arrival_why_blind(const Recipe *recipe)
+tracked_why_blind(const CompiledModel *compiled)
 {
-	const Recipe *plain = arrival_sources(recipe)->unfiltered;
+	const CompiledModel *plain = history_sources(compiled)->unfiltered;
 	ModelQuery part;
 	const Query *tree;
 	char *reason;
@@ -341,19 +342,19 @@ comes_from_driving_source(const List *origins, const List *sources)
 }
 
 Bitmapset *
-arrival_joined_columns(const Recipe *recipe)
+tracked_joined_columns(const CompiledModel *compiled)
 {
-	const HistorySources *traced = arrival_sources(recipe);
+	const HistorySources *traced = history_sources(compiled);
 	const Query *tree = traced->unfiltered->query->tree;
-	Level *top = lineage_of_keys(tree, NIL, NULL)->top;
+	QueryLevel *top = lineage_of_keys(tree, NIL, NULL)->top;
 	Bitmapset *columns = NULL;
 	ListCell *cell;
 
-	foreach (cell, recipe->history->watermark != NULL ? tree_outputs(tree) : NIL)
+	foreach (cell, compiled->history->watermark != NULL ? tree_outputs(tree) : NIL)
 	{
 		TargetEntry *output = lfirst(cell);
 
-		if (output->resno != recipe->history->watermark->column &&
+		if (output->resno != compiled->history->watermark->column &&
 			!comes_from_driving_source(origins_of_output(top, makeVarFromTargetEntry(1, output)),
 									   traced->sources))
 			columns = bms_add_member(columns, output->resno);

@@ -11,7 +11,7 @@
 struct HistorySources
 {
 	/* The query without a filter of the user's for new rows; NULL if it has no such form. */
-	const Recipe *unfiltered;
+	const CompiledModel *unfiltered;
 
 	List *sources; /* of that query */
 	List *columns; /* those that a change record leads to; NIL if it leads to none */
@@ -27,14 +27,14 @@ struct HistorySources
 };
 
 /* Worked out once for a recipe. */
-extern const HistorySources *arrival_sources(const Recipe *recipe);
+extern const HistorySources *history_sources(const CompiledModel *compiled);
 
 /* Why changes of a source are not followed, or why the query gives rows with no change; or NULL. */
-extern char *arrival_why_ignored(const Recipe *recipe, const Source *source);
-extern char *arrival_why_blind(const Recipe *recipe);
+extern char *tracked_why_ignored(const CompiledModel *compiled, const Source *source);
+extern char *tracked_why_blind(const CompiledModel *compiled);
 
 /* The columns that may change though the row that has the watermark does not. */
-extern Bitmapset *arrival_joined_columns(const Recipe *recipe);
+extern Bitmapset *tracked_joined_columns(const CompiledModel *compiled);
 
 /* group_inputs.c */
 
@@ -48,7 +48,7 @@ typedef struct GroupInput
 extern bool sources_are_aggregated(const List *sources);
 
 /* GroupInputs for all source rows that the groups of a history are made from. */
-extern List *group_inputs(const Recipe *recipe);
+extern List *group_inputs(const CompiledModel *compiled);
 
 /* unique_columns.c: columns in which no two rows of a result agree, by primary keys; or NIL. */
 extern List *query_unique_columns(const Query *tree);

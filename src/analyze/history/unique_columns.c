@@ -21,7 +21,7 @@
 #include "lineage/nodes/query_tree.h"
 #include "lineage/pushdown/pushdown.h"
 
-static List *unique_outputs(Level *level);
+static List *unique_outputs(QueryLevel *level);
 
 /* A parent's primary key says nothing of the rows of its inheritance children. */
 static List *
@@ -42,7 +42,7 @@ primary_key(const RangeTblEntry *rte)
 
 /* The key of a FROM item, as its attribute numbers; or NIL. */
 static List *
-key_of_entry(Level *level, int index)
+key_of_entry(QueryLevel *level, int index)
 {
 	if (level->references[index] != NULL)
 		return primary_key(level->references[index]->rte);
@@ -84,7 +84,7 @@ adds_no_rows(const List *equalities, int index, const List *key, const Bitmapset
 
 /* The output that shows a column of a FROM item; or 0. */
 static int
-output_of_column(Level *level, int index, int attnum)
+output_of_column(QueryLevel *level, int index, int attnum)
 {
 	ListCell *cell;
 
@@ -97,7 +97,7 @@ output_of_column(Level *level, int index, int attnum)
 }
 
 static List *
-outputs_of_join(Level *level)
+outputs_of_join(QueryLevel *level)
 {
 	Bitmapset *entries = join_relations((Node *) level->query->jointree);
 	Bitmapset *needed = bms_copy(entries);
@@ -147,7 +147,7 @@ outputs_of_clauses(const Query *query, const List *clauses)
 }
 
 static List *
-unique_outputs(Level *level)
+unique_outputs(QueryLevel *level)
 {
 	const Query *query = level->query;
 
@@ -167,7 +167,7 @@ query_unique_columns(const Query *tree)
 }
 
 static bool
-gives_each_row(const Level *level)
+gives_each_row(const QueryLevel *level)
 {
 	const Query *query = level->query;
 	int index;
@@ -188,7 +188,7 @@ query_gives_each_row(const Query *tree)
 }
 
 static bool
-gives_aggregates(const Level *level)
+gives_aggregates(const QueryLevel *level)
 {
 	bool has_table = false;
 	bool has_groups = false;
@@ -196,7 +196,7 @@ gives_aggregates(const Level *level)
 	check_stack_depth();
 	for (int index = 1; index <= list_length(level->query->rtable); index++)
 	{
-		const Level *inner = level->subqueries[index];
+		const QueryLevel *inner = level->subqueries[index];
 
 		if (inner != NULL && gives_aggregates(inner))
 			has_groups = true;

@@ -87,7 +87,7 @@ is_finite_number(Oid type, Datum value)
 }
 
 ValueStanding
-watermark_standing(const Watermark *watermark, Datum value, Moment now)
+watermark_standing(const Watermark *watermark, Datum value, ZonedTime now)
 {
 	TimePoint clock = watermark->type == TIMESTAMPTZOID ? now.instant : now.wall;
 	TimePoint point;
@@ -114,7 +114,7 @@ watermark_constant(Oid type, Datum value)
 char *
 watermark_to_text(const Const *value)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	Oid output;
 	bool is_varlena;
 	char *text;
@@ -156,7 +156,7 @@ watermark_parse_bound(const Watermark *watermark, const Model *model, const char
 		return NULL;
 	if (watermark->is_time)
 	{
-		Moment moment = moment_parse(text, option_text(model, "timezone"), what);
+		ZonedTime moment = zoned_time_parse(text, option_text(model, "timezone"), what);
 
 		return time_constant(watermark->type,
 							 watermark->type == TIMESTAMPTZOID ? moment.instant : moment.wall);

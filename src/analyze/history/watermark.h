@@ -34,7 +34,7 @@ extern const JsonbValue *watermark_grace(const Model *model);
 extern Watermark *watermark_resolve(const Model *model, TupleDesc columns, AttrNumber column);
 
 extern int watermark_compare(const Watermark *watermark, Datum a, Datum b);
-extern ValueStanding watermark_standing(const Watermark *watermark, Datum value, Moment now);
+extern ValueStanding watermark_standing(const Watermark *watermark, Datum value, ZonedTime now);
 
 /* Text that reads the same under any settings, and back; NULL if it is no value of the type. */
 extern Const *watermark_constant(Oid type, Datum value);

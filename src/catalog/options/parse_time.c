@@ -173,10 +173,10 @@ read_partition_size(const Option *option, JsonbValue *value, const char *zone)
 	return strcmp(word, "none") == 0 ? json_string(word) : read_size(option, value, zone);
 }
 
-static Moment
+static ZonedTime
 read_moment(const Option *option, JsonbValue *value, const char *zone)
 {
-	Moment moment = moment_parse(value_word(option, value), zone, option->name);
+	ZonedTime moment = zoned_time_parse(value_word(option, value), zone, option->name);
 
 	if (moment.wall < AXIS_START || moment.wall >= AXIS_END)
 		value_reject(option, value, "It must lie in the years 1 to 9999.");
@@ -186,7 +186,7 @@ read_moment(const Option *option, JsonbValue *value, const char *zone)
 char *
 read_time(const Option *option, JsonbValue *value, const char *zone)
 {
-	return json_string(moment_to_text(read_moment(option, value, zone), zone));
+	return json_string(zoned_time_to_text(read_moment(option, value, zone), zone));
 }
 
 /* If the text starts with a weekday: its days after Monday, and the text moves on past it. */
@@ -222,7 +222,7 @@ read_origin(const Option *option, JsonbValue *value, const char *zone)
 		wall += DatumGetTimeADT(time);
 	else if (!has_weekday || rest[0] != '\0')
 		wall = read_moment(option, value, zone).wall;
-	return json_string(moment_to_text((Moment){wall, wall}, "UTC"));
+	return json_string(zoned_time_to_text((ZonedTime){wall, wall}, "UTC"));
 }
 
 Interval

@@ -128,7 +128,7 @@ apply_option(const Model *model)
 }
 
 void
-tuning_apply(const Model *model)
+model_settings_apply(const Model *model)
 {
 	/* Named last, the caller's temporary tables hide nothing. */
 	scope_set("search_path", model->search_path[0] != '\0'

@@ -8,6 +8,6 @@
 #include "catalog/model.h"
 
 /* Set them as the current user, until the scope ends.  Raises an error if one is not allowed. */
-extern void tuning_apply(const Model *model);
+extern void model_settings_apply(const Model *model);
 
 #endif

@@ -35,10 +35,10 @@ enum
 };
 
 static const char *const status_names[] = {
-	[LEDGER_BUILT] = "built",
-	[LEDGER_FAILED] = "failed",
-	[LEDGER_CHANGED] = "changed",
-	[LEDGER_INVALIDATED] = "invalidated",
+	[BATCH_BUILT] = "built",
+	[BATCH_FAILED] = "failed",
+	[BATCH_CHANGED] = "changed",
+	[BATCH_INVALIDATED] = "invalidated",
 };
 
 static TimeRange
@@ -59,10 +59,10 @@ ranges_in_rows(const SqlResult *result)
 }
 
 /* Go through the entries that end within a range, or at its end. */
-static Cursor *
+static CatalogScan *
 open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
 {
-	Cursor *entries = cursor_open("ledger", COLUMN_COUNT, mode);
+	CatalogScan *entries = catalog_scan_open("ledger", COLUMN_COUNT, mode);
 	ScanKeyData keys[3];
 
 	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
@@ -71,39 +71,39 @@ open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
 				TimestampTzGetDatum(range.start));
 	ScanKeyInit(&keys[2], COLUMN_END + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
 				TimestampTzGetDatum(range.end));
-	cursor_seek(entries, "ledger_pkey", ForwardScanDirection, lengthof(keys), keys);
+	catalog_scan_seek(entries, "ledger_pkey", ForwardScanDirection, lengthof(keys), keys);
 	return entries;
 }
 
-static LedgerLine
-line_at(const Cursor *entries)
+static BatchStateLine
+line_at(const CatalogScan *entries)
 {
-	LedgerLine line = {.range = {DatumGetTimestampTz(entries->values[COLUMN_START]),
-								 DatumGetTimestampTz(entries->values[COLUMN_END])},
-					   .batches = DatumGetInt64(entries->values[COLUMN_BATCHES]),
-					   .row_count = DatumGetInt64(entries->values[COLUMN_ROWS]),
-					   .finished_at = DatumGetTimestampTz(entries->values[COLUMN_FINISHED])};
+	BatchStateLine line = {.range = {DatumGetTimestampTz(entries->values[COLUMN_START]),
+									 DatumGetTimestampTz(entries->values[COLUMN_END])},
+						   .batches = DatumGetInt64(entries->values[COLUMN_BATCHES]),
+						   .row_count = DatumGetInt64(entries->values[COLUMN_ROWS]),
+						   .finished_at = DatumGetTimestampTz(entries->values[COLUMN_FINISHED])};
 
-	while (line.status < LEDGER_STATUSES - 1 &&
-		   !cursor_text_is(entries, COLUMN_STATUS, status_names[line.status]))
+	while (line.status < BATCH_STATUSES - 1 &&
+		   !catalog_scan_text_is(entries, COLUMN_STATUS, status_names[line.status]))
 		line.status++;
 	return line;
 }
 
-LedgerSummary *
-ledger_summarize(int32 model_id)
+BatchSummary *
+batch_state_summarize(int32 model_id)
 {
-	LedgerSummary *summary = palloc0(sizeof(LedgerSummary));
-	Cursor *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
+	BatchSummary *summary = palloc0(sizeof(BatchSummary));
+	CatalogScan *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
 
 	summary->known = rangeset_create();
 	summary->first = AXIS_END;
-	for (int status = 0; status < LEDGER_STATUSES; status++)
+	for (int status = 0; status < BATCH_STATUSES; status++)
 		summary->ranges[status] = rangeset_create();
 
-	while (cursor_next(entries))
+	while (catalog_scan_next(entries))
 	{
-		LedgerLine line = line_at(entries);
+		BatchStateLine line = line_at(entries);
 
 		rangeset_add(summary->ranges[line.status], line.range);
 		rangeset_add(summary->known, line.range);
@@ -111,31 +111,31 @@ ledger_summarize(int32 model_id)
 		if (line.batches > 0)
 			summary->first = Min(summary->first, line.range.start);
 	}
-	cursor_close(entries);
+	catalog_scan_close(entries);
 	return summary;
 }
 
 List *
-ledger_lines(int32 model_id)
+batch_state_lines(int32 model_id)
 {
-	Cursor *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
+	CatalogScan *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
 	List *lines = NIL;
 
-	while (cursor_next(entries))
+	while (catalog_scan_next(entries))
 	{
-		LedgerLine *line = palloc(sizeof(LedgerLine));
+		BatchStateLine *line = palloc(sizeof(BatchStateLine));
 
 		*line = line_at(entries);
 		lines = lappend(lines, line);
 	}
-	cursor_close(entries);
+	catalog_scan_close(entries);
 	return lines;
 }
 
 RangeSet *
-ledger_settled(int32 model_id, const Calendar *calendar, Interval grace)
+batch_state_settled(int32 model_id, const Calendar *calendar, Interval grace)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	SqlResult *result;
 
 	scope_set("timezone", calendar->zone != NULL ? pg_get_timezone_name(calendar->zone) : "UTC");
@@ -149,19 +149,19 @@ ledger_settled(int32 model_id, const Calendar *calendar, Interval grace)
 }
 
 int64
-ledger_row_count(int32 model_id, TimeRange range)
+batch_state_row_count(int32 model_id, TimeRange range)
 {
-	Cursor *entries = open_entries(model_id, range, AccessShareLock);
+	CatalogScan *entries = open_entries(model_id, range, AccessShareLock);
 	int64 count = 0;
 
-	while (cursor_next(entries))
+	while (catalog_scan_next(entries))
 		count += DatumGetInt64(entries->values[COLUMN_ROWS]);
-	cursor_close(entries);
+	catalog_scan_close(entries);
 	return count;
 }
 
 TimePoint
-ledger_latest_batch(int32 model_id)
+batch_state_latest_batch(int32 model_id)
 {
 	SqlResult *result = catalog_run("SELECT range_start FROM incr.ledger WHERE model_id = $1"
 									" AND row_count > 0 AND batches > 0"
@@ -172,36 +172,38 @@ ledger_latest_batch(int32 model_id)
 }
 
 static void
-set_part(Cursor *entries, const Calendar *calendar, TimeRange range, bool counted)
+set_part(CatalogScan *entries, const Calendar *calendar, TimeRange range, bool counted)
 {
-	cursor_set(entries, COLUMN_START, ARG_TIME(range.start));
-	cursor_set(entries, COLUMN_END, ARG_TIME(range.end));
-	cursor_set(entries, COLUMN_BATCHES, ARG_BIGINT(counted ? calendar_count(calendar, range) : 0));
+	catalog_scan_set(entries, COLUMN_START, ARG_TIME(range.start));
+	catalog_scan_set(entries, COLUMN_END, ARG_TIME(range.end));
+	catalog_scan_set(entries, COLUMN_BATCHES,
+					 ARG_BIGINT(counted ? calendar_count(calendar, range) : 0));
 }
 
 /* Cut the entry that straddles a point in two.  Its rows and its cost stay with the later part. */
 static void
 split_at(int32 model_id, const Calendar *calendar, TimePoint point)
 {
-	Cursor *entries;
+	CatalogScan *entries;
 
 	if (point == AXIS_START || point == DT_NOEND)
 		return;
 	entries = open_entries(model_id, (TimeRange){point, DT_NOEND}, RowExclusiveLock);
-	if (cursor_next(entries) && line_at(entries).range.start < point && cursor_lock(entries))
+	if (catalog_scan_next(entries) && line_at(entries).range.start < point &&
+		catalog_scan_lock(entries))
 	{
-		LedgerLine line = line_at(entries);
+		BatchStateLine line = line_at(entries);
 
 		set_part(entries, calendar, (TimeRange){point, line.range.end}, line.batches > 0);
-		cursor_update(entries);
+		catalog_scan_update(entries);
 
 		set_part(entries, calendar, (TimeRange){line.range.start, point}, line.batches > 0);
-		cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(0));
+		catalog_scan_set(entries, COLUMN_ROWS, ARG_BIGINT(0));
 		for (int column = COLUMN_WRITTEN; column < COLUMN_COUNT; column++)
 			entries->nulls[column] = true;
-		cursor_insert(entries);
+		catalog_scan_insert(entries);
 	}
-	cursor_close(entries);
+	catalog_scan_close(entries);
 }
 
 static void
@@ -212,92 +214,95 @@ isolate(int32 model_id, const Calendar *calendar, TimeRange range)
 }
 
 void
-ledger_erase(int32 model_id, const Calendar *calendar, TimeRange range)
+batch_state_erase(int32 model_id, const Calendar *calendar, TimeRange range)
 {
-	Cursor *entries;
+	CatalogScan *entries;
 
 	isolate(model_id, calendar, range);
 	entries = open_entries(model_id, range, RowExclusiveLock);
-	while (cursor_next(entries))
+	while (catalog_scan_next(entries))
 	{
-		if (cursor_lock(entries))
-			cursor_delete(entries);
+		if (catalog_scan_lock(entries))
+			catalog_scan_delete(entries);
 	}
-	cursor_close(entries);
+	catalog_scan_close(entries);
 }
 
 void
-ledger_record(int32 model_id, const Calendar *calendar, const LedgerEntry *entry)
+batch_state_record(int32 model_id, const Calendar *calendar, const BatchState *entry)
 {
 	Interval duration = {.time = entry->duration};
-	int64 row_count = entry->error ? ledger_row_count(model_id, entry->range) : entry->row_count;
-	Cursor *entries;
+	int64 row_count =
+		entry->error ? batch_state_row_count(model_id, entry->range) : entry->row_count;
+	CatalogScan *entries;
 
-	ledger_erase(model_id, calendar, entry->range);
-	entries = cursor_open("ledger", COLUMN_COUNT, RowExclusiveLock);
-	cursor_set(entries, COLUMN_MODEL, ARG_INT(model_id));
-	cursor_set(entries, COLUMN_START, ARG_TIME(entry->range.start));
-	cursor_set(entries, COLUMN_END, ARG_TIME(entry->range.end));
-	cursor_set(entries, COLUMN_STATUS,
-			   ARG_TEXT(status_names[entry->error ? LEDGER_FAILED : LEDGER_BUILT]));
-	cursor_set(entries, COLUMN_BATCHES, ARG_BIGINT(entry->batches));
-	cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(row_count));
-	cursor_set(entries, COLUMN_RUN, ARG_BIGINT(entry->run_id));
-	cursor_set(entries, COLUMN_AS_OF, ARG_TIME(entry->as_of));
-	cursor_set(entries, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()));
-	cursor_set(entries, COLUMN_DURATION, ARG(INTERVALOID, IntervalPGetDatum(&duration)));
-	cursor_set(entries, COLUMN_ERROR, ARG_TEXT(entry->error));
-	cursor_set(entries, COLUMN_REASON, ARG_TEXT(entry->reason));
+	batch_state_erase(model_id, calendar, entry->range);
+	entries = catalog_scan_open("ledger", COLUMN_COUNT, RowExclusiveLock);
+	catalog_scan_set(entries, COLUMN_MODEL, ARG_INT(model_id));
+	catalog_scan_set(entries, COLUMN_START, ARG_TIME(entry->range.start));
+	catalog_scan_set(entries, COLUMN_END, ARG_TIME(entry->range.end));
+	catalog_scan_set(entries, COLUMN_STATUS,
+					 ARG_TEXT(status_names[entry->error ? BATCH_FAILED : BATCH_BUILT]));
+	catalog_scan_set(entries, COLUMN_BATCHES, ARG_BIGINT(entry->batches));
+	catalog_scan_set(entries, COLUMN_ROWS, ARG_BIGINT(row_count));
+	catalog_scan_set(entries, COLUMN_RUN, ARG_BIGINT(entry->run_id));
+	catalog_scan_set(entries, COLUMN_AS_OF, ARG_TIME(entry->as_of));
+	catalog_scan_set(entries, COLUMN_FINISHED, ARG_TIME(GetCurrentTimestamp()));
+	catalog_scan_set(entries, COLUMN_DURATION, ARG(INTERVALOID, IntervalPGetDatum(&duration)));
+	catalog_scan_set(entries, COLUMN_ERROR, ARG_TEXT(entry->error));
+	catalog_scan_set(entries, COLUMN_REASON, ARG_TEXT(entry->reason));
 	if (entry->usage != NULL)
 	{
-		cursor_set(entries, COLUMN_WRITTEN, ARG_BIGINT(entry->rows_written));
-		usage_store(entry->usage, entries, COLUMN_USAGE);
+		catalog_scan_set(entries, COLUMN_WRITTEN, ARG_BIGINT(entry->rows_written));
+		resource_usage_store(entry->usage, entries, COLUMN_USAGE);
 	}
-	cursor_insert(entries);
-	cursor_close(entries);
+	catalog_scan_insert(entries);
+	catalog_scan_close(entries);
 }
 
 void
-ledger_mark(int32 model_id, const Calendar *calendar, TimeRange range, LedgerStatus status)
+batch_state_set_status(int32 model_id, const Calendar *calendar, TimeRange range,
+					   BatchStatus status)
 {
-	Cursor *entries;
+	CatalogScan *entries;
 
 	isolate(model_id, calendar, range);
 	entries = open_entries(model_id, range, RowExclusiveLock);
-	while (cursor_next(entries))
+	while (catalog_scan_next(entries))
 	{
-		if (line_at(entries).status != LEDGER_BUILT || !cursor_lock(entries))
+		if (line_at(entries).status != BATCH_BUILT || !catalog_scan_lock(entries))
 			continue;
-		cursor_set(entries, COLUMN_STATUS, ARG_TEXT(status_names[status]));
-		cursor_update(entries);
+		catalog_scan_set(entries, COLUMN_STATUS, ARG_TEXT(status_names[status]));
+		catalog_scan_update(entries);
 	}
-	cursor_close(entries);
+	catalog_scan_close(entries);
 }
 
 static void
 add_rows(int32 model_id, TimeRange range, int64 change)
 {
-	Cursor *entries = open_entries(model_id, range, RowExclusiveLock);
+	CatalogScan *entries = open_entries(model_id, range, RowExclusiveLock);
 
-	while (cursor_next(entries))
+	while (catalog_scan_next(entries))
 	{
-		if (!cursor_lock(entries))
+		if (!catalog_scan_lock(entries))
 			continue;
-		cursor_set(entries, COLUMN_ROWS, ARG_BIGINT(Max(0, line_at(entries).row_count + change)));
-		cursor_update(entries);
+		catalog_scan_set(entries, COLUMN_ROWS,
+						 ARG_BIGINT(Max(0, line_at(entries).row_count + change)));
+		catalog_scan_update(entries);
 	}
-	cursor_close(entries);
+	catalog_scan_close(entries);
 }
 
 void
-ledger_adjust_row_count(int32 model_id, int64 change)
+batch_state_adjust_row_count(int32 model_id, int64 change)
 {
 	if (change != 0)
 		add_rows(model_id, RANGE_ALL, change);
 }
 
 void
-ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point, int64 change)
+batch_state_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point, int64 change)
 {
 	TimeRange batch = calendar_batch(calendar, point);
 
@@ -308,7 +313,7 @@ ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point, i
 }
 
 void
-ledger_invalidate(int32 identity, TimeRange range)
+batch_state_invalidate(int32 identity, TimeRange range)
 {
 	catalog_run("INSERT INTO incr.invalidation (identity, range_start, range_end)"
 				" VALUES ($1, $2, $3)",
@@ -319,17 +324,17 @@ ledger_invalidate(int32 identity, TimeRange range)
 static bool
 any_invalidations(void)
 {
-	Cursor *rows = cursor_open("invalidation", 0, AccessShareLock);
+	CatalogScan *rows = catalog_scan_open("invalidation", 0, AccessShareLock);
 	bool found;
 
-	cursor_seek(rows, "invalidation_model_id_idx", ForwardScanDirection, 0, NULL);
-	found = cursor_next(rows);
-	cursor_close(rows);
+	catalog_scan_seek(rows, "invalidation_model_id_idx", ForwardScanDirection, 0, NULL);
+	found = catalog_scan_next(rows);
+	catalog_scan_close(rows);
 	return found;
 }
 
 RangeSet *
-ledger_take_invalidations(int32 model_id, bool peek)
+batch_state_take_invalidations(int32 model_id, bool peek)
 {
 	if (!any_invalidations())
 		return rangeset_create();

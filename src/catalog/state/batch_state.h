@@ -12,17 +12,17 @@
 #include "catalog/usage.h"
 #include "slice/calendar.h"
 
-typedef enum LedgerStatus
+typedef enum BatchStatus
 {
-	LEDGER_BUILT,
-	LEDGER_FAILED,
-	LEDGER_CHANGED,
-	LEDGER_INVALIDATED,
-} LedgerStatus;
+	BATCH_BUILT,
+	BATCH_FAILED,
+	BATCH_CHANGED,
+	BATCH_INVALIDATED,
+} BatchStatus;
 
-#define LEDGER_STATUSES (LEDGER_INVALIDATED + 1)
+#define BATCH_STATUSES (BATCH_INVALIDATED + 1)
 
-typedef struct LedgerEntry
+typedef struct BatchState
 {
 	TimeRange range;
 	int64 batches;
@@ -30,53 +30,54 @@ typedef struct LedgerEntry
 	int64 run_id;
 	TimePoint as_of;
 	int64 duration;
-	const char *error;	/* if set, the range failed, and keeps the rows that it had */
-	const char *reason; /* or NULL */
-	const Usage *usage; /* NULL if it was not measured; then neither is the next */
+	const char *error;			/* if set, the range failed, and keeps the rows that it had */
+	const char *reason;			/* or NULL */
+	const ResourceUsage *usage; /* NULL if it was not measured; then neither is the next */
 	int64 rows_written;
-} LedgerEntry;
+} BatchState;
 
-typedef struct LedgerSummary
+typedef struct BatchSummary
 {
-	RangeSet *ranges[LEDGER_STATUSES];
+	RangeSet *ranges[BATCH_STATUSES];
 	RangeSet *known; /* all of those */
 	TimePoint first; /* the start of the first batch; AXIS_END if there is none */
 	int64 row_count;
-} LedgerSummary;
+} BatchSummary;
 
-extern LedgerSummary *ledger_summarize(int32 model_id);
+extern BatchSummary *batch_state_summarize(int32 model_id);
 
 /* The times that were built at least grace after they had passed. */
-extern RangeSet *ledger_settled(int32 model_id, const Calendar *calendar, Interval grace);
+extern RangeSet *batch_state_settled(int32 model_id, const Calendar *calendar, Interval grace);
 
 /* The entries in order of time, with no more than their range, counts, status and age. */
-typedef struct LedgerLine
+typedef struct BatchStateLine
 {
 	TimeRange range;
-	LedgerStatus status;
+	BatchStatus status;
 	int64 batches;
 	int64 row_count;
 	TimestampTz finished_at;
-} LedgerLine;
+} BatchStateLine;
 
-extern List *ledger_lines(int32 model_id);
+extern List *batch_state_lines(int32 model_id);
 
-extern int64 ledger_row_count(int32 model_id, TimeRange range);
-extern TimePoint ledger_latest_batch(int32 model_id); /* that holds rows; AXIS_END if none does */
+extern int64 batch_state_row_count(int32 model_id, TimeRange range);
+extern TimePoint
+batch_state_latest_batch(int32 model_id); /* that holds rows; AXIS_END if none does */
 
 /* A model without batches has no calendar, and uses only RANGE_ALL. */
-extern void ledger_record(int32 model_id, const Calendar *calendar, const LedgerEntry *entry);
-extern void ledger_mark(int32 model_id, const Calendar *calendar, TimeRange range,
-						LedgerStatus status);
-extern void ledger_erase(int32 model_id, const Calendar *calendar, TimeRange range);
-extern void ledger_adjust_row_count(int32 model_id, int64 change);
+extern void batch_state_record(int32 model_id, const Calendar *calendar, const BatchState *entry);
+extern void batch_state_set_status(int32 model_id, const Calendar *calendar, TimeRange range,
+								   BatchStatus status);
+extern void batch_state_erase(int32 model_id, const Calendar *calendar, TimeRange range);
+extern void batch_state_adjust_row_count(int32 model_id, int64 change);
 
 /* The same for the batch of a time, when a unit for another batch moves rows in or out. */
-extern void ledger_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point,
-								int64 change);
+extern void batch_state_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point,
+									 int64 change);
 
 /* These need no lock. */
-extern void ledger_invalidate(int32 identity, TimeRange range); /* in all its versions */
-extern RangeSet *ledger_take_invalidations(int32 model_id, bool peek);
+extern void batch_state_invalidate(int32 identity, TimeRange range); /* in all its versions */
+extern RangeSet *batch_state_take_invalidations(int32 model_id, bool peek);
 
 #endif

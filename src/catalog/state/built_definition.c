@@ -10,23 +10,23 @@
 #include "catalog/state/built_definition.h"
 
 int
-build_this_server(void)
+built_definition_this_server(void)
 {
 	return pg_strtoint32(GetConfigOption("server_version_num", false, false));
 }
 
-Build *
-build_read(const Model *model)
+BuiltDefinition *
+built_definition_read(const Model *model)
 {
 	SqlResult *result =
 		catalog_run("SELECT strategy, query, search_path, date_style, config, hashes, server,"
 					" wall_clock, outdated_at FROM incr.build WHERE model_id = $1",
 					SQL_ARGS(ARG_INT(model->id)));
-	Build *build;
+	BuiltDefinition *build;
 
 	if (result->count == 0)
 		return NULL;
-	build = palloc(sizeof(Build));
+	build = palloc(sizeof(BuiltDefinition));
 	build->model = *model;
 	build->model.strategy = strategy_by_name(sql_text(result, 0, 1));
 	build->model.query = sql_text(result, 0, 2);
@@ -45,7 +45,7 @@ build_read(const Model *model)
  * failure, where it would have missed the rows of another run and stored them twice.
  */
 void
-build_write(const Build *build, const List *untracked)
+built_definition_write(const BuiltDefinition *build, const List *untracked)
 {
 	const Model *model = &build->model;
 
@@ -64,7 +64,7 @@ build_write(const Build *build, const List *untracked)
 }
 
 void
-build_touch(const Model *model)
+built_definition_touch(const Model *model)
 {
 	catalog_run("UPDATE incr.build SET checked_at = clock_timestamp() WHERE model_id = $1",
 				SQL_ARGS(ARG_INT(model->id)));

@@ -33,7 +33,7 @@
 #include "util/compat.h"
 
 /* A row's header, its fixed columns, its line pointer and its padding. */
-#define NOTE_OVERHEAD 48
+#define RECORD_OVERHEAD 48
 
 /* A marker's row, and its share of the index. */
 #define MARKER_SIZE 64
@@ -78,7 +78,7 @@ typedef struct Walk
 	Relation queue;
 	int32 model_id;
 	bool removes;
-	Verdict (*visit)(const Note *note, HeapTuple row, void *arg);
+	Verdict (*visit)(const ChangeRecord *note, HeapTuple row, void *arg);
 	void *arg;
 
 	/* The rest starts as zero. */
@@ -116,7 +116,7 @@ begin_scan(Relation queue, Snapshot snapshot, int32 model_id, char kind)
 }
 
 /* The note points into the row. */
-static Note
+static ChangeRecord
 note_from_row(Relation queue, HeapTuple row)
 {
 	Datum values[COLUMN_COUNT];
@@ -125,10 +125,10 @@ note_from_row(Relation queue, HeapTuple row)
 
 	heap_deform_tuple(row, RelationGetDescr(queue), values, nulls);
 	data = DatumGetByteaPP(values[COLUMN_DATA]);
-	return (Note){
+	return (ChangeRecord){
 		.model_id = DatumGetInt32(values[COLUMN_MODEL]),
 		.source = DatumGetObjectId(values[COLUMN_SOURCE]),
-		.kind = (NoteKind) DatumGetChar(values[COLUMN_KIND]),
+		.kind = (ChangeRecordKind) DatumGetChar(values[COLUMN_KIND]),
 		.data = VARDATA_ANY(data),
 		.size = (int) VARSIZE_ANY_EXHDR(data),
 		.since = nulls[COLUMN_SINCE] ? DT_NOBEGIN : DatumGetTimestampTz(values[COLUMN_SINCE]),
@@ -162,7 +162,7 @@ is_at_rest(const SnapshotData *dirty)
 
 /* Returns the page that needs a marker for it, or InvalidBlockNumber if it is indexed. */
 static BlockNumber
-insert_row(Relation queue, const Note *note)
+insert_row(Relation queue, const ChangeRecord *note)
 {
 	PGAlignedBlock data;
 	Datum values[COLUMN_COUNT] = {
@@ -173,13 +173,13 @@ insert_row(Relation queue, const Note *note)
 		[COLUMN_SINCE] = TimestampTzGetDatum(note->since),
 	};
 	bool nulls[COLUMN_COUNT] = {
-		[COLUMN_SINCE] = note->kind == NOTE_VALUES || note->kind == NOTE_MARKER,
+		[COLUMN_SINCE] = note->kind == RECORD_VALUES || note->kind == RECORD_MARKER,
 	};
 	BlockNumber page = InvalidBlockNumber;
 
 	SET_VARSIZE(data.data, VARHDRSZ + note->size);
 	memcpy(VARDATA(data.data), note->data, note->size);
-	if (note->kind != NOTE_VALUES)
+	if (note->kind != RECORD_VALUES)
 		direct_insert(queue, values, nulls);
 	else
 		page = direct_insert_unindexed(queue, values, nulls);
@@ -191,10 +191,10 @@ add_marker(Relation queue, int32 model_id, BlockNumber page)
 {
 	Marker marker = {queue->rd_rel->relfilenode, page};
 
-	insert_row(queue, &(Note){.model_id = model_id,
-							  .kind = NOTE_MARKER,
-							  .data = (const char *) &marker,
-							  .size = sizeof(Marker)});
+	insert_row(queue, &(ChangeRecord){.model_id = model_id,
+									  .kind = RECORD_MARKER,
+									  .data = (const char *) &marker,
+									  .size = sizeof(Marker)});
 }
 
 /* Whether an item of a locked page is a marker for that page, on which a writer may rely. */
@@ -210,7 +210,7 @@ is_marker(Relation queue, int32 model_id, Buffer buffer, OffsetNumber offset)
 		return false;
 	row.t_data = (HeapTupleHeader) PageGetItem(page, item);
 	row.t_len = ItemIdGetLength(item);
-	if (!row_is(&row, model_id, NOTE_MARKER))
+	if (!row_is(&row, model_id, RECORD_MARKER))
 		return false;
 	ItemPointerSet(&row.t_self, BufferGetBlockNumber(buffer), offset);
 	InitDirtySnapshot(dirty);
@@ -246,7 +246,7 @@ has_marker(Relation queue, int32 model_id, BlockNumber block)
 static bool
 visit_row(Walk *walk, HeapTuple row)
 {
-	Note note;
+	ChangeRecord note;
 	Verdict verdict;
 
 	if (TransactionIdIsValid(walk->dirty.xmin))
@@ -283,9 +283,9 @@ walk_index(Walk *walk)
 		CHECK_FOR_INTERRUPTS();
 
 		/* Under ignore_system_indexes, the scan finds the notes of values too. */
-		if (row_is(row, walk->model_id, NOTE_MARKER))
+		if (row_is(row, walk->model_id, RECORD_MARKER))
 			follow_marker(walk, row);
-		else if (!row_is(row, walk->model_id, NOTE_VALUES))
+		else if (!row_is(row, walk->model_id, RECORD_VALUES))
 			visit_row(walk, row);
 	}
 	systable_endscan(scan);
@@ -310,7 +310,7 @@ walk_pages(Walk *walk, BlockNumber first, BlockNumber last)
 		BlockNumber page = ItemPointerGetBlockNumber(&row->t_self);
 
 		CHECK_FOR_INTERRUPTS();
-		if (!row_is(row, walk->model_id, NOTE_VALUES) || visit_row(walk, row))
+		if (!row_is(row, walk->model_id, RECORD_VALUES) || visit_row(walk, row))
 			continue;
 		if (walk->removes && page != marked)
 			add_marker(walk->queue, walk->model_id, page);
@@ -363,7 +363,7 @@ open_for_writer(void)
 }
 
 int
-queue_add(const Note *note)
+change_log_add(const ChangeRecord *note)
 {
 	Relation queue = open_for_writer();
 	BlockNumber page;
@@ -374,11 +374,11 @@ queue_add(const Note *note)
 	if (page != InvalidBlockNumber && !has_marker(queue, note->model_id, page))
 		add_marker(queue, note->model_id, page);
 	table_close(queue, NoLock);
-	return note->size + NOTE_OVERHEAD;
+	return note->size + RECORD_OVERHEAD;
 }
 
 TimePoint
-queue_standing_since(int32 model_id, Oid source)
+change_log_overflow_since(int32 model_id, Oid source)
 {
 	Relation queue = open_for_writer();
 	TimePoint since = DT_NOEND;
@@ -389,10 +389,10 @@ queue_standing_since(int32 model_id, Oid source)
 	if (queue == NULL)
 		return since;
 	InitDirtySnapshot(dirty);
-	scan = begin_scan(queue, &dirty, model_id, NOTE_STANDING);
+	scan = begin_scan(queue, &dirty, model_id, RECORD_STANDING);
 	while (since != DT_NOBEGIN && (row = systable_getnext(scan)) != NULL)
 	{
-		Note note = note_from_row(queue, row);
+		ChangeRecord note = note_from_row(queue, row);
 
 		if (note.source == source && is_at_rest(&dirty))
 			since = Min(since, note.since);
@@ -403,20 +403,20 @@ queue_standing_since(int32 model_id, Oid source)
 }
 
 static Verdict
-measure_note(const Note *note, HeapTuple row, void *arg)
+measure_note(const ChangeRecord *note, HeapTuple row, void *arg)
 {
 	Measure *measure = arg;
 	BlockNumber page = ItemPointerGetBlockNumber(&row->t_self);
 
-	if (note->kind != NOTE_VALUES || note->source != measure->source)
+	if (note->kind != RECORD_VALUES || note->source != measure->source)
 		return VERDICT_KEEP;
-	measure->size += note->size + NOTE_OVERHEAD + (page != measure->page ? MARKER_SIZE : 0);
+	measure->size += note->size + RECORD_OVERHEAD + (page != measure->page ? MARKER_SIZE : 0);
 	measure->page = page;
 	return VERDICT_KEEP;
 }
 
 int64
-queue_size(int32 model_id, Oid source, int64 floor)
+change_log_size(int32 model_id, Oid source, int64 floor)
 {
 	Relation queue = open_for_writer();
 	Measure measure = {source, 0, InvalidBlockNumber};
@@ -431,10 +431,10 @@ queue_size(int32 model_id, Oid source, int64 floor)
 }
 
 static Verdict
-read_note(const Note *note, HeapTuple row, void *arg)
+read_note(const ChangeRecord *note, HeapTuple row, void *arg)
 {
 	const Reader *reader = arg;
-	Note copy = *note;
+	ChangeRecord copy = *note;
 
 	if (!direct_is_seen(row))
 		return VERDICT_KEEP;
@@ -444,7 +444,7 @@ read_note(const Note *note, HeapTuple row, void *arg)
 }
 
 void
-queue_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
+change_log_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
 {
 	Relation queue = direct_open("queue", remove ? RowExclusiveLock : AccessShareLock);
 	Reader reader = {remove, callback, arg};
@@ -458,13 +458,13 @@ queue_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
 }
 
 static Verdict
-stop_at_note(const Note *note, HeapTuple row, void *arg)
+stop_at_note(const ChangeRecord *note, HeapTuple row, void *arg)
 {
 	return VERDICT_STOP;
 }
 
 bool
-queue_has_notes(int32 model_id)
+change_log_has_records(int32 model_id)
 {
 	Relation queue = direct_open("queue", AccessShareLock);
 	Walk walk = {.queue = queue, .model_id = model_id, .visit = stop_at_note};
@@ -475,13 +475,13 @@ queue_has_notes(int32 model_id)
 }
 
 static Verdict
-remove_note(const Note *note, HeapTuple row, void *arg)
+remove_note(const ChangeRecord *note, HeapTuple row, void *arg)
 {
 	return VERDICT_REMOVE;
 }
 
 void
-queue_clear(int32 model_id)
+change_log_clear(int32 model_id)
 {
 	Relation queue = direct_open("queue", RowExclusiveLock);
 

@@ -26,7 +26,7 @@ enum
 RangeSet *
 cold_read(int32 model_id, ColdKind kind)
 {
-	Cursor *rows = cursor_open("cold", COLUMN_COUNT, AccessShareLock);
+	CatalogScan *rows = catalog_scan_open("cold", COLUMN_COUNT, AccessShareLock);
 	RangeSet *ranges = rangeset_create();
 	ScanKeyData keys[2];
 
@@ -34,11 +34,11 @@ cold_read(int32 model_id, ColdKind kind)
 				Int32GetDatum(model_id));
 	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
 				CharGetDatum((char) kind));
-	cursor_seek(rows, "cold_pkey", ForwardScanDirection, lengthof(keys), keys);
-	while (cursor_next(rows))
+	catalog_scan_seek(rows, "cold_pkey", ForwardScanDirection, lengthof(keys), keys);
+	while (catalog_scan_next(rows))
 		rangeset_add(ranges, (TimeRange){DatumGetTimestampTz(rows->values[COLUMN_START]),
 										 DatumGetTimestampTz(rows->values[COLUMN_END])});
-	cursor_close(rows);
+	catalog_scan_close(rows);
 	return ranges;
 }
 
@@ -128,7 +128,7 @@ cold_row_count(int32 model_id, const RangeSet *ranges)
 	int64 rows = 0;
 
 	for (int i = 0; i < ranges->count; i++)
-		rows += ledger_row_count(model_id, ranges->ranges[i]);
+		rows += batch_state_row_count(model_id, ranges->ranges[i]);
 	return rows;
 }
 
@@ -143,12 +143,12 @@ cold_entries(int32 model_id, TimeRange range)
 
 	for (uint64 row = 0; row < result->count; row++)
 	{
-		LedgerEntry *entry = palloc(sizeof(LedgerEntry));
+		BatchState *entry = palloc(sizeof(BatchState));
 
-		*entry = (LedgerEntry){.range = range_in_row(result, row),
-							   .batches = DatumGetInt64(sql_datum(result, row, 3)),
-							   .run_id = DatumGetInt64(sql_datum(result, row, 4)),
-							   .as_of = DatumGetTimestampTz(sql_datum(result, row, 5))};
+		*entry = (BatchState){.range = range_in_row(result, row),
+							  .batches = DatumGetInt64(sql_datum(result, row, 3)),
+							  .run_id = DatumGetInt64(sql_datum(result, row, 4)),
+							  .as_of = DatumGetTimestampTz(sql_datum(result, row, 5))};
 		entries = lappend(entries, entry);
 	}
 	return entries;

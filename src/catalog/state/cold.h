@@ -29,7 +29,7 @@ extern void cold_remove(int32 model_id, ColdKind kind, const RangeSet *ranges);
 extern int64 cold_absorb_marks(int32 model_id);
 
 extern int64 cold_row_count(int32 model_id, const RangeSet *ranges);
-extern List *cold_entries(int32 model_id, TimeRange range);		  /* of LedgerEntry, in order */
+extern List *cold_entries(int32 model_id, TimeRange range);		  /* of BatchState, in order */
 extern void cold_record_removal(int32 model_id, TimeRange range); /* its rows have left the table */
 
 /* The partitions that cold storage has detached from a model, which still follow its rights. */

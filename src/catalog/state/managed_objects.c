@@ -28,18 +28,18 @@ enum
 };
 
 static const char *const kinds[] = {
-	[APPLIED_NEEDED_INDEX] = "needed index", [APPLIED_INDEX] = "index",
-	[APPLIED_CONSTRAINT] = "constraint",	 [APPLIED_NOT_NULL] = "not null",
-	[APPLIED_PARAMETER] = "parameter",		 [APPLIED_TABLESPACE] = "tablespace",
-	[APPLIED_CLUSTER] = "cluster",			 [APPLIED_GRANT] = "grant",
-	[APPLIED_COMMENT] = "comment",			 [APPLIED_OPEN_END] = "open end",
-	[APPLIED_LATE_COLUMN] = "late column",	 [APPLIED_RECOMPUTED_COLUMN] = "recomputed column",
+	[MANAGED_NEEDED_INDEX] = "needed index", [MANAGED_INDEX] = "index",
+	[MANAGED_CONSTRAINT] = "constraint",	 [MANAGED_NOT_NULL] = "not null",
+	[MANAGED_PARAMETER] = "parameter",		 [MANAGED_TABLESPACE] = "tablespace",
+	[MANAGED_CLUSTER] = "cluster",			 [MANAGED_GRANT] = "grant",
+	[MANAGED_COMMENT] = "comment",			 [MANAGED_OPEN_END] = "open end",
+	[MANAGED_LATE_COLUMN] = "late column",	 [MANAGED_RECOMPUTED_COLUMN] = "recomputed column",
 };
 
-static AppliedKind
+static ManagedObjectKind
 kind_by_name(const char *name)
 {
-	for (AppliedKind kind = 0; kind < lengthof(kinds); kind++)
+	for (ManagedObjectKind kind = 0; kind < lengthof(kinds); kind++)
 	{
 		if (strcmp(kinds[kind], name) == 0)
 			return kind;
@@ -47,15 +47,15 @@ kind_by_name(const char *name)
 	elog(ERROR, "unknown kind \"%s\" in incr.applied", name);
 }
 
-static Applied *
+static ManagedObject *
 applied_from_row(Relation table, HeapTuple row)
 {
-	Applied *applied = palloc(sizeof(Applied));
+	ManagedObject *applied = palloc(sizeof(ManagedObject));
 	Datum values[COLUMN_COUNT];
 	bool nulls[COLUMN_COUNT];
 
 	heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
-	*applied = (Applied){
+	*applied = (ManagedObject){
 		.kind = kind_by_name(TextDatumGetCString(values[COLUMN_KIND])),
 		.item = TextDatumGetCString(values[COLUMN_ITEM]),
 		.value = TextDatumGetCString(values[COLUMN_VALUE]),
@@ -68,7 +68,7 @@ applied_from_row(Relation table, HeapTuple row)
 
 /* At the latest snapshot, like the system catalogs that the record is compared with. */
 List *
-applied_list(int32 model_id)
+managed_object_list(int32 model_id)
 {
 	Relation table = direct_open("applied", AccessShareLock);
 	List *records = NIL;
@@ -87,7 +87,7 @@ applied_list(int32 model_id)
 }
 
 void
-applied_remove(int32 model_id, const Applied *applied)
+managed_object_remove(int32 model_id, const ManagedObject *applied)
 {
 	catalog_run(
 		"DELETE FROM incr.applied WHERE model_id = $1 AND kind = $2 AND item = $3",
@@ -95,9 +95,9 @@ applied_remove(int32 model_id, const Applied *applied)
 }
 
 void
-applied_store(int32 model_id, const Applied *applied)
+managed_object_store(int32 model_id, const ManagedObject *applied)
 {
-	applied_remove(model_id, applied);
+	managed_object_remove(model_id, applied);
 	catalog_run("INSERT INTO incr.applied VALUES ($1, $2, $3, $4, coalesce($5, ''), $6, $7)",
 				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[applied->kind]), ARG_TEXT(applied->item),
 						 ARG_TEXT(applied->value), ARG_TEXT(applied->name),

@@ -7,26 +7,26 @@
 
 #include "nodes/pg_list.h"
 
-typedef enum AppliedKind
+typedef enum ManagedObjectKind
 {
-	APPLIED_NEEDED_INDEX, /* the strategy's own */
-	APPLIED_INDEX,
-	APPLIED_CONSTRAINT,
-	APPLIED_NOT_NULL, /* which a primary key brought with it */
-	APPLIED_PARAMETER,
-	APPLIED_TABLESPACE,
-	APPLIED_CLUSTER,
-	APPLIED_GRANT,
-	APPLIED_COMMENT,
-	APPLIED_OPEN_END,		   /* what a snapshot's open versions end with */
-	APPLIED_LATE_COLUMN,	   /* one that rows stored before it have no value in */
-	APPLIED_RECOMPUTED_COLUMN, /* one that has old values up to the watermark in name and value */
-} AppliedKind;
+	MANAGED_NEEDED_INDEX, /* the strategy's own */
+	MANAGED_INDEX,
+	MANAGED_CONSTRAINT,
+	MANAGED_NOT_NULL, /* which a primary key brought with it */
+	MANAGED_PARAMETER,
+	MANAGED_TABLESPACE,
+	MANAGED_CLUSTER,
+	MANAGED_GRANT,
+	MANAGED_COMMENT,
+	MANAGED_OPEN_END,		   /* what a snapshot's open versions end with */
+	MANAGED_LATE_COLUMN,	   /* one that rows stored before it have no value in */
+	MANAGED_RECOMPUTED_COLUMN, /* one that has old values up to the watermark in name and value */
+} ManagedObjectKind;
 
 /* A model has one of each kind and item. */
-typedef struct Applied
+typedef struct ManagedObject
 {
-	AppliedKind kind;
+	ManagedObjectKind kind;
 	const char *item;
 	const char *value;
 
@@ -35,10 +35,10 @@ typedef struct Applied
 	Oid object;
 
 	Oid relation; /* the model's, at that time */
-} Applied;
+} ManagedObject;
 
-extern List *applied_list(int32 model_id);
-extern void applied_store(int32 model_id, const Applied *applied);
-extern void applied_remove(int32 model_id, const Applied *applied);
+extern List *managed_object_list(int32 model_id);
+extern void managed_object_store(int32 model_id, const ManagedObject *applied);
+extern void managed_object_remove(int32 model_id, const ManagedObject *applied);
 
 #endif

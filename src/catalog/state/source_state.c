@@ -31,7 +31,7 @@ enum
 
 /* The stamps that match the first key_count of: the model, the kind, the object. */
 static SysScanDesc
-begin_scan(Relation table, int key_count, int32 model_id, StampKind kind, Oid object)
+begin_scan(Relation table, int key_count, int32 model_id, SourceStateKind kind, Oid object)
 {
 	ScanKeyData keys[3];
 
@@ -48,15 +48,15 @@ begin_scan(Relation table, int key_count, int32 model_id, StampKind kind, Oid ob
 							  keys);
 }
 
-static Stamp *
+static SourceState *
 stamp_from_row(Relation table, HeapTuple row)
 {
-	Stamp *stamp = palloc(sizeof(Stamp));
+	SourceState *stamp = palloc(sizeof(SourceState));
 	Datum values[COLUMN_COUNT];
 	bool nulls[COLUMN_COUNT];
 
 	heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
-	stamp->kind = (StampKind) DatumGetChar(values[COLUMN_KIND]);
+	stamp->kind = (SourceStateKind) DatumGetChar(values[COLUMN_KIND]);
 	stamp->object = DatumGetObjectId(values[COLUMN_OBJECT]);
 	stamp->source = DatumGetObjectId(values[COLUMN_SOURCE]);
 	stamp->digest = DatumGetUInt64(values[COLUMN_DIGEST]);
@@ -69,7 +69,7 @@ stamp_from_row(Relation table, HeapTuple row)
 }
 
 List *
-stamp_list(int32 model_id, StampKind kind, Oid object)
+source_state_list(int32 model_id, SourceStateKind kind, Oid object)
 {
 	Relation table = direct_open("stamp", AccessShareLock);
 	SysScanDesc scan = begin_scan(table, OidIsValid(object) ? 3 : 2, model_id, kind, object);
@@ -91,7 +91,7 @@ stamp_list(int32 model_id, StampKind kind, Oid object)
 }
 
 void
-stamp_add(int32 model_id, const Stamp *stamp)
+source_state_add(int32 model_id, const SourceState *stamp)
 {
 	Relation table = direct_open("stamp", RowExclusiveLock);
 	Datum values[COLUMN_COUNT] = {
@@ -112,7 +112,7 @@ stamp_add(int32 model_id, const Stamp *stamp)
 }
 
 void
-stamp_remove(const Stamp *stamp)
+source_state_remove(const SourceState *stamp)
 {
 	Relation table = direct_open("stamp", RowExclusiveLock);
 	ItemPointerData row = stamp->row;
@@ -122,19 +122,19 @@ stamp_remove(const Stamp *stamp)
 }
 
 void
-stamp_remove_all(const List *stamps)
+source_state_remove_all(const List *stamps)
 {
 	ListCell *cell;
 
 	foreach (cell, stamps)
-		stamp_remove(lfirst(cell));
+		source_state_remove(lfirst(cell));
 }
 
 void
-stamp_clear(int32 model_id)
+source_state_clear(int32 model_id)
 {
 	Relation table = direct_open("stamp", RowExclusiveLock);
-	SysScanDesc scan = begin_scan(table, 1, model_id, STAMP_LEAF, InvalidOid);
+	SysScanDesc scan = begin_scan(table, 1, model_id, SOURCE_STATE_LEAF, InvalidOid);
 	HeapTuple row;
 
 	while ((row = systable_getnext(scan)) != NULL)

@@ -11,24 +11,26 @@
 #include "slice/range.h"
 
 /* What the object of a stamp is. */
-typedef enum StampKind
+typedef enum SourceStateKind
 {
-	STAMP_COLUMNS = 'c',  /* a source, as to the columns that are read */
-	STAMP_LEAF = 'l',	  /* a table that holds rows of a source */
-	STAMP_LABEL = 'e',	  /* a label of an enum that is read */
-	STAMP_GUARD = 'g',	  /* the model's table, or a partition of it */
-	STAMP_TRIGGERS = 't', /* none; the model has no triggers but those in the digest */
-	STAMP_RELATION = 'r', /* a table or view that the query reads; its link says how */
-	STAMP_SETTINGS = 's', /* none; the digest is of the settings that built-in functions read */
-	STAMP_CLOCK = 'k', /* none; bounds are now() and as_of, and link the midnight that ends them */
-} StampKind;
+	SOURCE_STATE_COLUMNS = 'c',	 /* a source, as to the columns that are read */
+	SOURCE_STATE_LEAF = 'l',	 /* a table that holds rows of a source */
+	SOURCE_STATE_LABEL = 'e',	 /* a label of an enum that is read */
+	SOURCE_STATE_GUARD = 'g',	 /* the model's table, or a partition of it */
+	SOURCE_STATE_TRIGGERS = 't', /* none; the model has no triggers but those in the digest */
+	SOURCE_STATE_RELATION = 'r', /* a table or view that the query reads; its link says how */
+	SOURCE_STATE_SETTINGS =
+		's', /* none; the digest is of the settings that built-in functions read */
+	SOURCE_STATE_CLOCK =
+		'k', /* none; bounds are now() and as_of, and link the midnight that ends them */
+} SourceStateKind;
 
 /* The digest of a stamp that vouches for nothing. */
 #define DIGEST_UNSURE 0
 
-typedef struct Stamp
+typedef struct SourceState
 {
-	StampKind kind;
+	SourceStateKind kind;
 	Oid object;
 	Oid source;
 	uint64 digest;
@@ -36,17 +38,17 @@ typedef struct Stamp
 	bool claimed;		 /* otherwise a unit came across the object after the claim */
 	TimeRange bounds;	 /* of a leaf: its noted times, with infinite ends where unknown */
 	ItemPointerData row; /* where it is stored */
-} Stamp;
+} SourceState;
 
 /*
  * The model's stamps of one kind; with an object, only those of that.  Raises a serialization
  * failure if a run has written one since this transaction took its snapshot.
  */
-extern List *stamp_list(int32 model_id, StampKind kind, Oid object);
+extern List *source_state_list(int32 model_id, SourceStateKind kind, Oid object);
 
-extern void stamp_add(int32 model_id, const Stamp *stamp);
-extern void stamp_remove(const Stamp *stamp); /* one from stamp_list */
-extern void stamp_remove_all(const List *stamps);
-extern void stamp_clear(int32 model_id);
+extern void source_state_add(int32 model_id, const SourceState *stamp);
+extern void source_state_remove(const SourceState *stamp); /* one from source_state_list */
+extern void source_state_remove_all(const List *stamps);
+extern void source_state_clear(int32 model_id);
 
 #endif

@@ -24,7 +24,7 @@ stale_keys_list(int32 model_id)
 
 	for (uint64 row = 0; row < result->count; row++)
 	{
-		StaleSet *set = palloc(sizeof(StaleSet));
+		StoredKeySet *set = palloc(sizeof(StoredKeySet));
 
 		set->id = DatumGetInt64(sql_datum(result, row, 1));
 		set->count = DatumGetInt32(sql_datum(result, row, 2));

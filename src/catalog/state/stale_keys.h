@@ -9,13 +9,13 @@
 
 #include "util/sql.h"
 
-typedef struct StaleSet
+typedef struct StoredKeySet
 {
 	int64 id;
 	int32 count;
 	bool failed;
 	bool inferred; /* its columns are not those of the key or of slice_by */
-} StaleSet;
+} StoredKeySet;
 
 extern List *stale_keys_list(int32 model_id);
 extern Rows *stale_keys_read(int32 model_id, int64 set_id, TupleDesc desc);

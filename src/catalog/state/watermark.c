@@ -7,28 +7,28 @@
 #include "catalog/access.h"
 #include "catalog/state/watermark.h"
 
-Mark *
-mark_read(int32 model_id)
+HighWaterMark *
+high_water_mark_read(int32 model_id)
 {
 	SqlResult *result = catalog_run("SELECT adopted, has_rows, high_mark, column_name,"
 									" column_type FROM incr.mark"
 									" WHERE model_id = $1 AND (has_rows OR NOT adopted)",
 									SQL_ARGS(ARG_INT(model_id)));
-	Mark *mark;
+	HighWaterMark *mark;
 
 	if (result->count == 0)
 		return NULL;
-	mark = palloc(sizeof(Mark));
-	*mark = (Mark){.adopted = DatumGetBool(sql_datum(result, 0, 1)),
-				   .has_rows = DatumGetBool(sql_datum(result, 0, 2)),
-				   .value = sql_text(result, 0, 3),
-				   .column = sql_text(result, 0, 4),
-				   .type = DatumGetObjectId(sql_datum(result, 0, 5))};
+	mark = palloc(sizeof(HighWaterMark));
+	*mark = (HighWaterMark){.adopted = DatumGetBool(sql_datum(result, 0, 1)),
+							.has_rows = DatumGetBool(sql_datum(result, 0, 2)),
+							.value = sql_text(result, 0, 3),
+							.column = sql_text(result, 0, 4),
+							.type = DatumGetObjectId(sql_datum(result, 0, 5))};
 	return mark;
 }
 
 bool
-mark_is_adoption(int32 model_id)
+high_water_mark_is_adoption(int32 model_id)
 {
 	SqlResult *result = catalog_run("SELECT FROM incr.mark WHERE model_id = $1 AND adopted",
 									SQL_ARGS(ARG_INT(model_id)));
@@ -37,7 +37,7 @@ mark_is_adoption(int32 model_id)
 }
 
 void
-mark_write(int32 model_id, const Mark *mark)
+high_water_mark_write(int32 model_id, const HighWaterMark *mark)
 {
 	catalog_run("INSERT INTO incr.mark (model_id, adopted, has_rows, column_name, column_type,"
 				" high_mark) VALUES ($1, $2, $3, $4, $5, $6)"
@@ -50,7 +50,7 @@ mark_write(int32 model_id, const Mark *mark)
 }
 
 void
-mark_remove(int32 model_id)
+high_water_mark_remove(int32 model_id)
 {
 	catalog_run("DELETE FROM incr.mark WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
 }

@@ -5,7 +5,7 @@
 #ifndef INCR_CATALOG_STATE_WATERMARK_H
 #define INCR_CATALOG_STATE_WATERMARK_H
 
-typedef struct Mark
+typedef struct HighWaterMark
 {
 	bool adopted;  /* with its table, and no run has read new rows since */
 	bool has_rows; /* the table had some when this was written */
@@ -14,15 +14,15 @@ typedef struct Mark
 	const char *value;
 	const char *column;
 	Oid type;
-} Mark;
+} HighWaterMark;
 
 /* NULL if the history has not been built, nor adopted with rows. */
-extern Mark *mark_read(int32 model_id);
+extern HighWaterMark *high_water_mark_read(int32 model_id);
 
 /* Whether its table was adopted, with rows or without, and no run has read new rows since. */
-extern bool mark_is_adoption(int32 model_id);
+extern bool high_water_mark_is_adoption(int32 model_id);
 
-extern void mark_write(int32 model_id, const Mark *mark);
-extern void mark_remove(int32 model_id);
+extern void high_water_mark_write(int32 model_id, const HighWaterMark *mark);
+extern void high_water_mark_remove(int32 model_id);
 
 #endif

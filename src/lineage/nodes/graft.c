@@ -60,7 +60,7 @@ graft(const char *before, const Query *tree, const char *after)
 }
 
 Query *
-graft_insert(const char *table, const Query *rows)
+tree_insert(const char *table, const Query *rows)
 {
 	return graft(psprintf("INSERT INTO %s SELECT * FROM", table), rows, "");
 }
@@ -73,7 +73,7 @@ can_make_nulls(Node *node, void *arg)
 }
 
 Query *
-graft_find_null(const Query *rows, AttrNumber column)
+tree_find_null(const Query *rows, AttrNumber column)
 {
 	if (!tree_visit(rows, can_make_nulls, NULL))
 		return NULL;
@@ -82,7 +82,7 @@ graft_find_null(const Query *rows, AttrNumber column)
 }
 
 Query *
-graft_thin_times(const Query *times, const char *unit)
+tree_thin_times(const Query *times, const char *unit)
 {
 	return graft("SELECT pg_catalog.unnest(ends) FROM"
 				 " (SELECT ARRAY[pg_catalog.min(c1), pg_catalog.max(c1)] AS ends FROM",
@@ -90,7 +90,7 @@ graft_thin_times(const Query *times, const char *unit)
 }
 
 Query *
-graft_least_time(const Query *times, const char *condition)
+tree_least_time(const Query *times, const char *condition)
 {
 	return graft("SELECT c1 FROM", times, psprintf("WHERE %s ORDER BY 1 LIMIT 1", condition));
 }

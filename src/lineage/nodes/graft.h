@@ -7,15 +7,15 @@
 
 #include "nodes/parsenodes.h"
 
-extern Query *graft_insert(const char *table, const Query *rows);
+extern Query *tree_insert(const char *table, const Query *rows);
 
 /* At most one row whose column an outer join or a grouping set left NULL; NULL if there is none. */
-extern Query *graft_find_null(const Query *rows, AttrNumber column);
+extern Query *tree_find_null(const Query *rows, AttrNumber column);
 
 /* Of a query of one column of times: the least and the greatest of each "hour" or "minute". */
-extern Query *graft_thin_times(const Query *times, const char *unit);
+extern Query *tree_thin_times(const Query *times, const char *unit);
 
 /* Of the same, the least that meets a condition on c1. */
-extern Query *graft_least_time(const Query *times, const char *condition);
+extern Query *tree_least_time(const Query *times, const char *condition);
 
 #endif

@@ -408,7 +408,7 @@ timefunc_read_difference(const Expr *expr, const Expr *constant, Difference *dif
 }
 
 List *
-timefunc_vouched_steps(const VouchedSource *source, Oid from, Oid to)
+timefunc_declared_steps(const DeclaredSourceFilter *source, Oid from, Oid to)
 {
 	pg_tz *zone = from == TIMESTAMPTZOID ? session_timezone : NULL;
 	List *steps = NIL;

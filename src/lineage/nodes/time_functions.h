@@ -30,6 +30,6 @@ extern bool timefunc_read_difference(const Expr *expr, const Expr *constant,
 									 Difference *difference);
 
 /* The steps from a vouched source's time to the times of the output rows that may need its row. */
-extern List *timefunc_vouched_steps(const VouchedSource *source, Oid from, Oid to);
+extern List *timefunc_declared_steps(const DeclaredSourceFilter *source, Oid from, Oid to);
 
 #endif

@@ -14,7 +14,7 @@
 #include "lineage/pushdown/pushdown.h"
 #include "util/compat.h"
 
-static const VouchedSource *
+static const DeclaredSourceFilter *
 find_vouched(const Lineage *lineage, const RangeTblEntry *rte)
 {
 	Oid relid = rte->rtekind == RTE_RELATION ? rte->relid : rte_expanded_view(rte);
@@ -22,34 +22,34 @@ find_vouched(const Lineage *lineage, const RangeTblEntry *rte)
 
 	foreach (cell, lineage->time ? lineage->time->vouched : NIL)
 	{
-		if (((VouchedSource *) lfirst(cell))->relid == relid)
+		if (((DeclaredSourceFilter *) lfirst(cell))->relid == relid)
 			return lfirst(cell);
 	}
 	return NULL;
 }
 
-Fact *
-reference_vouched_fact(const Level *level, Index index)
+Restriction *
+base_rel_vouched_fact(const QueryLevel *level, Index index)
 {
-	const VouchedSource *source =
+	const DeclaredSourceFilter *source =
 		find_vouched(level->lineage, rt_fetch(index, level->query->rtable));
 	Oid type;
 	int32 typmod;
 	Oid collation;
-	Fact *fact;
+	Restriction *restriction;
 
 	if (source == NULL || level->sealed)
 		return NULL;
 	get_atttypetypmodcoll(source->relid, source->column, &type, &typmod, &collation);
-	fact = palloc0(sizeof(Fact));
-	fact->expr = (Expr *) makeVar((int) index, source->column, type, typmod, collation, 0);
-	fact->how = comparison_for(fact->expr);
-	fact->accepts_null = true;
-	fact->is_time = true;
-	fact->steps = timefunc_vouched_steps(source, fact->how.type,
-										 expr_base_type(linitial(level->lineage->outputs)));
-	fact->vouched = true;
-	return fact;
+	restriction = palloc0(sizeof(Restriction));
+	restriction->expr = (Expr *) makeVar((int) index, source->column, type, typmod, collation, 0);
+	restriction->how = comparison_for(restriction->expr);
+	restriction->accepts_null = true;
+	restriction->is_time = true;
+	restriction->steps = timefunc_declared_steps(source, restriction->how.type,
+												 expr_base_type(linitial(level->lineage->outputs)));
+	restriction->vouched = true;
+	return restriction;
 }
 
 static bool
@@ -59,7 +59,7 @@ is_vouched_entry(Node *node, void *lineage)
 }
 
 bool
-reference_has_vouched(const Level *level, const Bitmapset *relations)
+base_rel_has_vouched(const QueryLevel *level, const Bitmapset *relations)
 {
 	int index = -1;
 
@@ -78,128 +78,130 @@ reference_has_vouched(const Level *level, const Bitmapset *relations)
 
 /* A virtual generated column has no value that a trigger could note. */
 static List *
-on_stored_columns(const Reference *reference, const List *facts)
+on_stored_columns(const BaseRelRef *reference, const List *restrictions)
 {
 	List *result = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
-		Expr *expr = expr_on_stored_columns(fact->expr, reference->rte, reference->index);
+		const Restriction *restriction = lfirst(cell);
+		Expr *expr = expr_on_stored_columns(restriction->expr, reference->rte, reference->index);
 
-		result = fact_add(result, fact_about(fact, expr));
+		result = restriction_add(result, restriction_about(restriction, expr));
 	}
-	return facts_close(result, NIL);
+	return restrictions_close(result, NIL);
 }
 
 /* Of a chain of time functions, only the innermost argument is of use. */
 static List *
-direct_facts(const List *facts)
+direct_restrictions(const List *restrictions)
 {
 	List *direct = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		Fact *fact = lfirst(cell);
+		Restriction *restriction = lfirst(cell);
 		List *steps;
 
-		if (fact->lookup == NULL && !(fact->is_time && timefunc_peel(fact->expr, &steps) != NULL))
-			direct = lappend(direct, fact);
+		if (restriction->lookup == NULL &&
+			!(restriction->is_time && timefunc_peel(restriction->expr, &steps) != NULL))
+			direct = lappend(direct, restriction);
 	}
 	return direct;
 }
 
 /* The facts with no slack; if there are none, the one that the user vouches for, or else all. */
 static List *
-firmest_facts(const Reference *reference, List *facts)
+firmest_restrictions(const BaseRelRef *reference, List *restrictions)
 {
-	Fact *vouched = reference_vouched_fact(reference->level, reference->index);
+	Restriction *vouched = base_rel_vouched_fact(reference->level, reference->index);
 	List *firm = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		if (((Fact *) lfirst(cell))->slack == 0)
+		if (((Restriction *) lfirst(cell))->slack == 0)
 			firm = lappend(firm, lfirst(cell));
 	}
 	if (firm == NIL && vouched != NULL)
-		return direct_facts(on_stored_columns(reference, list_make1(vouched)));
-	return firm != NIL ? firm : facts;
+		return direct_restrictions(on_stored_columns(reference, list_make1(vouched)));
+	return firm != NIL ? firm : restrictions;
 }
 
 static int
-plainness(const Fact *fact)
+plainness(const Restriction *restriction)
 {
-	if (fact->slack != 0)
-		return -2 * fact->slack + IsA(fact->expr, Var);
-	if (IsA(fact->expr, Var))
+	if (restriction->slack != 0)
+		return -2 * restriction->slack + IsA(restriction->expr, Var);
+	if (IsA(restriction->expr, Var))
 		return 2;
-	return expr_has_columns(fact->expr) ? 1 : 0;
+	return expr_has_columns(restriction->expr) ? 1 : 0;
 }
 
-static Fact *
-plainest_fact(const List *facts, const Lookup *lookup, int column)
+static Restriction *
+plainest_restriction(const List *restrictions, const SemiJoinPath *lookup, int column)
 {
-	Fact *best = NULL;
+	Restriction *best = NULL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		Fact *fact = lfirst(cell);
+		Restriction *restriction = lfirst(cell);
 
-		if (fact->lookup == lookup && fact->column == column &&
-			(best == NULL || plainness(fact) > plainness(best)))
-			best = fact;
+		if (restriction->lookup == lookup && restriction->column == column &&
+			(best == NULL || plainness(restriction) > plainness(best)))
+			best = restriction;
 	}
 	return best;
 }
 
 /* One fact for each column of the slice or of a look-up that has any; NIL if all are constants. */
 static List *
-choose_facts(const List *facts, const Lookup *lookup, int width)
+choose_restrictions(const List *restrictions, const SemiJoinPath *lookup, int width)
 {
 	List *chosen = NIL;
 	bool has_columns = false;
 
 	for (int column = 0; column < width; column++)
 	{
-		Fact *fact = plainest_fact(facts, lookup, column);
+		Restriction *restriction = plainest_restriction(restrictions, lookup, column);
 
-		if (fact == NULL)
+		if (restriction == NULL)
 			continue;
-		chosen = lappend(chosen, fact);
-		has_columns |= expr_has_columns(fact->expr);
+		chosen = lappend(chosen, restriction);
+		has_columns |= expr_has_columns(restriction->expr);
 	}
 	return has_columns ? chosen : NIL;
 }
 
 /* The look-up with the most columns, and of those the shortest. */
 static List *
-choose_lookup(const List *facts)
+choose_lookup(const List *restrictions)
 {
 	List *best = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Lookup *lookup = ((Fact *) lfirst(cell))->lookup;
-		List *chosen = lookup ? choose_facts(facts, lookup, list_length(lookup->types)) : NIL;
+		const SemiJoinPath *lookup = ((Restriction *) lfirst(cell))->lookup;
+		List *chosen =
+			lookup ? choose_restrictions(restrictions, lookup, list_length(lookup->types)) : NIL;
 
 		if (chosen == NIL || list_length(chosen) < list_length(best))
 			continue;
 		if (list_length(chosen) > list_length(best) ||
-			lookup->cost < ((Fact *) linitial(best))->lookup->cost)
+			lookup->cost < ((Restriction *) linitial(best))->lookup->cost)
 			best = chosen;
 	}
 	return best;
 }
 
-Reference *
-reference_create(Level *level, Node **place, const List *facts)
+BaseRelRef *
+base_rel_create(QueryLevel *level, Node **place, const List *restrictions)
 {
-	Reference *reference = palloc0(sizeof(Reference));
+	BaseRelRef *reference = palloc0(sizeof(BaseRelRef));
 	int width = list_length(level->lineage->outputs);
 
 	reference->level = level;
@@ -207,72 +209,72 @@ reference_create(Level *level, Node **place, const List *facts)
 	reference->rte = rt_fetch(reference->index, level->query->rtable);
 	reference->place = place;
 
-	facts = on_stored_columns(reference, facts);
-	reference->direct = firmest_facts(reference, direct_facts(facts));
-	reference->anchor = choose_facts(reference->direct, NULL, width);
+	restrictions = on_stored_columns(reference, restrictions);
+	reference->direct = firmest_restrictions(reference, direct_restrictions(restrictions));
+	reference->anchor = choose_restrictions(reference->direct, NULL, width);
 	if (list_length(reference->anchor) < width)
 		reference->anchor = NIL;
-	if (reference->anchor == NIL || reference_has_slack(reference))
-		reference->looked_up = choose_lookup(facts);
+	if (reference->anchor == NIL || base_rel_has_slack(reference))
+		reference->looked_up = choose_lookup(restrictions);
 	return reference;
 }
 
 List *
-reference_facts(const Reference *reference)
+base_rel_facts(const BaseRelRef *reference)
 {
 	return reference->anchor ? reference->anchor : reference->looked_up;
 }
 
 bool
-reference_has_slack(const Reference *reference)
+base_rel_has_slack(const BaseRelRef *reference)
 {
-	return reference->anchor != NIL && ((Fact *) linitial(reference->anchor))->slack != 0;
+	return reference->anchor != NIL && ((Restriction *) linitial(reference->anchor))->slack != 0;
 }
 
 /* Each widened range may rule out other times, as the start and the end of a period do. */
 List *
-reference_bounds(const Reference *reference)
+base_rel_bounds(const BaseRelRef *reference)
 {
 	List *bounds = NIL;
 	ListCell *cell;
 
-	if (!reference_has_slack(reference))
-		return reference_is_bounded(reference) ? list_make1(reference_facts(reference)) : NIL;
+	if (!base_rel_has_slack(reference))
+		return base_rel_is_bounded(reference) ? list_make1(base_rel_facts(reference)) : NIL;
 	foreach (cell, reference->direct)
 	{
 		if (lfirst(cell) == linitial(reference->anchor) ||
-			expr_cannot_fail(((Fact *) lfirst(cell))->expr))
+			expr_cannot_fail(((Restriction *) lfirst(cell))->expr))
 			bounds = lappend(bounds, list_make1(lfirst(cell)));
 	}
 	return reference->looked_up != NIL ? lappend(bounds, reference->looked_up) : bounds;
 }
 
 List *
-reference_bounding_exprs(const Reference *reference)
+base_rel_bounding_exprs(const BaseRelRef *reference)
 {
 	List *exprs = NIL;
 	ListCell *cell;
 
-	foreach (cell, reference_bounds(reference))
-		exprs = list_concat(exprs, facts_exprs(lfirst(cell)));
+	foreach (cell, base_rel_bounds(reference))
+		exprs = list_concat(exprs, restrictions_exprs(lfirst(cell)));
 	return exprs;
 }
 
 bool
-reference_is_bounded(const Reference *reference)
+base_rel_is_bounded(const BaseRelRef *reference)
 {
-	return reference_facts(reference) != NIL;
+	return base_rel_facts(reference) != NIL;
 }
 
-Lookup *
-reference_lookup(const Reference *reference)
+SemiJoinPath *
+base_rel_lookup(const BaseRelRef *reference)
 {
-	return reference->looked_up ? ((Fact *) linitial(reference->looked_up))->lookup : NULL;
+	return reference->looked_up ? ((Restriction *) linitial(reference->looked_up))->lookup : NULL;
 }
 
 /* A query of its own on the relation, with the rights and policies that it has in the tree. */
 Query *
-reference_select(const Reference *reference, const List *exprs)
+base_rel_select(const BaseRelRef *reference, const List *exprs)
 {
 	Query *query = tree_select_from_relation(reference->level->query, reference->index);
 	ListCell *cell;

@@ -24,7 +24,7 @@
 
 /* A correlated query is bounded by its outer row, if at all. */
 static bool
-may_send(const Level *level, int count)
+may_send(const QueryLevel *level, int count)
 {
 	const Lineage *lineage = level->lineage;
 
@@ -32,22 +32,23 @@ may_send(const Level *level, int count)
 		   !level->sealed;
 }
 
-static Level *
-send_scout(const Level *level, List *facts, bool through_grouping)
+static QueryLevel *
+send_scout(const QueryLevel *level, List *restrictions, bool through_grouping)
 {
-	Level *scout = level_create_scout(level);
+	QueryLevel *scout = level_create_group_lookup(level);
 	Node *from = (Node *) level->query->jointree;
 
 	level->lineage->scout_count++;
 	if (through_grouping)
-		facts = barrier_pass_grouping(scout, facts);
-	(void) join_trace(scout, &from, NULL, list_concat(facts, scout_choices(scout, facts)));
+		restrictions = grouping_step_pass_grouping(scout, restrictions);
+	(void) join_trace(scout, &from, NULL,
+					  list_concat(restrictions, group_lookup_choices(scout, restrictions)));
 	return scout;
 }
 
 /* Add a column to a look-up if its values come from the same rows as the others. */
 static bool
-add_column(Lookup *lookup, const Lookup *column)
+add_column(SemiJoinPath *lookup, const SemiJoinPath *column)
 {
 	ListCell *cell;
 	ListCell *added;
@@ -75,40 +76,42 @@ add_column(Lookup *lookup, const Lookup *column)
 
 /* The facts that the classifiers have values which the scouts found, for as many as they did. */
 static List *
-found_facts(const List *scouts, const List *classifiers)
+found_restrictions(const List *scouts, const List *classifiers)
 {
-	Lookup *lookup = palloc0(sizeof(Lookup));
-	List *facts = NIL;
+	SemiJoinPath *lookup = palloc0(sizeof(SemiJoinPath));
+	List *restrictions = NIL;
 	ListCell *cell;
 
 	foreach (cell, classifiers)
 	{
 		const Classifier *classifier = lfirst(cell);
 		List *families = get_mergejoin_opfamilies(classifier->equality);
-		Lookup *column = families ? origin_scouted(scouts, classifier->expr) : NULL;
-		Fact fact = {.lookup = lookup, .accepts_null = true, .fenced = true};
+		SemiJoinPath *column = families ? origin_scouted(scouts, classifier->expr) : NULL;
+		Restriction restriction = {.lookup = lookup, .accepts_null = true, .fenced = true};
 		Oid right_type;
 
 		if (column == NULL || !add_column(lookup, column))
 			continue;
-		op_input_types(classifier->equality, &fact.how.type, &right_type);
-		fact.how.family = linitial_oid(families);
-		fact.how.collation = exprCollation((Node *) classifier->expr);
-		fact.column = list_length(lookup->types);
-		lookup->types = lappend_oid(lookup->types, fact.how.type);
-		facts = lappend(facts, fact_about(&fact, classifier->expr));
+		op_input_types(classifier->equality, &restriction.how.type, &right_type);
+		restriction.how.family = linitial_oid(families);
+		restriction.how.collation = exprCollation((Node *) classifier->expr);
+		restriction.column = list_length(lookup->types);
+		lookup->types = lappend_oid(lookup->types, restriction.how.type);
+		restrictions = lappend(restrictions, restriction_about(&restriction, classifier->expr));
 	}
-	return facts;
+	return restrictions;
 }
 
 List *
-scout_classes(Level *level, const List *facts, const List *classifiers, const char **obstacle)
+group_lookup_classes(QueryLevel *level, const List *restrictions, const List *classifiers,
+					 const char **obstacle)
 {
 	List *found;
 
 	if (classifiers == NIL || !may_send(level, 1))
 		return NIL;
-	found = found_facts(list_make1(send_scout(level, list_copy(facts), true)), classifiers);
+	found = found_restrictions(list_make1(send_scout(level, list_copy(restrictions), true)),
+							   classifiers);
 	if (found == NIL)
 		*obstacle = psprintf("%s, and no one table that is always joined tells which", *obstacle);
 	return found;
@@ -131,9 +134,9 @@ find_extreme(Node *node, void *found)
 
 /* The fact about one row of a group that follows from one about its min or max; or NIL. */
 static List *
-fact_of_extreme_row(Level *level, const Fact *fact)
+restriction_of_extreme_row(QueryLevel *level, const Restriction *restriction)
 {
-	Expr *expr = expr_substitute(fact->expr, level_outputs(level));
+	Expr *expr = expr_substitute(restriction->expr, level_outputs(level));
 	const Aggref *extreme = NULL;
 
 	find_extreme((Node *) expr, &extreme);
@@ -145,31 +148,31 @@ fact_of_extreme_row(Level *level, const Fact *fact)
 	/* The group's other columns are equal in that row, which may not be the same. */
 	if (list_length(expr_columns(expr)) != list_length(expr_columns((const Expr *) extreme)))
 		return NIL;
-	return fact_add(NIL, fact_about(fact, expr));
+	return restriction_add(NIL, restriction_about(restriction, expr));
 }
 
 List *
-scout_extremes(Level *level, const List *output_facts, const List *classifiers)
+group_lookup_extremes(QueryLevel *level, const List *output_restrictions, const List *classifiers)
 {
 	ListCell *cell;
 
-	foreach (cell, classifiers != NIL ? output_facts : NIL)
+	foreach (cell, classifiers != NIL ? output_restrictions : NIL)
 	{
-		List *facts = fact_of_extreme_row(level, lfirst(cell));
+		List *restrictions = restriction_of_extreme_row(level, lfirst(cell));
 
-		if (facts == NIL || !may_send(level, 1))
+		if (restrictions == NIL || !may_send(level, 1))
 			continue;
 
 		/* The query computes the fact's expression of that one row, and of no other. */
 		level->lineage->has_conditions = true;
-		return found_facts(list_make1(send_scout(level, facts, false)), classifiers);
+		return found_restrictions(list_make1(send_scout(level, restrictions, false)), classifiers);
 	}
 	return NIL;
 }
 
 /* The columns that are joined on and that no row lacks; first those that join these relations. */
 static List *
-join_columns(Level *level, const Bitmapset *relations)
+join_columns(QueryLevel *level, const Bitmapset *relations)
 {
 	const Bitmapset *nullable = level_nullable_entries(level);
 	List *near = NIL;
@@ -199,23 +202,23 @@ found_any_column(const List *scouts, const List *columns)
 	foreach (cell, columns)
 	{
 		Classifier classifier = {lfirst(cell)};
-		List *facts;
+		List *restrictions;
 
 		get_sort_group_operators(expr_base_type(classifier.expr), false, false, false, NULL,
 								 &classifier.equality, NULL, NULL);
-		facts = found_facts(scouts, list_make1(&classifier));
-		if (facts != NIL)
-			return facts;
+		restrictions = found_restrictions(scouts, list_make1(&classifier));
+		if (restrictions != NIL)
+			return restrictions;
 	}
 	return NIL;
 }
 
 /* A joined row matters if any branch has the time, so each branch gets a scout. */
 static List *
-scout_choice(Level *level, const Fact *fact)
+scout_choice(QueryLevel *level, const Restriction *restriction)
 {
-	List *branches = fact_branches(fact, level_nullable_entries(level));
-	List *columns = join_columns(level, expr_relations(fact->expr));
+	List *branches = restriction_branches(restriction, level_nullable_entries(level));
+	List *columns = join_columns(level, expr_relations(restriction->expr));
 	List *scouts = NIL;
 	ListCell *cell;
 
@@ -223,7 +226,7 @@ scout_choice(Level *level, const Fact *fact)
 		return NIL;
 	foreach (cell, branches)
 	{
-		if (!expr_has_columns(((Fact *) lfirst(cell))->expr))
+		if (!expr_has_columns(((Restriction *) lfirst(cell))->expr))
 			return NIL;
 	}
 	foreach (cell, branches)
@@ -232,19 +235,19 @@ scout_choice(Level *level, const Fact *fact)
 }
 
 List *
-scout_choices(Level *level, const List *facts)
+group_lookup_choices(QueryLevel *level, const List *restrictions)
 {
-	const Fact *choice = NULL;
+	const Restriction *choice = NULL;
 	ListCell *cell;
 
-	foreach (cell, level->lineage->time != NULL ? facts_close(facts, NIL) : NIL)
+	foreach (cell, level->lineage->time != NULL ? restrictions_close(restrictions, NIL) : NIL)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		if (bms_membership(expr_relations(fact->expr)) == BMS_SINGLETON)
+		if (bms_membership(expr_relations(restriction->expr)) == BMS_SINGLETON)
 			return NIL;
-		if (fact->is_time && fact_branches(fact, NULL) != NIL)
-			choice = fact;
+		if (restriction->is_time && restriction_branches(restriction, NULL) != NIL)
+			choice = restriction;
 	}
 	return choice != NULL ? scout_choice(level, choice) : NIL;
 }

@@ -34,7 +34,7 @@ make_classifier(Expr *expr, const SortGroupClause *clause)
 }
 
 static Classes
-classes_of(Level *level, const List *clauses, bool fixes_all_columns)
+classes_of(QueryLevel *level, const List *clauses, bool fixes_all_columns)
 {
 	Classes classes = {NIL, fixes_all_columns};
 	ListCell *cell;
@@ -78,7 +78,7 @@ varies_in_class(Node *node, void *arg)
 }
 
 static bool
-holds_classwide(const Fact *fact, Classes *classes)
+holds_classwide(const Restriction *restriction, Classes *classes)
 {
 	ListCell *cell;
 
@@ -86,53 +86,54 @@ holds_classwide(const Fact *fact, Classes *classes)
 	{
 		const Classifier *classifier = lfirst(cell);
 
-		if (equal(fact->expr, expr_strip(classifier->expr)) &&
-			fact_compares_like(fact, classifier->equality,
-							   exprCollation((Node *) classifier->expr)))
+		if (equal(restriction->expr, expr_strip(classifier->expr)) &&
+			restriction_compares_like(restriction, classifier->equality,
+									  exprCollation((Node *) classifier->expr)))
 			return true;
 	}
-	if (classes->has_subtotals && expr_has_columns(fact->expr))
+	if (classes->has_subtotals && expr_has_columns(restriction->expr))
 		return false;
-	return !varies_in_class((Node *) fact->expr, classes);
+	return !varies_in_class((Node *) restriction->expr, classes);
 }
 
 /* The columns of the slice that these facts are about, and one past them all for any look-up. */
 static Bitmapset *
-subjects(const Level *level, const List *facts)
+subjects(const QueryLevel *level, const List *restrictions)
 {
 	Bitmapset *columns = NULL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		columns = bms_add_member(columns, fact->lookup ? list_length(level->lineage->outputs)
-													   : fact->column);
+		columns = bms_add_member(columns, restriction->lookup ? list_length(level->lineage->outputs)
+															  : restriction->column);
 	}
 	return columns;
 }
 
 static List *
-note_loss(Level *level, const List *before, List *after, const char *obstacle)
+note_loss(QueryLevel *level, const List *before, List *after, const char *obstacle)
 {
-	if (!level->lost_facts && !bms_equal(subjects(level, before), subjects(level, after)))
+	if (!level->lost_restrictions && !bms_equal(subjects(level, before), subjects(level, after)))
 	{
-		level->lost_facts = true;
+		level->lost_restrictions = true;
 		level->obstacle = obstacle;
 	}
 	return after;
 }
 
 static List *
-classwide_facts(const List *facts, Classes classes)
+classwide_restrictions(const List *restrictions, Classes classes)
 {
-	List *candidates = classes.has_subtotals ? list_copy(facts) : facts_close(facts, NIL);
+	List *candidates =
+		classes.has_subtotals ? list_copy(restrictions) : restrictions_close(restrictions, NIL);
 	List *passed = NIL;
 	ListCell *cell;
 
 	foreach (cell, classes.has_subtotals ? NIL : classes.classifiers)
-		candidates = facts_carry_forward(candidates, ((Classifier *) lfirst(cell))->expr);
+		candidates = restrictions_carry_forward(candidates, ((Classifier *) lfirst(cell))->expr);
 	foreach (cell, candidates)
 	{
 		if (holds_classwide(lfirst(cell), &classes))
@@ -142,21 +143,21 @@ classwide_facts(const List *facts, Classes classes)
 }
 
 static List *
-pass_classes(Level *level, const List *facts, Classes classes, const char *obstacle)
+pass_classes(QueryLevel *level, const List *restrictions, Classes classes, const char *obstacle)
 {
-	return note_loss(level, facts, classwide_facts(facts, classes), obstacle);
+	return note_loss(level, restrictions, classwide_restrictions(restrictions, classes), obstacle);
 }
 
 /* The same as subjects, of the facts that have both a start and an end. */
 static Bitmapset *
-closed_subjects(const Level *level, const List *facts)
+closed_subjects(const QueryLevel *level, const List *restrictions)
 {
 	List *closed = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		if ((((Fact *) lfirst(cell))->slack & SLACK_OPEN) == 0)
+		if ((((Restriction *) lfirst(cell))->slack & SLACK_OPEN) == 0)
 			closed = lappend(closed, lfirst(cell));
 	}
 	return subjects(level, closed);
@@ -164,7 +165,7 @@ closed_subjects(const Level *level, const List *facts)
 
 /* Whether a step has cost some bound, and left neither a look-up nor all of the slice's columns. */
 static bool
-lost_bounds(const Level *level, const List *before, const List *after)
+lost_bounds(const QueryLevel *level, const List *before, const List *after)
 {
 	int width = list_length(level->lineage->outputs);
 	const Bitmapset *left = closed_subjects(level, after);
@@ -175,7 +176,8 @@ lost_bounds(const Level *level, const List *before, const List *after)
 
 /* Past a window or, with none, past DISTINCT. */
 static List *
-pass_partitions(Level *level, const List *facts, const List *clauses, const WindowClause *window)
+pass_partitions(QueryLevel *level, const List *restrictions, const List *clauses,
+				const WindowClause *window)
 {
 	Classes classes = classes_of(level, clauses, false);
 	List *passed;
@@ -185,12 +187,12 @@ pass_partitions(Level *level, const List *facts, const List *clauses, const Wind
 							   : "DISTINCT chooses among rows of different slices";
 
 	classes.has_subtotals = level->query->groupingSets != NIL;
-	passed = classwide_facts(facts, classes);
+	passed = classwide_restrictions(restrictions, classes);
 	if (window != NULL && !bms_is_member(0, subjects(level, passed)))
-		passed = list_concat(passed, frame_pass(level, window, facts, &obstacle));
-	if (lost_bounds(level, facts, passed))
-		found = scout_classes(level, facts, classes.classifiers, &obstacle);
-	return list_concat(note_loss(level, facts, passed, obstacle), found);
+		passed = list_concat(passed, frame_pass(level, window, restrictions, &obstacle));
+	if (lost_bounds(level, restrictions, passed))
+		found = group_lookup_classes(level, restrictions, classes.classifiers, &obstacle);
+	return list_concat(note_loss(level, restrictions, passed, obstacle), found);
 }
 
 static bool
@@ -226,85 +228,92 @@ may_be_rolled_up(const Expr *expr, const List *classifiers, const List *sets)
 
 /* A subtotal needs all rows, so a fact about what is rolled up must rule the subtotal out. */
 static List *
-pass_grouping_sets(Level *level, const List *facts, const Classes *classes)
+pass_grouping_sets(QueryLevel *level, const List *restrictions, const Classes *classes)
 {
 	List *sets = expand_grouping_sets(level->query->groupingSets, false, -1);
 	List *passed = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		Fact *fact = lfirst(cell);
+		Restriction *restriction = lfirst(cell);
 
-		if (!may_be_rolled_up(fact->expr, classes->classifiers, sets) ||
-			(!fact->accepts_null && !contain_nonstrict_functions((Node *) fact->expr)))
-			passed = lappend(passed, fact);
+		if (!may_be_rolled_up(restriction->expr, classes->classifiers, sets) ||
+			(!restriction->accepts_null &&
+			 !contain_nonstrict_functions((Node *) restriction->expr)))
+			passed = lappend(passed, restriction);
 	}
-	return note_loss(level, facts, passed, "a subtotal of grouping sets takes in all of its rows");
+	return note_loss(level, restrictions, passed,
+					 "a subtotal of grouping sets takes in all of its rows");
 }
 
 List *
-barrier_pass_grouping(Level *level, List *facts)
+grouping_step_pass_grouping(QueryLevel *level, List *restrictions)
 {
 	Classes classes = classes_of(level, level->query->groupClause, true);
 
 	if (level->query->groupClause == NIL && level->query->groupingSets == NIL)
-		return facts;
+		return restrictions;
 	if (level->query->groupingSets != NIL)
-		facts = pass_grouping_sets(level, facts, &classes);
-	return pass_classes(level, facts, classes,
+		restrictions = pass_grouping_sets(level, restrictions, &classes);
+	return pass_classes(level, restrictions, classes,
 						"it is grouped by another equality than the slice's");
 }
 
 static void
-note_failing(Level *level, const List *facts)
+note_failing(QueryLevel *level, const List *restrictions)
 {
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		if (fact->lookup == NULL &&
-			!expr_cannot_fail(expr_substitute(fact->expr, level_outputs(level))))
+		if (restriction->lookup == NULL &&
+			!expr_cannot_fail(expr_substitute(restriction->expr, level_outputs(level))))
 			level->lineage->may_fail = true;
 	}
 }
 
 List *
-barrier_pass_select(Level *level, const List *output_facts)
+grouping_step_pass_select(QueryLevel *level, const List *output_restrictions)
 {
 	const Query *query = level->query;
-	List *facts;
+	List *restrictions;
 	ListCell *cell;
 
-	if (output_facts == NIL)
+	if (output_restrictions == NIL)
 		return NIL;
 	if (tree_has_limit(query))
-		return note_loss(level, output_facts, NIL, "LIMIT or OFFSET chooses among all of its rows");
-	note_failing(level, output_facts);
-	facts = note_loss(level, output_facts, facts_substitute(output_facts, level_outputs(level)),
-					  "the slice's column comes from an aggregate, a window function, a subquery "
-					  "or a function that cannot be traced");
-	if (query->hasAggs && lost_bounds(level, output_facts, facts))
-		facts = list_concat(
-			facts, scout_extremes(level, output_facts,
+		return note_loss(level, output_restrictions, NIL,
+						 "LIMIT or OFFSET chooses among all of its rows");
+	note_failing(level, output_restrictions);
+	restrictions =
+		note_loss(level, output_restrictions,
+				  restrictions_substitute(output_restrictions, level_outputs(level)),
+				  "the slice's column comes from an aggregate, a window function, a subquery "
+				  "or a function that cannot be traced");
+	if (query->hasAggs && lost_bounds(level, output_restrictions, restrictions))
+		restrictions = list_concat(
+			restrictions,
+			group_lookup_extremes(level, output_restrictions,
 								  classes_of(level, query->groupClause, true).classifiers));
 	if (!tree_is_plain(query))
-		facts = facts_fenced(facts);
+		restrictions = restrictions_fenced(restrictions);
 	if (query->setOperations != NULL)
-		return facts;
+		return restrictions;
 
 	if (query->distinctClause != NIL && !level->scouting)
-		facts = pass_partitions(level, facts, query->distinctClause, NULL);
+		restrictions = pass_partitions(level, restrictions, query->distinctClause, NULL);
 	foreach (cell, level->scouting ? NIL : query->windowClause)
-		facts = pass_partitions(level, facts, lfirst_node(WindowClause, cell)->partitionClause,
-								lfirst(cell));
-	return barrier_pass_grouping(level, facts);
+		restrictions = pass_partitions(
+			level, restrictions, lfirst_node(WindowClause, cell)->partitionClause, lfirst(cell));
+	return grouping_step_pass_grouping(level, restrictions);
 }
 
 List *
-barrier_pass_set_operation(Level *level, const SetOperationStmt *operation, const List *facts)
+grouping_step_pass_set_operation(QueryLevel *level, const SetOperationStmt *operation,
+								 const List *restrictions)
 {
 	Classes classes = {NIL, false};
 	List *columns;
@@ -312,12 +321,12 @@ barrier_pass_set_operation(Level *level, const SetOperationStmt *operation, cons
 	ListCell *clause;
 
 	if (operation->op == SETOP_UNION && operation->all)
-		return list_copy(facts);
+		return list_copy(restrictions);
 
 	columns = level_operand_columns(level, operation, (const Node *) operation);
 	forboth (column, columns, clause, operation->groupClauses)
 		classes.classifiers =
 			lappend(classes.classifiers, make_classifier(lfirst(column), lfirst(clause)));
-	return pass_classes(level, facts_substitute(facts, columns), classes,
+	return pass_classes(level, restrictions_substitute(restrictions, columns), classes,
 						"a set operation matches rows of different slices");
 }

@@ -49,43 +49,46 @@ is_generated_throughout(Relation table, AttrNumber column, const Node *expr)
 }
 
 /* What the facts say of a function of their time; or NULL. */
-static Fact *
-carried_to(const List *facts, const Expr *expr)
+static Restriction *
+carried_to(const List *restrictions, const Expr *expr)
 {
-	List *carried = facts_carry_forward(list_copy(facts), expr);
+	List *carried = restrictions_carry_forward(list_copy(restrictions), expr);
 
-	return list_length(carried) > list_length(facts) ? llast(carried) : NULL;
+	return list_length(carried) > list_length(restrictions) ? llast(carried) : NULL;
 }
 
 /* From a time to a column that is generated from it, or back. */
 static List *
-across_generation(const Reference *reference, Relation table, Form_pg_attribute attribute)
+across_generation(const BaseRelRef *reference, Relation table, Form_pg_attribute attribute)
 {
 	Expr *column = (Expr *) makeVar((int) reference->index, attribute->attnum, attribute->atttypid,
 									attribute->atttypmod, attribute->attcollation, 0);
 	Node *stored = build_column_default(table, attribute->attnum);
 	Expr *expr = copyObjectImpl(stored);
-	const Fact *carried;
-	List *facts = NIL;
+	const Restriction *carried;
+	List *restrictions = NIL;
 	ListCell *cell;
 
 	ChangeVarNodes((Node *) expr, 1, (int) reference->index, 0);
 	carried = carried_to(reference->direct, expr);
 	if (carried != NULL)
-		facts = list_make1(fact_about(carried, column));
+		restrictions = list_make1(restriction_about(carried, column));
 	foreach (cell, reference->direct)
 	{
-		if (equal(((Fact *) lfirst(cell))->expr, column))
-			facts = facts_close(fact_add(NIL, fact_about(lfirst(cell), expr)), NIL);
+		if (equal(((Restriction *) lfirst(cell))->expr, column))
+			restrictions = restrictions_close(
+				restriction_add(NIL, restriction_about(lfirst(cell), expr)), NIL);
 	}
-	return facts != NIL && is_generated_throughout(table, attribute->attnum, stored) ? facts : NIL;
+	return restrictions != NIL && is_generated_throughout(table, attribute->attnum, stored)
+			   ? restrictions
+			   : NIL;
 }
 
 static List *
-generated_facts(const Reference *reference)
+generated_restrictions(const BaseRelRef *reference)
 {
 	Relation table = table_open(reference->rte->relid, NoLock);
-	List *facts = NIL;
+	List *restrictions = NIL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 	{
@@ -93,22 +96,23 @@ generated_facts(const Reference *reference)
 
 		if (attribute->attgenerated == ATTRIBUTE_GENERATED_STORED && !attribute->attisdropped &&
 			axis_accepts_type(attribute->atttypid))
-			facts = list_concat(facts, across_generation(reference, table, attribute));
+			restrictions =
+				list_concat(restrictions, across_generation(reference, table, attribute));
 	}
 	table_close(table, NoLock);
-	return facts;
+	return restrictions;
 }
 
 /* One fact for each column or constant that can supply the time; NIL if anything else can. */
 static List *
-bare_branches(const Fact *fact)
+bare_branches(const Restriction *restriction)
 {
-	List *branches = fact_branches(fact, NULL);
+	List *branches = restriction_branches(restriction, NULL);
 	ListCell *cell;
 
 	foreach (cell, branches)
 	{
-		const Expr *expr = ((Fact *) lfirst(cell))->expr;
+		const Expr *expr = ((Restriction *) lfirst(cell))->expr;
 
 		if (!IsA(expr, Var) && !IsA(expr, Const))
 			return NIL;
@@ -117,19 +121,19 @@ bare_branches(const Fact *fact)
 }
 
 static bool
-is_about_any(const List *facts, const Fact *fact)
+is_about_any(const List *restrictions, const Restriction *restriction)
 {
-	return list_member(facts_exprs(facts), fact->expr);
+	return list_member(restrictions_exprs(restrictions), restriction->expr);
 }
 
 static bool
-any_is_indexed(const Reference *reference)
+any_is_indexed(const BaseRelRef *reference)
 {
 	ListCell *cell;
 
 	foreach (cell, reference->direct)
 	{
-		if (access_is_indexed(reference, ((Fact *) lfirst(cell))->expr))
+		if (access_is_indexed(reference, ((Restriction *) lfirst(cell))->expr))
 			return true;
 	}
 	return false;
@@ -137,29 +141,29 @@ any_is_indexed(const Reference *reference)
 
 /* Each needless filter makes the planner expect too few rows. */
 static List *
-useful_generated_facts(const Reference *reference, const Expr *partition_key)
+useful_generated_restrictions(const BaseRelRef *reference, const Expr *partition_key)
 {
 	List *useful = NIL;
 	ListCell *cell;
 
-	foreach (cell, generated_facts(reference))
+	foreach (cell, generated_restrictions(reference))
 	{
-		Fact *fact = lfirst(cell);
+		Restriction *restriction = lfirst(cell);
 
-		if (IsA(fact->expr, Var) && !is_about_any(reference->direct, fact) &&
-			(list_member(expr_columns(partition_key), fact->expr) ||
-			 (access_is_indexed(reference, fact->expr) && !any_is_indexed(reference))))
-			useful = lappend(useful, fact);
+		if (IsA(restriction->expr, Var) && !is_about_any(reference->direct, restriction) &&
+			(list_member(expr_columns(partition_key), restriction->expr) ||
+			 (access_is_indexed(reference, restriction->expr) && !any_is_indexed(reference))))
+			useful = lappend(useful, restriction);
 	}
 	return useful;
 }
 
 List *
-implied_filters(const Reference *reference)
+implied_filters(const BaseRelRef *reference)
 {
 	Expr *key;
-	Fact *on_key;
-	List *facts;
+	Restriction *on_key;
+	List *restrictions;
 	List *filters = NIL;
 	ListCell *cell;
 
@@ -167,14 +171,14 @@ implied_filters(const Reference *reference)
 		reference->direct == NIL)
 		return NIL;
 	key = access_partition_key(reference);
-	facts = useful_generated_facts(reference, key);
-	on_key = key ? carried_to(list_concat_copy(reference->direct, facts), key) : NULL;
+	restrictions = useful_generated_restrictions(reference, key);
+	on_key = key ? carried_to(list_concat_copy(reference->direct, restrictions), key) : NULL;
 	if (on_key == NULL)
-		on_key = reference_vouched_fact(reference->level, reference->index);
+		on_key = base_rel_vouched_fact(reference->level, reference->index);
 	if (on_key != NULL && equal(on_key->expr, key) && !is_about_any(reference->direct, on_key))
-		facts = lappend(facts, on_key);
+		restrictions = lappend(restrictions, on_key);
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 		filters = lappend(filters, list_make1(lfirst(cell)));
 	foreach (cell, reference->direct)
 	{

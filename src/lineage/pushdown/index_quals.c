@@ -74,7 +74,7 @@ partitions_have_index(Oid relid, const Var *column)
 }
 
 bool
-access_is_indexed(const Reference *reference, const Expr *expr)
+access_is_indexed(const BaseRelRef *reference, const Expr *expr)
 {
 	const RangeTblEntry *rte = reference->rte;
 
@@ -125,7 +125,7 @@ index_covers_children(const RangeTblEntry *rte, const Expr *expr)
  * would not wait for.  An index on it shows that there are no such rows.
  */
 static bool
-can_compute_early(const Reference *reference, const Expr *expr)
+can_compute_early(const BaseRelRef *reference, const Expr *expr)
 {
 	return !reference->level->lineage->has_conditions || expr_cannot_fail(expr) ||
 		   (access_is_indexed(reference, expr) && index_covers_children(reference->rte, expr));
@@ -133,28 +133,28 @@ can_compute_early(const Reference *reference, const Expr *expr)
 
 /* A correlated subquery finds its rows by the outer key, and a list would be searched each time. */
 List *
-access_direct_filters(const Reference *reference, bool alone)
+access_direct_filters(const BaseRelRef *reference, bool alone)
 {
-	List *facts = NIL;
+	List *restrictions = NIL;
 	ListCell *cell;
 
 	foreach (cell, reference->direct)
 	{
-		Fact *fact = lfirst(cell);
+		Restriction *restriction = lfirst(cell);
 
-		if ((alone || fact->is_time || !reference->level->correlated) &&
-			can_compute_early(reference, fact->expr))
-			facts = lappend(facts, fact);
+		if ((alone || restriction->is_time || !reference->level->correlated) &&
+			can_compute_early(reference, restriction->expr))
+			restrictions = lappend(restrictions, restriction);
 	}
-	return facts;
+	return restrictions;
 }
 
 static bool
-origin_can_be_read(const Origin *origin, const List *facts)
+origin_can_be_read(const Origin *origin, const List *restrictions)
 {
 	ListCell *cell;
 
-	foreach (cell, origin_exprs(origin, facts))
+	foreach (cell, origin_exprs(origin, restrictions))
 	{
 		if (!can_compute_early(origin->reference, lfirst(cell)))
 			return false;
@@ -166,33 +166,33 @@ origin_can_be_read(const Origin *origin, const List *facts)
 
 /* In a plain join the planner can look rows up by itself, without reading the other side twice. */
 bool
-access_filters_by_lookup(const Reference *reference, bool alone)
+access_filters_by_lookup(const BaseRelRef *reference, bool alone)
 {
-	const List *facts = reference->looked_up;
+	const List *restrictions = reference->looked_up;
 	const Expr *first;
 	ListCell *cell;
 
 	check_stack_depth();
-	if (facts == NIL ||
-		(!alone && (reference->level->correlated || !((Fact *) linitial(facts))->fenced)))
+	if (restrictions == NIL || (!alone && (reference->level->correlated ||
+										   !((Restriction *) linitial(restrictions))->fenced)))
 		return false;
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		if (!can_compute_early(reference, fact->expr) ||
-			(!alone && fact->lookup->has_null && fact->accepts_null &&
+		if (!can_compute_early(reference, restriction->expr) ||
+			(!alone && restriction->lookup->has_null && restriction->accepts_null &&
 			 !tree_can_split_relation(reference->level->query, reference->index)))
 			return false;
 	}
 
 	/* Several origins are read as one UNION ALL. */
-	first = linitial(((Origin *) linitial(reference_lookup(reference)->origins))->exprs);
-	foreach (cell, reference_lookup(reference)->origins)
+	first = linitial(((Origin *) linitial(base_rel_lookup(reference)->origins))->exprs);
+	foreach (cell, base_rel_lookup(reference)->origins)
 	{
 		const Origin *origin = lfirst(cell);
 
-		if (!origin_can_be_read(origin, facts) ||
+		if (!origin_can_be_read(origin, restrictions) ||
 			exprType(linitial(origin->exprs)) != exprType((const Node *) first))
 			return false;
 	}
@@ -200,7 +200,7 @@ access_filters_by_lookup(const Reference *reference, bool alone)
 }
 
 Expr *
-access_partition_key(const Reference *reference)
+access_partition_key(const BaseRelRef *reference)
 {
 	Relation relation;
 	PartitionKey key;
@@ -224,14 +224,14 @@ access_partition_key(const Reference *reference)
 
 /* How well the rows can be found for which any of the facts holds. */
 static TimeAccess
-access_by_any(const Reference *reference, const List *facts)
+access_by_any(const BaseRelRef *reference, const List *restrictions)
 {
 	TimeAccess worst = TIME_ACCESS_INDEXED;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Expr *expr = ((Fact *) lfirst(cell))->expr;
+		const Expr *expr = ((Restriction *) lfirst(cell))->expr;
 
 		if (IsA(expr, Const) || access_is_indexed(reference, expr))
 			continue;
@@ -244,7 +244,7 @@ access_by_any(const Reference *reference, const List *facts)
 }
 
 TimeAccess
-access_by_time(const Reference *reference)
+access_by_time(const BaseRelRef *reference)
 {
 	List *filters = implied_filters(reference);
 	TimeAccess best = TIME_ACCESS_WHOLE;

@@ -27,13 +27,13 @@ typedef struct JoinItem
 
 typedef struct Block
 {
-	Level *level;
+	QueryLevel *level;
 	List *items; /* not yet traced */
 	List *joins; /* whose rows are required */
 	List *conditions;
 	List *equalities;
 	List *inequalities;
-	List *facts;
+	List *restrictions;
 } Block;
 
 /* Which item is traced next.  An item can look values up only in those before it. */
@@ -82,7 +82,7 @@ conjuncts(Node *condition)
 }
 
 static List *
-equalities_in(Level *level, Node *condition)
+equalities_in(QueryLevel *level, Node *condition)
 {
 	List *equalities = NIL;
 	ListCell *cell;
@@ -106,7 +106,7 @@ add_joins(Node *node, void *arg)
 }
 
 List *
-join_equalities(Level *level)
+join_equalities(QueryLevel *level)
 {
 	List *conditions = NIL;
 	List *equalities = NIL;
@@ -200,34 +200,35 @@ coalesce_part(const CoalesceExpr *whole, const Bitmapset *relations, int *count)
 
 /* Whether a fact cannot tell apart two values of a COALESCE in it that an equality matches. */
 static bool
-is_blind_to(const Fact *fact, const CoalesceExpr *whole, const Equality *equality)
+is_blind_to(const Restriction *restriction, const CoalesceExpr *whole, const Equality *equality)
 {
-	Fact same = {.how = fact->how};
+	Restriction same = {.how = restriction->how};
 
-	if (fact->expr != (const Expr *) whole)
+	if (restriction->expr != (const Expr *) whole)
 	{
 		if (!expr_equal_means_same((const Expr *) whole))
 			return false;
 		same.how = comparison_for((const Expr *) whole);
 	}
-	return fact_compares_like(&same, equality->opno, equality->collation);
+	return restriction_compares_like(&same, equality->opno, equality->collation);
 }
 
 /*
  * COALESCE(a, b) over a join on a = b, which is what USING gives for a full join, equals a in each
  * row that has a left side, and b in each that has a right one.  Returns the fact for one side.
  */
-static Fact *
-split_fact(Level *level, const Fact *fact, const JoinExpr *join, const Node *side)
+static Restriction *
+split_restriction(QueryLevel *level, const Restriction *restriction, const JoinExpr *join,
+				  const Node *side)
 {
-	const CoalesceExpr *whole = expr_find_coalesce(fact->expr);
+	const CoalesceExpr *whole = expr_find_coalesce(restriction->expr);
 	int count = 0;
 	Expr *near;
 	Expr *far;
 	ListCell *cell;
 
-	if (whole == NULL ||
-		list_length(expr_columns(fact->expr)) != list_length(expr_columns((const Expr *) whole)))
+	if (whole == NULL || list_length(expr_columns(restriction->expr)) !=
+							 list_length(expr_columns((const Expr *) whole)))
 		return NULL;
 	near = coalesce_part(whole, join_relations(side), &count);
 	far =
@@ -239,8 +240,9 @@ split_fact(Level *level, const Fact *fact, const JoinExpr *join, const Node *sid
 		const Equality *equality = lfirst(cell);
 
 		if (equal(equality->from, expr_strip(near)) && equal(equality->to, expr_strip(far)) &&
-			is_blind_to(fact, whole, equality))
-			return fact_about(fact, expr_replace(fact->expr, (const Expr *) whole, near));
+			is_blind_to(restriction, whole, equality))
+			return restriction_about(restriction,
+									 expr_replace(restriction->expr, (const Expr *) whole, near));
 	}
 	return NULL;
 }
@@ -251,12 +253,12 @@ split_coalesce(const Block *block, const JoinExpr *join, const Node *side)
 	List *split = NIL;
 	ListCell *cell;
 
-	foreach (cell, block->facts)
+	foreach (cell, block->restrictions)
 	{
-		Fact *fact = split_fact(block->level, lfirst(cell), join, side);
+		Restriction *restriction = split_restriction(block->level, lfirst(cell), join, side);
 
-		if (fact != NULL)
-			split = fact_add(split, fact);
+		if (restriction != NULL)
+			split = restriction_add(split, restriction);
 	}
 	return split;
 }
@@ -279,35 +281,35 @@ is_required(const Block *block, const JoinExpr *join, const Node *side)
 }
 
 static void
-add_facts(Block *block, const List *facts)
+add_restrictions(Block *block, const List *restrictions)
 {
 	ListCell *cell;
 
-	foreach (cell, facts)
-		block->facts = fact_add(block->facts, lfirst(cell));
+	foreach (cell, restrictions)
+		block->restrictions = restriction_add(block->restrictions, lfirst(cell));
 }
 
 static void
-spread_facts(Block *block)
+spread_restrictions(Block *block)
 {
 	int count;
 	ListCell *cell;
 
 	do
 	{
-		block->facts = facts_close(block->facts, block->equalities);
-		count = list_length(block->facts);
+		block->restrictions = restrictions_close(block->restrictions, block->equalities);
+		count = list_length(block->restrictions);
 		foreach (cell, block->joins)
 		{
 			const JoinExpr *join = lfirst(cell);
 
 			if (is_required(block, join, join->larg))
-				add_facts(block, split_coalesce(block, join, join->larg));
+				add_restrictions(block, split_coalesce(block, join, join->larg));
 			if (is_required(block, join, join->rarg))
-				add_facts(block, split_coalesce(block, join, join->rarg));
+				add_restrictions(block, split_coalesce(block, join, join->rarg));
 		}
-		add_facts(block, band_facts(block->facts, block->inequalities));
-	} while (list_length(block->facts) > count);
+		add_restrictions(block, range_join_facts(block->restrictions, block->inequalities));
+	} while (list_length(block->restrictions) > count);
 }
 
 /* Whether a joined row does not matter if all columns of a tree are NULL in it. */
@@ -322,11 +324,11 @@ needs_row_of(const Block *block, const Node *tree)
 		if (expr_goes_null(((Equality *) lfirst(cell))->from, relations))
 			return true;
 	}
-	foreach (cell, block->facts)
+	foreach (cell, block->restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		if (!fact->accepts_null && expr_goes_null(fact->expr, relations))
+		if (!restriction->accepts_null && expr_goes_null(restriction->expr, relations))
 		{
 			block->level->lineage->narrowed_join = true;
 			return true;
@@ -407,19 +409,19 @@ lateral_waits(const Block *block, const JoinItem *item, bool *is_lateral)
 static int
 priority_of(const Block *block, const JoinItem *item)
 {
-	List *facts = facts_within(block->facts, item->relations);
+	List *restrictions = restrictions_within(block->restrictions, item->relations);
 	Bitmapset *columns = NULL;
 	bool is_lateral = false;
 	bool looks_up = false;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		looks_up |= fact->lookup != NULL;
-		if (fact->lookup == NULL && fact->slack == 0)
-			columns = bms_add_member(columns, fact->column);
+		looks_up |= restriction->lookup != NULL;
+		if (restriction->lookup == NULL && restriction->slack == 0)
+			columns = bms_add_member(columns, restriction->column);
 	}
 	if (lateral_waits(block, item, &is_lateral) && columns == NULL && !looks_up)
 		return PRIORITY_WAITING;
@@ -428,11 +430,11 @@ priority_of(const Block *block, const JoinItem *item)
 																		 : PRIORITY_DEPENDENT;
 	if (columns != NULL)
 		return PRIORITY_DIRECT + bms_num_members(columns);
-	if (reference_has_vouched(block->level, item->relations))
+	if (base_rel_has_vouched(block->level, item->relations))
 		return PRIORITY_VOUCHED;
 	if (looks_up || origin_lookup_facts(block->level, block->equalities, item->relations) != NIL)
 		return PRIORITY_LOOKUP;
-	if (facts != NIL)
+	if (restrictions != NIL)
 		return PRIORITY_SLACK;
 	return is_lateral ? PRIORITY_DEPENDENT : PRIORITY_UNLINKED;
 }
@@ -461,46 +463,48 @@ take_next_item(Block *block)
 
 /* Trace a nullable side.  Returns what is known of it in joined rows, which may lack it. */
 static List *
-trace_nullable(Level *level, Node **place, Node *condition, const List *facts)
+trace_nullable(QueryLevel *level, Node **place, Node *condition, const List *restrictions)
 {
 	Bitmapset *relations = join_relations(*place);
 	List *known = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts_within(join_trace(level, place, condition, facts), relations))
+	foreach (cell,
+			 restrictions_within(join_trace(level, place, condition, restrictions), relations))
 	{
-		if (expr_goes_null(((Fact *) lfirst(cell))->expr, relations))
+		if (expr_goes_null(((Restriction *) lfirst(cell))->expr, relations))
 			known = lappend(known, lfirst(cell));
 	}
-	return facts_or_null(known);
+	return restrictions_or_null(known);
 }
 
 static void
 trace_full_join(Block *block, const JoinItem *item)
 {
 	JoinExpr *join = (JoinExpr *) *item->place;
-	List *around = facts_outside(block->facts, item->relations);
-	List *left = list_concat(facts_fenced(split_coalesce(block, join, join->larg)), around);
-	List *right = list_concat(facts_fenced(split_coalesce(block, join, join->rarg)), around);
+	List *around = restrictions_outside(block->restrictions, item->relations);
+	List *left = list_concat(restrictions_fenced(split_coalesce(block, join, join->larg)), around);
+	List *right = list_concat(restrictions_fenced(split_coalesce(block, join, join->rarg)), around);
 
-	add_facts(block, trace_nullable(block->level, &join->larg, NULL, left));
-	add_facts(block, trace_nullable(block->level, &join->rarg, NULL, right));
+	add_restrictions(block, trace_nullable(block->level, &join->larg, NULL, left));
+	add_restrictions(block, trace_nullable(block->level, &join->rarg, NULL, right));
 }
 
 /* Whether a look-up of one column says nothing new, since that column already bounds the rows. */
 static bool
-is_redundant(const Block *block, const Fact *fact)
+is_redundant(const Block *block, const Restriction *restriction)
 {
 	ListCell *cell;
 
-	foreach (cell, list_length(fact->lookup->types) == 1 ? block->facts : NIL)
+	foreach (cell, list_length(restriction->lookup->types) == 1 ? block->restrictions : NIL)
 	{
-		const Fact *known = lfirst(cell);
+		const Restriction *known = lfirst(cell);
 		const List *columns = known->lookup ? known->lookup->types : block->level->lineage->outputs;
 
 		if (list_length(columns) == 1 && !known->accepts_null && known->slack == 0 &&
-			known->how.family == fact->how.family && known->how.collation == fact->how.collation &&
-			equal(known->expr, fact->expr))
+			known->how.family == restriction->how.family &&
+			known->how.collation == restriction->how.collation &&
+			equal(known->expr, restriction->expr))
 			return true;
 	}
 	return false;
@@ -513,38 +517,39 @@ trace_item(Block *block, const JoinItem *item)
 
 	if (item->outer_join != NULL)
 	{
-		add_facts(block, trace_nullable(block->level, item->place, item->outer_join->quals,
-										facts_outside(block->facts, item->relations)));
+		add_restrictions(
+			block, trace_nullable(block->level, item->place, item->outer_join->quals,
+								  restrictions_outside(block->restrictions, item->relations)));
 		return;
 	}
 
 	foreach (cell, origin_lookup_facts(block->level, block->equalities, item->relations))
 	{
 		if (!is_redundant(block, lfirst(cell)))
-			block->facts = fact_add(block->facts, lfirst(cell));
+			block->restrictions = restriction_add(block->restrictions, lfirst(cell));
 	}
 	if (IsA(*item->place, JoinExpr))
 		trace_full_join(block, item);
 	else
-		trace_entry(block->level, item->place, block->facts);
+		pushdown_entry(block->level, item->place, block->restrictions);
 }
 
 List *
-join_trace(Level *level, Node **place, Node *condition, const List *facts)
+join_trace(QueryLevel *level, Node **place, Node *condition, const List *restrictions)
 {
-	Block block = {.level = level, .facts = list_copy(facts)};
+	Block block = {.level = level, .restrictions = list_copy(restrictions)};
 	ListCell *cell;
 
 	check_stack_depth();
 	add_tree(&block, place);
 	add_condition(&block, condition);
 	do
-		spread_facts(&block);
+		spread_restrictions(&block);
 	while (narrow_a_join(&block));
 
 	while (block.items != NIL)
 		trace_item(&block, take_next_item(&block));
 	foreach (cell, block.conditions)
-		trace_condition(level, lfirst(cell), block.facts);
-	return block.facts;
+		pushdown_condition(level, lfirst(cell), block.restrictions);
+	return block.restrictions;
 }

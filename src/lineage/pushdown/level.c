@@ -38,7 +38,7 @@ has_outer_column(Node *node, void *arg)
 
 /* Only a sublink or a LATERAL subquery can bring outer columns in. */
 static bool
-reads_outer_columns(const Level *parent, Query *query)
+reads_outer_columns(const QueryLevel *parent, Query *query)
 {
 	bool possible = parent->correlated || parent->query->hasSubLinks;
 	Index depth = 0;
@@ -49,18 +49,18 @@ reads_outer_columns(const Level *parent, Query *query)
 	return possible && has_outer_column((Node *) query, &depth);
 }
 
-Level *
-level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined)
+QueryLevel *
+level_create(Lineage *lineage, QueryLevel *parent, Query *query, bool is_joined)
 {
-	Level *level = palloc0(sizeof(Level));
+	QueryLevel *level = palloc0(sizeof(QueryLevel));
 	int slots = list_length(query->rtable) + 1;
 	bool reads_outer;
 
 	level->lineage = lineage;
 	level->parent = parent;
 	level->query = query;
-	level->subqueries = palloc0(slots * sizeof(Level *));
-	level->references = palloc0(slots * sizeof(Reference *));
+	level->subqueries = palloc0(slots * sizeof(QueryLevel *));
+	level->references = palloc0(slots * sizeof(BaseRelRef *));
 	if (parent == NULL)
 		return level;
 
@@ -81,10 +81,10 @@ level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined)
 }
 
 /* The same query in the same place, with nothing traced.  Its parent does not know of it. */
-Level *
-level_create_scout(const Level *level)
+QueryLevel *
+level_create_group_lookup(const QueryLevel *level)
 {
-	Level *scout = level_create(level->lineage, NULL, level->query, false);
+	QueryLevel *scout = level_create(level->lineage, NULL, level->query, false);
 
 	scout->parent = level->parent;
 	scout->guarded = level->guarded;
@@ -108,7 +108,7 @@ add_nullable(Node *node, void *arg)
 }
 
 Bitmapset *
-level_nullable_entries(const Level *level)
+level_nullable_entries(const QueryLevel *level)
 {
 	Bitmapset *entries = NULL;
 
@@ -116,22 +116,22 @@ level_nullable_entries(const Level *level)
 	return entries;
 }
 
-Level *
-level_ancestor(Level *level, Index levels_up)
+QueryLevel *
+level_ancestor(QueryLevel *level, Index levels_up)
 {
 	while (levels_up-- > 0)
 		level = level->parent;
 	return level;
 }
 
-Level *
-level_child(const Level *level, const Node *query)
+QueryLevel *
+level_child(const QueryLevel *level, const Node *query)
 {
 	ListCell *cell;
 
 	foreach (cell, level->children)
 	{
-		if ((Node *) ((Level *) lfirst(cell))->query == query)
+		if ((Node *) ((QueryLevel *) lfirst(cell))->query == query)
 			return lfirst(cell);
 	}
 	return NULL;
@@ -161,13 +161,13 @@ resolve_aliases(Node *node, void *level)
 }
 
 Expr *
-level_resolve(Level *level, const Expr *expr)
+level_resolve(QueryLevel *level, const Expr *expr)
 {
 	return (Expr *) resolve_aliases((Node *) expr, level);
 }
 
 List *
-level_outputs(Level *level)
+level_outputs(QueryLevel *level)
 {
 	ListCell *cell;
 
@@ -178,7 +178,7 @@ level_outputs(Level *level)
 }
 
 static Var *
-operand_column(const Level *level, const Node *operand, int position)
+operand_column(const QueryLevel *level, const Node *operand, int position)
 {
 	const SetOperationStmt *operation = (const SetOperationStmt *) operand;
 	const RangeTblEntry *rte;
@@ -193,7 +193,8 @@ operand_column(const Level *level, const Node *operand, int position)
 
 /* The columns of a set operation, as casts of those of one operand, which are Vars of entry 1. */
 List *
-level_operand_columns(const Level *level, const SetOperationStmt *operation, const Node *operand)
+level_operand_columns(const QueryLevel *level, const SetOperationStmt *operation,
+					  const Node *operand)
 {
 	List *columns = NIL;
 	ListCell *cell;

@@ -21,22 +21,22 @@
 
 typedef struct Sweep
 {
-	Level *level;
-	const List *facts;
+	QueryLevel *level;
+	const List *restrictions;
 	const char *obstacle;
 } Sweep;
 
-static void trace_query(Level *level, const List *demands, const List *surroundings);
+static void trace_query(QueryLevel *level, const List *demands, const List *surroundings);
 
 static List *
-constant_facts(const List *facts)
+constant_restrictions(const List *restrictions)
 {
 	List *constants = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		if (!expr_has_columns(((Fact *) lfirst(cell))->expr))
+		if (!expr_has_columns(((Restriction *) lfirst(cell))->expr))
 			constants = lappend(constants, lfirst(cell));
 	}
 	return constants;
@@ -44,109 +44,112 @@ constant_facts(const List *facts)
 
 /* Facts of one level, as the surroundings of a query within it. */
 static List *
-surroundings_from(const Level *inner, const List *facts)
+surroundings_from(const QueryLevel *inner, const List *restrictions)
 {
-	List *surroundings = constant_facts(facts);
+	List *surroundings = constant_restrictions(restrictions);
 	ListCell *cell;
 
-	foreach (cell, inner->correlated ? facts_or_null(facts) : NIL)
+	foreach (cell, inner->correlated ? restrictions_or_null(restrictions) : NIL)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		surroundings = fact_add(surroundings, fact_about(fact, expr_shift(fact->expr, 1)));
+		surroundings = restriction_add(
+			surroundings, restriction_about(restriction, expr_shift(restriction->expr, 1)));
 	}
 	return surroundings;
 }
 
 /* A function that might show its arguments must not see the rows that a security barrier hides. */
 static List *
-leakproof_facts(const List *facts)
+leakproof_restrictions(const List *restrictions)
 {
 	List *kept = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		if (!contain_leaked_vars((Node *) ((Fact *) lfirst(cell))->expr))
+		if (!contain_leaked_vars((Node *) ((Restriction *) lfirst(cell))->expr))
 			kept = lappend(kept, lfirst(cell));
 	}
-	return facts_fenced(kept);
+	return restrictions_fenced(kept);
 }
 
-static Level *
-trace_subquery(Level *level, Index index, List *demands, const List *facts)
+static QueryLevel *
+trace_subquery(QueryLevel *level, Index index, List *demands, const List *restrictions)
 {
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
-	Level *inner = level_create(level->lineage, level, rte->subquery, true);
+	QueryLevel *inner = level_create(level->lineage, level, rte->subquery, true);
 
 	inner->guarded |= rte->security_barrier;
 	if (rte->security_barrier && demands != NIL)
 	{
-		demands = leakproof_facts(demands);
+		demands = leakproof_restrictions(demands);
 		if (demands == NIL)
 			inner->obstacle = "a security barrier keeps the slice's expression from its rows";
 	}
-	trace_query(inner, demands, surroundings_from(inner, facts));
+	trace_query(inner, demands, surroundings_from(inner, restrictions));
 	level->subqueries[index] = inner;
 	return inner;
 }
 
 void
-trace_entry(Level *level, Node **place, const List *facts)
+pushdown_entry(QueryLevel *level, Node **place, const List *restrictions)
 {
 	Index index = castNode(RangeTblRef, *place)->rtindex;
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	Bitmapset *self = bms_make_singleton((int) index);
-	List *own = facts_within(facts, self);
-	Fact *vouched = reference_vouched_fact(level, index);
+	List *own = restrictions_within(restrictions, self);
+	Restriction *vouched = base_rel_vouched_fact(level, index);
 	Lineage *lineage = level->lineage;
 
 	if (rte->rtekind == RTE_RELATION)
 	{
 		level->references[index] =
-			reference_create(level, place, list_concat(own, constant_facts(facts)));
+			base_rel_create(level, place, list_concat(own, constant_restrictions(restrictions)));
 		if (!level->scouting)
 			lineage->references = lappend(lineage->references, level->references[index]);
 		return;
 	}
 	if (rte->rtekind == RTE_SUBQUERY)
 	{
-		List *demands = vouched ? fact_add(list_copy(own), vouched) : own;
-		const Level *inner = trace_subquery(level, index, demands, facts_outside(facts, self));
+		List *demands = vouched ? restriction_add(list_copy(own), vouched) : own;
+		const QueryLevel *inner =
+			trace_subquery(level, index, demands, restrictions_outside(restrictions, self));
 
-		if (!inner->lost_facts && inner->within_margin == NULL)
+		if (!inner->lost_restrictions && inner->within_margin == NULL)
 			return;
 	}
 
 	/* Rows from here that do not matter would meet filtered rows, and might raise errors. */
 	if (!level->scouting)
-		lineage->stops = lappend(lineage->stops, reference_create(level, place, own));
+		lineage->stops = lappend(lineage->stops, base_rel_create(level, place, own));
 }
 
 static void
-trace_operand(Level *level, const SetOperationStmt *operation, const Node *operand,
+trace_operand(QueryLevel *level, const SetOperationStmt *operation, const Node *operand,
 			  const List *demands, const List *surroundings)
 {
 	const SetOperationStmt *inner = (const SetOperationStmt *) operand;
-	List *facts = NIL;
+	List *restrictions = NIL;
 
 	check_stack_depth();
 	if (demands != NIL)
-		facts = facts_substitute(demands, level_operand_columns(level, operation, operand));
+		restrictions =
+			restrictions_substitute(demands, level_operand_columns(level, operation, operand));
 	if (IsA(operand, RangeTblRef))
 	{
-		trace_subquery(level, ((const RangeTblRef *) operand)->rtindex, facts, surroundings);
+		trace_subquery(level, ((const RangeTblRef *) operand)->rtindex, restrictions, surroundings);
 		return;
 	}
-	facts = barrier_pass_set_operation(level, inner, facts);
-	trace_operand(level, inner, inner->larg, facts, surroundings);
-	trace_operand(level, inner, inner->rarg, facts, surroundings);
+	restrictions = grouping_step_pass_set_operation(level, inner, restrictions);
+	trace_operand(level, inner, inner->larg, restrictions, surroundings);
+	trace_operand(level, inner, inner->rarg, restrictions, surroundings);
 }
 
-static Level *
-enter_sublink(Level *level, Query *query, const char *obstacle, bool is_joined)
+static QueryLevel *
+enter_sublink(QueryLevel *level, Query *query, const char *obstacle, bool is_joined)
 {
-	Level *inner = level_create(level->lineage, level, query, is_joined);
+	QueryLevel *inner = level_create(level->lineage, level, query, is_joined);
 
 	if (!inner->sealed && (obstacle != NULL || !inner->correlated))
 		inner->obstacle = obstacle ? obstacle : "it is read by a subquery that is not correlated";
@@ -158,7 +161,7 @@ static bool
 sweep_queries(Node *node, void *arg)
 {
 	const Sweep *sweep = arg;
-	Level *inner;
+	QueryLevel *inner;
 
 	if (node == NULL)
 		return false;
@@ -167,14 +170,14 @@ sweep_queries(Node *node, void *arg)
 	if (level_child(sweep->level, node) != NULL)
 		return false;
 	inner = enter_sublink(sweep->level, (Query *) node, sweep->obstacle, false);
-	trace_query(inner, NIL, surroundings_from(inner, sweep->facts));
+	trace_query(inner, NIL, surroundings_from(inner, sweep->restrictions));
 	return false;
 }
 
 void
-trace_sublinks(Level *level, Node *node, const List *facts)
+pushdown_sublinks(QueryLevel *level, Node *node, const List *restrictions)
 {
-	Sweep sweep = {level, facts, NULL};
+	Sweep sweep = {level, restrictions, NULL};
 
 	if (level->query->hasSubLinks && !level->scouting)
 		sweep_queries(node, &sweep);
@@ -182,7 +185,7 @@ trace_sublinks(Level *level, Node *node, const List *facts)
 
 /* The equalities of "a IN (SELECT b ...)", with b as a column of the entry at this index. */
 static List *
-membership_equalities(Level *level, const SubLink *link, int index)
+membership_equalities(QueryLevel *level, const SubLink *link, int index)
 {
 	List *equalities = NIL;
 	ListCell *cell;
@@ -215,7 +218,7 @@ membership_equalities(Level *level, const SubLink *link, int index)
 
 /* Where NULL counts as false, as in a conjunct, IN needs only the rows that can match. */
 void
-trace_condition(Level *level, Node *condition, const List *facts)
+pushdown_condition(QueryLevel *level, Node *condition, const List *restrictions)
 {
 	const SubLink *link = (SubLink *) condition;
 	const SubLink *exists =
@@ -225,9 +228,9 @@ trace_condition(Level *level, Node *condition, const List *facts)
 		return;
 	if (IsA(exists, SubLink) && exists->subLinkType == EXISTS_SUBLINK)
 	{
-		Level *inner = enter_sublink(level, (Query *) exists->subselect, NULL, true);
+		QueryLevel *inner = enter_sublink(level, (Query *) exists->subselect, NULL, true);
 
-		trace_query(inner, NIL, surroundings_from(inner, facts));
+		trace_query(inner, NIL, surroundings_from(inner, restrictions));
 	}
 
 	if (IsA(link, SubLink) && link->subLinkType == ANY_SUBLINK)
@@ -235,18 +238,19 @@ trace_condition(Level *level, Node *condition, const List *facts)
 		int index = list_length(level->query->rtable) + 1;
 		Bitmapset *self = bms_make_singleton(index);
 		List *equalities = membership_equalities(level, link, index);
-		List *demands = list_concat(facts_within(facts_close(facts, equalities), self),
-									origin_lookup_facts(level, equalities, self));
-		Level *inner = level_create(level->lineage, level, (Query *) link->subselect, false);
+		List *demands =
+			list_concat(restrictions_within(restrictions_close(restrictions, equalities), self),
+						origin_lookup_facts(level, equalities, self));
+		QueryLevel *inner = level_create(level->lineage, level, (Query *) link->subselect, false);
 
-		trace_query(inner, demands, surroundings_from(inner, facts));
+		trace_query(inner, demands, surroundings_from(inner, restrictions));
 	}
-	trace_sublinks(level, condition, facts);
+	pushdown_sublinks(level, condition, restrictions);
 }
 
 /* A look-up through a table would miss the rows that a change has just hidden from its policy. */
 static void
-trace_policies(Level *level)
+trace_policies(QueryLevel *level)
 {
 	Sweep sweep = {level, NIL, NULL};
 	const char *obstacle = level->obstacle;
@@ -262,7 +266,7 @@ trace_policies(Level *level)
 }
 
 static void
-trace_remaining_queries(Level *level, const List *surroundings)
+trace_remaining_queries(QueryLevel *level, const List *surroundings)
 {
 	Sweep sweep = {level, surroundings, NULL};
 	ListCell *cell;
@@ -281,26 +285,26 @@ trace_remaining_queries(Level *level, const List *surroundings)
 }
 
 static void
-trace_query(Level *level, const List *demands, const List *surroundings)
+trace_query(QueryLevel *level, const List *demands, const List *surroundings)
 {
 	Query *query = level->query;
-	List *facts = barrier_pass_select(level, demands);
+	List *restrictions = grouping_step_pass_select(level, demands);
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (query->setOperations != NULL)
-		trace_operand(level, (SetOperationStmt *) query->setOperations, query->setOperations, facts,
-					  surroundings);
+		trace_operand(level, (SetOperationStmt *) query->setOperations, query->setOperations,
+					  restrictions, surroundings);
 	else
 	{
 		Node *from = (Node *) query->jointree;
 
-		facts = list_concat(facts, scout_choices(level, facts));
-		facts = join_trace(level, &from, NULL, list_concat(facts, surroundings));
+		restrictions = list_concat(restrictions, group_lookup_choices(level, restrictions));
+		restrictions = join_trace(level, &from, NULL, list_concat(restrictions, surroundings));
 		if (query->groupingSets == NIL)
 		{
-			trace_sublinks(level, (Node *) query->targetList, facts);
-			trace_sublinks(level, query->havingQual, facts);
+			pushdown_sublinks(level, (Node *) query->targetList, restrictions);
+			pushdown_sublinks(level, query->havingQual, restrictions);
 		}
 	}
 	if (!level->scouting)
@@ -321,7 +325,7 @@ number_reference(Node *node, void *arg)
 
 	foreach (cell, IsA(node, RangeTblEntry) ? numbering->references : NIL)
 	{
-		Reference *reference = lfirst(cell);
+		BaseRelRef *reference = lfirst(cell);
 
 		if ((Node *) reference->rte == node)
 			reference->number = ++numbering->count;
@@ -361,14 +365,14 @@ trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 	foreach (cell, columns)
 	{
 		Var *output = makeVarFromTargetEntry(1, list_nth(tree->targetList, lfirst_int(cell) - 1));
-		Fact *fact = palloc0(sizeof(Fact));
+		Restriction *restriction = palloc0(sizeof(Restriction));
 
-		fact->expr = (Expr *) output;
-		fact->column = foreach_current_index(cell);
-		fact->how = comparison_for(fact->expr);
-		fact->accepts_null = bms_is_member(fact->column, nullable);
-		fact->is_time = time != NULL;
-		demands = lappend(demands, fact);
+		restriction->expr = (Expr *) output;
+		restriction->column = foreach_current_index(cell);
+		restriction->how = comparison_for(restriction->expr);
+		restriction->accepts_null = bms_is_member(restriction->column, nullable);
+		restriction->is_time = time != NULL;
+		demands = lappend(demands, restriction);
 		lineage->outputs = lappend(lineage->outputs, output);
 	}
 	lineage->top = level_create(lineage, NULL, lineage->tree, false);

@@ -22,23 +22,23 @@
 #include "lineage/restrict.h"
 
 typedef struct Lineage Lineage;
-typedef struct Level Level;
-typedef struct Reference Reference;
+typedef struct QueryLevel QueryLevel;
+typedef struct BaseRelRef BaseRelRef;
 
 /* Where values come from: expressions of one row of a reference. */
 typedef struct Origin
 {
-	Reference *reference;
+	BaseRelRef *reference;
 	List *exprs;
 } Origin;
 
-typedef struct Lookup
+typedef struct SemiJoinPath
 {
 	List *origins; /* a value comes from any one of them */
 	List *types;   /* for each column, the type as which the join compares it */
 	int cost;	   /* how many relations are read to get from here to the slices */
 	bool has_null; /* the origins answer for NULL too, and it matches NULL */
-} Lookup;
+} SemiJoinPath;
 
 /* How a range has grown on its way from the slice: a set of these.  Less is better. */
 #define SLACK_BAND 1
@@ -47,11 +47,11 @@ typedef struct Lookup
 #define SLACK_OPEN (SLACK_NO_START | SLACK_NO_END)
 
 /* Never changed once it is in a list. */
-typedef struct Fact
+typedef struct Restriction
 {
-	Expr *expr;		/* resolved and stripped */
-	Lookup *lookup; /* or NULL for the slice itself */
-	int column;		/* of either, from 0 */
+	Expr *expr;			  /* resolved and stripped */
+	SemiJoinPath *lookup; /* or NULL for the slice itself */
+	int column;			  /* of either, from 0 */
 	Comparison how;
 	bool accepts_null; /* a row may matter though the expression is NULL */
 	bool is_time;	   /* then the slice has the result of the steps, not the value itself */
@@ -59,7 +59,7 @@ typedef struct Fact
 	int slack;
 	bool vouched;
 	bool fenced; /* it came through a step that the planner does not take a join through */
-} Fact;
+} Restriction;
 
 /* A condition "a = b" by a btree operator, seen from one side.  Each is listed from both. */
 typedef struct Equality
@@ -81,9 +81,9 @@ typedef struct Classifier
 } Classifier;
 
 /* One place where a relation is read.  Its facts are about its own columns. */
-struct Reference
+struct BaseRelRef
 {
-	Level *level;
+	QueryLevel *level;
 	Index index;
 	RangeTblEntry *rte;
 	int number;		 /* the same in each tracing of a tree */
@@ -95,30 +95,31 @@ struct Reference
 };
 
 /* One Query in the tree. */
-struct Level
+struct QueryLevel
 {
 	Lineage *lineage;
-	Level *parent;
+	QueryLevel *parent;
 	Query *query;
 	List *children;
-	List *outputs;			/* resolved, once asked for */
-	Level **subqueries;		/* by range table index, once traced */
-	Reference **references; /* likewise */
-	const char *obstacle;	/* why facts did not get here, as a phrase; or NULL */
-	bool lost_facts;		/* some about its output could not be carried in */
-	bool correlated;		/* an outer row's values reach its tables */
-	bool per_row;			/* it is run for each such row, not made a join */
-	bool guarded;			/* it lies behind a security barrier */
-	bool sealed;			/* it belongs to a row policy, so nothing is traced */
-	bool scouting;			/* it is, or lies within, a scout */
-	Fact *within_margin;	/* what held before a window's frame widened it, unresolved; or NULL */
-	Bitmapset *used;		/* its output columns that matter; set by usage_find */
+	List *outputs;			 /* resolved, once asked for */
+	QueryLevel **subqueries; /* by range table index, once traced */
+	BaseRelRef **references; /* likewise */
+	const char *obstacle;	 /* why facts did not get here, as a phrase; or NULL */
+	bool lost_restrictions;	 /* some about its output could not be carried in */
+	bool correlated;		 /* an outer row's values reach its tables */
+	bool per_row;			 /* it is run for each such row, not made a join */
+	bool guarded;			 /* it lies behind a security barrier */
+	bool sealed;			 /* it belongs to a row policy, so nothing is traced */
+	bool scouting;			 /* it is, or lies within, a scout */
+	Restriction
+		*within_margin; /* what held before a window's frame widened it, unresolved; or NULL */
+	Bitmapset *used;	/* its output columns that matter; set by usage_find */
 };
 
 struct Lineage
 {
 	Query *tree; /* a copy, with WITH queries inlined */
-	Level *top;
+	QueryLevel *top;
 	List *outputs;			/* the slice's columns, as Vars of the tree's output */
 	const TimeColumn *time; /* NULL for keys */
 	List *references;		/* to stored relations */
@@ -136,101 +137,107 @@ extern Lineage *lineage_of_time(const Query *tree, const TimeColumn *time, bool 
 extern Lineage *lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullable);
 extern Lineage *lineage_of_near_keys(const Query *tree, const List *columns,
 									 const Bitmapset *nullable);
-extern void trace_entry(Level *level, Node **place, const List *facts);
-extern void trace_sublinks(Level *level, Node *node, const List *facts);
-extern void trace_condition(Level *level, Node *condition, const List *facts);
+extern void pushdown_entry(QueryLevel *level, Node **place, const List *restrictions);
+extern void pushdown_sublinks(QueryLevel *level, Node *node, const List *restrictions);
+extern void pushdown_condition(QueryLevel *level, Node *condition, const List *restrictions);
 
 /* level.c.  A query is joined if it is in FROM, or is an EXISTS that the rows must meet. */
-extern Level *level_create(Lineage *lineage, Level *parent, Query *query, bool is_joined);
-extern Level *level_create_scout(const Level *level);
+extern QueryLevel *level_create(Lineage *lineage, QueryLevel *parent, Query *query, bool is_joined);
+extern QueryLevel *level_create_group_lookup(const QueryLevel *level);
 extern Bitmapset *
-level_nullable_entries(const Level *level); /* those that an outer join may lack */
-extern Level *level_ancestor(Level *level, Index levels_up);
-extern Level *level_child(const Level *level, const Node *query); /* NULL if not yet traced */
-extern List *level_outputs(Level *level);						  /* resolved */
-extern List *level_operand_columns(const Level *level, const SetOperationStmt *operation,
+level_nullable_entries(const QueryLevel *level); /* those that an outer join may lack */
+extern QueryLevel *level_ancestor(QueryLevel *level, Index levels_up);
+extern QueryLevel *level_child(const QueryLevel *level,
+							   const Node *query); /* NULL if not yet traced */
+extern List *level_outputs(QueryLevel *level);	   /* resolved */
+extern List *level_operand_columns(const QueryLevel *level, const SetOperationStmt *operation,
 								   const Node *operand);
 
 /* A copy in which the columns of joins and of grouping are replaced by what they stand for. */
-extern Expr *level_resolve(Level *level, const Expr *expr);
+extern Expr *level_resolve(QueryLevel *level, const Expr *expr);
 
 /* reference.c */
-extern Reference *reference_create(Level *level, Node **place, const List *facts);
-extern Fact *reference_vouched_fact(const Level *level, Index index); /* or NULL */
-extern bool reference_has_vouched(const Level *level, const Bitmapset *relations);
-extern bool reference_is_bounded(const Reference *reference);
-extern List *reference_facts(const Reference *reference);  /* those that bound it, or NIL */
-extern List *reference_bounds(const Reference *reference); /* lists of facts; each bounds it */
-extern List *reference_bounding_exprs(const Reference *reference); /* of all those facts */
-extern bool reference_has_slack(const Reference *reference);
-extern Lookup *reference_lookup(const Reference *reference);
-extern Query *reference_select(const Reference *reference, const List *exprs);
+extern BaseRelRef *base_rel_create(QueryLevel *level, Node **place, const List *restrictions);
+extern Restriction *base_rel_vouched_fact(const QueryLevel *level, Index index); /* or NULL */
+extern bool base_rel_has_vouched(const QueryLevel *level, const Bitmapset *relations);
+extern bool base_rel_is_bounded(const BaseRelRef *reference);
+extern List *base_rel_facts(const BaseRelRef *reference);  /* those that bound it, or NIL */
+extern List *base_rel_bounds(const BaseRelRef *reference); /* lists of facts; each bounds it */
+extern List *base_rel_bounding_exprs(const BaseRelRef *reference); /* of all those facts */
+extern bool base_rel_has_slack(const BaseRelRef *reference);
+extern SemiJoinPath *base_rel_lookup(const BaseRelRef *reference);
+extern Query *base_rel_select(const BaseRelRef *reference, const List *exprs);
 
 /* join.c.  Returns the facts that hold, or are NULL, in the joined rows that matter. */
-extern List *join_trace(Level *level, Node **place, Node *condition, const List *facts);
+extern List *join_trace(QueryLevel *level, Node **place, Node *condition, const List *restrictions);
 
-extern List *join_equalities(Level *level); /* of all its joins, outer ones too */
+extern List *join_equalities(QueryLevel *level); /* of all its joins, outer ones too */
 extern Bitmapset *join_relations(const Node *tree);
 
 /* fact.c */
-extern Fact *fact_about(const Fact *fact, const Expr *expr); /* a copy */
+extern Restriction *restriction_about(const Restriction *restriction,
+									  const Expr *expr); /* a copy */
 
 /* For a time between what two chains of steps make of the fact's.  NULL if that says nothing. */
-extern Fact *fact_in_band(const Fact *fact, const Expr *expr, List *earliest, List *latest);
+extern Restriction *restriction_in_band(const Restriction *restriction, const Expr *expr,
+										List *earliest, List *latest);
 
 /* For a CASE, COALESCE, GREATEST or LEAST of times, facts of which at least one holds; or NIL. */
-extern List *fact_branches(const Fact *fact, const Bitmapset *nullable);
-extern List *fact_add(List *facts, Fact *fact);
-extern List *facts_exprs(const List *facts);
-extern List *facts_within(const List *facts, const Bitmapset *relations);
-extern List *facts_outside(const List *facts, const Bitmapset *relations);
-extern List *facts_substitute(const List *facts, const List *columns);
-extern List *facts_or_null(const List *facts);
-extern List *facts_fenced(const List *facts);
-extern List *facts_close(const List *facts, const List *equalities);
-extern List *facts_carry_forward(List *facts, const Expr *expr);
-extern bool fact_compares_like(const Fact *fact, Oid opno, Oid collation);
-extern List *equalities_of(Level *level, Node *condition);
+extern List *restriction_branches(const Restriction *restriction, const Bitmapset *nullable);
+extern List *restriction_add(List *restrictions, Restriction *restriction);
+extern List *restrictions_exprs(const List *restrictions);
+extern List *restrictions_within(const List *restrictions, const Bitmapset *relations);
+extern List *restrictions_outside(const List *restrictions, const Bitmapset *relations);
+extern List *restrictions_substitute(const List *restrictions, const List *columns);
+extern List *restrictions_or_null(const List *restrictions);
+extern List *restrictions_fenced(const List *restrictions);
+extern List *restrictions_close(const List *restrictions, const List *equalities);
+extern List *restrictions_carry_forward(List *restrictions, const Expr *expr);
+extern bool restriction_compares_like(const Restriction *restriction, Oid opno, Oid collation);
+extern List *equalities_of(QueryLevel *level, Node *condition);
 
 /* barrier.c.  Each takes facts about the output, and gives those that hold for the input. */
-extern List *barrier_pass_select(Level *level, const List *facts);
-extern List *barrier_pass_grouping(Level *level, List *facts);
-extern List *barrier_pass_set_operation(Level *level, const SetOperationStmt *operation,
-										const List *facts);
+extern List *grouping_step_pass_select(QueryLevel *level, const List *restrictions);
+extern List *grouping_step_pass_grouping(QueryLevel *level, List *restrictions);
+extern List *grouping_step_pass_set_operation(QueryLevel *level, const SetOperationStmt *operation,
+											  const List *restrictions);
 
 /* frame.c */
-extern List *frame_pass(Level *level, const WindowClause *window, const List *facts,
+extern List *frame_pass(QueryLevel *level, const WindowClause *window, const List *restrictions,
 						const char **obstacle);
 
 /* band.c */
-extern List *inequalities_of(Level *level, Node *condition);
-extern List *inequalities_of_series(Level *level, Index index); /* NIL for any other entry */
-extern List *band_facts(const List *facts, const List *inequalities);
+extern List *inequalities_of(QueryLevel *level, Node *condition);
+extern List *inequalities_of_series(QueryLevel *level, Index index); /* NIL for any other entry */
+extern List *range_join_facts(const List *restrictions, const List *inequalities);
 
 /* scout.c.  Each gives facts about a look-up, or NIL. */
-extern List *scout_classes(Level *level, const List *facts, const List *classifiers,
-						   const char **obstacle);
-extern List *scout_extremes(Level *level, const List *output_facts, const List *classifiers);
-extern List *scout_choices(Level *level, const List *facts);
+extern List *group_lookup_classes(QueryLevel *level, const List *restrictions,
+								  const List *classifiers, const char **obstacle);
+extern List *group_lookup_extremes(QueryLevel *level, const List *output_restrictions,
+								   const List *classifiers);
+extern List *group_lookup_choices(QueryLevel *level, const List *restrictions);
 
 /* implied.c.  Gives lists of facts.  In a row that matters, at least one of each list holds. */
-extern List *implied_filters(const Reference *reference);
+extern List *implied_filters(const BaseRelRef *reference);
 
 /* origin.c */
-extern Lookup *origin_scouted(const List *scouts, const Expr *expr); /* or NULL */
-extern List *origins_of_output(Level *level, const Var *output);	 /* NIL if unknown */
-extern List *origins_of_expr(Level *level, const Expr *expr); /* the same, if it is resolved */
-extern List *origin_lookup_facts(Level *level, const List *equalities, const Bitmapset *relations);
-extern List *origin_exprs(const Origin *origin, const List *facts); /* one for each fact */
+extern SemiJoinPath *origin_scouted(const List *scouts, const Expr *expr); /* or NULL */
+extern List *origins_of_output(QueryLevel *level, const Var *output);	   /* NIL if unknown */
+extern List *origins_of_expr(QueryLevel *level, const Expr *expr); /* the same, if it is resolved */
+extern List *origin_lookup_facts(QueryLevel *level, const List *equalities,
+								 const Bitmapset *relations);
+extern List *origin_exprs(const Origin *origin, const List *restrictions); /* one for each fact */
 
 /* The two sides of one column of a look-up, compared as the join compares them. */
-extern Expr *origin_compare(const Fact *fact, Expr *own, Expr *origin, bool origin_first);
+extern Expr *origin_compare(const Restriction *restriction, Expr *own, Expr *origin,
+							bool origin_first);
 
 /*
  * Conditions, no two of which hold together, of which one does if the expressions match a row of
  * the subqueries.  One side has the facts' expressions, and the other an origin's.
  */
-extern List *origin_joins(const List *facts, const List *exprs, const List *subqueries,
+extern List *origin_joins(const List *restrictions, const List *exprs, const List *subqueries,
 						  bool exprs_are_origin);
 
 /* inline.c */

@@ -73,7 +73,7 @@ read_sides(const Expr *lesser, const Expr *greater)
 }
 
 List *
-inequalities_of(Level *level, Node *condition)
+inequalities_of(QueryLevel *level, Node *condition)
 {
 	const OpExpr *operation = (OpExpr *) condition;
 	Expr *left;
@@ -104,7 +104,7 @@ inequalities_of(Level *level, Node *condition)
 
 /* The values of a rising generate_series lie between its first two arguments. */
 List *
-inequalities_of_series(Level *level, Index index)
+inequalities_of_series(QueryLevel *level, Index index)
 {
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	List *arguments;
@@ -150,19 +150,20 @@ steps_to_limit(const List *inequalities, const Expr *known, const Expr *other, b
 }
 
 static List *
-add_band(List *facts, const Fact *known, const Expr *other, const List *inequalities)
+add_band(List *restrictions, const Restriction *known, const Expr *other, const List *inequalities)
 {
-	Fact *fact = fact_in_band(known, other, steps_to_limit(inequalities, known->expr, other, true),
-							  steps_to_limit(inequalities, known->expr, other, false));
+	Restriction *restriction =
+		restriction_in_band(known, other, steps_to_limit(inequalities, known->expr, other, true),
+							steps_to_limit(inequalities, known->expr, other, false));
 
-	if (fact == NULL)
-		return facts;
-	fact->accepts_null = false;
-	return fact_add(facts, fact);
+	if (restriction == NULL)
+		return restrictions;
+	restriction->accepts_null = false;
+	return restriction_add(restrictions, restriction);
 }
 
 List *
-band_facts(const List *facts, const List *inequalities)
+range_join_facts(const List *restrictions, const List *inequalities)
 {
 	List *derived = NIL;
 	ListCell *cell;
@@ -172,14 +173,14 @@ band_facts(const List *facts, const List *inequalities)
 	{
 		const Inequality *inequality = lfirst(cell);
 
-		foreach (known, facts)
+		foreach (known, restrictions)
 		{
-			const Fact *fact = lfirst(known);
+			const Restriction *restriction = lfirst(known);
 
-			if (fact->is_time && equal(fact->expr, inequality->lesser))
-				derived = add_band(derived, fact, inequality->greater, inequalities);
-			if (fact->is_time && equal(fact->expr, inequality->greater))
-				derived = add_band(derived, fact, inequality->lesser, inequalities);
+			if (restriction->is_time && equal(restriction->expr, inequality->lesser))
+				derived = add_band(derived, restriction, inequality->greater, inequalities);
+			if (restriction->is_time && equal(restriction->expr, inequality->greater))
+				derived = add_band(derived, restriction, inequality->lesser, inequalities);
 		}
 	}
 	return derived;

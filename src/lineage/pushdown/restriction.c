@@ -18,18 +18,18 @@
 /* Past this many in one list, further facts stay unproved. */
 #define MAX_FACTS 200
 
-Fact *
-fact_about(const Fact *fact, const Expr *expr)
+Restriction *
+restriction_about(const Restriction *restriction, const Expr *expr)
 {
-	Fact *copy = palloc(sizeof(Fact));
+	Restriction *copy = palloc(sizeof(Restriction));
 
-	*copy = *fact;
+	*copy = *restriction;
 	copy->expr = expr_strip(expr);
-	if (fact->is_time || fact->how.family == INTEGER_BTREE_FAM_OID)
+	if (restriction->is_time || restriction->how.family == INTEGER_BTREE_FAM_OID)
 	{
 		Oid type = expr_base_type(copy->expr);
 
-		if (fact->is_time || key_is_integer(type))
+		if (restriction->is_time || key_is_integer(type))
 			copy->how.type = type;
 	}
 	return copy;
@@ -37,113 +37,120 @@ fact_about(const Fact *fact, const Expr *expr)
 
 /* Of two facts about one thing the first with least slack is kept; either can rule NULL out. */
 List *
-fact_add(List *facts, Fact *fact)
+restriction_add(List *restrictions, Restriction *restriction)
 {
 	ListCell *cell;
 
-	if (!expr_is_traceable(fact->expr) || (fact->is_time && !expr_has_columns(fact->expr)))
-		return facts;
-	foreach (cell, facts)
+	if (!expr_is_traceable(restriction->expr) ||
+		(restriction->is_time && !expr_has_columns(restriction->expr)))
+		return restrictions;
+	foreach (cell, restrictions)
 	{
-		Fact *known = lfirst(cell);
+		Restriction *known = lfirst(cell);
 
-		if (known->lookup != fact->lookup || known->column != fact->column ||
-			!equal(known->expr, fact->expr))
+		if (known->lookup != restriction->lookup || known->column != restriction->column ||
+			!equal(known->expr, restriction->expr))
 			continue;
-		if (fact->slack < known->slack || (known->accepts_null && !fact->accepts_null))
+		if (restriction->slack < known->slack ||
+			(known->accepts_null && !restriction->accepts_null))
 		{
-			Fact *merged = fact_about(fact->slack < known->slack ? fact : known, known->expr);
+			Restriction *merged = restriction_about(
+				restriction->slack < known->slack ? restriction : known, known->expr);
 
-			merged->accepts_null = known->accepts_null && fact->accepts_null;
+			merged->accepts_null = known->accepts_null && restriction->accepts_null;
 			lfirst(cell) = merged;
 		}
-		return facts;
+		return restrictions;
 	}
-	return list_length(facts) < MAX_FACTS ? lappend(facts, fact) : facts;
+	return list_length(restrictions) < MAX_FACTS ? lappend(restrictions, restriction)
+												 : restrictions;
 }
 
 List *
-facts_exprs(const List *facts)
+restrictions_exprs(const List *restrictions)
 {
 	List *exprs = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
-		exprs = lappend(exprs, ((Fact *) lfirst(cell))->expr);
+	foreach (cell, restrictions)
+		exprs = lappend(exprs, ((Restriction *) lfirst(cell))->expr);
 	return exprs;
 }
 
 List *
-facts_within(const List *facts, const Bitmapset *relations)
+restrictions_within(const List *restrictions, const Bitmapset *relations)
 {
 	List *kept = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		if (expr_is_within(((Fact *) lfirst(cell))->expr, relations))
+		if (expr_is_within(((Restriction *) lfirst(cell))->expr, relations))
 			kept = lappend(kept, lfirst(cell));
 	}
 	return kept;
 }
 
 List *
-facts_outside(const List *facts, const Bitmapset *relations)
+restrictions_outside(const List *restrictions, const Bitmapset *relations)
 {
 	List *kept = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		if (!bms_overlap(expr_relations(((Fact *) lfirst(cell))->expr), relations))
+		if (!bms_overlap(expr_relations(((Restriction *) lfirst(cell))->expr), relations))
 			kept = lappend(kept, lfirst(cell));
 	}
 	return kept;
 }
 
 List *
-facts_substitute(const List *facts, const List *columns)
+restrictions_substitute(const List *restrictions, const List *columns)
 {
 	List *result = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		result = fact_add(result, fact_about(fact, expr_substitute(fact->expr, columns)));
+		result = restriction_add(
+			result, restriction_about(restriction, expr_substitute(restriction->expr, columns)));
 	}
 	return result;
 }
 
 List *
-facts_or_null(const List *facts)
+restrictions_or_null(const List *restrictions)
 {
 	List *result = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		Fact *fact = fact_about(lfirst(cell), ((Fact *) lfirst(cell))->expr);
+		Restriction *restriction =
+			restriction_about(lfirst(cell), ((Restriction *) lfirst(cell))->expr);
 
-		fact->accepts_null = true;
-		result = lappend(result, fact);
+		restriction->accepts_null = true;
+		result = lappend(result, restriction);
 	}
 	return result;
 }
 
 List *
-facts_fenced(const List *facts)
+restrictions_fenced(const List *restrictions)
 {
 	List *result = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		Fact *fact = fact_about(lfirst(cell), ((Fact *) lfirst(cell))->expr);
+		Restriction *restriction =
+			restriction_about(lfirst(cell), ((Restriction *) lfirst(cell))->expr);
 
-		fact->fenced = true;
-		result = lappend(result, fact);
+		restriction->fenced = true;
+		result = lappend(result, restriction);
 	}
 	return result;
 }
@@ -156,11 +163,11 @@ is_deterministic(Oid collation)
 
 /* Whether values that are equal by this operator are equal for the fact too. */
 bool
-fact_compares_like(const Fact *fact, Oid opno, Oid collation)
+restriction_compares_like(const Restriction *restriction, Oid opno, Oid collation)
 {
-	return get_op_opfamily_strategy(opno, fact->how.family) == BTEqualStrategyNumber &&
-		   (collation == fact->how.collation ||
-			(is_deterministic(collation) && is_deterministic(fact->how.collation)));
+	return get_op_opfamily_strategy(opno, restriction->how.family) == BTEqualStrategyNumber &&
+		   (collation == restriction->how.collation ||
+			(is_deterministic(collation) && is_deterministic(restriction->how.collation)));
 }
 
 static Equality *
@@ -175,7 +182,7 @@ make_equality(const OpExpr *condition, Expr *from, Oid from_type, Expr *to, Oid 
 
 /* Those of one conjunct: two, or none. */
 List *
-equalities_of(Level *level, Node *condition)
+equalities_of(QueryLevel *level, Node *condition)
 {
 	const OpExpr *operation = (OpExpr *) condition;
 	Expr *left;
@@ -196,19 +203,19 @@ equalities_of(Level *level, Node *condition)
 					  make_equality(operation, right, right_type, left, left_type));
 }
 
-static Fact *
-fact_with_steps(const Fact *fact, const Expr *expr, const List *steps)
+static Restriction *
+restriction_with_steps(const Restriction *restriction, const Expr *expr, const List *steps)
 {
-	Fact *copy = fact_about(fact, expr);
+	Restriction *copy = restriction_about(restriction, expr);
 
-	copy->steps = list_concat_copy(steps, fact->steps);
+	copy->steps = list_concat_copy(steps, restriction->steps);
 	return copy;
 }
 
-Fact *
-fact_in_band(const Fact *fact, const Expr *expr, List *earliest, List *latest)
+Restriction *
+restriction_in_band(const Restriction *restriction, const Expr *expr, List *earliest, List *latest)
 {
-	Fact *copy = fact_with_steps(fact, expr, steps_band(earliest, latest));
+	Restriction *copy = restriction_with_steps(restriction, expr, steps_band(earliest, latest));
 
 	copy->slack |= SLACK_BAND | (earliest ? 0 : SLACK_NO_START) | (latest ? 0 : SLACK_NO_END);
 	return (copy->slack & SLACK_OPEN) == SLACK_OPEN ? NULL : copy;
@@ -248,34 +255,34 @@ witness_of_null(const List *choices, const Bitmapset *nullable)
 }
 
 static List *
-branch_leaves(Fact *branch, const Bitmapset *nullable)
+branch_leaves(Restriction *branch, const Bitmapset *nullable)
 {
 	List *steps;
 	List *inner;
 	const Expr *argument;
 
 	while ((argument = timefunc_peel(branch->expr, &steps)) != NULL)
-		branch = fact_with_steps(branch, argument, steps);
+		branch = restriction_with_steps(branch, argument, steps);
 	if (IsA(branch->expr, Const) && ((Const *) branch->expr)->constisnull && !branch->accepts_null)
 		return NIL;
-	inner = fact_branches(branch, nullable);
+	inner = restriction_branches(branch, nullable);
 	return inner != NIL ? inner : list_make1(branch);
 }
 
 List *
-fact_branches(const Fact *fact, const Bitmapset *nullable)
+restriction_branches(const Restriction *restriction, const Bitmapset *nullable)
 {
-	List *choices = fact->is_time ? choices_of(fact->expr) : NIL;
+	List *choices = restriction->is_time ? choices_of(restriction->expr) : NIL;
 	List *branches = NIL;
 	ListCell *cell;
 
 	check_stack_depth();
 	foreach (cell, choices)
 	{
-		Fact *branch = fact_about(fact, lfirst(cell));
+		Restriction *branch = restriction_about(restriction, lfirst(cell));
 
 		branch->accepts_null &=
-			IsA(fact->expr, CaseExpr) || lfirst(cell) == witness_of_null(choices, nullable);
+			IsA(restriction->expr, CaseExpr) || lfirst(cell) == witness_of_null(choices, nullable);
 		branches = list_concat(branches, branch_leaves(branch, nullable));
 	}
 	return branches;
@@ -283,7 +290,7 @@ fact_branches(const Fact *fact, const Bitmapset *nullable)
 
 /* A fact about a time gives one about a function of that time. */
 List *
-facts_carry_forward(List *facts, const Expr *expr)
+restrictions_carry_forward(List *restrictions, const Expr *expr)
 {
 	const Expr *inner = expr_strip(expr);
 	List *chain = NIL;
@@ -291,47 +298,49 @@ facts_carry_forward(List *facts, const Expr *expr)
 	ListCell *cell;
 
 	if (!expr_is_traceable(expr))
-		return facts;
+		return restrictions;
 	while ((inner = timefunc_peel(inner, &steps)) != NULL)
 	{
 		chain = list_concat(steps, chain);
-		foreach (cell, facts)
+		foreach (cell, restrictions)
 		{
-			const Fact *fact = lfirst(cell);
+			const Restriction *restriction = lfirst(cell);
 
-			if (fact->is_time && equal(fact->expr, inner))
-				return fact_add(facts, fact_with_steps(fact, expr, steps_reverse(chain)));
+			if (restriction->is_time && equal(restriction->expr, inner))
+				return restriction_add(
+					restrictions, restriction_with_steps(restriction, expr, steps_reverse(chain)));
 		}
 	}
-	return facts;
+	return restrictions;
 }
 
 /* Between two types, only the equality of integers is known to be transitive. */
 static bool
-keeps_type(const Fact *fact, const Equality *equality)
+keeps_type(const Restriction *restriction, const Equality *equality)
 {
-	if (fact->how.family == INTEGER_BTREE_FAM_OID)
+	if (restriction->how.family == INTEGER_BTREE_FAM_OID)
 		return true;
-	if (equality->from_type != fact->how.type || equality->to_type != fact->how.type)
+	if (equality->from_type != restriction->how.type || equality->to_type != restriction->how.type)
 		return false;
-	return get_typtype(fact->how.type) != TYPTYPE_PSEUDO ||
+	return get_typtype(restriction->how.type) != TYPTYPE_PSEUDO ||
 		   expr_base_type(equality->from) == expr_base_type(equality->to);
 }
 
 /* The fact about one side of an equality that follows from a fact about the other, or NULL. */
-static Fact *
-cross_equality(const Fact *fact, const Equality *equality)
+static Restriction *
+cross_equality(const Restriction *restriction, const Equality *equality)
 {
-	Fact *crossed;
+	Restriction *crossed;
 
-	if (!equal(fact->expr, equality->from) ||
-		!fact_compares_like(fact, equality->opno, equality->collation))
+	if (!equal(restriction->expr, equality->from) ||
+		!restriction_compares_like(restriction, equality->opno, equality->collation))
 		return NULL;
-	if (fact->is_time)
-		crossed = fact_with_steps(fact, equality->to,
-								  timefunc_equal_steps(equality->to_type, equality->from_type));
-	else if (keeps_type(fact, equality))
-		crossed = fact_about(fact, equality->to);
+	if (restriction->is_time)
+		crossed =
+			restriction_with_steps(restriction, equality->to,
+								   timefunc_equal_steps(equality->to_type, equality->from_type));
+	else if (keeps_type(restriction, equality))
+		crossed = restriction_about(restriction, equality->to);
 	else
 		return NULL;
 	crossed->accepts_null = false;
@@ -339,47 +348,48 @@ cross_equality(const Fact *fact, const Equality *equality)
 }
 
 /* The same for a fact about an expression in which one side occurs. */
-static Fact *
-exchange_sides(const Fact *fact, const Equality *equality)
+static Restriction *
+exchange_sides(const Restriction *restriction, const Equality *equality)
 {
 	Expr *expr;
 
-	if (IsA(fact->expr, Var) || equality->from_type != equality->to_type ||
+	if (IsA(restriction->expr, Var) || equality->from_type != equality->to_type ||
 		exprType((Node *) equality->from) != exprType((Node *) equality->to) ||
 		!is_deterministic(equality->collation) || !expr_equal_means_same(equality->from) ||
 		!op_in_opfamily(equality->opno, comparison_for(equality->from).family) ||
 		!IsA(equality->from, Var) || !IsA(equality->to, Var))
 		return NULL;
-	expr = expr_replace(fact->expr, equality->from, equality->to);
-	return equal(expr, fact->expr) ? NULL : fact_about(fact, expr);
+	expr = expr_replace(restriction->expr, equality->from, equality->to);
+	return equal(expr, restriction->expr) ? NULL : restriction_about(restriction, expr);
 }
 
 static List *
-add_consequences(List *facts, const Fact *fact, const List *equalities)
+add_consequences(List *restrictions, const Restriction *restriction, const List *equalities)
 {
 	List *steps;
-	Expr *argument = fact->is_time ? timefunc_peel(fact->expr, &steps) : NULL;
+	Expr *argument = restriction->is_time ? timefunc_peel(restriction->expr, &steps) : NULL;
 	ListCell *cell;
 
 	if (argument != NULL)
-		facts = fact_add(facts, fact_with_steps(fact, argument, steps));
+		restrictions =
+			restriction_add(restrictions, restriction_with_steps(restriction, argument, steps));
 	foreach (cell, equalities)
 	{
-		Fact *derived = cross_equality(fact, lfirst(cell));
+		Restriction *derived = cross_equality(restriction, lfirst(cell));
 
 		if (derived == NULL && argument == NULL)
-			derived = exchange_sides(fact, lfirst(cell));
+			derived = exchange_sides(restriction, lfirst(cell));
 		if (derived != NULL)
-			facts = fact_add(facts, derived);
+			restrictions = restriction_add(restrictions, derived);
 	}
-	return facts;
+	return restrictions;
 }
 
 /* The facts, and all that follow from them in rows that satisfy the equalities. */
 List *
-facts_close(const List *facts, const List *equalities)
+restrictions_close(const List *restrictions, const List *equalities)
 {
-	List *closed = list_copy(facts);
+	List *closed = list_copy(restrictions);
 	int done = 0;
 	ListCell *cell;
 
@@ -393,7 +403,7 @@ facts_close(const List *facts, const List *equalities)
 
 		/* This comes last, since a range that is carried forward and back again has grown. */
 		foreach (cell, equalities)
-			closed = facts_carry_forward(closed, ((Equality *) lfirst(cell))->from);
+			closed = restrictions_carry_forward(closed, ((Equality *) lfirst(cell))->from);
 	}
 	return closed;
 }

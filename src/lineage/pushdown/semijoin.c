@@ -34,14 +34,14 @@ typedef struct Search
 	bool with_null;
 } Search;
 
-static bool find_origins(Search *search, Level *level, const Expr *expr);
+static bool find_origins(Search *search, QueryLevel *level, const Expr *expr);
 
-static bool find_in_operand(Search *search, Level *level, const SetOperationStmt *operation,
+static bool find_in_operand(Search *search, QueryLevel *level, const SetOperationStmt *operation,
 							const Node *operand, const Expr *expr);
 
 /* For an expression of a query's output columns. */
 static bool
-find_in_output(Search *search, Level *level, const Expr *expr)
+find_in_output(Search *search, QueryLevel *level, const Expr *expr)
 {
 	const Node *operation = level->query->setOperations;
 
@@ -52,7 +52,7 @@ find_in_output(Search *search, Level *level, const Expr *expr)
 }
 
 static bool
-find_in_entry(Search *search, Level *level, Index index, const Expr *expr)
+find_in_entry(Search *search, QueryLevel *level, Index index, const Expr *expr)
 {
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	Origin *origin;
@@ -71,7 +71,7 @@ find_in_entry(Search *search, Level *level, Index index, const Expr *expr)
 }
 
 static bool
-find_in_operand(Search *search, Level *level, const SetOperationStmt *operation,
+find_in_operand(Search *search, QueryLevel *level, const SetOperationStmt *operation,
 				const Node *operand, const Expr *expr)
 {
 	const SetOperationStmt *inner = (const SetOperationStmt *) operand;
@@ -99,14 +99,14 @@ alternatives(const Expr *expr)
 
 /* Whether each row of a query has a real row of an entry, and shows its columns as they are. */
 static bool
-is_always_there(const Level *level, int index)
+is_always_there(const QueryLevel *level, int index)
 {
 	return index != 0 && level->query->groupingSets == NIL &&
 		   !bms_is_member(index, level_nullable_entries(level));
 }
 
 static bool
-find_origins(Search *search, Level *level, const Expr *expr)
+find_origins(Search *search, QueryLevel *level, const Expr *expr)
 {
 	const Const *constant = (const Const *) expr_strip(expr);
 	Bitmapset *relations;
@@ -142,7 +142,7 @@ find_origins(Search *search, Level *level, const Expr *expr)
 }
 
 List *
-origins_of_output(Level *level, const Var *output)
+origins_of_output(QueryLevel *level, const Var *output)
 {
 	Search search = {NIL, MAX_SEARCH_STEPS};
 
@@ -150,7 +150,7 @@ origins_of_output(Level *level, const Var *output)
 }
 
 List *
-origins_of_expr(Level *level, const Expr *expr)
+origins_of_expr(QueryLevel *level, const Expr *expr)
 {
 	Search search = {NIL, MAX_SEARCH_STEPS};
 
@@ -161,30 +161,30 @@ origins_of_expr(Level *level, const Expr *expr)
 static bool
 can_look_up_in(const Origin *origin)
 {
-	const Reference *reference = origin->reference;
+	const BaseRelRef *reference = origin->reference;
 
-	if (!reference_is_bounded(reference))
+	if (!base_rel_is_bounded(reference))
 		return false;
 	return !reference->level->guarded || expr_cannot_fail((Expr *) list_concat(
-											 reference_bounding_exprs(reference), origin->exprs));
+											 base_rel_bounding_exprs(reference), origin->exprs));
 }
 
 /* A look-up with NULL reads its origins again for each column. */
 static int
-cost_of_origin(const Reference *reference)
+cost_of_origin(const BaseRelRef *reference)
 {
-	const Lookup *lookup = reference_lookup(reference);
+	const SemiJoinPath *lookup = base_rel_lookup(reference);
 
 	if (lookup != NULL)
 		return (lookup->has_null ? 1 + list_length(lookup->types) : 1) * (1 + lookup->cost);
-	return ((Fact *) linitial(reference->anchor))->slack & SLACK_OPEN ? OPEN_RANGE_COST : 1;
+	return ((Restriction *) linitial(reference->anchor))->slack & SLACK_OPEN ? OPEN_RANGE_COST : 1;
 }
 
 /* NULL unless all origins that were found are bounded. */
-static Lookup *
+static SemiJoinPath *
 lookup_in(const Search *search)
 {
-	Lookup *lookup;
+	SemiJoinPath *lookup;
 	int cost = 0;
 	ListCell *cell;
 
@@ -197,22 +197,22 @@ lookup_in(const Search *search)
 	if (search->origins == NIL || cost > MAX_LOOKUP_COST)
 		return NULL;
 
-	lookup = palloc0(sizeof(Lookup));
+	lookup = palloc0(sizeof(SemiJoinPath));
 	lookup->origins = search->origins;
 	lookup->cost = cost;
 	lookup->has_null = search->with_null;
 	return lookup;
 }
 
-static Lookup *
-lookup_of(Level *level, const Expr *expr)
+static SemiJoinPath *
+lookup_of(QueryLevel *level, const Expr *expr)
 {
 	Search search = {NIL, MAX_SEARCH_STEPS};
 
 	return find_origins(&search, level, expr) ? lookup_in(&search) : NULL;
 }
 
-Lookup *
+SemiJoinPath *
 origin_scouted(const List *scouts, const Expr *expr)
 {
 	Search search = {NIL, MAX_SEARCH_STEPS, true};
@@ -227,15 +227,15 @@ origin_scouted(const List *scouts, const Expr *expr)
 }
 
 /* Values that come from one row of one reference are looked up together. */
-static Lookup *
-merge_lookup(Lookup *lookup, const List *facts)
+static SemiJoinPath *
+merge_lookup(SemiJoinPath *lookup, const List *restrictions)
 {
 	const Origin *origin = linitial(lookup->origins);
 	ListCell *cell;
 
-	foreach (cell, list_length(lookup->origins) == 1 ? facts : NIL)
+	foreach (cell, list_length(lookup->origins) == 1 ? restrictions : NIL)
 	{
-		Lookup *earlier = ((Fact *) lfirst(cell))->lookup;
+		SemiJoinPath *earlier = ((Restriction *) lfirst(cell))->lookup;
 		Origin *shared = linitial(earlier->origins);
 
 		if (list_length(earlier->origins) == 1 && shared->reference == origin->reference)
@@ -249,37 +249,37 @@ merge_lookup(Lookup *lookup, const List *facts)
 
 /* The facts about some relations that their equalities with bounded references give. */
 List *
-origin_lookup_facts(Level *level, const List *equalities, const Bitmapset *relations)
+origin_lookup_facts(QueryLevel *level, const List *equalities, const Bitmapset *relations)
 {
-	List *facts = NIL;
+	List *restrictions = NIL;
 	ListCell *cell;
 
 	foreach (cell, level->sealed ? NIL : equalities)
 	{
 		const Equality *equality = lfirst(cell);
-		Lookup *lookup =
+		SemiJoinPath *lookup =
 			expr_is_within(equality->to, relations) ? lookup_of(level, equality->from) : NULL;
-		Fact fact = {.how = {InvalidOid, equality->to_type, equality->collation}};
+		Restriction restriction = {.how = {InvalidOid, equality->to_type, equality->collation}};
 
 		if (lookup == NULL)
 			continue;
-		fact.how.family = linitial_oid(get_mergejoin_opfamilies(equality->opno));
-		fact.lookup = merge_lookup(lookup, facts);
-		fact.column = list_length(fact.lookup->types);
-		fact.lookup->types = lappend_oid(fact.lookup->types, equality->from_type);
-		facts = lappend(facts, fact_about(&fact, equality->to));
+		restriction.how.family = linitial_oid(get_mergejoin_opfamilies(equality->opno));
+		restriction.lookup = merge_lookup(lookup, restrictions);
+		restriction.column = list_length(restriction.lookup->types);
+		restriction.lookup->types = lappend_oid(restriction.lookup->types, equality->from_type);
+		restrictions = lappend(restrictions, restriction_about(&restriction, equality->to));
 	}
-	return facts;
+	return restrictions;
 }
 
 List *
-origin_exprs(const Origin *origin, const List *facts)
+origin_exprs(const Origin *origin, const List *restrictions)
 {
 	List *exprs = NIL;
 	ListCell *cell;
 
-	foreach (cell, facts)
-		exprs = lappend(exprs, list_nth(origin->exprs, ((Fact *) lfirst(cell))->column));
+	foreach (cell, restrictions)
+		exprs = lappend(exprs, list_nth(origin->exprs, ((Restriction *) lfirst(cell))->column));
 	return exprs;
 }
 
@@ -298,34 +298,36 @@ output_parameter(const TargetEntry *output)
 }
 
 Expr *
-origin_compare(const Fact *fact, Expr *own, Expr *origin, bool origin_first)
+origin_compare(const Restriction *restriction, Expr *own, Expr *origin, bool origin_first)
 {
-	Comparison how = fact->how;
-	Oid origin_type = list_nth_oid(fact->lookup->types, fact->column);
+	Comparison how = restriction->how;
+	Oid origin_type = list_nth_oid(restriction->lookup->types, restriction->column);
 
 	if (how.family == INTEGER_BTREE_FAM_OID && key_is_integer(expr_base_type(origin)))
 		origin_type = expr_base_type(origin);
 	if (!origin_first)
 		return filter_compare(own, how, BTEqualStrategyNumber, origin, origin_type);
 	how.type = origin_type;
-	return filter_compare(origin, how, BTEqualStrategyNumber, own, fact->how.type);
+	return filter_compare(origin, how, BTEqualStrategyNumber, own, restriction->how.type);
 }
 
 /* "exprs IN (subquery)", where one side has the facts' expressions and the other an origin's. */
 static Expr *
-origin_semi_join(const List *facts, const List *exprs, Query *subquery, bool exprs_are_origin)
+origin_semi_join(const List *restrictions, const List *exprs, Query *subquery,
+				 bool exprs_are_origin)
 {
 	SubLink *link = makeNode(SubLink);
 	List *tests = NIL;
 
-	for (int i = 0; i < list_length(facts); i++)
+	for (int i = 0; i < list_length(restrictions); i++)
 	{
 		Expr *outer = list_nth(exprs, i);
 		Expr *inner = output_parameter(list_nth(subquery->targetList, i));
 
-		tests = lappend(tests, exprs_are_origin
-								   ? origin_compare(list_nth(facts, i), inner, outer, true)
-								   : origin_compare(list_nth(facts, i), outer, inner, false));
+		tests =
+			lappend(tests, exprs_are_origin
+							   ? origin_compare(list_nth(restrictions, i), inner, outer, true)
+							   : origin_compare(list_nth(restrictions, i), outer, inner, false));
 	}
 	link->subLinkType = ANY_SUBLINK;
 	link->testexpr = (Node *) make_ands_explicit(tests);
@@ -347,7 +349,7 @@ exists(Query *subquery)
 
 /* The columns before a position match, and the one at it is NULL on both sides. */
 static Expr *
-join_up_to_null(const List *facts, const List *exprs, const List *subqueries, int position,
+join_up_to_null(const List *restrictions, const List *exprs, const List *subqueries, int position,
 				bool exprs_are_origin)
 {
 	List *others = copyObjectImpl(subqueries);
@@ -364,25 +366,26 @@ join_up_to_null(const List *facts, const List *exprs, const List *subqueries, in
 		other->targetList = list_truncate(other->targetList, Max(position, 1));
 	}
 	match = position == 0 ? exists(tree_union_all(others))
-						  : origin_semi_join(list_truncate(list_copy(facts), position), exprs,
-											 tree_union_all(others), exprs_are_origin);
+						  : origin_semi_join(list_truncate(list_copy(restrictions), position),
+											 exprs, tree_union_all(others), exprs_are_origin);
 	return make_andclause(list_make2(filter_null_test(list_nth(exprs, position), IS_NULL), match));
 }
 
 /* Values that agree up to their first NULL count as one, to spare a join that no index serves. */
 List *
-origin_joins(const List *facts, const List *exprs, const List *subqueries, bool exprs_are_origin)
+origin_joins(const List *restrictions, const List *exprs, const List *subqueries,
+			 bool exprs_are_origin)
 {
 	List *joins = list_make1(origin_semi_join(
-		facts, exprs, tree_union_all(copyObjectImpl(subqueries)), exprs_are_origin));
+		restrictions, exprs, tree_union_all(copyObjectImpl(subqueries)), exprs_are_origin));
 	ListCell *cell;
 
-	foreach (cell, facts)
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
+		const Restriction *restriction = lfirst(cell);
 
-		if (fact->lookup->has_null && fact->accepts_null)
-			joins = lappend(joins, join_up_to_null(facts, exprs, subqueries,
+		if (restriction->lookup->has_null && restriction->accepts_null)
+			joins = lappend(joins, join_up_to_null(restrictions, exprs, subqueries,
 												   foreach_current_index(cell), exprs_are_origin));
 	}
 	return joins;

@@ -22,7 +22,7 @@
 static bool use_expr(Node *node, void *level);
 
 static void
-use_output(Level *level, AttrNumber column)
+use_output(QueryLevel *level, AttrNumber column)
 {
 	ListCell *cell;
 
@@ -44,7 +44,7 @@ use_output(Level *level, AttrNumber column)
 }
 
 static void
-use_stored_column(Reference *reference, const Var *column)
+use_stored_column(BaseRelRef *reference, const Var *column)
 {
 	ListCell *cell;
 
@@ -60,9 +60,9 @@ use_stored_column(Reference *reference, const Var *column)
 }
 
 static void
-use_column(Level *level, const Var *column)
+use_column(QueryLevel *level, const Var *column)
 {
-	Level *holder = level_ancestor(level, column->varlevelsup);
+	QueryLevel *holder = level_ancestor(level, column->varlevelsup);
 	List *aliases = rte_column_aliases(rt_fetch(column->varno, holder->query->rtable));
 
 	if (holder->references[column->varno] != NULL)
@@ -101,7 +101,7 @@ only_appends(const Node *node)
 
 /* Use what decides which rows a query has, whichever of its columns are read. */
 static void
-use_rows(Level *level)
+use_rows(QueryLevel *level)
 {
 	Query clauses = *level->query;
 	ListCell *cell;
@@ -134,7 +134,7 @@ usage_find(Lineage *lineage)
 
 /* The deparser leaves junk columns out, and the others keep their numbers. */
 static void
-drop_unused_columns(Level *level)
+drop_unused_columns(QueryLevel *level)
 {
 	ListCell *cell;
 

@@ -134,26 +134,27 @@ steps_to_edge(Reach reach, int sign, Oid type)
  * NULL sorts at one end.  If the functions see all the way to it, every row needs the undated ones,
  * which no range can say.  At the other end it is like an infinite time, and in the same slice.
  */
-static Fact *
-widen(const Fact *fact, const Sight *sight, const SortGroupClause *order)
+static Restriction *
+widen(const Restriction *restriction, const Sight *sight, const SortGroupClause *order)
 {
-	int strategy = get_op_opfamily_strategy(order->sortop, fact->how.family);
+	int strategy = get_op_opfamily_strategy(order->sortop, restriction->how.family);
 	int sign = strategy == BTLessStrategyNumber ? 1 : -1;
-	List *behind = steps_to_edge(sight->behind, -sign, fact->how.type);
-	List *ahead = steps_to_edge(sight->ahead, sign, fact->how.type);
+	List *behind = steps_to_edge(sight->behind, -sign, restriction->how.type);
+	List *ahead = steps_to_edge(sight->ahead, sign, restriction->how.type);
 
 	if (strategy == InvalidStrategy || (order->nulls_first ? behind : ahead) == NIL)
 		return NULL;
 
 	/* The same goes for a frame's end. */
 	if (steps_may_reorder(ahead) && behind != NIL)
-		behind = list_concat(behind, steps_to_edge(sight->ahead, -sign, fact->how.type));
-	return sign > 0 ? fact_in_band(fact, fact->expr, behind, ahead)
-					: fact_in_band(fact, fact->expr, ahead, behind);
+		behind = list_concat(behind, steps_to_edge(sight->ahead, -sign, restriction->how.type));
+	return sign > 0 ? restriction_in_band(restriction, restriction->expr, behind, ahead)
+					: restriction_in_band(restriction, restriction->expr, ahead, behind);
 }
 
 List *
-frame_pass(Level *level, const WindowClause *window, const List *facts, const char **obstacle)
+frame_pass(QueryLevel *level, const WindowClause *window, const List *restrictions,
+		   const char **obstacle)
 {
 	SortGroupClause *order = window->orderClause ? linitial(window->orderClause) : NULL;
 	Sight sight = {window};
@@ -169,15 +170,15 @@ frame_pass(Level *level, const WindowClause *window, const List *facts, const ch
 
 	/* A subtotal may have one function of a time, and NULL for another. */
 	if (level->query->groupingSets == NIL)
-		facts = facts_carry_forward(facts_close(facts, NIL), time);
-	foreach (cell, facts)
+		restrictions = restrictions_carry_forward(restrictions_close(restrictions, NIL), time);
+	foreach (cell, restrictions)
 	{
-		const Fact *fact = lfirst(cell);
-		Fact *widened;
+		const Restriction *restriction = lfirst(cell);
+		Restriction *widened;
 
-		if (!fact->is_time || !equal(fact->expr, time))
+		if (!restriction->is_time || !equal(restriction->expr, time))
 			continue;
-		widened = widen(fact, &sight, order);
+		widened = widen(restriction, &sight, order);
 		if (widened == NULL)
 		{
 			*obstacle =
@@ -186,7 +187,7 @@ frame_pass(Level *level, const WindowClause *window, const List *facts, const ch
 		}
 		if (level->within_margin == NULL)
 		{
-			level->within_margin = fact_about(fact, written);
+			level->within_margin = restriction_about(restriction, written);
 			level->lineage->margins = lappend(level->lineage->margins, level);
 		}
 		return list_make1(widened);

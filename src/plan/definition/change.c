@@ -13,8 +13,9 @@
 List *
 change_keep_layout(Model *model)
 {
-	const Build *built =
-		option_is(model, "on_configuration_change", "continue") ? build_read(model) : NULL;
+	const BuiltDefinition *built = option_is(model, "on_configuration_change", "continue")
+									   ? built_definition_read(model)
+									   : NULL;
 	List *held_back;
 	List *old_values = NIL;
 	ListCell *cell;
@@ -35,41 +36,41 @@ change_keep_layout(Model *model)
 	return held_back;
 }
 
-static const Change *
-compare_and_decide(const Recipe *recipe, const Goal *goal, bool reads_rows)
+static const DefinitionChange *
+compare_and_decide(const CompiledModel *compiled, const RunSpec *spec, bool reads_rows)
 {
-	const DefinitionDiff *diff = definition_diff(build_read(recipe->model), recipe);
-	bool full_refresh = goal != NULL && goal->full_refresh;
+	const DefinitionDiff *diff = definition_diff(built_definition_read(compiled->model), compiled);
+	bool full_refresh = spec != NULL && spec->full_refresh;
 	StoredRows *stored;
-	const Change *change;
+	const DefinitionChange *change;
 
 	if (diff->built != NULL && diff->aspects == 0 && !full_refresh)
 		return change_decide(diff, NULL, false);
 	stored = stored_rows_describe(diff);
 	change = change_decide(diff, stored, full_refresh);
-	if (!reads_rows || change->remedy == REMEDY_FAIL ||
+	if (!reads_rows || change->method == METHOD_FAIL ||
 		(stored->are_history && (full_refresh || change->discards_history)))
 		return change;
 	stored_rows_read(diff, stored);
 	return change_decide(diff, stored, full_refresh);
 }
 
-const Change *
-change_assess(const Recipe *recipe, const Goal *goal)
+const DefinitionChange *
+change_assess(const CompiledModel *compiled, const RunSpec *spec)
 {
-	return compare_and_decide(recipe, goal, false);
+	return compare_and_decide(compiled, spec, false);
 }
 
-const Change *
-change_plan(const Recipe *recipe, const Goal *goal)
+const DefinitionChange *
+change_plan(const CompiledModel *compiled, const RunSpec *spec)
 {
-	return compare_and_decide(recipe, goal, true);
+	return compare_and_decide(compiled, spec, true);
 }
 
 bool
 change_holds_history(const Model *model)
 {
-	const Build *built = build_read(model);
+	const BuiltDefinition *built = built_definition_read(model);
 
 	if (strategy_in(model->strategy, FOR_HISTORIES))
 		return true;
@@ -78,33 +79,33 @@ change_holds_history(const Model *model)
 }
 
 char *
-change_summary(const Change *change)
+change_summary(const DefinitionChange *change)
 {
 	return compare_summary(change->differences, change->aspects);
 }
 
 const char *
-change_remedy_name(Remedy remedy)
+change_method_name(ChangeMethod method)
 {
 	static const char *const names[] = {
-		[REMEDY_NONE] = "none",
-		[REMEDY_FORWARD] = "forward",
-		[REMEDY_RECOMPUTE] = "recompute",
-		[REMEDY_REPLACE] = "replace",
-		[REMEDY_REBUILD] = "rebuild",
-		[REMEDY_FAIL] = "fail",
-		[REMEDY_RELAYOUT] = "copy to a new layout",
+		[METHOD_NONE] = "none",
+		[METHOD_FORWARD] = "forward",
+		[METHOD_RECOMPUTE] = "recompute",
+		[METHOD_RECREATE] = "replace",
+		[METHOD_REBUILD] = "rebuild",
+		[METHOD_FAIL] = "fail",
+		[METHOD_REPARTITION] = "copy to a new layout",
 	};
 
-	return names[remedy];
+	return names[method];
 }
 
 void
-change_announce(const Model *model, const Change *change)
+change_announce(const Model *model, const DefinitionChange *change)
 {
 	const Refusal *refusal = &change->refusal;
 
-	if (change->remedy == REMEDY_FAIL)
+	if (change->method == METHOD_FAIL)
 		ereport(ERROR, (errcode(refusal->sqlerrcode), errmsg("%s", refusal->message),
 						errdetail("%s", refusal->detail), errhint("%s", refusal->hint)));
 	if (change->ignored != NIL)
@@ -114,20 +115,22 @@ change_announce(const Model *model, const Change *change)
 }
 
 void
-change_record(const Recipe *recipe, const Change *change, const Goal *goal, const List *untracked)
+change_record(const CompiledModel *compiled, const DefinitionChange *change, const RunSpec *spec,
+			  const List *untracked)
 {
-	Build build = {.model = *recipe->model,
-				   .hashes = change->hashes,
-				   .server = build_this_server(),
-				   .wall_clock = recipe->calendar != NULL && recipe->calendar->zone == NULL};
+	BuiltDefinition build = {.model = *compiled->model,
+							 .hashes = change->hashes,
+							 .server = built_definition_this_server(),
+							 .wall_clock =
+								 compiled->calendar != NULL && compiled->calendar->zone == NULL};
 
 	if (change->outdates_rows)
 		build.outdated_at = GetCurrentTimestamp();
-	else if (change->built != NULL && remedy_keeps_rows(change->remedy))
+	else if (change->built != NULL && remedy_keeps_rows(change->method))
 		build.outdated_at = change->built->outdated_at;
-	if (goal->full_refresh)
+	if (spec->full_refresh)
 		build.outdated_at = 0;
-	build_write(&build, untracked);
+	built_definition_write(&build, untracked);
 	if (change->reads_again)
-		ledger_mark(recipe->model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+		batch_state_set_status(compiled->model->id, NULL, RANGE_ALL, BATCH_CHANGED);
 }

@@ -9,26 +9,26 @@
 #include "plan/run_spec.h"
 
 /* From the catalogs alone.  goal may be NULL. */
-extern const Change *change_assess(const Recipe *recipe, const Goal *goal);
+extern const DefinitionChange *change_assess(const CompiledModel *compiled, const RunSpec *spec);
 
 /*
  * The same, but it also reads the stored rows and the query's where they could make it a refusal.
  * A run does this once, before it alters anything.
  */
-extern const Change *change_plan(const Recipe *recipe, const Goal *goal);
+extern const DefinitionChange *change_plan(const CompiledModel *compiled, const RunSpec *spec);
 
 /* Whether it is a history, or its table is still that of one. */
 extern bool change_holds_history(const Model *model);
 
-extern char *change_summary(const Change *change);
-extern const char *change_remedy_name(Remedy remedy);
+extern char *change_summary(const DefinitionChange *change);
+extern const char *change_method_name(ChangeMethod method);
 
-/* Raise the error of REMEDY_FAIL, or warn of what is ignored. */
-extern void change_announce(const Model *model, const Change *change);
+/* Raise the error of METHOD_FAIL, or warn of what is ignored. */
+extern void change_announce(const Model *model, const DefinitionChange *change);
 
 /* Take the recipe for what the model is built from.  untracked is a list of phrases. */
-extern void change_record(const Recipe *recipe, const Change *change, const Goal *goal,
-						  const List *untracked);
+extern void change_record(const CompiledModel *compiled, const DefinitionChange *change,
+						  const RunSpec *spec, const List *untracked);
 
 /*
  * Under on_configuration_change "continue", give the model the layout that it was built with.

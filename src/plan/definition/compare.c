@@ -54,7 +54,7 @@ note_options(DefinitionDiff *diff, Aspect aspect)
 {
 	ListCell *cell;
 
-	foreach (cell, compare_options(&diff->built->model, diff->recipe->model, aspect))
+	foreach (cell, compare_options(&diff->built->model, diff->compiled->model, aspect))
 		note(diff, aspect, lfirst(cell));
 }
 
@@ -63,7 +63,7 @@ static void
 compare_configs(DefinitionDiff *diff)
 {
 	const Model *old = &diff->built->model;
-	const Model *new = diff->recipe->model;
+	const Model *new = diff->compiled->model;
 
 	if (old->strategy != new->strategy)
 		note(diff, ASPECT_STRATEGY,
@@ -91,7 +91,7 @@ compare_hashes(DefinitionDiff *diff, Jsonb *old)
 	ListCell *cell;
 
 	if (hashes_differ(old, new, HASH_OBJECTS) &&
-		strategy_in(diff->recipe->model->strategy, FOR_STORED) &&
+		strategy_in(diff->compiled->model->strategy, FOR_STORED) &&
 		strategy_in(diff->built->model.strategy, FOR_STORED))
 		diff->aspects |= ASPECT_OBJECTS;
 	if (hashes_differ(old, new, HASH_ROWS))
@@ -134,7 +134,7 @@ compare_queries(DefinitionDiff *diff)
 
 	if (hashes_differ_by_vars(diff->built->hashes, diff->hashes))
 		diff->aspects |= ASPECT_VARS;
-	if (diff->built->server == build_this_server())
+	if (diff->built->server == built_definition_this_server())
 	{
 		compare_hashes(diff, diff->built->hashes);
 		return;
@@ -150,17 +150,17 @@ compare_queries(DefinitionDiff *diff)
 static void
 compare_column(DefinitionDiff *diff, ColumnChange *column)
 {
-	SchemaPolicy policy = conform_policy(diff->recipe->model);
+	SchemaPolicy policy = coerce_policy(diff->compiled->model);
 	bool stays = column->fate == COLUMN_GONE || (column->fate == COLUMN_NEW && !column->needed);
 
 	if (column->fate == COLUMN_GONE && policy == SCHEMA_APPEND_NEW_COLUMNS)
 		return;
 	if (stays && policy == SCHEMA_IGNORE)
 	{
-		diff->ignored = lappend(diff->ignored, shape_describe(column));
+		diff->ignored = lappend(diff->ignored, model_relation_describe(column));
 		return;
 	}
-	note(diff, ASPECT_COLUMNS, shape_describe(column));
+	note(diff, ASPECT_COLUMNS, model_relation_describe(column));
 	diff->columns = lappend(diff->columns, column);
 }
 
@@ -169,14 +169,14 @@ compare_relation(DefinitionDiff *diff)
 {
 	ListCell *cell;
 
-	diff->misfit = shape_compare(diff->recipe);
-	foreach (cell, diff->misfit.columns)
+	diff->schema_diff = model_relation_compare(diff->compiled);
+	foreach (cell, diff->schema_diff.columns)
 		compare_column(diff, lfirst(cell));
-	if (diff->misfit.order && diff->columns == NIL)
+	if (diff->schema_diff.order && diff->columns == NIL)
 		note(diff, ASPECT_COLUMNS, "the columns are in another order");
-	if (diff->misfit.frame && !(diff->aspects & (ASPECT_STRATEGY | ASPECTS_OF_LAYOUT)))
+	if (diff->schema_diff.frame && !(diff->aspects & (ASPECT_STRATEGY | ASPECTS_OF_LAYOUT)))
 		note(diff, ASPECT_RELATION, "its relation is not laid out as its options say");
-	else if (diff->misfit.frame)
+	else if (diff->schema_diff.frame)
 		diff->aspects |= ASPECT_RELATION;
 }
 
@@ -184,8 +184,8 @@ compare_relation(DefinitionDiff *diff)
 static void
 compare_view(DefinitionDiff *diff)
 {
-	const Model *model = diff->recipe->model;
-	const ModelQuery *wanted = diff->recipe->declared;
+	const Model *model = diff->compiled->model;
+	const ModelQuery *wanted = diff->compiled->declared;
 	const ModelQuery *held;
 
 	if (!strategy_in(model->strategy, FOR_STRATEGY(STRATEGY_VIEW) | FOR_MATERIALIZED_VIEW) ||
@@ -200,13 +200,13 @@ compare_view(DefinitionDiff *diff)
 }
 
 DefinitionDiff *
-definition_diff(const Build *built, const Recipe *recipe)
+definition_diff(const BuiltDefinition *built, const CompiledModel *compiled)
 {
 	DefinitionDiff *diff = palloc0(sizeof(DefinitionDiff));
 
-	diff->recipe = recipe;
+	diff->compiled = compiled;
 	diff->built = built;
-	diff->hashes = hashes_make(recipe, built);
+	diff->hashes = hashes_make(compiled, built);
 	if (built != NULL)
 	{
 		compare_configs(diff);

@@ -14,19 +14,19 @@
 
 typedef struct DefinitionDiff
 {
-	const Recipe *recipe;
-	const Build *built; /* NULL before the first run, when only the relation can differ */
-	Jsonb *hashes;		/* of the recipe */
+	const CompiledModel *compiled;
+	const BuiltDefinition *built; /* NULL before the first run, when only the relation can differ */
+	Jsonb *hashes;				  /* of the recipe */
 	Aspects aspects;
 	List *differences; /* phrases, for the aspects that can be put more exactly than by name */
 
-	Misfit misfit;
+	SchemaDiff schema_diff;
 	List *columns; /* those of its ColumnChange that on_schema_change does not leave as they are */
 	List *ignored; /* phrases for those that it ignores */
 } DefinitionDiff;
 
 /* As the model's owner.  It reads no row of the model or of a source. */
-extern DefinitionDiff *definition_diff(const Build *built, const Recipe *recipe);
+extern DefinitionDiff *definition_diff(const BuiltDefinition *built, const CompiledModel *compiled);
 
 /* Phrases for the options of some aspects that differ. */
 extern List *compare_options(const Model *old, const Model *new, Aspects aspects);

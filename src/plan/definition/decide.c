@@ -14,19 +14,19 @@
 #include "plan/definition/decide.h"
 #include "relation/columns.h"
 
-#define NONE REMEDY_NONE
-#define FORWARD REMEDY_FORWARD
-#define RECOMPUTE REMEDY_RECOMPUTE
-#define REBUILD REMEDY_REBUILD
-#define RELAYOUT REMEDY_RELAYOUT
+#define NONE METHOD_NONE
+#define FORWARD METHOD_FORWARD
+#define RECOMPUTE METHOD_RECOMPUTE
+#define REBUILD METHOD_REBUILD
+#define RELAYOUT METHOD_REPARTITION
 
 typedef struct Rule
 {
 	Aspects aspects;
-	Remedy history;
-	Remedy mirror_table;
-	Remedy materialized_view; /* which holds its query, so another query needs a new one */
-	Remedy view;
+	ChangeMethod history;
+	ChangeMethod mirror_table;
+	ChangeMethod materialized_view; /* which holds its query, so another query needs a new one */
+	ChangeMethod view;
 } Rule;
 
 /* ASPECT_BEGIN is left to the planning of batches. */
@@ -50,23 +50,23 @@ typedef struct DecisionState
 	const StoredRows *stored;
 	const Model *model;
 	bool full_refresh;
-	Change *change;
+	DefinitionChange *change;
 } DecisionState;
 
-static Remedy
-strongest_remedy(Strategy strategy, Aspects aspects)
+static ChangeMethod
+strongest_method(Strategy strategy, Aspects aspects)
 {
-	Remedy strongest = REMEDY_NONE;
+	ChangeMethod strongest = METHOD_NONE;
 
 	for (const Rule *rule = rules; rule < rules + lengthof(rules); rule++)
 	{
-		Remedy remedy = strategy_in(strategy, FOR_HISTORIES)	   ? rule->history
-						: strategy_in(strategy, FOR_MIRROR_TABLES) ? rule->mirror_table
-						: strategy == STRATEGY_MATERIALIZED_VIEW   ? rule->materialized_view
-																   : rule->view;
+		ChangeMethod method = strategy_in(strategy, FOR_HISTORIES)		 ? rule->history
+							  : strategy_in(strategy, FOR_MIRROR_TABLES) ? rule->mirror_table
+							  : strategy == STRATEGY_MATERIALIZED_VIEW	 ? rule->materialized_view
+																		 : rule->view;
 
 		if (aspects & rule->aspects)
-			strongest = Max(strongest, remedy);
+			strongest = Max(strongest, method);
 	}
 	return strongest;
 }
@@ -77,14 +77,14 @@ differs(const DecisionState *state, Aspects aspects)
 	return (state->diff->aspects & aspects) != 0;
 }
 
-static Remedy
+static ChangeMethod
 refuse_with(DecisionState *state, Refusal refusal)
 {
 	state->change->refusal = refusal;
-	return REMEDY_FAIL;
+	return METHOD_FAIL;
 }
 
-static Remedy
+static ChangeMethod
 refuse(DecisionState *state, const char *reason, const char *hint)
 {
 	return refuse_with(
@@ -104,7 +104,7 @@ failing_policy(const DecisionState *state)
 
 	if (state->full_refresh)
 		return NULL;
-	if (differs(state, ASPECT_COLUMNS) && conform_policy(model) == SCHEMA_FAIL)
+	if (differs(state, ASPECT_COLUMNS) && coerce_policy(model) == SCHEMA_FAIL)
 		return "on_schema_change";
 	if (differs(state, ASPECTS_OF_LOGIC) && option_is(model, "on_definition_change", "fail"))
 		return "on_definition_change";
@@ -121,7 +121,7 @@ keeps_previous(const DecisionState *state)
 
 /* The name of the first of some ColumnChange that has a fate; or NULL. */
 static const char *
-find_column(const List *columns, ColumnFate fate)
+find_column(const List *columns, ColumnChangeKind fate)
 {
 	const ListCell *cell;
 
@@ -137,13 +137,12 @@ find_column(const List *columns, ColumnFate fate)
 static bool
 needs_exact_columns(const DecisionState *state)
 {
-	return (differs(state, ASPECT_COLUMNS) &&
-			conform_policy(state->model) == SCHEMA_FULL_REFRESH) ||
-		   (state->full_refresh && state->diff->misfit.columns != NIL);
+	return (differs(state, ASPECT_COLUMNS) && coerce_policy(state->model) == SCHEMA_FULL_REFRESH) ||
+		   (state->full_refresh && state->diff->schema_diff.columns != NIL);
 }
 
 /* The rows of a history may be the only copy. */
-static Remedy
+static ChangeMethod
 discard_history(DecisionState *state, bool asked)
 {
 	const Model *model = state->model;
@@ -157,26 +156,26 @@ discard_history(DecisionState *state, bool asked)
 		return refuse(state, "that would discard its history",
 					  "To go on, run it alone with full_refresh => true.");
 	state->change->discards_history = !state->stored->is_blank;
-	return REMEDY_REBUILD;
+	return METHOD_REBUILD;
 }
 
 /* The definition is as it was built, so the table had these columns once. */
 static bool
 lost_key_column(const DefinitionDiff *diff)
 {
-	const Recipe *recipe = diff->recipe;
+	const CompiledModel *compiled = diff->compiled;
 	const ListCell *cell;
 
-	if (diff->built == NULL || !model_same_definition(recipe->model, &diff->built->model))
+	if (diff->built == NULL || !model_same_definition(compiled->model, &diff->built->model))
 		return false;
 	foreach (cell, diff->columns)
 	{
 		const ColumnChange *column = lfirst(cell);
-		Form_pg_attribute given = column_find(recipe->query->columns, column->name);
+		Form_pg_attribute given = column_find(compiled->query->columns, column->name);
 
 		/* One that the query does not give is a snapshot's own. */
 		if (column->fate == COLUMN_NEW && column->needed &&
-			(given == NULL || list_member_int(recipe->history->key, given->attnum)))
+			(given == NULL || list_member_int(compiled->history->key, given->attnum)))
 			return true;
 	}
 	return false;
@@ -188,13 +187,13 @@ new_meta_column(const DefinitionDiff *diff)
 {
 	MetaColumn last = META_VALID_TO;
 
-	if (diff->built == NULL || diff->recipe->model->strategy != STRATEGY_SNAPSHOT)
+	if (diff->built == NULL || diff->compiled->model->strategy != STRATEGY_SNAPSHOT)
 		return NULL;
 	if (option_is(&diff->built->model, "hard_deletes", "new_record"))
 		last = META_IS_DELETED;
 	for (MetaColumn meta = 0; meta <= last; meta++)
 	{
-		Form_pg_attribute column = diff->recipe->history->meta[meta];
+		Form_pg_attribute column = diff->compiled->history->meta[meta];
 		const ColumnChange *change =
 			column != NULL ? columns_find_change(diff->columns, NameStr(column->attname)) : NULL;
 
@@ -204,8 +203,8 @@ new_meta_column(const DefinitionDiff *diff)
 	return NULL;
 }
 
-/* REMEDY_FAIL unless the writer can take the stored rows for ones that the new options made. */
-static Remedy
+/* METHOD_FAIL unless the writer can take the stored rows for ones that the new options made. */
+static ChangeMethod
 check_history_goes_on(DecisionState *state)
 {
 	const StoredRows *stored = state->stored;
@@ -248,97 +247,97 @@ check_history_goes_on(DecisionState *state)
 							   quote_identifier(strVal(linitial(stored->recomputed)))),
 					  "Update the stored rows to match, give the new expression a column of its "
 					  "own, or set a unique_key whose values stay the same.");
-	return REMEDY_NONE;
+	return METHOD_NONE;
 }
 
-static Remedy
-remedy_for_history(DecisionState *state)
+static ChangeMethod
+method_for_history(DecisionState *state)
 {
 	const DefinitionDiff *diff = state->diff;
 	const Model *model = state->model;
 
 	if (!state->stored->are_history)
-		return REMEDY_REBUILD;
+		return METHOD_REBUILD;
 	if (diff->built != NULL && differs(state, ASPECT_STRATEGY) &&
 		(model->strategy == STRATEGY_SNAPSHOT || diff->built->model.strategy == STRATEGY_SNAPSHOT))
 		return discard_history(state, state->full_refresh);
 	if (needs_exact_columns(state) ||
 		(differs(state, ASPECTS_OF_LOGIC) && option_is(model, "on_definition_change", "rebuild")) ||
-		(state->full_refresh && (diff->misfit.frame || keeps_previous(state))))
+		(state->full_refresh && (diff->schema_diff.frame || keeps_previous(state))))
 		return discard_history(state, true);
 	if (lost_key_column(diff))
 		return refuse(state, "its table has lost a column that its stored rows are known by",
 					  "Give the column its old name back.");
 	if (find_column(diff->columns, COLUMN_RETYPED) != NULL &&
-		conform_policy(model) != SCHEMA_SYNC_ALL_COLUMNS)
+		coerce_policy(model) != SCHEMA_SYNC_ALL_COLUMNS)
 		return refuse(
 			state, "the new type does not hold all values of the old one",
 			"Cast the column to its old type in the query, or give it another name. With "
 			"on_schema_change \"sync_all_columns\", it is converted if no value changes.");
-	if (!state->full_refresh && check_history_goes_on(state) == REMEDY_FAIL)
-		return REMEDY_FAIL;
+	if (!state->full_refresh && check_history_goes_on(state) == METHOD_FAIL)
+		return METHOD_FAIL;
 	if (differs(state, ASPECTS_OF_LAYOUT) && state->stored->is_partitioned)
-		return REMEDY_RELAYOUT;
-	return strongest_remedy(model->strategy, diff->aspects);
+		return METHOD_REPARTITION;
+	return strongest_method(model->strategy, diff->aspects);
 }
 
 /* "forward" keeps the rows through any change beneath the query, sure or not. */
-static Remedy
-remedy_going_forward(DecisionState *state)
+static ChangeMethod
+method_going_forward(DecisionState *state)
 {
 	Aspects aspects = state->diff->aspects;
 	Aspects rest = aspects & ~(ASPECTS_OF_LOGIC | ASPECT_OBJECTS | ASPECT_SERVER);
 
 	if (!(aspects & ASPECTS_OF_LOGIC) &&
 		(!(aspects & ASPECT_OBJECTS) || (aspects & ASPECT_SELECT_LIST)))
-		return strongest_remedy(state->model->strategy, rest);
+		return strongest_method(state->model->strategy, rest);
 	if (!(aspects & ASPECTS_OF_LOGIC))
 		state->change->differences = lappend(state->change->differences, OBJECTS_CHANGED);
-	return Max(REMEDY_FORWARD, strongest_remedy(state->model->strategy,
+	return Max(METHOD_FORWARD, strongest_method(state->model->strategy,
 												rest & ~(ASPECT_SELECT_LIST | ASPECT_VARS)));
 }
 
-static Remedy
-remedy_for_mirror_table(DecisionState *state)
+static ChangeMethod
+method_for_mirror_table(DecisionState *state)
 {
 	const DefinitionDiff *diff = state->diff;
 	const Model *model = state->model;
-	Remedy remedy = option_is(model, "on_definition_change", "forward")
-						? remedy_going_forward(state)
-						: strongest_remedy(model->strategy, diff->aspects);
+	ChangeMethod method = option_is(model, "on_definition_change", "forward")
+							  ? method_going_forward(state)
+							  : strongest_method(model->strategy, diff->aspects);
 
-	if (diff->misfit.frame || needs_exact_columns(state) ||
+	if (diff->schema_diff.frame || needs_exact_columns(state) ||
 		find_column(diff->columns, COLUMN_RETYPED) != NULL)
-		return REMEDY_REBUILD;
-	if (remedy < REMEDY_REBUILD && !state->full_refresh)
-		return remedy;
+		return METHOD_REBUILD;
+	if (method < METHOD_REBUILD && !state->full_refresh)
+		return method;
 	if (keeps_previous(state))
-		return REMEDY_REBUILD;
+		return METHOD_REBUILD;
 
 	/* A diff of the whole is one transaction anyway, and keeps the table. */
 	return (model->strategy != STRATEGY_MICROBATCH && diff->columns == NIL) ||
 				   state->stored->needs_row_changes
-			   ? REMEDY_RECOMPUTE
-			   : REMEDY_REBUILD;
+			   ? METHOD_RECOMPUTE
+			   : METHOD_REBUILD;
 }
 
-static Remedy
-remedy_for_view(const DecisionState *state)
+static ChangeMethod
+method_for_view(const DecisionState *state)
 {
-	Remedy remedy = strongest_remedy(state->model->strategy, state->diff->aspects);
+	ChangeMethod method = strongest_method(state->model->strategy, state->diff->aspects);
 	bool is_new = state->diff->built == NULL;
 
 	if (state->model->strategy == STRATEGY_MATERIALIZED_VIEW &&
 		(is_new || (state->full_refresh && keeps_previous(state))))
-		return REMEDY_REBUILD;
-	return is_new || state->full_refresh ? Max(remedy, REMEDY_RECOMPUTE) : remedy;
+		return METHOD_REBUILD;
+	return is_new || state->full_refresh ? Max(method, METHOD_RECOMPUTE) : method;
 }
 
-static Remedy
-choose_remedy(DecisionState *state)
+static ChangeMethod
+choose_method(DecisionState *state)
 {
 	Strategy strategy = state->model->strategy;
-	const Misfit *misfit = &state->diff->misfit;
+	const SchemaDiff *schema_diff = &state->diff->schema_diff;
 	const char *policy;
 
 	if (state->diff->built == NULL && !state->stored->are_history)
@@ -346,9 +345,10 @@ choose_remedy(DecisionState *state)
 		state->change->differences = list_make1("never built");
 		state->change->columns = state->change->ignored = NIL;
 		if (!strategy_in(strategy, FOR_TABLES))
-			return remedy_for_view(state);
-		return misfit->frame || misfit->order || misfit->columns != NIL ? REMEDY_REBUILD
-																		: REMEDY_RECOMPUTE;
+			return method_for_view(state);
+		return schema_diff->frame || schema_diff->order || schema_diff->columns != NIL
+				   ? METHOD_REBUILD
+				   : METHOD_RECOMPUTE;
 	}
 	if ((policy = failing_policy(state)) != NULL)
 		return refuse(state, psprintf("its option %s is \"fail\"", policy),
@@ -356,39 +356,39 @@ choose_remedy(DecisionState *state)
 							   "full_refresh => true.",
 							   policy));
 	if (strategy_in(strategy, FOR_HISTORIES))
-		return remedy_for_history(state);
+		return method_for_history(state);
 	if (state->stored->are_history)
 		return discard_history(state, state->full_refresh);
-	return strategy_in(strategy, FOR_MIRROR_TABLES) ? remedy_for_mirror_table(state)
-													: remedy_for_view(state);
+	return strategy_in(strategy, FOR_MIRROR_TABLES) ? method_for_mirror_table(state)
+													: method_for_view(state);
 }
 
 /* A second version is built only where there are rows to serve meanwhile, and rows to build. */
-static Remedy
-simplify_rebuild(const DecisionState *state, Remedy remedy)
+static ChangeMethod
+simplify_rebuild(const DecisionState *state, ChangeMethod method)
 {
-	const Misfit *misfit = &state->diff->misfit;
+	const SchemaDiff *schema_diff = &state->diff->schema_diff;
 	Strategy strategy = state->model->strategy;
 
-	if (!strategy_in(strategy, FOR_STORED) && remedy == REMEDY_RECOMPUTE)
-		return state->stored->view_can_take_query ? REMEDY_RECOMPUTE : REMEDY_REPLACE;
-	if (remedy != REMEDY_REBUILD || (strategy_in(strategy, FOR_STORED) && !state->stored->is_blank))
-		return remedy;
-	return misfit->frame || misfit->order || misfit->columns != NIL ||
+	if (!strategy_in(strategy, FOR_STORED) && method == METHOD_RECOMPUTE)
+		return state->stored->view_can_take_query ? METHOD_RECOMPUTE : METHOD_RECREATE;
+	if (method != METHOD_REBUILD || (strategy_in(strategy, FOR_STORED) && !state->stored->is_blank))
+		return method;
+	return schema_diff->frame || schema_diff->order || schema_diff->columns != NIL ||
 				   differs(state, ASPECT_STRATEGY) || !strategy_in(strategy, FOR_MIRROR_TABLES)
-			   ? REMEDY_REPLACE
-			   : REMEDY_RECOMPUTE;
+			   ? METHOD_RECREATE
+			   : METHOD_RECOMPUTE;
 }
 
 /* Cold rows may be the only copy too, and so may those that are due to be. */
-static Remedy
-protect_cold_rows(DecisionState *state, Remedy remedy)
+static ChangeMethod
+protect_cold_rows(DecisionState *state, ChangeMethod method)
 {
 	const StoredRows *stored = state->stored;
-	const char *lost = find_column(state->diff->misfit.columns, COLUMN_GONE);
+	const char *lost = find_column(state->diff->schema_diff.columns, COLUMN_GONE);
 
-	if (remedy == REMEDY_NONE || remedy == REMEDY_FAIL)
-		return remedy;
+	if (method == METHOD_NONE || method == METHOD_FAIL)
+		return method;
 	if (stored->has_cold_rows && !stored->has_same_batches)
 		return refuse(state, "its cold batches would have to be cut anew",
 					  "Undo the change. If the sources still have all rows, remove cold_storage, "
@@ -403,55 +403,55 @@ protect_cold_rows(DecisionState *state, Remedy remedy)
 					  "To keep the rows, undo the change of batches. To compute them anew, run it "
 					  "once without cold_storage.");
 		refusal->detail = psprintf("%s %s", refusal->detail, stored->due_rows_lost);
-		return REMEDY_FAIL;
+		return METHOD_FAIL;
 	}
 
 	/* Added anew it would be NULL, and the cold rows would be taken for undated ones. */
 	if (stored->has_cold_times && stored->lacks_time_column)
 		return refuse(state, "its table has lost the column that dates its cold rows",
 					  "Give the column its old name back.");
-	if (stored->has_cold_rows && remedy == REMEDY_REBUILD && lost != NULL &&
-		conform_policy(state->model) != SCHEMA_SYNC_ALL_COLUMNS)
+	if (stored->has_cold_rows && method == METHOD_REBUILD && lost != NULL &&
+		coerce_policy(state->model) != SCHEMA_SYNC_ALL_COLUMNS)
 		return refuse(state, psprintf("its cold rows would lose column %s", quote_identifier(lost)),
 					  "Keep the column in the query, or let it go with on_schema_change "
 					  "\"sync_all_columns\". To rename it, rename the table's column too.");
-	return remedy;
+	return method;
 }
 
 /* An append with no key compares whole rows, and looks them up by their watermark. */
 static uint32
 actions_for_append(const DecisionState *state)
 {
-	const Build *built = state->diff->built;
+	const BuiltDefinition *built = state->diff->built;
 	const char *watermark = option_text(state->model, "watermark");
 	uint32 actions = ACTION_NOTE_UNFILLED;
 
 	if (state->stored->recomputed != NIL)
 		actions |= ACTION_NOTE_RECOMPUTED;
-	if (state->stored->lack_watermark && state->diff->recipe->key == NIL &&
+	if (state->stored->lack_watermark && state->diff->compiled->key == NIL &&
 		!option_is(&built->model, "watermark", watermark))
 		actions |= ACTION_FILL_WATERMARK;
 	return actions;
 }
 
 static uint32
-choose_actions(const DecisionState *state, Remedy remedy)
+choose_actions(const DecisionState *state, ChangeMethod method)
 {
 	Strategy strategy = state->model->strategy;
 	bool is_first = state->diff->built == NULL;
 	uint32 actions = 0;
 
-	if (remedy == REMEDY_FAIL)
+	if (method == METHOD_FAIL)
 		return 0;
-	if (remedy != REMEDY_NONE && state->stored->has_cold_times && !state->stored->has_same_batches)
+	if (method != METHOD_NONE && state->stored->has_cold_times && !state->stored->has_same_batches)
 		actions |= ACTION_OPEN_COLD_TIMES;
-	if (strategy == STRATEGY_APPEND && !is_first && remedy_keeps_rows(remedy) &&
+	if (strategy == STRATEGY_APPEND && !is_first && remedy_keeps_rows(method) &&
 		!state->full_refresh)
 		actions |= actions_for_append(state);
-	if (remedy >= REMEDY_REPLACE)
+	if (method >= METHOD_RECREATE)
 		return actions;
 
-	if (!strategy_in(strategy, FOR_STORED) && remedy == REMEDY_RECOMPUTE)
+	if (!strategy_in(strategy, FOR_STORED) && method == METHOD_RECOMPUTE)
 		actions |= ACTION_REDEFINE_VIEW | ACTION_INVALIDATE;
 
 	/* It may have been defined as a mirror at first. */
@@ -462,34 +462,34 @@ choose_actions(const DecisionState *state, Remedy remedy)
 	return actions;
 }
 
-const Change *
+const DefinitionChange *
 change_decide(const DefinitionDiff *diff, const StoredRows *stored, bool full_refresh)
 {
-	Change *change = palloc(sizeof(Change));
-	const Model *model = diff->recipe->model;
+	DefinitionChange *change = palloc(sizeof(DefinitionChange));
+	const Model *model = diff->compiled->model;
 	DecisionState state = {diff, stored, model, full_refresh, change};
 	bool is_history = strategy_in(model->strategy, FOR_HISTORIES);
 
-	*change = (Change){.built = diff->built,
-					   .hashes = diff->hashes,
-					   .aspects = diff->aspects,
-					   .differences = list_copy(diff->differences),
-					   .columns = diff->columns,
-					   .ignored = diff->ignored};
+	*change = (DefinitionChange){.built = diff->built,
+								 .hashes = diff->hashes,
+								 .aspects = diff->aspects,
+								 .differences = list_copy(diff->differences),
+								 .columns = diff->columns,
+								 .ignored = diff->ignored};
 	if (stored == NULL)
 		return change;
 
-	change->remedy = choose_remedy(&state);
+	change->method = choose_method(&state);
 	if (full_refresh)
 		change->differences = lappend(change->differences, "full refresh");
-	if (change->remedy == REMEDY_REBUILD || !strategy_in(model->strategy, FOR_TABLES))
+	if (change->method == METHOD_REBUILD || !strategy_in(model->strategy, FOR_TABLES))
 		change->columns = change->ignored = NIL;
-	change->remedy = protect_cold_rows(&state, simplify_rebuild(&state, change->remedy));
+	change->method = protect_cold_rows(&state, simplify_rebuild(&state, change->method));
 
-	change->actions = choose_actions(&state, change->remedy);
+	change->actions = choose_actions(&state, change->method);
 	change->recomputed = stored->recomputed;
 	change->reads_again = is_history && diff->built != NULL && diff->aspects != 0;
-	change->outdates_rows = change->remedy != REMEDY_NONE && remedy_keeps_rows(change->remedy) &&
+	change->outdates_rows = change->method != METHOD_NONE && remedy_keeps_rows(change->method) &&
 							(!is_history || differs(&state, ASPECTS_OF_LOGIC));
 	return change;
 }

@@ -8,22 +8,22 @@
 #include "plan/definition/stored_rows.h"
 #include "plan/run_spec.h"
 
-/* From REMEDY_RECOMPUTE on, all that is stored is stale; from REMEDY_REPLACE on, replaced. */
-typedef enum Remedy
+/* From METHOD_RECOMPUTE on, all that is stored is stale; from METHOD_RECREATE on, replaced. */
+typedef enum ChangeMethod
 {
-	REMEDY_NONE,
-	REMEDY_FORWARD,	  /* only what is written from now on follows the new definition */
-	REMEDY_RECOMPUTE, /* in place, by diff */
-	REMEDY_REPLACE,	  /* by an empty relation, as there is nothing to lose */
-	REMEDY_REBUILD,	  /* beside the old version */
-	REMEDY_RELAYOUT,  /* the same, from the stored rows */
-	REMEDY_FAIL,
-} Remedy;
+	METHOD_NONE,
+	METHOD_FORWARD,		/* only what is written from now on follows the new definition */
+	METHOD_RECOMPUTE,	/* in place, by diff */
+	METHOD_RECREATE,	/* by an empty relation, as there is nothing to lose */
+	METHOD_REBUILD,		/* beside the old version */
+	METHOD_REPARTITION, /* the same, from the stored rows */
+	METHOD_FAIL,
+} ChangeMethod;
 
 static inline bool
-remedy_keeps_rows(Remedy remedy)
+remedy_keeps_rows(ChangeMethod method)
 {
-	return remedy <= REMEDY_FORWARD || remedy == REMEDY_RELAYOUT;
+	return method <= METHOD_FORWARD || method == METHOD_REPARTITION;
 }
 
 /* What is done to the live version, in this order. */
@@ -49,14 +49,14 @@ typedef struct Refusal
 	const char *hint;
 } Refusal;
 
-typedef struct Change
+typedef struct DefinitionChange
 {
-	const Build *built; /* or NULL */
-	Jsonb *hashes;		/* of the new definition */
+	const BuiltDefinition *built; /* or NULL */
+	Jsonb *hashes;				  /* of the new definition */
 	Aspects aspects;
 	List *differences; /* phrases */
 
-	Remedy remedy;
+	ChangeMethod method;
 	uint32 actions;		   /* of ChangeAction */
 	List *columns;		   /* of ColumnChange: what to alter, in place or in a relayout */
 	List *ignored;		   /* phrases for the columns that on_schema_change ignores */
@@ -64,11 +64,11 @@ typedef struct Change
 	bool reads_again;	   /* a history's query may give other rows, though no source changed */
 	bool outdates_rows;	   /* the stored rows stay, and are of an older logic */
 	bool discards_history; /* rows that may be the only copy would go */
-	Refusal refusal;	   /* with REMEDY_FAIL */
-} Change;
+	Refusal refusal;	   /* with METHOD_FAIL */
+} DefinitionChange;
 
 /* It reads and writes nothing but its arguments.  stored may be NULL if nothing differs. */
-extern const Change *change_decide(const DefinitionDiff *diff, const StoredRows *stored,
-								   bool full_refresh);
+extern const DefinitionChange *change_decide(const DefinitionDiff *diff, const StoredRows *stored,
+											 bool full_refresh);
 
 #endif

@@ -99,14 +99,14 @@ hash_query(const Model *model, const ModelQuery *query, const char *under_vars, 
 static ModelQuery *
 analyze_with_own_vars(const Model *model)
 {
-	return query_analyze(model->query, &(Bindings){.vars = option_object(model, "vars")});
+	return query_analyze(model->query, &(MacroValues){.vars = option_object(model, "vars")});
 }
 
 static void
 remake(void *arg)
 {
 	RemakeContext *context = arg;
-	Scope scope = model_enter(context->model);
+	SavedContext scope = model_enter(context->model);
 
 	context->hashes =
 		hash_query(context->model, analyze_with_own_vars(context->model), NULL, context->old);
@@ -118,7 +118,7 @@ static Jsonb *
 try_to_hash(const Model *model, Jsonb *old)
 {
 	RemakeContext context = {model, old, NULL};
-	ErrorData *error = scope_attempt(remake, &context);
+	ErrorData *error = try_in_subxact(remake, &context);
 
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
@@ -126,12 +126,13 @@ try_to_hash(const Model *model, Jsonb *old)
 }
 
 Jsonb *
-hashes_make(const Recipe *recipe, const Build *built)
+hashes_make(const CompiledModel *compiled, const BuiltDefinition *built)
 {
-	const Model *model = recipe->model;
-	const ModelQuery *query = recipe->declared;
+	const Model *model = compiled->model;
+	const ModelQuery *query = compiled->declared;
 	Jsonb *own_vars = option_object(model, "vars");
-	Jsonb *old = built != NULL && built->server == build_this_server() ? built->hashes : NULL;
+	Jsonb *old =
+		built != NULL && built->server == built_definition_this_server() ? built->hashes : NULL;
 
 	/* Once incremental_query has taken over, the sources of the first build may be gone. */
 	if (query == NULL && built != NULL && strcmp(built->model.query, model->query) == 0)
@@ -143,13 +144,13 @@ hashes_make(const Recipe *recipe, const Build *built)
 	if (query == NULL)
 		return hash_query(model, analyze_with_own_vars(model), NULL, old);
 	if (!query->uses_vars ||
-		same_vars(own_vars, recipe->bindings != NULL ? recipe->bindings->vars : NULL))
+		same_vars(own_vars, compiled->macro_values != NULL ? compiled->macro_values->vars : NULL))
 		return hash_query(model, query, NULL, old);
 	return hash_query(model, analyze_with_own_vars(model), query_fingerprint(query, NULL), old);
 }
 
 Jsonb *
-hashes_remake(const Build *built)
+hashes_remake(const BuiltDefinition *built)
 {
 	return try_to_hash(&built->model, NULL);
 }

@@ -21,10 +21,10 @@
 #define HASH_VALUES "values"   /* an object, for a history: of each column's expression */
 
 /* It takes over those of built, which may be NULL, that must still be the same. */
-extern Jsonb *hashes_make(const Recipe *recipe, const Build *built);
+extern Jsonb *hashes_make(const CompiledModel *compiled, const BuiltDefinition *built);
 
 /* Of the built definition, by this server and over today's objects; NULL if its query fails. */
-extern Jsonb *hashes_remake(const Build *built);
+extern Jsonb *hashes_remake(const BuiltDefinition *built);
 
 /* One that only one side has differs. */
 extern bool hashes_differ(Jsonb *a, Jsonb *b, const char *member);

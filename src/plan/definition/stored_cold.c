@@ -36,25 +36,26 @@ removes_partitions(const Model *model)
 static bool
 has_batches(const Model *model, const RangeSet *ranges)
 {
-	return rangeset_overlaps(ranges, (TimeRange){ledger_summarize(model->id)->first, AXIS_END});
+	return rangeset_overlaps(ranges,
+							 (TimeRange){batch_state_summarize(model->id)->first, AXIS_END});
 }
 
 void
 stored_cold_describe(const DefinitionDiff *diff, StoredRows *stored)
 {
-	const Recipe *recipe = diff->recipe;
-	const Model *model = recipe->model;
+	const CompiledModel *compiled = diff->compiled;
+	const Model *model = compiled->model;
 	RangeSet *cold;
 
 	if (diff->built == NULL || diff->built->model.strategy != STRATEGY_MICROBATCH)
 		return;
 	cold = cold_read(model->id, COLD_CLOSED);
 	rangeset_add_all(cold, cold_read(model->id, COLD_REOPENED));
-	stored->has_same_batches = cooling_has_same_batches(diff->built, recipe);
+	stored->has_same_batches = cold_storage_has_same_batches(diff->built, compiled);
 	if (stored->has_same_batches)
 	{
 		/* A run closes these before anything else. */
-		rangeset_add_all(cold, cooling_due(recipe));
+		rangeset_add_all(cold, cold_storage_due(compiled));
 		stored->lacks_time_column =
 			get_attnum(model->relid, linitial(option_names(model, "event_time"))) ==
 			InvalidAttrNumber;
@@ -81,9 +82,9 @@ check_if_due(TupleTableSlot *row, void *arg)
 }
 
 static void
-compare_slice(DueRowsState *state, const Recipe *old, Slice slice)
+compare_slice(DueRowsState *state, const CompiledModel *old, Slice slice)
 {
-	Rows *rows = recipe_compute(old, slice);
+	Rows *rows = compiled_compute(old, slice);
 	Diff *diff = diff_slice(old, slice, rows, DIFF_TOLERANT);
 
 	rows_scan(diff->deletes, check_if_due, state);
@@ -93,16 +94,16 @@ compare_slice(DueRowsState *state, const Recipe *old, Slice slice)
 }
 
 static void
-compare_batches(DueRowsState *state, const Recipe *old)
+compare_batches(DueRowsState *state, const CompiledModel *old)
 {
 	TimeRange due = {Max(state->due.start, old->first), state->due.end};
 	ListCell *cell;
 
 	if (!old->query->uses_window && due.start < due.end)
 		compare_slice(state, old, (Slice){.ranges = rangeset_of(due)});
-	foreach (cell, old->query->uses_window ? ledger_lines(old->model->id) : NIL)
+	foreach (cell, old->query->uses_window ? batch_state_lines(old->model->id) : NIL)
 	{
-		const LedgerLine *line = lfirst(cell);
+		const BatchStateLine *line = lfirst(cell);
 
 		if (line->row_count > 0 && line->range.end > due.start && line->range.start < due.end)
 			compare_slice(state, old, (Slice){.ranges = rangeset_of(line->range)});
@@ -113,15 +114,16 @@ static void
 compare_due_rows(void *arg)
 {
 	DueRowsState *state = arg;
-	Scope scope = model_enter(&state->diff->built->model);
-	const Recipe *old = stored_rows_old_recipe(state->diff);
+	SavedContext scope = model_enter(&state->diff->built->model);
+	const CompiledModel *old = stored_rows_old_model(state->diff);
 
 	if (old->calendar != NULL)
 		compare_batches(state, old);
 	else
 	{
-		Form_pg_attribute time = column_find(
-			old->query->columns, linitial(option_names(state->diff->recipe->model, "event_time")));
+		Form_pg_attribute time =
+			column_find(old->query->columns,
+						linitial(option_names(state->diff->compiled->model, "event_time")));
 
 		state->time = time != NULL && axis_accepts_type(time->atttypid) ? time : NULL;
 		compare_slice(state, old, (Slice){0});
@@ -136,19 +138,20 @@ compare_due_rows(void *arg)
 void
 stored_cold_read(const DefinitionDiff *diff, StoredRows *stored)
 {
-	const Recipe *recipe = diff->recipe;
+	const CompiledModel *compiled = diff->compiled;
 	DueRowsState state = {diff};
 	ErrorData *error;
 
 	if (diff->built == NULL || !strategy_in(diff->built->model.strategy, FOR_STORED) ||
-		recipe->calendar == NULL || stored->has_same_batches)
+		compiled->calendar == NULL || stored->has_same_batches)
 		return;
-	state.due = (TimeRange){recipe->first, cooling_edge_of_run(recipe)};
-	if (state.due.start >= state.due.end || (diff->built->model.strategy == STRATEGY_MICROBATCH &&
-											 ledger_row_count(recipe->model->id, state.due) == 0))
+	state.due = (TimeRange){compiled->first, cold_storage_edge_of_run(compiled)};
+	if (state.due.start >= state.due.end ||
+		(diff->built->model.strategy == STRATEGY_MICROBATCH &&
+		 batch_state_row_count(compiled->model->id, state.due) == 0))
 		return;
 
-	error = scope_attempt(compare_due_rows, &state);
+	error = try_in_subxact(compare_due_rows, &state);
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
 	if (error != NULL)

@@ -33,15 +33,15 @@ typedef struct HistoryState
 } HistoryState;
 
 static List *
-names_of(const Recipe *recipe, const List *columns)
+names_of(const CompiledModel *compiled, const List *columns)
 {
 	List *names = NIL;
 	const ListCell *cell;
 
 	foreach (cell, columns)
-		names = lappend(names,
-						makeString(NameStr(
-							TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1)->attname)));
+		names = lappend(
+			names, makeString(NameStr(
+					   TupleDescAttr(compiled->query->columns, lfirst_int(cell) - 1)->attname)));
 	return names;
 }
 
@@ -85,11 +85,11 @@ select_stored(const HistoryState *state, const List *names)
 static bool
 finds_row(HistoryState *state, const char *sql)
 {
-	const Recipe *recipe = state->diff->recipe;
+	const CompiledModel *compiled = state->diff->compiled;
 
 	if (state->new_rows == NULL)
-		state->new_rows = recipe_compute(recipe, (Slice){0});
-	return target_run(recipe, psprintf("SELECT FROM (%s) found LIMIT 1", sql), NULL,
+		state->new_rows = compiled_compute(compiled, (Slice){0});
+	return target_run(compiled, psprintf("SELECT FROM (%s) found LIMIT 1", sql), NULL,
 					  SQL_TABLES({"incr_new", state->new_rows},
 								 {state->old_rows != NULL ? "incr_old" : NULL, state->old_rows}))
 			   ->count > 0;
@@ -98,7 +98,7 @@ finds_row(HistoryState *state, const char *sql)
 static bool
 has_new_key(const DefinitionDiff *diff)
 {
-	const Model *model = diff->recipe->model;
+	const Model *model = diff->compiled->model;
 
 	return option_value(model, "unique_key") != NULL &&
 		   model->strategy != STRATEGY_INSERT_OVERWRITE &&
@@ -127,10 +127,10 @@ find_repeated_key(const HistoryState *state, const List *key)
 static bool
 is_late(const DefinitionDiff *diff, const Bitmapset *late, int column)
 {
-	const char *name = NameStr(TupleDescAttr(diff->recipe->query->columns, column - 1)->attname);
+	const char *name = NameStr(TupleDescAttr(diff->compiled->query->columns, column - 1)->attname);
 
 	return bms_is_member(column, late) ||
-		   get_attnum(diff->recipe->model->relid, name) == InvalidAttrNumber ||
+		   get_attnum(diff->compiled->model->relid, name) == InvalidAttrNumber ||
 		   (diff->built != NULL && !hashes_have_column(diff->built->hashes, name));
 }
 
@@ -138,19 +138,19 @@ is_late(const DefinitionDiff *diff, const Bitmapset *late, int column)
 static char *
 find_unfilled_key(HistoryState *state, const List *key)
 {
-	const Recipe *recipe = state->diff->recipe;
-	const Bitmapset *late = columns_added_late(recipe);
+	const CompiledModel *compiled = state->diff->compiled;
+	const Bitmapset *late = columns_added_late(compiled);
 	const char *list = join_names(key, "", ", ");
 	const ListCell *cell;
 
-	foreach (cell, recipe->history->key)
+	foreach (cell, compiled->history->key)
 	{
 		char *name = strVal(list_nth(key, foreach_current_index(cell)));
 		const char *unfilled = psprintf("SELECT * FROM %s WHERE %s IS NOT DISTINCT FROM NULL",
 										select_stored(state, key), quote_identifier(name));
 
 		if (is_late(state->diff, late, lfirst_int(cell)) &&
-			target_run(recipe, psprintf("%s LIMIT 1", unfilled), NULL, NULL)->count > 0 &&
+			target_run(compiled, psprintf("%s LIMIT 1", unfilled), NULL, NULL)->count > 0 &&
 			finds_row(state, psprintf("%s EXCEPT SELECT %s FROM incr_new", unfilled, list)))
 			return name;
 	}
@@ -161,22 +161,22 @@ find_unfilled_key(HistoryState *state, const List *key)
 static List *
 comparable_columns(const DefinitionDiff *diff, const List *recomputed)
 {
-	const Recipe *recipe = diff->recipe;
-	const HistoryRecipe *history = recipe->history;
-	const Bitmapset *late = columns_added_late(recipe);
-	const Bitmapset *earlier = old_rows_recomputed(recipe);
+	const CompiledModel *compiled = diff->compiled;
+	const HistoryInfo *history = compiled->history;
+	const Bitmapset *late = columns_added_late(compiled);
+	const Bitmapset *earlier = old_rows_recomputed(compiled);
 	List *columns = NIL;
 
-	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
-		bool is_written =
-			recipe->model->strategy != STRATEGY_MERGE || list_member_int(history->updated, column);
+		bool is_written = compiled->model->strategy != STRATEGY_MERGE ||
+						  list_member_int(history->updated, column);
 
 		if (is_written && !is_late(diff, late, column) && !bms_is_member(column, earlier) &&
-			!bms_is_member(column, recipe->unchecked))
+			!bms_is_member(column, compiled->unchecked))
 			columns = lappend_int(columns, column);
 	}
-	return list_difference(names_of(recipe, list_union_int(history->key, columns)), recomputed);
+	return list_difference(names_of(compiled, list_union_int(history->key, columns)), recomputed);
 }
 
 /*
@@ -190,7 +190,7 @@ changed_expressions(const DefinitionDiff *diff, Jsonb *remade)
 	Jsonb *built = diff->built->hashes;
 	List *names;
 
-	if (diff->built->server / 10000 == build_this_server() / 10000 &&
+	if (diff->built->server / 10000 == built_definition_this_server() / 10000 &&
 		json_get(json_root(built), HASH_VALUES) != NULL)
 		return hashes_changed_columns(built, diff->hashes, HASH_VALUES);
 	names = hashes_changed_columns(remade, diff->hashes, HASH_VALUES);
@@ -203,16 +203,16 @@ changed_expressions(const DefinitionDiff *diff, Jsonb *remade)
 static List *
 recomputed_columns(const DefinitionDiff *diff, Jsonb *remade)
 {
-	const Recipe *recipe = diff->recipe;
+	const CompiledModel *compiled = diff->compiled;
 	List *names = NIL;
 	ListCell *cell;
 
 	foreach (cell, changed_expressions(diff, remade))
 	{
-		Form_pg_attribute column = column_find(recipe->query->columns, lfirst(cell));
+		Form_pg_attribute column = column_find(compiled->query->columns, lfirst(cell));
 
 		if (column != NULL && !is_late(diff, NULL, column->attnum) &&
-			!bms_is_member(column->attnum, recipe->unchecked))
+			!bms_is_member(column->attnum, compiled->unchecked))
 			names = list_append_unique(names, makeString(lfirst(cell)));
 	}
 	return names;
@@ -222,9 +222,9 @@ static void
 compute_old_rows(void *arg)
 {
 	HistoryState *state = arg;
-	Scope scope = model_enter(&state->diff->built->model);
+	SavedContext scope = model_enter(&state->diff->built->model);
 
-	state->old_rows = recipe_compute(stored_rows_old_recipe(state->diff), (Slice){0});
+	state->old_rows = compiled_compute(stored_rows_old_model(state->diff), (Slice){0});
 	scope_leave(scope);
 }
 
@@ -237,7 +237,7 @@ try_old_query(HistoryState *state, Jsonb *remade)
 	if (remade == NULL || hashes_differ(built, remade, HASH_ROWS) ||
 		hashes_differ(built, remade, HASH_COLUMNS) || hashes_differ(built, remade, HASH_OBJECTS))
 		return;
-	error = scope_attempt(compute_old_rows, state);
+	error = try_in_subxact(compute_old_rows, state);
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
 }
@@ -296,32 +296,33 @@ watermark_falls(HistoryState *state, const List *key, String *watermark)
 
 /* The columns by which the writer finds the stored rows that a new one replaces; NIL for all. */
 static List *
-matching_columns(const Recipe *recipe)
+matching_columns(const CompiledModel *compiled)
 {
-	const JsonbValue *partitioning = option_value(recipe->model, "partition_by");
+	const JsonbValue *partitioning = option_value(compiled->model, "partition_by");
 
-	if (recipe->model->strategy == STRATEGY_INSERT_OVERWRITE)
+	if (compiled->model->strategy == STRATEGY_INSERT_OVERWRITE)
 		return list_make1(makeString(linitial(value_names(json_get(partitioning, "field")))));
-	return names_of(recipe, recipe->history->key);
+	return names_of(compiled, compiled->history->key);
 }
 
 static void
 compare_forms(HistoryState *state, StoredRows *stored)
 {
-	const Recipe *recipe = state->diff->recipe;
-	const Watermark *watermark = recipe->history->watermark;
+	const CompiledModel *compiled = state->diff->compiled;
+	const Watermark *watermark = compiled->history->watermark;
 	Jsonb *remade = hashes_remake(state->diff->built);
 	List *recomputed = recomputed_columns(state->diff, remade);
-	List *key = matching_columns(recipe);
+	List *key = matching_columns(compiled);
 	List *changed = key != NIL ? list_intersection(key, recomputed) : recomputed;
 	List *others = comparable_columns(state->diff, recomputed);
 	String *mark = watermark != NULL ? makeString(pstrdup(watermark->name)) : NULL;
 
 	if (changed == NIL)
 	{
-		stored->watermark_falls = mark != NULL && list_member(recomputed, mark) &&
-								  strategy_in(recipe->model->strategy, FOR_MERGE | FOR_SNAPSHOT) &&
-								  watermark_falls(state, key, mark);
+		stored->watermark_falls =
+			mark != NULL && list_member(recomputed, mark) &&
+			strategy_in(compiled->model->strategy, FOR_MERGE | FOR_SNAPSHOT) &&
+			watermark_falls(state, key, mark);
 		return;
 	}
 	try_old_query(state, remade);
@@ -341,15 +342,15 @@ compare_forms(HistoryState *state, StoredRows *stored)
 static List *
 find_outdated_key(HistoryState *state, const List *key)
 {
-	const Recipe *recipe = state->diff->recipe;
-	const Watermark *watermark = recipe->history->watermark;
+	const CompiledModel *compiled = state->diff->compiled;
+	const Watermark *watermark = compiled->history->watermark;
 	List *known = NIL;
 	List *gained;
 	ListCell *cell;
 
 	foreach (cell, option_names(&state->diff->built->model, "unique_key"))
 	{
-		if (column_find(recipe->query->columns, lfirst(cell)) == NULL)
+		if (column_find(compiled->query->columns, lfirst(cell)) == NULL)
 			return NIL;
 		known = lappend(known, makeString(lfirst(cell)));
 	}
@@ -365,18 +366,18 @@ find_outdated_key(HistoryState *state, const List *key)
 void
 stored_history_read(const DefinitionDiff *diff, StoredRows *stored)
 {
-	const Recipe *recipe = diff->recipe;
-	Strategy strategy = recipe->model->strategy;
+	const CompiledModel *compiled = diff->compiled;
+	Strategy strategy = compiled->model->strategy;
 	HistoryState state = {
-		diff, psprintf("%s t WHERE %s", sql_relation_name(recipe->model->relid),
-					   strategy == STRATEGY_SNAPSHOT ? snapshot_is_open(recipe) : "true")};
+		diff, psprintf("%s t WHERE %s", sql_relation_name(compiled->model->relid),
+					   strategy == STRATEGY_SNAPSHOT ? snapshot_is_open(compiled) : "true")};
 
 	if (has_new_key(diff))
 	{
-		List *key = names_of(recipe, recipe->history->key);
+		List *key = names_of(compiled, compiled->history->key);
 
 		stored->unfilled_key = find_unfilled_key(&state, key);
-		if (strategy == STRATEGY_SNAPSHOT || (recipe->key != NIL && strategy != STRATEGY_APPEND))
+		if (strategy == STRATEGY_SNAPSHOT || (compiled->key != NIL && strategy != STRATEGY_APPEND))
 			stored->repeated_key = find_repeated_key(&state, key);
 		if (diff->built != NULL && stored->unfilled_key == NULL)
 			stored->recomputed = find_outdated_key(&state, key);

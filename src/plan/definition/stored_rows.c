@@ -17,46 +17,47 @@
 bool
 stored_rows_are_users(const Model *model)
 {
-	return shape_is_table(model->relid) && (!shape_is_blank(model) || mark_is_adoption(model->id));
+	return model_relation_is_table(model->relid) &&
+		   (!model_relation_is_blank(model) || high_water_mark_is_adoption(model->id));
 }
 
 /* A view can only gain columns, after those that it has. */
 static bool
 view_can_take_query(const DefinitionDiff *diff)
 {
-	TupleDesc given = diff->recipe->given;
-	int first_new = given->natts - list_length(diff->misfit.columns);
+	TupleDesc given = diff->compiled->given;
+	int first_new = given->natts - list_length(diff->schema_diff.columns);
 	const ListCell *cell;
 
-	foreach (cell, diff->misfit.columns)
+	foreach (cell, diff->schema_diff.columns)
 	{
 		const ColumnChange *column = lfirst(cell);
 
 		if (column->fate != COLUMN_NEW || column_find(given, column->name)->attnum <= first_new)
 			return false;
 	}
-	return !diff->misfit.frame && !diff->misfit.order;
+	return !diff->schema_diff.frame && !diff->schema_diff.order;
 }
 
 StoredRows *
 stored_rows_describe(const DefinitionDiff *diff)
 {
-	const Recipe *recipe = diff->recipe;
-	const Model *model = recipe->model;
+	const CompiledModel *compiled = diff->compiled;
+	const Model *model = compiled->model;
 	StoredRows *stored = palloc0(sizeof(StoredRows));
 
 	stored->are_history = diff->built != NULL
 							  ? strategy_in(diff->built->model.strategy, FOR_HISTORIES)
 							  : stored_rows_are_users(model);
-	stored->is_blank = shape_is_blank(model);
+	stored->is_blank = model_relation_is_blank(model);
 	stored->is_partitioned = get_rel_relkind(model->relid) == RELKIND_PARTITIONED_TABLE;
 	stored->needs_row_changes =
-		shape_is_table(model->relid) && heir_needs_row_changes(model->relid);
+		model_relation_is_table(model->relid) && copy_properties_needs_row_changes(model->relid);
 	stored->view_can_take_query =
 		!strategy_in(model->strategy, FOR_STORED) && view_can_take_query(diff);
 	stored->lack_watermark =
-		recipe->history != NULL && recipe->history->watermark != NULL &&
-		bms_is_member(recipe->history->watermark->column, columns_added_late(recipe));
+		compiled->history != NULL && compiled->history->watermark != NULL &&
+		bms_is_member(compiled->history->watermark->column, columns_added_late(compiled));
 	stored_cold_describe(diff, stored);
 	return stored;
 }
@@ -66,18 +67,18 @@ stored_rows_read(const DefinitionDiff *diff, StoredRows *stored)
 {
 	if (stored->is_blank)
 		return;
-	if (stored->are_history && diff->recipe->history != NULL)
+	if (stored->are_history && diff->compiled->history != NULL)
 		stored_history_read(diff, stored);
 	else if (!stored->are_history)
 		stored_cold_read(diff, stored);
 }
 
-Recipe *
-stored_rows_old_recipe(const DefinitionDiff *diff)
+CompiledModel *
+stored_rows_old_model(const DefinitionDiff *diff)
 {
-	Bindings *bindings = palloc(sizeof(Bindings));
+	MacroValues *macro_values = palloc(sizeof(MacroValues));
 
-	*bindings = *diff->recipe->bindings;
-	bindings->vars = option_object(&diff->built->model, "vars");
-	return recipe_make(&diff->built->model, bindings);
+	*macro_values = *diff->compiled->macro_values;
+	macro_values->vars = option_object(&diff->built->model, "vars");
+	return model_compile(&diff->built->model, macro_values);
 }

@@ -50,6 +50,6 @@ extern void stored_cold_read(const DefinitionDiff *diff, StoredRows *stored);
 extern void stored_history_read(const DefinitionDiff *diff, StoredRows *stored);
 
 /* The built definition, for the same run.  Call it inside model_enter(&diff->built->model). */
-extern Recipe *stored_rows_old_recipe(const DefinitionDiff *diff);
+extern CompiledModel *stored_rows_old_model(const DefinitionDiff *diff);
 
 #endif

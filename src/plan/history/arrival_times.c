@@ -40,7 +40,7 @@ void
 arrivals_note_read(const Watermark *watermark, TupleTableSlot *row)
 {
 	if (watermark->is_time)
-		meter_note_time(row, watermark->column, watermark->type);
+		instrument_note_time(row, watermark->column, watermark->type);
 }
 
 static void
@@ -63,12 +63,12 @@ arrivals_note_new(const Watermark *watermark, TupleTableSlot *row, AttrNumber co
 	Datum value = slot_getattr(row, column, &isnull);
 
 	if (!isnull)
-		meter_note_arrival(position_of(watermark, value));
+		instrument_note_arrival(position_of(watermark, value));
 }
 
 void
 arrivals_note_mark(const Watermark *watermark, const Const *mark)
 {
 	if (mark != NULL)
-		meter_note_mark(position_of(watermark, mark->constvalue));
+		instrument_note_mark(position_of(watermark, mark->constvalue));
 }

@@ -31,7 +31,7 @@
 
 struct Groups
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	bool is_untracked;
 	List *columns;
 	KeyHasher *hasher;
@@ -80,18 +80,18 @@ describe_hashes(bool with_sample)
 }
 
 Groups *
-groups_create(const Recipe *recipe, bool is_untracked)
+groups_create(const CompiledModel *compiled, bool is_untracked)
 {
 	Groups *groups = palloc0(sizeof(Groups));
 	HASHCTL control = {
 		.keysize = sizeof(int64), .entrysize = sizeof(GroupStatus), .hcxt = CurrentMemoryContext};
 	ListCell *cell;
 
-	groups->recipe = recipe;
+	groups->compiled = compiled;
 	groups->is_untracked = is_untracked;
-	groups->columns = arrival_sources(recipe)->group_columns;
-	groups->hasher = key_hasher_create(recipe->query->columns, groups->columns);
-	groups->inputs = group_inputs(recipe);
+	groups->columns = history_sources(compiled)->group_columns;
+	groups->hasher = key_hasher_create(compiled->query->columns, groups->columns);
+	groups->inputs = group_inputs(compiled);
 	groups->compared =
 		hash_create("incrmodel groups", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	groups->states = rows_create(describe_hashes(true));
@@ -136,7 +136,7 @@ read_source_rows(const Groups *groups, const GroupInput *source, const Rows *nam
 	InputContext input = {sorted, key_hasher_create(desc, positions(1, width)),
 						  key_hasher_create(desc, positions(width + 1, source->identity_count)),
 						  key_hasher_create(desc, positions(width + 1, desc->natts - width))};
-	Sorter *pile = keys_create_pile(keys_describe(desc, positions(1, width)));
+	Sorter *pile = keys_create_sorter(keys_describe(desc, positions(1, width)));
 
 	rows_scan(names, keys_add, pile);
 	key_scan(source->query, positions(1, width), pile, add_source_row, &input);
@@ -200,7 +200,7 @@ judge(const Groups *groups, GroupStatus *group, const GroupRecord *old, const Gr
 static void
 judge_batch(Groups *groups, const List *batch)
 {
-	GroupRecord **stored = group_state_read(groups->recipe->model->id, batch);
+	GroupRecord **stored = group_state_read(groups->compiled->model->id, batch);
 	const ListCell *cell;
 
 	foreach (cell, batch)
@@ -301,7 +301,7 @@ judge_all(Groups *groups, Sorter *hashes, Sorter *sorted)
 static Rows *
 enter_groups(Groups *groups, const Rows *rows, Sorter *hashes)
 {
-	Rows *names = rows_create(keys_describe(groups->recipe->query->columns, groups->columns));
+	Rows *names = rows_create(keys_describe(groups->compiled->query->columns, groups->columns));
 
 	foreach_row (row, rows)
 	{
@@ -324,7 +324,7 @@ enter_groups(Groups *groups, const Rows *rows, Sorter *hashes)
 void
 groups_compare(Groups *groups, const Rows *rows)
 {
-	Sorter *hashes = keys_create_pile(keys_describe(describe_hashes(false), list_make1_int(1)));
+	Sorter *hashes = keys_create_sorter(keys_describe(describe_hashes(false), list_make1_int(1)));
 	Sorter *sorted = sorter_create(describe_hashes(false), list_make2_int(1, 2));
 	Rows *names = enter_groups(groups, rows, hashes);
 	ListCell *cell;
@@ -371,7 +371,7 @@ groups_record(Groups *groups)
 		{
 			MemoryContext context = MemoryContextSwitchTo(scratch);
 
-			group_state_write(groups->recipe->model->id, batch);
+			group_state_write(groups->compiled->model->id, batch);
 			MemoryContextSwitchTo(context);
 		}
 	}
@@ -386,7 +386,7 @@ groups_free(Groups *groups)
 }
 
 void
-groups_note_deletes(const Recipe *recipe, Sorter *pile)
+groups_note_deletes(const CompiledModel *compiled, Sorter *pile)
 {
 	TupleDesc desc = pile->input->tts_tupleDescriptor;
 	KeyHasher *hasher = key_hasher_create(desc, positions(1, desc->natts));
@@ -400,9 +400,9 @@ groups_note_deletes(const Recipe *recipe, Sorter *pile)
 			hashes[count++] = key_hash(hasher, name);
 		if (count < BATCH_GROUPS)
 			continue;
-		group_state_note_deletes(recipe->model->id, hashes, count);
+		group_state_note_deletes(compiled->model->id, hashes, count);
 		count = 0;
 	}
 	if (count > 0)
-		group_state_note_deletes(recipe->model->id, hashes, count);
+		group_state_note_deletes(compiled->model->id, hashes, count);
 }

@@ -31,7 +31,7 @@ typedef struct GroupStatus
 typedef struct Groups Groups;
 
 /* With is_untracked, any group may have lost rows, whatever was recorded. */
-extern Groups *groups_create(const Recipe *recipe, bool is_untracked);
+extern Groups *groups_create(const CompiledModel *compiled, bool is_untracked);
 
 /* Compare the groups of some rows with the sources, unless that was done.  Use the rows' snapshot.
  */
@@ -45,7 +45,7 @@ extern void groups_record(Groups *groups);
 extern void groups_free(Groups *groups);
 
 /* Record that source rows were deleted from the groups in a pile, which this uses up. */
-extern void groups_note_deletes(const Recipe *recipe, Sorter *pile);
+extern void groups_note_deletes(const CompiledModel *compiled, Sorter *pile);
 
 /* Whether a loss is too large to take for a correction. */
 static inline bool

@@ -35,11 +35,11 @@ static const struct
 };
 
 Held *
-held_create(const Recipe *recipe)
+held_create(const CompiledModel *compiled)
 {
 	Held *held = palloc0(sizeof(Held));
 
-	held->recipe = recipe;
+	held->compiled = compiled;
 	held->context = CurrentMemoryContext;
 	return held;
 }
@@ -47,7 +47,7 @@ held_create(const Recipe *recipe)
 static void
 widen(Held *held, Datum value)
 {
-	const Watermark *watermark = held->recipe->history->watermark;
+	const Watermark *watermark = held->compiled->history->watermark;
 	MemoryContext context = MemoryContextSwitchTo(held->context);
 
 	if (!held->any ||
@@ -69,7 +69,7 @@ note_reason(Held *held, HoldReason reason)
 void
 held_add_row(Held *held, TupleTableSlot *row, HoldReason reason)
 {
-	const Watermark *watermark = held->recipe->history->watermark;
+	const Watermark *watermark = held->compiled->history->watermark;
 
 	if (watermark != NULL && !slot_attisnull(row, watermark->column))
 		widen(held, row->tts_values[watermark->column - 1]);
@@ -113,7 +113,7 @@ held_record(const Held *held, HistoryState *state)
 	if (held->to != NULL)
 		state->held_to = watermark_to_text(held->to);
 	ereport(WARNING,
-			(errmsg("model \"%s\": %s", held->recipe->model->name, phrase), errhint("%s", hint)));
+			(errmsg("model \"%s\": %s", held->compiled->model->name, phrase), errhint("%s", hint)));
 	return phrase;
 }
 
@@ -122,13 +122,13 @@ bool
 held_dismiss(const Model *model)
 {
 	HistoryState state = history_state_read(model->id);
-	Scope scope;
+	SavedContext scope;
 
 	if (state.held == NULL)
 		return false;
 	scope = model_enter(model);
-	ledger_adjust_row_count(model->id,
-							target_count_all(model) - ledger_row_count(model->id, RANGE_ALL));
+	batch_state_adjust_row_count(model->id, target_count_all(model) -
+												batch_state_row_count(model->id, RANGE_ALL));
 	scope_leave(scope);
 	state.complete_at = GetCurrentTimestamp();
 	if (state.held_to != NULL)
@@ -139,9 +139,9 @@ held_dismiss(const Model *model)
 }
 
 Const *
-held_state_value(const Recipe *recipe, const char *text)
+held_state_value(const CompiledModel *compiled, const char *text)
 {
-	const Watermark *watermark = recipe->history->watermark;
+	const Watermark *watermark = compiled->history->watermark;
 
 	return watermark != NULL && text != NULL ? watermark_from_text(watermark->type, text) : NULL;
 }

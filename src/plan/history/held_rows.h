@@ -21,7 +21,7 @@ typedef enum HoldReason
 
 typedef struct Held
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	MemoryContext context;
 	bool any;
 	HoldReason reason; /* of the first */
@@ -31,7 +31,7 @@ typedef struct Held
 	Const *to;
 } Held;
 
-extern Held *held_create(const Recipe *recipe);
+extern Held *held_create(const CompiledModel *compiled);
 extern void held_add_row(Held *held, TupleTableSlot *row, HoldReason reason);
 extern void held_add_rows(Held *held, const Rows *rows, HoldReason reason);
 
@@ -46,6 +46,6 @@ extern char *held_record(const Held *held, HistoryState *state);
 extern bool held_dismiss(const Model *model);
 
 /* One of the state's values, as a value of the watermark; NULL if it is none. */
-extern Const *held_state_value(const Recipe *recipe, const char *text);
+extern Const *held_state_value(const CompiledModel *compiled, const char *text);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * increment_plan.c
+ * new_rows_plan.c
  *	  Planning for a history: where it goes on from, and whether there is anything to read.
  *
  * A history's run is one unit.  It claims the changes itself, and with a watermark it always runs.
@@ -16,7 +16,7 @@
 
 /* A mark that was kept for another column counts for nothing. */
 static Const *
-stored_mark(const Model *model, const Mark *mark, Oid type)
+stored_mark(const Model *model, const HighWaterMark *mark, Oid type)
 {
 	const List *names = option_names(model, "watermark");
 
@@ -27,112 +27,114 @@ stored_mark(const Model *model, const Mark *mark, Oid type)
 }
 
 void
-increment_bind(const Model *model, Bindings *bindings)
+new_rows_bind(const Model *model, MacroValues *macro_values)
 {
-	const Mark *mark = mark_read(model->id);
-	Scope scope;
+	const HighWaterMark *mark = high_water_mark_read(model->id);
+	SavedContext scope;
 
-	bindings->is_incremental = false;
-	bindings->watermark = NULL;
+	macro_values->is_incremental = false;
+	macro_values->watermark = NULL;
 	if (mark == NULL)
 		return;
 	scope = model_enter(model);
-	bindings->is_incremental = !mark->has_rows || !target_is_empty(model);
-	if (bindings->is_incremental)
-		bindings->watermark = watermark_less_grace(model, stored_mark(model, mark, mark->type));
+	macro_values->is_incremental = !mark->has_rows || !target_is_empty(model);
+	if (macro_values->is_incremental)
+		macro_values->watermark = watermark_less_grace(model, stored_mark(model, mark, mark->type));
 	scope_leave(scope);
 }
 
 Const *
-increment_stored_mark(const Recipe *recipe)
+new_rows_stored_mark(const CompiledModel *compiled)
 {
-	const Watermark *watermark = recipe->history->watermark;
+	const Watermark *watermark = compiled->history->watermark;
 
 	return watermark != NULL
-			   ? stored_mark(recipe->model, mark_read(recipe->model->id), watermark->type)
+			   ? stored_mark(compiled->model, high_water_mark_read(compiled->model->id),
+							 watermark->type)
 			   : NULL;
 }
 
 Const *
-increment_mark(const Recipe *recipe)
+new_rows_mark(const CompiledModel *compiled)
 {
-	return recipe->bindings->is_incremental ? increment_stored_mark(recipe) : NULL;
+	return compiled->macro_values->is_incremental ? new_rows_stored_mark(compiled) : NULL;
 }
 
 Const *
-increment_start(const Recipe *recipe, const Const *mark)
+new_rows_start(const CompiledModel *compiled, const Const *mark)
 {
-	return recipe->history->own_filter ? NULL : watermark_less_grace(recipe->model, mark);
+	return compiled->history->own_filter ? NULL : watermark_less_grace(compiled->model, mark);
 }
 
 ReadWindow
-increment_window(const Recipe *recipe, const Goal *goal)
+new_rows_window(const CompiledModel *compiled, const RunSpec *spec)
 {
-	const Model *model = recipe->model;
-	const Watermark *watermark = recipe->history->watermark;
+	const Model *model = compiled->model;
+	const Watermark *watermark = compiled->history->watermark;
 	const Const *start;
 	const Const *end;
 
-	if (!goal_has_range(goal))
-		return (ReadWindow){increment_start(recipe, increment_mark(recipe))};
+	if (!goal_has_range(spec))
+		return (ReadWindow){new_rows_start(compiled, new_rows_mark(compiled))};
 	if (watermark == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("model \"%s\" has no ranges, since it has no watermark", model->name),
 				 errhint("Leave the range out, to read all of its query again.")));
-	start = watermark_parse_bound(watermark, model, goal->typed_start, "event_time_start");
-	end = watermark_parse_bound(watermark, model, goal->typed_end, "event_time_end");
+	start = watermark_parse_bound(watermark, model, spec->typed_start, "event_time_start");
+	end = watermark_parse_bound(watermark, model, spec->typed_end, "event_time_end");
 	if (start != NULL && end != NULL &&
 		watermark_compare(watermark, start->constvalue, end->constvalue) >= 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the range for model \"%s\" is empty or reversed", model->name),
 						errdetail("It includes its start, %s, and excludes its end, %s.",
-								  goal->typed_start, goal->typed_end)));
+								  spec->typed_start, spec->typed_end)));
 	return (ReadWindow){start, end};
 }
 
 Query *
-increment_restrict(const Recipe *recipe, const Goal *goal)
+new_rows_restrict(const CompiledModel *compiled, const RunSpec *spec)
 {
-	const Watermark *watermark = recipe->history->watermark;
-	ReadWindow window = increment_window(recipe, goal);
-	Query *tree = recipe->query->tree;
+	const Watermark *watermark = compiled->history->watermark;
+	ReadWindow window = new_rows_window(compiled, spec);
+	Query *tree = compiled->query->tree;
 
-	if (goal_has_range(goal))
+	if (goal_has_range(spec))
 		return watermark_restrict_range(watermark, tree, window.start, window.end);
 	return window.start != NULL ? watermark_restrict_from(watermark, tree, window.start) : tree;
 }
 
 /* Without a watermark: whether the query may give other rows than it last did. */
 static bool
-may_have_changed(const Recipe *recipe, const Tracking *tracking)
+may_have_changed(const CompiledModel *compiled, const Tracking *tracking)
 {
-	int32 id = recipe->model->id;
-	const Mark *mark = mark_read(id);
+	int32 id = compiled->model->id;
+	const HighWaterMark *mark = high_water_mark_read(id);
 
-	if (option_value(recipe->model, "pre_hook") != NULL || mirror_may_remove_all(recipe->model) ||
-		capture_claim(recipe->model, tracking->tracked, 0, true) != NIL)
+	if (option_value(compiled->model, "pre_hook") != NULL ||
+		replace_may_remove_all(compiled->model) ||
+		capture_consume(compiled->model, tracking->tracked, 0, true) != NIL)
 		return true;
 	return tracking->tracked == NIL || tracking->blind_spots != NIL || mark == NULL ||
 		   mark->adopted || tracking->change->reads_again ||
-		   ledger_summarize(id)->ranges[LEDGER_BUILT]->count == 0;
+		   batch_state_summarize(id)->ranges[BATCH_BUILT]->count == 0;
 }
 
 static Reason
-reason_for(const Recipe *recipe, const Goal *goal)
+reason_for(const CompiledModel *compiled, const RunSpec *spec)
 {
-	if (goal->command == COMMAND_BACKFILL)
+	if (spec->command == COMMAND_BACKFILL)
 		return REASON_BACKFILL;
-	if (goal->full_refresh)
+	if (spec->full_refresh)
 		return REASON_FULL_REFRESH;
-	if (mark_read(recipe->model->id) == NULL)
+	if (high_water_mark_read(compiled->model->id) == NULL)
 		return REASON_NEVER_BUILT;
-	if (!recipe->bindings->is_incremental)
+	if (!compiled->macro_values->is_incremental)
 		return REASON_EMPTIED;
-	if (ledger_take_invalidations(recipe->model->id, true)->count > 0)
+	if (batch_state_take_invalidations(compiled->model->id, true)->count > 0)
 		return REASON_INVALIDATED;
-	return increment_start(recipe, increment_mark(recipe)) != NULL ? REASON_PAST_MARK
-																   : REASON_NEW_ROWS;
+	return new_rows_start(compiled, new_rows_mark(compiled)) != NULL ? REASON_PAST_MARK
+																	 : REASON_NEW_ROWS;
 }
 
 static void
@@ -141,32 +143,34 @@ count_only(const Rows *keys, void *arg)
 }
 
 static int64
-count_late_keys(const Recipe *recipe)
+count_late_keys(const CompiledModel *compiled)
 {
-	Lateness lateness =
-		increment_claim(recipe, increment_start(recipe, increment_mark(recipe)), true);
-	int64 count = lateness.changed != NULL ? keys_deal(lateness.changed, count_only, NULL) +
-												 keys_deal(lateness.admitted, count_only, NULL)
-										   : 0;
+	LateKeys late_keys =
+		new_rows_consume(compiled, new_rows_start(compiled, new_rows_mark(compiled)), true);
+	int64 count = late_keys.changed != NULL
+					  ? keys_split_into_sets(late_keys.changed, count_only, NULL) +
+							keys_split_into_sets(late_keys.admitted, count_only, NULL)
+					  : 0;
 
-	increment_free_lateness(&lateness);
+	new_rows_free_lateness(&late_keys);
 	return count;
 }
 
 RunPlan *
-increment_plan(const Recipe *recipe, const Goal *goal, const Tracking *tracking, bool peek)
+new_rows_plan(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking,
+			  bool peek)
 {
 	RunPlan *plan = palloc0(sizeof(RunPlan));
 	Unit unit = {.kind = UNIT_INCREMENT,
-				 .reason = reason_for(recipe, goal),
+				 .reason = reason_for(compiled, spec),
 				 .range = RANGE_ALL,
 				 .batches = 1};
 
-	if (recipe->history->watermark == NULL && !may_have_changed(recipe, tracking) &&
+	if (compiled->history->watermark == NULL && !may_have_changed(compiled, tracking) &&
 		unit.reason == REASON_NEW_ROWS)
 		return plan;
 	if (peek && unit.reason == REASON_PAST_MARK)
-		unit.keys = count_late_keys(recipe);
+		unit.keys = count_late_keys(compiled);
 	plan_add(plan, unit);
 	return plan;
 }

@@ -17,10 +17,10 @@
 
 typedef struct FollowContext
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const Const *start;
-	const Changes *changes;
-	Lateness *lateness;
+	const SourceChanges *changes;
+	LateKeys *late_keys;
 	Sorter *updated;
 	Sorter *inserted;
 
@@ -32,7 +32,7 @@ typedef struct FollowContext
 
 typedef struct LateRowsContext
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const Const *start;
 	Rows *rows;
 } LateRowsContext;
@@ -40,20 +40,20 @@ typedef struct LateRowsContext
 /* A filter of the user's own may leave out the rows at the mark, as "id > incr.watermark(0)" does.
  */
 bool
-increment_is_late(const Recipe *recipe, Datum value, const Const *start)
+new_rows_is_late(const CompiledModel *compiled, Datum value, const Const *start)
 {
-	const Watermark *watermark = recipe->history->watermark;
+	const Watermark *watermark = compiled->history->watermark;
 
 	return watermark_is_before(watermark, value, start) ||
-		   (recipe->history->stands_for_filter &&
+		   (compiled->history->stands_for_filter &&
 			watermark_compare(watermark, value, start->constvalue) == 0);
 }
 
 bool
-increment_leads_to_watermarks(const Recipe *recipe)
+new_rows_leads_to_watermarks(const CompiledModel *compiled)
 {
-	return equal(arrival_sources(recipe)->columns,
-				 list_make1_int(recipe->history->watermark->column));
+	return equal(history_sources(compiled)->columns,
+				 list_make1_int(compiled->history->watermark->column));
 }
 
 static void
@@ -64,14 +64,14 @@ add_key(TupleTableSlot *key, void *arg)
 	Datum value = slot_getattr(key, 1, &isnull);
 
 	if (follow->are_arrivals)
-		arrivals_note_new(follow->recipe->history->watermark, key, 1);
-	if (!follow->only_late || (!isnull && increment_is_late(follow->recipe, value, follow->start)))
+		arrivals_note_new(follow->compiled->history->watermark, key, 1);
+	if (!follow->only_late || (!isnull && new_rows_is_late(follow->compiled, value, follow->start)))
 		keys_add(key, follow->pile);
 }
 
 /* The change records with one of some events. */
 static Rows *
-records_of(const Changes *changes, int events)
+records_of(const SourceChanges *changes, int events)
 {
 	const Rows *notes = changes->notes;
 	Rows *records = rows_create(notes->desc);
@@ -85,7 +85,7 @@ records_of(const Changes *changes, int events)
 }
 
 static bool
-has_event(const Changes *changes, int events)
+has_event(const SourceChanges *changes, int events)
 {
 	Rows *records = records_of(changes, events);
 	bool any = rows_count(records) > 0;
@@ -98,13 +98,13 @@ has_event(const Changes *changes, int events)
 static void
 follow_events(FollowContext *follow, int events, Sorter *pile, bool only_late)
 {
-	const Changes *changes = follow->changes;
+	const SourceChanges *changes = follow->changes;
 	Rows *records = changes->source->records_events ? records_of(changes, events) : NULL;
 
 	if (records != NULL ? rows_count(records) > 0 : (events & ROW_ARRIVED) != 0)
 	{
 		follow->pile = pile;
-		follow->only_late = only_late && increment_leads_to_watermarks(follow->recipe);
+		follow->only_late = only_late && new_rows_leads_to_watermarks(follow->compiled);
 		follow->are_arrivals = follow->only_late && events == ROW_ARRIVED;
 		source_touched_keys(changes->source, records != NULL ? records : changes->notes, add_key,
 							follow);
@@ -117,24 +117,24 @@ static void
 follow_changes(void *arg)
 {
 	FollowContext *follow = arg;
-	Lateness *lateness = follow->lateness;
+	LateKeys *late_keys = follow->late_keys;
 	const Source *source = follow->changes->source;
-	const HistorySources *traced = arrival_sources(follow->recipe);
+	const HistorySources *traced = history_sources(follow->compiled);
 
 	if (traced->keeps_purged && (!source->is_joined || traced->group_columns != NIL))
-		follow_events(follow, ROW_DELETED, lateness->deleted, false);
+		follow_events(follow, ROW_DELETED, late_keys->deleted, false);
 	if (follow->start == NULL)
 		return;
 	if (source->is_joined)
 	{
 		follow_events(follow, source->admits_on_delete ? ANY_EVENT : ANY_EVENT & ~ROW_DELETED,
-					  lateness->admitted, true);
+					  late_keys->admitted, true);
 		return;
 	}
-	follow_events(follow, ROW_ARRIVED, lateness->changed, true);
-	follow_events(follow, ROW_BEFORE_UPDATE, lateness->changed, true);
+	follow_events(follow, ROW_ARRIVED, late_keys->changed, true);
+	follow_events(follow, ROW_BEFORE_UPDATE, late_keys->changed, true);
 	if (source->admits_on_delete)
-		follow_events(follow, ROW_DELETED, lateness->admitted, true);
+		follow_events(follow, ROW_DELETED, late_keys->admitted, true);
 	if (traced->follows_updates && has_event(follow->changes, ROW_UPDATED))
 	{
 		follow_events(follow, ROW_UPDATED, follow->updated, false);
@@ -143,52 +143,52 @@ follow_changes(void *arg)
 }
 
 static void
-note_gap(Lateness *lateness, const Source *source)
+note_gap(LateKeys *late_keys, const Source *source)
 {
-	lateness->has_gap = true;
-	lateness->driver_has_gap |= source == NULL || !source->is_joined;
+	late_keys->has_gap = true;
+	late_keys->driver_has_gap |= source == NULL || !source->is_joined;
 }
 
 static void
-take_changes(FollowContext *follow, const Changes *changes)
+take_changes(FollowContext *follow, const SourceChanges *changes)
 {
 	const Source *source = changes->source;
-	Lateness *lateness = follow->lateness;
+	LateKeys *late_keys = follow->late_keys;
 
 	follow->changes = changes;
 	if (changes->everything != NULL)
-		note_gap(lateness, source);
+		note_gap(late_keys, source);
 	if (changes->notes == NULL)
 		return;
 	if (source->records_events && !source->is_joined && has_event(changes, ROW_UPDATED))
-		lateness->saw_update = true;
+		late_keys->saw_update = true;
 	if (source->records_events && source->noted == NIL && has_event(changes, ROW_INSERTED))
-		lateness->updates_with_inserts = true;
+		late_keys->updates_with_inserts = true;
 
 	/* A look-up may meet a row on which the user's expressions fail. */
-	if (source->noted != NIL && scope_attempt(follow_changes, follow) != NULL)
-		note_gap(lateness, source);
+	if (source->noted != NIL && try_in_subxact(follow_changes, follow) != NULL)
+		note_gap(late_keys, source);
 	rows_free(changes->notes);
 }
 
 static void
-note_untracked(const Recipe *recipe, Lateness *lateness, const BlindSpot *spot)
+note_untracked(const CompiledModel *compiled, LateKeys *late_keys, const UntrackedInput *spot)
 {
-	lateness->is_untracked = true;
+	late_keys->is_untracked = true;
 	if (spot->source != NULL ? !spot->source->is_joined
-							 : option_is(recipe->model, "track_changes", "false"))
-		lateness->driver_is_untracked = true;
+							 : option_is(compiled->model, "track_changes", "false"))
+		late_keys->driver_is_untracked = true;
 	else if (spot->source != NULL)
-		lateness->joined_is_untracked = true;
-	if (spot->source != NULL && capture_was_tracked(recipe->model, spot->source))
-		note_gap(lateness, spot->source);
+		late_keys->joined_is_untracked = true;
+	if (spot->source != NULL && capture_was_tracked(compiled->model, spot->source))
+		note_gap(late_keys, spot->source);
 }
 
 static Sorter *
-create_pile(const Recipe *recipe)
+create_pile(const CompiledModel *compiled)
 {
-	return keys_create_pile(
-		keys_describe(recipe->query->columns, arrival_sources(recipe)->columns));
+	return keys_create_sorter(
+		keys_describe(compiled->query->columns, history_sources(compiled)->columns));
 }
 
 static void
@@ -202,61 +202,61 @@ finish_updates(const FollowContext *follow)
 		rows_put(updated, value);
 	sorter_free(follow->updated);
 	both = keys_select(updated, list_make1_int(1), follow->inserted, true);
-	follow->lateness->updated = updated;
-	follow->lateness->updates_with_inserts |= rows_count(both) > 0;
+	follow->late_keys->updated = updated;
+	follow->late_keys->updates_with_inserts |= rows_count(both) > 0;
 	rows_free(both);
 }
 
-Lateness
-increment_claim(const Recipe *recipe, const Const *start, bool peek)
+LateKeys
+new_rows_consume(const CompiledModel *compiled, const Const *start, bool peek)
 {
-	const HistorySources *traced = arrival_sources(recipe);
-	const Tracking *tracking = tracking_assess(recipe);
-	Lateness lateness = {0};
-	FollowContext follow = {traced->unfiltered, start, .lateness = &lateness};
+	const HistorySources *traced = history_sources(compiled);
+	const Tracking *tracking = tracking_assess(compiled);
+	LateKeys late_keys = {0};
+	FollowContext follow = {traced->unfiltered, start, .late_keys = &late_keys};
 	List *changed;
 	ListCell *cell;
 
 	foreach (cell, tracking->blind_spots)
-		note_untracked(recipe, &lateness, lfirst(cell));
-	changed = capture_claim(recipe->model, tracking->tracked, 0, peek);
+		note_untracked(compiled, &late_keys, lfirst(cell));
+	changed = capture_consume(compiled->model, tracking->tracked, 0, peek);
 	if (changed != NIL && traced->columns != NIL)
 	{
-		lateness.changed = create_pile(recipe);
-		lateness.admitted = create_pile(recipe);
-		follow.updated = create_pile(recipe);
-		follow.inserted = create_pile(recipe);
-		lateness.deleted = create_pile(recipe);
+		late_keys.changed = create_pile(compiled);
+		late_keys.admitted = create_pile(compiled);
+		follow.updated = create_pile(compiled);
+		follow.inserted = create_pile(compiled);
+		late_keys.deleted = create_pile(compiled);
 	}
 	foreach (cell, changed)
 		take_changes(&follow, lfirst(cell));
 	if (follow.updated != NULL)
 		finish_updates(&follow);
-	return lateness;
+	return late_keys;
 }
 
 void
-increment_free_lateness(Lateness *lateness)
+new_rows_free_lateness(LateKeys *late_keys)
 {
-	if (lateness->changed == NULL)
+	if (late_keys->changed == NULL)
 		return;
-	sorter_free(lateness->changed);
-	sorter_free(lateness->admitted);
-	rows_free(lateness->updated);
-	sorter_free(lateness->deleted);
+	sorter_free(late_keys->changed);
+	sorter_free(late_keys->admitted);
+	rows_free(late_keys->updated);
+	sorter_free(late_keys->deleted);
 }
 
 static void
 add_row(TupleTableSlot *row, void *arg)
 {
 	const LateRowsContext *late = arg;
-	const Watermark *watermark = late->recipe->history->watermark;
+	const Watermark *watermark = late->compiled->history->watermark;
 
 	if (late->start != NULL)
 	{
 		arrivals_note_new(watermark, row, watermark->column);
 		if (slot_attisnull(row, watermark->column) ||
-			!increment_is_late(late->recipe, row->tts_values[watermark->column - 1], late->start))
+			!new_rows_is_late(late->compiled, row->tts_values[watermark->column - 1], late->start))
 			return;
 		arrivals_note_read(watermark, row);
 	}
@@ -264,8 +264,9 @@ add_row(TupleTableSlot *row, void *arg)
 }
 
 void
-increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns, const Const *start,
-				   Rows *rows)
+new_rows_add_keys(const CompiledModel *compiled, Sorter *pile, const List *columns,
+				  const Const *start, Rows *rows)
 {
-	key_scan(recipe->query->tree, columns, pile, add_row, &(LateRowsContext){recipe, start, rows});
+	key_scan(compiled->query->tree, columns, pile, add_row,
+			 &(LateRowsContext){compiled, start, rows});
 }

@@ -40,11 +40,11 @@ add_if_in_range(TupleTableSlot *row, void *arg)
 {
 	const RangeContext *range = arg;
 	const MissedSearch *search = range->search;
-	const Watermark *watermark = search->recipe->history->watermark;
+	const Watermark *watermark = search->compiled->history->watermark;
 	bool isnull;
 	Datum value = slot_getattr(row, watermark->column, &isnull);
 
-	if (!isnull && increment_is_late(search->recipe, value, search->start) &&
+	if (!isnull && new_rows_is_late(search->compiled, value, search->start) &&
 		(search->above == NULL ||
 		 watermark_compare(watermark, value, search->above->constvalue) > 0) &&
 		(search->to == NULL || watermark_compare(watermark, value, search->to->constvalue) <= 0))
@@ -54,75 +54,76 @@ add_if_in_range(TupleTableSlot *row, void *arg)
 static Rows *
 read_rows(const MissedSearch *search)
 {
-	const Recipe *recipe = search->recipe;
-	RangeContext range = {search, rows_create(recipe->query->columns)};
+	const CompiledModel *compiled = search->compiled;
+	RangeContext range = {search, rows_create(compiled->query->columns)};
 	const Const *from = search->from != NULL ? search->from : search->above;
-	const Const *end = recipe->history->stands_for_filter ? NULL : search->start;
+	const Const *end = compiled->history->stands_for_filter ? NULL : search->start;
 
 	if (search->slices != NULL)
-		key_scan(recipe->query->tree, arrival_sources(recipe)->columns, search->slices,
+		key_scan(compiled->query->tree, history_sources(compiled)->columns, search->slices,
 				 add_if_in_range, &range);
 	else if (from == NULL && end == NULL)
-		sql_scan_tree(recipe->query->tree, NULL, add_if_in_range, &range);
+		sql_scan_tree(compiled->query->tree, NULL, add_if_in_range, &range);
 	else
-		sql_scan_tree(
-			watermark_restrict_range(recipe->history->watermark, recipe->query->tree, from, end),
-			NULL, add_if_in_range, &range);
+		sql_scan_tree(watermark_restrict_range(compiled->history->watermark, compiled->query->tree,
+											   from, end),
+					  NULL, add_if_in_range, &range);
 	return range.rows;
 }
 
 /* The columns in which an old row may differ from the query, though its source row is as it was. */
 static Bitmapset *
-drifting_columns(const Recipe *recipe)
+drifting_columns(const CompiledModel *compiled)
 {
 	return bms_union(
-		bms_union(columns_added_late(recipe), old_rows_recomputed(recipe)),
-		bms_union(arrival_joined_columns(recipe), history_as_compared(recipe).unchecked));
+		bms_union(columns_added_late(compiled), old_rows_recomputed(compiled)),
+		bms_union(tracked_joined_columns(compiled), history_as_compared(compiled).unchecked));
 }
 
 /* The condition that s has the watermark of t, and other values. */
 static char *
-has_changed(const Recipe *recipe)
+has_changed(const CompiledModel *compiled)
 {
-	const Bitmapset *drifting = drifting_columns(recipe);
+	const Bitmapset *drifting = drifting_columns(compiled);
 	List *columns = NIL;
 
 	/* A snapshot that goes by updated_at takes no other change for one. */
-	if (recipe->model->strategy == STRATEGY_SNAPSHOT && recipe->history->checked == NIL)
+	if (compiled->model->strategy == STRATEGY_SNAPSHOT && compiled->history->checked == NIL)
 		return "false";
-	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
 		if (!bms_is_member(column, drifting))
 			columns = lappend_int(columns, column);
 	}
-	return psprintf("%s AND %s", match_is_not_older(recipe), match_differs(recipe, columns));
+	return psprintf("%s AND %s", join_clause_is_not_older(compiled),
+					join_clause_differs(compiled, columns));
 }
 
 /* A snapshot over a log also takes changes that are older than the latest. */
 static char *
-is_newer(const Recipe *recipe, const KeyGroup *group)
+is_newer(const CompiledModel *compiled, const KeyGroup *group)
 {
-	const char *same = match_equality(recipe, recipe->history->watermark->column);
+	const char *same = join_clause_equality(compiled, compiled->history->watermark->column);
 
-	if (recipe->model->strategy == STRATEGY_APPEND)
+	if (compiled->model->strategy == STRATEGY_APPEND)
 		return "false";
-	if (recipe->model->strategy == STRATEGY_SNAPSHOT &&
-		recipe->history->updated_at != InvalidAttrNumber)
+	if (compiled->model->strategy == STRATEGY_SNAPSHOT &&
+		compiled->history->updated_at != InvalidAttrNumber)
 		return psprintf("NOT EXISTS (SELECT FROM %s t WHERE %s AND %s)",
-						sql_relation_name(recipe->model->relid), group->join, same);
-	return psprintf("(%s) IS NOT TRUE AND %s", same, match_is_not_older(recipe));
+						sql_relation_name(compiled->model->relid), group->join, same);
+	return psprintf("(%s) IS NOT TRUE AND %s", same, join_clause_is_not_older(compiled));
 }
 
 /* For a table that has one row for each key, or one current version. */
 static void
-compare_by_key(const Recipe *recipe, const Rows *rows, Differences found)
+compare_by_key(const CompiledModel *compiled, const Rows *rows, Differences found)
 {
-	bool is_snapshot = recipe->model->strategy == STRATEGY_SNAPSHOT;
-	const char *changed = has_changed(recipe);
+	bool is_snapshot = compiled->model->strategy == STRATEGY_SNAPSHOT;
+	const char *changed = has_changed(compiled);
 	Rows *targets[] = {found.missing, found.newer, found.changed};
 	ListCell *cell;
 
-	foreach (cell, match_groups(recipe, rows))
+	foreach (cell, join_clause_groups(compiled, rows))
 	{
 		const KeyGroup *group = lfirst(cell);
 		Rows *differing = target_collect(
@@ -130,10 +131,10 @@ compare_by_key(const Recipe *recipe, const Rows *rows, Differences found)
 					 " WHEN %s AND %s THEN 2 END AS \"incr how\" FROM (SELECT * FROM incr_rows "
 					 "WHERE %s) s"
 					 " LEFT JOIN %s t ON %s AND %s) s WHERE \"incr how\" IS NOT NULL",
-					 is_newer(recipe, group),
-					 match_equality(recipe, recipe->history->watermark->column), changed,
-					 group->filter, sql_relation_name(recipe->model->relid), group->join,
-					 is_snapshot ? snapshot_is_current(recipe) : "true"),
+					 is_newer(compiled, group),
+					 join_clause_equality(compiled, compiled->history->watermark->column), changed,
+					 group->filter, sql_relation_name(compiled->model->relid), group->join,
+					 is_snapshot ? snapshot_is_current(compiled) : "true"),
 			rows);
 
 		foreach_row (row, differing)
@@ -151,16 +152,16 @@ move_all(Rows *to, Rows *from)
 
 /* A key that a tombstone removed is not missing, and nor is a tombstone. */
 static void
-compare_with_tombstones(const Recipe *recipe, const Rows *rows, Differences found)
+compare_with_tombstones(const CompiledModel *compiled, const Rows *rows, Differences found)
 {
-	Rows *newer = tombstones_drop_older(recipe, rows);
+	Rows *newer = tombstones_drop_older(compiled, rows);
 	Rows *missing = found.missing;
 	Rows *tombstones;
 
 	found.missing = rows_create(missing->desc);
-	compare_by_key(recipe, newer, found);
-	tombstones = merge_split(recipe, found.missing, true);
-	move_all(missing, merge_split(recipe, found.missing, false));
+	compare_by_key(compiled, newer, found);
+	tombstones = merge_split(compiled, found.missing, true);
+	move_all(missing, merge_split(compiled, found.missing, false));
 	move_all(found.newer, tombstones);
 	rows_free(found.missing);
 	rows_free(newer);
@@ -188,16 +189,17 @@ sort_by_watermark(const MissedSearch *search, const Diff *diff, const List *colu
 static void
 compare_by_diff(const MissedSearch *search, const Rows *rows, Differences found)
 {
-	const Recipe *recipe = search->recipe;
-	List *key = recipe->model->strategy == STRATEGY_DELETE_INSERT ? recipe->history->key : NIL;
-	List *columns = list_append_unique_int(list_copy(key), recipe->history->watermark->column);
+	const CompiledModel *compiled = search->compiled;
+	List *key = compiled->model->strategy == STRATEGY_DELETE_INSERT ? compiled->history->key : NIL;
+	List *columns = list_append_unique_int(list_copy(key), compiled->history->watermark->column);
 	List *found_by = key != NIL ? key : columns;
-	Rows *stored = portion_stored(recipe, found_by, keys_of(rows, found_by), NULL);
-	Recipe compared = *recipe;
+	Rows *stored = portion_stored(compiled, found_by, keys_of(rows, found_by), NULL);
+	CompiledModel compared = *compiled;
 	Diff *diff;
 
-	compared.key = history_rows_repeat(recipe) ? query_unique_columns(recipe->query->tree) : NIL;
-	compared.unchecked = drifting_columns(recipe);
+	compared.key =
+		history_rows_repeat(compiled) ? query_unique_columns(compiled->query->tree) : NIL;
+	compared.unchecked = drifting_columns(compiled);
 	diff = diff_rows(&compared, stored, rows);
 	if (compared.key == NIL)
 		sort_by_watermark(search, diff, columns, found);
@@ -210,27 +212,27 @@ compare_by_diff(const MissedSearch *search, const Rows *rows, Differences found)
 }
 
 static bool
-has_row_key(const Recipe *recipe)
+has_row_key(const CompiledModel *compiled)
 {
-	return recipe->model->strategy != STRATEGY_INSERT_OVERWRITE &&
-		   (recipe->key != NIL || recipe->model->strategy == STRATEGY_SNAPSHOT) &&
-		   history_rows_repeat(recipe);
+	return compiled->model->strategy != STRATEGY_INSERT_OVERWRITE &&
+		   (compiled->key != NIL || compiled->model->strategy == STRATEGY_SNAPSHOT) &&
+		   history_rows_repeat(compiled);
 }
 
 static void
 compare(const MissedSearch *search, const Rows *rows, Differences found)
 {
-	const Recipe *recipe = search->recipe;
+	const CompiledModel *compiled = search->compiled;
 
-	if (!has_row_key(recipe))
+	if (!has_row_key(compiled))
 	{
 		compare_by_diff(search, rows, found);
 		return;
 	}
-	if (recipe->history->delete_when != NULL)
-		compare_with_tombstones(recipe, rows, found);
+	if (compiled->history->delete_when != NULL)
+		compare_with_tombstones(compiled, rows, found);
 	else
-		compare_by_key(recipe, rows, found);
+		compare_by_key(compiled, rows, found);
 	if (!search->minds_updates || search->redefined_at != 0)
 		tuplestore_clear(found.changed->store);
 }
@@ -245,13 +247,13 @@ may_lack_rows(const MissedSearch *search, HoldReason *reason)
 			  : is_redefined		   ? HOLD_REDEFINED
 									   : HOLD_DELETED_BY_HAND;
 	return *reason != HOLD_DELETED_BY_HAND ||
-		   target_count_all(search->recipe->model) < search->table_rows;
+		   target_count_all(search->compiled->model) < search->table_rows;
 }
 
 static void
 hold_groups(const MissedSearch *search, const Rows *rows, const Rows *causes, HoldReason reason)
 {
-	List *columns = arrival_sources(search->recipe)->group_columns;
+	List *columns = history_sources(search->compiled)->group_columns;
 	Rows *held = keys_select(rows, columns, keys_of(causes, columns), true);
 
 	held_add_rows(search->held, held, reason);
@@ -264,18 +266,18 @@ hold_groups(const MissedSearch *search, const Rows *rows, const Rows *causes, Ho
 static void
 hold_regrouped(const MissedSearch *search, const Rows *rows)
 {
-	const Recipe *recipe = search->recipe;
-	List *columns = arrival_sources(recipe)->group_columns;
-	const List *key = recipe->history->key;
+	const CompiledModel *compiled = search->compiled;
+	List *columns = history_sources(compiled)->group_columns;
+	const List *key = compiled->history->key;
 	Rows *stored;
 	Rows *gone;
 
-	if (!arrival_sources(recipe)->has_joins || !has_row_key(recipe) ||
+	if (!history_sources(compiled)->has_joins || !has_row_key(compiled) ||
 		list_length(key) == list_length(columns))
 		return;
 	stored = portion_stored(
-		recipe, columns, keys_of(rows, columns),
-		recipe->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(recipe) : NULL);
+		compiled, columns, keys_of(rows, columns),
+		compiled->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(compiled) : NULL);
 	gone = keys_select(stored, key, keys_of(rows, key), false);
 	hold_groups(search, rows, gone, HOLD_REGROUPED);
 	rows_free(gone);
@@ -311,12 +313,12 @@ choose_groups(const MissedSearch *search, const Rows *rows, const Rows *missing)
 
 /* An append with no key adds a row until it is stored as often as it is given. */
 static Rows *
-choose_rows(const Recipe *recipe, const Rows *rows, Differences found)
+choose_rows(const CompiledModel *compiled, const Rows *rows, Differences found)
 {
-	List *column = list_make1_int(recipe->history->watermark->column);
+	List *column = list_make1_int(compiled->history->watermark->column);
 	Rows *chosen = rows_create(rows->desc);
 
-	if (recipe->model->strategy == STRATEGY_APPEND && recipe->key == NIL)
+	if (compiled->model->strategy == STRATEGY_APPEND && compiled->key == NIL)
 		move_all(chosen, keys_select(rows, column, keys_of(found.missing, column), true));
 	else
 		rows_put_all(chosen, found.missing);
@@ -325,9 +327,9 @@ choose_rows(const Recipe *recipe, const Rows *rows, Differences found)
 }
 
 Rows *
-increment_find_missed(const MissedSearch *search)
+new_rows_find_missed(const MissedSearch *search)
 {
-	const Recipe *recipe = search->recipe;
+	const CompiledModel *compiled = search->compiled;
 	Rows *rows = read_rows(search);
 	Differences found = {rows_create(rows->desc), rows_create(rows->desc), rows_create(rows->desc)};
 	HoldReason reason;
@@ -339,7 +341,7 @@ increment_find_missed(const MissedSearch *search)
 		groups_compare(search->groups, rows);
 	else
 		held_add_rows(search->held, found.changed,
-					  arrival_sources(recipe)->keeps_purged ? HOLD_PURGED : HOLD_DIFFERS);
+					  history_sources(compiled)->keeps_purged ? HOLD_PURGED : HOLD_DIFFERS);
 
 	if (rows_count(found.missing) > 0 && may_lack_rows(search, &reason))
 	{
@@ -350,7 +352,7 @@ increment_find_missed(const MissedSearch *search)
 		tuplestore_clear(found.missing->store);
 	}
 	chosen = search->groups != NULL ? choose_groups(search, rows, found.missing)
-									: choose_rows(recipe, rows, found);
+									: choose_rows(compiled, rows, found);
 	rows_free(found.missing);
 	rows_free(found.newer);
 	rows_free(found.changed);

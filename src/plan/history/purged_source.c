@@ -50,7 +50,7 @@ typedef struct Review
 static bool
 is_below(const PurgeCheck *check, TupleTableSlot *row, const Const *bound)
 {
-	const Watermark *watermark = check->recipe->history->watermark;
+	const Watermark *watermark = check->compiled->history->watermark;
 
 	return watermark != NULL && bound != NULL && !slot_attisnull(row, watermark->column) &&
 		   watermark_is_before(watermark, row->tts_values[watermark->column - 1], bound);
@@ -59,7 +59,7 @@ is_below(const PurgeCheck *check, TupleTableSlot *row, const Const *bound)
 static bool
 is_at_mark(const PurgeCheck *check, TupleTableSlot *row)
 {
-	const Watermark *watermark = check->recipe->history->watermark;
+	const Watermark *watermark = check->compiled->history->watermark;
 
 	return watermark != NULL && check->mark != NULL && !slot_attisnull(row, watermark->column) &&
 		   watermark_compare(watermark, row->tts_values[watermark->column - 1],
@@ -82,7 +82,7 @@ may_change_unseen(const PurgeCheck *check, TupleTableSlot *row)
 static bool
 is_at_most(const PurgeCheck *check, TupleTableSlot *row, Datum bound)
 {
-	const Watermark *watermark = check->recipe->history->watermark;
+	const Watermark *watermark = check->compiled->history->watermark;
 
 	return slot_attisnull(row, watermark->column) ||
 		   watermark_compare(watermark, row->tts_values[watermark->column - 1], bound) <= 0;
@@ -105,7 +105,7 @@ watermark_of(const Watermark *watermark, TupleTableSlot *row)
 static void
 count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
 {
-	const Watermark *watermark = check->recipe->history->watermark;
+	const Watermark *watermark = check->compiled->history->watermark;
 
 	if (!may_be_purged(check, row))
 		return;
@@ -247,7 +247,7 @@ hold_balanced_groups(const PurgeCheck *check, const Rows *rows)
 static Sorter *
 sort_by_key(const PurgeCheck *check, const Rows *rows)
 {
-	Sorter *sorter = sorter_create(check->recipe->query->columns, check->recipe->history->key);
+	Sorter *sorter = sorter_create(check->compiled->query->columns, check->compiled->history->key);
 
 	rows_scan(rows, keys_add, sorter);
 	(void) sorter_next(sorter);
@@ -267,8 +267,8 @@ is_at_key(Sorter *sorter, const Sorter *key)
 static Sorter *
 find_kept_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff)
 {
-	const List *key = check->recipe->history->key;
-	Sorter *kept = keys_create_pile(keys_describe(check->recipe->query->columns, key));
+	const List *key = check->compiled->history->key;
+	Sorter *kept = keys_create_sorter(keys_describe(check->compiled->query->columns, key));
 	Sorter *all = sort_by_key(check, rows);
 	Sorter *added = sort_by_key(check, diff->inserts);
 	Sorter *gone = sort_by_key(check, diff->deletes);
@@ -301,7 +301,7 @@ find_kept_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff)
 static void
 review_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review review)
 {
-	const List *key = check->recipe->history->key;
+	const List *key = check->compiled->history->key;
 	Rows *kept = keys_select(diff->deletes, key, find_kept_keys(check, rows, diff), true);
 	Rows *withheld = keys_select(diff->inserts, key, keys_of(kept, key), true);
 
@@ -320,9 +320,10 @@ review_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review 
 static void
 review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review review)
 {
-	const Recipe *recipe = check->recipe;
-	const Watermark *watermark = recipe->history->watermark;
-	bool is_by_watermark = watermark != NULL && scheme_of(recipe)->column == watermark->column;
+	const CompiledModel *compiled = check->compiled;
+	const Watermark *watermark = compiled->history->watermark;
+	bool is_by_watermark =
+		watermark != NULL && partition_spec_of(compiled)->column == watermark->column;
 	Replacement replacement = {0};
 	Const *latest = NULL;
 
@@ -347,7 +348,7 @@ review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Re
 			(latest == NULL || !is_at_most(check, row, latest->constvalue)))
 			latest = watermark_of(watermark, row);
 	}
-	if (recipe->key != NIL)
+	if (compiled->key != NIL)
 		return;
 	foreach_row (row, diff->inserts)
 	{
@@ -366,16 +367,16 @@ has_nothing_to_keep(const PurgeCheck *check)
 }
 
 /* For rows of a table, a primary key tells a changed row from one that has gone. */
-static Recipe
-recipe_for_diff(const PurgeCheck *check, const Recipe *recipe)
+static CompiledModel
+compiled_for_diff(const PurgeCheck *check, const CompiledModel *compiled)
 {
-	Recipe compared = history_as_compared(recipe);
+	CompiledModel compared = history_as_compared(compiled);
 
-	compared.unchecked = bms_union(compared.unchecked, columns_added_late(recipe));
+	compared.unchecked = bms_union(compared.unchecked, columns_added_late(compiled));
 	if (check->groups != NULL)
 		compared.key = NIL;
 	else if (compared.key == NIL)
-		compared.key = query_unique_columns(recipe->query->tree);
+		compared.key = query_unique_columns(compiled->query->tree);
 	return compared;
 }
 
@@ -386,26 +387,27 @@ recipe_for_diff(const PurgeCheck *check, const Recipe *recipe)
 static bool
 purge_reaches_mark(const PurgeCheck *check, const Rows *replaced)
 {
-	const HistorySources *traced = arrival_sources(check->recipe);
-	const Recipe *recipe = traced->unfiltered;
+	const HistorySources *traced = history_sources(check->compiled);
+	const CompiledModel *compiled = traced->unfiltered;
 	bool has_loss = false;
 
 	foreach_row (row, replaced)
 		has_loss |= is_at_mark(check, row) &&
 					(check->groups != NULL ? groups_find(check->groups, row)->has_lost
 										   : may_be_purged(check, row));
-	if (!has_loss || recipe == NULL)
+	if (!has_loss || compiled == NULL)
 		return false;
 	if (check->groups != NULL &&
-		!list_member_int(traced->group_columns, recipe->history->watermark->column))
+		!list_member_int(traced->group_columns, compiled->history->watermark->column))
 		return true;
-	return sql_scan_tree(history_select_any_row(watermark_restrict_range(
-							 recipe->history->watermark, recipe->query->tree, NULL, check->mark)),
-						 NULL, NULL, NULL) == 0;
+	return sql_scan_tree(
+			   history_select_any_row(watermark_restrict_range(
+				   compiled->history->watermark, compiled->query->tree, NULL, check->mark)),
+			   NULL, NULL, NULL) == 0;
 }
 
 static Rows *
-review_diff(PurgeCheck *check, Recipe compared, const Rows *rows, Diff *diff)
+review_diff(PurgeCheck *check, CompiledModel compared, const Rows *rows, Diff *diff)
 {
 	Strategy strategy = compared.model->strategy;
 	Review review = {rows_create(compared.query->columns), rows_create(compared.query->columns)};
@@ -435,7 +437,7 @@ review_diff(PurgeCheck *check, Recipe compared, const Rows *rows, Diff *diff)
 
 		/* A writer that goes row by row leaves alone the keys that it is not given. */
 		if (strategy == STRATEGY_INSERT_OVERWRITE ||
-			(strategy == STRATEGY_DELETE_INSERT && check->recipe->key == NIL))
+			(strategy == STRATEGY_DELETE_INSERT && check->compiled->key == NIL))
 			rows_put_all(result, review.kept);
 	}
 	rows_free(review.kept);
@@ -446,32 +448,32 @@ review_diff(PurgeCheck *check, Recipe compared, const Rows *rows, Diff *diff)
 Rows *
 purge_review_keys(PurgeCheck *check, const Rows *rows)
 {
-	const Recipe *recipe = check->recipe;
-	Recipe compared;
+	const CompiledModel *compiled = check->compiled;
+	CompiledModel compared;
 	Rows *stored;
 	Rows *result;
 
 	if (has_nothing_to_keep(check) || rows_count(rows) == 0)
 		return NULL;
-	compared = recipe_for_diff(check, recipe);
+	compared = compiled_for_diff(check, compiled);
 	stored = portion_stored(
-		recipe, recipe->history->key, keys_of(rows, recipe->history->key),
-		recipe->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(recipe) : NULL);
+		compiled, compiled->history->key, keys_of(rows, compiled->history->key),
+		compiled->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(compiled) : NULL);
 	result = review_diff(check, compared, rows, diff_rows(&compared, stored, rows));
 	rows_free(stored);
 	return result;
 }
 
 Rows *
-purge_review_partition(const Recipe *partition, const Rows *rows, void *arg)
+purge_review_partition(const CompiledModel *partition, const Rows *rows, void *arg)
 {
 	PurgeCheck *check = arg;
-	Recipe compared;
+	CompiledModel compared;
 
 	if (has_nothing_to_keep(check))
 		return NULL;
 	if (check->groups != NULL)
 		groups_compare(check->groups, rows);
-	compared = recipe_for_diff(check, partition);
+	compared = compiled_for_diff(check, partition);
 	return review_diff(check, compared, rows, diff_slice(&compared, (Slice){0}, rows, DIFF_EXACT));
 }

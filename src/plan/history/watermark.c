@@ -19,7 +19,7 @@ typedef struct Gauge
 {
 	const Watermark *watermark;
 	AttrNumber column;
-	Moment now;
+	ZonedTime now;
 	MemoryContext context;
 	Const *highest; /* of the sound ones */
 	int64 nulls;
@@ -28,11 +28,12 @@ typedef struct Gauge
 } Gauge;
 
 static Gauge
-make_gauge(const Recipe *recipe, AttrNumber column)
+make_gauge(const CompiledModel *compiled, AttrNumber column)
 {
-	return (Gauge){recipe->history->watermark, column,
-				   moment_of_instant(GetCurrentTimestamp(), option_text(recipe->model, "timezone")),
-				   CurrentMemoryContext};
+	return (Gauge){
+		compiled->history->watermark, column,
+		zoned_time_of_instant(GetCurrentTimestamp(), option_text(compiled->model, "timezone")),
+		CurrentMemoryContext};
 }
 
 static void
@@ -70,7 +71,7 @@ gauge_row(TupleTableSlot *row, void *arg)
 		return;
 	}
 	if (gauge->watermark->is_time)
-		meter_note_time(row, gauge->column, gauge->watermark->type);
+		instrument_note_time(row, gauge->column, gauge->watermark->type);
 	standing = watermark_standing(gauge->watermark, value, gauge->now);
 	gauge->ahead += standing == VALUE_AHEAD;
 	gauge->absurd += standing == VALUE_ABSURD;
@@ -81,54 +82,55 @@ gauge_row(TupleTableSlot *row, void *arg)
 }
 
 Const *
-increment_mark_of(const Recipe *recipe, const Query *query)
+new_rows_mark_of(const CompiledModel *compiled, const Query *query)
 {
-	Gauge gauge = make_gauge(recipe, 1);
+	Gauge gauge = make_gauge(compiled, 1);
 
 	sql_scan_tree(query, NULL, gauge_row, &gauge);
 	return gauge.highest;
 }
 
 static void
-remark(const Recipe *recipe, Increment *increment, char *phrase, const char *hint)
+remark(const CompiledModel *compiled, NewRows *new_rows, char *phrase, const char *hint)
 {
 	ereport(WARNING,
-			(errmsg("model \"%s\": %s", recipe->model->name, phrase), errhint("%s", hint)));
-	increment->remarks = lappend(increment->remarks, phrase);
+			(errmsg("model \"%s\": %s", compiled->model->name, phrase), errhint("%s", hint)));
+	new_rows->remarks = lappend(new_rows->remarks, phrase);
 }
 
 static void
-remark_on_rows(const Recipe *recipe, Increment *increment, int64 count, const char *what)
+remark_on_rows(const CompiledModel *compiled, NewRows *new_rows, int64 count, const char *what)
 {
 	if (count > 0)
-		remark(recipe, increment,
+		remark(compiled, new_rows,
 			   psprintf("watermark \"%s\" is %s in " INT64_FORMAT " %s",
-						recipe->history->watermark->name, what, count, count == 1 ? "row" : "rows"),
+						compiled->history->watermark->name, what, count,
+						count == 1 ? "row" : "rows"),
 			   "Such rows are stored, but do not move the mark. Mend them in the source.");
 }
 
 static void
-move_mark(const Recipe *recipe, Increment *increment, Const *mark)
+move_mark(const CompiledModel *compiled, NewRows *new_rows, Const *mark)
 {
-	const Watermark *watermark = recipe->history->watermark;
-	Gauge gauge = make_gauge(recipe, watermark->column);
+	const Watermark *watermark = compiled->history->watermark;
+	Gauge gauge = make_gauge(compiled, watermark->column);
 
-	rows_scan(increment->rows, gauge_row, &gauge);
-	remark_on_rows(recipe, increment, gauge.nulls, "NULL");
-	remark_on_rows(recipe, increment, gauge.absurd,
+	rows_scan(new_rows->rows, gauge_row, &gauge);
+	remark_on_rows(compiled, new_rows, gauge.nulls, "NULL");
+	remark_on_rows(compiled, new_rows, gauge.absurd,
 				   watermark->is_time ? "infinite or far in the future" : "not a finite number");
 
-	increment->mark = mark;
-	arrivals_note_mark(watermark, increment->mark);
-	if (increment->mark == NULL ||
+	new_rows->mark = mark;
+	arrivals_note_mark(watermark, new_rows->mark);
+	if (new_rows->mark == NULL ||
 		(gauge.highest != NULL &&
-		 watermark_compare(watermark, gauge.highest->constvalue, increment->mark->constvalue) >= 0))
-		increment->mark = gauge.highest;
-	else if (gauge.ahead == 0 && !recipe->history->partial &&
-			 sql_scan_tree(history_select_any_row(recipe->query->tree), NULL, NULL, NULL) > 0)
-		remark(recipe, increment,
+		 watermark_compare(watermark, gauge.highest->constvalue, new_rows->mark->constvalue) >= 0))
+		new_rows->mark = gauge.highest;
+	else if (gauge.ahead == 0 && !compiled->history->partial &&
+			 sql_scan_tree(history_select_any_row(compiled->query->tree), NULL, NULL, NULL) > 0)
+		remark(compiled, new_rows,
 			   psprintf("the greatest \"%s\" of its query has fallen below its mark, %s",
-						watermark->name, watermark_to_text(increment->mark)),
+						watermark->name, watermark_to_text(new_rows->mark)),
 			   "If the source was reset, call incr.invalidate(): the next run reads all of it, and "
 			   "sets the mark anew.");
 }
@@ -139,78 +141,80 @@ move_mark(const Recipe *recipe, Increment *increment, Const *mark)
  * change in a snapshot's log decides whether the next one is a change too.
  */
 static bool
-needs_whole_keys(const Recipe *recipe, const Increment *increment)
+needs_whole_keys(const CompiledModel *compiled, const NewRows *new_rows)
 {
-	const HistoryRecipe *history = recipe->history;
+	const HistoryInfo *history = compiled->history;
 
-	if (increment->whole || (history->partial && history->own_filter))
+	if (new_rows->whole || (history->partial && history->own_filter))
 		return false;
-	if (recipe->model->strategy == STRATEGY_DELETE_INSERT)
+	if (compiled->model->strategy == STRATEGY_DELETE_INSERT)
 		return true;
-	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
-		return increment->has_late;
-	return recipe->model->strategy == STRATEGY_MERGE &&
-		   (increment->has_late || option_value(recipe->model, "dedup_order_by") != NULL) &&
+	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
+		return new_rows->has_late;
+	return compiled->model->strategy == STRATEGY_MERGE &&
+		   (new_rows->has_late || option_value(compiled->model, "dedup_order_by") != NULL) &&
 		   (history->delete_when != NULL ||
 			list_length(history->updated) + list_length(history->key) <
-				recipe->query->columns->natts);
+				compiled->query->columns->natts);
 }
 
 void
-increment_widen_to_keys(const Recipe *recipe, Rows *rows)
+new_rows_widen_to_keys(const CompiledModel *compiled, Rows *rows)
 {
-	Sorter *pile = keys_of(rows, recipe->history->key);
+	Sorter *pile = keys_of(rows, compiled->history->key);
 
 	tuplestore_clear(rows->store);
-	increment_add_keys(recipe, pile, recipe->history->key, NULL, rows);
+	new_rows_add_keys(compiled, pile, compiled->history->key, NULL, rows);
 	sorter_free(pile);
 }
 
-Increment *
-increment_read(const Recipe *recipe, const Goal *goal, Sorter *changed, bool reads_everything)
+NewRows *
+new_rows_read(const CompiledModel *compiled, const RunSpec *spec, Sorter *changed,
+			  bool reads_everything)
 {
-	Increment *increment = palloc0(sizeof(Increment));
-	Const *mark = increment_mark(recipe);
-	const Const *start = reads_everything ? NULL : increment_start(recipe, mark);
-	const Query *query = reads_everything ? recipe->query->tree : increment_restrict(recipe, goal);
+	NewRows *new_rows = palloc0(sizeof(NewRows));
+	Const *mark = new_rows_mark(compiled);
+	const Const *start = reads_everything ? NULL : new_rows_start(compiled, mark);
+	const Query *query =
+		reads_everything ? compiled->query->tree : new_rows_restrict(compiled, spec);
 
-	if (distribution_wanted(recipe->model))
+	if (distribution_wanted(compiled->model))
 	{
-		increment->stage = stage_create(recipe, query);
-		increment->rows = stage_extremes(increment->stage);
+		new_rows->stage = staged_rows_create(compiled, query);
+		new_rows->rows = staged_rows_extremes(new_rows->stage);
 	}
 	else
-		increment->rows = sql_collect_tree(query, NULL);
-	increment->whole = start == NULL && !goal_has_range(goal) && !recipe->history->partial;
-	increment->has_late = goal_has_range(goal);
-	if (recipe->history->watermark != NULL && goal->command != COMMAND_BACKFILL)
-		move_mark(recipe, increment, mark);
+		new_rows->rows = sql_collect_tree(query, NULL);
+	new_rows->whole = start == NULL && !goal_has_range(spec) && !compiled->history->partial;
+	new_rows->has_late = goal_has_range(spec);
+	if (compiled->history->watermark != NULL && spec->command != COMMAND_BACKFILL)
+		move_mark(compiled, new_rows, mark);
 	else
-		arrivals_note_all_read(recipe->history->watermark, increment->rows);
+		arrivals_note_all_read(compiled->history->watermark, new_rows->rows);
 	if (changed != NULL && start != NULL)
 	{
-		int64 before = rows_count(increment->rows);
+		int64 before = rows_count(new_rows->rows);
 
-		increment_add_keys(recipe, changed, arrival_sources(recipe)->columns, start,
-						   increment->rows);
-		increment->has_late = rows_count(increment->rows) > before;
+		new_rows_add_keys(compiled, changed, history_sources(compiled)->columns, start,
+						  new_rows->rows);
+		new_rows->has_late = rows_count(new_rows->rows) > before;
 	}
-	if (!needs_whole_keys(recipe, increment))
-		return increment;
-	if (increment->stage != NULL)
-		stage_widen_to_keys(increment->stage);
+	if (!needs_whole_keys(compiled, new_rows))
+		return new_rows;
+	if (new_rows->stage != NULL)
+		staged_rows_widen_to_keys(new_rows->stage);
 	else
-		increment_widen_to_keys(recipe, increment->rows);
-	return increment;
+		new_rows_widen_to_keys(compiled, new_rows->rows);
+	return new_rows;
 }
 
-Increment *
-increment_of_late_rows(const Recipe *recipe, Rows *rows)
+NewRows *
+new_rows_of_late_rows(const CompiledModel *compiled, Rows *rows)
 {
-	Increment *increment = palloc(sizeof(Increment));
+	NewRows *new_rows = palloc(sizeof(NewRows));
 
-	*increment = (Increment){.rows = rows, .has_late = true};
-	if (rows_count(rows) > 0 && needs_whole_keys(recipe, increment))
-		increment_widen_to_keys(recipe, rows);
-	return increment;
+	*new_rows = (NewRows){.rows = rows, .has_late = true};
+	if (rows_count(rows) > 0 && needs_whole_keys(compiled, new_rows))
+		new_rows_widen_to_keys(compiled, rows);
+	return new_rows;
 }

@@ -10,25 +10,26 @@
 #include "write/method/citus.h"
 
 /* The rows that one run gives to a history. */
-typedef struct Increment
+typedef struct NewRows
 {
 	Rows *rows;
-	Staging *stage; /* has them in a distributed model, and rows only their extremes; or NULL */
-	bool whole;		/* they are all of the query's result */
-	bool has_late;	/* some lie below where the run began to read */
-	Const *mark;	/* where the run leaves the mark; or NULL */
-	List *remarks;	/* what the user should know, as phrases */
-} Increment;
+	StagedRows *stage; /* has them in a distributed model, and rows only their extremes; or NULL */
+	bool whole;		   /* they are all of the query's result */
+	bool has_late;	   /* some lie below where the run began to read */
+	Const *mark;	   /* where the run leaves the mark; or NULL */
+	List *remarks;	   /* what the user should know, as phrases */
+} NewRows;
 
-/* increment_plan.c */
+/* new_rows_plan.c */
 
 /* Set what is_incremental() and watermark() stand for in a run that goes on from the last. */
-extern void increment_bind(const Model *model, Bindings *bindings);
+extern void new_rows_bind(const Model *model, MacroValues *macro_values);
 
 /* The mark, and where reading starts from it, as values of the watermark; NULL if there is none. */
-extern Const *increment_mark(const Recipe *recipe);
-extern Const *increment_stored_mark(const Recipe *recipe); /* also if the run reads everything */
-extern Const *increment_start(const Recipe *recipe, const Const *mark);
+extern Const *new_rows_mark(const CompiledModel *compiled);
+extern Const *
+new_rows_stored_mark(const CompiledModel *compiled); /* also if the run reads everything */
+extern Const *new_rows_start(const CompiledModel *compiled, const Const *mark);
 
 /* The watermarks that a run reads, late rows aside; NULL where it is open. */
 typedef struct ReadWindow
@@ -38,16 +39,16 @@ typedef struct ReadWindow
 } ReadWindow;
 
 /* That window, and the query for its rows.  These raise an error if the goal has a bad range. */
-extern ReadWindow increment_window(const Recipe *recipe, const Goal *goal);
-extern Query *increment_restrict(const Recipe *recipe, const Goal *goal);
+extern ReadWindow new_rows_window(const CompiledModel *compiled, const RunSpec *spec);
+extern Query *new_rows_restrict(const CompiledModel *compiled, const RunSpec *spec);
 
-extern RunPlan *increment_plan(const Recipe *recipe, const Goal *goal, const Tracking *tracking,
-							   bool peek);
+extern RunPlan *new_rows_plan(const CompiledModel *compiled, const RunSpec *spec,
+							  const Tracking *tracking, bool peek);
 
 /* increment_late.c */
 
 /* What a history's sources did since the last claim. */
-typedef struct Lateness
+typedef struct LateKeys
 {
 	/* Piles of values of the columns that change records lead to; all NULL if none changed. */
 	Sorter *changed;  /* below the mark, where a driving source has new or changed rows */
@@ -63,42 +64,42 @@ typedef struct Lateness
 	bool is_untracked;
 	bool driver_is_untracked;
 	bool joined_is_untracked;
-} Lateness;
+} LateKeys;
 
 /* With no start, only deletes are followed.  The caller writes the rows in this transaction. */
-extern Lateness increment_claim(const Recipe *recipe, const Const *start, bool peek);
-extern void increment_free_lateness(Lateness *lateness);
+extern LateKeys new_rows_consume(const CompiledModel *compiled, const Const *start, bool peek);
+extern void new_rows_free_lateness(LateKeys *late_keys);
 
 /* Whether those piles are of watermarks, and not of keys. */
-extern bool increment_leads_to_watermarks(const Recipe *recipe);
+extern bool new_rows_leads_to_watermarks(const CompiledModel *compiled);
 
 /* Whether a watermark is one that a run from start does not read anyway. */
-extern bool increment_is_late(const Recipe *recipe, Datum value, const Const *start);
+extern bool new_rows_is_late(const CompiledModel *compiled, Datum value, const Const *start);
 
 /* Add the rows that have one of the keys in a pile and, if start is given, are late. */
-extern void increment_add_keys(const Recipe *recipe, Sorter *pile, const List *columns,
-							   const Const *start, Rows *rows);
+extern void new_rows_add_keys(const CompiledModel *compiled, Sorter *pile, const List *columns,
+							  const Const *start, Rows *rows);
 
 /* increment.c */
 
 /* The rows of the goal's range, or those from the mark on and the late ones that changed has. */
-extern Increment *increment_read(const Recipe *recipe, const Goal *goal, Sorter *changed,
-								 bool reads_everything);
+extern NewRows *new_rows_read(const CompiledModel *compiled, const RunSpec *spec, Sorter *changed,
+							  bool reads_everything);
 
 /* Some late rows, which it takes over, with what else their strategy needs of their keys. */
-extern Increment *increment_of_late_rows(const Recipe *recipe, Rows *rows);
+extern NewRows *new_rows_of_late_rows(const CompiledModel *compiled, Rows *rows);
 
 /* Replace some rows by all that the query has for their keys. */
-extern void increment_widen_to_keys(const Recipe *recipe, Rows *rows);
+extern void new_rows_widen_to_keys(const CompiledModel *compiled, Rows *rows);
 
 /* The mark that the rows of a query, whose only column is the watermark, would leave. */
-extern Const *increment_mark_of(const Recipe *recipe, const Query *query);
+extern Const *new_rows_mark_of(const CompiledModel *compiled, const Query *query);
 
 /* increment_missed.c */
 
 typedef struct MissedSearch
 {
-	const Recipe *recipe; /* with no filter of the user's */
+	const CompiledModel *compiled; /* with no filter of the user's */
 	Held *held;
 	Groups *groups; /* NULL unless its rows are aggregates */
 
@@ -117,6 +118,6 @@ typedef struct MissedSearch
 } MissedSearch;
 
 /* The rows that the table lacks.  Those that it cannot decide about go to search->held. */
-extern Rows *increment_find_missed(const MissedSearch *search);
+extern Rows *new_rows_find_missed(const MissedSearch *search);
 
 #endif

@@ -41,27 +41,27 @@ members_with_mark(Oid index, bool marked)
 
 /* The index may be one that an earlier adjustment has made, dropped or postponed. */
 static void
-set_marks(const Recipe *recipe, Adjustment *adjustment)
+set_marks(const CompiledModel *compiled, ConfigAction *adjustment)
 {
 	bool wanted = adjustment->record.value != NULL;
 	ListCell *cell;
 
 	foreach (cell,
-			 members_with_mark(indexes_find(recipe->model->relid, adjustment->subject), !wanted))
-		adjust_alter_table(IndexGetRelation(lfirst_oid(cell), false),
-						   wanted
-							   ? adjust_command(AT_ClusterOn, get_rel_name(lfirst_oid(cell)), NULL)
-							   : adjust_command(AT_DropCluster, NULL, NULL));
+			 members_with_mark(indexes_find(compiled->model->relid, adjustment->subject), !wanted))
+		config_action_alter_table(
+			IndexGetRelation(lfirst_oid(cell), false),
+			wanted ? config_action_command(AT_ClusterOn, get_rel_name(lfirst_oid(cell)), NULL)
+				   : config_action_command(AT_DropCluster, NULL, NULL));
 }
 
 static bool
-is_about_to_be_built(const Comparison *comparison, const char *tag)
+is_about_to_be_built(const ConfigDiff *comparison, const char *tag)
 {
 	ListCell *cell;
 
 	foreach (cell, comparison->adjustments)
 	{
-		const Adjustment *adjustment = lfirst(cell);
+		const ConfigAction *adjustment = lfirst(cell);
 
 		if (adjustment->phrase != NULL && strcmp(adjustment->record.item, tag) == 0)
 			return true;
@@ -70,18 +70,18 @@ is_about_to_be_built(const Comparison *comparison, const char *tag)
 }
 
 void
-cluster_compare(Comparison *comparison)
+cluster_compare(ConfigDiff *comparison)
 {
-	const Applied *old = comparison_claim(comparison, APPLIED_CLUSTER, "");
-	char *tag = wishlist_cluster_tag(comparison->recipe);
-	Adjustment adjustment = {.make = set_marks, .record = {APPLIED_CLUSTER, "", tag}};
+	const ManagedObject *old = config_diff_claim(comparison, MANAGED_CLUSTER, "");
+	char *tag = index_defs_cluster_tag(comparison->compiled);
+	ConfigAction adjustment = {.make = set_marks, .record = {MANAGED_CLUSTER, "", tag}};
 
 	if (tag != NULL && (is_about_to_be_built(comparison, tag) ||
 						members_with_mark(indexes_find(comparison->relid, tag), false) != NIL))
 	{
 		adjustment.phrase =
 			psprintf("cluster by (%s)",
-					 text_join(option_names(comparison->recipe->model, "cluster_by"), ", "));
+					 text_join(option_names(comparison->compiled->model, "cluster_by"), ", "));
 		adjustment.subject = tag;
 	}
 	if (tag == NULL && old != NULL &&
@@ -90,26 +90,26 @@ cluster_compare(Comparison *comparison)
 		adjustment.phrase = "stop clustering";
 		adjustment.subject = pstrdup(old->value);
 	}
-	comparison_add(comparison, old, adjustment);
+	config_diff_add(comparison, old, adjustment);
 }
 
 Oid
-cluster_index_for_partition(const Recipe *recipe)
+cluster_index_for_partition(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, applied_list(recipe->model->id))
+	foreach (cell, managed_object_list(compiled->model->id))
 	{
-		const Applied *applied = lfirst(cell);
+		const ManagedObject *applied = lfirst(cell);
 
-		if (applied->kind == APPLIED_CLUSTER)
-			return indexes_find(recipe->model->relid, applied->value);
+		if (applied->kind == MANAGED_CLUSTER)
+			return indexes_find(compiled->model->relid, applied->value);
 	}
 	return InvalidOid;
 }
 
 const Rows *
-cluster_sort(const Recipe *recipe, const Rows *rows)
+cluster_sort(const CompiledModel *compiled, const Rows *rows)
 {
 	List *columns = NIL;
 	TupleTableSlot *row;
@@ -117,9 +117,9 @@ cluster_sort(const Recipe *recipe, const Rows *rows)
 	Rows *sorted;
 	ListCell *cell;
 
-	foreach (cell, option_names(recipe->model, "cluster_by"))
+	foreach (cell, option_names(compiled->model, "cluster_by"))
 	{
-		Form_pg_attribute column = column_find(recipe->query->columns, lfirst(cell));
+		Form_pg_attribute column = column_find(compiled->query->columns, lfirst(cell));
 
 		/* A history may have columns that its query does not fill. */
 		if (column == NULL)

@@ -7,13 +7,13 @@
 
 #include "relation/config/config_diff.h"
 
-extern void cluster_compare(Comparison *comparison);
+extern void cluster_compare(ConfigDiff *comparison);
 
 /* The index of the table whose copy a new partition is to mark; or InvalidOid. */
-extern Oid cluster_index_for_partition(const Recipe *recipe);
+extern Oid cluster_index_for_partition(const CompiledModel *compiled);
 
 /* Rows to be inserted, in that order; without the option, the same rows. */
-extern const Rows *cluster_sort(const Recipe *recipe, const Rows *rows);
+extern const Rows *cluster_sort(const CompiledModel *compiled, const Rows *rows);
 extern void cluster_free_sorted(const Rows *sorted, const Rows *rows);
 
 /* Whether a table or partition has a marked index, and statistics that do not show it in order. */

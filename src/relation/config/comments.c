@@ -22,12 +22,12 @@ column_name(const JsonMember *entry)
 }
 
 void
-comments_check(const Recipe *recipe)
+comments_check(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, json_members(option_value(recipe->model, "columns")))
-		comparison_check_column(recipe, "described", column_name(lfirst(cell)));
+	foreach (cell, json_members(option_value(compiled->model, "columns")))
+		config_diff_check_column(compiled, "described", column_name(lfirst(cell)));
 }
 
 static char *
@@ -48,14 +48,15 @@ comment_sql(Oid relid, const char *column, const char *text)
 
 /* With no wanted text, ours is removed; one that the user has written over it stays. */
 static void
-compare_comment(Comparison *comparison, const char *column, const Applied *old, const char *wanted)
+compare_comment(ConfigDiff *comparison, const char *column, const ManagedObject *old,
+				const char *wanted)
 {
 	Oid relid = comparison->relid;
 	int attnum = column[0] != '\0' ? get_attnum(relid, column) : 0;
 	bool exists = column[0] == '\0' || attnum > 0;
 	const char *stored = exists ? GetComment(relid, RelationRelationId, attnum) : NULL;
 	bool in_place = stored != NULL && strcmp(stored, wanted != NULL ? wanted : old->value) == 0;
-	Adjustment adjustment = {.record = {APPLIED_COMMENT, column, wanted}};
+	ConfigAction adjustment = {.record = {MANAGED_COMMENT, column, wanted}};
 
 	if (exists && in_place == (wanted == NULL))
 	{
@@ -63,33 +64,33 @@ compare_comment(Comparison *comparison, const char *column, const Applied *old, 
 
 		adjustment.phrase = attnum > 0 ? psprintf("%s the comment on column \"%s\"", verb, column)
 									   : psprintf("%s the description", verb);
-		adjustment.make = adjust_by_sql;
+		adjustment.make = config_action_by_sql;
 		adjustment.subject = comment_sql(relid, column, wanted);
 	}
-	comparison_add(comparison, old, adjustment);
+	config_diff_add(comparison, old, adjustment);
 }
 
 void
-comments_compare(Comparison *comparison)
+comments_compare(ConfigDiff *comparison)
 {
-	const Model *model = comparison->recipe->model;
+	const Model *model = comparison->compiled->model;
 	const char *description = option_text(model, "description");
 	ListCell *cell;
 
 	if (description != NULL)
-		compare_comment(comparison, "", comparison_claim(comparison, APPLIED_COMMENT, ""),
+		compare_comment(comparison, "", config_diff_claim(comparison, MANAGED_COMMENT, ""),
 						description);
 	foreach (cell, json_members(option_value(model, "columns")))
 	{
 		const JsonMember *entry = lfirst(cell);
 		const char *column = column_name(entry);
 
-		compare_comment(comparison, column, comparison_claim(comparison, APPLIED_COMMENT, column),
+		compare_comment(comparison, column, config_diff_claim(comparison, MANAGED_COMMENT, column),
 						json_scalar(entry->value));
 	}
-	foreach (cell, comparison_claim_rest(comparison, APPLIED_COMMENT))
+	foreach (cell, config_diff_claim_rest(comparison, MANAGED_COMMENT))
 	{
-		const Applied *old = lfirst(cell);
+		const ManagedObject *old = lfirst(cell);
 
 		compare_comment(comparison, old->item, old, NULL);
 	}

@@ -21,18 +21,18 @@ typedef struct Fragment
 
 typedef struct ColumnCheck
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const char *option;
 } ColumnCheck;
 
-Applied *
-comparison_claim(Comparison *comparison, AppliedKind kind, const char *item)
+ManagedObject *
+config_diff_claim(ConfigDiff *comparison, ManagedObjectKind kind, const char *item)
 {
 	ListCell *cell;
 
 	foreach (cell, comparison->unclaimed)
 	{
-		Applied *applied = lfirst(cell);
+		ManagedObject *applied = lfirst(cell);
 
 		if (applied->kind == kind && strcmp(applied->item, item) == 0)
 		{
@@ -44,14 +44,14 @@ comparison_claim(Comparison *comparison, AppliedKind kind, const char *item)
 }
 
 List *
-comparison_claim_rest(Comparison *comparison, AppliedKind kind)
+config_diff_claim_rest(ConfigDiff *comparison, ManagedObjectKind kind)
 {
 	List *rest = NIL;
 	ListCell *cell;
 
 	foreach (cell, comparison->unclaimed)
 	{
-		if (((Applied *) lfirst(cell))->kind == kind)
+		if (((ManagedObject *) lfirst(cell))->kind == kind)
 			rest = lappend(rest, lfirst(cell));
 	}
 	comparison->unclaimed = list_difference_ptr(comparison->unclaimed, rest);
@@ -59,7 +59,7 @@ comparison_claim_rest(Comparison *comparison, AppliedKind kind)
 }
 
 static bool
-same_record(const Applied *old, const Applied *new)
+same_record(const ManagedObject *old, const ManagedObject *new)
 {
 	if (old == NULL || new->value == NULL)
 		return old == NULL && new->value == NULL;
@@ -68,9 +68,9 @@ same_record(const Applied *old, const Applied *new)
 }
 
 void
-comparison_add(Comparison *comparison, const Applied *old, Adjustment adjustment)
+config_diff_add(ConfigDiff *comparison, const ManagedObject *old, ConfigAction adjustment)
 {
-	Adjustment *kept;
+	ConfigAction *kept;
 
 	adjustment.record.relation = comparison->relid;
 	if (adjustment.phrase == NULL && same_record(old, &adjustment.record))
@@ -80,29 +80,29 @@ comparison_add(Comparison *comparison, const Applied *old, Adjustment adjustment
 	if (old != NULL && old->relation != comparison->relid && adjustment.record.value != NULL &&
 		strcmp(old->value, adjustment.record.value) == 0)
 		adjustment.needed = true;
-	kept = palloc(sizeof(Adjustment));
+	kept = palloc(sizeof(ConfigAction));
 	*kept = adjustment;
 	comparison->adjustments = lappend(comparison->adjustments, kept);
 }
 
 /* A restore may word a definition differently, so after one the name has to be enough. */
 bool
-comparison_is_intact(const Comparison *comparison, const Applied *old, Oid object,
-					 char *(*describe)(Oid object))
+config_diff_is_intact(const ConfigDiff *comparison, const ManagedObject *old, Oid object,
+					  char *(*describe)(Oid object))
 {
 	return old->object == object || old->relation != comparison->relid ||
 		   strcmp(old->value, describe(object)) == 0;
 }
 
 void
-comparison_check_column(const Recipe *recipe, const char *option, const char *name)
+config_diff_check_column(const CompiledModel *compiled, const char *option, const char *name)
 {
-	for (int i = 0; recipe->added != NULL && i < recipe->added->natts; i++)
+	for (int i = 0; compiled->added != NULL && i < compiled->added->natts; i++)
 	{
-		if (strcmp(NameStr(TupleDescAttr(recipe->added, i)->attname), name) == 0)
+		if (strcmp(NameStr(TupleDescAttr(compiled->added, i)->attname), name) == 0)
 			return;
 	}
-	(void) recipe_column(recipe, option, name);
+	(void) compiled_column(compiled, option, name);
 }
 
 static bool
@@ -113,34 +113,35 @@ check_references(Node *node, void *arg)
 	if (node == NULL || IsA(node, SubLink))
 		return false;
 	if (IsA(node, ColumnRef) && IsA(llast(((ColumnRef *) node)->fields), String))
-		comparison_check_column(check->recipe, check->option,
-								strVal(llast(((ColumnRef *) node)->fields)));
+		config_diff_check_column(check->compiled, check->option,
+								 strVal(llast(((ColumnRef *) node)->fields)));
 	return raw_expression_tree_walker(node, check_references, arg);
 }
 
 void
-comparison_check_expression(const Recipe *recipe, const char *option, Node *raw)
+config_diff_check_expression(const CompiledModel *compiled, const char *option, Node *raw)
 {
-	(void) check_references(raw, &(ColumnCheck){recipe, option});
+	(void) check_references(raw, &(ColumnCheck){compiled, option});
 }
 
 void
-comparison_check_unique(const Recipe *recipe, const char *what, const List *names)
+config_diff_check_unique(const CompiledModel *compiled, const char *what, const List *names)
 {
 	char *column;
 
-	if (!partition_wanted(recipe))
+	if (!partition_wanted(compiled))
 		return;
-	column = NameStr(TupleDescAttr(recipe->query->columns, partition_column(recipe) - 1)->attname);
+	column =
+		NameStr(TupleDescAttr(compiled->query->columns, partition_column(compiled) - 1)->attname);
 	if (!list_member(names, makeString(column)))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("%s of model \"%s\" must include column \"%s\"", what,
-							   recipe->model->name, column),
+							   compiled->model->name, column),
 						errdetail("The table is partitioned by that column, and PostgreSQL checks "
 								  "uniqueness only within a partition."),
 						errhint("Add the column, or use unique_key, or %s.",
-								recipe->calendar != NULL ? "set partition_size to none"
-														 : "leave out partition_by")));
+								compiled->calendar != NULL ? "set partition_size to none"
+														   : "leave out partition_by")));
 }
 
 static void
@@ -152,11 +153,11 @@ parse_fragment(void *arg)
 }
 
 Node *
-comparison_parse(const char *sql)
+config_diff_parse(const char *sql)
 {
 	Fragment fragment = {sql, NIL};
 
-	if (scope_attempt(parse_fragment, &fragment) != NULL || list_length(fragment.statements) != 1)
+	if (try_in_subxact(parse_fragment, &fragment) != NULL || list_length(fragment.statements) != 1)
 		return NULL;
 	return linitial_node(RawStmt, fragment.statements)->stmt;
 }
@@ -166,11 +167,11 @@ static void
 lock_one(Oid relid, LOCKMODE mode)
 {
 	if (mode > ShareUpdateExclusiveLock)
-		scope_lock_politely(relid, mode);
+		lock_without_queueing(relid, mode);
 }
 
 void
-adjust_lock(Oid relid, LOCKMODE mode)
+config_action_lock(Oid relid, LOCKMODE mode)
 {
 	ListCell *cell;
 
@@ -180,7 +181,7 @@ adjust_lock(Oid relid, LOCKMODE mode)
 }
 
 AlterTableCmd *
-adjust_command(AlterTableType type, const char *name, Node *definition)
+config_action_command(AlterTableType type, const char *name, Node *definition)
 {
 	AlterTableCmd *command = makeNode(AlterTableCmd);
 
@@ -192,19 +193,19 @@ adjust_command(AlterTableType type, const char *name, Node *definition)
 }
 
 void
-adjust_alter_table(Oid relid, AlterTableCmd *command)
+config_action_alter_table(Oid relid, AlterTableCmd *command)
 {
 	AlterTableStmt *statement = makeNode(AlterTableStmt);
 
 	statement->relation = sql_relation_var(relid);
 	statement->cmds = list_make1(command);
 	statement->objtype = OBJECT_TABLE;
-	adjust_lock(relid, AlterTableGetLockLevel(statement->cmds));
+	config_action_lock(relid, AlterTableGetLockLevel(statement->cmds));
 	sql_run_utility((Node *) statement, "ALTER TABLE");
 }
 
 void
-adjust_by_sql(const Recipe *recipe, Adjustment *adjustment)
+config_action_by_sql(const CompiledModel *compiled, ConfigAction *adjustment)
 {
 	sql_run(adjustment->subject, NULL);
 }

@@ -54,7 +54,7 @@ type_code(const Constraint *constraint)
 static Constraint *
 try_parse(const char *text)
 {
-	Node *statement = comparison_parse(psprintf("ALTER TABLE t ADD %s", text));
+	Node *statement = config_diff_parse(psprintf("ALTER TABLE t ADD %s", text));
 	List *commands = statement != NULL ? castNode(AlterTableStmt, statement)->cmds : NIL;
 	const AlterTableCmd *command = list_length(commands) == 1 ? linitial(commands) : NULL;
 
@@ -96,31 +96,31 @@ declarations(const Model *model)
 }
 
 static void
-check_constraint(const Recipe *recipe, const char *text, const Constraint *constraint)
+check_constraint(const CompiledModel *compiled, const char *text, const Constraint *constraint)
 {
 	List *names = list_concat_copy(constraint->keys, constraint->including);
 	ListCell *cell;
 
 	foreach (cell, list_concat(names, constraint->fk_attrs))
-		comparison_check_column(recipe, "constraint", strVal(lfirst(cell)));
-	comparison_check_expression(recipe, "constraint", constraint->raw_expr);
+		config_diff_check_column(compiled, "constraint", strVal(lfirst(cell)));
+	config_diff_check_expression(compiled, "constraint", constraint->raw_expr);
 	if (constraint->keys != NIL)
-		comparison_check_unique(recipe, psprintf("constraint %s", text), constraint->keys);
+		config_diff_check_unique(compiled, psprintf("constraint %s", text), constraint->keys);
 }
 
 void
-constraints_check(const Recipe *recipe)
+constraints_check(const CompiledModel *compiled)
 {
 	List *names = NIL;
 	bool has_primary_key = false;
 	ListCell *cell;
 
-	foreach (cell, declarations(recipe->model))
+	foreach (cell, declarations(compiled->model))
 	{
 		const char *text = strVal(lfirst(cell));
 		const Constraint *constraint = parse_constraint(text);
 
-		check_constraint(recipe, text, constraint);
+		check_constraint(compiled, text, constraint);
 		if (constraint->contype == CONSTR_PRIMARY && has_primary_key)
 			reject(text, "A table has only one primary key.");
 		has_primary_key |= constraint->contype == CONSTR_PRIMARY;
@@ -139,17 +139,17 @@ describe(Oid constraint)
 		DirectFunctionCall1(pg_get_constraintdef, ObjectIdGetDatum(constraint)));
 }
 
-static Applied
+static ManagedObject
 record_of(Oid relid, const char *text, Oid constraint)
 {
-	return (Applied){APPLIED_CONSTRAINT,   text,
-					 describe(constraint), get_constraint_name(constraint),
-					 constraint,		   relid};
+	return (ManagedObject){MANAGED_CONSTRAINT,	 text,
+						   describe(constraint), get_constraint_name(constraint),
+						   constraint,			 relid};
 }
 
 /* The constraint that a record speaks of, or InvalidOid.  It follows a rename. */
 static Oid
-find_recorded(Oid relid, const Applied *old)
+find_recorded(Oid relid, const ManagedObject *old)
 {
 	HeapTuple row = SearchSysCache1(CONSTROID, ObjectIdGetDatum(old->object));
 	bool still_there = false;
@@ -209,7 +209,8 @@ record_not_null(const Model *model, const List *keys)
 	foreach (cell, keys)
 	{
 		if (is_nullable(model->relid, strVal(lfirst(cell))))
-			applied_store(model->id, &(Applied){APPLIED_NOT_NULL, strVal(lfirst(cell)), ""});
+			managed_object_store(model->id,
+								 &(ManagedObject){MANAGED_NOT_NULL, strVal(lfirst(cell)), ""});
 	}
 }
 
@@ -220,28 +221,30 @@ undo_not_null(const Model *model)
 
 	if (constraints_of_type(model->relid, CONSTRAINT_PRIMARY) != NIL)
 		return;
-	foreach (cell, applied_list(model->id))
+	foreach (cell, managed_object_list(model->id))
 	{
-		const Applied *old = lfirst(cell);
+		const ManagedObject *old = lfirst(cell);
 
-		if (old->kind != APPLIED_NOT_NULL)
+		if (old->kind != MANAGED_NOT_NULL)
 			continue;
 		if (get_attnum(model->relid, old->item) > 0)
-			adjust_alter_table(model->relid, adjust_command(AT_DropNotNull, old->item, NULL));
-		applied_remove(model->id, old);
+			config_action_alter_table(model->relid,
+									  config_action_command(AT_DropNotNull, old->item, NULL));
+		managed_object_remove(model->id, old);
 	}
 }
 
 static void
-drop_constraint(const Recipe *recipe, Adjustment *adjustment)
+drop_constraint(const CompiledModel *compiled, ConfigAction *adjustment)
 {
 	const char *name = get_constraint_name(adjustment->obsolete);
 
 	/* An earlier adjustment may have dropped it, to free its name. */
 	if (name == NULL)
 		return;
-	adjust_alter_table(recipe->model->relid, adjust_command(AT_DropConstraint, name, NULL));
-	undo_not_null(recipe->model);
+	config_action_alter_table(compiled->model->relid,
+							  config_action_command(AT_DropConstraint, name, NULL));
+	undo_not_null(compiled->model);
 }
 
 /* While a new version is built, the model's name is still the old one's. */
@@ -252,41 +255,43 @@ prepare_foreign_key(const Model *model, Constraint *key)
 
 	if (named != NULL && named->identity == model->identity)
 		key->pktable = sql_relation_var(model->relid);
-	adjust_lock(RangeVarGetRelid(key->pktable, NoLock, false), ShareRowExclusiveLock);
+	config_action_lock(RangeVarGetRelid(key->pktable, NoLock, false), ShareRowExclusiveLock);
 }
 
 static void
-add_constraint(const Recipe *recipe, Adjustment *adjustment)
+add_constraint(const CompiledModel *compiled, ConfigAction *adjustment)
 {
-	Oid relid = recipe->model->relid;
+	Oid relid = compiled->model->relid;
 	Constraint *constraint = adjustment->subject;
 	char type = type_code(constraint);
 	List *before;
 
-	drop_constraint(recipe, adjustment);
+	drop_constraint(compiled, adjustment);
 	if (type == CONSTRAINT_FOREIGN)
-		prepare_foreign_key(recipe->model, constraint);
+		prepare_foreign_key(compiled->model, constraint);
 	if (type == CONSTRAINT_PRIMARY)
-		record_not_null(recipe->model, constraint->keys);
+		record_not_null(compiled->model, constraint->keys);
 
 	before = constraints_of_type(relid, type);
-	adjust_alter_table(relid, adjust_command(AT_AddConstraint, NULL, (Node *) constraint));
+	config_action_alter_table(relid,
+							  config_action_command(AT_AddConstraint, NULL, (Node *) constraint));
 	adjustment->record =
 		record_of(relid, adjustment->record.item,
 				  linitial_oid(list_difference_oid(constraints_of_type(relid, type), before)));
 }
 
 static void
-compare_constraint(Comparison *comparison, const char *text, const Applied *old)
+compare_constraint(ConfigDiff *comparison, const char *text, const ManagedObject *old)
 {
 	Oid relid = comparison->relid;
 	Oid found = old != NULL ? find_recorded(relid, old) : InvalidOid;
 	Constraint *constraint;
 
-	if (OidIsValid(found) && comparison_is_intact(comparison, old, found, describe))
+	if (OidIsValid(found) && config_diff_is_intact(comparison, old, found, describe))
 	{
 		if (old->object != found || old->relation != relid)
-			comparison_add(comparison, old, (Adjustment){.record = record_of(relid, text, found)});
+			config_diff_add(comparison, old,
+							(ConfigAction){.record = record_of(relid, text, found)});
 		return;
 	}
 
@@ -294,59 +299,60 @@ compare_constraint(Comparison *comparison, const char *text, const Applied *old)
 	constraint = parse_constraint(text);
 	if (!OidIsValid(found) && constraint->conname != NULL)
 		found = get_relation_constraint_oid(relid, constraint->conname, true);
-	comparison_add(comparison, old,
-				   (Adjustment){.phrase = psprintf("%s %s%s", OidIsValid(found) ? "restore" : "add",
-												   constraint->conname ? "" : "constraint ", text),
-								.make = add_constraint,
-								.subject = constraint,
-								.obsolete = found,
-								.record = {APPLIED_CONSTRAINT, text}});
+	config_diff_add(
+		comparison, old,
+		(ConfigAction){.phrase = psprintf("%s %s%s", OidIsValid(found) ? "restore" : "add",
+										  constraint->conname ? "" : "constraint ", text),
+					   .make = add_constraint,
+					   .subject = constraint,
+					   .obsolete = found,
+					   .record = {MANAGED_CONSTRAINT, text}});
 }
 
 static void
-retire_constraint(Comparison *comparison, const Applied *old)
+retire_constraint(ConfigDiff *comparison, const ManagedObject *old)
 {
 	Oid found = find_recorded(comparison->relid, old);
-	Adjustment adjustment = {
-		.make = drop_constraint, .obsolete = found, .record = {APPLIED_CONSTRAINT, old->item}};
+	ConfigAction adjustment = {
+		.make = drop_constraint, .obsolete = found, .record = {MANAGED_CONSTRAINT, old->item}};
 
-	if (OidIsValid(found) && comparison_is_intact(comparison, old, found, describe))
+	if (OidIsValid(found) && config_diff_is_intact(comparison, old, found, describe))
 		adjustment.phrase = psprintf("drop constraint \"%s\"", get_constraint_name(found));
-	comparison_add(comparison, old, adjustment);
+	config_diff_add(comparison, old, adjustment);
 }
 
 /* The old go first, since there can be only one primary key, and one constraint of a name. */
 void
-constraints_compare(Comparison *comparison)
+constraints_compare(ConfigDiff *comparison)
 {
-	List *texts = declarations(comparison->recipe->model);
+	List *texts = declarations(comparison->compiled->model);
 	List *records = NIL;
 	ListCell *cell;
 	ListCell *old;
 
 	foreach (cell, texts)
 		records = lappend(records,
-						  comparison_claim(comparison, APPLIED_CONSTRAINT, strVal(lfirst(cell))));
-	foreach (old, comparison_claim_rest(comparison, APPLIED_CONSTRAINT))
+						  config_diff_claim(comparison, MANAGED_CONSTRAINT, strVal(lfirst(cell))));
+	foreach (old, config_diff_claim_rest(comparison, MANAGED_CONSTRAINT))
 		retire_constraint(comparison, lfirst(old));
 	forboth (cell, texts, old, records)
 		compare_constraint(comparison, strVal(lfirst(cell)), lfirst(old));
 }
 
 bool
-constraints_own(const Recipe *recipe, Oid constraint)
+constraints_own(const CompiledModel *compiled, Oid constraint)
 {
-	Oid relid = recipe->model->relid;
+	Oid relid = compiled->model->relid;
 	ListCell *cell;
 
-	foreach (cell, applied_list(recipe->model->id))
+	foreach (cell, managed_object_list(compiled->model->id))
 	{
-		const Applied *old = lfirst(cell);
+		const ManagedObject *old = lfirst(cell);
 
-		if (old->kind == APPLIED_CONSTRAINT && find_recorded(relid, old) == constraint)
+		if (old->kind == MANAGED_CONSTRAINT && find_recorded(relid, old) == constraint)
 			return true;
 		/* From 18 on, NOT NULL is a constraint too. */
-		if (old->kind == APPLIED_NOT_NULL &&
+		if (old->kind == MANAGED_NOT_NULL &&
 			strcmp(describe(constraint), psprintf("NOT NULL %s", quote_identifier(old->item))) == 0)
 			return true;
 	}

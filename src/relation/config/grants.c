@@ -66,17 +66,17 @@ declared_items(const Model *model)
 }
 
 void
-grants_check(const Recipe *recipe)
+grants_check(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, declared_items(recipe->model))
+	foreach (cell, declared_items(compiled->model))
 		(void) get_role_oid_or_public(role_of(lfirst(cell)));
 }
 
 /* By the owner, to the role itself and not to one that it is a member of. */
 static bool
-is_granted(const Comparison *comparison, AclMode mode, Oid role)
+is_granted(const ConfigDiff *comparison, AclMode mode, Oid role)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(comparison->relid));
 	bool granted = false;
@@ -90,21 +90,21 @@ is_granted(const Comparison *comparison, AclMode mode, Oid role)
 	acl = isnull ? make_empty_acl() : DatumGetAclP(value);
 	for (const AclItem *item = ACL_DAT(acl); item < ACL_DAT(acl) + ACL_NUM(acl); item++)
 		granted |= item->ai_grantee == role && (ACLITEM_GET_PRIVS(*item) & mode) != 0 &&
-				   item->ai_grantor == comparison->recipe->model->owner;
+				   item->ai_grantor == comparison->compiled->model->owner;
 	ReleaseSysCache(row);
 	return granted;
 }
 
 static void
-compare_grant(Comparison *comparison, const char *item, const Applied *old, bool wanted)
+compare_grant(ConfigDiff *comparison, const char *item, const ManagedObject *old, bool wanted)
 {
-	const Model *model = comparison->recipe->model;
+	const Model *model = comparison->compiled->model;
 	const Privilege *privilege = privilege_of(item);
 	const char *name = role_of(item);
 	bool to_everyone = strcmp(name, EVERYONE) == 0;
 	Oid role = to_everyone ? ACL_ID_PUBLIC : get_role_oid(name, true);
 	bool exists = to_everyone || OidIsValid(role);
-	Adjustment adjustment = {.record = {APPLIED_GRANT, item, wanted ? "" : NULL}};
+	ConfigAction adjustment = {.record = {MANAGED_GRANT, item, wanted ? "" : NULL}};
 
 	/* Dropping a reader's role must not stop the runs. */
 	if (wanted && !exists)
@@ -113,30 +113,30 @@ compare_grant(Comparison *comparison, const char *item, const Applied *old, bool
 								 model->name),
 						  errhint("Take it out of the option, with incr.alter_model.")));
 	if (exists && role != model->owner && is_granted(comparison, privilege->mode, role) != wanted &&
-		(!wanted || followers_may_grant(model, role, privilege->mode)))
+		(!wanted || copy_rights_may_grant(model, role, privilege->mode)))
 	{
 		const char *verb = wanted ? "grant" : "revoke";
 		const char *grantee = psprintf("%s %s", wanted ? "to" : "from", quote_identifier(name));
 
 		adjustment.phrase = psprintf("%s %s %s", verb, privilege->name, grantee);
-		adjustment.make = adjust_by_sql;
+		adjustment.make = config_action_by_sql;
 		adjustment.subject = psprintf("%s %s ON %s %s", verb, privilege->name,
 									  sql_relation_name(comparison->relid), grantee);
 	}
-	comparison_add(comparison, old, adjustment);
+	config_diff_add(comparison, old, adjustment);
 }
 
 void
-grants_compare(Comparison *comparison)
+grants_compare(ConfigDiff *comparison)
 {
 	ListCell *cell;
 
-	foreach (cell, declared_items(comparison->recipe->model))
+	foreach (cell, declared_items(comparison->compiled->model))
 		compare_grant(comparison, lfirst(cell),
-					  comparison_claim(comparison, APPLIED_GRANT, lfirst(cell)), true);
-	foreach (cell, comparison_claim_rest(comparison, APPLIED_GRANT))
+					  config_diff_claim(comparison, MANAGED_GRANT, lfirst(cell)), true);
+	foreach (cell, config_diff_claim_rest(comparison, MANAGED_GRANT))
 	{
-		const Applied *old = lfirst(cell);
+		const ManagedObject *old = lfirst(cell);
 
 		compare_grant(comparison, old->item, old, false);
 	}

@@ -33,7 +33,7 @@ column_element(char *name)
 }
 
 static WantedIndex *
-make_index(const Recipe *recipe, const char *declaration)
+make_index(const CompiledModel *compiled, const char *declaration)
 {
 	WantedIndex *index = palloc0(sizeof(WantedIndex));
 	uint32 hash = hash_bytes((const unsigned char *) declaration, (int) strlen(declaration));
@@ -41,16 +41,16 @@ make_index(const Recipe *recipe, const char *declaration)
 	index->statement = makeNode(IndexStmt);
 	index->statement->accessMethod = DEFAULT_INDEX_TYPE;
 	index->tag = psprintf(MARK "%0*x", HASH_DIGITS,
-						  hash_combine(hash, hash_bytes_uint32(recipe->model->identity)));
+						  hash_combine(hash, hash_bytes_uint32(compiled->model->identity)));
 	return index;
 }
 
 /* names is a list of C strings. */
 static WantedIndex *
-index_on_names(const Recipe *recipe, const char *purpose, const List *names)
+index_on_names(const CompiledModel *compiled, const char *purpose, const List *names)
 {
 	const char *columns = text_join(names, ", ");
-	WantedIndex *index = make_index(recipe, psprintf("%s (%s)", purpose, columns));
+	WantedIndex *index = make_index(compiled, psprintf("%s (%s)", purpose, columns));
 	const ListCell *cell;
 
 	index->title = psprintf("the %s index on (%s)", purpose, columns);
@@ -61,16 +61,16 @@ index_on_names(const Recipe *recipe, const char *purpose, const List *names)
 }
 
 static WantedIndex *
-needed_index(const Recipe *recipe, const List *columns, bool unique)
+needed_index(const CompiledModel *compiled, const List *columns, bool unique)
 {
-	TupleDesc desc = recipe->query->columns;
+	TupleDesc desc = compiled->query->columns;
 	List *names = NIL;
 	WantedIndex *index;
 	const ListCell *cell;
 
 	foreach (cell, columns)
 		names = lappend(names, NameStr(TupleDescAttr(desc, lfirst_int(cell) - 1)->attname));
-	index = index_on_names(recipe, unique ? "unique_key" : "look-up", names);
+	index = index_on_names(compiled, unique ? "unique_key" : "look-up", names);
 	index->statement->unique = index->statement->nulls_not_distinct = unique;
 	index->needed = true;
 	return index;
@@ -80,7 +80,7 @@ needed_index(const Recipe *recipe, const List *columns, bool unique)
 static IndexStmt *
 parse_piece(const char *sql)
 {
-	IndexStmt *index = castNode(IndexStmt, comparison_parse(sql));
+	IndexStmt *index = castNode(IndexStmt, config_diff_parse(sql));
 
 	if (index == NULL || index->indexIncludingParams || index->options || index->tableSpace)
 		return NULL;
@@ -117,9 +117,9 @@ parse_condition(const char *text)
 }
 
 static WantedIndex *
-declared_index(const Recipe *recipe, JsonbValue *declaration)
+declared_index(const CompiledModel *compiled, JsonbValue *declaration)
 {
-	WantedIndex *wanted = make_index(recipe, json_source(declaration));
+	WantedIndex *wanted = make_index(compiled, json_source(declaration));
 	IndexStmt *index = wanted->statement;
 	const char *condition = json_scalar(json_get(declaration, "where"));
 	char *type = json_scalar(json_get(declaration, "type"));
@@ -155,17 +155,17 @@ leads(const List *columns, const List *key)
 
 /* A snapshot has one open version of a key. */
 static WantedIndex *
-open_versions_index(const Recipe *recipe)
+open_versions_index(const CompiledModel *compiled)
 {
-	const char *end = quote_identifier(NameStr(recipe->history->meta[META_VALID_TO]->attname));
-	const char *open_end = option_text(recipe->model, "valid_to_current");
+	const char *end = quote_identifier(NameStr(compiled->history->meta[META_VALID_TO]->attname));
+	const char *open_end = option_text(compiled->model, "valid_to_current");
 	const char *condition = open_end != NULL ? psprintf("%s OPERATOR(pg_catalog.=) %s", end,
 														quote_literal_cstr(open_end))
 											 : psprintf("%s IS NULL", end);
-	WantedIndex *index = needed_index(recipe, recipe->history->key, true);
+	WantedIndex *index = needed_index(compiled, compiled->history->key, true);
 
 	index->statement->whereClause = parse_condition(condition);
-	index->tag = make_index(recipe, psprintf("%s %s", index->tag, condition))->tag;
+	index->tag = make_index(compiled, psprintf("%s %s", index->tag, condition))->tag;
 	return index;
 }
 
@@ -184,59 +184,59 @@ fits_btree(Form_pg_attribute column)
  * tree takes text of any length; it compares bytes.
  */
 static List *
-inferred_slice_indexes(const Recipe *recipe)
+inferred_slice_indexes(const CompiledModel *compiled)
 {
 	List *fitting = NIL;
 	List *indexes = NIL;
 	ListCell *cell;
 
-	foreach (cell, recipe->slice)
+	foreach (cell, compiled->slice)
 	{
 		int number = lfirst_int(cell);
-		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, number - 1);
+		Form_pg_attribute column = TupleDescAttr(compiled->query->columns, number - 1);
 
 		if (fits_btree(column))
 			fitting = lappend_int(fitting, number);
 		else if ((column->atttypid == TEXTOID || column->atttypid == VARCHAROID) &&
 				 get_collation_isdeterministic(column->attcollation))
 		{
-			WantedIndex *index = needed_index(recipe, list_make1_int(number), false);
+			WantedIndex *index = needed_index(compiled, list_make1_int(number), false);
 
 			index->statement->accessMethod = "spgist";
-			index->tag = make_index(recipe, psprintf("%s spgist", index->tag))->tag;
+			index->tag = make_index(compiled, psprintf("%s spgist", index->tag))->tag;
 			indexes = lappend(indexes, index);
 		}
 	}
-	if (fitting != NIL && !leads(fitting, recipe->key))
-		indexes = lappend(indexes, needed_index(recipe, fitting, false));
+	if (fitting != NIL && !leads(fitting, compiled->key))
+		indexes = lappend(indexes, needed_index(compiled, fitting, false));
 	return indexes;
 }
 
 static List *
-needed_indexes(const Recipe *recipe)
+needed_indexes(const CompiledModel *compiled)
 {
-	List *key = list_copy(recipe->key);
-	List *looked_up = recipe->slice;
+	List *key = list_copy(compiled->key);
+	List *looked_up = compiled->slice;
 	List *indexes = NIL;
 
-	if (key != NIL && partition_wanted(recipe))
-		key = list_append_unique_int(key, partition_column(recipe));
+	if (key != NIL && partition_wanted(compiled))
+		key = list_append_unique_int(key, partition_column(compiled));
 	if (key != NIL)
-		indexes = lappend(indexes, needed_index(recipe, key, true));
-	if (recipe->model->strategy == STRATEGY_SNAPSHOT && !partition_wanted(recipe))
-		indexes = lappend(indexes, open_versions_index(recipe));
+		indexes = lappend(indexes, needed_index(compiled, key, true));
+	if (compiled->model->strategy == STRATEGY_SNAPSHOT && !partition_wanted(compiled))
+		indexes = lappend(indexes, open_versions_index(compiled));
 
-	if (recipe->calendar != NULL && !partition_wanted(recipe))
-		looked_up = list_make1_int(recipe->time.column);
+	if (compiled->calendar != NULL && !partition_wanted(compiled))
+		looked_up = list_make1_int(compiled->time.column);
 	if (looked_up == NIL || leads(looked_up, key))
 		return indexes;
-	if (recipe_slice_is_inferred(recipe))
-		return list_concat(indexes, inferred_slice_indexes(recipe));
-	return lappend(indexes, needed_index(recipe, looked_up, false));
+	if (compiled_slice_is_inferred(compiled))
+		return list_concat(indexes, inferred_slice_indexes(compiled));
+	return lappend(indexes, needed_index(compiled, looked_up, false));
 }
 
 WantedIndex *
-wishlist_find(const List *indexes, const char *tag)
+index_defs_find(const List *indexes, const char *tag)
 {
 	const ListCell *cell;
 
@@ -250,14 +250,15 @@ wishlist_find(const List *indexes, const char *tag)
 
 /* One of the indexes that has the order of these columns, or else a new one; NULL with none. */
 static WantedIndex *
-index_in_order(const Recipe *recipe, const List *indexes, const char *purpose, const List *names)
+index_in_order(const CompiledModel *compiled, const List *indexes, const char *purpose,
+			   const List *names)
 {
 	WantedIndex *own;
 	const ListCell *cell;
 
 	if (names == NIL)
 		return NULL;
-	own = index_on_names(recipe, purpose, names);
+	own = index_on_names(compiled, purpose, names);
 	foreach (cell, indexes)
 	{
 		const IndexStmt *other = ((WantedIndex *) lfirst(cell))->statement;
@@ -271,57 +272,58 @@ index_in_order(const Recipe *recipe, const List *indexes, const char *purpose, c
 }
 
 static WantedIndex *
-cluster_index(const Recipe *recipe, const List *indexes)
+cluster_index(const CompiledModel *compiled, const List *indexes)
 {
-	return index_in_order(recipe, indexes, "cluster_by", option_names(recipe->model, "cluster_by"));
+	return index_in_order(compiled, indexes, "cluster_by",
+						  option_names(compiled->model, "cluster_by"));
 }
 
 /* A unique test looks the values of a slice up in the rest of the table. */
 static List *
-add_test_indexes(const Recipe *recipe, List *indexes)
+add_test_indexes(const CompiledModel *compiled, List *indexes)
 {
 	ListCell *cell;
 
-	foreach (cell, data_tests_of(recipe->model))
+	foreach (cell, data_tests_of(compiled->model))
 	{
 		const DataTest *test = lfirst(cell);
 
-		if (screen_needs_look_up(recipe, test))
+		if (test_before_write_needs_look_up(compiled, test))
 			indexes = list_append_unique_ptr(
-				indexes, index_in_order(recipe, indexes, "unique test", test->columns));
+				indexes, index_in_order(compiled, indexes, "unique test", test->columns));
 	}
 	return indexes;
 }
 
 List *
-wishlist_make(const Recipe *recipe)
+index_defs_make(const CompiledModel *compiled)
 {
-	List *indexes = needed_indexes(recipe);
+	List *indexes = needed_indexes(compiled);
 	WantedIndex *index;
 	ListCell *cell;
 
-	foreach (cell, json_items(option_value(recipe->model, "indexes")))
+	foreach (cell, json_items(option_value(compiled->model, "indexes")))
 	{
-		index = declared_index(recipe, lfirst(cell));
-		if (wishlist_find(indexes, index->tag) == NULL)
+		index = declared_index(compiled, lfirst(cell));
+		if (index_defs_find(indexes, index->tag) == NULL)
 			indexes = lappend(indexes, index);
 	}
-	indexes = add_test_indexes(recipe, indexes);
-	index = cluster_index(recipe, indexes);
+	indexes = add_test_indexes(compiled, indexes);
+	index = cluster_index(compiled, indexes);
 	return index != NULL ? list_append_unique_ptr(indexes, index) : indexes;
 }
 
 char *
-wishlist_cluster_tag(const Recipe *recipe)
+index_defs_cluster_tag(const CompiledModel *compiled)
 {
-	if (option_value(recipe->model, "cluster_by") == NULL)
+	if (option_value(compiled->model, "cluster_by") == NULL)
 		return NULL;
-	return cluster_index(recipe, wishlist_make(recipe))->tag;
+	return cluster_index(compiled, index_defs_make(compiled))->tag;
 }
 
 /* Returns the names (String) of those that are bare columns. */
 static List *
-check_elements(const Recipe *recipe, const List *elements)
+check_elements(const CompiledModel *compiled, const List *elements)
 {
 	List *names = NIL;
 	const ListCell *cell;
@@ -330,38 +332,38 @@ check_elements(const Recipe *recipe, const List *elements)
 	{
 		const IndexElem *element = lfirst(cell);
 
-		comparison_check_expression(recipe, "index", element->expr);
+		config_diff_check_expression(compiled, "index", element->expr);
 		if (element->name == NULL)
 			continue;
-		comparison_check_column(recipe, "index", element->name);
+		config_diff_check_column(compiled, "index", element->name);
 		names = lappend(names, makeString(element->name));
 	}
 	return names;
 }
 
 void
-wishlist_check(const Recipe *recipe)
+index_defs_check(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, option_names(recipe->model, "cluster_by"))
-		comparison_check_column(recipe, "cluster_by", lfirst(cell));
-	foreach (cell, wishlist_make(recipe))
+	foreach (cell, option_names(compiled->model, "cluster_by"))
+		config_diff_check_column(compiled, "cluster_by", lfirst(cell));
+	foreach (cell, index_defs_make(compiled))
 	{
 		const WantedIndex *wanted = lfirst(cell);
 		const IndexStmt *index = wanted->statement;
-		List *names = check_elements(recipe, index->indexParams);
+		List *names = check_elements(compiled, index->indexParams);
 
 		(void) get_index_am_oid(index->accessMethod, false);
-		(void) check_elements(recipe, index->indexIncludingParams);
-		comparison_check_expression(recipe, "index", index->whereClause);
+		(void) check_elements(compiled, index->indexIncludingParams);
+		config_diff_check_expression(compiled, "index", index->whereClause);
 		if (index->unique)
-			comparison_check_unique(recipe, wanted->title, names);
+			config_diff_check_unique(compiled, wanted->title, names);
 	}
 }
 
 const char *
-wishlist_tag_of(Oid index)
+index_defs_tag_of(Oid index)
 {
 	const char *name = get_rel_name(index);
 	const char *tag = name != NULL ? name + Max(strlen(name), TAG_SIZE) - TAG_SIZE : "";
@@ -373,7 +375,7 @@ wishlist_tag_of(Oid index)
 }
 
 IndexStmt *
-wishlist_time_index(const Recipe *recipe)
+index_defs_time_index(const CompiledModel *compiled)
 {
-	return needed_index(recipe, list_make1_int(recipe->time.column), false)->statement;
+	return needed_index(compiled, list_make1_int(compiled->time.column), false)->statement;
 }

@@ -19,15 +19,15 @@ typedef struct WantedIndex
 } WantedIndex;
 
 /* Raise an error if a declared index is malformed, or does not fit the query's columns. */
-extern void wishlist_check(const Recipe *recipe);
+extern void index_defs_check(const CompiledModel *compiled);
 
-extern List *wishlist_make(const Recipe *recipe);						 /* of WantedIndex */
-extern WantedIndex *wishlist_find(const List *indexes, const char *tag); /* or NULL */
+extern List *index_defs_make(const CompiledModel *compiled);			   /* of WantedIndex */
+extern WantedIndex *index_defs_find(const List *indexes, const char *tag); /* or NULL */
 
-extern const char *wishlist_tag_of(Oid index);			 /* NULL if the index is not ours */
-extern char *wishlist_cluster_tag(const Recipe *recipe); /* NULL without cluster_by */
+extern const char *index_defs_tag_of(Oid index); /* NULL if the index is not ours */
+extern char *index_defs_cluster_tag(const CompiledModel *compiled); /* NULL without cluster_by */
 
 /* For a partition that has several batches. */
-extern IndexStmt *wishlist_time_index(const Recipe *recipe);
+extern IndexStmt *index_defs_time_index(const CompiledModel *compiled);
 
 #endif

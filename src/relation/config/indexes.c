@@ -36,7 +36,7 @@ indexes_find(Oid relid, const char *tag)
 
 	foreach (cell, indexes_list(relid))
 	{
-		const char *own = wishlist_tag_of(lfirst_oid(cell));
+		const char *own = index_defs_tag_of(lfirst_oid(cell));
 
 		if (own != NULL && strcmp(own, tag) == 0)
 			return lfirst_oid(cell);
@@ -60,25 +60,26 @@ describe(Oid index)
 					strcmp(type, DEFAULT_INDEX_TYPE " ") != 0 ? type : "", rest);
 }
 
-static Applied
-record_of(AppliedKind kind, Oid index)
+static ManagedObject
+record_of(ManagedObjectKind kind, Oid index)
 {
-	return (Applied){kind,	wishlist_tag_of(index),		   describe(index), get_rel_name(index),
-					 index, IndexGetRelation(index, false)};
+	return (ManagedObject){
+		kind,  index_defs_tag_of(index),	  describe(index), get_rel_name(index),
+		index, IndexGetRelation(index, false)};
 }
 
 static void
-drop_index(const Recipe *recipe, Adjustment *adjustment)
+drop_index(const CompiledModel *compiled, ConfigAction *adjustment)
 {
-	adjust_lock(recipe->model->relid, AccessExclusiveLock);
+	config_action_lock(compiled->model->relid, AccessExclusiveLock);
 	sql_run(psprintf("DROP INDEX %s", sql_relation_name(adjustment->obsolete)), NULL);
 }
 
 /* The name is in the error for a duplicate, so it says what the index is on. */
 static void
-create_index(const Recipe *recipe, Adjustment *adjustment)
+create_index(const CompiledModel *compiled, ConfigAction *adjustment)
 {
-	Oid relid = recipe->model->relid;
+	Oid relid = compiled->model->relid;
 	const WantedIndex *wanted = adjustment->subject;
 	IndexStmt *index = wanted->statement;
 	const char *first = linitial_node(IndexElem, index->indexParams)->name;
@@ -86,11 +87,11 @@ create_index(const Recipe *recipe, Adjustment *adjustment)
 	/* CREATE INDEX answers the method of a table with an internal error. */
 	(void) get_index_am_oid(index->accessMethod, false);
 	if (OidIsValid(adjustment->obsolete))
-		drop_index(recipe, adjustment);
+		drop_index(compiled, adjustment);
 	index->relation = sql_relation_var(relid);
 	index->idxname = makeObjectName(
 		index->relation->relname, wanted->needed && index->unique ? "key" : first, &wanted->tag[1]);
-	adjust_lock(relid, ShareLock);
+	config_action_lock(relid, ShareLock);
 	if (citus_manages(relid))
 		distribution_create_index(relid, index);
 	else
@@ -99,62 +100,62 @@ create_index(const Recipe *recipe, Adjustment *adjustment)
 }
 
 static void
-compare_index(Comparison *comparison, WantedIndex *wanted)
+compare_index(ConfigDiff *comparison, WantedIndex *wanted)
 {
-	AppliedKind kind = wanted->needed ? APPLIED_NEEDED_INDEX : APPLIED_INDEX;
-	const Applied *old = comparison_claim(comparison, kind, wanted->tag);
+	ManagedObjectKind kind = wanted->needed ? MANAGED_NEEDED_INDEX : MANAGED_INDEX;
+	const ManagedObject *old = config_diff_claim(comparison, kind, wanted->tag);
 	Oid found = indexes_find(comparison->relid, wanted->tag);
 
 	if (!OidIsValid(found) || !get_index_isvalid(found) ||
-		(old != NULL && !comparison_is_intact(comparison, old, found, describe)))
-		comparison_add(
+		(old != NULL && !config_diff_is_intact(comparison, old, found, describe)))
+		config_diff_add(
 			comparison, old,
-			(Adjustment){.phrase = psprintf("%s %s", found ? "rebuild" : "create", wanted->title),
-						 .needed = wanted->needed,
-						 .make = create_index,
-						 .subject = wanted,
-						 .obsolete = found,
-						 .record = {kind, wanted->tag}});
+			(ConfigAction){.phrase = psprintf("%s %s", found ? "rebuild" : "create", wanted->title),
+						   .needed = wanted->needed,
+						   .make = create_index,
+						   .subject = wanted,
+						   .obsolete = found,
+						   .record = {kind, wanted->tag}});
 	else if (old == NULL || old->object != found || old->relation != comparison->relid)
-		comparison_add(comparison, old, (Adjustment){.record = record_of(kind, found)});
+		config_diff_add(comparison, old, (ConfigAction){.record = record_of(kind, found)});
 }
 
 static void
-retire_index(Comparison *comparison, Oid index)
+retire_index(ConfigDiff *comparison, Oid index)
 {
-	const char *tag = wishlist_tag_of(index);
-	const Applied *declared = comparison_claim(comparison, APPLIED_INDEX, tag);
+	const char *tag = index_defs_tag_of(index);
+	const ManagedObject *declared = config_diff_claim(comparison, MANAGED_INDEX, tag);
 
-	comparison_add(
+	config_diff_add(
 		comparison, declared,
-		(Adjustment){.phrase = psprintf("drop %s", describe(index)),
-					 .needed = declared == NULL,
-					 .make = drop_index,
-					 .obsolete = index,
-					 .record = {declared != NULL ? APPLIED_INDEX : APPLIED_NEEDED_INDEX, tag}});
+		(ConfigAction){.phrase = psprintf("drop %s", describe(index)),
+					   .needed = declared == NULL,
+					   .make = drop_index,
+					   .obsolete = index,
+					   .record = {declared != NULL ? MANAGED_INDEX : MANAGED_NEEDED_INDEX, tag}});
 }
 
 void
-indexes_compare(Comparison *comparison)
+indexes_compare(ConfigDiff *comparison)
 {
-	List *wanted = wishlist_make(comparison->recipe);
+	List *wanted = index_defs_make(comparison->compiled);
 	ListCell *cell;
 
 	foreach (cell, wanted)
 		compare_index(comparison, lfirst(cell));
 	foreach (cell, indexes_list(comparison->relid))
 	{
-		const char *tag = wishlist_tag_of(lfirst_oid(cell));
+		const char *tag = index_defs_tag_of(lfirst_oid(cell));
 
-		if (tag != NULL && wishlist_find(wanted, tag) == NULL)
+		if (tag != NULL && index_defs_find(wanted, tag) == NULL)
 			retire_index(comparison, lfirst_oid(cell));
 	}
-	foreach (cell, list_concat(comparison_claim_rest(comparison, APPLIED_INDEX),
-							   comparison_claim_rest(comparison, APPLIED_NEEDED_INDEX)))
+	foreach (cell, list_concat(config_diff_claim_rest(comparison, MANAGED_INDEX),
+							   config_diff_claim_rest(comparison, MANAGED_NEEDED_INDEX)))
 	{
-		const Applied *old = lfirst(cell);
+		const ManagedObject *old = lfirst(cell);
 
-		comparison_add(comparison, old, (Adjustment){.record = {old->kind, old->item}});
+		config_diff_add(comparison, old, (ConfigAction){.record = {old->kind, old->item}});
 	}
 }
 
@@ -182,19 +183,19 @@ create_partition_index(Oid partition, IndexStmt *index, const char *label)
 }
 
 static AttrNumber
-stored_time_column(const Recipe *recipe)
+stored_time_column(const CompiledModel *compiled)
 {
 	return get_attnum(
-		recipe->model->relid,
-		NameStr(TupleDescAttr(recipe->query->columns, recipe->time.column - 1)->attname));
+		compiled->model->relid,
+		NameStr(TupleDescAttr(compiled->query->columns, compiled->time.column - 1)->attname));
 }
 
 void
-indexes_build_for_partition(const Recipe *recipe, Oid partition, bool several_batches)
+indexes_build_for_partition(const CompiledModel *compiled, Oid partition, bool several_batches)
 {
-	Oid parent = recipe->model->relid;
+	Oid parent = compiled->model->relid;
 	AttrMap *map = map_columns(parent, partition);
-	Oid clustered = cluster_index_for_partition(recipe);
+	Oid clustered = cluster_index_for_partition(compiled);
 	bool needs_time_index = several_batches;
 	ListCell *cell;
 
@@ -204,13 +205,14 @@ indexes_build_for_partition(const Recipe *recipe, Oid partition, bool several_ba
 		IndexStmt *index = generateClonedIndexStmt(NULL, source, map, NULL);
 
 		if (needs_time_index && index->whereClause == NULL &&
-			source->rd_index->indkey.values[0] == stored_time_column(recipe))
+			source->rd_index->indkey.values[0] == stored_time_column(compiled))
 			needs_time_index = false;
 		index_close(source, NoLock);
 		create_partition_index(partition, index, index->primary ? "pkey" : "idx");
 		if (lfirst_oid(cell) == clustered)
-			adjust_alter_table(partition, adjust_command(AT_ClusterOn, index->idxname, NULL));
+			config_action_alter_table(partition,
+									  config_action_command(AT_ClusterOn, index->idxname, NULL));
 	}
 	if (needs_time_index)
-		create_partition_index(partition, wishlist_time_index(recipe), "time");
+		create_partition_index(partition, index_defs_time_index(compiled), "time");
 }

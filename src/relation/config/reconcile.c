@@ -18,29 +18,30 @@
 
 typedef struct Task
 {
-	const Recipe *recipe;
-	Adjustment *adjustment;
+	const CompiledModel *compiled;
+	ConfigAction *adjustment;
 } Task;
 
 void
-configuration_check(const Recipe *recipe)
+configuration_check(const CompiledModel *compiled)
 {
-	wishlist_check(recipe);
-	constraints_check(recipe);
-	storage_check(recipe);
-	grants_check(recipe);
-	comments_check(recipe);
+	index_defs_check(compiled);
+	constraints_check(compiled);
+	storage_check(compiled);
+	grants_check(compiled);
+	comments_check(compiled);
 }
 
 /* Locks are held to the end, so what takes long and lets readers through comes first. */
 static List *
-compare(const Recipe *recipe)
+compare(const CompiledModel *compiled)
 {
-	Comparison comparison = {recipe, recipe->model->relid, applied_list(recipe->model->id), NIL};
+	ConfigDiff comparison = {compiled, compiled->model->relid,
+							 managed_object_list(compiled->model->id), NIL};
 
-	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
+	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
 		snapshot_compare(&comparison);
-	if (strategy_in(recipe->model->strategy, FOR_STORED))
+	if (strategy_in(compiled->model->strategy, FOR_STORED))
 	{
 		indexes_compare(&comparison);
 		cluster_compare(&comparison);
@@ -60,7 +61,7 @@ phrases_of(const List *adjustments)
 
 	foreach (cell, adjustments)
 	{
-		const Adjustment *adjustment = lfirst(cell);
+		const ConfigAction *adjustment = lfirst(cell);
 
 		if (adjustment->phrase != NULL)
 			phrases = lappend(phrases, pstrdup(adjustment->phrase));
@@ -69,23 +70,23 @@ phrases_of(const List *adjustments)
 }
 
 List *
-configuration_differences(const Recipe *recipe)
+configuration_differences(const CompiledModel *compiled)
 {
-	return phrases_of(compare(recipe));
+	return phrases_of(compare(compiled));
 }
 
 static void
 do_task(void *arg)
 {
 	const Task *task = arg;
-	Adjustment *adjustment = task->adjustment;
+	ConfigAction *adjustment = task->adjustment;
 
 	if (adjustment->phrase != NULL)
-		adjustment->make(task->recipe, adjustment);
+		adjustment->make(task->compiled, adjustment);
 	if (adjustment->record.value != NULL)
-		applied_store(task->recipe->model->id, &adjustment->record);
+		managed_object_store(task->compiled->model->id, &adjustment->record);
 	else
-		applied_remove(task->recipe->model->id, &adjustment->record);
+		managed_object_remove(task->compiled->model->id, &adjustment->record);
 }
 
 /* The server's message names an index or a statement that the user never wrote. */
@@ -99,21 +100,21 @@ report_failure(const Task *task, const ErrorData *error)
 	ereport(ERROR, (errcode(error->sqlerrcode),
 					errmsg("could not %s for model \"%s\": %s",
 						   phrase != NULL ? phrase : "record the configuration",
-						   task->recipe->model->name, cause),
+						   task->compiled->model->name, cause),
 					error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
 					error->hint != NULL ? errhint("%s", error->hint) : 0));
 }
 
 static bool
-carry_out(const Recipe *recipe, const List *adjustments, bool *postponed)
+carry_out(const CompiledModel *compiled, const List *adjustments, bool *postponed)
 {
 	bool changed = false;
 	const ListCell *cell;
 
 	foreach (cell, adjustments)
 	{
-		Task task = {recipe, lfirst(cell)};
-		const ErrorData *error = scope_attempt(do_task, &task);
+		Task task = {compiled, lfirst(cell)};
+		const ErrorData *error = try_in_subxact(do_task, &task);
 
 		if (error == NULL)
 			changed |= task.adjustment->phrase != NULL;
@@ -127,9 +128,9 @@ carry_out(const Recipe *recipe, const List *adjustments, bool *postponed)
 }
 
 bool
-configuration_apply(const Recipe *recipe, bool *postponed)
+configuration_apply(const CompiledModel *compiled, bool *postponed)
 {
-	return carry_out(recipe, compare(recipe), postponed);
+	return carry_out(compiled, compare(compiled), postponed);
 }
 
 static void
@@ -147,52 +148,52 @@ report_withheld(const Model *model, const List *withheld)
 }
 
 bool
-configuration_reconcile(const Recipe *recipe, bool *postponed)
+configuration_reconcile(const CompiledModel *compiled, bool *postponed)
 {
-	const Model *model = recipe->model;
-	List *adjustments = compare(recipe);
+	const Model *model = compiled->model;
+	List *adjustments = compare(compiled);
 	List *withheld = NIL;
 	ListCell *cell;
 
 	/* Before the first run there is no old configuration to keep. */
 	if (adjustments == NIL || option_is(model, "on_configuration_change", "apply") ||
-		build_read(model) == NULL)
-		return carry_out(recipe, adjustments, postponed);
+		built_definition_read(model) == NULL)
+		return carry_out(compiled, adjustments, postponed);
 
 	foreach (cell, adjustments)
 	{
-		const Adjustment *adjustment = lfirst(cell);
+		const ConfigAction *adjustment = lfirst(cell);
 
 		if (adjustment->phrase != NULL && !adjustment->needed)
 			withheld = lappend(withheld, lfirst(cell));
 	}
 	if (withheld != NIL && postponed != NULL)
 		report_withheld(model, withheld);
-	return carry_out(recipe, list_difference_ptr(adjustments, withheld), postponed);
+	return carry_out(compiled, list_difference_ptr(adjustments, withheld), postponed);
 }
 
 bool
-configuration_owns(const Recipe *recipe, Oid classid, Oid objid)
+configuration_owns(const CompiledModel *compiled, Oid classid, Oid objid)
 {
 	Oid constraint = classid == RelationRelationId ? get_index_constraint(objid) : objid;
 
 	if (classid != RelationRelationId && classid != ConstraintRelationId)
 		return false;
-	return OidIsValid(constraint) ? constraints_own(recipe, constraint)
-								  : wishlist_tag_of(objid) != NULL;
+	return OidIsValid(constraint) ? constraints_own(compiled, constraint)
+								  : index_defs_tag_of(objid) != NULL;
 }
 
 void
-configuration_carry_over(const Model *old, const Recipe *recipe)
+configuration_carry_over(const Model *old, const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, applied_list(old->id))
+	foreach (cell, managed_object_list(old->id))
 	{
-		const Applied *applied = lfirst(cell);
+		const ManagedObject *applied = lfirst(cell);
 
-		if (applied->kind == APPLIED_GRANT || applied->kind == APPLIED_COMMENT)
-			applied_store(recipe->model->id, applied);
+		if (applied->kind == MANAGED_GRANT || applied->kind == MANAGED_COMMENT)
+			managed_object_store(compiled->model->id, applied);
 	}
-	(void) configuration_apply(recipe, NULL);
+	(void) configuration_apply(compiled, NULL);
 }

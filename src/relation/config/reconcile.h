@@ -11,34 +11,34 @@
 #include "analyze/compile.h"
 
 /* Raise an error if an option is malformed, or names what does not exist.  Needs no relation. */
-extern void configuration_check(const Recipe *recipe);
+extern void configuration_check(const CompiledModel *compiled);
 
 /* How the relation differs from the options, as phrases.  Changes nothing. */
-extern List *configuration_differences(const Recipe *recipe);
+extern List *configuration_differences(const CompiledModel *compiled);
 
 /*
  * Change what differs, and return whether anything did.  If postponed is given, an index or
  * constraint that the stored rows violate sets it, and is left out: the run may be about to mend
  * those rows.
  */
-extern bool configuration_apply(const Recipe *recipe, bool *postponed);
+extern bool configuration_apply(const CompiledModel *compiled, bool *postponed);
 
 /* The same, as far as on_configuration_change allows; what the strategy needs is always applied. */
-extern bool configuration_reconcile(const Recipe *recipe, bool *postponed);
+extern bool configuration_reconcile(const CompiledModel *compiled, bool *postponed);
 
 /* Whether an index (RelationRelationId) or constraint of the relation is ours, not the user's. */
-extern bool configuration_owns(const Recipe *recipe, Oid classid, Oid objid);
+extern bool configuration_owns(const CompiledModel *compiled, Oid classid, Oid objid);
 
 /*
  * Call this once the grants and comments of an old version are copied to the recipe's.  It takes
  * away those that only the old one declared, and applies the rest of the configuration.
  */
-extern void configuration_carry_over(const Model *old, const Recipe *recipe);
+extern void configuration_carry_over(const Model *old, const CompiledModel *compiled);
 
 /* Of an item of the option constraints. */
 extern bool constraints_is_foreign_key(const char *text);
 
 /* What follows the columns in a new partition's CREATE TABLE: empty, or with a leading space. */
-extern char *storage_clause_for_partition(const Recipe *recipe);
+extern char *storage_clause_for_partition(const CompiledModel *compiled);
 
 #endif

@@ -46,23 +46,23 @@ declared_storage(const Model *model)
 	foreach (cell, json_members(option_value(model, "storage_parameters")))
 	{
 		const JsonMember *member = lfirst(cell);
-		Applied *record = palloc(sizeof(Applied));
+		ManagedObject *record = palloc(sizeof(ManagedObject));
 
-		*record = (Applied){APPLIED_PARAMETER, member->key, json_scalar(member->value)};
+		*record = (ManagedObject){MANAGED_PARAMETER, member->key, json_scalar(member->value)};
 		records = lappend(records, record);
 	}
 	foreach (cell, option_names(model, "tablespace"))
 	{
-		Applied *record = palloc(sizeof(Applied));
+		ManagedObject *record = palloc(sizeof(ManagedObject));
 
-		*record = (Applied){APPLIED_TABLESPACE, "", lfirst(cell)};
+		*record = (ManagedObject){MANAGED_TABLESPACE, "", lfirst(cell)};
 		records = lappend(records, record);
 	}
 	return records;
 }
 
 static void
-check_parameter(const Applied *record)
+check_parameter(const ManagedObject *record)
 {
 	DefElem *parameter = make_parameter(record->item, record->value);
 	bool of_toast = parameter->defnamespace != NULL;
@@ -80,16 +80,16 @@ say_which_option(void *name)
 }
 
 void
-storage_check(const Recipe *recipe)
+storage_check(const CompiledModel *compiled)
 {
 	ErrorContextCallback context = {error_context_stack, say_which_option, "storage_parameters"};
 	ListCell *cell;
 
-	foreach (cell, declared_storage(recipe->model))
+	foreach (cell, declared_storage(compiled->model))
 	{
-		const Applied *record = lfirst(cell);
+		const ManagedObject *record = lfirst(cell);
 
-		if (record->kind == APPLIED_TABLESPACE)
+		if (record->kind == MANAGED_TABLESPACE)
 		{
 			(void) get_tablespace_oid(record->value, false);
 			continue;
@@ -137,12 +137,12 @@ stored_parameter(Oid relid, const DefElem *parameter, Oid *holder)
 
 /* Whether a table or partition is as a record says, or has nothing that the record applies to. */
 static bool
-agrees(Oid relid, const Applied *record, bool if_moot)
+agrees(Oid relid, const ManagedObject *record, bool if_moot)
 {
 	const char *value;
 	Oid holder;
 
-	if (record->kind == APPLIED_TABLESPACE)
+	if (record->kind == MANAGED_TABLESPACE)
 	{
 		Oid wanted = get_tablespace_oid(record->value, true);
 		Oid stored = get_rel_tablespace(relid);
@@ -154,43 +154,46 @@ agrees(Oid relid, const Applied *record, bool if_moot)
 }
 
 static void
-set_parameter(const Recipe *recipe, Adjustment *adjustment)
+set_parameter(const CompiledModel *compiled, ConfigAction *adjustment)
 {
-	const Applied *record = &adjustment->record;
+	const ManagedObject *record = &adjustment->record;
 	ListCell *cell;
 
 	foreach (cell, (List *) adjustment->subject)
-		adjust_alter_table(
+		config_action_alter_table(
 			lfirst_oid(cell),
-			adjust_command(record->value != NULL ? AT_SetRelOptions : AT_ResetRelOptions, NULL,
-						   (Node *) list_make1(make_parameter(record->item, record->value))));
+			config_action_command(
+				record->value != NULL ? AT_SetRelOptions : AT_ResetRelOptions, NULL,
+				(Node *) list_make1(make_parameter(record->item, record->value))));
 }
 
 /* A move gives each table a new file, which the guard takes for tampering unless it is told. */
 static void
-move_tables(const Recipe *recipe, Adjustment *adjustment)
+move_tables(const CompiledModel *compiled, ConfigAction *adjustment)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	const char *tablespace = adjustment->record.value != NULL
 								 ? adjustment->record.value
 								 : get_tablespace_name(MyDatabaseTableSpace);
 	bool vouched;
 	ListCell *cell;
 
-	adjust_lock(model->relid, AccessExclusiveLock);
-	vouched = strategy_in(model->strategy, FOR_MIRROR_TABLES) && guard_check(model, true) == NULL;
+	config_action_lock(model->relid, AccessExclusiveLock);
+	vouched =
+		strategy_in(model->strategy, FOR_MIRROR_TABLES) && write_guard_check(model, true) == NULL;
 	foreach (cell, (List *) adjustment->subject)
 	{
-		adjust_alter_table(lfirst_oid(cell), adjust_command(AT_SetTableSpace, tablespace, NULL));
+		config_action_alter_table(lfirst_oid(cell),
+								  config_action_command(AT_SetTableSpace, tablespace, NULL));
 		if (vouched)
-			guard_protect(model, lfirst_oid(cell));
+			write_guard_protect(model, lfirst_oid(cell));
 	}
 }
 
 static char *
-describe(const Applied *record, bool wanted)
+describe(const ManagedObject *record, bool wanted)
 {
-	if (record->kind == APPLIED_PARAMETER)
+	if (record->kind == MANAGED_PARAMETER)
 		return wanted ? psprintf("set %s to %s", record->item, record->value)
 					  : psprintf("reset %s", record->item);
 	return psprintf("move %s tablespace \"%s\"", wanted ? "to" : "out of", record->value);
@@ -198,15 +201,17 @@ describe(const Applied *record, bool wanted)
 
 /* What is no longer wanted is undone only where it is still as we left it. */
 static void
-compare_setting(Comparison *comparison, const Applied *record, const Applied *old, bool wanted)
+compare_setting(ConfigDiff *comparison, const ManagedObject *record, const ManagedObject *old,
+				bool wanted)
 {
-	Adjustment adjustment = {.record = {record->kind, record->item, wanted ? record->value : NULL}};
+	ConfigAction adjustment = {
+		.record = {record->kind, record->item, wanted ? record->value : NULL}};
 	List *tables = find_all_inheritors(comparison->relid, NoLock, NULL);
 	List *differing = NIL;
 	ListCell *cell;
 
-	if (record->kind == APPLIED_TABLESPACE)
-		tables = list_difference_oid(tables, archive_list_claimed(comparison->recipe));
+	if (record->kind == MANAGED_TABLESPACE)
+		tables = list_difference_oid(tables, archive_list_claimed(comparison->compiled));
 	foreach (cell, tables)
 	{
 		if (agrees(lfirst_oid(cell), record, wanted) != wanted)
@@ -215,47 +220,47 @@ compare_setting(Comparison *comparison, const Applied *record, const Applied *ol
 	if (differing != NIL)
 	{
 		adjustment.phrase = describe(record, wanted);
-		adjustment.make = record->kind == APPLIED_PARAMETER ? set_parameter : move_tables;
+		adjustment.make = record->kind == MANAGED_PARAMETER ? set_parameter : move_tables;
 		adjustment.subject = differing;
 	}
-	comparison_add(comparison, old, adjustment);
+	config_diff_add(comparison, old, adjustment);
 }
 
 void
-storage_compare(Comparison *comparison)
+storage_compare(ConfigDiff *comparison)
 {
 	ListCell *cell;
 
-	foreach (cell, declared_storage(comparison->recipe->model))
+	foreach (cell, declared_storage(comparison->compiled->model))
 	{
-		const Applied *record = lfirst(cell);
+		const ManagedObject *record = lfirst(cell);
 
 		compare_setting(comparison, record,
-						comparison_claim(comparison, record->kind, record->item), true);
+						config_diff_claim(comparison, record->kind, record->item), true);
 	}
-	foreach (cell, list_concat(comparison_claim_rest(comparison, APPLIED_PARAMETER),
-							   comparison_claim_rest(comparison, APPLIED_TABLESPACE)))
+	foreach (cell, list_concat(config_diff_claim_rest(comparison, MANAGED_PARAMETER),
+							   config_diff_claim_rest(comparison, MANAGED_TABLESPACE)))
 		compare_setting(comparison, lfirst(cell), lfirst(cell), false);
 }
 
 /* The live table gets what is applied, which under "continue" is not what is declared. */
 char *
-storage_clause_for_partition(const Recipe *recipe)
+storage_clause_for_partition(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	const char *tablespace = "";
 	List *parameters = NIL;
 	ListCell *cell;
 
-	foreach (cell,
-			 model->standing == STANDING_LIVE ? applied_list(model->id) : declared_storage(model))
+	foreach (cell, model->standing == STANDING_LIVE ? managed_object_list(model->id)
+													: declared_storage(model))
 	{
-		const Applied *record = lfirst(cell);
+		const ManagedObject *record = lfirst(cell);
 		const DefElem *parameter = make_parameter(record->item, NULL);
 
-		if (record->kind == APPLIED_TABLESPACE)
+		if (record->kind == MANAGED_TABLESPACE)
 			tablespace = psprintf(" TABLESPACE %s", quote_identifier(record->value));
-		if (record->kind == APPLIED_PARAMETER)
+		if (record->kind == MANAGED_PARAMETER)
 			parameters = lappend(parameters,
 								 psprintf("%s%s = %s", parameter->defnamespace ? TOAST_PREFIX : "",
 										  quote_identifier(parameter->defname),

@@ -56,9 +56,9 @@ archive_participle(const Model *model)
 }
 
 void
-archive_check(const Recipe *recipe)
+archive_check(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 
 	if (option_value(model, "cold_storage") == NULL)
 		return;
@@ -83,33 +83,34 @@ archive_check(const Recipe *recipe)
 
 /* The partitions that are wholly cold, if there is an action for them. */
 static List *
-parts_for_action(const Recipe *recipe)
+parts_for_action(const CompiledModel *compiled)
 {
-	const Scheme *scheme = has_action(recipe->model) ? scheme_of(recipe) : NULL;
+	const PartitioningSpec *scheme =
+		has_action(compiled->model) ? partition_spec_of(compiled) : NULL;
 	RangeSet *warm;
 	List *parts;
 	ListCell *cell;
 
-	if (scheme == NULL || recipe->cold->count == 0 ||
-		get_rel_relkind(recipe->model->relid) != RELKIND_PARTITIONED_TABLE)
+	if (scheme == NULL || compiled->cold->count == 0 ||
+		get_rel_relkind(compiled->model->relid) != RELKIND_PARTITIONED_TABLE)
 		return NIL;
 
 	/* A partition may start before begin. */
-	warm = rangeset_of((TimeRange){recipe->first, DT_NOEND});
-	rangeset_remove_all(warm, recipe->cold);
-	parts = layout_read(scheme, recipe->model->relid)->parts;
+	warm = rangeset_of((TimeRange){compiled->first, DT_NOEND});
+	rangeset_remove_all(warm, compiled->cold);
+	parts = partition_map_read(scheme, compiled->model->relid)->parts;
 	foreach (cell, parts)
 	{
-		TimeRange range = ((Part *) lfirst(cell))->range;
+		TimeRange range = ((PartitionInfo *) lfirst(cell))->range;
 
-		if (rangeset_overlaps(warm, range) || !rangeset_overlaps(recipe->cold, range))
+		if (rangeset_overlaps(warm, range) || !rangeset_overlaps(compiled->cold, range))
 			parts = foreach_delete_current(parts, cell);
 	}
 	return parts;
 }
 
 static bool
-is_moved(const Model *model, const Part *part)
+is_moved(const Model *model, const PartitionInfo *part)
 {
 	Oid stored = get_rel_tablespace(part->relid);
 
@@ -119,29 +120,29 @@ is_moved(const Model *model, const Part *part)
 }
 
 List *
-archive_list_due(const Recipe *recipe, TimePoint until)
+archive_list_due(const CompiledModel *compiled, TimePoint until)
 {
 	List *due = NIL;
 	ListCell *cell;
 
-	foreach (cell, parts_for_action(recipe))
+	foreach (cell, parts_for_action(compiled))
 	{
-		Part *part = lfirst(cell);
+		PartitionInfo *part = lfirst(cell);
 
-		if (part->range.end <= until && !is_moved(recipe->model, part))
+		if (part->range.end <= until && !is_moved(compiled->model, part))
 			due = lappend(due, part);
 	}
 	return due;
 }
 
 List *
-archive_list_claimed(const Recipe *recipe)
+archive_list_claimed(const CompiledModel *compiled)
 {
 	List *relids = NIL;
 	ListCell *cell;
 
-	foreach (cell, parts_for_action(recipe))
-		relids = lappend_oid(relids, ((Part *) lfirst(cell))->relid);
+	foreach (cell, parts_for_action(compiled))
+		relids = lappend_oid(relids, ((PartitionInfo *) lfirst(cell))->relid);
 	return relids;
 }
 
@@ -160,16 +161,16 @@ move_partition(const Model *model, Oid partition)
 }
 
 static void
-remove_partition(const Model *model, const Part *part)
+remove_partition(const Model *model, const PartitionInfo *part)
 {
 	Oid outliers = get_default_partition_oid(model->relid);
 	const char *schema = place_name(model, "schema");
 	List *tables = list_make2_oid(model->relid, part->relid);
 
-	if (!scope_try_lock_all(OidIsValid(outliers) ? lappend_oid(tables, outliers) : tables,
+	if (!try_lock_relations(OidIsValid(outliers) ? lappend_oid(tables, outliers) : tables,
 							AccessExclusiveLock))
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the table is in use")));
-	guard_forget(model, part->relid);
+	write_guard_forget(model, part->relid);
 	cold_record_removal(model->id, part->range);
 
 	/* Only detaching checks the foreign keys that refer to the rows. */
@@ -178,7 +179,7 @@ remove_partition(const Model *model, const Part *part)
 			NULL);
 	if (action_is(model, "drop"))
 	{
-		shape_drop(part->relid, false);
+		model_relation_drop(part->relid, false);
 		return;
 	}
 	cold_record_detached(model->identity, part->relid);
@@ -186,12 +187,12 @@ remove_partition(const Model *model, const Part *part)
 	{
 		switch_move_to_schema(part->relid, get_namespace_oid(schema, false));
 		CommandCounterIncrement();
-		followers_add(model->relid, part->relid);
+		copy_rights_add(model->relid, part->relid);
 	}
 }
 
 void
-archive_partition(const Model *model, const Part *part)
+archive_partition(const Model *model, const PartitionInfo *part)
 {
 	if (action_is(model, "move"))
 		move_partition(model, part->relid);

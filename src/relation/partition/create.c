@@ -71,25 +71,25 @@ label_for_value(const char *value)
 }
 
 static const char *
-label_for(const Scheme *scheme, const Part *part)
+label_for(const PartitioningSpec *scheme, const PartitionInfo *part)
 {
 	const char *number;
 
-	if (scheme->method == SCHEME_LIST)
+	if (scheme->method == PARTITION_METHOD_LIST)
 		return part->for_outliers ? "null"
-								  : label_for_value(scheme_value_text(scheme, part->value));
-	if (scheme->method == SCHEME_TIME)
+								  : label_for_value(partition_spec_value_text(scheme, part->value));
+	if (scheme->method == PARTITION_METHOD_TIME)
 		return part->for_outliers ? "undated" : label_for_time(&scheme->grid, part->range.start);
 	if (part->for_outliers)
 		return "outliers";
-	number = scheme_point_text(scheme, part->range.start);
+	number = partition_spec_point_text(scheme, part->range.start);
 	return number[0] == '-' ? psprintf("m%s", number + 1) : psprintf("p%s", number);
 }
 
 static char *
-name_for(const Scheme *scheme, const Part *part)
+name_for(const PartitioningSpec *scheme, const PartitionInfo *part)
 {
-	const Model *model = scheme->recipe->model;
+	const Model *model = scheme->compiled->model;
 	const char *stem = get_rel_name(model->relid);
 
 	if (strlen(stem) > NAME_STEM_SIZE)
@@ -98,7 +98,7 @@ name_for(const Scheme *scheme, const Part *part)
 }
 
 bool
-leaf_name_is_taken(const char *name, Oid schema)
+leaf_partition_name_is_taken(const char *name, Oid schema)
 {
 	return OidIsValid(get_relname_relid(name, schema)) ||
 		   SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name), ObjectIdGetDatum(schema));
@@ -109,7 +109,7 @@ free_name(const char *wanted, Oid schema)
 {
 	const char *name = wanted;
 
-	for (int i = 2; leaf_name_is_taken(name, schema); i++)
+	for (int i = 2; leaf_partition_name_is_taken(name, schema); i++)
 	{
 		const char *suffix = psprintf("_%d", i);
 
@@ -119,9 +119,9 @@ free_name(const char *wanted, Oid schema)
 }
 
 Oid
-leaf_create(const Recipe *recipe, const char *name)
+leaf_partition_create(const CompiledModel *compiled, const char *name)
 {
-	Oid parent = recipe->model->relid;
+	Oid parent = compiled->model->relid;
 	Oid schema = get_rel_namespace(parent);
 	const char *table;
 
@@ -129,72 +129,73 @@ leaf_create(const Recipe *recipe, const char *name)
 	table = quote_qualified_identifier(get_namespace_name(schema), name);
 	sql_run(psprintf("CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING CONSTRAINTS"
 					 " INCLUDING GENERATED INCLUDING STORAGE INCLUDING COMPRESSION)%s",
-					 table, sql_relation_name(parent), storage_clause_for_partition(recipe)),
+					 table, sql_relation_name(parent), storage_clause_for_partition(compiled)),
 			NULL);
 	sql_run(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", table), NULL);
 	return get_relname_relid(name, schema);
 }
 
 void
-leaf_attach(const Recipe *recipe, Oid leaf, const char *bounds)
+leaf_partition_attach(const CompiledModel *compiled, Oid leaf, const char *bounds)
 {
-	Oid parent = recipe->model->relid;
+	Oid parent = compiled->model->relid;
 	Oid outliers;
 
 	LockRelationOid(parent, ShareUpdateExclusiveLock);
 	outliers = get_default_partition_oid(parent);
 	if (OidIsValid(outliers))
-		scope_lock_politely(outliers, AccessExclusiveLock);
+		lock_without_queueing(outliers, AccessExclusiveLock);
 
 	sql_run(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(parent),
 					 sql_relation_name(leaf), bounds),
 			NULL);
-	followers_add(parent, leaf);
-	if (strategy_in(recipe->model->strategy, FOR_MIRROR_TABLES))
-		guard_protect(recipe->model, leaf);
+	copy_rights_add(parent, leaf);
+	if (strategy_in(compiled->model->strategy, FOR_MIRROR_TABLES))
+		write_guard_protect(compiled->model, leaf);
 }
 
 static const char *
-bounds_for(const Scheme *scheme, const Part *part)
+bounds_for(const PartitioningSpec *scheme, const PartitionInfo *part)
 {
-	if (scheme->method == SCHEME_LIST)
+	if (scheme->method == PARTITION_METHOD_LIST)
 		return psprintf("FOR VALUES IN (%s)",
 						part->for_outliers
 							? "NULL"
-							: quote_literal_cstr(scheme_value_text(scheme, part->value)));
+							: quote_literal_cstr(partition_spec_value_text(scheme, part->value)));
 	if (part->for_outliers)
 		return "DEFAULT";
 	return psprintf("FOR VALUES FROM ('%s') TO ('%s')",
-					scheme_point_text(scheme, part->range.start),
-					scheme_point_text(scheme, part->range.end));
+					partition_spec_point_text(scheme, part->range.start),
+					partition_spec_point_text(scheme, part->range.end));
 }
 
 void
-leaf_provide(const Scheme *scheme, Part *part, const Rows *rows)
+leaf_partition_provide(const PartitioningSpec *scheme, PartitionInfo *part, const Rows *rows)
 {
-	const Recipe *recipe = scheme->recipe;
-	Oid leaf = leaf_create(recipe, name_for(scheme, part));
+	const CompiledModel *compiled = scheme->compiled;
+	Oid leaf = leaf_partition_create(compiled, name_for(scheme, part));
 
 	/* With this, attaching another partition need not scan the default one. */
-	if (part->for_outliers && scheme->method != SCHEME_LIST)
+	if (part->for_outliers && scheme->method != PARTITION_METHOD_LIST)
 		sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s)", sql_relation_name(leaf),
-						 scheme_outlier_constraint(scheme), scheme_outlier_condition(scheme)),
+						 partition_spec_outlier_constraint(scheme),
+						 partition_spec_outlier_condition(scheme)),
 				NULL);
 	if (rows != NULL)
-		load_rows(recipe, leaf, rows);
-	indexes_build_for_partition(recipe, leaf,
-								recipe->calendar != NULL &&
-									calendar_count(recipe->calendar, part->range) > 1);
+		bulk_load_rows(compiled, leaf, rows);
+	indexes_build_for_partition(compiled, leaf,
+								compiled->calendar != NULL &&
+									calendar_count(compiled->calendar, part->range) > 1);
 	if (rows != NULL)
-		load_analyze(leaf);
-	leaf_attach(recipe, leaf, bounds_for(scheme, part));
+		bulk_load_analyze(leaf);
+	leaf_partition_attach(compiled, leaf, bounds_for(scheme, part));
 	part->relid = leaf;
 }
 
 static char *
 deparse(const char *constant_sql, Oid partition)
 {
-	Scope scope = scope_enter_settings();
+	SavedContext scope = scope_enter_settings();
 	char *text;
 
 	scope_set("datestyle", "ISO");
@@ -204,7 +205,7 @@ deparse(const char *constant_sql, Oid partition)
 }
 
 char *
-leaf_bounds(Oid partition)
+leaf_partition_bounds(Oid partition)
 {
 	return deparse("SELECT pg_catalog.pg_get_expr(relpartbound, oid) FROM pg_catalog.pg_class"
 				   " WHERE oid OPERATOR(pg_catalog.=) $1",
@@ -212,7 +213,7 @@ leaf_bounds(Oid partition)
 }
 
 char *
-leaf_condition(Oid partition)
+leaf_partition_condition(Oid partition)
 {
 	/* A default partition with no siblings has none. */
 	return deparse("SELECT coalesce(pg_catalog.pg_get_partition_constraintdef($1), 'true')",
@@ -220,15 +221,15 @@ leaf_condition(Oid partition)
 }
 
 void
-leaf_prove_bounds(Oid table, Oid partition)
+leaf_partition_prove_bounds(Oid table, Oid partition)
 {
 	sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT " PROOF " CHECK (%s)", sql_relation_name(table),
-					 leaf_condition(partition)),
+					 leaf_partition_condition(partition)),
 			NULL);
 }
 
 void
-leaf_drop_proof(Oid table)
+leaf_partition_drop_proof(Oid table)
 {
 	if (OidIsValid(get_relation_constraint_oid(table, PROOF, true)))
 		sql_run(psprintf("ALTER TABLE %s DROP CONSTRAINT " PROOF, sql_relation_name(table)), NULL);

@@ -17,46 +17,47 @@
 #include "relation/partition/partition.h"
 
 bool
-partition_wanted(const Recipe *recipe)
+partition_wanted(const CompiledModel *compiled)
 {
-	return scheme_of(recipe) != NULL;
+	return partition_spec_of(compiled) != NULL;
 }
 
 AttrNumber
-partition_column(const Recipe *recipe)
+partition_column(const CompiledModel *compiled)
 {
-	const Scheme *scheme = scheme_of(recipe);
+	const PartitioningSpec *scheme = partition_spec_of(compiled);
 
 	return scheme != NULL ? scheme->column : (AttrNumber) InvalidAttrNumber;
 }
 
 char *
-partition_clause(const Recipe *recipe)
+partition_clause(const CompiledModel *compiled)
 {
-	const Scheme *scheme = scheme_of(recipe);
+	const PartitioningSpec *scheme = partition_spec_of(compiled);
 
 	if (scheme == NULL)
 		return "";
-	return psprintf(" PARTITION BY %s (%s)", scheme->method == SCHEME_LIST ? "LIST" : "RANGE",
-					scheme_column_name(scheme));
+	return psprintf(" PARTITION BY %s (%s)",
+					scheme->method == PARTITION_METHOD_LIST ? "LIST" : "RANGE",
+					partition_spec_column_name(scheme));
 }
 
 bool
-partition_fits(const Recipe *recipe, Relation table)
+partition_fits(const CompiledModel *compiled, Relation table)
 {
-	const Scheme *scheme = scheme_of(recipe);
+	const PartitioningSpec *scheme = partition_spec_of(compiled);
 
-	return scheme != NULL && layout_key_fits(scheme, table) &&
-		   layout_fits(layout_read(scheme, RelationGetRelid(table)));
+	return scheme != NULL && partition_map_key_fits(scheme, table) &&
+		   partition_map_fits(partition_map_read(scheme, RelationGetRelid(table)));
 }
 
 /* NULL unless the table is partitioned, and is meant to be. */
-static Scheme *
-scheme_in_use(const Recipe *recipe)
+static PartitioningSpec *
+scheme_in_use(const CompiledModel *compiled)
 {
-	if (get_rel_relkind(recipe->model->relid) != RELKIND_PARTITIONED_TABLE)
+	if (get_rel_relkind(compiled->model->relid) != RELKIND_PARTITIONED_TABLE)
 		return NULL;
-	return scheme_of(recipe);
+	return partition_spec_of(compiled);
 }
 
 /*
@@ -64,62 +65,62 @@ scheme_in_use(const Recipe *recipe)
  * workers that had both looked would wait for each other.
  */
 void
-partition_take_turn(const Recipe *recipe, Slice slice)
+partition_take_turn(const CompiledModel *compiled, Slice slice)
 {
-	const Scheme *scheme = slice.keys != NULL ? scheme_in_use(recipe) : NULL;
+	const PartitioningSpec *scheme = slice.keys != NULL ? scheme_in_use(compiled) : NULL;
 
-	if (scheme != NULL && scheme->method != SCHEME_LIST)
-		lock_write(recipe->model->id);
+	if (scheme != NULL && scheme->method != PARTITION_METHOD_LIST)
+		lock_write(compiled->model->id);
 }
 
 static bool
-is_within_a_batch(const Recipe *recipe, const Part *part)
+is_within_a_batch(const CompiledModel *compiled, const PartitionInfo *part)
 {
-	return recipe->calendar != NULL && !part->for_outliers &&
-		   part->range.end <= calendar_batch(recipe->calendar, part->range.start).end;
+	return compiled->calendar != NULL && !part->for_outliers &&
+		   part->range.end <= calendar_batch(compiled->calendar, part->range.start).end;
 }
 
 /* Keep other workers from choosing bounds that overlap.  Each batch has just one worker. */
 static void
-reserve(const Recipe *recipe, const List *parts)
+reserve(const CompiledModel *compiled, const List *parts)
 {
-	const Part *first = linitial(parts);
+	const PartitionInfo *first = linitial(parts);
 
-	if (list_length(parts) == 1 && is_within_a_batch(recipe, first))
-		lock_one_partition(recipe->model->id, first->range.start);
+	if (list_length(parts) == 1 && is_within_a_batch(compiled, first))
+		lock_one_partition(compiled->model->id, first->range.start);
 	else
-		lock_any_partition(recipe->model->id);
+		lock_any_partition(compiled->model->id);
 }
 
 /* Sets parts to those that the rows fall in.  The missing ones are this worker's to make. */
-static Layout *
-place_rows(Scheme *scheme, const Rows *rows, List **parts)
+static PartitionMap *
+place_rows(PartitioningSpec *scheme, const Rows *rows, List **parts)
 {
-	Oid relid = scheme->recipe->model->relid;
-	Layout *layout = layout_read(scheme, relid);
-	Layout *latest;
+	Oid relid = scheme->compiled->model->relid;
+	PartitionMap *layout = partition_map_read(scheme, relid);
+	PartitionMap *latest;
 
-	scheme_adapt(scheme, rows_count(rows), layout->existing);
-	*parts = layout_place(layout, rows);
+	partition_spec_adapt(scheme, rows_count(rows), layout->existing);
+	*parts = partition_map_place(layout, rows);
 	if (layout->missing == 0)
 		return layout;
 
-	reserve(scheme->recipe, *parts);
-	latest = layout_read(scheme, relid);
+	reserve(scheme->compiled, *parts);
+	latest = partition_map_read(scheme, relid);
 	if (latest->existing == layout->existing)
 		return layout;
-	*parts = layout_place(latest, rows);
+	*parts = partition_map_place(latest, rows);
 	return latest;
 }
 
 static void
-provide_filled(Part *part, const Rows *rows, void *scheme)
+provide_filled(PartitionInfo *part, const Rows *rows, void *scheme)
 {
-	leaf_provide(scheme, part, rows);
+	leaf_partition_provide(scheme, part, rows);
 }
 
 static void
-provide_empty(const Scheme *scheme, const List *parts)
+provide_empty(const PartitioningSpec *scheme, const List *parts)
 {
 	MemoryContext part_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel partition", ALLOCSET_DEFAULT_SIZES);
@@ -128,10 +129,10 @@ provide_empty(const Scheme *scheme, const List *parts)
 
 	foreach (cell, parts)
 	{
-		Part *part = lfirst(cell);
+		PartitionInfo *part = lfirst(cell);
 
 		if (!OidIsValid(part->relid))
-			leaf_provide(scheme, part, NULL);
+			leaf_partition_provide(scheme, part, NULL);
 		MemoryContextReset(part_context);
 	}
 	MemoryContextSwitchTo(context);
@@ -139,53 +140,53 @@ provide_empty(const Scheme *scheme, const List *parts)
 }
 
 static bool
-provide(const Recipe *recipe, const Rows *rows, bool may_fill)
+provide(const CompiledModel *compiled, const Rows *rows, bool may_fill)
 {
-	Scheme *scheme = rows_count(rows) > 0 ? scheme_in_use(recipe) : NULL;
-	Layout *layout;
+	PartitioningSpec *scheme = rows_count(rows) > 0 ? scheme_in_use(compiled) : NULL;
+	PartitionMap *layout;
 	List *parts;
 
 	if (scheme == NULL)
 		return false;
 	layout = place_rows(scheme, rows, &parts);
 	if (!may_fill || layout->missing < list_length(parts) ||
-		!load_goes_unnoticed(recipe->model->relid))
+		!bulk_load_goes_unnoticed(compiled->model->relid))
 	{
 		provide_empty(scheme, parts);
 		return false;
 	}
 
 	if (list_length(parts) == 1)
-		leaf_provide(scheme, linitial(parts), rows);
+		leaf_partition_provide(scheme, linitial(parts), rows);
 	else
-		layout_deal(layout, parts, rows, provide_filled, scheme);
+		partition_map_route(layout, parts, rows, provide_filled, scheme);
 	return true;
 }
 
 void
-partition_provide_rows(const Recipe *recipe, const Rows *rows)
+partition_provide_rows(const CompiledModel *compiled, const Rows *rows)
 {
-	(void) provide(recipe, rows, false);
+	(void) provide(compiled, rows, false);
 }
 
 bool
-partition_take_rows(const Recipe *recipe, const Rows *rows)
+partition_take_rows(const CompiledModel *compiled, const Rows *rows)
 {
-	return provide(recipe, rows, true);
+	return provide(compiled, rows, true);
 }
 
-static Layout *
-layout_of_batches(const Recipe *recipe)
+static PartitionMap *
+layout_of_batches(const CompiledModel *compiled)
 {
-	const Scheme *scheme = recipe->calendar != NULL ? scheme_in_use(recipe) : NULL;
+	const PartitioningSpec *scheme = compiled->calendar != NULL ? scheme_in_use(compiled) : NULL;
 
-	return scheme != NULL ? layout_read(scheme, recipe->model->relid) : NULL;
+	return scheme != NULL ? partition_map_read(scheme, compiled->model->relid) : NULL;
 }
 
 RangeSet *
-partition_gaps(const Recipe *recipe)
+partition_gaps(const CompiledModel *compiled)
 {
-	const Layout *layout = layout_of_batches(recipe);
+	const PartitionMap *layout = layout_of_batches(compiled);
 	RangeSet *gaps;
 	ListCell *cell;
 
@@ -193,19 +194,19 @@ partition_gaps(const Recipe *recipe)
 		return rangeset_create();
 	gaps = rangeset_of(OidIsValid(layout->outliers.relid) ? RANGE_DATED : RANGE_ALL);
 	foreach (cell, layout->parts)
-		rangeset_remove(gaps, ((Part *) lfirst(cell))->range);
+		rangeset_remove(gaps, ((PartitionInfo *) lfirst(cell))->range);
 	return gaps;
 }
 
 Oid
-partition_for_ranges(const Recipe *recipe, const RangeSet *ranges)
+partition_for_ranges(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	const Layout *layout = ranges->count == 1 ? layout_of_batches(recipe) : NULL;
+	const PartitionMap *layout = ranges->count == 1 ? layout_of_batches(compiled) : NULL;
 	ListCell *cell;
 
 	foreach (cell, layout != NULL ? layout->parts : NIL)
 	{
-		const Part *part = lfirst(cell);
+		const PartitionInfo *part = lfirst(cell);
 
 		if (part->range.start == ranges->ranges[0].start &&
 			part->range.end == ranges->ranges[0].end)
@@ -215,12 +216,12 @@ partition_for_ranges(const Recipe *recipe, const RangeSet *ranges)
 }
 
 TimeRange
-partition_forecast(const Recipe *recipe, TimePoint point, int64 batch_rows)
+partition_forecast(const CompiledModel *compiled, TimePoint point, int64 batch_rows)
 {
-	Scheme *scheme = scheme_of(recipe);
+	PartitioningSpec *scheme = partition_spec_of(compiled);
 
-	if (recipe->calendar == NULL || scheme == NULL)
+	if (compiled->calendar == NULL || scheme == NULL)
 		return RANGE_ALL;
-	scheme_adapt(scheme, batch_rows, 0);
-	return scheme_range(scheme, point);
+	partition_spec_adapt(scheme, batch_rows, 0);
+	return partition_spec_range(scheme, point);
 }

@@ -24,58 +24,59 @@
 
 typedef struct Dealer
 {
-	Layout *layout;
+	PartitionMap *layout;
 	Sorter *sorter;
 } Dealer;
 
 bool
-layout_key_fits(const Scheme *scheme, Relation table)
+partition_map_key_fits(const PartitioningSpec *scheme, Relation table)
 {
-	Form_pg_attribute wanted = TupleDescAttr(scheme->recipe->query->columns, scheme->column - 1);
+	Form_pg_attribute wanted = TupleDescAttr(scheme->compiled->query->columns, scheme->column - 1);
 	PartitionKey key = RelationGetPartitionKey(table);
 
 	return key != NULL && key->partnatts == 1 &&
-		   key->strategy == (scheme->method == SCHEME_LIST ? PARTITION_STRATEGY_LIST
-														   : PARTITION_STRATEGY_RANGE) &&
+		   key->strategy == (scheme->method == PARTITION_METHOD_LIST ? PARTITION_STRATEGY_LIST
+																	 : PARTITION_STRATEGY_RANGE) &&
 		   key->partattrs[0] != InvalidAttrNumber &&
 		   key->partattrs[0] == get_attnum(RelationGetRelid(table), NameStr(wanted->attname)) &&
 		   key->parttypid[0] == wanted->atttypid && key->parttypcoll[0] == wanted->attcollation;
 }
 
 static Datum
-copy_value(const Layout *layout, Datum value)
+copy_value(const PartitionMap *layout, Datum value)
 {
-	const Scheme *scheme = layout->scheme;
-	Form_pg_attribute column = TupleDescAttr(scheme->recipe->query->columns, scheme->column - 1);
+	const PartitioningSpec *scheme = layout->scheme;
+	Form_pg_attribute column = TupleDescAttr(scheme->compiled->query->columns, scheme->column - 1);
 
 	return datumCopy(value, column->attbyval, column->attlen);
 }
 
 static int64
-bound_point(const Scheme *scheme, PartitionBoundInfo bounds, int i)
+bound_point(const PartitioningSpec *scheme, PartitionBoundInfo bounds, int i)
 {
 	if (bounds->kind[i][0] == PARTITION_RANGE_DATUM_VALUE)
-		return scheme_bound(scheme, bounds->datums[i][0]);
+		return partition_spec_bound(scheme, bounds->datums[i][0]);
 	return bounds->kind[i][0] == PARTITION_RANGE_DATUM_MINVALUE ? scheme->axis.start
 																: scheme->axis.end;
 }
 
 static void
-read_parts(Layout *layout, PartitionDesc desc)
+read_parts(PartitionMap *layout, PartitionDesc desc)
 {
-	const Scheme *scheme = layout->scheme;
+	const PartitioningSpec *scheme = layout->scheme;
 	PartitionBoundInfo bounds = desc->boundinfo;
-	int outliers = scheme->method == SCHEME_LIST ? bounds->null_index : bounds->default_index;
+	int outliers =
+		scheme->method == PARTITION_METHOD_LIST ? bounds->null_index : bounds->default_index;
 
 	for (int i = 0; i < bounds->ndatums; i++)
 	{
-		Part *part;
+		PartitionInfo *part;
 
 		if (bounds->indexes[i] < 0)
 			continue;
-		part = palloc0(sizeof(Part));
+		part = palloc0(sizeof(PartitionInfo));
 		part->relid = desc->oids[bounds->indexes[i]];
-		if (scheme->method == SCHEME_LIST)
+		if (scheme->method == PARTITION_METHOD_LIST)
 			part->value = copy_value(layout, bounds->datums[i][0]);
 		else
 			part->range =
@@ -86,21 +87,21 @@ read_parts(Layout *layout, PartitionDesc desc)
 		layout->outliers.relid = desc->oids[outliers];
 }
 
-Layout *
-layout_read(const Scheme *scheme, Oid relid)
+PartitionMap *
+partition_map_read(const PartitioningSpec *scheme, Oid relid)
 {
 	Relation table = table_open(relid, AccessShareLock);
-	Layout *layout = palloc0(sizeof(Layout));
+	PartitionMap *layout = palloc0(sizeof(PartitionMap));
 	PartitionDesc desc;
 
-	if (!layout_key_fits(scheme, table))
+	if (!partition_map_key_fits(scheme, table))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the table of model \"%s\" is not partitioned as its options say",
-							   scheme->recipe->model->name),
+							   scheme->compiled->model->name),
 						errhint("Let a run rebuild the table, or go back to the old options.")));
 	layout->scheme = scheme;
 	layout->context = CurrentMemoryContext;
-	layout->outliers = (Part){.for_outliers = true, .range = {scheme->axis.end, DT_NOEND}};
+	layout->outliers = (PartitionInfo){.for_outliers = true, .range = {scheme->axis.end, DT_NOEND}};
 	layout->collation = RelationGetPartitionKey(table)->partcollation[0];
 	fmgr_info_copy(&layout->compare, RelationGetPartitionKey(table)->partsupfunc, layout->context);
 
@@ -114,7 +115,7 @@ layout_read(const Scheme *scheme, Oid relid)
 
 /* No partition holds two values, or those that are not listed. */
 static bool
-list_fits(const Layout *layout)
+list_fits(const PartitionMap *layout)
 {
 	List *relids =
 		OidIsValid(layout->outliers.relid) ? list_make1_oid(layout->outliers.relid) : NIL;
@@ -122,56 +123,57 @@ list_fits(const Layout *layout)
 	ListCell *cell;
 
 	foreach (cell, layout->parts)
-		relids = lappend_oid(relids, ((Part *) lfirst(cell))->relid);
+		relids = lappend_oid(relids, ((PartitionInfo *) lfirst(cell))->relid);
 	list_sort(relids, list_oid_cmp);
 	list_deduplicate_oid(relids);
 	return list_length(relids) == values && values == layout->existing;
 }
 
 bool
-layout_fits(const Layout *layout)
+partition_map_fits(const PartitionMap *layout)
 {
-	const Scheme *scheme = layout->scheme;
+	const PartitioningSpec *scheme = layout->scheme;
 	ListCell *cell;
 
-	if (scheme->method == SCHEME_LIST)
+	if (scheme->method == PARTITION_METHOD_LIST)
 		return list_fits(layout);
 	if (scheme->adapts)
 		return true;
 	foreach (cell, layout->parts)
 	{
-		TimeRange range = ((Part *) lfirst(cell))->range;
-		TimeRange wanted = scheme_range(scheme, Max(range.start, scheme->axis.start));
+		TimeRange range = ((PartitionInfo *) lfirst(cell))->range;
+		TimeRange wanted = partition_spec_range(scheme, Max(range.start, scheme->axis.start));
 
 		if (range.start != wanted.start || range.end != wanted.end)
 			return false;
 	}
 	return !OidIsValid(layout->outliers.relid) ||
 		   OidIsValid(get_relation_constraint_oid(layout->outliers.relid,
-												  scheme_outlier_constraint(scheme), true));
+												  partition_spec_outlier_constraint(scheme), true));
 }
 
 static int
-compare_to_part(Layout *layout, Datum value, int64 point, const Part *part)
+compare_to_part(PartitionMap *layout, Datum value, int64 point, const PartitionInfo *part)
 {
-	if (layout->scheme->method != SCHEME_LIST)
+	if (layout->scheme->method != PARTITION_METHOD_LIST)
 		return (point >= part->range.end) - (point < part->range.start);
 	return DatumGetInt32(
 		FunctionCall2Coll(&layout->compare, layout->collation, value, part->value));
 }
 
 /* The part that a row falls in; or NULL, and then where in the list that would go. */
-static Part *
-find_part(Layout *layout, TupleTableSlot *row, int *place)
+static PartitionInfo *
+find_part(PartitionMap *layout, TupleTableSlot *row, int *place)
 {
-	const Scheme *scheme = layout->scheme;
+	const PartitioningSpec *scheme = layout->scheme;
 	bool isnull;
 	Datum value = slot_getattr(row, scheme->column, &isnull);
-	int64 point = scheme->method != SCHEME_LIST ? scheme_point(scheme, value, isnull) : 0;
+	int64 point =
+		scheme->method != PARTITION_METHOD_LIST ? partition_spec_point(scheme, value, isnull) : 0;
 	int end = list_length(layout->parts);
 
 	*place = 0;
-	if (scheme->method == SCHEME_LIST ? isnull : point == scheme->axis.end)
+	if (scheme->method == PARTITION_METHOD_LIST ? isnull : point == scheme->axis.end)
 		return &layout->outliers;
 	if (layout->latest != NULL && compare_to_part(layout, value, point, layout->latest) == 0)
 		return layout->latest;
@@ -191,9 +193,9 @@ find_part(Layout *layout, TupleTableSlot *row, int *place)
 }
 
 static void
-count_missing(Layout *layout)
+count_missing(PartitionMap *layout)
 {
-	const Scheme *scheme = layout->scheme;
+	const PartitioningSpec *scheme = layout->scheme;
 	bool at_once = ++layout->missing > MAX_NEW_PARTITIONS;
 
 	if (!at_once && layout->existing + layout->missing <= MAX_PARTITIONS)
@@ -201,40 +203,42 @@ count_missing(Layout *layout)
 	ereport(ERROR,
 			(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 			 errmsg("model \"%s\" would need too many partitions for column %s",
-					scheme->recipe->model->name, scheme_column_name(scheme)),
+					scheme->compiled->model->name, partition_spec_column_name(scheme)),
 			 at_once ? errdetail("One write may add at most %d partitions.", MAX_NEW_PARTITIONS)
 					 : errdetail("A table may have at most %d partitions.", MAX_PARTITIONS),
-			 errhint("%s", scheme->recipe->calendar != NULL ? "Choose a larger partition_size."
-						   : scheme->method == SCHEME_LIST
+			 errhint("%s", scheme->compiled->calendar != NULL ? "Choose a larger partition_size."
+						   : scheme->method == PARTITION_METHOD_LIST
 							   ? "Each value gets a partition. Choose a column with fewer values, "
 								 "or give an integer an \"interval\"."
 							   : "Choose a larger \"granularity\" or \"interval\".")));
 }
 
 static TimeRange
-range_between_neighbours(const Layout *layout, int64 point, int place)
+range_between_neighbours(const PartitionMap *layout, int64 point, int place)
 {
-	TimeRange range = scheme_range(layout->scheme, point);
+	TimeRange range = partition_spec_range(layout->scheme, point);
 
 	if (place > 0)
-		range.start = Max(range.start, ((Part *) list_nth(layout->parts, place - 1))->range.end);
+		range.start =
+			Max(range.start, ((PartitionInfo *) list_nth(layout->parts, place - 1))->range.end);
 	if (place < list_length(layout->parts))
-		range.end = Min(range.end, ((Part *) list_nth(layout->parts, place))->range.start);
+		range.end = Min(range.end, ((PartitionInfo *) list_nth(layout->parts, place))->range.start);
 	return range;
 }
 
-static Part *
-plan_part(Layout *layout, TupleTableSlot *row, int place)
+static PartitionInfo *
+plan_part(PartitionMap *layout, TupleTableSlot *row, int place)
 {
-	const Scheme *scheme = layout->scheme;
+	const PartitioningSpec *scheme = layout->scheme;
 	Datum value = row->tts_values[scheme->column - 1];
 	MemoryContext context = MemoryContextSwitchTo(layout->context);
-	Part *part = palloc0(sizeof(Part));
+	PartitionInfo *part = palloc0(sizeof(PartitionInfo));
 
-	if (scheme->method == SCHEME_LIST)
+	if (scheme->method == PARTITION_METHOD_LIST)
 		part->value = copy_value(layout, value);
 	else
-		part->range = range_between_neighbours(layout, scheme_point(scheme, value, false), place);
+		part->range =
+			range_between_neighbours(layout, partition_spec_point(scheme, value, false), place);
 	layout->parts = list_insert_nth(layout->parts, place, part);
 	MemoryContextSwitchTo(context);
 	return part;
@@ -243,9 +247,9 @@ plan_part(Layout *layout, TupleTableSlot *row, int place)
 static void
 place_row(TupleTableSlot *row, void *arg)
 {
-	Layout *layout = arg;
+	PartitionMap *layout = arg;
 	int place;
-	Part *part = find_part(layout, row, &place);
+	PartitionInfo *part = find_part(layout, row, &place);
 
 	if (part == NULL)
 		part = plan_part(layout, row, place);
@@ -254,7 +258,7 @@ place_row(TupleTableSlot *row, void *arg)
 }
 
 List *
-layout_place(Layout *layout, const Rows *rows)
+partition_map_place(PartitionMap *layout, const Rows *rows)
 {
 	List *touched = NIL;
 	ListCell *cell;
@@ -262,7 +266,7 @@ layout_place(Layout *layout, const Rows *rows)
 	rows_scan(rows, place_row, layout);
 	foreach (cell, layout->parts)
 	{
-		if (((Part *) lfirst(cell))->rows > 0)
+		if (((PartitionInfo *) lfirst(cell))->rows > 0)
 			touched = lappend(touched, lfirst(cell));
 	}
 	return layout->outliers.rows > 0 ? lappend(touched, &layout->outliers) : touched;
@@ -275,7 +279,7 @@ sort_row(TupleTableSlot *row, void *arg)
 	TupleTableSlot *input = dealer->sorter->input;
 	int last = input->tts_tupleDescriptor->natts - 1;
 	int place;
-	const Part *part = find_part(dealer->layout, row, &place);
+	const PartitionInfo *part = find_part(dealer->layout, row, &place);
 
 	if (part == NULL || part->position == 0)
 		return;
@@ -288,7 +292,7 @@ sort_row(TupleTableSlot *row, void *arg)
 
 /* Has the rows' columns, and then their place in the order. */
 static Sorter *
-sort_by_part(Layout *layout, const List *parts, const Rows *rows)
+sort_by_part(PartitionMap *layout, const List *parts, const Rows *rows)
 {
 	int width = rows->desc->natts;
 	TupleDesc desc = CreateTemplateTupleDesc(width + 1);
@@ -301,10 +305,10 @@ sort_by_part(Layout *layout, const List *parts, const Rows *rows)
 	dealer.sorter = sorter_create(desc, list_make1_int(width + 1));
 
 	foreach (cell, parts)
-		((Part *) lfirst(cell))->position = foreach_current_index(cell) + 1;
+		((PartitionInfo *) lfirst(cell))->position = foreach_current_index(cell) + 1;
 	rows_scan(rows, sort_row, &dealer);
 	foreach (cell, parts)
-		((Part *) lfirst(cell))->position = 0;
+		((PartitionInfo *) lfirst(cell))->position = 0;
 	return dealer.sorter;
 }
 
@@ -317,7 +321,8 @@ position_of(TupleTableSlot *sorted)
 }
 
 void
-layout_deal(Layout *layout, const List *parts, const Rows *rows, PartCallback callback, void *arg)
+partition_map_route(PartitionMap *layout, const List *parts, const Rows *rows,
+					PartCallback callback, void *arg)
 {
 	MemoryContext part_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel partition", ALLOCSET_DEFAULT_SIZES);

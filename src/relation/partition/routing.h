@@ -14,7 +14,7 @@
 #define MAX_NEW_PARTITIONS 1000
 #define MAX_PARTITIONS 10000
 
-typedef struct Part
+typedef struct PartitionInfo
 {
 	Oid relid; /* InvalidOid until it is made */
 	bool for_outliers;
@@ -22,41 +22,42 @@ typedef struct Part
 	Datum value;	 /* of a list */
 	int64 rows;		 /* how many of the rows that were placed fall in it */
 	int position;	 /* private */
-} Part;
+} PartitionInfo;
 
-typedef struct Layout
+typedef struct PartitionMap
 {
-	const Scheme *scheme;
+	const PartitioningSpec *scheme;
 	List *parts; /* in order, without the outliers' */
-	Part outliers;
+	PartitionInfo outliers;
 	int existing;
 	int missing;
 
 	/* Private. */
 	FmgrInfo compare;
 	Oid collation;
-	Part *latest;
+	PartitionInfo *latest;
 	MemoryContext context;
-} Layout;
+} PartitionMap;
 
 /* Whether a partitioned table has the scheme's key. */
-extern bool layout_key_fits(const Scheme *scheme, Relation table);
+extern bool partition_map_key_fits(const PartitioningSpec *scheme, Relation table);
 
-extern Layout *layout_read(const Scheme *scheme, Oid relid); /* an error unless the key fits */
+extern PartitionMap *partition_map_read(const PartitioningSpec *scheme,
+										Oid relid); /* an error unless the key fits */
 
 /* Whether each existing partition is one that the scheme would make. */
-extern bool layout_fits(const Layout *layout);
+extern bool partition_map_fits(const PartitionMap *layout);
 
 /*
  * The Parts that rows fall in, in order, with those that are missing planned.  Raises an error past
  * the limits.  Call it once for a layout.
  */
-extern List *layout_place(Layout *layout, const Rows *rows);
+extern List *partition_map_place(PartitionMap *layout, const Rows *rows);
 
 /* Call back with each of some Parts and its rows, in their order.  Other rows are left out. */
-typedef void (*PartCallback)(Part *part, const Rows *rows, void *arg);
+typedef void (*PartCallback)(PartitionInfo *part, const Rows *rows, void *arg);
 
-extern void layout_deal(Layout *layout, const List *parts, const Rows *rows, PartCallback callback,
-						void *arg);
+extern void partition_map_route(PartitionMap *layout, const List *parts, const Rows *rows,
+								PartCallback callback, void *arg);
 
 #endif

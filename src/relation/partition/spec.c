@@ -21,19 +21,19 @@
 #define BUSY_WEEK_ROWS 1000000
 
 static void
-refuse_column(const Scheme *scheme, const char *detail, const char *hint)
+refuse_column(const PartitioningSpec *scheme, const char *detail, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
 					errmsg("cannot partition model \"%s\" by column %s of type %s",
-						   scheme->recipe->model->name, scheme_column_name(scheme),
+						   scheme->compiled->model->name, partition_spec_column_name(scheme),
 						   format_type_be(scheme->type)),
 					errdetail("%s", detail), errhint("%s", hint)));
 }
 
 static void
-set_grid_for_batches(Scheme *scheme, Interval size)
+set_grid_for_batches(PartitioningSpec *scheme, Interval size)
 {
-	const Calendar *batches = scheme->recipe->calendar;
+	const Calendar *batches = scheme->compiled->calendar;
 
 	scheme->grid = *batches;
 	scheme->grid.size = size;
@@ -42,14 +42,14 @@ set_grid_for_batches(Scheme *scheme, Interval size)
 }
 
 void
-scheme_adapt(Scheme *scheme, int64 batch_rows, int partitions)
+partition_spec_adapt(PartitioningSpec *scheme, int64 batch_rows, int partitions)
 {
 	Interval size;
 	int64 span;
 
 	if (!scheme->adapts)
 		return;
-	size = scheme->recipe->calendar->size;
+	size = scheme->compiled->calendar->size;
 	span = calendar_span(&size);
 	if (span < USECS_PER_DAY && batch_rows * (7 * USECS_PER_DAY / span) >= BUSY_WEEK_ROWS)
 		size = (Interval){.day = 7};
@@ -60,29 +60,29 @@ scheme_adapt(Scheme *scheme, int64 batch_rows, int partitions)
 }
 
 static void
-resolve_batches(Scheme *scheme)
+resolve_batches(PartitioningSpec *scheme)
 {
-	const Model *model = scheme->recipe->model;
+	const Model *model = scheme->compiled->model;
 
-	scheme->method = SCHEME_TIME;
+	scheme->method = PARTITION_METHOD_TIME;
 	scheme->axis = RANGE_DATED;
 	scheme->adapts = option_value(model, "partition_size") == NULL;
-	set_grid_for_batches(scheme, scheme->adapts ? scheme->recipe->calendar->size
+	set_grid_for_batches(scheme, scheme->adapts ? scheme->compiled->calendar->size
 												: option_interval(model, "partition_size"));
 }
 
 static void
-resolve_time(Scheme *scheme, const JsonbValue *granularity)
+resolve_time(PartitioningSpec *scheme, const JsonbValue *granularity)
 {
 	if (!axis_accepts_type(scheme->type))
 		refuse_column(scheme, "A granularity needs a date, a timestamp or a timestamptz.",
 					  "Convert the column in the query, or partition an integer by \"interval\".");
-	scheme->method = SCHEME_TIME;
+	scheme->method = PARTITION_METHOD_TIME;
 	scheme->axis = RANGE_DATED;
 	scheme->grid.size = granularity != NULL ? value_interval(granularity) : (Interval){.day = 1};
 	scheme->grid.origin = CALENDAR_ORIGIN;
 	if (scheme->type == TIMESTAMPTZOID)
-		scheme->grid.zone = pg_tzset(option_text(scheme->recipe->model, "timezone"));
+		scheme->grid.zone = pg_tzset(option_text(scheme->compiled->model, "timezone"));
 	if (scheme->type == DATEOID && scheme->grid.size.time != 0)
 		refuse_column(scheme, "The partitions of a date are whole days.",
 					  "Use a granularity of whole days, or a column that is a timestamp.");
@@ -98,7 +98,7 @@ integer_field(const JsonbValue *option, const char *name, int64 fallback)
 
 /* The axis's end must be a value of the type, and leave room for the outliers' range after it. */
 static void
-resolve_number(Scheme *scheme, const JsonbValue *option)
+resolve_number(PartitioningSpec *scheme, const JsonbValue *option)
 {
 	TimeRange whole = {PG_INT64_MIN, PG_INT64_MAX - 1};
 
@@ -110,7 +110,7 @@ resolve_number(Scheme *scheme, const JsonbValue *option)
 		refuse_column(scheme, "An interval needs a smallint, an integer or a bigint.",
 					  "Cast the column in the query, or partition a time by \"granularity\".");
 
-	scheme->method = SCHEME_NUMBER;
+	scheme->method = PARTITION_METHOD_NUMBER;
 	scheme->width = integer_field(option, "interval", 0);
 	scheme->origin = integer_field(option, "start", 0);
 	scheme->axis.start = Max(whole.start, integer_field(option, "start", whole.start));
@@ -121,36 +121,36 @@ resolve_number(Scheme *scheme, const JsonbValue *option)
 }
 
 static void
-resolve_list(Scheme *scheme)
+resolve_list(PartitioningSpec *scheme)
 {
 	if (!OidIsValid(lookup_type_cache(scheme->type, TYPECACHE_LT_OPR)->lt_opr))
 		refuse_column(scheme, "The type has no B-tree ordering.",
 					  "Cast the column in the query, to text, say.");
-	scheme->method = SCHEME_LIST;
+	scheme->method = PARTITION_METHOD_LIST;
 }
 
-Scheme *
-scheme_of(const Recipe *recipe)
+PartitioningSpec *
+partition_spec_of(const CompiledModel *compiled)
 {
-	JsonbValue *option = option_value(recipe->model, "partition_by");
+	JsonbValue *option = option_value(compiled->model, "partition_by");
 	JsonbValue *granularity = json_get(option, "granularity");
-	Scheme *scheme;
+	PartitioningSpec *scheme;
 
-	if (distribution_wanted(recipe->model))
+	if (distribution_wanted(compiled->model))
 		return NULL;
-	if (recipe->calendar != NULL ? option_is(recipe->model, "partition_size", "none")
-								 : option == NULL)
+	if (compiled->calendar != NULL ? option_is(compiled->model, "partition_size", "none")
+								   : option == NULL)
 		return NULL;
 
-	scheme = palloc0(sizeof(Scheme));
-	scheme->recipe = recipe;
-	scheme->column = recipe->time.column;
-	if (recipe->calendar == NULL)
-		scheme->column =
-			recipe_column(recipe, "partition_by", linitial(value_names(json_get(option, "field"))));
-	scheme->type = TupleDescAttr(recipe->query->columns, scheme->column - 1)->atttypid;
+	scheme = palloc0(sizeof(PartitioningSpec));
+	scheme->compiled = compiled;
+	scheme->column = compiled->time.column;
+	if (compiled->calendar == NULL)
+		scheme->column = compiled_column(compiled, "partition_by",
+										 linitial(value_names(json_get(option, "field"))));
+	scheme->type = TupleDescAttr(compiled->query->columns, scheme->column - 1)->atttypid;
 
-	if (recipe->calendar != NULL)
+	if (compiled->calendar != NULL)
 		resolve_batches(scheme);
 	else if (json_get(option, "interval") != NULL)
 		resolve_number(scheme, option);
@@ -163,7 +163,7 @@ scheme_of(const Recipe *recipe)
 
 /* A date is an integer too. */
 static int64
-as_integer(const Scheme *scheme, Datum value)
+as_integer(const PartitioningSpec *scheme, Datum value)
 {
 	if (scheme->type == INT2OID)
 		return DatumGetInt16(value);
@@ -173,9 +173,9 @@ as_integer(const Scheme *scheme, Datum value)
 }
 
 int64
-scheme_point(const Scheme *scheme, Datum value, bool isnull)
+partition_spec_point(const PartitioningSpec *scheme, Datum value, bool isnull)
 {
-	if (scheme->method == SCHEME_TIME)
+	if (scheme->method == PARTITION_METHOD_TIME)
 		return axis_from_datum(value, isnull, scheme->type);
 	if (isnull || as_integer(scheme, value) < scheme->axis.start)
 		return scheme->axis.end;
@@ -183,13 +183,13 @@ scheme_point(const Scheme *scheme, Datum value, bool isnull)
 }
 
 int64
-scheme_bound(const Scheme *scheme, Datum bound)
+partition_spec_bound(const PartitioningSpec *scheme, Datum bound)
 {
 	int64 point;
 
-	if (scheme->method == SCHEME_NUMBER)
+	if (scheme->method == PARTITION_METHOD_NUMBER)
 		return as_integer(scheme, bound);
-	point = scheme_point(scheme, bound, false);
+	point = partition_spec_point(scheme, bound, false);
 	return point == AXIS_END && as_integer(scheme, bound) < 0 ? AXIS_START : point;
 }
 
@@ -200,7 +200,7 @@ floor_mod(int64 dividend, int64 divisor)
 }
 
 static TimeRange
-number_range(const Scheme *scheme, int64 point)
+number_range(const PartitioningSpec *scheme, int64 point)
 {
 	int64 width = scheme->width;
 	int64 offset = floor_mod(point % width - scheme->origin % width, width);
@@ -214,14 +214,14 @@ number_range(const Scheme *scheme, int64 point)
 }
 
 TimeRange
-scheme_range(const Scheme *scheme, int64 point)
+partition_spec_range(const PartitioningSpec *scheme, int64 point)
 {
-	const Calendar *batches = scheme->recipe->calendar;
+	const Calendar *batches = scheme->compiled->calendar;
 	TimeRange wide;
 
 	if (point >= scheme->axis.end)
 		return (TimeRange){scheme->axis.end, DT_NOEND};
-	if (scheme->method == SCHEME_NUMBER)
+	if (scheme->method == PARTITION_METHOD_NUMBER)
 		return number_range(scheme, point);
 	if (batches == NULL)
 		return calendar_batch(&scheme->grid, point);
@@ -232,41 +232,41 @@ scheme_range(const Scheme *scheme, int64 point)
 }
 
 char *
-scheme_value_text(const Scheme *scheme, Datum value)
+partition_spec_value_text(const PartitioningSpec *scheme, Datum value)
 {
 	return watermark_to_text(watermark_constant(scheme->type, value));
 }
 
 char *
-scheme_point_text(const Scheme *scheme, int64 point)
+partition_spec_point_text(const PartitioningSpec *scheme, int64 point)
 {
-	if (scheme->method == SCHEME_NUMBER)
+	if (scheme->method == PARTITION_METHOD_NUMBER)
 		return psprintf(INT64_FORMAT, point);
-	return scheme_value_text(scheme, axis_to_datum(point, scheme->type));
+	return partition_spec_value_text(scheme, axis_to_datum(point, scheme->type));
 }
 
 char *
-scheme_column_name(const Scheme *scheme)
+partition_spec_column_name(const PartitioningSpec *scheme)
 {
-	return sql_column_names(scheme->recipe->query->columns, list_make1_int(scheme->column));
+	return sql_column_names(scheme->compiled->query->columns, list_make1_int(scheme->column));
 }
 
 char *
-scheme_outlier_constraint(const Scheme *scheme)
+partition_spec_outlier_constraint(const PartitioningSpec *scheme)
 {
-	if (scheme->method == SCHEME_TIME)
+	if (scheme->method == PARTITION_METHOD_TIME)
 		return "incr_undated";
 	return psprintf("incr_outliers_%llx_%llx", (unsigned long long) scheme->axis.start,
 					(unsigned long long) scheme->axis.end);
 }
 
 char *
-scheme_outlier_condition(const Scheme *scheme)
+partition_spec_outlier_condition(const PartitioningSpec *scheme)
 {
-	const char *column = scheme_column_name(scheme);
+	const char *column = partition_spec_column_name(scheme);
 
 	return psprintf("%s IS NULL OR %s OPERATOR(pg_catalog.<) '%s'"
 					" OR %s OPERATOR(pg_catalog.>=) '%s'",
-					column, column, scheme_point_text(scheme, scheme->axis.start), column,
-					scheme_point_text(scheme, scheme->axis.end));
+					column, column, partition_spec_point_text(scheme, scheme->axis.start), column,
+					partition_spec_point_text(scheme, scheme->axis.end));
 }

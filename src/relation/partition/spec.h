@@ -10,17 +10,17 @@
 
 #include "analyze/compile.h"
 
-typedef enum SchemeMethod
+typedef enum PartitionMethod
 {
-	SCHEME_TIME,
-	SCHEME_NUMBER,
-	SCHEME_LIST, /* a partition for each value; NULL is its only outlier */
-} SchemeMethod;
+	PARTITION_METHOD_TIME,
+	PARTITION_METHOD_NUMBER,
+	PARTITION_METHOD_LIST, /* a partition for each value; NULL is its only outlier */
+} PartitionMethod;
 
-typedef struct Scheme
+typedef struct PartitioningSpec
 {
-	const Recipe *recipe;
-	SchemeMethod method;
+	const CompiledModel *compiled;
+	PartitionMethod method;
 	AttrNumber column; /* of the query's result */
 	Oid type;
 	TimeRange axis;
@@ -28,28 +28,29 @@ typedef struct Scheme
 	bool adapts;   /* the grid is chosen anew for each partition, by the number of its rows */
 	int64 width;   /* of numbers */
 	int64 origin;
-} Scheme;
+} PartitioningSpec;
 
 /* NULL if the options ask for no partitions.  Raises an error if they do not fit the query. */
-extern Scheme *scheme_of(const Recipe *recipe);
+extern PartitioningSpec *partition_spec_of(const CompiledModel *compiled);
 
 /* Choose the grid, if it adapts, for a batch of so many rows in a table of so many partitions. */
-extern void scheme_adapt(Scheme *scheme, int64 batch_rows, int partitions);
+extern void partition_spec_adapt(PartitioningSpec *scheme, int64 batch_rows, int partitions);
 
-extern int64 scheme_point(const Scheme *scheme, Datum value, bool isnull);
-extern int64 scheme_bound(const Scheme *scheme, Datum bound); /* a partition's, as a point */
+extern int64 partition_spec_point(const PartitioningSpec *scheme, Datum value, bool isnull);
+extern int64 partition_spec_bound(const PartitioningSpec *scheme,
+								  Datum bound); /* a partition's, as a point */
 
 /* The range of the partition that a point would get, if no neighbour were in the way. */
-extern TimeRange scheme_range(const Scheme *scheme, int64 point);
+extern TimeRange partition_spec_range(const PartitioningSpec *scheme, int64 point);
 
 /* Text that reads back as a value of the column, whatever the model's settings. */
-extern char *scheme_value_text(const Scheme *scheme, Datum value);
-extern char *scheme_point_text(const Scheme *scheme, int64 point);
+extern char *partition_spec_value_text(const PartitioningSpec *scheme, Datum value);
+extern char *partition_spec_point_text(const PartitioningSpec *scheme, int64 point);
 
-extern char *scheme_column_name(const Scheme *scheme); /* quoted */
+extern char *partition_spec_column_name(const PartitioningSpec *scheme); /* quoted */
 
 /* The constraint that keeps the default partition to outliers.  Its name depends on the axis. */
-extern char *scheme_outlier_constraint(const Scheme *scheme);
-extern char *scheme_outlier_condition(const Scheme *scheme);
+extern char *partition_spec_outlier_constraint(const PartitioningSpec *scheme);
+extern char *partition_spec_outlier_condition(const PartitioningSpec *scheme);
 
 #endif

@@ -25,7 +25,7 @@
 
 /* The owner needs no right to create schemas: this one holds only what it has elsewhere already. */
 Oid
-version_create_schema(const Model *model, Standing standing)
+version_create_schema(const Model *model, VersionState standing)
 {
 	char *base =
 		psprintf("incr_%s_%d", standing == STANDING_NEXT ? "next" : "previous", model->identity);
@@ -56,7 +56,7 @@ drop_schema(void *arg)
 static List *
 own_schemas(const Model *model)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *found = sql_run_kept(
 		"SELECT oid FROM pg_namespace WHERE nspname ~ $1",
 		SQL_ARGS(ARG_TEXT(psprintf("^incr_(next|previous)_%d(_|$)", model->identity))));
@@ -74,7 +74,7 @@ version_drop_empty_schemas(const Model *model)
 	ListCell *cell;
 
 	foreach (cell, own_schemas(model))
-		(void) scope_attempt(drop_schema, &lfirst_oid(cell));
+		(void) try_in_subxact(drop_schema, &lfirst_oid(cell));
 	CommandCounterIncrement();
 }
 
@@ -83,14 +83,15 @@ version_guard(const Model *version)
 {
 	ListCell *cell;
 
-	if (!strategy_in(version->strategy, FOR_MIRROR_TABLES) || !shape_is_table(version->relid))
+	if (!strategy_in(version->strategy, FOR_MIRROR_TABLES) ||
+		!model_relation_is_table(version->relid))
 		return;
 	foreach (cell, find_all_inheritors(version->relid, NoLock, NULL))
-		guard_protect(version, lfirst_oid(cell));
+		write_guard_protect(version, lfirst_oid(cell));
 }
 
 Model *
-version_create(const Recipe *live, const List *columns)
+version_create(const CompiledModel *live, const List *columns)
 {
 	Model *next = palloc(sizeof(Model));
 	Oid schema = version_create_schema(live->model, STANDING_NEXT);
@@ -100,12 +101,12 @@ version_create(const Recipe *live, const List *columns)
 	next->standing = STANDING_NEXT;
 	next->id = 0;
 	next->relid = InvalidOid;
-	next->relid = shape_create(name, recipe_make(next, live->bindings), columns);
+	next->relid = model_relation_create(name, model_compile(next, live->macro_values), columns);
 	model_insert(next);
 	version_guard(next);
-	(void) configuration_apply(recipe_make(next, live->bindings), NULL);
-	heir_take_structure(live, next->relid);
-	followers_add_version(live->model->relid, next->relid);
+	(void) configuration_apply(model_compile(next, live->macro_values), NULL);
+	copy_indexes_and_constraints(live, next->relid);
+	copy_rights_add_version(live->model->relid, next->relid);
 	return next;
 }
 
@@ -122,13 +123,13 @@ version_drop(const Model *version)
 {
 	bool is_ours = list_member_oid(own_schemas(version), get_rel_namespace(version->relid));
 
-	scope_lock_all(find_all_inheritors(version->relid, NoLock, NULL), AccessExclusiveLock);
+	lock_relations(find_all_inheritors(version->relid, NoLock, NULL), AccessExclusiveLock);
 
 	/* One that the user has moved out is the user's to keep. */
 	if (!is_ours)
-		guard_remove(version);
+		write_guard_remove(version);
 	version_forget(version);
 	if (is_ours)
-		shape_drop(version->relid, false);
+		model_relation_drop(version->relid, false);
 	version_drop_empty_schemas(version);
 }

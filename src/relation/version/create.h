@@ -12,7 +12,7 @@
 
 /* An empty next version of the recipe's model, with a list of ColumnDef or else its query's
  * columns. */
-extern Model *version_create(const Recipe *live, const List *columns);
+extern Model *version_create(const CompiledModel *live, const List *columns);
 
 /* Remove all that the extension keeps for a version.  Its relation stays, if it still has one. */
 extern void version_forget(const Model *version);
@@ -21,7 +21,7 @@ extern void version_drop(const Model *version);
 /* Guard a mirror's table and partitions as they are now.  Does nothing for other strategies. */
 extern void version_guard(const Model *version);
 
-extern Oid version_create_schema(const Model *model, Standing standing);
+extern Oid version_create_schema(const Model *model, VersionState standing);
 extern void version_drop_empty_schemas(const Model *model);
 
 #endif

@@ -16,10 +16,10 @@
 #include "relation/version/repartition.h"
 
 static void
-provide_partitions(const Recipe *next, const char *old_table, const List *changes)
+provide_partitions(const CompiledModel *next, const char *old_table, const List *changes)
 {
 	List *names = NIL;
-	Scope scope = scope_bypass_own_policies();
+	SavedContext scope = scope_bypass_own_policies();
 	Rows *rows;
 
 	for (int i = 0; i < next->query->columns->natts; i++)
@@ -38,41 +38,41 @@ provide_partitions(const Recipe *next, const char *old_table, const List *change
 static void
 copy_progress(int32 from, int32 to)
 {
-	const Mark *mark = mark_read(from);
+	const HighWaterMark *mark = high_water_mark_read(from);
 	ListCell *cell;
 
 	if (mark == NULL)
 		return;
-	mark_write(to, mark);
-	ledger_record(to, NULL,
-				  &(LedgerEntry){.range = RANGE_ALL,
-								 .batches = 1,
-								 .row_count = ledger_row_count(from, RANGE_ALL),
-								 .as_of = GetCurrentTimestamp()});
-	ledger_mark(to, NULL, RANGE_ALL, LEDGER_CHANGED);
-	foreach (cell, applied_list(from))
+	high_water_mark_write(to, mark);
+	batch_state_record(to, NULL,
+					   &(BatchState){.range = RANGE_ALL,
+									 .batches = 1,
+									 .row_count = batch_state_row_count(from, RANGE_ALL),
+									 .as_of = GetCurrentTimestamp()});
+	batch_state_set_status(to, NULL, RANGE_ALL, BATCH_CHANGED);
+	foreach (cell, managed_object_list(from))
 	{
-		AppliedKind kind = ((const Applied *) lfirst(cell))->kind;
+		ManagedObjectKind kind = ((const ManagedObject *) lfirst(cell))->kind;
 
-		if (kind == APPLIED_LATE_COLUMN || kind == APPLIED_RECOMPUTED_COLUMN)
-			applied_store(to, lfirst(cell));
+		if (kind == MANAGED_LATE_COLUMN || kind == MANAGED_RECOMPUTED_COLUMN)
+			managed_object_store(to, lfirst(cell));
 	}
 }
 
 Model *
-relayout_copy(const Recipe *live, const List *changes)
+repartition_copy(const CompiledModel *live, const List *changes)
 {
 	const char *old_table = sql_relation_name(live->model->relid);
 	List *columns;
 	List *names = NIL;
 	Model *next;
-	Recipe *recipe;
+	CompiledModel *compiled;
 	ListCell *cell;
 
 	columns_require_all_rows(live->model);
 
 	/* A writer that names a partition takes no lock on the table that would stop it. */
-	scope_lock_all(find_all_inheritors(live->model->relid, NoLock, NULL), ExclusiveLock);
+	lock_relations(find_all_inheritors(live->model->relid, NoLock, NULL), ExclusiveLock);
 	columns_check_values(live->model, changes);
 	columns_note_late(live->model, changes);
 	columns = columns_after(live->model, changes);
@@ -80,13 +80,13 @@ relayout_copy(const Recipe *live, const List *changes)
 
 	/* The old table gets this id at the switch. */
 	copy_progress(live->model->id, next->id);
-	recipe = recipe_make(next, live->bindings);
-	if (partition_wanted(recipe))
-		provide_partitions(recipe, old_table, changes);
+	compiled = model_compile(next, live->macro_values);
+	if (partition_wanted(compiled))
+		provide_partitions(compiled, old_table, changes);
 
 	foreach (cell, columns)
 		names = lappend(names, lfirst_node(ColumnDef, cell)->colname);
-	target_run(recipe,
+	target_run(compiled,
 			   psprintf("INSERT INTO %s SELECT %s FROM %s", sql_relation_name(next->relid),
 						columns_select_list(names, changes), old_table),
 			   NULL, NULL);

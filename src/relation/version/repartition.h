@@ -8,6 +8,6 @@
 #include "analyze/compile.h"
 
 /* A next version with all the stored rows, after a list of ColumnChange.  Writers have to wait. */
-extern Model *relayout_copy(const Recipe *live, const List *changes);
+extern Model *repartition_copy(const CompiledModel *live, const List *changes);
 
 #endif

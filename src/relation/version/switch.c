@@ -34,7 +34,7 @@
 static char *
 describe_frame(Oid relid)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *result =
 		sql_run("SELECT ROW(pg_get_partkeydef($1),"
 				" ARRAY(SELECT ROW(attname, atttypid, atttypmod, attcollation, attnotnull,"
@@ -53,7 +53,7 @@ describe_frame(Oid relid)
 bool
 switch_tables_are_alike(const Model *live, const Model *other)
 {
-	return shape_is_table(live->relid) && shape_is_table(other->relid) &&
+	return model_relation_is_table(live->relid) && model_relation_is_table(other->relid) &&
 		   strcmp(describe_frame(live->relid), describe_frame(other->relid)) == 0;
 }
 
@@ -67,7 +67,7 @@ switch_can_keep_table(const Model *live, const Model *other)
 static void
 run_ddl(const char *sql)
 {
-	Scope scope = scope_enter(GetUserId());
+	SavedContext scope = scope_enter(GetUserId());
 
 	sql_run(sql, NULL);
 	scope_leave(scope);
@@ -83,9 +83,9 @@ switch_prepare_partitions(const Model *other)
 		Oid partition = lfirst_oid(cell);
 
 		/* A run that got no further may have left one. */
-		leaf_drop_proof(partition);
+		leaf_partition_drop_proof(partition);
 		if (partition != get_default_partition_oid(other->relid))
-			leaf_prove_bounds(partition, partition);
+			leaf_partition_prove_bounds(partition, partition);
 	}
 }
 
@@ -96,10 +96,10 @@ make_way(Oid relid, Oid schema)
 	const char *name = get_rel_name(relid);
 	const char *free_name = name;
 
-	if (!leaf_name_is_taken(name, schema))
+	if (!leaf_partition_name_is_taken(name, schema))
 		return;
-	for (int i = 2; leaf_name_is_taken(free_name, schema) ||
-					leaf_name_is_taken(free_name, get_rel_namespace(relid));
+	for (int i = 2; leaf_partition_name_is_taken(free_name, schema) ||
+					leaf_partition_name_is_taken(free_name, get_rel_namespace(relid));
 		 i++)
 		free_name = makeObjectName(name, NULL, psprintf("%d", i));
 	run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(relid),
@@ -117,7 +117,7 @@ make_way_for_array_type(Oid relid, Oid schema)
 	if (!OidIsValid(array))
 		return;
 	type = typeidType(array);
-	is_taken = leaf_name_is_taken(typeTypeName(type), schema);
+	is_taken = leaf_partition_name_is_taken(typeTypeName(type), schema);
 	ReleaseSysCache(type);
 	if (!is_taken)
 		return;
@@ -150,7 +150,7 @@ move_with_partitions(Oid relid, Oid schema)
 static void
 move_partition(Oid partition, Oid from, Oid to)
 {
-	const char *bounds = leaf_bounds(partition);
+	const char *bounds = leaf_partition_bounds(partition);
 
 	run_ddl(psprintf("ALTER TABLE %s DETACH PARTITION %s", sql_relation_name(from),
 					 sql_relation_name(partition)));
@@ -158,7 +158,7 @@ move_partition(Oid partition, Oid from, Oid to)
 	sql_run(psprintf("ALTER TABLE %s ATTACH PARTITION %s %s", sql_relation_name(to),
 					 sql_relation_name(partition), bounds),
 			NULL);
-	leaf_drop_proof(partition);
+	leaf_partition_drop_proof(partition);
 }
 
 static void
@@ -169,8 +169,8 @@ exchange_partitions(const Model *live, const Model *other)
 
 	foreach (cell, find_inheritance_children(table, NoLock))
 	{
-		heir_check_nothing_left(lfirst_oid(cell));
-		shape_drop(lfirst_oid(cell), false);
+		copy_properties_check_nothing_left(lfirst_oid(cell));
+		model_relation_drop(lfirst_oid(cell), false);
 	}
 	foreach (cell, find_inheritance_children(other->relid, NoLock))
 		move_partition(lfirst_oid(cell), other->relid, table);
@@ -182,8 +182,8 @@ keep_live_table(Model *live, Model *other, SwitchMethod method)
 {
 	Oid table = live->relid;
 
-	guard_remove(live);
-	guard_remove(other);
+	write_guard_remove(live);
+	write_guard_remove(other);
 	if (method == SWITCH_PARTITIONS)
 		exchange_partitions(live, other);
 	live->relid = other->relid;
@@ -195,9 +195,9 @@ exchange_relations(const Model *live, const Model *other)
 {
 	Oid home = get_rel_namespace(live->relid);
 	const char *name = get_rel_name(live->relid);
-	List *views = views_detach(live->relid);
+	List *views = dependent_views_detach(live->relid);
 
-	heir_check_nothing_left(live->relid);
+	copy_properties_check_nothing_left(live->relid);
 	move_with_partitions(live->relid, version_create_schema(live, STANDING_PREVIOUS));
 	if (strcmp(get_rel_name(other->relid), name) != 0)
 		run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(other->relid),
@@ -205,21 +205,21 @@ exchange_relations(const Model *live, const Model *other)
 	move_with_partitions(other->relid, home);
 	version_drop_empty_schemas(other);
 
-	heir_take_trimmings(live->relid, other->relid);
-	views_reattach(views);
+	copy_properties_from(live->relid, other->relid);
+	dependent_views_reattach(views);
 }
 
 void
 switch_versions(Model *live, Model *other, SwitchMethod method)
 {
 	bool keep_table = method != SWITCH_RELATIONS;
-	const Build *built = build_read(live);
+	const BuiltDefinition *built = built_definition_read(live);
 	Model *older = model_by_identity(live->identity, STANDING_PREVIOUS);
-	List *relations = keep_table ? NIL : views_above(live->relid);
+	List *relations = keep_table ? NIL : dependent_views_above(live->relid);
 
 	relations = list_concat(relations, find_all_inheritors(live->relid, NoLock, NULL));
 	relations = list_concat(relations, find_all_inheritors(other->relid, NoLock, NULL));
-	scope_lock_all(relations, AccessExclusiveLock);
+	lock_relations(relations, AccessExclusiveLock);
 	if (model_by_id(other->id) == NULL || (keep_table && !switch_tables_are_alike(live, other)))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("a version of model \"%s\" was dropped or altered before the switch",
@@ -245,7 +245,7 @@ switch_versions(Model *live, Model *other, SwitchMethod method)
 	other->standing = STANDING_LIVE;
 	model_update(live);
 	model_update(other);
-	followers_after_switch(other, live->relid);
+	copy_rights_after_switch(other, live->relid);
 	if (keep_table)
 		version_guard(other);
 }

@@ -21,14 +21,14 @@
 
 typedef struct Sampling
 {
-	Finding *finding;
+	TestOutcome *finding;
 	MemoryContext context;
 } Sampling;
 
 /* The rows of each batch, as they come in the order of time. */
 typedef struct Census
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	Sampling sampling;
 	TimeRange batch;
 	int64 rows;
@@ -49,7 +49,7 @@ static void __attribute__((noreturn)) rethrow_for(const DataTest *test, MemoryCo
 
 /* With no select, it finds the offenders. */
 static int64
-scan(const Subject *subject, const DataTest *test, const char *select, RowCallback callback,
+scan(const TestInput *subject, const DataTest *test, const char *select, RowCallback callback,
 	 void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
@@ -59,8 +59,8 @@ scan(const Subject *subject, const DataTest *test, const char *select, RowCallba
 	PG_TRY();
 	{
 		count = sql_scan_tree(
-			offenders_analyze(subject, test,
-							  select != NULL ? select : offenders_select(subject, test)),
+			failing_rows_analyze(subject, test,
+								 select != NULL ? select : failing_rows_select(subject, test)),
 			subject->rows != NULL ? tables : NULL, callback, arg);
 	}
 	PG_CATCH();
@@ -82,7 +82,7 @@ value_text(Oid type, Datum value)
 }
 
 char *
-probe_literal(Oid type, Datum value)
+evaluate_literal(Oid type, Datum value)
 {
 	return psprintf(
 		"%s::%s", quote_literal_cstr(value_text(type, value)),
@@ -137,7 +137,7 @@ sample_row(TupleTableSlot *row, void *arg)
 }
 
 void
-probe_offenders(const Subject *subject, Finding *finding)
+evaluate_failing_rows(const TestInput *subject, TestOutcome *finding)
 {
 	finding->failures +=
 		scan(subject, finding->test, NULL, sample_row, &(Sampling){finding, CurrentMemoryContext});
@@ -152,7 +152,7 @@ take_count(TupleTableSlot *row, void *count)
 }
 
 int64
-probe_count(const Subject *subject, const DataTest *test)
+evaluate_count(const TestInput *subject, const DataTest *test)
 {
 	int64 count = 0;
 
@@ -163,16 +163,16 @@ probe_count(const Subject *subject, const DataTest *test)
 }
 
 void
-probe_values(const Subject *subject, const DataTest *test, RowCallback callback, void *arg)
+evaluate_values(const TestInput *subject, const DataTest *test, RowCallback callback, void *arg)
 {
-	(void) scan(subject, test, offenders_select_values(subject->recipe, test), callback, arg);
+	(void) scan(subject, test, failing_rows_select_values(subject->compiled, test), callback, arg);
 }
 
 /* The failures of a row_count are the rows that it is short, or over.  batch may be NULL. */
 static void
 judge_count(const Sampling *sampling, int64 rows, bool is_complete, const char *batch)
 {
-	Finding *finding = sampling->finding;
+	TestOutcome *finding = sampling->finding;
 	const DataTest *test = finding->test;
 	bool is_short = is_complete && rows < test->min;
 	int64 bound = is_short ? test->min : test->max;
@@ -195,14 +195,14 @@ judge_count(const Sampling *sampling, int64 rows, bool is_complete, const char *
 static void
 judge_batch(const Census *census)
 {
-	const Recipe *recipe = census->recipe;
-	Moment now =
-		moment_of_instant(recipe->bindings->run_started_at, option_text(recipe->model, "timezone"));
+	const CompiledModel *compiled = census->compiled;
+	ZonedTime now = zoned_time_of_instant(compiled->macro_values->run_started_at,
+										  option_text(compiled->model, "timezone"));
 
 	if (census->batch.start < AXIS_END)
 		judge_count(&census->sampling, census->rows,
-					census->batch.end <= moment_to_point(now, recipe->calendar),
-					point_to_text(census->batch.start, recipe->calendar));
+					census->batch.end <= zoned_time_to_point(now, compiled->calendar),
+					point_to_text(census->batch.start, compiled->calendar));
 }
 
 static void
@@ -211,44 +211,44 @@ count_time(TupleTableSlot *row, void *arg)
 	Census *census = arg;
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
-	TimePoint time = axis_from_datum(value, isnull, census->recipe->time_type);
+	TimePoint time = axis_from_datum(value, isnull, census->compiled->time_type);
 	int64 rows = DatumGetInt64(slot_getattr(row, 2, &isnull));
 
 	if (time < census->batch.start || time >= census->batch.end)
 	{
 		judge_batch(census);
-		census->batch = calendar_batch(census->recipe->calendar, time);
+		census->batch = calendar_batch(census->compiled->calendar, time);
 		census->rows = 0;
 	}
 	census->rows += rows;
 }
 
 static void
-count_batches(const Subject *subject, Finding *finding)
+count_batches(const TestInput *subject, TestOutcome *finding)
 {
-	const Recipe *recipe = subject->recipe;
-	Census census = {recipe, {finding, CurrentMemoryContext}, RANGE_UNDATED};
+	const CompiledModel *compiled = subject->compiled;
+	Census census = {compiled, {finding, CurrentMemoryContext}, RANGE_UNDATED};
 
 	if (subject->rows != NULL)
 	{
 		census.batch = subject->slice.ranges->ranges[0];
-		census.rows = probe_count(subject, finding->test);
+		census.rows = evaluate_count(subject, finding->test);
 	}
 	else
-		(void) scan(
-			subject, finding->test,
-			psprintf("SELECT %s, pg_catalog.count(*) FROM slice GROUP BY 1 ORDER BY 1",
-					 sql_column_names(recipe->query->columns, list_make1_int(recipe->time.column))),
-			count_time, &census);
+		(void) scan(subject, finding->test,
+					psprintf("SELECT %s, pg_catalog.count(*) FROM slice GROUP BY 1 ORDER BY 1",
+							 sql_column_names(compiled->query->columns,
+											  list_make1_int(compiled->time.column))),
+					count_time, &census);
 	judge_batch(&census);
 }
 
 /* With only a min, the count stops there. */
 static void
-count_table(const Subject *subject, Finding *finding)
+count_table(const TestInput *subject, TestOutcome *finding)
 {
 	const DataTest *test = finding->test;
-	int64 rows = test->max >= 0 ? probe_count(subject, test)
+	int64 rows = test->max >= 0 ? evaluate_count(subject, test)
 								: scan(subject, test,
 									   psprintf("SELECT FROM slice LIMIT " INT64_FORMAT, test->min),
 									   NULL, NULL);
@@ -259,11 +259,11 @@ count_table(const Subject *subject, Finding *finding)
 }
 
 void
-probe_run(const Subject *subject, Finding *finding)
+evaluate_run(const TestInput *subject, TestOutcome *finding)
 {
 	const DataTest *test = finding->test;
 
-	if (test->kind == TEST_ROW_COUNT && subject->recipe->calendar != NULL)
+	if (test->kind == TEST_ROW_COUNT && subject->compiled->calendar != NULL)
 		count_batches(subject, finding);
 	else if (test->kind == TEST_ROW_COUNT)
 		count_table(subject, finding);
@@ -271,26 +271,26 @@ probe_run(const Subject *subject, Finding *finding)
 	{
 		finding->rows = ROWS_UNCOUNTED;
 		finding->remark = psprintf("finds no row of the last %s", test->age);
-		probe_offenders(subject, finding);
+		evaluate_failing_rows(subject, finding);
 	}
 	else
 	{
-		finding->rows += probe_count(subject, test);
-		probe_offenders(subject, finding);
+		finding->rows += evaluate_count(subject, test);
+		evaluate_failing_rows(subject, finding);
 	}
 }
 
 static void
-check_comparable(const Recipe *recipe, const DataTest *test)
+check_comparable(const CompiledModel *compiled, const DataTest *test)
 {
 	ListCell *cell;
 
 	if (list_length(test->columns) > INDEX_MAX_KEYS)
 		ereport(ERROR, (errcode(ERRCODE_TOO_MANY_COLUMNS),
 						errmsg("a unique test cannot have more than %d columns", INDEX_MAX_KEYS)));
-	foreach (cell, screen_columns(recipe, test))
+	foreach (cell, test_before_write_columns(compiled, test))
 	{
-		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1);
+		Form_pg_attribute column = TupleDescAttr(compiled->query->columns, lfirst_int(cell) - 1);
 
 		if (!OidIsValid(lookup_type_cache(column->atttypid, TYPECACHE_LT_OPR)->lt_opr))
 			ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -302,18 +302,18 @@ check_comparable(const Recipe *recipe, const DataTest *test)
 }
 
 void
-probe_check(const Recipe *recipe, const DataTest *test)
+evaluate_check(const CompiledModel *compiled, const DataTest *test)
 {
 	MemoryContext context = CurrentMemoryContext;
-	Rows *rows = rows_create(recipe->query->columns);
-	Subject subject = {recipe, rows, .are_all = true};
+	Rows *rows = rows_create(compiled->query->columns);
+	TestInput subject = {compiled, rows, .are_all = true};
 
 	if (test->kind == TEST_UNIQUE)
-		check_comparable(recipe, test);
+		check_comparable(compiled, test);
 	PG_TRY();
 	{
 		query_check_privileges(&(ModelQuery){
-			.tree = offenders_analyze(&subject, test, offenders_select(&subject, test))});
+			.tree = failing_rows_analyze(&subject, test, failing_rows_select(&subject, test))});
 	}
 	PG_CATCH();
 	{
@@ -324,7 +324,7 @@ probe_check(const Recipe *recipe, const DataTest *test)
 }
 
 TestResult
-probe_result(const Finding *finding, const char *slice)
+evaluate_result(const TestOutcome *finding, const char *slice)
 {
 	const DataTest *test = finding->test;
 	bool passes =
@@ -345,7 +345,7 @@ probe_result(const Finding *finding, const char *slice)
 }
 
 char *
-probe_explain(const Finding *finding)
+evaluate_explain(const TestOutcome *finding)
 {
 	if (finding->remark != NULL)
 		return psprintf("Test \"%s\" %s.", finding->test->name, finding->remark);

@@ -18,31 +18,32 @@
 #include "write/method/history.h"
 
 static char *
-column_names(const Recipe *recipe, const DataTest *test)
+column_names(const CompiledModel *compiled, const DataTest *test)
 {
-	return sql_column_names(recipe->query->columns, screen_columns(recipe, test));
+	return sql_column_names(compiled->query->columns, test_before_write_columns(compiled, test));
 }
 
 /* An item for FROM, with the query's columns. */
 static char *
-stored_rows(const Recipe *recipe, const char *condition)
+stored_rows(const CompiledModel *compiled, const char *condition)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 
 	if (!strategy_in(model->strategy, FOR_STORED))
-		return recipe_subquery(model);
+		return compiled_subquery(model);
 	return psprintf("(SELECT %s FROM %s t WHERE %s AND %s)",
-					sql_column_names(recipe->query->columns, NIL), sql_relation_name(model->relid),
-					model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(recipe) : "true",
+					sql_column_names(compiled->query->columns, NIL),
+					sql_relation_name(model->relid),
+					model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(compiled) : "true",
 					condition != NULL ? condition : "true");
 }
 
 static TimeRange
-window_of(const Subject *subject)
+window_of(const TestInput *subject)
 {
 	const RangeSet *set = subject->slice.ranges;
-	const Calendar *calendar = subject->recipe->calendar;
-	const char *zone = option_text(subject->recipe->model, "timezone");
+	const Calendar *calendar = subject->compiled->calendar;
+	const char *zone = option_text(subject->compiled->model, "timezone");
 
 	if (set == NULL || set->count == 0)
 		return (TimeRange){DT_NOBEGIN, DT_NOEND};
@@ -64,45 +65,46 @@ tested_rows(const DataTest *test)
 }
 
 Query *
-offenders_analyze(const Subject *subject, const DataTest *test, const char *select)
+failing_rows_analyze(const TestInput *subject, const DataTest *test, const char *select)
 {
-	const Recipe *recipe = subject->recipe;
-	const char *names = sql_column_names(recipe->query->columns, NIL);
+	const CompiledModel *compiled = subject->compiled;
+	const char *names = sql_column_names(compiled->query->columns, NIL);
 	const char *sql =
 		psprintf("WITH slice AS NOT MATERIALIZED (SELECT %s FROM %s slice (%s) WHERE %s) %s", names,
-				 subject->rows != NULL ? "incr_rows" : stored_rows(recipe, subject->condition),
+				 subject->rows != NULL ? "incr_rows" : stored_rows(compiled, subject->condition),
 				 names, tested_rows(test), select);
 
-	return statement_bind(target_analyze(sql, subject->rows), recipe->bindings, window_of(subject));
+	return statement_bind(target_analyze(sql, subject->rows), compiled->macro_values,
+						  window_of(subject));
 }
 
 static char *
-has_no_null(const Recipe *recipe, const DataTest *test)
+has_no_null(const CompiledModel *compiled, const DataTest *test)
 {
 	return psprintf("pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.=) 0",
-					column_names(recipe, test));
+					column_names(compiled, test));
 }
 
 static char *
-select_repeats(const Recipe *recipe, const DataTest *test)
+select_repeats(const CompiledModel *compiled, const DataTest *test)
 {
 	return psprintf("SELECT %s FROM (SELECT *, pg_catalog.count(*) OVER (PARTITION BY %s)"
 					" AS \"incr count\" FROM slice WHERE %s) s"
 					" WHERE \"incr count\" OPERATOR(pg_catalog.>) 1",
-					sql_column_names(recipe->query->columns, NIL), column_names(recipe, test),
-					has_no_null(recipe, test));
+					sql_column_names(compiled->query->columns, NIL), column_names(compiled, test),
+					has_no_null(compiled, test));
 }
 
 /* Here and in a relationship, equality is what the model's own query would mean by it. */
 static char *
-select_unaccepted(const Recipe *recipe, const DataTest *test)
+select_unaccepted(const CompiledModel *compiled, const DataTest *test)
 {
 	List *literals = NIL;
 	ListCell *cell;
 
 	foreach (cell, test->values)
 		literals = lappend(literals, quote_literal_cstr(lfirst(cell)));
-	return psprintf("SELECT * FROM slice WHERE NOT (%s IN (%s))", column_names(recipe, test),
+	return psprintf("SELECT * FROM slice WHERE NOT (%s IN (%s))", column_names(compiled, test),
 					text_join(literals, ", "));
 }
 
@@ -121,74 +123,75 @@ is_missing_from(const DataTest *test, const char *relation)
 
 /* A row may refer to another of its own model, among the new rows or the stored ones. */
 static char *
-select_orphans(const Subject *subject, const DataTest *test)
+select_orphans(const TestInput *subject, const DataTest *test)
 {
-	const Recipe *recipe = subject->recipe;
+	const CompiledModel *compiled = subject->compiled;
 	Oid relid = RangeVarGetRelid(model_parse_name(test->to), NoLock, false);
 	const Model *to = model_by_relation(relid);
-	List *conditions = list_make1(has_no_null(recipe, test));
+	List *conditions = list_make1(has_no_null(compiled, test));
 
-	if (to == NULL || to->identity != recipe->model->identity)
+	if (to == NULL || to->identity != compiled->model->identity)
 		conditions = lappend(conditions, is_missing_from(test, sql_relation_name(relid)));
 	else
 	{
 		if (subject->rows != NULL && !subject->are_written)
 			conditions = lappend(conditions, is_missing_from(test, "incr_rows"));
 		if (!subject->are_all)
-			conditions = lappend(conditions, is_missing_from(test, stored_rows(recipe, NULL)));
+			conditions = lappend(conditions, is_missing_from(test, stored_rows(compiled, NULL)));
 	}
 	return psprintf("SELECT * FROM slice s WHERE %s", text_join(conditions, " AND "));
 }
 
 /* The column that says how new a row is, as SQL. */
 static char *
-time_column(const Recipe *recipe, const DataTest *test)
+time_column(const CompiledModel *compiled, const DataTest *test)
 {
 	static const char *const options[] = {"event_time", "updated_at", "watermark"};
-	TupleDesc desc = recipe->query->columns;
-	List *column = screen_columns(recipe, test);
+	TupleDesc desc = compiled->query->columns;
+	List *column = test_before_write_columns(compiled, test);
 
 	for (size_t i = 0; column == NIL && i < lengthof(options); i++)
-		column = recipe_columns(recipe, options[i]);
+		column = compiled_columns(compiled, options[i]);
 	if (column == NIL ||
 		!axis_accepts_type(getBaseType(TupleDescAttr(desc, linitial_int(column) - 1)->atttypid)))
 		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
 						errmsg("a freshness test of model \"%s\" needs a column of dates or times",
-							   recipe->model->name),
+							   compiled->model->name),
 						errhint("Name one in the test's \"field\".")));
 	return sql_column_names(desc, column);
 }
 
 static char *
-select_staleness(const Recipe *recipe, const DataTest *test)
+select_staleness(const CompiledModel *compiled, const DataTest *test)
 {
-	const char *column = time_column(recipe, test);
+	const char *column = time_column(compiled, test);
 
 	return psprintf(
 		"SELECT (SELECT pg_catalog.max(%s) FROM slice) AS %s WHERE NOT EXISTS (SELECT FROM slice"
 		" WHERE %s OPERATOR(pg_catalog.>=) (%s OPERATOR(pg_catalog.-) %s::pg_catalog.interval))",
 		column, column, column,
-		probe_literal(TIMESTAMPTZOID, TimestampTzGetDatum(recipe->bindings->run_started_at)),
+		evaluate_literal(TIMESTAMPTZOID,
+						 TimestampTzGetDatum(compiled->macro_values->run_started_at)),
 		quote_literal_cstr(test->age));
 }
 
 const char *
-offenders_select(const Subject *subject, const DataTest *test)
+failing_rows_select(const TestInput *subject, const DataTest *test)
 {
-	const Recipe *recipe = subject->recipe;
+	const CompiledModel *compiled = subject->compiled;
 
 	switch (test->kind)
 	{
 		case TEST_NOT_NULL:
-			return psprintf("SELECT * FROM slice WHERE NOT %s", has_no_null(recipe, test));
+			return psprintf("SELECT * FROM slice WHERE NOT %s", has_no_null(compiled, test));
 		case TEST_UNIQUE:
-			return select_repeats(recipe, test);
+			return select_repeats(compiled, test);
 		case TEST_ACCEPTED_VALUES:
-			return select_unaccepted(recipe, test);
+			return select_unaccepted(compiled, test);
 		case TEST_RELATIONSHIPS:
 			return select_orphans(subject, test);
 		case TEST_FRESHNESS:
-			return select_staleness(recipe, test);
+			return select_staleness(compiled, test);
 		case TEST_SQL:
 			return psprintf("SELECT * FROM %s q", query_enclose(test->sql));
 		case TEST_ROW_COUNT:
@@ -198,8 +201,8 @@ offenders_select(const Subject *subject, const DataTest *test)
 }
 
 const char *
-offenders_select_values(const Recipe *recipe, const DataTest *test)
+failing_rows_select_values(const CompiledModel *compiled, const DataTest *test)
 {
-	return psprintf("SELECT %s FROM slice WHERE %s", column_names(recipe, test),
-					has_no_null(recipe, test));
+	return psprintf("SELECT %s FROM slice WHERE %s", column_names(compiled, test),
+					has_no_null(compiled, test));
 }

@@ -8,10 +8,11 @@
 #include "run/datatest/evaluate.h"
 
 /* SQL on "slice": the rows that fail, and the values that a unique test compares. */
-extern const char *offenders_select(const Subject *subject, const DataTest *test);
-extern const char *offenders_select_values(const Recipe *recipe, const DataTest *test);
+extern const char *failing_rows_select(const TestInput *subject, const DataTest *test);
+extern const char *failing_rows_select_values(const CompiledModel *compiled, const DataTest *test);
 
 /* Such SQL, with the subject's rows as "slice".  Rows that are not stored are read as incr_rows. */
-extern Query *offenders_analyze(const Subject *subject, const DataTest *test, const char *select);
+extern Query *failing_rows_analyze(const TestInput *subject, const DataTest *test,
+								   const char *select);
 
 #endif

@@ -18,11 +18,11 @@
 #include "run/datatest/unique.h"
 #include "slice/keys.h"
 
-typedef struct Audit
+typedef struct TestRun
 {
-	Run *run;
+	RunState *run;
 	const Unit *unit;
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const char *label;
 	List *findings;
 	List *piles; /* for each of those: a history's values for a unique test, or NULL */
@@ -33,11 +33,11 @@ typedef struct Audit
 	Rows *tested; /* for those: the rows that have been tested */
 
 	/* What to write. */
-	Subject subject;
+	TestInput subject;
 	RemovalLimit limit;
-	Delivery delivery;
+	WriteRequest request;
 	RowCounts counts;
-} Audit;
+} TestRun;
 
 static bool
 has_tests(const Model *model)
@@ -50,13 +50,14 @@ has_tests(const Model *model)
  * that were held back, get none for a test that the whole failed.
  */
 static void
-adjust_tolerance(const Audit *audit, DataTest *test)
+adjust_tolerance(const TestRun *audit, DataTest *test)
 {
 	const Unit *unit = audit->unit;
-	int64 allowance = unit == NULL ? verdict_allowance(audit->run, test) : -1;
+	int64 allowance = unit == NULL ? test_results_allowance(audit->run, test) : -1;
 
 	if (unit != NULL && unit->kind == UNIT_KEYS && unit->reason == REASON_FAILED &&
-		test->kind != TEST_ROW_COUNT && !test->warns && audit_is_established(audit->recipe, test))
+		test->kind != TEST_ROW_COUNT && !test->warns &&
+		datatest_is_established(audit->compiled, test))
 		allowance = 0;
 	if (allowance < 0 || test->kind == TEST_ROW_COUNT)
 		return;
@@ -65,43 +66,44 @@ adjust_tolerance(const Audit *audit, DataTest *test)
 }
 
 static void
-choose_tests(Audit *audit)
+choose_tests(TestRun *audit)
 {
-	const Recipe *recipe = audit->recipe;
+	const CompiledModel *compiled = audit->compiled;
 	ListCell *cell;
 
 	audit->context = CurrentMemoryContext;
-	foreach (cell, sandbox_tests(recipe->model, PREFER_BUILT))
+	foreach (cell, sandbox_tests(compiled->model, PREFER_BUILT))
 	{
 		DataTest *test = lfirst(cell);
-		Finding *finding;
+		TestOutcome *finding;
 		bool names_own_model;
 
-		if (test->kind == TEST_FRESHNESS || references_look_downstream(recipe->model, test))
+		if (test->kind == TEST_FRESHNESS || references_look_downstream(compiled->model, test))
 			continue;
-		if (recipe->model->strategy == STRATEGY_KEYED)
+		if (compiled->model->strategy == STRATEGY_KEYED)
 			adjust_tolerance(audit, test);
-		names_own_model = references_own_model(recipe->model, test);
+		names_own_model = references_own_model(compiled->model, test);
 		audit->reads_table |= names_own_model;
-		finding = palloc0(sizeof(Finding));
+		finding = palloc0(sizeof(TestOutcome));
 		finding->test = test;
 		if (names_own_model && test->kind == TEST_RELATIONSHIPS && !audit->subject.are_all)
 			audit->inward = lappend(audit->inward, finding);
 		audit->findings = lappend(audit->findings, finding);
-		audit->piles = lappend(audit->piles, recipe->history != NULL && test->kind == TEST_UNIQUE &&
-													 rivals_possible(recipe, (Slice){0}, test)
-												 ? rivals_create_pile(recipe, test)
-												 : NULL);
+		audit->piles =
+			lappend(audit->piles, compiled->history != NULL && test->kind == TEST_UNIQUE &&
+										  unique_possible(compiled, (Slice){0}, test)
+									  ? unique_create_sorter(compiled, test)
+									  : NULL);
 	}
 	if (audit->inward != NIL)
-		audit->tested = rows_create(recipe->query->columns);
+		audit->tested = rows_create(compiled->query->columns);
 }
 
 static void
-test_rows(Audit *audit, const Subject *subject)
+test_rows(TestRun *audit, const TestInput *subject)
 {
 	MemoryContext context = MemoryContextSwitchTo(audit->context);
-	const Recipe *recipe = audit->recipe;
+	const CompiledModel *compiled = audit->compiled;
 
 	audit->saw_rows = true;
 	if (audit->tested != NULL)
@@ -109,38 +111,38 @@ test_rows(Audit *audit, const Subject *subject)
 
 	/* Two workers that had both read the table could neither add a partition to it. */
 	if (audit->reads_table)
-		lock_write(recipe->model->id);
+		lock_write(compiled->model->id);
 	for (int i = 0; i < list_length(audit->findings); i++)
 	{
-		Finding *finding = list_nth(audit->findings, i);
+		TestOutcome *finding = list_nth(audit->findings, i);
 		const DataTest *test = finding->test;
 
 		if (list_nth(audit->piles, i) != NULL)
 		{
-			finding->rows += probe_count(subject, test);
-			probe_values(subject, test, keys_add, list_nth(audit->piles, i));
+			finding->rows += evaluate_count(subject, test);
+			evaluate_values(subject, test, keys_add, list_nth(audit->piles, i));
 		}
-		else if (test->kind == TEST_UNIQUE && rivals_possible(recipe, subject->slice, test))
+		else if (test->kind == TEST_UNIQUE && unique_possible(compiled, subject->slice, test))
 		{
 			/* Two workers would each take a value for new. */
-			lock_write(recipe->model->id);
-			rivals_test_slice(subject, finding);
+			lock_write(compiled->model->id);
+			unique_test_slice(subject, finding);
 		}
 		else if (test->kind != TEST_ROW_COUNT)
-			probe_run(subject, finding);
+			evaluate_run(subject, finding);
 	}
 	MemoryContextSwitchTo(context);
 }
 
 static List *
-findings_of(const Audit *audit, bool row_counts)
+findings_of(const TestRun *audit, bool row_counts)
 {
 	List *findings = NIL;
 	ListCell *cell;
 
 	foreach (cell, audit->findings)
 	{
-		if ((((Finding *) lfirst(cell))->test->kind == TEST_ROW_COUNT) == row_counts)
+		if ((((TestOutcome *) lfirst(cell))->test->kind == TEST_ROW_COUNT) == row_counts)
 			findings = lappend(findings, lfirst(cell));
 	}
 	return findings;
@@ -148,28 +150,28 @@ findings_of(const Audit *audit, bool row_counts)
 
 /* Raise the error now if there is to be one, and log nothing otherwise. */
 static void
-stop_if_failed(const Audit *audit)
+stop_if_failed(const TestRun *audit)
 {
 	List *findings = findings_of(audit, false);
 	ListCell *cell;
 
 	foreach (cell, findings)
 	{
-		if (probe_result(lfirst(cell), NULL).status != TEST_FAILED)
+		if (evaluate_result(lfirst(cell), NULL).status != TEST_FAILED)
 			continue;
 		/* Their batches are then computed whole, and that is the failure to log. */
-		if (audit->unit == NULL && audit->recipe->calendar != NULL)
+		if (audit->unit == NULL && audit->compiled->calendar != NULL)
 			ereport(ERROR, (errcode(ERRCODE_CHECK_VIOLATION), errmsg("a data test failed")));
-		verdict_pass(audit->run, findings, audit->label, false);
+		test_results_pass(audit->run, findings, audit->label, false);
 	}
 }
 
 /* The write may have deleted or changed a stored row that one of the tested rows refers to. */
 static void
-test_inward_again(const Audit *audit)
+test_inward_again(const TestRun *audit)
 {
-	Subject subject = {audit->recipe, audit->tested, .slice = audit->subject.slice,
-					   .are_written = true};
+	TestInput subject = {audit->compiled, audit->tested, .slice = audit->subject.slice,
+						 .are_written = true};
 	bool took_rows = audit->counts.updated + audit->counts.deleted > 0;
 	ListCell *cell;
 
@@ -177,32 +179,32 @@ test_inward_again(const Audit *audit)
 		return;
 	foreach (cell, took_rows && audit->saw_rows ? audit->inward : NIL)
 	{
-		Finding *finding = lfirst(cell);
+		TestOutcome *finding = lfirst(cell);
 
-		*finding = (Finding){finding->test, finding->rows};
-		probe_offenders(&subject, finding);
+		*finding = (TestOutcome){finding->test, finding->rows};
+		evaluate_failing_rows(&subject, finding);
 	}
 	rows_free(audit->tested);
 }
 
 static void
-test_row_counts(const Audit *audit, const Subject *subject, bool stops_run)
+test_row_counts(const TestRun *audit, const TestInput *subject, bool stops_run)
 {
 	List *findings = findings_of(audit, true);
 	ListCell *cell;
 
 	foreach (cell, findings)
-		probe_run(subject, lfirst(cell));
-	verdict_pass(audit->run, findings, subject->rows != NULL ? audit->label : "all rows",
-				 stops_run);
+		evaluate_run(subject, lfirst(cell));
+	test_results_pass(audit->run, findings, subject->rows != NULL ? audit->label : "all rows",
+					  stops_run);
 }
 
 /* The slice again, if it had to be computed anew; or keys that move, which count with it. */
 static void
 screen_mirror(Slice slice, const Rows *rows, void *arg)
 {
-	Audit *audit = arg;
-	Subject subject = {audit->recipe, rows, .slice = slice};
+	TestRun *audit = arg;
+	TestInput subject = {audit->compiled, rows, .slice = slice};
 	Slice own = audit->subject.slice;
 	Rows *outside = NULL;
 
@@ -211,12 +213,12 @@ screen_mirror(Slice slice, const Rows *rows, void *arg)
 		ListCell *cell;
 
 		foreach (cell, audit->findings)
-			*(Finding *) lfirst(cell) = (Finding){((Finding *) lfirst(cell))->test};
+			*(TestOutcome *) lfirst(cell) = (TestOutcome){((TestOutcome *) lfirst(cell))->test};
 		if (audit->tested != NULL)
 			tuplestore_clear(audit->tested->store);
 	}
 	else if (own.ranges == NULL || own.keys == NULL)
-		subject.rows = outside = rivals_outside(audit->recipe, rows, own);
+		subject.rows = outside = unique_outside(audit->compiled, rows, own);
 	if (rows_count(subject.rows) > 0)
 		test_rows(audit, &subject);
 	if (outside != NULL)
@@ -227,14 +229,14 @@ screen_mirror(Slice slice, const Rows *rows, void *arg)
 static void
 write_mirror(void *arg)
 {
-	Audit *audit = arg;
+	TestRun *audit = arg;
 
 	audit->counts =
-		mirror_write(audit->recipe, audit->subject.slice, audit->subject.rows, audit->limit);
+		replace_write(audit->compiled, audit->subject.slice, audit->subject.rows, audit->limit);
 }
 
 static const char *
-label_of(const Recipe *recipe, Slice slice)
+label_of(const CompiledModel *compiled, Slice slice)
 {
 	TimePoint start = slice.ranges != NULL ? slice.ranges->ranges[0].start : 0;
 
@@ -244,24 +246,24 @@ label_of(const Recipe *recipe, Slice slice)
 	if (slice.ranges == NULL)
 		return "all rows";
 	return start == AXIS_END ? "undated rows"
-							 : psprintf("batch %s", point_to_text(start, recipe->calendar));
+							 : psprintf("batch %s", point_to_text(start, compiled->calendar));
 }
 
 /* A batch that has no rows, and had none, is not there to be counted. */
 static bool
-is_countable_batch(const Audit *audit)
+is_countable_batch(const TestRun *audit)
 {
 	const Unit *unit = audit->unit;
 
-	return audit->recipe->calendar != NULL && unit != NULL && unit->kind != UNIT_EXPIRED &&
+	return audit->compiled->calendar != NULL && unit != NULL && unit->kind != UNIT_EXPIRED &&
 		   unit->range.start < AXIS_END && findings_of(audit, true) != NIL &&
 		   (rows_count(audit->subject.rows) > 0 ||
-			ledger_row_count(audit->recipe->model->id, unit->range) > 0);
+			batch_state_row_count(audit->compiled->model->id, unit->range) > 0);
 }
 
 /* A table that is filled set by set is too small at first, which is no set's fault. */
 static void
-count_after_keys(const Audit *audit)
+count_after_keys(const TestRun *audit)
 {
 	int64 growth = audit->counts.inserted - audit->counts.deleted;
 	ListCell *cell;
@@ -269,24 +271,25 @@ count_after_keys(const Audit *audit)
 	if (growth == 0)
 		return;
 	foreach (cell, growth > 0 ? audit->findings : NIL)
-		unconstify(DataTest *, ((Finding *) lfirst(cell))->test)->min = 0;
+		unconstify(DataTest *, ((TestOutcome *) lfirst(cell))->test)->min = 0;
 	foreach (cell, growth < 0 ? audit->findings : NIL)
-		unconstify(DataTest *, ((Finding *) lfirst(cell))->test)->max = -1;
-	lock_write(audit->recipe->model->id);
-	test_row_counts(audit, &(Subject){audit->recipe}, true);
+		unconstify(DataTest *, ((TestOutcome *) lfirst(cell))->test)->max = -1;
+	lock_write(audit->compiled->model->id);
+	test_row_counts(audit, &(TestInput){audit->compiled}, true);
 }
 
 RowCounts
-audit_write_mirror(Run *run, const Unit *unit, const Recipe *recipe, Slice slice, const Rows *rows,
-				   RemovalLimit limit)
+datatest_write_mirror(RunState *run, const Unit *unit, const CompiledModel *compiled, Slice slice,
+					  const Rows *rows, RemovalLimit limit)
 {
 	bool is_whole = slice.ranges == NULL && slice.keys == NULL;
-	Audit audit = {run, unit, recipe,
-				   .subject = {recipe, rows, .slice = slice, .are_all = is_whole}, .limit = limit};
+	TestRun audit = {run, unit, compiled,
+					 .subject = {compiled, rows, .slice = slice, .are_all = is_whole},
+					 .limit = limit};
 
-	if (!has_tests(recipe->model))
-		return mirror_write(recipe, slice, rows, limit);
-	audit.label = label_of(recipe, slice);
+	if (!has_tests(compiled->model))
+		return replace_write(compiled, slice, rows, limit);
+	audit.label = label_of(compiled, slice);
 	choose_tests(&audit);
 	if (is_whole || rows_count(rows) > 0)
 		test_rows(&audit, &audit.subject);
@@ -294,17 +297,18 @@ audit_write_mirror(Run *run, const Unit *unit, const Recipe *recipe, Slice slice
 	if (is_countable_batch(&audit))
 		test_row_counts(&audit, &audit.subject, false);
 
-	screen_during(recipe->model, screen_mirror, write_mirror, &audit);
+	test_before_write_during(compiled->model, screen_mirror, write_mirror, &audit);
 	test_inward_again(&audit);
 	stop_if_failed(&audit);
 
 	/* No key is to blame for the size of the table, so there is none to look for. */
 	if (is_whole)
-		test_row_counts(&audit, &(Subject){recipe}, recipe->model->strategy == STRATEGY_KEYED);
-	else if (recipe->calendar == NULL)
+		test_row_counts(&audit, &(TestInput){compiled},
+						compiled->model->strategy == STRATEGY_KEYED);
+	else if (compiled->calendar == NULL)
 		count_after_keys(&audit);
 	if (audit.saw_rows)
-		verdict_pass(run, findings_of(&audit, false), audit.label, false);
+		test_results_pass(run, findings_of(&audit, false), audit.label, false);
 	return audit.counts;
 }
 
@@ -312,86 +316,87 @@ audit_write_mirror(Run *run, const Unit *unit, const Recipe *recipe, Slice slice
 static void
 screen_history(Slice slice, const Rows *rows, void *arg)
 {
-	Audit *audit = arg;
-	const Recipe *recipe = audit->recipe;
-	Rows *alive = recipe->history->delete_when != NULL ? merge_split(recipe, rows, false) : NULL;
+	TestRun *audit = arg;
+	const CompiledModel *compiled = audit->compiled;
+	Rows *alive =
+		compiled->history->delete_when != NULL ? merge_split(compiled, rows, false) : NULL;
 
 	if (rows_count(alive != NULL ? alive : rows) > 0)
-		test_rows(audit, &(Subject){recipe, alive != NULL ? alive : rows});
+		test_rows(audit, &(TestInput){compiled, alive != NULL ? alive : rows});
 	if (alive != NULL)
 		rows_free(alive);
 
 	/* Partitions come one by one, and a share is of them all. */
-	if (recipe->model->strategy != STRATEGY_INSERT_OVERWRITE)
+	if (compiled->model->strategy != STRATEGY_INSERT_OVERWRITE)
 		stop_if_failed(audit);
 }
 
 static void
 write_history(void *arg)
 {
-	Audit *audit = arg;
+	TestRun *audit = arg;
 
-	audit->counts = audit->run->goal.full_refresh
-						? accumulate_replace(audit->recipe, audit->delivery.rows)
-						: accumulate_write(audit->recipe, audit->delivery);
+	audit->counts = audit->run->spec.full_refresh
+						? history_replace(audit->compiled, audit->request.rows)
+						: history_write(audit->compiled, audit->request);
 }
 
 /* If all its rows are new, one pass over the table is cheaper than looking each up. */
 static void
-test_stored_values(const Audit *audit)
+test_stored_values(const TestRun *audit)
 {
-	bool all_new = audit->delivery.table_rows == 0 || audit->run->goal.full_refresh;
+	bool all_new = audit->request.table_rows == 0 || audit->run->spec.full_refresh;
 
 	for (int i = 0; i < list_length(audit->piles); i++)
 	{
 		Sorter *pile = list_nth(audit->piles, i);
-		Finding *finding = list_nth(audit->findings, i);
+		TestOutcome *finding = list_nth(audit->findings, i);
 
 		if (pile != NULL && all_new)
 		{
 			sorter_free(pile);
-			probe_offenders(&(Subject){audit->recipe}, finding);
+			evaluate_failing_rows(&(TestInput){audit->compiled}, finding);
 		}
 		else if (pile != NULL)
-			rivals_test_stored(audit->recipe, pile, finding);
+			unique_test_stored(audit->compiled, pile, finding);
 	}
 }
 
 RowCounts
-audit_write_history(Run *run, const Recipe *recipe, Delivery delivery)
+datatest_write_history(RunState *run, const CompiledModel *compiled, WriteRequest request)
 {
-	Audit audit = {run, .recipe = recipe, .label = "new rows", .delivery = delivery};
+	TestRun audit = {run, .compiled = compiled, .label = "new rows", .request = request};
 
-	if (!has_tests(recipe->model))
+	if (!has_tests(compiled->model))
 	{
 		write_history(&audit);
 		return audit.counts;
 	}
 	choose_tests(&audit);
-	screen_during(recipe->model, screen_history, write_history, &audit);
+	test_before_write_during(compiled->model, screen_history, write_history, &audit);
 
 	test_stored_values(&audit);
 	test_inward_again(&audit);
-	if (row_counts_total(audit.counts) > 0 || !recipe->bindings->is_incremental)
+	if (row_counts_total(audit.counts) > 0 || !compiled->macro_values->is_incremental)
 	{
 		stop_if_failed(&audit);
-		test_row_counts(&audit, &(Subject){recipe}, false);
+		test_row_counts(&audit, &(TestInput){compiled}, false);
 	}
 	if (audit.saw_rows)
-		verdict_pass(run, findings_of(&audit, false), audit.label, false);
+		test_results_pass(run, findings_of(&audit, false), audit.label, false);
 	return audit.counts;
 }
 
 void
-audit_refreshed(Run *run, const Recipe *recipe)
+datatest_refreshed(RunState *run, const CompiledModel *compiled)
 {
-	Audit audit = {run, .recipe = recipe, .subject.are_all = true};
+	TestRun audit = {run, .compiled = compiled, .subject.are_all = true};
 	ListCell *cell;
 
-	if (recipe->model->strategy != STRATEGY_MATERIALIZED_VIEW || !has_tests(recipe->model))
+	if (compiled->model->strategy != STRATEGY_MATERIALIZED_VIEW || !has_tests(compiled->model))
 		return;
 	choose_tests(&audit);
 	foreach (cell, audit.findings)
-		probe_run(&(Subject){recipe}, lfirst(cell));
-	verdict_pass(run, audit.findings, "all rows", false);
+		evaluate_run(&(TestInput){compiled}, lfirst(cell));
+	test_results_pass(run, audit.findings, "all rows", false);
 }

@@ -14,7 +14,7 @@
 #include "util/failure.h"
 #include "util/strings.h"
 
-struct Verdicts
+struct PendingTestResults
 {
 	MemoryContext context; /* of the next two */
 	List *results;		   /* of TestResult: about the slice that failed last, and its parts */
@@ -22,12 +22,12 @@ struct Verdicts
 	List *warned;		   /* of String: the tests that have had their warning */
 };
 
-static Verdicts *
-verdicts_of(Run *run)
+static PendingTestResults *
+verdicts_of(RunState *run)
 {
 	if (run->verdicts == NULL)
 	{
-		run->verdicts = MemoryContextAllocZero(run->context, sizeof(Verdicts));
+		run->verdicts = MemoryContextAllocZero(run->context, sizeof(PendingTestResults));
 		run->verdicts->context =
 			AllocSetContextCreate(run->context, "incrmodel verdicts", ALLOCSET_SMALL_SIZES);
 	}
@@ -35,7 +35,7 @@ verdicts_of(Run *run)
 }
 
 static TestResult *
-find_result(const Verdicts *verdicts, const char *test)
+find_result(const PendingTestResults *verdicts, const char *test)
 {
 	ListCell *cell;
 
@@ -48,7 +48,7 @@ find_result(const Verdicts *verdicts, const char *test)
 }
 
 int64
-verdict_allowance(const Run *run, const DataTest *test)
+test_results_allowance(const RunState *run, const DataTest *test)
 {
 	const TestResult *result = find_result(run->verdicts, test->name);
 
@@ -58,7 +58,7 @@ verdict_allowance(const Run *run, const DataTest *test)
 }
 
 static void
-keep(Verdicts *verdicts, const TestResult *result)
+keep(PendingTestResults *verdicts, const TestResult *result)
 {
 	MemoryContext context = MemoryContextSwitchTo(verdicts->context);
 	TestResult *copy = palloc(sizeof(TestResult));
@@ -74,7 +74,7 @@ keep(Verdicts *verdicts, const TestResult *result)
 
 /* What a slice's own test found covers its parts, unless they fail where it passed. */
 static bool
-is_news(const Verdicts *verdicts, const TestResult *result)
+is_news(const PendingTestResults *verdicts, const TestResult *result)
 {
 	const TestResult *known = find_result(verdicts, result->test);
 
@@ -83,16 +83,16 @@ is_news(const Verdicts *verdicts, const TestResult *result)
 }
 
 static void
-warn_once(Run *run, const Finding *finding, const char *slice)
+warn_once(RunState *run, const TestOutcome *finding, const char *slice)
 {
-	Verdicts *verdicts = verdicts_of(run);
+	PendingTestResults *verdicts = verdicts_of(run);
 	MemoryContext context;
 
 	if (list_member(verdicts->warned, makeString(finding->test->name)))
 		return;
 	ereport(WARNING, (errcode(ERRCODE_CHECK_VIOLATION),
 					  errmsg("a data test of model \"%s\" warns of %s", run->model->name, slice),
-					  errdetail_internal("%s", probe_explain(finding)),
+					  errdetail_internal("%s", evaluate_explain(finding)),
 					  errhint("The view incr.test_results has a sample, and all that it found.")));
 	context = MemoryContextSwitchTo(run->context);
 	verdicts->warned = lappend(verdicts->warned, makeString(pstrdup(finding->test->name)));
@@ -100,19 +100,19 @@ warn_once(Run *run, const Finding *finding, const char *slice)
 }
 
 void
-verdict_pass(Run *run, const List *findings, const char *slice, bool stops_run)
+test_results_pass(RunState *run, const List *findings, const char *slice, bool stops_run)
 {
 	List *causes = NIL;
 	const ListCell *cell;
 
 	foreach (cell, findings)
 	{
-		if (probe_result(lfirst(cell), slice).status == TEST_FAILED)
-			causes = lappend(causes, probe_explain(lfirst(cell)));
+		if (evaluate_result(lfirst(cell), slice).status == TEST_FAILED)
+			causes = lappend(causes, evaluate_explain(lfirst(cell)));
 	}
 	foreach (cell, findings)
 	{
-		TestResult result = probe_result(lfirst(cell), slice);
+		TestResult result = evaluate_result(lfirst(cell), slice);
 
 		if (result.status == TEST_WARNED && causes == NIL)
 			warn_once(run, lfirst(cell), slice);
@@ -121,7 +121,7 @@ verdict_pass(Run *run, const List *findings, const char *slice, bool stops_run)
 		if (causes != NIL)
 			keep(verdicts_of(run), &result);
 		else
-			test_log_add(run->model->identity, run->tally->result.run_id, &result);
+			test_log_add(run->model->identity, run->counters->result.run_id, &result);
 	}
 	if (causes != NIL)
 		ereport(ERROR, (errcode(stops_run ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE
@@ -135,15 +135,15 @@ verdict_pass(Run *run, const List *findings, const char *slice, bool stops_run)
 static void
 save(void *arg)
 {
-	const Run *run = arg;
+	const RunState *run = arg;
 	ListCell *cell;
 
 	foreach (cell, run->verdicts->unsaved)
-		test_log_add(run->model->identity, run->tally->result.run_id, lfirst(cell));
+		test_log_add(run->model->identity, run->counters->result.run_id, lfirst(cell));
 }
 
 void
-verdict_save(Run *run)
+test_results_save(RunState *run)
 {
 	const ErrorData *error;
 
@@ -158,7 +158,7 @@ verdict_save(Run *run)
 }
 
 void
-verdict_forget(Run *run)
+test_results_forget(RunState *run)
 {
 	if (run->verdicts == NULL)
 		return;

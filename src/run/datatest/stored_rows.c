@@ -31,23 +31,24 @@ marks_of(const Model *definition)
 }
 
 bool
-audit_is_established(const Recipe *recipe, const DataTest *test)
+datatest_is_established(const CompiledModel *compiled, const DataTest *test)
 {
-	return list_member(test_log_tested(recipe->model), makeString(test->source));
+	return list_member(test_log_tested(compiled->model), makeString(test->source));
 }
 
 /* A new version starts with the cold rows of the old one. */
 static bool
-has_no_warm_rows(const Recipe *recipe, const RunPlan *plan)
+has_no_warm_rows(const CompiledModel *compiled, const RunPlan *plan)
 {
-	return recipe->cold->count > 0 ? plan->table_rows == 0 : shape_is_blank(recipe->model);
+	return compiled->cold->count > 0 ? plan->table_rows == 0
+									 : model_relation_is_blank(compiled->model);
 }
 
 /* A test that the last run did not have has missed that run's rows, whatever it saw before. */
 void
-audit_note_plan(const Recipe *recipe, const Build *last, const RunPlan *plan)
+datatest_note_plan(const CompiledModel *compiled, const BuiltDefinition *last, const RunPlan *plan)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 	List *wanted = marks_of(model);
 	List *tested;
 
@@ -56,7 +57,7 @@ audit_note_plan(const Recipe *recipe, const Build *last, const RunPlan *plan)
 	tested = list_intersection(wanted, test_log_tested(model));
 	tested = last != NULL ? list_intersection(tested, marks_of(&last->model)) : NIL;
 	if (list_length(tested) < list_length(wanted) && plan->count > 0 &&
-		strategy_in(model->strategy, FOR_STORED) && has_no_warm_rows(recipe, plan))
+		strategy_in(model->strategy, FOR_STORED) && has_no_warm_rows(compiled, plan))
 		tested = wanted;
 
 	/* A view has work when its query or its sources have changed, and with them its rows. */
@@ -65,45 +66,46 @@ audit_note_plan(const Recipe *recipe, const Build *last, const RunPlan *plan)
 	test_log_set_tested(model, tested);
 }
 
-static Finding *
-examine(const Subject *subject, const DataTest *test)
+static TestOutcome *
+examine(const TestInput *subject, const DataTest *test)
 {
-	const Recipe *recipe = subject->recipe;
-	Finding *finding = palloc0(sizeof(Finding));
+	const CompiledModel *compiled = subject->compiled;
+	TestOutcome *finding = palloc0(sizeof(TestOutcome));
 
 	finding->test = test;
-	if (test->kind == TEST_FRESHNESS || (test->kind == TEST_ROW_COUNT && recipe->calendar == NULL))
-		probe_run(&(Subject){recipe}, finding);
+	if (test->kind == TEST_FRESHNESS ||
+		(test->kind == TEST_ROW_COUNT && compiled->calendar == NULL))
+		evaluate_run(&(TestInput){compiled}, finding);
 	else if (test->kind == TEST_UNIQUE && subject->condition != NULL &&
-			 rivals_possible(recipe, subject->slice, test))
+			 unique_possible(compiled, subject->slice, test))
 	{
-		Sorter *pile = rivals_create_pile(recipe, test);
+		Sorter *pile = unique_create_sorter(compiled, test);
 
-		finding->rows = probe_count(subject, test);
-		probe_values(subject, test, keys_add, pile);
-		rivals_test_stored(recipe, pile, finding);
+		finding->rows = evaluate_count(subject, test);
+		evaluate_values(subject, test, keys_add, pile);
+		unique_test_stored(compiled, pile, finding);
 	}
 	else
-		probe_run(subject, finding);
+		evaluate_run(subject, finding);
 	return finding;
 }
 
 static bool
-can_be_tested(const Recipe *recipe)
+can_be_tested(const CompiledModel *compiled)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 
 	if (!strategy_in(model->strategy, FOR_STORED))
 		return true;
-	return shape_fits(recipe) &&
-		   (model->strategy != STRATEGY_MATERIALIZED_VIEW || !shape_is_blank(model));
+	return model_relation_fits(compiled) &&
+		   (model->strategy != STRATEGY_MATERIALIZED_VIEW || !model_relation_is_blank(model));
 }
 
 /* Either bound may be NULL. */
 static char *
-is_between(const Recipe *recipe, AttrNumber column, const char *start, const char *end)
+is_between(const CompiledModel *compiled, AttrNumber column, const char *start, const char *end)
 {
-	const char *name = sql_column_names(recipe->query->columns, list_make1_int(column));
+	const char *name = sql_column_names(compiled->query->columns, list_make1_int(column));
 
 	return psprintf("%s AND %s",
 					start != NULL ? psprintf("%s OPERATOR(pg_catalog.>=) %s", name, start) : "true",
@@ -111,27 +113,27 @@ is_between(const Recipe *recipe, AttrNumber column, const char *start, const cha
 }
 
 static char *
-point_literal(const Recipe *recipe, TimePoint point)
+point_literal(const CompiledModel *compiled, TimePoint point)
 {
-	return probe_literal(recipe->time_type, axis_to_datum(point, recipe->time_type));
+	return evaluate_literal(compiled->time_type, axis_to_datum(point, compiled->time_type));
 }
 
 static char *
-is_within(const Recipe *recipe, TimeRange range)
+is_within(const CompiledModel *compiled, TimeRange range)
 {
-	return is_between(recipe, recipe->time.column, point_literal(recipe, range.start),
-					  point_literal(recipe, Min(range.end, AXIS_END)));
+	return is_between(compiled, compiled->time.column, point_literal(compiled, range.start),
+					  point_literal(compiled, Min(range.end, AXIS_END)));
 }
 
 /* No run could mend a cold row that failed, as in a column that was added since. */
-static Subject
-warm_rows(const Recipe *recipe)
+static TestInput
+warm_rows(const CompiledModel *compiled)
 {
-	Subject subject = {recipe, .slice = recipe_warm_part(recipe, (Slice){0})};
+	TestInput subject = {compiled, .slice = compiled_warm_part(compiled, (Slice){0})};
 	List *ranges = NIL;
 
-	for (int i = 0; i < recipe->cold->count; i++)
-		ranges = lappend(ranges, is_within(recipe, recipe->cold->ranges[i]));
+	for (int i = 0; i < compiled->cold->count; i++)
+		ranges = lappend(ranges, is_within(compiled, compiled->cold->ranges[i]));
 	if (ranges != NIL)
 		subject.condition = psprintf("(%s) IS NOT TRUE", text_join(ranges, " OR "));
 	return subject;
@@ -139,33 +141,33 @@ warm_rows(const Recipe *recipe)
 
 /* Failures are logged with this step, and reported after it. */
 static void
-test_what_is_due(Run *run, void *causes)
+test_what_is_due(RunState *run, void *causes)
 {
 	const Model *model = run->model;
-	const Recipe *recipe = recipe_make(model, &run->bindings);
-	Subject subject = warm_rows(recipe);
+	const CompiledModel *compiled = model_compile(model, &run->macro_values);
+	TestInput subject = warm_rows(compiled);
 	List *tested = test_log_tested(model);
 	List *failures = NIL;
 	ListCell *cell;
 
-	foreach (cell, can_be_tested(recipe) ? sandbox_tests(model, PREFER_BUILT) : NIL)
+	foreach (cell, can_be_tested(compiled) ? sandbox_tests(model, PREFER_BUILT) : NIL)
 	{
 		const DataTest *test = lfirst(cell);
-		Finding *finding;
+		TestOutcome *finding;
 		TestResult result;
 
 		if (test->kind != TEST_FRESHNESS && (list_member(tested, makeString(test->source)) ||
 											 references_look_downstream(model, test)))
 			continue;
 		finding = examine(&subject, test);
-		result = probe_result(finding, STORED);
+		result = evaluate_result(finding, STORED);
 		if (result.status == TEST_FAILED)
 		{
-			test_log_add(model->identity, run->tally->result.run_id, &result);
-			failures = lappend(failures, probe_explain(finding));
+			test_log_add(model->identity, run->counters->result.run_id, &result);
+			failures = lappend(failures, evaluate_explain(finding));
 			continue;
 		}
-		verdict_pass(run, list_make1(finding), STORED, false);
+		test_results_pass(run, list_make1(finding), STORED, false);
 		tested = list_append_unique(tested, makeString(test->source));
 	}
 	test_log_set_tested(model, tested);
@@ -174,21 +176,21 @@ test_what_is_due(Run *run, void *causes)
 }
 
 static bool
-has_work(const Run *run)
+has_work(const RunState *run)
 {
-	return option_value(run->model, "tests") != NULL && run->goal.command != COMMAND_BACKFILL &&
-		   tally_read(run->tally).sqlerrcode == 0 && run->deferred == 0;
+	return option_value(run->model, "tests") != NULL && run->spec.command != COMMAND_BACKFILL &&
+		   result_read(run->counters).sqlerrcode == 0 && run->deferred == 0;
 }
 
 void
-audit_finish_run(Run *run)
+datatest_finish_run(RunState *run)
 {
 	char *causes = NULL;
 	ErrorData *error;
 
 	if (!has_work(run))
 		return;
-	verdict_forget(run);
+	test_results_forget(run);
 	error = step_as_owner(run, test_what_is_due, &causes);
 	if (error == NULL && causes == NULL)
 		return;
@@ -202,17 +204,17 @@ audit_finish_run(Run *run)
 		error->hint = "They stay, and each run fails until they or the test are mended. The view "
 					  "incr.test_results has a sample.";
 	}
-	tally_stop(run, error);
+	result_stop(run, error);
 
 	/* A view cannot hold bad rows back, so its children must not run. */
 	if (!strategy_in(run->model->strategy, FOR_STORED))
-		run->tally->result.batches = 0;
+		run->counters->result.batches = 0;
 }
 
 static char *
 constant_literal(const Const *value)
 {
-	return value != NULL ? probe_literal(value->consttype, value->constvalue) : NULL;
+	return value != NULL ? evaluate_literal(value->consttype, value->constvalue) : NULL;
 }
 
 static bool
@@ -225,51 +227,51 @@ is_time_and_no_number(const char *text)
 
 /* One range serves a whole selection, and one of times says nothing of a numeric watermark. */
 static bool
-is_range_of_watermark(const Recipe *recipe, const Goal *goal)
+is_range_of_watermark(const CompiledModel *compiled, const RunSpec *spec)
 {
-	const Watermark *watermark = recipe->history != NULL ? recipe->history->watermark : NULL;
+	const Watermark *watermark = compiled->history != NULL ? compiled->history->watermark : NULL;
 
-	return goal_has_range(goal) && watermark != NULL &&
+	return goal_has_range(spec) && watermark != NULL &&
 		   (watermark->is_time ||
-			!(is_time_and_no_number(goal->typed_start) || is_time_and_no_number(goal->typed_end)));
+			!(is_time_and_no_number(spec->typed_start) || is_time_and_no_number(spec->typed_end)));
 }
 
 /* A model that has no such ranges is tested whole. */
-static Subject
-subject_of(const Recipe *recipe, const Goal *goal)
+static TestInput
+subject_of(const CompiledModel *compiled, const RunSpec *spec)
 {
-	Subject subject = {recipe};
+	TestInput subject = {compiled};
 
-	if (goal_has_range(goal) && recipe->calendar != NULL)
+	if (goal_has_range(spec) && compiled->calendar != NULL)
 	{
-		TimeRange range = calendar_widen(recipe->calendar, goal_range(goal, recipe->calendar));
+		TimeRange range = calendar_widen(compiled->calendar, goal_range(spec, compiled->calendar));
 
 		subject.slice.ranges = rangeset_of(range);
-		subject.condition = is_within(recipe, range);
+		subject.condition = is_within(compiled, range);
 	}
-	else if (is_range_of_watermark(recipe, goal))
+	else if (is_range_of_watermark(compiled, spec))
 	{
-		ReadWindow window = increment_window(recipe, goal);
+		ReadWindow window = new_rows_window(compiled, spec);
 
 		subject.condition =
-			is_between(recipe, recipe->history->watermark->column, constant_literal(window.start),
-					   constant_literal(window.end));
+			is_between(compiled, compiled->history->watermark->column,
+					   constant_literal(window.start), constant_literal(window.end));
 	}
 	return subject;
 }
 
 List *
-audit_stored(const Recipe *recipe, const Goal *goal)
+datatest_stored(const CompiledModel *compiled, const RunSpec *spec)
 {
-	const Model *model = recipe->model;
-	Subject subject = subject_of(recipe, goal);
+	const Model *model = compiled->model;
+	TestInput subject = subject_of(compiled, spec);
 	const char *label = subject.condition == NULL
 							? STORED
-							: psprintf(STORED " in [%s, %s)", goal->typed_start, goal->typed_end);
+							: psprintf(STORED " in [%s, %s)", spec->typed_start, spec->typed_end);
 	List *results = NIL;
 	ListCell *cell;
 
-	if (!can_be_tested(recipe))
+	if (!can_be_tested(compiled))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("cannot test model \"%s\" before it is built as it is defined",
 							   model->name),
@@ -278,7 +280,7 @@ audit_stored(const Recipe *recipe, const Goal *goal)
 	{
 		TestResult *result = palloc(sizeof(TestResult));
 
-		*result = probe_result(examine(&subject, lfirst(cell)), label);
+		*result = evaluate_result(examine(&subject, lfirst(cell)), label);
 		if (!XactReadOnly)
 			test_log_add(model->identity, 0, result);
 		results = lappend(results, result);

@@ -14,7 +14,7 @@
 
 typedef struct Search
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	List *columns;
 	Slice replaced; /* its stored rows do not count */
 	bool cold_only; /* writing keeps the values unique among the other rows */
@@ -24,7 +24,7 @@ typedef struct Search
 /* Keeps the rows whose time is not in a set, and notes the batches of the others. */
 typedef struct TimeFilter
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const RangeSet *ranges;
 	Rows *kept;
 	RangeSet *batches;
@@ -39,17 +39,17 @@ typedef struct Mixture
 
 /* Not even unique_key keeps a value from being in a cold row and in a new one. */
 static bool
-may_be_cold(const Recipe *recipe, const DataTest *test)
+may_be_cold(const CompiledModel *compiled, const DataTest *test)
 {
-	return recipe->cold->count > 0 &&
-		   !list_member_int(screen_columns(recipe, test), recipe->time.column);
+	return compiled->cold->count > 0 &&
+		   !list_member_int(test_before_write_columns(compiled, test), compiled->time.column);
 }
 
 bool
-rivals_possible(const Recipe *recipe, Slice slice, const DataTest *test)
+unique_possible(const CompiledModel *compiled, Slice slice, const DataTest *test)
 {
-	return (screen_needs_look_up(recipe, test) || may_be_cold(recipe, test)) &&
-		   (recipe->history != NULL || slice.ranges != NULL || slice.keys != NULL);
+	return (test_before_write_needs_look_up(compiled, test) || may_be_cold(compiled, test)) &&
+		   (compiled->history != NULL || slice.ranges != NULL || slice.keys != NULL);
 }
 
 /* A stored row has more columns, at its end. */
@@ -66,12 +66,12 @@ static void
 filter_by_time(TupleTableSlot *row, void *arg)
 {
 	const TimeFilter *filter = arg;
-	TimePoint time = recipe_time_of(filter->recipe, row);
+	TimePoint time = compiled_time_of(filter->compiled, row);
 
 	if (!rangeset_contains(filter->ranges, time))
 		add_row(row, filter->kept);
 	else if (filter->batches != NULL)
-		rangeset_add(filter->batches, calendar_batch(filter->recipe->calendar, time));
+		rangeset_add(filter->batches, calendar_batch(filter->compiled->calendar, time));
 }
 
 static void
@@ -130,14 +130,14 @@ outside_keys(const Rows *rows, TupleDesc columns, Slice slice)
 }
 
 Rows *
-rivals_outside(const Recipe *recipe, const Rows *rows, Slice slice)
+unique_outside(const CompiledModel *compiled, const Rows *rows, Slice slice)
 {
 	Rows *kept;
 
 	if (slice.ranges == NULL)
-		return outside_keys(rows, recipe->query->columns, slice);
-	kept = rows_create(recipe->query->columns);
-	rows_scan(rows, filter_by_time, &(TimeFilter){recipe, slice.ranges, kept});
+		return outside_keys(rows, compiled->query->columns, slice);
+	kept = rows_create(compiled->query->columns);
+	rows_scan(rows, filter_by_time, &(TimeFilter){compiled, slice.ranges, kept});
 	return kept;
 }
 
@@ -145,21 +145,21 @@ rivals_outside(const Recipe *recipe, const Rows *rows, Slice slice)
 static void
 look_up(const Search *search, const RangeSet *ranges, const Rows *keys, Rows *rows)
 {
-	const Recipe *recipe = search->recipe;
-	Scope scope = scope_enter_settings();
+	const CompiledModel *compiled = search->compiled;
+	SavedContext scope = scope_enter_settings();
 	Slice slice = {.ranges = ranges};
 
 	/* Small partitions would each be read whole, and so the table. */
 	scope_set("enable_seqscan", "off");
 	scope_set("jit", "off");
-	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
-		slice.stored = snapshot_is_current(recipe);
+	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
+		slice.stored = snapshot_is_current(compiled);
 	if (ranges == NULL ||
-		extent_has_stored(recipe, slice, (AttrNumber) linitial_int(search->columns), keys, 1))
+		key_probe_has_stored(compiled, slice, (AttrNumber) linitial_int(search->columns), keys, 1))
 	{
 		slice.keys = keys;
 		slice.key_columns = search->columns;
-		sql_scan_tree(target_restrict(recipe, slice), NULL, add_row, rows);
+		sql_scan_tree(target_restrict(compiled, slice), NULL, add_row, rows);
 	}
 	scope_leave(scope);
 }
@@ -171,23 +171,24 @@ look_up(const Search *search, const RangeSet *ranges, const Rows *keys, Rows *ro
 static void
 add_unless_leaving(const Search *search, const Rows *stored, const Rows *keys)
 {
-	const Recipe *recipe = search->recipe;
-	const LedgerSummary *ledger = ledger_summarize(recipe->model->id);
-	RangeSet *stale = rangeset_copy(ledger->known);
-	TimeFilter filter = {recipe, stale, search->found, rangeset_create()};
+	const CompiledModel *compiled = search->compiled;
+	const BatchSummary *batch_state = batch_state_summarize(compiled->model->id);
+	RangeSet *stale = rangeset_copy(batch_state->known);
+	TimeFilter filter = {compiled, stale, search->found, rangeset_create()};
 
-	rangeset_remove_all(stale, ledger->ranges[LEDGER_BUILT]);
+	rangeset_remove_all(stale, batch_state->ranges[BATCH_BUILT]);
 	rows_scan(stored, filter_by_time, &filter);
 	for (TimeRange batch = {AXIS_START, AXIS_START};
-		 calendar_next_batch(recipe->calendar, filter.batches, &batch);)
-		sql_scan_tree(recipe_restrict(recipe, (Slice){rangeset_of(batch), keys, search->columns}),
-					  NULL, add_row, search->found);
+		 calendar_next_batch(compiled->calendar, filter.batches, &batch);)
+		sql_scan_tree(
+			compiled_restrict(compiled, (Slice){rangeset_of(batch), keys, search->columns}), NULL,
+			add_row, search->found);
 }
 
 static void
 search_warm(const Search *search, const Rows *keys)
 {
-	Rows *stored = rows_create(search->recipe->query->columns);
+	Rows *stored = rows_create(search->compiled->query->columns);
 	RangeSet *others = NULL;
 
 	if (search->replaced.ranges != NULL)
@@ -198,12 +199,12 @@ search_warm(const Search *search, const Rows *keys)
 	look_up(search, others, keys, stored);
 	if (search->replaced.keys != NULL && rows_count(stored) > 0)
 	{
-		Rows *staying = rivals_outside(search->recipe, stored, search->replaced);
+		Rows *staying = unique_outside(search->compiled, stored, search->replaced);
 
 		rows_free(stored);
 		stored = staying;
 	}
-	if (rows_count(stored) > 0 && search->recipe->calendar != NULL &&
+	if (rows_count(stored) > 0 && search->compiled->calendar != NULL &&
 		(search->replaced.ranges != NULL || search->replaced.keys != NULL))
 		add_unless_leaving(search, stored, keys);
 	else
@@ -220,55 +221,56 @@ search_set(const Rows *keys, void *arg)
 
 	if (!search->cold_only)
 		search_warm(search, keys);
-	if (search->recipe->cold->count == 0)
+	if (search->compiled->cold->count == 0)
 		return;
-	thawed.recipe = heirloom_thaw(search->recipe);
-	look_up(&thawed, search->recipe->cold, keys, search->found);
+	thawed.compiled = cold_rows_restore(search->compiled);
+	look_up(&thawed, search->compiled->cold, keys, search->found);
 }
 
 Sorter *
-rivals_create_pile(const Recipe *recipe, const DataTest *test)
+unique_create_sorter(const CompiledModel *compiled, const DataTest *test)
 {
-	return keys_create_pile(keys_describe(recipe->query->columns, screen_columns(recipe, test)));
+	return keys_create_sorter(
+		keys_describe(compiled->query->columns, test_before_write_columns(compiled, test)));
 }
 
 static Rows *
-find_rivals(const Recipe *recipe, const DataTest *test, Sorter *pile, Slice replaced,
+find_rivals(const CompiledModel *compiled, const DataTest *test, Sorter *pile, Slice replaced,
 			bool cold_only)
 {
-	Search search = {recipe, screen_columns(recipe, test), replaced, cold_only,
-					 rows_create(recipe->query->columns)};
+	Search search = {compiled, test_before_write_columns(compiled, test), replaced, cold_only,
+					 rows_create(compiled->query->columns)};
 
-	(void) keys_deal(pile, search_set, &search);
+	(void) keys_split_into_sets(pile, search_set, &search);
 	sorter_free(pile);
 	return search.found;
 }
 
 void
-rivals_test_slice(const Subject *subject, Finding *finding)
+unique_test_slice(const TestInput *subject, TestOutcome *finding)
 {
-	Sorter *pile = rivals_create_pile(subject->recipe, finding->test);
-	Subject with_rivals = *subject;
+	Sorter *pile = unique_create_sorter(subject->compiled, finding->test);
+	TestInput with_rivals = *subject;
 	Rows *rows;
 
-	probe_values(subject, finding->test, keys_add, pile);
-	rows = find_rivals(subject->recipe, finding->test, pile, subject->slice,
-					   !screen_needs_look_up(subject->recipe, finding->test));
+	evaluate_values(subject, finding->test, keys_add, pile);
+	rows = find_rivals(subject->compiled, finding->test, pile, subject->slice,
+					   !test_before_write_needs_look_up(subject->compiled, finding->test));
 	if (rows_count(rows) > 0)
 	{
 		rows_scan(subject->rows, add_row, rows);
 		with_rivals.rows = rows;
 	}
-	finding->rows += probe_count(subject, finding->test);
-	probe_offenders(&with_rivals, finding);
+	finding->rows += evaluate_count(subject, finding->test);
+	evaluate_failing_rows(&with_rivals, finding);
 	rows_free(rows);
 }
 
 void
-rivals_test_stored(const Recipe *recipe, Sorter *pile, Finding *finding)
+unique_test_stored(const CompiledModel *compiled, Sorter *pile, TestOutcome *finding)
 {
-	Rows *rows = find_rivals(recipe, finding->test, pile, (Slice){0}, false);
+	Rows *rows = find_rivals(compiled, finding->test, pile, (Slice){0}, false);
 
-	probe_offenders(&(Subject){recipe, rows}, finding);
+	evaluate_failing_rows(&(TestInput){compiled, rows}, finding);
 	rows_free(rows);
 }

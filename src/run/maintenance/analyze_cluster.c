@@ -60,7 +60,7 @@ is_large(double change, double rows, double share)
 }
 
 static Census *
-take_census(const Run *run)
+take_census(const RunState *run)
 {
 	Oid table = run->model->relid;
 	bool partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
@@ -76,12 +76,12 @@ take_census(const Run *run)
 	foreach (cell, relids)
 	{
 		Oid relid = lfirst_oid(cell);
-		RowCounters counters = statistics_counters(relid);
-		Leaf leaf = {relid, counters.written, statistics_rows(relid)};
+		RowCounters statistics = statistics_counters(relid);
+		Leaf leaf = {relid, statistics.written, statistics_rows(relid)};
 
 		if (!run->host->commits)
 			leaf.writes += statistics_unreported(relid);
-		census->rows += Max(leaf.rows, (double) counters.live);
+		census->rows += Max(leaf.rows, (double) statistics.live);
 		census->leaves[census->count++] = leaf;
 	}
 	pgstat_clear_snapshot();
@@ -89,14 +89,14 @@ take_census(const Run *run)
 }
 
 void
-upkeep_begin(Run *run)
+analyze_cluster_begin(RunState *run)
 {
 	if (run->census == NULL && run->model->standing == STANDING_LIVE)
 		run->census = take_census(run);
 }
 
 static void
-subtract_earlier(Leaf *leaf, const Run *run)
+subtract_earlier(Leaf *leaf, const RunState *run)
 {
 	const Leaf *before =
 		bsearch(&leaf->relid, run->census->leaves, run->census->count, sizeof(Leaf), oid_cmp);
@@ -115,9 +115,9 @@ subtract_earlier(Leaf *leaf, const Run *run)
 }
 
 static bool
-wrote_much(Run *run)
+wrote_much(RunState *run)
 {
-	return row_counts_total(tally_read(run->tally).rows) >= LARGE_ROWS ||
+	return row_counts_total(result_read(run->counters).rows) >= LARGE_ROWS ||
 		   run->model->relid != run->census->relid;
 }
 
@@ -126,12 +126,12 @@ wrote_much(Run *run)
  * looked at whenever it has gained or lost a partition.
  */
 static void
-find_changes(Run *run, void *arg)
+find_changes(RunState *run, void *arg)
 {
 	Findings *findings = arg;
 	Oid table = run->model->relid;
 	double known_rows = statistics_rows(table);
-	double written = (double) row_counts_total(tally_read(run->tally).rows);
+	double written = (double) row_counts_total(result_read(run->counters).rows);
 	Census *changes;
 
 	if (!wrote_much(run) &&
@@ -146,7 +146,7 @@ find_changes(Run *run, void *arg)
 }
 
 static void
-analyze_leaf(Run *run, void *arg)
+analyze_leaf(RunState *run, void *arg)
 {
 	const Leaf *leaf = arg;
 
@@ -158,27 +158,27 @@ analyze_leaf(Run *run, void *arg)
 }
 
 static void
-cluster_leaf(Run *run, void *arg)
+cluster_leaf(RunState *run, void *arg)
 {
 	Leaf *leaf = arg;
 
 	/* Inline, readers would wait until the caller's transaction ends. */
 	if (!scope_commits_soon() || !cluster_is_due(run->model, leaf->relid))
 		return;
-	shortcut_give_up(run);
+	small_run_give_up(run);
 	cluster_rewrite(run->model, leaf->relid);
 	leaf->reordered = true;
 }
 
 static void
-analyze_parent(Run *run, void *census)
+analyze_parent(RunState *run, void *census)
 {
 	scope_set("lock_timeout", LOCK_TIMEOUT);
 	statistics_gather_cheaply(run->model->relid, ((Census *) census)->rows);
 }
 
 static bool
-try_step(Run *run, StepFunction function, void *arg)
+try_step(RunState *run, StepFunction function, void *arg)
 {
 	const ErrorData *error = step_as_owner(run, function, arg);
 
@@ -190,7 +190,7 @@ try_step(Run *run, StepFunction function, void *arg)
 }
 
 static void
-tend_leaf(Run *run, Leaf *leaf)
+tend_leaf(RunState *run, Leaf *leaf)
 {
 	if (!is_large((double) leaf->writes, leaf->rows, ANALYZE_SHARE) ||
 		!try_step(run, analyze_leaf, leaf))
@@ -202,11 +202,11 @@ tend_leaf(Run *run, Leaf *leaf)
 }
 
 void
-upkeep_run(Run *run)
+analyze_cluster_run(RunState *run)
 {
 	Findings findings = {0};
 
-	if (run->census == NULL || run->tally->stopped ||
+	if (run->census == NULL || run->counters->stopped ||
 		!(wrote_much(run) || run->census->partitioned))
 		return;
 	if (run->host->commits)

@@ -8,9 +8,9 @@
 #include "run/run.h"
 
 /* In a step, before the first write to the live version.  Later calls do nothing. */
-extern void upkeep_begin(Run *run);
+extern void analyze_cluster_begin(RunState *run);
 
 /* After the last write.  It fails no run. */
-extern void upkeep_run(Run *run);
+extern void analyze_cluster_run(RunState *run);
 
 #endif

@@ -23,13 +23,13 @@ typedef struct Handover
 {
 	const Model *from;
 	List *entries;
-	const LedgerEntry *entry;
+	const BatchState *entry;
 	RowCounts counts;
 } Handover;
 
 /* A copy of a list of flat structs, which outlasts the step. */
 static List *
-keep_list(const Run *run, const List *items, Size size)
+keep_list(const RunState *run, const List *items, Size size)
 {
 	MemoryContext context = MemoryContextSwitchTo(run->context);
 	List *kept = NIL;
@@ -42,33 +42,35 @@ keep_list(const Run *run, const List *items, Size size)
 }
 
 static void
-add_to_summary(Run *run, const char *phrase)
+add_to_summary(RunState *run, const char *phrase)
 {
 	run->summary = run->summary != NULL ? psprintf("%s; %s", run->summary, phrase) : phrase;
 }
 
 static void
-close_batches(Run *run, void *due)
+close_batches(RunState *run, void *due)
 {
-	const Recipe *recipe = recipe_make(run->model, &run->bindings);
+	const CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 
 	/* While a changed definition is half built, the live version is not refreshed. */
 	if (model_by_identity(run->model->identity, STANDING_NEXT) != NULL)
 		return;
-	cooling_end_run(recipe, &run->goal, run->goal.command == COMMAND_RUN && run->deferred == 0);
+	cold_storage_end_run(compiled, &run->spec,
+						 run->spec.command == COMMAND_RUN && run->deferred == 0);
 	*(List **) due =
-		keep_list(run, archive_list_due(recipe, cooling_edge(recipe, &run->goal)), sizeof(Part));
+		keep_list(run, archive_list_due(compiled, cold_storage_edge(compiled, &run->spec)),
+				  sizeof(PartitionInfo));
 }
 
 static void
-archive(Run *run, void *part)
+archive(RunState *run, void *part)
 {
-	shortcut_give_up(run);
+	small_run_give_up(run);
 	archive_partition(run->model, part);
 }
 
 static void
-warn_of_failure(const Run *run, const ErrorData *error)
+warn_of_failure(const RunState *run, const ErrorData *error)
 {
 	ereport(WARNING, (errcode(error->sqlerrcode),
 					  errmsg("could not apply cold_storage to model \"%s\"", run->model->name),
@@ -76,7 +78,7 @@ warn_of_failure(const Run *run, const ErrorData *error)
 }
 
 static void
-archive_all(Run *run, const List *due)
+archive_all(RunState *run, const List *due)
 {
 	int done = 0;
 	bool warned = false;
@@ -107,7 +109,7 @@ archive_all(Run *run, const List *due)
 }
 
 void
-retention_run(Run *run)
+cold_storage_step_run(RunState *run)
 {
 	List *due = NIL;
 	const ErrorData *error;
@@ -116,7 +118,7 @@ retention_run(Run *run)
 		add_to_summary(
 			run, psprintf("left " INT64_FORMAT " cold %s", run->cold_changes,
 						  run->cold_changes == 1 ? "batch as it was" : "batches as they were"));
-	if (option_value(run->model, "cold_storage") == NULL || run->tally->stopped)
+	if (option_value(run->model, "cold_storage") == NULL || run->counters->stopped)
 		return;
 	error = step_as_owner(run, close_batches, &due);
 	if (error != NULL)
@@ -127,32 +129,32 @@ retention_run(Run *run)
 
 /* A backfill that rebuilds the model has no plan of its own: what it reopens is not handed over. */
 static void
-reopen(Run *run, void *arg)
+reopen(RunState *run, void *arg)
 {
-	cooling_before_plan(recipe_make(run->model, &run->bindings), &run->goal, false);
+	cold_storage_before_plan(model_compile(run->model, &run->macro_values), &run->spec, false);
 }
 
 static void
-list_heirlooms(Run *run, void *arg)
+list_heirlooms(RunState *run, void *arg)
 {
 	Handover *handover = arg;
 
-	handover->entries =
-		keep_list(run, heirloom_list(handover->from, recipe_make(run->model, &run->bindings)),
-				  sizeof(LedgerEntry));
+	handover->entries = keep_list(
+		run, cold_rows_list(handover->from, model_compile(run->model, &run->macro_values)),
+		sizeof(BatchState));
 }
 
 static void
-hand_over(Run *run, void *arg)
+hand_over(RunState *run, void *arg)
 {
 	Handover *handover = arg;
 
-	handover->counts = heirloom_hand_over(handover->from, recipe_make(run->model, &run->bindings),
-										  *handover->entry);
+	handover->counts = cold_rows_copy_to_version(
+		handover->from, model_compile(run->model, &run->macro_values), *handover->entry);
 }
 
 bool
-retention_fill_version(Run *run, Model *next)
+cold_storage_step_fill_version(RunState *run, Model *next)
 {
 	Model *live = run->model;
 	Handover handover = {live};
@@ -160,7 +162,7 @@ retention_fill_version(Run *run, Model *next)
 
 	if (next->strategy != STRATEGY_MICROBATCH)
 		return true;
-	error = run->goal.command == COMMAND_BACKFILL ? step_as_owner(run, reopen, NULL) : NULL;
+	error = run->spec.command == COMMAND_BACKFILL ? step_as_owner(run, reopen, NULL) : NULL;
 	run->model = next;
 	if (error == NULL)
 		error = step_as_owner(run, list_heirlooms, &handover);
@@ -169,11 +171,11 @@ retention_fill_version(Run *run, Model *next)
 		handover.entry = list_nth(handover.entries, i);
 		error = step_as_owner(run, hand_over, &handover);
 		if (error == NULL)
-			tally_add(run, 0, 0, handover.counts);
+			result_add(run, 0, 0, handover.counts);
 	}
 	run->model = live;
 	if (error != NULL)
-		tally_stop(run, error);
+		result_stop(run, error);
 	return error == NULL;
 }
 
@@ -193,41 +195,43 @@ static void
 close_due_batches(void *arg)
 {
 	const Model *live = arg;
-	Build *built = build_read(live);
-	const Recipe *recipe;
-	Bindings bindings = {.run_started_at = GetCurrentTimestamp()};
+	BuiltDefinition *built = built_definition_read(live);
+	const CompiledModel *compiled;
+	MacroValues macro_values = {.run_started_at = GetCurrentTimestamp()};
 	RangeSet *due;
-	Scope scope;
+	SavedContext scope;
 
 	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH)
 		return;
 	freeze_as(&built->model, live);
-	bindings.vars = option_object(&built->model, "vars");
+	macro_values.vars = option_object(&built->model, "vars");
 	scope = model_enter(&built->model);
-	recipe = recipe_make(&built->model, &bindings);
-	cooling_begin_run(recipe, &(Goal){.as_of.instant = Max(freshness_read(live).refreshed_at, 0)});
+	compiled = model_compile(&built->model, &macro_values);
+	cold_storage_begin_run(compiled,
+						   &(RunSpec){.as_of.instant = Max(freshness_read(live).refreshed_at, 0)});
 	due = rangeset_of((TimeRange){
-		AXIS_START, cooling_edge(recipe, &(Goal){.as_of.instant = bindings.run_started_at})});
-	rangeset_remove_all(due, recipe->cold);
-	cold_add(live->id, COLD_CLOSED, purge_find(recipe, due));
+		AXIS_START,
+		cold_storage_edge(compiled, &(RunSpec){.as_of.instant = macro_values.run_started_at})});
+	rangeset_remove_all(due, compiled->cold);
+	cold_add(live->id, COLD_CLOSED, purge_find(compiled, due));
 	scope_leave(scope);
 }
 
 /* A backfill may have added rows to a batch that is cold in both versions. */
 static void
-reopen_smaller_batches(const Model *live, const Recipe *heir)
+reopen_smaller_batches(const Model *live, const CompiledModel *heir)
 {
 	const Model *previous = heir->model;
 	const RangeSet *cold = cold_read(live->id, COLD_CLOSED);
 	RangeSet *smaller = rangeset_create();
 	ListCell *cell;
 
-	foreach (cell, ledger_lines(live->id))
+	foreach (cell, batch_state_lines(live->id))
 	{
-		const LedgerLine *line = lfirst(cell);
+		const BatchStateLine *line = lfirst(cell);
 
 		if (line->row_count > 0 && rangeset_contains(cold, line->range.start) &&
-			line->row_count > ledger_row_count(previous->id, line->range))
+			line->row_count > batch_state_row_count(previous->id, line->range))
 			rangeset_add(smaller, line->range);
 	}
 	cold_remove(previous->id, COLD_CLOSED, smaller);
@@ -235,16 +239,16 @@ reopen_smaller_batches(const Model *live, const Recipe *heir)
 }
 
 void
-retention_fill_previous(const Model *live, Model *previous)
+cold_storage_step_fill_previous(const Model *live, Model *previous)
 {
-	const Recipe *heir;
-	Scope scope;
+	const CompiledModel *heir;
+	SavedContext scope;
 	ListCell *cell;
 
 	if (option_value(live, "cold_storage") != NULL)
 	{
 		/* A query that no longer works must not stand in the way back. */
-		(void) scope_attempt(close_due_batches, unconstify(Model *, live));
+		(void) try_in_subxact(close_due_batches, unconstify(Model *, live));
 
 		/* Without the option, the next purge of a source would remove rows. */
 		if (previous->strategy == STRATEGY_MICROBATCH &&
@@ -260,12 +264,12 @@ retention_fill_previous(const Model *live, Model *previous)
 		return;
 
 	scope = model_enter(previous);
-	heir = recipe_make(previous, NULL);
-	if (cooling_has_same_batches(build_read(live), heir))
+	heir = model_compile(previous, NULL);
+	if (cold_storage_has_same_batches(built_definition_read(live), heir))
 	{
 		reopen_smaller_batches(live, heir);
-		foreach (cell, heirloom_list(live, heir))
-			(void) heirloom_hand_over(live, heir, *(LedgerEntry *) lfirst(cell));
+		foreach (cell, cold_rows_list(live, heir))
+			(void) cold_rows_copy_to_version(live, heir, *(BatchState *) lfirst(cell));
 	}
 	else if (cold_row_count(live->id, cold_read(live->id, COLD_CLOSED)) > 0)
 		ereport(ERROR,

@@ -8,12 +8,12 @@
 #include "run/run.h"
 
 /* After all other work: close the batches that are due, and act on their partitions. */
-extern void retention_run(Run *run);
+extern void cold_storage_step_run(RunState *run);
 
 /* Copy the live version's cold rows to the next.  Failures go to the tally, and give false. */
-extern bool retention_fill_version(Run *run, Model *next);
+extern bool cold_storage_step_fill_version(RunState *run, Model *next);
 
 /* The same for the previous version, in the caller's transaction.  It gains cold_storage too. */
-extern void retention_fill_previous(const Model *live, Model *previous);
+extern void cold_storage_step_fill_previous(const Model *live, Model *previous);
 
 #endif

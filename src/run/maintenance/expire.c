@@ -61,10 +61,10 @@ empty_relation(const Model *model)
 		sql_run(psprintf("REFRESH MATERIALIZED VIEW %s WITH NO DATA", name), NULL);
 		return;
 	}
-	guard_open(model);
+	write_guard_open(model);
 	sql_run(psprintf("TRUNCATE %s", name), NULL);
-	guard_close();
-	(void) guard_check(model, false);
+	write_guard_close();
+	(void) write_guard_check(model, false);
 }
 
 /* With its triggers gone, the notes for a model that nobody runs stop piling up. */
@@ -72,7 +72,7 @@ static void
 expire(void *arg)
 {
 	const Model *model = arg;
-	Scope scope = model_enter(model);
+	SavedContext scope = model_enter(model);
 
 	scope_set("lock_timeout", "100ms");
 	lock_out_users(model);
@@ -104,7 +104,7 @@ is_among(const Model *model, const List *models)
 }
 
 void
-expiry_sweep(const List *spared)
+expire_sweep(const List *spared)
 {
 	ListCell *cell;
 
@@ -116,7 +116,7 @@ expiry_sweep(const List *spared)
 		if (model == NULL || !has_privs_of_role(GetUserId(), model->owner) ||
 			is_among(model, spared))
 			continue;
-		error = scope_attempt(expire, model);
+		error = try_in_subxact(expire, model);
 		if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 			ereport(WARNING,
 					(errcode(error->sqlerrcode),
@@ -126,25 +126,25 @@ expiry_sweep(const List *spared)
 }
 
 void
-expiry_check_sources(const Recipe *recipe)
+expire_check_sources(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	if (!strategy_in(recipe->model->strategy, FOR_STORED))
+	if (!strategy_in(compiled->model->strategy, FOR_STORED))
 		return;
 	foreach (cell, freshness_list_expired())
 	{
 		const Model *parent = model_by_identity(lfirst_int(cell), STANDING_LIVE);
 		ListCell *member;
 
-		if (parent == NULL || parent->identity == recipe->model->identity)
+		if (parent == NULL || parent->identity == compiled->model->identity)
 			continue;
 		foreach (member, find_all_inheritors(parent->relid, NoLock, NULL))
 		{
-			if (list_member_oid(recipe->query->relations, lfirst_oid(member)))
+			if (list_member_oid(compiled->query->relations, lfirst_oid(member)))
 				ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 								errmsg("model \"%s\" reads model \"%s\", which has expired",
-									   recipe->model->name, parent->name),
+									   compiled->model->name, parent->name),
 								errhint("Run \"%s\" first, to build it again.", parent->name)));
 		}
 	}

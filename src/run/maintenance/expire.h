@@ -8,9 +8,9 @@
 #include "analyze/compile.h"
 
 /* Empty the current user's models that are due and not in use, but for some.  Raises no error. */
-extern void expiry_sweep(const List *spared);
+extern void expire_sweep(const List *spared);
 
 /* Raise an error if the query reads an expired model, which would pass for an empty one. */
-extern void expiry_check_sources(const Recipe *recipe);
+extern void expire_check_sources(const CompiledModel *compiled);
 
 #endif

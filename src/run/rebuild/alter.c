@@ -18,37 +18,37 @@ open_cold_times(const Model *model)
 	const RangeSet *all = rangeset_of(RANGE_ALL);
 
 	if (cold_read(model->id, COLD_MISSED)->count > 0)
-		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+		batch_state_set_status(model->id, NULL, RANGE_ALL, BATCH_CHANGED);
 	cold_remove(model->id, COLD_CLOSED, all);
 	cold_remove(model->id, COLD_REOPENED, all);
 	cold_remove(model->id, COLD_MISSED, all);
 }
 
 bool
-alter_relation(const Recipe *recipe, const Change *change)
+alter_relation(const CompiledModel *compiled, const DefinitionChange *change)
 {
-	const Model *model = recipe->model;
+	const Model *model = compiled->model;
 
 	if (change->actions & ACTION_OPEN_COLD_TIMES)
 		open_cold_times(model);
 	if (change->actions & ACTION_NOTE_UNFILLED)
-		columns_note_unfilled(recipe);
+		columns_note_unfilled(compiled);
 	if (change->actions & ACTION_NOTE_RECOMPUTED)
-		old_rows_note_recomputed(recipe, change->recomputed);
+		old_rows_note_recomputed(compiled, change->recomputed);
 	if (change->actions & ACTION_REDEFINE_VIEW)
-		shape_redefine_view(recipe);
+		model_relation_redefine_view(compiled);
 	if (change->actions & ACTION_REMOVE_GUARD)
-		guard_remove(model);
+		write_guard_remove(model);
 	if (change->actions & ACTION_ALTER_COLUMNS)
 		columns_alter(model, change->columns);
 	if (change->actions & ACTION_INVALIDATE)
-		ledger_mark(model->id, NULL, RANGE_ALL, LEDGER_CHANGED);
+		batch_state_set_status(model->id, NULL, RANGE_ALL, BATCH_CHANGED);
 	return (change->actions & (ACTION_OPEN_COLD_TIMES | ACTION_ALTER_COLUMNS)) != 0;
 }
 
 void
-alter_rows(const Recipe *recipe, const Change *change)
+alter_rows(const CompiledModel *compiled, const DefinitionChange *change)
 {
 	if (change->actions & ACTION_FILL_WATERMARK)
-		old_rows_fill_watermarks(recipe);
+		old_rows_fill_watermarks(compiled);
 }

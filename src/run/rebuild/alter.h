@@ -8,9 +8,9 @@
 #include "plan/definition/change.h"
 
 /* Those that come before planning.  Returns whether the recipe has to be made again. */
-extern bool alter_relation(const Recipe *recipe, const Change *change);
+extern bool alter_relation(const CompiledModel *compiled, const DefinitionChange *change);
 
 /* Those that need the table to have its new columns.  Call it together with change_record. */
-extern void alter_rows(const Recipe *recipe, const Change *change);
+extern void alter_rows(const CompiledModel *compiled, const DefinitionChange *change);
 
 #endif

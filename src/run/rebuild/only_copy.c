@@ -24,9 +24,9 @@
 
 typedef struct Search
 {
-	const Model *version; /* with the definition that it was built from */
-	const Model *other;	  /* NULL if it is no history, and so keeps no row */
-	const Recipe *recipe; /* this and the next are NULL if the query fails */
+	const Model *version;		   /* with the definition that it was built from */
+	const Model *other;			   /* NULL if it is no history, and so keeps no row */
+	const CompiledModel *compiled; /* this and the next are NULL if the query fails */
 	Rows *result;
 } Search;
 
@@ -34,9 +34,9 @@ bool
 only_copy_is_possible(const Model *version)
 {
 	if (change_holds_history(version))
-		return shape_is_table(version->relid) && !shape_is_blank(version);
+		return model_relation_is_table(version->relid) && !model_relation_is_blank(version);
 	if (option_value(version, "cold_storage") != NULL)
-		return ledger_row_count(version->id, RANGE_ALL) > 0;
+		return batch_state_row_count(version->id, RANGE_ALL) > 0;
 	return cold_row_count(version->id, cold_read(version->id, COLD_CLOSED)) > 0 ||
 		   cold_row_count(version->id, cold_read(version->id, COLD_REOPENED)) > 0;
 }
@@ -44,7 +44,7 @@ only_copy_is_possible(const Model *version)
 static const Model *
 as_built(const Model *version)
 {
-	const Build *built = build_read(version);
+	const BuiltDefinition *built = built_definition_read(version);
 
 	return built != NULL ? &built->model : version;
 }
@@ -53,12 +53,12 @@ static void
 compute_result(void *arg)
 {
 	Search *search = arg;
-	Bindings *bindings = palloc0(sizeof(Bindings));
+	MacroValues *macro_values = palloc0(sizeof(MacroValues));
 
-	bindings->run_started_at = GetCurrentTimestamp();
-	bindings->vars = option_object(search->version, "vars");
-	search->recipe = recipe_make(search->version, bindings);
-	search->result = sql_collect_tree(search->recipe->query->tree, NULL);
+	macro_values->run_started_at = GetCurrentTimestamp();
+	macro_values->vars = option_object(search->version, "vars");
+	search->compiled = model_compile(search->version, macro_values);
+	search->result = sql_collect_tree(search->compiled->query->tree, NULL);
 }
 
 static bool
@@ -74,7 +74,7 @@ compared_columns(const Search *search)
 {
 	Relation table = table_open(search->version->relid, AccessShareLock);
 	TupleDesc desc =
-		search->result != NULL ? search->recipe->query->columns : RelationGetDescr(table);
+		search->result != NULL ? search->compiled->query->columns : RelationGetDescr(table);
 	List *names = NIL;
 
 	for (int i = 0; i < desc->natts; i++)
@@ -82,7 +82,7 @@ compared_columns(const Search *search)
 		char *name = pstrdup(NameStr(TupleDescAttr(desc, i)->attname));
 
 		if (is_in_both(search, name) &&
-			(search->result == NULL || !bms_is_member(i + 1, search->recipe->unchecked)))
+			(search->result == NULL || !bms_is_member(i + 1, search->compiled->unchecked)))
 			names = lappend(names, name);
 	}
 	table_close(table, NoLock);
@@ -157,7 +157,7 @@ count_rest(const Search *search)
 	const char *sql = psprintf("%s WHERE %s EXCEPT ALL (%s UNION ALL (%s EXCEPT ALL %s))",
 							   rows_of(sql_relation_name(search->version->relid), names),
 							   is_not_replaced(search), held, given, held);
-	Scope scope = scope_enter(search->version->owner);
+	SavedContext scope = scope_enter(search->version->owner);
 	int64 count = (int64) sql_scan_tree(
 		target_analyze(sql, search->result),
 		search->result != NULL ? SQL_TABLES({"incr_rows", search->result}) : NULL, NULL, NULL);
@@ -171,7 +171,7 @@ only_copy_count(const Model *version, const Model *other)
 {
 	Search search = {as_built(version),
 					 strategy_in(as_built(other)->strategy, FOR_HISTORIES) ? other : NULL};
-	Scope scope;
+	SavedContext scope;
 	int64 count;
 
 	if (!strategy_in(search.version->strategy, FOR_HISTORIES))
@@ -181,7 +181,7 @@ only_copy_count(const Model *version, const Model *other)
 	/* The query of a snapshot gives no version again. */
 	if (search.version->strategy != STRATEGY_SNAPSHOT)
 	{
-		ErrorData *error = scope_attempt(compute_result, &search);
+		ErrorData *error = try_in_subxact(compute_result, &search);
 
 		if (error != NULL && failure_is_contention(error))
 			ReThrowError(error);

@@ -31,18 +31,18 @@
 
 typedef struct Rebuild
 {
-	Remedy remedy;
+	ChangeMethod method;
 	Model *live;
 	Model *next;
 	char *why;
-	SwitchMethod method;
+	SwitchMethod switch_method;
 	bool has_older_snapshots;
 	bool can_catch_up;
 } Rebuild;
 
 /* A version of the run's model, in the run's memory; NULL if there is none. */
 static Model *
-keep_version(const Run *run, Standing standing)
+keep_version(const RunState *run, VersionState standing)
 {
 	MemoryContext context = MemoryContextSwitchTo(run->context);
 	Model *model = model_by_identity(run->model->identity, standing);
@@ -81,7 +81,7 @@ rehearse_switch(void *arg)
 static void
 rehearse(Rebuild *rebuild)
 {
-	ErrorData *error = scope_rehearse(rehearse_switch, rebuild);
+	ErrorData *error = dry_run_in_subxact(rehearse_switch, rebuild);
 
 	/* A long reader is no reason not to start. */
 	if (error != NULL && !failure_is_contention(error))
@@ -90,7 +90,7 @@ rehearse(Rebuild *rebuild)
 
 /* The version that an earlier run began, if it is still the one that is wanted; otherwise NULL. */
 static Model *
-resume(Run *run, Rebuild *rebuild)
+resume(RunState *run, Rebuild *rebuild)
 {
 	Model *next = model_by_identity(rebuild->live->identity, STANDING_NEXT);
 
@@ -99,44 +99,44 @@ resume(Run *run, Rebuild *rebuild)
 
 	/* A history is built in one step, and leave to discard one is for a single call. */
 	if (next->owner == rebuild->live->owner && !strategy_in(next->strategy, FOR_HISTORIES) &&
-		(rebuild->remedy == REMEDY_REBUILD ||
-		 (rebuild->remedy < REMEDY_REPLACE && !change_holds_history(rebuild->live))))
+		(rebuild->method == METHOD_REBUILD ||
+		 (rebuild->method < METHOD_RECREATE && !change_holds_history(rebuild->live))))
 	{
 		model_take_definition(next, rebuild->live);
-		if (succession_still_wanted(next, &run->bindings))
+		if (old_versions_still_wanted(next, &run->macro_values))
 		{
 			model_update(next);
 			return next;
 		}
 	}
-	succession_drop(next);
+	old_versions_drop(next);
 	return NULL;
 }
 
 static void
-begin_version(Run *run, void *arg)
+begin_version(RunState *run, void *arg)
 {
 	Rebuild *rebuild = arg;
-	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 	Model *next = resume(run, rebuild);
-	Recipe *next_recipe;
+	CompiledModel *next_compiled;
 
-	upkeep_begin(run);
+	analyze_cluster_begin(run);
 	rebuild->why =
-		MemoryContextStrdup(run->context, rebuild->remedy >= REMEDY_REPLACE
-											  ? change_summary(change_assess(recipe, &run->goal))
+		MemoryContextStrdup(run->context, rebuild->method >= METHOD_RECREATE
+											  ? change_summary(change_assess(compiled, &run->spec))
 											  : "an earlier run began it");
 	rebuild->can_catch_up = !strategy_in(run->model->strategy, FOR_HISTORIES) &&
-							tracking_assess(recipe)->blind_spots == NIL;
-	if (next == NULL && (rebuild->remedy == REMEDY_REPLACE || rebuild->remedy == REMEDY_REBUILD))
+							tracking_assess(compiled)->blind_spots == NIL;
+	if (next == NULL && (rebuild->method == METHOD_RECREATE || rebuild->method == METHOD_REBUILD))
 	{
 		/* The new version will honour these anyway, and the switch brings later ones over. */
-		if (ledger_take_invalidations(run->model->id, false)->count > 0)
-			ledger_mark(run->model->id, NULL, RANGE_ALL, LEDGER_INVALIDATED);
-		rebuild->next = next = version_create(recipe, NIL);
-		next_recipe = recipe_make(next, &run->bindings);
-		change_record(next_recipe, change_assess(next_recipe, NULL), &run->goal, NIL);
-		if (rebuild->remedy == REMEDY_REBUILD)
+		if (batch_state_take_invalidations(run->model->id, false)->count > 0)
+			batch_state_set_status(run->model->id, NULL, RANGE_ALL, BATCH_INVALIDATED);
+		rebuild->next = next = version_create(compiled, NIL);
+		next_compiled = model_compile(next, &run->macro_values);
+		change_record(next_compiled, change_assess(next_compiled, NULL), &run->spec, NIL);
+		if (rebuild->method == METHOD_REBUILD)
 			rehearse(rebuild);
 	}
 	rebuild->next = next != NULL ? keep_version(run, STANDING_NEXT) : NULL;
@@ -145,70 +145,70 @@ begin_version(Run *run, void *arg)
 static int64
 warm_rows(const Model *version)
 {
-	return ledger_summarize(version->id)->row_count -
+	return batch_state_summarize(version->id)->row_count -
 		   cold_row_count(version->id, cold_read(version->id, COLD_CLOSED));
 }
 
 /* Everything slow that the switch needs, while nobody waits. */
 static void
-prepare_switch(Run *run, void *arg)
+prepare_switch(RunState *run, void *arg)
 {
 	Rebuild *rebuild = arg;
 	const Model *next = rebuild->next;
 	RemovalLimit limit = {warm_rows(rebuild->live), 0};
 
 	step_hold_version(next);
-	if (strategy_in(next->strategy, FOR_MIRROR_TABLES) && rebuild->remedy != REMEDY_REPLACE)
-		mirror_check_removal(next, limit, limit.table_rows - warm_rows(next));
-	heir_take_structure(recipe_make(rebuild->live, &run->bindings), next->relid);
+	if (strategy_in(next->strategy, FOR_MIRROR_TABLES) && rebuild->method != METHOD_RECREATE)
+		replace_check_removal(next, limit, limit.table_rows - warm_rows(next));
+	copy_indexes_and_constraints(model_compile(rebuild->live, &run->macro_values), next->relid);
 
 	if (rebuild->has_older_snapshots && switch_rows_possible(rebuild->live, next))
 	{
-		rebuild->method = SWITCH_ROWS;
+		rebuild->switch_method = SWITCH_ROWS;
 		return;
 	}
 
 	/* Inline, any snapshot may be taken between now and the commit. */
-	if (rebuild->remedy != REMEDY_REPLACE && (rebuild->has_older_snapshots || !run->host->commits))
+	if (rebuild->method != METHOD_RECREATE && (rebuild->has_older_snapshots || !run->host->commits))
 	{
 		freeze_table(next->relid);
 		version_guard(next);
 	}
-	rebuild->method = exchange_method(rebuild, next);
-	if (rebuild->method == SWITCH_PARTITIONS)
+	rebuild->switch_method = exchange_method(rebuild, next);
+	if (rebuild->switch_method == SWITCH_PARTITIONS)
 		switch_prepare_partitions(next);
 }
 
 static void
-switch_over(Run *run, void *arg)
+switch_over(RunState *run, void *arg)
 {
 	const Rebuild *rebuild = arg;
 	Model *live = model_by_id(rebuild->live->id);
 	Model next = *rebuild->next;
 
-	if (rebuild->method == SWITCH_ROWS)
-		switch_rows_write(recipe_make(rebuild->live, &run->bindings),
-						  recipe_make(rebuild->next, &run->bindings));
+	if (rebuild->switch_method == SWITCH_ROWS)
+		switch_rows_write(model_compile(rebuild->live, &run->macro_values),
+						  model_compile(rebuild->next, &run->macro_values));
 
 	/* As it was declared, whatever on_configuration_change held back. */
 	model_take_definition(&next, live);
-	switch_versions(live, &next, rebuild->method);
+	switch_versions(live, &next, rebuild->switch_method);
 	model_take_definition(&next, rebuild->next);
-	configuration_carry_over(live, recipe_make(&next, &run->bindings));
-	build_touch(&next);
+	configuration_carry_over(live, model_compile(&next, &run->macro_values));
+	built_definition_touch(&next);
 }
 
 /* The mark and the notes are the model's own, so it keeps its id; only the tables trade places. */
 static void
-relayout(Run *run, void *arg)
+relayout(RunState *run, void *arg)
 {
-	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	const Change *change = change_assess(recipe, NULL);
+	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
+	const DefinitionChange *change = change_assess(compiled, NULL);
 	Model *live = model_by_id(run->model->id);
 	Model *next;
 	int32 own_id = live->id;
 
-	next = relayout_copy(recipe, change->columns);
+	next = repartition_copy(compiled, change->columns);
 	freeze_table(next->relid);
 	model_take_definition(next, live);
 	switch_versions(live, next, SWITCH_RELATIONS);
@@ -218,17 +218,17 @@ relayout(Run *run, void *arg)
 	model_update(live);
 	model_update(next);
 	model_take_definition(next, run->model);
-	recipe = recipe_make(next, &run->bindings);
-	(void) configuration_apply(recipe, NULL);
-	change = change_assess(recipe, NULL);
-	alter_rows(recipe, change);
-	change_record(recipe, change, &run->goal, NIL);
+	compiled = model_compile(next, &run->macro_values);
+	(void) configuration_apply(compiled, NULL);
+	change = change_assess(compiled, NULL);
+	alter_rows(compiled, change);
+	change_record(compiled, change, &run->spec, NIL);
 }
 
 static void
 reload_live(void *arg)
 {
-	Run *run = arg;
+	RunState *run = arg;
 	Model *live = keep_version(run, STANDING_LIVE);
 
 	if (live != NULL)
@@ -236,50 +236,50 @@ reload_live(void *arg)
 }
 
 static bool
-has_failed(Run *run)
+has_failed(RunState *run)
 {
-	return tally_read(run->tally).sqlerrcode != 0;
+	return result_read(run->counters).sqlerrcode != 0;
 }
 
 static bool
-take_step(Run *run, StepFunction function, Rebuild *rebuild)
+take_step(RunState *run, StepFunction function, Rebuild *rebuild)
 {
-	ErrorData *error = step_persist(run, function, rebuild, sizeof(*rebuild));
+	ErrorData *error = step_retry(run, function, rebuild, sizeof(*rebuild));
 
 	if (error != NULL)
-		tally_stop(run, error);
+		result_stop(run, error);
 	return error == NULL;
 }
 
 /* Returns whether it is complete. */
 static bool
-fill_version(Run *run, const Rebuild *rebuild)
+fill_version(RunState *run, const Rebuild *rebuild)
 {
-	Goal asked = run->goal;
+	RunSpec asked = run->spec;
 
 	run->model = rebuild->next;
-	run->goal.command = COMMAND_RUN;
+	run->spec.command = COMMAND_RUN;
 
 	/* The version replaces all rows, whatever range the backfill that met the change asked for. */
-	run->goal.typed_start = run->goal.typed_end = "";
-	run->goal.full_refresh = asked.full_refresh && run->model->strategy == STRATEGY_MICROBATCH;
+	run->spec.typed_start = run->spec.typed_end = "";
+	run->spec.full_refresh = asked.full_refresh && run->model->strategy == STRATEGY_MICROBATCH;
 	for (int round = 0; round <= CATCH_UP_ROUNDS; round++)
 	{
-		Pass pass = {.is_fresh = true};
+		VersionRun pass = {.is_fresh = true};
 
-		pass_run(run, &pass);
-		run->goal.full_refresh = false;
+		version_run(run, &pass);
+		run->spec.full_refresh = false;
 		if (pass.plan == NULL && !has_failed(run))
-			tally_stop(run,
-					   &(ErrorData){.sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-									.message = "the query's columns changed during the rebuild",
-									.hint = "Run the model again."});
+			result_stop(run,
+						&(ErrorData){.sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+									 .message = "the query's columns changed during the rebuild",
+									 .hint = "Run the model again."});
 		if (pass.plan == NULL || has_failed(run) || run->deferred > 0 || pass.plan->count == 0 ||
 			!rebuild->can_catch_up)
 			break;
 	}
 	run->model = rebuild->live;
-	run->goal = asked;
+	run->spec = asked;
 	return !has_failed(run) && run->deferred == 0;
 }
 
@@ -290,11 +290,11 @@ look_for_snapshots(void *are_left)
 }
 
 static bool
-build_and_switch(Run *run, Rebuild *rebuild)
+build_and_switch(RunState *run, Rebuild *rebuild)
 {
-	if (!retention_fill_version(run, rebuild->next))
+	if (!cold_storage_step_fill_version(run, rebuild->next))
 		return false;
-	if (rebuild->remedy != REMEDY_REPLACE)
+	if (rebuild->method != METHOD_RECREATE)
 	{
 		if (!fill_version(run, rebuild))
 			return false;
@@ -304,21 +304,21 @@ build_and_switch(Run *run, Rebuild *rebuild)
 }
 
 void
-rebuild_run(Run *run, Remedy remedy)
+rebuild_run(RunState *run, ChangeMethod method)
 {
-	Rebuild rebuild = {.remedy = remedy, .live = run->model};
+	Rebuild rebuild = {.method = method, .live = run->model};
 	bool switched;
 
-	shortcut_give_up(run);
+	small_run_give_up(run);
 
 	/* A new version starts from nothing, whatever the live one's mark is. */
-	if (remedy == REMEDY_REPLACE || remedy == REMEDY_REBUILD)
-		run->bindings = (Bindings){.run_started_at = run->bindings.run_started_at,
-								   .vars = run->bindings.vars,
-								   .now = run->bindings.now};
+	if (method == METHOD_RECREATE || method == METHOD_REBUILD)
+		run->macro_values = (MacroValues){.run_started_at = run->macro_values.run_started_at,
+										  .vars = run->macro_values.vars,
+										  .now = run->macro_values.now};
 	if (!take_step(run, begin_version, &rebuild))
 		return;
-	if (remedy == REMEDY_RELAYOUT)
+	if (method == METHOD_REPARTITION)
 		switched = take_step(run, relayout, &rebuild);
 	else
 		switched = rebuild.next != NULL && build_and_switch(run, &rebuild);
@@ -326,8 +326,8 @@ rebuild_run(Run *run, Remedy remedy)
 		return;
 
 	step_require(run->host, reload_live, run);
-	if (remedy == REMEDY_REPLACE || remedy == REMEDY_RELAYOUT)
-		pass_run(run, &(Pass){.is_fresh = true});
-	if (remedy != REMEDY_REPLACE)
+	if (method == METHOD_RECREATE || method == METHOD_REPARTITION)
+		version_run(run, &(VersionRun){.is_fresh = true});
+	if (method != METHOD_RECREATE)
 		run->summary = psprintf("rebuilt: %s", rebuild.why);
 }

@@ -26,7 +26,7 @@
 typedef struct Review
 {
 	const Model *version;
-	const Bindings *bindings;
+	const MacroValues *macro_values;
 	bool wanted;
 } Review;
 
@@ -34,23 +34,24 @@ static void
 review_version(void *arg)
 {
 	Review *review = arg;
-	const Change *change = change_assess(recipe_make(review->version, review->bindings), NULL);
+	const DefinitionChange *change =
+		change_assess(model_compile(review->version, review->macro_values), NULL);
 
 	review->wanted = change->differences == NIL && change->ignored == NIL;
 }
 
 bool
-succession_still_wanted(const Model *next, const Bindings *bindings)
+old_versions_still_wanted(const Model *next, const MacroValues *macro_values)
 {
-	Review review = {next, bindings, false};
+	Review review = {next, macro_values, false};
 
-	return scope_attempt(review_version, &review) == NULL && review.wanted;
+	return try_in_subxact(review_version, &review) == NULL && review.wanted;
 }
 
 void
-succession_drop(const Model *version)
+old_versions_drop(const Model *version)
 {
-	Scope scope;
+	SavedContext scope;
 
 	if (version == NULL)
 		return;
@@ -60,14 +61,14 @@ succession_drop(const Model *version)
 }
 
 void
-succession_drop_all(int32 identity)
+old_versions_drop_all(int32 identity)
 {
 	const Model *retired;
 
-	succession_drop(model_by_identity(identity, STANDING_NEXT));
-	succession_drop(model_by_identity(identity, STANDING_PREVIOUS));
+	old_versions_drop(model_by_identity(identity, STANDING_NEXT));
+	old_versions_drop(model_by_identity(identity, STANDING_PREVIOUS));
 	while ((retired = model_by_identity(identity, STANDING_RETIRED)) != NULL)
-		succession_drop(retired);
+		old_versions_drop(retired);
 }
 
 /*
@@ -86,7 +87,7 @@ retire(const Model *version, const Model *live)
 		List *tables = find_all_inheritors(version->relid, NoLock, NULL);
 		ListCell *cell;
 
-		scope_lock_all(tables, AccessExclusiveLock);
+		lock_relations(tables, AccessExclusiveLock);
 		foreach (cell, tables)
 			switch_move_to_schema(lfirst_oid(cell), home);
 		ereport(WARNING,
@@ -96,7 +97,7 @@ retire(const Model *version, const Model *live)
 								  INT64_FORMAT " of its rows exist nowhere else.", rows, rows),
 				 errhint("Copy the rows that you need to the model, and drop the table.")));
 	}
-	succession_drop(version);
+	old_versions_drop(version);
 }
 
 static bool
@@ -111,7 +112,7 @@ still_keeps(const Model *keeper, TimestampTz since)
 }
 
 void
-succession_retire(const Model *live)
+old_versions_retire(const Model *live)
 {
 	const Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
 	const Model *retired;
@@ -137,7 +138,7 @@ take_structure(void *arg)
 {
 	Model **pair = arg;
 
-	heir_take_structure(recipe_make(pair[0], NULL), pair[1]->relid);
+	copy_indexes_and_constraints(model_compile(pair[0], NULL), pair[1]->relid);
 }
 
 /* Whoever gave the model away did not give away the rows that it had before. */
@@ -174,13 +175,13 @@ check_no_row_is_lost(const Model *live, const Model *previous)
 }
 
 void
-succession_roll_back(const Model *model, bool discard_rows)
+old_versions_roll_back(const Model *model, bool discard_rows)
 {
 	Model *live = lock_for_change(model);
 	Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
-	const Build *built = build_read(live);
+	const BuiltDefinition *built = built_definition_read(live);
 	Model as_built = built != NULL ? built->model : *live;
-	Scope scope;
+	SavedContext scope;
 	ErrorData *error;
 
 	if (previous == NULL)
@@ -192,12 +193,12 @@ succession_roll_back(const Model *model, bool discard_rows)
 	check_same_owner(live, previous);
 	if (!discard_rows)
 		check_no_row_is_lost(live, previous);
-	succession_drop(model_by_identity(live->identity, STANDING_NEXT));
-	retention_fill_previous(live, previous);
+	old_versions_drop(model_by_identity(live->identity, STANDING_NEXT));
+	cold_storage_step_fill_previous(live, previous);
 
 	/* An index that does not suit the old rows must not stand in the way back. */
 	scope = model_enter(&as_built);
-	error = scope_attempt(take_structure, (Model *[]){&as_built, previous});
+	error = try_in_subxact(take_structure, (Model *[]){&as_built, previous});
 	if (error != NULL)
 		ereport(WARNING, (errmsg("the previous version of model \"%s\" may lack indexes or "
 								 "constraints that were added since",

@@ -9,15 +9,15 @@
 #include "catalog/model.h"
 
 /* Whether a half-built next version fits the definition that it has been given. */
-extern bool succession_still_wanted(const Model *next, const Bindings *bindings);
+extern bool old_versions_still_wanted(const Model *next, const MacroValues *macro_values);
 
-extern void succession_drop(const Model *version); /* which may be NULL */
-extern void succession_drop_all(int32 identity);
+extern void old_versions_drop(const Model *version); /* which may be NULL */
+extern void old_versions_drop_all(int32 identity);
 
 /* Drop the retired versions, and the previous one if keep_previous has run out.  For a step. */
-extern void succession_retire(const Model *live);
+extern void old_versions_retire(const Model *live);
 
 /* This takes the run lock itself. */
-extern void succession_roll_back(const Model *model, bool discard_rows);
+extern void old_versions_roll_back(const Model *model, bool discard_rows);
 
 #endif

@@ -23,52 +23,52 @@ typedef struct Mending
 } Mending;
 
 static void
-write_set(Run *run, const Recipe *recipe, Mending *mending, const bytea *set)
+write_set(RunState *run, const CompiledModel *compiled, Mending *mending, const bytea *set)
 {
 	const List *columns = mending->keys->columns;
-	Rows *keys = keys_unpack(set, keys_describe(recipe->query->columns, columns));
+	Rows *keys = keys_unpack(set, keys_describe(compiled->query->columns, columns));
 	Slice slice = {.ranges = mending->ranges, .keys = keys, .key_columns = columns};
-	Rows *rows = account_compute(recipe, slice);
+	Rows *rows = result_compute(compiled, slice);
 
-	unit_write_part(run, recipe, slice, rows, &mending->counts);
+	unit_write_part(run, compiled, slice, rows, &mending->counts);
 	rows_free(rows);
 	rows_free(keys);
 }
 
 /* What the step cost is known of a batch only if it had no other, and its extreme times never. */
 static void
-record_batch(const Run *run, const Recipe *recipe, const Mending *mending, const Unit *unit,
-			 int64 duration)
+record_batch(const RunState *run, const CompiledModel *compiled, const Mending *mending,
+			 const Unit *unit, int64 duration)
 {
-	LedgerEntry entry = {.range = unit->range,
-						 .batches = 1,
-						 .row_count = ledger_row_count(run->model->id, unit->range),
-						 .duration = duration / list_length(mending->units)};
-	Usage usage;
+	BatchState entry = {.range = unit->range,
+						.batches = 1,
+						.row_count = batch_state_row_count(run->model->id, unit->range),
+						.duration = duration / list_length(mending->units)};
+	ResourceUsage usage;
 
-	entry = account_batch(recipe, unit, mending->counts, entry);
+	entry = result_batch(compiled, unit, mending->counts, entry);
 	usage = *entry.usage;
 	usage.has_times = false;
 	entry.usage = list_length(mending->units) == 1 ? &usage : NULL;
-	unit_record(run, recipe, entry);
+	unit_record(run, compiled, entry);
 }
 
 static void
-mend(Run *run, void *arg)
+mend(RunState *run, void *arg)
 {
 	Mending *mending = arg;
 	TimestampTz started = GetCurrentTimestamp();
-	Recipe *recipe = recipe_make(run->model, &run->bindings);
+	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 	int64 duration;
 	ListCell *cell;
 
 	foreach (cell, mending->keys->sets)
-		write_set(run, recipe, mending, lfirst(cell));
+		write_set(run, compiled, mending, lfirst(cell));
 
 	lock_write(run->model->id);
 	duration = GetCurrentTimestamp() - started;
 	foreach (cell, mending->units)
-		record_batch(run, recipe, mending, lfirst(cell), duration);
+		record_batch(run, compiled, mending, lfirst(cell), duration);
 	unit_log(run, list_length(mending->units), mending->counts);
 }
 
@@ -91,15 +91,15 @@ take_batches(const RunPlan *plan, int *next)
 }
 
 static bool
-try_batches(Run *run, Mending *mending)
+try_batches(RunState *run, Mending *mending)
 {
 	ErrorData *error;
 
-	if (mending->units == NIL || run->tally->stopped)
+	if (mending->units == NIL || run->counters->stopped)
 		return false;
 	error = step_as_owner(run, mend, mending);
 	if (error == NULL)
-		tally_add(run, list_length(mending->units), 0, mending->counts);
+		result_add(run, list_length(mending->units), 0, mending->counts);
 	else if (run->summary == NULL)
 		run->summary =
 			psprintf("recomputed whole batches, as their changed keys failed: %s", error->message);
@@ -107,7 +107,7 @@ try_batches(Run *run, Mending *mending)
 }
 
 RunPlan *
-mend_batches(Run *run, const RunPlan *plan)
+mend_batches(RunState *run, const RunPlan *plan)
 {
 	RunPlan *rest = palloc(sizeof(RunPlan));
 	int64 mended = 0;

@@ -15,10 +15,10 @@
 
 typedef struct Isolation
 {
-	Run *run;
+	RunState *run;
 	const Unit *unit;
 	const ErrorData *error; /* of the whole set */
-	Recipe *recipe;
+	CompiledModel *compiled;
 	const Rows *keys; /* being tried */
 	RowCounts counts;
 	int64 done;
@@ -36,10 +36,10 @@ static void
 write_keys(void *arg)
 {
 	Isolation *isolation = arg;
-	Slice slice = {.keys = isolation->keys, .key_columns = isolation->recipe->slice};
-	Rows *rows = recipe_compute(isolation->recipe, slice);
+	Slice slice = {.keys = isolation->keys, .key_columns = isolation->compiled->slice};
+	Rows *rows = compiled_compute(isolation->compiled, slice);
 
-	unit_write_part(isolation->run, isolation->recipe, slice, rows, &isolation->counts);
+	unit_write_part(isolation->run, isolation->compiled, slice, rows, &isolation->counts);
 	isolation->done += rows_count(isolation->keys);
 	rows_free(rows);
 }
@@ -63,7 +63,7 @@ give_up(Isolation *isolation, const Rows *keys, const ErrorData *error)
 	rows_scan(keys, show_first_key, label);
 	if (rows_count(keys) > 1)
 		appendStringInfo(label, " and " INT64_FORMAT " more", rows_count(keys) - 1);
-	stale_keys_add(isolation->run->model->id, keys, recipe_slice_is_inferred(isolation->recipe),
+	stale_keys_add(isolation->run->model->id, keys, compiled_slice_is_inferred(isolation->compiled),
 				   psprintf("%s: %s", label->data, failure_text(error)));
 
 	context = MemoryContextSwitchTo(isolation->run->context);
@@ -91,7 +91,7 @@ split_failed_set(Isolation *isolation, const Rows *keys, const ErrorData *error)
 		ErrorData *half_error;
 
 		isolation->keys = half;
-		half_error = scope_attempt(write_keys, isolation);
+		half_error = try_in_subxact(write_keys, isolation);
 		if (half_error != NULL && failure_is_general(half_error))
 			ReThrowError(half_error);
 		if (half_error != NULL)
@@ -101,25 +101,25 @@ split_failed_set(Isolation *isolation, const Rows *keys, const ErrorData *error)
 }
 
 static void
-isolate_set(Run *run, void *arg)
+isolate_set(RunState *run, void *arg)
 {
 	Isolation *isolation = arg;
 	int32 id = run->model->id;
 	Slice slice;
 
-	isolation->recipe = recipe_make(run->model, &run->bindings);
-	slice = plan_slice(isolation->recipe, isolation->unit);
+	isolation->compiled = model_compile(run->model, &run->macro_values);
+	slice = plan_slice(isolation->compiled, isolation->unit);
 	split_failed_set(isolation, slice.keys, isolation->error);
 	rows_free(unconstify(Rows *, slice.keys));
 
 	lock_write(id);
 	stale_keys_remove(id, isolation->unit->key_set);
-	ledger_adjust_row_count(id, isolation->counts.inserted - isolation->counts.deleted);
+	batch_state_adjust_row_count(id, isolation->counts.inserted - isolation->counts.deleted);
 	unit_log(run, isolation->unit->batches, isolation->counts);
 }
 
 void
-isolate_keys(Run *run, const Unit *unit, const ErrorData *error)
+bisect_keys(RunState *run, const Unit *unit, const ErrorData *error)
 {
 	Isolation isolation = {.run = run, .unit = unit, .error = error};
 	ErrorData *general = step_as_owner(run, isolate_set, &isolation);
@@ -127,32 +127,32 @@ isolate_keys(Run *run, const Unit *unit, const ErrorData *error)
 
 	if (general != NULL)
 	{
-		tally_stop(run, general);
+		result_stop(run, general);
 		return;
 	}
-	tally_add(run, unit->batches, isolation.done, isolation.counts);
+	result_add(run, unit->batches, isolation.done, isolation.counts);
 	foreach (cell, isolation.failures)
 	{
 		const KeyFailure *failure = lfirst(cell);
 
-		tally_fail(run, failure->label, &failure->error, failure->keys);
+		result_fail(run, failure->label, &failure->error, failure->keys);
 	}
 }
 
 /* From here on it is the stale keys, and not the ledger, that say what is left to do. */
 static void
-list_every_key(Run *run, void *arg)
+list_every_key(RunState *run, void *arg)
 {
-	Recipe *recipe = recipe_make(run->model, &run->bindings);
-	const RunPlan *plan = plan_every_key(recipe);
+	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
+	const RunPlan *plan = plan_every_key(compiled);
 	MemoryContext context;
 
 	if (plan->count == 0)
 		elog(ERROR, "the query has no keys");
-	plan_check_removal(recipe, plan);
-	tracking_witness(recipe);
-	unit_record(run, recipe,
-				(LedgerEntry){.range = RANGE_ALL, .batches = 1, .row_count = plan->table_rows});
+	plan_check_removal(compiled, plan);
+	tracking_record_state(compiled);
+	unit_record(run, compiled,
+				(BatchState){.range = RANGE_ALL, .batches = 1, .row_count = plan->table_rows});
 
 	context = MemoryContextSwitchTo(run->context);
 	for (int i = 0; i < plan->count; i++)
@@ -161,13 +161,13 @@ list_every_key(Run *run, void *arg)
 }
 
 bool
-isolate_whole(Run *run)
+bisect_whole(RunState *run)
 {
 	RunPlan plan = {0};
 
 	if (run->all_or_nothing || step_as_owner(run, list_every_key, &plan) != NULL)
 		return false;
-	run->tally->result.planned = plan_batches(&plan);
+	run->counters->result.planned = plan_batches(&plan);
 	for (int i = 0; i < plan.count; i++)
 		unit_run(run, &plan.units[i], NULL, NULL);
 	return true;

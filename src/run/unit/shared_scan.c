@@ -29,7 +29,7 @@ typedef struct Spool
 	const Unit *served;	  /* the last whose rows were asked for */
 
 	/* While it is filled. */
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	const Unit **by_time; /* the units that are batches */
 	int batch_count;
 	Sorter *sorter;
@@ -59,7 +59,7 @@ sort_row(TupleTableSlot *row, void *arg)
 	Spool *spool = arg;
 	TupleTableSlot *input = spool->sorter->input;
 	int width = spool->desc->natts - 1;
-	TimePoint time = recipe_time_of(spool->recipe, row);
+	TimePoint time = compiled_time_of(spool->compiled, row);
 	const Unit **unit =
 		bsearch(&time, spool->by_time, spool->batch_count, sizeof(Unit *), compare_time_to_unit);
 
@@ -96,7 +96,7 @@ describe(Spool *spool, TupleDesc columns)
 }
 
 static void
-fill(Run *run, void *arg)
+fill(RunState *run, void *arg)
 {
 	Spool *spool = arg;
 	RangeSet *ranges = rangeset_create();
@@ -104,20 +104,20 @@ fill(Run *run, void *arg)
 	TupleTableSlot *row;
 
 	tuplestore_clear(spool->store);
-	spool->recipe = recipe_make(run->model, &run->bindings);
-	describe(spool, spool->recipe->query->columns);
-	spool->time_column = spool->recipe->time.column;
-	spool->time_type = spool->recipe->time_type;
+	spool->compiled = model_compile(run->model, &run->macro_values);
+	describe(spool, spool->compiled->query->columns);
+	spool->time_column = spool->compiled->time.column;
+	spool->time_type = spool->compiled->time_type;
 	for (int i = 0; i < spool->batch_count; i++)
 		rangeset_add(ranges, spool->by_time[i]->range);
 	slice.ranges = rangeset_coarsen(ranges, RANGES_IN_A_QUERY);
 
 	spool->sorter = sorter_create(spool->desc, list_make1_int(spool->desc->natts));
-	sql_scan_tree(recipe_restrict(spool->recipe, slice), NULL, sort_row, spool);
+	sql_scan_tree(compiled_restrict(spool->compiled, slice), NULL, sort_row, spool);
 	while ((row = sorter_next(spool->sorter)) != NULL)
 		tuplestore_puttupleslot(spool->store, row);
 	sorter_free(spool->sorter);
-	tracking_witness(spool->recipe);
+	tracking_record_state(spool->compiled);
 }
 
 /* Rows of earlier units are passed over: those units failed before they had taken them all. */
@@ -152,7 +152,7 @@ fetch(const Unit *unit, void *arg)
 			return rows;
 		if (number < unit - spool->units)
 			continue;
-		meter_note_time(spool->next, spool->time_column, spool->time_type);
+		instrument_note_time(spool->next, spool->time_column, spool->time_type);
 		tuplestore_putvalues(rows->store, columns, spool->next->tts_values,
 							 spool->next->tts_isnull);
 	}
@@ -160,7 +160,7 @@ fetch(const Unit *unit, void *arg)
 
 /* False if the query failed, on rows of some batch. */
 static bool
-run_from_spool(Run *run, const Unit *units, int count)
+run_from_spool(RunState *run, const Unit *units, int count)
 {
 	Spool spool = {.units = units};
 	MemoryContext context;
@@ -181,7 +181,7 @@ run_from_spool(Run *run, const Unit *units, int count)
 
 	spooled = spool.batch_count > 1;
 	if (spooled)
-		error = step_persist(run, fill, &spool, sizeof(spool));
+		error = step_retry(run, fill, &spool, sizeof(spool));
 	for (int i = 0; error == NULL && i < count; i++)
 		unit_run(run, &units[i], spooled ? fetch : NULL, &spool);
 	done = error == NULL || unit_failure_stops_run(run, error);
@@ -193,10 +193,10 @@ run_from_spool(Run *run, const Unit *units, int count)
 }
 
 void
-spool_run_units(Run *run, const Unit *units, int count)
+shared_scan_run_units(RunState *run, const Unit *units, int count)
 {
-	if (run->tally->stopped || run_from_spool(run, units, count))
+	if (run->counters->stopped || run_from_spool(run, units, count))
 		return;
-	spool_run_units(run, units, count / 2);
-	spool_run_units(run, units + count / 2, count - count / 2);
+	shared_scan_run_units(run, units, count / 2);
+	shared_scan_run_units(run, units + count / 2, count - count / 2);
 }

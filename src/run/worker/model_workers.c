@@ -29,44 +29,44 @@ typedef enum Flag
 	FLAG_LEAVE,
 } Flag;
 
-typedef struct Seat
+typedef struct WorkerSlot
 {
 	pg_atomic_uint32 flag;
 	ConditionVariable raised;
-	Job job;
+	ModelJob job;
 	Progress progress;
-} Seat;
+} WorkerSlot;
 
 /* Followed by the request. */
-typedef struct Room
+typedef struct ModelWorkersShared
 {
 	pg_atomic_uint32 seats_taken;
-	Seat seats[MAX_THREADS];
-} Room;
+	WorkerSlot seats[MAX_THREADS];
+} ModelWorkersShared;
 
-#define ROOM_SIZE MAXALIGN(sizeof(Room))
+#define ROOM_SIZE MAXALIGN(sizeof(ModelWorkersShared))
 
 typedef struct Reply
 {
 	int seat;
-	JobResult result;
+	ModelJobResult result;
 } Reply;
 
 typedef struct Pool
 {
-	Agenda *agenda;
-	Crew *crew;
-	Room *room;
+	ModelQueue *queue;
+	WorkerGroup *group;
+	ModelWorkersShared *room;
 	int hired;
 	int most;
 	int replies_read;
-	Task *tasks[MAX_THREADS]; /* what each seat is doing */
+	QueuedModel *tasks[MAX_THREADS]; /* what each seat is doing */
 } Pool;
 
 extern PGDLLEXPORT void incr_pool_member(void *shared);
 
 static Flag
-await_flag(Seat *seat)
+await_flag(WorkerSlot *seat)
 {
 	Flag flag;
 
@@ -84,7 +84,7 @@ stop_awaiting(int code, Datum arg)
 }
 
 static void
-raise_flag(Seat *seat, Flag flag)
+raise_flag(WorkerSlot *seat, Flag flag)
 {
 	(void) pg_atomic_exchange_u32(&seat->flag, flag);
 	ConditionVariableSignal(&seat->raised);
@@ -105,15 +105,15 @@ make_commits_durable(void)
 void
 incr_pool_member(void *shared)
 {
-	Room *room = shared;
+	ModelWorkersShared *room = shared;
 	Reply reply = {.seat = (int) pg_atomic_fetch_add_u32(&room->seats_taken, 1)};
-	Seat *seat = &room->seats[reply.seat];
-	Host host = {request_load((char *) room + ROOM_SIZE), true, &seat->progress};
+	WorkerSlot *seat = &room->seats[reply.seat];
+	RunMode host = {request_load((char *) room + ROOM_SIZE), true, &seat->progress};
 
 	before_shmem_exit(stop_awaiting, 0);
 	while (await_flag(seat) == FLAG_JOB)
 	{
-		reply.result = job_run(&seat->job, &host);
+		reply.result = model_job_run(&seat->job, &host);
 		worker_reply(&reply, sizeof(reply));
 	}
 	make_commits_durable();
@@ -122,13 +122,13 @@ incr_pool_member(void *shared)
 static bool
 hire(Pool *pool)
 {
-	Seat *seat = &pool->room->seats[pool->hired];
+	WorkerSlot *seat = &pool->room->seats[pool->hired];
 
 	pg_atomic_init_u32(&seat->flag, FLAG_NONE);
 	ConditionVariableInit(&seat->raised);
 	SpinLockInit(&seat->progress.mutex);
 	seat->progress.reported_at = GetCurrentTimestamp();
-	if (crew_hire(pool->crew))
+	if (worker_group_launch(pool->group))
 	{
 		pool->hired++;
 		return true;
@@ -146,11 +146,11 @@ hire(Pool *pool)
 static void
 hand_out_jobs(Pool *pool)
 {
-	for (int i = 0; i < pool->most && agenda_can_start(pool->agenda); i++)
+	for (int i = 0; i < pool->most && model_queue_can_start(pool->queue); i++)
 	{
 		if (pool->tasks[i] != NULL || (i == pool->hired && !hire(pool)))
 			continue;
-		pool->tasks[i] = agenda_start(pool->agenda, pool->most);
+		pool->tasks[i] = model_queue_start(pool->queue, pool->most);
 		pool->room->seats[i].job = pool->tasks[i]->job;
 		raise_flag(&pool->room->seats[i], FLAG_JOB);
 	}
@@ -159,13 +159,13 @@ hand_out_jobs(Pool *pool)
 static void
 collect_results(Pool *pool)
 {
-	const List *replies = crew_replies(pool->crew);
+	const List *replies = worker_group_replies(pool->group);
 
 	while (pool->replies_read < list_length(replies))
 	{
 		const Reply *reply = (Reply *) ((StringInfo) list_nth(replies, pool->replies_read++))->data;
 
-		agenda_finish(pool->agenda, pool->tasks[reply->seat], &reply->result);
+		model_queue_finish(pool->queue, pool->tasks[reply->seat], &reply->result);
 		pool->tasks[reply->seat] = NULL;
 	}
 	for (int i = 0; i < pool->hired; i++)
@@ -176,29 +176,30 @@ collect_results(Pool *pool)
 }
 
 static void
-supervise(Crew *crew, void *arg)
+supervise(WorkerGroup *group, void *arg)
 {
 	Pool *pool = arg;
 
-	for (hand_out_jobs(pool); pool->agenda->running != NIL; hand_out_jobs(pool))
+	for (hand_out_jobs(pool); pool->queue->running != NIL; hand_out_jobs(pool))
 	{
-		(void) crew_poll(crew, POLL_MS);
+		(void) worker_group_poll(group, POLL_MS);
 		collect_results(pool);
 	}
 	for (int i = 0; i < pool->hired; i++)
 		raise_flag(&pool->room->seats[i], FLAG_LEAVE);
-	while (crew_poll(crew, POLL_MS))
+	while (worker_group_poll(group, POLL_MS))
 		continue;
 }
 
 bool
-pool_work(Agenda *agenda, const Request *request)
+model_workers_work(ModelQueue *queue, const RunRequest *request)
 {
-	Crew *crew = crew_create("incr_pool_member", MyDatabaseId, ROOM_SIZE + request_size(request));
-	Pool pool = {agenda, crew, crew_shared(crew), .most = request->threads};
+	WorkerGroup *group =
+		worker_group_create("incr_pool_member", MyDatabaseId, ROOM_SIZE + request_size(request));
+	Pool pool = {queue, group, worker_group_shared(group), .most = request->threads};
 
 	pg_atomic_init_u32(&pool.room->seats_taken, 0);
 	request_store(request, (char *) pool.room + ROOM_SIZE);
-	crew_supervise(crew, supervise, &pool);
+	worker_group_supervise(group, supervise, &pool);
 	return pool.hired > 0;
 }

@@ -8,6 +8,6 @@
 #include "run/model_queue.h"
 
 /* False, with nothing done, if the server has no free slot for a worker. */
-extern bool pool_work(Agenda *agenda, const Request *request);
+extern bool model_workers_work(ModelQueue *queue, const RunRequest *request);
 
 #endif

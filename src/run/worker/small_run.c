@@ -29,9 +29,9 @@
 
 typedef struct Attempt
 {
-	const Task *task;
-	const Request *request;
-	JobResult result;
+	const QueuedModel *task;
+	const RunRequest *request;
+	ModelJobResult result;
 } Attempt;
 
 /* No argument can be the function that is running, so this one is. */
@@ -81,15 +81,15 @@ statement_is_bare_call(void)
 		   is_our_call(linitial_node(RangeTblFunction, functions)->funcexpr);
 }
 
-static const Task *
-only_task(const Agenda *agenda)
+static const QueuedModel *
+only_task(const ModelQueue *queue)
 {
-	const Task *only = NULL;
+	const QueuedModel *only = NULL;
 	const ListCell *cell;
 
-	foreach (cell, agenda->tasks)
+	foreach (cell, queue->tasks)
 	{
-		const Task *task = lfirst(cell);
+		const QueuedModel *task = lfirst(cell);
 
 		if (task->runs && only != NULL)
 			return NULL;
@@ -121,16 +121,16 @@ has_sql_in_options(const Model *model)
 }
 
 static bool
-looks_small(const Task *task, const Request *request)
+looks_small(const QueuedModel *task, const RunRequest *request)
 {
 	const Model *model = task->node->model;
-	const Job *job = &task->job;
+	const ModelJob *job = &task->job;
 
 	return request->command == COMMAND_RUN && !job->full_refresh && !job->is_trial && !job->gated &&
 		   (strategy_in(model->strategy, FOR_MICROBATCH | FOR_KEYED) ||
 			(strategy_in(model->strategy, FOR_HISTORIES) && !has_sql_in_options(model))) &&
 		   option_value(model, "pre_hook") == NULL && option_value(model, "post_hook") == NULL &&
-		   history_was_quick(model->identity, setting_small_run_time) &&
+		   run_log_was_quick(model->identity, setting_small_run_time) &&
 		   !freshness_read(model).redefined;
 }
 
@@ -142,33 +142,35 @@ give_up_if(bool condition)
 }
 
 void
-shortcut_give_up(const Run *run)
+small_run_give_up(const RunState *run)
 {
 	give_up_if(run->host->is_shortcut);
 }
 
 /* Of a column that is ignored, a worker that takes over would warn again. */
 void
-shortcut_check_change(const Run *run, const Change *change)
+small_run_check_change(const RunState *run, const DefinitionChange *change)
 {
 	give_up_if(run->host->is_shortcut &&
-			   (change->remedy != REMEDY_NONE || change->columns != NIL || change->ignored != NIL));
+			   (change->method != METHOD_NONE || change->columns != NIL || change->ignored != NIL));
 }
 
 /* What a query that is not stable costs does not follow from the size of the changes. */
 void
-shortcut_check_sources(const Run *run, const Recipe *recipe, const Tracking *tracking)
+small_run_check_sources(const RunState *run, const CompiledModel *compiled,
+						const Tracking *tracking)
 {
-	int64 limit = recipe->history != NULL ? MAX_ARRIVAL_BYTES : MAX_NOTE_BYTES;
+	int64 limit = compiled->history != NULL ? MAX_ARRIVAL_BYTES : MAX_NOTE_BYTES;
 	const ListCell *cell;
 
 	if (!run->host->is_shortcut)
 		return;
 	give_up_if(tracking->blind_spots != NIL);
-	if (recipe->history != NULL)
-		give_up_if(tracking->tracked == NIL || query_why_unstable(recipe->query) != NULL);
+	if (compiled->history != NULL)
+		give_up_if(tracking->tracked == NIL || query_why_unstable(compiled->query) != NULL);
 	foreach (cell, tracking->tracked)
-		give_up_if(queue_size(run->model->id, ((Source *) lfirst(cell))->relid, limit) > limit);
+		give_up_if(change_log_size(run->model->id, ((Source *) lfirst(cell))->relid, limit) >
+				   limit);
 }
 
 static bool
@@ -180,7 +182,7 @@ reads_everything(const Unit *unit)
 }
 
 void
-shortcut_check_plan(const Run *run, const RunPlan *plan)
+small_run_check_plan(const RunState *run, const RunPlan *plan)
 {
 	int computed = plan->keys != NULL;
 
@@ -196,30 +198,29 @@ try_job(void *arg)
 {
 	Attempt *attempt = arg;
 	Progress progress = {.reported_at = GetCurrentTimestamp()};
-	Host host = {.request = attempt->request, .progress = &progress, .is_shortcut = true};
-	Scope scope = scope_enter_settings();
+	RunMode host = {.request = attempt->request, .progress = &progress, .is_shortcut = true};
+	SavedContext scope = scope_enter_settings();
 
 	SpinLockInit(&progress.mutex);
 	scope_set("lock_timeout", LOCK_PATIENCE);
 	give_up_if(!lock_run(attempt->task->node->model, false, false));
-	attempt->result = job_run(&attempt->task->job, &host);
+	attempt->result = model_job_run(&attempt->task->job, &host);
 	give_up_if(attempt->result.run.sqlerrcode != 0);
 	scope_leave(scope);
 }
 
 bool
-shortcut_work(Agenda *agenda, const Request *request)
+small_run_work(ModelQueue *queue, const RunRequest *request)
 {
-	Attempt attempt = {only_task(agenda), request};
+	Attempt attempt = {only_task(queue), request};
 
 	if (attempt.task == NULL || setting_small_run_time == 0 || IsolationUsesXactSnapshot() ||
 		SessionReplicationRole != SESSION_REPLICATION_ROLE_ORIGIN || !statement_is_bare_call() ||
-		!looks_small(attempt.task, request) ||
-		scope_attempt_before_commit(try_job, &attempt) != NULL)
+		!looks_small(attempt.task, request) || try_before_commit(try_job, &attempt) != NULL)
 		return false;
 
 	/* A statement that follows in a pipeline must not share this transaction. */
 	MyXactFlags |= XACT_FLAGS_NEEDIMMEDIATECOMMIT;
-	agenda_finish(agenda, agenda_start(agenda, 1), &attempt.result);
+	model_queue_finish(queue, model_queue_start(queue, 1), &attempt.result);
 	return true;
 }

@@ -8,14 +8,15 @@
 #include "run/model_queue.h"
 
 /* For a statement that stands alone.  If it returns false, it has changed nothing. */
-extern bool shortcut_work(Agenda *agenda, const Request *request);
+extern bool small_run_work(ModelQueue *queue, const RunRequest *request);
 
 /* These end a shortcut that turns out not to be one, and do nothing in any other run. */
-extern void shortcut_check_sources(const Run *run, const Recipe *recipe, const Tracking *tracking);
-extern void shortcut_check_change(const Run *run, const Change *change);
-extern void shortcut_check_plan(const Run *run, const RunPlan *plan);
+extern void small_run_check_sources(const RunState *run, const CompiledModel *compiled,
+									const Tracking *tracking);
+extern void small_run_check_change(const RunState *run, const DefinitionChange *change);
+extern void small_run_check_plan(const RunState *run, const RunPlan *plan);
 
 /* For a step whose lock must end with it. */
-extern void shortcut_give_up(const Run *run);
+extern void small_run_give_up(const RunState *run);
 
 #endif

@@ -16,28 +16,28 @@
 #define POLL_MS 500
 
 /* Followed by the request. */
-typedef struct Board
+typedef struct UnitWorkersShared
 {
-	Tally tally;
+	RunCounters counters;
 	int32 model_id;
 	bool all_or_nothing; /* as in the leader's Run */
 	bool scan_once;
 	int share; /* how many units to take at a time */
 	int count;
 	Unit units[FLEXIBLE_ARRAY_MEMBER];
-} Board;
+} UnitWorkersShared;
 
 typedef struct Team
 {
-	Run *run;
+	RunState *run;
 	int size;
 } Team;
 
 typedef struct Joining
 {
-	Run run;
-	Host host;
-	Board *board;
+	RunState run;
+	RunMode host;
+	UnitWorkersShared *board;
 	MemoryContext context;
 } Joining;
 
@@ -46,14 +46,14 @@ extern PGDLLEXPORT void incr_team_member(void *shared);
 static Size
 board_size(int count)
 {
-	return MAXALIGN(offsetof(Board, units) + count * sizeof(Unit));
+	return MAXALIGN(offsetof(UnitWorkersShared, units) + count * sizeof(Unit));
 }
 
 static void
-do_units(Run *run, const Unit *units, int count, bool scan_once)
+do_units(RunState *run, const Unit *units, int count, bool scan_once)
 {
 	if (scan_once)
-		spool_run_units(run, units, count);
+		shared_scan_run_units(run, units, count);
 	else
 	{
 		for (int i = 0; i < count; i++)
@@ -63,14 +63,14 @@ do_units(Run *run, const Unit *units, int count, bool scan_once)
 
 /* False if there was none left. */
 static bool
-do_next_share(Run *run, Board *board)
+do_next_share(RunState *run, UnitWorkersShared *board)
 {
 	int first;
 
-	SpinLockAcquire(&board->tally.mutex);
-	first = board->tally.stopped ? board->count : board->tally.next_unit;
-	board->tally.next_unit = Min(first + board->share, board->count);
-	SpinLockRelease(&board->tally.mutex);
+	SpinLockAcquire(&board->counters.mutex);
+	first = board->counters.stopped ? board->count : board->counters.next_unit;
+	board->counters.next_unit = Min(first + board->share, board->count);
+	SpinLockRelease(&board->counters.mutex);
 
 	if (first == board->count)
 		return false;
@@ -88,7 +88,7 @@ join(void *arg)
 	if (model != NULL)
 	{
 		(void) change_keep_layout(model);
-		run_begin(&joining->run, &joining->host, model, &joining->board->tally);
+		run_begin(&joining->run, &joining->host, model, &joining->board->counters);
 		joining->run.all_or_nothing = joining->board->all_or_nothing;
 	}
 	MemoryContextSwitchTo(context);
@@ -97,7 +97,7 @@ join(void *arg)
 void
 incr_team_member(void *shared)
 {
-	Board *board = shared;
+	UnitWorkersShared *board = shared;
 	Joining joining = {
 		.host = {request_load((char *) board + board_size(board->count)), true, NULL},
 		.board = board,
@@ -110,15 +110,15 @@ incr_team_member(void *shared)
 }
 
 static void
-lead(Crew *crew, void *arg)
+lead(WorkerGroup *group, void *arg)
 {
 	const Team *team = arg;
-	Run *run = team->run;
-	Tally *own = run->tally;
-	Board *board = crew_shared(crew);
+	RunState *run = team->run;
+	RunCounters *own = run->counters;
+	UnitWorkersShared *board = worker_group_shared(group);
 	int size = 0;
 
-	while (size < team->size && crew_hire(crew))
+	while (size < team->size && worker_group_launch(group))
 		size++;
 	if (size < team->size)
 		ereport(NOTICE, (errmsg("model \"%s\" runs with %d of the %d workers asked for",
@@ -126,22 +126,22 @@ lead(Crew *crew, void *arg)
 						 errdetail("No more background worker slots are free."),
 						 errhint("The server's max_worker_processes sets their number.")));
 
-	run->tally = &board->tally;
+	run->counters = &board->counters;
 	while (size == 0 && do_next_share(run, board))
 		continue;
-	while (crew_poll(crew, POLL_MS))
+	while (worker_group_poll(group, POLL_MS))
 		progress_update(run);
-	*own = board->tally;
-	run->tally = own;
+	*own = board->counters;
+	run->counters = own;
 }
 
 void
-team_run_plan(Run *run, const RunPlan *plan)
+unit_workers_run_plan(RunState *run, const RunPlan *plan)
 {
-	const Request *request = run->host->request;
+	const RunRequest *request = run->host->request;
 	Team team = {run, 0};
-	Crew *crew;
-	Board *board;
+	WorkerGroup *group;
+	UnitWorkersShared *board;
 
 	for (int i = 0; i < plan->count && team.size < request->threads; i++)
 		team.size += plan->units[i].kind != UNIT_EMPTY && plan->units[i].batches > 0;
@@ -155,11 +155,11 @@ team_run_plan(Run *run, const RunPlan *plan)
 		return;
 	}
 
-	crew = crew_create("incr_team_member", MyDatabaseId,
-					   board_size(plan->count) + request_size(request));
-	board = crew_shared(crew);
-	board->tally = *run->tally;
-	board->tally.next_unit = 0;
+	group = worker_group_create("incr_team_member", MyDatabaseId,
+								board_size(plan->count) + request_size(request));
+	board = worker_group_shared(group);
+	board->counters = *run->counters;
+	board->counters.next_unit = 0;
 	board->model_id = run->model->id;
 	board->all_or_nothing = run->all_or_nothing;
 	board->scan_once = plan->scan_once;
@@ -167,5 +167,5 @@ team_run_plan(Run *run, const RunPlan *plan)
 	board->count = plan->count;
 	memcpy(board->units, plan->units, plan->count * sizeof(Unit));
 	request_store(request, (char *) board + board_size(plan->count));
-	crew_supervise(crew, lead, &team);
+	worker_group_supervise(group, lead, &team);
 }

@@ -11,10 +11,10 @@
 #include "write/method/portion.h"
 
 static RowCounts
-insert_missing(const Recipe *recipe, const Diff *diff)
+insert_missing(const CompiledModel *compiled, const Diff *diff)
 {
-	Rows *missing = old_rows_subtract(recipe, diff);
-	RowCounts counts = portion_insert(recipe, missing != NULL ? missing : diff->inserts);
+	Rows *missing = old_rows_subtract(compiled, diff);
+	RowCounts counts = portion_insert(compiled, missing != NULL ? missing : diff->inserts);
 
 	if (missing != NULL)
 		rows_free(missing);
@@ -22,13 +22,13 @@ insert_missing(const Recipe *recipe, const Diff *diff)
 }
 
 static RowCounts
-insert_new_keys(const Recipe *recipe, const Rows *rows, const KeyGroup *group)
+insert_new_keys(const CompiledModel *compiled, const Rows *rows, const KeyGroup *group)
 {
 	Rows *missing = target_collect(
 		psprintf("SELECT * FROM incr_rows s WHERE %s AND NOT EXISTS (SELECT FROM %s t WHERE %s)",
-				 group->filter, sql_relation_name(recipe->model->relid), group->join),
+				 group->filter, sql_relation_name(compiled->model->relid), group->join),
 		rows);
-	RowCounts counts = portion_insert(recipe, missing);
+	RowCounts counts = portion_insert(compiled, missing);
 
 	rows_free(missing);
 	return counts;
@@ -36,14 +36,14 @@ insert_new_keys(const Recipe *recipe, const Rows *rows, const KeyGroup *group)
 
 /* With no key, a row that is read n times is added until it is stored n times. */
 RowCounts
-append_write(const Recipe *recipe, Delivery delivery)
+append_write(const CompiledModel *compiled, WriteRequest request)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
-	if (recipe->key == NIL || target_is_empty(recipe->model))
-		return portion_write(recipe, delivery.rows, recipe->slice, insert_missing);
-	foreach (cell, match_groups(recipe, delivery.rows))
-		row_counts_add(&counts, insert_new_keys(recipe, delivery.rows, lfirst(cell)));
+	if (compiled->key == NIL || target_is_empty(compiled->model))
+		return portion_write(compiled, request.rows, compiled->slice, insert_missing);
+	foreach (cell, join_clause_groups(compiled, request.rows))
+		row_counts_add(&counts, insert_new_keys(compiled, request.rows, lfirst(cell)));
 	return counts;
 }

@@ -26,16 +26,16 @@ typedef struct OldRowsState
 
 /* As text; empty if the stored rows have none, or some are yet to get theirs. */
 static char *
-greatest_watermark(const Recipe *recipe)
+greatest_watermark(const CompiledModel *compiled)
 {
-	const Watermark *watermark = recipe->history->watermark;
-	Oid relid = recipe->model->relid;
+	const Watermark *watermark = compiled->history->watermark;
+	Oid relid = compiled->model->relid;
 	const SqlResult *last;
 
 	if (get_attnum(relid, watermark->name) == InvalidAttrNumber ||
-		bms_is_member(watermark->column, columns_added_late(recipe)))
+		bms_is_member(watermark->column, columns_added_late(compiled)))
 		return "";
-	last = target_run(recipe,
+	last = target_run(compiled,
 					  psprintf("SELECT %s::%s FROM %s ORDER BY 1 DESC NULLS LAST LIMIT 1",
 							   quote_identifier(watermark->name),
 							   format_type_be_qualified(watermark->type), sql_relation_name(relid)),
@@ -46,33 +46,33 @@ greatest_watermark(const Recipe *recipe)
 }
 
 void
-old_rows_note_recomputed(const Recipe *recipe, const List *names)
+old_rows_note_recomputed(const CompiledModel *compiled, const List *names)
 {
-	Applied record = {APPLIED_RECOMPUTED_COLUMN, .value = greatest_watermark(recipe),
-					  .name = recipe->history->watermark->name};
+	ManagedObject record = {MANAGED_RECOMPUTED_COLUMN, .value = greatest_watermark(compiled),
+							.name = compiled->history->watermark->name};
 	const ListCell *cell;
 
 	foreach (cell, names)
 	{
 		record.item = strVal(lfirst(cell));
-		applied_store(recipe->model->id, &record);
+		managed_object_store(compiled->model->id, &record);
 	}
 }
 
 static void
-read_recomputed(const Recipe *recipe, OldRowsState *state)
+read_recomputed(const CompiledModel *compiled, OldRowsState *state)
 {
-	const Watermark *watermark = state->watermark = recipe->history->watermark;
+	const Watermark *watermark = state->watermark = compiled->history->watermark;
 	bool is_bounded = true;
 	ListCell *cell;
 
-	foreach (cell, applied_list(recipe->model->id))
+	foreach (cell, managed_object_list(compiled->model->id))
 	{
-		const Applied *record = lfirst(cell);
-		Form_pg_attribute column = column_find(recipe->query->columns, record->item);
+		const ManagedObject *record = lfirst(cell);
+		Form_pg_attribute column = column_find(compiled->query->columns, record->item);
 		const Const *last;
 
-		if (record->kind != APPLIED_RECOMPUTED_COLUMN || column == NULL)
+		if (record->kind != MANAGED_RECOMPUTED_COLUMN || column == NULL)
 			continue;
 		state->recomputed = bms_add_member(state->recomputed, column->attnum);
 		last = watermark != NULL && strcmp(record->name, watermark->name) == 0
@@ -89,11 +89,11 @@ read_recomputed(const Recipe *recipe, OldRowsState *state)
 }
 
 Bitmapset *
-old_rows_recomputed(const Recipe *recipe)
+old_rows_recomputed(const CompiledModel *compiled)
 {
 	OldRowsState state = {NULL};
 
-	read_recomputed(recipe, &state);
+	read_recomputed(compiled, &state);
 	return state.recomputed;
 }
 
@@ -133,13 +133,14 @@ sort_row(TupleTableSlot *row, void *arg)
 
 /* The rows that match no stored one, if some columns are not compared. */
 static Rows *
-subtract(const Recipe *recipe, const Rows *rows, const Rows *stored, const Bitmapset *ignored)
+subtract(const CompiledModel *compiled, const Rows *rows, const Rows *stored,
+		 const Bitmapset *ignored)
 {
-	Recipe lenient = *recipe;
+	CompiledModel lenient = *compiled;
 	Rows *rest = rows_create(rows->desc);
 	Diff *diff;
 
-	lenient.unchecked = bms_union(recipe->unchecked, ignored);
+	lenient.unchecked = bms_union(compiled->unchecked, ignored);
 	diff = diff_rows(&lenient, stored, rows);
 	rows_scan(diff->inserts, rows_add, rest);
 	diff_free(diff);
@@ -147,7 +148,7 @@ subtract(const Recipe *recipe, const Rows *rows, const Rows *stored, const Bitma
 }
 
 Rows *
-old_rows_subtract(const Recipe *recipe, const Diff *diff)
+old_rows_subtract(const CompiledModel *compiled, const Diff *diff)
 {
 	OldRowsState state = {NULL};
 	Rows *unmatched;
@@ -155,16 +156,17 @@ old_rows_subtract(const Recipe *recipe, const Diff *diff)
 
 	if (rows_count(diff->inserts) == 0 || rows_count(diff->deletes) == 0)
 		return NULL;
-	state.late = columns_added_late(recipe);
-	read_recomputed(recipe, &state);
+	state.late = columns_added_late(compiled);
+	read_recomputed(compiled, &state);
 	if (state.late == NULL && state.recomputed == NULL)
 		return NULL;
 
 	state.outdated = rows_create(diff->deletes->desc);
 	state.unfilled = rows_create(diff->deletes->desc);
 	rows_scan(diff->deletes, sort_row, &state);
-	unmatched = subtract(recipe, diff->inserts, state.unfilled, state.late);
-	missing = subtract(recipe, unmatched, state.outdated, bms_union(state.late, state.recomputed));
+	unmatched = subtract(compiled, diff->inserts, state.unfilled, state.late);
+	missing =
+		subtract(compiled, unmatched, state.outdated, bms_union(state.late, state.recomputed));
 	rows_free(unmatched);
 	rows_free(state.outdated);
 	rows_free(state.unfilled);
@@ -181,30 +183,30 @@ numbered(const char *query, const char *order)
 }
 
 void
-old_rows_fill_watermarks(const Recipe *recipe)
+old_rows_fill_watermarks(const CompiledModel *compiled)
 {
-	const char *table = sql_relation_name(recipe->model->relid);
-	const char *name = quote_identifier(recipe->history->watermark->name);
-	const Bitmapset *late = bms_union(columns_added_late(recipe), old_rows_recomputed(recipe));
-	Rows *rows = recipe_compute(recipe, (Slice){0});
+	const char *table = sql_relation_name(compiled->model->relid);
+	const char *name = quote_identifier(compiled->history->watermark->name);
+	const Bitmapset *late = bms_union(columns_added_late(compiled), old_rows_recomputed(compiled));
+	Rows *rows = compiled_compute(compiled, (Slice){0});
 	List *compared = NIL;
 	const char *image;
 	const char *without;
 	const char *unstored;
 
-	for (int column = 1; column <= recipe->query->columns->natts; column++)
+	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
-		if (!bms_is_member(column, late) && !bms_is_member(column, recipe->unchecked))
+		if (!bms_is_member(column, late) && !bms_is_member(column, compiled->unchecked))
 			compared = lappend_int(compared, column);
 	}
 	image = psprintf("ROW(%s)::pg_catalog.text COLLATE pg_catalog.\"C\" AS image",
-					 compared != NIL ? sql_column_names(recipe->query->columns, compared) : "");
+					 compared != NIL ? sql_column_names(compiled->query->columns, compared) : "");
 	without = psprintf("SELECT tableoid AS relation, ctid AS tid, %s FROM %s WHERE %s IS NULL",
 					   image, table, name);
 	unstored = psprintf("SELECT %s AS mark, %s FROM incr_rows EXCEPT ALL SELECT %s, %s FROM %s",
 						name, image, name, image, table);
-	partition_provide_rows(recipe, rows);
-	(void) target_run(recipe,
+	partition_provide_rows(compiled, rows);
+	(void) target_run(compiled,
 					  psprintf("UPDATE %s t SET %s = s.mark FROM %s o JOIN %s s USING (image, n)"
 							   " WHERE t.ctid OPERATOR(pg_catalog.=) o.tid"
 							   " AND t.tableoid OPERATOR(pg_catalog.=) o.relation",

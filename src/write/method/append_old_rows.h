@@ -11,16 +11,16 @@
 #include "write/diff.h"
 
 /* Record that the rows stored so far have old values in some columns, a list of String. */
-extern void old_rows_note_recomputed(const Recipe *recipe, const List *names);
-extern Bitmapset *old_rows_recomputed(const Recipe *recipe);
+extern void old_rows_note_recomputed(const CompiledModel *compiled, const List *names);
+extern Bitmapset *old_rows_recomputed(const CompiledModel *compiled);
 
 /* The inserts of a diff but for those whose old self is among its deletes; NULL for all of them. */
-extern Rows *old_rows_subtract(const Recipe *recipe, const Diff *diff);
+extern Rows *old_rows_subtract(const CompiledModel *compiled, const Diff *diff);
 
 /*
  * Stored rows are looked up by their watermark.  So those that were stored before the table had
  * that column get the values of their like among the query's rows.
  */
-extern void old_rows_fill_watermarks(const Recipe *recipe);
+extern void old_rows_fill_watermarks(const CompiledModel *compiled);
 
 #endif

@@ -10,13 +10,13 @@
 #include "write/method/dedup.h"
 
 void
-dedup_refuse(const Recipe *recipe, const char *key)
+dedup_refuse(const CompiledModel *compiled, const char *key)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_UNIQUE_VIOLATION),
 			 errmsg("key %s occurs more than once in the result of model \"%s\"", key,
-					recipe->model->name),
-			 recipe->history != NULL && recipe->history->order != NULL
+					compiled->model->name),
+			 compiled->history != NULL && compiled->history->order != NULL
 				 ? errdetail("Two of its rows differ, and neither is the later one.")
 				 : 0,
 			 errhint("Say which row wins with dedup_order_by, remove the duplicate in the source "
@@ -25,14 +25,14 @@ dedup_refuse(const Recipe *recipe, const char *key)
 
 /* The first key that repeats, for a message; or NULL. */
 static char *
-find_repeat(const Recipe *recipe, const Rows *rows)
+find_repeat(const CompiledModel *compiled, const Rows *rows)
 {
-	TupleDesc desc = keys_describe(rows->desc, recipe->history->key);
-	Sorter *pile = keys_create_pile(desc);
+	TupleDesc desc = keys_describe(rows->desc, compiled->history->key);
+	Sorter *pile = keys_create_sorter(desc);
 	TupleTableSlot *key;
 	char *shown = NULL;
 
-	keys_add_from(pile, rows, recipe->history->key);
+	keys_add_from(pile, rows, compiled->history->key);
 	while (shown == NULL && (key = sorter_next(pile)) != NULL)
 	{
 		if (sorter_repeats(pile))
@@ -43,26 +43,26 @@ find_repeat(const Recipe *recipe, const Rows *rows)
 }
 
 static bool
-are_copies(const Recipe *recipe, TupleTableSlot *a, TupleTableSlot *b)
+are_copies(const CompiledModel *compiled, TupleTableSlot *a, TupleTableSlot *b)
 {
 	for (int i = 0; i < a->tts_tupleDescriptor->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(a->tts_tupleDescriptor, i);
 
-		if (bms_is_member(i + 1, recipe->unchecked))
+		if (bms_is_member(i + 1, compiled->unchecked))
 			continue;
 		if (a->tts_isnull[i] != b->tts_isnull[i] ||
 			(!a->tts_isnull[i] &&
-			 !image_equal(a->tts_values[i], b->tts_values[i], column, diff_image_rule(recipe))))
+			 !image_equal(a->tts_values[i], b->tts_values[i], column, diff_image_rule(compiled))))
 			return false;
 	}
 	return true;
 }
 
 Rows *
-dedup_rows(const Recipe *recipe, const Rows *rows)
+dedup_rows(const CompiledModel *compiled, const Rows *rows)
 {
-	const HistoryRecipe *history = recipe->history;
+	const HistoryInfo *history = compiled->history;
 	const char *names = sql_column_names(rows->desc, NIL);
 	const char *repeat;
 	TupleTableSlot *row;
@@ -70,11 +70,11 @@ dedup_rows(const Recipe *recipe, const Rows *rows)
 	Rows *winners;
 
 	if (history->key == NIL ||
-		(recipe->model->strategy == STRATEGY_DELETE_INSERT && history->order == NULL) ||
-		(repeat = find_repeat(recipe, rows)) == NULL)
+		(compiled->model->strategy == STRATEGY_DELETE_INSERT && history->order == NULL) ||
+		(repeat = find_repeat(compiled, rows)) == NULL)
 		return NULL;
 	if (history->order == NULL)
-		dedup_refuse(recipe, repeat);
+		dedup_refuse(compiled, repeat);
 
 	leaders = sorter_create(rows->desc, history->key);
 	sql_scan_tree(
@@ -91,8 +91,8 @@ dedup_rows(const Recipe *recipe, const Rows *rows)
 	{
 		if (!sorter_repeats(leaders))
 			tuplestore_puttupleslot(winners->store, row);
-		else if (!are_copies(recipe, leaders->previous, row))
-			dedup_refuse(recipe, keys_show(rows->desc, row, history->key));
+		else if (!are_copies(compiled, leaders->previous, row))
+			dedup_refuse(compiled, keys_show(rows->desc, row, history->key));
 	}
 	sorter_free(leaders);
 	return winners;

@@ -11,9 +11,9 @@
  * The winning row of each key; NULL if the rows will do as they are.  Raises an error if the order
  * does not settle some key.
  */
-extern Rows *dedup_rows(const Recipe *recipe, const Rows *rows);
+extern Rows *dedup_rows(const CompiledModel *compiled, const Rows *rows);
 
 /* Raise that error, for a key as keys_show gives it. */
-extern void dedup_refuse(const Recipe *recipe, const char *key);
+extern void dedup_refuse(const CompiledModel *compiled, const char *key);
 
 #endif

@@ -13,68 +13,68 @@
 #include "write/method/tombstones.h"
 
 static RowCounts
-follow_updates_and_append(const Recipe *recipe, Delivery delivery)
+follow_updates_and_append(const CompiledModel *compiled, WriteRequest request)
 {
 	RowCounts counts = {0};
-	Rows *rest = append_follow_updates(recipe, delivery, &counts);
+	Rows *rest = append_follow_updates(compiled, request, &counts);
 
 	if (rest != NULL)
-		delivery.rows = rest;
-	row_counts_add(&counts, append_write(recipe, delivery));
+		request.rows = rest;
+	row_counts_add(&counts, append_write(compiled, request));
 	if (rest != NULL)
 		rows_free(rest);
 	return counts;
 }
 
 RowCounts
-accumulate_write(const Recipe *recipe, Delivery delivery)
+history_write(const CompiledModel *compiled, WriteRequest request)
 {
-	static RowCounts (*const writers[])(const Recipe *recipe, Delivery delivery) = {
+	static RowCounts (*const writers[])(const CompiledModel *compiled, WriteRequest request) = {
 		[STRATEGY_MERGE] = merge_write,
 		[STRATEGY_APPEND] = follow_updates_and_append,
 		[STRATEGY_DELETE_INSERT] = delete_insert_write,
-		[STRATEGY_INSERT_OVERWRITE] = overwrite_write,
+		[STRATEGY_INSERT_OVERWRITE] = insert_overwrite_write,
 		[STRATEGY_SNAPSHOT] = snapshot_write,
 	};
-	Rows *winners = dedup_rows(recipe, delivery.rows);
-	Delivery latest = delivery;
+	Rows *winners = dedup_rows(compiled, request.rows);
+	WriteRequest latest = request;
 	RowCounts counts = {0};
 
-	target_check_types(recipe, delivery.rows->desc);
+	target_check_types(compiled, request.rows->desc);
 	if (winners != NULL)
 		latest.rows = winners;
-	if (recipe->model->strategy != STRATEGY_INSERT_OVERWRITE)
-		screen_rows(recipe, (Slice){0}, latest.rows);
-	if (recipe->model->strategy == STRATEGY_SNAPSHOT)
-		counts = snapshot_write_log(recipe, delivery, latest.rows);
-	row_counts_add(&counts, writers[recipe->model->strategy](recipe, latest));
+	if (compiled->model->strategy != STRATEGY_INSERT_OVERWRITE)
+		test_before_write_rows(compiled, (Slice){0}, latest.rows);
+	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
+		counts = snapshot_write_log(compiled, request, latest.rows);
+	row_counts_add(&counts, writers[compiled->model->strategy](compiled, latest));
 	if (winners != NULL)
 		rows_free(winners);
 
 	/* The next run joins with the table, perhaps before autovacuum has seen it. */
-	if (delivery.table_rows == 0 && counts.inserted > 0)
-		load_analyze(recipe->model->relid);
+	if (request.table_rows == 0 && counts.inserted > 0)
+		bulk_load_analyze(compiled->model->relid);
 	return counts;
 }
 
 RowCounts
-accumulate_replace(const Recipe *recipe, const Rows *rows)
+history_replace(const CompiledModel *compiled, const Rows *rows)
 {
-	Rows *winners = dedup_rows(recipe, rows);
+	Rows *winners = dedup_rows(compiled, rows);
 	Rows *alive = NULL;
-	Recipe mirror = *recipe;
+	CompiledModel mirror = *compiled;
 	RowCounts counts;
 
 	rows = winners != NULL ? winners : rows;
-	if (recipe->history->delete_when != NULL)
+	if (compiled->history->delete_when != NULL)
 	{
-		tombstones_store(recipe, rows);
-		rows = alive = merge_split(recipe, rows, false);
+		tombstones_store(compiled, rows);
+		rows = alive = merge_split(compiled, rows, false);
 	}
-	screen_rows(recipe, (Slice){0}, rows);
+	test_before_write_rows(compiled, (Slice){0}, rows);
 	mirror.unchecked = NULL;
-	counts =
-		mirror_write(&mirror, (Slice){0}, rows, (RemovalLimit){target_count(recipe, (Slice){0})});
+	counts = replace_write(&mirror, (Slice){0}, rows,
+						   (RemovalLimit){target_count(compiled, (Slice){0})});
 	if (winners != NULL)
 		rows_free(winners);
 	if (alive != NULL)

@@ -19,15 +19,15 @@ typedef struct SourceUpdates
 } SourceUpdates;
 
 /* Gives the rows that a partition is to hold, if not just the new ones; otherwise NULL. */
-typedef Rows *(*PartitionReview)(const Recipe *partition, const Rows *rows, void *arg);
+typedef Rows *(*PartitionReview)(const CompiledModel *partition, const Rows *rows, void *arg);
 
-typedef struct Delivery
+typedef struct WriteRequest
 {
 	const Rows *rows;
 	bool whole;		 /* they are all of the query's result */
 	bool has_late;	 /* some lie below where the run began to read */
 	bool keeps_rows; /* no stored row may be removed */
-	Moment as_of;
+	ZonedTime as_of;
 
 	/* With hard_deletes, rows with the key's columns: one for each key of the whole result. */
 	const Rows *present;
@@ -36,34 +36,36 @@ typedef struct Delivery
 	SourceUpdates updates;
 	PartitionReview review; /* for insert_overwrite; or NULL */
 	void *review_arg;
-} Delivery;
+} WriteRequest;
 
-extern RowCounts accumulate_write(const Recipe *recipe, Delivery delivery);
+extern RowCounts history_write(const CompiledModel *compiled, WriteRequest request);
 
 /* Make the table hold just what a first build would, given the query's whole result. */
-extern RowCounts accumulate_replace(const Recipe *recipe, const Rows *rows);
+extern RowCounts history_replace(const CompiledModel *compiled, const Rows *rows);
 
 /* One file each.  Where a key is unique, the rows have it once. */
-extern RowCounts merge_write(const Recipe *recipe, Delivery delivery);
-extern RowCounts append_write(const Recipe *recipe, Delivery delivery);
-extern RowCounts delete_insert_write(const Recipe *recipe, Delivery delivery);
-extern RowCounts snapshot_write(const Recipe *recipe, Delivery delivery);
-extern RowCounts overwrite_write(const Recipe *recipe, Delivery delivery);
+extern RowCounts merge_write(const CompiledModel *compiled, WriteRequest request);
+extern RowCounts append_write(const CompiledModel *compiled, WriteRequest request);
+extern RowCounts delete_insert_write(const CompiledModel *compiled, WriteRequest request);
+extern RowCounts snapshot_write(const CompiledModel *compiled, WriteRequest request);
+extern RowCounts insert_overwrite_write(const CompiledModel *compiled, WriteRequest request);
 
 /*
  * append_updates.c: update the stored rows of an append whose source rows were updated, or raise an
  * error if it cannot tell which they are.  Returns the rows left to append; NULL if all are.
  */
-extern Rows *append_follow_updates(const Recipe *recipe, Delivery delivery, RowCounts *counts);
+extern Rows *append_follow_updates(const CompiledModel *compiled, WriteRequest request,
+								   RowCounts *counts);
 
 /* Add a version for each change that a log has before a key's latest; latest has one row a key. */
-extern RowCounts snapshot_write_log(const Recipe *recipe, Delivery delivery, const Rows *latest);
+extern RowCounts snapshot_write_log(const CompiledModel *compiled, WriteRequest request,
+									const Rows *latest);
 
 /* The rows that delete_when holds for, or the others. */
-extern Rows *merge_split(const Recipe *recipe, const Rows *rows, bool tombstones);
+extern Rows *merge_split(const CompiledModel *compiled, const Rows *rows, bool tombstones);
 
 /* The condition that a snapshot's stored row t is open; and also no record of a deletion. */
-extern char *snapshot_is_open(const Recipe *recipe);
-extern char *snapshot_is_current(const Recipe *recipe);
+extern char *snapshot_is_open(const CompiledModel *compiled);
+extern char *snapshot_is_current(const CompiledModel *compiled);
 
 #endif

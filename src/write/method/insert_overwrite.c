@@ -18,106 +18,107 @@
 
 typedef struct Overwrite
 {
-	const Recipe *recipe;
-	const Delivery *delivery;
-	Layout *layout;
+	const CompiledModel *compiled;
+	const WriteRequest *request;
+	PartitionMap *layout;
 	RowCounts counts;
 	List *swaps;
 	MemoryContext context;
 } Overwrite;
 
 /* The recipe, with one table standing in for the model's. */
-static Recipe *
-recipe_on(const Recipe *recipe, Oid relid)
+static CompiledModel *
+compiled_on(const CompiledModel *compiled, Oid relid)
 {
-	Recipe *copy = palloc(sizeof(Recipe));
+	CompiledModel *copy = palloc(sizeof(CompiledModel));
 	Model *model = palloc(sizeof(Model));
 
-	*model = *recipe->model;
+	*model = *compiled->model;
 	model->relid = relid;
-	*copy = *recipe;
+	*copy = *compiled;
 	copy->model = model;
 	return copy;
 }
 
 static Diff *
-diff_partition(const Recipe *recipe, Oid partition, const Rows *rows)
+diff_partition(const CompiledModel *compiled, Oid partition, const Rows *rows)
 {
 	if (!OidIsValid(partition))
-		return diff_slice(recipe, (Slice){.ranges = rangeset_create()}, rows, DIFF_EXACT);
-	return diff_slice(recipe_on(recipe, partition), (Slice){0}, rows, DIFF_EXACT);
+		return diff_slice(compiled, (Slice){.ranges = rangeset_create()}, rows, DIFF_EXACT);
+	return diff_slice(compiled_on(compiled, partition), (Slice){0}, rows, DIFF_EXACT);
 }
 
 static void
-replace_partition(Overwrite *overwrite, const Part *part, const Rows *rows)
+replace_partition(Overwrite *overwrite, const PartitionInfo *part, const Rows *rows)
 {
-	const Recipe *recipe = overwrite->recipe;
-	Diff *diff = diff_partition(recipe, part->relid, rows);
-	Swap swap = {part->relid, InvalidOid};
+	const CompiledModel *compiled = overwrite->compiled;
+	Diff *diff = diff_partition(compiled, part->relid, rows);
+	PartitionSwap swap = {part->relid, InvalidOid};
 
 	row_counts_add(&overwrite->counts, diff_counts(diff));
-	if (OidIsValid(swap.old) && swap_pays(diff_counts(diff), rows_count(rows)) &&
-		!screen_reads_table_after(recipe) && swap_prepare(recipe, &swap, rows))
+	if (OidIsValid(swap.old) && partition_swap_pays(diff_counts(diff), rows_count(rows)) &&
+		!test_before_write_reads_table_after(compiled) &&
+		partition_swap_prepare(compiled, &swap, rows))
 	{
 		MemoryContext context = MemoryContextSwitchTo(overwrite->context);
 
-		overwrite->swaps =
-			lappend(overwrite->swaps, memcpy(palloc(sizeof(Swap)), &swap, sizeof(Swap)));
+		overwrite->swaps = lappend(
+			overwrite->swaps, memcpy(palloc(sizeof(PartitionSwap)), &swap, sizeof(PartitionSwap)));
 		MemoryContextSwitchTo(context);
 	}
 	else
-		apply_diff(recipe, diff);
+		apply_diff(compiled, diff);
 	diff_free(diff);
 }
 
 static void
-write_part(Part *part, const Rows *rows, void *arg)
+write_part(PartitionInfo *part, const Rows *rows, void *arg)
 {
 	Overwrite *overwrite = arg;
-	const Delivery *delivery = overwrite->delivery;
+	const WriteRequest *request = overwrite->request;
 	Rows *reviewed = NULL;
 
-	screen_rows(overwrite->recipe, (Slice){0}, rows);
-	if (delivery->review != NULL && OidIsValid(part->relid))
-		reviewed =
-			delivery->review(recipe_on(overwrite->recipe, part->relid), rows, delivery->review_arg);
+	test_before_write_rows(overwrite->compiled, (Slice){0}, rows);
+	if (request->review != NULL && OidIsValid(part->relid))
+		reviewed = request->review(compiled_on(overwrite->compiled, part->relid), rows,
+								   request->review_arg);
 	replace_partition(overwrite, part, reviewed != NULL ? reviewed : rows);
 	if (reviewed != NULL)
 		rows_free(reviewed);
 }
 
 static Query *
-restrict_to_values(const Scheme *scheme, const List *parts)
+restrict_to_values(const PartitioningSpec *scheme, const List *parts)
 {
 	List *column = list_make1_int(scheme->column);
-	Rows *keys = rows_create(keys_describe(scheme->recipe->query->columns, column));
+	Rows *keys = rows_create(keys_describe(scheme->compiled->query->columns, column));
 	const ListCell *cell;
 	Query *query;
 
 	foreach (cell, parts)
 	{
-		Part *part = lfirst(cell);
+		PartitionInfo *part = lfirst(cell);
 
 		tuplestore_putvalues(keys->store, keys->desc, &part->value, &part->for_outliers);
 	}
-	query = restrict_to_keys(scheme->recipe->query->tree, column, keys);
+	query = restrict_to_keys(scheme->compiled->query->tree, column, keys);
 	rows_free(keys);
 	return query;
 }
 
 static Query *
-restrict_to_parts(const Scheme *scheme, const List *parts)
+restrict_to_parts(const PartitioningSpec *scheme, const List *parts)
 {
-	const Query *tree = scheme->recipe->query->tree;
-	bool with_outliers = ((const Part *) llast(parts))->for_outliers;
+	const Query *tree = scheme->compiled->query->tree;
+	bool with_outliers = ((const PartitionInfo *) llast(parts))->for_outliers;
 	RangeSet *ranges = rangeset_create();
 	const ListCell *cell;
 
-	if (scheme->method == SCHEME_LIST)
+	if (scheme->method == PARTITION_METHOD_LIST)
 		return restrict_to_values(scheme, parts);
 	foreach (cell, parts)
-		rangeset_add(ranges, ((const Part *) lfirst(cell))->range);
-	if (scheme->method == SCHEME_TIME)
+		rangeset_add(ranges, ((const PartitionInfo *) lfirst(cell))->range);
+	if (scheme->method == PARTITION_METHOD_TIME)
 		return restrict_to_ranges(tree, &(TimeColumn){scheme->column, NIL}, ranges);
 	if (with_outliers)
 		rangeset_add(ranges, (TimeRange){DT_NOBEGIN, scheme->axis.start});
@@ -133,7 +134,7 @@ take_group(List **parts)
 
 	while (*parts != NIL && ranges->count < RANGES_IN_A_QUERY)
 	{
-		Part *part = linitial(*parts);
+		PartitionInfo *part = linitial(*parts);
 
 		/* The filter for NULL may not reach the sources, so it is kept from the others'. */
 		if (part->for_outliers && group != NIL)
@@ -153,34 +154,36 @@ write_from_query(Overwrite *overwrite, List *parts)
 		List *group = take_group(&parts);
 		Rows *rows = sql_collect_tree(restrict_to_parts(overwrite->layout->scheme, group), NULL);
 
-		layout_deal(overwrite->layout, group, rows, write_part, overwrite);
+		partition_map_route(overwrite->layout, group, rows, write_part, overwrite);
 		rows_free(rows);
 	}
 }
 
 /* The diffs were not kept, since each may take work_mem. */
 static void
-diff_instead(const Recipe *recipe, const Swap *swap)
+diff_instead(const CompiledModel *compiled, const PartitionSwap *swap)
 {
-	Rows *rows = sql_collect_tree(target_restrict(recipe_on(recipe, swap->new), (Slice){0}), NULL);
-	Diff *diff = diff_partition(recipe, swap->old, rows);
+	Rows *rows =
+		sql_collect_tree(target_restrict(compiled_on(compiled, swap->new), (Slice){0}), NULL);
+	Diff *diff = diff_partition(compiled, swap->old, rows);
 
-	apply_diff(recipe, diff);
+	apply_diff(compiled, diff);
 	diff_free(diff);
 	rows_free(rows);
-	swap_discard(swap);
+	partition_swap_discard(swap);
 }
 
-static Layout *
-read_layout(const Recipe *recipe)
+static PartitionMap *
+read_layout(const CompiledModel *compiled)
 {
-	const Scheme *scheme = scheme_of(recipe);
-	Layout *layout = scheme != NULL ? layout_read(scheme, recipe->model->relid) : NULL;
+	const PartitioningSpec *scheme = partition_spec_of(compiled);
+	PartitionMap *layout =
+		scheme != NULL ? partition_map_read(scheme, compiled->model->relid) : NULL;
 
-	if (layout == NULL || !layout_fits(layout))
+	if (layout == NULL || !partition_map_fits(layout))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot overwrite the partitions of model \"%s\"", recipe->model->name),
+				 errmsg("cannot overwrite the partitions of model \"%s\"", compiled->model->name),
 				 errdetail("They are not those that its option partition_by describes."),
 				 errhint("Let a run rebuild the table, or go back to the old options.")));
 	return layout;
@@ -188,25 +191,26 @@ read_layout(const Recipe *recipe)
 
 /* The counts are those of a diff, however it is written. */
 RowCounts
-overwrite_write(const Recipe *recipe, Delivery delivery)
+insert_overwrite_write(const CompiledModel *compiled, WriteRequest request)
 {
-	const HistoryRecipe *history = recipe->history;
-	Overwrite overwrite = {recipe, &delivery, read_layout(recipe), .context = CurrentMemoryContext};
-	List *parts = layout_place(overwrite.layout, delivery.rows);
+	const HistoryInfo *history = compiled->history;
+	Overwrite overwrite = {compiled, &request, read_layout(compiled),
+						   .context = CurrentMemoryContext};
+	List *parts = partition_map_place(overwrite.layout, request.rows);
 	ListCell *cell;
 
 	/* The filter that a watermark adds cuts through partitions, also in an incremental_query. */
-	if (delivery.whole || (history->partial && (history->own_filter || history->watermark == NULL)))
-		layout_deal(overwrite.layout, parts, delivery.rows, write_part, &overwrite);
+	if (request.whole || (history->partial && (history->own_filter || history->watermark == NULL)))
+		partition_map_route(overwrite.layout, parts, request.rows, write_part, &overwrite);
 	else
 		write_from_query(&overwrite, parts);
-	mirror_check_removal(recipe->model, (RemovalLimit){delivery.table_rows},
-						 overwrite.counts.deleted - overwrite.counts.inserted);
+	replace_check_removal(compiled->model, (RemovalLimit){request.table_rows},
+						  overwrite.counts.deleted - overwrite.counts.inserted);
 
-	if (overwrite.swaps != NIL && !swap_exchange(recipe, overwrite.swaps))
+	if (overwrite.swaps != NIL && !partition_swap_exchange(compiled, overwrite.swaps))
 	{
 		foreach (cell, overwrite.swaps)
-			diff_instead(recipe, lfirst(cell));
+			diff_instead(compiled, lfirst(cell));
 	}
 	return overwrite.counts;
 }

@@ -27,9 +27,9 @@ typedef struct Census
 } Census;
 
 char *
-match_columns(const Recipe *recipe, const char *alias, const List *columns)
+join_clause_columns(const CompiledModel *compiled, const char *alias, const List *columns)
 {
-	TupleDesc desc = recipe->query->columns;
+	TupleDesc desc = compiled->query->columns;
 	List *names = NIL;
 
 	for (int i = 0; i < (columns != NIL ? list_length(columns) : desc->natts); i++)
@@ -83,7 +83,7 @@ note_key(TupleTableSlot *row, void *arg)
 
 /* Unlike its base type, a domain over an enum cannot be cast to the operator's anyenum. */
 char *
-match_operands(const char *left, Oid operator_id, const char *right, Oid type)
+join_clause_operands(const char *left, Oid operator_id, const char *right, Oid type)
 {
 	Oid base = getBaseType(type);
 	const char *cast =
@@ -96,21 +96,21 @@ match_operands(const char *left, Oid operator_id, const char *right, Oid type)
 }
 
 char *
-match_equality(const Recipe *recipe, AttrNumber column)
+join_clause_equality(const CompiledModel *compiled, AttrNumber column)
 {
-	Oid type = TupleDescAttr(recipe->query->columns, column - 1)->atttypid;
+	Oid type = TupleDescAttr(compiled->query->columns, column - 1)->atttypid;
 
-	return match_operands(match_columns(recipe, "t", list_make1_int(column)),
-						  lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr,
-						  match_columns(recipe, "s", list_make1_int(column)), type);
+	return join_clause_operands(join_clause_columns(compiled, "t", list_make1_int(column)),
+								lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr,
+								join_clause_columns(compiled, "s", list_make1_int(column)), type);
 }
 
 /* The new rows have no statistics, so the planner is told where their keys lie. */
 static char *
-within_span(const Recipe *recipe, const Census *census)
+within_span(const CompiledModel *compiled, const Census *census)
 {
 	const char *column =
-		match_columns(recipe, "t", list_make1_int(linitial_int(recipe->history->key)));
+		join_clause_columns(compiled, "t", list_make1_int(linitial_int(compiled->history->key)));
 
 	return psprintf("%s OPERATOR(pg_catalog.>=) (" INT64_FORMAT
 					") AND %s OPERATOR(pg_catalog.<=) (" INT64_FORMAT ")",
@@ -119,57 +119,58 @@ within_span(const Recipe *recipe, const Census *census)
 
 /* IS NULL would look inside a value of a composite type. */
 static KeyGroup *
-make_group(const Recipe *recipe, const Census *census, const Bitmapset *nulls)
+make_group(const CompiledModel *compiled, const Census *census, const Bitmapset *nulls)
 {
 	KeyGroup *group = palloc(sizeof(KeyGroup));
 	List *filters = NIL;
 	List *joins = NIL;
 	ListCell *cell;
 
-	foreach (cell, recipe->history->key)
+	foreach (cell, compiled->history->key)
 	{
 		const char *name =
-			sql_column_names(recipe->query->columns, list_make1_int(lfirst_int(cell)));
+			sql_column_names(compiled->query->columns, list_make1_int(lfirst_int(cell)));
 		bool is_null = bms_is_member(foreach_current_index(cell), nulls);
 
 		filters =
 			lappend(filters, psprintf("%s IS %sDISTINCT FROM NULL", name, is_null ? "NOT " : ""));
-		joins = lappend(joins, is_null ? psprintf("t.%s", (char *) llast(filters))
-									   : match_equality(recipe, (AttrNumber) lfirst_int(cell)));
+		joins =
+			lappend(joins, is_null ? psprintf("t.%s", (char *) llast(filters))
+								   : join_clause_equality(compiled, (AttrNumber) lfirst_int(cell)));
 	}
 	if (census->least <= census->greatest && !bms_is_member(0, nulls))
-		joins = lappend(joins, within_span(recipe, census));
+		joins = lappend(joins, within_span(compiled, census));
 	*group = (KeyGroup){text_join(filters, " AND "), text_join(joins, " AND ")};
 	return group;
 }
 
 List *
-match_groups(const Recipe *recipe, const Rows *rows)
+join_clause_groups(const CompiledModel *compiled, const Rows *rows)
 {
 	Census census = {
 		.context = CurrentMemoryContext, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
 	List *groups = NIL;
 	ListCell *cell;
 
-	foreach (cell, recipe->history->key)
+	foreach (cell, compiled->history->key)
 		census.columns = lappend_int(
 			census.columns,
 			SPI_fnumber(
 				rows->desc,
-				NameStr(TupleDescAttr(recipe->query->columns, lfirst_int(cell) - 1)->attname)));
+				NameStr(TupleDescAttr(compiled->query->columns, lfirst_int(cell) - 1)->attname)));
 	rows_scan(rows, note_key, &census);
 	foreach (cell, census.patterns)
-		groups = lappend(groups, make_group(recipe, &census, lfirst(cell)));
+		groups = lappend(groups, make_group(compiled, &census, lfirst(cell)));
 	return groups;
 }
 
 char *
-match_is_absent(const Recipe *recipe, const Rows *rows)
+join_clause_is_absent(const CompiledModel *compiled, const Rows *rows)
 {
 	List *conditions = list_make1("true");
 	ListCell *cell;
 
-	foreach (cell, match_groups(recipe, rows))
+	foreach (cell, join_clause_groups(compiled, rows))
 	{
 		const KeyGroup *group = lfirst(cell);
 
@@ -181,9 +182,10 @@ match_is_absent(const Recipe *recipe, const Rows *rows)
 }
 
 char *
-match_values_differ(const Recipe *recipe, const List *columns, const Bitmapset *by_presence)
+join_clause_values_differ(const CompiledModel *compiled, const List *columns,
+						  const Bitmapset *by_presence)
 {
-	ImageRule rule = diff_image_rule(recipe);
+	ImageRule rule = diff_image_rule(compiled);
 	List *binary = NIL;
 	List *conditions = NIL;
 	const ListCell *cell;
@@ -191,32 +193,33 @@ match_values_differ(const Recipe *recipe, const List *columns, const Bitmapset *
 	foreach (cell, columns)
 	{
 		int column = lfirst_int(cell);
-		const char *old = match_columns(recipe, "t", list_make1_int(column));
-		const char *new = match_columns(recipe, "s", list_make1_int(column));
+		const char *old = join_clause_columns(compiled, "t", list_make1_int(column));
+		const char *new = join_clause_columns(compiled, "s", list_make1_int(column));
 
 		if (bms_is_member(column, by_presence))
 			conditions =
 				lappend(conditions,
 						psprintf("(%s IS NULL) OPERATOR(pg_catalog.<>) (%s IS NULL)", old, new));
-		else if (image_is_binary(TupleDescAttr(recipe->query->columns, column - 1)->atttypid, rule))
+		else if (image_is_binary(TupleDescAttr(compiled->query->columns, column - 1)->atttypid,
+								 rule))
 			binary = lappend_int(binary, column);
 		else
 			conditions = lappend(conditions, psprintf("incr.values_differ(%s, %s, %s)", old, new,
 													  rule == IMAGE_BY_NUMBER ? "true" : "false"));
 	}
 	if (binary != NIL)
-		conditions =
-			lcons(psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))",
-						   match_columns(recipe, "t", binary), match_columns(recipe, "s", binary)),
-				  conditions);
+		conditions = lcons(psprintf("pg_catalog.record_image_ne(ROW(%s), ROW(%s))",
+									join_clause_columns(compiled, "t", binary),
+									join_clause_columns(compiled, "s", binary)),
+						   conditions);
 	return psprintf("(%s)", conditions != NIL ? text_join(conditions, " OR ") : "false");
 }
 
 char *
-match_differs(const Recipe *recipe, const List *columns)
+join_clause_differs(const CompiledModel *compiled, const List *columns)
 {
-	return match_values_differ(recipe, columns,
-							   recipe->history != NULL ? recipe->history->by_presence : NULL);
+	return join_clause_values_differ(
+		compiled, columns, compiled->history != NULL ? compiled->history->by_presence : NULL);
 }
 
 static char *
@@ -228,7 +231,7 @@ time_bound(const char *column, const char *operator, Oid type, TimePoint point)
 }
 
 char *
-match_within(const char *column, Oid type, TimeRange range)
+join_clause_within(const char *column, Oid type, TimeRange range)
 {
 	List *bounds = NIL;
 
@@ -240,30 +243,32 @@ match_within(const char *column, Oid type, TimeRange range)
 }
 
 TimePoint
-match_clock(const Recipe *recipe, Oid type)
+join_clause_clock(const CompiledModel *compiled, Oid type)
 {
-	Moment now = moment_of_instant(GetCurrentTimestamp(), option_text(recipe->model, "timezone"));
+	ZonedTime now =
+		zoned_time_of_instant(GetCurrentTimestamp(), option_text(compiled->model, "timezone"));
 
 	return type == TIMESTAMPTZOID ? now.instant : now.wall;
 }
 
 char *
-match_is_far_in_future(const Recipe *recipe, const char *alias, AttrNumber column)
+join_clause_is_far_in_future(const CompiledModel *compiled, const char *alias, AttrNumber column)
 {
-	Oid type = getBaseType(TupleDescAttr(recipe->query->columns, column - 1)->atttypid);
+	Oid type = getBaseType(TupleDescAttr(compiled->query->columns, column - 1)->atttypid);
 
-	return match_within(match_columns(recipe, alias, list_make1_int(column)), type,
-						(TimeRange){match_clock(recipe, type) + USECS_PER_DAY, DT_NOEND});
+	return join_clause_within(
+		join_clause_columns(compiled, alias, list_make1_int(column)), type,
+		(TimeRange){join_clause_clock(compiled, type) + USECS_PER_DAY, DT_NOEND});
 }
 
 /* NaN lies above infinity. */
 static char *
-is_absurd(const Recipe *recipe)
+is_absurd(const CompiledModel *compiled)
 {
-	const Watermark *watermark = recipe->history->watermark;
+	const Watermark *watermark = compiled->history->watermark;
 
 	if (watermark->is_time)
-		return match_is_far_in_future(recipe, "t", watermark->column);
+		return join_clause_is_far_in_future(compiled, "t", watermark->column);
 	if (key_is_integer(watermark->type))
 		return "false";
 	return psprintf("t.%s OPERATOR(pg_catalog.>=) 'Infinity'", quote_identifier(watermark->name));
@@ -271,19 +276,20 @@ is_absurd(const Recipe *recipe)
 
 /* A stored watermark that is far in the future or infinite was a mistake, and gives way to any. */
 char *
-match_is_not_older(const Recipe *recipe)
+join_clause_is_not_older(const CompiledModel *compiled)
 {
-	const HistoryRecipe *history = recipe->history;
+	const HistoryInfo *history = compiled->history;
 	const char *name;
 
-	if (option_value(recipe->model, "dedup_order_by") != NULL)
+	if (option_value(compiled->model, "dedup_order_by") != NULL)
 		return psprintf("(SELECT \"incr new\" FROM (VALUES (true, %s), (false, %s))"
 						" r(\"incr new\", %s) ORDER BY %s, 1 DESC LIMIT 1)",
-						match_columns(recipe, "s", NIL), match_columns(recipe, "t", NIL),
-						sql_column_names(recipe->query->columns, NIL), history->order);
+						join_clause_columns(compiled, "s", NIL),
+						join_clause_columns(compiled, "t", NIL),
+						sql_column_names(compiled->query->columns, NIL), history->order);
 	if (history->watermark == NULL)
 		return "true";
 	name = quote_identifier(history->watermark->name);
 	return psprintf("(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL OR %s)", name, name, name,
-					is_absurd(recipe));
+					is_absurd(compiled));
 }

@@ -18,33 +18,37 @@ typedef struct KeyGroup
 } KeyGroup;
 
 /* The groups that occur in rows, which have the key's columns under their names. */
-extern List *match_groups(const Recipe *recipe, const Rows *rows);
+extern List *join_clause_groups(const CompiledModel *compiled, const Rows *rows);
 
 /* The condition that t's key is not in rows, which the statement reads as incr_rows. */
-extern char *match_is_absent(const Recipe *recipe, const Rows *rows);
+extern char *join_clause_is_absent(const CompiledModel *compiled, const Rows *rows);
 
 /* "alias.a, alias.b"; with NIL, all of the query's columns. */
-extern char *match_columns(const Recipe *recipe, const char *alias, const List *columns);
+extern char *join_clause_columns(const CompiledModel *compiled, const char *alias,
+								 const List *columns);
 
 /* That a column of times lies in a range, which has at least one bound. */
-extern char *match_within(const char *column, Oid type, TimeRange range);
-extern TimePoint match_clock(const Recipe *recipe, Oid type); /* now, as a time of that type */
+extern char *join_clause_within(const char *column, Oid type, TimeRange range);
+extern TimePoint join_clause_clock(const CompiledModel *compiled,
+								   Oid type); /* now, as a time of that type */
 
 /* That a column of times, with an alias, is more than a day ahead of the clock. */
-extern char *match_is_far_in_future(const Recipe *recipe, const char *alias, AttrNumber column);
+extern char *join_clause_is_far_in_future(const CompiledModel *compiled, const char *alias,
+										  AttrNumber column);
 
 /* Two expressions of a type, compared by one of its operators. */
-extern char *match_operands(const char *left, Oid operator_id, const char *right, Oid type);
+extern char *join_clause_operands(const char *left, Oid operator_id, const char *right, Oid type);
 
-extern char *match_equality(const Recipe *recipe, AttrNumber column);
+extern char *join_clause_equality(const CompiledModel *compiled, AttrNumber column);
 
 /* That s and t differ in some columns, as the diff would find.  Of by_presence, only NULL counts.
  */
-extern char *match_values_differ(const Recipe *recipe, const List *columns,
-								 const Bitmapset *by_presence);
-extern char *match_differs(const Recipe *recipe, const List *columns); /* with the history's own */
+extern char *join_clause_values_differ(const CompiledModel *compiled, const List *columns,
+									   const Bitmapset *by_presence);
+extern char *join_clause_differs(const CompiledModel *compiled,
+								 const List *columns); /* with the history's own */
 
 /* That s does not lose to t by the history's order. */
-extern char *match_is_not_older(const Recipe *recipe);
+extern char *join_clause_is_not_older(const CompiledModel *compiled);
 
 #endif

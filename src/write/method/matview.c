@@ -13,7 +13,7 @@
 static SqlResult *
 ask(const char *sql, const Model *model)
 {
-	Scope scope = scope_enter(model->owner);
+	SavedContext scope = scope_enter(model->owner);
 	SqlResult *result = sql_run(sql, SQL_ARGS(ARG_OID(model->relid)));
 
 	scope_leave(scope);
@@ -59,9 +59,9 @@ refresh_materialized_view(const Model *model, bool may_create_temp, RowCounts *c
 	int64 before = count_rows(model);
 	int64 inserted = rows_inserted(model);
 	int64 after;
-	Scope scope;
+	SavedContext scope;
 
-	scope_lock_politely(model->relid, concurrently ? ExclusiveLock : AccessExclusiveLock);
+	lock_without_queueing(model->relid, concurrently ? ExclusiveLock : AccessExclusiveLock);
 
 	/* REFRESH restricts itself around the query, which calls the macros as a view's reader does. */
 	scope = scope_enter_settings();

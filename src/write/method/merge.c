@@ -15,61 +15,62 @@
 #include "write/method/tombstones.h"
 
 static const char *
-is_tombstone(const Recipe *recipe)
+is_tombstone(const CompiledModel *compiled)
 {
-	const char *condition = recipe->history->delete_when;
+	const char *condition = compiled->history->delete_when;
 
 	return condition != NULL ? psprintf("(%s IS TRUE)", condition) : "false";
 }
 
 Rows *
-merge_split(const Recipe *recipe, const Rows *rows, bool tombstones)
+merge_split(const CompiledModel *compiled, const Rows *rows, bool tombstones)
 {
 	return target_collect(psprintf("SELECT * FROM incr_rows " NEW_ALIAS " WHERE %s%s",
-								   tombstones ? "" : "NOT ", is_tombstone(recipe)),
+								   tombstones ? "" : "NOT ", is_tombstone(compiled)),
 						  rows);
 }
 
 /* That the predicates hold for the stored row t and the new row that a select list gives. */
 static char *
-meets_predicates(const Recipe *recipe, const char *new_row)
+meets_predicates(const CompiledModel *compiled, const char *new_row)
 {
 	return psprintf("(SELECT (SELECT %s FROM (SELECT t.*) " STORED_ALIAS ")"
 					" FROM (SELECT %s) " NEW_ALIAS ")",
-					recipe->history->predicate, new_row);
+					compiled->history->predicate, new_row);
 }
 
 /* The predicates are no part of the join, or a row that they leave out would be stored again. */
 static char *
-may_change(const Recipe *recipe)
+may_change(const CompiledModel *compiled)
 {
-	if (recipe->history->predicate == NULL)
-		return match_is_not_older(recipe);
-	return psprintf("%s AND %s", match_is_not_older(recipe), meets_predicates(recipe, "s.*"));
+	if (compiled->history->predicate == NULL)
+		return join_clause_is_not_older(compiled);
+	return psprintf("%s AND %s", join_clause_is_not_older(compiled),
+					meets_predicates(compiled, "s.*"));
 }
 
 /* A key that left has no new row, so a predicate about that is NULL, and does not keep it. */
 static char *
-may_leave(const Recipe *recipe)
+may_leave(const CompiledModel *compiled)
 {
 	const char *no_row = psprintf("n.* FROM (SELECT) one LEFT JOIN (SELECT %s) n ON false",
-								  match_columns(recipe, "t", NIL));
+								  join_clause_columns(compiled, "t", NIL));
 
-	if (recipe->history->predicate == NULL)
+	if (compiled->history->predicate == NULL)
 		return "true";
-	return psprintf("%s IS NOT FALSE", meets_predicates(recipe, no_row));
+	return psprintf("%s IS NOT FALSE", meets_predicates(compiled, no_row));
 }
 
 static char *
-assignments(const Recipe *recipe)
+assignments(const CompiledModel *compiled)
 {
 	List *items = NIL;
 	ListCell *cell;
 
-	foreach (cell, recipe->history->updated)
+	foreach (cell, compiled->history->updated)
 	{
 		const char *name =
-			sql_column_names(recipe->query->columns, list_make1_int(lfirst_int(cell)));
+			sql_column_names(compiled->query->columns, list_make1_int(lfirst_int(cell)));
 
 		items = lappend(items, psprintf("%s = s.%s", name, name));
 	}
@@ -77,88 +78,89 @@ assignments(const Recipe *recipe)
 }
 
 static char *
-merge_statement(const Recipe *recipe, const KeyGroup *group, bool keeps_rows)
+merge_statement(const CompiledModel *compiled, const KeyGroup *group, bool keeps_rows)
 {
-	const HistoryRecipe *history = recipe->history;
+	const HistoryInfo *history = compiled->history;
 	StringInfoData sql;
 
 	initStringInfo(&sql);
 	appendStringInfo(&sql,
 					 "MERGE INTO %s t USING (SELECT *, %s AS \"incr gone\""
 					 " FROM incr_rows " NEW_ALIAS " WHERE %s) s ON %s",
-					 sql_relation_name(recipe->model->relid), is_tombstone(recipe), group->filter,
-					 group->join);
+					 sql_relation_name(compiled->model->relid), is_tombstone(compiled),
+					 group->filter, group->join);
 	if (history->delete_when != NULL && !keeps_rows)
 		appendStringInfo(&sql, " WHEN MATCHED AND s.\"incr gone\" AND %s THEN DELETE",
-						 may_change(recipe));
+						 may_change(compiled));
 	if (history->checked != NIL)
-		appendStringInfo(
-			&sql, " WHEN MATCHED AND NOT s.\"incr gone\" AND %s AND %s THEN UPDATE SET %s",
-			match_differs(recipe, history->checked), may_change(recipe), assignments(recipe));
+		appendStringInfo(&sql,
+						 " WHEN MATCHED AND NOT s.\"incr gone\" AND %s AND %s THEN UPDATE SET %s",
+						 join_clause_differs(compiled, history->checked), may_change(compiled),
+						 assignments(compiled));
 	appendStringInfo(&sql, " WHEN NOT MATCHED AND NOT s.\"incr gone\" THEN INSERT (%s) VALUES (%s)",
-					 sql_column_names(recipe->query->columns, NIL),
-					 match_columns(recipe, "s", NIL));
+					 sql_column_names(compiled->query->columns, NIL),
+					 join_clause_columns(compiled, "s", NIL));
 	return sql.data;
 }
 
 static int64
-delete_absent(const Recipe *recipe, const Rows *present, int64 inserted)
+delete_absent(const CompiledModel *compiled, const Rows *present, int64 inserted)
 {
 	const char *sql =
-		psprintf("DELETE FROM %s t WHERE %s AND %s", sql_relation_name(recipe->model->relid),
-				 match_is_absent(recipe, present), may_leave(recipe));
+		psprintf("DELETE FROM %s t WHERE %s AND %s", sql_relation_name(compiled->model->relid),
+				 join_clause_is_absent(compiled, present), may_leave(compiled));
 	int64 deleted =
-		(int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", present}))->count;
+		(int64) target_run(compiled, sql, NULL, SQL_TABLES({"incr_rows", present}))->count;
 
 	if (deleted > 0)
-		mirror_check_removal(recipe->model,
-							 (RemovalLimit){target_count(recipe, (Slice){0}) + deleted - inserted},
-							 deleted);
+		replace_check_removal(
+			compiled->model,
+			(RemovalLimit){target_count(compiled, (Slice){0}) + deleted - inserted}, deleted);
 	return deleted;
 }
 
 static RowCounts
-merge_groups(const Recipe *recipe, Delivery delivery)
+merge_groups(const CompiledModel *compiled, WriteRequest request)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
-	foreach (cell, match_groups(recipe, delivery.rows))
+	foreach (cell, join_clause_groups(compiled, request.rows))
 	{
-		const char *sql = merge_statement(recipe, lfirst(cell), delivery.keeps_rows);
+		const char *sql = merge_statement(compiled, lfirst(cell), request.keeps_rows);
 
-		row_counts_add(&counts, target_merge(recipe, sql, delivery.rows));
+		row_counts_add(&counts, target_merge(compiled, sql, request.rows));
 	}
-	if (delivery.present != NULL)
-		counts.deleted += delete_absent(recipe, delivery.present, counts.inserted);
+	if (request.present != NULL)
+		counts.deleted += delete_absent(compiled, request.present, counts.inserted);
 	return counts;
 }
 
 static RowCounts
-merge_rows(const Recipe *recipe, Delivery delivery, const Rows *to_store)
+merge_rows(const CompiledModel *compiled, WriteRequest request, const Rows *to_store)
 {
-	if (target_is_empty(recipe->model))
-		return portion_insert(recipe, to_store);
-	partition_provide_rows(recipe, to_store);
-	return merge_groups(recipe, delivery);
+	if (target_is_empty(compiled->model))
+		return portion_insert(compiled, to_store);
+	partition_provide_rows(compiled, to_store);
+	return merge_groups(compiled, request);
 }
 
 RowCounts
-merge_write(const Recipe *recipe, Delivery delivery)
+merge_write(const CompiledModel *compiled, WriteRequest request)
 {
 	Rows *newer;
 	Rows *alive;
 	RowCounts counts;
 
-	if (recipe->history->delete_when == NULL)
-		return merge_rows(recipe, delivery, delivery.rows);
+	if (compiled->history->delete_when == NULL)
+		return merge_rows(compiled, request, request.rows);
 
-	delivery.rows = newer = tombstones_drop_older(recipe, delivery.rows);
-	tombstones_store(recipe, newer);
+	request.rows = newer = tombstones_drop_older(compiled, request.rows);
+	tombstones_store(compiled, newer);
 
 	/* A tombstone often has only its key, and needs no partition. */
-	alive = merge_split(recipe, newer, false);
-	counts = merge_rows(recipe, delivery, alive);
+	alive = merge_split(compiled, newer, false);
+	counts = merge_rows(compiled, request, alive);
 	rows_free(alive);
 	rows_free(newer);
 	return counts;

@@ -18,7 +18,7 @@
 
 typedef struct Moves
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	Sorter *keys;
 	RangeSet *batches; /* where those keys are stored or wanted */
 	RowCounts *counts;
@@ -26,7 +26,7 @@ typedef struct Moves
 
 typedef struct RowFilter
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	Rows *kept;
 } RowFilter;
 
@@ -34,21 +34,22 @@ static void
 note_stored_key(TupleTableSlot *row, void *arg)
 {
 	Moves *moves = arg;
-	const Recipe *recipe = moves->recipe;
+	const CompiledModel *compiled = moves->compiled;
 
-	sorter_fill(moves->keys, row, recipe->key);
+	sorter_fill(moves->keys, row, compiled->key);
 	sorter_put(moves->keys);
-	if (recipe->query->uses_window)
-		rangeset_add(moves->batches, calendar_batch(recipe->calendar, recipe_time_of(recipe, row)));
+	if (compiled->query->uses_window)
+		rangeset_add(moves->batches,
+					 calendar_batch(compiled->calendar, compiled_time_of(compiled, row)));
 }
 
 static void
 find_stored_keys(const Rows *keys, void *arg)
 {
 	Moves *moves = arg;
-	Slice slice = {.keys = keys, .key_columns = moves->recipe->key};
+	Slice slice = {.keys = keys, .key_columns = moves->compiled->key};
 
-	sql_scan_tree(target_restrict(moves->recipe, slice), NULL, note_stored_key, moves);
+	sql_scan_tree(target_restrict(moves->compiled, slice), NULL, note_stored_key, moves);
 }
 
 static void
@@ -56,8 +57,8 @@ keep_from_first_batch(TupleTableSlot *row, void *arg)
 {
 	const RowFilter *filter = arg;
 
-	if (filter->recipe->calendar == NULL ||
-		recipe_time_of(filter->recipe, row) >= filter->recipe->first)
+	if (filter->compiled->calendar == NULL ||
+		compiled_time_of(filter->compiled, row) >= filter->compiled->first)
 		tuplestore_puttupleslot(filter->kept->store, row);
 }
 
@@ -65,18 +66,18 @@ keep_from_first_batch(TupleTableSlot *row, void *arg)
 static Rows *
 compute_keys(const Moves *moves, Slice slice)
 {
-	const Recipe *recipe = moves->recipe;
-	RowFilter filter = {recipe, rows_create(recipe->query->columns)};
+	const CompiledModel *compiled = moves->compiled;
+	RowFilter filter = {compiled, rows_create(compiled->query->columns)};
 
-	if (!recipe->query->uses_window)
-		sql_scan_tree(recipe_restrict(recipe, slice), NULL, keep_from_first_batch, &filter);
+	if (!compiled->query->uses_window)
+		sql_scan_tree(compiled_restrict(compiled, slice), NULL, keep_from_first_batch, &filter);
 	else
 	{
 		for (TimeRange batch = {AXIS_START, AXIS_START};
-			 calendar_next_batch(recipe->calendar, moves->batches, &batch);)
+			 calendar_next_batch(compiled->calendar, moves->batches, &batch);)
 		{
 			slice.ranges = rangeset_of(batch);
-			sql_scan_tree(recipe_restrict(recipe, slice), NULL, keep_from_first_batch, &filter);
+			sql_scan_tree(compiled_restrict(compiled, slice), NULL, keep_from_first_batch, &filter);
 		}
 	}
 	return filter.kept;
@@ -86,39 +87,39 @@ static void
 rewrite_keys(const Rows *keys, void *arg)
 {
 	Moves *moves = arg;
-	Slice slice = {.keys = keys, .key_columns = moves->recipe->key};
+	Slice slice = {.keys = keys, .key_columns = moves->compiled->key};
 	Rows *rows = compute_keys(moves, slice);
-	Diff *diff = diff_slice(moves->recipe, slice, rows, DIFF_EXACT);
+	Diff *diff = diff_slice(moves->compiled, slice, rows, DIFF_EXACT);
 
-	screen_rows(moves->recipe, slice, rows);
-	recount_batches(moves->recipe, slice, rows, diff);
-	row_counts_add(moves->counts, apply_diff(moves->recipe, diff));
+	test_before_write_rows(moves->compiled, slice, rows);
+	recount_batches(moves->compiled, slice, rows, diff);
+	row_counts_add(moves->counts, apply_diff(moves->compiled, diff));
 	diff_free(diff);
 	rows_free(rows);
 }
 
 bool
-moves_settle(const Recipe *recipe, const Diff *diff, RowCounts *counts)
+moved_keys_settle(const CompiledModel *compiled, const Diff *diff, RowCounts *counts)
 {
-	TupleDesc key = keys_describe(recipe->query->columns, recipe->key);
-	Moves moves = {recipe, keys_create_pile(key), rangeset_copy(diff->arriving), counts};
-	AttrNumber first = (AttrNumber) linitial_int(recipe->key);
+	TupleDesc key = keys_describe(compiled->query->columns, compiled->key);
+	Moves moves = {compiled, keys_create_sorter(key), rangeset_copy(diff->arriving), counts};
+	AttrNumber first = (AttrNumber) linitial_int(compiled->key);
 	int64 settled;
 
 	/* A key that lineage cannot follow would read everything, and its new slice is stale too. */
-	if (!recipe_slice_is_inferred(recipe))
-		keys_add_from(moves.keys, diff->deletes, recipe->key);
+	if (!compiled_slice_is_inferred(compiled))
+		keys_add_from(moves.keys, diff->deletes, compiled->key);
 	rangeset_add_all(moves.batches, diff->leaving);
 	if (rows_count(diff->inserts) > 0 &&
-		extent_has_stored(recipe, (Slice){0}, first, diff->inserts, first))
+		key_probe_has_stored(compiled, (Slice){0}, first, diff->inserts, first))
 	{
-		Sorter *inserted = keys_create_pile(key);
+		Sorter *inserted = keys_create_sorter(key);
 
-		keys_add_from(inserted, diff->inserts, recipe->key);
-		keys_deal(inserted, find_stored_keys, &moves);
+		keys_add_from(inserted, diff->inserts, compiled->key);
+		keys_split_into_sets(inserted, find_stored_keys, &moves);
 		sorter_free(inserted);
 	}
-	settled = keys_deal(moves.keys, rewrite_keys, &moves);
+	settled = keys_split_into_sets(moves.keys, rewrite_keys, &moves);
 	sorter_free(moves.keys);
 	return settled > 0;
 }

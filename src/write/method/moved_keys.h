@@ -12,6 +12,6 @@
  * stored elsewhere, in whichever slice they now belong.  Adds to counts.  Returns false if there
  * were none; otherwise the diff is out of date.
  */
-extern bool moves_settle(const Recipe *recipe, const Diff *diff, RowCounts *counts);
+extern bool moved_keys_settle(const CompiledModel *compiled, const Diff *diff, RowCounts *counts);
 
 #endif

@@ -14,17 +14,18 @@
 #include "write/method/portion.h"
 
 RowCounts
-portion_insert(const Recipe *recipe, const Rows *rows)
+portion_insert(const CompiledModel *compiled, const Rows *rows)
 {
-	if (rows_count(rows) > 0 && !partition_take_rows(recipe, rows))
-		target_insert(recipe, recipe->model->relid, rows);
+	if (rows_count(rows) > 0 && !partition_take_rows(compiled, rows))
+		target_insert(compiled, compiled->model->relid, rows);
 	return (RowCounts){.inserted = rows_count(rows)};
 }
 
 Rows *
-portion_stored(const Recipe *recipe, const List *columns, Sorter *pile, const char *condition)
+portion_stored(const CompiledModel *compiled, const List *columns, Sorter *pile,
+			   const char *condition)
 {
-	const Query *stored = target_restrict(recipe, (Slice){.stored = condition});
+	const Query *stored = target_restrict(compiled, (Slice){.stored = condition});
 	Rows *rows = rows_create(ExecCleanTypeFromTL(stored->targetList));
 
 	key_scan(stored, columns, pile, rows_add, rows);
@@ -33,13 +34,13 @@ portion_stored(const Recipe *recipe, const List *columns, Sorter *pile, const ch
 }
 
 static RowCounts
-write_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffWriter writer)
+write_slice(const CompiledModel *compiled, Slice slice, const Rows *rows, DiffWriter writer)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel portion", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
-	Diff *diff = diff_slice(recipe, slice, rows, DIFF_EXACT);
-	RowCounts counts = writer(recipe, diff);
+	Diff *diff = diff_slice(compiled, slice, rows, DIFF_EXACT);
+	RowCounts counts = writer(compiled, diff);
 
 	diff_free(diff);
 	MemoryContextSwitchTo(context);
@@ -48,7 +49,7 @@ write_slice(const Recipe *recipe, Slice slice, const Rows *rows, DiffWriter writ
 }
 
 static RowCounts
-write_sets(const Recipe *recipe, Sorter *sorter, const List *columns, DiffWriter writer)
+write_sets(const CompiledModel *compiled, Sorter *sorter, const List *columns, DiffWriter writer)
 {
 	TupleDesc desc = sorter->input->tts_tupleDescriptor;
 	Rows *keys = rows_create(keys_describe(desc, columns));
@@ -65,7 +66,7 @@ write_sets(const Recipe *recipe, Sorter *sorter, const List *columns, DiffWriter
 		row = sorter_next(sorter);
 		if (row != NULL && (rows_count(keys) < KEYS_IN_A_SET || sorter_repeats(sorter)))
 			continue;
-		row_counts_add(&counts, write_slice(recipe, (Slice){.keys = keys, .key_columns = columns},
+		row_counts_add(&counts, write_slice(compiled, (Slice){.keys = keys, .key_columns = columns},
 											rows, writer));
 		tuplestore_clear(keys->store);
 		tuplestore_clear(rows->store);
@@ -76,19 +77,20 @@ write_sets(const Recipe *recipe, Sorter *sorter, const List *columns, DiffWriter
 }
 
 RowCounts
-portion_write(const Recipe *recipe, const Rows *rows, const List *columns, DiffWriter writer)
+portion_write(const CompiledModel *compiled, const Rows *rows, const List *columns,
+			  DiffWriter writer)
 {
 	Sorter *sorter;
 	RowCounts counts;
 
-	if (rows_count(rows) == 0 || target_is_empty(recipe->model))
-		return portion_insert(recipe, rows);
+	if (rows_count(rows) == 0 || target_is_empty(compiled->model))
+		return portion_insert(compiled, rows);
 	if (columns == NIL)
-		return write_slice(recipe, (Slice){0}, rows, writer);
+		return write_slice(compiled, (Slice){0}, rows, writer);
 
 	sorter = sorter_create(rows->desc, columns);
 	rows_scan(rows, keys_add, sorter);
-	counts = write_sets(recipe, sorter, columns, writer);
+	counts = write_sets(compiled, sorter, columns, writer);
 	sorter_free(sorter);
 	return counts;
 }

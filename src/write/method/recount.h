@@ -8,6 +8,7 @@
 #include "write/diff.h"
 
 /* Call before the diff is applied.  It does nothing unless the slice has keys of batches. */
-extern void recount_batches(const Recipe *recipe, Slice slice, const Rows *rows, const Diff *diff);
+extern void recount_batches(const CompiledModel *compiled, Slice slice, const Rows *rows,
+							const Diff *diff);
 
 #endif

@@ -19,7 +19,7 @@
 
 typedef struct Writing
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	Slice slice;
 	const Rows *rows;
 	Diff *diff;
@@ -33,7 +33,7 @@ max_delete_of(const Model *model)
 }
 
 bool
-mirror_may_remove(const Model *model, RemovalLimit limit, int64 more)
+replace_may_remove(const Model *model, RemovalLimit limit, int64 more)
 {
 	double share = strtod(max_delete_of(model), NULL);
 
@@ -42,9 +42,9 @@ mirror_may_remove(const Model *model, RemovalLimit limit, int64 more)
 }
 
 void
-mirror_check_removal(const Model *model, RemovalLimit limit, int64 more)
+replace_check_removal(const Model *model, RemovalLimit limit, int64 more)
 {
-	if (mirror_may_remove(model, limit, more))
+	if (replace_may_remove(model, limit, more))
 		return;
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -56,7 +56,7 @@ mirror_check_removal(const Model *model, RemovalLimit limit, int64 more)
 }
 
 bool
-mirror_may_remove_all(const Model *model)
+replace_may_remove_all(const Model *model)
 {
 	return model->max_delete != NULL && strtod(model->max_delete, NULL) >= 1;
 }
@@ -66,9 +66,9 @@ static void
 compute_again(const Writing *writing)
 {
 	tuplestore_clear(writing->rows->store);
-	sql_scan_tree(recipe_restrict(writing->recipe, writing->slice), NULL, rows_add,
+	sql_scan_tree(compiled_restrict(writing->compiled, writing->slice), NULL, rows_add,
 				  unconstify(Rows *, writing->rows));
-	screen_rows(writing->recipe, writing->slice, writing->rows);
+	test_before_write_rows(writing->compiled, writing->slice, writing->rows);
 }
 
 /*
@@ -81,43 +81,44 @@ static void
 diff_after_moves(void *arg)
 {
 	Writing *writing = arg;
-	const Recipe *recipe = writing->recipe;
+	const CompiledModel *compiled = writing->compiled;
 
 	for (int round = 0; round < MAX_ROUNDS; round++)
 	{
 		if (round == RECOMPUTING_ROUND)
 			compute_again(writing);
-		writing->diff = diff_slice(recipe, writing->slice, writing->rows, DIFF_EXACT);
-		if (!moves_settle(recipe, writing->diff, &writing->counts))
+		writing->diff = diff_slice(compiled, writing->slice, writing->rows, DIFF_EXACT);
+		if (!moved_keys_settle(compiled, writing->diff, &writing->counts))
 			return;
 		diff_free(writing->diff);
 	}
-	ereport(ERROR,
-			(errcode(ERRCODE_DATA_EXCEPTION),
-			 errmsg("could not settle where the keys of model \"%s\" belong", recipe->model->name),
-			 errdetail("Its query puts them in another slice each time that it runs."),
-			 errhint("Make its event_time or slice_by columns depend only on the sources.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_DATA_EXCEPTION),
+		 errmsg("could not settle where the keys of model \"%s\" belong", compiled->model->name),
+		 errdetail("Its query puts them in another slice each time that it runs."),
+		 errhint("Make its event_time or slice_by columns depend only on the sources.")));
 }
 
 RowCounts
-mirror_write(const Recipe *recipe, Slice slice, const Rows *rows, RemovalLimit limit)
+replace_write(const CompiledModel *compiled, Slice slice, const Rows *rows, RemovalLimit limit)
 {
-	Writing writing = {recipe, slice, rows};
+	Writing writing = {compiled, slice, rows};
 
-	partition_take_turn(recipe, slice);
-	if ((slice.ranges != NULL || slice.keys != NULL) && recipe_rows_move(recipe))
+	partition_take_turn(compiled, slice);
+	if ((slice.ranges != NULL || slice.keys != NULL) && compiled_rows_move(compiled))
 	{
 		/* A key that two workers each took for new would be stored twice. */
-		lock_write(recipe->model->id);
+		lock_write(compiled->model->id);
 		sql_at_one_snapshot(diff_after_moves, &writing);
 	}
 	else
-		writing.diff = diff_slice(recipe, slice, rows, DIFF_EXACT);
+		writing.diff = diff_slice(compiled, slice, rows, DIFF_EXACT);
 
 	row_counts_add(&writing.counts, diff_counts(writing.diff));
-	mirror_check_removal(recipe->model, limit, writing.counts.deleted - writing.counts.inserted);
-	recount_batches(recipe, slice, rows, writing.diff);
-	apply_slice(recipe, slice, rows, writing.diff);
+	replace_check_removal(compiled->model, limit, writing.counts.deleted - writing.counts.inserted);
+	recount_batches(compiled, slice, rows, writing.diff);
+	apply_slice(compiled, slice, rows, writing.diff);
 
 	diff_free(writing.diff);
 	return writing.counts;

@@ -15,14 +15,14 @@ typedef struct RemovalLimit
 	int64 removed;	  /* by this run so far, less what it added */
 } RemovalLimit;
 
-extern bool mirror_may_remove(const Model *model, RemovalLimit limit, int64 more);
-extern void mirror_check_removal(const Model *model, RemovalLimit limit, int64 more);
+extern bool replace_may_remove(const Model *model, RemovalLimit limit, int64 more);
+extern void replace_check_removal(const Model *model, RemovalLimit limit, int64 more);
 
 /* Whether the run was called with max_delete => 1.  The option does not say as much. */
-extern bool mirror_may_remove_all(const Model *model);
+extern bool replace_may_remove_all(const Model *model);
 
 /* If the rows turn out to be out of date, they are replaced by those that were written. */
-extern RowCounts mirror_write(const Recipe *recipe, Slice slice, const Rows *rows,
-							  RemovalLimit limit);
+extern RowCounts replace_write(const CompiledModel *compiled, Slice slice, const Rows *rows,
+							   RemovalLimit limit);
 
 #endif

@@ -25,64 +25,64 @@
 #define NO_END "'9000-01-01'"
 
 static const char *
-meta(const Recipe *recipe, MetaColumn column)
+meta(const CompiledModel *compiled, MetaColumn column)
 {
-	return quote_identifier(NameStr(recipe->history->meta[column]->attname));
+	return quote_identifier(NameStr(compiled->history->meta[column]->attname));
 }
 
 static char *
-as_version_time(const Recipe *recipe, const char *expr)
+as_version_time(const CompiledModel *compiled, const char *expr)
 {
 	return psprintf("(%s)::%s", expr,
-					format_type_be_qualified(recipe->history->meta[META_VALID_FROM]->atttypid));
+					format_type_be_qualified(compiled->history->meta[META_VALID_FROM]->atttypid));
 }
 
 static char *
-run_time(const Recipe *recipe, Moment as_of)
+run_time(const CompiledModel *compiled, ZonedTime as_of)
 {
-	return as_version_time(recipe,
+	return as_version_time(compiled,
 						   psprintf("%s::pg_catalog.timestamptz",
 									quote_literal_cstr(watermark_to_text(watermark_constant(
 										TIMESTAMPTZOID, TimestampTzGetDatum(as_of.instant))))));
 }
 
 static const char *
-open_end(const Recipe *recipe)
+open_end(const CompiledModel *compiled)
 {
-	const char *time = option_text(recipe->model, "valid_to_current");
+	const char *time = option_text(compiled->model, "valid_to_current");
 
 	return time != NULL ? quote_literal_cstr(time) : "NULL";
 }
 
 char *
-snapshot_is_open(const Recipe *recipe)
+snapshot_is_open(const CompiledModel *compiled)
 {
-	const char *end = meta(recipe, META_VALID_TO);
+	const char *end = meta(compiled, META_VALID_TO);
 
 	return psprintf("(t.%s IS NULL OR t.%s OPERATOR(pg_catalog.>=) " NO_END
 					" OR t.%s OPERATOR(pg_catalog.=) %s)",
-					end, end, end, open_end(recipe));
+					end, end, end, open_end(compiled));
 }
 
 /* Its subject is the old end. */
 static void
-renew_open_ends(const Recipe *recipe, Adjustment *adjustment)
+renew_open_ends(const CompiledModel *compiled, ConfigAction *adjustment)
 {
-	const char *end = meta(recipe, META_VALID_TO);
+	const char *end = meta(compiled, META_VALID_TO);
 
-	target_run(recipe,
+	target_run(compiled,
 			   psprintf("UPDATE %s SET %s = %s WHERE %s OPERATOR(pg_catalog.=) %s",
-						sql_relation_name(recipe->model->relid), end, open_end(recipe), end,
+						sql_relation_name(compiled->model->relid), end, open_end(compiled), end,
 						quote_literal_cstr(adjustment->subject)),
 			   NULL, NULL);
 }
 
 /* The open end as a value of its column, which depends on the time zone too; NULL with none. */
 static const char *
-exact_open_end(const Recipe *recipe)
+exact_open_end(const CompiledModel *compiled)
 {
-	const char *time = option_text(recipe->model, "valid_to_current");
-	Oid type = getBaseType(recipe->history->meta[META_VALID_TO]->atttypid);
+	const char *time = option_text(compiled->model, "valid_to_current");
+	Oid type = getBaseType(compiled->history->meta[META_VALID_TO]->atttypid);
 	const Const *value =
 		time != NULL && axis_accepts_type(type) ? watermark_from_text(type, time) : NULL;
 
@@ -91,12 +91,12 @@ exact_open_end(const Recipe *recipe)
 
 /* Versions that were left with an old open end would count as closed, at that time. */
 void
-snapshot_compare(Comparison *comparison)
+snapshot_compare(ConfigDiff *comparison)
 {
-	const Applied *old = comparison_claim(comparison, APPLIED_OPEN_END, "");
-	const char *wanted = exact_open_end(comparison->recipe);
-	Adjustment adjustment = {
-		.needed = true, .make = renew_open_ends, .record = {APPLIED_OPEN_END, "", wanted}};
+	const ManagedObject *old = config_diff_claim(comparison, MANAGED_OPEN_END, "");
+	const char *wanted = exact_open_end(comparison->compiled);
+	ConfigAction adjustment = {
+		.needed = true, .make = renew_open_ends, .record = {MANAGED_OPEN_END, "", wanted}};
 
 	if (old != NULL && (wanted == NULL || strcmp(old->value, wanted) != 0))
 	{
@@ -104,62 +104,62 @@ snapshot_compare(Comparison *comparison)
 			psprintf("end the open versions with %s", wanted != NULL ? wanted : "NULL");
 		adjustment.subject = pstrdup(old->value);
 	}
-	comparison_add(comparison, old, adjustment);
+	config_diff_add(comparison, old, adjustment);
 }
 
 /* dbt keeps this column as text. */
 static const char *
-is_deletion(const Recipe *recipe)
+is_deletion(const CompiledModel *compiled)
 {
-	if (recipe->history->meta[META_IS_DELETED] == NULL)
+	if (compiled->history->meta[META_IS_DELETED] == NULL)
 		return "false";
-	return psprintf("(t.%s::pg_catalog.bool IS TRUE)", meta(recipe, META_IS_DELETED));
+	return psprintf("(t.%s::pg_catalog.bool IS TRUE)", meta(compiled, META_IS_DELETED));
 }
 
 char *
-snapshot_is_current(const Recipe *recipe)
+snapshot_is_current(const CompiledModel *compiled)
 {
-	return psprintf("%s AND NOT %s", snapshot_is_open(recipe), is_deletion(recipe));
+	return psprintf("%s AND NOT %s", snapshot_is_open(compiled), is_deletion(compiled));
 }
 
 static char *
-has_changed(const Recipe *recipe)
+has_changed(const CompiledModel *compiled)
 {
-	const HistoryRecipe *history = recipe->history;
+	const HistoryInfo *history = compiled->history;
 	const char *name;
 
 	if (history->checked != NIL)
-		return psprintf("%s AND %s", match_differs(recipe, history->checked),
-						match_is_not_older(recipe));
-	name = sql_column_names(recipe->query->columns, list_make1_int(history->updated_at));
+		return psprintf("%s AND %s", join_clause_differs(compiled, history->checked),
+						join_clause_is_not_older(compiled));
+	name = sql_column_names(compiled->query->columns, list_make1_int(history->updated_at));
 	return psprintf("s.%s OPERATOR(pg_catalog.>) t.%s OR %s AND (t.%s IS NULL OR %s)", name, name,
-					match_differs(recipe, list_make1_int(history->updated_at)), name,
-					match_is_far_in_future(recipe, "t", history->updated_at));
+					join_clause_differs(compiled, list_make1_int(history->updated_at)), name,
+					join_clause_is_far_in_future(compiled, "t", history->updated_at));
 }
 
 /* When the new row s took effect, unless that is no later than the last change of its key. */
 static char *
-change_time(const Recipe *recipe, const char *now)
+change_time(const CompiledModel *compiled, const char *now)
 {
-	AttrNumber updated_at = recipe->history->updated_at;
+	AttrNumber updated_at = compiled->history->updated_at;
 	const char *own;
 
 	if (updated_at == InvalidAttrNumber)
 		return psprintf("GREATEST(%s, \"incr last\")", now);
-	own = as_version_time(recipe, match_columns(recipe, "s", list_make1_int(updated_at)));
+	own = as_version_time(compiled, join_clause_columns(compiled, "s", list_make1_int(updated_at)));
 	return psprintf("CASE WHEN NOT (%s) AND (%s OPERATOR(pg_catalog.>) \"incr last\") IS NOT FALSE"
 					" THEN %s ELSE GREATEST(%s, \"incr last\") END",
-					match_is_far_in_future(recipe, "s", updated_at), own, own, now);
+					join_clause_is_far_in_future(compiled, "s", updated_at), own, own, now);
 }
 
 static Rows *
-find_changes(const Recipe *recipe, Delivery delivery, const KeyGroup *group)
+find_changes(const CompiledModel *compiled, WriteRequest request, const KeyGroup *group)
 {
-	const char *table = sql_relation_name(recipe->model->relid);
-	const char *last_change =
-		psprintf("CASE WHEN t.ctid IS NOT NULL THEN t.%s ELSE"
-				 " (SELECT pg_catalog.max(t.%s) FROM %s t WHERE %s) END",
-				 meta(recipe, META_VALID_FROM), meta(recipe, META_VALID_TO), table, group->join);
+	const char *table = sql_relation_name(compiled->model->relid);
+	const char *last_change = psprintf("CASE WHEN t.ctid IS NOT NULL THEN t.%s ELSE"
+									   " (SELECT pg_catalog.max(t.%s) FROM %s t WHERE %s) END",
+									   meta(compiled, META_VALID_FROM),
+									   meta(compiled, META_VALID_TO), table, group->join);
 
 	return target_collect(
 		psprintf("SELECT %s, %s AS \"incr time\", %s AS \"incr end\", \"incr relation\", \"incr "
@@ -167,34 +167,34 @@ find_changes(const Recipe *recipe, Delivery delivery, const KeyGroup *group)
 				 " (SELECT s.*, %s AS \"incr last\", " CHANGE_PLACE
 				 "  FROM (SELECT * FROM incr_rows WHERE %s) s LEFT JOIN %s t ON %s AND %s"
 				 "  WHERE t.ctid IS NULL OR %s OR (%s) OFFSET 0) s",
-				 match_columns(recipe, "s", NIL),
-				 change_time(recipe, run_time(recipe, delivery.as_of)),
-				 as_version_time(recipe, "NULL"),
-				 target_is_empty(recipe->model) ? as_version_time(recipe, "NULL") : last_change,
-				 group->filter, table, group->join, snapshot_is_open(recipe), is_deletion(recipe),
-				 has_changed(recipe)),
-		delivery.rows);
+				 join_clause_columns(compiled, "s", NIL),
+				 change_time(compiled, run_time(compiled, request.as_of)),
+				 as_version_time(compiled, "NULL"),
+				 target_is_empty(compiled->model) ? as_version_time(compiled, "NULL") : last_change,
+				 group->filter, table, group->join, snapshot_is_open(compiled),
+				 is_deletion(compiled), has_changed(compiled)),
+		request.rows);
 }
 
 static Rows *
-find_departures(const Recipe *recipe, Delivery delivery)
+find_departures(const CompiledModel *compiled, WriteRequest request)
 {
 	return target_collect(
 		psprintf("SELECT %s, GREATEST(%s, t.%s) AS \"incr time\", %s AS \"incr end\", " CHANGE_PLACE
 				 " FROM %s t WHERE %s AND %s",
-				 match_columns(recipe, "t", NIL), run_time(recipe, delivery.as_of),
-				 meta(recipe, META_VALID_FROM), as_version_time(recipe, "NULL"),
-				 sql_relation_name(recipe->model->relid), snapshot_is_current(recipe),
-				 match_is_absent(recipe, delivery.present)),
-		delivery.present);
+				 join_clause_columns(compiled, "t", NIL), run_time(compiled, request.as_of),
+				 meta(compiled, META_VALID_FROM), as_version_time(compiled, "NULL"),
+				 sql_relation_name(compiled->model->relid), snapshot_is_current(compiled),
+				 join_clause_is_absent(compiled, request.present)),
+		request.present);
 }
 
 static int64
-run_over(const Recipe *recipe, const char *sql, const Rows *changes)
+run_over(const CompiledModel *compiled, const char *sql, const Rows *changes)
 {
 	if (rows_count(changes) == 0)
 		return 0;
-	return (int64) target_run(recipe, sql, NULL, SQL_TABLES({"incr_rows", changes}))->count;
+	return (int64) target_run(compiled, sql, NULL, SQL_TABLES({"incr_rows", changes}))->count;
 }
 
 /* The address is in the last column. */
@@ -205,30 +205,30 @@ count_addressed(TupleTableSlot *change, void *count)
 }
 
 static int64
-close_versions(const Recipe *recipe, const Rows *changes)
+close_versions(const CompiledModel *compiled, const Rows *changes)
 {
 	const char *sql =
 		psprintf("UPDATE %s t SET %s = s.\"incr time\" FROM incr_rows s"
 				 " WHERE t.ctid OPERATOR(pg_catalog.=) s.\"incr tid\""
 				 " AND t.tableoid OPERATOR(pg_catalog.=) s.\"incr relation\"",
-				 sql_relation_name(recipe->model->relid), meta(recipe, META_VALID_TO));
+				 sql_relation_name(compiled->model->relid), meta(compiled, META_VALID_TO));
 	int64 count = 0;
 
 	rows_scan(changes, count_addressed, &count);
 	if (count > 0)
-		target_check_count(recipe, run_over(recipe, sql, changes), count);
+		target_check_count(compiled, run_over(compiled, sql, changes), count);
 	return count;
 }
 
 static const char *
-meta_value(const Recipe *recipe, MetaColumn column, bool deleted)
+meta_value(const CompiledModel *compiled, MetaColumn column, bool deleted)
 {
 	switch (column)
 	{
 		case META_VALID_TO:
 			return psprintf("COALESCE(s.\"incr end\"::%s, %s)",
-							format_type_be_qualified(recipe->history->meta[column]->atttypid),
-							open_end(recipe));
+							format_type_be_qualified(compiled->history->meta[column]->atttypid),
+							open_end(compiled));
 		case META_IS_DELETED:
 			return deleted ? "'True'" : "'False'";
 		case META_SCD_ID:
@@ -239,33 +239,33 @@ meta_value(const Recipe *recipe, MetaColumn column, bool deleted)
 }
 
 static int64
-add_versions(const Recipe *recipe, const Rows *changes, bool deleted)
+add_versions(const CompiledModel *compiled, const Rows *changes, bool deleted)
 {
-	List *names = list_make1(sql_column_names(recipe->query->columns, NIL));
-	List *values = list_make1(match_columns(recipe, "s", NIL));
+	List *names = list_make1(sql_column_names(compiled->query->columns, NIL));
+	List *values = list_make1(join_clause_columns(compiled, "s", NIL));
 
 	for (MetaColumn column = 0; column < META_COLUMNS; column++)
 	{
-		if (recipe->history->meta[column] == NULL)
+		if (compiled->history->meta[column] == NULL)
 			continue;
-		names = lappend(names, pstrdup(meta(recipe, column)));
-		values = lappend(values, pstrdup(meta_value(recipe, column, deleted)));
+		names = lappend(names, pstrdup(meta(compiled, column)));
+		values = lappend(values, pstrdup(meta_value(compiled, column, deleted)));
 	}
-	partition_provide_rows(recipe, changes);
-	return run_over(recipe,
+	partition_provide_rows(compiled, changes);
+	return run_over(compiled,
 					psprintf("INSERT INTO %s (%s) SELECT %s FROM incr_rows s",
-							 sql_relation_name(recipe->model->relid), text_join(names, ", "),
+							 sql_relation_name(compiled->model->relid), text_join(names, ", "),
 							 text_join(values, ", ")),
 					changes);
 }
 
 static RowCounts
-write_changes(const Recipe *recipe, Rows *changes, bool deleted)
+write_changes(const CompiledModel *compiled, Rows *changes, bool deleted)
 {
-	RowCounts counts = {.updated = close_versions(recipe, changes)};
+	RowCounts counts = {.updated = close_versions(compiled, changes)};
 
-	if (!deleted || option_is(recipe->model, "hard_deletes", "new_record"))
-		counts.inserted = add_versions(recipe, changes, deleted);
+	if (!deleted || option_is(compiled->model, "hard_deletes", "new_record"))
+		counts.inserted = add_versions(compiled, changes, deleted);
 	rows_free(changes);
 	return counts;
 }
@@ -275,9 +275,9 @@ write_changes(const Recipe *recipe, Rows *changes, bool deleted)
  * If a later updated_at is what makes a change, the latest row must be later by that too.
  */
 static Rows *
-earlier_changes(const Recipe *recipe, const Rows *rows)
+earlier_changes(const CompiledModel *compiled, const Rows *rows)
 {
-	const HistoryRecipe *history = recipe->history;
+	const HistoryInfo *history = compiled->history;
 	const char *is_earlier = "true";
 
 	if (history->checked == NIL)
@@ -292,8 +292,8 @@ earlier_changes(const Recipe *recipe, const Rows *rows)
 			"SELECT %s FROM (SELECT *, pg_catalog.rank() OVER w OPERATOR(pg_catalog.>) 1 AND %s"
 			" AS \"incr earlier\" FROM incr_rows WINDOW w AS (PARTITION BY %s ORDER BY %s)) s"
 			" WHERE \"incr earlier\"",
-			match_columns(recipe, "s", NIL), is_earlier, sql_column_names(rows->desc, history->key),
-			history->order),
+			join_clause_columns(compiled, "s", NIL), is_earlier,
+			sql_column_names(rows->desc, history->key), history->order),
 		rows);
 }
 
@@ -308,42 +308,42 @@ typedef struct LogPlace
 
 /* A change with a time of its own also finds its place between two stored versions. */
 static LogPlace
-place_by_time(const Recipe *recipe, const char *versions)
+place_by_time(const CompiledModel *compiled, const char *versions)
 {
-	List *updated_at = list_make1_int(recipe->history->updated_at);
-	const char *time = as_version_time(recipe, match_columns(recipe, "s", updated_at));
-	const char *start = meta(recipe, META_VALID_FROM);
-	const char *end = meta(recipe, META_VALID_TO);
+	List *updated_at = list_make1_int(compiled->history->updated_at);
+	const char *time = as_version_time(compiled, join_clause_columns(compiled, "s", updated_at));
+	const char *start = meta(compiled, META_VALID_FROM);
+	const char *end = meta(compiled, META_VALID_TO);
 
 	return (LogPlace){
 		.time = time,
 		.is_in_force =
 			psprintf("t.%s OPERATOR(pg_catalog.<) %s AND (%s OR t.%s OPERATOR(pg_catalog.>) %s)",
-					 start, time, snapshot_is_open(recipe), end, time),
+					 start, time, snapshot_is_open(compiled), end, time),
 		.end = psprintf("CASE WHEN t.ctid IS NULL THEN (SELECT pg_catalog.min(t.%s) %s"
 						" AND t.%s OPERATOR(pg_catalog.>) %s) WHEN %s IS NOT TRUE THEN %s END",
-						start, versions, start, time, snapshot_is_open(recipe),
-						as_version_time(recipe, psprintf("t.%s", end))),
-		.is_new =
-			psprintf("NOT (%s) AND NOT EXISTS (SELECT %s AND t.%s OPERATOR(pg_catalog.=) %s)"
-					 " AND NOT EXISTS (SELECT %s AND %s)",
-					 match_is_far_in_future(recipe, "s", recipe->history->updated_at), versions,
-					 start, time, versions, match_equality(recipe, recipe->history->updated_at))};
+						start, versions, start, time, snapshot_is_open(compiled),
+						as_version_time(compiled, psprintf("t.%s", end))),
+		.is_new = psprintf(
+			"NOT (%s) AND NOT EXISTS (SELECT %s AND t.%s OPERATOR(pg_catalog.=) %s)"
+			" AND NOT EXISTS (SELECT %s AND %s)",
+			join_clause_is_far_in_future(compiled, "s", compiled->history->updated_at), versions,
+			start, time, versions, join_clause_equality(compiled, compiled->history->updated_at))};
 }
 
 /* The others all start at the time of the run, so their versions last for no time. */
 static LogPlace
-place_by_watermark(const Recipe *recipe, const char *versions, Moment as_of)
+place_by_watermark(const CompiledModel *compiled, const char *versions, ZonedTime as_of)
 {
-	const char *name = quote_identifier(recipe->history->watermark->name);
+	const char *name = quote_identifier(compiled->history->watermark->name);
 
 	return (LogPlace){
 		.time = psprintf(
 			"GREATEST(%s, (SELECT pg_catalog.max(CASE WHEN %s THEN t.%s ELSE %s END) %s))",
-			run_time(recipe, as_of), snapshot_is_open(recipe), meta(recipe, META_VALID_FROM),
-			as_version_time(recipe, psprintf("t.%s", meta(recipe, META_VALID_TO))), versions),
-		.is_in_force = snapshot_is_open(recipe),
-		.end = as_version_time(recipe, "NULL"),
+			run_time(compiled, as_of), snapshot_is_open(compiled), meta(compiled, META_VALID_FROM),
+			as_version_time(compiled, psprintf("t.%s", meta(compiled, META_VALID_TO))), versions),
+		.is_in_force = snapshot_is_open(compiled),
+		.end = as_version_time(compiled, "NULL"),
 		.is_new = psprintf("NOT EXISTS (SELECT %s AND t.%s OPERATOR(pg_catalog.>=) s.%s)", versions,
 						   name, name)};
 }
@@ -353,20 +353,21 @@ place_by_watermark(const Recipe *recipe, const char *versions, Moment as_of)
  * from the one before it starts a version, which lasts until the next does.
  */
 static Rows *
-find_log_changes(const Recipe *recipe, Delivery delivery, const KeyGroup *group, bool only_past)
+find_log_changes(const CompiledModel *compiled, WriteRequest request, const KeyGroup *group,
+				 bool only_past)
 {
-	const HistoryRecipe *history = recipe->history;
-	const char *table = sql_relation_name(recipe->model->relid);
+	const HistoryInfo *history = compiled->history;
+	const char *table = sql_relation_name(compiled->model->relid);
 	const char *versions = psprintf("FROM %s t WHERE %s", table, group->join);
-	const char *key = sql_column_names(recipe->query->columns, history->key);
+	const char *key = sql_column_names(compiled->query->columns, history->key);
 	LogPlace place = history->updated_at != InvalidAttrNumber
-						 ? place_by_time(recipe, versions)
-						 : place_by_watermark(recipe, versions, delivery.as_of);
+						 ? place_by_time(compiled, versions)
+						 : place_by_watermark(compiled, versions, request.as_of);
 	const char *placed =
 		psprintf("SELECT s.*, %s AS \"incr time\", %s AS \"incr until\", " CHANGE_PLACE ","
 				 " t.ctid IS NULL OR %s OR (%s) AS \"incr differs\""
 				 " FROM (SELECT * FROM incr_rows WHERE %s) s LEFT JOIN %s t ON %s AND %s WHERE %s",
-				 place.time, place.end, is_deletion(recipe), has_changed(recipe), group->filter,
+				 place.time, place.end, is_deletion(compiled), has_changed(compiled), group->filter,
 				 table, group->join, place.is_in_force, place.is_new);
 
 	return target_collect(
@@ -384,68 +385,68 @@ find_log_changes(const Recipe *recipe, Delivery delivery, const KeyGroup *group,
 				 "  WHERE CASE WHEN t.\"incr n\" IS NULL THEN s.\"incr differs\" ELSE %s END) s"
 				 " WINDOW w AS (PARTITION BY \"incr chain\" ORDER BY \"incr n\" DESC)",
 				 key, placed, only_past ? "\"incr until\" IS NOT NULL" : "true", key,
-				 history->order, match_columns(recipe, "s", NIL), has_changed(recipe)),
-		delivery.rows);
+				 history->order, join_clause_columns(compiled, "s", NIL), has_changed(compiled)),
+		request.rows);
 }
 
 static RowCounts
-write_log_changes(const Recipe *recipe, Delivery delivery, bool only_past)
+write_log_changes(const CompiledModel *compiled, WriteRequest request, bool only_past)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
-	foreach (cell, match_groups(recipe, delivery.rows))
+	foreach (cell, join_clause_groups(compiled, request.rows))
 		row_counts_add(&counts,
-					   write_changes(recipe,
-									 find_log_changes(recipe, delivery, lfirst(cell), only_past),
+					   write_changes(compiled,
+									 find_log_changes(compiled, request, lfirst(cell), only_past),
 									 false));
 	return counts;
 }
 
 RowCounts
-snapshot_write_log(const Recipe *recipe, Delivery delivery, const Rows *latest)
+snapshot_write_log(const CompiledModel *compiled, WriteRequest request, const Rows *latest)
 {
 	RowCounts counts = {0};
 
 	/* That option says that only the first row of a key counts. */
-	if (option_value(recipe->model, "dedup_order_by") != NULL)
+	if (option_value(compiled->model, "dedup_order_by") != NULL)
 		return counts;
-	if (latest != delivery.rows)
+	if (latest != request.rows)
 	{
-		Rows *earlier = earlier_changes(recipe, delivery.rows);
+		Rows *earlier = earlier_changes(compiled, request.rows);
 
-		delivery.rows = earlier;
-		counts = write_log_changes(recipe, delivery, false);
+		request.rows = earlier;
+		counts = write_log_changes(compiled, request, false);
 		rows_free(earlier);
 	}
 
 	/* If the log has forgotten a key's later changes, its latest row may be an earlier change too.
 	 */
-	delivery.rows = latest;
-	if (delivery.has_late && recipe->history->updated_at != InvalidAttrNumber)
-		row_counts_add(&counts, write_log_changes(recipe, delivery, true));
+	request.rows = latest;
+	if (request.has_late && compiled->history->updated_at != InvalidAttrNumber)
+		row_counts_add(&counts, write_log_changes(compiled, request, true));
 	return counts;
 }
 
 RowCounts
-snapshot_write(const Recipe *recipe, Delivery delivery)
+snapshot_write(const CompiledModel *compiled, WriteRequest request)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
-	if (delivery.present != NULL)
+	if (request.present != NULL)
 	{
-		Rows *departures = find_departures(recipe, delivery);
+		Rows *departures = find_departures(compiled, request);
 
 		if (rows_count(departures) > 0)
-			mirror_check_removal(recipe->model,
-								 (RemovalLimit){target_count(
-									 recipe, (Slice){.stored = snapshot_is_current(recipe)})},
-								 rows_count(departures));
-		counts = write_changes(recipe, departures, true);
+			replace_check_removal(compiled->model,
+								  (RemovalLimit){target_count(
+									  compiled, (Slice){.stored = snapshot_is_current(compiled)})},
+								  rows_count(departures));
+		counts = write_changes(compiled, departures, true);
 	}
-	foreach (cell, match_groups(recipe, delivery.rows))
-		row_counts_add(&counts,
-					   write_changes(recipe, find_changes(recipe, delivery, lfirst(cell)), false));
+	foreach (cell, join_clause_groups(compiled, request.rows))
+		row_counts_add(
+			&counts, write_changes(compiled, find_changes(compiled, request, lfirst(cell)), false));
 	return counts;
 }

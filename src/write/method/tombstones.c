@@ -26,7 +26,7 @@
 /* Some rows, as one statement on the catalog takes them. */
 typedef struct TombstoneBatch
 {
-	const Recipe *recipe;
+	const CompiledModel *compiled;
 	int64 shape;
 	KeyHasher *hasher;
 	MemoryContext context; /* is reset after each statement */
@@ -36,13 +36,13 @@ typedef struct TombstoneBatch
 } TombstoneBatch;
 
 static TombstoneBatch *
-begin_batches(const Recipe *recipe)
+begin_batches(const CompiledModel *compiled)
 {
 	TombstoneBatch *batch = palloc(sizeof(TombstoneBatch));
 
-	batch->recipe = recipe;
-	batch->shape = key_hash_shape(recipe->query->columns, recipe->history->key);
-	batch->hasher = key_hasher_create(recipe->query->columns, recipe->history->key);
+	batch->compiled = compiled;
+	batch->shape = key_hash_shape(compiled->query->columns, compiled->history->key);
+	batch->hasher = key_hasher_create(compiled->query->columns, compiled->history->key);
 	batch->context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel tombstones", ALLOCSET_DEFAULT_SIZES);
 	batch->count = 0;
@@ -59,25 +59,25 @@ reset_batch(TombstoneBatch *batch)
 }
 
 static bool
-is_kept(const Recipe *recipe, int column)
+is_kept(const CompiledModel *compiled, int column)
 {
-	const HistoryRecipe *history = recipe->history;
+	const HistoryInfo *history = compiled->history;
 
-	return option_value(recipe->model, "dedup_order_by") != NULL ||
+	return option_value(compiled->model, "dedup_order_by") != NULL ||
 		   list_member_int(history->key, column) || column == history->watermark->column;
 }
 
 static char *
-row_to_text(const Recipe *recipe, TupleTableSlot *row)
+row_to_text(const CompiledModel *compiled, TupleTableSlot *row)
 {
 	List *pairs = NIL;
 
-	for (int i = 0; i < recipe->query->columns->natts; i++)
+	for (int i = 0; i < compiled->query->columns->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(recipe->query->columns, i);
+		Form_pg_attribute column = TupleDescAttr(compiled->query->columns, i);
 		Const value = {.consttype = column->atttypid, .constvalue = row->tts_values[i]};
 
-		if (!row->tts_isnull[i] && is_kept(recipe, i + 1))
+		if (!row->tts_isnull[i] && is_kept(compiled, i + 1))
 			pairs = lappend(
 				pairs, json_pair(NameStr(column->attname), json_string(watermark_to_text(&value))));
 	}
@@ -86,7 +86,7 @@ row_to_text(const Recipe *recipe, TupleTableSlot *row)
 
 /* A column that was not kept is NULL, as is any further column of rows. */
 static void
-add_from_text(const Recipe *recipe, const List *tombstones, Rows *rows)
+add_from_text(const CompiledModel *compiled, const List *tombstones, Rows *rows)
 {
 	Datum *values = palloc0(rows->desc->natts * sizeof(Datum));
 	bool *nulls = memset(palloc(rows->desc->natts), true, rows->desc->natts);
@@ -94,9 +94,9 @@ add_from_text(const Recipe *recipe, const List *tombstones, Rows *rows)
 
 	foreach (cell, tombstones)
 	{
-		for (int i = 0; i < recipe->query->columns->natts; i++)
+		for (int i = 0; i < compiled->query->columns->natts; i++)
 		{
-			Form_pg_attribute column = TupleDescAttr(recipe->query->columns, i);
+			Form_pg_attribute column = TupleDescAttr(compiled->query->columns, i);
 			char *text = json_scalar(json_get(json_root(lfirst(cell)), NameStr(column->attname)));
 			Oid input;
 			Oid parameter;
@@ -116,7 +116,7 @@ store_batch(TombstoneBatch *batch)
 	MemoryContext context = MemoryContextSwitchTo(batch->context);
 
 	if (batch->count > 0)
-		tombstone_store(batch->recipe->model->id, batch->shape, batch->hashes, batch->values);
+		tombstone_store(batch->compiled->model->id, batch->shape, batch->hashes, batch->values);
 	MemoryContextSwitchTo(context);
 	reset_batch(batch);
 }
@@ -129,7 +129,7 @@ store_rows(TombstoneBatch *batch, Rows *tombstones)
 		MemoryContext context = MemoryContextSwitchTo(batch->context);
 
 		batch->hashes[batch->count++] = key_hash(batch->hasher, row);
-		batch->values = lappend(batch->values, row_to_text(batch->recipe, row));
+		batch->values = lappend(batch->values, row_to_text(batch->compiled, row));
 		MemoryContextSwitchTo(context);
 		if (batch->count == ROWS_IN_A_STATEMENT)
 			store_batch(batch);
@@ -140,26 +140,26 @@ store_rows(TombstoneBatch *batch, Rows *tombstones)
 
 /* With no order, no row is older than another. */
 void
-tombstones_store(const Recipe *recipe, const Rows *rows)
+tombstones_store(const CompiledModel *compiled, const Rows *rows)
 {
-	if (recipe->history->order != NULL)
-		store_rows(begin_batches(recipe), merge_split(recipe, rows, true));
+	if (compiled->history->order != NULL)
+		store_rows(begin_batches(compiled), merge_split(compiled, rows, true));
 }
 
 /* A key that has another type or other columns than before has other hashes. */
 void
-tombstones_follow_key(const Recipe *recipe)
+tombstones_follow_key(const CompiledModel *compiled)
 {
-	TombstoneBatch *batch = begin_batches(recipe);
+	TombstoneBatch *batch = begin_batches(compiled);
 
 	for (bool has_more = true; has_more;)
 	{
-		Rows *rows = rows_create(recipe->query->columns);
+		Rows *rows = rows_create(compiled->query->columns);
 		MemoryContext context = MemoryContextSwitchTo(batch->context);
 
 		add_from_text(
-			recipe,
-			tombstone_take_of_other_shape(recipe->model->id, batch->shape, ROWS_IN_A_STATEMENT),
+			compiled,
+			tombstone_take_of_other_shape(compiled->model->id, batch->shape, ROWS_IN_A_STATEMENT),
 			rows);
 		MemoryContextSwitchTo(context);
 		has_more = rows_count(rows) > 0;
@@ -173,19 +173,20 @@ find_batch(TombstoneBatch *batch, Rows *found)
 	MemoryContext context = MemoryContextSwitchTo(batch->context);
 
 	add_from_text(
-		batch->recipe,
-		tombstone_find(batch->recipe->model->id, batch->shape, batch->hashes, batch->count), found);
+		batch->compiled,
+		tombstone_find(batch->compiled->model->id, batch->shape, batch->hashes, batch->count),
+		found);
 	MemoryContextSwitchTo(context);
 	reset_batch(batch);
 }
 
 /* The query's columns, and then one that is NULL in a stored tombstone. */
 static Rows *
-find_stored(const Recipe *recipe, const Rows *rows)
+find_stored(const CompiledModel *compiled, const Rows *rows)
 {
-	TupleDesc columns = recipe->query->columns;
+	TupleDesc columns = compiled->query->columns;
 	TupleDesc desc = CreateTemplateTupleDesc(columns->natts + 1);
-	TombstoneBatch *batch = begin_batches(recipe);
+	TombstoneBatch *batch = begin_batches(compiled);
 	Rows *found;
 
 	for (int i = 1; i <= columns->natts; i++)
@@ -220,10 +221,10 @@ add_as_new(Rows *both, const Rows *rows)
 }
 
 Rows *
-tombstones_drop_older(const Recipe *recipe, const Rows *rows)
+tombstones_drop_older(const CompiledModel *compiled, const Rows *rows)
 {
-	Rows *newer = rows_create(recipe->query->columns);
-	Rows *both = find_stored(recipe, rows);
+	Rows *newer = rows_create(compiled->query->columns);
+	Rows *both = find_stored(compiled, rows);
 	ListCell *cell;
 
 	if (rows_count(both) == 0)
@@ -233,14 +234,14 @@ tombstones_drop_older(const Recipe *recipe, const Rows *rows)
 		return newer;
 	}
 	add_as_new(both, rows);
-	foreach (cell, match_groups(recipe, rows))
+	foreach (cell, join_clause_groups(compiled, rows))
 	{
 		const KeyGroup *group = lfirst(cell);
 		Rows *some = target_collect(
 			psprintf("SELECT * FROM incr_rows s WHERE s.\"" IS_NEW "\" AND %s AND NOT EXISTS"
 					 " (SELECT FROM incr_rows t WHERE t.\"" IS_NEW "\" IS NULL AND %s"
 					 "  AND %s IS NOT TRUE)",
-					 group->filter, group->join, match_is_not_older(recipe)),
+					 group->filter, group->join, join_clause_is_not_older(compiled)),
 			both);
 
 		rows_put_all(newer, some);

@@ -8,12 +8,12 @@
 #include "analyze/history/compile.h"
 
 /* Bring them in line with the present key.  A run calls this before the others. */
-extern void tombstones_follow_key(const Recipe *recipe);
+extern void tombstones_follow_key(const CompiledModel *compiled);
 
 /* The rows that are not older than a stored tombstone of their key. */
-extern Rows *tombstones_drop_older(const Recipe *recipe, const Rows *rows);
+extern Rows *tombstones_drop_older(const CompiledModel *compiled, const Rows *rows);
 
 /* Store those of some rows, one for each key, that delete_when holds for. */
-extern void tombstones_store(const Recipe *recipe, const Rows *rows);
+extern void tombstones_store(const CompiledModel *compiled, const Rows *rows);
 
 #endif
