@@ -13,6 +13,8 @@
 #include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
+#include "slice/range.h"
+
 /* What the macros of schema incr stand for in one run.  The window comes with each slice. */
 typedef struct MacroValues
 {
@@ -78,5 +80,8 @@ extern char *query_why_unstable(const ModelQuery *query);
  * its result: new names of its views' columns, its types and the like, and what its functions call.
  */
 extern char *query_fingerprint(const ModelQuery *query, uint64 *surroundings);
+
+/* Takes a rewritten statement of any kind.  The window's ends are instants. */
+extern Query *statement_bind(Query *statement, const MacroValues *macro_values, TimeRange window);
 
 #endif

@@ -10,7 +10,7 @@
 #include "utils/builtins.h"
 
 #include "capture/write_guard.h"
-#include "catalog/format.h"
+#include "catalog/access.h"
 #include "commands/define.h"
 #include "schedule/reassign.h"
 #include "util/scope.h"

@@ -13,8 +13,7 @@
 #include "utils/acl.h"
 #include "utils/rel.h"
 
-#include "catalog/format.h"
-#include "catalog/protect.h"
+#include "catalog/access.h"
 #include "relation/copy_rights.h"
 #include "relation/relation.h"
 

@@ -5,7 +5,7 @@
 #ifndef INCR_CAPTURE_SOURCE_STATE_H
 #define INCR_CAPTURE_SOURCE_STATE_H
 
-#include "capture/harvest.h"
+#include "capture/consume.h"
 #include "capture/inheritance.h"
 #include "capture/trigger_ddl.h"
 

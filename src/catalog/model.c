@@ -19,7 +19,6 @@
 #include "utils/varlena.h"
 
 #include "catalog/access.h"
-#include "catalog/format.h"
 #include "catalog/model.h"
 #include "catalog/options/options.h"
 #include "catalog/options/settings.h"

@@ -8,15 +8,17 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/access.h"
+#include "catalog/run_log.h"
+#include "commands/async.h"
 #include "commands/sequence.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/direct.h"
 #include "catalog/lock.h"
-#include "catalog/notify.h"
 #include "catalog/run_log.h"
 #include "catalog/scan.h"
 #include "util/guc.h"
@@ -401,4 +403,112 @@ run_log_was_quick(int32 identity, int milliseconds)
 					SQL_ARGS(ARG_INT(identity), ARG_INT(milliseconds)));
 
 	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
+}
+
+/*
+ * Telling listeners that a run has ended.
+ *
+ * A transaction that has sent a notification cannot be prepared, so they are held back until it is
+ * known to commit by itself.  Any role may listen, so they name no model and quote no error.
+ */
+
+#define CHANNEL "incr_runs"
+
+typedef struct Ending
+{
+	int64 run_id;
+	RunStatus status;
+	SubTransactionId noted_in;
+} Ending;
+
+static List *endings; /* oldest first, in the transaction's memory */
+
+static void
+send_endings(void)
+{
+	ListCell *cell;
+
+	foreach (cell, endings)
+	{
+		const Ending *ending = lfirst(cell);
+
+		Async_Notify(CHANNEL, psprintf("{\"run_id\": " INT64_FORMAT ", \"status\": \"%s\"}",
+									   ending->run_id, run_status_name(ending->status)));
+	}
+}
+
+static void
+at_end(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		send_endings();
+	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		endings = NIL;
+}
+
+static void
+at_rollback(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && endings != NIL &&
+		   ((Ending *) llast(endings))->noted_in >= subid)
+		endings = list_delete_last(endings);
+}
+
+void
+notify_run_ended(int64 run_id, RunStatus status)
+{
+	static bool registered;
+	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
+	Ending *ending = palloc(sizeof(Ending));
+
+	if (!registered)
+	{
+		RegisterXactCallback(at_end, NULL);
+		RegisterSubXactCallback(at_rollback, NULL);
+		registered = true;
+	}
+	*ending = (Ending){run_id, status, GetCurrentSubTransactionId()};
+	endings = lappend(endings, ending);
+	MemoryContextSwitchTo(context);
+}
+
+/* What some work cost, and which times it came across. */
+
+void
+resource_usage_add(ResourceUsage *sum, const ResourceUsage *more)
+{
+	sum->rows_read += more->rows_read;
+	sum->buffers_hit += more->buffers_hit;
+	sum->buffers_read += more->buffers_read;
+	sum->wal_bytes += more->wal_bytes;
+	if (more->partitions_scanned > sum->partitions_scanned || sum->partitions == 0)
+	{
+		sum->partitions_scanned = more->partitions_scanned;
+		sum->partitions = more->partitions;
+	}
+
+	if (more->has_times && (!sum->has_times || more->min_event_time < sum->min_event_time))
+		sum->min_event_time = more->min_event_time;
+	if (more->has_times && (!sum->has_times || more->max_event_time > sum->max_event_time))
+		sum->max_event_time = more->max_event_time;
+	sum->has_times |= more->has_times;
+
+	if (more->has_late_batch && (!sum->has_late_batch || more->late_batch < sum->late_batch))
+		sum->late_batch = more->late_batch;
+	sum->has_late_batch |= more->has_late_batch;
+	sum->late_by = Max(sum->late_by, more->late_by);
+	sum->has_late_by |= more->has_late_by;
+}
+
+void
+resource_usage_store(const ResourceUsage *usage, CatalogScan *cursor, int first)
+{
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->rows_read));
+	catalog_scan_set_if(cursor, first++, ARG_TIME(usage->min_event_time), usage->has_times);
+	catalog_scan_set_if(cursor, first++, ARG_TIME(usage->max_event_time), usage->has_times);
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->buffers_hit));
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->buffers_read));
+	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->wal_bytes));
+	catalog_scan_set_if(cursor, first++, ARG_INT(usage->partitions_scanned), usage->partitions > 0);
+	catalog_scan_set_if(cursor, first, ARG_INT(usage->partitions), usage->partitions > 0);
 }

@@ -16,7 +16,6 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/direct.h"
 #include "catalog/scan.h"
 #include "util/compat.h"
 

@@ -21,9 +21,9 @@
 #include "plan/purged_batches.h"
 #include "relation/target.h"
 #include "run/rebuild/only_copy.h"
-#include "util/failure.h"
 #include "util/guc.h"
 #include "util/json.h"
+#include "util/scope.h"
 #include "util/strings.h"
 #include "write/method/replace.h"
 

@@ -16,7 +16,7 @@
 #include "run/dispatch.h"
 #include "run/run.h"
 #include "util/bgworker.h"
-#include "util/failure.h"
+#include "util/scope.h"
 #include "util/strings.h"
 
 #define POLL_MS 1000

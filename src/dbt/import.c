@@ -17,8 +17,8 @@
 #include "dbt/definition.h"
 #include "dbt/frozen_sql.h"
 #include "dbt/import.h"
-#include "util/failure.h"
 #include "util/guc.h"
+#include "util/scope.h"
 #include "util/sql.h"
 
 /* Ends a rehearsal that went well, to undo it. */

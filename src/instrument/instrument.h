@@ -8,7 +8,7 @@
 #include "executor/tuptable.h"
 
 #include "catalog/model.h"
-#include "catalog/usage.h"
+#include "catalog/run_log.h"
 
 /* Call a function, which works for a model, and say what it used.  The model outlives the call. */
 extern ResourceUsage instrument_measure(const Model *model, void (*function)(void *arg), void *arg);

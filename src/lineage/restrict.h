@@ -8,6 +8,8 @@
 #ifndef INCR_LINEAGE_RESTRICT_H
 #define INCR_LINEAGE_RESTRICT_H
 
+#include "nodes/parsenodes.h"
+
 #include "analyze/query.h"
 #include "slice/range.h"
 #include "util/sql.h"
@@ -60,5 +62,11 @@ typedef enum TimeAccess
 } TimeAccess;
 
 extern TimeAccess restrict_time_access(const Query *tree, const TimeColumn *time);
+
+/*
+ * If a query groups by date_trunc of a column, and only one value of that lies in the range,
+ * confine the query to that group and put the value in the function's place.
+ */
+extern void constant_group_time(Query *query, AttrNumber column, TimeRange range);
 
 #endif

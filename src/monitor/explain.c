@@ -4,18 +4,26 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/ruleutils.h"
+#include "utils/snapmgr.h"
 
 #include "analyze/clock/uses.h"
 #include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "instrument/plan_scans.h"
+#include "lineage/nodes/expr.h"
 #include "monitor/explain.h"
-#include "monitor/pruning.h"
 #include "plan/invalidation.h"
 #include "slice/timestamp.h"
+#include "util/sql.h"
 #include "util/strings.h"
 
 /* For the latest batch with rows, or for the whole query. */
@@ -134,4 +142,162 @@ explain_sources(const CompiledModel *compiled)
 		reports = lappend(reports, report);
 	}
 	return reports;
+}
+
+/* How many partitions of a source a query scans, and why it is not fewer. */
+
+/* The numbers, in a partition, of the columns that its root is partitioned by. */
+static Bitmapset *
+key_columns(const TableScan *scan)
+{
+	Relation root = table_open(scan->root, NoLock);
+	PartitionKey key = RelationGetPartitionKey(root);
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < key->partnatts; i++)
+	{
+		if (key->partattrs[i] != 0)
+			columns = bms_add_member(
+				columns,
+				get_attnum(scan->relid, get_attname(scan->root, key->partattrs[i], false)));
+	}
+	table_close(root, NoLock);
+	return columns;
+}
+
+static bool
+is_key(const Expr *expr, const Bitmapset *key)
+{
+	const Var *column = (const Var *) expr_strip(expr);
+
+	return IsA(column, Var) && column->varattno > 0 && bms_is_member(column->varattno, key);
+}
+
+/* Whether the planner can match a condition with the bounds of partitions. */
+static bool
+can_prune(const Node *clause, const Bitmapset *key)
+{
+	const List *sides = IsA(clause, OpExpr) ? ((const OpExpr *) clause)->args
+						: IsA(clause, ScalarArrayOpExpr)
+							? ((const ScalarArrayOpExpr *) clause)->args
+							: NIL;
+	const ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(clause, BoolExpr))
+	{
+		bool needs_all = is_orclause(clause);
+
+		foreach (cell, ((const BoolExpr *) clause)->args)
+		{
+			if (can_prune(lfirst(cell), key) != needs_all)
+				return !needs_all;
+		}
+		return needs_all;
+	}
+	if (IsA(clause, NullTest))
+		return is_key(((const NullTest *) clause)->arg, key);
+	if (list_length(sides) == 2)
+		return (is_key(linitial(sides), key) || is_key(lsecond(sides), key)) &&
+			   !contain_volatile_functions(unconstify(Node *, clause));
+	return is_key((const Expr *) clause, key);
+}
+
+/* These come from another part of the plan, and could not be shown without it. */
+static bool
+has_outside_values(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param) || IsA(node, SubPlan) ||
+		(IsA(node, Var) && IS_SPECIAL_VARNO(((Var *) node)->varno)))
+		return true;
+	return expression_tree_walker(node, has_outside_values, arg);
+}
+
+/* It narrows the key down, alone or as one of alternatives, but not so that it prunes. */
+static bool
+defeats_pruning(Node *clause, const Bitmapset *key)
+{
+	bool on_key = false;
+	bool on_others = false;
+	ListCell *cell;
+
+	if (has_outside_values(clause, NULL) || can_prune(clause, key))
+		return false;
+	foreach (cell, expr_columns((Expr *) clause))
+	{
+		on_key |= is_key(lfirst(cell), key);
+		on_others |= !is_key(lfirst(cell), key);
+	}
+	return on_key && (!on_others || is_orclause(clause));
+}
+
+static List *
+conditions_of(const Plan *plan)
+{
+	if (IsA(plan, IndexScan))
+		return list_concat_copy(((const IndexScan *) plan)->indexqualorig, plan->qual);
+	if (IsA(plan, BitmapHeapScan))
+		return list_concat_copy(((const BitmapHeapScan *) plan)->bitmapqualorig, plan->qual);
+	return plan->qual;
+}
+
+static char *
+find_obstacle(const TableScan *scan)
+{
+	const Bitmapset *key = key_columns(scan);
+	ListCell *cell;
+
+	foreach (cell, conditions_of(scan->node->plan))
+	{
+		if (defeats_pruning(lfirst(cell), key))
+			return deparse_expression((Node *) expr_on_first_entry(lfirst(cell)),
+									  deparse_context_for(get_rel_name(scan->root), scan->relid),
+									  false, false);
+	}
+	return NULL;
+}
+
+static Pruning *
+assess_table(Oid root, const List *scans)
+{
+	Pruning *pruning = palloc0(sizeof(Pruning));
+	List *scanned = NIL;
+	const ListCell *cell;
+
+	foreach (cell, scans)
+	{
+		const TableScan *scan = lfirst(cell);
+
+		if (scan->root != root || !scan->is_partition)
+			continue;
+		scanned = lappend_oid(scanned, scan->relid);
+		if (pruning->obstacle == NULL)
+			pruning->obstacle = find_obstacle(scan);
+	}
+	list_sort(scanned, list_oid_cmp);
+	list_deduplicate_oid(scanned);
+	pruning->relid = root;
+	pruning->scanned = list_length(scanned);
+	pruning->partitions = plan_scans_count_partitions(root);
+	return pruning;
+}
+
+List *
+pruning_assess(const Query *query)
+{
+	QueryDesc *started = CreateQueryDesc(sql_plan_tree(query), "", GetActiveSnapshot(),
+										 InvalidSnapshot, None_Receiver, NULL, NULL, 0);
+	List *prunings = NIL;
+	List *scans;
+	ListCell *cell;
+
+	ExecutorStart(started, EXEC_FLAG_EXPLAIN_ONLY);
+	scans = plan_scans_list(started);
+	foreach (cell, plan_scans_partitioned_roots(started))
+		prunings = lappend(prunings, assess_table(lfirst_oid(cell), scans));
+	ExecutorEnd(started);
+	FreeQueryDesc(started);
+	return prunings;
 }

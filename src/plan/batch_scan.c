@@ -7,11 +7,11 @@
 #include "utils/memutils.h"
 
 #include "catalog/state/batch_state.h"
-#include "lineage/nodes/graft.h"
+#include "lineage/nodes/query_tree.h"
 #include "plan/batch_scan.h"
 #include "relation/distribute.h"
 #include "util/citus.h"
-#include "util/failure.h"
+#include "util/scope.h"
 #include "write/method/join_clause.h"
 
 /* So few batches are simply computed. */

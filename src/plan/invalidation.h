@@ -69,4 +69,15 @@ extern void tracking_free_stale_set(StaleSet *marks);
 /* Call after reading the sources, in the transaction that writes what was read. */
 extern void tracking_record_state(const CompiledModel *compiled);
 
+/*
+ * A Changes for each set of rows that count as changed; one with no source stands for everything.
+ * Unless it only peeks it records the time, so the caller must mark them in the same transaction.
+ */
+extern List *clock_changes_consume(const CompiledModel *compiled, const Tracking *tracking,
+								   bool peek);
+
+/* What the clock has changed in a mirror, tracked or not, as a phrase; or NULL.  It spoils the
+ * recipe. */
+extern char *clock_changes_why_stale(const CompiledModel *compiled);
+
 #endif

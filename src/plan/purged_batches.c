@@ -12,10 +12,10 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/history/aggregation.h"
-#include "catalog/state/source_count.h"
+#include "catalog/state/cold.h"
 #include "plan/batch_scan.h"
 #include "plan/purged_batches.h"
-#include "util/failure.h"
+#include "util/scope.h"
 #include "util/strings.h"
 #include "write/cold_rows.h"
 #include "write/diff.h"

@@ -15,9 +15,9 @@
 #include "catalog/options/options.h"
 #include "catalog/state/change_log.h"
 #include "catalog/state/pending_work.h"
+#include "plan/invalidation.h"
 #include "plan/stale.h"
-#include "plan/ticks.h"
-#include "util/failure.h"
+#include "util/scope.h"
 
 /* The least that is not "for ever". */
 #define NO_WAIT "1ms"

@@ -8,6 +8,7 @@
 #include "nodes/bitmapset.h"
 #include "utils/hsearch.h"
 
+#include "catalog/options/tests.h"
 #include "catalog/sandbox_model.h"
 
 #define GRAPH_ANY_DEPTH PG_INT32_MAX
@@ -59,5 +60,15 @@ extern List *graph_named_relations(const Model *model);
 
 /* The relations that it reads, through plain views too. */
 extern List *graph_relations(const Model *model);
+
+/* The others, a list of Model; and whether it reads its own.  The current user looks names up. */
+extern List *references_models(const Model *model, const DataTest *test);
+extern bool references_own_model(const Model *model, const DataTest *test);
+
+/* Whether the test reads a model that reads this one, and so cannot be up to date before it. */
+extern bool references_look_downstream(const Model *model, const DataTest *test);
+
+/* Have a node, which knows its parents, run after the others that its tests read. */
+extern void references_link(Graph *graph, GraphNode *node);
 
 #endif

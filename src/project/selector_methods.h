@@ -5,6 +5,7 @@
 #ifndef INCR_PROJECT_SELECTOR_METHODS_H
 #define INCR_PROJECT_SELECTOR_METHODS_H
 
+#include "catalog/sandbox_model.h"
 #include "project/graph.h"
 #include "project/selector_parse.h"
 
@@ -15,5 +16,11 @@ extern Bitmapset *method_match(Graph *graph, const Term *term, const Bitmapset *
 
 /* Those that read a source which a "source:" term names. */
 extern Bitmapset *method_readers(Graph *graph, const Term *term, const Bitmapset *candidates);
+
+/* A trial is compared with its twin instead.  trial is NULL for a model of production. */
+extern bool model_is_new(const Model *model, const SandboxModel *trial);
+
+/* A new one is, and so is one whose query no longer works.  This keeps no lock. */
+extern bool model_is_modified(const Model *model, const SandboxModel *trial);
 
 #endif

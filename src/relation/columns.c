@@ -14,8 +14,8 @@
 #include "catalog/state/managed_objects.h"
 #include "relation/columns.h"
 #include "relation/dependent_views.h"
-#include "relation/freeze.h"
-#include "util/failure.h"
+#include "relation/rewrite.h"
+#include "util/scope.h"
 #include "util/strings.h"
 
 typedef struct Probe

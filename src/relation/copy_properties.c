@@ -17,7 +17,7 @@
 
 #include "relation/config/reconcile.h"
 #include "relation/copy_properties.h"
-#include "util/failure.h"
+#include "util/scope.h"
 
 /* The formatter cannot lay out strings that have macro calls among them. */
 /* clang-format off */

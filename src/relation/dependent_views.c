@@ -34,7 +34,6 @@
 #include "catalog/state/built_definition.h"
 #include "lineage/nodes/column_types.h"
 #include "relation/dependent_views.h"
-#include "util/failure.h"
 #include "util/scope.h"
 #include "util/sql.h"
 #include "util/strings.h"

@@ -4,14 +4,22 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+#include "access/multixact.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "commands/cluster.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "capture/capture.h"
 #include "capture/inheritance.h"
 #include "capture/write_guard.h"
 #include "relation/rewrite.h"
-#include "util/yield.h"
+#include "util/locks.h"
 
 static void
 run_statements(void *statements)
@@ -44,4 +52,66 @@ rewrite_table(const Model *model, Oid relid, const List *statements)
 		write_guard_protect(model, relid);
 	foreach (cell, model_list())
 		capture_follow_rewrite(lfirst(cell), before);
+}
+
+/*
+ * Making a new version's rows visible to readers whose snapshot is older than they are.
+ *
+ * After the switch, a REPEATABLE READ transaction finds the new table by its name, but sees only
+ * the rows that were committed before it began.  Frozen rows are seen by every snapshot.
+ */
+
+#define FROZEN_OPTIONS (TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN)
+
+static void
+copy_frozen(Relation from, Relation to)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(from, snapshot, 0, NULL);
+	TupleTableSlot *row = table_slot_create(from, NULL);
+	TupleTableSlot *copy = MakeSingleTupleTableSlot(RelationGetDescr(to), &TTSOpsVirtual);
+	BulkInsertState bulk = GetBulkInsertState();
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		CHECK_FOR_INTERRUPTS();
+		table_tuple_insert(to, ExecCopySlot(copy, row), GetCurrentCommandId(true), FROZEN_OPTIONS,
+						   bulk);
+	}
+	FreeBulkInsertState(bulk);
+	table_finish_bulk_insert(to, FROZEN_OPTIONS);
+	ExecDropSingleTupleTableSlot(copy);
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+freeze_leaf(Oid relid)
+{
+	Relation table = table_open(relid, AccessExclusiveLock);
+	char persistence = table->rd_rel->relpersistence;
+	Oid copy_id = make_new_heap(relid, table->rd_rel->reltablespace, table->rd_rel->relam,
+								persistence, AccessExclusiveLock);
+	Relation copy = table_open(copy_id, AccessExclusiveLock);
+
+	copy_frozen(table, copy);
+	table_close(copy, NoLock);
+	table_close(table, NoLock);
+	finish_heap_swap(relid, copy_id, false, false, false, true, RecentXmin, ReadNextMultiXactId(),
+					 persistence);
+}
+
+void
+freeze_table(Oid relid)
+{
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	foreach (cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+			freeze_leaf(lfirst_oid(cell));
+	}
+	CommandCounterIncrement();
 }

@@ -13,4 +13,7 @@
  */
 extern void rewrite_table(const Model *model, Oid relid, const List *statements);
 
+/* Rewrite a table that nobody else uses, and its partitions, with frozen rows. */
+extern void freeze_table(Oid relid);
+
 #endif

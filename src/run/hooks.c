@@ -15,7 +15,7 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
-#include "analyze/statement.h"
+#include "analyze/query.h"
 #include "catalog/options/hooks.h"
 #include "catalog/options/options.h"
 #include "run/hooks.h"

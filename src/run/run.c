@@ -18,8 +18,8 @@
 #include "run/rebuild/rollback.h"
 #include "run/run.h"
 #include "run/worker/small_run.h"
-#include "util/failure.h"
 #include "util/json.h"
+#include "util/scope.h"
 #include "util/strings.h"
 
 typedef struct Course

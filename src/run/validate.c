@@ -18,7 +18,6 @@
 #include "catalog/options/options.h"
 #include "plan/invalidation.h"
 #include "project/graph.h"
-#include "project/references.h"
 #include "project/refs.h"
 #include "project/vars.h"
 #include "relation/config/reconcile.h"

@@ -13,9 +13,9 @@
 #include "schedule/auto_refresh.h"
 #include "schedule/schedule.h"
 #include "slice/calendar.h"
-#include "util/failure.h"
 #include "util/guc.h"
 #include "util/json.h"
+#include "util/scope.h"
 #include "util/sql.h"
 
 #define NAME_PREFIX "auto_refresh:"

@@ -15,8 +15,8 @@
 #include "catalog/model.h"
 #include "schedule/reassign.h"
 #include "schedule/schedule.h"
-#include "util/failure.h"
 #include "util/json.h"
+#include "util/scope.h"
 #include "util/sql.h"
 
 typedef struct Handover

@@ -9,7 +9,7 @@
 
 #include "nodes/pg_list.h"
 
-#include "catalog/usage.h"
+#include "catalog/run_log.h"
 #include "slice/calendar.h"
 
 typedef enum BatchStatus

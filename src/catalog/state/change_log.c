@@ -28,7 +28,6 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/direct.h"
 #include "catalog/state/change_log.h"
 #include "util/compat.h"
 

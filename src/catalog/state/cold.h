@@ -9,6 +9,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "catalog/model.h"
 #include "slice/range.h"
 
 typedef enum ColdKind
@@ -36,5 +37,27 @@ extern void cold_record_removal(int32 model_id, TimeRange range); /* its rows ha
 extern void cold_record_detached(int32 identity, Oid partition);
 extern List *cold_detached_partitions(int32 identity);
 extern void cold_forget_detached(void); /* those that are dropped, or whose model is */
+
+/*
+ * How many source rows each cold batch had.
+ *
+ * A count holds for all versions of a model, until a run builds its batch again.  Writers hold the
+ * model's run lock.
+ */
+
+#define COUNT_UNKNOWN (-1)
+
+typedef struct StoredBatch
+{
+	TimeRange range;
+	int64 rows;
+	int64 source_rows; /* or COUNT_UNKNOWN */
+	bool is_counted;   /* a count was tried */
+} StoredBatch;
+
+/* The dated batches that hold rows, in order.  A count holds only for the same text of sources. */
+extern List *source_count_batches(const Model *model, const char *sources);
+
+extern void source_count_store(const Model *model, const char *sources, const StoredBatch *batch);
 
 #endif

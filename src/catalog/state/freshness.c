@@ -11,7 +11,6 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/direct.h"
 #include "catalog/state/freshness.h"
 
 #define COLUMN_IDENTITY 1

@@ -12,7 +12,6 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/direct.h"
 #include "catalog/state/source_state.h"
 
 enum

@@ -7,8 +7,8 @@
 #include "analyze/fingerprint.h"
 #include "catalog/options/options.h"
 #include "plan/definition/hashes.h"
-#include "util/failure.h"
 #include "util/json.h"
+#include "util/scope.h"
 
 typedef struct RemakeContext
 {

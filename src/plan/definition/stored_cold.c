@@ -11,8 +11,8 @@
 #include "catalog/state/cold.h"
 #include "plan/cold_storage.h"
 #include "plan/definition/stored_rows.h"
-#include "util/failure.h"
 #include "util/json.h"
+#include "util/scope.h"
 #include "write/diff.h"
 
 /* Comparing the rows that are due with the query that they were built from. */

@@ -6,7 +6,7 @@
 #define INCR_PLAN_HISTORY_HELD_ROWS_H
 
 #include "analyze/history/compile.h"
-#include "catalog/state/history_state.h"
+#include "catalog/state/watermark.h"
 
 typedef enum HoldReason
 {

@@ -18,7 +18,6 @@
 #include "write/method/append_old_rows.h"
 #include "write/method/history.h"
 #include "write/method/join_clause.h"
-#include "write/method/portion.h"
 #include "write/method/tombstones.h"
 
 /* How some rows of the query differ from the table. */

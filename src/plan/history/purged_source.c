@@ -21,7 +21,6 @@
 #include "relation/partition/spec.h"
 #include "slice/keys.h"
 #include "write/method/history.h"
-#include "write/method/portion.h"
 
 /* What the new rows of one key or partition would do to it. */
 typedef struct Replacement

@@ -15,7 +15,7 @@
 
 #include "capture/capture.h"
 #include "capture/write_guard.h"
-#include "catalog/state/history_state.h"
+#include "catalog/state/watermark.h"
 #include "relation/config/reconcile.h"
 #include "relation/copy_properties.h"
 #include "relation/copy_rights.h"

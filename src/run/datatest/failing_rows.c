@@ -10,7 +10,7 @@
 #include "catalog/namespace.h"
 #include "utils/lsyscache.h"
 
-#include "analyze/statement.h"
+#include "analyze/query.h"
 #include "catalog/options/options.h"
 #include "relation/target.h"
 #include "run/datatest/failing_rows.h"

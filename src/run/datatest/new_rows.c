@@ -11,7 +11,7 @@
 
 #include "catalog/lock.h"
 #include "catalog/options/options.h"
-#include "project/references.h"
+#include "project/graph.h"
 #include "project/sandbox.h"
 #include "relation/test_requirements.h"
 #include "run/datatest/new_rows.h"

@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 
 #include "run/datatest/new_rows.h"
-#include "util/failure.h"
+#include "util/scope.h"
 #include "util/strings.h"
 
 struct PendingTestResults

@@ -9,7 +9,7 @@
 
 #include "catalog/options/options.h"
 #include "plan/history/watermark.h"
-#include "project/references.h"
+#include "project/graph.h"
 #include "project/sandbox.h"
 #include "relation/relation.h"
 #include "run/datatest/new_rows.h"

@@ -19,7 +19,7 @@
 #include "relation/statistics.h"
 #include "run/maintenance/analyze_cluster.h"
 #include "run/worker/small_run.h"
-#include "util/failure.h"
+#include "util/scope.h"
 
 /* A large change is of at least so many rows, and of such a share of those that were there. */
 #define LARGE_ROWS 1000

@@ -15,8 +15,8 @@
 #include "relation/partition/archive.h"
 #include "run/maintenance/cold_storage.h"
 #include "run/worker/small_run.h"
-#include "util/failure.h"
 #include "util/json.h"
+#include "util/scope.h"
 #include "write/cold_rows.h"
 
 typedef struct Handover

@@ -21,7 +21,7 @@
 #include "catalog/state/freshness.h"
 #include "project/graph.h"
 #include "run/maintenance/expire.h"
-#include "util/failure.h"
+#include "util/scope.h"
 
 static void
 give_way(void)

@@ -23,7 +23,7 @@
 #include "relation/statistics.h"
 #include "run/maintenance/vacuum.h"
 #include "util/bgworker.h"
-#include "util/yield.h"
+#include "util/locks.h"
 
 /* A run is worth a worker if it left so many dead rows, and a table a vacuum at these many. */
 #define RUN_DEAD_ROWS 10000

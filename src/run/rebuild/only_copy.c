@@ -19,7 +19,7 @@
 #include "relation/relation.h"
 #include "relation/target.h"
 #include "run/rebuild/only_copy.h"
-#include "util/failure.h"
+#include "util/scope.h"
 #include "util/strings.h"
 
 typedef struct Search

@@ -11,8 +11,8 @@
 #include "catalog/state/cold.h"
 #include "relation/config/reconcile.h"
 #include "relation/copy_properties.h"
-#include "relation/freeze.h"
 #include "relation/older_snapshots.h"
+#include "relation/rewrite.h"
 #include "relation/version/create.h"
 #include "relation/version/repartition.h"
 #include "relation/version/switch.h"
@@ -21,7 +21,7 @@
 #include "run/rebuild/alter.h"
 #include "run/rebuild/rollback.h"
 #include "run/worker/small_run.h"
-#include "util/failure.h"
+#include "util/scope.h"
 #include "write/method/replace.h"
 #include "write/switch_rows.h"
 

@@ -8,7 +8,7 @@
 #include "catalog/state/stale_keys.h"
 #include "run/run.h"
 #include "slice/keys.h"
-#include "util/failure.h"
+#include "util/scope.h"
 
 /* Past this many failed queries in a run, a set that fails is not split further. */
 #define MAX_FAILED_ATTEMPTS 500

@@ -8,7 +8,7 @@
 #include "relation/target.h"
 #include "run/unit/watermark.h"
 #include "run/worker/small_run.h"
-#include "util/failure.h"
+#include "util/scope.h"
 
 typedef struct SearchContext
 {

@@ -14,7 +14,7 @@
 #include "run/datatest/new_rows.h"
 #include "run/run.h"
 #include "run/unit/watermark.h"
-#include "util/failure.h"
+#include "util/scope.h"
 #include "util/strings.h"
 #include "write/method/citus.h"
 #include "write/method/replace.h"

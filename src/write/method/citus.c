@@ -5,17 +5,19 @@
 #include "postgres.h"
 
 #include "utils/lsyscache.h"
+#include "write/method/history.h"
 
 #include "analyze/history/compile.h"
+#include "analyze/option_sql.h"
 #include "catalog/lock.h"
-#include "lineage/nodes/graft.h"
+#include "catalog/state/batch_state.h"
+#include "lineage/nodes/query_tree.h"
 #include "relation/distribute.h"
 #include "relation/relation.h"
 #include "relation/target.h"
 #include "slice/keys.h"
 #include "util/strings.h"
 #include "write/method/citus.h"
-#include "write/method/dedup.h"
 #include "write/method/join_clause.h"
 
 static char *
@@ -217,4 +219,341 @@ staged_rows_same_key(const StagedRows *stage)
 		conditions = lappend(conditions, condition);
 	}
 	return text_join(conditions, " AND ");
+}
+
+/*
+ * Writing staged rows to a distributed table.
+ *
+ * Each statement joins the two on the column that they are distributed by, so each data node
+ * runs it on its own shards.  As on one machine, only the rows that differ are written.
+ */
+
+/* The keys of a batch that staged rows of another batch have too. */
+typedef struct Movers
+{
+	const CompiledModel *compiled;
+	RangeSet *batches;
+	TimeRange batch;
+} Movers;
+
+static char *
+table_of(const CompiledModel *compiled)
+{
+	return sql_relation_name(compiled->model->relid);
+}
+
+/* Neither the stage nor a new batch has statistics, and a nested loop over both would not end. */
+static int64
+run_without_loops(const char *sql)
+{
+	SavedContext scope = scope_enter_settings();
+	int64 count;
+
+	scope_set("enable_nestloop", "off");
+	count = staged_rows_run(sql);
+	scope_leave(scope);
+	return count;
+}
+
+static char *
+lies_in(const CompiledModel *compiled, TimeRange range)
+{
+	const char *time;
+
+	if (compiled->calendar == NULL)
+		return "true";
+	time = join_clause_columns(compiled, "t", list_make1_int(compiled->time.column));
+	if (range.end <= AXIS_END)
+		return join_clause_within(time, compiled->time_type, range);
+	return psprintf(
+		"(%s OR %s IS NULL OR %s)",
+		join_clause_within(time, compiled->time_type, (TimeRange){range.start, DT_NOEND}), time,
+		join_clause_within(time, compiled->time_type, (TimeRange){DT_NOBEGIN, AXIS_START}));
+}
+
+/* Citus lets no UPDATE name the column that the table is distributed by. */
+static int64
+update_rows(const StagedRows *stage, const List *columns, const char *condition)
+{
+	const CompiledModel *compiled = stage->compiled;
+	List *assignments = NIL;
+	const ListCell *cell;
+
+	foreach (cell, columns)
+	{
+		const char *name =
+			sql_column_names(compiled->query->columns, list_make1_int(lfirst_int(cell)));
+
+		if (lfirst_int(cell) != distribution_column(compiled))
+			assignments = lappend(assignments, psprintf("%s = s.%s", name, name));
+	}
+	if (assignments == NIL)
+		return 0;
+	return staged_rows_run(psprintf("UPDATE %s t SET %s FROM %s s WHERE %s", table_of(compiled),
+									text_join(assignments, ", "), stage->rows, condition));
+}
+
+static char *
+insert_unless_stored(const StagedRows *stage, const char *match)
+{
+	const CompiledModel *compiled = stage->compiled;
+
+	return psprintf("INSERT INTO %s (%s) SELECT %s FROM %s s"
+					" WHERE NOT EXISTS (SELECT 1 FROM %s t WHERE %s)",
+					table_of(compiled), sql_column_names(compiled->query->columns, NIL),
+					join_clause_columns(compiled, "s", NIL), stage->rows, table_of(compiled),
+					match);
+}
+
+/* What is compared of a row: of a write stamp, only whether it is there. */
+static char *
+image(const CompiledModel *compiled, const char *alias)
+{
+	List *values = NIL;
+
+	for (int column = 1; column <= compiled->query->columns->natts; column++)
+		values = lappend(
+			values, psprintf("%s%s", join_clause_columns(compiled, alias, list_make1_int(column)),
+							 bms_is_member(column, compiled->unchecked) ? " IS NULL" : ""));
+	return psprintf("ROW(%s)::pg_catalog.text", text_join(values, ", "));
+}
+
+static char *
+count_copies(const CompiledModel *compiled, const char *rows, const char *condition)
+{
+	return psprintf(
+		"SELECT %s, %s AS \"incr image\", pg_catalog.count(*) AS \"incr copies\""
+		" FROM %s t WHERE %s GROUP BY 1, 2",
+		join_clause_columns(compiled, "t", list_make1_int(distribution_column(compiled))),
+		image(compiled, "t"), rows, condition);
+}
+
+/* Rows that are alike are replaced together, if their number changes. */
+static RowCounts
+diff_without_key(const StagedRows *stage, const char *in_slice)
+{
+	const CompiledModel *compiled = stage->compiled;
+	const char *same_shard = join_clause_equality(compiled, distribution_column(compiled));
+	const char *outdated =
+		psprintf("SELECT * FROM (%s) t WHERE NOT EXISTS (SELECT 1 FROM (%s) s WHERE %s"
+				 " AND s.\"incr image\" OPERATOR(pg_catalog.=) t.\"incr image\""
+				 " AND s.\"incr copies\" OPERATOR(pg_catalog.=) t.\"incr copies\")",
+				 count_copies(compiled, table_of(compiled), in_slice),
+				 count_copies(compiled, stage->rows, "true"), same_shard);
+	RowCounts counts = {0};
+
+	counts.deleted = run_without_loops(
+		psprintf("DELETE FROM %s t WHERE %s AND EXISTS (SELECT 1 FROM (%s) s"
+				 " WHERE %s AND %s OPERATOR(pg_catalog.=) s.\"incr image\")",
+				 table_of(compiled), in_slice, outdated, same_shard, image(compiled, "t")));
+	counts.inserted = run_without_loops(insert_unless_stored(
+		stage, psprintf("%s AND %s AND %s OPERATOR(pg_catalog.=) %s", in_slice, same_shard,
+						image(compiled, "t"), image(compiled, "s"))));
+	return counts;
+}
+
+static void
+note_batch(TupleTableSlot *row, void *arg)
+{
+	const Movers *movers = arg;
+	bool isnull;
+	Datum time = slot_getattr(row, 1, &isnull);
+
+	rangeset_add(movers->batches,
+				 calendar_batch(movers->compiled->calendar,
+								axis_from_datum(time, isnull, movers->compiled->time_type)));
+}
+
+static void
+refuse_row(TupleTableSlot *row, void *arg)
+{
+	const CompiledModel *compiled = ((const Movers *) arg)->compiled;
+
+	dedup_refuse(compiled, keys_show(compiled->query->columns, row, compiled->key));
+}
+
+static void
+check_keys_left(const Rows *keys, void *arg)
+{
+	const Movers *movers = arg;
+	Slice slice = {rangeset_of(movers->batch), keys, movers->compiled->key};
+
+	sql_scan_tree(compiled_restrict(movers->compiled, slice), NULL, refuse_row, arg);
+}
+
+static int64
+take_from_batch(const StagedRows *stage, Movers *movers, const char *same_key)
+{
+	const CompiledModel *compiled = stage->compiled;
+	Sorter *pile = keys_create_sorter(keys_describe(compiled->query->columns, compiled->key));
+	const char *sql =
+		psprintf("DELETE FROM %s t USING %s s WHERE %s AND %s RETURNING %s", table_of(compiled),
+				 stage->rows, same_key, lies_in(compiled, movers->batch),
+				 join_clause_columns(compiled, "t", compiled->key));
+	int64 count = (int64) sql_scan_tree(target_analyze(sql, NULL), NULL, keys_add, pile);
+
+	if (movers->batch.start >= compiled->first)
+		(void) keys_split_into_sets(pile, check_keys_left, movers);
+	sorter_free(pile);
+	batch_state_adjust_batch(compiled->model->id, compiled->calendar, movers->batch.start, -count);
+	return count;
+}
+
+/*
+ * Delete the rows of other batches that have a staged key, and return their number.  If the query
+ * still gives one there, its key is a duplicate.
+ */
+static int64
+take_from_other_batches(const StagedRows *stage, const char *in_slice, const char *same_key)
+{
+	const CompiledModel *compiled = stage->compiled;
+	Movers movers = {compiled, rangeset_create(), {AXIS_START, AXIS_START}};
+	const char *times =
+		psprintf("SELECT %s FROM %s t JOIN %s s ON %s WHERE (%s) IS NOT TRUE",
+				 join_clause_columns(compiled, "t", list_make1_int(compiled->time.column)),
+				 table_of(compiled), stage->rows, same_key, in_slice);
+	int64 count = 0;
+
+	sql_scan_tree(target_analyze(times, NULL), NULL, note_batch, &movers);
+	while (calendar_next_batch(compiled->calendar, movers.batches, &movers.batch))
+		count += take_from_batch(stage, &movers, same_key);
+	return count;
+}
+
+static RowCounts
+diff_by_key(const StagedRows *stage, const char *in_slice)
+{
+	const CompiledModel *compiled = stage->compiled;
+	const char *same_key = staged_rows_same_key(stage);
+	int64 moved =
+		compiled_rows_move(compiled) ? take_from_other_batches(stage, in_slice, same_key) : 0;
+	List *all = NIL;
+	RowCounts counts;
+
+	for (int column = 1; column <= compiled->query->columns->natts; column++)
+		all = lappend_int(all, column);
+
+	/* In this order, so that a unique index never sees a row beside the one that it replaces. */
+	counts.deleted = run_without_loops(psprintf(
+		"DELETE FROM %s t WHERE %s AND NOT EXISTS (SELECT 1 FROM %s s WHERE %s AND NOT %s)",
+		table_of(compiled), in_slice, stage->rows, same_key,
+		join_clause_differs(compiled, list_make1_int(distribution_column(compiled)))));
+	counts.updated =
+		moved +
+		update_rows(stage, all,
+					psprintf("%s AND %s", same_key,
+							 join_clause_values_differ(compiled, all, compiled->unchecked)));
+	counts.inserted = staged_rows_run(insert_unless_stored(stage, same_key)) - moved;
+	return counts;
+}
+
+static RowCounts
+diff_and_drop(StagedRows *stage, const char *in_slice)
+{
+	RowCounts counts = stage->compiled->key != NIL ? diff_by_key(stage, in_slice)
+												   : diff_without_key(stage, in_slice);
+
+	staged_rows_drop(stage);
+	return counts;
+}
+
+/* Each run looks for undated rows, and there are seldom any to make a stage for. */
+static bool
+is_undated_and_empty(const CompiledModel *compiled, Slice slice)
+{
+	return slice.ranges != NULL && slice.ranges->ranges[0].start >= AXIS_END &&
+		   sql_scan_tree(compiled_restrict(compiled, slice), NULL, NULL, NULL) == 0;
+}
+
+RowCounts
+staged_rows_write_slice(const CompiledModel *compiled, Slice slice, bool is_empty,
+						RemovalLimit limit, int64 *count)
+{
+	const char *in_slice =
+		slice.ranges != NULL ? lies_in(compiled, slice.ranges->ranges[0]) : "true";
+	RowCounts counts = {0};
+
+	*count = 0;
+	lock_write(compiled->model->id);
+	if (is_empty || is_undated_and_empty(compiled, slice))
+		counts.deleted =
+			staged_rows_run(psprintf("DELETE FROM %s t WHERE %s", table_of(compiled), in_slice));
+	else
+	{
+		StagedRows *stage = staged_rows_create(compiled, compiled_restrict(compiled, slice));
+
+		*count = stage->count;
+		staged_rows_dedup(stage);
+		counts = diff_and_drop(stage, in_slice);
+	}
+	replace_check_removal(compiled->model, limit, counts.deleted - counts.inserted);
+	return counts;
+}
+
+/* A copy of a merge's stage that has only its tombstones, or only its other rows. */
+static StagedRows *
+split(const StagedRows *stage, bool tombstones)
+{
+	const char *condition = stage->compiled->history->delete_when;
+	StagedRows *part = palloc(sizeof(StagedRows));
+
+	*part = *stage;
+	if (condition != NULL)
+		part->rows = psprintf("(SELECT * FROM %s " NEW_ALIAS " WHERE %s IS %sTRUE)", stage->rows,
+							  condition, tombstones ? "" : "NOT ");
+	return part;
+}
+
+static RowCounts
+merge_rows(const StagedRows *stage, bool keeps_rows)
+{
+	const CompiledModel *compiled = stage->compiled;
+	const HistoryInfo *history = compiled->history;
+	const StagedRows *alive = split(stage, false);
+	const char *same_key = staged_rows_same_key(stage);
+	const char *may_change = psprintf("%s AND %s", same_key, join_clause_is_not_older(compiled));
+	RowCounts counts = {0};
+
+	if (history->delete_when != NULL && !keeps_rows)
+		counts.deleted =
+			staged_rows_run(psprintf("DELETE FROM %s t USING %s s WHERE %s", table_of(compiled),
+									 split(stage, true)->rows, may_change));
+	if (history->checked != NIL)
+		counts.updated = update_rows(
+			alive, history->updated,
+			psprintf("%s AND %s", may_change, join_clause_differs(compiled, history->checked)));
+	counts.inserted = staged_rows_run(insert_unless_stored(alive, same_key));
+	return counts;
+}
+
+RowCounts
+staged_rows_merge(StagedRows *stage, bool keeps_rows)
+{
+	RowCounts counts = {0};
+
+	if (stage->count > 0)
+	{
+		staged_rows_dedup(stage);
+		counts = merge_rows(stage, keeps_rows);
+	}
+	staged_rows_drop(stage);
+	return counts;
+}
+
+RowCounts
+staged_rows_replace(StagedRows *stage)
+{
+	const CompiledModel *compiled = stage->compiled;
+	const SqlResult *stored = target_run(
+		compiled, psprintf("SELECT pg_catalog.count(*) FROM %s", table_of(compiled)), NULL, NULL);
+	CompiledModel mirror = *compiled;
+	RowCounts counts;
+
+	staged_rows_dedup(stage);
+	mirror.unchecked = NULL;
+	stage->compiled = &mirror;
+	counts = diff_and_drop(split(stage, false), "true");
+	replace_check_removal(compiled->model, (RemovalLimit){DatumGetInt64(sql_datum(stored, 0, 1))},
+						  counts.deleted - counts.inserted);
+	return counts;
 }

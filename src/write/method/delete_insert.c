@@ -8,7 +8,6 @@
 
 #include "write/apply.h"
 #include "write/method/history.h"
-#include "write/method/portion.h"
 #include "write/method/replace.h"
 
 static RowCounts

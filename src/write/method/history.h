@@ -7,6 +7,8 @@
 
 #include "analyze/history/compile.h"
 #include "catalog/run_log.h"
+#include "util/sort.h"
+#include "write/diff.h"
 
 /* What is known of updates in the sources of an append with no key. */
 typedef struct SourceUpdates
@@ -67,5 +69,27 @@ extern Rows *merge_split(const CompiledModel *compiled, const Rows *rows, bool t
 /* The condition that a snapshot's stored row t is open; and also no record of a deletion. */
 extern char *snapshot_is_open(const CompiledModel *compiled);
 extern char *snapshot_is_current(const CompiledModel *compiled);
+
+/*
+ * The winning row of each key; NULL if the rows will do as they are.  Raises an error if the order
+ * does not settle some key.
+ */
+extern Rows *dedup_rows(const CompiledModel *compiled, const Rows *rows);
+
+/* Raise that error, for a key as keys_show gives it. */
+extern void dedup_refuse(const CompiledModel *compiled, const char *key);
+
+/* Writes what it wants of one diff, and says what that was. */
+typedef RowCounts (*DiffWriter)(const CompiledModel *compiled, const Diff *diff);
+
+/* The values go in sets that one query can take.  With no columns, all stored rows are compared. */
+extern RowCounts portion_write(const CompiledModel *compiled, const Rows *rows, const List *columns,
+							   DiffWriter writer);
+
+/* The stored rows that meet a condition, if given, and whose columns are one of a pile's keys. */
+extern Rows *portion_stored(const CompiledModel *compiled, const List *columns, Sorter *pile,
+							const char *condition);
+
+extern RowCounts portion_insert(const CompiledModel *compiled, const Rows *rows);
 
 #endif

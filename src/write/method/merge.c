@@ -10,7 +10,6 @@
 #include "util/strings.h"
 #include "write/method/history.h"
 #include "write/method/join_clause.h"
-#include "write/method/portion.h"
 #include "write/method/replace.h"
 #include "write/method/tombstones.h"
 

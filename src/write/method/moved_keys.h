@@ -14,4 +14,8 @@
  */
 extern bool moved_keys_settle(const CompiledModel *compiled, const Diff *diff, RowCounts *counts);
 
+/* Call before the diff is applied.  It does nothing unless the slice has keys of batches. */
+extern void recount_batches(const CompiledModel *compiled, Slice slice, const Rows *rows,
+							const Diff *diff);
+
 #endif

@@ -10,7 +10,6 @@
 #include "relation/test_requirements.h"
 #include "write/apply.h"
 #include "write/method/moved_keys.h"
-#include "write/method/recount.h"
 #include "write/method/replace.h"
 
 #define SMALL_TABLE_ROWS 10000

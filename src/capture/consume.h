@@ -1,9 +1,9 @@
 /*
- * harvest.h
+ * consume.h
  *	  Adding up what changed in one source, during a claim.
  */
-#ifndef INCR_CAPTURE_HARVEST_H
-#define INCR_CAPTURE_HARVEST_H
+#ifndef INCR_CAPTURE_CONSUME_H
+#define INCR_CAPTURE_CONSUME_H
 
 #include "capture/capture.h"
 #include "capture/record.h"

@@ -1,9 +1,9 @@
 /*
- * yield.h
+ * locks.h
  *	  Work under a lock that gives way as soon as another process asks for it.
  */
-#ifndef INCR_UTIL_YIELD_H
-#define INCR_UTIL_YIELD_H
+#ifndef INCR_UTIL_LOCKS_H
+#define INCR_UTIL_LOCKS_H
 
 /*
  * Call a function.  If someone waits for a lock on the relation meanwhile, it is stopped with the
