@@ -120,6 +120,7 @@ define(void *arg)
 		!OidIsValid(get_namespace_oid(name->schemaname, true)))
 		sql_run(psprintf("CREATE SCHEMA %s", quote_identifier(name->schemaname)), NULL);
 	model.config = deploy_options(name, model.search_path, options);
+	model.strategy = strategy_choose(model.config);
 	attempt->result->outcome =
 		attempt->is_dry_run ? deploy_define(name, &model) : redeploy_define(name, &model, options);
 	attempt->result->relid = RangeVarGetRelid(name, NoLock, false);

@@ -15,30 +15,37 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-static const char *const names[] = {
-	[STRATEGY_MICROBATCH] = "microbatch",
-	[STRATEGY_KEYED] = "keyed",
-	[STRATEGY_TABLE] = "table",
-	[STRATEGY_MATERIALIZED_VIEW] = "materialized_view",
-	[STRATEGY_VIEW] = "view",
-	[STRATEGY_EPHEMERAL] = "ephemeral",
-	[STRATEGY_MERGE] = "merge",
-	[STRATEGY_APPEND] = "append",
-	[STRATEGY_DELETE_INSERT] = "delete+insert",
-	[STRATEGY_INSERT_OVERWRITE] = "insert_overwrite",
-	[STRATEGY_SNAPSHOT] = "snapshot",
+const StrategyData strategy_table[] = {
+	{"microbatch", RELKIND_RELATION, PLANNER_BATCHES, WRITE_REPLACE, .needs = {"event_time"},
+	 .stored = true, .guarded = true},
+	{"keyed", RELKIND_RELATION, PLANNER_KEYS, WRITE_REPLACE, .needs = {"unique_key", "slice_by"},
+	 .stored = true, .guarded = true},
+	{"table", RELKIND_RELATION, PLANNER_WHOLE, WRITE_REPLACE, .stored = true, .guarded = true},
+	{"materialized_view", RELKIND_MATVIEW, PLANNER_WHOLE, WRITE_REFRESH, .stored = true},
+	{"view", RELKIND_VIEW, PLANNER_NONE, WRITE_NONE},
+	{"ephemeral", RELKIND_VIEW, PLANNER_NONE, WRITE_NONE, .inlined = true},
+	{"merge", RELKIND_RELATION, PLANNER_WATERMARK, WRITE_MERGE, .needs = {"unique_key"},
+	 .stored = true, .keeps_rows = true, .updates_rows = true},
+	{"append", RELKIND_RELATION, PLANNER_WATERMARK, WRITE_APPEND, .stored = true,
+	 .keeps_rows = true, .only_inserts = true},
+	{"delete+insert", RELKIND_RELATION, PLANNER_WATERMARK, WRITE_DELETE_INSERT,
+	 .needs = {"unique_key"}, .stored = true, .keeps_rows = true, .replaces_groups = true},
+	{"insert_overwrite", RELKIND_RELATION, PLANNER_WATERMARK, WRITE_INSERT_OVERWRITE,
+	 .needs = {"partition_by"}, .stored = true, .keeps_rows = true, .replaces_partitions = true},
+	{"snapshot", RELKIND_RELATION, PLANNER_WATERMARK, WRITE_SNAPSHOT, .needs = {"unique_key"},
+	 .stored = true, .keeps_rows = true, .keeps_versions = true},
 };
 
 const char *
 strategy_name(Strategy strategy)
 {
-	return names[strategy];
+	return strategy->name;
 }
 
 bool
 strategy_in(Strategy strategy, uint32 set)
 {
-	return (FOR_STRATEGY(strategy) & set) != 0;
+	return ((1U << (strategy - strategy_table)) & set) != 0;
 }
 
 char *
@@ -46,10 +53,11 @@ strategy_names(uint32 set)
 {
 	List *chosen = NIL;
 
-	for (Strategy strategy = 0; strategy < lengthof(names); strategy++)
+	for (Strategy strategy = strategy_table; strategy < strategy_table + lengthof(strategy_table);
+		 strategy++)
 	{
 		if (strategy_in(strategy, set))
-			chosen = lappend(chosen, unconstify(char *, names[strategy]));
+			chosen = lappend(chosen, unconstify(char *, strategy->name));
 	}
 	return text_join(chosen, ", ");
 }
@@ -57,23 +65,15 @@ strategy_names(uint32 set)
 Strategy
 strategy_by_name(const char *name)
 {
-	for (Strategy strategy = 0; strategy < lengthof(names); strategy++)
+	for (Strategy strategy = strategy_table; strategy < strategy_table + lengthof(strategy_table);
+		 strategy++)
 	{
-		if (strcmp(names[strategy], name) == 0)
+		if (strcmp(strategy->name, name) == 0)
 			return strategy;
 	}
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown strategy \"%s\"", name),
 			 errhint("The strategies are: %s.", strategy_names(FOR_ALL))));
-}
-
-static void
-require(bool given, Strategy strategy, const char *what)
-{
-	if (!given)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("strategy \"%s\" needs %s", names[strategy], what),
-						errhint("Name a column of the query's result.")));
 }
 
 static bool
@@ -126,6 +126,24 @@ implied_strategy(const JsonbValue *options)
 	return has(options, "unique_key") || has(options, "slice_by") ? STRATEGY_KEYED : STRATEGY_TABLE;
 }
 
+static void
+check_needed_options(Strategy strategy, const JsonbValue *options)
+{
+	List *missing = NIL;
+
+	for (size_t i = 0; i < lengthof(strategy->needs) && strategy->needs[i] != NULL; i++)
+	{
+		if (has(options, strategy->needs[i]))
+			return;
+		missing = lappend(missing, unconstify(char *, strategy->needs[i]));
+	}
+	if (missing != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("strategy \"%s\" needs %s", strategy->name, text_join(missing, " or ")),
+				 errhint("Name a column of the query's result.")));
+}
+
 Strategy
 strategy_choose(Jsonb *config)
 {
@@ -140,14 +158,7 @@ strategy_choose(Jsonb *config)
 		return has_key ? STRATEGY_DELETE_INSERT : STRATEGY_APPEND;
 
 	strategy = strategy_by_name(name);
-	if (strategy == STRATEGY_MICROBATCH)
-		require(has(options, "event_time"), strategy, "event_time");
-	if (strategy == STRATEGY_KEYED)
-		require(has_key || has(options, "slice_by"), strategy, "unique_key or slice_by");
-	if (strategy_in(strategy, FOR_MERGE | FOR_DELETE_INSERT | FOR_SNAPSHOT))
-		require(has_key, strategy, "unique_key");
-	if (strategy == STRATEGY_INSERT_OVERWRITE)
-		require(has(options, "partition_by"), strategy, "partition_by");
+	check_needed_options(strategy, options);
 	return strategy;
 }
 

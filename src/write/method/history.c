@@ -37,11 +37,11 @@ RowCounts
 history_write(const CompiledModel *compiled, WriteRequest request)
 {
 	static RowCounts (*const writers[])(const CompiledModel *compiled, WriteRequest request) = {
-		[STRATEGY_MERGE] = merge_write,
-		[STRATEGY_APPEND] = follow_updates_and_append,
-		[STRATEGY_DELETE_INSERT] = delete_insert_write,
-		[STRATEGY_INSERT_OVERWRITE] = insert_overwrite_write,
-		[STRATEGY_SNAPSHOT] = snapshot_write,
+		[WRITE_MERGE] = merge_write,
+		[WRITE_APPEND] = follow_updates_and_append,
+		[WRITE_DELETE_INSERT] = delete_insert_write,
+		[WRITE_INSERT_OVERWRITE] = insert_overwrite_write,
+		[WRITE_SNAPSHOT] = snapshot_write,
 	};
 	Rows *winners = dedup_rows(compiled, request.rows);
 	WriteRequest latest = request;
@@ -54,7 +54,7 @@ history_write(const CompiledModel *compiled, WriteRequest request)
 		test_before_write_rows(compiled, (Slice){0}, latest.rows);
 	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
 		counts = snapshot_write_log(compiled, request, latest.rows);
-	row_counts_add(&counts, writers[compiled->model->strategy](compiled, latest));
+	row_counts_add(&counts, writers[compiled->model->strategy->write_method](compiled, latest));
 	if (winners != NULL)
 		rows_free(winners);
 
