@@ -1,4 +1,4 @@
-# What test/t/faults.t does to the zoo: the work that is disturbed, and the rivals that race it.
+# What test/t/random_faults.t does to the zoo: the work that is disturbed, and the rivals that race it.
 # Each entry gives a random script for one model.
 package IncrFaults;
 

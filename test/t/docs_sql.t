@@ -1,5 +1,5 @@
 # The SQL in the manual runs, and the models that it leaves can be run.  docs/contributing.md has
-# the convention; readme.t does the README.
+# the convention; docs_readme.t does the README.
 use strict;
 use warnings;
 
