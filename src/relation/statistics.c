@@ -36,8 +36,7 @@ statistics_counters(Oid relid)
 	if (entry == NULL)
 		return (RowCounters){0};
 	return (RowCounters){entry->tuples_inserted + entry->tuples_updated + entry->tuples_deleted,
-						 read_counter(pg_stat_get_live_tuples, relid),
-						 read_counter(pg_stat_get_dead_tuples, relid)};
+						 read_counter(pg_stat_get_live_tuples, relid)};
 }
 
 int64

@@ -9,7 +9,6 @@ typedef struct RowCounters
 {
 	int64 written; /* ever inserted, updated or deleted */
 	int64 live;
-	int64 dead;
 } RowCounters;
 
 /* As processes have reported them, and the rows that this one has written and yet to report. */

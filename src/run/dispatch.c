@@ -10,7 +10,6 @@
 
 #include "project/vars.h"
 #include "run/maintenance/expire.h"
-#include "run/maintenance/vacuum.h"
 #include "run/worker/model_workers.h"
 #include "run/worker/small_run.h"
 #include "schedule/reassign.h"
@@ -157,8 +156,6 @@ dispatch(RunRequest *request, const List *models, SelectionKind choice)
 		if (task->result != NULL && task->result->sqlerrcode != 0)
 			failed = lappend(failed, task);
 	}
-	if (in_worker)
-		janitor_call(results);
 	if (failed != NIL && !request->return_errors)
 		raise_failures(failed, results, in_worker);
 	if (request->command == COMMAND_RUN && (choice != CHOICE_NAMED || request->scheduled) &&

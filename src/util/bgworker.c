@@ -66,15 +66,6 @@ typedef struct Orders
 
 #define QUEUE_OFFSET MAXALIGN(sizeof(Orders))
 
-/* All that a detached worker is told; it travels in the request. */
-typedef struct Errand
-{
-	char data[WORKER_ERRAND_SIZE];
-	Oid database;
-	Oid login_role;
-	char function[BGW_EXTRALEN - WORKER_ERRAND_SIZE - 2 * sizeof(Oid)];
-} Errand;
-
 typedef struct Worker
 {
 	BackgroundWorkerHandle *handle;
@@ -100,7 +91,6 @@ static List *leavers;
 static int caller_pid;
 
 extern PGDLLEXPORT void incr_worker_main(Datum arg);
-extern PGDLLEXPORT void incr_detached_main(Datum arg);
 
 /* The mapping stays through the starter's commits. */
 static dsm_segment *
@@ -170,22 +160,6 @@ see_leavers_out(bool wait)
 	}
 }
 
-static BackgroundWorker
-make_request(const char *name, const char *main_function)
-{
-	BackgroundWorker request = {
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = LIBRARY,
-	};
-
-	strlcpy(request.bgw_name, name, BGW_MAXLEN);
-	strlcpy(request.bgw_type, name, BGW_MAXLEN);
-	strlcpy(request.bgw_function_name, main_function, BGW_MAXLEN);
-	return request;
-}
-
 static bool
 register_worker(BackgroundWorker *request, BackgroundWorkerHandle **handle)
 {
@@ -208,7 +182,16 @@ worker_group_launch(WorkerGroup *group)
 {
 	MemoryContext context = MemoryContextSwitchTo(group->context);
 	Worker *worker = palloc0(sizeof(Worker));
-	BackgroundWorker request = make_request(WORKER_TYPE, "incr_worker_main");
+	BackgroundWorker request = {
+		.bgw_name = WORKER_TYPE,
+		.bgw_type = WORKER_TYPE,
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = LIBRARY,
+		.bgw_function_name = "incr_worker_main",
+		.bgw_notify_pid = MyProcPid,
+	};
 	char *address;
 	shm_mq *queue;
 	bool hired;
@@ -220,7 +203,6 @@ worker_group_launch(WorkerGroup *group)
 	shm_mq_set_receiver(queue, MyProc);
 	worker->queue = shm_mq_attach(queue, worker->segment, NULL);
 
-	request.bgw_notify_pid = MyProcPid;
 	request.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(worker->segment));
 	hired = register_worker(&request, &worker->handle);
 	if (hired)
@@ -232,18 +214,6 @@ worker_group_launch(WorkerGroup *group)
 		dsm_detach(worker->segment);
 	MemoryContextSwitchTo(context);
 	return hired;
-}
-
-void
-worker_detach(const char *name, const char *function, const void *data, Size size)
-{
-	BackgroundWorker request = make_request(name, "incr_detached_main");
-	Errand errand = {.database = MyDatabaseId, .login_role = GetAuthenticatedUserId()};
-
-	memcpy(errand.data, data, size);
-	strlcpy(errand.function, function, sizeof(errand.function));
-	memcpy(request.bgw_extra, &errand, sizeof(errand));
-	(void) register_worker(&request, NULL);
 }
 
 static void
@@ -407,14 +377,6 @@ adopt_settings(const Orders *orders)
 	CommitTransactionCommand();
 }
 
-static void
-call_function(const char *name, void *arg)
-{
-	MemoryContextSwitchTo(
-		AllocSetContextCreate(TopMemoryContext, "incrmodel worker", ALLOCSET_DEFAULT_SIZES));
-	((WorkerFunction) load_external_function(LIBRARY, name, true, NULL))(arg);
-}
-
 void
 incr_worker_main(Datum arg)
 {
@@ -436,20 +398,11 @@ incr_worker_main(Datum arg)
 	BackgroundWorkerInitializeConnectionByOid(orders->database, orders->login_role, 0);
 	caller_pid = orders->caller_pid;
 	adopt_settings(orders);
-	call_function(orders->function, shared);
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(TopMemoryContext, "incrmodel worker", ALLOCSET_DEFAULT_SIZES));
+	((WorkerFunction) load_external_function(LIBRARY, orders->function, true, NULL))(shared);
 
 	/* The starter does not wait for this process to exit, which would do this. */
 	pgstat_report_stat(true);
 	pq_putmessage(MESSAGE_DONE, NULL, 0);
-}
-
-void
-incr_detached_main(Datum arg)
-{
-	Errand *errand = memcpy(palloc(sizeof(Errand)), MyBgworkerEntry->bgw_extra, sizeof(Errand));
-
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(errand->database, errand->login_role, 0);
-	call_function(errand->function, errand->data);
 }

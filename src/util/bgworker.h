@@ -41,14 +41,6 @@ extern List *worker_group_replies(const WorkerGroup *group);
 extern void worker_group_supervise(WorkerGroup *group, void (*body)(WorkerGroup *group, void *arg),
 								   void *arg);
 
-/*
- * Start a worker that nobody waits for, if a slot is free.  Its function, whose name has at most 23
- * bytes, gets a copy of the data.  Its messages go to the server's log.
- */
-#define WORKER_ERRAND_SIZE 96
-
-extern void worker_detach(const char *name, const char *function, const void *data, Size size);
-
 /* Whether a process is the worker of some request, or the session that this worker works for. */
 extern bool worker_is_ours_or_caller(int pid);
 

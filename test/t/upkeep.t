@@ -1,4 +1,4 @@
-# ANALYZE, CLUSTER and VACUUM follow large changes, and are in nobody's way.
+# ANALYZE and CLUSTER follow large changes, and are in nobody's way.
 use strict;
 use warnings;
 
@@ -61,10 +61,6 @@ is(counts('analyze_count'), '3 1 1 2', 'a large change analyzes its partition an
 is(disorder('fact_p20260101'), 0, 'that partition is clustered');
 isnt(disorder('fact_p20260102'), 0, 'and no other');
 is(user_sql($node, 'SELECT DISTINCT status FROM incr.run()'), 'noop', 'nor is it one to the model');
-ok( $node->poll_query_until('postgres', <<'END'), 'it is vacuumed, and the old rows are gone');
-	SELECT vacuum_count = 1 AND n_dead_tup = 0 FROM pg_stat_user_tables WHERE relname = 'fact_p20260101'
-END
-is(counts('vacuum_count'), '1 0 0 0', 'no other is vacuumed');
 
 # A reader that is there first.
 my $reader = start_script($node, 'BEGIN; SELECT count(*) FROM fact; SELECT pg_sleep(600);', 'reader');
@@ -135,5 +131,21 @@ my @known_rows = map { user_sql($node, <<"END") } 1 .. 3;
 	SELECT reltuples FROM pg_class WHERE relname = 'grows';
 END
 is("@known_rows", '-1 1200 1200', 'small runs add up to an ANALYZE of the parent');
+
+# Nothing that a run does keeps autovacuum from the rows that it replaced.
+user_sql($node, <<'END');
+	CREATE TABLE churn AS SELECT i AS id, 0 AS v FROM generate_series(1, 20000) i;
+	SELECT incr.create_model('churned', 'TABLE churn', unique_key => 'id');
+	SELECT incr.run_model('churned');
+	UPDATE churn SET v = 1 WHERE id % 2 = 0;
+	SELECT incr.run_model('churned');
+END
+$node->append_conf('postgresql.conf', "autovacuum = on\nautovacuum_naptime = 1s");
+$node->reload;
+ok( $node->poll_query_until('postgres', <<'END'), 'autovacuum removes the old rows');
+	SELECT n_tup_upd = 10000 AND autovacuum_count > 0 AND n_dead_tup = 0
+	FROM pg_stat_user_tables WHERE relname = 'churned'
+END
+is(user_sql($node, 'SELECT sum(vacuum_count) FROM pg_stat_user_tables'), 0, 'no run vacuums');
 
 done_testing();
