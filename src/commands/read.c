@@ -36,7 +36,7 @@ freshness_note_run(const RunRequest *request, const RunSpec *spec, const RunResu
 
 	if (model == NULL)
 		return;
-	auto_refresh_repair(model, request);
+	auto_refresh_repair(model, request->scheduled);
 	if (whole && (result->status == RUN_SUCCESS || result->status == RUN_NOOP))
 		freshness_record(result->identity, Min(request->now, spec->as_of.instant));
 	else if (whole && result->status == RUN_PARTIAL)

@@ -63,7 +63,12 @@ why_left_out(const QueuedModel *task, const RunRequest *request, bool named)
 		return "it belongs to a sandbox";
 	if (!option_flag(model, "enabled") && (!named || request->scheduled))
 		return "it is not enabled";
-	return named || task->job.cascades ? NULL : auto_refresh_why_left(model, request);
+
+	/* The job of auto_refresh does only a plain run. */
+	if (named || task->job.cascades || request->command != COMMAND_RUN || request->full_refresh ||
+		request->vars != NULL || request->as_of[0] != '\0')
+		return NULL;
+	return auto_refresh_why_skipped(model);
 }
 
 static void

@@ -158,12 +158,11 @@ is_far_behind(const Model *model, const Freshness *freshness)
 }
 
 char *
-auto_refresh_why_left(const Model *model, const RunRequest *request)
+auto_refresh_why_skipped(const Model *model)
 {
 	Freshness freshness;
 
-	if (!option_flag(model, "auto_refresh") || request->command != COMMAND_RUN ||
-		request->full_refresh || request->vars != NULL || request->as_of[0] != '\0')
+	if (!option_flag(model, "auto_refresh"))
 		return NULL;
 	freshness = freshness_read(model);
 	if (freshness.redefined || freshness.refreshed_at == DT_NOBEGIN ||
@@ -174,7 +173,7 @@ auto_refresh_why_left(const Model *model, const RunRequest *request)
 
 /* A scheduled run may be the job's own, after the server was down. */
 void
-auto_refresh_repair(const Model *model, const RunRequest *request)
+auto_refresh_repair(const Model *model, bool is_scheduled_run)
 {
 	Freshness freshness;
 	const ErrorData *error;
@@ -182,7 +181,7 @@ auto_refresh_repair(const Model *model, const RunRequest *request)
 	if (!option_flag(model, "auto_refresh") || !option_flag(model, "enabled") || is_trial(model))
 		return;
 	freshness = freshness_read(model);
-	if (has_its_schedule(model) && (request->scheduled || !is_far_behind(model, &freshness)))
+	if (has_its_schedule(model) && (is_scheduled_run || !is_far_behind(model, &freshness)))
 		return;
 
 	error = try_in_subxact(add_schedule, unconstify(Model *, model));

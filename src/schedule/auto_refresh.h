@@ -5,8 +5,8 @@
 #ifndef INCR_SCHEDULE_AUTO_REFRESH_H
 #define INCR_SCHEDULE_AUTO_REFRESH_H
 
+#include "catalog/model.h"
 #include "catalog/schedule.h"
-#include "run/request.h"
 
 /* Add, change or remove the schedule, as the options say.  Raises an error if pg_cron refuses. */
 extern void auto_refresh_sync(const Model *model);
@@ -18,10 +18,10 @@ extern bool auto_refresh_owns_name(const char *name);
 extern bool auto_refresh_wants(const Schedule *schedule);
 extern bool auto_refresh_is_due(const Model *model);
 
-/* Why a run of a selection leaves the model to its job; NULL if it does not. */
-extern char *auto_refresh_why_left(const Model *model, const RunRequest *request);
+/* Why a plain run of a selection can skip the model, since its job runs it; NULL if it cannot. */
+extern char *auto_refresh_why_skipped(const Model *model);
 
 /* At the end of a run: schedule the job again if it is missing, or far behind.  Only warns. */
-extern void auto_refresh_repair(const Model *model, const RunRequest *request);
+extern void auto_refresh_repair(const Model *model, bool is_scheduled_run);
 
 #endif
