@@ -17,7 +17,6 @@
 #include "run/maintenance/cold_storage.h"
 #include "run/rebuild/rollback.h"
 #include "run/run.h"
-#include "run/worker/small_run.h"
 #include "util/json.h"
 #include "util/scope.h"
 #include "util/strings.h"
@@ -144,13 +143,9 @@ open_run(void *arg)
 	else
 		look_for_versions(course);
 	if (course->locked && held_back != NIL)
-	{
-		/* Or a worker that takes over would warn again. */
-		small_run_give_up(run);
 		ereport(WARNING, (errmsg("model \"%s\" keeps its old layout", model->name),
 						  errdetail("What differs: %s.", text_join(held_back, "; ")),
 						  errhint("Its option on_configuration_change is \"continue\".")));
-	}
 	if (run->spec.command == COMMAND_RETRY &&
 		(course->has_next || run_log_was_cut_short(model->identity)))
 		run->spec.command = COMMAND_RUN;

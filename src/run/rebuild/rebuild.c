@@ -20,7 +20,6 @@
 #include "run/maintenance/cold_storage.h"
 #include "run/rebuild/alter.h"
 #include "run/rebuild/rollback.h"
-#include "run/worker/small_run.h"
 #include "util/scope.h"
 #include "write/method/replace.h"
 #include "write/switch_rows.h"
@@ -308,8 +307,6 @@ rebuild_run(RunState *run, ChangeMethod method)
 {
 	Rebuild rebuild = {.method = method, .live = run->model};
 	bool switched;
-
-	small_run_give_up(run);
 
 	/* A new version starts from nothing, whatever the live one's mark is. */
 	if (method == METHOD_RECREATE || method == METHOD_REBUILD)

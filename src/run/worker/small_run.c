@@ -2,9 +2,14 @@
  * small_run.c
  *	  Doing a small run in the caller's session.
  *
- * A worker is there to commit unit by unit, and starting one costs more than a small unit does.  So
- * a run that promises to be one quick unit is tried inline, and commits with the statement.  If it
- * has more to do, or fails, or would have to wait, it is rolled back and a worker does it all.
+ * A worker lets a run commit after each unit, but starting one costs more than a small unit does.
+ * So a run that is likely to be one quick unit is tried inline, and commits with the statement.
+ *
+ * All rules for what is small are in this file.  Those that need only the request and the catalog
+ * are applied before the run starts.  The others need the compiled model, the plan or the written
+ * rows, and getting those beforehand would do most of a small run twice.  So the run asks as it
+ * goes.  If it is not small, or fails, or would wait for a lock, its subtransaction is rolled back
+ * and a worker starts from the beginning.
  */
 #include "postgres.h"
 
@@ -23,18 +28,18 @@
 #include "run/worker/small_run.h"
 #include "util/guc.h"
 
-#define MAX_NOTE_BYTES 65536
-#define MAX_ARRIVAL_BYTES (512 * 1024) /* of a history, for which a worker commits no sooner */
-#define LOCK_PATIENCE "10ms"
+#define MAX_CHANGE_BYTES 65536
+#define MAX_HISTORY_CHANGE_BYTES (512 * 1024) /* a history is one unit in a worker too */
+#define SMALL_RUN_LOCK_TIMEOUT "10ms"
 
-typedef struct Attempt
+typedef struct SmallRunContext
 {
 	const QueuedModel *task;
 	const RunRequest *request;
 	ModelJobResult result;
-} Attempt;
+} SmallRunContext;
 
-/* No argument can be the function that is running, so this one is. */
+/* Is it the call of ours that is running?  That is volatile, so it is not among the arguments. */
 static bool
 is_our_call(Node *node)
 {
@@ -47,7 +52,7 @@ is_our_call(Node *node)
 }
 
 static bool
-only_passes_on(const List *targets)
+has_only_columns(const List *targets)
 {
 	const ListCell *cell;
 
@@ -74,7 +79,7 @@ statement_is_bare_call(void)
 		return list_length(statement->rtable) == 1 && list_length(plan->targetlist) == 1 &&
 			   linitial_node(RangeTblEntry, statement->rtable)->rtekind == RTE_RESULT &&
 			   is_our_call((Node *) linitial_node(TargetEntry, plan->targetlist)->expr);
-	if (!IsA(plan, FunctionScan) || plan->qual != NIL || !only_passes_on(plan->targetlist))
+	if (!IsA(plan, FunctionScan) || plan->qual != NIL || !has_only_columns(plan->targetlist))
 		return false;
 	functions = ((FunctionScan *) plan)->functions;
 	return list_length(functions) == 1 &&
@@ -82,7 +87,7 @@ statement_is_bare_call(void)
 }
 
 static const QueuedModel *
-only_task(const ModelQueue *queue)
+only_model(const ModelQueue *queue)
 {
 	const QueuedModel *only = NULL;
 	const ListCell *cell;
@@ -99,7 +104,7 @@ only_task(const ModelQueue *queue)
 	return only;
 }
 
-/* Unlike its query, these are not examined, and may name the caller's temporary tables. */
+/* SQL in options is not analyzed as the query is, and could find the caller's temporary tables. */
 static bool
 has_sql_in_options(const Model *model)
 {
@@ -147,7 +152,7 @@ small_run_give_up(const RunState *run)
 	give_up_if(run->host->is_shortcut);
 }
 
-/* Of a column that is ignored, a worker that takes over would warn again. */
+/* An ignored column gives a warning, which a worker that took over would repeat. */
 void
 small_run_check_change(const RunState *run, const DefinitionChange *change)
 {
@@ -155,12 +160,12 @@ small_run_check_change(const RunState *run, const DefinitionChange *change)
 			   (change->method != METHOD_NONE || change->columns != NIL || change->ignored != NIL));
 }
 
-/* What a query that is not stable costs does not follow from the size of the changes. */
+/* With an untracked input or an unstable query, few changes do not mean little work. */
 void
 small_run_check_sources(const RunState *run, const CompiledModel *compiled,
 						const Tracking *tracking)
 {
-	int64 limit = compiled->history != NULL ? MAX_ARRIVAL_BYTES : MAX_NOTE_BYTES;
+	int64 limit = compiled->history != NULL ? MAX_HISTORY_CHANGE_BYTES : MAX_CHANGE_BYTES;
 	const ListCell *cell;
 
 	if (!run->host->is_shortcut)
@@ -193,34 +198,48 @@ small_run_check_plan(const RunState *run, const RunPlan *plan)
 	}
 }
 
+/*
+ * A next version means a rebuild.  An old partitioning that is kept means a warning, which a worker
+ * that took over would repeat.  The caller holds the run lock, so neither can change.
+ */
+static bool
+has_pending_change(int32 identity)
+{
+	Model *model = model_by_identity(identity, STANDING_LIVE);
+
+	return model == NULL || model_by_identity(identity, STANDING_NEXT) != NULL ||
+		   change_keep_layout(model) != NIL;
+}
+
 static void
 try_job(void *arg)
 {
-	Attempt *attempt = arg;
+	SmallRunContext *context = arg;
 	Progress progress = {.reported_at = GetCurrentTimestamp()};
-	RunMode host = {.request = attempt->request, .progress = &progress, .is_shortcut = true};
+	RunMode host = {.request = context->request, .progress = &progress, .is_shortcut = true};
 	SavedContext scope = scope_enter_settings();
 
 	SpinLockInit(&progress.mutex);
-	scope_set("lock_timeout", LOCK_PATIENCE);
-	give_up_if(!lock_run(attempt->task->node->model, false, false));
-	attempt->result = model_job_run(&attempt->task->job, &host);
-	give_up_if(attempt->result.run.sqlerrcode != 0);
+	scope_set("lock_timeout", SMALL_RUN_LOCK_TIMEOUT);
+	give_up_if(!lock_run(context->task->node->model, false, false) ||
+			   has_pending_change(context->task->job.identity));
+	context->result = model_job_run(&context->task->job, &host);
+	give_up_if(context->result.run.sqlerrcode != 0);
 	scope_leave(scope);
 }
 
 bool
 small_run_work(ModelQueue *queue, const RunRequest *request)
 {
-	Attempt attempt = {only_task(queue), request};
+	SmallRunContext context = {only_model(queue), request};
 
-	if (attempt.task == NULL || setting_small_run_time == 0 || IsolationUsesXactSnapshot() ||
+	if (context.task == NULL || setting_small_run_time == 0 || IsolationUsesXactSnapshot() ||
 		SessionReplicationRole != SESSION_REPLICATION_ROLE_ORIGIN || !statement_is_bare_call() ||
-		!looks_small(attempt.task, request) || try_before_commit(try_job, &attempt) != NULL)
+		!looks_small(context.task, request) || try_before_commit(try_job, &context) != NULL)
 		return false;
 
 	/* A statement that follows in a pipeline must not share this transaction. */
 	MyXactFlags |= XACT_FLAGS_NEEDIMMEDIATECOMMIT;
-	model_queue_finish(queue, model_queue_start(queue, 1), &attempt.result);
+	model_queue_finish(queue, model_queue_start(queue, 1), &context.result);
 	return true;
 }
