@@ -115,7 +115,7 @@ scheduled_models(const Schedule *schedule, const ScheduleOptions *options)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model of schedule \"%s\" was dropped", schedule->name)));
 	if (named == NULL && options->request.command == COMMAND_BACKFILL &&
-		options->patrol == PATROL_NONE)
+		options->check == SCHEDULED_CHECK_NONE)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("a backfill takes the name of one model, not the selector \"%s\"",
 							   schedule->selector)));
@@ -195,7 +195,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 		const Model *model = lfirst(cell);
 
 		/* A test takes a model that has no ranges whole. */
-		if (options->patrol != PATROL_TEST || model->strategy == STRATEGY_MICROBATCH)
+		if (options->check != SCHEDULED_CHECK_TEST || model->strategy == STRATEGY_MICROBATCH)
 			request_check(&options->request, model);
 	}
 	vars_check(options->request.vars, models);
@@ -268,8 +268,8 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 	options = schedule_options_read(schedule->options);
 	if (auto_refresh_owns_name(name))
 		tick_auto_refresh(schedule, &options->request);
-	else if (options->patrol != PATROL_NONE)
-		scheduled_checks_run(options->patrol, &options->request,
+	else if (options->check != SCHEDULED_CHECK_NONE)
+		scheduled_checks_run(options->check, &options->request,
 							 scheduled_models(schedule, options));
 	else
 		(void) dispatch(&options->request, scheduled_models(schedule, options),

@@ -36,12 +36,12 @@ static const struct
 {
 	const char *name;
 	Command command;
-	ScheduledCheck patrol;
+	ScheduledCheck check;
 } commands[] = {
-	{"run", COMMAND_RUN, PATROL_NONE},
-	{"backfill", COMMAND_BACKFILL, PATROL_NONE},
-	{"test", COMMAND_BACKFILL, PATROL_TEST},
-	{"verify", COMMAND_BACKFILL, PATROL_VERIFY},
+	{"run", COMMAND_RUN, SCHEDULED_CHECK_NONE},
+	{"backfill", COMMAND_BACKFILL, SCHEDULED_CHECK_NONE},
+	{"test", COMMAND_BACKFILL, SCHEDULED_CHECK_TEST},
+	{"verify", COMMAND_BACKFILL, SCHEDULED_CHECK_VERIFY},
 };
 
 static char *
@@ -70,7 +70,7 @@ set_command(ScheduleOptions *into, const Option *option, JsonbValue *value)
 		if (strcmp(word, commands[i].name) == 0)
 		{
 			into->request.command = commands[i].command;
-			into->patrol = commands[i].patrol;
+			into->check = commands[i].check;
 			return;
 		}
 	}
@@ -179,7 +179,7 @@ check_applies(const Key *key, const ScheduleOptions *options)
 	int place = 0;
 
 	while (commands[place].command != options->request.command ||
-		   commands[place].patrol != options->patrol)
+		   commands[place].check != options->check)
 		place++;
 	if (key->commands & (1 << place))
 		return;

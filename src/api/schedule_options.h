@@ -10,8 +10,8 @@
 typedef struct ScheduleOptions
 {
 	RunRequest request;
-	ScheduledCheck patrol; /* if it is one, the request has only its range and repair */
-	const char *exclude;   /* a selector, or NULL */
+	ScheduledCheck check; /* if it is one, the request has only its range and repair */
+	const char *exclude;  /* a selector, or NULL */
 	bool cascade;
 } ScheduleOptions;
 

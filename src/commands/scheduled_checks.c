@@ -2,8 +2,9 @@
  * scheduled_checks.c
  *	  The scheduled commands test and verify.
  *
- * A job shows as failed only if it raises an error, which would undo the results and the repairs.
- * So a worker does each model in a transaction of its own, and the job raises the error afterwards.
+ * pg_cron shows a failure only if the command raises an error, which would undo the results and the
+ * repairs.  So a worker checks each model in a transaction of its own, and the error comes
+ *afterwards.
  */
 #include "postgres.h"
 
@@ -15,155 +16,164 @@
 #include "commands/scheduled_checks.h"
 #include "run/dispatch.h"
 #include "run/run.h"
-#include "util/bgworker.h"
+#include "run/worker/pool.h"
 #include "util/scope.h"
 #include "util/strings.h"
 
-#define POLL_MS 1000
-#define COMPLAINTS_LISTED 20
+#define FAILURES_LISTED 20
 
-typedef struct Route
+/* One check of one model. */
+typedef struct CheckJob
 {
-	ScheduledCheck patrol;
-	RunRequest request; /* without vars */
+	ScheduledCheck check;
 	Oid role;
-	int count;
-	int32 identities[FLEXIBLE_ARRAY_MEMBER];
-} Route;
-
-typedef struct Visit
-{
-	const Route *route;
 	int32 identity;
+} CheckJob;
+
+typedef struct CheckContext
+{
+	const CheckJob *job;
+	const RunRequest *request;
 	MemoryContext context; /* of the next two */
 	char *name;
-	char *complaint;
-} Visit;
+	char *failure;
+} CheckContext;
 
-typedef struct Outing
+typedef struct CheckPoolState
 {
-	bool hired;
-	List *complaints;
-} Outing;
+	CheckJob job; /* the last one started */
+	const List *models;
+	int next;
+	List *failures;
+} CheckPoolState;
 
-extern PGDLLEXPORT void incr_patrol_worker(void *shared);
+extern PGDLLEXPORT void incr_check_job(PoolWorker *worker, const void *job);
 
-static const char *const complaint_queries[] = {
-	[PATROL_TEST] = "SELECT string_agg(format('test \"%s\" has %s failures', test, failures), ', ')"
-					" FROM incr.test($1, $2, $3) WHERE status = 'fail'",
-	[PATROL_VERIFY] =
+static const char *const failure_queries[] = {
+	[SCHEDULED_CHECK_TEST] =
+		"SELECT string_agg(format('test \"%s\" has %s failures', test, failures), ', ')"
+		" FROM incr.test($1, $2, $3) WHERE status = 'fail'",
+	[SCHEDULED_CHECK_VERIFY] =
 		"SELECT CASE WHEN NOT ok AND NOT repaired THEN"
 		" format('%s rows missing, %s extra, %s differing', missing, extra, differing)"
 		" END FROM incr.verify($1, $2, $3, $4)",
 };
 
 static SqlArg
-bound(const char *typed)
+range_bound(const char *typed)
 {
 	return ARG_TEXT(typed[0] != '\0' ? typed : NULL);
 }
 
 static void
-look_at_model(void *arg)
+check_model(void *arg)
 {
-	Visit *visit = arg;
-	const Route *route = visit->route;
-	const Model *model = model_by_identity(visit->identity, STANDING_LIVE);
-	const char *complaint;
+	CheckContext *state = arg;
+	const CheckJob *job = state->job;
+	const Model *model = model_by_identity(job->identity, STANDING_LIVE);
+	const char *failure;
 	SavedContext scope;
 
 	if (model == NULL || !option_flag(model, "enabled"))
 		return;
-	visit->name = MemoryContextStrdup(visit->context, model->name);
-	if (route->patrol == PATROL_VERIFY && !lock_run(model, false, false))
+	state->name = MemoryContextStrdup(state->context, model->name);
+	if (job->check == SCHEDULED_CHECK_VERIFY && !lock_run(model, false, false))
 	{
 		ereport(NOTICE, (errmsg("model \"%s\" is being run, and is not verified", model->name)));
 		return;
 	}
-	scope = scope_enter(route->role);
-	complaint = sql_text(
-		sql_run(complaint_queries[route->patrol],
-				SQL_ARGS(ARG_TEXT(sql_relation_name(model->relid)), bound(route->request.start),
-						 bound(route->request.end), ARG_BOOL(route->request.repair))),
+	scope = scope_enter(job->role);
+	failure = sql_text(
+		sql_run(failure_queries[job->check],
+				SQL_ARGS(ARG_TEXT(sql_relation_name(model->relid)),
+						 range_bound(state->request->start), range_bound(state->request->end),
+						 ARG_BOOL(state->request->repair))),
 		0, 1);
 	scope_leave(scope);
-	if (complaint != NULL)
-		visit->complaint = MemoryContextStrdup(visit->context, complaint);
+	if (failure != NULL)
+		state->failure = MemoryContextStrdup(state->context, failure);
 }
 
-static List *
-follow_route(const Route *route, bool commits)
+/* Says what is wrong with the model; or returns an empty string. */
+static const char *
+run_check(const CheckJob *job, const RunRequest *request, bool commits)
 {
-	RunMode host = {&route->request, commits};
-	List *complaints = NIL;
+	CheckContext state = {job, request, CurrentMemoryContext, "?"};
+	const ErrorData *error = step_attempt(&(RunMode){request, commits}, check_model, &state);
 
-	for (int i = 0; i < route->count; i++)
-	{
-		Visit visit = {route, route->identities[i], CurrentMemoryContext, "?"};
-		const ErrorData *error = step_attempt(&host, look_at_model, &visit);
-
-		if (error != NULL || visit.complaint != NULL)
-			complaints = lappend(complaints,
-								 psprintf("\"%s\": %s", visit.name,
-										  error != NULL ? failure_text(error) : visit.complaint));
-	}
-	return complaints;
+	if (error == NULL && state.failure == NULL)
+		return "";
+	return psprintf("\"%s\": %s", state.name, error != NULL ? failure_text(error) : state.failure);
 }
 
 void
-incr_patrol_worker(void *shared)
+incr_check_job(PoolWorker *worker, const void *job)
 {
-	ListCell *cell;
+	appendStringInfoString(&worker->result, run_check(job, worker->request, true));
+}
 
-	foreach (cell, follow_route(shared, true))
-		worker_reply(lfirst(cell), strlen(lfirst(cell)));
+static bool
+has_check(WorkerPool *pool)
+{
+	const CheckPoolState *state = pool->arg;
+
+	return state->next < list_length(state->models);
 }
 
 static void
-send_worker(WorkerGroup *group, void *arg)
+start_check(WorkerPool *pool, int worker, void *job)
 {
-	Outing *outing = arg;
-	ListCell *cell;
+	CheckPoolState *state = pool->arg;
 
-	outing->hired = worker_group_launch(group);
-	while (worker_group_poll(group, POLL_MS))
-		continue;
-	foreach (cell, worker_group_replies(group))
-		outing->complaints = lappend(outing->complaints, ((StringInfo) lfirst(cell))->data);
+	state->job.identity = ((Model *) list_nth(state->models, state->next++))->identity;
+	*(CheckJob *) job = state->job;
+}
+
+static void
+end_check(WorkerPool *pool, int worker, const char *failure)
+{
+	CheckPoolState *state = pool->arg;
+
+	if (failure[0] != '\0')
+		state->failures = lappend(state->failures, pstrdup(failure));
 }
 
 void
-scheduled_checks_run(ScheduledCheck patrol, const RunRequest *request, const List *models)
+scheduled_checks_run(ScheduledCheck check, const RunRequest *request, const List *models)
 {
-	Size size = offsetof(Route, identities) + list_length(models) * sizeof(int32);
-	Route *route = palloc(size);
-	Outing outing = {0};
-	const ListCell *cell;
+	CheckPoolState state = {{check, GetUserId()}, models};
+	WorkerPool pool = {.function = "incr_check_job",
+					   .request = request,
+					   .size = 1,
+					   .job_size = sizeof(CheckJob),
+					   .has_job = has_check,
+					   .start_job = start_check,
+					   .end_job = end_check,
+					   .arg = &state};
+	CheckJob job;
 	int count;
 
-	*route = (Route){patrol, *request, GetUserId()};
-	foreach (cell, models)
-		route->identities[route->count++] = ((Model *) lfirst(cell))->identity;
 	if (statement_stands_alone() && !XactReadOnly)
+		(void) pool_run(&pool);
+
+	/* If no worker has done them, they are done inline. */
+	while (has_check(&pool))
 	{
-		WorkerGroup *group = worker_group_create("incr_patrol_worker", MyDatabaseId, size);
-
-		memcpy(worker_group_shared(group), route, size);
-		worker_group_supervise(group, send_worker, &outing);
+		start_check(&pool, 0, &job);
+		end_check(&pool, 0, run_check(&job, request, false));
 	}
-	if (!outing.hired)
-		outing.complaints = follow_route(route, false);
 
-	count = list_length(outing.complaints);
+	count = list_length(state.failures);
 	if (count > 0)
 		ereport(
 			ERROR,
-			(errcode(patrol == PATROL_TEST ? ERRCODE_CHECK_VIOLATION : ERRCODE_DATA_EXCEPTION),
+			(errcode(check == SCHEDULED_CHECK_TEST ? ERRCODE_CHECK_VIOLATION
+												   : ERRCODE_DATA_EXCEPTION),
 			 errmsg("%d %s %s", count, count == 1 ? "model" : "models",
-					patrol == PATROL_TEST ? "failed a data test" : "failed verification"),
-			 errdetail_internal(
-				 "%s", text_join(list_truncate(outing.complaints, COMPLAINTS_LISTED), "\n")),
-			 patrol == PATROL_TEST
+					check == SCHEDULED_CHECK_TEST ? "failed a data test" : "failed verification"),
+			 errdetail_internal("%s",
+								text_join(list_truncate(state.failures, FAILURES_LISTED), "\n")),
+			 check == SCHEDULED_CHECK_TEST
 				 ? errhint("The view incr.test_results has a sample of the bad rows.")
 				 : errhint("A model also differs while it is stale. Run it, or let the schedule "
 						   "repair it.")));

@@ -9,13 +9,13 @@
 
 typedef enum ScheduledCheck
 {
-	PATROL_NONE,
-	PATROL_TEST,
-	PATROL_VERIFY,
+	SCHEDULED_CHECK_NONE,
+	SCHEDULED_CHECK_TEST,
+	SCHEDULED_CHECK_VERIFY,
 } ScheduledCheck;
 
 /* Look at each of a list of Model over the request's range, and raise an error if one is wrong. */
-extern void scheduled_checks_run(ScheduledCheck patrol, const RunRequest *request,
+extern void scheduled_checks_run(ScheduledCheck check, const RunRequest *request,
 								 const List *models);
 
 #endif

@@ -2,8 +2,9 @@
  * bgworker.c
  *	  Calling a function of this library in a dynamic background worker.
  *
- * Each worker has a segment of its own, with its orders and a queue that carries its protocol
- * messages back: notices, replies, and last an error or "terminate".
+ * Each worker has a segment of its own, with its startup data and a queue.  The queue carries its
+ * protocol messages back to the leader, the process that started it: notices, replies, and last an
+ * error or "terminate".
  */
 #include "postgres.h"
 
@@ -35,10 +36,10 @@
 #define MESSAGE_REPLY 'd'
 #define MESSAGE_DONE 'X'
 
-/* The deadlock detector cannot see the starter wait for its worker, so that must give up. */
+/* The deadlock detector cannot see the leader wait for its worker, so lock waits must end. */
 #define DEFAULT_LOCK_TIMEOUT "60s"
 
-/* What a worker takes from its starter: how to work, never what a query means. */
+/* The settings that a worker takes from its leader.  None changes what a query returns. */
 static const char *const inherited_settings[] = {
 	"client_min_messages",
 	"default_tablespace",
@@ -54,7 +55,7 @@ static const char *const inherited_settings[] = {
 	"enable_seqscan",
 };
 
-typedef struct Orders
+typedef struct WorkerStartup
 {
 	char function[BGW_MAXLEN];
 	Oid database;
@@ -62,17 +63,17 @@ typedef struct Orders
 	int caller_pid;
 	dsm_handle shared;
 	char settings[lengthof(inherited_settings)][SETTING_SIZE];
-} Orders;
+} WorkerStartup;
 
-#define QUEUE_OFFSET MAXALIGN(sizeof(Orders))
+#define QUEUE_OFFSET MAXALIGN(sizeof(WorkerStartup))
 
-typedef struct Worker
+typedef struct LaunchedWorker
 {
 	BackgroundWorkerHandle *handle;
 	dsm_segment *segment;
 	shm_mq_handle *queue;
 	bool done;
-} Worker;
+} LaunchedWorker;
 
 struct WorkerGroup
 {
@@ -85,14 +86,14 @@ struct WorkerGroup
 };
 
 /* Handles of workers that have finished, and hold nothing but their slots until they exit. */
-static List *leavers;
+static List *finished_workers;
 
 /* In a worker: the session that waits for it, perhaps through other workers. */
 static int caller_pid;
 
 extern PGDLLEXPORT void incr_worker_main(Datum arg);
 
-/* The mapping stays through the starter's commits. */
+/* The mapping stays through the leader's commits. */
 static dsm_segment *
 create_segment(Size size)
 {
@@ -121,32 +122,45 @@ worker_group_shared(const WorkerGroup *group)
 	return dsm_segment_address(group->shared);
 }
 
-List *
-worker_group_replies(const WorkerGroup *group)
+char *
+worker_group_next_reply(WorkerGroup *group, int *tag)
 {
-	return group->replies;
+	StringInfo message;
+	char *data;
+
+	if (group->replies == NIL)
+		return NULL;
+	message = linitial(group->replies);
+	group->replies = list_delete_first(group->replies);
+
+	/* The tag comes last, so that the data is aligned. */
+	data = message->data;
+	memcpy(tag, data + message->len - sizeof(int), sizeof(int));
+	data[message->len - sizeof(int)] = '\0';
+	pfree(message);
+	return data;
 }
 
 static void
-write_orders(const WorkerGroup *group, Orders *orders)
+fill_startup(const WorkerGroup *group, WorkerStartup *startup)
 {
-	strlcpy(orders->function, group->function, sizeof(orders->function));
-	orders->database = group->database;
-	orders->login_role = GetAuthenticatedUserId();
-	orders->caller_pid = caller_pid != 0 ? caller_pid : MyProcPid;
-	orders->shared = dsm_segment_handle(group->shared);
+	strlcpy(startup->function, group->function, sizeof(startup->function));
+	startup->database = group->database;
+	startup->login_role = GetAuthenticatedUserId();
+	startup->caller_pid = caller_pid != 0 ? caller_pid : MyProcPid;
+	startup->shared = dsm_segment_handle(group->shared);
 	for (size_t i = 0; i < lengthof(inherited_settings); i++)
-		strlcpy(orders->settings[i], GetConfigOption(inherited_settings[i], false, false),
+		strlcpy(startup->settings[i], GetConfigOption(inherited_settings[i], false, false),
 				SETTING_SIZE);
 }
 
-/* Forget the leavers that have exited; with wait, that is all of them. */
+/* Forget the finished workers that have exited.  With wait, wait until all have. */
 static void
-see_leavers_out(bool wait)
+forget_exited_workers(bool wait)
 {
 	ListCell *cell;
 
-	foreach (cell, leavers)
+	foreach (cell, finished_workers)
 	{
 		BackgroundWorkerHandle *handle = lfirst(cell);
 		pid_t pid;
@@ -155,7 +169,7 @@ see_leavers_out(bool wait)
 			(void) WaitForBackgroundWorkerShutdown(handle);
 		else if (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
 			continue;
-		leavers = foreach_delete_current(leavers, cell);
+		finished_workers = foreach_delete_current(finished_workers, cell);
 		pfree(handle);
 	}
 }
@@ -166,11 +180,11 @@ register_worker(BackgroundWorker *request, BackgroundWorkerHandle **handle)
 	MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
 	bool registered;
 
-	see_leavers_out(false);
+	forget_exited_workers(false);
 	registered = RegisterDynamicBackgroundWorker(request, handle);
-	if (!registered && leavers != NIL)
+	if (!registered && finished_workers != NIL)
 	{
-		see_leavers_out(true);
+		forget_exited_workers(true);
 		registered = RegisterDynamicBackgroundWorker(request, handle);
 	}
 	MemoryContextSwitchTo(context);
@@ -181,7 +195,7 @@ bool
 worker_group_launch(WorkerGroup *group)
 {
 	MemoryContext context = MemoryContextSwitchTo(group->context);
-	Worker *worker = palloc0(sizeof(Worker));
+	LaunchedWorker *worker = palloc0(sizeof(LaunchedWorker));
 	BackgroundWorker request = {
 		.bgw_name = WORKER_TYPE,
 		.bgw_type = WORKER_TYPE,
@@ -194,18 +208,18 @@ worker_group_launch(WorkerGroup *group)
 	};
 	char *address;
 	shm_mq *queue;
-	bool hired;
+	bool launched;
 
 	worker->segment = create_segment(QUEUE_OFFSET + QUEUE_SIZE);
 	address = dsm_segment_address(worker->segment);
-	write_orders(group, (Orders *) address);
+	fill_startup(group, (WorkerStartup *) address);
 	queue = shm_mq_create(address + QUEUE_OFFSET, QUEUE_SIZE);
 	shm_mq_set_receiver(queue, MyProc);
 	worker->queue = shm_mq_attach(queue, worker->segment, NULL);
 
 	request.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(worker->segment));
-	hired = register_worker(&request, &worker->handle);
-	if (hired)
+	launched = register_worker(&request, &worker->handle);
+	if (launched)
 	{
 		shm_mq_set_handle(worker->queue, worker->handle);
 		group->workers = lappend(group->workers, worker);
@@ -213,7 +227,7 @@ worker_group_launch(WorkerGroup *group)
 	else
 		dsm_detach(worker->segment);
 	MemoryContextSwitchTo(context);
-	return hired;
+	return launched;
 }
 
 static void
@@ -222,13 +236,13 @@ relay_report(StringInfo message)
 	ErrorData report;
 
 	pq_parse_errornotice(message, &report);
-	/* The end of a worker need not be the end of its starter. */
+	/* A FATAL in a worker is only an ERROR in its leader. */
 	report.elevel = Min(report.elevel, ERROR);
 	ThrowErrorData(&report);
 }
 
 static void
-handle_message(WorkerGroup *group, Worker *worker, const char *data, Size size)
+handle_message(WorkerGroup *group, LaunchedWorker *worker, const char *data, Size size)
 {
 	MemoryContext context = MemoryContextSwitchTo(group->context);
 	StringInfo message = makeStringInfo();
@@ -257,7 +271,7 @@ read_messages(WorkerGroup *group)
 
 	foreach (cell, group->workers)
 	{
-		Worker *worker = lfirst(cell);
+		LaunchedWorker *worker = lfirst(cell);
 
 		while (!worker->done)
 		{
@@ -284,6 +298,8 @@ worker_group_poll(WorkerGroup *group, long timeout_ms)
 {
 	if (!read_messages(group))
 		return false;
+	if (group->replies != NIL)
+		return true;
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout_ms,
 					 PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
@@ -292,7 +308,7 @@ worker_group_poll(WorkerGroup *group, long timeout_ms)
 }
 
 static void
-dismiss(int code, Datum arg)
+stop_workers(int code, Datum arg)
 {
 	WorkerGroup *group = (WorkerGroup *) DatumGetPointer(arg);
 	ListCell *cell;
@@ -300,7 +316,7 @@ dismiss(int code, Datum arg)
 	HOLD_INTERRUPTS();
 	foreach (cell, group->workers)
 	{
-		Worker *worker = lfirst(cell);
+		LaunchedWorker *worker = lfirst(cell);
 
 		if (!worker->done)
 			TerminateBackgroundWorker(worker->handle);
@@ -309,12 +325,12 @@ dismiss(int code, Datum arg)
 	}
 	foreach (cell, group->workers)
 	{
-		Worker *worker = lfirst(cell);
+		LaunchedWorker *worker = lfirst(cell);
 		MemoryContext context = MemoryContextSwitchTo(TopMemoryContext);
 
 		if (!worker->done)
 			(void) WaitForBackgroundWorkerShutdown(worker->handle);
-		leavers = lappend(leavers, worker->handle);
+		finished_workers = lappend(finished_workers, worker->handle);
 		MemoryContextSwitchTo(context);
 	}
 	dsm_detach(group->shared);
@@ -325,16 +341,23 @@ dismiss(int code, Datum arg)
 void
 worker_group_supervise(WorkerGroup *group, void (*body)(WorkerGroup *group, void *arg), void *arg)
 {
-	PG_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(group));
+	PG_ENSURE_ERROR_CLEANUP(stop_workers, PointerGetDatum(group));
 	body(group, arg);
-	PG_END_ENSURE_ERROR_CLEANUP(dismiss, PointerGetDatum(group));
-	dismiss(0, PointerGetDatum(group));
+	PG_END_ENSURE_ERROR_CLEANUP(stop_workers, PointerGetDatum(group));
+	stop_workers(0, PointerGetDatum(group));
 }
 
 void
-worker_reply(const void *data, Size size)
+worker_reply(int tag, StringInfo data)
 {
-	pq_putmessage(MESSAGE_REPLY, data, size);
+	appendBinaryStringInfo(data, (char *) &tag, sizeof(tag));
+	pq_putmessage(MESSAGE_REPLY, data->data, data->len);
+}
+
+void *
+worker_load_function(const char *name)
+{
+	return load_external_function(LIBRARY, name, true, NULL);
 }
 
 bool
@@ -350,30 +373,30 @@ attach_segment(dsm_handle handle)
 {
 	dsm_segment *segment = dsm_attach(handle);
 
-	/* The starter has given up already. */
+	/* The leader has given up already. */
 	if (segment == NULL)
 		proc_exit(0);
 	return segment;
 }
 
 static void
-set_for_good(const char *name, const char *value)
+set_for_session(const char *name, const char *value)
 {
 	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SET, true, DEBUG1, false);
 }
 
 static void
-adopt_settings(const Orders *orders)
+adopt_settings(const WorkerStartup *startup)
 {
 	StartTransactionCommand();
 	for (size_t i = 0; i < lengthof(inherited_settings); i++)
-		set_for_good(inherited_settings[i], orders->settings[i]);
+		set_for_session(inherited_settings[i], startup->settings[i]);
 	if (LockTimeout == 0)
-		set_for_good("lock_timeout", DEFAULT_LOCK_TIMEOUT);
-	set_for_good("default_transaction_isolation", "read committed");
-	set_for_good("default_transaction_read_only", "off");
-	/* The starter converts what it passes on. */
-	set_for_good("client_encoding", GetDatabaseEncodingName());
+		set_for_session("lock_timeout", DEFAULT_LOCK_TIMEOUT);
+	set_for_session("default_transaction_isolation", "read committed");
+	set_for_session("default_transaction_read_only", "off");
+	/* The leader converts what it passes on. */
+	set_for_session("client_encoding", GetDatabaseEncodingName());
 	CommitTransactionCommand();
 }
 
@@ -381,7 +404,7 @@ void
 incr_worker_main(Datum arg)
 {
 	dsm_segment *segment;
-	const Orders *orders;
+	const WorkerStartup *startup;
 	shm_mq *queue;
 	void *shared;
 
@@ -389,20 +412,20 @@ incr_worker_main(Datum arg)
 	BackgroundWorkerUnblockSignals();
 
 	segment = attach_segment(DatumGetUInt32(arg));
-	orders = dsm_segment_address(segment);
-	shared = dsm_segment_address(attach_segment(orders->shared));
-	queue = (shm_mq *) ((char *) orders + QUEUE_OFFSET);
+	startup = dsm_segment_address(segment);
+	shared = dsm_segment_address(attach_segment(startup->shared));
+	queue = (shm_mq *) ((char *) startup + QUEUE_OFFSET);
 	shm_mq_set_sender(queue, MyProc);
 	pq_redirect_to_shm_mq(segment, shm_mq_attach(queue, segment, NULL));
 
-	BackgroundWorkerInitializeConnectionByOid(orders->database, orders->login_role, 0);
-	caller_pid = orders->caller_pid;
-	adopt_settings(orders);
+	BackgroundWorkerInitializeConnectionByOid(startup->database, startup->login_role, 0);
+	caller_pid = startup->caller_pid;
+	adopt_settings(startup);
 	MemoryContextSwitchTo(
 		AllocSetContextCreate(TopMemoryContext, "incrmodel worker", ALLOCSET_DEFAULT_SIZES));
-	((WorkerFunction) load_external_function(LIBRARY, orders->function, true, NULL))(shared);
+	((WorkerFunction) worker_load_function(startup->function))(shared);
 
-	/* The starter does not wait for this process to exit, which would do this. */
+	/* The leader does not wait for this process to exit, which would do this. */
 	pgstat_report_stat(true);
 	pq_putmessage(MESSAGE_DONE, NULL, 0);
 }

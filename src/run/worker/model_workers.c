@@ -1,205 +1,84 @@
 /*
  * model_workers.c
- *	  Having workers do the jobs of an agenda.
- *
- * The caller keeps the agenda.  Each worker takes a seat in shared memory, where the caller leaves
- * it one job after another.  A worker is hired only when a job finds no seat free.
+ *	  Running the models of a request in a pool of workers.  A job is one model.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "access/xlog.h"
-#include "miscadmin.h"
-#include "port/atomics.h"
-#include "replication/syncrep.h"
-#include "storage/condition_variable.h"
-#include "storage/ipc.h"
-#include "utils/wait_event.h"
-
 #include "run/worker/model_workers.h"
-#include "util/bgworker.h"
+#include "run/worker/pool.h"
 
-#define POLL_MS 1000
-
-/* A seat's flag is raised by the caller and lowered by the worker. */
-typedef enum Flag
-{
-	FLAG_NONE,
-	FLAG_JOB,
-	FLAG_LEAVE,
-} Flag;
-
-typedef struct WorkerSlot
-{
-	pg_atomic_uint32 flag;
-	ConditionVariable raised;
-	ModelJob job;
-	Progress progress;
-} WorkerSlot;
-
-/* Followed by the request. */
-typedef struct ModelWorkersShared
-{
-	pg_atomic_uint32 seats_taken;
-	WorkerSlot seats[MAX_THREADS];
-} ModelWorkersShared;
-
-#define ROOM_SIZE MAXALIGN(sizeof(ModelWorkersShared))
-
-typedef struct Reply
-{
-	int seat;
-	ModelJobResult result;
-} Reply;
-
-typedef struct Pool
+/* The pool's shared block is a Progress for each worker. */
+typedef struct ModelPoolState
 {
 	ModelQueue *queue;
-	WorkerGroup *group;
-	ModelWorkersShared *room;
-	int hired;
-	int most;
-	int replies_read;
-	QueuedModel *tasks[MAX_THREADS]; /* what each seat is doing */
-} Pool;
+	QueuedModel *running[MAX_THREADS]; /* in each worker; or NULL */
+} ModelPoolState;
 
-extern PGDLLEXPORT void incr_pool_member(void *shared);
-
-static Flag
-await_flag(WorkerSlot *seat)
-{
-	Flag flag;
-
-	while ((flag = pg_atomic_exchange_u32(&seat->flag, FLAG_NONE)) == FLAG_NONE)
-		ConditionVariableSleep(&seat->raised, PG_WAIT_EXTENSION);
-	ConditionVariableCancelSleep();
-	return flag;
-}
-
-/* The server's own exit does this too, but only once the seat's memory is unmapped. */
-static void
-stop_awaiting(int code, Datum arg)
-{
-	ConditionVariableCancelSleep();
-}
-
-static void
-raise_flag(WorkerSlot *seat, Flag flag)
-{
-	(void) pg_atomic_exchange_u32(&seat->flag, flag);
-	ConditionVariableSignal(&seat->raised);
-}
-
-/* The steps did not wait for the disk or for standbys.  Wait for them all, as one commit would. */
-static void
-make_commits_durable(void)
-{
-	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF || XactLastCommitEnd == InvalidXLogRecPtr)
-		return;
-	HOLD_INTERRUPTS();
-	XLogFlush(XactLastCommitEnd);
-	SyncRepWaitForLSN(XactLastCommitEnd, true);
-	RESUME_INTERRUPTS();
-}
+extern PGDLLEXPORT void incr_model_job(PoolWorker *worker, const void *job);
 
 void
-incr_pool_member(void *shared)
+incr_model_job(PoolWorker *worker, const void *job)
 {
-	ModelWorkersShared *room = shared;
-	Reply reply = {.seat = (int) pg_atomic_fetch_add_u32(&room->seats_taken, 1)};
-	WorkerSlot *seat = &room->seats[reply.seat];
-	RunMode host = {request_load((char *) room + ROOM_SIZE), true, &seat->progress};
+	RunMode mode = {worker->request, true, (Progress *) worker->shared + worker->number};
+	ModelJobResult result = model_job_run(job, &mode);
 
-	before_shmem_exit(stop_awaiting, 0);
-	while (await_flag(seat) == FLAG_JOB)
-	{
-		reply.result = model_job_run(&seat->job, &host);
-		worker_reply(&reply, sizeof(reply));
-	}
-	make_commits_durable();
+	appendBinaryStringInfo(&worker->result, (char *) &result, sizeof(result));
 }
 
 static bool
-hire(Pool *pool)
+has_model(WorkerPool *pool)
 {
-	WorkerSlot *seat = &pool->room->seats[pool->hired];
-
-	pg_atomic_init_u32(&seat->flag, FLAG_NONE);
-	ConditionVariableInit(&seat->raised);
-	SpinLockInit(&seat->progress.mutex);
-	seat->progress.reported_at = GetCurrentTimestamp();
-	if (worker_group_launch(pool->group))
-	{
-		pool->hired++;
-		return true;
-	}
-
-	if (pool->hired > 0)
-		ereport(NOTICE, (errmsg("the models run with %d of the %d workers asked for", pool->hired,
-								pool->most),
-						 errdetail("No more background worker slots are free."),
-						 errhint("The server's max_worker_processes sets their number.")));
-	pool->most = pool->hired;
-	return false;
+	return model_queue_can_start(((ModelPoolState *) pool->arg)->queue);
 }
 
 static void
-hand_out_jobs(Pool *pool)
+start_model(WorkerPool *pool, int worker, void *job)
 {
-	for (int i = 0; i < pool->most && model_queue_can_start(pool->queue); i++)
-	{
-		if (pool->tasks[i] != NULL || (i == pool->hired && !hire(pool)))
-			continue;
-		pool->tasks[i] = model_queue_start(pool->queue, pool->most);
-		pool->room->seats[i].job = pool->tasks[i]->job;
-		raise_flag(&pool->room->seats[i], FLAG_JOB);
-	}
+	ModelPoolState *state = pool->arg;
+
+	state->running[worker] = model_queue_start(state->queue, pool->size);
+	*(ModelJob *) job = state->running[worker]->job;
 }
 
 static void
-collect_results(Pool *pool)
+end_model(WorkerPool *pool, int worker, const char *result)
 {
-	const List *replies = worker_group_replies(pool->group);
+	ModelPoolState *state = pool->arg;
 
-	while (pool->replies_read < list_length(replies))
-	{
-		const Reply *reply = (Reply *) ((StringInfo) list_nth(replies, pool->replies_read++))->data;
-
-		model_queue_finish(pool->queue, pool->tasks[reply->seat], &reply->result);
-		pool->tasks[reply->seat] = NULL;
-	}
-	for (int i = 0; i < pool->hired; i++)
-	{
-		if (pool->tasks[i] != NULL)
-			progress_report(&pool->room->seats[i].progress, false);
-	}
+	model_queue_finish(state->queue, state->running[worker], (const ModelJobResult *) result);
+	state->running[worker] = NULL;
 }
 
 static void
-supervise(WorkerGroup *group, void *arg)
+report_models(WorkerPool *pool)
 {
-	Pool *pool = arg;
-
-	for (hand_out_jobs(pool); pool->queue->running != NIL; hand_out_jobs(pool))
+	for (int i = 0; i < pool->size; i++)
 	{
-		(void) worker_group_poll(group, POLL_MS);
-		collect_results(pool);
+		if (((ModelPoolState *) pool->arg)->running[i] != NULL)
+			progress_report((Progress *) pool->shared + i, false);
 	}
-	for (int i = 0; i < pool->hired; i++)
-		raise_flag(&pool->room->seats[i], FLAG_LEAVE);
-	while (worker_group_poll(group, POLL_MS))
-		continue;
 }
 
 bool
 model_workers_work(ModelQueue *queue, const RunRequest *request)
 {
-	WorkerGroup *group =
-		worker_group_create("incr_pool_member", MyDatabaseId, ROOM_SIZE + request_size(request));
-	Pool pool = {queue, group, worker_group_shared(group), .most = request->threads};
+	Progress progress[MAX_THREADS] = {0};
 
-	pg_atomic_init_u32(&pool.room->seats_taken, 0);
-	request_store(request, (char *) pool.room + ROOM_SIZE);
-	worker_group_supervise(group, supervise, &pool);
-	return pool.hired > 0;
+	for (int i = 0; i < request->threads; i++)
+	{
+		SpinLockInit(&progress[i].mutex);
+		progress[i].reported_at = GetCurrentTimestamp();
+	}
+	return pool_run(&(WorkerPool){.function = "incr_model_job",
+								  .request = request,
+								  .size = request->threads,
+								  .subject = "the models run",
+								  .job_size = sizeof(ModelJob),
+								  .shared = progress,
+								  .shared_size = sizeof(progress),
+								  .has_job = has_model,
+								  .start_job = start_model,
+								  .end_job = end_model,
+								  .report_progress = report_models,
+								  .arg = &(ModelPoolState){queue}});
 }

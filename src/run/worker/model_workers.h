@@ -1,6 +1,6 @@
 /*
  * model_workers.h
- *	  Having workers do the jobs of an agenda.  For this folder only.
+ *	  Running the models of a request in a pool of workers.
  */
 #ifndef INCR_RUN_WORKER_MODEL_WORKERS_H
 #define INCR_RUN_WORKER_MODEL_WORKERS_H

@@ -1,53 +1,46 @@
 /*
  * unit_workers.c
- *	  Sharing the units of a plan among workers.
+ *	  Running the units of a plan in a pool of workers.  A job is some consecutive units.
  *
- * The worker that planned holds the model's run lock for all, and the others end before it does. It
- * takes no unit while it has any: it alone reads their messages, so it must never wait for a lock
- * that one of them holds.
+ * The worker that made the plan leads the pool.  It holds the model's run lock for all of them.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "run/run.h"
-#include "util/bgworker.h"
+#include "run/worker/pool.h"
 
-#define POLL_MS 500
-
-/* Followed by the request. */
 typedef struct UnitWorkersShared
 {
 	RunCounters counters;
 	int32 model_id;
-	bool all_or_nothing; /* as in the leader's Run */
+	bool all_or_nothing; /* as in the leader's RunState */
 	bool scan_once;
-	int share; /* how many units to take at a time */
-	int count;
 	Unit units[FLEXIBLE_ARRAY_MEMBER];
 } UnitWorkersShared;
 
-typedef struct Team
+typedef struct UnitsJob
 {
-	RunState *run;
-	int size;
-} Team;
+	int first;
+	int count;
+} UnitsJob;
 
-typedef struct Joining
+typedef struct UnitPoolState
 {
-	RunState run;
-	RunMode host;
-	UnitWorkersShared *board;
+	const RunState *run;
+	int next; /* unit to hand out */
+	int count;
+	int units_per_job;
+} UnitPoolState;
+
+typedef struct UnitWorkerState
+{
+	RunState run; /* has no model if that was dropped */
+	RunMode mode;
+	UnitWorkersShared *shared;
 	MemoryContext context;
-} Joining;
+} UnitWorkerState;
 
-extern PGDLLEXPORT void incr_team_member(void *shared);
-
-static Size
-board_size(int count)
-{
-	return MAXALIGN(offsetof(UnitWorkersShared, units) + count * sizeof(Unit));
-}
+extern PGDLLEXPORT void incr_units_job(PoolWorker *worker, const void *arg);
 
 static void
 do_units(RunState *run, const Unit *units, int count, bool scan_once)
@@ -61,111 +54,110 @@ do_units(RunState *run, const Unit *units, int count, bool scan_once)
 	}
 }
 
-/* False if there was none left. */
-static bool
-do_next_share(RunState *run, UnitWorkersShared *board)
-{
-	int first;
-
-	SpinLockAcquire(&board->counters.mutex);
-	first = board->counters.stopped ? board->count : board->counters.next_unit;
-	board->counters.next_unit = Min(first + board->share, board->count);
-	SpinLockRelease(&board->counters.mutex);
-
-	if (first == board->count)
-		return false;
-	do_units(run, &board->units[first], Min(board->share, board->count - first), board->scan_once);
-	return true;
-}
-
 static void
-join(void *arg)
+join_run(void *arg)
 {
-	Joining *joining = arg;
-	MemoryContext context = MemoryContextSwitchTo(joining->context);
-	Model *model = model_by_id(joining->board->model_id);
+	UnitWorkerState *state = arg;
+	MemoryContext context = MemoryContextSwitchTo(state->context);
+	Model *model = model_by_id(state->shared->model_id);
 
 	if (model != NULL)
 	{
 		(void) change_keep_layout(model);
-		run_begin(&joining->run, &joining->host, model, &joining->board->counters);
-		joining->run.all_or_nothing = joining->board->all_or_nothing;
+		run_begin(&state->run, &state->mode, model, &state->shared->counters);
+		state->run.all_or_nothing = state->shared->all_or_nothing;
 	}
 	MemoryContextSwitchTo(context);
 }
 
 void
-incr_team_member(void *shared)
+incr_units_job(PoolWorker *worker, const void *arg)
 {
-	UnitWorkersShared *board = shared;
-	Joining joining = {
-		.host = {request_load((char *) board + board_size(board->count)), true, NULL},
-		.board = board,
-		.context = CurrentMemoryContext,
-	};
+	const UnitsJob *job = arg;
+	UnitWorkersShared *shared = worker->shared;
+	UnitWorkerState *state = worker->state;
 
-	step_require(&joining.host, join, &joining);
-	while (joining.run.model != NULL && do_next_share(&joining.run, board))
-		continue;
+	if (state == NULL)
+	{
+		worker->state = state = palloc(sizeof(UnitWorkerState));
+		*state = (UnitWorkerState){
+			.mode = {worker->request, true}, .shared = shared, .context = CurrentMemoryContext};
+		step_require(&state->mode, join_run, state);
+	}
+	if (state->run.model != NULL)
+		do_units(&state->run, &shared->units[job->first], job->count, shared->scan_once);
+}
+
+static bool
+has_units(WorkerPool *pool)
+{
+	const UnitPoolState *state = pool->arg;
+
+	return state->next < state->count && !((UnitWorkersShared *) pool->shared)->counters.stopped;
 }
 
 static void
-lead(WorkerGroup *group, void *arg)
+start_units(WorkerPool *pool, int worker, void *job)
 {
-	const Team *team = arg;
-	RunState *run = team->run;
-	RunCounters *own = run->counters;
-	UnitWorkersShared *board = worker_group_shared(group);
-	int size = 0;
+	UnitPoolState *state = pool->arg;
+	int count = Min(state->units_per_job, state->count - state->next);
 
-	while (size < team->size && worker_group_launch(group))
-		size++;
-	if (size < team->size)
-		ereport(NOTICE, (errmsg("model \"%s\" runs with %d of the %d workers asked for",
-								run->model->name, Max(size, 1), team->size),
-						 errdetail("No more background worker slots are free."),
-						 errhint("The server's max_worker_processes sets their number.")));
+	*(UnitsJob *) job = (UnitsJob){state->next, count};
+	state->next += count;
+}
 
-	run->counters = &board->counters;
-	while (size == 0 && do_next_share(run, board))
-		continue;
-	while (worker_group_poll(group, POLL_MS))
-		progress_update(run);
-	*own = board->counters;
-	run->counters = own;
+static void
+report_units(WorkerPool *pool)
+{
+	RunState run = *((UnitPoolState *) pool->arg)->run;
+
+	run.counters = &((UnitWorkersShared *) pool->shared)->counters;
+	progress_update(&run);
+}
+
+static bool
+run_in_pool(RunState *run, const RunPlan *plan, int workers)
+{
+	Size size = offsetof(UnitWorkersShared, units) + plan->count * sizeof(Unit);
+	UnitWorkersShared *shared = palloc(size);
+	UnitPoolState state = {run, 0, plan->count,
+						   plan->scan_once ? (plan->count + workers - 1) / workers : 1};
+	bool had_workers;
+
+	shared->counters = *run->counters;
+	shared->model_id = run->model->id;
+	shared->all_or_nothing = run->all_or_nothing;
+	shared->scan_once = plan->scan_once;
+	memcpy(shared->units, plan->units, plan->count * sizeof(Unit));
+	had_workers = pool_run(&(WorkerPool){.function = "incr_units_job",
+										 .request = run->host->request,
+										 .size = workers,
+										 .subject = psprintf("model \"%s\" runs", run->model->name),
+										 .is_nested = true,
+										 .job_size = sizeof(UnitsJob),
+										 .shared = shared,
+										 .shared_size = size,
+										 .has_job = has_units,
+										 .start_job = start_units,
+										 .report_progress = report_units,
+										 .arg = &state});
+	*run->counters = shared->counters;
+	pfree(shared);
+	return had_workers;
 }
 
 void
 unit_workers_run_plan(RunState *run, const RunPlan *plan)
 {
-	const RunRequest *request = run->host->request;
-	Team team = {run, 0};
-	WorkerGroup *group;
-	UnitWorkersShared *board;
+	int threads = run->host->request->threads;
+	int workers = 0;
 
-	for (int i = 0; i < plan->count && team.size < request->threads; i++)
-		team.size += plan->units[i].kind != UNIT_EMPTY && plan->units[i].batches > 0;
-	if (team.size > 1 && !run->host->commits)
+	for (int i = 0; i < plan->count && workers < threads; i++)
+		workers += plan->units[i].kind != UNIT_EMPTY && plan->units[i].batches > 0;
+	if (workers > 1 && !run->host->commits)
 		ereport(NOTICE, (errmsg("model \"%s\" runs with no workers, though %d were asked for",
-								run->model->name, request->threads),
+								run->model->name, threads),
 						 errdetail("The run is inside your transaction.")));
-	if (team.size <= 1 || !run->host->commits)
-	{
+	if (workers <= 1 || !run->host->commits || !run_in_pool(run, plan, workers))
 		do_units(run, plan->units, plan->count, plan->scan_once);
-		return;
-	}
-
-	group = worker_group_create("incr_team_member", MyDatabaseId,
-								board_size(plan->count) + request_size(request));
-	board = worker_group_shared(group);
-	board->counters = *run->counters;
-	board->counters.next_unit = 0;
-	board->model_id = run->model->id;
-	board->all_or_nothing = run->all_or_nothing;
-	board->scan_once = plan->scan_once;
-	board->share = plan->scan_once ? (plan->count + team.size - 1) / team.size : 1;
-	board->count = plan->count;
-	memcpy(board->units, plan->units, plan->count * sizeof(Unit));
-	request_store(request, (char *) board + board_size(plan->count));
-	worker_group_supervise(group, lead, &team);
 }
