@@ -189,7 +189,7 @@ add_inputs(List *inputs, const BaseRelRef *reference)
 	{
 		GroupInput *input = palloc(sizeof(GroupInput));
 
-		*input = (GroupInput){lfirst(cell), list_length(has_key ? key_columns : all)};
+		*input = (GroupInput){lfirst(cell), list_length(has_key ? key_columns : all), has_key};
 		inputs = lappend(inputs, input);
 	}
 	return inputs;

@@ -43,6 +43,8 @@ typedef struct GroupInput
 {
 	Query *query;
 	int identity_count;
+	bool has_key; /* the identity is a primary key, and not the whole row */
+
 } GroupInput;
 
 extern bool sources_are_aggregated(const List *sources);

@@ -3,8 +3,8 @@
  *	  Whether the source still has the rows that a history's stored groups were made from.
  *
  * A stored sum does not show which rows it is of.  So for each group the catalog keeps the number
- *of its source rows, and a sample: the least hashes of their identities.  A group has lost rows if
- *it has fewer now, or lacks one of the sample.  A source that is reloaded passes that test.
+ * of its source rows, and a sample: the least hashes of their identities.  A group has lost rows if
+ * it has fewer now, or lacks one of the sample.  A source that is reloaded passes that test.
  *
  * A row with no primary key gets another identity when it is updated.  So the test is skipped for a
  * group from which tracking has seen no row go.  If it has seen one go, and the group is too large
@@ -103,6 +103,19 @@ groups_create(const CompiledModel *compiled, bool is_untracked)
 								 (uint64) key_hash_shape(desc, positions(1, desc->natts)));
 	}
 	return groups;
+}
+
+bool
+groups_have_row_keys(const Groups *groups)
+{
+	const ListCell *cell;
+
+	foreach (cell, groups->inputs)
+	{
+		if (!((GroupInput *) lfirst(cell))->has_key)
+			return false;
+	}
+	return true;
 }
 
 GroupStatus *

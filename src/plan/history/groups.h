@@ -40,6 +40,9 @@ extern void groups_compare(Groups *groups, const Rows *rows);
 /* The group of a row that was given to groups_compare. */
 extern GroupStatus *groups_find(Groups *groups, TupleTableSlot *row);
 
+/* Whether a primary key tells each source row that was updated from one that has gone. */
+extern bool groups_have_row_keys(const Groups *groups);
+
 /* Once the rows are written: record what those groups are made from now. */
 extern void groups_record(Groups *groups);
 extern void groups_free(Groups *groups);

@@ -105,8 +105,13 @@ held_record(const Held *held, HistoryState *state)
 	if (!held->any)
 		return NULL;
 	phrase = psprintf("rows are held back, because %s", holds[held->reason].cause);
-	hint = psprintf("%s. To keep the table as it is, call incr.dismiss_held().",
-					holds[held->reason].action);
+	if (held->compiled->history->watermark != NULL)
+		hint = psprintf("%s. To keep the table as it is, call incr.dismiss_held().",
+						holds[held->reason].action);
+	else
+		hint = "To replace those once, run it with max_delete => 1. If deletes in its sources are "
+			   "always corrections, set its option on_source_delete to \"replace\".";
+
 	state->held = psprintf("%s. %s", phrase, hint);
 	if (held->from != NULL)
 		state->held_from = watermark_to_text(held->from);

@@ -10,8 +10,12 @@
  * correction, unless most of its key, partition or group goes.  In a source that is not tracked an
  * update may look like a delete and an insert; within grace, only fewer rows count as a loss there.
  *
- * A purge takes the oldest rows first.  So the rows at the mark are settled too if the source has
- *no older ones left, and a key or partition that has lost just its oldest rows is no new delivery.
+  * A purge takes the oldest rows first.  So the rows at the mark are settled too if the source has
+ * no older ones left, and a key or partition that has lost just its oldest rows is no new delivery.
+ *
+ * With no watermark nothing tells a recent row from an old one, so all are settled.  Otherwise a
+ * purge that runs often, and takes a few rows each time, would pass as a series of corrections.
+
  */
 #include "postgres.h"
 
@@ -68,12 +72,15 @@ is_at_mark(const PurgeCheck *check, TupleTableSlot *row)
 static bool
 is_settled(const PurgeCheck *check, TupleTableSlot *row)
 {
-	return is_below(check, row, check->mark) || (check->reaches_mark && is_at_mark(check, row));
+	return check->compiled->history->watermark == NULL || is_below(check, row, check->mark) ||
+		   (check->reaches_mark && is_at_mark(check, row));
 }
 
 static bool
 may_change_unseen(const PurgeCheck *check, TupleTableSlot *row)
 {
+	if (check->compiled->history->watermark == NULL)
+		return check->groups == NULL || !groups_have_row_keys(check->groups);
 	return (check->is_untracked && !is_below(check, row, check->start)) ||
 		   (check->lacks_row_key && is_at_mark(check, row));
 }
@@ -109,12 +116,13 @@ count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *
 	if (!may_be_purged(check, row))
 		return;
 	replacement->purged++;
-	if (watermark == NULL || !is_settled(check, row))
+	if (!is_settled(check, row))
 		return;
 	replacement->settled++;
 	replacement->past_grace += !may_change_unseen(check, row);
-	if (replacement->last_gone == NULL ||
-		!is_at_most(check, row, replacement->last_gone->constvalue))
+	if (watermark != NULL && (replacement->last_gone == NULL ||
+							  !is_at_most(check, row, replacement->last_gone->constvalue)))
+
 		replacement->last_gone = watermark_of(watermark, row);
 }
 
