@@ -201,7 +201,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 	vars_check(options->request.vars, models);
 
 	replaced = schedule_find(schedule.role, schedule.name);
-	schedule_add_schedule(&schedule);
+	schedule_add(&schedule);
 	announce(&schedule, models, replaced);
 	PG_RETURN_TEXT_P(cstring_to_text(schedule.name));
 }
@@ -225,7 +225,7 @@ incr_unschedule(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 	if (schedule != NULL && auto_refresh_wants(schedule))
 		refuse_reserved_name(name);
-	if (!schedule_remove_schedule(name))
+	if (!schedule_remove(name))
 		report_missing(name, "The view incr.schedules lists them.");
 	PG_RETURN_VOID();
 }
@@ -237,7 +237,7 @@ tick_auto_refresh(const Schedule *schedule, RunRequest *request)
 	Model *model = model_by_identity(schedule->identity, STANDING_LIVE);
 
 	if (model == NULL || !auto_refresh_wants(schedule))
-		schedule_remove_schedule(schedule->name);
+		schedule_remove(schedule->name);
 	else if (auto_refresh_is_due(model))
 		dispatch(request, list_make1(model), CHOICE_NAMED);
 }
@@ -255,7 +255,7 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 
 	if (schedule->model_gone)
 	{
-		schedule_remove_schedule(name);
+		schedule_remove(name);
 		ereport(NOTICE, (errmsg("removed schedule \"%s\", whose model was dropped", name)));
 		PG_RETURN_VOID();
 	}

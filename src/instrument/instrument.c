@@ -2,9 +2,11 @@
  * instrument.c
  *	  Measuring what one step of a run reads and writes.
  *
- * Buffers and WAL are counters that the server keeps anyway, and that it adds parallel workers' to.
- * Rows and partitions come from the executor, which counts and does not time.  It is reached by its
- * hooks, since REFRESH starts an executor of its own.
+ * Buffers and WAL come from the server's own counters, which include those of parallel workers.
+ * Rows and partitions come from the executor, which is asked to count rows but not to time them.
+ *
+ * That takes executor hooks.  We could instrument the QueryDesc of our own queries, but REFRESH
+ * MATERIALIZED VIEW makes its own, and a materialized view would then show no rows read.
  */
 #include "postgres.h"
 
@@ -35,34 +37,34 @@ typedef struct StepInstrumentation
 	Oid time_type;
 
 	/* Of a history; infinite until they are known. */
-	double mark;
+	double high_water_mark;
 	double least_arrival;
 } StepInstrumentation;
 
-static StepInstrumentation *meter;
+static StepInstrumentation *current;
 static ExecutorStart_hook_type next_start_hook;
 static ExecutorEnd_hook_type next_end_hook;
 
 /* A Query tree of ours, or that of a materialized view; not SQL that we or a user's hook run. */
 static bool
-is_metered(const QueryDesc *query)
+is_measured(const QueryDesc *query)
 {
-	return meter != NULL && query->operation == CMD_SELECT &&
+	return current != NULL && query->operation == CMD_SELECT &&
 		   (query->dest->mydest == DestNone || query->dest->mydest == DestTransientRel);
 }
 
 static void
 start_counting(QueryDesc *query, int flags)
 {
-	if (is_metered(query))
+	if (is_measured(query))
 		query->instrument_options |= INSTRUMENT_ROWS;
 	next_start_hook(query, flags);
 }
 
 static List *
-remember(List *relids, Oid relid)
+append_oid(List *relids, Oid relid)
 {
-	MemoryContext context = MemoryContextSwitchTo(meter->context);
+	MemoryContext context = MemoryContextSwitchTo(current->context);
 
 	relids = lappend_oid(relids, relid);
 	MemoryContextSwitchTo(context);
@@ -74,13 +76,13 @@ count_scan(const TableScan *scan)
 {
 	const Instrumentation *counts = scan->node->instrument;
 
-	if (counts == NULL || scan->root == meter->model->relid ||
+	if (counts == NULL || scan->root == current->model->relid ||
 		(counts->nloops == 0 && !counts->running))
 		return;
-	meter->usage.rows_read +=
+	current->usage.rows_read +=
 		(int64) (counts->ntuples + counts->tuplecount + counts->nfiltered1 + counts->nfiltered2);
 	if (scan->is_partition)
-		meter->scanned = remember(meter->scanned, scan->relid);
+		current->scanned = append_oid(current->scanned, scan->relid);
 }
 
 static void
@@ -90,24 +92,24 @@ count_query(const QueryDesc *query)
 
 	foreach (cell, plan_scans_list(query))
 		count_scan(lfirst(cell));
-	list_sort(meter->scanned, list_oid_cmp);
-	list_deduplicate_oid(meter->scanned);
+	list_sort(current->scanned, list_oid_cmp);
+	list_deduplicate_oid(current->scanned);
 
 	foreach (cell, plan_scans_partitioned_roots(query))
 	{
 		Oid root = lfirst_oid(cell);
 
-		if (root == meter->model->relid || list_member_oid(meter->roots, root))
+		if (root == current->model->relid || list_member_oid(current->roots, root))
 			continue;
-		meter->roots = remember(meter->roots, root);
-		meter->usage.partitions += plan_scans_count_partitions(root);
+		current->roots = append_oid(current->roots, root);
+		current->usage.partitions += plan_scans_count_partitions(root);
 	}
 }
 
 static void
 end_counting(QueryDesc *query)
 {
-	if (is_metered(query))
+	if (is_measured(query))
 	{
 		MemoryContext context = MemoryContextSwitchTo(query->estate->es_query_cxt);
 
@@ -137,49 +139,51 @@ instant_of(TimePoint point)
 	fsec_t fraction;
 	int offset;
 
-	if (meter->time_type == TIMESTAMPTZOID ||
+	if (current->time_type == TIMESTAMPTZOID ||
 		timestamp2tm(point, NULL, &wall, &fraction, NULL, NULL) != 0)
 		return point;
-	offset = DetermineTimeZoneOffset(&wall, pg_tzset(option_text(meter->model, "timezone")));
+	offset = DetermineTimeZoneOffset(&wall, pg_tzset(option_text(current->model, "timezone")));
 	return point + offset * USECS_PER_SEC;
 }
 
 ResourceUsage
 instrument_read(void)
 {
-	ResourceUsage usage = meter->usage;
+	ResourceUsage usage = current->usage;
 
-	usage.buffers_hit = pgBufferUsage.shared_blks_hit - meter->buffers.shared_blks_hit;
-	usage.buffers_read = pgBufferUsage.shared_blks_read - meter->buffers.shared_blks_read;
-	usage.wal_bytes = (int64) (pgWalUsage.wal_bytes - meter->wal.wal_bytes);
-	usage.partitions_scanned = list_length(meter->scanned);
-	if (meter->least != AXIS_END)
-		resource_usage_add(&usage, &(ResourceUsage){.has_times = true,
-													.min_event_time = instant_of(meter->least),
-													.max_event_time = instant_of(meter->greatest)});
-	usage.has_late_by = isfinite(meter->mark - meter->least_arrival);
-	usage.late_by = usage.has_late_by ? Max(0, meter->mark - meter->least_arrival) : 0;
+	usage.buffers_hit = pgBufferUsage.shared_blks_hit - current->buffers.shared_blks_hit;
+	usage.buffers_read = pgBufferUsage.shared_blks_read - current->buffers.shared_blks_read;
+	usage.wal_bytes = (int64) (pgWalUsage.wal_bytes - current->wal.wal_bytes);
+	usage.partitions_scanned = list_length(current->scanned);
+	if (current->least != AXIS_END)
+		resource_usage_add(&usage,
+						   &(ResourceUsage){.has_times = true,
+											.min_event_time = instant_of(current->least),
+											.max_event_time = instant_of(current->greatest)});
+	usage.has_late_by = isfinite(current->high_water_mark - current->least_arrival);
+	usage.late_by =
+		usage.has_late_by ? Max(0, current->high_water_mark - current->least_arrival) : 0;
 	return usage;
 }
 
 ResourceUsage
 instrument_measure(const Model *model, void (*function)(void *arg), void *arg)
 {
-	StepInstrumentation *outer = meter;
+	StepInstrumentation *outer = current;
 	MemoryContext context = CurrentMemoryContext;
-	StepInstrumentation own = {
-		.model = model,
-		.context = AllocSetContextCreate(context, "incrmodel meter", ALLOCSET_SMALL_SIZES),
-		.buffers = pgBufferUsage,
-		.wal = pgWalUsage,
-		.least = AXIS_END,
-		.greatest = AXIS_START,
-		.mark = get_float8_infinity(),
-		.least_arrival = get_float8_infinity()};
+	StepInstrumentation own = {.model = model,
+							   .context = AllocSetContextCreate(
+								   context, "incrmodel instrumentation", ALLOCSET_SMALL_SIZES),
+							   .buffers = pgBufferUsage,
+							   .wal = pgWalUsage,
+							   .least = AXIS_END,
+							   .greatest = AXIS_START,
+							   .high_water_mark = get_float8_infinity(),
+							   .least_arrival = get_float8_infinity()};
 	ResourceUsage usage;
 
 	install_hooks();
-	meter = &own;
+	current = &own;
 	PG_TRY();
 	{
 		function(arg);
@@ -189,7 +193,7 @@ instrument_measure(const Model *model, void (*function)(void *arg), void *arg)
 	}
 	PG_FINALLY();
 	{
-		meter = outer;
+		current = outer;
 	}
 	PG_END_TRY();
 	MemoryContextDelete(own.context);
@@ -203,39 +207,39 @@ instrument_note_time(TupleTableSlot *row, AttrNumber column, Oid type)
 	Datum value = slot_getattr(row, column, &isnull);
 	TimePoint point = axis_from_datum(value, isnull, type);
 
-	if (meter == NULL || point == AXIS_END)
+	if (current == NULL || point == AXIS_END)
 		return;
-	meter->least = Min(meter->least, point);
-	meter->greatest = Max(meter->greatest, point);
-	meter->time_type = type;
+	current->least = Min(current->least, point);
+	current->greatest = Max(current->greatest, point);
+	current->time_type = type;
 }
 
 void
 instrument_note_arrival(double position)
 {
-	if (meter != NULL && isfinite(position))
-		meter->least_arrival = Min(meter->least_arrival, position);
+	if (current != NULL && isfinite(position))
+		current->least_arrival = Min(current->least_arrival, position);
 }
 
 void
 instrument_note_mark(double position)
 {
-	if (meter != NULL)
-		meter->mark = position;
+	if (current != NULL)
+		current->high_water_mark = position;
 }
 
 void
 instrument_note(const ResourceUsage *usage)
 {
-	if (meter != NULL)
-		resource_usage_add(&meter->usage, usage);
+	if (current != NULL)
+		resource_usage_add(&current->usage, usage);
 }
 
 void
 instrument_forget_partitions(void)
 {
-	if (meter == NULL)
+	if (current == NULL)
 		return;
-	meter->roots = meter->scanned = NIL;
-	meter->usage.partitions = 0;
+	current->roots = current->scanned = NIL;
+	current->usage.partitions = 0;
 }

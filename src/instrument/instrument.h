@@ -16,10 +16,12 @@ extern ResourceUsage instrument_measure(const Model *model, void (*function)(voi
 /* What that function has used so far. */
 extern ResourceUsage instrument_read(void);
 
-/* The next ones do nothing outside such a call. */
-extern void instrument_note_time(TupleTableSlot *row, AttrNumber column,
-								 Oid type);			  /* one computed */
-extern void instrument_note_arrival(double position); /* these two on the scale of a watermark */
+/*
+ * These add to that result, and do nothing outside such a call.  The first three take the event
+ * time of a computed row, the watermark value of a new row, and the high-water mark.
+ */
+extern void instrument_note_time(TupleTableSlot *row, AttrNumber column, Oid type);
+extern void instrument_note_arrival(double position);
 extern void instrument_note_mark(double position);
 extern void instrument_note(const ResourceUsage *usage);
 extern void instrument_forget_partitions(void); /* those that it has scanned so far */

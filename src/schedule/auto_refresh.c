@@ -24,8 +24,8 @@
 /* How late after its minute a tick may start. */
 #define JITTER (30 * USECS_PER_SEC)
 
-/* A job that is later by an interval and this is taken for broken. */
-#define PATIENCE (5 * USECS_PER_MINUTE)
+/* A job that is late by more than its interval plus this counts as broken. */
+#define OVERDUE_MARGIN (5 * USECS_PER_MINUTE)
 
 static int64
 interval_minutes(const Model *model)
@@ -80,7 +80,7 @@ has_its_schedule(const Model *model)
 }
 
 static void
-say_why(void *name)
+option_error_context(void *name)
 {
 	errcontext("option auto_refresh of model \"%s\"", (const char *) name);
 }
@@ -89,21 +89,21 @@ static void
 add_schedule(void *arg)
 {
 	const Model *model = arg;
-	ErrorContextCallback context = {error_context_stack, say_why, model->name};
+	ErrorContextCallback context = {error_context_stack, option_error_context, model->name};
 
 	error_context_stack = &context;
-	schedule_add_schedule(&(Schedule){.role = model->owner,
-									  .name = schedule_name(model),
-									  .selector = sql_relation_name(model->relid),
-									  .identity = model->identity,
-									  .search_path = "",
-									  .cron = cron_expression(model),
-									  .options = json_parse("{}")});
+	schedule_add(&(Schedule){.role = model->owner,
+							 .name = schedule_name(model),
+							 .selector = sql_relation_name(model->relid),
+							 .identity = model->identity,
+							 .search_path = "",
+							 .cron = cron_expression(model),
+							 .options = json_parse("{}")});
 	error_context_stack = context.previous;
 }
 
 static bool
-is_trial(const Model *model)
+is_in_sandbox(const Model *model)
 {
 	return settings_sandbox() != NULL || sandbox_model_find(model->identity) != NULL;
 }
@@ -111,7 +111,7 @@ is_trial(const Model *model)
 void
 auto_refresh_sync(const Model *model)
 {
-	if (is_trial(model))
+	if (is_in_sandbox(model))
 		return;
 	if (option_flag(model, "auto_refresh"))
 	{
@@ -122,7 +122,7 @@ auto_refresh_sync(const Model *model)
 	{
 		SavedContext scope = scope_enter(model->owner);
 
-		(void) schedule_remove_schedule(schedule_name(model));
+		(void) schedule_remove(schedule_name(model));
 		scope_leave(scope);
 	}
 }
@@ -154,7 +154,8 @@ static bool
 is_far_behind(const Model *model, const Freshness *freshness)
 {
 	return freshness->refreshed_at != DT_NOBEGIN &&
-		   is_older_than(freshness, 2 * interval_minutes(model) * USECS_PER_MINUTE + PATIENCE);
+		   is_older_than(freshness,
+						 2 * interval_minutes(model) * USECS_PER_MINUTE + OVERDUE_MARGIN);
 }
 
 char *
@@ -178,7 +179,8 @@ auto_refresh_repair(const Model *model, bool is_scheduled_run)
 	Freshness freshness;
 	const ErrorData *error;
 
-	if (!option_flag(model, "auto_refresh") || !option_flag(model, "enabled") || is_trial(model))
+	if (!option_flag(model, "auto_refresh") || !option_flag(model, "enabled") ||
+		is_in_sandbox(model))
 		return;
 	freshness = freshness_read(model);
 	if (has_its_schedule(model) && (is_scheduled_run || !is_far_behind(model, &freshness)))

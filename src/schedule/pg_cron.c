@@ -26,18 +26,18 @@
 #define POLL_MS 1000
 
 /* One change to one job.  It holds no pointer, so that a worker can share it. */
-typedef struct JobChange
+typedef struct CronJobChange
 {
 	Oid role;
 	bool adding;
-	JobMode mode;
+	CronChangeMode mode;
 	int encoding;				/* of the text below */
 	char database[NAMEDATALEN]; /* the schedule's */
 	char job_name[NAMEDATALEN];
 	char schedule_name[SCHEDULE_NAME_MAX + 1];
 	char cron[SCHEDULE_CRON_MAX + 1];
 	bool removed; /* the outcome of a removal */
-} JobChange;
+} CronJobChange;
 
 PGDLLEXPORT void incr_cron_job_worker(void *shared);
 
@@ -81,12 +81,12 @@ job_name_for(const char *database, const char *schedule_name)
 }
 
 static const char *
-in_our_encoding(const JobChange *change, const char *string)
+in_our_encoding(const CronJobChange *change, const char *string)
 {
 	return pg_any_to_server(string, (int) strlen(string), change->encoding);
 }
 
-/* Name every GRANT that the current user lacks, so that one round with the administrator does. */
+/* Name every GRANT that the current user lacks, so that the administrator is asked only once. */
 static void
 check_rights(bool adds_for_another_database)
 {
@@ -110,7 +110,7 @@ check_rights(bool adds_for_another_database)
 }
 
 static void
-add_job(const JobChange *change, bool for_another_database)
+add_job(const CronJobChange *change, bool for_another_database)
 {
 	const char *command =
 		psprintf("SELECT incr.run_schedule(%s)",
@@ -124,7 +124,7 @@ add_job(const JobChange *change, bool for_another_database)
 }
 
 static bool
-remove_job(const JobChange *change)
+remove_job(const CronJobChange *change)
 {
 	SqlResult *result = sql_run("SELECT cron.unschedule(jobid) FROM cron.job"
 								" WHERE jobname = $1::name AND username = current_user",
@@ -135,7 +135,7 @@ remove_job(const JobChange *change)
 
 /* Make a change, in pg_cron's database. */
 static void
-apply_here(JobChange *change, bool for_another_database)
+apply_here(CronJobChange *change, bool for_another_database)
 {
 	SavedContext scope;
 
@@ -164,13 +164,13 @@ apply_here(JobChange *change, bool for_another_database)
 void
 incr_cron_job_worker(void *shared)
 {
-	JobChange *change = shared;
+	CronJobChange *change = shared;
 
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	apply_here(change, true);
 	PopActiveSnapshot();
-	if (change->mode == JOB_ON_TRIAL)
+	if (change->mode == CRON_DRY_RUN)
 		AbortCurrentTransaction();
 	else
 		CommitTransactionCommand();
@@ -179,8 +179,8 @@ incr_cron_job_worker(void *shared)
 static void
 await_worker(WorkerGroup *group, void *arg)
 {
-	JobChange *change = arg;
-	JobChange *shared = worker_group_shared(group);
+	CronJobChange *change = arg;
+	CronJobChange *shared = worker_group_shared(group);
 
 	*shared = *change;
 	if (!worker_group_launch(group))
@@ -209,7 +209,7 @@ check_may_connect(Oid role_id, Oid database, const char *database_name)
 }
 
 static void
-apply_elsewhere(JobChange *change, const char *database_name)
+apply_elsewhere(CronJobChange *change, const char *database_name)
 {
 	Oid database = get_database_oid(database_name, true);
 
@@ -222,15 +222,16 @@ apply_elsewhere(JobChange *change, const char *database_name)
 						errhint("Correct cron.database_name, and restart the server.")));
 	}
 
-	/* When a removal is made for real, at the commit, the role may have been dropped. */
-	if (change->adding || change->mode == JOB_ON_TRIAL)
+	/* By the time a removal is committed, the role may have been dropped. */
+	if (change->adding || change->mode == CRON_DRY_RUN)
 		check_may_connect(change->role, database, database_name);
-	worker_group_supervise(worker_group_create("incr_cron_job_worker", database, sizeof(JobChange)),
-						   await_worker, change);
+	worker_group_supervise(
+		worker_group_create("incr_cron_job_worker", database, sizeof(CronJobChange)), await_worker,
+		change);
 }
 
 static void
-apply(JobChange *change, const char *schedule_name)
+apply(CronJobChange *change, const char *schedule_name)
 {
 	const char *database = get_database_name(MyDatabaseId);
 
@@ -246,9 +247,9 @@ apply(JobChange *change, const char *schedule_name)
 }
 
 void
-pg_cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode mode)
+pg_cron_job_add(Oid role, const char *schedule_name, const char *cron, CronChangeMode mode)
 {
-	JobChange change = {.role = role, .adding = true, .mode = mode};
+	CronJobChange change = {.role = role, .adding = true, .mode = mode};
 
 	if (pg_cron_setting("cron.database_name") == NULL)
 		ereport(ERROR,
@@ -264,9 +265,9 @@ pg_cron_job_add(Oid role, const char *schedule_name, const char *cron, JobMode m
 }
 
 bool
-pg_cron_job_remove(Oid role, const char *schedule_name, JobMode mode)
+pg_cron_job_remove(Oid role, const char *schedule_name, CronChangeMode mode)
 {
-	JobChange change = {.role = role, .adding = false, .mode = mode};
+	CronJobChange change = {.role = role, .adding = false, .mode = mode};
 
 	if (pg_cron_setting("cron.database_name") != NULL)
 		apply(&change, schedule_name);

@@ -1,10 +1,11 @@
 /*
  * reassign.c
- *	  What becomes of schedules when a model gets a new owner, or a role is retired.
+ *	  What becomes of schedules when a model gets a new owner, or a role is dropped.
  *
- * Only a schedule that the old owner made for that one model follows.  One of a selection would run
- * the new owner's other models with options that the old one chose, and one that a role in run_by
- * made is that role's own affair.  Those end with their role, and never in silence.
+ * A schedule follows a model to its new owner only if the old owner made it for that one model.  A
+ * schedule of a selection would run the new owner's other models with options that the old owner
+ * chose.  One made by a role in run_by belongs to that role.  Both kinds end with their role, with
+ * a warning.
  */
 #include "postgres.h"
 
@@ -19,28 +20,28 @@
 #include "util/scope.h"
 #include "util/sql.h"
 
-typedef struct Handover
+typedef struct MoveScheduleContext
 {
 	const Schedule *schedule;
 	const Model *model;
-} Handover;
+} MoveScheduleContext;
 
 static void
 move_schedule(void *arg)
 {
-	const Handover *handover = arg;
-	Schedule heir = *handover->schedule;
-	const Schedule *namesake = schedule_find(handover->model->owner, heir.name);
+	const MoveScheduleContext *context = arg;
+	Schedule moved = *context->schedule;
+	const Schedule *existing = schedule_find(context->model->owner, moved.name);
 
-	if (namesake != NULL && namesake->identity != heir.identity)
+	if (existing != NULL && existing->identity != moved.identity)
 		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
 						errmsg("that role has another schedule of this name")));
 
 	/* Two sessions may both have found it. */
-	if (!schedule_delete(heir.role, heir.name) || namesake != NULL)
+	if (!schedule_delete(moved.role, moved.name) || existing != NULL)
 		return;
-	heir.role = handover->model->owner;
-	schedule_add_schedule(&heir);
+	moved.role = context->model->owner;
+	schedule_add(&moved);
 }
 
 static bool
@@ -71,10 +72,10 @@ remove_old_job(Schedule *schedule)
 }
 
 static void
-hand_over(Schedule *schedule, const Model *model)
+reassign_schedule(Schedule *schedule, const Model *model)
 {
 	const char *owner = GetUserNameFromId(model->owner, false);
-	const ErrorData *error = try_in_subxact(move_schedule, &(Handover){schedule, model});
+	const ErrorData *error = try_in_subxact(move_schedule, &(MoveScheduleContext){schedule, model});
 
 	if (error != NULL)
 	{
@@ -93,7 +94,7 @@ hand_over(Schedule *schedule, const Model *model)
 	remove_old_job(schedule);
 }
 
-/* NULL unless it is of one model, which is still there. */
+/* NULL unless the schedule is for one model, which still exists. */
 static const Model *
 model_of(const Schedule *schedule)
 {
@@ -115,7 +116,7 @@ warn_of_end(const Schedule *schedule, const Model *model)
 					 quote_literal_cstr(schedule->name))));
 }
 
-/* One whose model goes too is not missed. */
+/* There is no warning if the model is dropped too. */
 static void
 end_schedule(Schedule *schedule, const Model *model)
 {
@@ -127,7 +128,7 @@ end_schedule(Schedule *schedule, const Model *model)
 }
 
 static bool
-is_to_follow(const Schedule *schedule, const Model *model)
+follows_model(const Schedule *schedule, const Model *model)
 {
 	return schedule->by_owner && model != NULL && model->owner != schedule->role;
 }
@@ -144,10 +145,10 @@ reassign_schedules(void)
 		const Model *model = model_of(schedule);
 		bool is_ours = has_privs_of_role(GetUserId(), schedule->role);
 
-		if (is_to_follow(schedule, model))
+		if (follows_model(schedule, model))
 		{
 			if (is_ours || has_privs_of_role(GetUserId(), model->owner))
-				hand_over(schedule, model);
+				reassign_schedule(schedule, model);
 		}
 		else if (is_ours && role_is_gone(schedule))
 			end_schedule(schedule, model);
@@ -169,7 +170,7 @@ reassign_drop_owned(const List *roles)
 		{
 			const Model *model = model_of(lfirst(cell));
 
-			if (!is_to_follow(lfirst(cell), model))
+			if (!follows_model(lfirst(cell), model))
 				end_schedule(lfirst(cell), model);
 		}
 	}

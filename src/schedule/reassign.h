@@ -1,6 +1,6 @@
 /*
  * reassign.h
- *	  What becomes of schedules when a model gets a new owner, or a role is retired.
+ *	  What becomes of schedules when a model gets a new owner, or a role is dropped.
  */
 #ifndef INCR_SCHEDULE_REASSIGN_H
 #define INCR_SCHEDULE_REASSIGN_H

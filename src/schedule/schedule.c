@@ -27,29 +27,29 @@
 #include "util/scope.h"
 
 /* A schedule whose job must be looked at before this transaction commits. */
-typedef struct Unsettled
+typedef struct PendingJobChange
 {
 	Oid role;
 	char *name;
 	bool by_drop; /* its model was dropped; otherwise the role itself changed it */
-} Unsettled;
+} PendingJobChange;
 
-static List *unsettled = NIL; /* in TopTransactionContext */
+static List *pending_changes = NIL; /* in TopTransactionContext */
 
 static void
 remove_if_model_gone(void *arg)
 {
-	const Unsettled *item = arg;
+	const PendingJobChange *item = arg;
 	const Schedule *schedule = schedule_find(item->role, item->name);
 
 	if (schedule == NULL || !schedule->model_gone)
 		return;
 	schedule_delete(item->role, item->name);
-	pg_cron_job_remove(item->role, item->name, JOB_FOR_REAL);
+	pg_cron_job_remove(item->role, item->name, CRON_COMMIT);
 }
 
 static void
-settle_drop(Unsettled *item)
+apply_drop(PendingJobChange *item)
 {
 	const ErrorData *error = try_in_subxact(remove_if_model_gone, item);
 
@@ -60,33 +60,33 @@ settle_drop(Unsettled *item)
 }
 
 static void
-settle_change(const Unsettled *item)
+apply_change(const PendingJobChange *item)
 {
 	const Schedule *schedule = schedule_find(item->role, item->name);
 
 	if (schedule == NULL)
-		pg_cron_job_remove(item->role, item->name, JOB_FOR_REAL);
+		pg_cron_job_remove(item->role, item->name, CRON_COMMIT);
 	else
-		pg_cron_job_add(item->role, item->name, schedule->cron, JOB_FOR_REAL);
+		pg_cron_job_add(item->role, item->name, schedule->cron, CRON_COMMIT);
 }
 
 static void
-settle_all(void)
+apply_pending_changes(void)
 {
 	ListCell *cell;
 
-	if (unsettled == NIL || !schedule_catalog_exists())
+	if (pending_changes == NIL || !schedule_catalog_exists())
 		return;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	foreach (cell, unsettled)
+	foreach (cell, pending_changes)
 	{
-		Unsettled *item = lfirst(cell);
+		PendingJobChange *item = lfirst(cell);
 
 		if (item->by_drop)
-			settle_drop(item);
+			apply_drop(item);
 		else
-			settle_change(item);
+			apply_change(item);
 	}
 	PopActiveSnapshot();
 }
@@ -97,9 +97,9 @@ refuse_prepare(void)
 {
 	ListCell *cell;
 
-	foreach (cell, unsettled)
+	foreach (cell, pending_changes)
 	{
-		const Unsettled *item = lfirst(cell);
+		const PendingJobChange *item = lfirst(cell);
 
 		if (!item->by_drop)
 			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -113,25 +113,25 @@ static void
 at_transaction_end(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_PRE_COMMIT)
-		settle_all();
+		apply_pending_changes();
 	else if (event == XACT_EVENT_PRE_PREPARE)
 		refuse_prepare();
-	unsettled = NIL;
+	pending_changes = NIL;
 }
 
 static void
-settle_at_commit(Oid role, const char *name, bool by_drop)
+apply_at_commit(Oid role, const char *name, bool by_drop)
 {
 	static bool registered = false;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Unsettled *item = palloc(sizeof(Unsettled));
+	PendingJobChange *item = palloc(sizeof(PendingJobChange));
 
 	if (!registered)
 		RegisterXactCallback(at_transaction_end, NULL);
 	registered = true;
 
-	*item = (Unsettled){role, pstrdup(name), by_drop};
-	unsettled = lappend(unsettled, item);
+	*item = (PendingJobChange){role, pstrdup(name), by_drop};
+	pending_changes = lappend(pending_changes, item);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -157,32 +157,32 @@ check_can_log_in(Oid role)
 }
 
 void
-schedule_add_schedule(const Schedule *schedule)
+schedule_add(const Schedule *schedule)
 {
-	JobMode mode = pg_cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
+	CronChangeMode mode = pg_cron_jobs_are_elsewhere() ? CRON_DRY_RUN : CRON_COMMIT;
 
 	check_can_log_in(schedule->role);
 
 	/* The row's lock puts two changes of one schedule in order. */
 	schedule_store(schedule);
 	pg_cron_job_add(schedule->role, schedule->name, schedule->cron, mode);
-	if (mode == JOB_ON_TRIAL)
-		settle_at_commit(schedule->role, schedule->name, false);
+	if (mode == CRON_DRY_RUN)
+		apply_at_commit(schedule->role, schedule->name, false);
 }
 
 bool
 schedule_remove_job(Oid role, const char *name)
 {
-	JobMode mode = pg_cron_jobs_are_elsewhere() ? JOB_ON_TRIAL : JOB_FOR_REAL;
+	CronChangeMode mode = pg_cron_jobs_are_elsewhere() ? CRON_DRY_RUN : CRON_COMMIT;
 	bool had_job = pg_cron_job_remove(role, name, mode);
 
-	if (had_job && mode == JOB_ON_TRIAL)
-		settle_at_commit(role, name, false);
+	if (had_job && mode == CRON_DRY_RUN)
+		apply_at_commit(role, name, false);
 	return had_job;
 }
 
 bool
-schedule_remove_schedule(const char *name)
+schedule_remove(const char *name)
 {
 	bool had_row = schedule_delete(GetUserId(), name);
 
@@ -200,6 +200,6 @@ schedule_forget_model(int32 identity)
 		const Schedule *schedule = lfirst(cell);
 
 		if (has_privs_of_role(GetUserId(), schedule->role))
-			settle_at_commit(schedule->role, schedule->name, true);
+			apply_at_commit(schedule->role, schedule->name, true);
 	}
 }

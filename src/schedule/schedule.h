@@ -8,10 +8,10 @@
 #include "catalog/schedule.h"
 
 /* These take effect when the transaction commits. */
-extern void schedule_add_schedule(const Schedule *schedule);
+extern void schedule_add(const Schedule *schedule);
 
 /* The current user's.  False if there is neither it nor its job. */
-extern bool schedule_remove_schedule(const char *name);
+extern bool schedule_remove(const char *name);
 
 /* The job of a schedule that has been deleted.  False if there is none. */
 extern bool schedule_remove_job(Oid role, const char *name);

@@ -36,7 +36,7 @@
 #define MESSAGE_REPLY 'd'
 #define MESSAGE_DONE 'X'
 
-/* The deadlock detector cannot see the leader wait for its worker, so lock waits must end. */
+/* The deadlock detector cannot see a leader wait for its worker, so a worker needs this. */
 #define DEFAULT_LOCK_TIMEOUT "60s"
 
 /* The settings that a worker takes from its leader.  None changes what a query returns. */

@@ -1,6 +1,11 @@
 /*
  * citus.c
- *	  Reading and writing the tables of Citus.
+ *	  Reading and writing the tables of Citus, which sends SQL text to its data nodes.
+ *
+ * So a restricted Query tree must be one that can be deparsed, and two things in it have no text.
+ * The filter on a source is a FromExpr within the join tree: it moves up to the nearest WHERE or ON
+ * that means the same, or is left out, since it only saves work.  Keys of several columns are
+ * constants of type record, which no data node could read back: they become ROW expressions.
  */
 #include "postgres.h"
 
@@ -79,7 +84,7 @@ citus_distribution_column(Oid relid)
 }
 
 static bool
-find_managed(Node *node, void *arg)
+citus_table_walker(Node *node, void *arg)
 {
 	if (node == NULL)
 		return false;
@@ -87,19 +92,19 @@ find_managed(Node *node, void *arg)
 		return ((RangeTblEntry *) node)->rtekind == RTE_RELATION &&
 			   citus_manages(((RangeTblEntry *) node)->relid);
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, find_managed, arg, QTW_EXAMINE_RTES_BEFORE);
-	return expression_tree_walker(node, find_managed, arg);
+		return query_tree_walker((Query *) node, citus_table_walker, arg, QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, citus_table_walker, arg);
 }
 
 bool
 citus_manages_any(const Query *tree)
 {
-	return citus_is_installed() && find_managed((Node *) unconstify(Query *, tree), NULL);
+	return citus_is_installed() && citus_table_walker((Node *) unconstify(Query *, tree), NULL);
 }
 
 /*
- * Citus passes SET LOCAL on only from a block, and only to the connections of a transaction that it
- * coordinates, which making a result of no rows starts.  Here, leaving the scope undoes it.
+ * Citus forwards SET LOCAL only from a block, and only in a transaction that it coordinates.
+ * Making an empty intermediate result starts one.  On this node, scope_leave undoes the settings.
  */
 static void
 set_on_nodes(bool to_default)
@@ -133,15 +138,6 @@ citus_restore_settings(void)
 {
 	set_on_nodes(true);
 }
-
-/*
- * Making a restricted tree one that can be deparsed, as Citus does with all that it sends.
- *
- * Two things in it have no text.  The filter on a source is a FromExpr within the join tree: that
- * moves up to the nearest WHERE or ON that means the same, or is left out, since it only saves
- * work.  Keys of several columns are constants of type record, which no node could read back: they
- * are spelled out.
- */
 
 static List *lift_filters(Node **place);
 
@@ -204,7 +200,7 @@ flatten_join_tree(FromExpr *top)
 }
 
 static Node *
-spell_record(Datum value)
+record_to_row_expr(Datum value)
 {
 	HeapTupleHeader header = DatumGetHeapTupleHeader(value);
 	TupleDesc desc =
@@ -231,7 +227,7 @@ spell_record(Datum value)
 }
 
 static Node *
-spell_records(Datum value)
+records_to_array_expr(Datum value)
 {
 	ArrayExpr *array = makeNode(ArrayExpr);
 	Datum *records;
@@ -240,7 +236,7 @@ spell_records(Datum value)
 	deconstruct_array(DatumGetArrayTypeP(value), RECORDOID, -1, false, TYPALIGN_DOUBLE, &records,
 					  NULL, &count);
 	for (int i = 0; i < count; i++)
-		array->elements = lappend(array->elements, spell_record(records[i]));
+		array->elements = lappend(array->elements, record_to_row_expr(records[i]));
 	array->array_typeid = RECORDARRAYOID;
 	array->element_typeid = RECORDOID;
 	array->location = -1;
@@ -271,7 +267,7 @@ keep_as_written(Query *query)
 
 /* arg is a flag, which is set if the query that the node is in has a constant of type record. */
 static Node *
-respell(Node *node, void *arg)
+expand_records_mutator(Node *node, void *arg)
 {
 	bool *has_records = arg;
 
@@ -285,7 +281,7 @@ respell(Node *node, void *arg)
 	if (is_constant_of(node, RECORDARRAYOID))
 	{
 		*has_records = true;
-		return spell_records(((Const *) node)->constvalue);
+		return records_to_array_expr(((Const *) node)->constvalue);
 	}
 
 	/* An operator between two ROWs would be read back as a comparison of each column. */
@@ -297,10 +293,10 @@ respell(Node *node, void *arg)
 		*has_records = true;
 		return (Node *) makeFuncExpr(
 			get_opcode(test->opno), test->opresulttype,
-			list_make2(linitial(test->args), spell_record(record->constvalue)), InvalidOid,
+			list_make2(linitial(test->args), record_to_row_expr(record->constvalue)), InvalidOid,
 			InvalidOid, COERCE_EXPLICIT_CALL);
 	}
-	return expression_tree_mutator(node, respell, arg);
+	return expression_tree_mutator(node, expand_records_mutator, arg);
 }
 
 void
@@ -309,7 +305,7 @@ citus_make_shippable(Query *tree)
 	bool has_records = false;
 
 	flatten_join_tree(tree->jointree);
-	(void) query_tree_mutator(tree, respell, &has_records, QTW_DONT_COPY_QUERY);
+	(void) query_tree_mutator(tree, expand_records_mutator, &has_records, QTW_DONT_COPY_QUERY);
 	if (has_records)
 		keep_as_written(tree);
 }

@@ -25,7 +25,7 @@ extern char *citus_distribution_column(Oid relid);
 extern void citus_share_settings(void);
 extern void citus_restore_settings(void);
 
-/* shippable.c: change a tree so that its text means the same. */
+/* Change a tree so that its deparsed text means the same. */
 extern void citus_make_shippable(Query *tree);
 
 #endif

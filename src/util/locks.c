@@ -1,6 +1,6 @@
 /*
  * locks.c
- *	  Taking strong locks without making others queue behind the request.
+ *	  Taking and holding strong locks without stalling other sessions.
  */
 #include "postgres.h"
 
@@ -17,39 +17,39 @@
 #include "util/locks.h"
 #include "util/scope.h"
 
-#define LOCK_PATIENCE_MS 60000
+#define DEFAULT_LOCK_TIMEOUT_MS 60000
 #define LOCK_QUEUE_TIME "100ms"
 #define DEADLOCK_CHECK_TIME "50ms"
 #define LOCK_PAUSE_MS 200
 
-typedef struct LockRequest
+typedef struct LockWaitContext
 {
 	Oid relid;
 	LOCKMODE mode;
 	bool check_deadlock;
-} LockRequest;
+} LockWaitContext;
 
 /* How long we may wait for some locks while holding others: well under deadlock_timeout. */
 #define HOLD_AND_WAIT_MS 200
 
-typedef struct LockAttempt
+typedef struct LockAttemptContext
 {
 	const List *relids;
 	LOCKMODE mode;
-	Oid first;	 /* wait for this one with patience, before any other; or InvalidOid */
+	Oid first;	 /* wait for this one first, up to the timeout; or InvalidOid */
 	Oid current; /* the one that was asked for last */
-} LockAttempt;
+} LockAttemptContext;
 
 static int
-patience_ms(void)
+lock_timeout_ms(void)
 {
-	return LockTimeout > 0 ? LockTimeout : LOCK_PATIENCE_MS;
+	return LockTimeout > 0 ? LockTimeout : DEFAULT_LOCK_TIMEOUT_MS;
 }
 
 static void
 queue_briefly(void *arg)
 {
-	const LockRequest *request = arg;
+	const LockWaitContext *request = arg;
 	SavedContext scope = scope_enter_settings();
 
 	scope_set("lock_timeout", LOCK_QUEUE_TIME);
@@ -63,10 +63,10 @@ queue_briefly(void *arg)
 void
 lock_without_queueing(Oid relid, LOCKMODE mode)
 {
-	LockRequest request = {relid, mode};
+	LockWaitContext request = {relid, mode};
 	TimestampTz started = GetCurrentTimestamp();
 	TimestampTz checked = started;
-	int patience = patience_ms();
+	int timeout = lock_timeout_ms();
 
 	if (ConditionalLockRelationOid(relid, mode))
 		return;
@@ -89,10 +89,10 @@ lock_without_queueing(Oid relid, LOCKMODE mode)
 			ReThrowError(error);
 		FreeErrorData(error);
 
-		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), patience))
+		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), timeout))
 			ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 							errmsg("could not lock relation \"%s\"", get_rel_name(relid)),
-							errdetail("Other transactions kept it in use for %d ms.", patience),
+							errdetail("Other transactions kept it in use for %d ms.", timeout),
 							errhint("Try again when they have ended, or raise lock_timeout.")));
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_PAUSE_MS,
 						 PG_WAIT_EXTENSION);
@@ -104,7 +104,7 @@ lock_without_queueing(Oid relid, LOCKMODE mode)
 static void
 attempt_locks(void *arg)
 {
-	LockAttempt *attempt = arg;
+	LockAttemptContext *attempt = arg;
 	TimestampTz deadline;
 	SavedContext scope;
 	ListCell *cell;
@@ -128,13 +128,13 @@ attempt_locks(void *arg)
 	scope_leave(scope);
 }
 
-/* NULL if it got the locks.  Otherwise the subtransaction has let go of them all. */
+/* NULL if it got the locks.  Otherwise the subtransaction has released them all. */
 static ErrorData *
-try_attempt(LockAttempt *attempt)
+try_attempt(LockAttemptContext *attempt)
 {
 	ErrorData *error = try_in_subxact(attempt_locks, attempt);
 
-	/* Letting go ends a deadlock only if there were locks to let go of. */
+	/* Releasing our locks ends a deadlock only if we held some. */
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
 		(error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || attempt->current == attempt->first))
 		ReThrowError(error);
@@ -144,9 +144,9 @@ try_attempt(LockAttempt *attempt)
 void
 lock_relations(const List *relids, LOCKMODE mode)
 {
-	LockAttempt attempt = {.relids = relids, .mode = mode};
+	LockAttemptContext attempt = {.relids = relids, .mode = mode};
 	TimestampTz started = GetCurrentTimestamp();
-	int patience = patience_ms();
+	int timeout = lock_timeout_ms();
 	ErrorData *error;
 
 	if (relids == NIL)
@@ -154,7 +154,7 @@ lock_relations(const List *relids, LOCKMODE mode)
 	attempt.first = linitial_oid(relids);
 	while ((error = try_attempt(&attempt)) != NULL)
 	{
-		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), patience))
+		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), timeout))
 			ReThrowError(error);
 		FreeErrorData(error);
 		attempt.first = attempt.current;
@@ -164,17 +164,12 @@ lock_relations(const List *relids, LOCKMODE mode)
 bool
 try_lock_relations(const List *relids, LOCKMODE mode)
 {
-	LockAttempt attempt = {.relids = relids, .mode = mode};
+	LockAttemptContext attempt = {.relids = relids, .mode = mode};
 
 	return try_attempt(&attempt) == NULL;
 }
 
-/*
- * Work under a lock that gives way as soon as another process asks for it.
- *
- * The server's commands have no place for a callback, so a timer looks for waiters, and cancels.
- */
-
+/* CLUSTER and the like have no callback, so a timer looks for waiters, and cancels the command. */
 #define LOOK_EVERY_MS 10
 
 static volatile Oid watched;
@@ -182,7 +177,7 @@ static volatile sig_atomic_t has_waiter;
 
 /*
  * A signal handler may take no lock.  Entries of the lock table are reused but never unmapped, so
- * the worst that a race can do is to give way for nothing, or one tick late.
+ * the worst that a race can do is to cancel needlessly, or one tick late.
  */
 static void
 look_for_waiters(void)

@@ -30,7 +30,7 @@ typedef struct StoredSetting
 	char *value;
 } StoredSetting;
 
-/* Parts of the names of the server's settings in those groups that only say how to work. */
+/* Parts of the names of settings that are in those groups, but cannot change a result. */
 static const char *const work_settings[] = {
 	"_timeout", "transaction_", "client_", "tablespace", "vacuum_", "gin_pending_", "restrict_",
 };
@@ -208,8 +208,7 @@ server_value(struct config_generic *setting)
 	return value != NULL ? value : built_in_value(setting);
 }
 
-/* As at a login, the value is an administrator's, and one that is no longer valid is passed over.
- */
+/* As at a login, the value counts as an administrator's, and an invalid one is skipped. */
 static void
 set_for_scope(const char *name, const char *value)
 {

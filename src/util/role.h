@@ -1,6 +1,6 @@
 /*
  * role.h
- *	  Changing the current role inside a Scope.
+ *	  Changing the current role between scope_enter and scope_leave.
  */
 #ifndef INCR_UTIL_ROLE_H
 #define INCR_UTIL_ROLE_H

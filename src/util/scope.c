@@ -1,6 +1,6 @@
 /*
  * scope.c
- *	  Doing something under another role or other settings, or so that it may fail.
+ *	  Running code as another role, under other settings, or in a subtransaction that may fail.
  */
 #include "postgres.h"
 
@@ -122,8 +122,6 @@ scope_commits_soon(void)
 {
 	return is_before_commit || !IsSubTransaction();
 }
-
-/* Making sense of an error that was caught. */
 
 bool
 failure_is_general(const ErrorData *error)

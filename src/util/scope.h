@@ -1,6 +1,6 @@
 /*
  * scope.h
- *	  Doing something under another role or other settings, or so that it may fail.
+ *	  Running code as another role, under other settings, or in a subtransaction that may fail.
  */
 #ifndef INCR_UTIL_SCOPE_H
 #define INCR_UTIL_SCOPE_H
@@ -58,8 +58,8 @@ extern void lock_relations(const List *relids, LOCKMODE mode);
 extern bool try_lock_relations(const List *relids, LOCKMODE mode);
 
 /*
- * Whether it is about the model or the server, and not about some rows: a missing right or object,
- * a full disk, a lock that is held.  Trying other slices would only repeat it.
+ * Whether an error is about the model or the server, and not about some rows: a missing right or
+ * object, a full disk, a lock that is held.  Trying other slices would only repeat it.
  */
 extern bool failure_is_general(const ErrorData *error);
 
