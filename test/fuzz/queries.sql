@@ -18,7 +18,7 @@ CREATE FUNCTION shapes() RETURNS SETOF shape LANGUAGE sql AS $$
         ('batched', whole, '{"event_time": "{time}", "track_changes": true}', 'equal'),
         ('batched by key', rolled_up,
          '{"event_time": "day", "unique_key": "day, k", "track_changes": true, "partition_size": "day"}', 'equal'),
-        ('append', whole, '{"watermark": "{time}", "grace": "1 day"}', 'from mark'),
+        ('append', whole, '{"watermark": "{time}", "grace": "1 day", "on_source_update": "append"}', 'from mark'),
         ('merge', rolled_up, '{"watermark": "day", "unique_key": "day, k"}', 'from mark'),
         ('merge that deletes', grouped, '{"strategy": "merge", "unique_key": "k", "hard_deletes": "delete"}', 'equal'),
         ('delete+insert', whole, '{"strategy": "delete+insert", "unique_key": "{key}"}', 'contains'),
