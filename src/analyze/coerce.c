@@ -11,25 +11,15 @@
 
 #include "analyze/coerce.h"
 #include "catalog/options/options.h"
+#include "catalog/options/parse.h"
 #include "lineage/nodes/column_types.h"
 #include "util/strings.h"
 
 SchemaPolicy
 coerce_policy(const Model *model)
 {
-	static const char *const names[] = {
-		[SCHEMA_FULL_REFRESH] = "full_refresh",
-		[SCHEMA_IGNORE] = "ignore",
-		[SCHEMA_FAIL] = "fail",
-		[SCHEMA_APPEND_NEW_COLUMNS] = "append_new_columns",
-		[SCHEMA_SYNC_ALL_COLUMNS] = "sync_all_columns",
-	};
-
-	for (SchemaPolicy policy = 0; policy < lengthof(names); policy++)
-	{
-		if (option_is(model, "on_schema_change", names[policy]))
-			return policy;
-	}
+	if (model->options.on_schema_change != 0)
+		return model->options.on_schema_change;
 	return strategy_in(model->strategy, FOR_HISTORIES) ? SCHEMA_APPEND_NEW_COLUMNS
 													   : SCHEMA_FULL_REFRESH;
 }
@@ -51,7 +41,7 @@ is_named_by_option(const Model *model, const char *name)
 	{
 		ListCell *cell;
 
-		foreach (cell, option_names(model, lfirst(option)))
+		foreach (cell, value_names(options_lookup(model, lfirst(option))))
 		{
 			if (strcmp(lfirst(cell), name) == 0)
 				return true;

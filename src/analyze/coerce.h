@@ -7,15 +7,6 @@
 
 #include "analyze/compile.h"
 
-typedef enum SchemaPolicy
-{
-	SCHEMA_FULL_REFRESH,
-	SCHEMA_IGNORE,
-	SCHEMA_FAIL,
-	SCHEMA_APPEND_NEW_COLUMNS,
-	SCHEMA_SYNC_ALL_COLUMNS,
-} SchemaPolicy;
-
 extern SchemaPolicy coerce_policy(const Model *model); /* on_schema_change, or its default */
 
 /* Whether the relation must have just the query's columns and types, in its order. */

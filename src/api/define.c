@@ -64,7 +64,7 @@ incr_create_model(PG_FUNCTION_ARGS)
 	};
 	const List *typed = typed_options(fcinfo);
 
-	model.config = deploy_options(name, model.search_path, typed);
+	model_set_config(&model, deploy_options(name, model.search_path, typed));
 	PreventCommandIfReadOnly("create_model()");
 	return CStringGetTextDatum(results_outcome(redeploy_define(name, &model, typed)));
 }

@@ -62,7 +62,7 @@ stored_model(const CatalogScan *row)
 	model->query = TextDatumGetCString(row->values[COLUMN_QUERY]);
 	model->search_path = TextDatumGetCString(row->values[COLUMN_SEARCH_PATH]);
 	model->date_style = TextDatumGetCString(row->values[COLUMN_DATE_STYLE]);
-	model->config = DatumGetJsonbPCopy(row->values[COLUMN_CONFIG]);
+	model_set_config(model, DatumGetJsonbPCopy(row->values[COLUMN_CONFIG]));
 	return model;
 }
 
@@ -370,6 +370,7 @@ model_take_definition(Model *model, const Model *from)
 	model->search_path = from->search_path;
 	model->date_style = from->date_style;
 	model->config = from->config;
+	model->options = from->options;
 }
 
 void

@@ -10,6 +10,7 @@
 #include "nodes/primnodes.h"
 #include "utils/jsonb.h"
 
+#include "catalog/options/model_options.h"
 #include "catalog/options/strategy.h"
 #include "util/scope.h"
 
@@ -34,7 +35,8 @@ typedef struct Model
 	char *query;
 	char *search_path;
 	char *date_style;
-	Jsonb *config;
+	Jsonb *config;			/* its options, as stored; only model_set_config sets it */
+	ModelOptions options;	/* the same, parsed */
 	const char *max_delete; /* of the present run, in place of the option; or NULL.  Not stored. */
 } Model;
 

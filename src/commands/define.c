@@ -143,7 +143,7 @@ command_alter(const Model *model, const List *typed_options)
 
 	model = lock_for_change(model);
 	wanted = *model;
-	wanted.config = options_normalize(model->config, typed_options);
+	model_set_config(&wanted, options_normalize(model->config, typed_options));
 	wanted.strategy = strategy_choose(wanted.config);
 	return redefine(model, &wanted);
 }

@@ -131,7 +131,7 @@ is_stopped_by_max_delete(const CompiledModel *compiled)
 	RemovalLimit limit = {0};
 	int64 surplus = surplus_rows(compiled, &limit.table_rows);
 
-	by_default.config = json_parse("{}");
+	model_set_config(&by_default, json_parse("{}"));
 	by_default.max_delete = NULL;
 	return !replace_may_remove(compiled->model, limit, surplus) &&
 		   replace_may_remove(&by_default, limit, surplus);

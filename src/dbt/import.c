@@ -119,7 +119,7 @@ define(void *arg)
 	if (name->schemaname != NULL && settings_sandbox() == NULL &&
 		!OidIsValid(get_namespace_oid(name->schemaname, true)))
 		sql_run(psprintf("CREATE SCHEMA %s", quote_identifier(name->schemaname)), NULL);
-	model.config = deploy_options(name, model.search_path, options);
+	model_set_config(&model, deploy_options(name, model.search_path, options));
 	model.strategy = strategy_choose(model.config);
 	attempt->result->outcome =
 		attempt->is_dry_run ? deploy_define(name, &model) : redeploy_define(name, &model, options);

@@ -173,10 +173,11 @@ sandbox_bind(const Model *model, const SandboxModel *trial, Oid sandbox, Prefere
 	scope_set("standard_conforming_strings", "on");
 	*bound = *model;
 	bound->query = bind_query(&binding, trial->query);
-	bound->config = sandbox_confine(model->config);
+	model_set_config(bound, sandbox_confine(model->config));
 	if (trial->incremental_query != NULL)
-		bound->config = with_option(bound->config, "incremental_query",
-									json_string(bind_query(&binding, trial->incremental_query)));
+		model_set_config(bound,
+						 with_option(bound->config, "incremental_query",
+									 json_string(bind_query(&binding, trial->incremental_query))));
 	scope_leave(scope);
 	return bound;
 }

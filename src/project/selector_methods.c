@@ -380,7 +380,7 @@ same_as_twin(const Model *model, const SandboxModel *trial)
 
 	if (twin == NULL || !model_may_read(twin, GetUserId()))
 		return false;
-	twin->config = sandbox_confine(twin->config);
+	model_set_config(twin, sandbox_confine(twin->config));
 	return compareJsonbContainers(&given->config->root, &twin->config->root) == 0 &&
 		   strcmp(meaning_of(given), meaning_of(twin)) == 0;
 }

@@ -34,7 +34,7 @@ my $interface = join q{}, map { slurp_file($_) } glob 'src/schema/interface/*.sq
 my $sources = join q{}, map { slurp_file($_) } glob 'src/*/*.c';
 my %public = (
 	'function and view' => [ $interface =~ /^COMMENT ON \w+ incr[.](\w+) IS\s+'(?!internal)/gm ],
-	option => [ slurp_file('src/catalog/options.c') =~ /^\t[{]"(\w+)", read_/gm ],
+	option => [ slurp_file('src/catalog/options/options.c') =~ /^\t[{]OPTION[(](\w+), /gm ],
 	setting => [ $sources =~ /DefineCustom\w+Variable[(]\s*"([\w.]+)"/g ]);
 
 for my $kind (sort keys %public)

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
 #include "catalog/options/hooks.h"
 #include "catalog/options/options.h"
 #include "catalog/options/parse.h"
@@ -12,122 +15,135 @@
 #include "util/json.h"
 #include "util/strings.h"
 
+/* The name of an option, and the place and type of its field in ModelOptions. */
+#define OPTION(name, type) #name, offsetof(ModelOptions, name), FIELD_##type
+
 /* timezone comes first, since times are read in it. */
 static const Option options[] = {
-	{"timezone", read_zone, FOR_ALL, NULL, "\"America/New_York\"", .aspect = ASPECT_BATCHES},
-	{"strategy", read_strategy, FOR_ALL, NULL, "\"microbatch\"",
+	{OPTION(timezone, TEXT), read_zone, FOR_ALL, NULL, "\"America/New_York\"",
+	 .aspect = ASPECT_BATCHES},
+	{OPTION(strategy, TEXT), read_strategy, FOR_ALL, NULL, "\"microbatch\"",
 	 .aliases = {"materialized", "incremental_strategy"}},
-	{"unique_key", read_names, FOR_STORED, NULL, "\"order_id, line\"", .aspect = ASPECT_KEY,
-	 .flags = OPTION_NEEDS_COLUMNS},
-	{"track_changes", read_tracking, FOR_ALL, "\"auto\"", "\"auto\", true or false"},
-	{"max_delete", read_share, FOR_TABLES, "0.5", "0.5, or \"50%\""},
-	{"enabled", read_flag, FOR_ALL, "true", "true or false"},
-	{"ready_when", read_sql, FOR_ALL, NULL, "\"SELECT loaded FROM raw.state\""},
-	{"tags", read_names, FOR_ALL, NULL, "[\"nightly\"]"},
-	{"concurrency_group", read_name, FOR_ALL, NULL, "\"heavy\""},
-	{"run_by", read_names, FOR_ALL, NULL, "[\"loader\"]"},
-	{"vars", read_vars, FOR_TABLES, NULL, "{\"country\": \"DE\"}"},
-	{"settings", read_settings, FOR_ALL, NULL, "{\"work_mem\": \"256MB\"}"},
-	{"pre_hook", read_hooks, FOR_ALL, NULL, "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]",
-	 .aliases = {"pre-hook"}, .flags = OPTION_NOT_IN_SANDBOX},
-	{"post_hook", read_hooks, FOR_ALL, NULL, "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]",
-	 .aliases = {"post-hook"}, .flags = OPTION_NOT_IN_SANDBOX},
-	{"tests", read_tests, FOR_ALL, NULL,
+	{OPTION(unique_key, NAMES), read_names, FOR_STORED, NULL, "\"order_id, line\"",
+	 .aspect = ASPECT_KEY, .flags = OPTION_NEEDS_COLUMNS},
+	{OPTION(track_changes, CHOICE), read_tracking, FOR_ALL, "\"auto\"", "\"auto\", true or false",
+	 .choices = "auto, true, false"},
+	{OPTION(max_delete, TEXT), read_share, FOR_TABLES, "0.5", "0.5, or \"50%\""},
+	{OPTION(enabled, FLAG), read_flag, FOR_ALL, "true", "true or false"},
+	{OPTION(ready_when, TEXT), read_sql, FOR_ALL, NULL, "\"SELECT loaded FROM raw.state\""},
+	{OPTION(tags, NAMES), read_names, FOR_ALL, NULL, "[\"nightly\"]"},
+	{OPTION(concurrency_group, NAME), read_name, FOR_ALL, NULL, "\"heavy\""},
+	{OPTION(run_by, NAMES), read_names, FOR_ALL, NULL, "[\"loader\"]"},
+	{OPTION(vars, OBJECT), read_vars, FOR_TABLES, NULL, "{\"country\": \"DE\"}"},
+	{OPTION(settings, JSON), read_settings, FOR_ALL, NULL, "{\"work_mem\": \"256MB\"}"},
+	{OPTION(pre_hook, JSON), read_hooks, FOR_ALL, NULL,
+	 "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]", .aliases = {"pre-hook"},
+	 .flags = OPTION_NOT_IN_SANDBOX},
+	{OPTION(post_hook, JSON), read_hooks, FOR_ALL, NULL,
+	 "[\"SQL\", {\"sql\": \"SQL\", \"min_rows\": 100000}]", .aliases = {"post-hook"},
+	 .flags = OPTION_NOT_IN_SANDBOX},
+	{OPTION(tests, JSON), read_tests, FOR_ALL, NULL,
 	 "[{\"not_null\": \"id\"}, {\"unique\": \"id\", \"severity\": \"warn\"}]",
 	 .aliases = {"data_tests"}, .flags = OPTION_NOT_DISTRIBUTED},
-	{"description", read_text, FOR_ALL, NULL, "\"One row an order\""},
-	{"columns", read_column_comments, FOR_ALL, NULL, "{\"amount\": \"Net of tax\"}"},
-	{"labels", read_labels, FOR_ALL, NULL, "{\"team\": \"bi\"}"},
-	{"grants", read_grants, FOR_ALL, NULL, "{\"select\": [\"bi\"]}"},
+	{OPTION(description, TEXT), read_text, FOR_ALL, NULL, "\"One row an order\""},
+	{OPTION(columns, JSON), read_column_comments, FOR_ALL, NULL, "{\"amount\": \"Net of tax\"}"},
+	{OPTION(labels, JSON), read_labels, FOR_ALL, NULL, "{\"team\": \"bi\"}"},
+	{OPTION(grants, JSON), read_grants, FOR_ALL, NULL, "{\"select\": [\"bi\"]}"},
 
-	{"partition_by", read_partition_by, FOR_TABLES & ~FOR_MICROBATCH, NULL,
+	{OPTION(partition_by, JSON), read_partition_by, FOR_TABLES & ~FOR_MICROBATCH, NULL,
 	 "{\"field\": \"day\", \"granularity\": \"month\"}, {\"field\": \"id\", \"interval\": 100000}, "
 	 "or \"country\"",
 	 .aspect = ASPECT_PARTITIONING, .flags = OPTION_NOT_DISTRIBUTED},
-	{"indexes", read_indexes, FOR_STORED, NULL,
+	{OPTION(indexes, JSON), read_indexes, FOR_STORED, NULL,
 	 "[{\"columns\": [\"a\", \"lower(b)\"], \"unique\": false, \"type\": \"btree\"}]"},
-	{"constraints", read_sql_list, FOR_TABLES, NULL,
+	{OPTION(constraints, JSON), read_sql_list, FOR_TABLES, NULL,
 	 "[\"PRIMARY KEY (id)\", \"CHECK (amount >= 0)\"]", .flags = OPTION_NOT_DISTRIBUTED},
-	{"cluster_by", read_names, FOR_STORED, NULL, "\"customer_id\"",
+	{OPTION(cluster_by, NAMES), read_names, FOR_STORED, NULL, "\"customer_id\"",
 	 .flags = OPTION_NOT_DISTRIBUTED},
-	{"distribute_by", read_name, FOR_MICROBATCH | FOR_MERGE | FOR_STRATEGY(STRATEGY_TABLE), NULL,
-	 "\"tenant_id\"", .aspect = ASPECT_PARTITIONING},
-	{"tablespace", read_name, FOR_STORED, NULL, "\"fast_disks\"", .flags = OPTION_NOT_DISTRIBUTED},
-	{"storage_parameters", read_storage_parameters, FOR_STORED, NULL, "{\"fillfactor\": 90}",
+	{OPTION(distribute_by, NAME), read_name,
+	 FOR_MICROBATCH | FOR_MERGE | FOR_STRATEGY(STRATEGY_TABLE), NULL, "\"tenant_id\"",
+	 .aspect = ASPECT_PARTITIONING},
+	{OPTION(tablespace, NAME), read_name, FOR_STORED, NULL, "\"fast_disks\"",
 	 .flags = OPTION_NOT_DISTRIBUTED},
+	{OPTION(storage_parameters, JSON), read_storage_parameters, FOR_STORED, NULL,
+	 "{\"fillfactor\": 90}", .flags = OPTION_NOT_DISTRIBUTED},
 
-	{"on_schema_change", read_choice, FOR_TABLES, NULL, "append_new_columns",
+	{OPTION(on_schema_change, CHOICE), read_choice, FOR_TABLES, NULL, "append_new_columns",
 	 .choices = "full_refresh, ignore, fail, append_new_columns, sync_all_columns"},
-	{"on_definition_change", read_choice, FOR_STORED, NULL, "forward",
+	{OPTION(on_definition_change, CHOICE), read_choice, FOR_STORED, NULL, "forward",
 	 .choices = "rebuild, forward, fail"},
-	{"on_configuration_change", read_configuration_policy, FOR_ALL, "\"apply\"", "continue",
-	 .choices = "apply, continue, fail"},
-	{"keep_previous", read_duration, FOR_STORED, NULL, "\"2 days\""},
+	{OPTION(on_configuration_change, CHOICE), read_configuration_policy, FOR_ALL, "\"apply\"",
+	 "continue", .choices = "apply, continue, fail"},
+	{OPTION(keep_previous, INTERVAL), read_duration, FOR_STORED, NULL, "\"2 days\""},
 
-	{"auto_refresh", read_flag, FOR_STORED, "false", "true or false", .aliases = {"enable_refresh"},
-	 .flags = OPTION_NOT_IN_SANDBOX},
-	{"refresh_interval", read_refresh_interval, FOR_STORED, "\"30 minutes\"", "\"15 minutes\"",
-	 .aliases = {"refresh_interval_minutes"}, .flags = OPTION_NOT_IN_SANDBOX},
-	{"max_staleness", read_age, FOR_STORED_MIRRORS, NULL, "\"1 hour\""},
-	{"expires_after", read_duration, FOR_STORED_MIRRORS, NULL, "\"30 days\"",
+	{OPTION(auto_refresh, FLAG), read_flag, FOR_STORED, "false", "true or false",
+	 .aliases = {"enable_refresh"}, .flags = OPTION_NOT_IN_SANDBOX},
+	{OPTION(refresh_interval, INTERVAL), read_refresh_interval, FOR_STORED, "\"30 minutes\"",
+	 "\"15 minutes\"", .aliases = {"refresh_interval_minutes"}, .flags = OPTION_NOT_IN_SANDBOX},
+	{OPTION(max_staleness, INTERVAL), read_age, FOR_STORED_MIRRORS, NULL, "\"1 hour\""},
+	{OPTION(expires_after, INTERVAL), read_duration, FOR_STORED_MIRRORS, NULL, "\"30 days\"",
 	 .flags = OPTION_NOT_DISTRIBUTED},
 
-	{"event_time", read_name, FOR_MICROBATCH, NULL, "\"ordered_at\"", .aspect = ASPECT_BATCHES,
-	 .flags = OPTION_NEEDS_COLUMNS},
-	{"batch_size", read_size, FOR_MICROBATCH, "\"day\"",
+	{OPTION(event_time, NAME), read_name, FOR_MICROBATCH, NULL, "\"ordered_at\"",
+	 .aspect = ASPECT_BATCHES, .flags = OPTION_NEEDS_COLUMNS},
+	{OPTION(batch_size, INTERVAL), read_size, FOR_MICROBATCH, "\"day\"",
 	 "hour, day, week, month, quarter, year, or \"15 minutes\"", .aspect = ASPECT_BATCHES},
-	{"begin", read_time, FOR_MICROBATCH, NULL, "\"2026-01-31\"", .aspect = ASPECT_BEGIN},
-	{"batch_origin", read_origin, FOR_MICROBATCH, "\"2001-01-01\"",
+	{OPTION(begin, TEXT), read_time, FOR_MICROBATCH, NULL, "\"2026-01-31\"",
+	 .aspect = ASPECT_BEGIN},
+	{OPTION(batch_origin, TEXT), read_origin, FOR_MICROBATCH, "\"2001-01-01\"",
 	 "\"2026-01-04\", \"sunday\", or \"06:00\"", .aspect = ASPECT_BATCHES},
-	{"lookback", read_count, FOR_MICROBATCH, "1", "3, which counts batches; grace takes a time"},
-	{"grace", read_grace, FOR_MICROBATCH | FOR_HISTORIES, NULL, "\"36 hours\""},
-	{"partition_size", read_partition_size, FOR_MICROBATCH, NULL, "month, \"7 days\", or none",
-	 .aspect = ASPECT_PARTITIONING, .flags = OPTION_NOT_DISTRIBUTED},
-	{"newest_first", read_flag, FOR_MICROBATCH, "false", "true or false"},
-	{"max_batches", read_positive_count, FOR_MICROBATCH, NULL, "100",
+	{OPTION(lookback, COUNT), read_count, FOR_MICROBATCH, "1",
+	 "3, which counts batches; grace takes a time"},
+	{OPTION(grace, JSON), read_grace, FOR_MICROBATCH | FOR_HISTORIES, NULL, "\"36 hours\""},
+	{OPTION(partition_size, INTERVAL), read_partition_size, FOR_MICROBATCH, NULL,
+	 "month, \"7 days\", or none", .aspect = ASPECT_PARTITIONING, .flags = OPTION_NOT_DISTRIBUTED},
+	{OPTION(newest_first, FLAG), read_flag, FOR_MICROBATCH, "false", "true or false"},
+	{OPTION(max_batches, COUNT), read_positive_count, FOR_MICROBATCH, NULL, "100",
 	 .flags = OPTION_NOT_IN_SANDBOX},
-	{"filter_sources", read_filter_sources, FOR_MICROBATCH, NULL,
+	{OPTION(filter_sources, JSON), read_filter_sources, FOR_MICROBATCH, NULL,
 	 "{\"raw.views\": {\"event_time\": \"ts\", \"before\": \"6 days\", \"after\": \"1 hour\"}}",
 	 .aspect = ASPECT_ROWS, .flags = OPTION_NOT_IN_SANDBOX},
-	{"cold_storage", read_cold_storage, FOR_MICROBATCH, NULL,
+	{OPTION(cold_storage, JSON), read_cold_storage, FOR_MICROBATCH, NULL,
 	 "{\"after\": \"90 days\", \"action\": \"freeze\"}", .choices = "freeze, move, detach, drop",
 	 .flags = OPTION_NOT_IN_SANDBOX | OPTION_NOT_DISTRIBUTED},
 
-	{"slice_by", read_names, FOR_KEYED, NULL, "\"customer_id\"", .aspect = ASPECT_KEY,
+	{OPTION(slice_by, NAMES), read_names, FOR_KEYED, NULL, "\"customer_id\"", .aspect = ASPECT_KEY,
 	 .flags = OPTION_NEEDS_COLUMNS},
-	{"dedup_order_by", read_ordering, FOR_TABLES, NULL, "\"updated_at DESC, seq DESC\"",
+	{OPTION(dedup_order_by, TEXT), read_ordering, FOR_TABLES, NULL, "\"updated_at DESC, seq DESC\"",
 	 .aspect = ASPECT_ROWS, .flags = OPTION_HOLDS_SQL},
 
-	{"watermark", read_name, FOR_HISTORIES, NULL, "\"updated_at\"", .aspect = ASPECT_WRITING,
-	 .flags = OPTION_NEEDS_COLUMNS},
-	{"incremental_query", read_sql, FOR_HISTORIES, NULL, "\"SELECT * FROM raw.recent_orders\"",
-	 .aspect = ASPECT_ROWS},
-	{"full_refresh", read_refusal, FOR_HISTORIES, NULL, "false"},
-	{"adopt", read_flag, FOR_HISTORIES, "false", "true or false", .flags = OPTION_NOT_IN_SANDBOX},
-	{"merge_update_columns", read_names, FOR_MERGE, NULL, "\"status, amount\"",
+	{OPTION(watermark, NAME), read_name, FOR_HISTORIES, NULL, "\"updated_at\"",
+	 .aspect = ASPECT_WRITING, .flags = OPTION_NEEDS_COLUMNS},
+	{OPTION(incremental_query, TEXT), read_sql, FOR_HISTORIES, NULL,
+	 "\"SELECT * FROM raw.recent_orders\"", .aspect = ASPECT_ROWS},
+	{OPTION(full_refresh, CHOICE), read_refusal, FOR_HISTORIES, NULL, "false", .choices = "false"},
+	{OPTION(adopt, FLAG), read_flag, FOR_HISTORIES, "false", "true or false",
+	 .flags = OPTION_NOT_IN_SANDBOX},
+	{OPTION(merge_update_columns, NAMES), read_names, FOR_MERGE, NULL, "\"status, amount\"",
 	 .aspect = ASPECT_WRITING},
-	{"merge_exclude_columns", read_names, FOR_MERGE, NULL, "\"created_at\"",
+	{OPTION(merge_exclude_columns, NAMES), read_names, FOR_MERGE, NULL, "\"created_at\"",
 	 .aspect = ASPECT_WRITING},
-	{"incremental_predicates", read_sql_list, FOR_MERGE | FOR_DELETE_INSERT, NULL,
+	{OPTION(incremental_predicates, JSON), read_sql_list, FOR_MERGE | FOR_DELETE_INSERT, NULL,
 	 "[\"day >= current_date - 7\"]", .aliases = {"predicates"}, .aspect = ASPECT_WRITING,
 	 .flags = OPTION_HOLDS_SQL | OPTION_NOT_DISTRIBUTED},
-	{"delete_when", read_sql, FOR_MERGE, NULL, "\"op = 'D'\"", .aspect = ASPECT_WRITING,
+	{OPTION(delete_when, TEXT), read_sql, FOR_MERGE, NULL, "\"op = 'D'\"", .aspect = ASPECT_WRITING,
 	 .flags = OPTION_HOLDS_SQL},
-	{"hard_deletes", read_choice, FOR_MERGE | FOR_SNAPSHOT, "\"ignore\"", "invalidate",
-	 .choices = "ignore, delete, invalidate, new_record", .aspect = ASPECT_WRITING,
+	{OPTION(hard_deletes, CHOICE), read_choice, FOR_MERGE | FOR_SNAPSHOT, "\"ignore\"",
+	 "invalidate", .choices = "ignore, delete, invalidate, new_record", .aspect = ASPECT_WRITING,
 	 .flags = OPTION_NOT_DISTRIBUTED},
-	{"on_source_delete", read_choice, FOR_HISTORIES & ~FOR_STRATEGY(STRATEGY_APPEND), "\"keep\"",
-	 "replace", .choices = "keep, replace", .aspect = ASPECT_WRITING},
-	{"on_source_update", read_choice, FOR_STRATEGY(STRATEGY_APPEND), "\"replace\"", "append",
-	 .choices = "replace, append", .aspect = ASPECT_WRITING},
-	{"updated_at", read_name, FOR_SNAPSHOT, NULL, "\"updated_at\"", .aspect = ASPECT_WRITING,
-	 .flags = OPTION_NEEDS_COLUMNS},
-	{"check_cols", read_names, FOR_SNAPSHOT, NULL, "\"price, status\", or all",
+	{OPTION(on_source_delete, CHOICE), read_choice, FOR_HISTORIES & ~FOR_STRATEGY(STRATEGY_APPEND),
+	 "\"keep\"", "replace", .choices = "keep, replace", .aspect = ASPECT_WRITING},
+	{OPTION(on_source_update, CHOICE), read_choice, FOR_STRATEGY(STRATEGY_APPEND), "\"replace\"",
+	 "append", .choices = "replace, append", .aspect = ASPECT_WRITING},
+	{OPTION(updated_at, NAME), read_name, FOR_SNAPSHOT, NULL, "\"updated_at\"",
+	 .aspect = ASPECT_WRITING, .flags = OPTION_NEEDS_COLUMNS},
+	{OPTION(check_cols, NAMES), read_names, FOR_SNAPSHOT, NULL, "\"price, status\", or all",
 	 .aspect = ASPECT_WRITING},
-	{"check_exclude", read_names, FOR_SNAPSHOT, NULL, "\"loaded_at\"", .aspect = ASPECT_WRITING},
-	{"snapshot_meta_column_names", read_meta_columns, FOR_SNAPSHOT, NULL,
+	{OPTION(check_exclude, NAMES), read_names, FOR_SNAPSHOT, NULL, "\"loaded_at\"",
+	 .aspect = ASPECT_WRITING},
+	{OPTION(snapshot_meta_column_names, JSON), read_meta_columns, FOR_SNAPSHOT, NULL,
 	 "{\"valid_from\": \"dbt_valid_from\", \"valid_to\": \"dbt_valid_to\"}"},
-	{"valid_to_current", read_open_end, FOR_SNAPSHOT, NULL, "\"9999-12-31\"",
+	{OPTION(valid_to_current, TEXT), read_open_end, FOR_SNAPSHOT, NULL, "\"9999-12-31\"",
 	 .aliases = {"dbt_valid_to_current"}},
 };
 
@@ -240,7 +256,7 @@ applies(const Option *option, const Model *model)
 {
 	return strategy_in(model->strategy, option->strategies) ||
 		   ((option->read == read_age || option->read == read_grace) &&
-			option_is(model, option->name, NO_AGE));
+			strcmp(json_scalar(options_lookup(model, option->name)), NO_AGE) == 0);
 }
 
 /* Whether giving event_time is all that it takes for an option to apply. */
@@ -248,8 +264,7 @@ static bool
 lacks_event_time(const Option *option, const Model *model)
 {
 	return strategy_in(STRATEGY_MICROBATCH, option->strategies) &&
-		   strategy_in(model->strategy, FOR_MIRROR_TABLES) &&
-		   option_value(model, "strategy") == NULL;
+		   strategy_in(model->strategy, FOR_MIRROR_TABLES) && model->options.strategy == NULL;
 }
 
 void
@@ -274,8 +289,114 @@ options_check_strategy(const Model *model)
 	}
 }
 
+/* The position of a word among an option's choices, from 1. */
+static int
+choice_number(const Option *option, const char *word)
+{
+	ListCell *cell;
+
+	foreach (cell, option_choices(option))
+	{
+		if (strcmp(lfirst(cell), word) == 0)
+			return foreach_current_index(cell) + 1;
+	}
+	elog(ERROR, "malformed option \"%s\" in a model's options", option->name);
+}
+
+static IntervalOption
+interval_field(const JsonbValue *value)
+{
+	IntervalOption field = {json_scalar(value)};
+
+	field.is_none = strcmp(field.text, "none") == 0;
+	if (!field.is_none)
+		field.value = value_interval(value);
+	return field;
+}
+
+static void
+set_field(ModelOptions *fields, const Option *option, JsonbValue *value, bool is_given)
+{
+	void *field = (char *) fields + option->offset;
+
+	switch (option->type)
+	{
+		case FIELD_FLAG:
+			*(bool *) field = value->type == jbvBool && value->val.boolean;
+			break;
+		case FIELD_COUNT:
+			*(CountOption *) field = (CountOption){pg_strtoint32(json_scalar(value)), is_given};
+			break;
+		case FIELD_CHOICE:
+			*(int *) field = choice_number(option, json_scalar(value));
+			break;
+		case FIELD_TEXT:
+			*(const char **) field = json_scalar(value);
+			break;
+		case FIELD_NAME:
+			*(const char **) field = linitial(value_names(value));
+			break;
+		case FIELD_NAMES:
+			*(const List **) field = value_names(value);
+			break;
+		case FIELD_INTERVAL:
+			*(IntervalOption *) field = interval_field(value);
+			break;
+		case FIELD_OBJECT:
+			*(Jsonb **) field = JsonbValueToJsonb(value);
+			break;
+		case FIELD_JSON:
+			*(JsonbValue **) field = value;
+			break;
+	}
+}
+
+/* Parsed once in a backend, since every model that is listed starts from them. */
+static const ModelOptions *
+default_options(void)
+{
+	static ModelOptions defaults;
+	static bool is_parsed = false;
+	MemoryContext caller;
+
+	if (is_parsed)
+		return &defaults;
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	for (const Option *option = options; option < options + lengthof(options); option++)
+	{
+		if (option->fallback != NULL)
+			set_field(&defaults, option, json_root(json_parse(option->fallback)), false);
+	}
+	MemoryContextSwitchTo(caller);
+	is_parsed = true;
+	return &defaults;
+}
+
+void
+model_set_config(Model *model, Jsonb *config)
+{
+	ListCell *cell;
+
+	model->config = config;
+	model->options = *default_options();
+	foreach (cell, json_members(json_root(config)))
+	{
+		const JsonMember *member = lfirst(cell);
+		const Option *option = find_option(member->key);
+
+		if (option != NULL)
+			set_field(&model->options, option, member->value, true);
+	}
+}
+
 JsonbValue *
 option_value(const Model *model, const char *name)
+{
+	return options_lookup(model, name);
+}
+
+JsonbValue *
+options_lookup(const Model *model, const char *name)
 {
 	const Option *option = find_option(name);
 	JsonbValue *value = json_get(json_root(model->config), name);

@@ -35,6 +35,15 @@ extern Jsonb *options_normalize(Jsonb *base, const List *typed);
 /* Raise an error if an option of the model does not apply to its strategy. */
 extern void options_check_strategy(const Model *model);
 
+/* The one way to set a model's config, which must be canonical.  Fills model->options from it. */
+extern void model_set_config(Model *model, Jsonb *config);
+
+/*
+ * An option's JSON or its default; NULL if it has neither.  For code that has only a name, from a
+ * selector or a list of options.  All other code reads model->options.
+ */
+extern JsonbValue *options_lookup(const Model *model, const char *name);
+
 /* An option's value or its default; NULL, NIL or zero if it has neither. */
 extern JsonbValue *option_value(const Model *model, const char *name);
 extern char *option_text(const Model *model, const char *name);

@@ -111,15 +111,22 @@ read_share(const Option *option, JsonbValue *value, const char *zone)
 	return double_to_shortest_decimal(DatumGetFloat8(number) / whole);
 }
 
+List *
+option_choices(const Option *option)
+{
+	List *choices;
+
+	(void) SplitIdentifierString(pstrdup(option->choices), ',', &choices);
+	return choices;
+}
+
 char *
 read_choice(const Option *option, JsonbValue *value, const char *zone)
 {
 	char *word = value_word(option, value);
-	List *choices;
 	ListCell *cell;
 
-	(void) SplitIdentifierString(pstrdup(option->choices), ',', &choices);
-	foreach (cell, choices)
+	foreach (cell, option_choices(option))
 	{
 		if (strcmp(lfirst(cell), word) == 0)
 			return json_string(word);

@@ -16,15 +16,31 @@ typedef struct Option Option;
 /* Gives a value's canonical JSON, or NULL if it means the same as no value; or raises an error. */
 typedef char *OptionReader(const Option *option, JsonbValue *value, const char *zone);
 
+/* The C type of an option's field in ModelOptions. */
+typedef enum FieldType
+{
+	FIELD_FLAG,		/* bool */
+	FIELD_COUNT,	/* CountOption */
+	FIELD_CHOICE,	/* an enum */
+	FIELD_TEXT,		/* const char * */
+	FIELD_NAME,		/* const char *, an identifier without its quotes */
+	FIELD_NAMES,	/* const List * of those */
+	FIELD_INTERVAL, /* IntervalOption */
+	FIELD_OBJECT,	/* Jsonb * */
+	FIELD_JSON,		/* JsonbValue * */
+} FieldType;
+
 struct Option
 {
 	const char *name;
+	size_t offset;
+	FieldType type;
 	OptionReader *read;
 	uint32 strategies;
 	const char *fallback; /* canonical JSON, or NULL */
 	const char *example;
 	const char *aliases[2];
-	const char *choices; /* for read_choice: words with ", " between them */
+	const char *choices; /* words with ", " between them */
 	Aspect aspect;		 /* what a change of it changes; or 0 */
 	uint32 flags;		 /* of OptionFlag */
 };
@@ -72,6 +88,8 @@ extern OptionReader read_cold_storage;
 /* values_storage.c */
 extern OptionReader read_text, read_labels, read_column_comments, read_grants, read_settings;
 extern OptionReader read_storage_parameters, read_configuration_policy, read_refresh_interval;
+
+extern List *option_choices(const Option *option);
 
 /* For readers. */
 extern void value_reject(const Option *option, JsonbValue *value, const char *detail)

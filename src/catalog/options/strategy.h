@@ -75,6 +75,13 @@ strategy_is_stored_mirror(Strategy strategy)
 	return strategy->stored && !strategy->keeps_rows;
 }
 
+/* Whether the server keeps its query, as the rule of a view or a materialized view. */
+static inline bool
+strategy_holds_query(Strategy strategy)
+{
+	return !strategy_has_table(strategy) && !strategy->inlined;
+}
+
 extern const StrategyData strategy_table[];
 
 #define STRATEGY_MICROBATCH (&strategy_table[0])

@@ -7,6 +7,7 @@
 #include "utils/guc.h"
 
 #include "catalog/access.h"
+#include "catalog/options/options.h"
 #include "catalog/state/built_definition.h"
 
 int
@@ -32,7 +33,7 @@ built_definition_read(const Model *model)
 	build->model.query = sql_text(result, 0, 2);
 	build->model.search_path = sql_text(result, 0, 3);
 	build->model.date_style = sql_text(result, 0, 4);
-	build->model.config = DatumGetJsonbPCopy(sql_datum(result, 0, 5));
+	model_set_config(&build->model, DatumGetJsonbPCopy(sql_datum(result, 0, 5)));
 	build->hashes = DatumGetJsonbPCopy(sql_datum(result, 0, 6));
 	build->server = DatumGetInt32(sql_datum(result, 0, 7));
 	build->wall_clock = DatumGetBool(sql_datum(result, 0, 8));

@@ -31,8 +31,9 @@ change_keep_layout(Model *model)
 		old_values =
 			lappend(old_values, json_pair(name, value != NULL ? json_source(value) : "null"));
 	}
-	model->config = options_normalize(
-		model->config, json_members(json_root(json_parse(json_object_of(old_values)))));
+	model_set_config(
+		model, options_normalize(model->config,
+								 json_members(json_root(json_parse(json_object_of(old_values))))));
 	return held_back;
 }
 

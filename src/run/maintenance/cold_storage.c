@@ -184,7 +184,7 @@ freeze_as(Model *model, const Model *live)
 {
 	JsonMember option = {"cold_storage", json_get(option_value(live, "cold_storage"), "after")};
 
-	model->config = options_normalize(model->config, list_make1(&option));
+	model_set_config(model, options_normalize(model->config, list_make1(&option)));
 }
 
 /*
