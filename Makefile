@@ -5,8 +5,8 @@ MODULE_big = incrmodel
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c)))
 PG_CPPFLAGS = -Isrc -MMD -MP
 
-# A script is the numbered parts of some folders, in order: what each format adds to the tables of
-# the one before, and then the functions and views, which replace those that are there.
+# A script makes or converts the tables.  Then come the functions and views of interface/, which
+# replace those that are there.
 schema_parts = $(foreach folder,$(1),$(sort $(wildcard src/schema/$(folder)/*.sql)))
 DATA_built = incrmodel--$(EXTVERSION).sql incrmodel--1.0--$(EXTVERSION).sql
 
@@ -47,10 +47,10 @@ BUILT_FOR = src/.built-for-$(VERSION_NUM)
 $(shell test -e $(BUILT_FOR) || { rm -f src/.built-for-*; touch $(BUILT_FOR); })
 $(OBJS): $(BUILT_FOR)
 
-incrmodel--$(EXTVERSION).sql: $(call schema_parts,0.1 1.0 1.1 interface)
+incrmodel--$(EXTVERSION).sql: src/schema/types.sql src/schema/tables.sql $(call schema_parts,interface)
 	cat $^ > $@
 
-incrmodel--1.0--$(EXTVERSION).sql: src/schema/update_guard.sql $(call schema_parts,1.1 interface)
+incrmodel--1.0--$(EXTVERSION).sql: $(call schema_parts,1.1 interface)
 	cat $^ > $@
 
 # The archive holds the last commit, and so nothing that was only built or tried here.

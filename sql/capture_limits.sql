@@ -17,7 +17,7 @@ CREATE ROLE regress_capture_writer;
 GRANT USAGE, CREATE ON SCHEMA capture_limits TO regress_capture_loader, regress_capture_writer;
 CREATE VIEW notes AS
 SELECT m.relation::text AS model, count(*) FILTER (WHERE q.kind <> 'm') AS notes
-FROM incr.model m LEFT JOIN incr.queue q USING (model_id) GROUP BY 1;
+FROM incr.model m LEFT JOIN incr.queue q USING (version_id) GROUP BY 1;
 GRANT SELECT ON notes TO PUBLIC;
 
 SET ROLE regress_capture_loader;
@@ -56,7 +56,7 @@ SELECT state, pending_changes FROM incr.status WHERE model = 'daily';
 -- The trigger function on a stranger's table, with the model's own arguments or with nonsense,
 -- fails no write and disturbs no model.
 SELECT replace(pg_get_triggerdef(oid), 'capture_limits.ev', 'other') AS copied,
-       split_part(encode(tgargs, 'escape'), '\000', 1) AS model_id
+       split_part(encode(tgargs, 'escape'), '\000', 1) AS version_id
 FROM pg_trigger WHERE tgrelid = 'ev'::regclass \gset
 SET ROLE regress_capture_writer;
 CREATE TABLE other (id int, ts text, k int, v int);
@@ -66,9 +66,9 @@ CREATE TRIGGER a AFTER INSERT ON other FOR EACH ROW EXECUTE FUNCTION incr.note_c
 CREATE TRIGGER b AFTER INSERT ON other FOR EACH ROW
 EXECUTE FUNCTION incr.note_change('x', 'y', 'z', '', '');
 CREATE TRIGGER c AFTER INSERT OR UPDATE ON other FOR EACH ROW
-EXECUTE FUNCTION incr.note_change(:'model_id', :'other', '-1', '2 99999999999 x', '-5 700');
+EXECUTE FUNCTION incr.note_change(:'version_id', :'other', '-1', '2 99999999999 x', '-5 700');
 CREATE TRIGGER d AFTER INSERT ON other FOR EACH ROW
-EXECUTE FUNCTION incr.note_change(:'model_id', :'other', '1', '2', '2');
+EXECUTE FUNCTION incr.note_change(:'version_id', :'other', '1', '2', '2');
 INSERT INTO other VALUES (1, 'no time', 1, 1);
 UPDATE other SET v = 2;
 CREATE TRIGGER e BEFORE INSERT ON other FOR EACH ROW EXECUTE FUNCTION incr.note_change();
@@ -82,7 +82,7 @@ SELECT notes FROM notes WHERE model = 'daily';
 SELECT 'ev'::regclass::oid AS ev \gset
 SET ROLE regress_capture_loader;
 CREATE TRIGGER wrong AFTER UPDATE ON ev FOR EACH ROW
-EXECUTE FUNCTION incr.note_change(:'model_id', :'ev', '0', '1', '1');
+EXECUTE FUNCTION incr.note_change(:'version_id', :'ev', '0', '1', '1');
 UPDATE ev SET id = 11 WHERE id = 10;
 DROP TRIGGER wrong ON ev;
 SET ROLE regress_incr_user;
@@ -219,8 +219,8 @@ COMMIT;
 DROP TABLE daily;
 SELECT count(*) FROM pg_trigger WHERE tgrelid IN ('log'::regclass, 'ev'::regclass);
 RESET ROLE;
-SELECT count(*) FROM (SELECT model_id FROM incr.queue UNION SELECT model_id FROM incr.stamp
-                      EXCEPT SELECT model_id FROM incr.model) orphans;
+SELECT count(*) FROM (SELECT version_id FROM incr.queue UNION SELECT version_id FROM incr.source_state
+                      EXCEPT SELECT version_id FROM incr.model) orphans;
 
 DROP SCHEMA capture_limits CASCADE;
 DROP FOREIGN DATA WRAPPER capture_wrapper CASCADE;

@@ -20,7 +20,7 @@ DELETE FROM s WHERE id = 1;
 -- differently too.
 RESET ROLE;
 CREATE PROCEDURE built_by_other_release(major boolean) LANGUAGE sql SECURITY DEFINER AS $$
-    UPDATE incr.build
+    UPDATE incr.built_definition
     SET server = server - 1,
         hashes = hashes || '{"query": "x", "rows": "x", "objects": "x", "columns": {"id": "x", "n": "x"}}'
                  || CASE WHEN major THEN '{"stored": "x"}' ELSE '{}' END::jsonb

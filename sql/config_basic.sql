@@ -265,6 +265,6 @@ SELECT change('m', '{"indexes": [{"columns": "nosuch(b)"}]}');
 SET client_min_messages = warning;
 DROP SCHEMA configuration CASCADE;
 RESET ROLE;
-SELECT count(*) FROM incr.applied WHERE model_id NOT IN (SELECT model_id FROM incr.model);
+SELECT count(*) FROM incr.managed_object WHERE version_id NOT IN (SELECT version_id FROM incr.model);
 DROP TABLESPACE regress_incr_space;
 DROP ROLE regress_incr_bi, "regress_incr Guest";

@@ -143,7 +143,7 @@ SELECT test, status, sample FROM incr.test('secret');
 
 -- The results go with their model.
 RESET ROLE;
-SELECT identity AS secret FROM incr.model WHERE relation = 'secret'::regclass \gset
+SELECT model_id AS secret FROM incr.model WHERE relation = 'secret'::regclass \gset
 DROP SCHEMA data_tests CASCADE;
-SELECT count(*) FROM incr.test_result WHERE identity = :secret;
+SELECT count(*) FROM incr.test_result WHERE model_id = :secret;
 DROP ROLE regress_tests_reader, regress_tests_monitor, regress_tests_stranger;

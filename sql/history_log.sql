@@ -60,4 +60,4 @@ SELECT run('m'), (SELECT string_agg(id::text, ' ' ORDER BY id) FROM m);
 
 DROP SCHEMA change_log CASCADE;
 RESET ROLE;
-SELECT count(*) FROM incr.tombstone WHERE model_id NOT IN (SELECT model_id FROM incr.model);
+SELECT count(*) FROM incr.tombstone WHERE version_id NOT IN (SELECT version_id FROM incr.model);

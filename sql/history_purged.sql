@@ -165,5 +165,5 @@ SELECT inserted, deleted FROM incr.run_model('days', max_delete => 1);
 
 DROP SCHEMA purged CASCADE;
 RESET ROLE;
-SELECT (SELECT count(*) FROM incr.group_state WHERE model_id NOT IN (SELECT model_id FROM incr.model)),
-       (SELECT count(*) FROM incr.history_state WHERE model_id NOT IN (SELECT model_id FROM incr.model));
+SELECT (SELECT count(*) FROM incr.group_state WHERE version_id NOT IN (SELECT version_id FROM incr.model)),
+       (SELECT count(*) FROM incr.history_state WHERE version_id NOT IN (SELECT version_id FROM incr.model));

@@ -166,4 +166,4 @@ SELECT incr.invalidate('numbered', 1, 2);
 SET client_min_messages = warning;
 DROP SCHEMA marks CASCADE;
 RESET ROLE;
-SELECT count(*) FROM incr.mark WHERE model_id NOT IN (SELECT model_id FROM incr.model);
+SELECT count(*) FROM incr.watermark_state WHERE version_id NOT IN (SELECT version_id FROM incr.model);

@@ -74,7 +74,7 @@ SELECT model, inserted FROM incr.run('monitor_stale.*') ORDER BY 1;
 SELECT model, state FROM incr.status JOIN incr.ls('monitor_stale.*') model USING (model) ORDER BY 1;
 RESET ROLE;
 UPDATE incr.freshness SET refreshed_at = refreshed_at - interval '2 hours'
-WHERE identity IN (SELECT identity FROM incr.model WHERE search_path LIKE 'monitor_stale%');
+WHERE model_id IN (SELECT model_id FROM incr.model WHERE search_path LIKE 'monitor_stale%');
 SET ROLE regress_incr_user;
 SELECT model, reason FROM incr.status JOIN incr.ls('state:stale,monitor_stale.*') model USING (model) ORDER BY 1;
 

@@ -100,10 +100,10 @@ CREATE ROLE regress_monitor_reader;
 GRANT USAGE ON SCHEMA monitor_status TO regress_monitor_reader;
 GRANT SELECT ON total, trouble TO regress_monitor_reader;
 TRUNCATE events;
-SELECT model_id FROM incr.model WHERE relation = 'facts'::regclass::oid \gset
+SELECT version_id FROM incr.model WHERE relation = 'facts'::regclass::oid \gset
 SET ROLE regress_monitor_reader;
 TABLE trouble;
-SELECT incr.unnoted_change(:model_id) = '' AS hidden, incr.unnoted_change(-1) IS NULL AS missing;
+SELECT incr.unnoted_change(:version_id) = '' AS hidden, incr.unnoted_change(-1) IS NULL AS missing;
 SELECT * FROM incr.models_below('{NULL}');
 SELECT * FROM incr.timeline('facts');
 RESET ROLE;
@@ -142,7 +142,7 @@ ALTER TABLE base RENAME number TO id;
 
 -- A dump leaves the stamps out.
 RESET ROLE;
-DELETE FROM incr.stamp WHERE model_id IN (SELECT model_id FROM incr.model WHERE relation = 'log'::regclass::oid);
+DELETE FROM incr.source_state WHERE version_id IN (SELECT version_id FROM incr.model WHERE relation = 'log'::regclass::oid);
 SET ROLE regress_incr_user;
 TABLE trouble;
 
@@ -159,7 +159,7 @@ SELECT incr.create_model('dated', 'SELECT id, current_date AS day FROM old_base'
 SELECT status FROM incr.run_model('dated');
 SELECT source, tracking LIKE 'tracked%' AS tracked FROM incr.explain('dated');
 RESET ROLE;
-UPDATE incr.stamp SET link = 0 WHERE kind = 'k';
+UPDATE incr.source_state SET link = 0 WHERE kind = 'k';
 SET ROLE regress_incr_user;
 TABLE trouble;
 

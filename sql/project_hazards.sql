@@ -96,8 +96,8 @@ WITH changed AS (
     UPDATE incr.model SET config = config || CASE relation::oid
         WHEN 'whole'::regclass THEN '{"cold_storage": {"after": "30 days", "action": "drop"}}'
         ELSE '{"expires_after": "00:00:00.000001"}' END::jsonb
-    WHERE relation::oid IN ('lasting'::regclass, 'whole'::regclass) RETURNING model_id, config)
-UPDATE incr.build b SET config = c.config FROM changed c WHERE c.model_id = b.model_id;
+    WHERE relation::oid IN ('lasting'::regclass, 'whole'::regclass) RETURNING version_id, config)
+UPDATE incr.built_definition b SET config = c.config FROM changed c WHERE c.version_id = b.version_id;
 SET ROLE regress_incr_user;
 DELETE FROM later;
 SELECT model, status FROM incr.run('whole');

@@ -96,4 +96,4 @@ SELECT incr.save_selector('daily', NULL);
 SET client_min_messages = warning;
 DROP SCHEMA dev, prod, prod_raw CASCADE;
 RESET ROLE;
-SELECT (SELECT count(*) FROM incr.trial), (SELECT count(*) FROM incr.awaited);
+SELECT (SELECT count(*) FROM incr.sandbox_model), (SELECT count(*) FROM incr.awaited);

@@ -160,5 +160,5 @@ SELECT (SELECT count(*) FROM kept), (SELECT count(*) FROM parent);
 SET client_min_messages = warning;
 DROP SCHEMA freshness, freshness_hidden CASCADE;
 RESET ROLE;
-SELECT count(*) FROM incr.freshness WHERE identity NOT IN (SELECT identity FROM incr.model);
+SELECT count(*) FROM incr.freshness WHERE model_id NOT IN (SELECT model_id FROM incr.model);
 DROP ROLE regress_incr_reader;

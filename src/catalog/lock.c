@@ -88,7 +88,7 @@ announce_wait(const Model *model)
 {
 	SqlResult *holder = catalog_run(
 		"SELECT pid, (SELECT called_by FROM incr.run_log"
-		"  WHERE identity = $1 AND status = 'running' LIMIT 1)"
+		"  WHERE model_id = $1 AND status = 'running' LIMIT 1)"
 		" FROM pg_locks WHERE locktype = 'advisory' AND granted AND database = $2"
 		"  AND classid = $1::oid AND objsubid = $3 AND pid IS NOT NULL",
 		SQL_ARGS(ARG_INT(model->identity), ARG_OID(MyDatabaseId), ARG_INT(LOCK_SPACE_RUN)));

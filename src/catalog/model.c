@@ -33,7 +33,6 @@ enum
 	COLUMN_IDENTITY,
 	COLUMN_STANDING,
 	COLUMN_RELATION,
-	COLUMN_LAST_OWNER, /* not read: a role may be renamed, or its objects reassigned, unseen */
 	COLUMN_STRATEGY,
 	COLUMN_QUERY,
 	COLUMN_SEARCH_PATH,
@@ -139,7 +138,7 @@ model_by_id(int32 id)
 Model *
 model_by_identity(int32 identity, VersionState standing)
 {
-	return first_with_relation(read_matching("model_identity_idx", COLUMN_IDENTITY, F_INT4EQ,
+	return first_with_relation(read_matching("model_model_id_idx", COLUMN_IDENTITY, F_INT4EQ,
 											 Int32GetDatum(identity), standings[standing]));
 }
 
@@ -153,7 +152,7 @@ model_by_relation(Oid relid)
 List *
 model_list(void)
 {
-	return with_relations(read_models("model_identity_idx", NULL, standings[STANDING_LIVE]));
+	return with_relations(read_models("model_model_id_idx", NULL, standings[STANDING_LIVE]));
 }
 
 List *
@@ -162,7 +161,7 @@ model_other_relations(int32 identity)
 	List *relids = NIL;
 	ListCell *cell;
 
-	foreach (cell, with_relations(read_matching("model_identity_idx", COLUMN_IDENTITY, F_INT4EQ,
+	foreach (cell, with_relations(read_matching("model_model_id_idx", COLUMN_IDENTITY, F_INT4EQ,
 												Int32GetDatum(identity), NULL)))
 	{
 		const Model *version = lfirst(cell);
@@ -200,7 +199,7 @@ List *
 model_list_dropped(void)
 {
 	SqlResult *result =
-		catalog_run("SELECT model_id FROM incr.model m"
+		catalog_run("SELECT version_id FROM incr.model m"
 					" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = m.relation)",
 					NULL);
 	List *models = NIL;
@@ -323,13 +322,13 @@ void
 model_insert(Model *model)
 {
 	SqlResult *result = catalog_run(
-		"INSERT INTO incr.model (model_id, identity, relation, strategy, query, search_path,"
-		" date_style, config, standing, last_owner, created_at, changed_at)"
-		" SELECT id, coalesce(nullif($9, 0), id), $1, $2, $3, $4, $5, $6, $7, pg_get_userbyid($8),"
-		"  coalesce((SELECT min(created_at) FROM incr.model WHERE identity = $9),"
+		"INSERT INTO incr.model (version_id, model_id, relation, strategy, query, search_path,"
+		" date_style, config, version_state, created_at, changed_at)"
+		" SELECT id, coalesce(nullif($8, 0), id), $1, $2, $3, $4, $5, $6, $7,"
+		"  coalesce((SELECT min(created_at) FROM incr.model WHERE model_id = $8),"
 		"   clock_timestamp()), clock_timestamp()"
-		" FROM nextval('incr.model_model_id_seq') id RETURNING model_id, identity",
-		SQL_ARGS(MODEL_ARGS(model), ARG_OID(model->owner), ARG_INT(model->identity)));
+		" FROM nextval('incr.model_version_id_seq') id RETURNING version_id, model_id",
+		SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->identity)));
 
 	model->id = DatumGetInt32(sql_datum(result, 0, 1));
 	model->identity = DatumGetInt32(sql_datum(result, 0, 2));
@@ -339,15 +338,15 @@ void
 model_update(const Model *model)
 {
 	catalog_run("UPDATE incr.model SET relation = $1, strategy = $2, query = $3, search_path = $4,"
-				" date_style = $5, config = $6, standing = $7, last_owner = pg_get_userbyid($8),"
-				" changed_at = clock_timestamp() WHERE model_id = $9",
-				SQL_ARGS(MODEL_ARGS(model), ARG_OID(model->owner), ARG_INT(model->id)));
+				" date_style = $5, config = $6, version_state = $7,"
+				" changed_at = clock_timestamp() WHERE version_id = $8",
+				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->id)));
 }
 
 TimestampTz
 model_changed_at(const Model *model)
 {
-	SqlResult *result = catalog_run("SELECT changed_at FROM incr.model WHERE model_id = $1",
+	SqlResult *result = catalog_run("SELECT changed_at FROM incr.model WHERE version_id = $1",
 									SQL_ARGS(ARG_INT(model->id)));
 
 	return result->count > 0 ? DatumGetTimestampTz(sql_datum(result, 0, 1)) : 0;
@@ -376,25 +375,26 @@ model_take_definition(Model *model, const Model *from)
 void
 model_delete(int32 id)
 {
-	catalog_run("WITH build AS (DELETE FROM incr.build WHERE model_id = $1),"
-				" ledger AS (DELETE FROM incr.ledger WHERE model_id = $1),"
-				" cold AS (DELETE FROM incr.cold WHERE model_id = $1),"
-				" counts AS (DELETE FROM incr.source_count c USING incr.model m"
-				"  WHERE m.model_id = $1 AND m.standing = 'live' AND c.identity = m.identity),"
-				" rolled_back AS (DELETE FROM incr.rolled_back WHERE model_id = $1),"
-				" marks AS (DELETE FROM incr.invalidation WHERE model_id = $1 OR identity = ("
-				"  SELECT identity FROM incr.model WHERE model_id = $1 AND standing = 'live')),"
-				" applied AS (DELETE FROM incr.applied WHERE model_id = $1),"
-				" mark AS (DELETE FROM incr.mark WHERE model_id = $1),"
-				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $1),"
-				" tests AS (DELETE FROM incr.test_result t USING incr.model m"
-				"  WHERE m.model_id = $1 AND m.standing = 'live' AND t.identity = m.identity),"
-				" hooks AS (DELETE FROM incr.owed_hook h USING incr.model m"
-				"  WHERE m.model_id = $1 AND m.standing = 'live' AND h.identity = m.identity),"
-				" runs AS (DELETE FROM incr.run_log r USING incr.model m"
-				"  WHERE m.model_id = $1 AND m.standing = 'live' AND r.identity = m.identity)"
-				" DELETE FROM incr.model WHERE model_id = $1",
-				SQL_ARGS(ARG_INT(id)));
+	catalog_run(
+		"WITH build AS (DELETE FROM incr.built_definition WHERE version_id = $1),"
+		" ledger AS (DELETE FROM incr.batch_state WHERE version_id = $1),"
+		" cold AS (DELETE FROM incr.cold WHERE version_id = $1),"
+		" counts AS (DELETE FROM incr.source_count c USING incr.model m"
+		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND c.model_id = m.model_id),"
+		" rolled_back AS (DELETE FROM incr.rolled_back WHERE version_id = $1),"
+		" marks AS (DELETE FROM incr.invalidation WHERE version_id = $1 OR model_id = ("
+		"  SELECT model_id FROM incr.model WHERE version_id = $1 AND version_state = 'live')),"
+		" applied AS (DELETE FROM incr.managed_object WHERE version_id = $1),"
+		" mark AS (DELETE FROM incr.watermark_state WHERE version_id = $1),"
+		" keys AS (DELETE FROM incr.stale_keys WHERE version_id = $1),"
+		" tests AS (DELETE FROM incr.test_result t USING incr.model m"
+		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND t.model_id = m.model_id),"
+		" hooks AS (DELETE FROM incr.owed_hook h USING incr.model m"
+		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND h.model_id = m.model_id),"
+		" runs AS (DELETE FROM incr.run_log r USING incr.model m"
+		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND r.model_id = m.model_id)"
+		" DELETE FROM incr.model WHERE version_id = $1",
+		SQL_ARGS(ARG_INT(id)));
 }
 
 bool

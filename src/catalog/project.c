@@ -59,7 +59,7 @@ deploy_await(int32 identity)
 void
 deploy_arrive(int32 identity)
 {
-	catalog_run("DELETE FROM incr.awaited WHERE identity = $1", SQL_ARGS(ARG_INT(identity)));
+	catalog_run("DELETE FROM incr.awaited WHERE model_id = $1", SQL_ARGS(ARG_INT(identity)));
 }
 
 static Bitmapset *
@@ -75,22 +75,22 @@ identities_of(const SqlResult *result)
 Bitmapset *
 deploy_awaited_models(void)
 {
-	return identities_of(catalog_run("SELECT identity FROM incr.awaited", NULL));
+	return identities_of(catalog_run("SELECT model_id FROM incr.awaited", NULL));
 }
 
 Bitmapset *
 project_stale_models(void)
 {
 	return identities_of(catalog_run(
-		"SELECT identity FROM incr.own_status WHERE state IN ('new', 'stale', 'failed')", NULL));
+		"SELECT model_id FROM incr.own_status WHERE state IN ('new', 'stale', 'failed')", NULL));
 }
 
 Bitmapset *
 project_models_by_result(RunStatus status)
 {
 	return identities_of(
-		catalog_run("SELECT m.identity FROM incr.model m,"
-					" LATERAL (SELECT run_id, status FROM incr.run_log WHERE identity = m.identity"
+		catalog_run("SELECT m.model_id FROM incr.model m,"
+					" LATERAL (SELECT run_id, status FROM incr.run_log WHERE model_id = m.model_id"
 					"          ORDER BY run_id DESC LIMIT 1) r"
 					" WHERE $1 = CASE WHEN r.status = 'running'"
 					"  AND incr.was_interrupted(r.run_id) THEN 'error' ELSE r.status END",
@@ -115,14 +115,15 @@ remarks_of(const SqlResult *result)
 List *
 project_states(void)
 {
-	return remarks_of(catalog_run("SELECT m.identity, s.state FROM " STATES, NULL));
+	return remarks_of(catalog_run("SELECT m.model_id, s.state FROM " STATES, NULL));
 }
 
 List *
 project_gaps(void)
 {
 	return remarks_of(catalog_run(
-		"SELECT m.identity, g.gap FROM incr.model m JOIN incr.build b USING (model_id),"
+		"SELECT m.model_id, g.gap FROM incr.model m JOIN incr.built_definition b USING "
+		"(version_id),"
 		" LATERAL (SELECT CASE WHEN b.wall_clock THEN 'UTC' ELSE b.config ->> 'timezone' END"
 		" AS zone) z,"
 		" LATERAL ("
@@ -133,12 +134,13 @@ project_gaps(void)
 		"    to_char(min(range_start) AT TIME ZONE z.zone, 'YYYY-MM-DD HH24:MI'),"
 		"    coalesce(to_char(max(range_end) AT TIME ZONE z.zone, 'YYYY-MM-DD HH24:MI'),"
 		"     'the end')) END AS gap"
-		"  FROM incr.ledger WHERE model_id = m.model_id AND status = 'failed' HAVING count(*) > 0"
+		"  FROM incr.batch_state WHERE version_id = m.version_id AND status = 'failed' HAVING "
+		"count(*) > 0"
 		"  UNION ALL"
 		"  SELECT sum(key_count) || CASE sum(key_count) WHEN 1 THEN ' key' ELSE ' keys' END"
-		"  FROM incr.stale_keys WHERE model_id = m.model_id AND error IS NOT NULL"
+		"  FROM incr.stale_keys WHERE version_id = m.version_id AND error IS NOT NULL"
 		"  HAVING count(*) > 0) g"
-		" WHERE m.standing = 'live' ORDER BY m.identity",
+		" WHERE m.version_state = 'live' ORDER BY m.model_id",
 		NULL));
 }
 
@@ -146,7 +148,7 @@ bool
 project_is_built(int32 model_id)
 {
 	SqlResult *result = catalog_run(
-		"SELECT FROM incr.ledger WHERE model_id = $1"
+		"SELECT FROM incr.batch_state WHERE version_id = $1"
 		" AND (status = 'built' OR row_count > 0 OR status <> 'failed' AND run_id <> 0) LIMIT 1",
 		SQL_ARGS(ARG_INT(model_id)));
 
@@ -157,5 +159,5 @@ void
 project_forget_model(int32 identity)
 {
 	deploy_arrive(identity);
-	catalog_run("DELETE FROM incr.trial WHERE identity = $1", SQL_ARGS(ARG_INT(identity)));
+	catalog_run("DELETE FROM incr.sandbox_model WHERE model_id = $1", SQL_ARGS(ARG_INT(identity)));
 }

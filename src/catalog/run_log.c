@@ -29,7 +29,7 @@
 /* Of the runs in a row that did nothing, only the last few say anything. */
 #define IDLE_RUNS_KEPT 20
 
-#define BY_MODEL "run_log_identity_run_id_idx"
+#define BY_MODEL "run_log_model_id_run_id_idx"
 
 /* One column of incr.owed_hook, and one of incr.test_result. */
 #define OWED_HOOK_SINCE 1
@@ -203,7 +203,7 @@ run_log_close_interrupted(int32 identity)
 	CatalogScan *log = open_log();
 
 	/* This index has only the runs that have not ended. */
-	catalog_scan_seek_int(log, "run_log_identity_idx", ForwardScanDirection, identity);
+	catalog_scan_seek_int(log, "run_log_model_id_idx", ForwardScanDirection, identity);
 	while (catalog_scan_next(log))
 	{
 		if (!catalog_scan_lock(log) || !has_status(log, RUN_RUNNING))
@@ -296,7 +296,7 @@ prune_test_results(int32 identity, TimestampTz before)
 {
 	CatalogScan *results = catalog_scan_open("test_result", 0, RowExclusiveLock);
 
-	catalog_scan_seek_int(results, "test_result_identity_tested_at_idx", ForwardScanDirection,
+	catalog_scan_seek_int(results, "test_result_model_id_tested_at_idx", ForwardScanDirection,
 						  identity);
 	while (catalog_scan_next(results) &&
 		   DatumGetTimestampTz(results->values[TEST_RESULT_TIME]) < before)
@@ -312,8 +312,8 @@ static void
 prune_repeated_results(const CatalogScan *log)
 {
 	catalog_run("DELETE FROM incr.test_result t"
-				" WHERE identity = $1 AND run_id = $2 AND tested_at BETWEEN $3 AND $4"
-				" AND EXISTS (SELECT FROM incr.test_result later WHERE later.identity = $1"
+				" WHERE model_id = $1 AND run_id = $2 AND tested_at BETWEEN $3 AND $4"
+				" AND EXISTS (SELECT FROM incr.test_result later WHERE later.model_id = $1"
 				"  AND later.tested_at > $4 AND (later.test, later.slice) = (t.test, t.slice))",
 				SQL_ARGS(ARG(INT4OID, log->values[COLUMN_IDENTITY]),
 						 ARG(INT8OID, log->values[COLUMN_ID]),
@@ -374,7 +374,7 @@ run_log_was_cut_short(int32 identity)
 {
 	SqlResult *result =
 		catalog_run("SELECT NOT complete AND status NOT IN ('success', 'noop') FROM incr.run_log"
-					" WHERE identity = $1 ORDER BY run_id DESC LIMIT 1",
+					" WHERE model_id = $1 ORDER BY run_id DESC LIMIT 1",
 					SQL_ARGS(ARG_INT(identity)));
 
 	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
@@ -384,7 +384,7 @@ Jsonb *
 run_log_last_vars(int32 identity)
 {
 	SqlResult *result = catalog_run(
-		"SELECT vars FROM incr.run_log WHERE identity = $1 ORDER BY run_id DESC LIMIT 1",
+		"SELECT vars FROM incr.run_log WHERE model_id = $1 ORDER BY run_id DESC LIMIT 1",
 		SQL_ARGS(ARG_INT(identity)));
 
 	return result->count > 0 && !sql_is_null(result, 0, 1)
@@ -398,7 +398,7 @@ run_log_was_quick(int32 identity, int milliseconds)
 	SqlResult *result =
 		catalog_run("SELECT status = 'success' AND finished_at - started_at <= $2 * interval '1 ms'"
 					" FROM (SELECT status, started_at, finished_at FROM incr.run_log"
-					"  WHERE identity = $1 ORDER BY run_id DESC LIMIT 100) recent"
+					"  WHERE model_id = $1 ORDER BY run_id DESC LIMIT 100) recent"
 					" WHERE status <> 'noop' LIMIT 1",
 					SQL_ARGS(ARG_INT(identity), ARG_INT(milliseconds)));
 

@@ -12,7 +12,8 @@
 #include "util/guc.h"
 #include "util/strings.h"
 
-#define SELECT_TRIALS "SELECT identity, twin_schema, query, incremental_query FROM incr.trial"
+#define SELECT_TRIALS                                                                              \
+	"SELECT model_id, production_schema, query, incremental_query FROM incr.sandbox_model"
 
 static List *
 trials_of(const SqlResult *result)
@@ -34,7 +35,7 @@ SandboxModel *
 sandbox_model_find(int32 identity)
 {
 	List *trials =
-		trials_of(catalog_run(SELECT_TRIALS " WHERE identity = $1", SQL_ARGS(ARG_INT(identity))));
+		trials_of(catalog_run(SELECT_TRIALS " WHERE model_id = $1", SQL_ARGS(ARG_INT(identity))));
 
 	return trials != NIL ? linitial(trials) : NULL;
 }
@@ -48,8 +49,8 @@ sandbox_model_list(void)
 void
 sandbox_model_store(const SandboxModel *trial)
 {
-	catalog_run("INSERT INTO incr.trial VALUES ($1, $2, $3, $4)"
-				" ON CONFLICT (identity) DO UPDATE SET query = $3, incremental_query = $4",
+	catalog_run("INSERT INTO incr.sandbox_model VALUES ($1, $2, $3, $4)"
+				" ON CONFLICT (model_id) DO UPDATE SET query = $3, incremental_query = $4",
 				SQL_ARGS(ARG_INT(trial->identity), ARG_TEXT(trial->twin_schema),
 						 ARG_TEXT(trial->query), ARG_TEXT(trial->incremental_query)));
 }
@@ -69,9 +70,10 @@ List *
 sandbox_model_copies(const Model *model)
 {
 	SqlResult *result = catalog_run(
-		"SELECT m.model_id FROM incr.trial t JOIN incr.model m USING (identity)"
+		"SELECT m.version_id FROM incr.sandbox_model t JOIN incr.model m USING (model_id)"
 		" JOIN pg_class c ON c.oid = m.relation"
-		" WHERE t.twin_schema = $1 AND c.relname = $2 AND m.standing = 'live' AND identity <> $3",
+		" WHERE t.production_schema = $1 AND c.relname = $2 AND m.version_state = 'live' AND "
+		"model_id <> $3",
 		SQL_ARGS(ARG_TEXT(get_namespace_name(get_rel_namespace(model->relid))),
 				 ARG_TEXT(model->name), ARG_INT(model->identity)));
 	List *copies = NIL;

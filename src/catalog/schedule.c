@@ -8,10 +8,10 @@
 #include "catalog/schedule.h"
 
 #define SELECT_SCHEDULES                                                                           \
-	"SELECT role::oid, name, selector, s.identity, s.search_path, cron, options,"                  \
-	"       s.identity IS NOT NULL AND m.relation IS NULL, s.by_owner"                             \
+	"SELECT role::oid, name, selector, s.model_id, s.search_path, cron, options,"                  \
+	"       s.model_id IS NOT NULL AND m.relation IS NULL, s.by_owner"                             \
 	" FROM incr.schedule s"                                                                        \
-	" LEFT JOIN incr.model m ON m.identity = s.identity AND m.standing = 'live'"
+	" LEFT JOIN incr.model m ON m.model_id = s.model_id AND m.version_state = 'live'"
 
 static Schedule *
 schedule_from_row(const SqlResult *result, uint64 row)
@@ -59,7 +59,7 @@ List *
 schedule_list_for_model(int32 identity)
 {
 	return schedules_from_rows(
-		catalog_run(SELECT_SCHEDULES " WHERE s.identity = $1", SQL_ARGS(ARG_INT(identity))));
+		catalog_run(SELECT_SCHEDULES " WHERE s.model_id = $1", SQL_ARGS(ARG_INT(identity))));
 }
 
 List *
@@ -84,12 +84,12 @@ schedule_store(const Schedule *schedule)
 {
 	catalog_run(
 		"INSERT INTO incr.schedule"
-		" (role, name, selector, identity, search_path, cron, options, changed_at, by_owner)"
+		" (role, name, selector, model_id, search_path, cron, options, changed_at, by_owner)"
 		" VALUES ($1, $2, $3, nullif($4, 0), $5, $6, $7, now(), EXISTS ("
 		"  SELECT FROM incr.model m JOIN pg_class c ON c.oid = m.relation"
-		"  WHERE m.identity = $4 AND m.standing = 'live' AND c.relowner = $1))"
+		"  WHERE m.model_id = $4 AND m.version_state = 'live' AND c.relowner = $1))"
 		" ON CONFLICT (role, name) DO UPDATE"
-		" SET (selector, identity, search_path, cron, options, changed_at, by_owner)"
+		" SET (selector, model_id, search_path, cron, options, changed_at, by_owner)"
 		"   = ($3, nullif($4, 0), $5, $6, $7, now(), excluded.by_owner)",
 		SQL_ARGS(ARG_OID(schedule->role), ARG_TEXT(schedule->name), ARG_TEXT(schedule->selector),
 				 ARG_INT(schedule->identity), ARG_TEXT(schedule->search_path),

@@ -21,7 +21,7 @@ test_status_name(TestStatus status)
 void
 test_log_add(int32 identity, int64 run_id, const TestResult *result)
 {
-	catalog_run("INSERT INTO incr.test_result (identity, run_id, tested_at, test, severity, status,"
+	catalog_run("INSERT INTO incr.test_result (model_id, run_id, tested_at, test, severity, status,"
 				" slice, row_count, failures, sample)"
 				" VALUES ($1, nullif($2, 0), clock_timestamp(), $3, $4, $5, $6, $7, $8, $9::jsonb)",
 				SQL_ARGS(ARG_INT(identity), ARG_BIGINT(run_id), ARG_TEXT(result->test),
@@ -34,8 +34,9 @@ test_log_add(int32 identity, int64 run_id, const TestResult *result)
 List *
 test_log_tested(const Model *model)
 {
-	SqlResult *result = catalog_run("SELECT unnest(tested) FROM incr.build WHERE model_id = $1",
-									SQL_ARGS(ARG_INT(model->id)));
+	SqlResult *result =
+		catalog_run("SELECT unnest(tested) FROM incr.built_definition WHERE version_id = $1",
+					SQL_ARGS(ARG_INT(model->id)));
 	List *marks = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -51,6 +52,7 @@ test_log_set_tested(const Model *model, const List *marks)
 
 	foreach (cell, marks)
 		texts = lappend(texts, strVal(lfirst(cell)));
-	catalog_run("UPDATE incr.build SET tested = $2 WHERE model_id = $1 AND tested <> $2",
-				SQL_ARGS(ARG_INT(model->id), sql_texts_arg(texts)));
+	catalog_run(
+		"UPDATE incr.built_definition SET tested = $2 WHERE version_id = $1 AND tested <> $2",
+		SQL_ARGS(ARG_INT(model->id), sql_texts_arg(texts)));
 }

@@ -1,8 +1,8 @@
 -- What a run or a drop should have removed, or released.  For a superuser, with the zoo at rest.
 CREATE VIEW public.leftovers AS
-WITH kept AS (SELECT model_id, identity, standing, relation::oid FROM incr.model)
-SELECT format('%s version of model %s', standing, identity) AS leftover
-FROM kept WHERE standing IN ('next', 'retired')
+WITH kept AS (SELECT version_id, model_id, version_state, relation::oid FROM incr.model)
+SELECT format('%s version of model %s', version_state, model_id) AS leftover
+FROM kept WHERE version_state IN ('next', 'retired')
 UNION ALL
 SELECT 'schema ' || nspname FROM pg_namespace n
 WHERE nspname LIKE 'incr\_%'
@@ -16,19 +16,21 @@ UNION ALL
 SELECT format('trigger %s on %s', tgname, tgrelid::regclass) FROM pg_trigger
 WHERE tgname LIKE 'incr\_%'
   AND split_part(encode(tgargs, 'escape'), '\', 1)::integer NOT IN (
-      SELECT model_id FROM kept WHERE standing = 'live' OR tgname = 'incr_guard')
+      SELECT version_id FROM kept WHERE version_state = 'live' OR tgname = 'incr_guard')
 UNION ALL
 SELECT format('advisory lock %s/%s/%s', classid, objid, objsubid) FROM pg_locks
 WHERE locktype = 'advisory' AND objsubid > 2
 UNION ALL
 SELECT format('run %s is logged as running', run_id) FROM incr.run_log WHERE status = 'running'
 UNION ALL
-SELECT DISTINCT format('rows of version %s in %s', model_id, place)
-FROM (SELECT model_id, 'build' FROM incr.build UNION ALL SELECT model_id, 'ledger' FROM incr.ledger
-      UNION ALL SELECT model_id, 'stale_keys' FROM incr.stale_keys
-      UNION ALL SELECT model_id, 'mark' FROM incr.mark UNION ALL SELECT model_id, 'stamp' FROM incr.stamp
-      UNION ALL SELECT model_id, 'applied' FROM incr.applied
-      UNION ALL SELECT model_id, 'queue' FROM incr.queue) r (model_id, place)
-WHERE model_id NOT IN (SELECT model_id FROM kept)
+SELECT DISTINCT format('rows of version %s in %s', version_id, place)
+FROM (SELECT version_id, 'built_definition' FROM incr.built_definition
+      UNION ALL SELECT version_id, 'batch_state' FROM incr.batch_state
+      UNION ALL SELECT version_id, 'stale_keys' FROM incr.stale_keys
+      UNION ALL SELECT version_id, 'watermark_state' FROM incr.watermark_state
+      UNION ALL SELECT version_id, 'source_state' FROM incr.source_state
+      UNION ALL SELECT version_id, 'managed_object' FROM incr.managed_object
+      UNION ALL SELECT version_id, 'queue' FROM incr.queue) r (version_id, place)
+WHERE version_id NOT IN (SELECT version_id FROM kept)
 UNION ALL
 SELECT 'temporary file ' || name FROM pg_ls_tmpdir();

@@ -59,7 +59,7 @@ CREATE SCHEMA many;
 GRANT USAGE ON SCHEMA many TO PUBLIC;
 DO $$ BEGIN FOR n IN 1..10001 LOOP EXECUTE format('CREATE TYPE many.m%s AS ()', n); END LOOP; END $$;
 INSERT INTO incr.model
-SELECT (jsonb_populate_record(m, jsonb_build_object('model_id', c.oid, 'identity', c.oid,
+SELECT (jsonb_populate_record(m, jsonb_build_object('version_id', c.oid, 'model_id', c.oid,
                                                     'relation', c.oid::regclass))).*
 FROM incr.model m, pg_class c WHERE m.relation = 'daily'::regclass::oid AND relnamespace = 'many'::regnamespace;
 GRANT pg_monitor TO regress_incr_user;

@@ -66,7 +66,7 @@ user_sql($node, q{ROLLBACK PREPARED 'locks'});
 # The log and the ledger reach a subscriber as they do when SQL writes them.
 my $subscriber = start_node('subscriber');
 my $connection = $node->connstr('postgres') =~ s/'/''/gr;
-$node->safe_psql('postgres', 'CREATE PUBLICATION log FOR TABLE incr.run_log, incr.ledger');
+$node->safe_psql('postgres', 'CREATE PUBLICATION log FOR TABLE incr.run_log, incr.batch_state');
 $subscriber->safe_psql('postgres', "CREATE SUBSCRIPTION log CONNECTION '$connection' PUBLICATION log");
 $subscriber->wait_for_subscription_sync($node, 'log');
 $node->safe_psql(

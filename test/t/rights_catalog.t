@@ -70,15 +70,15 @@ $node->command_ok([ 'psql', '-Xq', '--set=ON_ERROR_STOP=1', "--file=$dump", 'res
 is(user_sql($node, 'SELECT sum(inserted) FROM incr.run()', database => 'restored'),
 	2, 'the restored models run');
 
-# After a rebuild the model's identity is the id of no version.
+# After a rebuild the model_id is the id of no version.
 user_sql(
 	$node, q{
 	SELECT incr.create_model('m', 'SELECT day FROM s', event_time => 'day');
 	SELECT incr.run_model('m')});
-user_sql($node, q{SELECT setval('incr.model_model_id_seq', 1, false)}, user => 'loader');
+user_sql($node, q{SELECT setval('incr.model_version_id_seq', 1, false)}, user => 'loader');
 like(
 	user_error($node, q{SELECT incr.create_model('double', 'SELECT 1 AS one')}),
-	qr/model_live_identity/,
-	'a sequence that was set back does not give two models one identity');
+	qr/model_live_index/,
+	'a sequence that was set back does not give two models one id');
 
 done_testing();

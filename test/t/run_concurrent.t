@@ -19,8 +19,8 @@ subtest 'T31: two sessions create, run and drop one model' => sub {
 	my $leftovers = <<'END';
 SELECT (SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace),
        (SELECT count(*) FROM pg_trigger), (SELECT count(*) FROM incr.model),
-       (SELECT count(*) FROM incr.build), (SELECT count(*) FROM incr.ledger),
-       (SELECT count(*) FROM incr.run_log), (SELECT count(*) FROM incr.stamp)
+       (SELECT count(*) FROM incr.built_definition), (SELECT count(*) FROM incr.batch_state),
+       (SELECT count(*) FROM incr.run_log), (SELECT count(*) FROM incr.source_state)
 END
 	my $before = $node->safe_psql('postgres', $leftovers);
 	my $loop = <<'END' x 25;

@@ -51,9 +51,9 @@ bool
 hook_take_debt(int32 identity, int64 run_id, int64 *rows)
 {
 	SqlResult *result =
-		catalog_run("DELETE FROM incr.owed_hook WHERE identity = $1"
+		catalog_run("DELETE FROM incr.owed_hook WHERE model_id = $1"
 					" RETURNING (SELECT sum(inserted + updated + deleted)::bigint FROM incr.run_log"
-					"  WHERE identity = $1 AND run_id >= since_run AND run_id < $2)",
+					"  WHERE model_id = $1 AND run_id >= since_run AND run_id < $2)",
 					SQL_ARGS(ARG_INT(identity), ARG_BIGINT(run_id)));
 
 	*rows = result->count > 0 ? DatumGetInt64(sql_datum(result, 0, 1)) : 0;

@@ -12,7 +12,7 @@
 #include "util/scope.h"
 
 #define OF_THE_VERSION                                                                             \
-	" WHERE model_id = $1 OR identity = (SELECT identity FROM incr.model WHERE model_id = $1)"
+	" WHERE version_id = $1 OR model_id = (SELECT model_id FROM incr.model WHERE version_id = $1)"
 
 /* The columns of incr.ledger. */
 enum
@@ -62,7 +62,7 @@ ranges_in_rows(const SqlResult *result)
 static CatalogScan *
 open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
 {
-	CatalogScan *entries = catalog_scan_open("ledger", COLUMN_COUNT, mode);
+	CatalogScan *entries = catalog_scan_open("batch_state", COLUMN_COUNT, mode);
 	ScanKeyData keys[3];
 
 	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
@@ -71,7 +71,7 @@ open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
 				TimestampTzGetDatum(range.start));
 	ScanKeyInit(&keys[2], COLUMN_END + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
 				TimestampTzGetDatum(range.end));
-	catalog_scan_seek(entries, "ledger_pkey", ForwardScanDirection, lengthof(keys), keys);
+	catalog_scan_seek(entries, "batch_state_pkey", ForwardScanDirection, lengthof(keys), keys);
 	return entries;
 }
 
@@ -142,7 +142,7 @@ batch_state_settled(int32 model_id, const Calendar *calendar, Interval grace)
 	result = catalog_run(
 		"SELECT lower(range), upper(range) FROM"
 		" (SELECT unnest(range_agg(tstzrange(range_start, least(range_end, as_of - $2)))) AS range"
-		"  FROM incr.ledger WHERE model_id = $1 AND range_start < as_of - $2) s",
+		"  FROM incr.batch_state WHERE version_id = $1 AND range_start < as_of - $2) s",
 		SQL_ARGS(ARG_INT(model_id), ARG(INTERVALOID, IntervalPGetDatum(&grace))));
 	scope_leave(scope);
 	return ranges_in_rows(result);
@@ -163,7 +163,7 @@ batch_state_row_count(int32 model_id, TimeRange range)
 TimePoint
 batch_state_latest_batch(int32 model_id)
 {
-	SqlResult *result = catalog_run("SELECT range_start FROM incr.ledger WHERE model_id = $1"
+	SqlResult *result = catalog_run("SELECT range_start FROM incr.batch_state WHERE version_id = $1"
 									" AND row_count > 0 AND batches > 0"
 									" ORDER BY range_end DESC LIMIT 1",
 									SQL_ARGS(ARG_INT(model_id)));
@@ -237,7 +237,7 @@ batch_state_record(int32 model_id, const Calendar *calendar, const BatchState *e
 	CatalogScan *entries;
 
 	batch_state_erase(model_id, calendar, entry->range);
-	entries = catalog_scan_open("ledger", COLUMN_COUNT, RowExclusiveLock);
+	entries = catalog_scan_open("batch_state", COLUMN_COUNT, RowExclusiveLock);
 	catalog_scan_set(entries, COLUMN_MODEL, ARG_INT(model_id));
 	catalog_scan_set(entries, COLUMN_START, ARG_TIME(entry->range.start));
 	catalog_scan_set(entries, COLUMN_END, ARG_TIME(entry->range.end));
@@ -315,7 +315,7 @@ batch_state_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint poi
 void
 batch_state_invalidate(int32 identity, TimeRange range)
 {
-	catalog_run("INSERT INTO incr.invalidation (identity, range_start, range_end)"
+	catalog_run("INSERT INTO incr.invalidation (model_id, range_start, range_end)"
 				" VALUES ($1, $2, $3)",
 				SQL_ARGS(ARG_INT(identity), ARG_TIME(range.start), ARG_TIME(range.end)));
 }
@@ -327,7 +327,7 @@ any_invalidations(void)
 	CatalogScan *rows = catalog_scan_open("invalidation", 0, AccessShareLock);
 	bool found;
 
-	catalog_scan_seek(rows, "invalidation_model_id_idx", ForwardScanDirection, 0, NULL);
+	catalog_scan_seek(rows, "invalidation_version_id_idx", ForwardScanDirection, 0, NULL);
 	found = catalog_scan_next(rows);
 	catalog_scan_close(rows);
 	return found;
@@ -341,10 +341,10 @@ batch_state_take_invalidations(int32 model_id, bool peek)
 	return ranges_in_rows(catalog_run(
 		peek ? "SELECT range_start, range_end FROM incr.invalidation" OF_THE_VERSION
 			 : "WITH taken AS (DELETE FROM incr.invalidation" OF_THE_VERSION " RETURNING *),"
-			   " copies AS (INSERT INTO incr.invalidation (model_id, range_start, range_end)"
-			   "  SELECT m.model_id, range_start, range_end"
-			   "  FROM taken JOIN incr.model m USING (identity)"
-			   "  WHERE m.model_id <> $1 AND m.standing <> 'retired')"
+			   " copies AS (INSERT INTO incr.invalidation (version_id, range_start, range_end)"
+			   "  SELECT m.version_id, range_start, range_end"
+			   "  FROM taken JOIN incr.model m USING (model_id)"
+			   "  WHERE m.version_id <> $1 AND m.version_state <> 'retired')"
 			   " SELECT range_start, range_end FROM taken",
 		SQL_ARGS(ARG_INT(model_id))));
 }

@@ -21,7 +21,7 @@ built_definition_read(const Model *model)
 {
 	SqlResult *result =
 		catalog_run("SELECT strategy, query, search_path, date_style, config, hashes, server,"
-					" wall_clock, outdated_at FROM incr.build WHERE model_id = $1",
+					" wall_clock, outdated_at FROM incr.built_definition WHERE version_id = $1",
 					SQL_ARGS(ARG_INT(model->id)));
 	BuiltDefinition *build;
 
@@ -50,9 +50,9 @@ built_definition_write(const BuiltDefinition *build, const List *untracked)
 {
 	const Model *model = &build->model;
 
-	catalog_run("INSERT INTO incr.build"
+	catalog_run("INSERT INTO incr.built_definition"
 				" VALUES ($1, clock_timestamp(), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
-				" ON CONFLICT (model_id) DO UPDATE SET (checked_at, strategy, query, search_path,"
+				" ON CONFLICT (version_id) DO UPDATE SET (checked_at, strategy, query, search_path,"
 				" date_style, config, hashes, server, wall_clock, untracked, outdated_at)"
 				" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
 				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(strategy_name(model->strategy)),
@@ -67,6 +67,7 @@ built_definition_write(const BuiltDefinition *build, const List *untracked)
 void
 built_definition_touch(const Model *model)
 {
-	catalog_run("UPDATE incr.build SET checked_at = clock_timestamp() WHERE model_id = $1",
-				SQL_ARGS(ARG_INT(model->id)));
+	catalog_run(
+		"UPDATE incr.built_definition SET checked_at = clock_timestamp() WHERE version_id = $1",
+		SQL_ARGS(ARG_INT(model->id)));
 }

@@ -72,7 +72,7 @@ change_set(int32 model_id, ColdKind kind, void (*change)(RangeSet *set, const Ra
 	stored = cold_read(model_id, kind);
 	wanted = rangeset_copy(stored);
 	change(wanted, ranges);
-	for_each_difference("DELETE FROM incr.cold WHERE model_id = $1 AND kind = $2"
+	for_each_difference("DELETE FROM incr.cold WHERE version_id = $1 AND kind = $2"
 						" AND range_start = $3 AND range_end = $4",
 						model_id, kind, stored, wanted);
 	for_each_difference("INSERT INTO incr.cold VALUES ($1, $2, $3, $4)", model_id, kind, wanted,
@@ -102,8 +102,8 @@ int64
 cold_absorb_marks(int32 model_id)
 {
 	SqlResult *marked = catalog_run(
-		"UPDATE incr.ledger l SET status = 'built', error = NULL FROM incr.cold c"
-		" WHERE l.model_id = $1 AND l.status <> 'built' AND c.model_id = $1 AND c.kind = $2"
+		"UPDATE incr.batch_state l SET status = 'built', error = NULL FROM incr.cold c"
+		" WHERE l.version_id = $1 AND l.status <> 'built' AND c.version_id = $1 AND c.kind = $2"
 		" AND l.range_end > c.range_start AND l.range_end <= c.range_end"
 		" RETURNING l.range_start, l.range_end, greatest(l.batches, 1)",
 		SQL_ARGS(ARG_INT(model_id), ARG_KIND(COLD_CLOSED)));
@@ -136,8 +136,8 @@ List *
 cold_entries(int32 model_id, TimeRange range)
 {
 	SqlResult *result =
-		catalog_run("SELECT range_start, range_end, batches, run_id, as_of FROM incr.ledger"
-					" WHERE model_id = $1 AND range_end > $2 AND range_end <= $3 ORDER BY 2",
+		catalog_run("SELECT range_start, range_end, batches, run_id, as_of FROM incr.batch_state"
+					" WHERE version_id = $1 AND range_end > $2 AND range_end <= $3 ORDER BY 2",
 					SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
 	List *entries = NIL;
 
@@ -157,8 +157,8 @@ cold_entries(int32 model_id, TimeRange range)
 void
 cold_record_removal(int32 model_id, TimeRange range)
 {
-	catalog_run("UPDATE incr.ledger SET row_count = 0"
-				" WHERE model_id = $1 AND range_end > $2 AND range_end <= $3",
+	catalog_run("UPDATE incr.batch_state SET row_count = 0"
+				" WHERE version_id = $1 AND range_end > $2 AND range_end <= $3",
 				SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
 }
 
@@ -173,7 +173,7 @@ List *
 cold_detached_partitions(int32 identity)
 {
 	SqlResult *result =
-		catalog_run("SELECT relation::oid FROM incr.detached_partition WHERE identity = $1",
+		catalog_run("SELECT relation::oid FROM incr.detached_partition WHERE model_id = $1",
 					SQL_ARGS(ARG_INT(identity)));
 	List *partitions = NIL;
 
@@ -187,7 +187,7 @@ cold_forget_detached(void)
 {
 	catalog_run("DELETE FROM incr.detached_partition d"
 				" WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = d.relation)"
-				" OR NOT EXISTS (SELECT FROM incr.model WHERE identity = d.identity)",
+				" OR NOT EXISTS (SELECT FROM incr.model WHERE model_id = d.model_id)",
 				NULL);
 }
 
@@ -197,10 +197,10 @@ List *
 source_count_batches(const Model *model, const char *sources)
 {
 	SqlResult *result = catalog_run(
-		"SELECT l.range_start, l.range_end, l.row_count, c.source_rows FROM incr.ledger l"
-		" LEFT JOIN incr.source_count c ON c.identity = $2 AND c.range_start = l.range_start"
+		"SELECT l.range_start, l.range_end, l.row_count, c.source_rows FROM incr.batch_state l"
+		" LEFT JOIN incr.source_count c ON c.model_id = $2 AND c.range_start = l.range_start"
 		"  AND c.run_id = coalesce(l.run_id, 0) AND c.sources = $3"
-		" WHERE l.model_id = $1 AND l.row_count > 0 AND l.range_end <= $4 ORDER BY l.range_end",
+		" WHERE l.version_id = $1 AND l.row_count > 0 AND l.range_end <= $4 ORDER BY l.range_end",
 		SQL_ARGS(ARG_INT(model->id), ARG_INT(model->identity), ARG_TEXT(sources),
 				 ARG_TIME(AXIS_END)));
 	List *batches = NIL;
@@ -224,8 +224,8 @@ void
 source_count_store(const Model *model, const char *sources, const StoredBatch *batch)
 {
 	catalog_run("INSERT INTO incr.source_count"
-				" SELECT $2, range_start, coalesce(run_id, 0), $3, $5 FROM incr.ledger"
-				" WHERE model_id = $1 AND range_end = $4 ON CONFLICT (identity, range_start)"
+				" SELECT $2, range_start, coalesce(run_id, 0), $3, $5 FROM incr.batch_state"
+				" WHERE version_id = $1 AND range_end = $4 ON CONFLICT (model_id, range_start)"
 				" DO UPDATE SET run_id = excluded.run_id, sources = $3, source_rows = $5",
 				SQL_ARGS(ARG_INT(model->id), ARG_INT(model->identity), ARG_TEXT(sources),
 						 ARG_TIME(batch->range.end), ARG_BIGINT(batch->source_rows)));

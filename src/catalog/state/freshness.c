@@ -17,16 +17,16 @@
 #define COLUMN_EXPIRED 4
 
 #define HAS_NEXT_VERSION                                                                           \
-	"EXISTS (SELECT FROM incr.model WHERE identity = m.identity AND standing = 'next')"
+	"EXISTS (SELECT FROM incr.model WHERE model_id = m.model_id AND version_state = 'next')"
 
 Freshness
 freshness_read(const Model *model)
 {
 	SqlResult *result = catalog_run(
-		"SELECT coalesce(CASE WHEN f.version = model_id THEN f.refreshed_at END, '-infinity'),"
-		"  NOT f.expired, b.model_id IS NULL OR m.changed_at > b.checked_at OR " HAS_NEXT_VERSION
-		" FROM incr.model m LEFT JOIN incr.build b USING (model_id)"
-		" LEFT JOIN incr.freshness f USING (identity) WHERE model_id = $1",
+		"SELECT coalesce(CASE WHEN f.version = version_id THEN f.refreshed_at END, '-infinity'),"
+		"  NOT f.expired, b.version_id IS NULL OR m.changed_at > b.checked_at OR " HAS_NEXT_VERSION
+		" FROM incr.model m LEFT JOIN incr.built_definition b USING (version_id)"
+		" LEFT JOIN incr.freshness f USING (model_id) WHERE version_id = $1",
 		SQL_ARGS(ARG_INT(model->id)));
 
 	if (result->count == 0)
@@ -40,9 +40,9 @@ void
 freshness_record(int32 identity, TimestampTz refreshed_at)
 {
 	catalog_run("INSERT INTO incr.freshness AS f"
-				" SELECT identity, model_id, nullif($2, '-infinity'), false"
-				" FROM incr.model WHERE identity = $1 AND standing = 'live'"
-				" ON CONFLICT (identity) DO UPDATE SET version = excluded.version, expired = false,"
+				" SELECT model_id, version_id, nullif($2, '-infinity'), false"
+				" FROM incr.model WHERE model_id = $1 AND version_state = 'live'"
+				" ON CONFLICT (model_id) DO UPDATE SET version = excluded.version, expired = false,"
 				" refreshed_at = coalesce(excluded.refreshed_at,"
 				"  CASE WHEN f.version = excluded.version THEN f.refreshed_at END)",
 				SQL_ARGS(ARG_INT(identity), ARG_TIME(refreshed_at)));
@@ -56,14 +56,14 @@ List *
 freshness_list_due(void)
 {
 	SqlResult *result = catalog_run(
-		"SELECT model_id FROM incr.model m JOIN incr.build b USING (model_id)"
-		" WHERE standing = 'live' AND m.config ? 'expires_after' AND b.strategy = m.strategy"
+		"SELECT version_id FROM incr.model m JOIN incr.built_definition b USING (version_id)"
+		" WHERE version_state = 'live' AND m.config ? 'expires_after' AND b.strategy = m.strategy"
 		" AND NOT m.config ? 'cold_storage'"
-		" AND NOT EXISTS (SELECT FROM incr.cold c WHERE c.model_id = m.model_id)"
+		" AND NOT EXISTS (SELECT FROM incr.cold c WHERE c.version_id = m.version_id)"
 		" AND NOT " HAS_NEXT_VERSION
 		" AND greatest(b.checked_at, (SELECT coalesce(finished_at, started_at) FROM incr.run_log"
-		"   WHERE identity = m.identity ORDER BY run_id DESC LIMIT 1))"
-		"  + (m.config ->> 'expires_after')::interval < clock_timestamp() ORDER BY model_id",
+		"   WHERE model_id = m.model_id ORDER BY run_id DESC LIMIT 1))"
+		"  + (m.config ->> 'expires_after')::interval < clock_timestamp() ORDER BY version_id",
 		NULL);
 	List *ids = NIL;
 
@@ -75,18 +75,18 @@ freshness_list_due(void)
 void
 freshness_record_expiry(const Model *model)
 {
-	catalog_run("WITH build AS (DELETE FROM incr.build WHERE model_id = $2),"
-				" ledger AS (DELETE FROM incr.ledger WHERE model_id = $2),"
-				" keys AS (DELETE FROM incr.stale_keys WHERE model_id = $2)"
+	catalog_run("WITH build AS (DELETE FROM incr.built_definition WHERE version_id = $2),"
+				" ledger AS (DELETE FROM incr.batch_state WHERE version_id = $2),"
+				" keys AS (DELETE FROM incr.stale_keys WHERE version_id = $2)"
 				" INSERT INTO incr.freshness VALUES ($1, $2, NULL, true)"
-				" ON CONFLICT (identity) DO UPDATE SET refreshed_at = NULL, expired = true",
+				" ON CONFLICT (model_id) DO UPDATE SET refreshed_at = NULL, expired = true",
 				SQL_ARGS(ARG_INT(model->identity), ARG_INT(model->id)));
 }
 
 void
 freshness_forget(int32 identity)
 {
-	catalog_run("DELETE FROM incr.freshness WHERE identity = $1", SQL_ARGS(ARG_INT(identity)));
+	catalog_run("DELETE FROM incr.freshness WHERE model_id = $1", SQL_ARGS(ARG_INT(identity)));
 }
 
 static List *

@@ -29,7 +29,7 @@ group_state_read(int32 model_id, const List *groups)
 	SqlResult *result = catalog_run(
 		"SELECT n, g.* FROM unnest($2) WITH ORDINALITY h (hash, n), LATERAL ("
 		" SELECT group_hash, shape, row_count, digest, sample, loss FROM incr.group_state"
-		" WHERE model_id = $1 AND group_hash = hash OFFSET 0) g",
+		" WHERE version_id = $1 AND group_hash = hash OFFSET 0) g",
 		SQL_ARGS(ARG_INT(model_id), field_arg(groups, offsetof(GroupRecord, hash))));
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -57,7 +57,7 @@ group_state_write(int32 model_id, const List *groups)
 		accumArrayResult(samples, PointerGetDatum(((GroupRecord *) lfirst(cell))->sample), false,
 						 BYTEAOID, CurrentMemoryContext);
 	catalog_run("INSERT INTO incr.group_state SELECT $1, *, 0 FROM unnest($2, $3, $4, $5, $6)"
-				" ON CONFLICT (model_id, group_hash) DO UPDATE"
+				" ON CONFLICT (version_id, group_hash) DO UPDATE"
 				" SET (shape, row_count, digest, sample, loss)"
 				" = (excluded.shape, excluded.row_count, excluded.digest, excluded.sample, 0)",
 				SQL_ARGS(ARG_INT(model_id), field_arg(groups, offsetof(GroupRecord, hash)),
@@ -71,13 +71,13 @@ void
 group_state_note_deletes(int32 model_id, const int64 *hashes, int count)
 {
 	catalog_run("UPDATE incr.group_state SET loss = 2"
-				" WHERE model_id = $1 AND group_hash = ANY ($2) AND loss < 2",
+				" WHERE version_id = $1 AND group_hash = ANY ($2) AND loss < 2",
 				SQL_ARGS(ARG_INT(model_id), sql_bigints_arg(hashes, count)));
 }
 
 void
 group_state_note_gap(int32 model_id)
 {
-	catalog_run("UPDATE incr.group_state SET loss = 1 WHERE model_id = $1 AND loss = 0",
+	catalog_run("UPDATE incr.group_state SET loss = 1 WHERE version_id = $1 AND loss = 0",
 				SQL_ARGS(ARG_INT(model_id)));
 }

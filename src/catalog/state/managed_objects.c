@@ -43,7 +43,7 @@ kind_by_name(const char *name)
 		if (strcmp(kinds[kind], name) == 0)
 			return kind;
 	}
-	elog(ERROR, "unknown kind \"%s\" in incr.applied", name);
+	elog(ERROR, "unknown kind \"%s\" in incr.managed_object", name);
 }
 
 static ManagedObject *
@@ -69,15 +69,15 @@ applied_from_row(Relation table, HeapTuple row)
 List *
 managed_object_list(int32 model_id)
 {
-	Relation table = direct_open("applied", AccessShareLock);
+	Relation table = direct_open("managed_object", AccessShareLock);
 	List *records = NIL;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 
 	ScanKeyInit(&key, COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(model_id));
-	scan = systable_beginscan(table, catalog_relation("applied_by_model"), true, SnapshotSelf, 1,
-							  &key);
+	scan = systable_beginscan(table, catalog_relation("managed_object_version_id_idx"), true,
+							  SnapshotSelf, 1, &key);
 	while ((row = systable_getnext(scan)) != NULL)
 		records = lappend(records, applied_from_row(table, row));
 	systable_endscan(scan);
@@ -89,7 +89,7 @@ void
 managed_object_remove(int32 model_id, const ManagedObject *applied)
 {
 	catalog_run(
-		"DELETE FROM incr.applied WHERE model_id = $1 AND kind = $2 AND item = $3",
+		"DELETE FROM incr.managed_object WHERE version_id = $1 AND kind = $2 AND item = $3",
 		SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[applied->kind]), ARG_TEXT(applied->item)));
 }
 
@@ -97,7 +97,7 @@ void
 managed_object_store(int32 model_id, const ManagedObject *applied)
 {
 	managed_object_remove(model_id, applied);
-	catalog_run("INSERT INTO incr.applied VALUES ($1, $2, $3, $4, coalesce($5, ''), $6, $7)",
+	catalog_run("INSERT INTO incr.managed_object VALUES ($1, $2, $3, $4, coalesce($5, ''), $6, $7)",
 				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[applied->kind]), ARG_TEXT(applied->item),
 						 ARG_TEXT(applied->value), ARG_TEXT(applied->name),
 						 ARG_OID(applied->object), ARG_OID(applied->relation)));

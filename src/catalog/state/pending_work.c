@@ -11,22 +11,22 @@ PendingWork
 pending_work_read(const Model *model)
 {
 	SqlResult *result = catalog_run(
-		"SELECT m.changed_at > b.checked_at, n.model_id IS NOT NULL, r.status = 'skipped',"
+		"SELECT m.changed_at > b.checked_at, n.version_id IS NOT NULL, r.status = 'skipped',"
 		" r.message,"
-		" EXISTS (SELECT FROM incr.invalidation WHERE model_id = $1)"
-		"  OR EXISTS (SELECT FROM incr.invalidation WHERE identity = m.identity),"
-		" (SELECT sum(key_count) FROM incr.stale_keys WHERE model_id = $1),"
-		" (SELECT sum(greatest(batches, 1))::bigint FROM incr.ledger"
-		"  WHERE model_id = $1 AND status <> 'built'),"
+		" EXISTS (SELECT FROM incr.invalidation WHERE version_id = $1)"
+		"  OR EXISTS (SELECT FROM incr.invalidation WHERE model_id = m.model_id),"
+		" (SELECT sum(key_count) FROM incr.stale_keys WHERE version_id = $1),"
+		" (SELECT sum(greatest(batches, 1))::bigint FROM incr.batch_state"
+		"  WHERE version_id = $1 AND status <> 'built'),"
 		" (SELECT complete FROM incr.run_log"
-		"  WHERE identity = m.identity AND command = 'run' AND status <> 'skipped'"
+		"  WHERE model_id = m.model_id AND command = 'run' AND status <> 'skipped'"
 		"  ORDER BY run_id DESC LIMIT 1) IS NOT TRUE,"
-		" (SELECT held FROM incr.history_state WHERE model_id = $1)"
-		" FROM incr.model m LEFT JOIN incr.build b USING (model_id)"
-		" LEFT JOIN incr.model n ON n.identity = m.identity AND n.standing = 'next'"
-		" LEFT JOIN LATERAL (SELECT status, message FROM incr.run_log WHERE identity = m.identity"
+		" (SELECT held FROM incr.history_state WHERE version_id = $1)"
+		" FROM incr.model m LEFT JOIN incr.built_definition b USING (version_id)"
+		" LEFT JOIN incr.model n ON n.model_id = m.model_id AND n.version_state = 'next'"
+		" LEFT JOIN LATERAL (SELECT status, message FROM incr.run_log WHERE model_id = m.model_id"
 		"                    ORDER BY run_id DESC LIMIT 1) r ON true"
-		" WHERE m.model_id = $1",
+		" WHERE m.version_id = $1",
 		SQL_ARGS(ARG_INT(model->id)));
 
 	if (result->count == 0)

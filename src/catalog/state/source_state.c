@@ -43,8 +43,8 @@ begin_scan(Relation table, int key_count, int32 model_id, SourceStateKind kind, 
 
 	/* A command cannot delete what it has inserted. */
 	CommandCounterIncrement();
-	return systable_beginscan(table, catalog_relation("stamp_index"), true, SnapshotSelf, key_count,
-							  keys);
+	return systable_beginscan(table, catalog_relation("source_state_index"), true, SnapshotSelf,
+							  key_count, keys);
 }
 
 static SourceState *
@@ -70,7 +70,7 @@ stamp_from_row(Relation table, HeapTuple row)
 List *
 source_state_list(int32 model_id, SourceStateKind kind, Oid object)
 {
-	Relation table = direct_open("stamp", AccessShareLock);
+	Relation table = direct_open("source_state", AccessShareLock);
 	SysScanDesc scan = begin_scan(table, OidIsValid(object) ? 3 : 2, model_id, kind, object);
 	List *stamps = NIL;
 	HeapTuple row;
@@ -92,7 +92,7 @@ source_state_list(int32 model_id, SourceStateKind kind, Oid object)
 void
 source_state_add(int32 model_id, const SourceState *stamp)
 {
-	Relation table = direct_open("stamp", RowExclusiveLock);
+	Relation table = direct_open("source_state", RowExclusiveLock);
 	Datum values[COLUMN_COUNT] = {
 		[COLUMN_MODEL] = Int32GetDatum(model_id),
 		[COLUMN_KIND] = CharGetDatum((char) stamp->kind),
@@ -113,7 +113,7 @@ source_state_add(int32 model_id, const SourceState *stamp)
 void
 source_state_remove(const SourceState *stamp)
 {
-	Relation table = direct_open("stamp", RowExclusiveLock);
+	Relation table = direct_open("source_state", RowExclusiveLock);
 	ItemPointerData row = stamp->row;
 
 	simple_heap_delete(table, &row);
@@ -132,7 +132,7 @@ source_state_remove_all(const List *stamps)
 void
 source_state_clear(int32 model_id)
 {
-	Relation table = direct_open("stamp", RowExclusiveLock);
+	Relation table = direct_open("source_state", RowExclusiveLock);
 	SysScanDesc scan = begin_scan(table, 1, model_id, SOURCE_STATE_LEAF, InvalidOid);
 	HeapTuple row;
 

@@ -18,7 +18,7 @@ List *
 stale_keys_list(int32 model_id)
 {
 	SqlResult *result = catalog_run("SELECT set_id, key_count, error IS NOT NULL, " IS_INFERRED
-									" FROM incr.stale_keys WHERE model_id = $1 ORDER BY set_id",
+									" FROM incr.stale_keys WHERE version_id = $1 ORDER BY set_id",
 									SQL_ARGS(ARG_INT(model_id)));
 	List *sets = NIL;
 
@@ -40,7 +40,7 @@ stale_keys_add(int32 model_id, const Rows *keys, bool inferred, const char *erro
 {
 	bytea *bytes = keys_pack(keys);
 	SqlResult *result = catalog_run(
-		"INSERT INTO incr.stale_keys (model_id, key_count, keys, error)"
+		"INSERT INTO incr.stale_keys (version_id, key_count, keys, error)"
 		" VALUES ($1, $2, CASE WHEN $5 THEN " INFERRED " || $3 ELSE $3 END, $4)"
 		" RETURNING set_id",
 		SQL_ARGS(ARG_INT(model_id), ARG_INT((int32) rows_count(keys)),
@@ -55,7 +55,7 @@ stale_keys_read(int32 model_id, int64 set_id, TupleDesc desc)
 {
 	SqlResult *result =
 		catalog_run("SELECT CASE WHEN " IS_INFERRED " THEN substring(keys FROM 2) ELSE keys END"
-					" FROM incr.stale_keys WHERE model_id = $1 AND set_id = $2",
+					" FROM incr.stale_keys WHERE version_id = $1 AND set_id = $2",
 					SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(set_id)));
 
 	return result->count > 0 ? keys_unpack(DatumGetByteaP(sql_datum(result, 0, 1)), desc)
@@ -65,12 +65,12 @@ stale_keys_read(int32 model_id, int64 set_id, TupleDesc desc)
 void
 stale_keys_remove(int32 model_id, int64 set_id)
 {
-	catalog_run("DELETE FROM incr.stale_keys WHERE model_id = $1 AND set_id = $2",
+	catalog_run("DELETE FROM incr.stale_keys WHERE version_id = $1 AND set_id = $2",
 				SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(set_id)));
 }
 
 void
 stale_keys_clear(int32 model_id)
 {
-	catalog_run("DELETE FROM incr.stale_keys WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
+	catalog_run("DELETE FROM incr.stale_keys WHERE version_id = $1", SQL_ARGS(ARG_INT(model_id)));
 }

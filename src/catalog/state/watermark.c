@@ -11,8 +11,8 @@ HighWaterMark *
 high_water_mark_read(int32 model_id)
 {
 	SqlResult *result = catalog_run("SELECT adopted, has_rows, high_mark, column_name,"
-									" column_type FROM incr.mark"
-									" WHERE model_id = $1 AND (has_rows OR NOT adopted)",
+									" column_type FROM incr.watermark_state"
+									" WHERE version_id = $1 AND (has_rows OR NOT adopted)",
 									SQL_ARGS(ARG_INT(model_id)));
 	HighWaterMark *mark;
 
@@ -30,8 +30,9 @@ high_water_mark_read(int32 model_id)
 bool
 high_water_mark_is_adoption(int32 model_id)
 {
-	SqlResult *result = catalog_run("SELECT FROM incr.mark WHERE model_id = $1 AND adopted",
-									SQL_ARGS(ARG_INT(model_id)));
+	SqlResult *result =
+		catalog_run("SELECT FROM incr.watermark_state WHERE version_id = $1 AND adopted",
+					SQL_ARGS(ARG_INT(model_id)));
 
 	return result->count > 0;
 }
@@ -39,20 +40,22 @@ high_water_mark_is_adoption(int32 model_id)
 void
 high_water_mark_write(int32 model_id, const HighWaterMark *mark)
 {
-	catalog_run("INSERT INTO incr.mark (model_id, adopted, has_rows, column_name, column_type,"
-				" high_mark) VALUES ($1, $2, $3, $4, $5, $6)"
-				" ON CONFLICT (model_id) DO UPDATE SET adopted = $2, has_rows = $3,"
-				" column_name = $4, column_type = $5, high_mark = $6",
-				SQL_ARGS(ARG_INT(model_id), ARG_BOOL(mark->adopted), ARG_BOOL(mark->has_rows),
-						 ARG_TEXT(mark->value != NULL ? mark->column : NULL),
-						 (SqlArg){REGTYPEOID, ObjectIdGetDatum(mark->type), mark->value == NULL},
-						 ARG_TEXT(mark->value)));
+	catalog_run(
+		"INSERT INTO incr.watermark_state (version_id, adopted, has_rows, column_name, column_type,"
+		" high_mark) VALUES ($1, $2, $3, $4, $5, $6)"
+		" ON CONFLICT (version_id) DO UPDATE SET adopted = $2, has_rows = $3,"
+		" column_name = $4, column_type = $5, high_mark = $6",
+		SQL_ARGS(ARG_INT(model_id), ARG_BOOL(mark->adopted), ARG_BOOL(mark->has_rows),
+				 ARG_TEXT(mark->value != NULL ? mark->column : NULL),
+				 (SqlArg){REGTYPEOID, ObjectIdGetDatum(mark->type), mark->value == NULL},
+				 ARG_TEXT(mark->value)));
 }
 
 void
 high_water_mark_remove(int32 model_id)
 {
-	catalog_run("DELETE FROM incr.mark WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
+	catalog_run("DELETE FROM incr.watermark_state WHERE version_id = $1",
+				SQL_ARGS(ARG_INT(model_id)));
 }
 
 /* What a history knows of the rows below its high-water mark. */
@@ -63,7 +66,7 @@ HistoryState
 history_state_read(int32 model_id)
 {
 	SqlResult *result =
-		catalog_run("SELECT " COLUMNS " FROM incr.history_state WHERE model_id = $1",
+		catalog_run("SELECT " COLUMNS " FROM incr.history_state WHERE version_id = $1",
 					SQL_ARGS(ARG_INT(model_id)));
 
 	if (result->count == 0)
@@ -82,9 +85,9 @@ history_state_write(int32 model_id, const HistoryState *state)
 {
 	catalog_run(
 		"INSERT INTO incr.history_state SELECT $1, $2, $3, $4, $5, $6, $7, $8"
-		" WHERE NOT EXISTS (SELECT FROM incr.history_state WHERE model_id = $1"
+		" WHERE NOT EXISTS (SELECT FROM incr.history_state WHERE version_id = $1"
 		"  AND (" COLUMNS ") IS NOT DISTINCT FROM ($2, $3, $4, $5, $6, $7, $8))"
-		" ON CONFLICT (model_id) DO UPDATE SET (" COLUMNS ") = ($2, $3, $4, $5, $6, $7, $8)",
+		" ON CONFLICT (version_id) DO UPDATE SET (" COLUMNS ") = ($2, $3, $4, $5, $6, $7, $8)",
 		SQL_ARGS(ARG_INT(model_id),
 				 {TIMESTAMPTZOID, TimestampTzGetDatum(state->complete_at), state->complete_at == 0},
 				 ARG_TEXT(state->column), ARG_TEXT(state->purged_to), ARG_TEXT(state->dismissed_to),
@@ -94,8 +97,8 @@ history_state_write(int32 model_id, const HistoryState *state)
 void
 history_state_remove(int32 model_id)
 {
-	catalog_run("WITH groups AS (DELETE FROM incr.group_state WHERE model_id = $1),"
-				" tombstones AS (DELETE FROM incr.tombstone WHERE model_id = $1)"
-				" DELETE FROM incr.history_state WHERE model_id = $1",
+	catalog_run("WITH groups AS (DELETE FROM incr.group_state WHERE version_id = $1),"
+				" tombstones AS (DELETE FROM incr.tombstone WHERE version_id = $1)"
+				" DELETE FROM incr.history_state WHERE version_id = $1",
 				SQL_ARGS(ARG_INT(model_id)));
 }

@@ -3,8 +3,8 @@
 CREATE OR REPLACE VIEW incr.schedules WITH (security_barrier) AS
 SELECT s.name, s.role, coalesce(m.relation::oid::regclass::text, s.selector) AS selector, s.cron, s.options,
        s.changed_at
-FROM incr.schedule s LEFT JOIN incr.model m ON m.identity = s.identity AND m.standing = 'live'
-WHERE (s.identity IS NULL OR m.identity IS NOT NULL)
+FROM incr.schedule s LEFT JOIN incr.model m ON m.model_id = s.model_id AND m.version_state = 'live'
+WHERE (s.model_id IS NULL OR m.model_id IS NOT NULL)
   AND (pg_has_role(s.role, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE'));
 COMMENT ON VIEW incr.schedules IS 'the schedules of the user, or all of them for pg_monitor';
 GRANT SELECT ON incr.schedules TO PUBLIC;

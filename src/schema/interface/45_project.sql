@@ -22,7 +22,7 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'incr_list_dependencies';
 COMMENT ON FUNCTION incr.list_dependencies IS 'internal: the rows of incr.dependencies';
 
 CREATE OR REPLACE FUNCTION incr.inherited_gaps()
-RETURNS TABLE (identity integer, gap text)
+RETURNS TABLE (model_id integer, gap text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'incr_inherited_gaps';
 COMMENT ON FUNCTION incr.inherited_gaps IS 'internal: the failed slices above each model, for incr.status';
 

@@ -7,7 +7,7 @@ SELECT m.*, m.relation::oid::regclass::text AS model, c.relowner::regrole AS own
        row_security_active(c.oid) AND NOT pg_has_role(c.relowner, 'USAGE')
        AND NOT pg_has_role('pg_monitor', 'USAGE') AS screened
 FROM incr.model m JOIN pg_class c ON c.oid = m.relation
-WHERE m.standing = 'live'
+WHERE m.version_state = 'live'
   AND (has_table_privilege(c.oid, 'SELECT') OR pg_has_role(c.relowner, 'USAGE')
        OR pg_has_role('pg_monitor', 'USAGE'));
 COMMENT ON VIEW incr.visible_model IS 'internal: the models that the user may see';
@@ -50,18 +50,18 @@ SELECT r.run_id, m.model, r.command,
        CASE WHEN NOT m.screened THEN r.min_event_time END AS min_event_time,
        CASE WHEN NOT m.screened THEN r.max_event_time END AS max_event_time,
        r.buffers_hit, r.buffers_read, r.wal_bytes, r.partitions_scanned, r.partitions
-FROM incr.run_log r JOIN incr.visible_model m USING (identity),
+FROM incr.run_log r JOIN incr.visible_model m USING (model_id),
      LATERAL (SELECT r.status = 'running' AND incr.was_interrupted(r.run_id) AS killed) k;
 COMMENT ON VIEW incr.runs IS 'one row for each run of a model';
 
-CREATE OR REPLACE VIEW incr.ledger_entry AS
-SELECT EXISTS (SELECT FROM incr.cold c WHERE c.model_id = l.model_id AND c.kind = 'c'
+CREATE OR REPLACE VIEW incr.batch_entry AS
+SELECT EXISTS (SELECT FROM incr.cold c WHERE c.version_id = l.version_id AND c.kind = 'c'
                   AND c.range_start < l.range_end AND c.range_end > l.range_start) AS cold,
-       EXISTS (SELECT FROM incr.cold c WHERE c.model_id = l.model_id AND c.kind = 'm'
+       EXISTS (SELECT FROM incr.cold c WHERE c.version_id = l.version_id AND c.kind = 'm'
                   AND c.range_start < l.range_end AND c.range_end > l.range_start) AS cold_changed,
        l.*
-FROM incr.ledger l;
-COMMENT ON VIEW incr.ledger_entry IS 'internal: the ledger, with what is in cold storage';
+FROM incr.batch_state l;
+COMMENT ON VIEW incr.batch_entry IS 'internal: the ledger, with what is in cold storage';
 
 -- Of a wall-clock time that is repeated, a bound is the earlier.
 CREATE OR REPLACE VIEW incr.batches WITH (security_barrier) AS
@@ -81,7 +81,7 @@ SELECT m.model,
        l.batches,
        CASE WHEN l.status = 'built' AND EXISTS (
                  SELECT FROM incr.invalidation i
-                 WHERE (i.model_id = l.model_id OR i.identity = m.identity)
+                 WHERE (i.version_id = l.version_id OR i.model_id = m.model_id)
                    AND i.range_start < l.range_end AND i.range_end > l.range_start)
             THEN 'invalidated' ELSE l.status END AS status,
        l.row_count, l.run_id, l.finished_at, l.duration,
@@ -91,7 +91,7 @@ SELECT m.model,
        CASE WHEN NOT m.screened THEN l.max_event_time END AS max_event_time,
        l.buffers_hit, l.buffers_read, l.wal_bytes, l.partitions_scanned, l.partitions,
        l.cold, l.cold_changed
-FROM incr.ledger_entry l JOIN incr.visible_model m USING (model_id) JOIN incr.build b USING (model_id),
+FROM incr.batch_entry l JOIN incr.visible_model m USING (version_id) JOIN incr.built_definition b USING (version_id),
      LATERAL (SELECT b.config ->> 'timezone' AS name, interval '1 microsecond' AS tick) z
 WHERE b.strategy = 'microbatch'
   AND (l.batches > 0 OR l.row_count > 0 OR l.status = 'failed' OR l.cold_changed);
@@ -101,7 +101,7 @@ CREATE OR REPLACE VIEW incr.progress WITH (security_barrier) AS
 SELECT r.run_id, m.model, r.command, p.pid, r.started_at,
        clock_timestamp() - r.started_at AS elapsed,
        r.batches AS batches_done, r.planned AS batches_total, r.failed
-FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model m USING (identity)
+FROM incr.run_log r JOIN incr.live_run p USING (run_id) JOIN incr.visible_model m USING (model_id)
 WHERE r.status = 'running';
 COMMENT ON VIEW incr.progress IS 'one row for each run under way';
 

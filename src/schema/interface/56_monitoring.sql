@@ -9,7 +9,7 @@ COMMENT ON FUNCTION incr.timeline IS 'a calendar of a model''s batches';
 CREATE OR REPLACE VIEW incr.lateness WITH (security_barrier) AS
 SELECT m.model, m.config ->> 'grace' AS grace, s.runs, s.late_runs,
        t.amounts[1] AS median, t.amounts[2] AS p95, t.amounts[3] AS worst, s.worst_run_id
-FROM incr.visible_model m LEFT JOIN incr.mark k USING (model_id),
+FROM incr.visible_model m LEFT JOIN incr.watermark_state k USING (version_id),
 LATERAL (
     SELECT count(*) AS runs, count(*) FILTER (WHERE late_by > 0) AS late_runs,
            percentile_disc('{0.5, 0.95, 1}'::float8[]) WITHIN GROUP (ORDER BY late_by) AS amounts,
@@ -22,7 +22,7 @@ LATERAL (
                                FILTER (WHERE command = 'run' AND complete AND status <> 'skipped')
                                OVER earlier)
                            - extract(epoch FROM late_batch) END AS late_by
-          FROM incr.run_log WHERE identity = m.identity
+          FROM incr.run_log WHERE model_id = m.model_id
           WINDOW earlier AS (ORDER BY run_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) r
     WHERE late_by IS NOT NULL) s,
 LATERAL (

@@ -13,6 +13,6 @@ CREATE OR REPLACE VIEW incr.test_results WITH (security_barrier) AS
 SELECT t.result_id, m.model, t.test, t.run_id, t.tested_at, t.slice, t.severity, t.status,
        t.row_count, t.failures,
        CASE WHEN pg_has_role(m.owner, 'USAGE') THEN t.sample END AS sample
-FROM incr.test_result t JOIN incr.visible_model m USING (identity);
+FROM incr.test_result t JOIN incr.visible_model m USING (model_id);
 COMMENT ON VIEW incr.test_results IS 'one row for each time that a data test looked at a slice';
 GRANT SELECT ON incr.test_results TO PUBLIC;

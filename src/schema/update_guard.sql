@@ -1,1 +1,0 @@
-\echo Use "ALTER EXTENSION incrmodel UPDATE" to load this file. \quit
