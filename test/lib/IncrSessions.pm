@@ -8,8 +8,10 @@ use Exporter qw(import);
 use IPC::Run;
 use IncrTest qw($USER);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use Test::More;
 
-our @EXPORT_OK = qw(start_script script_is_running finish_script errors_of until_finished);
+our @EXPORT_OK =
+  qw(start_script script_is_running finish_script errors_of until_finished await await_lock_wait);
 
 my $scripts = 0;
 
@@ -73,6 +75,21 @@ BEGIN
     END LOOP;
 END \$\$;
 END
+}
+
+# await(NODE, CONDITION): returns once "SELECT CONDITION" is true.
+sub await
+{
+	my ($node, $condition) = @_;
+
+	$node->poll_query_until('postgres', "SELECT $condition") or BAIL_OUT("never true: $condition");
+	return;
+}
+
+sub await_lock_wait
+{
+	my ($node) = @_;
+	return await($node, 'count(*) > 0 FROM pg_locks WHERE NOT granted');
 }
 
 1;
