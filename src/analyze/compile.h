@@ -5,6 +5,7 @@
 #ifndef INCR_ANALYZE_COMPILE_H
 #define INCR_ANALYZE_COMPILE_H
 
+#include "analyze/query.h"
 #include "catalog/model.h"
 #include "lineage/sources.h"
 #include "slice/calendar.h"

@@ -2,14 +2,15 @@
  * batch_keys.c
  *	  Which keys a change touches, within the batches that it touches.
  *
- * The query is traced twice, for its time and for its key.  Each tracing is sound alone, since of
- * the references with a change that matters to a slice, the first finds it.  But the two may not
- * agree on which is first: if an item has the key and its order the time, and both are deleted,
- * neither note finds the other half.  So a key is looked up only where the time is looked up too.
- * The first changed reference then finds both, and any other may be noted by its time alone.
+ * The query is traced twice, for its time and for its key.  Each tracing is sound alone: of the
+ * references with a change that matters to a slice, the first finds it.  But the two may disagree
+ * on which is first.  If an item has the key and its order the time, and both are deleted, neither
+ * change record finds the other half.  So a semi-join is followed for the key only where it is
+ * followed for the time too.  The first changed reference then finds both, and the others need only
+ * their time.
  *
- * A scout reads a table a second time, in an order of its own.  Where the time needs one, no key is
- * looked up at all.
+ * A group lookup reads a table a second time, in an order of its own.  Where the time needs one, no
+ * semi-join is followed for the key.
  */
 #include "postgres.h"
 
@@ -21,10 +22,10 @@
 static const BaseRelRef *
 find_origin(const BaseRelRef *reference, int number)
 {
-	const SemiJoinPath *lookup = reference != NULL ? base_rel_lookup(reference) : NULL;
+	const SemiJoinPath *semijoin = reference != NULL ? base_rel_lookup(reference) : NULL;
 	ListCell *cell;
 
-	foreach (cell, lookup != NULL ? lookup->origins : NIL)
+	foreach (cell, semijoin != NULL ? semijoin->origins : NIL)
 	{
 		const Origin *origin = lfirst(cell);
 
@@ -36,26 +37,26 @@ find_origin(const BaseRelRef *reference, int number)
 
 /* Whether the way from a reference to the key goes only where its way to the time goes. */
 static bool
-keeps_to_way(const BaseRelRef *for_key, const BaseRelRef *for_time)
+follows_time_path(const BaseRelRef *for_key, const BaseRelRef *for_time)
 {
 	ListCell *cell;
 
 	check_stack_depth();
-	if (for_key->level->scouting || !base_rel_is_bounded(for_key))
+	if (for_key->level->in_group_lookup || !base_rel_is_bounded(for_key))
 		return false;
 	foreach (cell, for_key->anchor == NIL ? base_rel_lookup(for_key)->origins : NIL)
 	{
 		const BaseRelRef *next = ((Origin *) lfirst(cell))->reference;
 		const BaseRelRef *beside = find_origin(for_time, next->number);
 
-		if (beside == NULL || !keeps_to_way(next, beside))
+		if (beside == NULL || !follows_time_path(next, beside))
 			return false;
 	}
 	return true;
 }
 
 static bool
-has_scouts(const List *sources)
+has_group_lookups(const List *sources)
 {
 	ListCell *source;
 	ListCell *route;
@@ -64,7 +65,7 @@ has_scouts(const List *sources)
 	{
 		foreach (route, ((Source *) lfirst(source))->references)
 		{
-			if (((Route *) lfirst(route))->reference->level->scouting)
+			if (((Route *) lfirst(route))->reference->level->in_group_lookup)
 				return true;
 		}
 	}
@@ -87,7 +88,7 @@ find_reference(const Source *source, int number)
 }
 
 static bool
-routes_agree(const Source *by_key, const Source *by_time, bool may_look_up)
+routes_agree(const Source *by_key, const Source *by_time, bool may_join)
 {
 	ListCell *cell;
 
@@ -97,10 +98,10 @@ routes_agree(const Source *by_key, const Source *by_time, bool may_look_up)
 	{
 		const Route *route = lfirst(cell);
 		const BaseRelRef *for_time =
-			may_look_up ? find_reference(by_time, route->reference->number) : NULL;
+			may_join ? find_reference(by_time, route->reference->number) : NULL;
 
-		if (!keeps_to_way(route->reference, for_time) ||
-			(route->for_null != NULL && !keeps_to_way(route->for_null, for_time)))
+		if (!follows_time_path(route->reference, for_time) ||
+			(route->for_null != NULL && !follows_time_path(route->for_null, for_time)))
 			return false;
 	}
 	return true;
@@ -111,7 +112,7 @@ inner_keys_sources(const List *sources, const Query *tree, const List *key)
 {
 	List *keyed =
 		sources_for_keys(tree, sources_infer_slice(tree, key, sources_choose_slice(tree, key)));
-	bool may_look_up = !has_scouts(sources);
+	bool may_join = !has_group_lookups(sources);
 	ListCell *key_cell;
 	ListCell *time_cell;
 
@@ -123,7 +124,7 @@ inner_keys_sources(const List *sources, const Query *tree, const List *key)
 		{
 			Source *by_key = lfirst(key_cell);
 
-			if (by_key->relid != source->relid || !routes_agree(by_key, source, may_look_up))
+			if (by_key->relid != source->relid || !routes_agree(by_key, source, may_join))
 				continue;
 			source->detailed = list_concat_unique_int(list_copy(source->noted), by_key->noted);
 			source->by_key = by_key;

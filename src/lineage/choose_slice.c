@@ -23,25 +23,25 @@
 /* How many other sets of columns are tried. */
 #define MAX_CANDIDATES 8
 
-/* What a way of slicing leaves to be desired, from the worst down. */
-typedef struct Flaws
+/* The drawbacks of a way of slicing, the worst first. */
+typedef struct SliceCost
 {
 	int unbounded;	/* sources */
-	int null_slice; /* routes that mark it */
-	int indirect;	/* scouts, and columns that are bounded only through a function */
-} Flaws;
+	int null_slice; /* routes that invalidate it */
+	int indirect;	/* group lookups, and columns that are bounded only through a function */
+} SliceCost;
 
 /* Some output columns, as attribute numbers, that might be sliced by. */
-typedef struct Candidate
+typedef struct SliceCandidate
 {
 	List *columns;
 	bool is_coarse; /* they are only some of what the key is made from */
-} Candidate;
+} SliceCandidate;
 
 static int
 indirectness(const BaseRelRef *reference)
 {
-	int count = reference->level->scouting;
+	int count = reference->level->in_group_lookup;
 	ListCell *cell;
 
 	foreach (cell, restrictions_exprs(reference->anchor))
@@ -49,30 +49,30 @@ indirectness(const BaseRelRef *reference)
 	return count;
 }
 
-static Flaws
-flaws_of(const Query *tree, Slicing slicing)
+static SliceCost
+slicing_cost(const Query *tree, Slicing slicing)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel slicing", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
 	List *routes = routes_find(tree, slicing);
-	Flaws flaws = {0};
+	SliceCost cost = {0};
 	ListCell *cell;
 
 	foreach (cell, routes_group(routes))
-		flaws.unbounded += !source_is_bounded(lfirst(cell));
+		cost.unbounded += !source_is_bounded(lfirst(cell));
 	foreach (cell, routes)
 	{
-		flaws.null_slice += ((Route *) lfirst(cell))->marks_null_slice;
-		flaws.indirect += indirectness(((Route *) lfirst(cell))->reference);
+		cost.null_slice += ((Route *) lfirst(cell))->touches_null_slice;
+		cost.indirect += indirectness(((Route *) lfirst(cell))->reference);
 	}
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scratch);
-	return flaws;
+	return cost;
 }
 
 static bool
-bounds_better(Flaws a, Flaws b)
+bounds_better(SliceCost a, SliceCost b)
 {
 	return a.unbounded < b.unbounded || (a.unbounded == b.unbounded && a.null_slice < b.null_slice);
 }
@@ -105,43 +105,40 @@ coarser_slices(const List *key)
 	return slices;
 }
 
-/* A scout would make the whole key seem as good as the part that a window partitions by. */
+/* A group lookup would make the whole key seem as good as the part that a window partitions by. */
 List *
 sources_choose_slice(const Query *tree, const List *key)
 {
 	List *best = list_copy(key);
-	Flaws least = {0};
+	SliceCost least = {0};
 	ListCell *cell;
 
 	if (list_length(key) > 1)
-		least = flaws_of(tree, (Slicing){.columns = key, .stays_near = true});
+		least = slicing_cost(tree, (Slicing){.columns = key, .simple_search = true});
 	foreach (cell, coarser_slices(key))
 	{
-		Flaws flaws;
+		SliceCost cost;
 
-		if (!bounds_better((Flaws){0}, least))
+		if (!bounds_better((SliceCost){0}, least))
 			break;
-		flaws = flaws_of(tree, (Slicing){.columns = lfirst(cell), .stays_near = true});
-		if (bounds_better(flaws, least))
+		cost = slicing_cost(tree, (Slicing){.columns = lfirst(cell), .simple_search = true});
+		if (bounds_better(cost, least))
 		{
 			best = lfirst(cell);
-			least = flaws;
+			least = cost;
 		}
 	}
 	return best;
 }
 
-/*
- * A search through the levels of a query.  At each, outputs has the expression that each of the
- * model's columns has there, or NULL.
- */
-typedef struct Inputs
+/* At one level of a query, outputs has the expression of each of the model's columns, or NULL. */
+typedef struct KeyInputsContext
 {
 	const List *outputs;
 	int key_column; /* the one that is taken apart */
 	Bitmapset *columns;
 	bool is_coarse;
-} Inputs;
+} KeyInputsContext;
 
 /* The first output column, other than one, that is this expression; or 0. */
 static int
@@ -161,7 +158,7 @@ column_that_is(const List *outputs, const Expr *expr, int other_than)
 static bool
 find_inputs(Node *node, void *arg)
 {
-	Inputs *inputs = arg;
+	KeyInputsContext *inputs = arg;
 	int column;
 
 	if (node == NULL)
@@ -179,7 +176,7 @@ find_inputs(Node *node, void *arg)
 static List *
 add_candidate(List *candidates, const Bitmapset *columns, bool is_coarse)
 {
-	Candidate *candidate = palloc0(sizeof(Candidate));
+	SliceCandidate *candidate = palloc0(sizeof(SliceCandidate));
 
 	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
 		candidate->columns = lappend_int(candidate->columns, column);
@@ -191,7 +188,7 @@ add_candidate(List *candidates, const Bitmapset *columns, bool is_coarse)
 static List *
 add_key_inputs(List *candidates, const List *outputs, const List *key)
 {
-	Inputs inputs = {outputs};
+	KeyInputsContext inputs = {outputs};
 	bool is_computed = false;
 	ListCell *cell;
 
@@ -290,11 +287,11 @@ can_be_indexed(const Query *tree, const List *columns)
 
 /* Larger slices are worth it only if they bound more, unless they are what would be read anyway. */
 static bool
-is_better(Flaws flaws, bool is_coarse, Flaws least)
+is_better(SliceCost cost, bool is_coarse, SliceCost least)
 {
-	if (flaws.unbounded != least.unbounded || is_coarse)
-		return flaws.unbounded < least.unbounded;
-	return flaws.null_slice <= least.null_slice && flaws.indirect < least.indirect;
+	if (cost.unbounded != least.unbounded || is_coarse)
+		return cost.unbounded < least.unbounded;
+	return cost.null_slice <= least.null_slice && cost.indirect < least.indirect;
 }
 
 List *
@@ -304,27 +301,27 @@ sources_infer_slice(const Query *tree, const List *key, const List *chosen)
 	List *candidates = add_candidates(NIL, top, level_outputs(top), key);
 	List *best = list_copy(chosen);
 	List *tried = list_make1((List *) key);
-	Flaws least = {0};
+	SliceCost least = {0};
 	ListCell *cell;
 
 	if (candidates != NIL)
-		least = flaws_of(tree, (Slicing){.columns = chosen});
+		least = slicing_cost(tree, (Slicing){.columns = chosen});
 	foreach (cell, least.unbounded + least.indirect > 0 ? candidates : NIL)
 	{
-		const Candidate *candidate = lfirst(cell);
+		const SliceCandidate *candidate = lfirst(cell);
 		List *columns;
-		Flaws flaws;
+		SliceCost cost;
 
 		if (list_length(tried) > MAX_CANDIDATES || list_member(tried, candidate->columns) ||
 			!can_be_indexed(tree, candidate->columns))
 			continue;
 		tried = lappend(tried, candidate->columns);
 		columns = sources_choose_slice(tree, candidate->columns);
-		flaws = flaws_of(tree, (Slicing){.columns = columns});
-		if (is_better(flaws, candidate->is_coarse || !equal(columns, candidate->columns), least))
+		cost = slicing_cost(tree, (Slicing){.columns = columns});
+		if (is_better(cost, candidate->is_coarse || !equal(columns, candidate->columns), least))
 		{
 			best = columns;
-			least = flaws;
+			least = cost;
 		}
 	}
 	return best;

@@ -58,8 +58,8 @@ why_unbounded(const BaseRelRef *reference)
 
 	if (lineage->outputs == NIL)
 		return "the model is not cut into slices";
-	if (reference->level->obstacle != NULL)
-		return reference->level->obstacle;
+	if (reference->level->stop_reason != NULL)
+		return reference->level->stop_reason;
 	if (lineage->time != NULL)
 		return "no equality leads from it to the event time";
 	return reference->direct ? "it has only part of the key"
@@ -70,7 +70,7 @@ static char *path_text(const BaseRelRef *reference);
 
 /* As in "order_id -> orders(id) -> customer_id". */
 static char *
-lookup_text(const BaseRelRef *reference)
+semijoin_text(const BaseRelRef *reference)
 {
 	const List *restrictions = reference->looked_up;
 	List *onward = NIL;
@@ -90,15 +90,15 @@ lookup_text(const BaseRelRef *reference)
 }
 
 static char *
-anchor_text(const BaseRelRef *reference, const List *restrictions)
+by_slice_text(const BaseRelRef *reference, const List *restrictions)
 {
 	const Restriction *restriction = linitial(restrictions);
 	const char *own = exprs_text(reference, restrictions_exprs(restrictions));
 
-	if (restriction->slack & SLACK_OPEN)
+	if (restriction->widened & WIDENED_OPEN)
 		return psprintf("%s and all %s", own,
-						restriction->slack & SLACK_NO_START ? "later" : "earlier");
-	if (restriction->slack != 0)
+						restriction->widened & WIDENED_NO_START ? "later" : "earlier");
+	if (restriction->widened != 0)
 		return psprintf("%s and a band around it", own);
 	return psprintf("%s%s", own, restriction->vouched ? ", as vouched" : "");
 }
@@ -111,8 +111,8 @@ path_text(const BaseRelRef *reference)
 
 	foreach (cell, base_rel_bounds(reference))
 		paths = lappend(paths, lfirst(cell) == reference->looked_up
-								   ? lookup_text(reference)
-								   : anchor_text(reference, lfirst(cell)));
+								   ? semijoin_text(reference)
+								   : by_slice_text(reference, lfirst(cell)));
 	return text_join(paths, ", within ");
 }
 
@@ -120,7 +120,7 @@ static char *
 route_text(const Source *source)
 {
 	List *paths = NIL;
-	bool marks_null_slice = false;
+	bool touches_null_slice = false;
 	ListCell *cell;
 
 	foreach (cell, source->references)
@@ -130,16 +130,17 @@ route_text(const Source *source)
 		if (!base_rel_is_bounded(route->reference))
 			return psprintf("everything: %s", why_unbounded(route->reference));
 		paths = add_phrase(paths, psprintf("by %s", path_text(route->reference)));
-		marks_null_slice |= route->marks_null_slice;
+		touches_null_slice |= route->touches_null_slice;
 	}
-	return psprintf("%s%s", text_join(paths, "; "), marks_null_slice ? "; and the NULL slice" : "");
+	return psprintf("%s%s", text_join(paths, "; "),
+					touches_null_slice ? "; and the NULL slice" : "");
 }
 
 /* As in "range on ts, a or b"; or NULL. */
 static char *
 own_filter_text(const BaseRelRef *reference)
 {
-	List *direct = access_direct_filters(reference, false);
+	List *direct = index_quals_direct(reference, false);
 	List *texts = direct ? list_make1(exprs_text(reference, restrictions_exprs(direct))) : NIL;
 	const char *kind = reference->level->lineage->time ? "range" : "keys";
 	ListCell *cell;
@@ -157,9 +158,10 @@ own_filter_text(const BaseRelRef *reference)
 		if (choices != NIL)
 			texts = lappend(texts, text_join(choices, " or "));
 	}
-	if (base_rel_has_slack(reference))
-		kind = ((Restriction *) linitial(reference->anchor))->slack & SLACK_OPEN ? "open range"
-																				 : "wider range";
+	if (base_rel_is_widened(reference))
+		kind = ((Restriction *) linitial(reference->anchor))->widened & WIDENED_OPEN
+				   ? "open range"
+				   : "wider range";
 	return texts ? psprintf("%s on %s", kind, text_join(texts, ", ")) : NULL;
 }
 
@@ -172,10 +174,10 @@ filter_text(const BaseRelRef *reference)
 																	  : reference->anchor));
 
 	if (own != NULL)
-		return access_filters_by_lookup(reference, false)
+		return index_quals_use_semijoin(reference, false)
 				   ? psprintf("%s, and look-up on %s", own, exprs)
 				   : own;
-	if (access_filters_by_lookup(reference, false))
+	if (index_quals_use_semijoin(reference, false))
 		return psprintf("look-up on %s", exprs);
 	if (!base_rel_is_bounded(reference))
 		return psprintf("read whole: %s", why_unbounded(reference));
@@ -201,7 +203,7 @@ advise(const List *sources, const BaseRelRef *reference, const List *exprs)
 	{
 		const Expr *expr = expr_strip(lfirst(cell));
 
-		if (access_is_indexed(reference, expr))
+		if (index_quals_is_indexed(reference, expr))
 			return;
 		if (IsA(expr, Var))
 			columns = add_phrase(columns, expr_text(reference, expr));
@@ -219,7 +221,7 @@ advise(const List *sources, const BaseRelRef *reference, const List *exprs)
 	}
 }
 
-/* A slice is read by the reference's own columns; a change is looked up by its origins'. */
+/* A slice is read by the reference's own columns; a change is followed by those of its origins. */
 static void
 advise_for(const List *sources, const BaseRelRef *reference)
 {
@@ -228,7 +230,7 @@ advise_for(const List *sources, const BaseRelRef *reference)
 
 	if (reference->looked_up != NIL)
 		advise(sources, reference, restrictions_exprs(reference->looked_up));
-	else if (!by_time || access_by_time(reference) == TIME_ACCESS_WHOLE)
+	else if (!by_time || index_quals_time_access(reference) == TIME_ACCESS_WHOLE)
 		advise(sources, reference, restrictions_exprs(reference->anchor));
 	foreach (cell, reference->looked_up ? base_rel_lookup(reference)->origins : NIL)
 	{
@@ -253,7 +255,7 @@ describe_sources(const List *sources)
 		{
 			const BaseRelRef *reference = ((Route *) lfirst(route))->reference;
 
-			if (!reference->level->scouting)
+			if (!reference->level->in_group_lookup)
 				filters = add_phrase(filters, filter_text(reference));
 			advise_for(sources, reference);
 		}

@@ -1,10 +1,10 @@
 /*
  * map_changes.c
- *	  Which slices the noted values of a source touch.
+ *	  Which slices the change records of a source touch.
  *
- * Each route is followed by a query that starts at the notes and goes by semi-joins from one
- * look-up to the next, until it reaches a reference that has the slice's columns.  Conditions of
- * the model's query are left out, since a row that no longer meets them must be found too.
+ * Each route is followed by a query that starts at the change records and goes from one semi-join
+ * to the next, until it reaches a reference that has the slice's columns.  Conditions of the
+ * model's query are left out, since a row that has ceased to meet them must be found too.
  */
 #include "postgres.h"
 
@@ -18,68 +18,68 @@
 #include "lineage/nodes/query_tree.h"
 #include "lineage/route.h"
 
-#define NOTES_NAME "notes"
+#define CHANGES_NAME "changes"
 
 /* Where results go: to one of the two callbacks. */
-typedef struct Recipient
+typedef struct MappingState
 {
-	const Rows *notes;
+	const Rows *changes;
 	RangeCallback on_range;
 	RowCallback on_key;
 	void *arg;
 	TupleTableSlot *key;
-	const List *anchor; /* the facts that the running query has a column for */
+	const List *anchor; /* the restrictions that the running query has a column for */
 	TimeRange last;
-} Recipient;
+} MappingState;
 
 /* Passes on only the parts of ranges that lie in a set. */
-typedef struct Sieve
+typedef struct Intersection
 {
 	RangeSet *set;
-	const Recipient *recipient;
-} Sieve;
+	const MappingState *state;
+} Intersection;
 
-/* A sieve with twice as many ranges is cut back to this. */
-#define SIEVE_RANGES 500
+/* A set with twice as many ranges is coarsened to this many. */
+#define INTERSECTION_RANGES 500
 
-static void follow_route(Recipient *recipient, const BaseRelRef *reference, const Query *query);
+static void follow_route(MappingState *state, const BaseRelRef *reference, const Query *query);
 
 static void
-report_range(const Recipient *recipient, TimeRange range)
+report_range(const MappingState *state, TimeRange range)
 {
 	TimeRange dated = {Max(range.start, AXIS_START), Min(range.end, AXIS_END)};
 
 	if (dated.start < dated.end)
-		recipient->on_range(dated, recipient->arg);
+		state->on_range(dated, state->arg);
 	if (range.start < AXIS_START || range.end > AXIS_END)
-		recipient->on_range(RANGE_UNDATED, recipient->arg);
+		state->on_range(RANGE_UNDATED, state->arg);
 }
 
 static void
 report_time(TupleTableSlot *row, void *arg)
 {
-	Recipient *recipient = arg;
-	const Restriction *restriction = linitial(recipient->anchor);
+	MappingState *state = arg;
+	const Restriction *restriction = linitial(state->anchor);
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
 	TimeRange range =
 		isnull ? RANGE_UNDATED
 			   : steps_image(restriction->steps, span_range_of(value, restriction->how.type));
 
-	if (range.start != recipient->last.start || range.end != recipient->last.end)
-		report_range(recipient, range);
-	recipient->last = range;
+	if (range.start != state->last.start || range.end != state->last.end)
+		report_range(state, range);
+	state->last = range;
 }
 
 static void
 report_key(TupleTableSlot *row, void *arg)
 {
-	const Recipient *recipient = arg;
-	TupleTableSlot *key = ExecClearTuple(recipient->key);
+	const MappingState *state = arg;
+	TupleTableSlot *key = ExecClearTuple(state->key);
 	ListCell *cell;
 
 	slot_getallattrs(row);
-	foreach (cell, recipient->anchor)
+	foreach (cell, state->anchor)
 	{
 		const Restriction *restriction = lfirst(cell);
 		int i = restriction->column;
@@ -91,30 +91,30 @@ report_key(TupleTableSlot *row, void *arg)
 						 TupleDescAttr(key->tts_tupleDescriptor, i)->atttypid))
 			return;
 	}
-	recipient->on_key(ExecStoreVirtualTuple(key), recipient->arg);
+	state->on_key(ExecStoreVirtualTuple(key), state->arg);
 }
 
 static void
-report_null_slice(const Recipient *recipient)
+report_null_slice(const MappingState *state)
 {
-	if (recipient->on_range != NULL)
-		recipient->on_range(RANGE_UNDATED, recipient->arg);
+	if (state->on_range != NULL)
+		state->on_range(RANGE_UNDATED, state->arg);
 	else
-		recipient->on_key(ExecStoreAllNullTuple(recipient->key), recipient->arg);
+		state->on_key(ExecStoreAllNullTuple(state->key), state->arg);
 }
 
 static RangeTblEntry *
-notes_entry(const Rows *notes)
+changes_entry(const Rows *changes)
 {
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 
 	rte->rtekind = RTE_NAMEDTUPLESTORE;
-	rte->enrname = NOTES_NAME;
-	rte->enrtuples = (double) rows_count(notes);
-	rte->eref = makeAlias(NOTES_NAME, NIL);
-	for (int i = 0; i < notes->desc->natts; i++)
+	rte->enrname = CHANGES_NAME;
+	rte->enrtuples = (double) rows_count(changes);
+	rte->eref = makeAlias(CHANGES_NAME, NIL);
+	for (int i = 0; i < changes->desc->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(notes->desc, i);
+		Form_pg_attribute column = TupleDescAttr(changes->desc, i);
 
 		rte->eref->colnames = lappend(rte->eref->colnames, makeString(NameStr(column->attname)));
 		rte->coltypes = lappend_oid(rte->coltypes, column->atttypid);
@@ -125,7 +125,7 @@ notes_entry(const Rows *notes)
 }
 
 static AttrNumber
-position_in_notes(const Source *source, AttrNumber attribute)
+captured_position(const Source *source, AttrNumber attribute)
 {
 	ListCell *cell;
 
@@ -134,14 +134,14 @@ position_in_notes(const Source *source, AttrNumber attribute)
 		if (lfirst_int(cell) == attribute)
 			return (AttrNumber) (foreach_current_index(cell) + 1);
 	}
-	elog(ERROR, "column %d of relation %u is not noted", attribute, source->relid);
+	elog(ERROR, "column %d of relation %u is not captured", attribute, source->relid);
 }
 
-/* What a reference's bounding expressions give for each note. */
+/* What a reference's bounding expressions give for each change record. */
 static Query *
-select_from_notes(const Source *source, const Rows *notes, const BaseRelRef *reference)
+select_from_changes(const Source *source, const Rows *changes, const BaseRelRef *reference)
 {
-	Query *query = tree_select_from(notes_entry(notes));
+	Query *query = tree_select_from(changes_entry(changes));
 	ListCell *cell;
 
 	foreach (cell, base_rel_bounding_exprs(reference))
@@ -150,13 +150,13 @@ select_from_notes(const Source *source, const Rows *notes, const BaseRelRef *ref
 	{
 		Var *column = lfirst(cell);
 
-		column->varattno = column->varattnosyn = position_in_notes(source, column->varattno);
+		column->varattno = column->varattnosyn = captured_position(source, column->varattno);
 	}
 	return query;
 }
 
 static void
-report_anchored(Recipient *recipient, const List *anchor, Query *query)
+report_slices(MappingState *state, const List *anchor, Query *query)
 {
 	ListCell *restriction;
 	ListCell *output;
@@ -167,58 +167,58 @@ report_anchored(Recipient *recipient, const List *anchor, Query *query)
 			tree_add_condition(
 				query, filter_null_test(lfirst_node(TargetEntry, output)->expr, IS_NOT_NULL));
 	}
-	recipient->anchor = anchor;
-	sql_scan_tree(query, SQL_TABLES({NOTES_NAME, recipient->notes}),
-				  recipient->on_range ? report_time : report_key, recipient);
+	state->anchor = anchor;
+	sql_scan_tree(query, SQL_TABLES({CHANGES_NAME, state->changes}),
+				  state->on_range ? report_time : report_key, state);
 }
 
 static void
-follow_origin(Recipient *recipient, const Origin *origin, const List *restrictions, Query *query)
+follow_origin(MappingState *state, const Origin *origin, const List *restrictions, Query *query)
 {
 	const BaseRelRef *reference = origin->reference;
 	List *exprs = (List *) expr_on_first_entry((Expr *) origin_exprs(origin, restrictions));
 	ListCell *cell;
 
-	foreach (cell, origin_joins(restrictions, exprs, list_make1(query), true))
+	foreach (cell, semijoin_match_conditions(restrictions, exprs, list_make1(query), true))
 	{
 		Query *next = base_rel_select(reference, base_rel_bounding_exprs(reference));
 
 		tree_add_condition(next, lfirst(cell));
-		follow_route(recipient, reference, next);
+		follow_route(state, reference, next);
 	}
 }
 
-/* The query has a column for each of the facts. */
+/* The query has a column for each of the restrictions. */
 static void
-follow_bound(Recipient *recipient, const List *restrictions, Query *query)
+follow_bound(MappingState *state, const List *restrictions, Query *query)
 {
-	const SemiJoinPath *lookup = ((Restriction *) linitial(restrictions))->lookup;
+	const SemiJoinPath *semijoin = ((Restriction *) linitial(restrictions))->semijoin;
 	ListCell *cell;
 
-	if (lookup == NULL)
-		report_anchored(recipient, restrictions, query);
-	foreach (cell, lookup != NULL ? lookup->origins : NIL)
-		follow_origin(recipient, lfirst(cell), restrictions, query);
+	if (semijoin == NULL)
+		report_slices(state, restrictions, query);
+	foreach (cell, semijoin != NULL ? semijoin->origins : NIL)
+		follow_origin(state, lfirst(cell), restrictions, query);
 }
 
 static void
-widen_sieve(TimeRange range, void *arg)
+collect_range(TimeRange range, void *arg)
 {
-	RangeSet *set = ((Sieve *) arg)->set;
+	RangeSet *set = ((Intersection *) arg)->set;
 
 	rangeset_add(set, range);
-	if (set->count >= 2 * SIEVE_RANGES)
-		rangeset_add_all(set, rangeset_coarsen(set, SIEVE_RANGES));
+	if (set->count >= 2 * INTERSECTION_RANGES)
+		rangeset_add_all(set, rangeset_coarsen(set, INTERSECTION_RANGES));
 }
 
 static void
-sift_range(TimeRange range, void *arg)
+intersect_range(TimeRange range, void *arg)
 {
-	const Sieve *sieve = arg;
-	const RangeSet *parts = rangeset_within(sieve->set, range);
+	const Intersection *intersection = arg;
+	const RangeSet *parts = rangeset_within(intersection->set, range);
 
 	for (int i = 0; i < parts->count; i++)
-		sieve->recipient->on_range(parts->ranges[i], sieve->recipient->arg);
+		intersection->state->on_range(parts->ranges[i], intersection->state->arg);
 }
 
 static Query *
@@ -233,100 +233,102 @@ take_columns(const Query *query, int first, int count)
 	return part;
 }
 
-/* Only ranges come with several bounds, and then a row touches just the times that all allow. */
+/* A row touches only the times that all its bounds allow. A slice of keys has just one bound. */
 static void
-follow_bounds(Recipient *recipient, const List *bounds, const Query *query, int first_column)
+follow_bounds(MappingState *state, const List *bounds, const Query *query, int first_column)
 {
 	const List *restrictions = linitial(bounds);
 	Query *own = take_columns(query, first_column, list_length(restrictions));
-	Sieve sieve = {rangeset_create(), recipient};
-	Recipient gatherer = {.notes = recipient->notes, .on_range = widen_sieve, .arg = &sieve};
-	Recipient sifter = {.notes = recipient->notes, .on_range = sift_range, .arg = &sieve};
+	Intersection intersection = {rangeset_create(), state};
+	MappingState collecting = {
+		.changes = state->changes, .on_range = collect_range, .arg = &intersection};
+	MappingState intersecting = {
+		.changes = state->changes, .on_range = intersect_range, .arg = &intersection};
 
-	follow_bound(list_length(bounds) > 1 ? &gatherer : recipient, restrictions, own);
-	if (sieve.set->count > 0)
-		follow_bounds(&sifter, list_copy_tail(bounds, 1), query,
+	follow_bound(list_length(bounds) > 1 ? &collecting : state, restrictions, own);
+	if (intersection.set->count > 0)
+		follow_bounds(&intersecting, list_copy_tail(bounds, 1), query,
 					  first_column + list_length(restrictions));
 }
 
 /* The query has a column for each of the reference's bounding expressions. */
 static void
-follow_route(Recipient *recipient, const BaseRelRef *reference, const Query *query)
+follow_route(MappingState *state, const BaseRelRef *reference, const Query *query)
 {
 	check_stack_depth();
-	follow_bounds(recipient, base_rel_bounds(reference), query, 0);
+	follow_bounds(state, base_rel_bounds(reference), query, 0);
 }
 
 static void
-follow_routes(Recipient *recipient, const Source *source)
+follow_routes(MappingState *state, const Source *source)
 {
-	const Rows *notes = recipient->notes;
+	const Rows *changes = state->changes;
 	ListCell *cell;
 
 	if (source->noted == NIL)
 		elog(ERROR, "changes of relation %u cannot be bounded", source->relid);
-	foreach (cell, rows_count(notes) > 0 ? source->references : NIL)
+	foreach (cell, rows_count(changes) > 0 ? source->references : NIL)
 	{
 		const Route *route = lfirst(cell);
 
-		follow_route(recipient, route->reference,
-					 select_from_notes(source, notes, route->reference));
+		follow_route(state, route->reference,
+					 select_from_changes(source, changes, route->reference));
 		if (route->for_null != NULL)
-			follow_route(recipient, route->for_null,
-						 select_from_notes(source, notes, route->for_null));
-		if (route->marks_null_slice)
-			report_null_slice(recipient);
+			follow_route(state, route->for_null,
+						 select_from_changes(source, changes, route->for_null));
+		if (route->touches_null_slice)
+			report_null_slice(state);
 	}
 }
 
 void
-source_touched_times(const Source *source, const Rows *notes, RangeCallback callback, void *arg)
+source_touched_times(const Source *source, const Rows *changes, RangeCallback callback, void *arg)
 {
-	Recipient recipient = {.notes = notes, .on_range = callback, .arg = arg};
+	MappingState state = {.changes = changes, .on_range = callback, .arg = arg};
 
-	follow_routes(&recipient, source);
+	follow_routes(&state, source);
 }
 
 void
-source_touched_keys(const Source *source, const Rows *notes, RowCallback callback, void *arg)
+source_touched_keys(const Source *source, const Rows *changes, RowCallback callback, void *arg)
 {
 	const Route *route = linitial(source->references);
 	TupleDesc desc = ExecTypeFromExprList(route->reference->level->lineage->outputs);
-	Recipient recipient = {.notes = notes, .on_key = callback, .arg = arg};
+	MappingState state = {.changes = changes, .on_key = callback, .arg = arg};
 
 	for (int i = 0; i < desc->natts; i++)
 		TupleDescAttr(desc, i)->atttypid = getBaseType(TupleDescAttr(desc, i)->atttypid);
-	recipient.key = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-	follow_routes(&recipient, source);
-	ExecDropSingleTupleTableSlot(recipient.key);
+	state.key = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	follow_routes(&state, source);
+	ExecDropSingleTupleTableSlot(state.key);
 }
 
 static void
-report_span(const Recipient *recipient, const BaseRelRef *reference, Span span)
+report_span(const MappingState *state, const BaseRelRef *reference, Span span)
 {
 	const Restriction *restriction = linitial(reference->anchor);
 
 	for (int i = 0; i < span.ranges->count; i++)
-		report_range(recipient, steps_image(restriction->steps, span.ranges->ranges[i]));
+		report_range(state, steps_image(restriction->steps, span.ranges->ranges[i]));
 }
 
 void
 source_touched_by_range(const Source *source, TimeRange range, RangeCallback callback, void *arg)
 {
-	Recipient recipient = {.on_range = callback, .arg = arg};
+	MappingState state = {.on_range = callback, .arg = arg};
 	Span span = span_from_axis(rangeset_of(range));
 	ListCell *cell;
 
 	if (!source->noted_is_time)
-		elog(ERROR, "relation %u has no noted time", source->relid);
+		elog(ERROR, "relation %u has no captured time", source->relid);
 	foreach (cell, source->references)
 	{
 		const Route *route = lfirst(cell);
 
-		report_span(&recipient, route->reference, span);
+		report_span(&state, route->reference, span);
 		if (route->for_null != NULL)
-			report_span(&recipient, route->for_null, span);
-		if (route->marks_null_slice)
-			report_null_slice(&recipient);
+			report_span(&state, route->for_null, span);
+		if (route->touches_null_slice)
+			report_null_slice(&state);
 	}
 }

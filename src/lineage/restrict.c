@@ -26,23 +26,25 @@
 #include "util/compat.h"
 
 /* Keys, or else ranges of times or of numbers. */
-typedef struct Slice
+typedef struct SliceValues
 {
 	Span span;
 	KeySet *keys;
-} Slice;
+} SliceValues;
 
 /* A relation that is to be read as the UNION ALL of its rows that meet each of some conditions. */
-typedef struct Split
+typedef struct RelationSplit
 {
 	const BaseRelRef *reference;
 	List *conditions;
-} Split;
+} RelationSplit;
 
-static List *reference_conditions(const BaseRelRef *reference, const Slice *slice, bool alone);
+static List *reference_conditions(const BaseRelRef *reference, const SliceValues *slice,
+								  bool alone);
+static void fold_constant_group(Query *query, AttrNumber column, TimeRange range);
 
 static Expr *
-direct_filter(const Restriction *restriction, Expr *expr, const Slice *slice)
+direct_filter(const Restriction *restriction, Expr *expr, const SliceValues *slice)
 {
 	Span span = slice->span;
 
@@ -55,7 +57,7 @@ direct_filter(const Restriction *restriction, Expr *expr, const Slice *slice)
 }
 
 static List *
-select_looked_up(const Origin *origin, const List *restrictions, const Slice *slice)
+select_from_origin(const Origin *origin, const List *restrictions, const SliceValues *slice)
 {
 	List *selects = NIL;
 	ListCell *cell;
@@ -77,22 +79,22 @@ on_entry(const Expr *expr, bool alone)
 }
 
 static List *
-lookup_conditions(const BaseRelRef *reference, const Slice *slice, bool alone)
+semijoin_conditions(const BaseRelRef *reference, const SliceValues *slice, bool alone)
 {
 	const List *restrictions = reference->looked_up;
 	List *selects = NIL;
 	ListCell *cell;
 
 	foreach (cell, base_rel_lookup(reference)->origins)
-		selects = list_concat(selects, select_looked_up(lfirst(cell), restrictions, slice));
-	return origin_joins(restrictions,
-						(List *) on_entry((Expr *) restrictions_exprs(restrictions), alone),
-						selects, false);
+		selects = list_concat(selects, select_from_origin(lfirst(cell), restrictions, slice));
+	return semijoin_match_conditions(
+		restrictions, (List *) on_entry((Expr *) restrictions_exprs(restrictions), alone), selects,
+		false);
 }
 
-/* No one vouches for where the undated rows lie, if their own time is what finds them. */
+/* filter_sources says nothing about undated rows, so it cannot filter a slice that has them. */
 static Expr *
-implied_filter(const List *restrictions, const Slice *slice, bool alone)
+implied_filter(const List *restrictions, const SliceValues *slice, bool alone)
 {
 	List *choices = NIL;
 	ListCell *cell;
@@ -110,12 +112,12 @@ implied_filter(const List *restrictions, const Slice *slice, bool alone)
 }
 
 static List *
-own_filters(const BaseRelRef *reference, const Slice *slice, bool alone)
+own_filters(const BaseRelRef *reference, const SliceValues *slice, bool alone)
 {
 	List *filters = NIL;
 	ListCell *cell;
 
-	foreach (cell, access_direct_filters(reference, alone))
+	foreach (cell, index_quals_direct(reference, alone))
 	{
 		const Restriction *restriction = lfirst(cell);
 
@@ -128,32 +130,33 @@ own_filters(const BaseRelRef *reference, const Slice *slice, bool alone)
 }
 
 /*
- * For a reference in its place in the tree, or alone in a query of its own.  A row that matters
- * meets one of the conditions, and no row meets two.  NIL if it is read whole.
+ * The conditions under which to read a reference: in its place in the tree or, if alone, in a query
+ * of its own.  A row that matters meets exactly one of them.  NIL if it is read whole.
  */
 static List *
-reference_conditions(const BaseRelRef *reference, const Slice *slice, bool alone)
+reference_conditions(const BaseRelRef *reference, const SliceValues *slice, bool alone)
 {
 	List *filters = own_filters(reference, slice, alone);
 	List *conditions = NIL;
 	ListCell *cell;
 
 	check_stack_depth();
-	if (!access_filters_by_lookup(reference, alone))
+	if (!index_quals_use_semijoin(reference, alone))
 		return filters != NIL ? list_make1(make_ands_explicit(filters)) : NIL;
-	foreach (cell, lookup_conditions(reference, slice, alone))
+	foreach (cell, semijoin_conditions(reference, slice, alone))
 		conditions =
 			lappend(conditions, make_ands_explicit(lappend(copyObjectImpl(filters), lfirst(cell))));
 	return conditions;
 }
 
 /*
- * A FromExpr of its own keeps a condition on the relation's side of any outer join.  Several
- * conditions are read apart, since under an OR a semi-join could use no index.  That comes last,
- * for until then the relation may be wanted for a look-up.
+ * Filter each reference; returns whether any got a filter.  A FromExpr of its own keeps a condition
+ * on the relation's side of any outer join.  A relation with several conditions becomes a UNION
+ * ALL, since under an OR a semi-join could use no index.  That is done last, because until then
+ * another reference's semi-join may need to copy the relation's entry.
  */
 static bool
-filter_references(const List *references, const Slice *slice)
+filter_references(const List *references, const SliceValues *slice)
 {
 	List *splits = NIL;
 	bool filtered = false;
@@ -167,9 +170,9 @@ filter_references(const List *references, const Slice *slice)
 		filtered |= conditions != NIL;
 		if (list_length(conditions) > 1)
 		{
-			Split *split = palloc(sizeof(Split));
+			RelationSplit *split = palloc(sizeof(RelationSplit));
 
-			*split = (Split){reference, reference_conditions(reference, slice, true)};
+			*split = (RelationSplit){reference, reference_conditions(reference, slice, true)};
 			splits = lappend(splits, split);
 		}
 		else if (conditions != NIL)
@@ -181,7 +184,7 @@ filter_references(const List *references, const Slice *slice)
 	}
 	foreach (cell, splits)
 	{
-		const Split *split = lfirst(cell);
+		const RelationSplit *split = lfirst(cell);
 
 		tree_split_relation(split->reference->level->query, split->reference->index,
 							split->conditions);
@@ -189,9 +192,12 @@ filter_references(const List *references, const Slice *slice)
 	return filtered;
 }
 
-/* In a margin the frames are cut short, and what is computed from them might raise an error. */
+/*
+ * Rows that are read only for the frames of other rows have incomplete frames themselves.  Give
+ * NULL for what is computed from their window functions, since that might raise an error.
+ */
 static void
-blank_margin(const QueryLevel *level, const Slice *slice)
+null_out_margin(const QueryLevel *level, const SliceValues *slice)
 {
 	const Restriction *restriction = level->within_margin;
 	ListCell *cell;
@@ -224,12 +230,13 @@ select_all(Query *subquery)
 }
 
 /*
- * Once the sources are filtered, the planner must not take the output filter to remove as many rows
- * again, or it expects none and joins by nested loops.  It then no longer sees that the filter
- * rules NULL out, and with that an outer join's extra rows, so that is said apart.
+ * Once the sources are filtered, the planner must not expect the output filter to remove as many
+ * rows again, or it expects none and joins by nested loops.  So the filter is hidden from its
+ * estimates.  It then cannot see that the filter rules out NULL, which makes an outer join an inner
+ * one, so IS NOT NULL is added separately.
  */
 static Query *
-restrict_tree(const Query *tree, Lineage *lineage, const Slice *slice, Expr *output_filter,
+restrict_tree(const Query *tree, Lineage *lineage, const SliceValues *slice, Expr *output_filter,
 			  const Bitmapset *nullable)
 {
 	bool filtered = filter_references(list_concat_copy(lineage->references, lineage->stops), slice);
@@ -238,7 +245,7 @@ restrict_tree(const Query *tree, Lineage *lineage, const Slice *slice, Expr *out
 	ListCell *cell;
 
 	foreach (cell, lineage->margins)
-		blank_margin(lfirst(cell), slice);
+		null_out_margin(lfirst(cell), slice);
 	subquery = filtered ? lineage->tree : copyObjectImpl(tree);
 
 	/* The planner might test the output filter before the conditions that keep it from failing. */
@@ -276,7 +283,7 @@ aggregates_exactly(const Lineage *lineage, Span span)
 static Query *
 restrict_to_span(const Query *tree, Lineage *lineage, Span span)
 {
-	Slice slice = {.span = span};
+	SliceValues slice = {.span = span};
 	Expr *output = linitial(lineage->outputs);
 
 	return restrict_tree(tree, lineage, &slice, filter_ranges(output, comparison_for(output), span),
@@ -295,7 +302,7 @@ restrict_to_ranges(const Query *tree, const TimeColumn *time, const RangeSet *ra
 		tree_fence(lineage->tree);
 	query = restrict_to_span(tree, lineage, span);
 	if (exactly && ranges->count == 1)
-		constant_group_time(linitial_node(RangeTblEntry, query->rtable)->subquery, time->column,
+		fold_constant_group(linitial_node(RangeTblEntry, query->rtable)->subquery, time->column,
 							ranges->ranges[0]);
 	return query;
 }
@@ -312,7 +319,7 @@ restrict_to_numbers(const Query *tree, AttrNumber column, const RangeSet *ranges
 Query *
 restrict_to_keys(const Query *tree, const List *columns, const Rows *keys)
 {
-	Slice slice = {.keys = keyset_read(keys)};
+	SliceValues slice = {.keys = keyset_read(keys)};
 	Bitmapset *nullable = NULL;
 	Lineage *lineage;
 
@@ -328,7 +335,7 @@ restrict_to_keys(const Query *tree, const List *columns, const Rows *keys)
 
 /* The dated times that each origin gives, whatever the rest of the query keeps; or NULL. */
 static Query *
-survey_origins(const Query *tree, const TimeColumn *time, const RangeSet *ranges)
+select_origin_times(const Query *tree, const TimeColumn *time, const RangeSet *ranges)
 {
 	Lineage *lineage = lineage_of_time(tree, time, false);
 	const Var *output = linitial(lineage->outputs);
@@ -342,7 +349,7 @@ survey_origins(const Query *tree, const TimeColumn *time, const RangeSet *ranges
 		const Expr *expr = linitial(origin->exprs);
 		Query *select;
 
-		if (origin->reference->level->guarded || !expr_cannot_fail(expr) ||
+		if (origin->reference->level->behind_barrier || !expr_cannot_fail(expr) ||
 			exprType((Node *) expr) != output->vartype)
 			return NULL;
 		select = restrict_to_ranges(base_rel_select(origin->reference, origin->exprs), &first,
@@ -356,7 +363,7 @@ survey_origins(const Query *tree, const TimeColumn *time, const RangeSet *ranges
 Query *
 restrict_survey(const Query *tree, const TimeColumn *time, const RangeSet *ranges, bool exact)
 {
-	Query *query = exact ? NULL : survey_origins(tree, time, ranges);
+	Query *query = exact ? NULL : select_origin_times(tree, time, ranges);
 	const TargetEntry *output;
 
 	if (query != NULL)
@@ -379,7 +386,7 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 	foreach (cell, origins_of_output(lineage->top, linitial(lineage->outputs)))
 		references = lappend(references, ((Origin *) lfirst(cell))->reference);
 
-	/* The time may come from a calendar, or the user may have vouched for it. */
+	/* The time may come from a calendar, or filter_sources may declare it. */
 	foreach (cell, references == NIL ? lineage->references : NIL)
 	{
 		if (((BaseRelRef *) lfirst(cell))->direct != NIL)
@@ -387,7 +394,7 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 	}
 	foreach (cell, references)
 	{
-		TimeAccess access = access_by_time(lfirst(cell));
+		TimeAccess access = index_quals_time_access(lfirst(cell));
 
 		worst = Min(worst, access);
 	}
@@ -397,19 +404,12 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 	{
 		const BaseRelRef *reference = lfirst(cell);
 
-		if (base_rel_has_slack(reference) &&
+		if (base_rel_is_widened(reference) &&
 			(reference->looked_up == NIL || list_member_ptr(references, reference)))
 			return TIME_ACCESS_WHOLE;
 	}
 	return references ? worst : TIME_ACCESS_WHOLE;
 }
-
-/*
- * Grouping by a time that has one value in the slice.
- *
- * The planner would compute it for every row and sort by it, which for a daily rollup of one day is
- * a quarter of the work.
- */
 
 /* Whether one group can be computed with no other. */
 static bool
@@ -452,8 +452,14 @@ truncated(const FuncExpr *call, TimePoint point)
 		call->funcid, linitial_node(Const, call->args)->constvalue, TimestampGetDatum(point)));
 }
 
-void
-constant_group_time(Query *query, AttrNumber column, TimeRange range)
+/*
+ * If a query groups by date_trunc of a column, and only one value of that lies in the range,
+ * confine the query to that group and put the value in the function's place.  The planner would
+ * compute it for every row and sort by it, which for a daily rollup of one day is a quarter of the
+ * work.
+ */
+static void
+fold_constant_group(Query *query, AttrNumber column, TimeRange range)
 {
 	TargetEntry *output = get_tle_by_resno(query->targetList, column);
 	Expr **place = groups_stand_alone(query) ? find_grouping(query, output) : NULL;

@@ -2,19 +2,19 @@
  * restrict.h
  *	  Restricting a query to a slice of its result.
  *
- * Each function returns a new tree with the query's own columns, whose output is filtered exactly
- * and whose sources are filtered wherever lineage proves that to be safe.
+ * Each function takes an analyzed and rewritten query, and returns a new tree with the query's own
+ * columns, whose output is filtered exactly and whose sources are filtered wherever lineage proves
+ * that to be safe.
  */
 #ifndef INCR_LINEAGE_RESTRICT_H
 #define INCR_LINEAGE_RESTRICT_H
 
 #include "nodes/parsenodes.h"
 
-#include "analyze/query.h"
 #include "slice/range.h"
 #include "util/sql.h"
 
-/* The user vouches that a batch needs only this source's rows from before and after around it. */
+/* An item of filter_sources: a batch needs only this source's rows from before to after it. */
 typedef struct DeclaredSourceFilter
 {
 	Oid relid; /* a table or a view */
@@ -44,11 +44,12 @@ extern Query *restrict_to_numbers(const Query *tree, AttrNumber column, const Ra
 extern Query *restrict_to_keys(const Query *tree, const List *columns, const Rows *keys);
 
 /*
- * A query of one column, of the time column's type, that has a value at the time of each dated row
- * of the result within the set.  Unless exact is asked for it may have more, also outside the set,
- * since it reads only the source columns that the time comes from where it can.  If exact, it has
- * one row for each row of the result in the set, undated ones too.  Either way it does not compute
- * the other output columns unless it must.
+ * A query that finds which times in the set have rows, without computing the other output columns
+ * unless it must.  It has one column, of the time column's type.
+ *
+ * If exact, it has one row for each row of the result in the set, undated ones too.  Otherwise it
+ * reads only the source columns that the time comes from, where it can.  It then has the time of
+ * each dated row of the result in the set, and may have other times, also outside the set.
  */
 extern Query *restrict_survey(const Query *tree, const TimeColumn *time, const RangeSet *ranges,
 							  bool exact);
@@ -62,11 +63,5 @@ typedef enum TimeAccess
 } TimeAccess;
 
 extern TimeAccess restrict_time_access(const Query *tree, const TimeColumn *time);
-
-/*
- * If a query groups by date_trunc of a column, and only one value of that lies in the range,
- * confine the query to that group and put the value in the function's place.
- */
-extern void constant_group_time(Query *query, AttrNumber column, TimeRange range);
 
 #endif

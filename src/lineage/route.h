@@ -1,6 +1,6 @@
 /*
  * route.h
- *	  How a change in a source reaches the slices.  Private to this folder.
+ *	  How a change in a source reaches the slices.  For lineage/ and analyze/ only.
  */
 #ifndef INCR_LINEAGE_ROUTE_H
 #define INCR_LINEAGE_ROUTE_H
@@ -8,23 +8,23 @@
 #include "lineage/pushdown/pushdown.h"
 #include "lineage/sources.h"
 
-/* A Source's references are a list of these. */
+/* One reference to a source. Source.references is a list of these. */
 typedef struct Route
 {
 	BaseRelRef *reference;
 	BaseRelRef *for_null; /* the same one as traced for the NULL slice, if that has its own route */
-	bool marks_null_slice; /* any change may touch the NULL slice */
+	bool touches_null_slice; /* any change may touch the NULL slice */
 } Route;
 
-/* What a result is cut on: a time, some columns, or with neither nothing. */
+/* What a result is sliced by: a time, some columns, or neither. */
 typedef struct Slicing
 {
 	const TimeColumn *time;
 	const List *columns;
-	bool stays_near; /* see goes_far in Lineage */
+	bool simple_search; /* the opposite of Lineage.full_search */
 } Slicing;
 
-/* source.c */
+/* sources.c */
 extern List *routes_find(const Query *tree, Slicing slicing);
 extern List *routes_group(const List *routes); /* into Sources that have only their references */
 extern bool source_is_bounded(const Source *source);
@@ -32,7 +32,7 @@ extern bool source_is_bounded(const Source *source);
 /* The same as sources_for_keys, but no row is taken to touch the others of its group. */
 extern List *sources_for_arrivals(const Query *tree, const List *columns);
 
-/* describe.c: fill in the texts of each source. */
+/* explain.c: fill in the texts of each source. */
 extern void describe_sources(const List *sources);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * sources.c
- *	  The relations that a query reads, and what must be noted of a change in each.
+ *	  The relations that a query reads, and what must be captured of a change in each.
  *
  * More can be proved of a slice without NULL, since it rules out the rows that an outer join or a
  * subtotal adds.  Where that makes a difference, the NULL slice is traced apart.
@@ -19,8 +19,8 @@ trace(const Query *tree, Slicing slicing, bool nullable)
 
 	if (slicing.time != NULL)
 		return lineage_of_time(tree, slicing.time, nullable);
-	return slicing.stays_near ? lineage_of_near_keys(tree, columns, with_null)
-							  : lineage_of_keys(tree, columns, with_null);
+	return slicing.simple_search ? lineage_of_keys_simple(tree, columns, with_null)
+								 : lineage_of_keys(tree, columns, with_null);
 }
 
 static bool
@@ -83,9 +83,9 @@ has_route(const List *routes, const BaseRelRef *reference)
 	return false;
 }
 
-/* A change in a row that a scout reads changes what it finds. */
+/* A change in a row that a group lookup reads changes what it finds. */
 static List *
-add_scouts(List *routes, const BaseRelRef *reference)
+add_group_lookups(List *routes, const BaseRelRef *reference)
 {
 	ListCell *cell;
 
@@ -94,7 +94,7 @@ add_scouts(List *routes, const BaseRelRef *reference)
 		BaseRelRef *origin = ((Origin *) lfirst(cell))->reference;
 		Route *route;
 
-		if (!origin->level->scouting || has_route(routes, origin))
+		if (!origin->level->in_group_lookup || has_route(routes, origin))
 			continue;
 		route = palloc0(sizeof(Route));
 		route->reference = origin;
@@ -103,7 +103,7 @@ add_scouts(List *routes, const BaseRelRef *reference)
 	return routes;
 }
 
-/* The routes of one slice must all come from one tracing, or look-ups could form a cycle. */
+/* The routes of one slice must all come from one tracing, or semi-joins could form a cycle. */
 List *
 routes_find(const Query *tree, Slicing slicing)
 {
@@ -128,8 +128,8 @@ routes_find(const Query *tree, Slicing slicing)
 		{
 			BaseRelRef *for_null = counterpart(route->reference, nullable);
 
-			route->marks_null_slice = !base_rel_is_bounded(for_null);
-			route->for_null = route->marks_null_slice ? NULL : for_null;
+			route->touches_null_slice = !base_rel_is_bounded(for_null);
+			route->for_null = route->touches_null_slice ? NULL : for_null;
 		}
 		routes = lappend(routes, route);
 	}
@@ -138,7 +138,7 @@ routes_find(const Query *tree, Slicing slicing)
 	{
 		const Route *route = list_nth(routes, i);
 
-		routes = add_scouts(add_scouts(routes, route->reference), route->for_null);
+		routes = add_group_lookups(add_group_lookups(routes, route->reference), route->for_null);
 	}
 	return routes;
 }
@@ -191,7 +191,7 @@ source_is_bounded(const Source *source)
 }
 
 static void
-note_columns(Source *source, const BaseRelRef *reference)
+capture_columns(Source *source, const BaseRelRef *reference)
 {
 	ListCell *cell;
 	ListCell *bound;
@@ -222,8 +222,8 @@ complete_source(Source *source)
 		source->read = bms_add_members(source->read, route->reference->read);
 		if (bounded)
 		{
-			note_columns(source, route->reference);
-			note_columns(source, route->for_null);
+			capture_columns(source, route->reference);
+			capture_columns(source, route->for_null);
 		}
 	}
 	list_sort(source->noted, list_int_cmp);
@@ -262,7 +262,7 @@ sources_for_keys(const Query *tree, const List *columns)
 List *
 sources_for_arrivals(const Query *tree, const List *columns)
 {
-	return find_sources(tree, (Slicing){.columns = columns, .stays_near = true});
+	return find_sources(tree, (Slicing){.columns = columns, .simple_search = true});
 }
 
 List *

@@ -21,8 +21,8 @@ typedef struct Source
 	List *noted;
 
 	/*
-	 * The one noted column is a time, and the values in between two of its values touch only times
-	 * in between what those touch.  So the least and greatest of close values can stand for all.
+	 * The only captured column is a time, and a value between two others touches only times between
+	 * those that they touch.  So capture may keep just the least and the greatest of close values.
 	 */
 	bool noted_is_time;
 
@@ -30,12 +30,13 @@ typedef struct Source
 	bool
 		ignores_deletes; /* it does not matter that rows go, also by TRUNCATE or with a partition */
 	bool records_events; /* each change record says what happened to its row: see RowEvent */
-	bool is_joined;		 /* it is only looked up, so a change can let rows in, but updates none */
+	bool is_joined;		 /* it is only joined to, so a change can let rows in, but updates none */
 	bool admits_on_delete; /* a row that goes can let others in, as under NOT EXISTS */
 
 	/*
-	 * Under an event time and a key: the noted columns, and then those that say which keys a row
-	 * touches; and the same relation as a source of those keys.  NIL if a change cannot name them.
+	 * For a model with an event time and a key: the captured columns, followed by those that say
+	 * which keys a row touches; and the same relation as a source of those keys.  NIL and NULL if a
+	 * change cannot name its keys.
 	 */
 	List *detailed;
 	const struct Source *by_key;
@@ -48,7 +49,7 @@ typedef struct Source
 	List *references; /* private to this folder */
 } Source;
 
-/* Whether its notes, as they are, would not name keys: they lack columns, or are thinned. */
+/* Whether its plain change records would not name keys: they lack columns, or times are merged. */
 static inline bool
 source_has_further_details(const Source *source)
 {
@@ -69,23 +70,23 @@ extern List *sources_for_whole(const Query *tree);
 extern List *sources_choose_slice(const Query *tree, const List *key);
 
 /*
- * The same columns as were chosen of a key, unless other output columns serve better: those that
- * the windows partition by, or those that the key is computed from.
+ * Returns chosen, the result of sources_choose_slice, unless other output columns serve better:
+ * those that the windows partition by, or those that the key is computed from.
  */
 extern List *sources_infer_slice(const Query *tree, const List *key, const List *chosen);
 
 /*
- * Given values of a source's noted columns, call back with each range of output times, or each key,
- * that they may touch; repeats are fine.  Look-ups read other sources at a new snapshot.
+ * Given values of a source's captured columns, call back with each range of output times, or each
+ * key, that they may touch; repeats are fine.  Semi-joins read other sources at a new snapshot.
  */
 typedef void (*RangeCallback)(TimeRange range, void *arg);
 
-extern void source_touched_times(const Source *source, const Rows *notes, RangeCallback callback,
+extern void source_touched_times(const Source *source, const Rows *changes, RangeCallback callback,
 								 void *arg);
-extern void source_touched_keys(const Source *source, const Rows *notes, RowCallback callback,
+extern void source_touched_keys(const Source *source, const Rows *changes, RowCallback callback,
 								void *arg);
 
-/* The same for any rows at all whose noted time is in a range.  Needs noted_is_time. */
+/* The same for any rows at all whose captured time is in a range.  Needs noted_is_time. */
 extern void source_touched_by_range(const Source *source, TimeRange range, RangeCallback callback,
 									void *arg);
 

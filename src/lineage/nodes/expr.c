@@ -28,11 +28,11 @@
 /* Substituting through nested subqueries can double an expression at each level. */
 #define MAX_TRACED_NODES 200
 
-typedef struct Exchange
+typedef struct ReplaceContext
 {
 	const Expr *from;
 	const Expr *to;
-} Exchange;
+} ReplaceContext;
 
 Oid
 expr_called_function(const Expr *expr, List **arguments)
@@ -454,19 +454,19 @@ expr_substitute(const Expr *expr, const List *columns)
 static Node *
 replace_parts(Node *node, void *arg)
 {
-	const Exchange *exchange = arg;
+	const ReplaceContext *context = arg;
 
-	if (equal(node, exchange->from))
-		return copyObjectImpl(exchange->to);
+	if (equal(node, context->from))
+		return copyObjectImpl(context->to);
 	return expression_tree_mutator(node, replace_parts, arg);
 }
 
 Expr *
 expr_replace(const Expr *expr, const Expr *from, const Expr *to)
 {
-	Exchange exchange = {from, to};
+	ReplaceContext context = {from, to};
 
-	return (Expr *) replace_parts((Node *) expr, &exchange);
+	return (Expr *) replace_parts((Node *) expr, &context);
 }
 
 Expr *

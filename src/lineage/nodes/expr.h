@@ -1,6 +1,6 @@
 /*
  * expr.h
- *	  What lineage needs to know of an expression.  Private to this folder.
+ *	  What lineage needs to know of an expression.
  */
 #ifndef INCR_LINEAGE_NODES_EXPR_H
 #define INCR_LINEAGE_NODES_EXPR_H

@@ -25,40 +25,10 @@
 /* Up to this many values may be searched one by one. */
 #define LINEAR_SEARCH_LIMIT 32
 
-typedef struct KeyReader
-{
-	KeySet *keys;
-	MemoryContext context;
-} KeyReader;
-
-static void
-read_key(TupleTableSlot *row, void *arg)
-{
-	KeyReader *reader = arg;
-	KeySet *keys = reader->keys;
-	MemoryContext context = MemoryContextSwitchTo(reader->context);
-
-	slot_getallattrs(row);
-	for (int i = 0; i < keys->width; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(row->tts_tupleDescriptor, i);
-		KeyColumn *column = &keys->columns[i];
-
-		column->nulls[keys->count] = row->tts_isnull[i];
-		column->has_null |= row->tts_isnull[i];
-		if (!row->tts_isnull[i])
-			column->values[keys->count] =
-				datumCopy(row->tts_values[i], attribute->attbyval, attribute->attlen);
-	}
-	keys->count++;
-	MemoryContextSwitchTo(context);
-}
-
 KeySet *
 keyset_read(const Rows *rows)
 {
 	KeySet *keys = palloc0(sizeof(KeySet));
-	KeyReader reader = {keys, CurrentMemoryContext};
 
 	keys->width = rows->desc->natts;
 	keys->columns = palloc0(keys->width * sizeof(KeyColumn));
@@ -68,7 +38,21 @@ keyset_read(const Rows *rows)
 		keys->columns[i].values = palloc0(rows_count(rows) * sizeof(Datum));
 		keys->columns[i].nulls = palloc(rows_count(rows) * sizeof(bool));
 	}
-	rows_scan(rows, read_key, &reader);
+	foreach_row (row, rows)
+	{
+		for (int i = 0; i < keys->width; i++)
+		{
+			Form_pg_attribute attribute = TupleDescAttr(rows->desc, i);
+			KeyColumn *column = &keys->columns[i];
+
+			column->nulls[keys->count] = row->tts_isnull[i];
+			column->has_null |= row->tts_isnull[i];
+			if (!row->tts_isnull[i])
+				column->values[keys->count] =
+					datumCopy(row->tts_values[i], attribute->attbyval, attribute->attlen);
+		}
+		keys->count++;
+	}
 	return keys;
 }
 
@@ -106,7 +90,7 @@ key_convert(Datum *value, Oid from, Oid to)
 	}
 }
 
-Comparison
+ValueComparison
 comparison_for(const Expr *expr)
 {
 	Oid type = getBaseType(exprType((const Node *) expr));
@@ -116,12 +100,12 @@ comparison_for(const Expr *expr)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION),
 						errmsg("a column of type %s cannot be part of a key", format_type_be(type)),
 						errdetail("The type has no default btree operator class.")));
-	return (Comparison){entry->btree_opf, entry->btree_opintype,
-						exprCollation((const Node *) expr)};
+	return (ValueComparison){entry->btree_opf, entry->btree_opintype,
+							 exprCollation((const Node *) expr)};
 }
 
 static Oid
-find_operator(Comparison how, int strategy, Oid right_type)
+find_operator(ValueComparison how, int strategy, Oid right_type)
 {
 	Oid opno = get_opfamily_member(how.family, how.type, right_type, (int16) strategy);
 
@@ -139,7 +123,7 @@ operand(Expr *expr, Oid type, Oid collation)
 }
 
 Expr *
-filter_compare(Expr *left, Comparison how, int strategy, Expr *right, Oid right_type)
+filter_compare(Expr *left, ValueComparison how, int strategy, Expr *right, Oid right_type)
 {
 	return make_opclause(find_operator(how, strategy, right_type), BOOLOID, false,
 						 operand(left, how.type, how.collation),
@@ -176,7 +160,7 @@ constant(Oid type, Oid collation, Datum value)
 }
 
 static Expr *
-range_bound(Expr *expr, Comparison how, int strategy, int64 point)
+range_bound(Expr *expr, ValueComparison how, int strategy, int64 point)
 {
 	if (key_is_integer(how.type))
 		return filter_compare(expr, how, strategy,
@@ -186,7 +170,7 @@ range_bound(Expr *expr, Comparison how, int strategy, int64 point)
 }
 
 Expr *
-filter_ranges(Expr *expr, Comparison how, Span span)
+filter_ranges(Expr *expr, ValueComparison how, Span span)
 {
 	List *choices = NIL;
 
@@ -210,7 +194,7 @@ filter_ranges(Expr *expr, Comparison how, Span span)
 }
 
 static Expr *
-equals_any(Expr *expr, Comparison how, Oid type, Datum *values, int count)
+equals_any(Expr *expr, ValueComparison how, Oid type, Datum *values, int count)
 {
 	ScalarArrayOpExpr *condition = makeNode(ScalarArrayOpExpr);
 	int16 length;
@@ -240,7 +224,7 @@ compare_values(const void *a, const void *b, void *order)
 
 /* Sort values and drop repeats; returns how many are left. */
 static int
-sort_distinct(Datum *values, int count, Comparison how)
+sort_distinct(Datum *values, int count, ValueComparison how)
 {
 	SortSupportData order = {.ssup_cxt = CurrentMemoryContext, .ssup_collation = how.collation};
 	int kept = 0;
@@ -278,7 +262,7 @@ filter_choose(Expr *condition, Expr *then, Expr *otherwise)
  * same.
  */
 static Expr *
-search_sorted(Expr *expr, Comparison how, Oid type, Datum *values, int count, bool hashable)
+search_sorted(Expr *expr, ValueComparison how, Oid type, Datum *values, int count, bool hashable)
 {
 	int half = count / 2;
 	List *choices = NIL;
@@ -308,8 +292,8 @@ match_records(List *exprs, const KeyColumn *columns, int count)
 {
 	RowExpr *row = makeNode(RowExpr);
 	TupleDesc desc = BlessTupleDesc(ExecTypeFromExprList(exprs));
-	Comparison how = {lookup_type_cache(RECORDOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf, RECORDOID,
-					  InvalidOid};
+	ValueComparison how = {lookup_type_cache(RECORDOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf,
+						   RECORDOID, InvalidOid};
 	Datum *records = palloc(count * sizeof(Datum));
 	Datum *values = palloc(desc->natts * sizeof(Datum));
 	bool *nulls = palloc(desc->natts * sizeof(bool));
@@ -340,7 +324,7 @@ match_records(List *exprs, const KeyColumn *columns, int count)
 
 /* An array type has no array type of its own, so its values are searched for, not hashed. */
 static Expr *
-match_values(Expr *expr, Comparison how, Oid type, Datum *values, int count)
+match_values(Expr *expr, ValueComparison how, Oid type, Datum *values, int count)
 {
 	if (is_hashable(type) && OidIsValid(get_array_type(type)))
 		return equals_any(expr, how, type, values, count);
@@ -348,7 +332,7 @@ match_values(Expr *expr, Comparison how, Oid type, Datum *values, int count)
 }
 
 Expr *
-filter_key_column(Expr *expr, Comparison how, const KeySet *keys, int position, bool with_null)
+filter_key_column(Expr *expr, ValueComparison how, const KeySet *keys, int position, bool with_null)
 {
 	const KeyColumn *column = &keys->columns[position];
 	Oid type = get_typtype(how.type) == TYPTYPE_PSEUDO ? column->type : how.type;

@@ -24,22 +24,22 @@
 #include "util/compat.h"
 #include "util/strings.h"
 
-typedef struct Visit
+typedef struct TreeVisitContext
 {
 	TreeVisitor visitor;
 	void *arg;
-} Visit;
+} TreeVisitContext;
 
 static bool
 visit_node(Node *node, void *arg)
 {
-	Visit *visit = arg;
+	TreeVisitContext *context = arg;
 
 	if (node == NULL)
 		return false;
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (visit->visitor(node, visit->arg))
+	if (context->visitor(node, context->arg))
 		return true;
 	if (IsA(node, RangeTblEntry))
 		return false;
@@ -51,9 +51,9 @@ visit_node(Node *node, void *arg)
 bool
 tree_visit(const void *tree, TreeVisitor visitor, void *arg)
 {
-	Visit visit = {visitor, arg};
+	TreeVisitContext context = {visitor, arg};
 
-	return visit_node((Node *) tree, &visit);
+	return visit_node((Node *) tree, &context);
 }
 
 bool
@@ -229,16 +229,16 @@ tree_union_all(List *queries)
 	return query;
 }
 
-typedef struct Entry
+typedef struct WholeRowContext
 {
 	int index;
 	Index levels_up;
-} Entry;
+} WholeRowContext;
 
 static bool
 reads_beyond_columns(Node *node, void *arg)
 {
-	Entry *entry = arg;
+	WholeRowContext *entry = arg;
 	const Var *column = (Var *) node;
 	bool found;
 
@@ -259,7 +259,7 @@ bool
 tree_can_split_relation(const Query *holder, Index index)
 {
 	const RangeTblEntry *rte = rt_fetch(index, holder->rtable);
-	Entry entry = {(int) index, 0};
+	WholeRowContext entry = {(int) index, 0};
 
 	return rte->rtekind == RTE_RELATION && rte->tablesample == NULL &&
 		   !query_tree_walker((Query *) holder, reads_beyond_columns, &entry, 0);
@@ -340,12 +340,6 @@ tree_has_limit(const Query *query)
 	return !drops_nothing(query->limitCount, false) || !drops_nothing(query->limitOffset, true);
 }
 
-/*
- * Statements around a tree.
- *
- * The text is analyzed with a subquery of NULLs of the right types, which the tree then replaces.
- */
-
 static char *
 stand_in(const Query *tree)
 {
@@ -377,9 +371,12 @@ replace_stand_in(Node *node, void *tree)
 	return true;
 }
 
-/* The statement "before q after", where q is the tree, with the columns c1, c2 and so on. */
+/*
+ * The statement "before q after", where q is the tree, with the columns c1, c2 and so on.  The text
+ * is analyzed with a subquery of NULLs of the right types, which the tree then replaces.
+ */
 static Query *
-graft(const char *before, const Query *tree, const char *after)
+wrap_in_statement(const char *before, const Query *tree, const char *after)
 {
 	const char *sql = psprintf("%s (SELECT %s) q %s", before, stand_in(tree), after);
 	Query *query = linitial_node(Query, pg_analyze_and_rewrite_fixedparams(
@@ -394,7 +391,7 @@ graft(const char *before, const Query *tree, const char *after)
 Query *
 tree_insert(const char *table, const Query *rows)
 {
-	return graft(psprintf("INSERT INTO %s SELECT * FROM", table), rows, "");
+	return wrap_in_statement(psprintf("INSERT INTO %s SELECT * FROM", table), rows, "");
 }
 
 static bool
@@ -409,20 +406,22 @@ tree_find_null(const Query *rows, AttrNumber column)
 {
 	if (!tree_visit(rows, can_make_nulls, NULL))
 		return NULL;
-	return graft("SELECT 1 FROM", rows,
-				 psprintf("WHERE c%d IS NOT DISTINCT FROM NULL LIMIT 1", column));
+	return wrap_in_statement("SELECT 1 FROM", rows,
+							 psprintf("WHERE c%d IS NOT DISTINCT FROM NULL LIMIT 1", column));
 }
 
 Query *
 tree_thin_times(const Query *times, const char *unit)
 {
-	return graft("SELECT pg_catalog.unnest(ends) FROM"
-				 " (SELECT ARRAY[pg_catalog.min(c1), pg_catalog.max(c1)] AS ends FROM",
-				 times, psprintf("GROUP BY pg_catalog.date_trunc('%s', c1)) spans", unit));
+	return wrap_in_statement("SELECT pg_catalog.unnest(ends) FROM"
+							 " (SELECT ARRAY[pg_catalog.min(c1), pg_catalog.max(c1)] AS ends FROM",
+							 times,
+							 psprintf("GROUP BY pg_catalog.date_trunc('%s', c1)) spans", unit));
 }
 
 Query *
 tree_least_time(const Query *times, const char *condition)
 {
-	return graft("SELECT c1 FROM", times, psprintf("WHERE %s ORDER BY 1 LIMIT 1", condition));
+	return wrap_in_statement("SELECT c1 FROM", times,
+							 psprintf("WHERE %s ORDER BY 1 LIMIT 1", condition));
 }

@@ -1,6 +1,6 @@
 /*
  * query_tree.h
- *	  Walking and building Query trees.  Private to this folder.
+ *	  Walking and building Query trees.
  */
 #ifndef INCR_LINEAGE_NODES_QUERY_TREE_H
 #define INCR_LINEAGE_NODES_QUERY_TREE_H

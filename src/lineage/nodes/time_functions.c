@@ -2,7 +2,7 @@
  * time_functions.c
  *	  Reading the server's time functions as chains of steps.
  *
- * The functions listed here are the known ones, and their other arguments must be constants.
+ * To support another function, add a row to time_functions.  Its other arguments must be constants.
  */
 #include "postgres.h"
 
@@ -37,10 +37,10 @@ struct TimeFunction
 	StepReader read;
 };
 
-static Step *
-add_step(List **steps, StepKind kind, int64 amount)
+static TimeStep *
+add_step(List **steps, TimeStepKind kind, int64 amount)
 {
-	Step *step = palloc0(sizeof(Step));
+	TimeStep *step = palloc0(sizeof(TimeStep));
 
 	step->kind = kind;
 	step->amount = amount;
@@ -59,7 +59,7 @@ add_to_wall_clock(List **steps, pg_tz *zone)
 static void
 add_to_instant(List **steps, pg_tz *zone, int64 offset_lag)
 {
-	Step *step;
+	TimeStep *step;
 
 	if (zone == NULL)
 		return;
@@ -99,7 +99,7 @@ is_moderate(const Interval *interval)
 }
 
 static void
-add_on_wall_clock(List **steps, pg_tz *zone, StepKind kind, int64 amount)
+add_on_wall_clock(List **steps, pg_tz *zone, TimeStepKind kind, int64 amount)
 {
 	if (amount == 0)
 		return;
@@ -125,7 +125,7 @@ add_truncation(List **steps, Datum unit_name, pg_tz *zone)
 	static const struct
 	{
 		int unit;
-		StepKind kind;
+		TimeStepKind kind;
 		int64 amount;
 	} units[] = {
 		{DTK_MICROSEC, STEP_FLOOR, 1},
@@ -235,7 +235,7 @@ read_cast_to_instant(const TimeFunction *function, const Datum *arguments, List 
 static bool
 read_rounding(const TimeFunction *function, const Datum *arguments, List **steps)
 {
-	Step *band = add_step(steps, STEP_BAND, 0);
+	TimeStep *band = add_step(steps, STEP_BAND, 0);
 
 	add_step(&band->earliest, STEP_SHIFT, -USECS_PER_SEC);
 	add_step(&band->latest, STEP_SHIFT, USECS_PER_SEC);
@@ -412,7 +412,7 @@ timefunc_declared_steps(const DeclaredSourceFilter *source, Oid from, Oid to)
 {
 	pg_tz *zone = from == TIMESTAMPTZOID ? session_timezone : NULL;
 	List *steps = NIL;
-	Step *band;
+	TimeStep *band;
 
 	/* A date stands for its whole day, on either side. */
 	if (from == DATEOID)

@@ -1,6 +1,6 @@
 /*
  * time_functions.h
- *	  Reading the server's time functions as chains of steps.  Private to this folder.
+ *	  Reading the server's time functions as chains of steps.
  */
 #ifndef INCR_LINEAGE_NODES_TIME_FUNCTIONS_H
 #define INCR_LINEAGE_NODES_TIME_FUNCTIONS_H
@@ -29,7 +29,9 @@ typedef struct Difference
 extern bool timefunc_read_difference(const Expr *expr, const Expr *constant,
 									 Difference *difference);
 
-/* The steps from a vouched source's time to the times of the output rows that may need its row. */
+/*
+ * For filter_sources: the steps from a source row's time to those of the output rows that need it.
+ */
 extern List *timefunc_declared_steps(const DeclaredSourceFilter *source, Oid from, Oid to);
 
 #endif

@@ -25,19 +25,19 @@
 /* Every month has these days, and no sum of months is cut back to one of them. */
 #define PLAIN_DAYS (27 * USECS_PER_DAY)
 
-typedef enum Side
+typedef enum RangeSide
 {
 	SIDE_START,
 	SIDE_END,
-} Side;
+} RangeSide;
 
-typedef struct Offsets
+typedef struct ZoneOffsets
 {
 	int64 least;
 	int64 greatest;
-} Offsets;
+} ZoneOffsets;
 
-static TimePoint map_bound(const List *steps, bool forward, Side side, TimePoint bound);
+static TimePoint map_bound(const List *steps, bool forward, RangeSide side, TimePoint bound);
 
 static int64
 floor_divide(int64 number, int64 divisor)
@@ -66,7 +66,7 @@ month_start(int64 month)
 }
 
 static TimePoint
-shift_months(int64 months, Side side, TimePoint bound)
+shift_months(int64 months, RangeSide side, TimePoint bound)
 {
 	TimePoint included = side == SIDE_START ? bound : bound - 1;
 	int64 month = month_of(included);
@@ -79,7 +79,7 @@ shift_months(int64 months, Side side, TimePoint bound)
 
 /* The start of the bucket that holds a point, or of one so many buckets later. */
 static TimePoint
-bucket_start(const Step *step, TimePoint point, int later)
+bucket_start(const TimeStep *step, TimePoint point, int later)
 {
 	if (step->kind == STEP_FLOOR_MONTHS)
 		return month_start((floor_divide(month_of(point), step->amount) + later) * step->amount);
@@ -87,7 +87,7 @@ bucket_start(const Step *step, TimePoint point, int later)
 }
 
 static TimePoint
-round_bound(const Step *step, bool forward, Side side, TimePoint bound)
+round_bound(const TimeStep *step, bool forward, RangeSide side, TimePoint bound)
 {
 	if (!forward)
 		return bucket_start(step, bound - 1, 1);
@@ -102,10 +102,10 @@ unix_time(TimePoint point)
 }
 
 /* The offsets from UTC that are in force between two instants, both included. */
-static Offsets
+static ZoneOffsets
 zone_offsets(const pg_tz *zone, TimePoint from, TimePoint to)
 {
-	Offsets offsets = {PG_INT64_MAX, PG_INT64_MIN};
+	ZoneOffsets offsets = {PG_INT64_MAX, PG_INT64_MIN};
 	pg_time_t time = unix_time(from);
 
 	for (;;)
@@ -131,9 +131,9 @@ zone_offsets(const pg_tz *zone, TimePoint from, TimePoint to)
  * that was skipped is read with the offset of up to one more jump earlier.
  */
 static TimePoint
-change_zone(const Step *step, bool to_wall_clock, Side side, TimePoint bound)
+change_zone(const TimeStep *step, bool to_wall_clock, RangeSide side, TimePoint bound)
 {
-	Offsets offsets = zone_offsets(step->zone, bound - ZONE_REACH, bound + ZONE_REACH);
+	ZoneOffsets offsets = zone_offsets(step->zone, bound - ZONE_REACH, bound + ZONE_REACH);
 	int64 jump = offsets.greatest - offsets.least;
 	TimePoint first = side == SIDE_START ? bound : bound - jump;
 
@@ -148,7 +148,7 @@ change_zone(const Step *step, bool to_wall_clock, Side side, TimePoint bound)
 }
 
 static TimePoint
-widen_bound(const Step *step, bool forward, Side side, TimePoint bound)
+widen_bound(const TimeStep *step, bool forward, RangeSide side, TimePoint bound)
 {
 	bool earliest = (side == SIDE_START) != forward;
 
@@ -156,7 +156,7 @@ widen_bound(const Step *step, bool forward, Side side, TimePoint bound)
 }
 
 static TimePoint
-apply_step(const Step *step, bool forward, Side side, TimePoint bound)
+apply_step(const TimeStep *step, bool forward, RangeSide side, TimePoint bound)
 {
 	switch (step->kind)
 	{
@@ -179,7 +179,7 @@ apply_step(const Step *step, bool forward, Side side, TimePoint bound)
 
 /* Move a bound outward until it is within the limits, or is none at all. */
 static TimePoint
-limit_bound(Side side, TimePoint bound)
+limit_bound(RangeSide side, TimePoint bound)
 {
 	if (side == SIDE_START)
 		return bound < LOWEST_BOUND ? DT_NOBEGIN : Min(bound, HIGHEST_BOUND);
@@ -187,14 +187,14 @@ limit_bound(Side side, TimePoint bound)
 }
 
 static TimePoint
-map_bound(const List *steps, bool forward, Side side, TimePoint bound)
+map_bound(const List *steps, bool forward, RangeSide side, TimePoint bound)
 {
 	int count = list_length(steps);
 
 	bound = limit_bound(side, bound);
 	for (int i = 0; i < count && !TIMESTAMP_NOT_FINITE(bound); i++)
 	{
-		const Step *step = list_nth(steps, forward ? i : count - 1 - i);
+		const TimeStep *step = list_nth(steps, forward ? i : count - 1 - i);
 
 		bound = limit_bound(side, apply_step(step, forward != step->reversed, side, bound));
 	}
@@ -216,9 +216,9 @@ steps_reverse(const List *steps)
 
 	foreach (cell, steps)
 	{
-		Step *step = palloc(sizeof(Step));
+		TimeStep *step = palloc(sizeof(TimeStep));
 
-		*step = *(Step *) lfirst(cell);
+		*step = *(TimeStep *) lfirst(cell);
 		step->reversed = !step->reversed;
 		reversed = lcons(step, reversed);
 	}
@@ -226,25 +226,25 @@ steps_reverse(const List *steps)
 }
 
 static List *
-only_step(Step step)
+only_step(TimeStep step)
 {
-	return list_make1(memcpy(palloc(sizeof(Step)), &step, sizeof(Step)));
+	return list_make1(memcpy(palloc(sizeof(TimeStep)), &step, sizeof(TimeStep)));
 }
 
 List *
 steps_shift(int64 amount)
 {
-	return only_step((Step){.kind = STEP_SHIFT, .amount = amount});
+	return only_step((TimeStep){.kind = STEP_SHIFT, .amount = amount});
 }
 
 List *
 steps_band(List *earliest, List *latest)
 {
-	List *open = only_step((Step){.kind = STEP_OPEN});
+	List *open = only_step((TimeStep){.kind = STEP_OPEN});
 
-	return only_step((Step){.kind = STEP_BAND,
-							.earliest = earliest ? earliest : open,
-							.latest = latest ? latest : open});
+	return only_step((TimeStep){.kind = STEP_BAND,
+								.earliest = earliest ? earliest : open,
+								.latest = latest ? latest : open});
 }
 
 bool
@@ -254,7 +254,7 @@ steps_may_reorder(const List *steps)
 
 	foreach (cell, steps)
 	{
-		if (((Step *) lfirst(cell))->kind != STEP_SHIFT)
+		if (((TimeStep *) lfirst(cell))->kind != STEP_SHIFT)
 			return true;
 	}
 	return false;

@@ -1,6 +1,6 @@
 /*
  * time_ranges.h
- *	  Carrying sets of times through time functions.  Private to this folder.
+ *	  Carrying sets of times through time functions.
  *
  * The axis lumps all undated values into one point.  That cannot be carried through a function, so
  * here they keep their places: a range may start at DT_NOBEGIN or end at DT_NOEND, and then has no
@@ -25,7 +25,7 @@ typedef struct Span
 } Span;
 
 /* Every time function is a chain of these.  Each takes NULL, and only NULL, to NULL. */
-typedef enum StepKind
+typedef enum TimeStepKind
 {
 	STEP_SHIFT,		   /* add amount microseconds */
 	STEP_SHIFT_MONTHS, /* add amount months */
@@ -34,18 +34,18 @@ typedef enum StepKind
 	STEP_ZONE,		   /* instant to wall clock, by an offset in force up to amount later */
 	STEP_BAND,		   /* to any time whose images under earliest and latest enclose it */
 	STEP_OPEN,		   /* to any time at all */
-} StepKind;
+} TimeStepKind;
 
-typedef struct Step
+typedef struct TimeStep
 {
-	StepKind kind;
+	TimeStepKind kind;
 	bool reversed; /* it leads from the result to the argument */
 	int64 amount;
 	TimePoint origin;
 	pg_tz *zone;
 	List *earliest;
 	List *latest;
-} Step;
+} TimeStep;
 
 extern List *steps_reverse(const List *steps);
 extern List *steps_shift(int64 amount);

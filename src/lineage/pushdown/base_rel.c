@@ -1,6 +1,9 @@
 /*
  * base_rel.c
- *	  What the facts that reach a relation say about its rows.
+ *	  Choosing, of the restrictions that reach a relation, those that bound it.
+ *
+ * A reference is bounded if it has a restriction for each column of the slice, or one to a
+ * semi-join.  Only then can a changed row name its slices.  Rules end here, and none is added here.
  */
 #include "postgres.h"
 
@@ -15,7 +18,7 @@
 #include "util/compat.h"
 
 static const DeclaredSourceFilter *
-find_vouched(const Lineage *lineage, const RangeTblEntry *rte)
+find_declared(const Lineage *lineage, const RangeTblEntry *rte)
 {
 	Oid relid = rte->rtekind == RTE_RELATION ? rte->relid : rte_expanded_view(rte);
 	ListCell *cell;
@@ -29,16 +32,16 @@ find_vouched(const Lineage *lineage, const RangeTblEntry *rte)
 }
 
 Restriction *
-base_rel_vouched_fact(const QueryLevel *level, Index index)
+base_rel_declared_restriction(const QueryLevel *level, Index index)
 {
 	const DeclaredSourceFilter *source =
-		find_vouched(level->lineage, rt_fetch(index, level->query->rtable));
+		find_declared(level->lineage, rt_fetch(index, level->query->rtable));
 	Oid type;
 	int32 typmod;
 	Oid collation;
 	Restriction *restriction;
 
-	if (source == NULL || level->sealed)
+	if (source == NULL || level->in_policy)
 		return NULL;
 	get_atttypetypmodcoll(source->relid, source->column, &type, &typmod, &collation);
 	restriction = palloc0(sizeof(Restriction));
@@ -53,13 +56,13 @@ base_rel_vouched_fact(const QueryLevel *level, Index index)
 }
 
 static bool
-is_vouched_entry(Node *node, void *lineage)
+is_declared_entry(Node *node, void *lineage)
 {
-	return IsA(node, RangeTblEntry) && find_vouched(lineage, (RangeTblEntry *) node) != NULL;
+	return IsA(node, RangeTblEntry) && find_declared(lineage, (RangeTblEntry *) node) != NULL;
 }
 
 bool
-base_rel_has_vouched(const QueryLevel *level, const Bitmapset *relations)
+base_rel_has_declared(const QueryLevel *level, const Bitmapset *relations)
 {
 	int index = -1;
 
@@ -69,14 +72,14 @@ base_rel_has_vouched(const QueryLevel *level, const Bitmapset *relations)
 	{
 		RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 
-		if (is_vouched_entry((Node *) rte, level->lineage) ||
-			tree_visit(rte->subquery, is_vouched_entry, level->lineage))
+		if (is_declared_entry((Node *) rte, level->lineage) ||
+			tree_visit(rte->subquery, is_declared_entry, level->lineage))
 			return true;
 	}
 	return false;
 }
 
-/* A virtual generated column has no value that a trigger could note. */
+/* A virtual generated column has no value that a trigger could capture. */
 static List *
 on_stored_columns(const BaseRelRef *reference, const List *restrictions)
 {
@@ -105,43 +108,43 @@ direct_restrictions(const List *restrictions)
 		Restriction *restriction = lfirst(cell);
 		List *steps;
 
-		if (restriction->lookup == NULL &&
+		if (restriction->semijoin == NULL &&
 			!(restriction->is_time && timefunc_peel(restriction->expr, &steps) != NULL))
 			direct = lappend(direct, restriction);
 	}
 	return direct;
 }
 
-/* The facts with no slack; if there are none, the one that the user vouches for, or else all. */
+/* The restrictions that are not widened; failing those, the one of filter_sources; or else all. */
 static List *
-firmest_restrictions(const BaseRelRef *reference, List *restrictions)
+narrowest_restrictions(const BaseRelRef *reference, List *restrictions)
 {
-	Restriction *vouched = base_rel_vouched_fact(reference->level, reference->index);
-	List *firm = NIL;
+	Restriction *vouched = base_rel_declared_restriction(reference->level, reference->index);
+	List *exact = NIL;
 	ListCell *cell;
 
 	foreach (cell, restrictions)
 	{
-		if (((Restriction *) lfirst(cell))->slack == 0)
-			firm = lappend(firm, lfirst(cell));
+		if (((Restriction *) lfirst(cell))->widened == 0)
+			exact = lappend(exact, lfirst(cell));
 	}
-	if (firm == NIL && vouched != NULL)
+	if (exact == NIL && vouched != NULL)
 		return direct_restrictions(on_stored_columns(reference, list_make1(vouched)));
-	return firm != NIL ? firm : restrictions;
+	return exact != NIL ? exact : restrictions;
 }
 
 static int
-plainness(const Restriction *restriction)
+preference(const Restriction *restriction)
 {
-	if (restriction->slack != 0)
-		return -2 * restriction->slack + IsA(restriction->expr, Var);
+	if (restriction->widened != 0)
+		return -2 * restriction->widened + IsA(restriction->expr, Var);
 	if (IsA(restriction->expr, Var))
 		return 2;
 	return expr_has_columns(restriction->expr) ? 1 : 0;
 }
 
 static Restriction *
-plainest_restriction(const List *restrictions, const SemiJoinPath *lookup, int column)
+best_restriction(const List *restrictions, const SemiJoinPath *semijoin, int column)
 {
 	Restriction *best = NULL;
 	ListCell *cell;
@@ -150,23 +153,23 @@ plainest_restriction(const List *restrictions, const SemiJoinPath *lookup, int c
 	{
 		Restriction *restriction = lfirst(cell);
 
-		if (restriction->lookup == lookup && restriction->column == column &&
-			(best == NULL || plainness(restriction) > plainness(best)))
+		if (restriction->semijoin == semijoin && restriction->column == column &&
+			(best == NULL || preference(restriction) > preference(best)))
 			best = restriction;
 	}
 	return best;
 }
 
-/* One fact for each column of the slice or of a look-up that has any; NIL if all are constants. */
+/* The best restriction for each column of the set that has any; NIL if all are on constants. */
 static List *
-choose_restrictions(const List *restrictions, const SemiJoinPath *lookup, int width)
+choose_restrictions(const List *restrictions, const SemiJoinPath *semijoin, int width)
 {
 	List *chosen = NIL;
 	bool has_columns = false;
 
 	for (int column = 0; column < width; column++)
 	{
-		Restriction *restriction = plainest_restriction(restrictions, lookup, column);
+		Restriction *restriction = best_restriction(restrictions, semijoin, column);
 
 		if (restriction == NULL)
 			continue;
@@ -176,23 +179,24 @@ choose_restrictions(const List *restrictions, const SemiJoinPath *lookup, int wi
 	return has_columns ? chosen : NIL;
 }
 
-/* The look-up with the most columns, and of those the shortest. */
+/* The semi-join with the most columns, and of those the shortest. */
 static List *
-choose_lookup(const List *restrictions)
+choose_semijoin(const List *restrictions)
 {
 	List *best = NIL;
 	ListCell *cell;
 
 	foreach (cell, restrictions)
 	{
-		const SemiJoinPath *lookup = ((Restriction *) lfirst(cell))->lookup;
+		const SemiJoinPath *semijoin = ((Restriction *) lfirst(cell))->semijoin;
 		List *chosen =
-			lookup ? choose_restrictions(restrictions, lookup, list_length(lookup->types)) : NIL;
+			semijoin ? choose_restrictions(restrictions, semijoin, list_length(semijoin->types))
+					 : NIL;
 
 		if (chosen == NIL || list_length(chosen) < list_length(best))
 			continue;
 		if (list_length(chosen) > list_length(best) ||
-			lookup->cost < ((Restriction *) linitial(best))->lookup->cost)
+			semijoin->cost < ((Restriction *) linitial(best))->semijoin->cost)
 			best = chosen;
 	}
 	return best;
@@ -210,25 +214,25 @@ base_rel_create(QueryLevel *level, Node **place, const List *restrictions)
 	reference->place = place;
 
 	restrictions = on_stored_columns(reference, restrictions);
-	reference->direct = firmest_restrictions(reference, direct_restrictions(restrictions));
+	reference->direct = narrowest_restrictions(reference, direct_restrictions(restrictions));
 	reference->anchor = choose_restrictions(reference->direct, NULL, width);
 	if (list_length(reference->anchor) < width)
 		reference->anchor = NIL;
-	if (reference->anchor == NIL || base_rel_has_slack(reference))
-		reference->looked_up = choose_lookup(restrictions);
+	if (reference->anchor == NIL || base_rel_is_widened(reference))
+		reference->looked_up = choose_semijoin(restrictions);
 	return reference;
 }
 
 List *
-base_rel_facts(const BaseRelRef *reference)
+base_rel_restrictions(const BaseRelRef *reference)
 {
 	return reference->anchor ? reference->anchor : reference->looked_up;
 }
 
 bool
-base_rel_has_slack(const BaseRelRef *reference)
+base_rel_is_widened(const BaseRelRef *reference)
 {
-	return reference->anchor != NIL && ((Restriction *) linitial(reference->anchor))->slack != 0;
+	return reference->anchor != NIL && ((Restriction *) linitial(reference->anchor))->widened != 0;
 }
 
 /* Each widened range may rule out other times, as the start and the end of a period do. */
@@ -238,8 +242,8 @@ base_rel_bounds(const BaseRelRef *reference)
 	List *bounds = NIL;
 	ListCell *cell;
 
-	if (!base_rel_has_slack(reference))
-		return base_rel_is_bounded(reference) ? list_make1(base_rel_facts(reference)) : NIL;
+	if (!base_rel_is_widened(reference))
+		return base_rel_is_bounded(reference) ? list_make1(base_rel_restrictions(reference)) : NIL;
 	foreach (cell, reference->direct)
 	{
 		if (lfirst(cell) == linitial(reference->anchor) ||
@@ -263,13 +267,13 @@ base_rel_bounding_exprs(const BaseRelRef *reference)
 bool
 base_rel_is_bounded(const BaseRelRef *reference)
 {
-	return base_rel_facts(reference) != NIL;
+	return base_rel_restrictions(reference) != NIL;
 }
 
 SemiJoinPath *
 base_rel_lookup(const BaseRelRef *reference)
 {
-	return reference->looked_up ? ((Restriction *) linitial(reference->looked_up))->lookup : NULL;
+	return reference->looked_up ? ((Restriction *) linitial(reference->looked_up))->semijoin : NULL;
 }
 
 /* A query of its own on the relation, with the rights and policies that it has in the tree. */

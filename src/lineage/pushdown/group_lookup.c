@@ -1,14 +1,17 @@
 /*
  * group_lookup.c
- *	  Turning facts that cannot go further into a look-up that can.
+ *	  Turning a restriction that cannot be pushed further into a semi-join that can.
  *
- * A window needs whole partitions, so a fact about anything else stops at it.  But the partitions
- * that matter are those with a row for which the fact holds.  A scout finds them: a second tracing
- * of the same query, with that fact.  Its references are never filtered in place.  They are the
- * origins of a look-up, and get routes of their own.
+ * A window needs whole partitions, so a restriction on anything else stops at it.  But the
+ * partitions that matter are those with a row that meets the restriction.  A group lookup finds
+ * them: a second tracing of the same query, with that restriction.  Its references are never
+ * filtered in place.  They are the origins of a semi-join, and their changes get routes of their
+ * own.
  *
- * A scout asks only which rows of a table can supply a column, and not which others decide that
- * they do.  So windows and DISTINCT are no barrier to it.
+ * It asks only which rows of a table can supply a column, and not which other rows decide that they
+ * do.  So it ignores windows and DISTINCT.  A new rule derives the restriction that some row of
+ * each needed group meets, and calls trace_lookup and found_restrictions, as group_lookup_extremes
+ * does.
  */
 #include "postgres.h"
 
@@ -19,53 +22,52 @@
 #include "lineage/nodes/expr.h"
 #include "lineage/pushdown/pushdown.h"
 
-/* How many scouts one tracing may send. */
-#define MAX_SCOUTS 32
+#define MAX_GROUP_LOOKUPS 32
 
 /* A correlated query is bounded by its outer row, if at all. */
 static bool
-may_send(const QueryLevel *level, int count)
+may_look_up(const QueryLevel *level, int count)
 {
 	const Lineage *lineage = level->lineage;
 
-	return lineage->goes_far && lineage->scout_count + count <= MAX_SCOUTS && !level->correlated &&
-		   !level->sealed;
+	return lineage->full_search && lineage->group_lookup_count + count <= MAX_GROUP_LOOKUPS &&
+		   !level->correlated && !level->in_policy;
 }
 
 static QueryLevel *
-send_scout(const QueryLevel *level, List *restrictions, bool through_grouping)
+trace_lookup(const QueryLevel *level, List *restrictions, bool through_grouping)
 {
-	QueryLevel *scout = level_create_group_lookup(level);
+	QueryLevel *group_lookup = level_create_group_lookup(level);
 	Node *from = (Node *) level->query->jointree;
 
-	level->lineage->scout_count++;
+	level->lineage->group_lookup_count++;
 	if (through_grouping)
-		restrictions = grouping_step_pass_grouping(scout, restrictions);
-	(void) join_trace(scout, &from, NULL,
-					  list_concat(restrictions, group_lookup_choices(scout, restrictions)));
-	return scout;
+		restrictions = grouping_pass_group_by(group_lookup, restrictions);
+	(void) join_trace(group_lookup, &from, NULL,
+					  list_concat(restrictions, group_lookup_choices(group_lookup, restrictions)));
+	return group_lookup;
 }
 
-/* Add a column to a look-up if its values come from the same rows as the others. */
+/* Add a column to a semi-join if its values come from the same rows as the others. */
 static bool
-add_column(SemiJoinPath *lookup, const SemiJoinPath *column)
+add_column(SemiJoinPath *semijoin, const SemiJoinPath *column)
 {
 	ListCell *cell;
 	ListCell *added;
 
-	if (lookup->origins == NIL)
+	if (semijoin->origins == NIL)
 	{
-		*lookup = *column;
+		*semijoin = *column;
 		return true;
 	}
-	if (list_length(lookup->origins) != list_length(column->origins))
+	if (list_length(semijoin->origins) != list_length(column->origins))
 		return false;
-	forboth (cell, lookup->origins, added, column->origins)
+	forboth (cell, semijoin->origins, added, column->origins)
 	{
 		if (((Origin *) lfirst(cell))->reference != ((Origin *) lfirst(added))->reference)
 			return false;
 	}
-	forboth (cell, lookup->origins, added, column->origins)
+	forboth (cell, semijoin->origins, added, column->origins)
 	{
 		Origin *origin = lfirst(cell);
 
@@ -74,46 +76,48 @@ add_column(SemiJoinPath *lookup, const SemiJoinPath *column)
 	return true;
 }
 
-/* The facts that the classifiers have values which the scouts found, for as many as they did. */
+/* Restrict each group key to the values that the lookups find, where they have an origin for it. */
 static List *
-found_restrictions(const List *scouts, const List *classifiers)
+found_restrictions(const List *group_lookups, const List *group_keys)
 {
-	SemiJoinPath *lookup = palloc0(sizeof(SemiJoinPath));
+	SemiJoinPath *semijoin = palloc0(sizeof(SemiJoinPath));
 	List *restrictions = NIL;
 	ListCell *cell;
 
-	foreach (cell, classifiers)
+	foreach (cell, group_keys)
 	{
-		const Classifier *classifier = lfirst(cell);
-		List *families = get_mergejoin_opfamilies(classifier->equality);
-		SemiJoinPath *column = families ? origin_scouted(scouts, classifier->expr) : NULL;
-		Restriction restriction = {.lookup = lookup, .accepts_null = true, .fenced = true};
+		const GroupKey *group_key = lfirst(cell);
+		List *families = get_mergejoin_opfamilies(group_key->equality);
+		SemiJoinPath *column =
+			families ? semijoin_to_group_lookups(group_lookups, group_key->expr) : NULL;
+		Restriction restriction = {.semijoin = semijoin, .accepts_null = true, .fenced = true};
 		Oid right_type;
 
-		if (column == NULL || !add_column(lookup, column))
+		if (column == NULL || !add_column(semijoin, column))
 			continue;
-		op_input_types(classifier->equality, &restriction.how.type, &right_type);
+		op_input_types(group_key->equality, &restriction.how.type, &right_type);
 		restriction.how.family = linitial_oid(families);
-		restriction.how.collation = exprCollation((Node *) classifier->expr);
-		restriction.column = list_length(lookup->types);
-		lookup->types = lappend_oid(lookup->types, restriction.how.type);
-		restrictions = lappend(restrictions, restriction_about(&restriction, classifier->expr));
+		restriction.how.collation = exprCollation((Node *) group_key->expr);
+		restriction.column = list_length(semijoin->types);
+		semijoin->types = lappend_oid(semijoin->types, restriction.how.type);
+		restrictions = lappend(restrictions, restriction_about(&restriction, group_key->expr));
 	}
 	return restrictions;
 }
 
 List *
-group_lookup_classes(QueryLevel *level, const List *restrictions, const List *classifiers,
-					 const char **obstacle)
+group_lookup_partitions(QueryLevel *level, const List *restrictions, const List *group_keys,
+						const char **stop_reason)
 {
 	List *found;
 
-	if (classifiers == NIL || !may_send(level, 1))
+	if (group_keys == NIL || !may_look_up(level, 1))
 		return NIL;
-	found = found_restrictions(list_make1(send_scout(level, list_copy(restrictions), true)),
-							   classifiers);
+	found = found_restrictions(list_make1(trace_lookup(level, list_copy(restrictions), true)),
+							   group_keys);
 	if (found == NIL)
-		*obstacle = psprintf("%s, and no one table that is always joined tells which", *obstacle);
+		*stop_reason =
+			psprintf("%s, and no one table that is always joined tells which", *stop_reason);
 	return found;
 }
 
@@ -132,7 +136,7 @@ find_extreme(Node *node, void *found)
 	return true;
 }
 
-/* The fact about one row of a group that follows from one about its min or max; or NIL. */
+/* The restriction on one row of a group that follows from one on its min or max; or NIL. */
 static List *
 restriction_of_extreme_row(QueryLevel *level, const Restriction *restriction)
 {
@@ -152,20 +156,20 @@ restriction_of_extreme_row(QueryLevel *level, const Restriction *restriction)
 }
 
 List *
-group_lookup_extremes(QueryLevel *level, const List *output_restrictions, const List *classifiers)
+group_lookup_extremes(QueryLevel *level, const List *output_restrictions, const List *group_keys)
 {
 	ListCell *cell;
 
-	foreach (cell, classifiers != NIL ? output_restrictions : NIL)
+	foreach (cell, group_keys != NIL ? output_restrictions : NIL)
 	{
 		List *restrictions = restriction_of_extreme_row(level, lfirst(cell));
 
-		if (restrictions == NIL || !may_send(level, 1))
+		if (restrictions == NIL || !may_look_up(level, 1))
 			continue;
 
-		/* The query computes the fact's expression of that one row, and of no other. */
+		/* The query computes the expression for that one row only, so it may fail on others. */
 		level->lineage->has_conditions = true;
-		return found_restrictions(list_make1(send_scout(level, restrictions, false)), classifiers);
+		return found_restrictions(list_make1(trace_lookup(level, restrictions, false)), group_keys);
 	}
 	return NIL;
 }
@@ -195,34 +199,34 @@ join_columns(QueryLevel *level, const Bitmapset *relations)
 }
 
 static List *
-found_any_column(const List *scouts, const List *columns)
+found_any_column(const List *group_lookups, const List *columns)
 {
 	ListCell *cell;
 
 	foreach (cell, columns)
 	{
-		Classifier classifier = {lfirst(cell)};
+		GroupKey group_key = {lfirst(cell)};
 		List *restrictions;
 
-		get_sort_group_operators(expr_base_type(classifier.expr), false, false, false, NULL,
-								 &classifier.equality, NULL, NULL);
-		restrictions = found_restrictions(scouts, list_make1(&classifier));
+		get_sort_group_operators(expr_base_type(group_key.expr), false, false, false, NULL,
+								 &group_key.equality, NULL, NULL);
+		restrictions = found_restrictions(group_lookups, list_make1(&group_key));
 		if (restrictions != NIL)
 			return restrictions;
 	}
 	return NIL;
 }
 
-/* A joined row matters if any branch has the time, so each branch gets a scout. */
+/* A joined row matters if any branch has the time, so each branch gets a group lookup. */
 static List *
-scout_choice(QueryLevel *level, const Restriction *restriction)
+look_up_branches(QueryLevel *level, const Restriction *restriction)
 {
 	List *branches = restriction_branches(restriction, level_nullable_entries(level));
 	List *columns = join_columns(level, expr_relations(restriction->expr));
-	List *scouts = NIL;
+	List *group_lookups = NIL;
 	ListCell *cell;
 
-	if (branches == NIL || columns == NIL || !may_send(level, list_length(branches)))
+	if (branches == NIL || columns == NIL || !may_look_up(level, list_length(branches)))
 		return NIL;
 	foreach (cell, branches)
 	{
@@ -230,8 +234,9 @@ scout_choice(QueryLevel *level, const Restriction *restriction)
 			return NIL;
 	}
 	foreach (cell, branches)
-		scouts = lappend(scouts, send_scout(level, list_make1(lfirst(cell)), false));
-	return found_any_column(scouts, columns);
+		group_lookups =
+			lappend(group_lookups, trace_lookup(level, list_make1(lfirst(cell)), false));
+	return found_any_column(group_lookups, columns);
 }
 
 List *
@@ -249,5 +254,5 @@ group_lookup_choices(QueryLevel *level, const List *restrictions)
 		if (restriction->is_time && restriction_branches(restriction, NULL) != NIL)
 			choice = restriction;
 	}
-	return choice != NULL ? scout_choice(level, choice) : NIL;
+	return choice != NULL ? look_up_branches(level, choice) : NIL;
 }

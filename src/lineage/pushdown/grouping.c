@@ -1,9 +1,12 @@
 /*
  * grouping.c
- *	  Carrying facts from a query's output to its input, past the steps that combine rows.
+ *	  Pushing restrictions from a query's output to its input, past the clauses that combine rows.
  *
- * Grouping, DISTINCT, windows and set operations each treat classes of rows apart from one another.
- * A fact gets past such a step if it holds for all rows of a class or for none.
+ * GROUP BY, DISTINCT, windows and set operations each treat groups of rows apart from one another.
+ * A restriction gets past such a clause if it holds for all rows of a group or for none.
+ *
+ * A rule for a clause goes in grouping_pass_select, which undoes them in reverse order of
+ * execution.  Where one is lost, record_loss keeps the reason for incr.explain.
  */
 #include "postgres.h"
 
@@ -17,88 +20,87 @@
 #include "lineage/nodes/query_tree.h"
 #include "lineage/pushdown/pushdown.h"
 
-typedef struct Classes
+typedef struct Grouping
 {
-	List *classifiers;
-	bool fixes_all_columns; /* the parser allows only columns that are the same within a class */
+	List *group_keys;
+	bool fixes_all_columns; /* the parser allows only columns that are the same within a group */
 	bool has_subtotals;		/* then f(x) may be NULL where x is not, and the other way round */
-} Classes;
+} Grouping;
 
-static Classifier *
-make_classifier(Expr *expr, const SortGroupClause *clause)
+static GroupKey *
+make_group_key(Expr *expr, const SortGroupClause *clause)
 {
-	Classifier *classifier = palloc(sizeof(Classifier));
+	GroupKey *group_key = palloc(sizeof(GroupKey));
 
-	*classifier = (Classifier){expr, clause->eqop, clause->tleSortGroupRef};
-	return classifier;
+	*group_key = (GroupKey){expr, clause->eqop, clause->tleSortGroupRef};
+	return group_key;
 }
 
-static Classes
-classes_of(QueryLevel *level, const List *clauses, bool fixes_all_columns)
+static Grouping
+grouping_of(QueryLevel *level, const List *clauses, bool fixes_all_columns)
 {
-	Classes classes = {NIL, fixes_all_columns};
+	Grouping grouping = {NIL, fixes_all_columns};
 	ListCell *cell;
 
 	foreach (cell, clauses)
 	{
 		Node *expr = get_sortgroupclause_expr(lfirst(cell), level->query->targetList);
 
-		classes.classifiers =
-			lappend(classes.classifiers,
-					make_classifier(level_resolve(level, (Expr *) expr), lfirst(cell)));
+		grouping.group_keys = lappend(
+			grouping.group_keys, make_group_key(level_resolve(level, (Expr *) expr), lfirst(cell)));
 	}
-	return classes;
+	return grouping;
 }
 
-/* Whether an expression can tell two rows of one class apart. */
+/* Whether an expression can tell two rows of one group apart. */
 static bool
-varies_in_class(Node *node, void *arg)
+varies_in_group(Node *node, void *arg)
 {
-	const Classes *classes = arg;
+	const Grouping *grouping = arg;
 	bool only_equal = false;
 	ListCell *cell;
 
 	if (node == NULL)
 		return false;
-	foreach (cell, classes->classifiers)
+	foreach (cell, grouping->group_keys)
 	{
-		const Classifier *classifier = lfirst(cell);
+		const GroupKey *group_key = lfirst(cell);
 
-		if (!equal(node, expr_strip(classifier->expr)))
+		if (!equal(node, expr_strip(group_key->expr)))
 			continue;
-		if (expr_equal_means_same(classifier->expr))
+		if (expr_equal_means_same(group_key->expr))
 			return false;
 		only_equal = true;
 	}
 	if (only_equal)
 		return true;
 	if (IsA(node, Var))
-		return ((Var *) node)->varlevelsup == 0 && !classes->fixes_all_columns;
-	return expression_tree_walker(node, varies_in_class, arg);
+		return ((Var *) node)->varlevelsup == 0 && !grouping->fixes_all_columns;
+	return expression_tree_walker(node, varies_in_group, arg);
 }
 
 static bool
-holds_classwide(const Restriction *restriction, Classes *classes)
+holds_for_whole_groups(const Restriction *restriction, Grouping *grouping)
 {
 	ListCell *cell;
 
-	foreach (cell, classes->classifiers)
+	foreach (cell, grouping->group_keys)
 	{
-		const Classifier *classifier = lfirst(cell);
+		const GroupKey *group_key = lfirst(cell);
 
-		if (equal(restriction->expr, expr_strip(classifier->expr)) &&
-			restriction_compares_like(restriction, classifier->equality,
-									  exprCollation((Node *) classifier->expr)))
+		if (equal(restriction->expr, expr_strip(group_key->expr)) &&
+			restriction_compares_like(restriction, group_key->equality,
+									  exprCollation((Node *) group_key->expr)))
 			return true;
 	}
-	if (classes->has_subtotals && expr_has_columns(restriction->expr))
+	if (grouping->has_subtotals && expr_has_columns(restriction->expr))
 		return false;
-	return !varies_in_class((Node *) restriction->expr, classes);
+	return !varies_in_group((Node *) restriction->expr, grouping);
 }
 
-/* The columns of the slice that these facts are about, and one past them all for any look-up. */
+/* The columns of the slice that are restricted; and one past them all if there is a semi-join. */
 static Bitmapset *
-subjects(const QueryLevel *level, const List *restrictions)
+restricted_columns(const QueryLevel *level, const List *restrictions)
 {
 	Bitmapset *columns = NULL;
 	ListCell *cell;
@@ -107,70 +109,73 @@ subjects(const QueryLevel *level, const List *restrictions)
 	{
 		const Restriction *restriction = lfirst(cell);
 
-		columns = bms_add_member(columns, restriction->lookup ? list_length(level->lineage->outputs)
-															  : restriction->column);
+		columns =
+			bms_add_member(columns, restriction->semijoin ? list_length(level->lineage->outputs)
+														  : restriction->column);
 	}
 	return columns;
 }
 
 static List *
-note_loss(QueryLevel *level, const List *before, List *after, const char *obstacle)
+record_loss(QueryLevel *level, const List *before, List *after, const char *stop_reason)
 {
-	if (!level->lost_restrictions && !bms_equal(subjects(level, before), subjects(level, after)))
+	if (!level->lost_restrictions &&
+		!bms_equal(restricted_columns(level, before), restricted_columns(level, after)))
 	{
 		level->lost_restrictions = true;
-		level->obstacle = obstacle;
+		level->stop_reason = stop_reason;
 	}
 	return after;
 }
 
 static List *
-classwide_restrictions(const List *restrictions, Classes classes)
+whole_group_restrictions(const List *restrictions, Grouping grouping)
 {
 	List *candidates =
-		classes.has_subtotals ? list_copy(restrictions) : restrictions_close(restrictions, NIL);
+		grouping.has_subtotals ? list_copy(restrictions) : restrictions_close(restrictions, NIL);
 	List *passed = NIL;
 	ListCell *cell;
 
-	foreach (cell, classes.has_subtotals ? NIL : classes.classifiers)
-		candidates = restrictions_carry_forward(candidates, ((Classifier *) lfirst(cell))->expr);
+	foreach (cell, grouping.has_subtotals ? NIL : grouping.group_keys)
+		candidates = restrictions_carry_forward(candidates, ((GroupKey *) lfirst(cell))->expr);
 	foreach (cell, candidates)
 	{
-		if (holds_classwide(lfirst(cell), &classes))
+		if (holds_for_whole_groups(lfirst(cell), &grouping))
 			passed = lappend(passed, lfirst(cell));
 	}
 	return passed;
 }
 
 static List *
-pass_classes(QueryLevel *level, const List *restrictions, Classes classes, const char *obstacle)
+pass_groups(QueryLevel *level, const List *restrictions, Grouping grouping, const char *stop_reason)
 {
-	return note_loss(level, restrictions, classwide_restrictions(restrictions, classes), obstacle);
+	return record_loss(level, restrictions, whole_group_restrictions(restrictions, grouping),
+					   stop_reason);
 }
 
-/* The same as subjects, of the facts that have both a start and an end. */
+/* The same, counting only the restrictions that have both a start and an end. */
 static Bitmapset *
-closed_subjects(const QueryLevel *level, const List *restrictions)
+closed_columns(const QueryLevel *level, const List *restrictions)
 {
 	List *closed = NIL;
 	ListCell *cell;
 
 	foreach (cell, restrictions)
 	{
-		if ((((Restriction *) lfirst(cell))->slack & SLACK_OPEN) == 0)
+		if ((((Restriction *) lfirst(cell))->widened & WIDENED_OPEN) == 0)
 			closed = lappend(closed, lfirst(cell));
 	}
-	return subjects(level, closed);
+	return restricted_columns(level, closed);
 }
 
-/* Whether a step has cost some bound, and left neither a look-up nor all of the slice's columns. */
+/* Whether a clause lost a restriction, and left neither a semi-join nor all the slice's columns. */
 static bool
 lost_bounds(const QueryLevel *level, const List *before, const List *after)
 {
 	int width = list_length(level->lineage->outputs);
-	const Bitmapset *left = closed_subjects(level, after);
+	const Bitmapset *left = closed_columns(level, after);
 
-	return !bms_equal(closed_subjects(level, before), left) && !bms_is_member(width, left) &&
+	return !bms_equal(closed_columns(level, before), left) && !bms_is_member(width, left) &&
 		   bms_num_members(left) < width;
 }
 
@@ -179,20 +184,20 @@ static List *
 pass_partitions(QueryLevel *level, const List *restrictions, const List *clauses,
 				const WindowClause *window)
 {
-	Classes classes = classes_of(level, clauses, false);
+	Grouping grouping = grouping_of(level, clauses, false);
 	List *passed;
 	List *found = NIL;
-	const char *obstacle = window != NULL
-							   ? "a window function's partition has rows of different slices"
-							   : "DISTINCT chooses among rows of different slices";
+	const char *stop_reason = window != NULL
+								  ? "a window function's partition has rows of different slices"
+								  : "DISTINCT chooses among rows of different slices";
 
-	classes.has_subtotals = level->query->groupingSets != NIL;
-	passed = classwide_restrictions(restrictions, classes);
-	if (window != NULL && !bms_is_member(0, subjects(level, passed)))
-		passed = list_concat(passed, frame_pass(level, window, restrictions, &obstacle));
+	grouping.has_subtotals = level->query->groupingSets != NIL;
+	passed = whole_group_restrictions(restrictions, grouping);
+	if (window != NULL && !bms_is_member(0, restricted_columns(level, passed)))
+		passed = list_concat(passed, window_frame_pass(level, window, restrictions, &stop_reason));
 	if (lost_bounds(level, restrictions, passed))
-		found = group_lookup_classes(level, restrictions, classes.classifiers, &obstacle);
-	return list_concat(note_loss(level, restrictions, passed, obstacle), found);
+		found = group_lookup_partitions(level, restrictions, grouping.group_keys, &stop_reason);
+	return list_concat(record_loss(level, restrictions, passed, stop_reason), found);
 }
 
 static bool
@@ -210,25 +215,25 @@ in_all_grouping_sets(const List *sets, Index label)
 
 /* Whether some grouping set may put NULL in place of a part of an expression. */
 static bool
-may_be_rolled_up(const Expr *expr, const List *classifiers, const List *sets)
+may_be_rolled_up(const Expr *expr, const List *group_keys, const List *sets)
 {
 	ListCell *cell;
 
-	foreach (cell, classifiers)
+	foreach (cell, group_keys)
 	{
-		const Classifier *classifier = lfirst(cell);
-		List *columns = expr_columns(classifier->expr);
+		const GroupKey *group_key = lfirst(cell);
+		List *columns = expr_columns(group_key->expr);
 
-		if (!in_all_grouping_sets(sets, classifier->label) &&
+		if (!in_all_grouping_sets(sets, group_key->label) &&
 			(columns == NIL || list_difference(columns, expr_columns(expr)) == NIL))
 			return true;
 	}
 	return false;
 }
 
-/* A subtotal needs all rows, so a fact about what is rolled up must rule the subtotal out. */
+/* A subtotal needs all rows, so a restriction on what is rolled up must rule the subtotal out. */
 static List *
-pass_grouping_sets(QueryLevel *level, const List *restrictions, const Classes *classes)
+pass_grouping_sets(QueryLevel *level, const List *restrictions, const Grouping *grouping)
 {
 	List *sets = expand_grouping_sets(level->query->groupingSets, false, -1);
 	List *passed = NIL;
@@ -238,30 +243,30 @@ pass_grouping_sets(QueryLevel *level, const List *restrictions, const Classes *c
 	{
 		Restriction *restriction = lfirst(cell);
 
-		if (!may_be_rolled_up(restriction->expr, classes->classifiers, sets) ||
+		if (!may_be_rolled_up(restriction->expr, grouping->group_keys, sets) ||
 			(!restriction->accepts_null &&
 			 !contain_nonstrict_functions((Node *) restriction->expr)))
 			passed = lappend(passed, restriction);
 	}
-	return note_loss(level, restrictions, passed,
-					 "a subtotal of grouping sets takes in all of its rows");
+	return record_loss(level, restrictions, passed,
+					   "a subtotal of grouping sets takes in all of its rows");
 }
 
 List *
-grouping_step_pass_grouping(QueryLevel *level, List *restrictions)
+grouping_pass_group_by(QueryLevel *level, List *restrictions)
 {
-	Classes classes = classes_of(level, level->query->groupClause, true);
+	Grouping grouping = grouping_of(level, level->query->groupClause, true);
 
 	if (level->query->groupClause == NIL && level->query->groupingSets == NIL)
 		return restrictions;
 	if (level->query->groupingSets != NIL)
-		restrictions = pass_grouping_sets(level, restrictions, &classes);
-	return pass_classes(level, restrictions, classes,
-						"it is grouped by another equality than the slice's");
+		restrictions = pass_grouping_sets(level, restrictions, &grouping);
+	return pass_groups(level, restrictions, grouping,
+					   "it is grouped by another equality than the slice's");
 }
 
 static void
-note_failing(QueryLevel *level, const List *restrictions)
+record_may_fail(QueryLevel *level, const List *restrictions)
 {
 	ListCell *cell;
 
@@ -269,14 +274,14 @@ note_failing(QueryLevel *level, const List *restrictions)
 	{
 		const Restriction *restriction = lfirst(cell);
 
-		if (restriction->lookup == NULL &&
+		if (restriction->semijoin == NULL &&
 			!expr_cannot_fail(expr_substitute(restriction->expr, level_outputs(level))))
 			level->lineage->may_fail = true;
 	}
 }
 
 List *
-grouping_step_pass_select(QueryLevel *level, const List *output_restrictions)
+grouping_pass_select(QueryLevel *level, const List *output_restrictions)
 {
 	const Query *query = level->query;
 	List *restrictions;
@@ -285,37 +290,37 @@ grouping_step_pass_select(QueryLevel *level, const List *output_restrictions)
 	if (output_restrictions == NIL)
 		return NIL;
 	if (tree_has_limit(query))
-		return note_loss(level, output_restrictions, NIL,
-						 "LIMIT or OFFSET chooses among all of its rows");
-	note_failing(level, output_restrictions);
+		return record_loss(level, output_restrictions, NIL,
+						   "LIMIT or OFFSET chooses among all of its rows");
+	record_may_fail(level, output_restrictions);
 	restrictions =
-		note_loss(level, output_restrictions,
-				  restrictions_substitute(output_restrictions, level_outputs(level)),
-				  "the slice's column comes from an aggregate, a window function, a subquery "
-				  "or a function that cannot be traced");
+		record_loss(level, output_restrictions,
+					restrictions_substitute(output_restrictions, level_outputs(level)),
+					"the slice's column comes from an aggregate, a window function, a subquery "
+					"or a function that cannot be traced");
 	if (query->hasAggs && lost_bounds(level, output_restrictions, restrictions))
 		restrictions = list_concat(
 			restrictions,
 			group_lookup_extremes(level, output_restrictions,
-								  classes_of(level, query->groupClause, true).classifiers));
+								  grouping_of(level, query->groupClause, true).group_keys));
 	if (!tree_is_plain(query))
 		restrictions = restrictions_fenced(restrictions);
 	if (query->setOperations != NULL)
 		return restrictions;
 
-	if (query->distinctClause != NIL && !level->scouting)
+	if (query->distinctClause != NIL && !level->in_group_lookup)
 		restrictions = pass_partitions(level, restrictions, query->distinctClause, NULL);
-	foreach (cell, level->scouting ? NIL : query->windowClause)
+	foreach (cell, level->in_group_lookup ? NIL : query->windowClause)
 		restrictions = pass_partitions(
 			level, restrictions, lfirst_node(WindowClause, cell)->partitionClause, lfirst(cell));
-	return grouping_step_pass_grouping(level, restrictions);
+	return grouping_pass_group_by(level, restrictions);
 }
 
 List *
-grouping_step_pass_set_operation(QueryLevel *level, const SetOperationStmt *operation,
-								 const List *restrictions)
+grouping_pass_set_operation(QueryLevel *level, const SetOperationStmt *operation,
+							const List *restrictions)
 {
-	Classes classes = {NIL, false};
+	Grouping grouping = {NIL, false};
 	List *columns;
 	ListCell *column;
 	ListCell *clause;
@@ -325,8 +330,8 @@ grouping_step_pass_set_operation(QueryLevel *level, const SetOperationStmt *oper
 
 	columns = level_operand_columns(level, operation, (const Node *) operation);
 	forboth (column, columns, clause, operation->groupClauses)
-		classes.classifiers =
-			lappend(classes.classifiers, make_classifier(lfirst(column), lfirst(clause)));
-	return pass_classes(level, restrictions_substitute(restrictions, columns), classes,
-						"a set operation matches rows of different slices");
+		grouping.group_keys =
+			lappend(grouping.group_keys, make_group_key(lfirst(column), lfirst(clause)));
+	return pass_groups(level, restrictions_substitute(restrictions, columns), grouping,
+					   "a set operation matches rows of different slices");
 }

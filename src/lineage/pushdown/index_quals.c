@@ -1,6 +1,8 @@
 /*
  * index_quals.c
  *	  Which filters are worth putting on a reference, and what can serve them.
+ *
+ * A rule that only helps to use an index or to prune partitions goes in implied_filters.
  */
 #include "postgres.h"
 
@@ -75,7 +77,7 @@ partitions_have_index(Oid relid, const Var *column)
 }
 
 bool
-access_is_indexed(const BaseRelRef *reference, const Expr *expr)
+index_quals_is_indexed(const BaseRelRef *reference, const Expr *expr)
 {
 	const RangeTblEntry *rte = reference->rte;
 
@@ -122,19 +124,20 @@ index_covers_children(const RangeTblEntry *rte, const Expr *expr)
 }
 
 /*
- * The query may keep an expression from the rows on which it fails, by conditions that a filter
- * would not wait for.  An index on it shows that there are no such rows.
+ * Whether an expression is safe as a filter.  It may raise an error on rows that the query's own
+ * conditions leave out, and a filter could run before those.  An index on it proves that it does
+ * not.
  */
 static bool
 can_compute_early(const BaseRelRef *reference, const Expr *expr)
 {
 	return !reference->level->lineage->has_conditions || expr_cannot_fail(expr) ||
-		   (access_is_indexed(reference, expr) && index_covers_children(reference->rte, expr));
+		   (index_quals_is_indexed(reference, expr) && index_covers_children(reference->rte, expr));
 }
 
 /* A correlated subquery finds its rows by the outer key, and a list would be searched each time. */
 List *
-access_direct_filters(const BaseRelRef *reference, bool alone)
+index_quals_direct(const BaseRelRef *reference, bool alone)
 {
 	List *restrictions = NIL;
 	ListCell *cell;
@@ -160,14 +163,14 @@ origin_can_be_read(const Origin *origin, const List *restrictions)
 		if (!can_compute_early(origin->reference, lfirst(cell)))
 			return false;
 	}
-	return access_direct_filters(origin->reference, true) != NIL ||
+	return index_quals_direct(origin->reference, true) != NIL ||
 		   implied_filters(origin->reference) != NIL ||
-		   access_filters_by_lookup(origin->reference, true);
+		   index_quals_use_semijoin(origin->reference, true);
 }
 
 /* In a plain join the planner can look rows up by itself, without reading the other side twice. */
 bool
-access_filters_by_lookup(const BaseRelRef *reference, bool alone)
+index_quals_use_semijoin(const BaseRelRef *reference, bool alone)
 {
 	const List *restrictions = reference->looked_up;
 	const Expr *first;
@@ -182,7 +185,7 @@ access_filters_by_lookup(const BaseRelRef *reference, bool alone)
 		const Restriction *restriction = lfirst(cell);
 
 		if (!can_compute_early(reference, restriction->expr) ||
-			(!alone && restriction->lookup->has_null && restriction->accepts_null &&
+			(!alone && restriction->semijoin->has_null && restriction->accepts_null &&
 			 !tree_can_split_relation(reference->level->query, reference->index)))
 			return false;
 	}
@@ -201,7 +204,7 @@ access_filters_by_lookup(const BaseRelRef *reference, bool alone)
 }
 
 Expr *
-access_partition_key(const BaseRelRef *reference)
+index_quals_partition_key(const BaseRelRef *reference)
 {
 	Relation relation;
 	PartitionKey key;
@@ -223,7 +226,7 @@ access_partition_key(const BaseRelRef *reference)
 	return expr;
 }
 
-/* How well the rows can be found for which any of the facts holds. */
+/* How well the rows can be found for which any of the restrictions holds. */
 static TimeAccess
 access_by_any(const BaseRelRef *reference, const List *restrictions)
 {
@@ -234,10 +237,10 @@ access_by_any(const BaseRelRef *reference, const List *restrictions)
 	{
 		const Expr *expr = ((Restriction *) lfirst(cell))->expr;
 
-		if (IsA(expr, Const) || access_is_indexed(reference, expr))
+		if (IsA(expr, Const) || index_quals_is_indexed(reference, expr))
 			continue;
 		if (reference->rte->relkind != RELKIND_FOREIGN_TABLE &&
-			!equal(expr, access_partition_key(reference)))
+			!equal(expr, index_quals_partition_key(reference)))
 			return TIME_ACCESS_WHOLE;
 		worst = TIME_ACCESS_PRUNED;
 	}
@@ -245,13 +248,13 @@ access_by_any(const BaseRelRef *reference, const List *restrictions)
 }
 
 TimeAccess
-access_by_time(const BaseRelRef *reference)
+index_quals_time_access(const BaseRelRef *reference)
 {
 	List *filters = implied_filters(reference);
 	TimeAccess best = TIME_ACCESS_WHOLE;
 	ListCell *cell;
 
-	foreach (cell, access_direct_filters(reference, false))
+	foreach (cell, index_quals_direct(reference, false))
 		filters = lappend(filters, list_make1(lfirst(cell)));
 	foreach (cell, filters)
 	{
@@ -262,13 +265,7 @@ access_by_time(const BaseRelRef *reference)
 	return best;
 }
 
-/*
- * Further ranges on a table, which follow from its own and serve an index or a partition key.
- *
- * They only make a slice cheap to read.  No change is routed by them.
- */
-
-/* Whether a member of a table's family computes a column as the table does; it need not. */
+/* Whether a member of a table's inheritance tree computes a column as the table does. */
 static bool
 generates_alike(Relation table, AttrNumber column, const Node *expr, Oid member_id)
 {
@@ -298,7 +295,7 @@ is_generated_throughout(Relation table, AttrNumber column, const Node *expr)
 	return true;
 }
 
-/* What the facts say of a function of their time; or NULL. */
+/* What the restrictions say of a function of their time; or NULL. */
 static Restriction *
 carried_to(const List *restrictions, const Expr *expr)
 {
@@ -353,7 +350,7 @@ generated_restrictions(const BaseRelRef *reference)
 	return restrictions;
 }
 
-/* One fact for each column or constant that can supply the time; NIL if anything else can. */
+/* A restriction for each column or constant that can supply the time; NIL if anything else can. */
 static List *
 bare_branches(const Restriction *restriction)
 {
@@ -383,7 +380,7 @@ any_is_indexed(const BaseRelRef *reference)
 
 	foreach (cell, reference->direct)
 	{
-		if (access_is_indexed(reference, ((Restriction *) lfirst(cell))->expr))
+		if (index_quals_is_indexed(reference, ((Restriction *) lfirst(cell))->expr))
 			return true;
 	}
 	return false;
@@ -402,12 +399,16 @@ useful_generated_restrictions(const BaseRelRef *reference, const Expr *partition
 
 		if (IsA(restriction->expr, Var) && !is_about_any(reference->direct, restriction) &&
 			(list_member(expr_columns(partition_key), restriction->expr) ||
-			 (access_is_indexed(reference, restriction->expr) && !any_is_indexed(reference))))
+			 (index_quals_is_indexed(reference, restriction->expr) && !any_is_indexed(reference))))
 			useful = lappend(useful, restriction);
 	}
 	return useful;
 }
 
+/*
+ * Further ranges on a table, which follow from its own and serve an index or a partition key.  They
+ * only make a slice cheap to read.  No change is routed by them.
+ */
 List *
 implied_filters(const BaseRelRef *reference)
 {
@@ -420,11 +421,11 @@ implied_filters(const BaseRelRef *reference)
 	if (reference->level->lineage->time == NULL || reference->rte->rtekind != RTE_RELATION ||
 		reference->direct == NIL)
 		return NIL;
-	key = access_partition_key(reference);
+	key = index_quals_partition_key(reference);
 	restrictions = useful_generated_restrictions(reference, key);
 	on_key = key ? carried_to(list_concat_copy(reference->direct, restrictions), key) : NULL;
 	if (on_key == NULL)
-		on_key = base_rel_vouched_fact(reference->level, reference->index);
+		on_key = base_rel_declared_restriction(reference->level, reference->index);
 	if (on_key != NULL && equal(on_key->expr, key) && !is_about_any(reference->direct, on_key))
 		restrictions = lappend(restrictions, on_key);
 

@@ -19,16 +19,16 @@
 /* How many range table entries the extra copies may add to one tree. */
 #define MAX_ADDED_ENTRIES 500
 
-typedef struct Inlining
+typedef struct InlineCteContext
 {
 	const CommonTableExpr *cte;
 	int levels_up;
-} Inlining;
+} InlineCteContext;
 
 static bool
 replace_references(Node *node, void *arg)
 {
-	Inlining *inlining = arg;
+	InlineCteContext *context = arg;
 	RangeTblEntry *rte = (RangeTblEntry *) node;
 
 	if (node == NULL)
@@ -36,20 +36,20 @@ replace_references(Node *node, void *arg)
 	check_stack_depth();
 	if (IsA(node, Query))
 	{
-		inlining->levels_up++;
+		context->levels_up++;
 		query_tree_walker((Query *) node, replace_references, arg, QTW_EXAMINE_RTES_AFTER);
-		inlining->levels_up--;
+		context->levels_up--;
 		return false;
 	}
 	if (!IsA(node, RangeTblEntry))
 		return expression_tree_walker(node, replace_references, arg);
 
-	if (rte->rtekind == RTE_CTE && (int) rte->ctelevelsup == inlining->levels_up &&
-		strcmp(rte->ctename, inlining->cte->ctename) == 0)
+	if (rte->rtekind == RTE_CTE && (int) rte->ctelevelsup == context->levels_up &&
+		strcmp(rte->ctename, context->cte->ctename) == 0)
 	{
 		rte->rtekind = RTE_SUBQUERY;
-		rte->subquery = copyObjectImpl(inlining->cte->ctequery);
-		IncrementVarSublevelsUp((Node *) rte->subquery, inlining->levels_up, 1);
+		rte->subquery = copyObjectImpl(context->cte->ctequery);
+		IncrementVarSublevelsUp((Node *) rte->subquery, context->levels_up, 1);
 		rte->ctename = NULL;
 		rte->ctelevelsup = 0;
 		rte->coltypes = rte->coltypmods = rte->colcollations = NIL;
@@ -112,14 +112,14 @@ inline_in_query(Node *node, void *budget)
 	foreach (cell, list_copy(query->cteList))
 	{
 		CommonTableExpr *cte = lfirst(cell);
-		Inlining inlining = {cte, -1};
+		InlineCteContext context = {cte, -1};
 
 		if (!can_inline(cte, budget))
 			continue;
 		if (needs_fence(cte))
 			tree_fence((Query *) cte->ctequery);
 		query->cteList = list_delete_ptr(query->cteList, cte);
-		replace_references(node, &inlining);
+		replace_references(node, &context);
 	}
 	return false;
 }

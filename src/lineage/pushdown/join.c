@@ -1,11 +1,14 @@
 /*
  * join.c
- *	  Carrying facts through a join tree.
+ *	  Pushing restrictions through a join tree.
  *
  * A block is a part of the tree seen as a flat list: the required items, of which each joined row
- * has a real row, and the optional ones, which are the nullable sides of outer joins.  Facts spread
- * freely over the conditions among the required items.  They enter an optional item only by its own
- * ON clause, unless they rule out the rows that lack it, which makes it a required one.
+ * has a real row, and the optional ones, which are the nullable sides of outer joins.  Restrictions
+ * spread freely over the conditions among the required items.  They enter an optional item only by
+ * its own ON clause.  But if they rule out the rows that lack it, it becomes a required item.
+ *
+ * A rule for a new kind of join condition reads it in add_condition, and derives its restrictions
+ * in spread_restrictions, which repeats until none is new.  range_join.c is an example.
  */
 #include "postgres.h"
 
@@ -25,7 +28,7 @@ typedef struct JoinItem
 	JoinExpr *outer_join; /* the one that makes it optional, or NULL */
 } JoinItem;
 
-typedef struct Block
+typedef struct JoinBlock
 {
 	QueryLevel *level;
 	List *items; /* not yet traced */
@@ -34,21 +37,21 @@ typedef struct Block
 	List *equalities;
 	List *inequalities;
 	List *restrictions;
-} Block;
+} JoinBlock;
 
-/* Which item is traced next.  An item can look values up only in those before it. */
-typedef enum Priority
+/* Which item is traced next. An item can have a semi-join only to those before it. */
+typedef enum JoinPriority
 {
 	PRIORITY_WAITING,
 	PRIORITY_UNLINKED,
 	PRIORITY_DEPENDENT, /* optional or lateral, and what it depends on is traced */
-	PRIORITY_SLACK,		/* it has only a widened range */
-	PRIORITY_LOOKUP,
-	PRIORITY_VOUCHED,
+	PRIORITY_WIDENED,	/* it has only a widened range */
+	PRIORITY_SEMIJOIN,
+	PRIORITY_DECLARED,
 	PRIORITY_DIRECT, /* plus one for each column of the slice that it has */
-} Priority;
+} JoinPriority;
 
-static void add_tree(Block *block, Node **place);
+static void add_tree(JoinBlock *block, Node **place);
 
 Bitmapset *
 join_relations(const Node *tree)
@@ -119,7 +122,7 @@ join_equalities(QueryLevel *level)
 }
 
 static void
-add_condition(Block *block, Node *condition)
+add_condition(JoinBlock *block, Node *condition)
 {
 	ListCell *cell;
 
@@ -131,7 +134,7 @@ add_condition(Block *block, Node *condition)
 }
 
 static void
-add_item(Block *block, Node **place, JoinExpr *outer_join)
+add_item(JoinBlock *block, Node **place, JoinExpr *outer_join)
 {
 	JoinItem *item = palloc(sizeof(JoinItem));
 
@@ -140,14 +143,14 @@ add_item(Block *block, Node **place, JoinExpr *outer_join)
 }
 
 static void
-add_outer_join(Block *block, JoinExpr *join, bool keeps_left)
+add_outer_join(JoinBlock *block, JoinExpr *join, bool keeps_left)
 {
 	add_tree(block, keeps_left ? &join->larg : &join->rarg);
 	add_item(block, keeps_left ? &join->rarg : &join->larg, join);
 }
 
 static void
-add_tree(Block *block, Node **place)
+add_tree(JoinBlock *block, Node **place)
 {
 	JoinExpr *join = (JoinExpr *) *place;
 	ListCell *cell;
@@ -198,9 +201,11 @@ coalesce_part(const CoalesceExpr *whole, const Bitmapset *relations, int *count)
 	return list_length(part->args) == 1 ? linitial(part->args) : (Expr *) part;
 }
 
-/* Whether a fact cannot tell apart two values of a COALESCE in it that an equality matches. */
+/*
+ * Whether a restriction gives one answer for two values of its COALESCE that the equality matches.
+ */
 static bool
-is_blind_to(const Restriction *restriction, const CoalesceExpr *whole, const Equality *equality)
+treats_as_equal(const Restriction *restriction, const CoalesceExpr *whole, const Equality *equality)
 {
 	Restriction same = {.how = restriction->how};
 
@@ -215,7 +220,8 @@ is_blind_to(const Restriction *restriction, const CoalesceExpr *whole, const Equ
 
 /*
  * COALESCE(a, b) over a join on a = b, which is what USING gives for a full join, equals a in each
- * row that has a left side, and b in each that has a right one.  Returns the fact for one side.
+ * row that has a left side, and b in each that has a right one.  Returns the restriction for one
+ * side.
  */
 static Restriction *
 split_restriction(QueryLevel *level, const Restriction *restriction, const JoinExpr *join,
@@ -240,7 +246,7 @@ split_restriction(QueryLevel *level, const Restriction *restriction, const JoinE
 		const Equality *equality = lfirst(cell);
 
 		if (equal(equality->from, expr_strip(near)) && equal(equality->to, expr_strip(far)) &&
-			is_blind_to(restriction, whole, equality))
+			treats_as_equal(restriction, whole, equality))
 			return restriction_about(restriction,
 									 expr_replace(restriction->expr, (const Expr *) whole, near));
 	}
@@ -248,7 +254,7 @@ split_restriction(QueryLevel *level, const Restriction *restriction, const JoinE
 }
 
 static List *
-split_coalesce(const Block *block, const JoinExpr *join, const Node *side)
+split_coalesce(const JoinBlock *block, const JoinExpr *join, const Node *side)
 {
 	List *split = NIL;
 	ListCell *cell;
@@ -265,7 +271,7 @@ split_coalesce(const Block *block, const JoinExpr *join, const Node *side)
 
 /* Whether a side of one of the block's joins has been taken apart into required items. */
 static bool
-is_required(const Block *block, const JoinExpr *join, const Node *side)
+is_required(const JoinBlock *block, const JoinExpr *join, const Node *side)
 {
 	ListCell *cell;
 
@@ -281,7 +287,7 @@ is_required(const Block *block, const JoinExpr *join, const Node *side)
 }
 
 static void
-add_restrictions(Block *block, const List *restrictions)
+add_restrictions(JoinBlock *block, const List *restrictions)
 {
 	ListCell *cell;
 
@@ -290,7 +296,7 @@ add_restrictions(Block *block, const List *restrictions)
 }
 
 static void
-spread_restrictions(Block *block)
+spread_restrictions(JoinBlock *block)
 {
 	int count;
 	ListCell *cell;
@@ -308,13 +314,13 @@ spread_restrictions(Block *block)
 			if (is_required(block, join, join->rarg))
 				add_restrictions(block, split_coalesce(block, join, join->rarg));
 		}
-		add_restrictions(block, range_join_facts(block->restrictions, block->inequalities));
+		add_restrictions(block, range_join_restrictions(block->restrictions, block->inequalities));
 	} while (list_length(block->restrictions) > count);
 }
 
-/* Whether a joined row does not matter if all columns of a tree are NULL in it. */
+/* Whether the joined rows in which all columns of a tree are NULL do not matter. */
 static bool
-needs_row_of(const Block *block, const Node *tree)
+needs_row_of(const JoinBlock *block, const Node *tree)
 {
 	Bitmapset *relations = join_relations(tree);
 	ListCell *cell;
@@ -339,7 +345,7 @@ needs_row_of(const Block *block, const Node *tree)
 
 /* Take one item apart, if a nullable side in it turns out to be required. */
 static bool
-narrow_a_join(Block *block)
+reduce_outer_join(JoinBlock *block)
 {
 	ListCell *cell;
 
@@ -368,7 +374,7 @@ narrow_a_join(Block *block)
 
 /* Whether the ON clause or the lateral subquery of an item reads an item that is not yet traced. */
 static bool
-waits_for_others(const Block *block, const JoinItem *item, Node *dependent, int levels_up)
+waits_for_others(const JoinBlock *block, const JoinItem *item, Node *dependent, int levels_up)
 {
 	Bitmapset *needed = NULL;
 	ListCell *cell;
@@ -389,7 +395,7 @@ waits_for_others(const Block *block, const JoinItem *item, Node *dependent, int 
 }
 
 static bool
-lateral_waits(const Block *block, const JoinItem *item, bool *is_lateral)
+lateral_waits(const JoinBlock *block, const JoinItem *item, bool *is_lateral)
 {
 	int index = -1;
 
@@ -407,40 +413,41 @@ lateral_waits(const Block *block, const JoinItem *item, bool *is_lateral)
 }
 
 static int
-priority_of(const Block *block, const JoinItem *item)
+priority_of(const JoinBlock *block, const JoinItem *item)
 {
 	List *restrictions = restrictions_within(block->restrictions, item->relations);
 	Bitmapset *columns = NULL;
 	bool is_lateral = false;
-	bool looks_up = false;
+	bool has_semijoin = false;
 	ListCell *cell;
 
 	foreach (cell, restrictions)
 	{
 		const Restriction *restriction = lfirst(cell);
 
-		looks_up |= restriction->lookup != NULL;
-		if (restriction->lookup == NULL && restriction->slack == 0)
+		has_semijoin |= restriction->semijoin != NULL;
+		if (restriction->semijoin == NULL && restriction->widened == 0)
 			columns = bms_add_member(columns, restriction->column);
 	}
-	if (lateral_waits(block, item, &is_lateral) && columns == NULL && !looks_up)
+	if (lateral_waits(block, item, &is_lateral) && columns == NULL && !has_semijoin)
 		return PRIORITY_WAITING;
 	if (item->outer_join != NULL)
 		return waits_for_others(block, item, item->outer_join->quals, 0) ? PRIORITY_WAITING
 																		 : PRIORITY_DEPENDENT;
 	if (columns != NULL)
 		return PRIORITY_DIRECT + bms_num_members(columns);
-	if (base_rel_has_vouched(block->level, item->relations))
-		return PRIORITY_VOUCHED;
-	if (looks_up || origin_lookup_facts(block->level, block->equalities, item->relations) != NIL)
-		return PRIORITY_LOOKUP;
+	if (base_rel_has_declared(block->level, item->relations))
+		return PRIORITY_DECLARED;
+	if (has_semijoin ||
+		semijoin_restrictions(block->level, block->equalities, item->relations) != NIL)
+		return PRIORITY_SEMIJOIN;
 	if (restrictions != NIL)
-		return PRIORITY_SLACK;
+		return PRIORITY_WIDENED;
 	return is_lateral ? PRIORITY_DEPENDENT : PRIORITY_UNLINKED;
 }
 
 static JoinItem *
-take_next_item(Block *block)
+take_next_item(JoinBlock *block)
 {
 	JoinItem *best = linitial(block->items);
 	int best_priority = PRIORITY_WAITING;
@@ -479,7 +486,7 @@ trace_nullable(QueryLevel *level, Node **place, Node *condition, const List *res
 }
 
 static void
-trace_full_join(Block *block, const JoinItem *item)
+trace_full_join(JoinBlock *block, const JoinItem *item)
 {
 	JoinExpr *join = (JoinExpr *) *item->place;
 	List *around = restrictions_outside(block->restrictions, item->relations);
@@ -490,18 +497,19 @@ trace_full_join(Block *block, const JoinItem *item)
 	add_restrictions(block, trace_nullable(block->level, &join->rarg, NULL, right));
 }
 
-/* Whether a look-up of one column says nothing new, since that column already bounds the rows. */
+/* Whether a semi-join of one column says nothing new, since that column already bounds the rows. */
 static bool
-is_redundant(const Block *block, const Restriction *restriction)
+is_redundant(const JoinBlock *block, const Restriction *restriction)
 {
 	ListCell *cell;
 
-	foreach (cell, list_length(restriction->lookup->types) == 1 ? block->restrictions : NIL)
+	foreach (cell, list_length(restriction->semijoin->types) == 1 ? block->restrictions : NIL)
 	{
 		const Restriction *known = lfirst(cell);
-		const List *columns = known->lookup ? known->lookup->types : block->level->lineage->outputs;
+		const List *columns =
+			known->semijoin ? known->semijoin->types : block->level->lineage->outputs;
 
-		if (list_length(columns) == 1 && !known->accepts_null && known->slack == 0 &&
+		if (list_length(columns) == 1 && !known->accepts_null && known->widened == 0 &&
 			known->how.family == restriction->how.family &&
 			known->how.collation == restriction->how.collation &&
 			equal(known->expr, restriction->expr))
@@ -511,7 +519,7 @@ is_redundant(const Block *block, const Restriction *restriction)
 }
 
 static void
-trace_item(Block *block, const JoinItem *item)
+trace_item(JoinBlock *block, const JoinItem *item)
 {
 	ListCell *cell;
 
@@ -523,7 +531,7 @@ trace_item(Block *block, const JoinItem *item)
 		return;
 	}
 
-	foreach (cell, origin_lookup_facts(block->level, block->equalities, item->relations))
+	foreach (cell, semijoin_restrictions(block->level, block->equalities, item->relations))
 	{
 		if (!is_redundant(block, lfirst(cell)))
 			block->restrictions = restriction_add(block->restrictions, lfirst(cell));
@@ -537,7 +545,7 @@ trace_item(Block *block, const JoinItem *item)
 List *
 join_trace(QueryLevel *level, Node **place, Node *condition, const List *restrictions)
 {
-	Block block = {.level = level, .restrictions = list_copy(restrictions)};
+	JoinBlock block = {.level = level, .restrictions = list_copy(restrictions)};
 	ListCell *cell;
 
 	check_stack_depth();
@@ -545,7 +553,7 @@ join_trace(QueryLevel *level, Node **place, Node *condition, const List *restric
 	add_condition(&block, condition);
 	do
 		spread_restrictions(&block);
-	while (narrow_a_join(&block));
+	while (reduce_outer_join(&block));
 
 	while (block.items != NIL)
 		trace_item(&block, take_next_item(&block));

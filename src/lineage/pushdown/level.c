@@ -1,6 +1,8 @@
 /*
  * level.c
  *	  The queries within a query, and what their columns stand for.
+ *
+ * A rule passes each expression through level_resolve before it compares it with a restriction's.
  */
 #include "postgres.h"
 
@@ -65,10 +67,10 @@ level_create(Lineage *lineage, QueryLevel *parent, Query *query, bool is_joined)
 		return level;
 
 	parent->children = lappend(parent->children, level);
-	level->obstacle = parent->obstacle;
-	level->sealed = parent->sealed;
-	level->guarded = parent->guarded;
-	level->scouting = parent->scouting;
+	level->stop_reason = parent->stop_reason;
+	level->in_policy = parent->in_policy;
+	level->behind_barrier = parent->behind_barrier;
+	level->in_group_lookup = parent->in_group_lookup;
 
 	reads_outer = reads_outer_columns(parent, query);
 	if (reads_outer)
@@ -84,12 +86,12 @@ level_create(Lineage *lineage, QueryLevel *parent, Query *query, bool is_joined)
 QueryLevel *
 level_create_group_lookup(const QueryLevel *level)
 {
-	QueryLevel *scout = level_create(level->lineage, NULL, level->query, false);
+	QueryLevel *copy = level_create(level->lineage, NULL, level->query, false);
 
-	scout->parent = level->parent;
-	scout->guarded = level->guarded;
-	scout->scouting = true;
-	return scout;
+	copy->parent = level->parent;
+	copy->behind_barrier = level->behind_barrier;
+	copy->in_group_lookup = true;
+	return copy;
 }
 
 static bool

@@ -1,10 +1,14 @@
 /*
  * pushdown.c
- *	  Carrying facts from a query into the queries within it.
+ *	  Pushing restrictions from a query into its subqueries, sublinks and set operations.
  *
- * A query is entered with two lists.  Its demands are facts about its own output columns.  Its
- * surroundings are facts about the outer row for which it is run, and about constants; they hold
- * whatever the query does with its rows, and reach its tables by the equalities that correlate it.
+ * trace_query is the main loop: grouping.c takes the restrictions from a query's output to its FROM
+ * clause, join.c spreads them there, and each entry comes back to pushdown_entry.  A rule for a new
+ * kind of range table entry goes there, and one for a sublink in pushdown_condition.
+ *
+ * A query is entered with two lists.  on_output restricts its own output columns.  on_outer
+ * restricts the outer row for which it is run, and constants.  Those hold whatever the query does
+ * with its rows, and reach its tables by the equalities that correlate it.
  */
 #include "postgres.h"
 
@@ -19,14 +23,14 @@
 #include "lineage/nodes/query_tree.h"
 #include "lineage/pushdown/pushdown.h"
 
-typedef struct Sweep
+typedef struct SubqueryContext
 {
 	QueryLevel *level;
 	const List *restrictions;
-	const char *obstacle;
-} Sweep;
+	const char *stop_reason;
+} SubqueryContext;
 
-static void trace_query(QueryLevel *level, const List *demands, const List *surroundings);
+static void trace_query(QueryLevel *level, const List *on_output, const List *on_outer);
 
 static List *
 constant_restrictions(const List *restrictions)
@@ -42,21 +46,21 @@ constant_restrictions(const List *restrictions)
 	return constants;
 }
 
-/* Facts of one level, as the surroundings of a query within it. */
+/* The restrictions of one level, as on_outer of a query within it. */
 static List *
-surroundings_from(const QueryLevel *inner, const List *restrictions)
+outer_restrictions(const QueryLevel *inner, const List *restrictions)
 {
-	List *surroundings = constant_restrictions(restrictions);
+	List *on_outer = constant_restrictions(restrictions);
 	ListCell *cell;
 
 	foreach (cell, inner->correlated ? restrictions_or_null(restrictions) : NIL)
 	{
 		const Restriction *restriction = lfirst(cell);
 
-		surroundings = restriction_add(
-			surroundings, restriction_about(restriction, expr_shift(restriction->expr, 1)));
+		on_outer = restriction_add(
+			on_outer, restriction_about(restriction, expr_shift(restriction->expr, 1)));
 	}
-	return surroundings;
+	return on_outer;
 }
 
 /* A function that might show its arguments must not see the rows that a security barrier hides. */
@@ -75,19 +79,19 @@ leakproof_restrictions(const List *restrictions)
 }
 
 static QueryLevel *
-trace_subquery(QueryLevel *level, Index index, List *demands, const List *restrictions)
+trace_subquery(QueryLevel *level, Index index, List *on_output, const List *restrictions)
 {
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	QueryLevel *inner = level_create(level->lineage, level, rte->subquery, true);
 
-	inner->guarded |= rte->security_barrier;
-	if (rte->security_barrier && demands != NIL)
+	inner->behind_barrier |= rte->security_barrier;
+	if (rte->security_barrier && on_output != NIL)
 	{
-		demands = leakproof_restrictions(demands);
-		if (demands == NIL)
-			inner->obstacle = "a security barrier keeps the slice's expression from its rows";
+		on_output = leakproof_restrictions(on_output);
+		if (on_output == NIL)
+			inner->stop_reason = "a security barrier keeps the slice's expression from its rows";
 	}
-	trace_query(inner, demands, surroundings_from(inner, restrictions));
+	trace_query(inner, on_output, outer_restrictions(inner, restrictions));
 	level->subqueries[index] = inner;
 	return inner;
 }
@@ -99,88 +103,89 @@ pushdown_entry(QueryLevel *level, Node **place, const List *restrictions)
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	Bitmapset *self = bms_make_singleton((int) index);
 	List *own = restrictions_within(restrictions, self);
-	Restriction *vouched = base_rel_vouched_fact(level, index);
+	Restriction *vouched = base_rel_declared_restriction(level, index);
 	Lineage *lineage = level->lineage;
 
 	if (rte->rtekind == RTE_RELATION)
 	{
 		level->references[index] =
 			base_rel_create(level, place, list_concat(own, constant_restrictions(restrictions)));
-		if (!level->scouting)
+		if (!level->in_group_lookup)
 			lineage->references = lappend(lineage->references, level->references[index]);
 		return;
 	}
 	if (rte->rtekind == RTE_SUBQUERY)
 	{
-		List *demands = vouched ? restriction_add(list_copy(own), vouched) : own;
+		List *on_output = vouched ? restriction_add(list_copy(own), vouched) : own;
 		const QueryLevel *inner =
-			trace_subquery(level, index, demands, restrictions_outside(restrictions, self));
+			trace_subquery(level, index, on_output, restrictions_outside(restrictions, self));
 
 		if (!inner->lost_restrictions && inner->within_margin == NULL)
 			return;
 	}
 
 	/* Rows from here that do not matter would meet filtered rows, and might raise errors. */
-	if (!level->scouting)
+	if (!level->in_group_lookup)
 		lineage->stops = lappend(lineage->stops, base_rel_create(level, place, own));
 }
 
 static void
 trace_operand(QueryLevel *level, const SetOperationStmt *operation, const Node *operand,
-			  const List *demands, const List *surroundings)
+			  const List *on_output, const List *on_outer)
 {
 	const SetOperationStmt *inner = (const SetOperationStmt *) operand;
 	List *restrictions = NIL;
 
 	check_stack_depth();
-	if (demands != NIL)
+	if (on_output != NIL)
 		restrictions =
-			restrictions_substitute(demands, level_operand_columns(level, operation, operand));
+			restrictions_substitute(on_output, level_operand_columns(level, operation, operand));
 	if (IsA(operand, RangeTblRef))
 	{
-		trace_subquery(level, ((const RangeTblRef *) operand)->rtindex, restrictions, surroundings);
+		trace_subquery(level, ((const RangeTblRef *) operand)->rtindex, restrictions, on_outer);
 		return;
 	}
-	restrictions = grouping_step_pass_set_operation(level, inner, restrictions);
-	trace_operand(level, inner, inner->larg, restrictions, surroundings);
-	trace_operand(level, inner, inner->rarg, restrictions, surroundings);
+	restrictions = grouping_pass_set_operation(level, inner, restrictions);
+	trace_operand(level, inner, inner->larg, restrictions, on_outer);
+	trace_operand(level, inner, inner->rarg, restrictions, on_outer);
 }
 
 static QueryLevel *
-enter_sublink(QueryLevel *level, Query *query, const char *obstacle, bool is_joined)
+enter_sublink(QueryLevel *level, Query *query, const char *stop_reason, bool is_joined)
 {
 	QueryLevel *inner = level_create(level->lineage, level, query, is_joined);
 
-	if (!inner->sealed && (obstacle != NULL || !inner->correlated))
-		inner->obstacle = obstacle ? obstacle : "it is read by a subquery that is not correlated";
+	if (!inner->in_policy && (stop_reason != NULL || !inner->correlated))
+		inner->stop_reason =
+			stop_reason ? stop_reason : "it is read by a subquery that is not correlated";
 	return inner;
 }
 
 /* Trace each query directly within a node, unless that has been done. */
 static bool
-sweep_queries(Node *node, void *arg)
+trace_queries_walker(Node *node, void *arg)
 {
-	const Sweep *sweep = arg;
+	const SubqueryContext *context = arg;
 	QueryLevel *inner;
 
 	if (node == NULL)
 		return false;
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, sweep_queries, arg);
-	if (level_child(sweep->level, node) != NULL)
+		return expression_tree_walker(node, trace_queries_walker, arg);
+	if (level_child(context->level, node) != NULL)
 		return false;
-	inner = enter_sublink(sweep->level, (Query *) node, sweep->obstacle, false);
-	trace_query(inner, NIL, surroundings_from(inner, sweep->restrictions));
+	inner = enter_sublink(context->level, (Query *) node, context->stop_reason, false);
+	trace_query(inner, NIL, outer_restrictions(inner, context->restrictions));
 	return false;
 }
 
 void
 pushdown_sublinks(QueryLevel *level, Node *node, const List *restrictions)
 {
-	Sweep sweep = {level, restrictions, NULL};
+	SubqueryContext context = {level, restrictions, NULL};
 
-	if (level->query->hasSubLinks && !level->scouting)
-		sweep_queries(node, &sweep);
+	if (level->query->hasSubLinks && !level->in_group_lookup)
+		trace_queries_walker(node, &context);
 }
 
 /* The equalities of "a IN (SELECT b ...)", with b as a column of the entry at this index. */
@@ -224,13 +229,13 @@ pushdown_condition(QueryLevel *level, Node *condition, const List *restrictions)
 	const SubLink *exists =
 		is_notclause(condition) ? (SubLink *) get_notclausearg(condition) : link;
 
-	if (level->scouting)
+	if (level->in_group_lookup)
 		return;
 	if (IsA(exists, SubLink) && exists->subLinkType == EXISTS_SUBLINK)
 	{
 		QueryLevel *inner = enter_sublink(level, (Query *) exists->subselect, NULL, true);
 
-		trace_query(inner, NIL, surroundings_from(inner, restrictions));
+		trace_query(inner, NIL, outer_restrictions(inner, restrictions));
 	}
 
 	if (IsA(link, SubLink) && link->subLinkType == ANY_SUBLINK)
@@ -238,37 +243,37 @@ pushdown_condition(QueryLevel *level, Node *condition, const List *restrictions)
 		int index = list_length(level->query->rtable) + 1;
 		Bitmapset *self = bms_make_singleton(index);
 		List *equalities = membership_equalities(level, link, index);
-		List *demands =
+		List *on_output =
 			list_concat(restrictions_within(restrictions_close(restrictions, equalities), self),
-						origin_lookup_facts(level, equalities, self));
+						semijoin_restrictions(level, equalities, self));
 		QueryLevel *inner = level_create(level->lineage, level, (Query *) link->subselect, false);
 
-		trace_query(inner, demands, surroundings_from(inner, restrictions));
+		trace_query(inner, on_output, outer_restrictions(inner, restrictions));
 	}
 	pushdown_sublinks(level, condition, restrictions);
 }
 
-/* A look-up through a table would miss the rows that a change has just hidden from its policy. */
+/* Push nothing into a row policy: a semi-join would miss the rows that a change has just hidden. */
 static void
 trace_policies(QueryLevel *level)
 {
-	Sweep sweep = {level, NIL, NULL};
-	const char *obstacle = level->obstacle;
-	bool sealed = level->sealed;
+	SubqueryContext context = {level, NIL, NULL};
+	const char *stop_reason = level->stop_reason;
+	bool in_policy = level->in_policy;
 	ListCell *cell;
 
-	level->sealed = true;
-	level->obstacle = "a row policy reads it";
+	level->in_policy = true;
+	level->stop_reason = "a row policy reads it";
 	foreach (cell, level->query->rtable)
-		sweep_queries((Node *) lfirst_node(RangeTblEntry, cell)->securityQuals, &sweep);
-	level->sealed = sealed;
-	level->obstacle = obstacle;
+		trace_queries_walker((Node *) lfirst_node(RangeTblEntry, cell)->securityQuals, &context);
+	level->in_policy = in_policy;
+	level->stop_reason = stop_reason;
 }
 
 static void
-trace_remaining_queries(QueryLevel *level, const List *surroundings)
+trace_remaining_queries(QueryLevel *level, const List *on_outer)
 {
-	Sweep sweep = {level, surroundings, NULL};
+	SubqueryContext context = {level, on_outer, NULL};
 	ListCell *cell;
 
 	trace_policies(level);
@@ -276,51 +281,51 @@ trace_remaining_queries(QueryLevel *level, const List *surroundings)
 	{
 		CommonTableExpr *cte = lfirst(cell);
 
-		sweep.obstacle = cte->cterecursive ? "it is read by a recursive query"
-										   : "it is read by a WITH query that must run whole";
-		sweep_queries(cte->ctequery, &sweep);
+		context.stop_reason = cte->cterecursive ? "it is read by a recursive query"
+												: "it is read by a WITH query that must run whole";
+		trace_queries_walker(cte->ctequery, &context);
 	}
-	sweep.obstacle = NULL;
-	query_tree_walker(level->query, sweep_queries, &sweep, QTW_IGNORE_JOINALIASES);
+	context.stop_reason = NULL;
+	query_tree_walker(level->query, trace_queries_walker, &context, QTW_IGNORE_JOINALIASES);
 }
 
 static void
-trace_query(QueryLevel *level, const List *demands, const List *surroundings)
+trace_query(QueryLevel *level, const List *on_output, const List *on_outer)
 {
 	Query *query = level->query;
-	List *restrictions = grouping_step_pass_select(level, demands);
+	List *restrictions = grouping_pass_select(level, on_output);
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (query->setOperations != NULL)
 		trace_operand(level, (SetOperationStmt *) query->setOperations, query->setOperations,
-					  restrictions, surroundings);
+					  restrictions, on_outer);
 	else
 	{
 		Node *from = (Node *) query->jointree;
 
 		restrictions = list_concat(restrictions, group_lookup_choices(level, restrictions));
-		restrictions = join_trace(level, &from, NULL, list_concat(restrictions, surroundings));
+		restrictions = join_trace(level, &from, NULL, list_concat(restrictions, on_outer));
 		if (query->groupingSets == NIL)
 		{
 			pushdown_sublinks(level, (Node *) query->targetList, restrictions);
 			pushdown_sublinks(level, query->havingQual, restrictions);
 		}
 	}
-	if (!level->scouting)
-		trace_remaining_queries(level, surroundings);
+	if (!level->in_group_lookup)
+		trace_remaining_queries(level, on_outer);
 }
 
-typedef struct Numbering
+typedef struct NumberingContext
 {
 	const List *references;
 	int count;
-} Numbering;
+} NumberingContext;
 
 static bool
 number_reference(Node *node, void *arg)
 {
-	Numbering *numbering = arg;
+	NumberingContext *numbering = arg;
 	ListCell *cell;
 
 	foreach (cell, IsA(node, RangeTblEntry) ? numbering->references : NIL)
@@ -333,7 +338,7 @@ number_reference(Node *node, void *arg)
 	return false;
 }
 
-/* Whether some rows that go into a step may have no part in what comes out. */
+/* Whether a node may leave some of its input rows out of the result. */
 static bool
 is_condition(Node *node, void *arg)
 {
@@ -351,15 +356,15 @@ is_condition(Node *node, void *arg)
 
 static Lineage *
 trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
-		   const TimeColumn *time, bool goes_far)
+		   const TimeColumn *time, bool full_search)
 {
 	Lineage *lineage = palloc0(sizeof(Lineage));
-	List *demands = NIL;
+	List *on_output = NIL;
 	ListCell *cell;
 
 	lineage->tree = copyObjectImpl(tree);
 	lineage->time = time;
-	lineage->goes_far = goes_far;
+	lineage->full_search = full_search;
 	lineage->has_conditions = tree_visit(tree, is_condition, NULL);
 	inline_with_queries(lineage->tree);
 	foreach (cell, columns)
@@ -372,12 +377,12 @@ trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 		restriction->how = comparison_for(restriction->expr);
 		restriction->accepts_null = bms_is_member(restriction->column, nullable);
 		restriction->is_time = time != NULL;
-		demands = lappend(demands, restriction);
+		on_output = lappend(on_output, restriction);
 		lineage->outputs = lappend(lineage->outputs, output);
 	}
 	lineage->top = level_create(lineage, NULL, lineage->tree, false);
-	trace_query(lineage->top, demands, NIL);
-	tree_visit(lineage->tree, number_reference, &(Numbering){lineage->references, 0});
+	trace_query(lineage->top, on_output, NIL);
+	tree_visit(lineage->tree, number_reference, &(NumberingContext){lineage->references, 0});
 	return lineage;
 }
 
@@ -395,7 +400,7 @@ lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullabl
 }
 
 Lineage *
-lineage_of_near_keys(const Query *tree, const List *columns, const Bitmapset *nullable)
+lineage_of_keys_simple(const Query *tree, const List *columns, const Bitmapset *nullable)
 {
 	return trace_tree(tree, columns, nullable, NULL, false);
 }

@@ -1,9 +1,11 @@
 /*
  * range_join.c
- *	  Carrying a range across the inequalities of a join.
+ *	  Pushing a range across the inequalities of a join.
  *
  * "a <= b" gives a the end of b's range, and b the start of a's.  Two inequalities that hold a time
  * between functions of another give it both.
+ *
+ * To support another form of condition, have inequalities_of turn it into an Inequality.
  */
 #include "postgres.h"
 
@@ -132,7 +134,7 @@ inequalities_of_series(QueryLevel *level, Index index)
 					   expr_is_traceable(last) ? make_inequality(value, 0, last) : NIL);
 }
 
-/* The steps from a known time to another that is at least, or at most, their result; or NIL. */
+/* The steps from a known time to a lower (at_least) or upper limit of another; or NIL. */
 static List *
 steps_to_limit(const List *inequalities, const Expr *known, const Expr *other, bool at_least)
 {
@@ -163,7 +165,7 @@ add_band(List *restrictions, const Restriction *known, const Expr *other, const 
 }
 
 List *
-range_join_facts(const List *restrictions, const List *inequalities)
+range_join_restrictions(const List *restrictions, const List *inequalities)
 {
 	List *derived = NIL;
 	ListCell *cell;

@@ -1,6 +1,9 @@
 /*
  * restriction.c
- *	  Lists of facts, and the facts that follow from others by equalities and time functions.
+ *	  Lists of restrictions, and those that follow from others by equalities and time functions.
+ *
+ * A rule makes a restriction with restriction_about and keeps it with restriction_add.  One that
+ * needs only an expression and the equalities around it goes in add_consequences.
  */
 #include "postgres.h"
 
@@ -15,8 +18,8 @@
 #include "lineage/nodes/time_functions.h"
 #include "lineage/pushdown/pushdown.h"
 
-/* Past this many in one list, further facts stay unproved. */
-#define MAX_FACTS 200
+/* Past this many in one list, further restrictions stay unproved. */
+#define MAX_RESTRICTIONS 200
 
 Restriction *
 restriction_about(const Restriction *restriction, const Expr *expr)
@@ -35,7 +38,9 @@ restriction_about(const Restriction *restriction, const Expr *expr)
 	return copy;
 }
 
-/* Of two facts about one thing the first with least slack is kept; either can rule NULL out. */
+/*
+ * Of two on one expression and set, the first that is least widened stays.  Either rules out NULL.
+ */
 List *
 restriction_add(List *restrictions, Restriction *restriction)
 {
@@ -48,22 +53,22 @@ restriction_add(List *restrictions, Restriction *restriction)
 	{
 		Restriction *known = lfirst(cell);
 
-		if (known->lookup != restriction->lookup || known->column != restriction->column ||
+		if (known->semijoin != restriction->semijoin || known->column != restriction->column ||
 			!equal(known->expr, restriction->expr))
 			continue;
-		if (restriction->slack < known->slack ||
+		if (restriction->widened < known->widened ||
 			(known->accepts_null && !restriction->accepts_null))
 		{
 			Restriction *merged = restriction_about(
-				restriction->slack < known->slack ? restriction : known, known->expr);
+				restriction->widened < known->widened ? restriction : known, known->expr);
 
 			merged->accepts_null = known->accepts_null && restriction->accepts_null;
 			lfirst(cell) = merged;
 		}
 		return restrictions;
 	}
-	return list_length(restrictions) < MAX_FACTS ? lappend(restrictions, restriction)
-												 : restrictions;
+	return list_length(restrictions) < MAX_RESTRICTIONS ? lappend(restrictions, restriction)
+														: restrictions;
 }
 
 List *
@@ -161,7 +166,7 @@ is_deterministic(Oid collation)
 	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
 }
 
-/* Whether values that are equal by this operator are equal for the fact too. */
+/* Whether values that are equal by this operator are equal for the restriction too. */
 bool
 restriction_compares_like(const Restriction *restriction, Oid opno, Oid collation)
 {
@@ -217,11 +222,12 @@ restriction_in_band(const Restriction *restriction, const Expr *expr, List *earl
 {
 	Restriction *copy = restriction_with_steps(restriction, expr, steps_band(earliest, latest));
 
-	copy->slack |= SLACK_BAND | (earliest ? 0 : SLACK_NO_START) | (latest ? 0 : SLACK_NO_END);
-	return (copy->slack & SLACK_OPEN) == SLACK_OPEN ? NULL : copy;
+	copy->widened |=
+		WIDENED_BAND | (earliest ? 0 : WIDENED_NO_START) | (latest ? 0 : WIDENED_NO_END);
+	return (copy->widened & WIDENED_OPEN) == WIDENED_OPEN ? NULL : copy;
 }
 
-/* The expressions of which a choice has the value of one; NIL for anything else. */
+/* The branches of a CASE, COALESCE, GREATEST or LEAST; NIL for anything else. */
 static List *
 choices_of(const Expr *expr)
 {
@@ -239,19 +245,21 @@ choices_of(const Expr *expr)
 	return lappend(results, ((const CaseExpr *) expr)->defresult);
 }
 
-/* Other than CASE, a choice is NULL only if all its branches are, so any one can stand for that. */
+/*
+ * Except for CASE, the result is NULL only if all branches are, so one of them can stand for NULL.
+ */
 static const Expr *
-witness_of_null(const List *choices, const Bitmapset *nullable)
+branch_for_null(const List *choices, const Bitmapset *nullable)
 {
-	const Expr *witness = llast(choices);
+	const Expr *branch = llast(choices);
 	ListCell *cell;
 
 	foreach (cell, choices)
 	{
 		if (!bms_overlap(expr_relations(lfirst(cell)), nullable))
-			witness = lfirst(cell);
+			branch = lfirst(cell);
 	}
-	return witness;
+	return branch;
 }
 
 static List *
@@ -282,13 +290,13 @@ restriction_branches(const Restriction *restriction, const Bitmapset *nullable)
 		Restriction *branch = restriction_about(restriction, lfirst(cell));
 
 		branch->accepts_null &=
-			IsA(restriction->expr, CaseExpr) || lfirst(cell) == witness_of_null(choices, nullable);
+			IsA(restriction->expr, CaseExpr) || lfirst(cell) == branch_for_null(choices, nullable);
 		branches = list_concat(branches, branch_leaves(branch, nullable));
 	}
 	return branches;
 }
 
-/* A fact about a time gives one about a function of that time. */
+/* A restriction on a time gives one about a function of that time. */
 List *
 restrictions_carry_forward(List *restrictions, const Expr *expr)
 {
@@ -326,7 +334,7 @@ keeps_type(const Restriction *restriction, const Equality *equality)
 		   expr_base_type(equality->from) == expr_base_type(equality->to);
 }
 
-/* The fact about one side of an equality that follows from a fact about the other, or NULL. */
+/* The restriction on one side of an equality that follows from one on the other; or NULL. */
 static Restriction *
 cross_equality(const Restriction *restriction, const Equality *equality)
 {
@@ -347,7 +355,7 @@ cross_equality(const Restriction *restriction, const Equality *equality)
 	return crossed;
 }
 
-/* The same for a fact about an expression in which one side occurs. */
+/* The same for a restriction on an expression in which one side occurs. */
 static Restriction *
 exchange_sides(const Restriction *restriction, const Equality *equality)
 {
@@ -385,7 +393,7 @@ add_consequences(List *restrictions, const Restriction *restriction, const List 
 	return restrictions;
 }
 
-/* The facts, and all that follow from them in rows that satisfy the equalities. */
+/* The restrictions, and all that follow from them in rows that satisfy the equalities. */
 List *
 restrictions_close(const List *restrictions, const List *equalities)
 {

@@ -1,9 +1,12 @@
 /*
  * semijoin.c
- *	  Where the values of an expression come from, and the look-ups that follow from that.
+ *	  Which tables an expression's values come from, and the semi-joins that follow from that.
  *
- * An origin answers for the values that are not NULL, which are all that an equality can match.  A
- * scout's must answer for NULL too, so there it may not come from an outer join or a subtotal.
+ * If a = b, and a's values come from bounded references, then b is restricted to a semi-join with
+ * those: its origins.  To follow values through another kind of expression, extend find_origins.
+ *
+ * An origin supplies the values that are not NULL, which are all that an equality can match.  For a
+ * group lookup it must supply NULL too, so there it may not lie under an outer join or a subtotal.
  */
 #include "postgres.h"
 
@@ -20,58 +23,59 @@
 #include "lineage/nodes/query_tree.h"
 #include "lineage/pushdown/pushdown.h"
 
-/* Limits on the steps of one search, and on the relations that one look-up reads. */
+/* Limits on the steps of one search, and on the relations that one semi-join reads. */
 #define MAX_SEARCH_STEPS 1000
-#define MAX_LOOKUP_COST 64
+#define MAX_SEMIJOIN_COST 64
 
 /* What a range with one end counts for, so that a longer way through closed ones is preferred. */
 #define OPEN_RANGE_COST 8
 
-typedef struct Search
+typedef struct OriginContext
 {
 	List *origins;
 	int steps_left;
 	bool with_null;
-} Search;
+} OriginContext;
 
-static bool find_origins(Search *search, QueryLevel *level, const Expr *expr);
+static bool find_origins(OriginContext *context, QueryLevel *level, const Expr *expr);
 
-static bool find_in_operand(Search *search, QueryLevel *level, const SetOperationStmt *operation,
-							const Node *operand, const Expr *expr);
+static bool find_in_operand(OriginContext *context, QueryLevel *level,
+							const SetOperationStmt *operation, const Node *operand,
+							const Expr *expr);
 
 /* For an expression of a query's output columns. */
 static bool
-find_in_output(Search *search, QueryLevel *level, const Expr *expr)
+find_in_output(OriginContext *context, QueryLevel *level, const Expr *expr)
 {
 	const Node *operation = level->query->setOperations;
 
 	if (operation != NULL)
-		return find_in_operand(search, level, (const SetOperationStmt *) operation, operation,
+		return find_in_operand(context, level, (const SetOperationStmt *) operation, operation,
 							   expr);
-	return find_origins(search, level, expr_substitute(expr, level_outputs(level)));
+	return find_origins(context, level, expr_substitute(expr, level_outputs(level)));
 }
 
 static bool
-find_in_entry(Search *search, QueryLevel *level, Index index, const Expr *expr)
+find_in_entry(OriginContext *context, QueryLevel *level, Index index, const Expr *expr)
 {
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	Origin *origin;
 
 	if (level->subqueries[index] != NULL)
 		return !(rte->security_barrier && contain_leaked_vars((Node *) expr)) &&
-			   find_in_output(search, level->subqueries[index], expr);
+			   find_in_output(context, level->subqueries[index], expr);
 	if (level->references[index] == NULL)
 		return false;
 
 	origin = palloc(sizeof(Origin));
 	origin->reference = level->references[index];
 	origin->exprs = list_make1(expr_on_stored_columns(expr, rte, index));
-	search->origins = lappend(search->origins, origin);
+	context->origins = lappend(context->origins, origin);
 	return true;
 }
 
 static bool
-find_in_operand(Search *search, QueryLevel *level, const SetOperationStmt *operation,
+find_in_operand(OriginContext *context, QueryLevel *level, const SetOperationStmt *operation,
 				const Node *operand, const Expr *expr)
 {
 	const SetOperationStmt *inner = (const SetOperationStmt *) operand;
@@ -79,9 +83,9 @@ find_in_operand(Search *search, QueryLevel *level, const SetOperationStmt *opera
 	check_stack_depth();
 	expr = expr_substitute(expr, level_operand_columns(level, operation, operand));
 	if (IsA(operand, RangeTblRef))
-		return find_in_entry(search, level, ((const RangeTblRef *) operand)->rtindex, expr);
-	return find_in_operand(search, level, inner, inner->larg, expr) &&
-		   (inner->op != SETOP_UNION || find_in_operand(search, level, inner, inner->rarg, expr));
+		return find_in_entry(context, level, ((const RangeTblRef *) operand)->rtindex, expr);
+	return find_in_operand(context, level, inner, inner->larg, expr) &&
+		   (inner->op != SETOP_UNION || find_in_operand(context, level, inner, inner->rarg, expr));
 }
 
 /* An expression with a COALESCE has the value that it would have with one of its arguments. */
@@ -106,7 +110,7 @@ is_always_there(const QueryLevel *level, int index)
 }
 
 static bool
-find_origins(Search *search, QueryLevel *level, const Expr *expr)
+find_origins(OriginContext *context, QueryLevel *level, const Expr *expr)
 {
 	const Const *constant = (const Const *) expr_strip(expr);
 	Bitmapset *relations;
@@ -116,26 +120,26 @@ find_origins(Search *search, QueryLevel *level, const Expr *expr)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (search->steps_left-- <= 0 || !expr_is_traceable(expr))
+	if (context->steps_left-- <= 0 || !expr_is_traceable(expr))
 		return false;
 	relations = expr_relations(expr);
 	is_single = bms_get_singleton_member(relations, &index);
-	if (is_single && level->lineage->goes_far && is_always_there(level, index))
-		return find_in_entry(search, level, index, expr);
-	if (search->with_null)
+	if (is_single && level->lineage->full_search && is_always_there(level, index))
+		return find_in_entry(context, level, index, expr);
+	if (context->with_null)
 		return false;
 
 	if (IsA(constant, Const))
 		return constant->constisnull;
 	if (is_single && index == 0)
-		return find_origins(search, level->parent, expr_shift(expr, -1));
+		return find_origins(context, level->parent, expr_shift(expr, -1));
 	if (is_single && expr_goes_null(expr, relations))
-		return find_in_entry(search, level, index, expr);
+		return find_in_entry(context, level, index, expr);
 
 	choices = alternatives(expr);
 	foreach (cell, choices)
 	{
-		if (!find_origins(search, level, lfirst(cell)))
+		if (!find_origins(context, level, lfirst(cell)))
 			return false;
 	}
 	return choices != NIL;
@@ -144,98 +148,100 @@ find_origins(Search *search, QueryLevel *level, const Expr *expr)
 List *
 origins_of_output(QueryLevel *level, const Var *output)
 {
-	Search search = {NIL, MAX_SEARCH_STEPS};
+	OriginContext context = {NIL, MAX_SEARCH_STEPS};
 
-	return find_in_output(&search, level, (const Expr *) output) ? search.origins : NIL;
+	return find_in_output(&context, level, (const Expr *) output) ? context.origins : NIL;
 }
 
 List *
 origins_of_expr(QueryLevel *level, const Expr *expr)
 {
-	Search search = {NIL, MAX_SEARCH_STEPS};
+	OriginContext context = {NIL, MAX_SEARCH_STEPS};
 
-	return find_origins(&search, level, expr) ? search.origins : NIL;
+	return find_origins(&context, level, expr) ? context.origins : NIL;
 }
 
-/* A look-up also meets the rows that a security barrier hides, and an error might quote one. */
+/* A semi-join also meets the rows that a security barrier hides, and an error might quote one. */
 static bool
-can_look_up_in(const Origin *origin)
+can_join_to(const Origin *origin)
 {
 	const BaseRelRef *reference = origin->reference;
 
 	if (!base_rel_is_bounded(reference))
 		return false;
-	return !reference->level->guarded || expr_cannot_fail((Expr *) list_concat(
-											 base_rel_bounding_exprs(reference), origin->exprs));
+	return !reference->level->behind_barrier ||
+		   expr_cannot_fail(
+			   (Expr *) list_concat(base_rel_bounding_exprs(reference), origin->exprs));
 }
 
-/* A look-up with NULL reads its origins again for each column. */
+/* A semi-join with NULL reads its origins again for each column. */
 static int
 cost_of_origin(const BaseRelRef *reference)
 {
-	const SemiJoinPath *lookup = base_rel_lookup(reference);
+	const SemiJoinPath *semijoin = base_rel_lookup(reference);
 
-	if (lookup != NULL)
-		return (lookup->has_null ? 1 + list_length(lookup->types) : 1) * (1 + lookup->cost);
-	return ((Restriction *) linitial(reference->anchor))->slack & SLACK_OPEN ? OPEN_RANGE_COST : 1;
+	if (semijoin != NULL)
+		return (semijoin->has_null ? 1 + list_length(semijoin->types) : 1) * (1 + semijoin->cost);
+	return ((Restriction *) linitial(reference->anchor))->widened & WIDENED_OPEN ? OPEN_RANGE_COST
+																				 : 1;
 }
 
 /* NULL unless all origins that were found are bounded. */
 static SemiJoinPath *
-lookup_in(const Search *search)
+semijoin_to(const OriginContext *context)
 {
-	SemiJoinPath *lookup;
+	SemiJoinPath *semijoin;
 	int cost = 0;
 	ListCell *cell;
 
-	foreach (cell, search->origins)
+	foreach (cell, context->origins)
 	{
-		if (!can_look_up_in(lfirst(cell)))
+		if (!can_join_to(lfirst(cell)))
 			return NULL;
 		cost += cost_of_origin(((Origin *) lfirst(cell))->reference);
 	}
-	if (search->origins == NIL || cost > MAX_LOOKUP_COST)
+	if (context->origins == NIL || cost > MAX_SEMIJOIN_COST)
 		return NULL;
 
-	lookup = palloc0(sizeof(SemiJoinPath));
-	lookup->origins = search->origins;
-	lookup->cost = cost;
-	lookup->has_null = search->with_null;
-	return lookup;
+	semijoin = palloc0(sizeof(SemiJoinPath));
+	semijoin->origins = context->origins;
+	semijoin->cost = cost;
+	semijoin->has_null = context->with_null;
+	return semijoin;
 }
 
 static SemiJoinPath *
-lookup_of(QueryLevel *level, const Expr *expr)
+semijoin_of(QueryLevel *level, const Expr *expr)
 {
-	Search search = {NIL, MAX_SEARCH_STEPS};
+	OriginContext context = {NIL, MAX_SEARCH_STEPS};
 
-	return find_origins(&search, level, expr) ? lookup_in(&search) : NULL;
+	return find_origins(&context, level, expr) ? semijoin_to(&context) : NULL;
 }
 
 SemiJoinPath *
-origin_scouted(const List *scouts, const Expr *expr)
+semijoin_to_group_lookups(const List *group_lookups, const Expr *expr)
 {
-	Search search = {NIL, MAX_SEARCH_STEPS, true};
+	OriginContext context = {NIL, MAX_SEARCH_STEPS, true};
 	ListCell *cell;
 
-	foreach (cell, scouts)
+	foreach (cell, group_lookups)
 	{
-		if (!find_origins(&search, lfirst(cell), expr))
+		if (!find_origins(&context, lfirst(cell), expr))
 			return NULL;
 	}
-	return lookup_in(&search);
+	return semijoin_to(&context);
 }
 
 /* Values that come from one row of one reference are looked up together. */
 static SemiJoinPath *
-merge_lookup(SemiJoinPath *lookup, const List *restrictions)
+merge_semijoin(SemiJoinPath *semijoin, const List *restrictions)
 {
-	const Origin *origin = linitial(lookup->origins);
+	const Origin *origin = linitial(semijoin->origins);
 	ListCell *cell;
 
-	foreach (cell, list_length(lookup->origins) == 1 ? restrictions : NIL)
+	foreach (cell, list_length(semijoin->origins) == 1 ? restrictions : NIL)
 	{
-		SemiJoinPath *earlier = ((Restriction *) lfirst(cell))->lookup;
+		SemiJoinPath *earlier = ((Restriction *) lfirst(cell))->semijoin;
 		Origin *shared = linitial(earlier->origins);
 
 		if (list_length(earlier->origins) == 1 && shared->reference == origin->reference)
@@ -244,29 +250,29 @@ merge_lookup(SemiJoinPath *lookup, const List *restrictions)
 			return earlier;
 		}
 	}
-	return lookup;
+	return semijoin;
 }
 
-/* The facts about some relations that their equalities with bounded references give. */
+/* The restrictions on some relations that follow from their equalities with bounded references. */
 List *
-origin_lookup_facts(QueryLevel *level, const List *equalities, const Bitmapset *relations)
+semijoin_restrictions(QueryLevel *level, const List *equalities, const Bitmapset *relations)
 {
 	List *restrictions = NIL;
 	ListCell *cell;
 
-	foreach (cell, level->sealed ? NIL : equalities)
+	foreach (cell, level->in_policy ? NIL : equalities)
 	{
 		const Equality *equality = lfirst(cell);
-		SemiJoinPath *lookup =
-			expr_is_within(equality->to, relations) ? lookup_of(level, equality->from) : NULL;
+		SemiJoinPath *semijoin =
+			expr_is_within(equality->to, relations) ? semijoin_of(level, equality->from) : NULL;
 		Restriction restriction = {.how = {InvalidOid, equality->to_type, equality->collation}};
 
-		if (lookup == NULL)
+		if (semijoin == NULL)
 			continue;
 		restriction.how.family = linitial_oid(get_mergejoin_opfamilies(equality->opno));
-		restriction.lookup = merge_lookup(lookup, restrictions);
-		restriction.column = list_length(restriction.lookup->types);
-		restriction.lookup->types = lappend_oid(restriction.lookup->types, equality->from_type);
+		restriction.semijoin = merge_semijoin(semijoin, restrictions);
+		restriction.column = list_length(restriction.semijoin->types);
+		restriction.semijoin->types = lappend_oid(restriction.semijoin->types, equality->from_type);
 		restrictions = lappend(restrictions, restriction_about(&restriction, equality->to));
 	}
 	return restrictions;
@@ -300,8 +306,8 @@ output_parameter(const TargetEntry *output)
 Expr *
 origin_compare(const Restriction *restriction, Expr *own, Expr *origin, bool origin_first)
 {
-	Comparison how = restriction->how;
-	Oid origin_type = list_nth_oid(restriction->lookup->types, restriction->column);
+	ValueComparison how = restriction->how;
+	Oid origin_type = list_nth_oid(restriction->semijoin->types, restriction->column);
 
 	if (how.family == INTEGER_BTREE_FAM_OID && key_is_integer(expr_base_type(origin)))
 		origin_type = expr_base_type(origin);
@@ -311,10 +317,9 @@ origin_compare(const Restriction *restriction, Expr *own, Expr *origin, bool ori
 	return filter_compare(origin, how, BTEqualStrategyNumber, own, restriction->how.type);
 }
 
-/* "exprs IN (subquery)", where one side has the facts' expressions and the other an origin's. */
+/* "exprs IN (subquery)". One side has the restricted expressions, and the other an origin's. */
 static Expr *
-origin_semi_join(const List *restrictions, const List *exprs, Query *subquery,
-				 bool exprs_are_origin)
+in_subquery(const List *restrictions, const List *exprs, Query *subquery, bool exprs_are_origin)
 {
 	SubLink *link = makeNode(SubLink);
 	List *tests = NIL;
@@ -366,17 +371,17 @@ join_up_to_null(const List *restrictions, const List *exprs, const List *subquer
 		other->targetList = list_truncate(other->targetList, Max(position, 1));
 	}
 	match = position == 0 ? exists(tree_union_all(others))
-						  : origin_semi_join(list_truncate(list_copy(restrictions), position),
-											 exprs, tree_union_all(others), exprs_are_origin);
+						  : in_subquery(list_truncate(list_copy(restrictions), position), exprs,
+										tree_union_all(others), exprs_are_origin);
 	return make_andclause(list_make2(filter_null_test(list_nth(exprs, position), IS_NULL), match));
 }
 
 /* Values that agree up to their first NULL count as one, to spare a join that no index serves. */
 List *
-origin_joins(const List *restrictions, const List *exprs, const List *subqueries,
-			 bool exprs_are_origin)
+semijoin_match_conditions(const List *restrictions, const List *exprs, const List *subqueries,
+						  bool exprs_are_origin)
 {
-	List *joins = list_make1(origin_semi_join(
+	List *joins = list_make1(in_subquery(
 		restrictions, exprs, tree_union_all(copyObjectImpl(subqueries)), exprs_are_origin));
 	ListCell *cell;
 
@@ -384,7 +389,7 @@ origin_joins(const List *restrictions, const List *exprs, const List *subqueries
 	{
 		const Restriction *restriction = lfirst(cell);
 
-		if (restriction->lookup->has_null && restriction->accepts_null)
+		if (restriction->semijoin->has_null && restriction->accepts_null)
 			joins = lappend(joins, join_up_to_null(restrictions, exprs, subqueries,
 												   foreach_current_index(cell), exprs_are_origin));
 	}

@@ -1,9 +1,11 @@
 /*
  * window_frame.c
- *	  Carrying a range past a window that is ordered by the time.
+ *	  Pushing a range past a window that is ordered by the time.
  *
  * A row needs the rows that its window functions can see, so the range grows by how far they look
  * behind and ahead.  The rows of that margin may come out wrong, and the output filter drops them.
+ *
+ * To support another window function, say in add_function which way it looks.
  */
 #include "postgres.h"
 
@@ -18,18 +20,18 @@
 #include "lineage/pushdown/pushdown.h"
 
 /* How far some functions look to one side, in the window's order. */
-typedef struct Reach
+typedef struct FrameSide
 {
 	bool open;
 	Node *offset; /* otherwise an interval, or NULL for no further than the row's peers */
-} Reach;
+} FrameSide;
 
-typedef struct Sight
+typedef struct FrameExtent
 {
 	const WindowClause *window;
-	Reach behind;
-	Reach ahead;
-} Sight;
+	FrameSide behind;
+	FrameSide ahead;
+} FrameExtent;
 
 /* An offset such as '1 month -30 days' may lead either way, and one that is not constant too. */
 static bool
@@ -44,24 +46,24 @@ is_one_way(const Node *offset)
 
 /* A count of rows or groups may span any time. */
 static void
-add_frame(Sight *sight)
+add_frame(FrameExtent *extent)
 {
-	int options = sight->window->frameOptions;
+	int options = extent->window->frameOptions;
 	bool counts = (options & FRAMEOPTION_RANGE) == 0;
 
 	if (!counts &&
-		!(is_one_way(sight->window->startOffset) && is_one_way(sight->window->endOffset)))
-		sight->behind.open = sight->ahead.open = true;
+		!(is_one_way(extent->window->startOffset) && is_one_way(extent->window->endOffset)))
+		extent->behind.open = extent->ahead.open = true;
 	if (options & FRAMEOPTION_START_OFFSET_PRECEDING)
-		sight->behind = (Reach){sight->behind.open || counts, sight->window->startOffset};
+		extent->behind = (FrameSide){extent->behind.open || counts, extent->window->startOffset};
 
 	/* A frame's start never moves back, so if it is not monotonic earlier rows can hold it out. */
 	if ((options & FRAMEOPTION_START_OFFSET_FOLLOWING) && !counts)
-		sight->behind.offset = sight->window->startOffset;
+		extent->behind.offset = extent->window->startOffset;
 	if (options & FRAMEOPTION_END_OFFSET_FOLLOWING)
-		sight->ahead = (Reach){sight->ahead.open || counts, sight->window->endOffset};
-	sight->behind.open |= (options & FRAMEOPTION_START_UNBOUNDED_PRECEDING) != 0;
-	sight->ahead.open |= (options & FRAMEOPTION_END_UNBOUNDED_FOLLOWING) != 0;
+		extent->ahead = (FrameSide){extent->ahead.open || counts, extent->window->endOffset};
+	extent->behind.open |= (options & FRAMEOPTION_START_UNBOUNDED_PRECEDING) != 0;
+	extent->ahead.open |= (options & FRAMEOPTION_END_UNBOUNDED_FOLLOWING) != 0;
 }
 
 /* A negative offset turns lag into lead. */
@@ -75,14 +77,14 @@ keeps_direction(const WindowFunc *call)
 }
 
 static void
-add_function(Sight *sight, const WindowFunc *call)
+add_function(FrameExtent *extent, const WindowFunc *call)
 {
 	switch (call->winfnoid)
 	{
 		case F_FIRST_VALUE:
 		case F_LAST_VALUE:
 		case F_NTH_VALUE:
-			add_frame(sight);
+			add_frame(extent);
 			break;
 		case F_ROW_NUMBER:
 		case F_RANK_:
@@ -90,42 +92,42 @@ add_function(Sight *sight, const WindowFunc *call)
 		case F_LAG_ANYELEMENT:
 		case F_LAG_ANYELEMENT_INT4:
 		case F_LAG_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE:
-			sight->behind.open = true;
-			sight->ahead.open |= !keeps_direction(call);
+			extent->behind.open = true;
+			extent->ahead.open |= !keeps_direction(call);
 			break;
 		case F_LEAD_ANYELEMENT:
 		case F_LEAD_ANYELEMENT_INT4:
 		case F_LEAD_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE:
-			sight->ahead.open = true;
-			sight->behind.open |= !keeps_direction(call);
+			extent->ahead.open = true;
+			extent->behind.open |= !keeps_direction(call);
 			break;
 		default:
 			if (call->winagg)
-				add_frame(sight);
+				add_frame(extent);
 			else
-				sight->behind.open = sight->ahead.open = true;
+				extent->behind.open = extent->ahead.open = true;
 	}
 }
 
 static bool
 add_functions(Node *node, void *arg)
 {
-	Sight *sight = arg;
+	FrameExtent *extent = arg;
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, WindowFunc) && ((WindowFunc *) node)->winref == sight->window->winref)
-		add_function(sight, (WindowFunc *) node);
+	if (IsA(node, WindowFunc) && ((WindowFunc *) node)->winref == extent->window->winref)
+		add_function(extent, (WindowFunc *) node);
 	return expression_tree_walker(node, add_functions, arg);
 }
 
 /* The steps to the furthest time that is seen, later or earlier by the sign; NIL for any time. */
 static List *
-steps_to_edge(Reach reach, int sign, Oid type)
+steps_to_edge(FrameSide side, int sign, Oid type)
 {
 	Datum offset = IntervalPGetDatum(palloc0(sizeof(Interval)));
 
-	if (reach.open || (reach.offset != NULL && !expr_read_constant((Expr *) reach.offset, &offset)))
+	if (side.open || (side.offset != NULL && !expr_read_constant((Expr *) side.offset, &offset)))
 		return NIL;
 	return timefunc_offset_steps(DatumGetIntervalP(offset), sign, type);
 }
@@ -135,29 +137,29 @@ steps_to_edge(Reach reach, int sign, Oid type)
  * which no range can say.  At the other end it is like an infinite time, and in the same slice.
  */
 static Restriction *
-widen(const Restriction *restriction, const Sight *sight, const SortGroupClause *order)
+widen(const Restriction *restriction, const FrameExtent *extent, const SortGroupClause *order)
 {
 	int strategy = get_op_opfamily_strategy(order->sortop, restriction->how.family);
 	int sign = strategy == BTLessStrategyNumber ? 1 : -1;
-	List *behind = steps_to_edge(sight->behind, -sign, restriction->how.type);
-	List *ahead = steps_to_edge(sight->ahead, sign, restriction->how.type);
+	List *behind = steps_to_edge(extent->behind, -sign, restriction->how.type);
+	List *ahead = steps_to_edge(extent->ahead, sign, restriction->how.type);
 
 	if (strategy == InvalidStrategy || (order->nulls_first ? behind : ahead) == NIL)
 		return NULL;
 
-	/* The same goes for a frame's end. */
+	/* A frame's end never moves back either, so earlier rows can hold it out too. */
 	if (steps_may_reorder(ahead) && behind != NIL)
-		behind = list_concat(behind, steps_to_edge(sight->ahead, -sign, restriction->how.type));
+		behind = list_concat(behind, steps_to_edge(extent->ahead, -sign, restriction->how.type));
 	return sign > 0 ? restriction_in_band(restriction, restriction->expr, behind, ahead)
 					: restriction_in_band(restriction, restriction->expr, ahead, behind);
 }
 
 List *
-frame_pass(QueryLevel *level, const WindowClause *window, const List *restrictions,
-		   const char **obstacle)
+window_frame_pass(QueryLevel *level, const WindowClause *window, const List *restrictions,
+				  const char **stop_reason)
 {
 	SortGroupClause *order = window->orderClause ? linitial(window->orderClause) : NULL;
-	Sight sight = {window};
+	FrameExtent extent = {window};
 	Expr *written;
 	Expr *time;
 	ListCell *cell;
@@ -166,7 +168,7 @@ frame_pass(QueryLevel *level, const WindowClause *window, const List *restrictio
 		return NIL;
 	written = (Expr *) get_sortgroupclause_expr(order, level->query->targetList);
 	time = expr_strip(level_resolve(level, written));
-	add_functions((Node *) level->query->targetList, &sight);
+	add_functions((Node *) level->query->targetList, &extent);
 
 	/* A subtotal may have one function of a time, and NULL for another. */
 	if (level->query->groupingSets == NIL)
@@ -178,10 +180,10 @@ frame_pass(QueryLevel *level, const WindowClause *window, const List *restrictio
 
 		if (!restriction->is_time || !equal(restriction->expr, time))
 			continue;
-		widened = widen(restriction, &sight, order);
+		widened = widen(restriction, &extent, order);
 		if (widened == NULL)
 		{
-			*obstacle =
+			*stop_reason =
 				"a window function may see all the way to the rows with no time, or to both ends";
 			return NIL;
 		}
