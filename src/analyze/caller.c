@@ -185,7 +185,7 @@ void
 caller_check(const Model *model, const ModelQuery *query)
 {
 	const Query *tree =
-		model->strategy == STRATEGY_MATERIALIZED_VIEW ? query->definition : query->tree;
+		model->strategy->relkind == RELKIND_MATVIEW ? query->definition : query->tree;
 	HiddenReads reads = hidden_reads_of_tree(tree);
 	ListCell *cell;
 

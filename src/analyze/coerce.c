@@ -20,15 +20,13 @@ coerce_policy(const Model *model)
 {
 	if (model->options.on_schema_change != 0)
 		return model->options.on_schema_change;
-	return strategy_in(model->strategy, FOR_HISTORIES) ? SCHEMA_APPEND_NEW_COLUMNS
-													   : SCHEMA_FULL_REFRESH;
+	return model->strategy->keeps_rows ? SCHEMA_APPEND_NEW_COLUMNS : SCHEMA_FULL_REFRESH;
 }
 
 bool
 coerce_is_exact(const Model *model)
 {
-	return !strategy_in(model->strategy, FOR_HISTORIES) &&
-		   coerce_policy(model) == SCHEMA_FULL_REFRESH;
+	return !model->strategy->keeps_rows && coerce_policy(model) == SCHEMA_FULL_REFRESH;
 }
 
 /* A column that an option names has to be in the table, whatever the policy. */

@@ -53,7 +53,7 @@ compiled_columns(const CompiledModel *compiled, const char *option)
 	List *columns = NIL;
 	ListCell *cell;
 
-	foreach (cell, option_names(compiled->model, option))
+	foreach (cell, value_names(options_lookup(compiled->model, option)))
 		columns = lappend_int(columns, compiled_column(compiled, option, lfirst(cell)));
 	return columns;
 }
@@ -70,7 +70,7 @@ resolve_key(const CompiledModel *compiled, const char *option)
 	List *key = NIL;
 	ListCell *cell;
 
-	foreach (cell, option_names(compiled->model, option))
+	foreach (cell, value_names(options_lookup(compiled->model, option)))
 	{
 		AttrNumber column = compiled_column(compiled, option, lfirst(cell));
 		Oid type = column_type(compiled, column);
@@ -129,7 +129,7 @@ refuse_calendar(const CompiledModel *compiled, const char *detail, const char *h
 {
 	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("cannot cut model \"%s\" into batches of size \"%s\"",
-						   compiled->model->name, option_text(compiled->model, "batch_size")),
+						   compiled->model->name, compiled->model->options.batch_size.text),
 					errdetail("%s", detail), errhint("%s", hint)));
 }
 
@@ -138,8 +138,8 @@ check_calendar(const CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
 	const Calendar *calendar = compiled->calendar;
-	const char *partition_size = option_text(model, "partition_size");
-	const JsonbValue *grace = option_value(model, "grace");
+	const char *partition_size = model->options.partition_size.text;
+	const JsonbValue *grace = model->options.grace;
 
 	if (grace != NULL && grace->type == jbvNumeric)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -153,9 +153,9 @@ check_calendar(const CompiledModel *compiled)
 	if (calendar->size.month != 0 && calendar_day_of_month(calendar->origin) > 28)
 		refuse_calendar(compiled, "Not every month has the day of its batch_origin.",
 						"Choose an origin no later than the 28th.");
-	if (partition_size != NULL && strcmp(partition_size, "none") != 0)
+	if (partition_size != NULL && !model->options.partition_size.is_none)
 	{
-		Interval size = option_interval(model, "partition_size");
+		Interval size = model->options.partition_size.value;
 
 		if (!calendar_size_divides(&calendar->size, &size))
 			ereport(
@@ -163,7 +163,7 @@ check_calendar(const CompiledModel *compiled)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("partition_size \"%s\" of model \"%s\" is no multiple of its batch_size "
 						"\"%s\"",
-						partition_size, model->name, option_text(model, "batch_size")),
+						partition_size, model->name, model->options.batch_size.text),
 				 errhint("Choose a partition_size that holds whole batches, or leave it out.")));
 	}
 }
@@ -172,9 +172,9 @@ static void
 resolve_time(CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
-	const char *column = linitial(option_names(model, "event_time"));
-	const char *zone = option_text(model, "timezone");
-	const char *begin = option_text(model, "begin");
+	const char *column = model->options.event_time;
+	const char *zone = model->options.timezone;
+	const char *begin = model->options.begin;
 	Calendar *calendar = palloc0(sizeof(Calendar));
 	ListCell *cell;
 
@@ -182,13 +182,12 @@ resolve_time(CompiledModel *compiled)
 	compiled->time_type = column_type(compiled, compiled->time.column);
 	check_time_type(compiled->time_type, "event_time", column,
 					"Convert it in the query, with a cast or to_timestamp().");
-	foreach (cell, json_members(option_value(model, "filter_sources")))
+	foreach (cell, json_members(model->options.filter_sources))
 		compiled->time.vouched =
 			lappend(compiled->time.vouched, resolve_vouched(compiled, lfirst(cell)));
 
-	calendar->size = option_interval(model, "batch_size");
-	calendar->origin =
-		zoned_time_parse(option_text(model, "batch_origin"), "UTC", "batch_origin").wall;
+	calendar->size = model->options.batch_size.value;
+	calendar->origin = zoned_time_parse(model->options.batch_origin, "UTC", "batch_origin").wall;
 	calendar->zone = compiled->time_type == TIMESTAMPTZOID ? pg_tzset(zone) : NULL;
 	compiled->calendar = calendar;
 	check_calendar(compiled);
@@ -213,7 +212,7 @@ check_mirror(const CompiledModel *compiled)
 				 errmsg("the query of model \"%s\" %s", compiled->model->name, cause),
 				 errdetail("A %s model always equals its query, so the query cannot depend on what "
 						   "is stored.",
-						   strategy_name(compiled->model->strategy)),
+						   compiled->model->strategy->name),
 				 errhint("Leave the filter out: a run finds the new rows itself. A table that "
 						 "accumulates rows needs the strategy merge.")));
 }
@@ -241,9 +240,8 @@ static void
 dedup_in_query(CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
-	const char *order = option_text(model, "dedup_order_by");
-	const char *watermark = option_text(model, "watermark");
-	bool has_key = option_value(model, "unique_key") != NULL;
+	const char *order = model->options.dedup_order_by;
+	bool has_key = model->options.unique_key != NIL;
 
 	if (order != NULL && !has_key)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -251,10 +249,10 @@ dedup_in_query(CompiledModel *compiled)
 							   model->name),
 						errhint("Name the columns that tell which rows are duplicates.")));
 	if (!has_key ||
-		!strategy_in(model->strategy, FOR_MIRROR_TABLES | FOR_STRATEGY(STRATEGY_INSERT_OVERWRITE)))
+		!(strategy_is_mirror_table(model->strategy) || model->strategy->replaces_partitions))
 		return;
 	if (order == NULL && compiled_columns(compiled, "watermark") != NIL)
-		order = psprintf("%s DESC NULLS LAST", watermark);
+		order = psprintf("%s DESC NULLS LAST", quote_identifier(model->options.watermark));
 	if (order != NULL)
 		keep_first_rows(compiled, order);
 }
@@ -264,8 +262,7 @@ static void
 cast_time_to_base(CompiledModel *compiled)
 {
 	TupleDesc columns = compiled->query->columns;
-	AttrNumber time = compiled_column(compiled, "event_time",
-									  linitial(option_names(compiled->model, "event_time")));
+	AttrNumber time = compiled_column(compiled, "event_time", compiled->model->options.event_time);
 	ColumnType base = column_type_of(TupleDescAttr(columns, time - 1));
 	List *outputs = NIL;
 
@@ -288,7 +285,7 @@ cast_time_to_base(CompiledModel *compiled)
 static const char *
 text_for_run(const Model *model, const MacroValues *macro_values)
 {
-	const char *incremental = option_text(model, "incremental_query");
+	const char *incremental = model->options.incremental_query;
 
 	return incremental != NULL && macro_values != NULL && macro_values->is_incremental
 			   ? incremental
@@ -306,27 +303,27 @@ model_compile(const Model *model, const MacroValues *macro_values)
 	compiled->query = query_analyze(compiled->text, macro_values);
 	compiled->declared = compiled->text == model->query ? compiled->query : NULL;
 	dedup_in_query(compiled);
-	if (model->strategy == STRATEGY_MICROBATCH)
+	if (model->strategy->planner == PLANNER_BATCHES)
 		cast_time_to_base(compiled);
 	compiled->given = compiled->query->columns;
 	compiled->first = AXIS_START;
 	compiled->cold = rangeset_create();
 	ephemeral_check_reader(compiled);
-	if (model->strategy == STRATEGY_SNAPSHOT)
+	if (model->strategy->keeps_versions)
 		compiled->added = snapshot_meta_columns(compiled);
-	if (!strategy_in(model->strategy, FOR_HISTORIES))
+	if (!model->strategy->keeps_rows)
 		check_mirror(compiled);
 	coerce_query(compiled);
 
 	compiled->key = resolve_key(compiled, "unique_key");
-	if (model->strategy == STRATEGY_MICROBATCH)
+	if (model->strategy->planner == PLANNER_BATCHES)
 		resolve_time(compiled);
 	else if (compiled->query->uses_window)
 	{
 		compiled->query->tree = query_bind_window(compiled->query->tree, DT_NOBEGIN, DT_NOEND);
 		compiled->query->uses_window = false;
 	}
-	if (model->strategy == STRATEGY_KEYED)
+	if (model->strategy->planner == PLANNER_KEYS)
 	{
 		List *slice_by = resolve_key(compiled, "slice_by");
 
@@ -336,9 +333,9 @@ model_compile(const Model *model, const MacroValues *macro_values)
 			compiled->slice =
 				sources_infer_slice(compiled->query->tree, compiled->key, compiled->slice);
 	}
-	if (strategy_in(model->strategy, FOR_HISTORIES))
+	if (model->strategy->keeps_rows)
 		history_info_resolve(compiled);
-	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
+	if (strategy_is_mirror_table(model->strategy))
 		clock_resolve(compiled);
 	return compiled;
 }
@@ -350,7 +347,7 @@ compiled_bind_window(const CompiledModel *compiled, const RangeSet *ranges)
 
 	if (!compiled->query->uses_window)
 		return compiled->query->tree;
-	zone = option_text(compiled->model, "timezone");
+	zone = compiled->model->options.timezone;
 	return query_bind_window(
 		compiled->query->tree, point_to_instant(ranges->ranges[0].start, compiled->calendar, zone),
 		point_to_instant(ranges->ranges[ranges->count - 1].end, compiled->calendar, zone));

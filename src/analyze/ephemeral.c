@@ -27,8 +27,6 @@
 /* Models that each read the one before twice double the copies at each step. */
 #define MAX_INLINED 2000
 
-#define FOR_REAL_VIEWS (FOR_STRATEGY(STRATEGY_VIEW) | FOR_MATERIALIZED_VIEW)
-
 typedef struct Inlining
 {
 	List *path; /* OIDs of the placeholders that are being filled, outermost first */
@@ -45,7 +43,7 @@ check_no_view_reads(const Model *model)
 	const BuiltDefinition *built = live != NULL ? built_definition_read(live) : NULL;
 	SqlResult *views;
 
-	if (built == NULL || built->model.strategy == STRATEGY_EPHEMERAL)
+	if (built == NULL || built->model.strategy->inlined)
 		return;
 	views = sql_run(
 		"SELECT DISTINCT r.ev_class FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r"
@@ -59,7 +57,7 @@ check_no_view_reads(const Model *model)
 		Oid view = DatumGetObjectId(sql_datum(views, i, 1));
 		const Model *reader = model_by_relation(view);
 
-		if (reader == NULL || strategy_in(reader->strategy, FOR_REAL_VIEWS))
+		if (reader == NULL || strategy_holds_query(reader->strategy))
 			ereport(ERROR,
 					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					 errmsg("cannot make model \"%s\" ephemeral, because view \"%s\" reads it",
@@ -236,14 +234,13 @@ ephemeral_check_reader(const CompiledModel *compiled)
 	const Model *model = compiled->model;
 	const Model *parent = compiled->query->inlined != NIL ? llast(compiled->query->inlined) : NULL;
 
-	if (model->strategy == STRATEGY_EPHEMERAL &&
-		list_member_oid(compiled->query->relations, model->relid))
+	if (model->strategy->inlined && list_member_oid(compiled->query->relations, model->relid))
 		refuse_cycle(model);
-	if (parent != NULL && strategy_in(model->strategy, FOR_REAL_VIEWS))
+	if (parent != NULL && strategy_holds_query(model->strategy))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("%s model \"%s\" cannot read ephemeral model \"%s\"",
-						strategy_name(model->strategy), model->name, parent->name),
+				 errmsg("%s model \"%s\" cannot read ephemeral model \"%s\"", model->strategy->name,
+						model->name, parent->name),
 				 errdetail("The server itself runs the query of a view, and does not inline."),
 				 errhint("Give \"%s\" the strategy view, or \"%s\" one that fills a table.",
 						 parent->name, model->name)));

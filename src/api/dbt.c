@@ -22,7 +22,7 @@ report(FunctionCallInfo fcinfo, const DbtNode *node, const Imported *imported)
 				SQL_ARGS(ARG_TEXT(node->id),
 						 ARG_TEXT(defined ? results_name(imported->relid) : NULL),
 						 ARG_TEXT(defined ? results_outcome(imported->outcome) : "skipped"),
-						 ARG_TEXT(defined ? strategy_name(imported->strategy) : NULL),
+						 ARG_TEXT(defined ? imported->strategy->name : NULL),
 						 sql_texts_arg(imported->carried), sql_texts_arg(imported->left_out)));
 }
 

@@ -9,7 +9,6 @@
 
 #include "api/arguments.h"
 #include "api/results.h"
-#include "catalog/options/options.h"
 #include "catalog/run_log.h"
 #include "monitor/timeline.h"
 #include "plan/stale.h"
@@ -35,7 +34,7 @@ argument_bound(FunctionCallInfo fcinfo, int n, const Model *model, const char *w
 {
 	const char *text = argument_text(fcinfo, n);
 
-	return text != NULL ? zoned_time_parse(text, option_text(model, "timezone"), what)
+	return text != NULL ? zoned_time_parse(text, model->options.timezone, what)
 						: (ZonedTime){open, open};
 }
 

@@ -124,7 +124,7 @@ incr_invalidate(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("invalidate()");
 	argument_range(fcinfo, 1, &request);
 	request_check(&request, model);
-	if (strategy_in(model->strategy, FOR_HISTORIES) && (request.start[0] || request.end[0]))
+	if (model->strategy->keeps_rows && (request.start[0] || request.end[0]))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot invalidate a range of model \"%s\"", model->name),
 						errdetail("It is a history, which has no batches to mark."),

@@ -12,7 +12,6 @@
 
 #include "api/arguments.h"
 #include "api/schedule_options.h"
-#include "catalog/options/options.h"
 #include "commands/deploy.h"
 #include "project/selector.h"
 #include "project/vars.h"
@@ -135,7 +134,7 @@ first_model_in_another_zone(const List *models, const char *zone)
 
 	foreach (cell, models)
 	{
-		const char *own = option_text(lfirst(cell), "timezone");
+		const char *own = ((const Model *) lfirst(cell))->options.timezone;
 		long offset;
 		long own_offset;
 
@@ -159,7 +158,7 @@ announce(const Schedule *schedule, const List *models, const Schedule *replaced)
 			(errmsg("schedule \"%s\" runs at \"%s\" in time zone %s", schedule->name,
 					schedule->cron, zone),
 			 model != NULL ? errdetail("That is pg_cron's zone. Model \"%s\" is in time zone %s.",
-									   model->name, option_text(model, "timezone"))
+									   model->name, model->options.timezone)
 						   : 0,
 			 replaced != NULL ? errhint("It replaces the schedule of that name, which ran at "
 										"\"%s\". To keep two, give each a name.",
@@ -195,7 +194,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 		const Model *model = lfirst(cell);
 
 		/* A test takes a model that has no ranges whole. */
-		if (options->check != SCHEDULED_CHECK_TEST || model->strategy == STRATEGY_MICROBATCH)
+		if (options->check != SCHEDULED_CHECK_TEST || model->strategy->planner == PLANNER_BATCHES)
 			request_check(&options->request, model);
 	}
 	vars_check(options->request.vars, models);

@@ -82,7 +82,7 @@ check_table(const CompiledModel *compiled, Relation table)
 		require_column(model, TupleDescAttr(columns, lfirst_int(cell) - 1));
 	if (history->watermark != NULL)
 		require_column(model, TupleDescAttr(columns, history->watermark->column - 1));
-	if (model->strategy == STRATEGY_SNAPSHOT)
+	if (model->strategy->keeps_versions)
 	{
 		require_column(model, history->meta[META_VALID_FROM]);
 		require_column(model, history->meta[META_VALID_TO]);

@@ -53,7 +53,7 @@ create(RangeVar *name, Model *model)
 	model->relid = compiled != NULL ? model_relation_create(name, compiled, NIL)
 									: model_relation_create_placeholder(name);
 	model_insert(model);
-	if (compiled == NULL && strategy_in(model->strategy, FOR_HISTORIES) &&
+	if (compiled == NULL && model->strategy->keeps_rows &&
 		list_member_oid(graph_named_relations(model), model->relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
@@ -65,7 +65,7 @@ create(RangeVar *name, Model *model)
 		(void) configuration_apply(compiled, NULL);
 
 	/* A view holds its query from the start. */
-	if (compiled != NULL && !strategy_in(model->strategy, FOR_TABLES))
+	if (compiled != NULL && !strategy_has_table(model->strategy))
 		change_record(compiled, change_assess(compiled, NULL), &(RunSpec){0}, NIL);
 	scope_leave(scope);
 	auto_refresh_sync(model);
@@ -110,7 +110,7 @@ command_define(RangeVar *name, Model *wanted)
 	if (model != NULL)
 		return redefine(model, wanted);
 
-	if (OidIsValid(relid) && option_flag(wanted, "adopt"))
+	if (OidIsValid(relid) && wanted->options.adopt)
 	{
 		adopt_table(relid, wanted, client_zone());
 		auto_refresh_sync(wanted);
@@ -119,7 +119,7 @@ command_define(RangeVar *name, Model *wanted)
 	if (OidIsValid(relid))
 		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_TABLE),
 						errmsg("relation \"%s\" already exists, and is not a model", name->relname),
-						strategy_in(wanted->strategy, FOR_HISTORIES)
+						wanted->strategy->keeps_rows
 							? errhint("To take it over with its rows, set the option adopt.")
 							: errhint("Choose another name, or rename or drop the relation.")));
 	if (isAnyTempNamespace(schema))
@@ -290,7 +290,7 @@ forget_dropped_models(void)
 	{
 		Model *model = lfirst(cell);
 
-		if (model->standing != STANDING_LIVE || strategy_in(model->strategy, FOR_TABLES) ||
+		if (model->standing != STANDING_LIVE || strategy_has_table(model->strategy) ||
 			try_in_subxact(leave_placeholder, model) != NULL)
 			gone = lappend(gone, model);
 	}

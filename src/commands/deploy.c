@@ -97,8 +97,7 @@ make_trial(RangeVar *name, Model *wanted, char *sandbox)
 
 	trial->twin_schema = choose_twin_schema(name, path, sandbox);
 	trial->query = wanted->query;
-	trial->incremental_query =
-		json_scalar(json_get(json_root(wanted->config), "incremental_query"));
+	trial->incremental_query = unconstify(char *, wanted->options.incremental_query);
 	schema = sandbox_schema(sandbox);
 	name->schemaname = sandbox;
 	wanted->name = name->relname;
@@ -156,8 +155,8 @@ deploy_options(const RangeVar *name, const char *search_path, const List *typed)
 		if (member->value->type != jbvNull || strcmp(text_fold(member->key), "timezone") != 0)
 			given = lappend(given, member);
 	}
-	return options_normalize(json_parse(json_object_of(list_make1(json_pair(
-								 "timezone", json_string(option_text(model, "timezone")))))),
+	return options_normalize(json_parse(json_object_of(list_make1(
+								 json_pair("timezone", json_string(model->options.timezone))))),
 							 given);
 }
 

@@ -16,7 +16,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "catalog/options/options.h"
 #include "catalog/state/freshness.h"
 #include "commands/read.h"
 #include "plan/batch_scan.h"
@@ -46,15 +45,15 @@ freshness_note_run(const RunRequest *request, const RunSpec *spec, const RunResu
 static bool
 is_fresh_enough(const Model *model)
 {
-	Interval limit = option_interval(model, "max_staleness");
+	Interval limit = model->options.max_staleness.value;
 	Freshness freshness;
 
-	if (!strategy_in(model->strategy, FOR_STORED_MIRRORS))
-		return model->strategy != STRATEGY_EPHEMERAL;
+	if (!strategy_is_stored_mirror(model->strategy))
+		return !model->strategy->inlined;
 	freshness = freshness_read(model);
 	if (!freshness.filled || list_member_int(freshness_list_expired(), model->identity))
 		return false;
-	return option_value(model, "max_staleness") == NULL ||
+	return model->options.max_staleness.text == NULL ||
 		   freshness.refreshed_at >=
 			   DatumGetTimestampTz(DirectFunctionCall2(timestamptz_mi_interval,
 													   TimestampTzGetDatum(GetCurrentTimestamp()),

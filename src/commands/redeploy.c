@@ -60,8 +60,8 @@ inspect(void *arg)
 	if (built == NULL)
 		return;
 	model = built->model;
-	model.max_delete = option_text(inspection->model, "max_delete");
-	macro_values.vars = option_object(&model, "vars");
+	model.max_delete = inspection->model->options.max_delete;
+	macro_values.vars = model.options.vars;
 	(void) model_enter(&model);
 	inspection->answer = inspection->question(model_compile(&model, &macro_values));
 }
@@ -98,7 +98,7 @@ has_purged_untracked_source(const CompiledModel *compiled)
 static bool
 removes_absent_keys(const Model *model)
 {
-	return model->strategy == STRATEGY_MERGE && !option_is(model, "hard_deletes", "ignore");
+	return model->strategy->updates_rows && model->options.hard_deletes != HARD_DELETES_IGNORE;
 }
 
 /* How many more rows the table has than the query gives, if a run would remove those. */
@@ -108,7 +108,7 @@ surplus_rows(const CompiledModel *compiled, int64 *stored)
 	Slice all = {.ranges = compiled->calendar != NULL ? rangeset_of(RANGE_ALL) : NULL};
 
 	*stored = 0;
-	if (!strategy_in(compiled->model->strategy, FOR_MIRROR_TABLES) &&
+	if (!strategy_is_mirror_table(compiled->model->strategy) &&
 		!removes_absent_keys(compiled->model))
 		return 0;
 	*stored = target_count(compiled, all);
@@ -148,30 +148,30 @@ needs_recent_batches_only(const Redeploy *redeploy)
 {
 	const Model *wanted = redeploy->wanted;
 
-	return redeploy->model->strategy == STRATEGY_MICROBATCH &&
-		   json_get(json_root(wanted->config), "lookback") == NULL &&
-		   option_value(wanted, "grace") == NULL && !option_is(wanted, "track_changes", "false") &&
+	return redeploy->model->strategy->planner == PLANNER_BATCHES &&
+		   !wanted->options.lookback.is_given && wanted->options.grace == NULL &&
+		   wanted->options.track_changes != TRACK_CHANGES_FALSE &&
 		   ask(redeploy->model, has_purged_untracked_source);
 }
 
 static bool
 needs_no_tracking(const Redeploy *redeploy)
 {
-	return option_is(redeploy->model, "track_changes", "false") &&
+	return redeploy->model->options.track_changes == TRACK_CHANGES_FALSE &&
 		   ask(redeploy->model, has_purged_batches);
 }
 
 static bool
 needs_to_stay_disabled(const Redeploy *redeploy)
 {
-	return !option_flag(redeploy->model, "enabled") && ask(redeploy->model, has_surplus_rows);
+	return !redeploy->model->options.enabled && ask(redeploy->model, has_surplus_rows);
 }
 
 static bool
 needs_max_delete(const Redeploy *redeploy)
 {
-	return option_number(redeploy->model, "max_delete") <
-			   option_number(redeploy->wanted, "max_delete") &&
+	return strtod(redeploy->model->options.max_delete, NULL) <
+			   strtod(redeploy->wanted->options.max_delete, NULL) &&
 		   ask(redeploy->model, is_stopped_by_max_delete);
 }
 
@@ -180,7 +180,7 @@ needs_predicates(const Redeploy *redeploy)
 {
 	const Model *wanted = redeploy->wanted;
 
-	return (removes_absent_keys(wanted) || wanted->strategy == STRATEGY_DELETE_INSERT) &&
+	return (removes_absent_keys(wanted) || wanted->strategy->replaces_groups) &&
 		   only_copy_is_possible(redeploy->model);
 }
 
@@ -193,8 +193,8 @@ needs_vars(const Redeploy *redeploy)
 static bool
 needs_no_rebuild(const Redeploy *redeploy)
 {
-	return (option_is(redeploy->wanted, "on_definition_change", "rebuild") ||
-			option_is(redeploy->wanted, "on_schema_change", "full_refresh")) &&
+	return (redeploy->wanted->options.on_definition_change == ON_DEFINITION_REBUILD ||
+			redeploy->wanted->options.on_schema_change == SCHEMA_FULL_REFRESH) &&
 		   only_copy_is_possible(redeploy->model);
 }
 
@@ -215,10 +215,10 @@ has_primary_key(const CompiledModel *compiled)
 static bool
 needs_each_version(const Redeploy *redeploy)
 {
-	return option_is(redeploy->model, "on_source_update", "append") &&
-		   redeploy->wanted->strategy == STRATEGY_APPEND &&
-		   option_value(redeploy->wanted, "unique_key") == NULL &&
-		   only_copy_is_possible(redeploy->model) && ask(redeploy->model, has_primary_key);
+	return redeploy->model->options.on_source_update == ON_SOURCE_UPDATE_APPEND &&
+		   redeploy->wanted->strategy->only_inserts &&
+		   redeploy->wanted->options.unique_key == NIL && only_copy_is_possible(redeploy->model) &&
+		   ask(redeploy->model, has_primary_key);
 }
 
 #define REMOVES_PURGED_ROWS "the next run would remove the rows that its sources no longer have"

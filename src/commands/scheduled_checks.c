@@ -12,7 +12,6 @@
 #include "miscadmin.h"
 
 #include "catalog/lock.h"
-#include "catalog/options/options.h"
 #include "commands/scheduled_checks.h"
 #include "run/dispatch.h"
 #include "run/run.h"
@@ -74,7 +73,7 @@ check_model(void *arg)
 	const char *failure;
 	SavedContext scope;
 
-	if (model == NULL || !option_flag(model, "enabled"))
+	if (model == NULL || !model->options.enabled)
 		return;
 	state->name = MemoryContextStrdup(state->context, model->name);
 	if (job->check == SCHEDULED_CHECK_VERIFY && !lock_run(model, false, false))

@@ -188,7 +188,7 @@ translate_indexes(DbtDefinition *draft)
 	foreach (cell, json_items(manifest_value(config, "indexes")))
 		dbt_definition_add(draft, (Piece){psprintf("index %d", foreach_current_index(cell) + 1),
 										  "indexes", json_source(lfirst(cell)), PIECE_ITEM});
-	if (draft->strategy == STRATEGY_MATERIALIZED_VIEW &&
+	if (draft->strategy->relkind == RELKIND_MATVIEW &&
 		strcmp(manifest_text_or(config, "on_configuration_change", "apply"), "apply") != 0)
 		dbt_definition_add(draft,
 						   (Piece){"on_configuration_change", "on_configuration_change",
@@ -250,7 +250,7 @@ translate_contract(DbtDefinition *draft)
 		return;
 	dbt_definition_leave_out(draft, "contract",
 							 "the columns have the names and types that the query gives");
-	if (!strategy_in(draft->strategy, FOR_TABLES))
+	if (!strategy_has_table(draft->strategy))
 		return;
 	translate_constraints(draft, node->json, NULL);
 	foreach (cell, json_members(json_get(node->json, "columns")))

@@ -210,7 +210,7 @@ translate_statement(DbtDefinition *draft, const char *label, bool is_pre_hook, N
 					const char *sql)
 {
 	Effect effect = effect_of(statement, sql, draft);
-	bool is_history = strategy_in(draft->strategy, FOR_HISTORIES);
+	bool is_history = draft->strategy->keeps_rows;
 
 	/* A post_hook commits after the rows, so its policy would come too late. */
 	if (effect == EFFECT_POLICIES)

@@ -95,7 +95,7 @@ translate_query(DbtDefinition *draft)
 	draft->reads_itself = code.reads_subject;
 	if (!code.reads_subject)
 		return;
-	if (!strategy_in(draft->strategy, FOR_HISTORIES))
+	if (!draft->strategy->keeps_rows)
 		dbt_definition_refuse("it reads its own table, so it may accumulate rows",
 							  "Make it an incremental model.");
 	if (!manifest_says(node->config, "full_refresh", "false"))
@@ -167,11 +167,11 @@ translate_incremental(DbtDefinition *draft, const Manifest *incremental)
 	else
 		dbt_definition_require(draft, "on_schema_change", json_string("ignore"));
 	require_if_set(draft, "full_refresh");
-	if (draft->strategy == STRATEGY_APPEND)
+	if (draft->strategy->only_inserts)
 		return;
 	require_if_set(draft, manifest_value(config, "predicates") != NULL ? "predicates"
 																	   : "incremental_predicates");
-	if (draft->strategy != STRATEGY_MERGE)
+	if (!draft->strategy->updates_rows)
 		return;
 	require_if_set(draft, "merge_update_columns");
 	require_if_set(draft, "merge_exclude_columns");
@@ -229,17 +229,17 @@ translate_rows(DbtDefinition *draft, const Manifest *incremental)
 	if (manifest_says(node->json, "language", "python"))
 		dbt_definition_refuse("it is written in Python", "Write it in SQL.");
 	draft->strategy = choose_strategy(node->config);
-	dbt_definition_require(draft, "strategy", json_string(strategy_name(draft->strategy)));
+	dbt_definition_require(draft, "strategy", json_string(draft->strategy->name));
 	translate_query(draft);
 	if (!manifest_says(node->config, "materialized", "incremental"))
 		compare_queries(draft, incremental);
 
-	if (strategy_in(draft->strategy, FOR_HISTORIES & ~FOR_STRATEGY(STRATEGY_APPEND)))
+	if (draft->strategy->keeps_rows && !draft->strategy->only_inserts)
 		require_if_set(draft, "unique_key");
-	if (draft->strategy == STRATEGY_SNAPSHOT)
+	if (draft->strategy->keeps_versions)
 		translate_snapshot(draft);
-	else if (strategy_in(draft->strategy, FOR_HISTORIES))
+	else if (draft->strategy->keeps_rows)
 		translate_incremental(draft, incremental);
-	if (strategy_in(draft->strategy, FOR_HISTORIES))
+	if (draft->strategy->keeps_rows)
 		dbt_definition_require(draft, "adopt", "true");
 }

@@ -74,10 +74,10 @@ reimport_keep_options(DbtDefinition *draft, const Model *model)
 	ListCell *cell;
 
 	/* These hold the same rows as a table. */
-	if (draft->strategy == STRATEGY_TABLE && strategy_in(model->strategy, FOR_MIRROR_TABLES))
+	if (draft->strategy == STRATEGY_TABLE && strategy_is_mirror_table(model->strategy))
 	{
 		draft->strategy = model->strategy;
-		find_essential(draft, "strategy")->json = json_string(strategy_name(model->strategy));
+		find_essential(draft, "strategy")->json = json_string(model->strategy->name);
 	}
 	foreach (cell, json_members(json_root(model->config)))
 	{

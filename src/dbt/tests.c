@@ -173,7 +173,7 @@ translate_test(DbtDefinition *draft, const DbtNode *test)
 
 	if (why != NULL)
 		dbt_definition_leave_out(draft, label, why);
-	else if (tolerance > 0 && strategy_in(draft->strategy, FOR_HISTORIES))
+	else if (tolerance > 0 && draft->strategy->keeps_rows)
 		dbt_definition_leave_out(draft, label,
 								 "it counts the failures of each run, not of the whole table");
 	if (without_warning >= 0 && without_warning < tolerance && !other_node(test)->is_skipped)

@@ -16,7 +16,6 @@
 #include "utils/float.h"
 #include "utils/memutils.h"
 
-#include "catalog/options/options.h"
 #include "instrument/instrument.h"
 #include "instrument/plan_scans.h"
 #include "slice/range.h"
@@ -142,7 +141,7 @@ instant_of(TimePoint point)
 	if (current->time_type == TIMESTAMPTZOID ||
 		timestamp2tm(point, NULL, &wall, &fraction, NULL, NULL) != 0)
 		return point;
-	offset = DetermineTimeZoneOffset(&wall, pg_tzset(option_text(current->model, "timezone")));
+	offset = DetermineTimeZoneOffset(&wall, pg_tzset(current->model->options.timezone));
 	return point + offset * USECS_PER_SEC;
 }
 

@@ -16,7 +16,6 @@
 #include "utils/snapmgr.h"
 
 #include "analyze/clock/uses.h"
-#include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "instrument/plan_scans.h"
 #include "lineage/nodes/expr.h"
@@ -35,7 +34,7 @@ assess_pruning(const CompiledModel *compiled)
 	if (compiled->calendar != NULL)
 	{
 		ZonedTime now =
-			zoned_time_of_instant(GetCurrentTimestamp(), option_text(compiled->model, "timezone"));
+			zoned_time_of_instant(GetCurrentTimestamp(), compiled->model->options.timezone);
 		TimePoint latest = batch_state_latest_batch(compiled->model->id);
 
 		slice.ranges = rangeset_of(calendar_batch(

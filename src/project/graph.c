@@ -13,7 +13,6 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "catalog/options/options.h"
 #include "project/graph.h"
 #include "project/refs.h"
 #include "project/sandbox.h"
@@ -130,7 +129,7 @@ look_up_names(void *arg)
 	const Model *model = node->trial != NULL
 							 ? sandbox_bind(node->model, node->trial, node->sandbox, PREFER_DEFINED)
 							 : node->model;
-	const char *incremental = json_scalar(json_get(json_root(model->config), "incremental_query"));
+	const char *incremental = model->options.incremental_query;
 	SavedContext scope = model_enter(model);
 
 	lookup->relations = refs_of_query(model->query);
@@ -491,8 +490,7 @@ references_link(Graph *graph, GraphNode *node)
 	ListCell *cell;
 
 	/* If the names cannot be looked up, the model's run fails, and says why. */
-	if (option_value(node->model, "tests") == NULL ||
-		try_in_subxact(look_up_models, &lookup) != NULL)
+	if (node->model->options.tests == NULL || try_in_subxact(look_up_models, &lookup) != NULL)
 		return;
 	foreach (cell, lookup.models)
 	{

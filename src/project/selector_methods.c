@@ -83,7 +83,7 @@ has_tag(const GraphNode *node, const void *arg)
 {
 	ListCell *cell;
 
-	foreach (cell, option_names(node->model, "tags"))
+	foreach (cell, node->model->options.tags)
 	{
 		if (pattern_part_matches(((const Pattern *) arg)->name, lfirst(cell)))
 			return true;
@@ -133,8 +133,8 @@ has_option(const GraphNode *node, const void *arg)
 	const OptionTest *test = arg;
 	const Model *model = node->model;
 	JsonbValue *value = strcmp(test->option, "strategy") == 0
-							? json_root(json_parse(json_string(strategy_name(model->strategy))))
-							: option_value(model, test->option);
+							? json_root(json_parse(json_string(model->strategy->name)))
+							: options_lookup(model, test->option);
 	ListCell *cell;
 
 	foreach (cell, test->path)
@@ -150,7 +150,7 @@ has_option(const GraphNode *node, const void *arg)
 static bool
 is_incremental(const GraphNode *node, const void *arg)
 {
-	return strategy_in(node->model->strategy, FOR_MICROBATCH | FOR_KEYED | FOR_HISTORIES);
+	return node->model->strategy->stored && node->model->strategy->planner != PLANNER_WHOLE;
 }
 
 /* Read an option as a definition would, so that any spelling of its key and value will do. */
@@ -340,7 +340,7 @@ plain_compiled(const Model *model)
 	MacroValues *macro_values = palloc0(sizeof(MacroValues));
 
 	macro_values->run_started_at = GetCurrentTimestamp();
-	macro_values->vars = option_object(model, "vars");
+	macro_values->vars = model->options.vars;
 	return model_compile(model, macro_values);
 }
 

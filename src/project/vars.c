@@ -28,7 +28,6 @@
 
 #include "analyze/query.h"
 #include "catalog/options/hooks.h"
-#include "catalog/options/options.h"
 #include "catalog/options/tests.h"
 #include "project/refs.h"
 #include "project/vars.h"
@@ -377,7 +376,7 @@ search_relation(VarSearch *search, Oid relid)
 		search_policies(search, relid);
 
 	model = model_by_relation(relid);
-	if (model != NULL && !strategy_in(model->strategy, FOR_STORED))
+	if (model != NULL && !model->strategy->stored)
 	{
 		SavedContext scope = model_enter(model);
 
@@ -393,8 +392,8 @@ search_model(VarSearch *search, const Model *model)
 	ListCell *cell;
 
 	search_query(search, model->query);
-	search_text(search, option_text(model, "incremental_query"));
-	search_text(search, option_text(model, "ready_when"));
+	search_text(search, model->options.incremental_query);
+	search_text(search, model->options.ready_when);
 	foreach (cell, list_concat(hooks_of(model, "pre_hook"), hooks_of(model, "post_hook")))
 		search_text(search, ((Hook *) lfirst(cell))->sql);
 	foreach (cell, data_tests_of(model))
@@ -424,7 +423,7 @@ search_models(void *arg)
 	foreach (cell, context->models)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (strategy_in(((Model *) lfirst(cell))->strategy, FOR_TABLES))
+		if (strategy_has_table(((Model *) lfirst(cell))->strategy))
 			search_model(&context->search, lfirst(cell));
 	}
 	follow_converted_columns(&context->search);

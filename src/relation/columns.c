@@ -113,7 +113,7 @@ columns_note_late(const Model *model, const List *changes)
 	{
 		const ColumnChange *change = lfirst(cell);
 
-		if (change->fate == COLUMN_NEW && strategy_in(model->strategy, FOR_HISTORIES))
+		if (change->fate == COLUMN_NEW && model->strategy->keeps_rows)
 			managed_object_store(model->id,
 								 &(ManagedObject){MANAGED_LATE_COLUMN, change->name, ""});
 	}

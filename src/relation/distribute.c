@@ -17,7 +17,7 @@
 bool
 distribution_wanted(const Model *model)
 {
-	return option_value(model, "distribute_by") != NULL;
+	return model->options.distribute_by != NULL;
 }
 
 AttrNumber
@@ -49,9 +49,10 @@ check_options(const CompiledModel *compiled)
 	foreach (cell, options_with_flag(OPTION_NOT_DISTRIBUTED))
 	{
 		const char *name = lfirst(cell);
+		const char *word = json_scalar(json_get(config, name));
 
-		if (json_get(config, name) != NULL && !option_is(compiled->model, name, "none") &&
-			!option_is(compiled->model, name, "ignore"))
+		if (json_get(config, name) != NULL &&
+			(word == NULL || (strcmp(word, "none") != 0 && strcmp(word, "ignore") != 0)))
 			refuse(compiled, psprintf("The option %s does not work on a distributed table.", name),
 				   "Leave out that or distribute_by. A local model can read Citus tables too.");
 	}

@@ -31,9 +31,9 @@
 static char
 wanted_kind(const CompiledModel *compiled)
 {
-	if (compiled->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+	if (compiled->model->strategy->relkind == RELKIND_MATVIEW)
 		return RELKIND_MATVIEW;
-	if (!strategy_in(compiled->model->strategy, FOR_TABLES))
+	if (!strategy_has_table(compiled->model->strategy))
 		return RELKIND_VIEW;
 	return partition_wanted(compiled) ? RELKIND_PARTITIONED_TABLE : RELKIND_RELATION;
 }
@@ -49,8 +49,8 @@ model_relation_is_table(Oid relid)
 static const char *
 view_text(const CompiledModel *compiled)
 {
-	return compiled->model->strategy == STRATEGY_EPHEMERAL ? ephemeral_placeholder(compiled)
-														   : compiled->model->query;
+	return compiled->model->strategy->inlined ? ephemeral_placeholder(compiled)
+											  : compiled->model->query;
 }
 
 static void

@@ -67,12 +67,12 @@ test_before_write_needs_look_up(const CompiledModel *compiled, const DataTest *t
 {
 	List *columns;
 
-	if (test->kind != TEST_UNIQUE || !strategy_in(compiled->model->strategy, FOR_TABLES))
+	if (test->kind != TEST_UNIQUE || !strategy_has_table(compiled->model->strategy))
 		return false;
 	columns = test_before_write_columns(compiled, test);
 
 	/* There, a key is unique only within each partition. */
-	if (compiled->model->strategy == STRATEGY_INSERT_OVERWRITE)
+	if (compiled->model->strategy->replaces_partitions)
 		return !list_member_int(columns, partition_column(compiled));
 	if (has_key(compiled, test))
 		return false;

@@ -164,7 +164,7 @@ run_or_report(const RunState *run, const char *option, int64 from_rows, int64 ro
 static bool
 has_hook(const RunState *run, const char *option)
 {
-	return option_value(run->model, option) != NULL;
+	return options_lookup(run->model, option) != NULL;
 }
 
 bool
@@ -209,8 +209,7 @@ run_without_min_rows(RunState *run, void *arg)
 ErrorData *
 hooks_before_plan(RunState *run)
 {
-	if (!has_hook(run, "pre_hook") || run->pre_hooks_below > 0 ||
-		strategy_in(run->model->strategy, FOR_HISTORIES))
+	if (!has_hook(run, "pre_hook") || run->pre_hooks_below > 0 || run->model->strategy->keeps_rows)
 		return NULL;
 	return step_retry(run, run_without_min_rows, NULL, 0);
 }
@@ -264,7 +263,7 @@ begin_if_needed(RunState *run, void *plan)
 ErrorData *
 hooks_before_units(RunState *run, const RunPlan *plan)
 {
-	if (!hooks_are_due(run) || strategy_in(run->model->strategy, FOR_HISTORIES) || plan->count == 0)
+	if (!hooks_are_due(run) || run->model->strategy->keeps_rows || plan->count == 0)
 		return NULL;
 	return step_retry(run, begin_if_needed, unconstify(RunPlan *, plan), 0);
 }
@@ -285,8 +284,9 @@ hooks_finish_run(RunState *run)
 {
 	RunResult result = result_read(run->counters);
 	bool wrote = row_counts_total(result.rows) > 0;
-	bool got_through = wrote || run->counters->keys > 0 ||
-					   (run->model->strategy != STRATEGY_KEYED && result.batches > result.failed);
+	bool got_through =
+		wrote || run->counters->keys > 0 ||
+		(run->model->strategy->planner != PLANNER_KEYS && result.batches > result.failed);
 	bool worked = got_through || (result.sqlerrcode == 0 && run->summary != NULL);
 	ErrorData *error = NULL;
 	bool paid = false;

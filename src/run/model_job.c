@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/lock.h"
-#include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "commands/deploy.h"
 #include "run/model_job.h"
@@ -51,7 +50,7 @@ model_job_request(const ModelJob *job, const RunRequest *request)
 static void
 carry_reach(Prelude *prelude, const Model *model, const MacroValues *macro_values)
 {
-	const char *zone = option_text(model, "timezone");
+	const char *zone = model->options.timezone;
 	const CompiledModel *compiled = model_compile(model, macro_values);
 	RunSpec spec = request_goal(prelude->host->request, model);
 	TimeRange range;
@@ -86,12 +85,12 @@ prepare(void *arg)
 		return;
 	/* A trial tracks nothing, so only a look at all of it is sure to be right. */
 	if (job->is_trial && !job->cascades && prelude->host->request->command == COMMAND_RUN &&
-		model->strategy == STRATEGY_MICROBATCH)
+		model->strategy->planner == PLANNER_BATCHES)
 		batch_state_invalidate(model->identity, RANGE_ALL);
 
 	macro_values = request_bindings(prelude->host->request, model);
 	scope = model_enter(model);
-	if (job->cascades && model->strategy == STRATEGY_MICROBATCH)
+	if (job->cascades && model->strategy->planner == PLANNER_BATCHES)
 		carry_reach(prelude, model, &macro_values);
 	if (job->gated && job->skip_reason[0] == '\0')
 		prelude->ready = readiness_test(model, &macro_values);

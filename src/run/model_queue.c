@@ -10,7 +10,6 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
-#include "catalog/options/options.h"
 #include "plan/definition/change.h"
 #include "run/model_queue.h"
 #include "schedule/auto_refresh.h"
@@ -61,7 +60,7 @@ why_left_out(const QueuedModel *task, const RunRequest *request, bool named)
 
 	if (task->job.is_trial && request->scheduled)
 		return "it belongs to a sandbox";
-	if (!option_flag(model, "enabled") && (!named || request->scheduled))
+	if (!model->options.enabled && (!named || request->scheduled))
 		return "it is not enabled";
 
 	/* The job of auto_refresh does only a plain run. */
@@ -75,7 +74,6 @@ static void
 assign_job(QueuedModel *task, const RunRequest *request, SelectionKind choice, bool is_first)
 {
 	const Model *model = task->node->model;
-	const List *group = option_names(model, "concurrency_group");
 	ModelJob *job = &task->job;
 	bool named = choice == CHOICE_NAMED || (choice == CHOICE_CASCADE && is_first);
 	const char *reason;
@@ -85,18 +83,18 @@ assign_job(QueuedModel *task, const RunRequest *request, SelectionKind choice, b
 	job->owner = model->owner;
 	namestrcpy(&job->name, model->name);
 	job->for_owner = has_privs_of_role(GetUserId(), model->owner);
-	job->is_history = strategy_in(model->strategy, FOR_HISTORIES);
+	job->is_history = model->strategy->keeps_rows;
 	job->threads = request->threads;
 	job->full_refresh = request->full_refresh && takes_full_refresh(model, choice);
 	job->is_trial = task->node->trial != NULL;
 	job->cascades = choice == CHOICE_CASCADE;
 	job->downstream = job->cascades && !named;
-	if (group != NIL)
-		namestrcpy(&job->group, linitial(group));
+	if (model->options.concurrency_group != NULL)
+		namestrcpy(&job->group, model->options.concurrency_group);
 
 	own = model_job_request(job, request);
 	request_check(&own, model);
-	job->gated = own.command != COMMAND_BACKFILL && option_value(model, "ready_when") != NULL;
+	job->gated = own.command != COMMAND_BACKFILL && model->options.ready_when != NULL;
 	reason = why_left_out(task, &own, named);
 	task->runs = reason == NULL;
 	if (reason != NULL && request->command != COMMAND_RETRY)

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "analyze/caller.h"
-#include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "catalog/state/freshness.h"
 #include "relation/relation.h"
@@ -22,7 +21,7 @@ name_option(void *arg)
 static Query *
 analyze_condition(const Model *model, const MacroValues *macro_values)
 {
-	const char *text = option_text(model, "ready_when");
+	const char *text = model->options.ready_when;
 	ErrorContextCallback context = {error_context_stack, name_option, unconstify(Model *, model)};
 	ModelQuery *query;
 
@@ -76,8 +75,8 @@ was_never_built(const Model *model)
 {
 	const BatchSummary *batch_state;
 
-	if (!strategy_in(model->strategy, FOR_STORED) ||
-		freshness_read(model).refreshed_at != DT_NOBEGIN || !model_relation_is_blank(model))
+	if (!model->strategy->stored || freshness_read(model).refreshed_at != DT_NOBEGIN ||
+		!model_relation_is_blank(model))
 		return false;
 	batch_state = batch_state_summarize(model->id);
 	return batch_state->ranges[BATCH_BUILT]->count == 0 ||
@@ -90,7 +89,7 @@ readiness_check_inputs(const CompiledModel *compiled)
 	const Model *model = compiled->model;
 	ListCell *cell;
 
-	if (!strategy_in(model->strategy, FOR_STORED))
+	if (!model->strategy->stored)
 		return;
 	caller_check(model, compiled->query);
 	foreach (cell, compiled->query->relations)

@@ -58,8 +58,8 @@ read_time(const char *text, const char *zone, const char *what, TimestampTz fall
 RunSpec
 request_goal(const RunRequest *request, const Model *model)
 {
-	const char *zone = option_text(model, "timezone");
-	bool is_history = strategy_in(model->strategy, FOR_HISTORIES);
+	const char *zone = model->options.timezone;
+	bool is_history = model->strategy->keeps_rows;
 
 	return (RunSpec){
 		.command = request->command,
@@ -79,13 +79,13 @@ request_bindings(const RunRequest *request, const Model *model)
 	MacroValues macro_values = {
 		.run_started_at = request_goal(request, model).as_of.instant,
 		.now = request->clock,
-		.vars = json_merge(option_object(model, "vars"), request->vars),
+		.vars = json_merge(model->options.vars, request->vars),
 	};
 
 	/* A view holds its query as it is, so there a var is always its fallback. */
-	if (!strategy_in(model->strategy, FOR_TABLES))
+	if (!strategy_has_table(model->strategy))
 		macro_values.vars = NULL;
-	if (strategy_in(model->strategy, FOR_HISTORIES) && request->command != COMMAND_BACKFILL &&
+	if (model->strategy->keeps_rows && request->command != COMMAND_BACKFILL &&
 		!request->full_refresh)
 		new_rows_bind(model, &macro_values);
 	return macro_values;
@@ -94,9 +94,9 @@ request_bindings(const RunRequest *request, const Model *model)
 static void
 check_full_refresh(const Model *model)
 {
-	bool is_snapshot = model->strategy == STRATEGY_SNAPSHOT;
+	bool is_snapshot = model->strategy->keeps_versions;
 
-	if (is_snapshot || option_is(model, "full_refresh", "false"))
+	if (is_snapshot || model->options.full_refresh == FULL_REFRESH_REFUSED)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot do a full refresh of model \"%s\"", model->name),
@@ -130,12 +130,12 @@ check_watermark_range(const RunRequest *request, const Model *model, const RunSp
 static void
 check_range(const RunRequest *request, const Model *model, const RunSpec *spec)
 {
-	const char *begin = option_text(model, "begin");
+	const char *begin = model->options.begin;
 
-	if (model->strategy != STRATEGY_MICROBATCH)
+	if (model->strategy->planner != PLANNER_BATCHES)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("model \"%s\" has no time ranges", model->name),
-						errdetail("Its strategy is %s.", strategy_name(model->strategy)),
+						errdetail("Its strategy is %s.", model->strategy->name),
 						errhint("To recompute all of it, run it with full_refresh => true.")));
 	if (spec->start.instant >= spec->end.instant)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -144,8 +144,7 @@ check_range(const RunRequest *request, const Model *model, const RunSpec *spec)
 								  request->start, request->end),
 						errhint("To take one day, end the range on the next day.")));
 	if (begin != NULL &&
-		spec->end.instant <=
-			zoned_time_parse(begin, option_text(model, "timezone"), "begin").instant)
+		spec->end.instant <= zoned_time_parse(begin, model->options.timezone, "begin").instant)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the range ends before model \"%s\" begins", model->name),
 						errdetail("Its option begin is %s.", begin),
@@ -172,7 +171,7 @@ request_check(const RunRequest *request, const Model *model)
 		check_full_refresh(model);
 	if (!goal_has_range(&spec))
 		return;
-	if (strategy_in(model->strategy, FOR_HISTORIES))
+	if (model->strategy->keeps_rows)
 		check_watermark_range(request, model, &spec);
 	else
 		check_range(request, model, &spec);

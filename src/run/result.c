@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
 #include "instrument/instrument.h"
 #include "run/run.h"
 #include "util/scope.h"
@@ -228,10 +227,10 @@ result_batch(const CompiledModel *compiled, const Unit *unit, RowCounts counts, 
 		return entry;
 
 	if (shows_arrivals(unit, counts))
-		instrument_note(&(ResourceUsage){
-			.has_late_batch = true,
-			.late_batch = point_to_instant(unit->range.end, compiled->calendar,
-										   option_text(compiled->model, "timezone"))});
+		instrument_note(
+			&(ResourceUsage){.has_late_batch = true,
+							 .late_batch = point_to_instant(unit->range.end, compiled->calendar,
+															compiled->model->options.timezone)});
 	entry.usage = usage = palloc(sizeof(ResourceUsage));
 	*usage = instrument_read();
 	entry.rows_written = row_counts_total(counts);

@@ -189,7 +189,7 @@ conclude(Course *course)
 	const RunCounters *counters = &course->counters;
 	RunResult *result = &course->counters.result;
 	bool wrote = row_counts_total(result->rows) > 0;
-	bool by_keys = course->run.model->strategy == STRATEGY_KEYED;
+	bool by_keys = course->run.model->strategy->planner == PLANNER_KEYS;
 
 	result->complete = !counters->stopped && course->run.deferred == 0;
 	if (result->sqlerrcode != 0)

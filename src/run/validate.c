@@ -218,7 +218,7 @@ warn_of_blind_spots(const CompiledModel *compiled)
 	ListCell *cell;
 
 	/* These are the user's own choice. */
-	if (option_is(model, "track_changes", "false") ||
+	if (model->options.track_changes == TRACK_CHANGES_FALSE ||
 		(compiled->history != NULL && history_sources(compiled)->unfiltered == NULL))
 		return;
 	foreach (cell, tracking->blind_spots)
@@ -227,13 +227,12 @@ warn_of_blind_spots(const CompiledModel *compiled)
 
 		ereport(WARNING,
 				(errmsg("model \"%s\" cannot track %s", model->name, tracking_describe(spot)),
-				 !strategy_in(model->strategy, FOR_STORED)
-					 ? errdetail("Each run has to repeat its data tests.")
+				 !model->strategy->stored ? errdetail("Each run has to repeat its data tests.")
 				 : compiled->calendar != NULL && tracking_is_limited_to_recent(model)
 					 ? errdetail("A run finds such changes only within lookback and grace.")
-				 : option_value(model, "grace") != NULL
+				 : model->options.grace != NULL
 					 ? errdetail("A run finds late rows only within grace.")
-				 : option_value(model, "watermark") != NULL
+				 : model->options.watermark != NULL
 					 ? errdetail("Each run has to read the whole query, to find late rows.")
 					 : errdetail("Each run has to recompute the whole result."),
 				 spot->hint != NULL ? errhint("%s", spot->hint) : 0));
@@ -291,11 +290,11 @@ depends_on_zone(Node *node, void *arg)
 static void
 mention_zone(const CompiledModel *compiled, const char *client_zone)
 {
-	const char *zone = option_text(compiled->model, "timezone");
+	const char *zone = compiled->model->options.timezone;
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz later = now + 182 * USECS_PER_DAY;
 
-	if (!strategy_in(compiled->model->strategy, FOR_STORED) ||
+	if (!compiled->model->strategy->stored ||
 		(zoned_time_of_instant(now, zone).wall == zoned_time_of_instant(now, client_zone).wall &&
 		 zoned_time_of_instant(later, zone).wall ==
 			 zoned_time_of_instant(later, client_zone).wall) ||
@@ -346,8 +345,8 @@ validate_definition(const Model *model, const char *client_zone)
 
 	options_check_strategy(model);
 	hooks_check(model);
-	vars_check(option_object(model, "vars"), list_make1(unconstify(Model *, model)));
-	foreach (cell, option_names(model, "run_by"))
+	vars_check(model->options.vars, list_make1(unconstify(Model *, model)));
+	foreach (cell, model->options.run_by)
 		(void) get_role_oid(lfirst(cell), false);
 	if (waits_for_parent(model))
 		return NULL;

@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "analyze/caller.h"
-#include "catalog/options/options.h"
 #include "plan/batch_scan.h"
 #include "plan/history/watermark.h"
 #include "relation/relation.h"
@@ -79,7 +78,7 @@ verify_model(const CompiledModel *compiled, const RunSpec *spec)
 						errmsg("the relation of model \"%s\" does not have its query's columns",
 							   compiled->model->name),
 						errhint("Run the model, to apply its definition.")));
-	if (!strategy_in(compiled->model->strategy, FOR_STORED))
+	if (!compiled->model->strategy->stored)
 		return (VerifyResult){.ok = true};
 
 	caller_check(compiled->model, compiled->query);
@@ -100,9 +99,8 @@ static RowCounts
 compare_history(const CompiledModel *compiled, Rows *rows)
 {
 	CompiledModel compared = history_as_compared(compiled);
-	Slice slice = {.stored = compiled->model->strategy == STRATEGY_SNAPSHOT
-								 ? snapshot_is_current(compiled)
-								 : NULL};
+	Slice slice = {
+		.stored = compiled->model->strategy->keeps_versions ? snapshot_is_current(compiled) : NULL};
 	Diff *diff = diff_slice(&compared, slice, rows, DIFF_TOLERANT);
 	RowCounts counts = diff_counts(diff);
 
@@ -149,7 +147,7 @@ verify_history(const CompiledModel *compiled, const RunSpec *spec)
 	counts = compare_history(compiled, rows);
 	if (goal_has_range(spec))
 		counts.deleted = undead;
-	if (!option_is(compiled->model, "hard_deletes", "ignore"))
+	if (compiled->model->options.hard_deletes != HARD_DELETES_IGNORE)
 		undead = counts.deleted;
 	return (VerifyResult){counts, counts.inserted + counts.updated + undead == 0};
 }

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
 #include "catalog/sandbox_model.h"
 #include "catalog/state/freshness.h"
 #include "schedule/auto_refresh.h"
@@ -30,7 +29,7 @@
 static int64
 interval_minutes(const Model *model)
 {
-	Interval interval = option_interval(model, "refresh_interval");
+	Interval interval = model->options.refresh_interval.value;
 
 	return calendar_span(&interval) / USECS_PER_MINUTE;
 }
@@ -113,7 +112,7 @@ auto_refresh_sync(const Model *model)
 {
 	if (is_in_sandbox(model))
 		return;
-	if (option_flag(model, "auto_refresh"))
+	if (model->options.auto_refresh)
 	{
 		if (!has_its_schedule(model))
 			add_schedule(unconstify(Model *, model));
@@ -132,7 +131,7 @@ auto_refresh_wants(const Schedule *schedule)
 {
 	const Model *model = model_by_identity(schedule->identity, STANDING_LIVE);
 
-	return model != NULL && model->owner == schedule->role && option_flag(model, "auto_refresh");
+	return model != NULL && model->owner == schedule->role && model->options.auto_refresh;
 }
 
 static bool
@@ -163,13 +162,13 @@ auto_refresh_why_skipped(const Model *model)
 {
 	Freshness freshness;
 
-	if (!option_flag(model, "auto_refresh"))
+	if (!model->options.auto_refresh)
 		return NULL;
 	freshness = freshness_read(model);
 	if (freshness.redefined || freshness.refreshed_at == DT_NOBEGIN ||
 		is_far_behind(model, &freshness) || !has_its_schedule(model))
 		return NULL;
-	return psprintf("auto_refresh refreshes it every %s", option_text(model, "refresh_interval"));
+	return psprintf("auto_refresh refreshes it every %s", model->options.refresh_interval.text);
 }
 
 /* A scheduled run may be the job's own, after the server was down. */
@@ -179,8 +178,7 @@ auto_refresh_repair(const Model *model, bool is_scheduled_run)
 	Freshness freshness;
 	const ErrorData *error;
 
-	if (!option_flag(model, "auto_refresh") || !option_flag(model, "enabled") ||
-		is_in_sandbox(model))
+	if (!model->options.auto_refresh || !model->options.enabled || is_in_sandbox(model))
 		return;
 	freshness = freshness_read(model);
 	if (has_its_schedule(model) && (is_scheduled_run || !is_far_behind(model, &freshness)))

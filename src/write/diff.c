@@ -50,7 +50,7 @@ is_tolerated(const Comparison *comparison, int i)
 ImageRule
 diff_image_rule(const CompiledModel *compiled)
 {
-	return compiled->model->strategy == STRATEGY_SNAPSHOT ? IMAGE_BY_NUMBER : IMAGE_AS_PRINTED;
+	return compiled->model->strategy->keeps_versions ? IMAGE_BY_NUMBER : IMAGE_AS_PRINTED;
 }
 
 static uint64

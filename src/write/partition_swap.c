@@ -183,7 +183,7 @@ replace_partition(const CompiledModel *compiled, const PartitionSwap *swap)
 	const char *bounds = leaf_partition_bounds(swap->old);
 
 	sql_run(psprintf("DROP TABLE %s", sql_relation_name(swap->old)), NULL);
-	if (strategy_in(compiled->model->strategy, FOR_MIRROR_TABLES))
+	if (strategy_is_mirror_table(compiled->model->strategy))
 		write_guard_forget(compiled->model, swap->old);
 	sql_run(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(swap->new),
 					 quote_identifier(name)),

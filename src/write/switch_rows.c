@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
 #include "catalog/state/built_definition.h"
 #include "catalog/state/cold.h"
 #include "relation/target.h"
@@ -20,11 +19,10 @@ switch_rows_possible(const Model *live, const Model *next)
 {
 	const BuiltDefinition *built = built_definition_read(live);
 
-	return strategy_in(next->strategy, FOR_MIRROR_TABLES) && built != NULL &&
+	return strategy_is_mirror_table(next->strategy) && built != NULL &&
 		   built->model.strategy == next->strategy &&
 		   compareJsonbContainers(&built->model.config->root, &next->config->root) == 0 &&
-		   option_value(next, "keep_previous") == NULL &&
-		   option_value(next, "distribute_by") == NULL &&
+		   next->options.keep_previous.text == NULL && next->options.distribute_by == NULL &&
 		   cold_read(live->id, COLD_CLOSED)->count == 0 &&
 		   cold_read(next->id, COLD_CLOSED)->count == 0 && switch_tables_are_alike(live, next);
 }

@@ -9,7 +9,6 @@
 #include "analyze/clock/volatile_columns.h"
 #include "analyze/history/compile.h"
 #include "analyze/option_sql.h"
-#include "catalog/options/options.h"
 #include "lineage/nodes/query_tree.h"
 #include "util/json.h"
 #include "util/strings.h"
@@ -32,8 +31,8 @@ check_rows_can_repeat(const CompiledModel *compiled, const ColumnVolatility *dri
 	ColumnVolatility watermark = drifts[compiled->history->watermark->column - 1];
 
 	if (watermark.is_stamp || watermark.is_fleeting || compiled->history->own_filter ||
-		option_value(model, "incremental_query") != NULL ||
-		!option_is(model, "on_source_update", "replace"))
+		model->options.incremental_query != NULL ||
+		model->options.on_source_update != ON_SOURCE_UPDATE_REPLACE)
 		return;
 	ereport(
 		ERROR,
@@ -55,7 +54,7 @@ resolve_unchecked(CompiledModel *compiled)
 {
 	HistoryInfo *history = compiled->history;
 	const ColumnVolatility *drifts = volatility_of_outputs(compiled->query->definition);
-	bool would_double = compiled->model->strategy == STRATEGY_APPEND && history->key == NIL;
+	bool would_double = compiled->model->strategy->only_inserts && history->key == NIL;
 	int count = compiled->query->columns->natts;
 
 	for (int column = 1; column <= count; column++)
@@ -102,26 +101,24 @@ resolve_clauses(const CompiledModel *compiled)
 	const Model *model = compiled->model;
 	HistoryInfo *history = compiled->history;
 	TupleDesc columns = compiled->query->columns;
-	const char *order = option_text(model, "dedup_order_by");
-	const char *delete_when = option_text(model, "delete_when");
+	const char *order = model->options.dedup_order_by;
+	const char *delete_when = model->options.delete_when;
 	List *predicates = NIL;
 	ListCell *cell;
 
 	if (order != NULL)
 		history->order = option_sql_ordering("dedup_order_by", order, columns);
-	else if (history->watermark != NULL && history->key != NIL &&
-			 model->strategy != STRATEGY_DELETE_INSERT)
+	else if (history->watermark != NULL && history->key != NIL && !model->strategy->replaces_groups)
 		history->order = psprintf("%s DESC NULLS LAST", quote_identifier(history->watermark->name));
 
 	if (delete_when != NULL)
 		history->delete_when =
 			option_sql_condition("delete_when", delete_when, columns, ABOUT_NEW_ROW);
-	foreach (cell, json_items(option_value(model, "incremental_predicates")))
-		predicates =
-			lappend(predicates,
-					option_sql_condition(
-						"incremental_predicates", json_scalar(lfirst(cell)), columns,
-						model->strategy == STRATEGY_MERGE ? ABOUT_BOTH_ROWS : ABOUT_STORED_ROW));
+	foreach (cell, json_items(model->options.incremental_predicates))
+		predicates = lappend(
+			predicates, option_sql_condition(
+							"incremental_predicates", json_scalar(lfirst(cell)), columns,
+							model->strategy->updates_rows ? ABOUT_BOTH_ROWS : ABOUT_STORED_ROW));
 	history->predicate = predicates != NIL ? text_join(predicates, " AND ") : NULL;
 }
 
@@ -135,8 +132,8 @@ resolve_merge(const CompiledModel *compiled)
 	if (chosen != NIL && excluded != NIL)
 		refuse(compiled, "merge_update_columns", "cannot be combined with merge_exclude_columns",
 			   "Keep one of the two.");
-	if (!option_is(compiled->model, "hard_deletes", "ignore") &&
-		!option_is(compiled->model, "hard_deletes", "delete"))
+	if (compiled->model->options.hard_deletes != HARD_DELETES_IGNORE &&
+		compiled->model->options.hard_deletes != HARD_DELETES_DELETE)
 		refuse(compiled, "hard_deletes", "must be ignore or delete",
 			   "Only a snapshot can close a row, or record that it went.");
 
@@ -158,13 +155,12 @@ resolve_look_up(CompiledModel *compiled)
 	const HistoryInfo *history = compiled->history;
 	Strategy strategy = compiled->model->strategy;
 
-	if (strategy == STRATEGY_SNAPSHOT ||
-		(strategy == STRATEGY_DELETE_INSERT && history->order == NULL))
+	if (strategy->keeps_versions || (strategy->replaces_groups && history->order == NULL))
 	{
 		compiled->key = NIL;
 		compiled->slice = history->key;
 	}
-	else if (strategy == STRATEGY_APPEND && history->key == NIL && history->watermark != NULL)
+	else if (strategy->only_inserts && history->key == NIL && history->watermark != NULL)
 		compiled->slice = list_make1_int(history->watermark->column);
 }
 
@@ -172,7 +168,7 @@ void
 history_info_resolve(CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
-	const char *incremental_query = option_text(model, "incremental_query");
+	const char *incremental_query = model->options.incremental_query;
 	HistoryInfo *history = compiled->history = palloc0(sizeof(HistoryInfo));
 
 	/* One of the two is not analyzed by this run. */
@@ -189,9 +185,9 @@ history_info_resolve(CompiledModel *compiled)
 
 	resolve_watermark(compiled);
 	resolve_clauses(compiled);
-	if (model->strategy == STRATEGY_MERGE)
+	if (model->strategy->updates_rows)
 		resolve_merge(compiled);
-	if (model->strategy == STRATEGY_SNAPSHOT)
+	if (model->strategy->keeps_versions)
 		snapshot_info_resolve(compiled);
 	resolve_look_up(compiled);
 }
@@ -240,11 +236,11 @@ history_as_compared(const CompiledModel *compiled)
 	const HistoryInfo *history = compiled->history;
 	Strategy strategy = compiled->model->strategy;
 	CompiledModel compared = *compiled;
-	bool checks_some = strategy == STRATEGY_MERGE || history->checked != NIL ||
-					   (strategy == STRATEGY_APPEND && history->key != NIL);
+	bool checks_some = strategy->updates_rows || history->checked != NIL ||
+					   (strategy->only_inserts && history->key != NIL);
 
 	compared.unchecked = bms_copy(compiled->unchecked);
-	if (strategy == STRATEGY_SNAPSHOT)
+	if (strategy->keeps_versions)
 		compared.key = history->key;
 	for (int column = 1; checks_some && column <= compiled->query->columns->natts; column++)
 	{

@@ -8,7 +8,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/history/compile.h"
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "lineage/nodes/column_types.h"
 #include "util/json.h"
@@ -42,8 +41,7 @@ static const char *
 meta_name(const CompiledModel *compiled, MetaColumn meta)
 {
 	const Model *model = compiled->model;
-	JsonbValue *given =
-		json_get(option_value(model, "snapshot_meta_column_names"), meta_keys[meta]);
+	JsonbValue *given = json_get(model->options.snapshot_meta_column_names, meta_keys[meta]);
 	const char *dbt_name = psprintf("dbt_%s", meta_keys[meta]);
 	const char *name = given != NULL ? linitial(value_names(given)) : meta_keys[meta];
 	bool is_free = find_column(compiled->given, name) == NULL;
@@ -51,7 +49,7 @@ meta_name(const CompiledModel *compiled, MetaColumn meta)
 	if (given == NULL && OidIsValid(stored_type(model, dbt_name)) &&
 		find_column(compiled->given, dbt_name) == NULL)
 		return dbt_name;
-	if (meta == META_IS_DELETED && !option_is(model, "hard_deletes", "new_record"))
+	if (meta == META_IS_DELETED && model->options.hard_deletes != HARD_DELETES_NEW_RECORD)
 		return is_free && OidIsValid(stored_type(model, name)) ? name : NULL;
 	if (meta > META_IS_DELETED && given == NULL)
 		return NULL;
@@ -74,8 +72,8 @@ can_hold_times(Oid type)
 static Oid
 meta_type(const CompiledModel *compiled, MetaColumn meta, const char *name)
 {
-	const List *names = option_names(compiled->model, "updated_at");
-	Form_pg_attribute updated_at = find_column(compiled->given, names ? linitial(names) : NULL);
+	Form_pg_attribute updated_at =
+		find_column(compiled->given, compiled->model->options.updated_at);
 	Oid stored = stored_type(compiled->model, name);
 
 	if (OidIsValid(stored) && meta <= META_VALID_TO && !can_hold_times(stored))
@@ -141,7 +139,7 @@ resolve_updated_at(const CompiledModel *compiled)
 static List *
 resolve_checked(const CompiledModel *compiled)
 {
-	const List *names = option_names(compiled->model, "check_cols");
+	const List *names = compiled->model->options.check_cols;
 	const List *excluded = compiled_columns(compiled, "check_exclude");
 	bool all = names == NIL || (list_length(names) == 1 && strcmp(linitial(names), "all") == 0);
 	List *checked = all ? NIL : compiled_columns(compiled, "check_cols");
@@ -163,7 +161,7 @@ snapshot_info_resolve(CompiledModel *compiled)
 {
 	HistoryInfo *history = compiled->history;
 
-	if (option_is(compiled->model, "hard_deletes", "delete"))
+	if (compiled->model->options.hard_deletes == HARD_DELETES_DELETE)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("option \"hard_deletes\" of model \"%s\" must be ignore, "
 							   "invalidate or new_record",

@@ -17,7 +17,6 @@
 
 #include "analyze/hidden_reads.h"
 #include "analyze/history/tracked_sources.h"
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "catalog/state/watermark.h"
 #include "lineage/nodes/query_tree.h"
@@ -28,7 +27,7 @@ static const CompiledModel *
 unfiltered_compiled(const CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
-	bool has_two_queries = option_value(model, "incremental_query") != NULL;
+	bool has_two_queries = model->options.incremental_query != NULL;
 	MacroValues *macro_values;
 	CompiledModel *other;
 
@@ -130,11 +129,11 @@ admits_on_delete(const Source *source)
 static List *
 replacing_columns(const CompiledModel *compiled)
 {
-	JsonbValue *field = json_get(option_value(compiled->model, "partition_by"), "field");
+	JsonbValue *field = json_get(compiled->model->options.partition_by, "field");
 
 	if (compiled->history->key != NIL)
 		return sources_choose_slice(compiled->query->tree, compiled->history->key);
-	if (compiled->model->strategy != STRATEGY_INSERT_OVERWRITE || field == NULL)
+	if (!compiled->model->strategy->replaces_partitions || field == NULL)
 		return NIL;
 	return list_make1_int(compiled_column(compiled, "partition_by", linitial(value_names(field))));
 }
@@ -145,11 +144,11 @@ may_keep_purged(const CompiledModel *compiled)
 	const Model *model = compiled->model;
 
 	/* With no watermark, a snapshot is there to record each new state of its query. */
-	return model->strategy != STRATEGY_APPEND &&
-		   (model->strategy != STRATEGY_SNAPSHOT || compiled->history->watermark != NULL) &&
-		   option_is(model, "on_source_delete", "keep") &&
-		   option_is(model, "hard_deletes", "ignore") &&
-		   option_value(model, "distribute_by") == NULL;
+	return !model->strategy->only_inserts &&
+		   (!model->strategy->keeps_versions || compiled->history->watermark != NULL) &&
+		   model->options.on_source_delete == ON_SOURCE_DELETE_KEEP &&
+		   model->options.hard_deletes == HARD_DELETES_IGNORE &&
+		   model->options.distribute_by == NULL;
 }
 
 static void
@@ -223,8 +222,8 @@ choose_events(const HistorySources *result, Source *source)
 static bool
 follows_updates(const CompiledModel *compiled)
 {
-	return compiled->model->strategy == STRATEGY_APPEND && compiled->history->key == NIL &&
-		   option_is(compiled->model, "on_source_update", "replace") &&
+	return compiled->model->strategy->only_inserts && compiled->history->key == NIL &&
+		   compiled->model->options.on_source_update == ON_SOURCE_UPDATE_REPLACE &&
 		   history_rows_repeat(compiled);
 }
 
@@ -264,8 +263,8 @@ trace(const CompiledModel *compiled)
 		refuse_aggregates(plain->model);
 	result->keeps_purged =
 		result->group_columns != NIL ||
-		(may_keep_purged(plain) && (strategy == STRATEGY_INSERT_OVERWRITE ||
-									(strategy == STRATEGY_DELETE_INSERT && plain->key == NIL)));
+		(may_keep_purged(plain) &&
+		 (strategy->replaces_partitions || (strategy->replaces_groups && plain->key == NIL)));
 	foreach (cell, result->sources)
 	{
 		if (plain->history->watermark != NULL)
@@ -292,7 +291,7 @@ history_sources(const CompiledModel *compiled)
 char *
 tracked_why_ignored(const CompiledModel *compiled, const Source *source)
 {
-	if (source->noted != NIL || option_value(compiled->model, "grace") == NULL)
+	if (source->noted != NIL || compiled->model->options.grace == NULL)
 		return NULL;
 	return pstrdup("its changes cannot be traced to values of the watermark");
 }

@@ -14,11 +14,11 @@
 #include "utils/typcache.h"
 
 #include "analyze/history/watermark.h"
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "lineage/nodes/quals.h"
 #include "lineage/nodes/query_tree.h"
 #include "lineage/restrict.h"
+#include "util/json.h"
 
 static bool
 is_number(Oid type)
@@ -35,7 +35,9 @@ grace_fits(const JsonbValue *grace, Oid type)
 const JsonbValue *
 watermark_grace(const Model *model)
 {
-	return option_is(model, "grace", NO_AGE) ? NULL : option_value(model, "grace");
+	const JsonbValue *grace = model->options.grace;
+
+	return grace == NULL || strcmp(json_scalar(grace), NO_AGE) == 0 ? NULL : grace;
 }
 
 Watermark *
@@ -55,7 +57,7 @@ watermark_resolve(const Model *model, TupleDesc columns, AttrNumber column)
 	if (grace != NULL && !grace_fits(grace, type))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("grace \"%s\" does not fit watermark column \"%s\", of type %s",
-							   option_text(model, "grace"), NameStr(attribute->attname),
+							   json_scalar(model->options.grace), NameStr(attribute->attname),
 							   format_type_be(type)),
 						is_number(type) ? errhint("Give a number, such as 1000.")
 										: errhint("Give it a unit, as in \"2 days\".")));
@@ -156,7 +158,7 @@ watermark_parse_bound(const Watermark *watermark, const Model *model, const char
 		return NULL;
 	if (watermark->is_time)
 	{
-		ZonedTime moment = zoned_time_parse(text, option_text(model, "timezone"), what);
+		ZonedTime moment = zoned_time_parse(text, model->options.timezone, what);
 
 		return time_constant(watermark->type,
 							 watermark->type == TIMESTAMPTZOID ? moment.instant : moment.wall);
@@ -208,7 +210,7 @@ watermark_less_grace(const Model *model, const Const *mark)
 	if (!grace_fits(grace, mark->consttype))
 		return NULL;
 	return is_number(mark->consttype) ? smaller_number(mark, grace->val.numeric)
-									  : earlier_time(mark, option_interval(model, "grace"));
+									  : earlier_time(mark, value_interval(model->options.grace));
 }
 
 static Query *

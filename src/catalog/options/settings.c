@@ -12,7 +12,6 @@
 
 #include "storage/proc.h"
 
-#include "catalog/options/options.h"
 #include "catalog/options/settings.h"
 #include "util/json.h"
 #include "util/owner_settings.h"
@@ -118,7 +117,7 @@ apply_option(const Model *model)
 	ListCell *cell;
 
 	error_context_stack = &context;
-	foreach (cell, json_members(option_value(model, "settings")))
+	foreach (cell, json_members(model->options.settings))
 	{
 		const JsonMember *setting = lfirst(cell);
 
@@ -134,7 +133,7 @@ model_settings_apply(const Model *model)
 	scope_set("search_path", model->search_path[0] != '\0'
 								 ? psprintf("%s, pg_temp", model->search_path)
 								 : "pg_catalog, pg_temp");
-	scope_set("timezone", option_text(model, "timezone"));
+	scope_set("timezone", model->options.timezone);
 	scope_set("datestyle", model->date_style);
 	for (size_t i = 0; i < lengthof(pinned_settings); i++)
 		scope_set(pinned_settings[i][0], pinned_settings[i][1]);

@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/value.h"
 
-#include "catalog/options/options.h"
+#include "catalog/options/parse.h"
 #include "catalog/options/tests.h"
 #include "util/json.h"
 #include "util/sql.h"
@@ -258,7 +258,7 @@ data_tests_of(const Model *model)
 	List *stems = NIL;
 	ListCell *cell;
 
-	foreach (cell, json_items(option_value(model, "tests")))
+	foreach (cell, json_items(model->options.tests))
 		tests = lappend(tests, describe(lfirst(cell)));
 	foreach (cell, tests)
 	{
@@ -286,8 +286,8 @@ data_test_tolerates(const DataTest *test, int64 failures, int64 rows)
 bool
 data_tests_equal(const Model *a, const Model *b)
 {
-	JsonbValue *left = option_value(a, "tests");
-	JsonbValue *right = option_value(b, "tests");
+	JsonbValue *left = a->options.tests;
+	JsonbValue *right = b->options.tests;
 
 	if (left == NULL || right == NULL)
 		return left == right;

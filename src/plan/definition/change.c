@@ -13,9 +13,10 @@
 List *
 change_keep_layout(Model *model)
 {
-	const BuiltDefinition *built = option_is(model, "on_configuration_change", "continue")
-									   ? built_definition_read(model)
-									   : NULL;
+	const BuiltDefinition *built =
+		model->options.on_configuration_change == ON_CONFIGURATION_CONTINUE
+			? built_definition_read(model)
+			: NULL;
 	List *held_back;
 	List *old_values = NIL;
 	ListCell *cell;
@@ -73,10 +74,9 @@ change_holds_history(const Model *model)
 {
 	const BuiltDefinition *built = built_definition_read(model);
 
-	if (strategy_in(model->strategy, FOR_HISTORIES))
+	if (model->strategy->keeps_rows)
 		return true;
-	return built != NULL ? strategy_in(built->model.strategy, FOR_HISTORIES)
-						 : stored_rows_are_users(model);
+	return built != NULL ? built->model.strategy->keeps_rows : stored_rows_are_users(model);
 }
 
 char *

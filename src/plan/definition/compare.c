@@ -17,7 +17,7 @@
 static char *
 option_source(const Model *model, const char *name)
 {
-	JsonbValue *value = option_value(model, name);
+	JsonbValue *value = options_lookup(model, name);
 
 	return value != NULL ? json_source(value) : "unset";
 }
@@ -67,8 +67,7 @@ compare_configs(DefinitionDiff *diff)
 
 	if (old->strategy != new->strategy)
 		note(diff, ASPECT_STRATEGY,
-			 psprintf("strategy goes from %s to %s", strategy_name(old->strategy),
-					  strategy_name(new->strategy)));
+			 psprintf("strategy goes from %s to %s", old->strategy->name, new->strategy->name));
 	else if (compareJsonbContainers(&old->config->root, &new->config->root) == 0)
 		return;
 	else
@@ -90,9 +89,8 @@ compare_hashes(DefinitionDiff *diff, Jsonb *old)
 	Jsonb *new = diff->hashes;
 	ListCell *cell;
 
-	if (hashes_differ(old, new, HASH_OBJECTS) &&
-		strategy_in(diff->compiled->model->strategy, FOR_STORED) &&
-		strategy_in(diff->built->model.strategy, FOR_STORED))
+	if (hashes_differ(old, new, HASH_OBJECTS) && diff->compiled->model->strategy->stored &&
+		diff->built->model.strategy->stored)
 		diff->aspects |= ASPECT_OBJECTS;
 	if (hashes_differ(old, new, HASH_ROWS))
 		note(diff, ASPECT_ROWS, "the query, or a view, policy or function beneath it, changed");
@@ -188,7 +186,7 @@ compare_view(DefinitionDiff *diff)
 	const ModelQuery *wanted = diff->compiled->declared;
 	const ModelQuery *held;
 
-	if (!strategy_in(model->strategy, FOR_STRATEGY(STRATEGY_VIEW) | FOR_MATERIALIZED_VIEW) ||
+	if (!strategy_holds_query(model->strategy) ||
 		(diff->aspects & (ASPECT_STRATEGY | ASPECT_RELATION | ASPECT_COLUMNS | ASPECTS_OF_LOGIC)))
 		return;
 

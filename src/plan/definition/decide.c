@@ -10,7 +10,6 @@
 
 #include "analyze/coerce.h"
 #include "analyze/history/compile.h"
-#include "catalog/options/options.h"
 #include "plan/definition/decide.h"
 #include "relation/columns.h"
 
@@ -60,10 +59,10 @@ strongest_method(Strategy strategy, Aspects aspects)
 
 	for (const Rule *rule = rules; rule < rules + lengthof(rules); rule++)
 	{
-		ChangeMethod method = strategy_in(strategy, FOR_HISTORIES)		 ? rule->history
-							  : strategy_in(strategy, FOR_MIRROR_TABLES) ? rule->mirror_table
-							  : strategy == STRATEGY_MATERIALIZED_VIEW	 ? rule->materialized_view
-																		 : rule->view;
+		ChangeMethod method = strategy->keeps_rows					 ? rule->history
+							  : strategy_is_mirror_table(strategy)	 ? rule->mirror_table
+							  : strategy->relkind == RELKIND_MATVIEW ? rule->materialized_view
+																	 : rule->view;
 
 		if (aspects & rule->aspects)
 			strongest = Max(strongest, method);
@@ -106,9 +105,11 @@ failing_policy(const DecisionState *state)
 		return NULL;
 	if (differs(state, ASPECT_COLUMNS) && coerce_policy(model) == SCHEMA_FAIL)
 		return "on_schema_change";
-	if (differs(state, ASPECTS_OF_LOGIC) && option_is(model, "on_definition_change", "fail"))
+	if (differs(state, ASPECTS_OF_LOGIC) &&
+		model->options.on_definition_change == ON_DEFINITION_FAIL)
 		return "on_definition_change";
-	if (differs(state, ASPECTS_OF_LAYOUT) && option_is(model, "on_configuration_change", "fail"))
+	if (differs(state, ASPECTS_OF_LAYOUT) &&
+		model->options.on_configuration_change == ON_CONFIGURATION_FAIL)
 		return "on_configuration_change";
 	return NULL;
 }
@@ -116,7 +117,7 @@ failing_policy(const DecisionState *state)
 static bool
 keeps_previous(const DecisionState *state)
 {
-	return option_value(state->model, "keep_previous") != NULL;
+	return state->model->options.keep_previous.text != NULL;
 }
 
 /* The name of the first of some ColumnChange that has a fate; or NULL. */
@@ -148,8 +149,8 @@ discard_history(DecisionState *state, bool asked)
 	const Model *model = state->model;
 	const Model *old = state->diff->built != NULL ? &state->diff->built->model : model;
 
-	if (old->strategy == STRATEGY_SNAPSHOT || option_is(model, "full_refresh", "false") ||
-		(!strategy_in(model->strategy, FOR_HISTORIES) && option_is(old, "full_refresh", "false")))
+	if (old->strategy->keeps_versions || model->options.full_refresh == FULL_REFRESH_REFUSED ||
+		(!model->strategy->keeps_rows && old->options.full_refresh == FULL_REFRESH_REFUSED))
 		return refuse(state, "that would discard its history",
 					  "Undo the change. To start again, drop the model and define it anew.");
 	if (!asked)
@@ -187,9 +188,9 @@ new_meta_column(const DefinitionDiff *diff)
 {
 	MetaColumn last = META_VALID_TO;
 
-	if (diff->built == NULL || diff->compiled->model->strategy != STRATEGY_SNAPSHOT)
+	if (diff->built == NULL || !diff->compiled->model->strategy->keeps_versions)
 		return NULL;
-	if (option_is(&diff->built->model, "hard_deletes", "new_record"))
+	if (diff->built->model.options.hard_deletes == HARD_DELETES_NEW_RECORD)
 		last = META_IS_DELETED;
 	for (MetaColumn meta = 0; meta <= last; meta++)
 	{
@@ -259,10 +260,11 @@ method_for_history(DecisionState *state)
 	if (!state->stored->are_history)
 		return METHOD_REBUILD;
 	if (diff->built != NULL && differs(state, ASPECT_STRATEGY) &&
-		(model->strategy == STRATEGY_SNAPSHOT || diff->built->model.strategy == STRATEGY_SNAPSHOT))
+		(model->strategy->keeps_versions || diff->built->model.strategy->keeps_versions))
 		return discard_history(state, state->full_refresh);
 	if (needs_exact_columns(state) ||
-		(differs(state, ASPECTS_OF_LOGIC) && option_is(model, "on_definition_change", "rebuild")) ||
+		(differs(state, ASPECTS_OF_LOGIC) &&
+		 model->options.on_definition_change == ON_DEFINITION_REBUILD) ||
 		(state->full_refresh && (diff->schema_diff.frame || keeps_previous(state))))
 		return discard_history(state, true);
 	if (lost_key_column(diff))
@@ -302,7 +304,7 @@ method_for_mirror_table(DecisionState *state)
 {
 	const DefinitionDiff *diff = state->diff;
 	const Model *model = state->model;
-	ChangeMethod method = option_is(model, "on_definition_change", "forward")
+	ChangeMethod method = model->options.on_definition_change == ON_DEFINITION_FORWARD
 							  ? method_going_forward(state)
 							  : strongest_method(model->strategy, diff->aspects);
 
@@ -315,7 +317,7 @@ method_for_mirror_table(DecisionState *state)
 		return METHOD_REBUILD;
 
 	/* A diff of the whole is one transaction anyway, and keeps the table. */
-	return (model->strategy != STRATEGY_MICROBATCH && diff->columns == NIL) ||
+	return (model->strategy->planner != PLANNER_BATCHES && diff->columns == NIL) ||
 				   state->stored->needs_row_changes
 			   ? METHOD_RECOMPUTE
 			   : METHOD_REBUILD;
@@ -327,7 +329,7 @@ method_for_view(const DecisionState *state)
 	ChangeMethod method = strongest_method(state->model->strategy, state->diff->aspects);
 	bool is_new = state->diff->built == NULL;
 
-	if (state->model->strategy == STRATEGY_MATERIALIZED_VIEW &&
+	if (state->model->strategy->relkind == RELKIND_MATVIEW &&
 		(is_new || (state->full_refresh && keeps_previous(state))))
 		return METHOD_REBUILD;
 	return is_new || state->full_refresh ? Max(method, METHOD_RECOMPUTE) : method;
@@ -344,7 +346,7 @@ choose_method(DecisionState *state)
 	{
 		state->change->differences = list_make1("never built");
 		state->change->columns = state->change->ignored = NIL;
-		if (!strategy_in(strategy, FOR_TABLES))
+		if (!strategy_has_table(strategy))
 			return method_for_view(state);
 		return schema_diff->frame || schema_diff->order || schema_diff->columns != NIL
 				   ? METHOD_REBUILD
@@ -355,12 +357,12 @@ choose_method(DecisionState *state)
 					  psprintf("Undo the change, set %s to another value, or run it with "
 							   "full_refresh => true.",
 							   policy));
-	if (strategy_in(strategy, FOR_HISTORIES))
+	if (strategy->keeps_rows)
 		return method_for_history(state);
 	if (state->stored->are_history)
 		return discard_history(state, state->full_refresh);
-	return strategy_in(strategy, FOR_MIRROR_TABLES) ? method_for_mirror_table(state)
-													: method_for_view(state);
+	return strategy_is_mirror_table(strategy) ? method_for_mirror_table(state)
+											  : method_for_view(state);
 }
 
 /* A second version is built only where there are rows to serve meanwhile, and rows to build. */
@@ -370,12 +372,12 @@ simplify_rebuild(const DecisionState *state, ChangeMethod method)
 	const SchemaDiff *schema_diff = &state->diff->schema_diff;
 	Strategy strategy = state->model->strategy;
 
-	if (!strategy_in(strategy, FOR_STORED) && method == METHOD_RECOMPUTE)
+	if (!strategy->stored && method == METHOD_RECOMPUTE)
 		return state->stored->view_can_take_query ? METHOD_RECOMPUTE : METHOD_RECREATE;
-	if (method != METHOD_REBUILD || (strategy_in(strategy, FOR_STORED) && !state->stored->is_blank))
+	if (method != METHOD_REBUILD || (strategy->stored && !state->stored->is_blank))
 		return method;
 	return schema_diff->frame || schema_diff->order || schema_diff->columns != NIL ||
-				   differs(state, ASPECT_STRATEGY) || !strategy_in(strategy, FOR_MIRROR_TABLES)
+				   differs(state, ASPECT_STRATEGY) || !strategy_is_mirror_table(strategy)
 			   ? METHOD_RECREATE
 			   : METHOD_RECOMPUTE;
 }
@@ -423,13 +425,14 @@ static uint32
 actions_for_append(const DecisionState *state)
 {
 	const BuiltDefinition *built = state->diff->built;
-	const char *watermark = option_text(state->model, "watermark");
+	const char *watermark = state->model->options.watermark;
 	uint32 actions = ACTION_NOTE_UNFILLED;
 
 	if (state->stored->recomputed != NIL)
 		actions |= ACTION_NOTE_RECOMPUTED;
 	if (state->stored->lack_watermark && state->diff->compiled->key == NIL &&
-		!option_is(&built->model, "watermark", watermark))
+		(built->model.options.watermark == NULL ||
+		 strcmp(built->model.options.watermark, watermark) != 0))
 		actions |= ACTION_FILL_WATERMARK;
 	return actions;
 }
@@ -445,17 +448,16 @@ choose_actions(const DecisionState *state, ChangeMethod method)
 		return 0;
 	if (method != METHOD_NONE && state->stored->has_cold_times && !state->stored->has_same_batches)
 		actions |= ACTION_OPEN_COLD_TIMES;
-	if (strategy == STRATEGY_APPEND && !is_first && remedy_keeps_rows(method) &&
-		!state->full_refresh)
+	if (strategy->only_inserts && !is_first && remedy_keeps_rows(method) && !state->full_refresh)
 		actions |= actions_for_append(state);
 	if (method >= METHOD_RECREATE)
 		return actions;
 
-	if (!strategy_in(strategy, FOR_STORED) && method == METHOD_RECOMPUTE)
+	if (!strategy->stored && method == METHOD_RECOMPUTE)
 		actions |= ACTION_REDEFINE_VIEW | ACTION_INVALIDATE;
 
 	/* It may have been defined as a mirror at first. */
-	if (is_first && strategy_in(strategy, FOR_HISTORIES))
+	if (is_first && strategy->keeps_rows)
 		actions |= ACTION_REMOVE_GUARD;
 	if (state->change->columns != NIL)
 		actions |= ACTION_ALTER_COLUMNS | ACTION_INVALIDATE;
@@ -468,7 +470,7 @@ change_decide(const DefinitionDiff *diff, const StoredRows *stored, bool full_re
 	DefinitionChange *change = palloc(sizeof(DefinitionChange));
 	const Model *model = diff->compiled->model;
 	DecisionState state = {diff, stored, model, full_refresh, change};
-	bool is_history = strategy_in(model->strategy, FOR_HISTORIES);
+	bool is_history = model->strategy->keeps_rows;
 
 	*change = (DefinitionChange){.built = diff->built,
 								 .hashes = diff->hashes,
@@ -482,7 +484,7 @@ change_decide(const DefinitionDiff *diff, const StoredRows *stored, bool full_re
 	change->method = choose_method(&state);
 	if (full_refresh)
 		change->differences = lappend(change->differences, "full refresh");
-	if (change->method == METHOD_REBUILD || !strategy_in(model->strategy, FOR_TABLES))
+	if (change->method == METHOD_REBUILD || !strategy_has_table(model->strategy))
 		change->columns = change->ignored = NIL;
 	change->method = protect_cold_rows(&state, simplify_rebuild(&state, change->method));
 

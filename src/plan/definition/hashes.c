@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "analyze/fingerprint.h"
-#include "catalog/options/options.h"
 #include "plan/definition/hashes.h"
 #include "util/json.h"
 #include "util/scope.h"
@@ -88,7 +87,7 @@ hash_query(const Model *model, const ModelQuery *query, const char *under_vars, 
 
 	if (under_vars != NULL && strcmp(under_vars, whole) != 0)
 		pairs = lappend(pairs, json_pair(HASH_VARS, json_string(under_vars)));
-	if (strategy_in(model->strategy, FOR_HISTORIES))
+	if (model->strategy->keeps_rows)
 		pairs = lappend(pairs, json_pair(HASH_VALUES, hashes_have(old, HASH_STORED, stored) &&
 															  member_of(old, HASH_VALUES) != NULL
 														  ? json_source(member_of(old, HASH_VALUES))
@@ -99,7 +98,7 @@ hash_query(const Model *model, const ModelQuery *query, const char *under_vars, 
 static ModelQuery *
 analyze_with_own_vars(const Model *model)
 {
-	return query_analyze(model->query, &(MacroValues){.vars = option_object(model, "vars")});
+	return query_analyze(model->query, &(MacroValues){.vars = model->options.vars});
 }
 
 static void
@@ -130,7 +129,7 @@ hashes_make(const CompiledModel *compiled, const BuiltDefinition *built)
 {
 	const Model *model = compiled->model;
 	const ModelQuery *query = compiled->declared;
-	Jsonb *own_vars = option_object(model, "vars");
+	Jsonb *own_vars = model->options.vars;
 	Jsonb *old =
 		built != NULL && built->server == built_definition_this_server() ? built->hashes : NULL;
 

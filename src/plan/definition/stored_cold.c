@@ -6,7 +6,6 @@
 
 #include "utils/lsyscache.h"
 
-#include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "catalog/state/cold.h"
 #include "plan/cold_storage.h"
@@ -27,7 +26,7 @@ typedef struct DueRowsState
 static bool
 removes_partitions(const Model *model)
 {
-	const char *action = json_scalar(json_get(option_value(model, "cold_storage"), "action"));
+	const char *action = json_scalar(json_get(model->options.cold_storage, "action"));
 
 	return action != NULL && (strcmp(action, "detach") == 0 || strcmp(action, "drop") == 0);
 }
@@ -47,7 +46,7 @@ stored_cold_describe(const DefinitionDiff *diff, StoredRows *stored)
 	const Model *model = compiled->model;
 	RangeSet *cold;
 
-	if (diff->built == NULL || diff->built->model.strategy != STRATEGY_MICROBATCH)
+	if (diff->built == NULL || diff->built->model.strategy->planner != PLANNER_BATCHES)
 		return;
 	cold = cold_read(model->id, COLD_CLOSED);
 	rangeset_add_all(cold, cold_read(model->id, COLD_REOPENED));
@@ -57,8 +56,7 @@ stored_cold_describe(const DefinitionDiff *diff, StoredRows *stored)
 		/* A run closes these before anything else. */
 		rangeset_add_all(cold, cold_storage_due(compiled));
 		stored->lacks_time_column =
-			get_attnum(model->relid, linitial(option_names(model, "event_time"))) ==
-			InvalidAttrNumber;
+			get_attnum(model->relid, model->options.event_time) == InvalidAttrNumber;
 	}
 	stored->has_cold_times = cold->count > 0;
 	stored->has_cold_rows = cold_row_count(model->id, cold) > 0 ||
@@ -122,8 +120,7 @@ compare_due_rows(void *arg)
 	else
 	{
 		Form_pg_attribute time =
-			column_find(old->query->columns,
-						linitial(option_names(state->diff->compiled->model, "event_time")));
+			column_find(old->query->columns, state->diff->compiled->model->options.event_time);
 
 		state->time = time != NULL && axis_accepts_type(time->atttypid) ? time : NULL;
 		compare_slice(state, old, (Slice){0});
@@ -142,12 +139,12 @@ stored_cold_read(const DefinitionDiff *diff, StoredRows *stored)
 	DueRowsState state = {diff};
 	ErrorData *error;
 
-	if (diff->built == NULL || !strategy_in(diff->built->model.strategy, FOR_STORED) ||
-		compiled->calendar == NULL || stored->has_same_batches)
+	if (diff->built == NULL || !diff->built->model.strategy->stored || compiled->calendar == NULL ||
+		stored->has_same_batches)
 		return;
 	state.due = (TimeRange){compiled->first, cold_storage_edge_of_run(compiled)};
 	if (state.due.start >= state.due.end ||
-		(diff->built->model.strategy == STRATEGY_MICROBATCH &&
+		(diff->built->model.strategy->planner == PLANNER_BATCHES &&
 		 batch_state_row_count(compiled->model->id, state.due) == 0))
 		return;
 

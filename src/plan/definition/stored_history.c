@@ -10,7 +10,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/history/compile.h"
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "plan/definition/hashes.h"
 #include "plan/definition/stored_rows.h"
@@ -100,8 +99,7 @@ has_new_key(const DefinitionDiff *diff)
 {
 	const Model *model = diff->compiled->model;
 
-	return option_value(model, "unique_key") != NULL &&
-		   model->strategy != STRATEGY_INSERT_OVERWRITE &&
+	return model->options.unique_key != NIL && !model->strategy->replaces_partitions &&
 		   (diff->built == NULL || (diff->aspects & (ASPECT_STRATEGY | ASPECT_KEY)));
 }
 
@@ -169,8 +167,8 @@ comparable_columns(const DefinitionDiff *diff, const List *recomputed)
 
 	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
-		bool is_written = compiled->model->strategy != STRATEGY_MERGE ||
-						  list_member_int(history->updated, column);
+		bool is_written =
+			!compiled->model->strategy->updates_rows || list_member_int(history->updated, column);
 
 		if (is_written && !is_late(diff, late, column) && !bms_is_member(column, earlier) &&
 			!bms_is_member(column, compiled->unchecked))
@@ -298,9 +296,9 @@ watermark_falls(HistoryState *state, const List *key, String *watermark)
 static List *
 matching_columns(const CompiledModel *compiled)
 {
-	const JsonbValue *partitioning = option_value(compiled->model, "partition_by");
+	const JsonbValue *partitioning = compiled->model->options.partition_by;
 
-	if (compiled->model->strategy == STRATEGY_INSERT_OVERWRITE)
+	if (compiled->model->strategy->replaces_partitions)
 		return list_make1(makeString(linitial(value_names(json_get(partitioning, "field")))));
 	return names_of(compiled, compiled->history->key);
 }
@@ -319,10 +317,10 @@ compare_forms(HistoryState *state, StoredRows *stored)
 
 	if (changed == NIL)
 	{
-		stored->watermark_falls =
-			mark != NULL && list_member(recomputed, mark) &&
-			strategy_in(compiled->model->strategy, FOR_MERGE | FOR_SNAPSHOT) &&
-			watermark_falls(state, key, mark);
+		stored->watermark_falls = mark != NULL && list_member(recomputed, mark) &&
+								  (compiled->model->strategy->updates_rows ||
+								   compiled->model->strategy->keeps_versions) &&
+								  watermark_falls(state, key, mark);
 		return;
 	}
 	try_old_query(state, remade);
@@ -348,7 +346,7 @@ find_outdated_key(HistoryState *state, const List *key)
 	List *gained;
 	ListCell *cell;
 
-	foreach (cell, option_names(&state->diff->built->model, "unique_key"))
+	foreach (cell, state->diff->built->model.options.unique_key)
 	{
 		if (column_find(compiled->query->columns, lfirst(cell)) == NULL)
 			return NIL;
@@ -368,16 +366,16 @@ stored_history_read(const DefinitionDiff *diff, StoredRows *stored)
 {
 	const CompiledModel *compiled = diff->compiled;
 	Strategy strategy = compiled->model->strategy;
-	HistoryState state = {
-		diff, psprintf("%s t WHERE %s", sql_relation_name(compiled->model->relid),
-					   strategy == STRATEGY_SNAPSHOT ? snapshot_is_open(compiled) : "true")};
+	HistoryState state = {diff,
+						  psprintf("%s t WHERE %s", sql_relation_name(compiled->model->relid),
+								   strategy->keeps_versions ? snapshot_is_open(compiled) : "true")};
 
 	if (has_new_key(diff))
 	{
 		List *key = names_of(compiled, compiled->history->key);
 
 		stored->unfilled_key = find_unfilled_key(&state, key);
-		if (strategy == STRATEGY_SNAPSHOT || (compiled->key != NIL && strategy != STRATEGY_APPEND))
+		if (strategy->keeps_versions || (compiled->key != NIL && !strategy->only_inserts))
 			stored->repeated_key = find_repeated_key(&state, key);
 		if (diff->built != NULL && stored->unfilled_key == NULL)
 			stored->recomputed = find_outdated_key(&state, key);

@@ -8,7 +8,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/history/compile.h"
-#include "catalog/options/options.h"
 #include "catalog/state/watermark.h"
 #include "plan/definition/stored_rows.h"
 #include "relation/columns.h"
@@ -46,15 +45,13 @@ stored_rows_describe(const DefinitionDiff *diff)
 	const Model *model = compiled->model;
 	StoredRows *stored = palloc0(sizeof(StoredRows));
 
-	stored->are_history = diff->built != NULL
-							  ? strategy_in(diff->built->model.strategy, FOR_HISTORIES)
-							  : stored_rows_are_users(model);
+	stored->are_history = diff->built != NULL ? diff->built->model.strategy->keeps_rows
+											  : stored_rows_are_users(model);
 	stored->is_blank = model_relation_is_blank(model);
 	stored->is_partitioned = get_rel_relkind(model->relid) == RELKIND_PARTITIONED_TABLE;
 	stored->needs_row_changes =
 		model_relation_is_table(model->relid) && copy_properties_needs_row_changes(model->relid);
-	stored->view_can_take_query =
-		!strategy_in(model->strategy, FOR_STORED) && view_can_take_query(diff);
+	stored->view_can_take_query = !model->strategy->stored && view_can_take_query(diff);
 	stored->lack_watermark =
 		compiled->history != NULL && compiled->history->watermark != NULL &&
 		bms_is_member(compiled->history->watermark->column, columns_added_late(compiled));
@@ -79,6 +76,6 @@ stored_rows_old_model(const DefinitionDiff *diff)
 	MacroValues *macro_values = palloc(sizeof(MacroValues));
 
 	*macro_values = *diff->compiled->macro_values;
-	macro_values->vars = option_object(&diff->built->model, "vars");
+	macro_values->vars = diff->built->model.options.vars;
 	return model_compile(&diff->built->model, macro_values);
 }

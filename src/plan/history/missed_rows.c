@@ -87,7 +87,7 @@ has_changed(const CompiledModel *compiled)
 	List *columns = NIL;
 
 	/* A snapshot that goes by updated_at takes no other change for one. */
-	if (compiled->model->strategy == STRATEGY_SNAPSHOT && compiled->history->checked == NIL)
+	if (compiled->model->strategy->keeps_versions && compiled->history->checked == NIL)
 		return "false";
 	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
@@ -104,9 +104,9 @@ is_newer(const CompiledModel *compiled, const KeyGroup *group)
 {
 	const char *same = join_clause_equality(compiled, compiled->history->watermark->column);
 
-	if (compiled->model->strategy == STRATEGY_APPEND)
+	if (compiled->model->strategy->only_inserts)
 		return "false";
-	if (compiled->model->strategy == STRATEGY_SNAPSHOT &&
+	if (compiled->model->strategy->keeps_versions &&
 		compiled->history->updated_at != InvalidAttrNumber)
 		return psprintf("NOT EXISTS (SELECT FROM %s t WHERE %s AND %s)",
 						sql_relation_name(compiled->model->relid), group->join, same);
@@ -117,7 +117,7 @@ is_newer(const CompiledModel *compiled, const KeyGroup *group)
 static void
 compare_by_key(const CompiledModel *compiled, const Rows *rows, Differences found)
 {
-	bool is_snapshot = compiled->model->strategy == STRATEGY_SNAPSHOT;
+	bool is_snapshot = compiled->model->strategy->keeps_versions;
 	const char *changed = has_changed(compiled);
 	Rows *targets[] = {found.missing, found.newer, found.changed};
 	ListCell *cell;
@@ -189,7 +189,7 @@ static void
 compare_by_diff(const MissedSearch *search, const Rows *rows, Differences found)
 {
 	const CompiledModel *compiled = search->compiled;
-	List *key = compiled->model->strategy == STRATEGY_DELETE_INSERT ? compiled->history->key : NIL;
+	List *key = compiled->model->strategy->replaces_groups ? compiled->history->key : NIL;
 	List *columns = list_append_unique_int(list_copy(key), compiled->history->watermark->column);
 	List *found_by = key != NIL ? key : columns;
 	Rows *stored = portion_stored(compiled, found_by, keys_of(rows, found_by), NULL);
@@ -213,8 +213,8 @@ compare_by_diff(const MissedSearch *search, const Rows *rows, Differences found)
 static bool
 has_row_key(const CompiledModel *compiled)
 {
-	return compiled->model->strategy != STRATEGY_INSERT_OVERWRITE &&
-		   (compiled->key != NIL || compiled->model->strategy == STRATEGY_SNAPSHOT) &&
+	return !compiled->model->strategy->replaces_partitions &&
+		   (compiled->key != NIL || compiled->model->strategy->keeps_versions) &&
 		   history_rows_repeat(compiled);
 }
 
@@ -276,7 +276,7 @@ hold_regrouped(const MissedSearch *search, const Rows *rows)
 		return;
 	stored = portion_stored(
 		compiled, columns, keys_of(rows, columns),
-		compiled->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(compiled) : NULL);
+		compiled->model->strategy->keeps_versions ? snapshot_is_current(compiled) : NULL);
 	gone = keys_select(stored, key, keys_of(rows, key), false);
 	hold_groups(search, rows, gone, HOLD_REGROUPED);
 	rows_free(gone);
@@ -317,7 +317,7 @@ choose_rows(const CompiledModel *compiled, const Rows *rows, Differences found)
 	List *column = list_make1_int(compiled->history->watermark->column);
 	Rows *chosen = rows_create(rows->desc);
 
-	if (compiled->model->strategy == STRATEGY_APPEND && compiled->key == NIL)
+	if (compiled->model->strategy->only_inserts && compiled->key == NIL)
 		move_all(chosen, keys_select(rows, column, keys_of(found.missing, column), true));
 	else
 		rows_put_all(chosen, found.missing);

@@ -427,7 +427,7 @@ review_diff(PurgeCheck *check, CompiledModel compared, const Rows *rows, Diff *d
 
 	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
 		review_groups(check, diff, review);
-	else if (rows_count(diff->deletes) > 0 && strategy == STRATEGY_INSERT_OVERWRITE)
+	else if (rows_count(diff->deletes) > 0 && strategy->replaces_partitions)
 		review_partition(check, rows, diff, review);
 	else if (rows_count(diff->deletes) > 0)
 		review_keys(check, rows, diff, review);
@@ -443,8 +443,8 @@ review_diff(PurgeCheck *check, CompiledModel compared, const Rows *rows, Diff *d
 		diff_free(diff);
 
 		/* A writer that goes row by row leaves alone the keys that it is not given. */
-		if (strategy == STRATEGY_INSERT_OVERWRITE ||
-			(strategy == STRATEGY_DELETE_INSERT && check->compiled->key == NIL))
+		if (strategy->replaces_partitions ||
+			(strategy->replaces_groups && check->compiled->key == NIL))
 			rows_put_all(result, review.kept);
 	}
 	rows_free(review.kept);
@@ -465,7 +465,7 @@ purge_review_keys(PurgeCheck *check, const Rows *rows)
 	compared = compiled_for_diff(check, compiled);
 	stored = portion_stored(
 		compiled, compiled->history->key, keys_of(rows, compiled->history->key),
-		compiled->model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(compiled) : NULL);
+		compiled->model->strategy->keeps_versions ? snapshot_is_current(compiled) : NULL);
 	result = review_diff(check, compared, rows, diff_rows(&compared, stored, rows));
 	rows_free(stored);
 	return result;

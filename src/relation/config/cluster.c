@@ -13,7 +13,6 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/options/options.h"
 #include "lineage/nodes/column_types.h"
 #include "relation/config/cluster.h"
 #include "relation/config/index_defs.h"
@@ -79,9 +78,8 @@ cluster_compare(ConfigDiff *comparison)
 	if (tag != NULL && (is_about_to_be_built(comparison, tag) ||
 						members_with_mark(indexes_find(comparison->relid, tag), false) != NIL))
 	{
-		adjustment.phrase =
-			psprintf("cluster by (%s)",
-					 text_join(option_names(comparison->compiled->model, "cluster_by"), ", "));
+		adjustment.phrase = psprintf(
+			"cluster by (%s)", text_join(comparison->compiled->model->options.cluster_by, ", "));
 		adjustment.subject = tag;
 	}
 	if (tag == NULL && old != NULL &&
@@ -117,7 +115,7 @@ cluster_sort(const CompiledModel *compiled, const Rows *rows)
 	Rows *sorted;
 	ListCell *cell;
 
-	foreach (cell, option_names(compiled->model, "cluster_by"))
+	foreach (cell, compiled->model->options.cluster_by)
 	{
 		Form_pg_attribute column = column_find(compiled->query->columns, lfirst(cell));
 
@@ -163,7 +161,7 @@ has_marked_index(Oid relid)
 bool
 cluster_is_due(const Model *model, Oid relid)
 {
-	const char *first = linitial(option_names(model, "cluster_by"));
+	const char *first = linitial(model->options.cluster_by);
 
 	return has_marked_index(relid) && !statistics_show_order(relid, get_attnum(relid, first));
 }

@@ -10,7 +10,6 @@
 #include "commands/comment.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "relation/config/config_diff.h"
 #include "util/json.h"
@@ -26,7 +25,7 @@ comments_check(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, json_members(option_value(compiled->model, "columns")))
+	foreach (cell, json_members(compiled->model->options.columns))
 		config_diff_check_column(compiled, "described", column_name(lfirst(cell)));
 }
 
@@ -74,13 +73,13 @@ void
 comments_compare(ConfigDiff *comparison)
 {
 	const Model *model = comparison->compiled->model;
-	const char *description = option_text(model, "description");
+	const char *description = model->options.description;
 	ListCell *cell;
 
 	if (description != NULL)
 		compare_comment(comparison, "", config_diff_claim(comparison, MANAGED_COMMENT, ""),
 						description);
-	foreach (cell, json_members(option_value(model, "columns")))
+	foreach (cell, json_members(model->options.columns))
 	{
 		const JsonMember *entry = lfirst(cell);
 		const char *column = column_name(entry);

@@ -17,7 +17,6 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "catalog/options/options.h"
 #include "relation/config/config_diff.h"
 #include "relation/config/reconcile.h"
 #include "util/json.h"
@@ -90,7 +89,7 @@ declarations(const Model *model)
 	List *texts = NIL;
 	ListCell *cell;
 
-	foreach (cell, json_items(option_value(model, "constraints")))
+	foreach (cell, json_items(model->options.constraints))
 		texts = list_append_unique(texts, makeString(json_scalar(lfirst(cell))));
 	return texts;
 }

@@ -11,7 +11,6 @@
 #include "utils/acl.h"
 #include "utils/syscache.h"
 
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "relation/config/config_diff.h"
 #include "relation/copy_rights.h"
@@ -54,7 +53,7 @@ declared_items(const Model *model)
 	List *items = NIL;
 	ListCell *cell;
 
-	foreach (cell, json_members(option_value(model, "grants")))
+	foreach (cell, json_members(model->options.grants))
 	{
 		const JsonMember *grant = lfirst(cell);
 		ListCell *role;

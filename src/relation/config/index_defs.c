@@ -10,7 +10,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/history/compile.h"
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "relation/config/config_diff.h"
 #include "relation/config/index_defs.h"
@@ -158,7 +157,7 @@ static WantedIndex *
 open_versions_index(const CompiledModel *compiled)
 {
 	const char *end = quote_identifier(NameStr(compiled->history->meta[META_VALID_TO]->attname));
-	const char *open_end = option_text(compiled->model, "valid_to_current");
+	const char *open_end = compiled->model->options.valid_to_current;
 	const char *condition = open_end != NULL ? psprintf("%s OPERATOR(pg_catalog.=) %s", end,
 														quote_literal_cstr(open_end))
 											 : psprintf("%s IS NULL", end);
@@ -223,7 +222,7 @@ needed_indexes(const CompiledModel *compiled)
 		key = list_append_unique_int(key, partition_column(compiled));
 	if (key != NIL)
 		indexes = lappend(indexes, needed_index(compiled, key, true));
-	if (compiled->model->strategy == STRATEGY_SNAPSHOT && !partition_wanted(compiled))
+	if (compiled->model->strategy->keeps_versions && !partition_wanted(compiled))
 		indexes = lappend(indexes, open_versions_index(compiled));
 
 	if (compiled->calendar != NULL && !partition_wanted(compiled))
@@ -274,8 +273,7 @@ index_in_order(const CompiledModel *compiled, const List *indexes, const char *p
 static WantedIndex *
 cluster_index(const CompiledModel *compiled, const List *indexes)
 {
-	return index_in_order(compiled, indexes, "cluster_by",
-						  option_names(compiled->model, "cluster_by"));
+	return index_in_order(compiled, indexes, "cluster_by", compiled->model->options.cluster_by);
 }
 
 /* A unique test looks the values of a slice up in the rest of the table. */
@@ -302,7 +300,7 @@ index_defs_make(const CompiledModel *compiled)
 	WantedIndex *index;
 	ListCell *cell;
 
-	foreach (cell, json_items(option_value(compiled->model, "indexes")))
+	foreach (cell, json_items(compiled->model->options.indexes))
 	{
 		index = declared_index(compiled, lfirst(cell));
 		if (index_defs_find(indexes, index->tag) == NULL)
@@ -316,7 +314,7 @@ index_defs_make(const CompiledModel *compiled)
 char *
 index_defs_cluster_tag(const CompiledModel *compiled)
 {
-	if (option_value(compiled->model, "cluster_by") == NULL)
+	if (compiled->model->options.cluster_by == NIL)
 		return NULL;
 	return cluster_index(compiled, index_defs_make(compiled))->tag;
 }
@@ -346,7 +344,7 @@ index_defs_check(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, option_names(compiled->model, "cluster_by"))
+	foreach (cell, compiled->model->options.cluster_by)
 		config_diff_check_column(compiled, "cluster_by", lfirst(cell));
 	foreach (cell, index_defs_make(compiled))
 	{

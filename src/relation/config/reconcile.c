@@ -8,7 +8,6 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 
-#include "catalog/options/options.h"
 #include "catalog/state/built_definition.h"
 #include "relation/config/cluster.h"
 #include "relation/config/index_defs.h"
@@ -39,9 +38,9 @@ compare(const CompiledModel *compiled)
 	ConfigDiff comparison = {compiled, compiled->model->relid,
 							 managed_object_list(compiled->model->id), NIL};
 
-	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
+	if (compiled->model->strategy->keeps_versions)
 		snapshot_compare(&comparison);
-	if (strategy_in(compiled->model->strategy, FOR_STORED))
+	if (compiled->model->strategy->stored)
 	{
 		indexes_compare(&comparison);
 		cluster_compare(&comparison);
@@ -136,7 +135,7 @@ configuration_apply(const CompiledModel *compiled, bool *postponed)
 static void
 report_withheld(const Model *model, const List *withheld)
 {
-	bool fail = option_is(model, "on_configuration_change", "fail");
+	bool fail = model->options.on_configuration_change == ON_CONFIGURATION_FAIL;
 
 	ereport(
 		fail ? ERROR : WARNING,
@@ -156,7 +155,7 @@ configuration_reconcile(const CompiledModel *compiled, bool *postponed)
 	ListCell *cell;
 
 	/* Before the first run there is no old configuration to keep. */
-	if (adjustments == NIL || option_is(model, "on_configuration_change", "apply") ||
+	if (adjustments == NIL || model->options.on_configuration_change == ON_CONFIGURATION_APPLY ||
 		built_definition_read(model) == NULL)
 		return carry_out(compiled, adjustments, postponed);
 

@@ -15,7 +15,6 @@
 #include "utils/lsyscache.h"
 
 #include "capture/write_guard.h"
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "catalog/state/cold.h"
 #include "relation/config/indexes.h"
@@ -29,7 +28,7 @@
 static bool
 action_is(const Model *model, const char *action)
 {
-	const char *given = json_scalar(json_get(option_value(model, "cold_storage"), "action"));
+	const char *given = json_scalar(json_get(model->options.cold_storage, "action"));
 
 	return given != NULL && strcmp(given, action) == 0;
 }
@@ -38,7 +37,7 @@ action_is(const Model *model, const char *action)
 static const char *
 place_name(const Model *model, const char *field)
 {
-	List *names = value_names(json_get(option_value(model, "cold_storage"), field));
+	List *names = value_names(json_get(model->options.cold_storage, field));
 
 	return names != NIL ? linitial(names) : NULL;
 }
@@ -46,7 +45,7 @@ place_name(const Model *model, const char *field)
 static bool
 has_action(const Model *model)
 {
-	return option_value(model, "cold_storage") != NULL && !action_is(model, "freeze");
+	return model->options.cold_storage != NULL && !action_is(model, "freeze");
 }
 
 const char *
@@ -60,15 +59,15 @@ archive_check(const CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
 
-	if (option_value(model, "cold_storage") == NULL)
+	if (model->options.cold_storage == NULL)
 		return;
-	if (option_value(model, "expires_after") != NULL)
+	if (model->options.expires_after.text != NULL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("model \"%s\" cannot have both cold_storage and expires_after",
 							   model->name),
 						errdetail("Cold rows could not be built again once they had expired."),
 						errhint("Leave one of them out.")));
-	if (has_action(model) && option_is(model, "partition_size", "none"))
+	if (has_action(model) && model->options.partition_size.is_none)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("model \"%s\" has no partitions to be %s", model->name,

@@ -150,7 +150,7 @@ leaf_partition_attach(const CompiledModel *compiled, Oid leaf, const char *bound
 					 sql_relation_name(leaf), bounds),
 			NULL);
 	copy_rights_add(parent, leaf);
-	if (strategy_in(compiled->model->strategy, FOR_MIRROR_TABLES))
+	if (strategy_is_mirror_table(compiled->model->strategy))
 		write_guard_protect(compiled->model, leaf);
 }
 

@@ -8,7 +8,6 @@
 #include "utils/typcache.h"
 
 #include "analyze/history/watermark.h"
-#include "catalog/options/options.h"
 #include "catalog/options/parse.h"
 #include "relation/distribute.h"
 #include "relation/partition/spec.h"
@@ -66,9 +65,9 @@ resolve_batches(PartitioningSpec *scheme)
 
 	scheme->method = PARTITION_METHOD_TIME;
 	scheme->axis = RANGE_DATED;
-	scheme->adapts = option_value(model, "partition_size") == NULL;
+	scheme->adapts = model->options.partition_size.text == NULL;
 	set_grid_for_batches(scheme, scheme->adapts ? scheme->compiled->calendar->size
-												: option_interval(model, "partition_size"));
+												: model->options.partition_size.value);
 }
 
 static void
@@ -82,7 +81,7 @@ resolve_time(PartitioningSpec *scheme, const JsonbValue *granularity)
 	scheme->grid.size = granularity != NULL ? value_interval(granularity) : (Interval){.day = 1};
 	scheme->grid.origin = CALENDAR_ORIGIN;
 	if (scheme->type == TIMESTAMPTZOID)
-		scheme->grid.zone = pg_tzset(option_text(scheme->compiled->model, "timezone"));
+		scheme->grid.zone = pg_tzset(scheme->compiled->model->options.timezone);
 	if (scheme->type == DATEOID && scheme->grid.size.time != 0)
 		refuse_column(scheme, "The partitions of a date are whole days.",
 					  "Use a granularity of whole days, or a column that is a timestamp.");
@@ -132,13 +131,13 @@ resolve_list(PartitioningSpec *scheme)
 PartitioningSpec *
 partition_spec_of(const CompiledModel *compiled)
 {
-	JsonbValue *option = option_value(compiled->model, "partition_by");
+	JsonbValue *option = compiled->model->options.partition_by;
 	JsonbValue *granularity = json_get(option, "granularity");
 	PartitioningSpec *scheme;
 
 	if (distribution_wanted(compiled->model))
 		return NULL;
-	if (compiled->calendar != NULL ? option_is(compiled->model, "partition_size", "none")
+	if (compiled->calendar != NULL ? compiled->model->options.partition_size.is_none
 								   : option == NULL)
 		return NULL;
 

@@ -83,8 +83,7 @@ version_guard(const Model *version)
 {
 	ListCell *cell;
 
-	if (!strategy_in(version->strategy, FOR_MIRROR_TABLES) ||
-		!model_relation_is_table(version->relid))
+	if (!strategy_is_mirror_table(version->strategy) || !model_relation_is_table(version->relid))
 		return;
 	foreach (cell, find_all_inheritors(version->relid, NoLock, NULL))
 		write_guard_protect(version, lfirst_oid(cell));

@@ -19,7 +19,6 @@
 #include "utils/syscache.h"
 
 #include "capture/write_guard.h"
-#include "catalog/options/options.h"
 #include "catalog/state/built_definition.h"
 #include "relation/config/indexes.h"
 #include "relation/copy_properties.h"
@@ -239,7 +238,7 @@ switch_versions(Model *live, Model *other, SwitchMethod method)
 		model_update(older);
 	}
 	live->standing = !keep_table && (other->standing == STANDING_PREVIOUS ||
-									 option_value(other, "keep_previous") != NULL)
+									 other->options.keep_previous.text != NULL)
 						 ? STANDING_PREVIOUS
 						 : STANDING_RETIRED;
 	other->standing = STANDING_LIVE;

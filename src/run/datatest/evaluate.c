@@ -10,7 +10,6 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "catalog/options/options.h"
 #include "run/datatest/failing_rows.h"
 #include "slice/timestamp.h"
 #include "util/json.h"
@@ -197,7 +196,7 @@ judge_batch(const Census *census)
 {
 	const CompiledModel *compiled = census->compiled;
 	ZonedTime now = zoned_time_of_instant(compiled->macro_values->run_started_at,
-										  option_text(compiled->model, "timezone"));
+										  compiled->model->options.timezone);
 
 	if (census->batch.start < AXIS_END)
 		judge_count(&census->sampling, census->rows,

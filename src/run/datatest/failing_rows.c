@@ -11,7 +11,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/query.h"
-#include "catalog/options/options.h"
 #include "relation/target.h"
 #include "run/datatest/failing_rows.h"
 #include "util/strings.h"
@@ -29,12 +28,12 @@ stored_rows(const CompiledModel *compiled, const char *condition)
 {
 	const Model *model = compiled->model;
 
-	if (!strategy_in(model->strategy, FOR_STORED))
+	if (!model->strategy->stored)
 		return compiled_subquery(model);
 	return psprintf("(SELECT %s FROM %s t WHERE %s AND %s)",
 					sql_column_names(compiled->query->columns, NIL),
 					sql_relation_name(model->relid),
-					model->strategy == STRATEGY_SNAPSHOT ? snapshot_is_current(compiled) : "true",
+					model->strategy->keeps_versions ? snapshot_is_current(compiled) : "true",
 					condition != NULL ? condition : "true");
 }
 
@@ -43,7 +42,7 @@ window_of(const TestInput *subject)
 {
 	const RangeSet *set = subject->slice.ranges;
 	const Calendar *calendar = subject->compiled->calendar;
-	const char *zone = option_text(subject->compiled->model, "timezone");
+	const char *zone = subject->compiled->model->options.timezone;
 
 	if (set == NULL || set->count == 0)
 		return (TimeRange){DT_NOBEGIN, DT_NOEND};

@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "catalog/lock.h"
-#include "catalog/options/options.h"
 #include "project/graph.h"
 #include "project/sandbox.h"
 #include "relation/test_requirements.h"
@@ -42,7 +41,7 @@ typedef struct TestRun
 static bool
 has_tests(const Model *model)
 {
-	return option_value(model, "tests") != NULL;
+	return model->options.tests != NULL;
 }
 
 /*
@@ -80,7 +79,7 @@ choose_tests(TestRun *audit)
 
 		if (test->kind == TEST_FRESHNESS || references_look_downstream(compiled->model, test))
 			continue;
-		if (compiled->model->strategy == STRATEGY_KEYED)
+		if (compiled->model->strategy->planner == PLANNER_KEYS)
 			adjust_tolerance(audit, test);
 		names_own_model = references_own_model(compiled->model, test);
 		audit->reads_table |= names_own_model;
@@ -304,7 +303,7 @@ datatest_write_mirror(RunState *run, const Unit *unit, const CompiledModel *comp
 	/* No key is to blame for the size of the table, so there is none to look for. */
 	if (is_whole)
 		test_row_counts(&audit, &(TestInput){compiled},
-						compiled->model->strategy == STRATEGY_KEYED);
+						compiled->model->strategy->planner == PLANNER_KEYS);
 	else if (compiled->calendar == NULL)
 		count_after_keys(&audit);
 	if (audit.saw_rows)
@@ -327,7 +326,7 @@ screen_history(Slice slice, const Rows *rows, void *arg)
 		rows_free(alive);
 
 	/* Partitions come one by one, and a share is of them all. */
-	if (compiled->model->strategy != STRATEGY_INSERT_OVERWRITE)
+	if (!compiled->model->strategy->replaces_partitions)
 		stop_if_failed(audit);
 }
 
@@ -393,7 +392,7 @@ datatest_refreshed(RunState *run, const CompiledModel *compiled)
 	TestRun audit = {run, .compiled = compiled, .subject.are_all = true};
 	ListCell *cell;
 
-	if (compiled->model->strategy != STRATEGY_MATERIALIZED_VIEW || !has_tests(compiled->model))
+	if (compiled->model->strategy->relkind != RELKIND_MATVIEW || !has_tests(compiled->model))
 		return;
 	choose_tests(&audit);
 	foreach (cell, audit.findings)

@@ -7,7 +7,6 @@
 #include "access/xact.h"
 #include "nodes/value.h"
 
-#include "catalog/options/options.h"
 #include "plan/history/watermark.h"
 #include "project/graph.h"
 #include "project/sandbox.h"
@@ -56,12 +55,12 @@ datatest_note_plan(const CompiledModel *compiled, const BuiltDefinition *last, c
 		return;
 	tested = list_intersection(wanted, test_log_tested(model));
 	tested = last != NULL ? list_intersection(tested, marks_of(&last->model)) : NIL;
-	if (list_length(tested) < list_length(wanted) && plan->count > 0 &&
-		strategy_in(model->strategy, FOR_STORED) && has_no_warm_rows(compiled, plan))
+	if (list_length(tested) < list_length(wanted) && plan->count > 0 && model->strategy->stored &&
+		has_no_warm_rows(compiled, plan))
 		tested = wanted;
 
 	/* A view has work when its query or its sources have changed, and with them its rows. */
-	if (plan->count > 0 && !strategy_in(model->strategy, FOR_STORED))
+	if (plan->count > 0 && !model->strategy->stored)
 		tested = NIL;
 	test_log_set_tested(model, tested);
 }
@@ -95,10 +94,10 @@ can_be_tested(const CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
 
-	if (!strategy_in(model->strategy, FOR_STORED))
+	if (!model->strategy->stored)
 		return true;
 	return model_relation_fits(compiled) &&
-		   (model->strategy != STRATEGY_MATERIALIZED_VIEW || !model_relation_is_blank(model));
+		   (model->strategy->relkind != RELKIND_MATVIEW || !model_relation_is_blank(model));
 }
 
 /* Either bound may be NULL. */
@@ -178,7 +177,7 @@ test_what_is_due(RunState *run, void *causes)
 static bool
 has_work(const RunState *run)
 {
-	return option_value(run->model, "tests") != NULL && run->spec.command != COMMAND_BACKFILL &&
+	return run->model->options.tests != NULL && run->spec.command != COMMAND_BACKFILL &&
 		   result_read(run->counters).sqlerrcode == 0 && run->deferred == 0;
 }
 
@@ -207,7 +206,7 @@ datatest_finish_run(RunState *run)
 	result_stop(run, error);
 
 	/* A view cannot hold bad rows back, so its children must not run. */
-	if (!strategy_in(run->model->strategy, FOR_STORED))
+	if (!run->model->strategy->stored)
 		run->counters->result.batches = 0;
 }
 

@@ -152,7 +152,7 @@ look_up(const Search *search, const RangeSet *ranges, const Rows *keys, Rows *ro
 	/* Small partitions would each be read whole, and so the table. */
 	scope_set("enable_seqscan", "off");
 	scope_set("jit", "off");
-	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
+	if (compiled->model->strategy->keeps_versions)
 		slice.stored = snapshot_is_current(compiled);
 	if (ranges == NULL ||
 		key_probe_has_stored(compiled, slice, (AttrNumber) linitial_int(search->columns), keys, 1))

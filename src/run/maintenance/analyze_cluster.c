@@ -14,7 +14,6 @@
 #include "pgstat.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/options/options.h"
 #include "relation/config/cluster.h"
 #include "relation/statistics.h"
 #include "run/maintenance/analyze_cluster.h"
@@ -195,7 +194,7 @@ tend_leaf(RunState *run, Leaf *leaf)
 	if (!is_large((double) leaf->writes, leaf->rows, ANALYZE_SHARE) ||
 		!try_step(run, analyze_leaf, leaf))
 		return;
-	if (option_value(run->model, "cluster_by") != NULL &&
+	if (run->model->options.cluster_by != NIL &&
 		is_large((double) leaf->writes, leaf->rows, CLUSTER_SHARE) &&
 		try_step(run, cluster_leaf, leaf) && leaf->reordered)
 		(void) try_step(run, analyze_leaf, leaf);

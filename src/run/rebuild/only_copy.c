@@ -12,7 +12,6 @@
 #include "utils/rel.h"
 
 #include "analyze/history/compile.h"
-#include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "catalog/state/cold.h"
 #include "plan/definition/change.h"
@@ -35,7 +34,7 @@ only_copy_is_possible(const Model *version)
 {
 	if (change_holds_history(version))
 		return model_relation_is_table(version->relid) && !model_relation_is_blank(version);
-	if (option_value(version, "cold_storage") != NULL)
+	if (version->options.cold_storage != NULL)
 		return batch_state_row_count(version->id, RANGE_ALL) > 0;
 	return cold_row_count(version->id, cold_read(version->id, COLD_CLOSED)) > 0 ||
 		   cold_row_count(version->id, cold_read(version->id, COLD_REOPENED)) > 0;
@@ -56,7 +55,7 @@ compute_result(void *arg)
 	MacroValues *macro_values = palloc0(sizeof(MacroValues));
 
 	macro_values->run_started_at = GetCurrentTimestamp();
-	macro_values->vars = option_object(search->version, "vars");
+	macro_values->vars = search->version->options.vars;
 	search->compiled = model_compile(search->version, macro_values);
 	search->result = sql_collect_tree(search->compiled->query->tree, NULL);
 }
@@ -120,13 +119,13 @@ has_type_in_both(const Search *search, const char *name)
 static char *
 is_not_replaced(const Search *search)
 {
-	const List *key = option_names(search->version, "unique_key");
-	const List *watermark = option_names(search->version, "watermark");
+	const List *key = search->version->options.unique_key;
+	const char *watermark = search->version->options.watermark;
 	const char *same_key = psprintf("%s = %s", row_text("s", key), row_text("t", key));
 	List *conditions = list_make1("true");
 	const ListCell *cell;
 
-	if (search->version->strategy != STRATEGY_MERGE)
+	if (!search->version->strategy->updates_rows)
 		return "true";
 	foreach (cell, key)
 	{
@@ -136,12 +135,11 @@ is_not_replaced(const Search *search)
 	if (search->result != NULL)
 		conditions = lappend(conditions,
 							 psprintf("NOT EXISTS (SELECT FROM incr_rows s WHERE %s)", same_key));
-	if (search->other != NULL && watermark != NIL && has_type_in_both(search, linitial(watermark)))
+	if (search->other != NULL && watermark != NULL && has_type_in_both(search, watermark))
 		conditions =
 			lappend(conditions, psprintf("NOT EXISTS (SELECT FROM %s s WHERE %s AND s.%s >= t.%s)",
 										 sql_relation_name(search->other->relid), same_key,
-										 quote_identifier(linitial(watermark)),
-										 quote_identifier(linitial(watermark))));
+										 quote_identifier(watermark), quote_identifier(watermark)));
 	return text_join(conditions, " AND ");
 }
 
@@ -169,17 +167,16 @@ count_rest(const Search *search)
 int64
 only_copy_count(const Model *version, const Model *other)
 {
-	Search search = {as_built(version),
-					 strategy_in(as_built(other)->strategy, FOR_HISTORIES) ? other : NULL};
+	Search search = {as_built(version), as_built(other)->strategy->keeps_rows ? other : NULL};
 	SavedContext scope;
 	int64 count;
 
-	if (!strategy_in(search.version->strategy, FOR_HISTORIES))
+	if (!search.version->strategy->keeps_rows)
 		return 0;
 	scope = model_enter(search.version);
 
 	/* The query of a snapshot gives no version again. */
-	if (search.version->strategy != STRATEGY_SNAPSHOT)
+	if (!search.version->strategy->keeps_versions)
 	{
 		ErrorData *error = try_in_subxact(compute_result, &search);
 

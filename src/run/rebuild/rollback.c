@@ -11,7 +11,6 @@
 
 #include "capture/capture.h"
 #include "catalog/lock.h"
-#include "catalog/options/options.h"
 #include "catalog/state/rollback.h"
 #include "plan/definition/change.h"
 #include "relation/copy_properties.h"
@@ -103,9 +102,9 @@ retire(const Model *version, const Model *live)
 static bool
 still_keeps(const Model *keeper, TimestampTz since)
 {
-	Interval period = option_interval(keeper, "keep_previous");
+	Interval period = keeper->options.keep_previous.value;
 
-	return option_value(keeper, "keep_previous") != NULL &&
+	return keeper->options.keep_previous.text != NULL &&
 		   GetCurrentTimestamp() < DatumGetTimestampTz(DirectFunctionCall2(
 									   timestamptz_pl_interval, TimestampTzGetDatum(since),
 									   IntervalPGetDatum(&period)));
@@ -127,7 +126,7 @@ old_versions_retire(const Model *live)
 	since = model_changed_at(previous);
 
 	/* After a rollback, it is the version that was left which has the option. */
-	if (still_keeps(option_value(live, "keep_previous") != NULL ? live : previous, since))
+	if (still_keeps(live->options.keep_previous.text != NULL ? live : previous, since))
 		capture_remove(previous->id);
 	else
 		retire(previous, live);

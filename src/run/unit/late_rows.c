@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
 #include "relation/target.h"
 #include "run/unit/watermark.h"
 #include "run/worker/small_run.h"
@@ -73,8 +72,8 @@ watermark_unit_late_rows(HistoryUnit *unit)
 	const CompiledModel *compiled = unit->unfiltered;
 	const LateKeys *late_keys = &unit->late_keys;
 	const HistoryState *state = &unit->state;
-	bool searches_all = late_keys->has_gap ||
-						(late_keys->is_untracked && option_value(compiled->model, "grace") == NULL);
+	bool searches_all =
+		late_keys->has_gap || (late_keys->is_untracked && compiled->model->options.grace == NULL);
 	bool has_admitted = late_keys->admitted != NULL && late_keys->admitted->count > 0;
 	MissedSearch search;
 

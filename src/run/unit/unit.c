@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "catalog/lock.h"
-#include "catalog/options/options.h"
 #include "catalog/state/stale_keys.h"
 #include "plan/batch_scan.h"
 #include "relation/distribute.h"
@@ -61,7 +60,7 @@ unit_write_part(RunState *run, const CompiledModel *compiled, Slice slice, const
 void
 unit_record(const RunState *run, const CompiledModel *compiled, BatchState entry)
 {
-	const char *zone = option_text(run->model, "timezone");
+	const char *zone = run->model->options.timezone;
 	ZonedTime as_of = run->spec.as_of;
 
 	/* An as_of ahead of the clock must not settle batches whose rows are yet to come. */
@@ -205,7 +204,7 @@ handle_failure(RunState *run, Job *job)
 		bisect_keys(run, unit, job->error);
 		return;
 	}
-	if (run->model->strategy == STRATEGY_KEYED && bisect_whole(run))
+	if (run->model->strategy->planner == PLANNER_KEYS && bisect_whole(run))
 		return;
 
 	error = step_as_owner(run, record_failure, job);

@@ -119,7 +119,7 @@ has_sql_in_options(const Model *model)
 	}
 	foreach (cell, options_with_flag(OPTION_HOLDS_SQL))
 	{
-		if (option_value(model, lfirst(cell)) != NULL)
+		if (options_lookup(model, lfirst(cell)) != NULL)
 			return true;
 	}
 	return false;
@@ -132,9 +132,10 @@ looks_small(const QueuedModel *task, const RunRequest *request)
 	const ModelJob *job = &task->job;
 
 	return request->command == COMMAND_RUN && !job->full_refresh && !job->is_trial && !job->gated &&
-		   (strategy_in(model->strategy, FOR_MICROBATCH | FOR_KEYED) ||
-			(strategy_in(model->strategy, FOR_HISTORIES) && !has_sql_in_options(model))) &&
-		   option_value(model, "pre_hook") == NULL && option_value(model, "post_hook") == NULL &&
+		   ((strategy_is_mirror_table(model->strategy) &&
+			 model->strategy->planner != PLANNER_WHOLE) ||
+			(model->strategy->keeps_rows && !has_sql_in_options(model))) &&
+		   model->options.pre_hook == NULL && model->options.post_hook == NULL &&
 		   run_log_was_quick(model->identity, setting_small_run_time) &&
 		   !freshness_read(model).redefined;
 }

@@ -50,9 +50,9 @@ history_write(const CompiledModel *compiled, WriteRequest request)
 	target_check_types(compiled, request.rows->desc);
 	if (winners != NULL)
 		latest.rows = winners;
-	if (compiled->model->strategy != STRATEGY_INSERT_OVERWRITE)
+	if (!compiled->model->strategy->replaces_partitions)
 		test_before_write_rows(compiled, (Slice){0}, latest.rows);
-	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
+	if (compiled->model->strategy->keeps_versions)
 		counts = snapshot_write_log(compiled, request, latest.rows);
 	row_counts_add(&counts, writers[compiled->model->strategy->write_method](compiled, latest));
 	if (winners != NULL)
@@ -152,7 +152,7 @@ dedup_rows(const CompiledModel *compiled, const Rows *rows)
 	Rows *winners;
 
 	if (history->key == NIL ||
-		(compiled->model->strategy == STRATEGY_DELETE_INSERT && history->order == NULL) ||
+		(compiled->model->strategy->replaces_groups && history->order == NULL) ||
 		(repeat = find_repeat(compiled, rows)) == NULL)
 		return NULL;
 	if (history->order == NULL)

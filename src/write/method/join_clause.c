@@ -8,7 +8,6 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "catalog/options/options.h"
 #include "lineage/nodes/column_types.h"
 #include "lineage/nodes/quals.h"
 #include "util/strings.h"
@@ -245,8 +244,7 @@ join_clause_within(const char *column, Oid type, TimeRange range)
 TimePoint
 join_clause_clock(const CompiledModel *compiled, Oid type)
 {
-	ZonedTime now =
-		zoned_time_of_instant(GetCurrentTimestamp(), option_text(compiled->model, "timezone"));
+	ZonedTime now = zoned_time_of_instant(GetCurrentTimestamp(), compiled->model->options.timezone);
 
 	return type == TIMESTAMPTZOID ? now.instant : now.wall;
 }
@@ -281,7 +279,7 @@ join_clause_is_not_older(const CompiledModel *compiled)
 	const HistoryInfo *history = compiled->history;
 	const char *name;
 
-	if (option_value(compiled->model, "dedup_order_by") != NULL)
+	if (compiled->model->options.dedup_order_by != NULL)
 		return psprintf("(SELECT \"incr new\" FROM (VALUES (true, %s), (false, %s))"
 						" r(\"incr new\", %s) ORDER BY %s, 1 DESC LIMIT 1)",
 						join_clause_columns(compiled, "s", NIL),

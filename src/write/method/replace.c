@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/lock.h"
-#include "catalog/options/options.h"
 #include "relation/partition/partition.h"
 #include "relation/test_requirements.h"
 #include "write/apply.h"
@@ -28,7 +27,7 @@ typedef struct Writing
 static const char *
 max_delete_of(const Model *model)
 {
-	return model->max_delete != NULL ? model->max_delete : option_text(model, "max_delete");
+	return model->max_delete != NULL ? model->max_delete : model->options.max_delete;
 }
 
 bool

@@ -10,7 +10,6 @@
 
 #include "utils/lsyscache.h"
 
-#include "catalog/options/options.h"
 #include "relation/config/config_diff.h"
 #include "relation/partition/partition.h"
 #include "relation/target.h"
@@ -49,7 +48,7 @@ run_time(const CompiledModel *compiled, ZonedTime as_of)
 static const char *
 open_end(const CompiledModel *compiled)
 {
-	const char *time = option_text(compiled->model, "valid_to_current");
+	const char *time = compiled->model->options.valid_to_current;
 
 	return time != NULL ? quote_literal_cstr(time) : "NULL";
 }
@@ -81,7 +80,7 @@ renew_open_ends(const CompiledModel *compiled, ConfigAction *adjustment)
 static const char *
 exact_open_end(const CompiledModel *compiled)
 {
-	const char *time = option_text(compiled->model, "valid_to_current");
+	const char *time = compiled->model->options.valid_to_current;
 	Oid type = getBaseType(compiled->history->meta[META_VALID_TO]->atttypid);
 	const Const *value =
 		time != NULL && axis_accepts_type(type) ? watermark_from_text(type, time) : NULL;
@@ -264,7 +263,7 @@ write_changes(const CompiledModel *compiled, Rows *changes, bool deleted)
 {
 	RowCounts counts = {.updated = close_versions(compiled, changes)};
 
-	if (!deleted || option_is(compiled->model, "hard_deletes", "new_record"))
+	if (!deleted || compiled->model->options.hard_deletes == HARD_DELETES_NEW_RECORD)
 		counts.inserted = add_versions(compiled, changes, deleted);
 	rows_free(changes);
 	return counts;
@@ -409,7 +408,7 @@ snapshot_write_log(const CompiledModel *compiled, WriteRequest request, const Ro
 	RowCounts counts = {0};
 
 	/* That option says that only the first row of a key counts. */
-	if (option_value(compiled->model, "dedup_order_by") != NULL)
+	if (compiled->model->options.dedup_order_by != NULL)
 		return counts;
 	if (latest != request.rows)
 	{

@@ -11,7 +11,6 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "catalog/options/options.h"
 #include "catalog/state/tombstone.h"
 #include "relation/target.h"
 #include "slice/key_hash.h"
@@ -63,7 +62,7 @@ is_kept(const CompiledModel *compiled, int column)
 {
 	const HistoryInfo *history = compiled->history;
 
-	return option_value(compiled->model, "dedup_order_by") != NULL ||
+	return compiled->model->options.dedup_order_by != NULL ||
 		   list_member_int(history->key, column) || column == history->watermark->column;
 }
 
