@@ -37,7 +37,7 @@ argument_inspected(FunctionCallInfo fcinfo, bool waits_for_runs)
 	Model *model = argument_model(fcinfo, 0);
 
 	model_check_runner(model);
-	if (waits_for_runs && strategy_in(model->strategy, FOR_STORED))
+	if (waits_for_runs && model->strategy->stored)
 		return lock_out_runs(model);
 	return lock_live_version(model);
 }
@@ -65,8 +65,7 @@ bound_column(const CompiledModel *compiled, const Unit *unit, TimePoint point)
 {
 	if (compiled->calendar == NULL || unit->range.start == AXIS_END)
 		return ARG_NULL;
-	return ARG_TIME(
-		point_to_instant(point, compiled->calendar, option_text(compiled->model, "timezone")));
+	return ARG_TIME(point_to_instant(point, compiled->calendar, compiled->model->options.timezone));
 }
 
 static SqlArg
@@ -74,9 +73,9 @@ watermark_column(const CompiledModel *compiled, const Const *value)
 {
 	if (value == NULL || !compiled->history->watermark->is_time)
 		return ARG_NULL;
-	return ARG_TIME(zoned_time_parse(watermark_to_text(value),
-									 option_text(compiled->model, "timezone"), "watermark")
-						.instant);
+	return ARG_TIME(
+		zoned_time_parse(watermark_to_text(value), compiled->model->options.timezone, "watermark")
+			.instant);
 }
 
 static void
@@ -88,23 +87,23 @@ add_new_rows(FunctionCallInfo fcinfo, const CompiledModel *compiled, const RunSp
 	ReadWindow window = reads_all ? (ReadWindow){0} : new_rows_window(compiled, spec);
 	const Query *query = reads_all ? compiled->query->tree : new_rows_restrict(compiled, spec);
 	const char *reason = plan_reason(plan, unit);
+	int64 keys = unit->reason == REASON_PAST_MARK ? late_keys_count(compiled) : 0;
 
 	if (unit->reason == REASON_PAST_MARK)
 		reason = psprintf("%s: %s", reason, watermark_to_text(window.start));
-	results_add(fcinfo,
-				SQL_ARGS(ARG_BIGINT(1), watermark_column(compiled, window.start),
-						 watermark_column(compiled, window.end), ARG_BIGINT(unit->batches),
-						 unit->keys > 0 ? ARG_BIGINT(unit->keys) : ARG_NULL, ARG_TEXT(reason),
-						 ARG_BIGINT(sql_tree_rows(query)),
-						 ARG_TEXT(spec->full_refresh ? "full diff"
-													 : strategy_name(compiled->model->strategy))));
+	results_add(fcinfo, SQL_ARGS(ARG_BIGINT(1), watermark_column(compiled, window.start),
+								 watermark_column(compiled, window.end), ARG_BIGINT(unit->batches),
+								 keys > 0 ? ARG_BIGINT(keys) : ARG_NULL, ARG_TEXT(reason),
+								 ARG_BIGINT(sql_tree_rows(query)),
+								 ARG_TEXT(spec->full_refresh ? "full diff"
+															 : compiled->model->strategy->name)));
 }
 
 /* gaps are the times with no partition yet; the unit's are taken out. */
 static const char *
 method_of(const CompiledModel *compiled, const Unit *unit, int64 rows, RangeSet *gaps)
 {
-	if (!strategy_in(compiled->model->strategy, FOR_STORED))
+	if (!compiled->model->strategy->stored)
 		return "define the view";
 	if (unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED)
 		return "empty";
@@ -147,7 +146,7 @@ add_preparations(FunctionCallInfo fcinfo, const CompiledModel *compiled,
 		add_preparation(fcinfo, change_summary(change), change_method_name(change->method));
 	foreach (cell, model_relation_fits(compiled) ? configuration_differences(compiled) : NIL)
 		add_preparation(fcinfo, lfirst(cell),
-						option_text(compiled->model, "on_configuration_change"));
+						json_scalar(options_lookup(compiled->model, "on_configuration_change")));
 }
 
 static void
@@ -206,7 +205,7 @@ plan_model(PG_FUNCTION_ARGS)
 	results_begin(fcinfo);
 	add_preparations(fcinfo, compiled, change);
 	if (change->method != METHOD_FAIL && change->method != METHOD_REPARTITION)
-		add_units(fcinfo, compiled, &spec, plan_make(compiled, &spec, tracking, true));
+		add_units(fcinfo, compiled, &spec, plan_preview(compiled, &spec, tracking));
 	scope_leave(scope);
 	return (Datum) 0;
 }
@@ -252,12 +251,12 @@ incr_explain(PG_FUNCTION_ARGS)
 static void
 check_repair(const Model *model)
 {
-	if (strategy_in(model->strategy, FOR_DELETE_INSERT | FOR_STRATEGY(STRATEGY_INSERT_OVERWRITE)))
+	if (model->strategy->replaces_groups || model->strategy->replaces_partitions)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot repair model \"%s\"", model->name),
 						errdetail("A repair removes no row from a history, and %s writes by "
 								  "replacing rows.",
-								  strategy_name(model->strategy)),
+								  model->strategy->name),
 						errhint("If they may be replaced, call incr.backfill().")));
 }
 
@@ -354,7 +353,7 @@ test_model(void *arg)
 	RunSpec spec;
 
 	(void) change_keep_layout(model);
-	if (model->strategy == STRATEGY_MICROBATCH)
+	if (model->strategy->planner == PLANNER_BATCHES)
 		request_check(request, model);
 	spec = request_goal(request, model);
 	macro_values = request_bindings(request, model);
@@ -397,7 +396,7 @@ incr_test(PG_FUNCTION_ARGS)
 		TestContext context = {&request};
 		ListCell *result;
 
-		if (option_value(model, "tests") == NULL || (!by_name && !option_flag(model, "enabled")))
+		if (model->options.tests == NULL || (!by_name && !model->options.enabled))
 			continue;
 		context.model = model = lock_live_version(model);
 		private_errors_call(has_privs_of_role(GetUserId(), model->owner), model->name, test_model,

@@ -54,12 +54,28 @@ typedef struct SourceChanges
 	RangeSet *ranges; /* with noted_is_time: any rows in these ranges; or NULL */
 } SourceChanges;
 
+/* What changed since the last capture_consume; if there was none, everything did. */
+typedef struct CapturedChanges
+{
+	List *sources; /* of SourceChanges, for those that changed */
+
+	/* For capture_consume. */
+	StringInfo records; /* from change_log_read */
+	List *overflows;	/* of ChangeRecord */
+	List *old_states;	/* of SourceState: to remove, */
+	List *new_states;	/* to add, */
+	List *own_leaves;	/* and those of the latter whose file this transaction made */
+} CapturedChanges;
+
+/* It writes nothing. */
+extern CapturedChanges *capture_find(const Model *model, const List *sources, int64 grain);
+
 /*
- * A Changes for each source that changed since the last claim; with no last claim, everything did.
- * It removes the notes that it saw and brings the stamps up to date, so the caller must mark the
- * slices stale in the same transaction.  With peek it writes nothing.
+ * Remove the records that were found and update the source state, so that these changes are not
+ * found again.  The caller stores what they make stale in the same transaction.  It calls
+ * xact_buffer_flush before capture_find, or else the next run finds this transaction's own again.
  */
-extern List *capture_consume(const Model *model, const List *sources, int64 grain, bool peek);
+extern void capture_consume(const Model *model, const CapturedChanges *captured);
 
 /*
  * Record the partitions and children that came after the claim, so that the next one notices if

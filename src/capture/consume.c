@@ -18,6 +18,7 @@
 #include "capture/overflow.h"
 #include "capture/source_state.h"
 #include "capture/xact_buffer.h"
+#include "catalog/state/source_state.h"
 
 typedef struct Claim
 {
@@ -69,38 +70,50 @@ take_note(const ChangeRecord *note, void *arg)
 		keep_wide_note(claim, note);
 }
 
-List *
-capture_consume(const Model *model, const List *sources, int64 grain, bool peek)
+CapturedChanges *
+capture_find(const Model *model, const List *sources, int64 grain)
 {
+	CapturedChanges *captured = palloc0(sizeof(CapturedChanges));
 	Claim claim = {NIL, NIL};
-	List *changed = NIL;
 	ListCell *cell;
 
 	foreach (cell, sources)
 		claim.harvests = lappend(claim.harvests, source_changes_create(lfirst(cell), grain));
 
 	/* Stamps come first: if they call for everything, no note need be unpacked. */
-	source_state_check(model, claim.harvests, grain, peek);
+	source_state_check(model, claim.harvests, grain, captured);
 
-	if (peek)
-		xact_buffer_read(model->id, take_note, &claim);
-	else
-		xact_buffer_flush(model->id);
-	change_log_read(model->id, !peek, take_note, &claim);
-	if (!peek)
-	{
-		foreach (cell, claim.wide_notes)
-			overflow_settle(lfirst(cell));
-	}
+	xact_buffer_read(model->id, take_note, &claim);
+	captured->records = change_log_read(model->id, take_note, &claim);
+	captured->overflows = claim.wide_notes;
 
 	foreach (cell, claim.harvests)
 	{
 		SourceChanges *changes = source_changes_finish(lfirst(cell));
 
 		if (changes != NULL)
-			changed = lappend(changed, changes);
+			captured->sources = lappend(captured->sources, changes);
 	}
-	return changed;
+	return captured;
+}
+
+void
+capture_consume(const Model *model, const CapturedChanges *captured)
+{
+	ListCell *cell;
+
+	source_state_remove_all(captured->old_states);
+	foreach (cell, captured->new_states)
+		source_state_add(model->id, lfirst(cell));
+	foreach (cell, captured->own_leaves)
+	{
+		const SourceState *leaf = lfirst(cell);
+
+		xact_buffer_watch_truncate(model->id, leaf->source, leaf->object);
+	}
+	change_log_remove(model->id, captured->records);
+	foreach (cell, captured->overflows)
+		overflow_settle(lfirst(cell));
 }
 
 /* For the status view, whose own scan of the queue could abort a serializable writer. */

@@ -47,7 +47,7 @@ typedef struct Survey
 {
 	const Model *model;
 	HTAB *stored; /* the stamps that have not been compared yet */
-	bool peek;
+	CapturedChanges *captured;
 } Survey;
 
 static StampKey
@@ -181,15 +181,18 @@ leaf_partition_bounds(const Source *source, const InheritanceMember *leaf)
 			   : BOUNDS_UNKNOWN;
 }
 
-static void
-store_leaf_stamp(const Model *model, const Source *source, const InheritanceMember *leaf,
-				 const SourceState *stamp)
+/* A file that this transaction made is truncated in place, which leaves no trace. */
+static bool
+may_truncate_in_place(const Source *source, const InheritanceMember *leaf)
 {
-	source_state_add(model->id, stamp);
+	return !source->ignores_deletes && TransactionIdIsCurrentTransactionId(leaf->altered_by);
+}
 
-	/* A file that this transaction made is truncated in place, which leaves no trace. */
-	if (!source->ignores_deletes && TransactionIdIsCurrentTransactionId(leaf->altered_by))
-		xact_buffer_watch_truncate(model->id, stamp->source, leaf->relid);
+static void
+replace_states(CapturedChanges *captured, const List *stored, SourceState *present)
+{
+	captured->old_states = list_concat(captured->old_states, stored);
+	captured->new_states = lappend(captured->new_states, present);
 }
 
 static bool
@@ -236,7 +239,7 @@ has_name_of_another(const Model *model, const SourceState *present)
 
 /* Compare the columns or a label.  A new label is in no row that was not noted. */
 static void
-compare_definition(Survey *survey, SourceChangesBuilder *builder, const SourceState *present)
+compare_definition(Survey *survey, SourceChangesBuilder *builder, SourceState *present)
 {
 	List *stored = take_stored(survey->stored, present);
 	ListCell *cell;
@@ -254,11 +257,7 @@ compare_definition(Survey *survey, SourceChangesBuilder *builder, const SourceSt
 												   ? "uses an enum whose label was renamed"
 												   : "has columns that changed");
 	}
-	if (!survey->peek)
-	{
-		source_state_remove_all(stored);
-		source_state_add(survey->model->id, present);
-	}
+	replace_states(survey->captured, stored, present);
 }
 
 static void
@@ -298,12 +297,11 @@ compare_leaf(Survey *survey, SourceChangesBuilder *builder, const InheritanceMem
 	else
 		builder_new_leaf(builder, leaf);
 
-	if (survey->peek)
-		return;
 	if (!inheritance_is_settled(leaf, trigger.written_by))
 		present->digest = DIGEST_UNSURE;
-	source_state_remove_all(stored);
-	store_leaf_stamp(survey->model, source, leaf, present);
+	replace_states(survey->captured, stored, present);
+	if (may_truncate_in_place(source, leaf))
+		survey->captured->own_leaves = lappend(survey->captured->own_leaves, present);
 }
 
 static void
@@ -348,9 +346,9 @@ builder_vanished(const List *harvests, const SourceState *stamp)
 }
 
 void
-source_state_check(const Model *model, const List *harvests, int64 grain, bool peek)
+source_state_check(const Model *model, const List *harvests, int64 grain, CapturedChanges *captured)
 {
-	Survey survey = {model, load_stamps(model), peek};
+	Survey survey = {model, load_stamps(model), captured};
 	HASH_SEQ_STATUS status;
 	StampEntry *entry;
 	ListCell *cell;
@@ -364,8 +362,7 @@ source_state_check(const Model *model, const List *harvests, int64 grain, bool p
 	{
 		foreach (cell, entry->stamps)
 			builder_vanished(harvests, lfirst(cell));
-		if (!peek)
-			source_state_remove_all(entry->stamps);
+		captured->old_states = list_concat(captured->old_states, entry->stamps);
 	}
 	hash_destroy(survey.stored);
 }
@@ -424,7 +421,9 @@ witness_source(const Model *model, HTAB *stored, const Source *source)
 		present = stamp_leaf(source, leaf, &trigger);
 		present->bounds = leaf_partition_bounds(source, leaf);
 		present->claimed = false;
-		store_leaf_stamp(model, source, leaf, present);
+		source_state_add(model->id, present);
+		if (may_truncate_in_place(source, leaf))
+			xact_buffer_watch_truncate(model->id, present->source, leaf->relid);
 	}
 }
 

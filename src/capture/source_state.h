@@ -9,8 +9,9 @@
 #include "capture/inheritance.h"
 #include "capture/trigger_ddl.h"
 
-/* Add to each source's Harvest.  Unless peek is set, bring the stamps up to date. */
-extern void source_state_check(const Model *model, const List *harvests, int64 grain, bool peek);
+/* Add to each source's builder, and list in captured the states that are out of date. */
+extern void source_state_check(const Model *model, const List *harvests, int64 grain,
+							   CapturedChanges *captured);
 
 /* What the stamp of a leaf says while nothing has happened to it. */
 extern uint64 source_state_leaf_digest(const InheritanceMember *leaf, const FoundTrigger *trigger,

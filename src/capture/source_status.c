@@ -28,7 +28,6 @@
 #include "capture/source_status.h"
 #include "capture/trigger.h"
 #include "capture/write_guard.h"
-#include "catalog/options/options.h"
 #include "catalog/state/source_state.h"
 #include "catalog/state/watermark.h"
 #include "util/citus.h"
@@ -111,7 +110,7 @@ source_status_record(const Model *model, const List *relations, const List *sour
 	List *unstamped = list_delete_oid(list_copy(relations), model->relid);
 	ListCell *cell;
 
-	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
+	if (!model->strategy->stored && model->options.tests == NULL)
 		return;
 	foreach (cell, source_state_list(model->id, SOURCE_STATE_RELATION, InvalidOid))
 	{
@@ -338,11 +337,11 @@ source_status_at(const Model *model)
 {
 	char *doubt = NULL;
 
-	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
+	if (!model->strategy->stored && model->options.tests == NULL)
 		return NULL;
-	if (strategy_in(model->strategy, FOR_MIRROR_TABLES))
-		doubt = write_guard_check(model, true);
-	else if (strategy_in(model->strategy, FOR_HISTORIES) && was_truncated(model))
+	if (strategy_is_mirror_table(model->strategy))
+		doubt = write_guard_check(model);
+	else if (model->strategy->keeps_rows && was_truncated(model))
 		doubt = "its table was emptied";
 	if (doubt == NULL && date_has_changed(model))
 		doubt = "the date that it reads has changed";

@@ -277,8 +277,8 @@ check_member(const Model *model, const InheritanceMember *member, const TriggerS
 	return unguarded ? unguarded : "its table was altered, or was unguarded for a while";
 }
 
-char *
-write_guard_check(const Model *model, bool peek)
+static char *
+check_members(const Model *model, bool repairs)
 {
 	TriggerSpec spec = guard_spec(model);
 	HTAB *stamps;
@@ -298,7 +298,7 @@ write_guard_check(const Model *model, bool peek)
 		const InheritanceMember *member = lfirst(cell);
 		char *doubt = check_member(model, member, &spec, stamps);
 
-		if (doubt != NULL && !peek)
+		if (doubt != NULL && repairs)
 			protect(model, member->relid, member);
 		reason = reason ? reason : doubt;
 	}
@@ -306,12 +306,24 @@ write_guard_check(const Model *model, bool peek)
 	hash_seq_init(&status, stamps);
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
-		if (!peek)
+		if (repairs)
 			write_guard_forget(model, entry->relid);
 		reason = reason ? reason : "a partition was removed from its table by hand";
 	}
 	hash_destroy(stamps);
 	return reason ? pstrdup(reason) : NULL;
+}
+
+char *
+write_guard_check(const Model *model)
+{
+	return check_members(model, false);
+}
+
+void
+write_guard_repair(const Model *model)
+{
+	(void) check_members(model, true);
 }
 
 void

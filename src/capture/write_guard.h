@@ -18,10 +18,12 @@ extern void write_guard_forget(const Model *model, Oid relid);
 
 /*
  * Why the table may no longer hold what the runs wrote (a guard was dropped or disabled, a
- * partition came or went, a restore), as a phrase; or NULL.  Unless peek is set it mends the guards
- * and takes the table as it is now, so the caller must mark it all stale in the same transaction.
+ * partition came or went, a restore), as a phrase; or NULL.
  */
-extern char *write_guard_check(const Model *model, bool peek);
+extern char *write_guard_check(const Model *model);
+
+/* Repair the guards and trust the table as it is.  The caller makes all of it stale. */
+extern void write_guard_repair(const Model *model);
 
 /* The table got a parent or a subscription.  If it has a guard, the next run compares it. */
 extern void write_guard_note_exposure(Oid relid);

@@ -11,7 +11,6 @@
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
-#include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "catalog/state/built_definition.h"
 #include "catalog/state/cold.h"
@@ -74,10 +73,9 @@ choose_calendars(Timeline *timeline, const BuiltDefinition *built)
 	Calendar *batches = &timeline->batches;
 	const Scale *scale = scales;
 
-	batches->size = option_interval(model, "batch_size");
-	batches->origin =
-		zoned_time_parse(option_text(model, "batch_origin"), "UTC", "batch_origin").wall;
-	batches->zone = built->wall_clock ? NULL : pg_tzset(option_text(model, "timezone"));
+	batches->size = model->options.batch_size.value;
+	batches->origin = zoned_time_parse(model->options.batch_origin, "UTC", "batch_origin").wall;
+	batches->zone = built->wall_clock ? NULL : pg_tzset(model->options.timezone);
 
 	while (scale < scales + lengthof(scales) - 1 &&
 		   calendar_span(&scale->period) / calendar_span(&batches->size) > MAX_MARKS_IN_A_LINE)
@@ -318,17 +316,17 @@ timeline_make(const Model *model, ZonedTime start, ZonedTime end)
 	Timeline timeline = {0};
 	TimeRange shown;
 
-	if (strategy != STRATEGY_MICROBATCH)
+	if (strategy->planner != PLANNER_BATCHES)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("model \"%s\" has no batches", model->name),
-						errdetail("Its strategy is %s.", strategy_name(strategy)),
+						errdetail("Its strategy is %s.", strategy->name),
 						errhint("The view incr.runs shows what its runs did.")));
 	if (built == NULL)
 		return NIL;
 
 	choose_calendars(&timeline, built);
 	timeline.batch_state = batch_state_lines(model->id);
-	timeline.invalidated = batch_state_take_invalidations(model->id, true);
+	timeline.invalidated = batch_state_read_invalidations(model->id);
 	timeline.cold = cold_read(model->id, COLD_CLOSED);
 	find_extent(&timeline);
 	shown = (TimeRange){Max(timeline.extent.start, zoned_time_to_point(start, &timeline.batches)),

@@ -2,7 +2,7 @@
  * batch_keys.c
  *	  Choosing the changed batches in which only some keys need be recomputed.
  *
- * The keys are kept nowhere but in the plan.  The ledger has their batches as changed all the same,
+ * The keys are kept nowhere but in the plan.  Their batches are stored as changed all the same,
  * so if the run does not get to them, the next one recomputes them whole.
  */
 #include "postgres.h"
@@ -22,29 +22,28 @@
 /* Where each query scans a source whole, more ranges than this are better done by one scan. */
 #define RANGES_WORTH_SCANS (8 * RANGES_IN_A_QUERY)
 
-typedef struct Narrowing
+typedef struct BatchKeysState
 {
 	const CompiledModel *compiled;
-	const StaleSet *marks;
-	List *candidates; /* of BatchStateLine, in order */
-	int64 *notes;	  /* how many each candidate has */
+	const List *detailed; /* of SourceChanges */
+	List *candidates;	  /* of BatchStateLine, in order */
+	int64 *counts;		  /* how many changes each candidate has */
 	RangeSet *chosen;
 	int64 rows; /* that those hold */
-	Sorter *pile;
+	Sorter *sorter;
 	InnerKeys *keys;
 
 	/* While the details of one source are read. */
 	const Source *source;
 	bool matters;
-	Rows *kept;
-} Narrowing;
+} BatchKeysState;
 
 /* The batches of a set that hold rows, and were right by the present definition until now. */
 static List *
-find_candidates(const Planning *planning, const RangeSet *batches)
+find_candidates(const StaleSet *stale, const RangeSet *batches)
 {
-	const Model *model = planning->compiled->model;
-	const DefinitionChange *change = planning->marks->change;
+	const Model *model = stale->compiled->model;
+	const DefinitionChange *change = stale->tracking->change;
 	List *candidates = NIL;
 	ListCell *cell;
 
@@ -72,116 +71,107 @@ compare_time_to_batch(const void *time, const void *cell)
 }
 
 static void
-follow_time(Narrowing *narrowing, TupleTableSlot *note, RangeCallback callback)
+follow_time(BatchKeysState *state, TupleTableSlot *record, RangeCallback callback)
 {
-	Oid type = getBaseType(TupleDescAttr(note->tts_tupleDescriptor, 0)->atttypid);
+	Oid type = getBaseType(TupleDescAttr(record->tts_tupleDescriptor, 0)->atttypid);
 	bool isnull;
-	Datum value = slot_getattr(note, 1, &isnull);
+	Datum value = slot_getattr(record, 1, &isnull);
 	TimePoint time = axis_from_datum(value, isnull, type);
 
 	/* What an undated time touches depends on which it is. */
 	if (time == AXIS_END)
-		callback(RANGE_ALL, narrowing);
+		callback(RANGE_ALL, state);
 	else
-		source_touched_by_range(narrowing->source, (TimeRange){time, time + 1}, callback,
-								narrowing);
+		source_touched_by_range(state->source, (TimeRange){time, time + 1}, callback, state);
 }
 
 static void
 count_range(TimeRange range, void *arg)
 {
-	const Narrowing *narrowing = arg;
-	const List *candidates = narrowing->candidates;
+	const BatchKeysState *state = arg;
+	const List *candidates = state->candidates;
 	const ListCell *cell = bsearch(&range.start, candidates->elements, list_length(candidates),
 								   sizeof(ListCell), compare_time_to_batch);
 
 	if (cell != NULL)
-		narrowing->notes[list_cell_number(candidates, cell)]++;
-}
-
-static void
-count_note(TupleTableSlot *note, void *arg)
-{
-	follow_time(arg, note, count_range);
+		state->counts[list_cell_number(candidates, cell)]++;
 }
 
 /* So that a day that was written row by row does not spoil it for a few old rows. */
 static void
-leave_out_busy_batches(Narrowing *narrowing)
+leave_out_busy_batches(BatchKeysState *state)
 {
 	ListCell *cell;
 
-	narrowing->notes = palloc0(list_length(narrowing->candidates) * sizeof(int64));
-	foreach (cell, narrowing->marks->detailed)
+	state->counts = palloc0(list_length(state->candidates) * sizeof(int64));
+	foreach (cell, state->detailed)
 	{
 		const SourceChanges *changes = lfirst(cell);
 
-		narrowing->source = changes->source;
-		if (changes->source->noted_is_time)
-			rows_scan(changes->details, count_note, narrowing);
+		state->source = changes->source;
+		if (!changes->source->noted_is_time)
+			continue;
+		foreach_row (record, changes->details)
+			follow_time(state, record, count_range);
 	}
-	foreach (cell, narrowing->candidates)
+	foreach (cell, state->candidates)
 	{
 		const BatchStateLine *candidate = lfirst(cell);
 
-		if ((double) narrowing->notes[foreach_current_index(cell)] >
+		if ((double) state->counts[foreach_current_index(cell)] >
 			KEYS_SHARE * (double) candidate->row_count)
 			continue;
-		rangeset_add(narrowing->chosen, candidate->range);
-		narrowing->rows += candidate->row_count;
+		rangeset_add(state->chosen, candidate->range);
+		state->rows += candidate->row_count;
 	}
 }
 
 static void
 test_range(TimeRange range, void *arg)
 {
-	Narrowing *narrowing = arg;
+	BatchKeysState *state = arg;
 
-	narrowing->matters = narrowing->matters || rangeset_overlaps(narrowing->chosen, range);
-}
-
-static void
-keep_if_chosen(TupleTableSlot *note, void *arg)
-{
-	Narrowing *narrowing = arg;
-
-	narrowing->matters = false;
-	follow_time(narrowing, note, test_range);
-	if (narrowing->matters)
-		tuplestore_puttupleslot(narrowing->kept->store, note);
+	state->matters = state->matters || rangeset_overlaps(state->chosen, range);
 }
 
 /* A change of a dimension may lead to most keys, and there is no need to find them all. */
 static void
 add_key(TupleTableSlot *key, void *arg)
 {
-	Sorter *pile = ((Narrowing *) arg)->pile;
+	Sorter *sorter = ((BatchKeysState *) arg)->sorter;
 
-	if (pile->count > 4 * (int64) MAX_KEYS)
+	if (sorter->count > 4 * (int64) MAX_KEYS)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many keys changed")));
-	keys_add(key, pile);
+	keys_add(key, sorter);
 }
 
 static void
 find_keys(void *arg)
 {
-	Narrowing *narrowing = arg;
+	BatchKeysState *state = arg;
 	ListCell *cell;
 
-	foreach (cell, narrowing->marks->detailed)
+	foreach (cell, state->detailed)
 	{
 		const SourceChanges *changes = lfirst(cell);
+		Rows *kept;
 
 		if (!changes->source->noted_is_time)
 		{
-			source_touched_keys(changes->source->by_key, changes->details, add_key, narrowing);
+			source_touched_keys(changes->source->by_key, changes->details, add_key, state);
 			continue;
 		}
-		narrowing->source = changes->source;
-		narrowing->kept = rows_create(changes->details->desc);
-		rows_scan(changes->details, keep_if_chosen, narrowing);
-		source_touched_keys(changes->source->by_key, narrowing->kept, add_key, narrowing);
-		rows_free(narrowing->kept);
+		state->source = changes->source;
+		kept = rows_create(changes->details->desc);
+		foreach_row (record, changes->details)
+		{
+			state->matters = false;
+			follow_time(state, record, test_range);
+			if (state->matters)
+				rows_add(record, kept);
+		}
+		source_touched_keys(changes->source->by_key, kept, add_key, state);
+		rows_free(kept);
 	}
 }
 
@@ -195,42 +185,41 @@ keep_set(const Rows *keys, void *arg)
 
 /* False if they are too many, or a look-up met a row on which the user's expressions fail. */
 static bool
-gather_keys(Narrowing *narrowing)
+gather_keys(BatchKeysState *state)
 {
-	InnerKeys *keys = narrowing->keys;
+	InnerKeys *keys = state->keys;
 	ErrorData *error;
 
-	keys->columns =
-		inner_keys_key_columns(((SourceChanges *) linitial(narrowing->marks->detailed))->source);
-	narrowing->pile =
-		keys_create_sorter(keys_describe(narrowing->compiled->query->columns, keys->columns));
-	error = try_in_subxact(find_keys, narrowing);
+	keys->columns = inner_keys_key_columns(((SourceChanges *) linitial(state->detailed))->source);
+	state->sorter =
+		keys_create_sorter(keys_describe(state->compiled->query->columns, keys->columns));
+	error = try_in_subxact(find_keys, state);
 	if (error == NULL)
-		keys->count = keys_split_into_sets(narrowing->pile, keep_set, keys);
-	sorter_free(narrowing->pile);
+		keys->count = keys_split_into_sets(state->sorter, keep_set, keys);
+	sorter_free(state->sorter);
 	return error == NULL && keys->count <= MAX_KEYS &&
-		   (double) keys->count <= KEYS_SHARE * (double) narrowing->rows;
+		   (double) keys->count <= KEYS_SHARE * (double) state->rows;
 }
 
-RangeSet *
-batch_keys_batches(const Planning *planning, const RangeSet *batches)
+void
+batch_keys_find(StaleSet *stale, const RangeSet *batches)
 {
-	const CompiledModel *compiled = planning->compiled;
-	Narrowing narrowing = {.compiled = compiled,
-						   .marks = planning->marks,
-						   .candidates = find_candidates(planning, batches),
-						   .chosen = rangeset_create(),
-						   .keys = palloc0(sizeof(InnerKeys))};
+	const CompiledModel *compiled = stale->compiled;
+	BatchKeysState state = {.compiled = compiled,
+							.detailed = stale->found->detailed,
+							.candidates = find_candidates(stale, batches),
+							.chosen = rangeset_create(),
+							.keys = palloc0(sizeof(InnerKeys))};
 
-	if (narrowing.candidates != NIL && test_before_write_allows_parts(compiled))
-		leave_out_busy_batches(&narrowing);
-	if (narrowing.chosen->count == 0 ||
-		(narrowing.chosen->count > RANGES_WORTH_SCANS &&
+	if (state.candidates != NIL && test_before_write_allows_parts(compiled))
+		leave_out_busy_batches(&state);
+	if (state.chosen->count == 0 ||
+		(state.chosen->count > RANGES_WORTH_SCANS &&
 		 restrict_time_access(compiled->query->tree, &compiled->time) == TIME_ACCESS_WHOLE) ||
-		!gather_keys(&narrowing))
-		return rangeset_create();
-	planning->plan->keys = narrowing.keys;
-	return narrowing.chosen;
+		!gather_keys(&state))
+		return;
+	stale->batch_keys = state.keys;
+	stale->by_keys = state.chosen;
 }
 
 InnerKeys *

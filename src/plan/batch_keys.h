@@ -7,11 +7,8 @@
 
 #include "plan/plan.h"
 
-/*
- * Of the batches that are stale only by changes that name their keys, those that are worth it.
- * Sets the plan's keys.
- */
-extern RangeSet *batch_keys_batches(const Planning *planning, const RangeSet *batches);
+/* Set stale->by_keys to those of the batches that are worth it, and stale->batch_keys. */
+extern void batch_keys_find(StaleSet *stale, const RangeSet *batches);
 
 /* A copy in the current memory context; NULL gives NULL. */
 extern InnerKeys *batch_keys_copy_keys(const InnerKeys *keys);

@@ -2,220 +2,274 @@
  * batches.c
  *	  Planning for a microbatch model: which batches are stale.
  *
- * The ledger comes to cover the whole axis.  The times before the first event and after as_of are
- * two long stretches, which are built like any other but whose empty batches are not counted.
+ * The batch state comes to cover the whole axis.  The times before the first event and after as_of
+ * are two long stretches, which are built like any other but whose empty batches are not counted.
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
+#include "catalog/options/parse.h"
 #include "plan/batch_keys.h"
 #include "plan/batch_scan.h"
 
-typedef struct Batching
+typedef struct CutState
 {
-	Planning *planning;
+	const StaleSet *stale;
 	const CompiledModel *compiled;
 	const Calendar *calendar;
-	TimeRange domain;  /* from begin on, with the undated rows */
+	RunPlan *plan;
 	TimeRange counted; /* where empty batches count */
-	TimeRange asked;   /* of a backfill or a full refresh; otherwise empty */
 	RangeSet *never_built;
-	RangeSet *changed;
-	RangeSet *invalidated;
-	RangeSet *stale;
-	bool compares_all; /* because something is not tracked */
-	RangeSet *by_keys; /* stale batches of which some keys are enough */
-} Batching;
+} CutState;
+
+/* From begin on, with the undated rows. */
+static TimeRange
+domain_of(const CompiledModel *compiled)
+{
+	return (TimeRange){compiled->first, compiled->query->uses_window ? AXIS_END : DT_NOEND};
+}
+
+/* Of a backfill or a full refresh; otherwise empty. */
+static TimeRange
+asked_range(const StaleSet *stale)
+{
+	const Calendar *calendar = stale->compiled->calendar;
+
+	if (stale->spec->command == COMMAND_BACKFILL)
+		return calendar_widen(calendar, goal_range(stale->spec, calendar));
+	return stale->spec->full_refresh ? RANGE_ALL : (TimeRange){0};
+}
+
+static TimePoint
+end_of_present(const StaleSet *stale)
+{
+	const Calendar *calendar = stale->compiled->calendar;
+
+	return calendar_ceil(calendar, zoned_time_to_point(stale->spec->as_of, calendar));
+}
 
 static RangeSet *
-united(const RangeSet *a, const RangeSet *b)
+find_never_built(const StaleSet *stale)
 {
-	RangeSet *both = rangeset_copy(a);
+	RangeSet *never_built = rangeset_of(RANGE_ALL);
 
-	rangeset_add_all(both, b);
-	return both;
+	rangeset_remove_all(never_built, stale->stored->known);
+	return never_built;
 }
 
 static void
-add_stale(Batching *batching, const RangeSet *ranges)
+add_due(StaleSet *stale, const RangeSet *ranges)
 {
-	const RangeSet *inside = rangeset_within(ranges, batching->domain);
+	const RangeSet *inside = rangeset_within(ranges, domain_of(stale->compiled));
 
 	for (int i = 0; i < inside->count; i++)
-		rangeset_add(batching->stale, calendar_widen(batching->calendar, inside->ranges[i]));
+		rangeset_add(stale->due, calendar_widen(stale->compiled->calendar, inside->ranges[i]));
 }
 
 /* The user has said how late an untracked change can be. */
 static void
-add_recent(Batching *batching)
+add_recent(StaleSet *stale)
 {
-	const Model *model = batching->compiled->model;
+	const Model *model = stale->compiled->model;
+	const Calendar *calendar = stale->compiled->calendar;
 	RangeSet *recent = rangeset_of(RANGE_ALL);
-	TimeRange lookback = {batching->counted.end, batching->counted.end};
+	TimeRange lookback = {end_of_present(stale), end_of_present(stale)};
 
-	rangeset_remove_all(recent, batch_state_settled(model->id, batching->calendar,
-													option_interval(model, "grace")));
-	for (int i = (int) option_number(model, "lookback"); i >= 0; i--)
-		lookback.start = calendar_floor(batching->calendar, lookback.start - 1);
+	rangeset_remove_all(
+		recent, batch_state_settled(model->id, calendar, value_interval(model->options.grace)));
+	for (int i = model->options.lookback.value; i >= 0; i--)
+		lookback.start = calendar_floor(calendar, lookback.start - 1);
 	rangeset_add(recent, lookback);
 
 	/* With no begin, an earlier event extends the model backward. */
-	if (batching->compiled->first == AXIS_START)
-		rangeset_add(recent, (TimeRange){AXIS_START, batching->planning->batch_state->first});
-	add_stale(batching, recent);
+	if (stale->compiled->first == AXIS_START)
+		rangeset_add(recent, (TimeRange){AXIS_START, stale->stored->first});
+	add_due(stale, recent);
 }
 
 /*
- * An untracked change may be of any age.  Under max_batches the batches are marked, so that the
- * runs go through all of them before they start again.
+ * An untracked change may be of any age.  Under max_batches the batches are stored as stale, so
+ * that the runs go through all of them before they start again.
  */
 static void
-add_everything(Batching *batching)
+add_everything(StaleSet *stale)
 {
-	const Planning *planning = batching->planning;
-	RangeSet *warm = rangeset_of(batching->domain);
-	RangeSet *backlog =
-		rangeset_within(united(planning->batch_state->ranges[BATCH_CHANGED], batching->never_built),
-						batching->domain);
+	const CompiledModel *compiled = stale->compiled;
+	RangeSet *warm = rangeset_of(domain_of(compiled));
 
-	rangeset_remove_all(warm, batching->compiled->cold);
-	rangeset_remove_all(backlog, batching->compiled->cold);
-	if (option_value(batching->compiled->model, "max_batches") != NULL)
+	rangeset_remove_all(warm, compiled->cold);
+	if (compiled->model->options.max_batches.is_given)
 	{
-		if (rangeset_overlaps(backlog, RANGE_DATED))
+		RangeSet *backlog = find_never_built(stale);
+
+		rangeset_add_all(backlog, stale->stored->ranges[BATCH_CHANGED]);
+		rangeset_remove_all(backlog, compiled->cold);
+		if (rangeset_overlaps(rangeset_within(backlog, domain_of(compiled)), RANGE_DATED))
 			return;
-		rangeset_add_all(planning->marks->changed, warm);
+		rangeset_add_all(stale->changed, warm);
 	}
-	add_stale(batching, warm);
-	batching->compares_all = true;
-	if (planning->plan->everything == NULL)
-		planning->plan->everything = tracking_why_everything(planning->tracking);
+	add_due(stale, warm);
+	if (stale->everything == NULL)
+		stale->everything = tracking_why_everything(stale->tracking);
 }
 
 static void
-find_stale(Batching *batching)
+find_due(StaleSet *stale)
 {
-	const Planning *planning = batching->planning;
-	const RangeSet *failed = planning->batch_state->ranges[BATCH_FAILED];
-
-	add_stale(batching, rangeset_of(batching->asked));
-	if (planning->spec->command == COMMAND_BACKFILL)
+	add_due(stale, rangeset_of(asked_range(stale)));
+	if (stale->spec->command == COMMAND_BACKFILL)
 		return;
-	add_stale(batching, failed);
-	if (planning->spec->command == COMMAND_RETRY)
+	add_due(stale, stale->stored->ranges[BATCH_FAILED]);
+	if (stale->spec->command == COMMAND_RETRY)
 		return;
-	add_stale(batching, batching->never_built);
-	add_stale(batching, batching->changed);
-	add_stale(batching, batching->invalidated);
-	if (planning->tracking->blind_spots == NIL)
+	add_due(stale, find_never_built(stale));
+	add_due(stale, stale->stored->ranges[BATCH_CHANGED]);
+	add_due(stale, stale->stored->ranges[BATCH_INVALIDATED]);
+	add_due(stale, stale->changed);
+	add_due(stale, stale->invalidated);
+	if (stale->tracking->blind_spots == NIL)
 		return;
-	if (tracking_is_limited_to_recent(batching->compiled->model))
-		add_recent(batching);
+	if (tracking_is_limited_to_recent(stale->compiled->model))
+		add_recent(stale);
 	else
-		add_everything(batching);
+		add_everything(stale);
 }
 
 /* A look-up of keys may pass through any source, so all must be tracked. */
-static RangeSet *
-find_by_keys(const Batching *batching)
+static void
+find_by_keys(StaleSet *stale)
 {
-	const Planning *planning = batching->planning;
-	const StaleSet *marks = planning->marks;
 	RangeSet *batches;
 
-	if (marks->detailed == NIL || marks->everything != NULL ||
-		planning->tracking->blind_spots != NIL || batching->asked.start < batching->asked.end ||
-		planning->spec->command != COMMAND_RUN)
-		return rangeset_create();
-	batches = rangeset_within(batching->stale, RANGE_DATED);
-	rangeset_remove_all(batches, marks->changed_whole);
-	rangeset_remove_all(batches, batching->invalidated);
-	return batch_keys_batches(planning, batches);
+	if (stale->found->detailed == NIL || stale->everything != NULL ||
+		stale->tracking->blind_spots != NIL || stale->spec->full_refresh ||
+		stale->spec->command != COMMAND_RUN)
+		return;
+	batches = rangeset_within(stale->due, RANGE_DATED);
+	rangeset_remove_all(batches, stale->found->changed_whole);
+	rangeset_remove_all(batches, stale->invalidated);
+	batch_keys_find(stale, batches);
+}
+
+/*
+ * Whether the batch state may be wrong about the rows before begin: under another event time, or
+ * if begin has just passed over batches, built or not, that keys move into and out of.
+ */
+static bool
+doubts_early_rows(const StaleSet *stale)
+{
+	const DefinitionChange *change = stale->tracking->change;
+
+	if (stale->compiled->model->options.begin == NULL || change->built == NULL ||
+		stale->stored->known->count == 0)
+		return false;
+	return stale->found->everything != NULL ||
+		   (compiled_rows_move(stale->compiled) && (change->aspects & ASPECT_BEGIN));
 }
 
 static void
-read_spec(Batching *batching)
+find_batches(StaleSet *stale)
 {
-	const RunSpec *spec = batching->planning->spec;
-	const Calendar *calendar = batching->calendar;
-	TimePoint first = batching->compiled->first;
+	const CompiledModel *compiled = stale->compiled;
+	TimeRange before_begin = {AXIS_START, compiled->first};
 
-	batching->counted.start = first > AXIS_START ? first : batching->planning->batch_state->first;
-	batching->counted.end = calendar_ceil(calendar, zoned_time_to_point(spec->as_of, calendar));
-	if (spec->full_refresh)
-		batching->asked = RANGE_ALL;
-	if (spec->command != COMMAND_BACKFILL)
-		return;
+	if (stale->everything != NULL)
+		stale->changed = rangeset_of(RANGE_ALL);
+	find_due(stale);
+	rangeset_remove_all(stale->due, compiled->cold);
+	find_by_keys(stale);
 
-	batching->asked = calendar_widen(calendar, goal_range(spec, calendar));
-	if (batching->asked.start > AXIS_START)
-		batching->counted.start = Max(first, batching->asked.start);
-	if (batching->asked.end < AXIS_END)
-		batching->counted.end = batching->asked.end;
+	/* What was asked for is stored too, so that the next run finishes it if this one does not. */
+	rangeset_add(stale->invalidated, asked_range(stale));
+
+	stale->expired = rangeset_within(stale->stored->known, before_begin);
+	rangeset_remove_all(stale->expired, compiled->cold);
+	if (doubts_early_rows(stale))
+	{
+		stale->doubted = rangeset_of(before_begin);
+		rangeset_remove_all(stale->doubted, compiled->cold);
+	}
+}
+
+static TimeRange
+counted_range(const StaleSet *stale)
+{
+	TimePoint first = stale->compiled->first;
+	TimeRange counted = {first > AXIS_START ? first : stale->stored->first, end_of_present(stale)};
+	TimeRange asked = stale->spec->command == COMMAND_BACKFILL ? asked_range(stale) : RANGE_ALL;
+
+	if (asked.start > AXIS_START)
+		counted.start = Max(first, asked.start);
+	if (asked.end < AXIS_END)
+		counted.end = asked.end;
+	return counted;
 }
 
 static Reason
-reason_for(const Batching *batching, TimeRange range)
+reason_for(const CutState *state, TimeRange range)
 {
-	const Planning *planning = batching->planning;
+	const StaleSet *stale = state->stale;
+	RangeSet *const *stored = stale->stored->ranges;
 
-	if (planning->spec->command == COMMAND_BACKFILL)
+	if (stale->spec->command == COMMAND_BACKFILL)
 		return REASON_BACKFILL;
-	if (planning->spec->full_refresh)
+	if (stale->spec->full_refresh)
 		return REASON_FULL_REFRESH;
-	if (rangeset_overlaps(planning->batch_state->ranges[BATCH_FAILED], range))
+	if (rangeset_overlaps(stored[BATCH_FAILED], range))
 		return REASON_FAILED;
-	if (rangeset_overlaps(batching->never_built, range))
+	if (rangeset_overlaps(state->never_built, range))
 		return REASON_NEVER_BUILT;
-	if (planning->marks->everything != NULL || batching->compares_all)
+	if (stale->everything != NULL)
 		return REASON_EVERYTHING;
-	if (rangeset_overlaps(batching->changed, range))
+	if (rangeset_overlaps(stale->changed, range) || rangeset_overlaps(stored[BATCH_CHANGED], range))
 		return REASON_CHANGED;
-	return rangeset_overlaps(batching->invalidated, range) ? REASON_INVALIDATED : REASON_RECENT;
+	if (rangeset_overlaps(stale->invalidated, range) ||
+		rangeset_overlaps(stored[BATCH_INVALIDATED], range))
+		return REASON_INVALIDATED;
+	return REASON_RECENT;
 }
 
 static void
-add_unit(const Batching *batching, UnitKind kind, TimeRange range, int64 batches)
+add_unit(const CutState *state, UnitKind kind, TimeRange range, int64 batches)
 {
 	if (range.start < range.end)
-		plan_add(batching->planning->plan,
+		plan_add(state->plan,
 				 (Unit){.kind = kind,
-						.reason = reason_for(batching, range),
+						.reason = reason_for(state, range),
 						.range = range,
 						.batches = batches,
-						.by_keys = rangeset_contains(batching->by_keys, range.start)});
+						.by_keys = rangeset_contains(state->stale->by_keys, range.start)});
 }
 
 static void
-add_empty_stretch(const Batching *batching, TimeRange range)
+add_empty_stretch(const CutState *state, TimeRange range)
 {
-	TimePoint from = Min(range.end, Max(range.start, batching->counted.start));
-	TimePoint to = Max(from, Min(range.end, batching->counted.end));
+	TimePoint from = Min(range.end, Max(range.start, state->counted.start));
+	TimePoint to = Max(from, Min(range.end, state->counted.end));
 	TimeRange counted = {from, to};
 
 	/* A query with a window may make a row for each batch as its time comes, out of nothing. */
-	bool stays_empty = !batching->compiled->query->uses_window;
+	bool stays_empty = !state->compiled->query->uses_window;
 
 	if (stays_empty)
-		add_unit(batching, UNIT_EMPTY, (TimeRange){range.start, from}, 0);
-	add_unit(batching, UNIT_EMPTY, counted, calendar_count(batching->calendar, counted));
+		add_unit(state, UNIT_EMPTY, (TimeRange){range.start, from}, 0);
+	add_unit(state, UNIT_EMPTY, counted, calendar_count(state->calendar, counted));
 	if (stays_empty)
-		add_unit(batching, UNIT_EMPTY, (TimeRange){to, range.end}, 0);
+		add_unit(state, UNIT_EMPTY, (TimeRange){to, range.end}, 0);
 }
 
 /* A query with a window says nothing of a batch until it is asked for just that batch. */
 static void
-add_windows(const Batching *batching, const RangeSet *dated, RangeSet *occupied, int64 limit)
+add_windows(const CutState *state, const RangeSet *dated, RangeSet *occupied, int64 limit)
 {
-	const RangeSet *windows = rangeset_within(dated, batching->counted);
+	const RangeSet *windows = rangeset_within(dated, state->counted);
 	int64 count = 0;
 
 	for (int i = 0; i < windows->count; i++)
-		count += calendar_count(batching->calendar, windows->ranges[i]);
+		count += calendar_count(state->calendar, windows->ranges[i]);
 	if (count > limit)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 						errmsg("model \"%s\" has more than " INT64_FORMAT " batches to build",
-							   batching->compiled->model->name, limit),
+							   state->compiled->model->name, limit),
 						errdetail("Its query uses its window, so empty batches count too."),
 						errhint("Choose a larger batch_size or a later begin.")));
 	rangeset_add_all(occupied, windows);
@@ -223,42 +277,42 @@ add_windows(const Batching *batching, const RangeSet *dated, RangeSet *occupied,
 
 /* The stale batches that may hold rows. */
 static RangeSet *
-find_occupied(Batching *batching, const RangeSet *dated)
+find_occupied(CutState *state, const RangeSet *dated)
 {
-	const CompiledModel *compiled = batching->compiled;
-	bool capped = option_value(compiled->model, "max_batches") != NULL;
+	const CompiledModel *compiled = state->compiled;
+	bool capped = compiled->model->options.max_batches.is_given;
 	int64 limit = MAX_BATCHES_IN_A_RUN * (capped ? INT64CONST(10) : 1);
 	RangeSet *unknown = rangeset_copy(dated);
 	RangeSet *occupied;
 
 	if (compiled->query->uses_window)
-		rangeset_remove(unknown, (TimeRange){batching->counted.start, DT_NOEND});
-	rangeset_remove_all(unknown, batching->by_keys);
+		rangeset_remove(unknown, (TimeRange){state->counted.start, DT_NOEND});
+	rangeset_remove_all(unknown, state->stale->by_keys);
 	occupied = batch_scan_batches(compiled, unknown, limit);
-	rangeset_add_all(occupied, batching->by_keys);
+	rangeset_add_all(occupied, state->stale->by_keys);
 	if (occupied->count > 0)
-		batching->counted.start = Min(batching->counted.start, occupied->ranges[0].start);
+		state->counted.start = Min(state->counted.start, occupied->ranges[0].start);
 
 	if (compiled->query->uses_window)
 	{
-		if (batching->counted.start == AXIS_END &&
+		if (state->counted.start == AXIS_END &&
 			batch_scan_count(compiled, rangeset_of(RANGE_ALL)) > 0)
 			ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 							errmsg("cannot tell where model \"%s\" begins", compiled->model->name),
 							errdetail("Its query makes its times from its window."),
 							errhint("Set the option begin.")));
-		if (batching->counted.start == AXIS_END)
-			batching->counted.start = calendar_floor(batching->calendar, batching->counted.end - 1);
-		add_windows(batching, dated, occupied, limit);
+		if (state->counted.start == AXIS_END)
+			state->counted.start = calendar_floor(state->calendar, state->counted.end - 1);
+		add_windows(state, dated, occupied, limit);
 	}
 	return occupied;
 }
 
 static void
-add_dated_units(Batching *batching)
+add_dated_units(CutState *state)
 {
-	RangeSet *dated = rangeset_within(batching->stale, RANGE_DATED);
-	RangeSet *occupied = find_occupied(batching, dated);
+	RangeSet *dated = rangeset_within(state->stale->due, RANGE_DATED);
+	RangeSet *occupied = find_occupied(state, dated);
 
 	for (int i = 0; i < dated->count; i++)
 	{
@@ -267,13 +321,13 @@ add_dated_units(Batching *batching)
 
 		while ((next = rangeset_next(occupied, rest.start)) < rest.end)
 		{
-			TimeRange batch = calendar_batch(batching->calendar, next);
+			TimeRange batch = calendar_batch(state->calendar, next);
 
-			add_empty_stretch(batching, (TimeRange){rest.start, batch.start});
-			add_unit(batching, UNIT_BATCH, batch, 1);
+			add_empty_stretch(state, (TimeRange){rest.start, batch.start});
+			add_unit(state, UNIT_BATCH, batch, 1);
 			rest.start = batch.end;
 		}
-		add_empty_stretch(batching, rest);
+		add_empty_stretch(state, rest);
 	}
 }
 
@@ -319,72 +373,10 @@ apply_cap(RunPlan *plan, int64 cap)
 	plan->count = kept;
 }
 
-static void
-store_marks(const Batching *batching, const RangeSet *ranges, BatchStatus status)
-{
-	for (int i = 0; i < ranges->count; i++)
-		batch_state_set_status(batching->compiled->model->id, batching->calendar, ranges->ranges[i],
-							   status);
-}
-
-/*
- * Whether the ledger may be wrong about the rows before begin: under another event time, or if
- * begin has just passed over batches, built or not, that keys move into and out of.
- */
 static bool
-doubts_early_rows(const Planning *planning)
+prefers_one_scan(const CutState *state)
 {
-	const CompiledModel *compiled = planning->compiled;
-	const DefinitionChange *change = planning->marks->change;
-
-	if (option_value(compiled->model, "begin") == NULL || change->built == NULL ||
-		planning->batch_state->known->count == 0)
-		return false;
-	return planning->marks->everything != NULL ||
-		   (compiled_rows_move(compiled) && (change->aspects & ASPECT_BEGIN));
-}
-
-/* The doubted times get stale entries, so that whichever run comes to them knows of their rows. */
-static RangeSet *
-find_expired(const Batching *batching)
-{
-	const Planning *planning = batching->planning;
-	TimeRange before = {AXIS_START, batching->domain.start};
-	bool doubts = !planning->peek && doubts_early_rows(planning);
-	RangeSet *expired =
-		doubts ? rangeset_of(before) : rangeset_within(planning->batch_state->known, before);
-
-	rangeset_remove_all(expired, batching->compiled->cold);
-	if (doubts)
-	{
-		RangeSet *unknown = rangeset_copy(expired);
-
-		rangeset_remove_all(unknown, planning->batch_state->known);
-		for (int i = 0; i < unknown->count; i++)
-			batch_state_record(batching->compiled->model->id, batching->calendar,
-							   &(BatchState){.range = unknown->ranges[i]});
-		store_marks(batching, expired, BATCH_CHANGED);
-	}
-	return expired;
-}
-
-static void
-add_expired_units(const Batching *batching)
-{
-	const RangeSet *expired = find_expired(batching);
-
-	if (batching->planning->spec->command != COMMAND_RUN)
-		return;
-	for (int i = 0; i < expired->count; i++)
-		plan_add(batching->planning->plan, (Unit){.kind = UNIT_EXPIRED,
-												  .reason = REASON_BEFORE_BEGIN,
-												  .range = expired->ranges[i]});
-}
-
-static bool
-prefers_one_scan(const Batching *batching)
-{
-	const RunPlan *plan = batching->planning->plan;
+	const RunPlan *plan = state->plan;
 	RangeSet *batches = rangeset_create();
 	int64 count = 0;
 
@@ -395,48 +387,32 @@ prefers_one_scan(const Batching *batching)
 		rangeset_add(batches, plan->units[i].range);
 		count++;
 	}
-	return batch_scan_prefers_one_scan(batching->compiled, batches, count);
+	return batch_scan_prefers_one_scan(state->compiled, batches, count);
 }
 
-void
-plan_stale_batches(Planning *planning)
+static void
+cut_batches(const StaleSet *stale, RunPlan *plan)
 {
-	const CompiledModel *compiled = planning->compiled;
-	const BatchSummary *batch_state = planning->batch_state;
-	StaleSet *marks = planning->marks;
-	Batching batching = {
-		.planning = planning,
-		.compiled = compiled,
-		.calendar = compiled->calendar,
-		.domain = {compiled->first, compiled->query->uses_window ? AXIS_END : DT_NOEND},
-		.never_built = rangeset_of(RANGE_ALL),
-		.stale = rangeset_create(),
-	};
+	const Model *model = stale->compiled->model;
+	CutState state = {.stale = stale,
+					  .compiled = stale->compiled,
+					  .calendar = stale->compiled->calendar,
+					  .plan = plan,
+					  .counted = counted_range(stale),
+					  .never_built = find_never_built(stale)};
 
-	read_spec(&batching);
-	if (marks->everything != NULL)
-		marks->changed = rangeset_of(RANGE_ALL);
-	rangeset_remove_all(batching.never_built, batch_state->known);
-	batching.changed = united(marks->changed, batch_state->ranges[BATCH_CHANGED]);
-	batching.invalidated = united(marks->invalidated, batch_state->ranges[BATCH_INVALIDATED]);
-	find_stale(&batching);
-	rangeset_remove_all(batching.stale, compiled->cold);
-	batching.by_keys = find_by_keys(&batching);
-
-	add_dated_units(&batching);
-	if (option_flag(compiled->model, "newest_first"))
-		reverse_units(planning->plan);
-	if (option_value(compiled->model, "max_batches") != NULL)
-		apply_cap(planning->plan, (int64) option_number(compiled->model, "max_batches"));
-	if (rangeset_contains(batching.stale, AXIS_END))
-		add_unit(&batching, UNIT_BATCH, RANGE_UNDATED, 0);
-	add_expired_units(&batching);
-	planning->plan->scan_once = prefers_one_scan(&batching);
-
-	/* What was asked for is marked too, so that the next run finishes it if this one does not. */
-	if (planning->peek)
-		return;
-	rangeset_add(marks->invalidated, batching.asked);
-	store_marks(&batching, marks->changed, BATCH_CHANGED);
-	store_marks(&batching, marks->invalidated, BATCH_INVALIDATED);
+	add_dated_units(&state);
+	if (model->options.newest_first)
+		reverse_units(plan);
+	if (model->options.max_batches.is_given)
+		apply_cap(plan, model->options.max_batches.value);
+	if (rangeset_contains(stale->due, AXIS_END))
+		add_unit(&state, UNIT_BATCH, RANGE_UNDATED, 0);
+	for (int i = 0; stale->spec->command == COMMAND_RUN && i < stale->expired->count; i++)
+		plan_add(plan, (Unit){.kind = UNIT_EXPIRED,
+							  .reason = REASON_BEFORE_BEGIN,
+							  .range = stale->expired->ranges[i]});
+	plan->scan_once = prefers_one_scan(&state);
 }
+
+const PlanRoutine batches_plan_routine = {.find = find_batches, .cut = cut_batches};

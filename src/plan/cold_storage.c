@@ -28,7 +28,7 @@ applies_to(const CompiledModel *compiled)
 static TimePoint
 edge_at(const CompiledModel *compiled, TimestampTz instant)
 {
-	ZonedTime moment = zoned_time_of_instant(instant, option_text(compiled->model, "timezone"));
+	ZonedTime moment = zoned_time_of_instant(instant, compiled->model->options.timezone);
 
 	return calendar_floor(compiled->calendar, zoned_time_to_point(moment, compiled->calendar));
 }
@@ -37,7 +37,7 @@ edge_at(const CompiledModel *compiled, TimestampTz instant)
 static TimePoint
 edge_as_of(const CompiledModel *compiled, TimestampTz as_of)
 {
-	const JsonbValue *option = option_value(compiled->model, "cold_storage");
+	const JsonbValue *option = compiled->model->options.cold_storage;
 	TimestampTz present = Min(as_of, GetCurrentTimestamp());
 	Interval after;
 
@@ -68,12 +68,13 @@ cold_storage_has_same_batches(const BuiltDefinition *built, const CompiledModel 
 {
 	ListCell *cell;
 
-	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH ||
+	if (built == NULL || built->model.strategy->planner != PLANNER_BATCHES ||
 		compiled->calendar == NULL || built->wall_clock != (compiled->calendar->zone == NULL))
 		return false;
 	foreach (cell, options_of_aspects(ASPECT_BATCHES))
 	{
-		if (!option_is(compiled->model, lfirst(cell), option_text(&built->model, lfirst(cell))))
+		if (strcmp(json_scalar(options_lookup(compiled->model, lfirst(cell))),
+				   json_scalar(options_lookup(&built->model, lfirst(cell)))) != 0)
 			return false;
 	}
 	return true;
@@ -183,13 +184,17 @@ close_reopened(const CompiledModel *compiled, bool all)
 
 /* Of some cold batches that are to be recomputed, those that would lose rows, and so stay cold. */
 static RangeSet *
-find_purged(const CompiledModel *compiled, const RangeSet *asked, bool warn)
+find_purged(const CompiledModel *compiled, const RangeSet *asked)
 {
-	RangeSet *purged = asked->count == 0 || replace_may_remove_all(compiled->model)
-						   ? rangeset_create()
-						   : purge_find(compiled, asked);
+	return asked->count == 0 || replace_may_remove_all(compiled->model)
+			   ? rangeset_create()
+			   : purge_find(compiled, asked);
+}
 
-	if (purged->count > 0 && warn)
+static void
+warn_of_purged(const CompiledModel *compiled, const RangeSet *purged)
+{
+	if (purged->count > 0)
 		ereport(
 			WARNING,
 			(errmsg("model \"%s\" keeps the cold batches whose sources have lost rows",
@@ -198,7 +203,6 @@ find_purged(const CompiledModel *compiled, const RangeSet *asked, bool warn)
 					   point_to_text(purged->ranges[0].start, compiled->calendar),
 					   point_to_text(purged->ranges[purged->count - 1].end, compiled->calendar)),
 			 errhint("To recompute them from what is left, backfill with max_delete => 1.")));
-	return purged;
 }
 
 /* A source may have been purged since the backfill that a retry goes on with. */
@@ -206,8 +210,9 @@ static void
 close_purged(const CompiledModel *compiled)
 {
 	int32 id = compiled->model->id;
-	const RangeSet *purged = find_purged(compiled, cold_read(id, COLD_REOPENED), true);
+	const RangeSet *purged = find_purged(compiled, cold_read(id, COLD_REOPENED));
 
+	warn_of_purged(compiled, purged);
 	cold_remove(id, COLD_REOPENED, purged);
 	cold_add(id, COLD_CLOSED, purged);
 	rangeset_add_all(compiled->cold, purged);
@@ -226,6 +231,15 @@ cold_storage_begin_run(const CompiledModel *compiled, const RunSpec *spec)
 }
 
 void
+cold_storage_preview_run(const CompiledModel *compiled, const RunSpec *spec)
+{
+	if (!applies_to(compiled))
+		return;
+	rangeset_add_all(compiled->cold, cold_read(compiled->model->id, COLD_REOPENED));
+	rangeset_add_all(compiled->cold, find_due(compiled, cold_storage_edge(compiled, spec), false));
+}
+
+void
 cold_storage_end_run(const CompiledModel *compiled, const RunSpec *spec, bool whole)
 {
 	if (!applies_to(compiled))
@@ -236,13 +250,16 @@ cold_storage_end_run(const CompiledModel *compiled, const RunSpec *spec, bool wh
 }
 
 /* Batches that are too young for the option as it is now, if it is there at all, stay open. */
-static void
-store_reopening(const CompiledModel *compiled, const RunSpec *spec, const RangeSet *opened)
+void
+cold_storage_store_reopening(const CompiledModel *compiled, const RunSpec *spec,
+							 const ColdReopening *reopening)
 {
+	const RangeSet *opened = reopening->opened;
 	const Model *next = model_by_identity(compiled->model->identity, STANDING_NEXT);
 	TimePoint edge = cold_storage_edge(compiled, spec);
 	int32 id = compiled->model->id;
 
+	warn_of_purged(compiled, reopening->purged);
 	cold_remove(id, COLD_CLOSED, opened);
 	cold_add(id, COLD_REOPENED, rangeset_within(opened, (TimeRange){AXIS_START, edge}));
 	cold_remove(id, COLD_MISSED, rangeset_within(opened, (TimeRange){edge, DT_NOEND}));
@@ -262,25 +279,18 @@ reopens(const RunSpec *spec)
 	return spec->command == COMMAND_BACKFILL && spec->typed_start[0] != '\0' && !spec->repair;
 }
 
-void
-cold_storage_before_plan(const CompiledModel *compiled, const RunSpec *spec, bool peek)
+ColdReopening *
+cold_storage_find_reopening(const CompiledModel *compiled, const RunSpec *spec)
 {
-	RangeSet *opened;
+	ColdReopening *reopening;
 
-	if (!applies_to(compiled))
-		return;
-	if (peek)
-	{
-		rangeset_add_all(compiled->cold, cold_read(compiled->model->id, COLD_REOPENED));
-		rangeset_add_all(compiled->cold,
-						 find_due(compiled, cold_storage_edge(compiled, spec), false));
-	}
-	if (!reopens(spec) || compiled->cold->count == 0)
-		return;
-	opened = rangeset_within(
+	if (!applies_to(compiled) || !reopens(spec) || compiled->cold->count == 0)
+		return NULL;
+	reopening = palloc(sizeof(ColdReopening));
+	reopening->opened = rangeset_within(
 		compiled->cold, calendar_widen(compiled->calendar, goal_range(spec, compiled->calendar)));
-	rangeset_remove_all(opened, find_purged(compiled, opened, !peek));
-	rangeset_remove_all(compiled->cold, opened);
-	if (!peek)
-		store_reopening(compiled, spec, opened);
+	reopening->purged = find_purged(compiled, reopening->opened);
+	rangeset_remove_all(reopening->opened, reopening->purged);
+	rangeset_remove_all(compiled->cold, reopening->opened);
+	return reopening;
 }

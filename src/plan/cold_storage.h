@@ -23,8 +23,21 @@ extern void cold_storage_begin_run(const CompiledModel *compiled, const RunSpec 
 /* The same after the units.  If the run was whole, all that it left as built is up to date. */
 extern void cold_storage_end_run(const CompiledModel *compiled, const RunSpec *spec, bool whole);
 
-/* Reopen what a backfill asks for.  With peek, it also stands in for cold_storage_begin_run. */
-extern void cold_storage_before_plan(const CompiledModel *compiled, const RunSpec *spec, bool peek);
+/* What cold_storage_begin_run does to the compiled model, with nothing written. */
+extern void cold_storage_preview_run(const CompiledModel *compiled, const RunSpec *spec);
+
+/* The cold batches that a backfill asks for. */
+typedef struct ColdReopening
+{
+	RangeSet *opened;
+	RangeSet *purged; /* their sources have lost rows, so they stay cold */
+} ColdReopening;
+
+/* The first writes nothing, and gives NULL if the run reopens nothing. */
+extern ColdReopening *cold_storage_find_reopening(const CompiledModel *compiled,
+												  const RunSpec *spec);
+extern void cold_storage_store_reopening(const CompiledModel *compiled, const RunSpec *spec,
+										 const ColdReopening *reopening);
 
 /* Whether a version as it was built has the batches of a recipe. */
 extern bool cold_storage_has_same_batches(const BuiltDefinition *built,

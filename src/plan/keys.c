@@ -16,73 +16,69 @@
 #define FEW_KEYS 1000
 
 static void
-add_set(RunPlan *plan, int64 id, int64 count, Reason reason)
+add_new_set(const Rows *keys, void *arg)
 {
-	plan_add(plan, (Unit){.kind = UNIT_KEYS,
-						  .reason = reason,
-						  .range = RANGE_ALL,
-						  .batches = 1,
-						  .key_set = id,
-						  .keys = count});
+	StaleSet *stale = arg;
+	StoredKeySet *set = palloc0(sizeof(StoredKeySet));
+	Datum packed = PointerGetDatum(keys_pack(keys));
+
+	set->count = (int32) rows_count(keys);
+	stale->key_sets = lappend(stale->key_sets, set);
+	tuplestore_putvalues(stale->new_keys->store, stale->new_keys->desc, &packed, &(bool){false});
+	pfree(DatumGetPointer(packed));
+}
+
+/* Returns the number of distinct keys.  They wait in a tuplestore, since there may be many. */
+static int64
+add_new_sets(StaleSet *stale, Sorter *keys)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(1);
+
+	TupleDescInitEntry(desc, 1, "keys", BYTEAOID, -1, 0);
+	stale->new_keys = rows_create(desc);
+	return keys_split_into_sets(keys, add_new_set, stale);
 }
 
 static void
-store_set(const Rows *keys, void *arg)
+make_whole_due(StaleSet *stale, Reason reason)
 {
-	const Planning *planning = arg;
-	const CompiledModel *compiled = planning->compiled;
-	int64 id = planning->peek ? 0
-							  : stale_keys_add(compiled->model->id, keys,
-											   compiled_slice_is_inferred(compiled), NULL);
-
-	add_set(planning->plan, id, rows_count(keys), REASON_CHANGED);
-}
-
-static void
-plan_whole(Planning *planning, Reason reason)
-{
-	int32 id = planning->compiled->model->id;
-
-	planning->plan->count = 0;
-	plan_add(planning->plan,
-			 (Unit){.kind = UNIT_WHOLE, .reason = reason, .range = RANGE_ALL, .batches = 1});
-	if (planning->peek)
-		return;
-	stale_keys_clear(id);
-	batch_state_set_status(id, NULL, RANGE_ALL, BATCH_CHANGED);
+	stale->reason = reason;
+	stale->due = stale->changed = rangeset_of(RANGE_ALL);
+	stale->drops_keys = true;
+	stale->key_sets = NIL;
+	if (stale->new_keys != NULL)
+		rows_free(stale->new_keys);
+	stale->new_keys = NULL;
 }
 
 static bool
-has_status(const Planning *planning, BatchStatus status)
+has_status(const StaleSet *stale, BatchStatus status)
 {
-	return planning->batch_state->ranges[status]->count > 0;
+	return stale->stored->ranges[status]->count > 0;
 }
 
 /* Whether all is stale, and if so why. */
 static bool
-whole_is_stale(const Planning *planning, Reason *reason)
+whole_is_stale(StaleSet *stale, Reason *reason)
 {
-	const StaleSet *marks = planning->marks;
-	const List *blind_spots = planning->tracking->blind_spots;
-
-	if (has_status(planning, BATCH_FAILED))
+	if (has_status(stale, BATCH_FAILED))
 		*reason = REASON_FAILED;
-	else if (planning->batch_state->known->count == 0)
+	else if (stale->stored->known->count == 0)
 		*reason = REASON_NEVER_BUILT;
-	else if (planning->spec->full_refresh)
+	else if (stale->spec->full_refresh)
 		*reason = REASON_FULL_REFRESH;
-	else if (planning->spec->command == COMMAND_BACKFILL)
+	else if (stale->spec->command == COMMAND_BACKFILL)
 		*reason = REASON_BACKFILL;
-	else if (marks->everything != NULL)
+	else if (stale->everything != NULL)
 		*reason = REASON_EVERYTHING;
-	else if (marks->invalidated->count > 0)
+	else if (stale->invalidated->count > 0)
 		*reason = REASON_INVALIDATED;
-	else if (has_status(planning, BATCH_CHANGED) || has_status(planning, BATCH_INVALIDATED))
+	else if (has_status(stale, BATCH_CHANGED) || has_status(stale, BATCH_INVALIDATED))
 		*reason = REASON_CHANGED;
-	else if (blind_spots != NIL && planning->spec->command != COMMAND_RETRY)
+	else if (stale->tracking->blind_spots != NIL && stale->spec->command != COMMAND_RETRY)
 	{
 		*reason = REASON_EVERYTHING;
-		planning->plan->everything = tracking_why_everything(planning->tracking);
+		stale->everything = tracking_why_everything(stale->tracking);
 	}
 	else
 		return false;
@@ -91,22 +87,20 @@ whole_is_stale(const Planning *planning, Reason *reason)
 
 /* Keys that are still stale join the new ones, so that none is listed twice. */
 static void
-merge_pending_sets(Planning *planning, const List *sets)
+merge_stored_sets(StaleSet *stale, const List *sets, Sorter *keys)
 {
-	Sorter *pile = planning->marks->keys;
-	int32 id = planning->compiled->model->id;
 	const ListCell *cell;
 
 	foreach (cell, sets)
 	{
-		Rows *keys = stale_keys_read(id, ((StoredKeySet *) lfirst(cell))->id,
-									 pile->input->tts_tupleDescriptor);
+		Rows *stored =
+			stale_keys_read(stale->compiled->model->id, ((StoredKeySet *) lfirst(cell))->id,
+							keys->input->tts_tupleDescriptor);
 
-		rows_scan(keys, keys_add, pile);
-		rows_free(keys);
+		rows_scan(stored, keys_add, keys);
+		rows_free(stored);
 	}
-	if (sets != NIL && !planning->peek)
-		stale_keys_clear(id);
+	stale->drops_keys = sets != NIL;
 }
 
 /* Version 0.1 inferred no slice, so the keys that it left may be of other columns. */
@@ -123,55 +117,83 @@ sets_fit(const CompiledModel *compiled, const List *sets)
 	return true;
 }
 
-void
-plan_stale_keys(Planning *planning)
+static void
+find_keys(StaleSet *stale)
 {
-	RunPlan *plan = planning->plan;
+	Sorter *keys = stale->found->keys;
 	Reason reason;
 	List *sets;
 	int64 count;
 	ListCell *cell;
 
-	if (whole_is_stale(planning, &reason))
+	if (whole_is_stale(stale, &reason))
 	{
-		plan_whole(planning, reason);
-
-		/* When only its sources have changed, a view repeats its tests and builds nothing. */
-		if (!strategy_in(planning->compiled->model->strategy, FOR_STORED) &&
-			reason == REASON_EVERYTHING && planning->marks->change->method == METHOD_NONE)
-			plan->units[0].batches = 0;
+		make_whole_due(stale, reason);
 		return;
 	}
-	if (planning->marks->keys == NULL)
+	if (keys == NULL)
 		return;
 
-	sets = stale_keys_list(planning->compiled->model->id);
-	if (!sets_fit(planning->compiled, sets))
+	sets = stale_keys_list(stale->compiled->model->id);
+	if (!sets_fit(stale->compiled, sets))
 	{
-		plan->everything = "its stale keys are of other columns";
-		plan_whole(planning, REASON_EVERYTHING);
+		stale->everything = "its stale keys are of other columns";
+		make_whole_due(stale, REASON_EVERYTHING);
 		return;
 	}
-	if (planning->marks->keys->count == 0)
+	if (keys->count == 0)
 	{
 		foreach (cell, sets)
 		{
-			const StoredKeySet *set = lfirst(cell);
+			StoredKeySet *set = lfirst(cell);
 
-			if (set->failed || planning->spec->command != COMMAND_RETRY)
-				add_set(plan, set->id, set->count, set->failed ? REASON_FAILED : REASON_CHANGED);
+			if (set->failed || stale->spec->command != COMMAND_RETRY)
+				stale->key_sets = lappend(stale->key_sets, set);
 		}
 		return;
 	}
 
-	merge_pending_sets(planning, sets);
-	count = keys_split_into_sets(planning->marks->keys, store_set, planning);
-	if (count > FEW_KEYS && (double) count > WHOLE_SHARE * (double) plan->table_rows)
+	merge_stored_sets(stale, sets, keys);
+	count = add_new_sets(stale, keys);
+	if (count > FEW_KEYS && (double) count > WHOLE_SHARE * (double) stale->table_rows)
 	{
-		plan->everything = psprintf(INT64_FORMAT " keys changed, so that is cheaper", count);
-		plan_whole(planning, REASON_EVERYTHING);
+		stale->everything = psprintf(INT64_FORMAT " keys changed, so that is cheaper", count);
+		make_whole_due(stale, REASON_EVERYTHING);
 	}
 }
+
+/* When only its sources have changed, a view repeats its tests and builds nothing. */
+static bool
+only_tests(const StaleSet *stale)
+{
+	return !stale->compiled->model->strategy->stored && stale->reason == REASON_EVERYTHING &&
+		   stale->tracking->change->method == METHOD_NONE;
+}
+
+static void
+cut_keys(const StaleSet *stale, RunPlan *plan)
+{
+	ListCell *cell;
+
+	if (stale->due->count > 0)
+		plan_add(plan, (Unit){.kind = UNIT_WHOLE,
+							  .reason = stale->reason,
+							  .range = RANGE_ALL,
+							  .batches = only_tests(stale) ? 0 : 1});
+	foreach (cell, stale->key_sets)
+	{
+		const StoredKeySet *set = lfirst(cell);
+
+		plan_add(plan, (Unit){.kind = UNIT_KEYS,
+							  .reason = set->failed ? REASON_FAILED : REASON_CHANGED,
+							  .range = RANGE_ALL,
+							  .batches = 1,
+							  .key_set = set->id,
+							  .keys = set->count});
+	}
+}
+
+const PlanRoutine keys_plan_routine = {.find = find_keys, .cut = cut_keys};
 
 /* The slice's columns, with the table's types where those are wider than the query's. */
 static char *
@@ -197,18 +219,21 @@ select_slice(const CompiledModel *compiled)
 RunPlan *
 plan_every_key(const CompiledModel *compiled)
 {
-	Sorter *pile = keys_create_sorter(keys_describe(compiled->query->columns, compiled->slice));
-	Planning planning = {.compiled = compiled, .plan = palloc0(sizeof(RunPlan))};
+	Sorter *keys = keys_create_sorter(keys_describe(compiled->query->columns, compiled->slice));
+	StaleSet stale = {.compiled = compiled, .due = rangeset_create()};
+	RunPlan *plan = palloc0(sizeof(RunPlan));
 
 	/* The planner leaves out the other columns, and so their errors. */
 	ModelQuery *wanted = query_analyze(select_slice(compiled), compiled->macro_values);
 	Rows *stored = sql_collect_tree(target_restrict(compiled, (Slice){0}), NULL);
 
-	sql_scan_tree(query_bind_window(wanted->tree, DT_NOBEGIN, DT_NOEND), NULL, keys_add, pile);
-	keys_add_from(pile, stored, compiled->slice);
-	planning.plan->table_rows = rows_count(stored);
-	keys_split_into_sets(pile, store_set, &planning);
+	sql_scan_tree(query_bind_window(wanted->tree, DT_NOBEGIN, DT_NOEND), NULL, keys_add, keys);
+	keys_add_from(keys, stored, compiled->slice);
+	plan->table_rows = rows_count(stored);
+	(void) add_new_sets(&stale, keys);
 	rows_free(stored);
-	sorter_free(pile);
-	return planning.plan;
+	sorter_free(keys);
+	stale_set_store_keys(&stale);
+	cut_keys(&stale, plan);
+	return plan;
 }

@@ -4,10 +4,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/state/cold.h"
+#include "capture/xact_buffer.h"
 #include "catalog/state/stale_keys.h"
-#include "plan/cold_storage.h"
-#include "plan/history/watermark.h"
 #include "plan/plan.h"
 #include "slice/keys.h"
 
@@ -68,42 +66,53 @@ plan_slice(const CompiledModel *compiled, const Unit *unit)
 				   .key_columns = compiled->slice};
 }
 
-static RunPlan *
-plan_mirror(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking, bool peek)
+const PlanRoutine *
+plan_routine(const CompiledModel *compiled)
 {
-	ConsumeMode mode = peek								? CONSUME_PEEK
-					   : spec->command == COMMAND_RETRY ? CONSUME_DEFINITION
-														: CONSUME_ALL;
-	Planning planning = {
-		.compiled = compiled,
-		.spec = spec,
-		.tracking = tracking,
-		.marks = tracking_consume(compiled, tracking, mode),
-		.batch_state = batch_state_summarize(compiled->model->id),
-		.peek = peek,
-		.plan = palloc0(sizeof(RunPlan)),
+	static const PlanRoutine *const routines[] = {
+		[PLANNER_NONE] = &keys_plan_routine,  /* a view still has a unit, for its data tests */
+		[PLANNER_WHOLE] = &keys_plan_routine, /* as for a keyed model that has no slice */
+		[PLANNER_KEYS] = &keys_plan_routine,		   [PLANNER_BATCHES] = &batches_plan_routine,
+		[PLANNER_WATERMARK] = &watermark_plan_routine,
 	};
 
-	planning.plan->everything = planning.marks->everything;
-	planning.plan->table_rows =
-		planning.batch_state->row_count - cold_row_count(compiled->model->id, compiled->cold);
-	if (planning.marks->everything != NULL && !peek)
-		stale_keys_clear(compiled->model->id);
+	return routines[compiled->model->strategy->planner];
+}
 
-	if (compiled->calendar != NULL)
-		plan_stale_batches(&planning);
-	else
-		plan_stale_keys(&planning);
-	if (compiled->cold->count > 0 && !peek)
-		planning.plan->cold_changes = cold_absorb_marks(compiled->model->id);
-	tracking_free_stale_set(planning.marks);
-	return planning.plan;
+static RunPlan *
+cut_into_units(const StaleSet *stale)
+{
+	RunPlan *plan = palloc(sizeof(RunPlan));
+
+	*plan = (RunPlan){.everything = stale->everything,
+					  .cold_changes = stale->cold_changes,
+					  .table_rows = stale->table_rows,
+					  .keys = stale->batch_keys};
+	plan_routine(stale->compiled)->cut(stale, plan);
+	return plan;
 }
 
 RunPlan *
-plan_make(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking, bool peek)
+plan_make(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking)
 {
-	cold_storage_before_plan(compiled, spec, peek);
-	return compiled->history != NULL ? new_rows_plan(compiled, spec, tracking, peek)
-									 : plan_mirror(compiled, spec, tracking, peek);
+	StaleSet *stale;
+
+	/* What this transaction has changed can be consumed only from the change log. */
+	if (plan_routine(compiled)->find != NULL && spec->command != COMMAND_RETRY)
+		xact_buffer_flush(compiled->model->id);
+	stale = stale_set_find(compiled, spec, tracking);
+	stale_set_store(stale);
+	return cut_into_units(stale);
+}
+
+RunPlan *
+plan_preview(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking)
+{
+	StaleSet *stale;
+
+	cold_storage_preview_run(compiled, spec);
+	stale = stale_set_find(compiled, spec, tracking);
+	if (stale->new_keys != NULL)
+		rows_free(stale->new_keys);
+	return cut_into_units(stale);
 }

@@ -5,9 +5,7 @@
 #ifndef INCR_PLAN_PLAN_H
 #define INCR_PLAN_PLAN_H
 
-#include "catalog/state/batch_state.h"
-#include "plan/invalidation.h"
-#include "plan/run_spec.h"
+#include "plan/stale_set.h"
 
 #define MAX_BATCHES_IN_A_RUN 100000
 
@@ -21,22 +19,6 @@ typedef enum UnitKind
 	UNIT_INCREMENT, /* the rows that are new to a history */
 } UnitKind;
 
-typedef enum Reason
-{
-	REASON_NEVER_BUILT,
-	REASON_FAILED,
-	REASON_CHANGED,
-	REASON_INVALIDATED,
-	REASON_RECENT,
-	REASON_BACKFILL,
-	REASON_FULL_REFRESH,
-	REASON_BEFORE_BEGIN,
-	REASON_PAST_MARK,
-	REASON_NEW_ROWS,
-	REASON_EMPTIED,
-	REASON_EVERYTHING, /* see the plan's own words */
-} Reason;
-
 /* What one transaction does.  Flat, so that workers can share it. */
 typedef struct Unit
 {
@@ -48,14 +30,6 @@ typedef struct Unit
 	int64 keys;
 	bool by_keys; /* a batch in which only the plan's keys are stale */
 } Unit;
-
-/* The stale keys of the batches that are recomputed by keys. */
-typedef struct InnerKeys
-{
-	List *columns;
-	List *sets; /* packed */
-	int64 count;
-} InnerKeys;
 
 typedef struct RunPlan
 {
@@ -70,24 +44,29 @@ typedef struct RunPlan
 	InnerKeys *keys;	/* or NULL */
 } RunPlan;
 
-/* What planning works from. */
-typedef struct Planning
+/* How a strategy plans.  Neither callback writes anything. */
+typedef struct PlanRoutine
 {
-	const CompiledModel *compiled;
-	const RunSpec *spec;
-	const Tracking *tracking;
-	const BatchSummary *batch_state;
-	StaleSet *marks;
-	bool peek;
-	RunPlan *plan;
-} Planning;
+	/* Say what is due and what to store, from stale->found.  NULL if the units consume changes. */
+	void (*find)(StaleSet *stale);
 
-/*
- * Claim what has changed, mark all that is stale durably, and list the units.  With peek it writes
- * nothing, and units of keys have no set.
- */
+	/* Cut what is due into units. */
+	void (*cut)(const StaleSet *stale, RunPlan *plan);
+} PlanRoutine;
+
+extern const PlanRoutine batches_plan_routine;
+extern const PlanRoutine keys_plan_routine;
+extern const PlanRoutine watermark_plan_routine;
+
+extern const PlanRoutine *plan_routine(const CompiledModel *compiled);
+
+/* Find what is stale, store it, and cut it into units.  The caller holds the run lock. */
 extern RunPlan *plan_make(const CompiledModel *compiled, const RunSpec *spec,
-						  const Tracking *tracking, bool peek);
+						  const Tracking *tracking);
+
+/* The same with nothing stored, so that units of new keys have no set. */
+extern RunPlan *plan_preview(const CompiledModel *compiled, const RunSpec *spec,
+							 const Tracking *tracking);
 
 extern void plan_add(RunPlan *plan, Unit unit);
 extern int64 plan_batches(const RunPlan *plan);
@@ -96,14 +75,10 @@ extern const char *plan_reason(const RunPlan *plan, const Unit *unit);
 /* The slice of a unit; its keys, if it has any, are the caller's to free. */
 extern Slice plan_slice(const CompiledModel *compiled, const Unit *unit);
 
-/* batches.c, keyed.c */
-extern void plan_stale_batches(Planning *planning);
-extern void plan_stale_keys(Planning *planning);
-
-/* A plan that goes through all keys of the query and the table, set by set. */
+/* keys.c: a plan that goes through all keys of the query and the table, set by set. */
 extern RunPlan *plan_every_key(const CompiledModel *compiled);
 
-/* removal.c: raise an error if the plan as a whole would remove more than max_delete allows. */
+/* max_delete.c: raise an error if the plan as a whole would remove more than max_delete allows. */
 extern void plan_check_removal(const CompiledModel *compiled, const RunPlan *plan);
 
 #endif

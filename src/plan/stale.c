@@ -12,10 +12,9 @@
 #include "utils/lsyscache.h"
 
 #include "capture/source_status.h"
-#include "catalog/options/options.h"
 #include "catalog/state/change_log.h"
 #include "catalog/state/pending_work.h"
-#include "plan/invalidation.h"
+#include "plan/clock.h"
 #include "plan/stale.h"
 #include "util/scope.h"
 
@@ -47,7 +46,7 @@ check_pending_work(const Model *model)
 		return work.held;
 	if (work.keys > 0)
 		return psprintf("keys wait to be recomputed: " INT64_FORMAT, work.keys);
-	if (work.batches > 0 && model->strategy == STRATEGY_MICROBATCH)
+	if (work.batches > 0 && model->strategy->planner == PLANNER_BATCHES)
 		return psprintf("batches wait to be recomputed: " INT64_FORMAT, work.batches);
 	if (work.batches > 0)
 		return "it waits to be recomputed";
@@ -93,14 +92,14 @@ compare_with_built(void *arg)
 	scope_set("lock_timeout", NO_WAIT);
 	scope_set("client_min_messages", "error");
 	LockRelationOid(model.relid, AccessShareLock);
-	macro_values.vars = option_object(&model, "vars");
-	macro_values.is_incremental = option_value(&model, "incremental_query") != NULL;
+	macro_values.vars = model.options.vars;
+	macro_values.is_incremental = model.options.incremental_query != NULL;
 
 	diff = definition_diff(built, model_compile(&model, &macro_values));
 	if (diff->aspects & ~ASPECT_VARS)
 		context->reason = compare_summary(diff->differences, diff->aspects & ~ASPECT_VARS);
 	else if (diff->aspects == 0)
-		context->reason = clock_changes_why_stale(diff->compiled);
+		context->reason = clock_why_stale(diff->compiled);
 }
 
 /* The error is not shown, since it may quote a value that only the owner may see. */

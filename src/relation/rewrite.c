@@ -44,8 +44,7 @@ rewrite_table(const Model *model, Oid relid, const List *statements)
 	if (!ConditionalLockRelationOid(relid, AccessExclusiveLock) || get_rel_name(relid) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the table is in use")));
 	before = linitial(inheritance_members(relid, false));
-	vouched =
-		strategy_in(model->strategy, FOR_MIRROR_TABLES) && write_guard_check(model, true) == NULL;
+	vouched = model->strategy->guarded && write_guard_check(model) == NULL;
 
 	yield_to_waiters(relid, run_statements, unconstify(List *, statements));
 	if (vouched)

@@ -156,7 +156,7 @@ prepare_and_plan(RunState *run, void *arg)
 	}
 
 	alter_rows(compiled, change);
-	plan = plan_make(compiled, &run->spec, tracking, false);
+	plan = plan_make(compiled, &run->spec, tracking);
 	small_run_check_plan(run, plan);
 	forget_cached_plans(run, tracking);
 	change_record(compiled, change, &run->spec, describe_blind_spots(tracking));
@@ -177,7 +177,7 @@ refresh(RunState *run, void *counts)
 	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 	BatchState entry = {.range = RANGE_ALL, .batches = 1};
 
-	if (run->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+	if (run->model->strategy->relkind == RELKIND_MATVIEW)
 		entry.row_count = refresh_materialized_view(run->model, run->may_create_temp, counts);
 	datatest_refreshed(run, compiled);
 	tracking_record_state(compiled);
@@ -198,12 +198,12 @@ do_units(RunState *run, const RunPlan *plan)
 
 	if (error != NULL)
 		return error;
-	if (strategy_in(run->model->strategy, FOR_TABLES) || plan->count == 0)
+	if (strategy_has_table(run->model->strategy) || plan->count == 0)
 	{
 		unit_workers_run_plan(run, mend_batches(run, plan));
 		return NULL;
 	}
-	if (run->model->strategy != STRATEGY_MATERIALIZED_VIEW)
+	if (run->model->strategy->relkind != RELKIND_MATVIEW)
 		run->summary = NULL;
 	error = step_retry(run, refresh, &counts, sizeof(counts));
 	if (error == NULL)

@@ -334,17 +334,26 @@ any_invalidations(void)
 }
 
 RangeSet *
-batch_state_take_invalidations(int32 model_id, bool peek)
+batch_state_read_invalidations(int32 model_id)
 {
 	if (!any_invalidations())
 		return rangeset_create();
-	return ranges_in_rows(catalog_run(
-		peek ? "SELECT range_start, range_end FROM incr.invalidation" OF_THE_VERSION
-			 : "WITH taken AS (DELETE FROM incr.invalidation" OF_THE_VERSION " RETURNING *),"
-			   " copies AS (INSERT INTO incr.invalidation (version_id, range_start, range_end)"
-			   "  SELECT m.version_id, range_start, range_end"
-			   "  FROM taken JOIN incr.model m USING (model_id)"
-			   "  WHERE m.version_id <> $1 AND m.version_state <> 'retired')"
-			   " SELECT range_start, range_end FROM taken",
-		SQL_ARGS(ARG_INT(model_id))));
+	return ranges_in_rows(
+		catalog_run("SELECT range_start, range_end FROM incr.invalidation" OF_THE_VERSION,
+					SQL_ARGS(ARG_INT(model_id))));
+}
+
+RangeSet *
+batch_state_take_invalidations(int32 model_id)
+{
+	if (!any_invalidations())
+		return rangeset_create();
+	return ranges_in_rows(
+		catalog_run("WITH taken AS (DELETE FROM incr.invalidation" OF_THE_VERSION " RETURNING *),"
+					" copies AS (INSERT INTO incr.invalidation (version_id, range_start, range_end)"
+					"  SELECT m.version_id, range_start, range_end"
+					"  FROM taken JOIN incr.model m USING (model_id)"
+					"  WHERE m.version_id <> $1 AND m.version_state <> 'retired')"
+					" SELECT range_start, range_end FROM taken",
+					SQL_ARGS(ARG_INT(model_id))));
 }

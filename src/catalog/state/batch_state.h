@@ -76,8 +76,13 @@ extern void batch_state_adjust_row_count(int32 model_id, int64 change);
 extern void batch_state_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point,
 									 int64 change);
 
-/* These need no lock. */
-extern void batch_state_invalidate(int32 identity, TimeRange range); /* in all its versions */
-extern RangeSet *batch_state_take_invalidations(int32 model_id, bool peek);
+/*
+ * An invalidation is written in the user's transaction and must not wait for a run, so it takes no
+ * lock and goes to a table of its own.  It names the model, whose versions may change before it
+ * commits.  The first version to take it leaves a copy for each of the others.
+ */
+extern void batch_state_invalidate(int32 identity, TimeRange range);
+extern RangeSet *batch_state_read_invalidations(int32 model_id);
+extern RangeSet *batch_state_take_invalidations(int32 model_id);
 
 #endif

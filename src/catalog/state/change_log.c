@@ -77,7 +77,7 @@ typedef struct Walk
 	Relation queue;
 	int32 model_id;
 	bool removes;
-	Verdict (*visit)(const ChangeRecord *note, HeapTuple row, void *arg);
+	Verdict (*visit)(const ChangeRecord *note, HeapTuple row, void *arg); /* or NULL */
 	void *arg;
 
 	/* The rest starts as zero. */
@@ -96,7 +96,7 @@ typedef struct Measure
 
 typedef struct Reader
 {
-	bool removes;
+	StringInfo rows;
 	NoteCallback callback;
 	void *arg;
 } Reader;
@@ -248,7 +248,7 @@ visit_row(Walk *walk, HeapTuple row)
 	ChangeRecord note;
 	Verdict verdict;
 
-	if (TransactionIdIsValid(walk->dirty.xmin))
+	if (TransactionIdIsValid(walk->dirty.xmin) || walk->visit == NULL)
 		return false;
 	note = note_from_row(walk->queue, row);
 	verdict = walk->visit(&note, row, walk->arg);
@@ -439,20 +439,37 @@ read_note(const ChangeRecord *note, HeapTuple row, void *arg)
 		return VERDICT_KEEP;
 	copy.is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
 	reader->callback(&copy, reader->arg);
-	return reader->removes ? VERDICT_REMOVE : VERDICT_KEEP;
+	appendBinaryStringInfo(reader->rows, (char *) &row->t_self, sizeof(ItemPointerData));
+	return VERDICT_KEEP;
+}
+
+StringInfo
+change_log_read(int32 model_id, NoteCallback callback, void *arg)
+{
+	Relation queue = direct_open("queue", AccessShareLock);
+	Reader reader = {makeStringInfo(), callback, arg};
+
+	walk_notes(&(Walk){.queue = queue, .model_id = model_id, .visit = read_note, .arg = &reader});
+
+	/* The lock keeps the rows where they are, for change_log_remove. */
+	table_close(queue, NoLock);
+	return reader.rows;
 }
 
 void
-change_log_read(int32 model_id, bool remove, NoteCallback callback, void *arg)
+change_log_remove(int32 model_id, const StringInfoData *rows)
 {
-	Relation queue = direct_open("queue", remove ? RowExclusiveLock : AccessShareLock);
-	Reader reader = {remove, callback, arg};
+	Relation queue = direct_open("queue", RowExclusiveLock);
 
-	walk_notes(&(Walk){.queue = queue,
-					   .model_id = model_id,
-					   .removes = remove,
-					   .visit = read_note,
-					   .arg = &reader});
+	CommandCounterIncrement();
+	for (int offset = 0; offset < rows->len; offset += sizeof(ItemPointerData))
+	{
+		CHECK_FOR_INTERRUPTS();
+		simple_heap_delete(queue, (ItemPointer) (rows->data + offset));
+	}
+
+	/* This deletes the markers, and marks again the pages that have other records. */
+	walk_notes(&(Walk){.queue = queue, .model_id = model_id, .removes = true});
 	table_close(queue, NoLock);
 }
 

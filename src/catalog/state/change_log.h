@@ -5,6 +5,8 @@
 #ifndef INCR_CATALOG_STATE_CHANGE_LOG_H
 #define INCR_CATALOG_STATE_CHANGE_LOG_H
 
+#include "lib/stringinfo.h"
+
 #include "slice/range.h"
 
 /* A note is never compressed or split, so this much must fit in a page. */
@@ -43,8 +45,11 @@ extern TimePoint change_log_overflow_since(int32 model_id, Oid source);
 /* The room that a source's notes take, or 0 if that is surely less than the floor. */
 extern int64 change_log_size(int32 model_id, Oid source, int64 floor);
 
-/* Pass on the model's notes whose changes later statements will see, and perhaps remove them. */
-extern void change_log_read(int32 model_id, bool remove, NoteCallback callback, void *arg);
+/* Pass on the records whose changes later statements will see.  Returns an array of their TIDs. */
+extern StringInfo change_log_read(int32 model_id, NoteCallback callback, void *arg);
+
+/* Remove those records.  The caller has held the model's run lock since before it read them. */
+extern void change_log_remove(int32 model_id, const StringInfoData *rows);
 
 extern bool change_log_has_records(int32 model_id);
 extern void change_log_clear(int32 model_id);

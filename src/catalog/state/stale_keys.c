@@ -36,17 +36,15 @@ stale_keys_list(int32 model_id)
 }
 
 int64
-stale_keys_add(int32 model_id, const Rows *keys, bool inferred, const char *error)
+stale_keys_add(int32 model_id, const bytea *packed, int32 count, bool inferred, const char *error)
 {
-	bytea *bytes = keys_pack(keys);
 	SqlResult *result = catalog_run(
 		"INSERT INTO incr.stale_keys (version_id, key_count, keys, error)"
 		" VALUES ($1, $2, CASE WHEN $5 THEN " INFERRED " || $3 ELSE $3 END, $4)"
 		" RETURNING set_id",
-		SQL_ARGS(ARG_INT(model_id), ARG_INT((int32) rows_count(keys)),
-				 ARG(BYTEAOID, PointerGetDatum(bytes)), ARG_TEXT(error), ARG_BOOL(inferred)));
+		SQL_ARGS(ARG_INT(model_id), ARG_INT(count), ARG(BYTEAOID, PointerGetDatum(packed)),
+				 ARG_TEXT(error), ARG_BOOL(inferred)));
 
-	pfree(bytes);
 	return DatumGetInt64(sql_datum(result, 0, 1));
 }
 

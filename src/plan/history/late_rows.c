@@ -6,7 +6,6 @@
 
 #include "analyze/history/key_scan.h"
 #include "capture/capture.h"
-#include "catalog/options/options.h"
 #include "plan/history/arrival_times.h"
 #include "plan/history/watermark.h"
 #include "slice/keys.h"
@@ -176,7 +175,7 @@ note_untracked(const CompiledModel *compiled, LateKeys *late_keys, const Untrack
 {
 	late_keys->is_untracked = true;
 	if (spot->source != NULL ? !spot->source->is_joined
-							 : option_is(compiled->model, "track_changes", "false"))
+							 : compiled->model->options.track_changes == TRACK_CHANGES_FALSE)
 		late_keys->driver_is_untracked = true;
 	else if (spot->source != NULL)
 		late_keys->joined_is_untracked = true;
@@ -208,7 +207,7 @@ finish_updates(const FollowContext *follow)
 }
 
 LateKeys
-new_rows_consume(const CompiledModel *compiled, const Const *start, bool peek)
+late_keys_find(const CompiledModel *compiled, const Const *start)
 {
 	const HistorySources *traced = history_sources(compiled);
 	const Tracking *tracking = tracking_assess(compiled);
@@ -219,7 +218,8 @@ new_rows_consume(const CompiledModel *compiled, const Const *start, bool peek)
 
 	foreach (cell, tracking->blind_spots)
 		note_untracked(compiled, &late_keys, lfirst(cell));
-	changed = capture_consume(compiled->model, tracking->tracked, 0, peek);
+	late_keys.captured = capture_find(compiled->model, tracking->tracked, 0);
+	changed = late_keys.captured->sources;
 	if (changed != NIL && traced->columns != NIL)
 	{
 		late_keys.changed = create_pile(compiled);

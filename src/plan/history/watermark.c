@@ -34,10 +34,9 @@ typedef struct Gauge
 static Gauge
 make_gauge(const CompiledModel *compiled, AttrNumber column)
 {
-	return (Gauge){
-		compiled->history->watermark, column,
-		zoned_time_of_instant(GetCurrentTimestamp(), option_text(compiled->model, "timezone")),
-		CurrentMemoryContext};
+	return (Gauge){compiled->history->watermark, column,
+				   zoned_time_of_instant(GetCurrentTimestamp(), compiled->model->options.timezone),
+				   CurrentMemoryContext};
 }
 
 static void
@@ -151,12 +150,12 @@ needs_whole_keys(const CompiledModel *compiled, const NewRows *new_rows)
 
 	if (new_rows->whole || (history->partial && history->own_filter))
 		return false;
-	if (compiled->model->strategy == STRATEGY_DELETE_INSERT)
+	if (compiled->model->strategy->replaces_groups)
 		return true;
-	if (compiled->model->strategy == STRATEGY_SNAPSHOT)
+	if (compiled->model->strategy->keeps_versions)
 		return new_rows->has_late;
-	return compiled->model->strategy == STRATEGY_MERGE &&
-		   (new_rows->has_late || option_value(compiled->model, "dedup_order_by") != NULL) &&
+	return compiled->model->strategy->updates_rows &&
+		   (new_rows->has_late || compiled->model->options.dedup_order_by != NULL) &&
 		   (history->delete_when != NULL ||
 			list_length(history->updated) + list_length(history->key) <
 				compiled->query->columns->natts);
@@ -233,10 +232,9 @@ new_rows_of_late_rows(const CompiledModel *compiled, Rows *rows)
 static Const *
 stored_mark(const Model *model, const HighWaterMark *mark, Oid type)
 {
-	const List *names = option_names(model, "watermark");
+	const char *column = model->options.watermark;
 
-	if (mark == NULL || mark->value == NULL || names == NIL ||
-		strcmp(linitial(names), mark->column) != 0)
+	if (mark == NULL || mark->value == NULL || column == NULL || strcmp(column, mark->column) != 0)
 		return NULL;
 	return watermark_from_text(type, mark->value);
 }
@@ -326,9 +324,8 @@ may_have_changed(const CompiledModel *compiled, const Tracking *tracking)
 	int32 id = compiled->model->id;
 	const HighWaterMark *mark = high_water_mark_read(id);
 
-	if (option_value(compiled->model, "pre_hook") != NULL ||
-		replace_may_remove_all(compiled->model) ||
-		capture_consume(compiled->model, tracking->tracked, 0, true) != NIL)
+	if (compiled->model->options.pre_hook != NULL || replace_may_remove_all(compiled->model) ||
+		capture_find(compiled->model, tracking->tracked, 0)->sources != NIL)
 		return true;
 	return tracking->tracked == NIL || tracking->blind_spots != NIL || mark == NULL ||
 		   mark->adopted || tracking->change->reads_again ||
@@ -346,7 +343,7 @@ reason_for(const CompiledModel *compiled, const RunSpec *spec)
 		return REASON_NEVER_BUILT;
 	if (!compiled->macro_values->is_incremental)
 		return REASON_EMPTIED;
-	if (batch_state_take_invalidations(compiled->model->id, true)->count > 0)
+	if (batch_state_read_invalidations(compiled->model->id)->count > 0)
 		return REASON_INVALIDATED;
 	return new_rows_start(compiled, new_rows_mark(compiled)) != NULL ? REASON_PAST_MARK
 																	 : REASON_NEW_ROWS;
@@ -357,11 +354,11 @@ count_only(const Rows *keys, void *arg)
 {
 }
 
-static int64
-count_late_keys(const CompiledModel *compiled)
+int64
+late_keys_count(const CompiledModel *compiled)
 {
 	LateKeys late_keys =
-		new_rows_consume(compiled, new_rows_start(compiled, new_rows_mark(compiled)), true);
+		late_keys_find(compiled, new_rows_start(compiled, new_rows_mark(compiled)));
 	int64 count = late_keys.changed != NULL
 					  ? keys_split_into_sets(late_keys.changed, count_only, NULL) +
 							keys_split_into_sets(late_keys.admitted, count_only, NULL)
@@ -371,21 +368,17 @@ count_late_keys(const CompiledModel *compiled)
 	return count;
 }
 
-RunPlan *
-new_rows_plan(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking,
-			  bool peek)
+static void
+cut_one_unit(const StaleSet *stale, RunPlan *plan)
 {
-	RunPlan *plan = palloc0(sizeof(RunPlan));
-	Unit unit = {.kind = UNIT_INCREMENT,
-				 .reason = reason_for(compiled, spec),
-				 .range = RANGE_ALL,
-				 .batches = 1};
+	Reason reason = reason_for(stale->compiled, stale->spec);
 
-	if (compiled->history->watermark == NULL && !may_have_changed(compiled, tracking) &&
-		unit.reason == REASON_NEW_ROWS)
-		return plan;
-	if (peek && unit.reason == REASON_PAST_MARK)
-		unit.keys = count_late_keys(compiled);
-	plan_add(plan, unit);
-	return plan;
+	if (stale->compiled->history->watermark != NULL ||
+		may_have_changed(stale->compiled, stale->tracking) || reason != REASON_NEW_ROWS)
+		plan_add(
+			plan,
+			(Unit){.kind = UNIT_INCREMENT, .reason = reason, .range = RANGE_ALL, .batches = 1});
 }
+
+/* A history stores nothing as stale: its unit consumes the changes, as it writes their rows. */
+const PlanRoutine watermark_plan_routine = {.cut = cut_one_unit};

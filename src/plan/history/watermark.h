@@ -42,8 +42,8 @@ typedef struct ReadWindow
 extern ReadWindow new_rows_window(const CompiledModel *compiled, const RunSpec *spec);
 extern Query *new_rows_restrict(const CompiledModel *compiled, const RunSpec *spec);
 
-extern RunPlan *new_rows_plan(const CompiledModel *compiled, const RunSpec *spec,
-							  const Tracking *tracking, bool peek);
+/* How many keys below the mark the next run would look up. */
+extern int64 late_keys_count(const CompiledModel *compiled);
 
 /* increment_late.c */
 
@@ -64,10 +64,12 @@ typedef struct LateKeys
 	bool is_untracked;
 	bool driver_is_untracked;
 	bool joined_is_untracked;
+
+	const CapturedChanges *captured; /* for a caller that writes the rows to consume */
 } LateKeys;
 
-/* With no start, only deletes are followed.  The caller writes the rows in this transaction. */
-extern LateKeys new_rows_consume(const CompiledModel *compiled, const Const *start, bool peek);
+/* With no start, only deletes are followed.  It writes nothing. */
+extern LateKeys late_keys_find(const CompiledModel *compiled, const Const *start);
 extern void new_rows_free_lateness(LateKeys *late_keys);
 
 /* Whether those piles are of watermarks, and not of keys. */

@@ -43,7 +43,7 @@ declared_storage(const Model *model)
 	List *records = NIL;
 	ListCell *cell;
 
-	foreach (cell, json_members(option_value(model, "storage_parameters")))
+	foreach (cell, json_members(model->options.storage_parameters))
 	{
 		const JsonMember *member = lfirst(cell);
 		ManagedObject *record = palloc(sizeof(ManagedObject));
@@ -51,11 +51,11 @@ declared_storage(const Model *model)
 		*record = (ManagedObject){MANAGED_PARAMETER, member->key, json_scalar(member->value)};
 		records = lappend(records, record);
 	}
-	foreach (cell, option_names(model, "tablespace"))
+	if (model->options.tablespace != NULL)
 	{
 		ManagedObject *record = palloc(sizeof(ManagedObject));
 
-		*record = (ManagedObject){MANAGED_TABLESPACE, "", lfirst(cell)};
+		*record = (ManagedObject){MANAGED_TABLESPACE, "", pstrdup(model->options.tablespace)};
 		records = lappend(records, record);
 	}
 	return records;
@@ -179,8 +179,7 @@ move_tables(const CompiledModel *compiled, ConfigAction *adjustment)
 	ListCell *cell;
 
 	config_action_lock(model->relid, AccessExclusiveLock);
-	vouched =
-		strategy_in(model->strategy, FOR_MIRROR_TABLES) && write_guard_check(model, true) == NULL;
+	vouched = model->strategy->guarded && write_guard_check(model) == NULL;
 	foreach (cell, (List *) adjustment->subject)
 	{
 		config_action_alter_table(lfirst_oid(cell),

@@ -118,7 +118,7 @@ cold_storage_step_run(RunState *run)
 		add_to_summary(
 			run, psprintf("left " INT64_FORMAT " cold %s", run->cold_changes,
 						  run->cold_changes == 1 ? "batch as it was" : "batches as they were"));
-	if (option_value(run->model, "cold_storage") == NULL || run->counters->stopped)
+	if (run->model->options.cold_storage == NULL || run->counters->stopped)
 		return;
 	error = step_as_owner(run, close_batches, &due);
 	if (error != NULL)
@@ -131,7 +131,11 @@ cold_storage_step_run(RunState *run)
 static void
 reopen(RunState *run, void *arg)
 {
-	cold_storage_before_plan(model_compile(run->model, &run->macro_values), &run->spec, false);
+	const CompiledModel *compiled = model_compile(run->model, &run->macro_values);
+	const ColdReopening *reopening = cold_storage_find_reopening(compiled, &run->spec);
+
+	if (reopening != NULL)
+		cold_storage_store_reopening(compiled, &run->spec, reopening);
 }
 
 static void
@@ -182,7 +186,7 @@ cold_storage_step_fill_version(RunState *run, Model *next)
 static void
 freeze_as(Model *model, const Model *live)
 {
-	JsonMember option = {"cold_storage", json_get(option_value(live, "cold_storage"), "after")};
+	JsonMember option = {"cold_storage", json_get(live->options.cold_storage, "after")};
 
 	model_set_config(model, options_normalize(model->config, list_make1(&option)));
 }
@@ -204,7 +208,7 @@ close_due_batches(void *arg)
 	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH)
 		return;
 	freeze_as(&built->model, live);
-	macro_values.vars = option_object(&built->model, "vars");
+	macro_values.vars = built->model.options.vars;
 	scope = model_enter(&built->model);
 	compiled = model_compile(&built->model, &macro_values);
 	cold_storage_begin_run(compiled,
@@ -245,15 +249,14 @@ cold_storage_step_fill_previous(const Model *live, Model *previous)
 	SavedContext scope;
 	ListCell *cell;
 
-	if (option_value(live, "cold_storage") != NULL)
+	if (live->options.cold_storage != NULL)
 	{
 		/* A query that no longer works must not stand in the way back. */
 		(void) try_in_subxact(close_due_batches, unconstify(Model *, live));
 
 		/* Without the option, the next purge of a source would remove rows. */
-		if (previous->strategy == STRATEGY_MICROBATCH &&
-			option_value(previous, "cold_storage") == NULL &&
-			option_value(previous, "expires_after") == NULL)
+		if (previous->strategy == STRATEGY_MICROBATCH && previous->options.cold_storage == NULL &&
+			previous->options.expires_after.text == NULL)
 			freeze_as(previous, live);
 	}
 

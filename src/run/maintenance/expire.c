@@ -17,7 +17,6 @@
 #include "capture/capture.h"
 #include "capture/write_guard.h"
 #include "catalog/lock.h"
-#include "catalog/options/options.h"
 #include "catalog/state/freshness.h"
 #include "project/graph.h"
 #include "run/maintenance/expire.h"
@@ -64,7 +63,7 @@ empty_relation(const Model *model)
 	write_guard_open(model);
 	sql_run(psprintf("TRUNCATE %s", name), NULL);
 	write_guard_close();
-	(void) write_guard_check(model, false);
+	write_guard_repair(model);
 }
 
 /* With its triggers gone, the notes for a model that nobody runs stop piling up. */
@@ -85,7 +84,7 @@ expire(void *arg)
 		freshness_record_expiry(model);
 		ereport(NOTICE, (errmsg("model \"%s\" has expired, and its rows are dropped", model->name),
 						 errdetail("It was not run for %s. Its next run builds it again.",
-								   option_text(model, "expires_after"))));
+								   model->options.expires_after.text)));
 	}
 	scope_leave(scope);
 }
@@ -130,7 +129,7 @@ expire_check_sources(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	if (!strategy_in(compiled->model->strategy, FOR_STORED))
+	if (!compiled->model->strategy->stored)
 		return;
 	foreach (cell, freshness_list_expired())
 	{

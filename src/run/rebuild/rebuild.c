@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
 #include "catalog/state/cold.h"
 #include "relation/config/reconcile.h"
 #include "relation/copy_properties.h"
@@ -58,7 +57,7 @@ keep_version(const RunState *run, VersionState standing)
 static SwitchMethod
 exchange_method(const Rebuild *rebuild, const Model *next)
 {
-	return option_value(next, "keep_previous") == NULL && switch_can_keep_table(rebuild->live, next)
+	return next->options.keep_previous.text == NULL && switch_can_keep_table(rebuild->live, next)
 			   ? SWITCH_PARTITIONS
 			   : SWITCH_RELATIONS;
 }
@@ -97,7 +96,7 @@ resume(RunState *run, Rebuild *rebuild)
 		return NULL;
 
 	/* A history is built in one step, and leave to discard one is for a single call. */
-	if (next->owner == rebuild->live->owner && !strategy_in(next->strategy, FOR_HISTORIES) &&
+	if (next->owner == rebuild->live->owner && !next->strategy->keeps_rows &&
 		(rebuild->method == METHOD_REBUILD ||
 		 (rebuild->method < METHOD_RECREATE && !change_holds_history(rebuild->live))))
 	{
@@ -125,12 +124,12 @@ begin_version(RunState *run, void *arg)
 		MemoryContextStrdup(run->context, rebuild->method >= METHOD_RECREATE
 											  ? change_summary(change_assess(compiled, &run->spec))
 											  : "an earlier run began it");
-	rebuild->can_catch_up = !strategy_in(run->model->strategy, FOR_HISTORIES) &&
-							tracking_assess(compiled)->blind_spots == NIL;
+	rebuild->can_catch_up =
+		!run->model->strategy->keeps_rows && tracking_assess(compiled)->blind_spots == NIL;
 	if (next == NULL && (rebuild->method == METHOD_RECREATE || rebuild->method == METHOD_REBUILD))
 	{
 		/* The new version will honour these anyway, and the switch brings later ones over. */
-		if (batch_state_take_invalidations(run->model->id, false)->count > 0)
+		if (batch_state_take_invalidations(run->model->id)->count > 0)
 			batch_state_set_status(run->model->id, NULL, RANGE_ALL, BATCH_INVALIDATED);
 		rebuild->next = next = version_create(compiled, NIL);
 		next_compiled = model_compile(next, &run->macro_values);
@@ -157,7 +156,7 @@ prepare_switch(RunState *run, void *arg)
 	RemovalLimit limit = {warm_rows(rebuild->live), 0};
 
 	step_hold_version(next);
-	if (strategy_in(next->strategy, FOR_MIRROR_TABLES) && rebuild->method != METHOD_RECREATE)
+	if (strategy_is_mirror_table(next->strategy) && rebuild->method != METHOD_RECREATE)
 		replace_check_removal(next, limit, limit.table_rows - warm_rows(next));
 	copy_indexes_and_constraints(model_compile(rebuild->live, &run->macro_values), next->relid);
 
@@ -261,7 +260,7 @@ fill_version(RunState *run, const Rebuild *rebuild)
 
 	/* The version replaces all rows, whatever range the backfill that met the change asked for. */
 	run->spec.typed_start = run->spec.typed_end = "";
-	run->spec.full_refresh = asked.full_refresh && run->model->strategy == STRATEGY_MICROBATCH;
+	run->spec.full_refresh = asked.full_refresh && run->model->strategy->planner == PLANNER_BATCHES;
 	for (int round = 0; round <= CATCH_UP_ROUNDS; round++)
 	{
 		VersionRun pass = {.is_fresh = true};

@@ -63,7 +63,8 @@ give_up(Isolation *isolation, const Rows *keys, const ErrorData *error)
 	rows_scan(keys, show_first_key, label);
 	if (rows_count(keys) > 1)
 		appendStringInfo(label, " and " INT64_FORMAT " more", rows_count(keys) - 1);
-	stale_keys_add(isolation->run->model->id, keys, compiled_slice_is_inferred(isolation->compiled),
+	stale_keys_add(isolation->run->model->id, keys_pack(keys), (int32) rows_count(keys),
+				   compiled_slice_is_inferred(isolation->compiled),
 				   psprintf("%s: %s", label->data, failure_text(error)));
 
 	context = MemoryContextSwitchTo(isolation->run->context);

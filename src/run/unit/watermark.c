@@ -7,7 +7,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
+#include "capture/xact_buffer.h"
+
 #include "catalog/state/group_state.h"
 #include "catalog/state/watermark.h"
 #include "relation/distribute.h"
@@ -121,7 +122,7 @@ write_rows(HistoryUnit *unit, const CompiledModel *compiled, const NewRows *new_
 	Rows *keys = NULL;
 	RowCounts counts;
 
-	if (check != NULL && run->model->strategy == STRATEGY_INSERT_OVERWRITE)
+	if (check != NULL && run->model->strategy->replaces_partitions)
 	{
 		request.review = purge_review_partition;
 		request.review_arg = check;
@@ -130,7 +131,7 @@ write_rows(HistoryUnit *unit, const CompiledModel *compiled, const NewRows *new_
 		request.rows = reviewed;
 
 	if (new_rows == unit->new_rows && !run->spec.full_refresh && !is_backfill(unit) &&
-		!option_is(run->model, "hard_deletes", "ignore"))
+		run->model->options.hard_deletes != HARD_DELETES_IGNORE)
 	{
 		keys = new_rows->whole ? NULL : read_present_keys(run, compiled);
 		request.present = keys != NULL ? keys : new_rows->rows;
@@ -230,7 +231,7 @@ note_deletes(HistoryUnit *unit, const LateKeys *late_keys)
 static void
 note_later_deletes(HistoryUnit *unit)
 {
-	LateKeys later = new_rows_consume(unit->compiled, NULL, true);
+	LateKeys later = late_keys_find(unit->compiled, NULL);
 
 	note_deletes(unit, &later);
 	new_rows_free_lateness(&later);
@@ -244,7 +245,7 @@ reads_everything(const HistoryUnit *unit)
 
 	return distribution_wanted(model) && !is_backfill(unit) &&
 		   (unit->late_keys.has_gap ||
-			(unit->late_keys.is_untracked && option_value(model, "grace") == NULL));
+			(unit->late_keys.is_untracked && model->options.grace == NULL));
 }
 
 static void
@@ -256,7 +257,7 @@ read_and_write(void *arg)
 					  unit->unfiltered != NULL && !distribution_wanted(compiled->model);
 
 	/* A snapshot has to get the changes of a key in their order. */
-	bool late_first = compiled->model->strategy == STRATEGY_SNAPSHOT;
+	bool late_first = compiled->model->strategy->keeps_versions;
 
 	if (history_sources(compiled)->keeps_purged && unit->mark != NULL && !is_backfill(unit))
 		note_later_deletes(unit);
@@ -360,8 +361,14 @@ claim(HistoryUnit *unit)
 {
 	bool is_untracked = unit->late_keys.driver_is_untracked;
 
-	unit->late_keys =
-		new_rows_consume(unit->compiled, is_backfill(unit) ? NULL : unit->start, is_backfill(unit));
+	if (is_backfill(unit))
+		unit->late_keys = late_keys_find(unit->compiled, NULL);
+	else
+	{
+		xact_buffer_flush(unit->run->model->id);
+		unit->late_keys = late_keys_find(unit->compiled, unit->start);
+		capture_consume(unit->run->model, unit->late_keys.captured);
+	}
 	unit->late_keys.driver_is_untracked |= is_untracked;
 	note_deletes(unit, &unit->late_keys);
 }
@@ -372,8 +379,7 @@ do_unit(RunState *run)
 	const Model *model = run->model;
 	TimestampTz started = GetCurrentTimestamp();
 	HistoryUnit unit = {run};
-	bool invalidated =
-		!is_backfill(&unit) && batch_state_take_invalidations(model->id, false)->count > 0;
+	bool invalidated = !is_backfill(&unit) && batch_state_take_invalidations(model->id)->count > 0;
 	const HighWaterMark *mark = high_water_mark_read(model->id);
 	bool was_empty = target_is_empty(model);
 	int64 table_rows = was_empty ? 0 : Max(1, batch_state_row_count(model->id, RANGE_ALL));
@@ -444,7 +450,7 @@ watermark_unit_run(RunState *run)
 {
 	WatermarkUnitResult advance;
 
-	if (option_value(run->model, "pre_hook") != NULL)
+	if (run->model->options.pre_hook != NULL)
 		hooks_run_pre(run, estimate_rows(run));
 	advance = do_unit(run);
 	if (hooks_are_due(run) && !advance.idle)

@@ -1,0 +1,137 @@
+/*
+ * tracking.c
+ *	  Which of a model's sources are tracked.
+ */
+#include "postgres.h"
+
+#include "analyze/history/tracked_sources.h"
+#include "catalog/options/options.h"
+#include "plan/tracking.h"
+#include "util/json.h"
+
+static void
+add_untracked(Tracking *tracking, const Source *source, char *reason, char *hint)
+{
+	UntrackedInput *input = palloc(sizeof(UntrackedInput));
+
+	*input = (UntrackedInput){source, reason, hint};
+	tracking->blind_spots = lappend(tracking->blind_spots, input);
+}
+
+char *
+tracking_describe(const UntrackedInput *input)
+{
+	return psprintf("%s: %s", input->source ? sql_relation_name(input->source->relid) : "the query",
+					input->reason);
+}
+
+char *
+tracking_why_everything(const Tracking *tracking)
+{
+	return psprintf("not tracked is %s", tracking_describe(linitial(tracking->blind_spots)));
+}
+
+bool
+tracking_is_limited_to_recent(const Model *model)
+{
+	return json_get(json_root(model->config), "lookback") != NULL ||
+		   option_value(model, "grace") != NULL || option_is(model, "track_changes", "false");
+}
+
+Tracking *
+tracking_assess(const CompiledModel *compiled)
+{
+	const Model *model = compiled->model;
+	Tracking *tracking = palloc0(sizeof(Tracking));
+	char *unstable;
+	ListCell *cell;
+
+	tracking->sources = compiled_sources(compiled);
+
+	/* A view has nothing to keep up to date but the outcome of its data tests. */
+	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
+		return tracking;
+	if (option_is(model, "track_changes", "false"))
+	{
+		add_untracked(tracking, NULL, "track_changes is false", NULL);
+		return tracking;
+	}
+
+	foreach (cell, tracking->sources)
+	{
+		Untracked *untracked = capture_why_untracked(lfirst(cell));
+		char *ignored =
+			compiled->history != NULL ? tracked_why_ignored(compiled, lfirst(cell)) : NULL;
+
+		if (untracked != NULL)
+			add_untracked(tracking, lfirst(cell), untracked->reason, untracked->hint);
+		else if (ignored != NULL)
+			add_untracked(tracking, lfirst(cell), ignored, NULL);
+		else
+			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
+	}
+	tracking->clock = clock_follow(compiled);
+	unstable = compiled->history != NULL ? tracked_why_blind(compiled)
+			   : tracking->clock != NULL ? tracking->clock->unstable
+										 : query_why_unstable(compiled->query);
+	if (unstable != NULL)
+		add_untracked(tracking, NULL, unstable, NULL);
+
+	if (tracking->blind_spots != NIL && option_is(model, "track_changes", "true"))
+	{
+		const UntrackedInput *input = linitial(tracking->blind_spots);
+
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot track all changes for model \"%s\"", model->name),
+				 errdetail("Not tracked is %s.", tracking_describe(input)),
+				 errhint("%s", input->hint ? input->hint
+										   : "Leave track_changes out, to track what can be.")));
+	}
+	return tracking;
+}
+
+/*
+ * Captured times this close together reach at most two batches, however the clock's changes cut
+ * them, so their least and greatest name both.
+ */
+int64
+tracking_grain(const CompiledModel *compiled)
+{
+	int64 grain = USECS_PER_MINUTE;
+	int64 rest;
+
+	if (compiled->calendar == NULL || compiled->calendar->size.time == 0)
+		return USECS_PER_HOUR;
+	for (rest = compiled->calendar->size.time % grain; rest != 0;)
+	{
+		int64 next = grain % rest;
+
+		grain = rest;
+		rest = next;
+	}
+	return grain;
+}
+
+bool
+tracking_install(const CompiledModel *compiled, const Tracking *tracking)
+{
+	return capture_install(compiled->model, tracking->tracked, tracking_grain(compiled));
+}
+
+void
+tracking_record_state(const CompiledModel *compiled)
+{
+	List *tracked = NIL;
+	ListCell *cell;
+
+	if (option_is(compiled->model, "track_changes", "false") ||
+		!strategy_in(compiled->model->strategy, FOR_STORED_MIRRORS))
+		return;
+	foreach (cell, sources_for_whole(compiled->query->tree))
+	{
+		if (capture_why_untracked(lfirst(cell)) == NULL)
+			tracked = lappend(tracked, lfirst(cell));
+	}
+	capture_record_state(compiled->model, tracked);
+}
