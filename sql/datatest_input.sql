@@ -72,4 +72,15 @@ COMMIT;
 SELECT count(*) FROM incr.test_results WHERE model = 'm' AND run_id IS NULL;
 SELECT * FROM incr.test('nope');
 
+\i sql/include/clear.sql
+CREATE TABLE ev (id integer, seq integer, day date);
+INSERT INTO ev VALUES (1, 1, '2025-05-01'), (1, 3, '2025-05-01'), (1, 2, '2025-05-01');
+
+-- A test without a name gets the first number that is free.
+SELECT incr.create_model('tested', 'TABLE ev', config => '{"tests": [
+    {"not_null": "id"}, {"not_null": "id", "where": "seq = 1"}, {"not_null": "seq"},
+    {"not_null": "id", "where": "seq = 2"}, {"not_null": "day", "name": "not_null_id_2"}]}');
+SELECT status FROM incr.run_model('tested');
+SELECT test FROM incr.test('tested');
+
 DROP SCHEMA test_input CASCADE;

@@ -32,4 +32,32 @@ SELECT r.* FROM unnest(ARRAY[
     '{"event_time": "day", "partition_size": "none", "cold_storage": {"after": "1 day", "action": "drop"}}',
     '{"tests": {"not_null": "missing"}}']::jsonb[]) config, run_early(config) r;
 
+\i sql/include/clear.sql
+
+-- Defined before their source, these get options that do not go together, and their first run says
+-- so.  Built with them all the same, as 1.0 allowed, neither loses a row to a purge of the source.
+SET client_min_messages = error;
+SELECT incr.create_model('lasting', 'TABLE later', event_time => 'day', batch_size => 'day',
+    begin => '2025-05-01', config => '{"cold_storage": "30 days", "expires_after": "1 microsecond"}');
+SELECT incr.create_model('whole', 'TABLE later', event_time => 'day', batch_size => 'day',
+    config => '{"cold_storage": {"after": "30 days", "action": "drop"}, "partition_size": "none"}');
+SET client_min_messages = warning;
+CREATE TABLE later AS SELECT date '2025-05-01' AS day;
+SELECT model, status, message FROM incr.run('lasting whole', as_of => '2025-05-03', on_error => 'return');
+SELECT incr.alter_model('lasting', '{"expires_after": null}'),
+       incr.alter_model('whole', '{"cold_storage": "30 days"}');
+SELECT model, status FROM incr.run('lasting whole', as_of => '2025-05-03');
+RESET ROLE;
+WITH changed AS (
+    UPDATE incr.model SET config = config || CASE relation::oid
+        WHEN 'whole'::regclass THEN '{"cold_storage": {"after": "30 days", "action": "drop"}}'
+        ELSE '{"expires_after": "00:00:00.000001"}' END::jsonb
+    WHERE relation::oid IN ('lasting'::regclass, 'whole'::regclass) RETURNING version_id, config)
+UPDATE incr.built_definition b SET config = c.config FROM changed c WHERE c.version_id = b.version_id;
+SET ROLE regress_incr_user;
+DELETE FROM later;
+SELECT model, status FROM incr.run('whole');
+SELECT status FROM incr.run_model('lasting');
+SELECT (SELECT count(*) FROM lasting) AS lasting, (SELECT count(*) FROM whole) AS whole;
+
 DROP SCHEMA late_checks CASCADE;

@@ -119,4 +119,58 @@ INSERT INTO readings VALUES (4, 3);
 SELECT run('latest');
 SELECT count(*) FROM latest;
 
+\i sql/include/clear.sql
+
+-- A snapshot's open versions follow a change of their end, and stay open.
+CREATE TABLE item (id int, price int);
+INSERT INTO item VALUES (1, 10), (2, 20);
+SELECT incr.create_model('prices', 'TABLE item', 'snapshot', 'id',
+    config => '{"valid_to_current": "2999-12-31"}');
+SELECT inserted, updated FROM incr.run_model('prices', as_of => '2026-01-01');
+SELECT incr.alter_model('prices', '{"valid_to_current": "2099-12-31"}');
+UPDATE item SET price = 11 WHERE id = 1;
+SELECT inserted, updated FROM incr.run_model('prices', as_of => '2026-01-02');
+SELECT * FROM prices ORDER BY id, valid_from;
+SELECT incr.alter_model('prices', '{"timezone": "Asia/Tokyo"}');
+UPDATE item SET price = 12 WHERE id = 1;
+SELECT inserted, updated FROM incr.run_model('prices', as_of => '2026-01-03 00:00+00');
+SELECT incr.alter_model('prices', '{"valid_to_current": null}');
+UPDATE item SET price = 13 WHERE id = 1;
+SELECT inserted, updated FROM incr.run_model('prices', as_of => '2026-01-04 00:00+00');
+SELECT * FROM prices ORDER BY id, valid_from;
+
+-- The sequence of a serial column goes over to a new layout, and back.
+CREATE TABLE log ("No." serial, id int, price int);
+INSERT INTO log (id) VALUES (0);
+SELECT incr.create_model('log', 'TABLE item', watermark => 'id',
+    config => '{"adopt": true, "on_schema_change": "append_new_columns", "keep_previous": "1 day"}');
+SELECT inserted FROM incr.run_model('log');
+SELECT incr.alter_model('log', '{"partition_by": {"field": "id", "interval": 2}}');
+INSERT INTO item VALUES (3, 30);
+SELECT inserted FROM incr.run_model('log');
+SELECT pg_get_serial_sequence('log', 'No.');
+SET client_min_messages = error;
+SELECT incr.rollback('log');
+SET client_min_messages = warning;
+SELECT inserted FROM incr.run_model('log');
+SELECT pg_get_serial_sequence('log', 'No.');
+SELECT * FROM log ORDER BY id;
+SELECT incr.drop_model('log');
+
+-- An append with no key knows its old rows, though they lack a column that came later.
+CREATE TABLE click (at int, page text);
+INSERT INTO click VALUES (1, 'a'), (2, 'b'), (2, 'b');
+SELECT incr.create_model('clicks', 'TABLE click', watermark => 'at',
+    config => '{"on_schema_change": "append_new_columns"}');
+SELECT incr.create_model('laid_out', 'TABLE click', watermark => 'at',
+    config => '{"on_schema_change": "append_new_columns"}');
+SELECT sum(inserted) FROM incr.run('clicks laid_out');
+ALTER TABLE click ADD ms int DEFAULT 7;
+INSERT INTO click VALUES (2, 'b', 7), (2, 'c', NULL);
+SELECT incr.alter_model('laid_out', '{"partition_by": "at"}');
+SELECT model, inserted FROM incr.run('clicks laid_out') ORDER BY 1;
+INSERT INTO click VALUES (2, 'c', 8);
+SELECT inserted FROM incr.backfill('clicks', 0, 9);
+SELECT * FROM clicks ORDER BY 1, 2, 3;
+
 DROP SCHEMA history_options CASCADE;

@@ -142,4 +142,11 @@ SELECT (incr.run_model('d_batches', as_of => max(ts) + '2 months')).inserted FRO
 SELECT model, (incr.run_model(model, full_refresh => true)).status
 FROM (SELECT model FROM incr.status WHERE model < 'd' ORDER BY 1) s;
 
+\i sql/include/clear.sql
+
+-- A model cannot be run by its own query.
+CREATE FUNCTION again() RETURNS text LANGUAGE sql AS $$ SELECT (incr.run_model('looped')).status $$;
+SELECT incr.create_model('looped', 'SELECT again()', config => '{"track_changes": false}');
+SELECT status, message FROM incr.run_model('looped', on_error => 'return');
+
 DROP SCHEMA runs CASCADE;

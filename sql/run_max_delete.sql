@@ -57,4 +57,25 @@ SELECT DISTINCT incr.alter_model(name, '{"max_delete": "61%"}') FROM incr.ls() n
 SELECT * FROM outcomes();
 SELECT DISTINCT oracle(name::regclass) FROM incr.ls() name;
 
+\i sql/include/clear.sql
+\set now 'as_of => ''2025-05-07'''
+
+-- max_delete stops a run that would remove most of a big table, before it removes any.
+CREATE TABLE big AS
+SELECT n AS id, timestamptz '2025-05-01' + n % 4 * interval '1 day' AS ts FROM generate_series(1, 12000) n;
+CREATE INDEX ON big (ts);
+SELECT incr.create_model('guarded', 'TABLE big', event_time => 'ts');
+SELECT incr.create_model('guarded_table', 'TABLE big');
+SELECT model, inserted FROM incr.run(:now);
+DELETE FROM big WHERE id > 3000;
+SELECT incr.run_model('guarded', :now); \echo :SQLSTATE
+SELECT incr.run_model('guarded_table'); \echo :SQLSTATE
+SELECT status FROM incr.backfill('guarded', '2025-05-01', '2025-05-05', on_error => 'return');
+SELECT (SELECT count(*) FROM guarded) AS guarded, (SELECT count(*) FROM guarded_table) AS guarded_table;
+SELECT incr.alter_model(model, '{"max_delete": "80%"}') FROM incr.models;
+SELECT model, status, deleted FROM incr.run(:now);
+-- A small table may be emptied.
+TRUNCATE big;
+SELECT model, status, deleted FROM incr.run(:now);
+
 DROP SCHEMA max_delete CASCADE;

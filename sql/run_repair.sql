@@ -45,4 +45,23 @@ SELECT status FROM incr.run_model('child');
 UPDATE ev SET v = 10 WHERE id = 1;
 SELECT model, message FROM incr.backfill('by_day', cascade => true);
 
+\i sql/include/clear.sql
+CREATE TABLE orders (id integer, customer integer, note text);
+INSERT INTO orders VALUES (1, 1, 'a'), (2, 2, 'b');
+
+-- A repair does not carry out a rebuild that would discard rows of a history.
+CREATE FUNCTION define_kept(note text) RETURNS text LANGUAGE sql AS $$
+    SELECT incr.create_model('kept', format('SELECT id, %s AS note FROM orders', note), 'merge',
+        unique_key => 'id', watermark => 'id', config => '{"on_definition_change": "rebuild"}')
+$$;
+SELECT define_kept('note');
+SELECT :counts FROM incr.run_model('kept');
+SELECT define_kept('upper(note)');
+SELECT * FROM incr.verify('kept', repair => true);
+DELETE FROM orders WHERE id = 1;
+SELECT define_kept($$note || '!'$$);
+SELECT * FROM incr.verify('kept', repair => true);
+SELECT * FROM incr.verify('kept', 2, 3, repair => true);
+SELECT * FROM kept ORDER BY id;
+
 DROP SCHEMA repair CASCADE;

@@ -79,6 +79,10 @@ SELECT relkind FROM pg_class WHERE oid = 'sums'::regclass;
 DROP MATERIALIZED VIEW sums;
 SELECT model FROM incr.models ORDER BY 1;
 
+-- A materialized view that a restore could not find is refused.
+ALTER TABLE ev ADD PRIMARY KEY (id);
+SELECT incr.create_model('implied', 'SELECT id, v FROM ev GROUP BY id', 'materialized_view');
+
 SET client_min_messages = warning;
 DROP SCHEMA matview CASCADE;
 SELECT count(*) FROM incr.models;
