@@ -1,60 +1,43 @@
 /*
  * event_triggers.c
- *	  The functions that the server calls on the catalog's behalf, and that users do not.
+ *	  The event triggers, by which models follow a user's DDL.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "commands/event_trigger.h"
-#include "utils/builtins.h"
 
 #include "capture/write_guard.h"
 #include "catalog/access.h"
 #include "commands/define.h"
+#include "relation/copy_rights.h"
+#include "relation/relation.h"
 #include "schedule/reassign.h"
 #include "util/scope.h"
 #include "util/sql.h"
 
-PG_FUNCTION_INFO_V1(incr_relation_ref_in);
-PG_FUNCTION_INFO_V1(incr_unbuilt);
 PG_FUNCTION_INFO_V1(incr_forget_dropped);
 PG_FUNCTION_INFO_V1(incr_note_owners);
 PG_FUNCTION_INFO_V1(incr_note_exposure);
+PG_FUNCTION_INFO_V1(incr_follow_rights);
 
-Datum
-incr_relation_ref_in(PG_FUNCTION_ARGS)
-{
-	const char *name = PG_GETARG_CSTRING(0);
-
-	/* Of one that was missing when it was written, only a number or a dash is left. */
-	if (strspn(name, "-0123456789") == strlen(name))
-		PG_RETURN_OID(InvalidOid);
-	PG_RETURN_OID(RangeVarGetRelid(model_parse_name(name), NoLock, true));
-}
-
-Datum
-incr_unbuilt(PG_FUNCTION_ARGS)
-{
-	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("cannot read a model whose definition is yet to be applied"),
-					errhint("Run it. If a relation that it reads is missing, make that first.")));
-}
-
-static void
-require_event(FunctionCallInfo fcinfo, const char *function)
+/* The statement that fired the trigger. */
+static const Node *
+event_statement(FunctionCallInfo fcinfo, const char *function)
 {
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 						errmsg("function incr.%s must be fired by an event trigger", function)));
+	return ((EventTriggerData *) fcinfo->context)->parsetree;
 }
 
 Datum
 incr_forget_dropped(PG_FUNCTION_ARGS)
 {
-	require_event(fcinfo, "forget_dropped");
+	(void) event_statement(fcinfo, "forget_dropped");
 	if (format_is_current())
-		forget_dropped_models();
+		command_forget_dropped();
 	PG_RETURN_VOID();
 }
 
@@ -77,10 +60,8 @@ may_concern_owners(const Node *statement)
 Datum
 incr_note_owners(PG_FUNCTION_ARGS)
 {
-	const Node *statement;
+	const Node *statement = event_statement(fcinfo, "note_owners");
 
-	require_event(fcinfo, "note_owners");
-	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (!format_is_current() || !may_concern_owners(statement))
 		PG_RETURN_VOID();
 	reassign_schedules();
@@ -120,13 +101,56 @@ note_subscribed_tables(void)
 Datum
 incr_note_exposure(PG_FUNCTION_ARGS)
 {
-	const Node *statement;
+	const Node *statement = event_statement(fcinfo, "note_exposure");
 
-	require_event(fcinfo, "note_exposure");
-	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (IsA(statement, AlterTableStmt))
 		note_new_children((const AlterTableStmt *) statement);
 	else if (IsA(statement, CreateSubscriptionStmt) || IsA(statement, AlterSubscriptionStmt))
 		note_subscribed_tables();
+	PG_RETURN_VOID();
+}
+
+static void
+after_change(const RangeVar *relation, void (*follow)(const Model *model))
+{
+	const Model *model = model_by_relation(RangeVarGetRelid(relation, NoLock, true));
+
+	if (model != NULL)
+		follow(model);
+}
+
+static void
+after_alter(const AlterTableStmt *statement)
+{
+	const ListCell *cell;
+
+	foreach (cell, statement->cmds)
+	{
+		AlterTableType action = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (action == AT_EnableRowSecurity ||
+			(action == AT_SetRelOptions &&
+			 !model_relation_is_table(RangeVarGetRelid(statement->relation, NoLock, true))))
+			after_change(statement->relation, copy_rights_after_confining);
+		else if (action == AT_DisableRowSecurity)
+			after_change(statement->relation, copy_rights_after_disabling);
+		else if (action == AT_ChangeOwner)
+			after_change(statement->relation, model_relation_follow_owner);
+	}
+}
+
+Datum
+incr_follow_rights(PG_FUNCTION_ARGS)
+{
+	const Node *statement = event_statement(fcinfo, "follow_rights");
+
+	if (!format_is_current())
+		PG_RETURN_VOID();
+	if (IsA(statement, GrantStmt))
+		copy_rights_after_grant((const GrantStmt *) statement);
+	else if (IsA(statement, AlterTableStmt))
+		after_alter((const AlterTableStmt *) statement);
+	else if (IsA(statement, ViewStmt) && ((const ViewStmt *) statement)->options != NIL)
+		after_change(((const ViewStmt *) statement)->view, copy_rights_after_confining);
 	PG_RETURN_VOID();
 }

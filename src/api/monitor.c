@@ -20,13 +20,14 @@ PG_FUNCTION_INFO_V1(incr_was_interrupted);
 PG_FUNCTION_INFO_V1(incr_unnoted_change);
 PG_FUNCTION_INFO_V1(incr_models_below);
 
-typedef struct Descent
+/* A search for the models that read, at any depth, one that is stale. */
+typedef struct AncestorSearchState
 {
 	const int32 *behind; /* identities, in order */
 	size_t behind_count;
 	bool *visited; /* these two by the index of a node */
 	int32 *above;  /* the identity of a model above it that is behind; or 0 */
-} Descent;
+} AncestorSearchState;
 
 static ZonedTime
 argument_bound(FunctionCallInfo fcinfo, int n, const Model *model, const char *what,
@@ -71,7 +72,7 @@ incr_was_interrupted(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(run_log_was_interrupted(PG_GETARG_INT64(0)));
 }
 
-/* A reason that the caller may not see is empty. */
+/* Why a model is stale: NULL if it is not, and empty if the caller may not see the reason. */
 Datum
 incr_unnoted_change(PG_FUNCTION_ARGS)
 {
@@ -92,24 +93,24 @@ compare_identities(const void *a, const void *b)
 	return (*(const int32 *) a > *(const int32 *) b) - (*(const int32 *) a < *(const int32 *) b);
 }
 
-/* The topmost is the one to run first. */
+/* Of the stale ancestors of a node, find the topmost, which is the one to run first. */
 static int32
-find_above(Descent *descent, const GraphNode *node)
+find_above(AncestorSearchState *search, const GraphNode *node)
 {
-	int32 *above = &descent->above[node->index];
+	int32 *above = &search->above[node->index];
 	ListCell *cell;
 
 	check_stack_depth();
-	if (descent->visited[node->index])
+	if (search->visited[node->index])
 		return *above;
-	descent->visited[node->index] = true;
+	search->visited[node->index] = true;
 	foreach (cell, list_concat_copy(node->parents, node->suppliers))
 	{
 		const GraphNode *parent = lfirst(cell);
 
 		if (*above == 0)
-			*above = find_above(descent, parent);
-		if (*above == 0 && bsearch(&parent->model->identity, descent->behind, descent->behind_count,
+			*above = find_above(search, parent);
+		if (*above == 0 && bsearch(&parent->model->identity, search->behind, search->behind_count,
 								   sizeof(int32), compare_identities) != NULL)
 			*above = parent->model->identity;
 	}
@@ -121,22 +122,22 @@ incr_models_below(PG_FUNCTION_ARGS)
 {
 	Graph *graph = graph_create();
 	ArrayType *behind = PG_GETARG_ARRAYTYPE_P_COPY(0);
-	Descent descent = {(int32 *) ARR_DATA_PTR(behind),
-					   ArrayGetNItems(ARR_NDIM(behind), ARR_DIMS(behind))};
+	AncestorSearchState search = {(int32 *) ARR_DATA_PTR(behind),
+								  ArrayGetNItems(ARR_NDIM(behind), ARR_DIMS(behind))};
 	ListCell *cell;
 
 	if (array_contains_nulls(behind))
 		ereport(ERROR,
 				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("array must not contain nulls")));
-	qsort(ARR_DATA_PTR(behind), descent.behind_count, sizeof(int32), compare_identities);
+	qsort(ARR_DATA_PTR(behind), search.behind_count, sizeof(int32), compare_identities);
 	graph_link_all(graph);
-	descent.visited = palloc0(list_length(graph->nodes) * sizeof(bool));
-	descent.above = palloc0(list_length(graph->nodes) * sizeof(int32));
+	search.visited = palloc0(list_length(graph->nodes) * sizeof(bool));
+	search.above = palloc0(list_length(graph->nodes) * sizeof(int32));
 	results_begin(fcinfo);
 	foreach (cell, graph->nodes)
 	{
 		const GraphNode *node = lfirst(cell);
-		int32 above = model_may_read(node->model, GetUserId()) ? find_above(&descent, node) : 0;
+		int32 above = model_may_read(node->model, GetUserId()) ? find_above(&search, node) : 0;
 
 		if (above != 0)
 			results_add(fcinfo, SQL_ARGS(ARG_INT(node->model->identity), ARG_INT(above)));

@@ -105,7 +105,7 @@ incr_list_dependencies(PG_FUNCTION_ARGS)
 }
 
 static void
-add_heirs(FunctionCallInfo fcinfo, Graph *graph, const GraphNode *node, const char *gap)
+add_inherited_gap(FunctionCallInfo fcinfo, Graph *graph, const GraphNode *node, const char *gap)
 {
 	Bitmapset *below =
 		graph_with_descendants(graph, bms_make_singleton(node->index), GRAPH_ANY_DEPTH);
@@ -115,10 +115,10 @@ add_heirs(FunctionCallInfo fcinfo, Graph *graph, const GraphNode *node, const ch
 
 	for (int i = -1; (i = bms_next_member(below, i)) >= 0;)
 	{
-		const Model *heir = ((GraphNode *) list_nth(graph->nodes, i))->model;
+		const Model *descendant = ((GraphNode *) list_nth(graph->nodes, i))->model;
 
-		if (i != node->index && model_may_read(heir, GetUserId()))
-			results_add(fcinfo, SQL_ARGS(ARG_INT(heir->identity), ARG_TEXT(text)));
+		if (i != node->index && model_may_read(descendant, GetUserId()))
+			results_add(fcinfo, SQL_ARGS(ARG_INT(descendant->identity), ARG_TEXT(text)));
 	}
 }
 
@@ -135,7 +135,7 @@ incr_inherited_gaps(PG_FUNCTION_ARGS)
 		Model *model = model_by_identity(gap->identity, STANDING_LIVE);
 
 		if (model != NULL)
-			add_heirs(fcinfo, graph, graph_add(graph, model), gap->text);
+			add_inherited_gap(fcinfo, graph, graph_add(graph, model), gap->text);
 	}
 	return (Datum) 0;
 }

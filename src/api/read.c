@@ -1,6 +1,6 @@
 /*
  * read.c
- *	  incr.read, and the function that keeps an ephemeral model from being read directly.
+ *	  incr.read, and the functions that refuse to read a model that has only a placeholder view.
  */
 #include "postgres.h"
 
@@ -14,19 +14,20 @@
 
 PG_FUNCTION_INFO_V1(incr_read);
 PG_FUNCTION_INFO_V1(incr_ephemeral);
+PG_FUNCTION_INFO_V1(incr_unbuilt);
 
-typedef struct Output
+typedef struct ReadState
 {
 	ReturnSetInfo *set;
 	MemoryContext context;
 	AttrNumber *sources; /* for each column of the result; 0 if it has none */
 	Datum *values;
 	bool *nulls;
-} Output;
+} ReadState;
 
 /* The table may have dropped columns, and may have kept one that the query no longer gives. */
 static void
-map_columns(Output *output, TupleDesc given)
+map_columns(ReadState *output, TupleDesc given)
 {
 	TupleDesc wanted = output->set->setDesc;
 
@@ -51,7 +52,7 @@ map_columns(Output *output, TupleDesc given)
 static void
 add_row(TupleTableSlot *row, void *arg)
 {
-	Output *output = arg;
+	ReadState *output = arg;
 	TupleDesc desc = output->set->setDesc;
 
 	if (output->sources == NULL)
@@ -89,12 +90,12 @@ Datum
 incr_read(PG_FUNCTION_ARGS)
 {
 	const Model *model = model_of_type(get_fn_expr_argtype(fcinfo->flinfo, 0));
-	Output output = {(ReturnSetInfo *) fcinfo->resultinfo, CurrentMemoryContext};
+	ReadState output = {(ReturnSetInfo *) fcinfo->resultinfo, CurrentMemoryContext};
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_BLESS);
 	output.values = palloc0(output.set->setDesc->natts * sizeof(Datum));
 	output.nulls = palloc(output.set->setDesc->natts * sizeof(bool));
-	freshness_scan(model, add_row, &output);
+	command_read(model, add_row, &output);
 	return (Datum) 0;
 }
 
@@ -105,4 +106,12 @@ incr_ephemeral(PG_FUNCTION_ARGS)
 			(errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("cannot read an ephemeral model directly"),
 			 errdetail("It has no rows: its query is inlined into the models that read it."),
 			 errhint("Use incr.read(NULL::name), or give it the strategy view.")));
+}
+
+Datum
+incr_unbuilt(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot read a model whose definition is yet to be applied"),
+					errhint("Run it. If a relation that it reads is missing, make that first.")));
 }

@@ -1,12 +1,10 @@
 /*
  * rights.c
- *	  The functions that the server and the extension's scripts call to keep rights as they should
- *be.
+ *	  The functions that protect and serve the extension's own tables.  Users do not call them.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "commands/event_trigger.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
@@ -15,12 +13,11 @@
 
 #include "catalog/access.h"
 #include "relation/copy_rights.h"
-#include "relation/relation.h"
 
 PG_FUNCTION_INFO_V1(incr_protect_table);
 PG_FUNCTION_INFO_V1(incr_protect_catalog);
 PG_FUNCTION_INFO_V1(incr_restrict_followers);
-PG_FUNCTION_INFO_V1(incr_follow_rights);
+PG_FUNCTION_INFO_V1(incr_relation_ref_in);
 
 Datum
 incr_protect_table(PG_FUNCTION_ARGS)
@@ -67,51 +64,14 @@ incr_restrict_followers(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-static void
-after_change(const RangeVar *relation, void (*follow)(const Model *model))
-{
-	const Model *model = model_by_relation(RangeVarGetRelid(relation, NoLock, true));
-
-	if (model != NULL)
-		follow(model);
-}
-
-static void
-after_alter(const AlterTableStmt *statement)
-{
-	const ListCell *cell;
-
-	foreach (cell, statement->cmds)
-	{
-		AlterTableType action = lfirst_node(AlterTableCmd, cell)->subtype;
-
-		if (action == AT_EnableRowSecurity ||
-			(action == AT_SetRelOptions &&
-			 !model_relation_is_table(RangeVarGetRelid(statement->relation, NoLock, true))))
-			after_change(statement->relation, copy_rights_after_confining);
-		else if (action == AT_DisableRowSecurity)
-			after_change(statement->relation, copy_rights_after_disabling);
-		else if (action == AT_ChangeOwner)
-			after_change(statement->relation, model_relation_follow_owner);
-	}
-}
-
+/* Reads the relation of a model back from a dump. */
 Datum
-incr_follow_rights(PG_FUNCTION_ARGS)
+incr_relation_ref_in(PG_FUNCTION_ARGS)
 {
-	const Node *statement;
+	const char *name = PG_GETARG_CSTRING(0);
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-						errmsg("function incr.follow_rights must be fired by an event trigger")));
-	statement = ((EventTriggerData *) fcinfo->context)->parsetree;
-	if (!format_is_current())
-		PG_RETURN_VOID();
-	if (IsA(statement, GrantStmt))
-		copy_rights_after_grant((const GrantStmt *) statement);
-	else if (IsA(statement, AlterTableStmt))
-		after_alter((const AlterTableStmt *) statement);
-	else if (IsA(statement, ViewStmt) && ((const ViewStmt *) statement)->options != NIL)
-		after_change(((const ViewStmt *) statement)->view, copy_rights_after_confining);
-	PG_RETURN_VOID();
+	/* A relation that was missing at the time of the dump was written as a number or a dash. */
+	if (strspn(name, "-0123456789") == strlen(name))
+		PG_RETURN_OID(InvalidOid);
+	PG_RETURN_OID(RangeVarGetRelid(model_parse_name(name), NoLock, true));
 }

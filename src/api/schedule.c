@@ -101,7 +101,7 @@ model_named_by(const char *selector)
 	return selector_is_name(selector) ? ((Model *) linitial(models))->identity : 0;
 }
 
-/* The models that a schedule runs today. */
+/* The models that a schedule selects at present. */
 static List *
 scheduled_models(const Schedule *schedule, const ScheduleOptions *options)
 {
@@ -149,7 +149,7 @@ first_model_in_another_zone(const List *models, const char *zone)
 }
 
 static void
-announce(const Schedule *schedule, const List *models, const Schedule *replaced)
+notice_schedule(const Schedule *schedule, const List *models, const Schedule *replaced)
 {
 	const char *zone = pg_cron_job_timezone();
 	const Model *model = first_model_in_another_zone(models, zone);
@@ -184,7 +184,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 	schedule.options = typed_options != NULL ? typed_options : json_parse("{}");
 	schedule.name = argument_schedule_name(fcinfo, PG_ARGISNULL(3) ? 0 : 3);
 
-	/* Whatever would fail each run fails now. */
+	/* Raise here any error that each scheduled run would raise. */
 	refuse_reserved_name(schedule.name);
 	options = schedule_options_read(schedule.options);
 	options->request.now = GetCurrentTimestamp();
@@ -193,7 +193,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 	{
 		const Model *model = lfirst(cell);
 
-		/* A test takes a model that has no ranges whole. */
+		/* A test ignores the range for a model that has no batches. */
 		if (options->check != SCHEDULED_CHECK_TEST || model->strategy->planner == PLANNER_BATCHES)
 			request_check(&options->request, model);
 	}
@@ -201,7 +201,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 
 	replaced = schedule_find(schedule.role, schedule.name);
 	schedule_add(&schedule);
-	announce(&schedule, models, replaced);
+	notice_schedule(&schedule, models, replaced);
 	PG_RETURN_TEXT_P(cstring_to_text(schedule.name));
 }
 

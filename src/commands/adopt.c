@@ -2,7 +2,8 @@
  * adopt.c
  *	  Making a history of a table that exists already.
  *
- * This is the one time that a mark is found by reading the table.
+ * Only here is a high-water mark read from the model's table; a run takes it from the rows it
+ *reads.
  */
 #include "postgres.h"
 
@@ -90,7 +91,7 @@ check_table(const CompiledModel *compiled, Relation table)
 }
 
 static void
-find_mark(const CompiledModel *compiled, HighWaterMark *mark)
+find_high_water_mark(const CompiledModel *compiled, HighWaterMark *mark)
 {
 	const Watermark *watermark = compiled->history->watermark;
 	const Const *value = new_rows_mark_of(
@@ -116,7 +117,7 @@ record_as_built(const CompiledModel *compiled)
 	HighWaterMark mark = {.adopted = true, .has_rows = entry.row_count > 0};
 
 	if (mark.has_rows && compiled->history->watermark != NULL)
-		find_mark(compiled, &mark);
+		find_high_water_mark(compiled, &mark);
 	high_water_mark_write(model->id, &mark);
 	if (!mark.has_rows)
 		return;

@@ -137,7 +137,7 @@ command_alter(const Model *model, const List *typed_options)
 {
 	Model wanted;
 
-	/* Bad options are refused before the wait. */
+	/* Refuse bad options before waiting for the lock. */
 	model_check_owner(model);
 	(void) options_normalize(model->config, typed_options);
 
@@ -177,7 +177,10 @@ children_of(const Model *parent)
 	return children;
 }
 
-/* Dropping a table takes the columns of its row type out of other tables. */
+/*
+ * Leave a child out of a cascade.  That is refused if the child has a column of the model's row
+ * type, since the server would drop that column with the model's table.
+ */
 static void
 keep_child(const Model *model, const Model *child)
 {
@@ -279,9 +282,9 @@ leave_placeholder(void *arg)
 	model_update(model);
 }
 
-/* A view that went with a table beneath it stays a model, and its next run makes it again. */
+/* A view that DROP CASCADE took along stays a model, and its next run creates it again. */
 void
-forget_dropped_models(void)
+command_forget_dropped(void)
 {
 	List *gone = NIL;
 	ListCell *cell;

@@ -14,12 +14,12 @@ typedef enum Outcome
 	OUTCOME_UNCHANGED,
 } Outcome;
 
-/* Of wanted, the query, search_path, date_style and config are set. */
+/* The caller sets the query, search_path, date_style and config of wanted. */
 extern Outcome command_define(RangeVar *name, Model *wanted);
 extern Outcome command_alter(const Model *model, const List *typed_options);
 extern void command_drop(const Model *model, bool keep_table, bool cascade);
 
-/* Clear away the models whose relations have been dropped. */
-extern void forget_dropped_models(void);
+/* Remove from the catalog the models whose relations this transaction has dropped. */
+extern void command_forget_dropped(void);
 
 #endif

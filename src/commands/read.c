@@ -22,25 +22,9 @@
 #include "relation/relation.h"
 #include "run/maintenance/expire.h"
 #include "run/readiness.h"
-#include "schedule/auto_refresh.h"
+#include "run/request.h"
 #include "util/role.h"
 #include "write/cold_rows.h"
-
-void
-freshness_note_run(const RunRequest *request, const RunSpec *spec, const RunResult *result)
-{
-	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
-	bool whole = spec->command == COMMAND_RUN && result->complete && request->start[0] == '\0' &&
-				 request->end[0] == '\0';
-
-	if (model == NULL)
-		return;
-	auto_refresh_repair(model, request->scheduled);
-	if (whole && (result->status == RUN_SUCCESS || result->status == RUN_NOOP))
-		freshness_record(result->identity, Min(request->now, spec->as_of.instant));
-	else if (whole && result->status == RUN_PARTIAL)
-		freshness_record(result->identity, DT_NOBEGIN);
-}
 
 static bool
 is_fresh_enough(const Model *model)
@@ -93,7 +77,7 @@ scan_windows(const CompiledModel *compiled, ZonedTime now, RowCallback callback,
 }
 
 static void
-say_why_live(void *name)
+live_query_error_context(void *name)
 {
 	errcontext("the query of model \"%s\", which has no fresh rows stored", (const char *) name);
 }
@@ -128,9 +112,9 @@ scan_live(const Model *model, RowCallback callback, void *arg)
 }
 
 void
-freshness_scan(const Model *model, RowCallback callback, void *arg)
+command_read(const Model *model, RowCallback callback, void *arg)
 {
-	ErrorContextCallback context = {error_context_stack, say_why_live, model->name};
+	ErrorContextCallback context = {error_context_stack, live_query_error_context, model->name};
 	AclResult right = pg_class_aclcheck(model->relid, GetUserId(), ACL_SELECT);
 
 	if (right != ACLCHECK_OK)

@@ -5,17 +5,13 @@
 #ifndef INCR_COMMANDS_READ_H
 #define INCR_COMMANDS_READ_H
 
-#include "run/request.h"
+#include "catalog/model.h"
 #include "util/sql.h"
 
-/* Record how fresh a run that has ended leaves its model.  The caller holds the run lock. */
-extern void freshness_note_run(const RunRequest *request, const RunSpec *spec,
-							   const RunResult *result);
-
 /*
- * Give the model's rows, stored or computed, as the current user may see them.  They have the
- * relation's columns, in any order.  The caller has locked the relation.
+ * Call back with the model's rows, stored or computed, as the current user may see them.  They have
+ * the relation's columns, in any order.  The caller has locked the relation.
  */
-extern void freshness_scan(const Model *model, RowCallback callback, void *arg);
+extern void command_read(const Model *model, RowCallback callback, void *arg);
 
 #endif

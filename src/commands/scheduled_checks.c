@@ -3,8 +3,8 @@
  *	  The scheduled commands test and verify.
  *
  * pg_cron shows a failure only if the command raises an error, which would undo the results and the
- * repairs.  So a worker checks each model in a transaction of its own, and the error comes
- *afterwards.
+ * repairs.  So a worker checks each model in a transaction of its own, and the error is
+ * raised after the last one.
  */
 #include "postgres.h"
 

@@ -9,14 +9,15 @@
 #include "utils/memutils.h"
 
 #include "catalog/lock.h"
+#include "catalog/state/freshness.h"
 #include "catalog/state/stale_keys.h"
-#include "commands/read.h"
 #include "run/datatest/new_rows.h"
 #include "run/hooks.h"
 #include "run/maintenance/analyze_cluster.h"
 #include "run/maintenance/cold_storage.h"
 #include "run/rebuild/rollback.h"
 #include "run/run.h"
+#include "schedule/auto_refresh.h"
 #include "util/json.h"
 #include "util/scope.h"
 #include "util/strings.h"
@@ -210,6 +211,23 @@ conclude(Course *course)
 				RESULT_MESSAGE_SIZE);
 }
 
+/* Record how fresh a run that has ended leaves its model.  The caller holds the run lock. */
+static void
+record_freshness(const RunRequest *request, const RunSpec *spec, const RunResult *result)
+{
+	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
+	bool whole = spec->command == COMMAND_RUN && result->complete && request->start[0] == '\0' &&
+				 request->end[0] == '\0';
+
+	if (model == NULL)
+		return;
+	auto_refresh_repair(model, request->scheduled);
+	if (whole && (result->status == RUN_SUCCESS || result->status == RUN_NOOP))
+		freshness_record(result->identity, Min(request->now, spec->as_of.instant));
+	else if (whole && result->status == RUN_PARTIAL)
+		freshness_record(result->identity, DT_NOBEGIN);
+}
+
 static void
 close_run(void *arg)
 {
@@ -217,7 +235,7 @@ close_run(void *arg)
 
 	run_log_update(&course->counters.result);
 	run_log_prune(course->identity, course->counters.result.run_id);
-	freshness_note_run(course->host->request, &course->run.spec, &course->counters.result);
+	record_freshness(course->host->request, &course->run.spec, &course->counters.result);
 }
 
 static void
