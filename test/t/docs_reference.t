@@ -43,4 +43,10 @@ for my $kind (sort keys %public)
 	is_deeply([ grep { $reference !~ /`\Q$_\E[`(]/ } @{ $public{$kind} } ], [], 'and named in the reference');
 }
 
+my %defaults = slurp_file('src/catalog/options/options.c') =~ /[{]OPTION[(](\w+), \w+[)],[^,]+,[^,]+,\s+"(?:\\")?([^"\\]+)/g;
+my %documented = $reference =~ /^[|] \[`(\w+)`\][^|]+[|][^|]+[|] `([^`]+)`/gm;
+
+cmp_ok(scalar keys %defaults, '>=', 5, 'the defaults of options are found in the source');
+is_deeply({ map { $_ => $documented{$_} } keys %defaults }, \%defaults, 'and the reference has the same');
+
 done_testing();
