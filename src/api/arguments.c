@@ -40,7 +40,7 @@ argument_text(FunctionCallInfo fcinfo, int n)
 	return datum_text(PG_GETARG_DATUM(n), get_fn_expr_argtype(fcinfo->flinfo, n));
 }
 
-char *
+JsonbValue *
 argument_json(FunctionCallInfo fcinfo, int n)
 {
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, n);
@@ -50,12 +50,14 @@ argument_json(FunctionCallInfo fcinfo, int n)
 	Datum item;
 	bool isnull;
 
-	if (text == NULL || type == JSONBOID || type == JSONOID)
-		return unconstify(char *, text);
+	if (text == NULL)
+		return NULL;
+	if (type == JSONBOID || type == JSONOID)
+		return json_literal(text);
 
 	/* A bare literal has no type, but may be an array as SQL or JSON writes it. */
 	if (!type_is_array(type) && text_trim(text)[0] == '[')
-		return unconstify(char *, text);
+		return json_literal(text);
 	if (!type_is_array(type) && text_trim(text)[0] != '{')
 		return json_string(text);
 
@@ -63,7 +65,7 @@ argument_json(FunctionCallInfo fcinfo, int n)
 	item = OidInputFunctionCall(F_ARRAY_IN, unconstify(char *, text), type, -1);
 	iterator = array_create_iterator(DatumGetArrayTypeP(item), 0, NULL);
 	while (array_iterate(iterator, &item, &isnull))
-		items = lappend(items, isnull ? "null" : json_string(datum_text(item, type)));
+		items = lappend(items, isnull ? json_null() : json_string(datum_text(item, type)));
 	return json_array_of(items);
 }
 

@@ -11,7 +11,8 @@
 
 /* These give NULL, or false, for an SQL NULL. */
 extern char *argument_text(FunctionCallInfo fcinfo, int n); /* of any type; times in ISO form */
-extern char *argument_json(FunctionCallInfo fcinfo, int n); /* that as a string, or an array */
+extern JsonbValue *argument_json(FunctionCallInfo fcinfo,
+								 int n); /* that as a string, or an array */
 extern Jsonb *argument_object(FunctionCallInfo fcinfo, int n, const char *what);
 extern bool argument_flag(FunctionCallInfo fcinfo, int n);
 

@@ -39,15 +39,10 @@ typed_options(FunctionCallInfo fcinfo)
 
 	for (int i = 0; i < (int) lengthof(option_arguments); i++)
 	{
-		const char *json = argument_json(fcinfo, FIRST_OPTION_ARGUMENT + i);
-		JsonMember *member;
+		JsonbValue *value = argument_json(fcinfo, FIRST_OPTION_ARGUMENT + i);
 
-		if (json == NULL)
-			continue;
-		member = palloc(sizeof(JsonMember));
-		member->key = pstrdup(option_arguments[i]);
-		member->value = json_root(json_parse(json));
-		typed = lappend(typed, member);
+		if (value != NULL)
+			typed = lappend(typed, json_pair(option_arguments[i], value));
 	}
 	return list_concat(typed,
 					   json_members(json_root(argument_object(fcinfo, CONFIG_ARGUMENT, "config"))));

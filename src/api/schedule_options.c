@@ -57,7 +57,7 @@ text_of(const Option *option, JsonbValue *value)
 static bool
 flag_of(const Option *option, JsonbValue *value)
 {
-	return strcmp(read_flag(option, value, NULL), "true") == 0;
+	return read_flag(option, value, NULL)->val.boolean;
 }
 
 static void
@@ -104,13 +104,13 @@ set_repair(ScheduleOptions *into, const Option *option, JsonbValue *value)
 static void
 set_threads(ScheduleOptions *into, const Option *option, JsonbValue *value)
 {
-	into->request.threads = pg_strtoint32(read_positive_count(option, value, NULL));
+	into->request.threads = (int) value_row_number(read_positive_count(option, value, NULL), 1);
 }
 
 static void
 set_vars(ScheduleOptions *into, const Option *option, JsonbValue *value)
 {
-	into->request.vars = json_parse(read_vars(option, value, NULL));
+	into->request.vars = JsonbValueToJsonb(read_vars(option, value, NULL));
 }
 
 static void

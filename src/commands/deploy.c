@@ -155,9 +155,9 @@ deploy_options(const RangeVar *name, const char *search_path, const List *typed)
 		if (member->value->type != jbvNull || strcmp(text_fold(member->key), "timezone") != 0)
 			given = lappend(given, member);
 	}
-	return options_normalize(json_parse(json_object_of(list_make1(
-								 json_pair("timezone", json_string(model->options.timezone))))),
-							 given);
+	return options_normalize(
+		JsonbValueToJsonb(json_object_with("timezone", json_string(model->options.timezone))),
+		given);
 }
 
 Outcome

@@ -264,6 +264,13 @@ options_left_out(const Redeploy *redeploy, const List *typed)
 	return left_out;
 }
 
+/* As it is written in a config.  The name of an option needs no escaping. */
+static char *
+option_source(const char *name, JsonbValue *value)
+{
+	return psprintf("\"%s\": %s", name, json_source(value));
+}
+
 static void
 check_safeguards(const Redeploy *redeploy, const List *left_out)
 {
@@ -281,8 +288,8 @@ check_safeguards(const Redeploy *redeploy, const List *left_out)
 			if (strcmp(safeguards[i].option, option->key) != 0 ||
 				!safeguards[i].is_needed(redeploy))
 				continue;
-			keeping = lappend(keeping, json_pair(option->key, json_source(option->value)));
-			removing = lappend(removing, json_pair(option->key, "null"));
+			keeping = lappend(keeping, option_source(option->key, option->value));
+			removing = lappend(removing, option_source(option->key, json_null()));
 			reasons = lappend(reasons,
 							  psprintf("Without %s, %s.", option->key, safeguards[i].consequence));
 		}
@@ -311,7 +318,7 @@ announce(const Model *model, const List *left_out)
 		const JsonMember *option = lfirst(cell);
 
 		names = lappend(names, option->key);
-		pairs = lappend(pairs, json_pair(option->key, json_source(option->value)));
+		pairs = lappend(pairs, option_source(option->key, option->value));
 	}
 	ereport(NOTICE, (errmsg("the definition of model \"%s\" removes %s %s", model->name,
 							list_length(names) == 1 ? "option" : "options", text_join(names, ", ")),

@@ -124,12 +124,12 @@ translate_meta(DbtDefinition *draft)
 	foreach (cell, json_members(json_get(draft->node->config, "meta")))
 	{
 		const JsonMember *member = lfirst(cell);
-		const char *json = json_source(member->value);
+		JsonbValue *json = member->value;
 
 		if (member->value->type == jbvBinary)
-			json = json_string(json);
-		dbt_definition_add(draft,
-						   (Piece){"meta", "labels", json_pair(member->key, json), PIECE_MEMBER});
+			json = json_string(json_source(json));
+		dbt_definition_add(
+			draft, (Piece){"meta", "labels", json_object_with(member->key, json), PIECE_MEMBER});
 	}
 }
 
@@ -147,7 +147,7 @@ translate_descriptions(DbtDefinition *draft)
 	ListCell *cell;
 
 	if (text != NULL)
-		dbt_definition_add(draft, (Piece){"description", "description", json_source(text)});
+		dbt_definition_add(draft, (Piece){"description", "description", text});
 	foreach (cell, json_members(json_get(draft->node->json, "columns")))
 	{
 		const JsonMember *column = lfirst(cell);
@@ -156,7 +156,7 @@ translate_descriptions(DbtDefinition *draft)
 		if (text != NULL)
 			dbt_definition_add(
 				draft, (Piece){psprintf("description of %s", column_name(column)), "columns",
-							   json_pair(column_name(column), json_source(text)), PIECE_MEMBER});
+							   json_object_with(column_name(column), text), PIECE_MEMBER});
 	}
 }
 
@@ -171,9 +171,9 @@ translate_grants(DbtDefinition *draft)
 		const JsonMember *grant = lfirst(cell);
 
 		if (manifest_value(grants, grant->key) != NULL)
-			dbt_definition_add(draft, (Piece){psprintf("grant %s", grant->key), "grants",
-											  json_pair(grant->key, json_source(grant->value)),
-											  PIECE_MEMBER});
+			dbt_definition_add(draft,
+							   (Piece){psprintf("grant %s", grant->key), "grants",
+									   json_object_with(grant->key, grant->value), PIECE_MEMBER});
 	}
 }
 
@@ -187,7 +187,7 @@ translate_indexes(DbtDefinition *draft)
 		return;
 	foreach (cell, json_items(manifest_value(config, "indexes")))
 		dbt_definition_add(draft, (Piece){psprintf("index %d", foreach_current_index(cell) + 1),
-										  "indexes", json_source(lfirst(cell)), PIECE_ITEM});
+										  "indexes", lfirst(cell), PIECE_ITEM});
 	if (draft->strategy->relkind == RELKIND_MATVIEW &&
 		strcmp(manifest_text_or(config, "on_configuration_change", "apply"), "apply") != 0)
 		dbt_definition_add(draft,

@@ -24,7 +24,7 @@ dbt_definition_require_piece(DbtDefinition *draft, Piece piece)
 }
 
 void
-dbt_definition_require(DbtDefinition *draft, const char *option, const char *json)
+dbt_definition_require(DbtDefinition *draft, const char *option, JsonbValue *json)
 {
 	dbt_definition_require_piece(draft, (Piece){option, option, json});
 }
@@ -48,7 +48,7 @@ dbt_definition_refuse(const char *problem, const char *hint)
 					errhint("%s", hint)));
 }
 
-static const char *
+static JsonbValue *
 join_parts(const List *pieces, const Piece *first)
 {
 	List *parts = NIL;
@@ -61,7 +61,8 @@ join_parts(const List *pieces, const Piece *first)
 		const Piece *piece = lfirst(cell);
 
 		if (strcmp(piece->option, first->option) == 0)
-			parts = lappend(parts, unconstify(char *, piece->json));
+			parts = lappend(parts, first->form == PIECE_ITEM ? (void *) piece->json
+															 : linitial(json_members(piece->json)));
 	}
 	return first->form == PIECE_ITEM ? json_array_of(parts) : json_object_of(parts);
 }
@@ -83,5 +84,5 @@ dbt_definition_options(const List *pieces)
 		seen = lappend(seen, option);
 		pairs = lappend(pairs, json_pair(piece->option, join_parts(pieces, piece)));
 	}
-	return json_members(json_root(json_parse(json_object_of(pairs))));
+	return json_members(json_object_of(pairs));
 }

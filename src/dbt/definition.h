@@ -17,12 +17,12 @@ typedef struct Piece
 {
 	const char *label; /* for the report */
 	const char *option;
-	const char *json;
+	JsonbValue *json;
 	enum
 	{
 		PIECE_WHOLE,
 		PIECE_ITEM,	  /* of an array */
-		PIECE_MEMBER, /* of an object: json is a json_pair */
+		PIECE_MEMBER, /* of an object: json is an object of one member */
 	} form;
 } Piece;
 
@@ -39,7 +39,7 @@ typedef struct DbtDefinition
 } DbtDefinition;
 
 /* draft.c */
-extern void dbt_definition_require(DbtDefinition *draft, const char *option, const char *json);
+extern void dbt_definition_require(DbtDefinition *draft, const char *option, JsonbValue *json);
 extern void dbt_definition_require_piece(DbtDefinition *draft, Piece piece);
 extern void dbt_definition_add(DbtDefinition *draft, Piece piece);
 extern void dbt_definition_leave_out(DbtDefinition *draft, const char *what, const char *why);

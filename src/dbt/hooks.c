@@ -199,9 +199,9 @@ translate_set(DbtDefinition *draft, const char *label, VariableSetStmt *set)
 								 psprintf("it sets %s", set->name ? set->name : "all"));
 	else
 		dbt_definition_require_piece(
-			draft,
-			(Piece){label, "settings",
-					json_pair(set->name, json_string(ExtractSetVariableArgs(set))), PIECE_MEMBER});
+			draft, (Piece){label, "settings",
+						   json_object_with(set->name, json_string(ExtractSetVariableArgs(set))),
+						   PIECE_MEMBER});
 }
 
 /* Whether the statement stays in the hook. */

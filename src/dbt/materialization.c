@@ -27,7 +27,7 @@ require_if_set(DbtDefinition *draft, const char *key)
 	JsonbValue *value = manifest_value(draft->node->config, key);
 
 	if (value != NULL)
-		dbt_definition_require(draft, key, json_source(value));
+		dbt_definition_require(draft, key, value);
 }
 
 static Strategy
@@ -178,7 +178,7 @@ translate_incremental(DbtDefinition *draft, const Manifest *incremental)
 }
 
 /* A snapshot keeps all of dbt's columns, under dbt's names, since its readers use them. */
-static const char *
+static JsonbValue *
 meta_column_names(const JsonbValue *config)
 {
 	static const char *const columns[] = {"dbt_scd_id", "dbt_updated_at", "dbt_valid_from",
@@ -190,8 +190,8 @@ meta_column_names(const JsonbValue *config)
 	{
 		JsonbValue *name = manifest_value(renamed, columns[i]);
 
-		pairs = lappend(pairs, json_pair(columns[i], name != NULL ? json_source(name)
-																  : json_string(columns[i])));
+		pairs =
+			lappend(pairs, json_pair(columns[i], name != NULL ? name : json_string(columns[i])));
 	}
 	return json_object_of(pairs);
 }
@@ -241,5 +241,5 @@ translate_rows(DbtDefinition *draft, const Manifest *incremental)
 	else if (draft->strategy->keeps_rows)
 		translate_incremental(draft, incremental);
 	if (draft->strategy->keeps_rows)
-		dbt_definition_require(draft, "adopt", "true");
+		dbt_definition_require(draft, "adopt", json_bool(true));
 }

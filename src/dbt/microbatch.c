@@ -121,7 +121,7 @@ translate_lookback(DbtDefinition *draft)
 	dbt_definition_require(
 		draft, "grace",
 		json_string(psprintf(INT64_FORMAT " %ss", batches, manifest_text(config, "batch_size"))));
-	dbt_definition_require(draft, "track_changes", "false");
+	dbt_definition_require(draft, "track_changes", json_bool(false));
 }
 
 static bool

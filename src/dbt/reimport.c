@@ -84,6 +84,6 @@ reimport_keep_options(DbtDefinition *draft, const Model *model)
 		const JsonMember *option = lfirst(cell);
 
 		if (!was_imported(option->key, model) && find_essential(draft, option->key) == NULL)
-			dbt_definition_require(draft, option->key, json_source(option->value));
+			dbt_definition_require(draft, option->key, option->value);
 	}
 }

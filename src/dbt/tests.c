@@ -66,13 +66,13 @@ test_members(const DbtNode *test, int64 tolerance)
 {
 	const JsonbValue *metadata = json_get(test->json, "test_metadata");
 	const JsonbValue *arguments = json_get(metadata, "kwargs");
-	char *column = json_pair(manifest_text(metadata, "name"),
-							 json_string(manifest_text(arguments, "column_name")));
+	JsonMember *column = json_pair(manifest_text(metadata, "name"),
+								   json_string(manifest_text(arguments, "column_name")));
 
 	if (is_builtin(test, "not_null") || (is_builtin(test, "unique") && tolerance == 0))
 		return list_make1(column);
 	if (is_builtin(test, "accepted_values") && tolerance == 0 && has_plain_values(arguments))
-		return list_make2(column, json_pair("values", json_source(json_get(arguments, "values"))));
+		return list_make2(column, json_pair("values", json_get(arguments, "values")));
 	if (is_builtin(test, "relationships") &&
 		(other_node(test) != test->subject || strstr(manifest_text(arguments, "to"), "ref(")))
 		return list_make3(column,
@@ -137,12 +137,12 @@ add_test(DbtDefinition *draft, const DbtNode *test, const char *name, bool warns
 			"sql",
 			json_string(compiled_sql_of(draft->manifest, test, test->subject, "slice").sql)));
 	else if (where != NULL)
-		members = lappend(members, json_pair("where", json_source(where)));
+		members = lappend(members, json_pair("where", where));
 	members = lappend(members, json_pair("name", json_string(name)));
 	if (warns)
 		members = lappend(members, json_pair("severity", json_string("warn")));
 	if (tolerance > 0)
-		members = lappend(members, json_pair("tolerate", psprintf(INT64_FORMAT, tolerance)));
+		members = lappend(members, json_pair("tolerate", json_integer(tolerance)));
 	dbt_definition_add(
 		draft, (Piece){psprintf("test %s", name), "tests", json_object_of(members), PIECE_ITEM});
 	return NULL;

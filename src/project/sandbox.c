@@ -32,9 +32,9 @@ typedef struct Binding
 } Binding;
 
 static Jsonb *
-with_option(Jsonb *config, const char *name, const char *json)
+with_option(Jsonb *config, const char *name, JsonbValue *value)
 {
-	return json_merge(config, json_parse(json_object_of(list_make1(json_pair(name, json)))));
+	return json_merge(config, JsonbValueToJsonb(json_object_with(name, value)));
 }
 
 static Jsonb *
@@ -54,7 +54,7 @@ without_foreign_keys(Jsonb *config)
 	foreach (cell, json_items(json_get(json_root(config), "constraints")))
 	{
 		if (!constraints_is_foreign_key(json_scalar(lfirst(cell))))
-			kept = lappend(kept, json_source(lfirst(cell)));
+			kept = lappend(kept, lfirst(cell));
 	}
 	return kept != NIL ? with_option(config, "constraints", json_array_of(kept))
 					   : without_option(config, "constraints");
@@ -68,7 +68,7 @@ sandbox_confine(Jsonb *config)
 	foreach (cell, options_with_flag(OPTION_NOT_IN_SANDBOX))
 		config = without_option(config, lfirst(cell));
 	/* Tracking would put triggers on production's tables. */
-	return with_option(without_foreign_keys(config), "track_changes", "false");
+	return with_option(without_foreign_keys(config), "track_changes", json_bool(false));
 }
 
 static Oid

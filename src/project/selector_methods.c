@@ -132,9 +132,8 @@ has_option(const GraphNode *node, const void *arg)
 {
 	const OptionTest *test = arg;
 	const Model *model = node->model;
-	JsonbValue *value = strcmp(test->option, "strategy") == 0
-							? json_root(json_parse(json_string(model->strategy->name)))
-							: options_lookup(model, test->option);
+	JsonbValue *value = strcmp(test->option, "strategy") == 0 ? json_string(model->strategy->name)
+															  : options_lookup(model, test->option);
 	ListCell *cell;
 
 	foreach (cell, test->path)
@@ -178,7 +177,7 @@ static Bitmapset *
 match_config(const Search *search)
 {
 	char *key = pstrdup(search->term->method + strlen(CONFIG_PREFIX));
-	JsonbValue *typed = json_root(json_parse(json_string(plain_value(search->term))));
+	JsonbValue *typed = json_string(plain_value(search->term));
 	OptionTest test = {NULL, NIL, NIL};
 
 	for (char *dot = strchr(key, '.'); dot != NULL; dot = strchr(dot + 1, '.'))
@@ -191,7 +190,7 @@ match_config(const Search *search)
 		pg_strcasecmp(json_scalar(typed), "incremental") == 0)
 		return keep(search, is_incremental, NULL);
 
-	read_option_test(&test, test.path == NIL ? typed : json_root(json_parse("null")));
+	read_option_test(&test, test.path == NIL ? typed : json_null());
 	if (test.path != NIL)
 		test.wanted = list_make1(typed);
 	return keep(search, has_option, &test);

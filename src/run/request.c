@@ -34,14 +34,14 @@ request_set_time(char *field, const char *text, const char *what)
 }
 
 void
-request_set_max_delete(RunRequest *request, const char *json)
+request_set_max_delete(RunRequest *request, JsonbValue *value)
 {
 	JsonMember typed = {"max_delete"};
 	const char *share;
 
-	if (json == NULL)
+	if (value == NULL)
 		return;
-	typed.value = json_root(json_parse(json));
+	typed.value = value;
 	share =
 		json_scalar(json_get(json_root(options_normalize(NULL, list_make1(&typed))), typed.key));
 	strlcpy(request->max_delete, share != NULL ? psprintf("%.15g", strtod(share, NULL)) : "",

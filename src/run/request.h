@@ -46,8 +46,8 @@ typedef struct RunRequest
 /* Set start, end or as_of from text, which may be NULL. */
 extern void request_set_time(char *field, const char *text, const char *what);
 
-/* Set max_delete from JSON text, which may be NULL. */
-extern void request_set_max_delete(RunRequest *request, const char *json);
+/* Set max_delete from a value as typed, which may be NULL. */
+extern void request_set_max_delete(RunRequest *request, JsonbValue *value);
 
 /* Raise an error if the current user may not ask this of the model, or it makes no sense. */
 extern void request_check(const RunRequest *request, const Model *model);

@@ -6,11 +6,10 @@
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/json.h"
+#include "utils/numeric.h"
 
 #include "util/compat.h"
 #include "util/json.h"
-#include "util/strings.h"
 
 Jsonb *
 json_parse(const char *text)
@@ -128,30 +127,89 @@ json_source(JsonbValue *value)
 	return JsonbToCString(NULL, &document->root, VARSIZE(document));
 }
 
-char *
+bool
+json_equal(JsonbValue *a, JsonbValue *b)
+{
+	return strcmp(json_source(a), json_source(b)) == 0;
+}
+
+static JsonbValue *
+copy_value(JsonbValue value)
+{
+	return memcpy(palloc(sizeof(value)), &value, sizeof(value));
+}
+
+JsonbValue *
+json_literal(const char *source)
+{
+	return json_root(json_parse(source));
+}
+
+JsonbValue *
+json_null(void)
+{
+	return copy_value((JsonbValue){.type = jbvNull});
+}
+
+JsonbValue *
+json_bool(bool flag)
+{
+	return copy_value((JsonbValue){.type = jbvBool, .val.boolean = flag});
+}
+
+JsonbValue *
+json_integer(int64 number)
+{
+	return copy_value((JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(number)});
+}
+
+JsonbValue *
 json_string(const char *text)
 {
-	StringInfoData json;
-
-	initStringInfo(&json);
-	escape_json(&json, text);
-	return json.data;
+	return copy_value(
+		(JsonbValue){.type = jbvString, .val.string = {(int) strlen(text), pstrdup(text)}});
 }
 
-char *
-json_pair(const char *key, const char *json)
+JsonMember *
+json_pair(const char *key, JsonbValue *value)
 {
-	return psprintf("%s: %s", json_string(key), json);
+	JsonMember *member = palloc(sizeof(JsonMember));
+
+	*member = (JsonMember){pstrdup(key), value};
+	return member;
 }
 
-char *
+JsonbValue *
 json_array_of(const List *items)
 {
-	return psprintf("[%s]", text_join(items, ", "));
+	JsonbParseState *state = NULL;
+	const ListCell *cell;
+
+	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+	foreach (cell, items)
+		pushJsonbValue(&state, WJB_ELEM, lfirst(cell));
+	return json_root(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)));
 }
 
-char *
-json_object_of(const List *pairs)
+JsonbValue *
+json_object_of(const List *members)
 {
-	return psprintf("{%s}", text_join(pairs, ", "));
+	JsonbParseState *state = NULL;
+	const ListCell *cell;
+
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	foreach (cell, members)
+	{
+		const JsonMember *member = lfirst(cell);
+
+		pushJsonbValue(&state, WJB_KEY, json_string(member->key));
+		pushJsonbValue(&state, WJB_VALUE, member->value);
+	}
+	return json_root(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+}
+
+JsonbValue *
+json_object_with(const char *key, JsonbValue *value)
+{
+	return json_object_of(list_make1(json_pair(key, value)));
 }

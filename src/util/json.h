@@ -26,11 +26,19 @@ extern List *json_items(JsonbValue *value); /* of an array; any other value is i
 
 extern char *json_scalar(const JsonbValue *value); /* its text; NULL for a null or a container */
 extern char *json_source(JsonbValue *value);	   /* as JSON */
+extern bool json_equal(JsonbValue *a, JsonbValue *b);
 
-/* These make JSON text from text, from a list of JSON texts, and from a list of json_pair. */
-extern char *json_string(const char *text);
-extern char *json_pair(const char *key, const char *json);
-extern char *json_array_of(const List *items);
-extern char *json_object_of(const List *pairs);
+/* Each makes a value in the current memory context, with a copy of all that it is given. */
+extern JsonbValue *json_literal(const char *source); /* from JSON text */
+extern JsonbValue *json_null(void);
+extern JsonbValue *json_bool(bool flag);
+extern JsonbValue *json_integer(int64 number);
+extern JsonbValue *json_string(const char *text);
+extern JsonbValue *json_array_of(const List *items); /* of JsonbValue */
+extern JsonbValue *
+json_object_of(const List *members); /* of JsonMember; a repeated key's last wins */
+extern JsonbValue *json_object_with(const char *key, JsonbValue *value);
+
+extern JsonMember *json_pair(const char *key, JsonbValue *value);
 
 #endif

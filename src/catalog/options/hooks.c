@@ -9,7 +9,7 @@
 #include "catalog/options/options.h"
 #include "util/json.h"
 
-static char *
+static JsonbValue *
 read_hook(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field fields[] = {{"sql", read_sql, true}, {"min_rows", read_row_number}, {NULL}};
@@ -17,7 +17,7 @@ read_hook(const Option *option, JsonbValue *value, const char *zone)
 	return read_fields(option, value, fields, zone);
 }
 
-char *
+JsonbValue *
 read_hooks(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_each(option, value, zone, read_hook);

@@ -182,7 +182,7 @@ find_typed_option(const char *name)
 
 /* Read one option wherever it is typed.  Leaves json alone if it is not, and NULL resets it. */
 static void
-read_option(const Option *option, const List *typed, const char *zone, char **json)
+read_option(const Option *option, const List *typed, const char *zone, JsonbValue **json)
 {
 	bool seen = false;
 	const ListCell *cell;
@@ -190,23 +190,24 @@ read_option(const Option *option, const List *typed, const char *zone, char **js
 	foreach (cell, typed)
 	{
 		const JsonMember *member = lfirst(cell);
-		char *value;
+		JsonbValue *value;
 
 		if (find_typed_option(member->key) != option)
 			continue;
 		value = member->value->type == jbvNull ? NULL : option->read(option, member->value, zone);
 		if (seen && value != NULL && *json != NULL && option->read == read_strategy)
 		{
-			if (value_narrows_incremental(*json, value))
+			if (value_narrows_incremental(json_scalar(*json), json_scalar(value)))
 				continue;
-			if (value_narrows_incremental(value, *json))
+			if (value_narrows_incremental(json_scalar(value), json_scalar(*json)))
 				*json = value;
 		}
-		if (seen && value != NULL && *json != NULL && strcmp(value, *json) != 0)
-			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-							errmsg("option \"%s\" is given twice", option->name),
-							errdetail("Its values are %s and %s.", *json, value),
-							errhint("Give it once, as an argument or in config.")));
+		if (seen && value != NULL && *json != NULL && !json_equal(value, *json))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("option \"%s\" is given twice", option->name),
+					 errdetail("Its values are %s and %s.", json_source(*json), json_source(value)),
+					 errhint("Give it once, as an argument or in config.")));
 		if (!seen || value != NULL)
 			*json = value;
 		seen = true;
@@ -223,8 +224,7 @@ options_normalize(Jsonb *base, const List *typed)
 
 	for (const Option *option = options; option < options + lengthof(options); option++)
 	{
-		JsonbValue *stored = json_get(json_root(base), option->name);
-		char *json = stored != NULL ? json_source(stored) : NULL;
+		JsonbValue *json = json_get(json_root(base), option->name);
 
 		read_option(option, typed, zone, &json);
 		if (zone == NULL)
@@ -232,12 +232,12 @@ options_normalize(Jsonb *base, const List *typed)
 			/* Always stored, so that the model does not follow the session. */
 			if (json == NULL)
 				json = json_string(settings_default_zone());
-			zone = json_scalar(json_root(json_parse(json)));
+			zone = json_scalar(json);
 		}
 		if (json != NULL)
 			pairs = lappend(pairs, json_pair(option->name, json));
 	}
-	config = json_parse(json_object_of(pairs));
+	config = JsonbValueToJsonb(json_object_of(pairs));
 
 	foreach (cell, typed)
 	{
@@ -365,7 +365,7 @@ default_options(void)
 	for (const Option *option = options; option < options + lengthof(options); option++)
 	{
 		if (option->fallback != NULL)
-			set_field(&defaults, option, json_root(json_parse(option->fallback)), false);
+			set_field(&defaults, option, json_literal(option->fallback), false);
 	}
 	MemoryContextSwitchTo(caller);
 	is_parsed = true;
@@ -404,7 +404,7 @@ options_lookup(const Model *model, const char *name)
 	if (option == NULL)
 		elog(ERROR, "no option \"%s\"", name);
 	if (value == NULL && option->fallback != NULL)
-		value = json_root(json_parse(option->fallback));
+		value = json_literal(option->fallback);
 	return value;
 }
 

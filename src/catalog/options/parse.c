@@ -36,23 +36,23 @@ value_word(const Option *option, JsonbValue *value)
 	return text_fold(text);
 }
 
-char *
+JsonbValue *
 read_flag(const Option *option, JsonbValue *value, const char *zone)
 {
 	bool flag;
 
 	if (!parse_bool(value_word(option, value), &flag))
 		value_reject(option, value, NULL);
-	return pstrdup(flag ? "true" : "false");
+	return json_bool(flag);
 }
 
-char *
+JsonbValue *
 read_tracking(const Option *option, JsonbValue *value, const char *zone)
 {
 	return strcmp(value_word(option, value), "auto") == 0 ? NULL : read_flag(option, value, zone);
 }
 
-static char *
+static JsonbValue *
 read_whole_number(const Option *option, JsonbValue *value, int least)
 {
 	Datum number;
@@ -61,29 +61,29 @@ read_whole_number(const Option *option, JsonbValue *value, int least)
 		DatumGetInt64(number) < least || DatumGetInt64(number) > MAX_COUNT)
 		value_reject(option, value,
 					 psprintf("It must be a whole number from %d to %d.", least, MAX_COUNT));
-	return psprintf("%d", (int) DatumGetInt64(number));
+	return json_integer(DatumGetInt64(number));
 }
 
-char *
+JsonbValue *
 read_count(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_whole_number(option, value, 0);
 }
 
-char *
+JsonbValue *
 read_positive_count(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_whole_number(option, value, 1);
 }
 
-char *
+JsonbValue *
 read_row_number(const Option *option, JsonbValue *value, const char *zone)
 {
 	Datum number;
 
 	if (!sql_try_input(INT8OID, value_word(option, value), &number) || DatumGetInt64(number) < 0)
 		value_reject(option, value, "It must be a whole number of rows, and not negative.");
-	return psprintf(INT64_FORMAT, DatumGetInt64(number));
+	return json_integer(DatumGetInt64(number));
 }
 
 int64
@@ -92,7 +92,7 @@ value_row_number(const JsonbValue *value, int64 fallback)
 	return value != NULL ? strtoi64(json_scalar(value), NULL, 10) : fallback;
 }
 
-char *
+JsonbValue *
 read_share(const Option *option, JsonbValue *value, const char *zone)
 {
 	char *word = value_word(option, value);
@@ -108,7 +108,7 @@ read_share(const Option *option, JsonbValue *value, const char *zone)
 	if (!sql_try_input(FLOAT8OID, word, &number) ||
 		!(DatumGetFloat8(number) >= 0 && DatumGetFloat8(number) <= whole))
 		value_reject(option, value, "It must be a share from 0 to 1.");
-	return double_to_shortest_decimal(DatumGetFloat8(number) / whole);
+	return json_literal(double_to_shortest_decimal(DatumGetFloat8(number) / whole));
 }
 
 List *
@@ -120,7 +120,7 @@ option_choices(const Option *option)
 	return choices;
 }
 
-char *
+JsonbValue *
 read_choice(const Option *option, JsonbValue *value, const char *zone)
 {
 	char *word = value_word(option, value);
@@ -167,7 +167,7 @@ split_names(const Option *option, JsonbValue *value)
 	return result;
 }
 
-char *
+JsonbValue *
 read_name(const Option *option, JsonbValue *value, const char *zone)
 {
 	List *names = split_names(option, value);
@@ -177,7 +177,7 @@ read_name(const Option *option, JsonbValue *value, const char *zone)
 	return linitial(names);
 }
 
-char *
+JsonbValue *
 read_names(const Option *option, JsonbValue *value, const char *zone)
 {
 	List *names = split_names(option, value);
@@ -185,12 +185,12 @@ read_names(const Option *option, JsonbValue *value, const char *zone)
 	return names != NIL ? json_array_of(names) : NULL;
 }
 
-char *
+JsonbValue *
 read_vars(const Option *option, JsonbValue *value, const char *zone)
 {
 	if (!json_is_object(value))
 		value_reject(option, value, NULL);
-	return json_source(value);
+	return value;
 }
 
 List *
@@ -227,7 +227,7 @@ find_field(const Option *option, JsonbValue *object, const Field *fields, const 
 				 psprintf("\"%s\" is not one of its fields: %s.", name, text_join(known, ", ")));
 }
 
-char *
+JsonbValue *
 read_fields(const Option *option, JsonbValue *object, const Field *fields, const char *zone)
 {
 	JsonMember shorthand = {unconstify(char *, fields->name), object};
@@ -236,7 +236,7 @@ read_fields(const Option *option, JsonbValue *object, const Field *fields, const
 
 	for (const Field *field = fields; field->name != NULL; field++)
 	{
-		char *json = NULL;
+		JsonbValue *json = NULL;
 		bool seen = false;
 		ListCell *cell;
 
@@ -261,7 +261,7 @@ read_fields(const Option *option, JsonbValue *object, const Field *fields, const
 }
 
 /* SQL text is kept as typed, and parsed where it is used. */
-char *
+JsonbValue *
 read_sql(const Option *option, JsonbValue *value, const char *zone)
 {
 	if (value->type != jbvString)
@@ -269,7 +269,7 @@ read_sql(const Option *option, JsonbValue *value, const char *zone)
 	return json_string(text_trim(json_scalar(value)));
 }
 
-char *
+JsonbValue *
 read_each(const Option *option, JsonbValue *value, const char *zone, OptionReader *read)
 {
 	List *items = NIL;
@@ -280,21 +280,21 @@ read_each(const Option *option, JsonbValue *value, const char *zone, OptionReade
 	return items != NIL ? json_array_of(items) : NULL;
 }
 
-char *
+JsonbValue *
 read_sql_list(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_each(option, value, zone, read_sql);
 }
 
-static char *
+static JsonbValue *
 read_unique(const Option *option, JsonbValue *value, const char *zone)
 {
-	char *flag = read_flag(option, value, zone);
+	JsonbValue *flag = read_flag(option, value, zone);
 
-	return strcmp(flag, "true") == 0 ? flag : NULL;
+	return flag->val.boolean ? flag : NULL;
 }
 
-static char *
+static JsonbValue *
 read_index_type(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *type = value_word(option, value);
@@ -302,7 +302,7 @@ read_index_type(const Option *option, JsonbValue *value, const char *zone)
 	return strcmp(type, "btree") != 0 ? json_string(type) : NULL;
 }
 
-static char *
+static JsonbValue *
 read_index(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field fields[] = {
@@ -314,13 +314,13 @@ read_index(const Option *option, JsonbValue *value, const char *zone)
 	return read_fields(option, value, fields, zone);
 }
 
-char *
+JsonbValue *
 read_indexes(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_each(option, value, zone, read_index);
 }
 
-char *
+JsonbValue *
 read_filter_sources(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field fields[] = {

@@ -13,8 +13,8 @@
 
 typedef struct Option Option;
 
-/* Gives a value's canonical JSON, or NULL if it means the same as no value; or raises an error. */
-typedef char *OptionReader(const Option *option, JsonbValue *value, const char *zone);
+/* Gives a value's canonical form, or NULL if it means the same as no value; or raises an error. */
+typedef JsonbValue *OptionReader(const Option *option, JsonbValue *value, const char *zone);
 
 /* The C type of an option's field in ModelOptions. */
 typedef enum FieldType
@@ -67,10 +67,10 @@ extern OptionReader read_origin, read_age;
 extern OptionReader read_indexes, read_filter_sources, read_sql, read_sql_list;
 
 /* A value that is no object is short for the first field. */
-extern char *read_fields(const Option *option, JsonbValue *object, const Field *fields,
-						 const char *zone);
-extern char *read_each(const Option *option, JsonbValue *value, const char *zone,
-					   OptionReader *read);
+extern JsonbValue *read_fields(const Option *option, JsonbValue *object, const Field *fields,
+							   const char *zone);
+extern JsonbValue *read_each(const Option *option, JsonbValue *value, const char *zone,
+							 OptionReader *read);
 
 /* values_strategy.c */
 extern OptionReader read_strategy, read_grace, read_ordering, read_refusal, read_meta_columns;

@@ -15,13 +15,7 @@
 
 #define PRIVILEGES "select, insert, update, delete, truncate, references, trigger"
 
-static JsonbValue *
-string_value(const char *text)
-{
-	return json_root(json_parse(json_string(text)));
-}
-
-char *
+JsonbValue *
 read_text(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *text = json_scalar(value);
@@ -33,7 +27,7 @@ read_text(const Option *option, JsonbValue *value, const char *zone)
 }
 
 /* An object with keys of the user's choice.  A member whose value is null or empty is left out. */
-static char *
+static JsonbValue *
 read_map(const Option *option, JsonbValue *object, const char *zone, OptionReader *read_key,
 		 OptionReader *read_value)
 {
@@ -46,30 +40,31 @@ read_map(const Option *option, JsonbValue *object, const char *zone, OptionReade
 	foreach (cell, json_members(object))
 	{
 		const JsonMember *member = lfirst(cell);
-		char *key = read_key(option, string_value(member->key), zone);
-		char *json =
+		char *key = json_scalar(read_key(option, json_string(member->key), zone));
+		JsonbValue *json =
 			member->value->type != jbvNull ? read_value(option, member->value, zone) : NULL;
 
 		CHECK_FOR_INTERRUPTS();
 		if (key == NULL)
 			value_reject(option, object, "A key cannot be empty.");
 		if (list_member(keys, makeString(key)))
-			value_reject(option, object, psprintf("It has the key %s twice.", key));
+			value_reject(option, object,
+						 psprintf("It has the key %s twice.", json_source(json_string(key))));
 		keys = lappend(keys, makeString(key));
 		if (json != NULL)
-			pairs = lappend(pairs, psprintf("%s: %s", key, json));
+			pairs = lappend(pairs, json_pair(key, json));
 	}
 	return pairs != NIL ? json_object_of(pairs) : NULL;
 }
 
-char *
+JsonbValue *
 read_labels(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_map(option, value, zone, read_text, read_text);
 }
 
 /* dbt writes {"description": text}. */
-static char *
+static JsonbValue *
 read_column_comment(const Option *option, JsonbValue *value, const char *zone)
 {
 	JsonbValue *description = json_is_object(value) && list_length(json_members(value)) == 1
@@ -79,13 +74,13 @@ read_column_comment(const Option *option, JsonbValue *value, const char *zone)
 	return read_text(option, description != NULL ? description : value, zone);
 }
 
-char *
+JsonbValue *
 read_column_comments(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_map(option, value, zone, read_name, read_column_comment);
 }
 
-static char *
+static JsonbValue *
 read_privilege(const Option *option, JsonbValue *value, const char *zone)
 {
 	Option privilege = *option;
@@ -94,13 +89,13 @@ read_privilege(const Option *option, JsonbValue *value, const char *zone)
 	return read_choice(&privilege, value, zone);
 }
 
-char *
+JsonbValue *
 read_grants(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_map(option, value, zone, read_privilege, read_names);
 }
 
-static char *
+static JsonbValue *
 read_word(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *word = value_word(option, value);
@@ -109,20 +104,20 @@ read_word(const Option *option, JsonbValue *value, const char *zone)
 }
 
 /* The server judges the names and the values, when the model is defined. */
-char *
+JsonbValue *
 read_storage_parameters(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_map(option, value, zone, read_word, read_word);
 }
 
 /* The names and the values are judged when they are set. */
-char *
+JsonbValue *
 read_settings(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_map(option, value, zone, read_word, read_text);
 }
 
-char *
+JsonbValue *
 read_configuration_policy(const Option *option, JsonbValue *value, const char *zone)
 {
 	return strcmp(value_word(option, value), "skip") == 0 ? json_string("continue")
@@ -130,14 +125,14 @@ read_configuration_policy(const Option *option, JsonbValue *value, const char *z
 }
 
 /* A bare number counts minutes, as in dbt's refresh_interval_minutes. */
-char *
+JsonbValue *
 read_refresh_interval(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *word = value_word(option, value);
 	bool is_number = word[0] != '\0' && strspn(word, "0123456789.") == strlen(word);
-	char *json =
-		read_duration(option, is_number ? string_value(psprintf("%s minutes", word)) : value, zone);
-	Interval interval = value_interval(json != NULL ? json_root(json_parse(json)) : NULL);
+	JsonbValue *json =
+		read_duration(option, is_number ? json_string(psprintf("%s minutes", word)) : value, zone);
+	Interval interval = value_interval(json);
 
 	if (calendar_span(&interval) < USECS_PER_MINUTE)
 		value_reject(option, value, "It must be at least one minute.");
@@ -165,13 +160,13 @@ parse_integer(const Option *option, JsonbValue *value)
 	return DatumGetInt64(number);
 }
 
-static char *
+static JsonbValue *
 read_integer(const Option *option, JsonbValue *value, const char *zone)
 {
-	return psprintf(INT64_FORMAT, parse_integer(option, value));
+	return json_integer(parse_integer(option, value));
 }
 
-static char *
+static JsonbValue *
 read_width(const Option *option, JsonbValue *value, const char *zone)
 {
 	int64 width = parse_integer(option, value);
@@ -181,7 +176,7 @@ read_width(const Option *option, JsonbValue *value, const char *zone)
 	return read_integer(option, value, zone);
 }
 
-static char *
+static JsonbValue *
 read_range(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field fields[] = {
@@ -191,7 +186,7 @@ read_range(const Option *option, JsonbValue *value, const char *zone)
 }
 
 /* Gives the method that the type's name stands for. */
-static char *
+static JsonbValue *
 read_data_type(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const char *const methods[][2] = {
@@ -218,7 +213,7 @@ range_field(const Option *option, JsonbValue *typed, const JsonbValue *fields, c
 	JsonbValue *outer = json_get(fields, name);
 	JsonbValue *inner = json_get(json_get(fields, "range"), name);
 
-	if (outer != NULL && inner != NULL && strcmp(json_source(outer), json_source(inner)) != 0)
+	if (outer != NULL && inner != NULL && !json_equal(outer, inner))
 		value_reject(option, typed, psprintf("It has two values for \"%s\".", name));
 	return outer != NULL ? outer : inner;
 }
@@ -226,7 +221,7 @@ range_field(const Option *option, JsonbValue *typed, const JsonbValue *fields, c
 static List *
 add_pair(List *pairs, const char *name, JsonbValue *value)
 {
-	return value != NULL ? lappend(pairs, json_pair(name, json_source(value))) : pairs;
+	return value != NULL ? lappend(pairs, json_pair(name, value)) : pairs;
 }
 
 static List *
@@ -243,7 +238,7 @@ range_pairs(const Option *option, JsonbValue *typed, const JsonbValue *fields)
 	return add_pair(add_pair(add_pair(NIL, "interval", interval), "start", start), "end", end);
 }
 
-char *
+JsonbValue *
 read_partition_by(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field known[] = {
@@ -252,7 +247,7 @@ read_partition_by(const Option *option, JsonbValue *value, const char *zone)
 		{"end", read_integer},		{"data_type", read_data_type},
 		{"range", read_range},		{NULL},
 	};
-	JsonbValue *fields = json_root(json_parse(read_fields(option, value, known, zone)));
+	JsonbValue *fields = read_fields(option, value, known, zone);
 	JsonbValue *granularity = json_get(fields, "granularity");
 	const char *declared = json_scalar(json_get(fields, "data_type"));
 	List *pairs = range_pairs(option, value, fields);
@@ -290,7 +285,7 @@ check_place(const Option *option, JsonbValue *typed, const JsonbValue *fields, c
 					 psprintf("\"%s\" goes only with the action \"%s\".", place, action));
 }
 
-char *
+JsonbValue *
 read_cold_storage(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field known[] = {
@@ -300,13 +295,14 @@ read_cold_storage(const Option *option, JsonbValue *value, const char *zone)
 		{"schema", read_name},
 		{NULL},
 	};
-	JsonbValue *fields = json_root(json_merge(json_parse("{\"action\": \"freeze\"}"),
-											  json_parse(read_fields(option, value, known, zone))));
+	JsonbValue *fields =
+		json_root(json_merge(json_parse("{\"action\": \"freeze\"}"),
+							 JsonbValueToJsonb(read_fields(option, value, known, zone))));
 
 	check_place(option, value, fields, "tablespace", "move");
 	check_place(option, value, fields, "schema", "detach");
 	if (strcmp(json_scalar(json_get(fields, "action")), "move") == 0 &&
 		json_get(fields, "tablespace") == NULL)
 		value_reject(option, value, "The action \"move\" needs \"tablespace\".");
-	return json_source(fields);
+	return fields;
 }

@@ -36,7 +36,7 @@ static const Grain grains[] = {
 	{"year", "yearly", {.month = MONTHS_PER_YEAR}},
 };
 
-char *
+JsonbValue *
 read_zone(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *word = value_word(option, value);
@@ -111,7 +111,7 @@ add_part(List *parts, int64 amount, const char *unit)
 }
 
 /* In words, which read the same under every IntervalStyle. */
-static char *
+static JsonbValue *
 interval_json(Interval interval)
 {
 	List *parts = add_part(NIL, interval.month, "month");
@@ -124,22 +124,22 @@ interval_json(Interval interval)
 	return parts != NIL ? json_string(text_join(parts, " ")) : NULL;
 }
 
-char *
+JsonbValue *
 read_duration(const Option *option, JsonbValue *value, const char *zone)
 {
 	return interval_json(read_interval(option, value));
 }
 
 /* For an option where zero is not the same as no value. */
-char *
+JsonbValue *
 read_age(const Option *option, JsonbValue *value, const char *zone)
 {
-	char *json = read_duration(option, value, zone);
+	JsonbValue *json = read_duration(option, value, zone);
 
 	return json != NULL ? json : json_string(NO_AGE);
 }
 
-char *
+JsonbValue *
 read_size(const Option *option, JsonbValue *value, const char *zone)
 {
 	Interval size = read_interval(option, value);
@@ -163,7 +163,7 @@ read_size(const Option *option, JsonbValue *value, const char *zone)
 	return interval_json(size);
 }
 
-char *
+JsonbValue *
 read_partition_size(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *word = value_word(option, value);
@@ -183,7 +183,7 @@ read_moment(const Option *option, JsonbValue *value, const char *zone)
 	return moment;
 }
 
-char *
+JsonbValue *
 read_time(const Option *option, JsonbValue *value, const char *zone)
 {
 	return json_string(zoned_time_to_text(read_moment(option, value, zone), zone));
@@ -208,7 +208,7 @@ take_weekday(const char **text, int *after_monday)
 }
 
 /* An origin is a wall-clock time, so its text has no offset. */
-char *
+JsonbValue *
 read_origin(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *rest = value_word(option, value);

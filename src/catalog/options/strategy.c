@@ -173,7 +173,7 @@ static const char *const synonyms[][2] = {
 	{"materialized view", "materialized_view"},
 };
 
-char *
+JsonbValue *
 read_strategy(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *word = value_word(option, value);
@@ -191,14 +191,13 @@ read_strategy(const Option *option, JsonbValue *value, const char *zone)
 bool
 value_narrows_incremental(const char *narrow, const char *wide)
 {
-	return strcmp(wide, json_string(ANY_INCREMENTAL)) == 0 &&
+	return strcmp(wide, ANY_INCREMENTAL) == 0 &&
 		   (strcmp(narrow, wide) == 0 ||
-			strategy_in(strategy_by_name(json_scalar(json_root(json_parse(narrow)))),
-						FOR_HISTORIES | FOR_MICROBATCH));
+			strategy_in(strategy_by_name(narrow), FOR_HISTORIES | FOR_MICROBATCH));
 }
 
 /* An interval is kept as a string and a number as a number.  The column says which it must be. */
-char *
+JsonbValue *
 read_grace(const Option *option, JsonbValue *value, const char *zone)
 {
 	const char *word = value_word(option, value);
@@ -208,8 +207,8 @@ read_grace(const Option *option, JsonbValue *value, const char *zone)
 		return read_age(option, value, zone);
 	if (strpbrk(word, "123456789") == NULL)
 		return json_string(NO_AGE);
-	return DatumGetCString(
-		DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, number)));
+	return json_literal(DatumGetCString(
+		DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, number))));
 }
 
 /* Whether a comma after the text would be part of a comment. */
@@ -233,7 +232,7 @@ ends_in_comment(const char *sql)
 }
 
 /* The items of an ORDER BY, as one string. */
-char *
+JsonbValue *
 read_ordering(const Option *option, JsonbValue *value, const char *zone)
 {
 	List *items = NIL;
@@ -252,19 +251,19 @@ read_ordering(const Option *option, JsonbValue *value, const char *zone)
 	return items != NIL ? json_string(text_join(items, ", ")) : NULL;
 }
 
-char *
+JsonbValue *
 read_refusal(const Option *option, JsonbValue *value, const char *zone)
 {
-	char *flag = read_flag(option, value, zone);
+	JsonbValue *flag = read_flag(option, value, zone);
 
-	if (strcmp(flag, "true") == 0)
+	if (flag->val.boolean)
 		value_reject(option, value,
 					 "It can only refuse a full refresh. A model that is built anew by every run "
 					 "has the strategy table.");
 	return flag;
 }
 
-char *
+JsonbValue *
 read_meta_columns(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field fields[] = {
@@ -289,11 +288,9 @@ read_meta_columns(const Option *option, JsonbValue *value, const char *zone)
 		if (list_member(keys, makeString(key)))
 			value_reject(option, value, psprintf("It has \"%s\" twice.", key));
 		keys = lappend(keys, makeString(key));
-		pairs = lappend(pairs, json_pair(key, json_source(member->value)));
+		pairs = lappend(pairs, json_pair(key, member->value));
 	}
-	return pairs != NIL
-			   ? read_fields(option, json_root(json_parse(json_object_of(pairs))), fields, zone)
-			   : NULL;
+	return pairs != NIL ? read_fields(option, json_object_of(pairs), fields, zone) : NULL;
 }
 
 /* Whether SQL adds to a time, or takes from it, outside its strings. */
@@ -312,7 +309,7 @@ has_arithmetic(const char *sql)
 }
 
 /* dbt takes SQL here, such as to_date('9999-12-31'), of which only the quoted time counts. */
-char *
+JsonbValue *
 read_open_end(const Option *option, JsonbValue *value, const char *zone)
 {
 	char *word = value_word(option, value);
@@ -324,5 +321,5 @@ read_open_end(const Option *option, JsonbValue *value, const char *zone)
 		word = pnstrdup(quote + 1, strcspn(quote + 1, "'"));
 	if (strcmp(word, "infinity") == 0)
 		return json_string(word);
-	return read_time(option, json_root(json_parse(json_string(word))), zone);
+	return read_time(option, json_string(word), zone);
 }

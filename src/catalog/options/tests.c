@@ -19,18 +19,19 @@
 /* The rounding of a share must not cost it a row. */
 #define SHARE_SLACK 1e-9
 
-static char *
+static JsonbValue *
 read_severity(const Option *option, JsonbValue *value, const char *zone)
 {
 	Option severity = *option;
 
 	severity.choices = "error, warn, warning";
-	return strcmp(read_choice(&severity, value, zone), "\"error\"") != 0 ? json_string("warn")
-																		 : NULL;
+	return strcmp(json_scalar(read_choice(&severity, value, zone)), "error") != 0
+			   ? json_string("warn")
+			   : NULL;
 }
 
 /* A count is kept as a number, and a share as a string such as "0.5%". */
-static char *
+static JsonbValue *
 read_tolerance(const Option *option, JsonbValue *value, const char *zone)
 {
 	char *word = value_word(option, value);
@@ -47,17 +48,17 @@ read_tolerance(const Option *option, JsonbValue *value, const char *zone)
 	return json_string(psprintf("%s%%", double_to_shortest_decimal(DatumGetFloat8(number))));
 }
 
-static char *
+static JsonbValue *
 read_accepted_value(const Option *option, JsonbValue *value, const char *zone)
 {
 	if (json_scalar(value) == NULL)
 		value_reject(option, value,
 					 "An accepted value is a string, a number or a boolean. NULL always passes; "
 					 "not_null tests for it.");
-	return json_source(value);
+	return value;
 }
 
-static char *
+static JsonbValue *
 read_accepted_values(const Option *option, JsonbValue *value, const char *zone)
 {
 	if (value->type == jbvString && strchr(json_scalar(value), ',') != NULL)
@@ -66,16 +67,16 @@ read_accepted_values(const Option *option, JsonbValue *value, const char *zone)
 	return read_each(option, value, zone, read_accepted_value);
 }
 
-static char *
+static JsonbValue *
 read_relation(const Option *option, JsonbValue *value, const char *zone)
 {
-	char *json = read_sql(option, value, zone);
+	JsonbValue *json = read_sql(option, value, zone);
 
 	(void) model_parse_name(json_scalar(value));
 	return json;
 }
 
-static char *
+static JsonbValue *
 read_bounds(const Option *option, JsonbValue *value, const char *zone)
 {
 	static const Field fields[] = {{"min", read_row_number}, {"max", read_row_number}, {NULL}};
@@ -180,11 +181,11 @@ describe(JsonbValue *object)
 	return test;
 }
 
-static char *
+static JsonbValue *
 read_test(const Option *option, JsonbValue *value, const char *zone)
 {
-	char *json = read_fields(option, value, kinds[kind_of(option, value)], zone);
-	const DataTest *test = describe(json_root(json_parse(json)));
+	JsonbValue *json = read_fields(option, value, kinds[kind_of(option, value)], zone);
+	const DataTest *test = describe(json);
 
 	if (list_length(test->fields) != list_length(test->columns))
 		value_reject(option, value, "Its \"field\" must name as many columns as it tests.");
@@ -193,14 +194,14 @@ read_test(const Option *option, JsonbValue *value, const char *zone)
 	return json;
 }
 
-char *
+JsonbValue *
 read_tests(const Option *option, JsonbValue *value, const char *zone)
 {
-	char *json = read_each(option, value, zone, read_test);
+	JsonbValue *json = read_each(option, value, zone, read_test);
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach (cell, json != NULL ? json_items(json_root(json_parse(json))) : NIL)
+	foreach (cell, json_items(json))
 	{
 		char *name = json_scalar(json_get(lfirst(cell), "name"));
 

@@ -29,12 +29,9 @@ change_keep_layout(Model *model)
 		const char *name = lfirst(cell);
 		JsonbValue *value = json_get(json_root(built->model.config), name);
 
-		old_values =
-			lappend(old_values, json_pair(name, value != NULL ? json_source(value) : "null"));
+		old_values = lappend(old_values, json_pair(name, value != NULL ? value : json_null()));
 	}
-	model_set_config(
-		model, options_normalize(model->config,
-								 json_members(json_root(json_parse(json_object_of(old_values))))));
+	model_set_config(model, options_normalize(model->config, old_values));
 	return held_back;
 }
 

@@ -25,7 +25,7 @@ member_of(Jsonb *hashes, const char *member)
 static bool
 same_json(JsonbValue *a, JsonbValue *b)
 {
-	return a == NULL || b == NULL ? a == b : strcmp(json_source(a), json_source(b)) == 0;
+	return a == NULL || b == NULL ? a == b : json_equal(a, b);
 }
 
 static bool
@@ -46,7 +46,7 @@ value_hash(const ModelQuery *query, const char *name)
 	return hexadecimal(fingerprint_of_value(query, name));
 }
 
-static char *
+static JsonbValue *
 hash_each_column(const ModelQuery *query, char *(*hash)(const ModelQuery *, const char *) )
 {
 	List *pairs = NIL;
@@ -80,9 +80,9 @@ hash_query(const Model *model, const ModelQuery *query, const char *under_vars, 
 		list_make5(json_pair(HASH_QUERY, json_string(whole)),
 				   json_pair(HASH_OBJECTS, json_string(hexadecimal(objects))),
 				   json_pair(HASH_STORED, json_string(stored)),
-				   json_pair(HASH_ROWS, same ? json_source(member_of(old, HASH_ROWS))
+				   json_pair(HASH_ROWS, same ? member_of(old, HASH_ROWS)
 											 : json_string(fingerprint_of_column(query, NULL))),
-				   json_pair(HASH_COLUMNS, same ? json_source(member_of(old, HASH_COLUMNS))
+				   json_pair(HASH_COLUMNS, same ? member_of(old, HASH_COLUMNS)
 												: hash_each_column(query, fingerprint_of_column)));
 
 	if (under_vars != NULL && strcmp(under_vars, whole) != 0)
@@ -90,9 +90,9 @@ hash_query(const Model *model, const ModelQuery *query, const char *under_vars, 
 	if (model->strategy->keeps_rows)
 		pairs = lappend(pairs, json_pair(HASH_VALUES, hashes_have(old, HASH_STORED, stored) &&
 															  member_of(old, HASH_VALUES) != NULL
-														  ? json_source(member_of(old, HASH_VALUES))
+														  ? member_of(old, HASH_VALUES)
 														  : hash_each_column(query, value_hash)));
-	return json_parse(json_object_of(pairs));
+	return JsonbValueToJsonb(json_object_of(pairs));
 }
 
 static ModelQuery *

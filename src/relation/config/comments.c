@@ -17,7 +17,7 @@
 static char *
 column_name(const JsonMember *entry)
 {
-	return linitial(value_names(json_root(json_parse(json_string(entry->key)))));
+	return linitial(value_names(json_string(entry->key)));
 }
 
 void

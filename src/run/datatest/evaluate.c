@@ -88,19 +88,19 @@ evaluate_literal(Oid type, Datum value)
 		format_type_extended(type, -1, FORMAT_TYPE_FORCE_QUALIFY | FORMAT_TYPE_TYPEMOD_GIVEN));
 }
 
-static char *
+static JsonbValue *
 value_json(Oid type, Datum value)
 {
 	char *text = value_text(type, value);
 
 	if (type == BOOLOID)
-		return pstrdup(DatumGetBool(value) ? "true" : "false");
+		return json_bool(DatumGetBool(value));
 	if (strlen(text) > SAMPLE_VALUE_SIZE)
 		return json_string(psprintf("%s...", text_clip(text, SAMPLE_VALUE_SIZE)));
 	if ((type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID ||
 		 type == FLOAT4OID || type == FLOAT8OID) &&
 		IsValidJsonNumber(text, (int) strlen(text)))
-		return text;
+		return json_literal(text);
 	return json_string(text);
 }
 
@@ -129,7 +129,7 @@ sample_row(TupleTableSlot *row, void *arg)
 
 		pairs = lappend(pairs, json_pair(NameStr(column->attname),
 										 row->tts_isnull[i]
-											 ? "null"
+											 ? json_null()
 											 : value_json(column->atttypid, row->tts_values[i])));
 	}
 	add_to_sample(sampling, pairs);
@@ -176,7 +176,7 @@ judge_count(const Sampling *sampling, int64 rows, bool is_complete, const char *
 	bool is_short = is_complete && rows < test->min;
 	int64 bound = is_short ? test->min : test->max;
 	int64 failures = is_short ? bound - rows : bound >= 0 ? Max(0, rows - bound) : 0;
-	List *pairs = list_make1(json_pair("rows", psprintf(INT64_FORMAT, rows)));
+	List *pairs = list_make1(json_pair("rows", json_integer(rows)));
 
 	finding->rows += rows;
 	finding->failures += failures;
@@ -339,7 +339,7 @@ evaluate_result(const TestOutcome *finding, const char *slice)
 								: TEST_FAILED,
 		.rows = finding->rows,
 		.failures = finding->failures,
-		.sample = finding->sample != NIL ? json_array_of(finding->sample) : NULL,
+		.sample = finding->sample != NIL ? json_source(json_array_of(finding->sample)) : NULL,
 	};
 }
 

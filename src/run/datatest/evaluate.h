@@ -27,7 +27,7 @@ typedef struct TestOutcome
 	int64 rows;
 	int64 failures;
 	bool exceeded; /* it failed, whatever those two add up to */
-	List *sample;  /* of JSON texts */
+	List *sample;  /* of JsonbValue */
 	char *remark;  /* for a message, in place of the counts */
 } TestOutcome;
 

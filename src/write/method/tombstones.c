@@ -80,7 +80,7 @@ row_to_text(const CompiledModel *compiled, TupleTableSlot *row)
 			pairs = lappend(
 				pairs, json_pair(NameStr(column->attname), json_string(watermark_to_text(&value))));
 	}
-	return json_object_of(pairs);
+	return json_source(json_object_of(pairs));
 }
 
 /* A column that was not kept is NULL, as is any further column of rows. */
