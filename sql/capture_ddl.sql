@@ -16,7 +16,7 @@ INSERT INTO ev (id, ts, k, v) SELECT * FROM sample();
 SELECT create_daily('daily', 'ev');
 SELECT step('daily');
 
--- Upkeep changes nothing.
+-- VACUUM and the like change nothing.
 VACUUM (FREEZE, ANALYZE) ev;
 CREATE INDEX ON ev (ts);
 REINDEX TABLE ev;
@@ -24,14 +24,14 @@ ALTER TABLE ev ALTER v SET STATISTICS 10, ALTER v SET DEFAULT 0;
 GRANT SELECT ON ev TO PUBLIC;
 SELECT step('daily');
 
--- Nor do columns that are not read, and the right one is noted afterwards.
+-- Nor do columns that are not read, and the right one is captured afterwards.
 ALTER TABLE ev DROP spare, ADD extra int DEFAULT 1;
 ALTER TABLE ev RENAME unused TO still_unused;
 SELECT step('daily');
 UPDATE ev SET v = 1 WHERE id = 2;
 SELECT step('daily');
 
--- A noted column has another name for a while.
+-- A captured column has another name for a while.
 ALTER TABLE ev RENAME ts TO at;
 UPDATE ev SET v = 1 WHERE id = 3;
 ALTER TABLE ev RENAME at TO ts;
@@ -43,7 +43,7 @@ ALTER TABLE ev RENAME v TO k;
 ALTER TABLE ev RENAME swap TO v;
 SELECT step('daily');
 
--- Types change with notes pending, and in between two writes of one transaction.
+-- Types change with change records pending, and in between two writes of one transaction.
 UPDATE ev SET v = 8 WHERE id = 4;
 ALTER TABLE ev ALTER v TYPE smallint;
 UPDATE ev SET v = 8 WHERE id = 5;

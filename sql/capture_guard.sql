@@ -48,7 +48,7 @@ DELETE FROM whole;
 ROLLBACK;
 \set VERBOSITY default
 
--- Upkeep is no write.
+-- VACUUM and the like are no writes.
 VACUUM (FREEZE, ANALYZE) fact, whole;
 CREATE INDEX ON fact (id);
 GRANT SELECT ON fact TO PUBLIC;
@@ -69,7 +69,7 @@ UPDATE :part SET v = 0;
 \set VERBOSITY default
 SELECT step('fact'), step('whole');
 
--- A parent of the model's table is a way in, so no run vouches for a table that has one.
+-- A parent of the model's table is a way in, so no run trusts a table that has one.
 CREATE TABLE door (id int);
 ALTER TABLE whole INHERIT door;
 SELECT step('whole');

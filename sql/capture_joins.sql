@@ -1,4 +1,4 @@
--- Queries whose upkeep went wrong in other tools.
+-- Changes to the sources of joins and aggregates.
 SET ROLE regress_incr_user;
 CREATE SCHEMA capture_joins;
 SET search_path = capture_joins, public;
@@ -29,7 +29,7 @@ INSERT INTO ev VALUES (11, '2025-01-01', 2, 1);
 SELECT planned('totals');
 SELECT step('totals');
 
--- The key is widened with notes pending.
+-- The key is widened with change records pending.
 INSERT INTO ev VALUES (12, '2025-01-01', 3, 1);
 ALTER TABLE ev ALTER k TYPE bigint;
 INSERT INTO ev VALUES (13, '2025-01-01', 4, 1);

@@ -1,4 +1,4 @@
--- Who may be tracked, what cannot be, and the bounds on the queue and on a writer's memory.
+-- Who may be tracked, what cannot be, and the bounds on the change log and on a writer's memory.
 SET citus.version = 'stand-in';  -- for the stand-in below; a session looks only once
 SET ROLE regress_incr_user;
 CREATE SCHEMA capture_limits;
@@ -15,10 +15,10 @@ RESET ROLE;
 CREATE ROLE regress_capture_loader;
 CREATE ROLE regress_capture_writer;
 GRANT USAGE, CREATE ON SCHEMA capture_limits TO regress_capture_loader, regress_capture_writer;
-CREATE VIEW notes AS
-SELECT m.relation::text AS model, count(*) FILTER (WHERE q.kind <> 'm') AS notes
+CREATE VIEW records AS
+SELECT m.relation::text AS model, count(*) FILTER (WHERE q.kind <> 'm') AS records
 FROM incr.model m LEFT JOIN incr.queue q USING (version_id) GROUP BY 1;
-GRANT SELECT ON notes TO PUBLIC;
+GRANT SELECT ON records TO PUBLIC;
 
 SET ROLE regress_capture_loader;
 CREATE TABLE ev (id int, ts timestamptz, k int, v int) PARTITION BY RANGE (ts);
@@ -76,9 +76,9 @@ INSERT INTO other VALUES (1, 'no time', 1, 1);
 DROP TABLE other;
 SET ROLE regress_incr_user;
 SELECT step('daily');
-SELECT notes FROM notes WHERE model = 'daily';
+SELECT records FROM records WHERE model = 'daily';
 
--- On the source itself it can note another column, whose bytes are then not taken for a time.
+-- On the source itself it can capture another column, whose bytes are then not taken for a time.
 SELECT 'ev'::regclass::oid AS ev \gset
 SET ROLE regress_capture_loader;
 CREATE TRIGGER wrong AFTER UPDATE ON ev FOR EACH ROW
@@ -132,18 +132,18 @@ SELECT unnest(untracked) FROM incr.status WHERE model = 'm';
 ROLLBACK;
 SELECT incr.create_model('m', 'SELECT 1 AS id', config => '{"distribute_by": "id"}');
 
--- A transaction leaves one note however many rows it writes on a day.
+-- A transaction leaves one change record however many rows it writes on a day.
 CREATE TABLE log AS SELECT * FROM sample();
 SELECT create_daily('log_daily', 'log'), incr.create_model('log_top', 'SELECT max(v) FROM log');
 SELECT step('log_daily'), step('log_top');
 INSERT INTO log SELECT i, timestamptz '2025-01-04' + i * interval '1 s', 1, 1
 FROM generate_series(1, 20000) i;
-SELECT notes FROM notes WHERE model = 'log_daily';
+SELECT records FROM records WHERE model = 'log_daily';
 SELECT step('log_daily');
 DELETE FROM log WHERE v = 1;
 SELECT step('log_daily');
 
--- When nobody runs the models, their notes stop growing.  New rows cost only the new days.
+-- When nobody runs the models, their change records stop growing.  New rows cost only the new days.
 RESET ROLE;
 SET incr.max_queue_size = '8kB';
 SET ROLE regress_incr_user;
@@ -156,13 +156,13 @@ BEGIN
     END LOOP;
 END $$;
 CALL trickle('2025-01-08', '1 second');
-SELECT model, notes BETWEEN 1 AND 2000 FROM notes WHERE model LIKE 'log%' ORDER BY 1;
+SELECT model, records BETWEEN 1 AND 2000 FROM records WHERE model LIKE 'log%' ORDER BY 1;
 SELECT step('log_daily'), step('log_top');
 SELECT step('log_daily'), step('log_top');
 
 -- Ever older rows in the end cost everything.
 CALL trickle('2025-01-06', '-1 second');
-SELECT notes BETWEEN 1 AND 2000 FROM notes WHERE model = 'log_daily';
+SELECT records BETWEEN 1 AND 2000 FROM records WHERE model = 'log_daily';
 SELECT step('log_daily');
 UPDATE log SET v = 0 WHERE v = 20;
 SELECT step('log_daily');
@@ -170,7 +170,7 @@ RESET ROLE;
 RESET incr.max_queue_size;
 SET ROLE regress_incr_user;
 
--- Text values of any size are noted or stand for everything, in a bounded memory.
+-- Text values of any size are captured or give an overflow record, in a bounded memory.
 CREATE TABLE word (w text, weight int);
 INSERT INTO word VALUES ('short', 1), (repeat('packed ', 900), 1);
 INSERT INTO word SELECT string_agg(md5(i::text), ''), 1 FROM generate_series(1, 150) i;
@@ -197,7 +197,7 @@ SET ROLE regress_incr_user;
 COMMIT;
 SELECT step('weights');
 
--- Notes that outgrew the memory inside a savepoint are not lost with it.
+-- Change records that outgrew the memory inside a savepoint are not lost with it.
 BEGIN;
 UPDATE word SET weight = 4 WHERE w = 'short';
 SAVEPOINT s;
@@ -206,7 +206,7 @@ ROLLBACK TO s;
 COMMIT;
 SELECT step('weights');
 
--- A model that stops being tracked, or is dropped, leaves no trigger, note or stamp.
+-- A model that stops being tracked, or is dropped, leaves no trigger, change record or source state.
 SELECT incr.alter_model('log_top', '{"track_changes": false}');
 SELECT step('log_top');
 SELECT count(*) FROM pg_trigger WHERE tgrelid = 'log'::regclass;

@@ -41,7 +41,7 @@ UPDATE ev SET id = id + 100 WHERE id = 21;
 UPDATE ev SET v = 2 WHERE id = 25;
 SELECT step('daily');
 
--- A partition that is truncated, unwatched or written while detached reruns its own range.
+-- A partition that is truncated, untracked or written while detached reruns its own range.
 TRUNCATE ev_a;
 INSERT INTO ev SELECT * FROM sample() WHERE id = 1;
 SELECT step('daily');

@@ -108,7 +108,7 @@ RELEASE t;
 COMMIT;
 SELECT step('daily');
 
--- A run sees its own transaction's changes, and the same value is noted again after it.
+-- A run sees its own transaction's changes, and the same value is captured again after it.
 BEGIN;
 UPDATE ev SET v = 4 WHERE id = 4;
 SELECT batch_start::date = '2025-01-04' FROM incr.plan('daily');

@@ -18,7 +18,7 @@ SELECT incr.create_model('m', 'TABLE ev', event_time => 'ts');
 SELECT * FROM run('m');
 SELECT count(*) FROM m_p20250501;
 
--- The next run mends what was done to the table by hand.
+-- The next run repairs what was done to the table by hand.
 SELECT name AS june FROM partitions('m') ORDER BY bounds DESC LIMIT 1 \gset
 DROP TABLE :june;
 SELECT * FROM run('m');
@@ -39,7 +39,7 @@ INSERT INTO ev VALUES (1, '2025-05-02 10:00', 1), (2, '2025-05-03 10:00', 0), (3
 SELECT incr.create_model('ratio', 'SELECT id, ts, 1 / v AS r FROM ev', event_time => 'ts');
 SELECT incr.run_model('ratio', as_of => '2025-05-05'); \echo :SQLSTATE
 
--- T37: a connection that never loaded the library drops the table, and a stranger takes its name.
+-- A connection that never loaded the library drops the table, and a stranger takes its name.
 \connect
 SET ROLE regress_incr_user;
 SET search_path = change_by_hand, public;

@@ -25,7 +25,7 @@ SELECT incr.create_model('m_' || policy, 'SELECT * FROM src', event_time => 'day
 FROM unnest('{full_refresh, ignore, fail, append_new_columns, sync_all_columns}'::text[]) policy;
 SELECT DISTINCT status, columns FROM run_all();
 
--- H14: a new column is filled in every row, not only in new ones.
+-- A new column is filled in every row, not only in new ones.
 ALTER TABLE src ADD tax int DEFAULT 0;
 INSERT INTO src VALUES (30, '2025-06-01', 'n30', 30, 7);
 SELECT * FROM run_all();

@@ -198,7 +198,7 @@ SELECT try('SELECT id, rank() OVER (ORDER BY p) FROM pairs',
             OPERATOR 1 <<<, OPERATOR 3 ===, FUNCTION 1 backwards(pair, pair)');
 SET ROLE regress_incr_user;
 
--- What the deparsed query or the stamps show.
+-- What the deparsed query or the source state shows.
 SELECT try('TABLE over_v', 'CREATE OR REPLACE VIEW v AS SELECT id, y AS a, x AS b FROM t');
 SELECT try('SELECT to_jsonb(u) FROM u', 'ALTER TABLE u ADD note int DEFAULT 7');
 SELECT try('SELECT id, x FROM u', 'ALTER TABLE u DROP x, ADD x int GENERATED ALWAYS AS (id + 1) STORED');

@@ -65,7 +65,7 @@ SET search_path = renames_new, public;
 SELECT incr.create_model(model, query, config => config) FROM incr.models;
 :try('ev');
 
--- R1: columns go by name.  A mirror is made again; a history names the key that it misses.
+-- Columns go by name.  A mirror is made again; a history names the key that it misses.
 ALTER TABLE keyed2 RENAME v TO value;
 ALTER TABLE renames_away.batched2 RENAME day TO date;
 ALTER TABLE renames_away.merged RENAME id TO key;
@@ -97,7 +97,7 @@ DROP SCHEMA renames_away CASCADE;
 :try('ev');
 SELECT count(*) FROM pg_trigger WHERE tgrelid = 'ev'::regclass;
 
--- R5: one owner is renamed, and another is retired.  Each model follows, or fails alone.
+-- One owner is renamed, and another is retired.  Each model follows, or fails alone.
 RESET ROLE;
 GRANT ALL ON SCHEMA renames_new TO regress_incr_first, regress_incr_second;
 GRANT ALL ON ev TO regress_incr_first, regress_incr_second;

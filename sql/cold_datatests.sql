@@ -44,7 +44,7 @@ INSERT INTO many VALUES (2, '2026-01-10');
 SELECT reason FROM incr.plan('wide', as_of => '2026-01-11');
 SELECT :result FROM incr.run_model('wide', :now);
 
--- A rebuild leaves a tolerance one for each batch, and no run fails on cold rows that it cannot mend.
+-- A rebuild leaves a tolerance one for each batch, and no run fails on cold rows that it cannot fix.
 UPDATE events SET day = '2026-01-08' WHERE id = 8;
 SELECT incr.create_model('odd', 'SELECT day, nullif(id % 2, 0) AS odd FROM events', event_time => 'day',
     config => '{"cold_storage": "5 days", "tests": [{"not_null": "odd", "tolerate": 1}]}');

@@ -45,12 +45,12 @@ DROP TABLE weekly;
 -- A backfill with a start reopens its range, and closes it again.
 CREATE TABLE events AS
 SELECT i AS id, date '2025-12-31' + i AS day, i AS amount FROM generate_series(1, 10) i;
-CREATE VIEW marks AS
+CREATE VIEW states AS
 SELECT string_agg(CASE WHEN status = 'failed' THEN 'F' WHEN cold_changed THEN '!'
                        WHEN cold THEN '#' ELSE '.' END, '' ORDER BY d) AS days
 FROM generate_series(timestamptz '2026-01-01', '2026-01-10', '1 day') d
 JOIN incr.batches ON model = 'fact' AND d >= batch_start AND d < batch_end;
-\set stored 'SELECT days, (SELECT string_agg(id || '':'' || amount, '' '' ORDER BY day, id) FROM fact) AS rows FROM marks'
+\set stored 'SELECT days, (SELECT string_agg(id || '':'' || amount, '' '' ORDER BY day, id) FROM fact) AS rows FROM states'
 \set now 'as_of => ''2026-01-11'''
 SELECT incr.create_model('fact', 'SELECT id, day, amount FROM events WHERE 1 / amount >= 0',
     unique_key => 'id', event_time => 'day', config => '{"cold_storage": "5 days"}');
@@ -71,8 +71,8 @@ SELECT batch_start::date, reason FROM incr.plan('fact', event_time_start => '202
 SELECT :result FROM incr.backfill('fact', '2026-01-03', '2026-01-04');
 :stored;
 
--- What a backfill failed to do is open to a retry, and to no later run.  (A retry claims no
--- change, so the next run still counts the one that mended the fourth day.)
+-- What a backfill failed to do is open to a retry, and to no later run.  (A retry consumes no
+-- change, so the next run still counts the one that fixed the fourth day.)
 UPDATE events SET amount = 0 WHERE id = 4;
 SELECT status FROM incr.backfill('fact', '2026-01-04', '2026-01-05', on_error => 'return');
 :stored;
@@ -98,8 +98,8 @@ SELECT incr.alter_model('fact', '{"max_staleness": "1 second"}');
 INSERT INTO events VALUES (11, '2026-01-10', 11);
 SELECT string_agg(id || ':' || amount, ' ' ORDER BY day, id) FROM incr.read(NULL::fact);
 
--- Batches that have come of age since the last run are frozen before the purge is looked at.  Those
--- that no run has seen whole are computed first.
+-- Batches that have become old enough since the last run are frozen before the purge is looked at.
+-- Those that no run has seen whole are computed first.
 INSERT INTO events VALUES (12, '2026-01-12', 12);
 DELETE FROM events WHERE day < '2026-01-11';
 SELECT :result FROM incr.run_model('fact', as_of => '2026-01-20');

@@ -1,4 +1,4 @@
--- Old rows in a run that cuts the batches anew.
+-- Old rows in a run that changes the edges of the batches.
 \set schema cold_recut
 \i sql/include/begin.sql
 

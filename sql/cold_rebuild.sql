@@ -79,7 +79,7 @@ SELECT incr.rollback('fact');
 SELECT status FROM incr.run_model('fact', :now);
 :rows;
 
--- With all rows back in the source, the batches can be cut anew.
+-- With all rows back in the source, the batches can get other edges.
 SELECT define('day, id, amount::bigint * 10 AS amount', '{"cold_storage": null}');
 SELECT deleted FROM incr.backfill('fact', '-infinity', max_delete => 1);
 SELECT define('day, id, amount::bigint * 10 AS amount', '{"batch_size": "month", "keep_previous": "1 day"}');

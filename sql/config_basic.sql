@@ -45,7 +45,7 @@ SELECT incr.create_model('m', 'SELECT * FROM src', unique_key => 'id',
                          config => '{"indexes": [{"columns": ["a", "b"]}]}');
 SELECT step('m');
 
--- M4: an index on the same columns in another order is another index; no row is rewritten.
+-- An index on the same columns in another order is another index; no row is rewritten.
 CREATE TABLE places AS SELECT id, ctid AS place, xmin AS writer FROM m;
 SELECT index_named('m\_a\_incr%')::oid AS first_index \gset
 SELECT change('m', '{"indexes": [{"columns": ["a", "b"]}, {"columns": "b, a"}]}');
@@ -53,7 +53,7 @@ SELECT indexes('m');
 SELECT index_named('m\_a\_incr%')::oid = :first_index AS kept,
        (SELECT count(*) FROM m JOIN places p USING (id) WHERE m.ctid = place AND m.xmin = writer);
 
--- M2: the run that changes an index also refreshes.  The user's own index stays.
+-- The run that changes an index also refreshes.  The user's own index stays.
 CREATE INDEX mine ON m (ts);
 INSERT INTO src VALUES (4, 40, 'b4', '2020-01-02');
 SELECT change('m', '{"indexes": [{"columns": "lower(b)", "where": "a > 0", "unique": true,
@@ -196,8 +196,8 @@ SELECT change('p', '{"on_configuration_change": null, "storage_parameters": null
 SELECT storage('p');
 SELECT count(*), oracle('p') FROM constraints('p_p20200103');
 
--- M8, M11: each rebuild has the declared names, and each index once.  What the user added comes
--- along, and a grant or comment that is no longer declared does not.
+-- Each rebuild has the declared names, and each index once.  What the user added comes along, and a
+-- grant or comment that is no longer declared does not.
 SELECT incr.create_model('sales', 'SELECT * FROM src', unique_key => 'id', config => '{
     "keep_previous": "1 day", "indexes": "a", "cluster_by": "a", "description": "Old",
     "constraints": ["CONSTRAINT sales_pk PRIMARY KEY (id)", "UNIQUE (b)"],

@@ -94,10 +94,10 @@ SELECT status, oracle('m_partitions') FROM incr.run_model('m_partitions');
 
 -- Batches that one query computes (the source has no index on the time) are tested one by one, and
 -- a test knows its batch and the run's vars.
-SELECT incr.create_model('spooled', 'SELECT * FROM src', event_time => 'day', config => '{"tests":
+SELECT incr.create_model('scanned', 'SELECT * FROM src', event_time => 'day', config => '{"tests":
     {"sql": "SELECT incr.window_start()::date AS day FROM slice HAVING count(*) < incr.var(''least'', 0)"}}');
-SELECT status, failed, inserted FROM incr.run_model('spooled', vars => '{"least": 3}', on_error => 'return');
-SELECT slice, sample FROM findings('spooled');
+SELECT status, failed, inserted FROM incr.run_model('scanned', vars => '{"least": 3}', on_error => 'return');
+SELECT slice, sample FROM findings('scanned');
 
 -- A test that is about the whole batch still sees all of it when one key of it changes.
 CREATE TABLE wide (id int PRIMARY KEY, day date, amount int);

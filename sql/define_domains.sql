@@ -14,12 +14,12 @@ INSERT INTO events VALUES (1, '2026-01-06 12:00', '2026-01-06'), (2, '2026-01-07
 SELECT incr.create_model('by_time', 'SELECT * FROM events;', event_time => '"At"', unique_key => 'id'),
        incr.create_model('by_day', 'SELECT day, count(*) FROM events GROUP BY 1', event_time => 'day',
                          batch_size => 'week'),
-       incr.create_model('vouched', $$SELECT id, to_date(day::text, 'YYYY-MM-DD') AS day FROM events$$,
+       incr.create_model('trusted', $$SELECT id, to_date(day::text, 'YYYY-MM-DD') AS day FROM events$$,
                          event_time => 'day', config => '{"filter_sources": {"events": {"event_time": "day"}}}'),
-       incr.create_model('marked', 'SELECT * FROM events', watermark => '"At"', unique_key => 'id',
+       incr.create_model('merged', 'SELECT * FROM events', watermark => '"At"', unique_key => 'id',
                          grace => '1 year');
-\set run 'SELECT model, status, inserted, updated, deleted FROM incr.run(''by_time by_day vouched marked'') ORDER BY 1'
-\set wrong 'SELECT oracle(''by_time''), oracle(''by_day''), oracle(''vouched''), oracle(''marked'')'
+\set run 'SELECT model, status, inserted, updated, deleted FROM incr.run(''by_time by_day trusted merged'') ORDER BY 1'
+\set wrong 'SELECT oracle(''by_time''), oracle(''by_day''), oracle(''trusted''), oracle(''merged'')'
 :run;
 :wrong;
 
@@ -33,7 +33,7 @@ INSERT INTO events VALUES (5, '2026-01-07 20:00', '2026-01-07');
 :run;
 :wrong;
 SELECT batch_start, batch_end FROM last_batches('by_time');
-SELECT batch_start, batch_end FROM last_batches('vouched');
+SELECT batch_start, batch_end FROM last_batches('trusted');
 :run;
 
 SELECT incr.create_model('bad', 'SELECT * FROM events', event_time => 'label');

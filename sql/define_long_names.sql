@@ -6,7 +6,7 @@ CREATE TABLE ev (id integer, ts timestamptz, v integer DEFAULT 1);
 CREATE INDEX ON ev (ts);
 INSERT INTO ev VALUES (1, '2025-05-02 10:00', 1), (2, '2025-05-03 10:00', 0), (3, '2025-05-04 10:00', 1);
 
--- T38: names of 63 bytes that differ in the last, also where the cut falls inside a character.
+-- Names of 63 bytes that differ in the last, also where the cut falls inside a character.
 CREATE TABLE long_names AS
 SELECT stem || suffix AS name
 FROM unnest(ARRAY[repeat('m', 62), repeat('é', 31)]) stem, unnest(ARRAY['a', 'b']) suffix;

@@ -99,7 +99,7 @@ SELECT (SELECT count(*) FROM t) AS stored, count(*) AS read FROM incr.read(NULL:
 SELECT too_stale FROM incr.status WHERE model = 't';
 SELECT incr.create_model('h', 'TABLE ev', watermark => 'id', config => '{"max_staleness": "0 seconds"}');
 
--- event_time is no help where the strategy is settled.
+-- An option of another strategy is refused, with no hint to add an event_time.
 SELECT incr.alter_model('h', '{"max_staleness": "1 hour"}');
 SELECT incr.alter_model('mv', '{"max_delete": 0.1}');
 SELECT incr.create_model('mv', 'TABLE ev', 'Materialized View');

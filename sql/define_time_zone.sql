@@ -27,11 +27,11 @@ RESET incr.timezone;
 TABLE zones;
 
 -- A model in a sandbox takes the zone of the one in production.
-SET incr.sandbox = define_time_zone_trial;
+SET incr.sandbox = define_time_zone_dev;
 SELECT incr.create_model('daily', :daily, event_time => 'day');
 RESET incr.sandbox;
-SELECT timezone FROM incr.models WHERE model = 'define_time_zone_trial.daily';
-DROP SCHEMA define_time_zone_trial CASCADE;
+SELECT timezone FROM incr.models WHERE model = 'define_time_zone_dev.daily';
+DROP SCHEMA define_time_zone_dev CASCADE;
 
 -- Naming a zone changes it.
 SELECT incr.create_model('daily', :daily, event_time => 'day', config => '{"timezone": "UTC"}');

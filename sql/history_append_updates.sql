@@ -23,7 +23,7 @@ INSERT INTO cases VALUES
 SELECT count(incr.create_model(name, query, config => config)), count(run(name)) FROM cases;
 \set run_all 'SELECT name, outcome(name), oracle(name::regclass) FROM cases'
 
--- An old row gets a new watermark, the row at the mark new values, and a new row comes.
+-- An old row gets a new watermark, the row at the high-water mark new values, and a new row comes.
 UPDATE keyed SET at = 4, v = 'x' WHERE id = 1;
 UPDATE keyed SET v = 'y' WHERE id = 3;
 INSERT INTO keyed VALUES (4, 5, 'a');
@@ -32,7 +32,7 @@ UPDATE keyless SET v = 'y' WHERE id = 3;
 INSERT INTO keyless VALUES (4, 5, 'a');
 :run_all;
 
--- A joined table changes what the row at the mark would be.  The stored row stays, alone.
+-- A joined table changes what the row at the high-water mark would be.  The stored row stays, alone.
 UPDATE names SET name = 'renamed' WHERE v = 'a';
 SELECT outcome('joined'), outcome('joined'), (SELECT string_agg(name, ' ') FROM joined WHERE id = 4);
 

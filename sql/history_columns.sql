@@ -77,10 +77,10 @@ UPDATE sale SET day = '2025-03-01', seq = 5 WHERE id = 2;
 SELECT run('moving');
 SELECT id, day, tableoid::regclass FROM moving ORDER BY id;
 
--- A new layout keeps the rows and the mark.
+-- New partitioning keeps the rows and the high-water mark.
 SELECT incr.alter_model('moving', '{"partition_by": null}');
 SELECT status, inserted, deleted FROM incr.run_model('moving');
-SELECT count(*), mark('moving') FROM moving;
+SELECT count(*), high_mark('moving') FROM moving;
 
 SET client_min_messages = warning;
 DROP SCHEMA shapes CASCADE;

@@ -10,10 +10,11 @@ SELECT incr.create_model('replaced', 'TABLE feed', 'delete+insert', 'id', waterm
 UPDATE feed SET version = 2 WHERE id = 0;
 SELECT :counts FROM incr.run_model('replaced');
 
--- One of a key's two rows is new; the other is below the mark, and stays.  Ten keys have no new row.
+-- One of a key's two rows is new; the other is below the high-water mark, and stays.  Ten keys have
+-- no new row.
 UPDATE feed SET version = 3 WHERE line = 1 AND (id IS NULL OR id % 17000 <> 5);
 DELETE FROM feed WHERE id = 5;
--- One of the scans asks whether any row below the mark is left, and stops at the first.
+-- One of the scans asks whether any row below the high-water mark is left, and stops at the first.
 SET max_parallel_workers_per_gather = 0;
 SELECT seq_scans FROM reads('feed', $$ SELECT incr.run_model('replaced') $$);
 SELECT :counts FROM incr.runs WHERE model = 'replaced' ORDER BY run_id DESC LIMIT 1;

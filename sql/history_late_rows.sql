@@ -1,5 +1,5 @@
--- Rows that reach a history from below its mark: through a joined table, past a filter of the
--- user's own, from a source that is not tracked, and during a gap in tracking.
+-- Rows that reach a history from below its high-water mark: through a joined table, past a filter
+-- of the user's own, from a source that is not tracked, and during a gap in tracking.
 SET ROLE regress_incr_user;
 CREATE SCHEMA late_rows;
 SET search_path = late_rows, public;
@@ -68,7 +68,8 @@ SELECT outcome('by_name'), oracle('by_name');
 UPDATE customers SET name = 'Grace' WHERE customer_id = 2;
 SELECT outcome('by_name'), (SELECT sum(count) FROM by_name);
 
--- A late commit is found past the user's own filter, even at the mark, and in an untracked source.
+-- A late commit is found past the user's own filter, even at the high-water mark, and in an
+-- untracked source.
 SELECT count(incr.drop_model(name)) FROM cases;
 TRUNCATE cases;
 CREATE TABLE ev (id int, at int);

@@ -72,7 +72,7 @@ SELECT inserted FROM incr.backfill('steps', 0, 100);
 SELECT count(*) FROM steps WHERE id IN (5, 9);
 SELECT inserted, deleted FROM incr.run_model('steps', full_refresh => true);
 
--- A row from the future gives way once the source is mended.
+-- A row from the future gives way once the source is fixed.
 CREATE TABLE orders (id int, day date, status text, created text, at timestamptz);
 INSERT INTO orders VALUES (1, '2025-04-01', 'new', 'first', '2025-05-01'),
                           (2, '2025-05-02', 'new', 'first', '2099-05-01');
@@ -106,7 +106,8 @@ SELECT run('p_merge'), run('p_bare'), run('p_alias');
 SELECT id, status FROM p_merge ORDER BY id;
 SELECT id, status FROM p_bare ORDER BY id, status;
 
--- delete+insert replaces all rows of a key, also those below the mark, and writes what differs.
+-- delete+insert replaces all rows of a key, also those below the high-water mark, and writes what
+-- differs.
 CREATE TABLE lines (order_id int, item text, seq int);
 INSERT INTO lines VALUES (1, 'a', 1), (1, 'b', 2), (2, 'a', 3), (2, 'b', 4);
 SELECT incr.create_model('d_lines', 'TABLE lines', 'delete+insert', 'order_id', watermark => 'seq');
@@ -162,7 +163,7 @@ SELECT 'legacy'::regclass::oid AS before \gset
 SELECT incr.create_model('legacy', 'TABLE lines', unique_key => 'order_id', watermark => 'seq');
 SELECT incr.create_model('legacy', 'TABLE lines', unique_key => 'order_id', watermark => 'seq',
                          config => '{"adopt": true, "on_schema_change": "append_new_columns"}');
-SELECT mark('legacy');
+SELECT high_mark('legacy');
 SELECT run('legacy');
 SELECT *, tableoid = :before FROM legacy ORDER BY order_id;
 CREATE TABLE keyless (item text);

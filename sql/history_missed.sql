@@ -36,7 +36,7 @@ INSERT INTO cases VALUES
 ('replaced', 'TABLE ev', '{"strategy": "delete+insert", "unique_key": "id"}'),
 ('versions', 'TABLE ev', '{"strategy": "snapshot", "unique_key": "id"}');
 
--- New rows arrive: beside old ones, before all of them, with a NULL key, and past the mark.
+-- New rows arrive: beside old ones, before all of them, with a NULL key, and past the high-water mark.
 SELECT * FROM after_gap($$ INSERT INTO ev VALUES (4, '2025-01-01', 4), (NULL, '2024-12-01', 5), (10, '2025-03-10', 10) $$);
 SELECT run(name) FROM cases;
 
@@ -105,10 +105,10 @@ SELECT incr.alter_model('ratio', '{"track_changes": true}');
 SELECT run('ratio');
 
 -- Vars that differ from run to run hide no gap.
-SELECT incr.create_model('stamped', $$ SELECT day, incr.var('load', 0) AS load FROM ev $$, watermark => 'day');
-SELECT run('stamped');
+SELECT incr.create_model('by_load', $$ SELECT day, incr.var('load', 0) AS load FROM ev $$, watermark => 'day');
+SELECT run('by_load');
 ALTER TABLE ev DISABLE TRIGGER USER;
 INSERT INTO ev VALUES (6, '2025-01-06', 6);
-SELECT inserted, message FROM incr.run_model('stamped', vars => '{"load": 1}');
+SELECT inserted, message FROM incr.run_model('by_load', vars => '{"load": 1}');
 
 DROP SCHEMA missed CASCADE;

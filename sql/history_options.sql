@@ -77,7 +77,8 @@ INSERT INTO lines VALUES (1, 3), (2, 4);
 SELECT run('by_key'), run('by_part');
 SELECT oracle('by_key'), oracle('by_part');
 
--- After a rollback to its old layout a history goes on from its mark, and spares a purged key.
+-- After a rollback to its old partitioning a history goes on from its high-water mark, and spares a
+-- purged key.
 SELECT incr.create_model('kept', 'TABLE lines', 'delete+insert', 'id', watermark => 'seq',
                          config => '{"keep_previous": "1 day"}'), run('kept');
 DELETE FROM lines WHERE seq = 1;
@@ -104,7 +105,7 @@ DELETE FROM lines WHERE seq < 4;
 SELECT run('recent');
 SELECT * FROM recent ORDER BY seq;
 
--- A watermark that is no finite number gives way once the source is mended.
+-- A watermark that is no finite number gives way once the source is fixed.
 CREATE TABLE readings (id integer, seq numeric);
 INSERT INTO readings VALUES (1, 'NaN'), (2, 'Infinity'), (3, 1);
 SELECT incr.create_model('latest', 'TABLE readings', 'merge', 'id', watermark => 'seq'), run('latest');
@@ -139,7 +140,7 @@ UPDATE item SET price = 13 WHERE id = 1;
 SELECT inserted, updated FROM incr.run_model('prices', as_of => '2026-01-04 00:00+00');
 SELECT * FROM prices ORDER BY id, valid_from;
 
--- The sequence of a serial column goes over to a new layout, and back.
+-- The sequence of a serial column goes over to new partitioning, and back.
 CREATE TABLE log ("No." serial, id int, price int);
 INSERT INTO log (id) VALUES (0);
 SELECT incr.create_model('log', 'TABLE item', watermark => 'id',

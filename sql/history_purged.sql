@@ -48,7 +48,7 @@ SELECT * FROM after(ARRAY[:'straggler', 'UPDATE feed SET v = 2 WHERE id = 1']);
 SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 30']);
 SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 30'], :'untracked');
 
--- A straggler for a purged day is held back, and stays so.
+-- A late row for a purged day is held back, and stays so.
 SELECT * FROM after(ARRAY[:'purge', :'straggler', 'SELECT']);
 SELECT watermark, held_from, held_to FROM incr.watermarks WHERE model = 'totals';
 SELECT reason FROM incr.status WHERE model = 'totals';
@@ -69,7 +69,7 @@ SELECT outcome('keys'), oracle('totals'), oracle('days');
 INSERT INTO feed SELECT i, '2025-01-01', 1 FROM generate_series(1, 100) i;
 SELECT outcome('months'), oracle('months');
 
--- One row purged and one come, between the same two runs.  More stragglers than were purged.
+-- One row purged and one come, between the same two runs.  More late rows than were purged.
 SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id = 1;' || :'straggler']);
 SELECT * FROM after(ARRAY[$$ TRUNCATE feed; INSERT INTO feed SELECT i, '2025-01-01', 1 FROM generate_series(200, 350) i $$]);
 SELECT * FROM after(ARRAY[$$ DELETE FROM feed WHERE id = 1; INSERT INTO feed VALUES (200, '2025-01-01', 7) $$], :'untracked');
@@ -79,7 +79,7 @@ SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 3'], '{"grace": "60 days
 SELECT * FROM after(ARRAY['DELETE FROM feed WHERE id <= 3;' || :'straggler'], '{"grace": "60 days", "track_changes": false}');
 SELECT * FROM after(ARRAY['UPDATE feed SET v = 2 WHERE id = 1'], '{"grace": "60 days", "track_changes": false}');
 
--- A purge has reached the day of the mark if no older day is left.
+-- A purge has reached the day of the high-water mark if no older day is left.
 \set at_mark 'DELETE FROM feed WHERE id = 101; SELECT incr.invalidate(name) FROM kinds'
 SELECT * FROM after(ARRAY[:'at_mark', 'DELETE FROM feed WHERE id <= 3']);
 SELECT * FROM after(ARRAY[:'at_mark', :'purge' || ';' || :'straggler']);
@@ -121,7 +121,7 @@ INSERT INTO lines VALUES (4, 1), (5, 1);
 SELECT outcome('spend');
 SELECT * FROM spend ORDER BY 1;
 
--- With an older day left in the source, a delete at the mark is a correction.
+-- With an older day left in the source, a delete at the high-water mark is a correction.
 \set older 'INSERT INTO feed VALUES (300, ''2024-12-01'', 1)'
 SELECT * FROM after(ARRAY[:'at_mark' || ';' || :'older', 'DELETE FROM feed WHERE id <= 3']);
 SELECT * FROM after(ARRAY[:'at_mark', 'DELETE FROM feed WHERE id <= 3;' || :'straggler']);

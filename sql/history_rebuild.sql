@@ -26,7 +26,7 @@ SELECT incr.create_model('log', 'SELECT id, 1 / v AS v FROM feed');
 SELECT status FROM incr.run_model('log', full_refresh => true, on_error => 'return');
 SELECT count(*) FROM log;
 
--- A history keeps its rows through a new layout, and those that a rollback leaves behind stay.
+-- A history keeps its rows through a repartition, and those that a rollback leaves behind stay.
 SELECT incr.create_model('log', 'SELECT id, 1 / v AS v FROM feed', watermark => 'id',
     config => '{"partition_by": {"field": "id", "interval": 2}, "keep_previous": "1 day"}');
 BEGIN ISOLATION LEVEL REPEATABLE READ;
@@ -44,7 +44,7 @@ RESET client_min_messages;
 SELECT previous FROM incr.status WHERE model = 'log' \gset
 SELECT (SELECT count(*) FROM log), count(*) FROM :previous;
 
--- A history that is rebuilt starts from nothing, not from the old version's mark.
+-- A history that is rebuilt starts from nothing, not from the old version's high-water mark.
 INSERT INTO feed VALUES (1, 1), (2, 1);
 SELECT incr.create_model('fresh', 'SELECT id, v FROM feed WHERE id > incr.watermark(0)',
                          watermark => 'id', config => '{"on_definition_change": "rebuild"}');

@@ -89,7 +89,7 @@ SELECT roll_back('daily');
 SELECT status FROM incr.run_model('daily');
 SELECT count(*) FROM daily;
 
--- Batches came of age, and were purged, while the model did not run.
+-- Batches became old enough, and were purged, while the model did not run.
 CREATE TABLE visits AS SELECT 1 AS id, date '2025-01-01' AS day;
 SELECT incr.create_model('paused', 'TABLE visits', event_time => 'day',
                          config => '{"keep_previous": "1 day", "cold_storage": "30 days"}');

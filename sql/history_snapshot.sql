@@ -4,7 +4,7 @@ CREATE SCHEMA snaps;
 SET search_path = snaps, public;
 \i test/lib/history.sql
 
--- A history from old exports: each is stamped with its as_of.
+-- A history from old exports: each version is dated by its as_of.
 CREATE TABLE product (id int, price numeric, loaded_at date);
 INSERT INTO product VALUES (1, 10, '2025-01-31'), (2, 20, '2025-01-31'), (NULL, 0, '2025-01-31');
 SELECT incr.create_model('closed', 'TABLE product', 'snapshot', 'id',
@@ -63,13 +63,13 @@ SELECT id, city, valid_from, valid_to FROM timed ORDER BY id, valid_from;
 SELECT incr.run_model('timed', full_refresh => true);
 
 -- With a watermark, only new rows are read, and deletions are still found.
-SELECT incr.create_model('marked', 'TABLE customer', 'snapshot', 'id', watermark => 'updated_at',
+SELECT incr.create_model('newer', 'TABLE customer', 'snapshot', 'id', watermark => 'updated_at',
                          config => '{"hard_deletes": "invalidate"}');
-SELECT run('marked', '2025-01-06');
+SELECT run('newer', '2025-01-06');
 UPDATE customer SET city = 'Pisa', updated_at = '2025-01-07' WHERE id = 2;
-SELECT run('marked', '2025-01-07');
+SELECT run('newer', '2025-01-07');
 DELETE FROM customer WHERE id = 1;
-SELECT run('marked', '2025-01-08');
+SELECT run('newer', '2025-01-08');
 
 -- A snapshot that dbt built goes on in dbt's columns.
 CREATE TABLE by_dbt (id int, city text, updated_at timestamp, dbt_scd_id text NOT NULL UNIQUE,

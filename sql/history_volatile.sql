@@ -1,4 +1,5 @@
--- The rows at the mark are read by every run.  A column that differs each time must not double them.
+-- The rows at the high-water mark are read by every run.  A column that differs each time must not
+-- double them.
 \set schema history_drift
 \i sql/include/begin.sql
 
@@ -25,14 +26,14 @@ SELECT count(incr.create_model(name, query, watermark => 'at', config => '{"tags
 :run;
 :run;
 
--- A late row at the mark is added, and only that.
+-- A late row at the high-water mark is added, and only that.
 INSERT INTO events VALUES (3, '2020-01-02');
 :run;
 SELECT name FROM cases,
        query_to_xml(format('SELECT string_agg(id::text, '','' ORDER BY id) FROM %I', name), false, true, '') x
 WHERE x::text !~ '>1,2,3<';
 
--- With a key, a stamp makes no update and no version, and an age does.
+-- With a key, an audit column makes no update and no version, and an age does.
 SELECT incr.create_model('merged', query, unique_key => 'id', watermark => 'at'),
        incr.create_model('versions', query, 'snapshot', unique_key => 'id', watermark => 'at')
 FROM cases WHERE name = 'with_query';
@@ -62,7 +63,7 @@ SELECT sum(inserted) FROM incr.run('sided matched');
 INSERT INTO closed VALUES (2);
 SELECT model, updated, oracle(model) FROM incr.run('sided matched') ORDER BY 1;
 
--- A stamp from behind an outer join makes a row differ only when the match comes or goes.
+-- An audit column from behind an outer join makes a row differ only when the match comes or goes.
 SELECT count(incr.create_model(strategy, $$
            SELECT e.*, c.seen, c.seen::timestamp AS wall
            FROM events e LEFT JOIN (SELECT id, now() AS seen FROM closed) c USING (id) $$,
@@ -75,8 +76,8 @@ INSERT INTO closed VALUES (4);
 :run;
 :run;
 
--- A value with the clock in it may be all that tells rows apart.  It would double those at the mark,
--- so it is refused, unless each reading is to be stored.
+-- A value with the clock in it may be all that tells rows apart.  It would double those at the
+-- high-water mark, so it is refused, unless each reading is to be stored.
 CREATE TABLE inbox AS SELECT 1 AS id, date '2020-01-01' AS day;
 SELECT incr.create_model('packed', $$ SELECT day, jsonb_build_object('id', id, 'at', now()) AS body FROM inbox $$,
                          watermark => 'day');

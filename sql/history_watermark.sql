@@ -1,7 +1,7 @@
--- The mark of a history: what a run reads, and what moves the mark.
+-- The high-water mark of a history: what a run reads, and what moves it.
 SET ROLE regress_incr_user;
-CREATE SCHEMA marks;
-SET search_path = marks, public;
+CREATE SCHEMA history_watermark;
+SET search_path = history_watermark, public;
 \i test/lib/history.sql
 
 CREATE TABLE ev (id int, ts timestamptz, v text);
@@ -11,9 +11,10 @@ SELECT incr.create_model('blind', 'TABLE ev', watermark => 'ts', grace => '1 day
                          config => '{"track_changes": false}');
 SELECT model, strategy FROM incr.models WHERE model IN ('tracked', 'blind') ORDER BY 1;
 SELECT reason, method FROM incr.plan('tracked');
-SELECT run('tracked'), run('blind'), mark('tracked');
+SELECT run('tracked'), run('blind'), high_mark('tracked');
 
--- A second run changes nothing.  A row that ties with the mark is added, even a true duplicate.
+-- A second run changes nothing.  A row that ties with the high-water mark is added, even a true
+-- duplicate.
 SELECT run('tracked'), run('blind');
 INSERT INTO ev VALUES (2, '2025-05-05', 'b'), (3, '2025-05-05', 'c');
 SELECT run('tracked'), run('blind'), oracle('tracked'), oracle('blind');
@@ -27,15 +28,15 @@ SELECT * FROM incr.verify('blind');
 SELECT * FROM incr.verify('blind', '2025-05-03');
 INSERT INTO ev VALUES (6, '2025-05-09', 'new');
 SELECT status, inserted FROM incr.backfill('blind', '2025-05-02', '2025-05-10');
-SELECT mark('blind'), oracle('blind');
-SELECT run('tracked'), run('blind'), mark('blind');
+SELECT high_mark('blind'), oracle('blind');
+SELECT run('tracked'), run('blind'), high_mark('blind');
 
--- A row that leaves the source stays.  The mark does not follow the source down.
+-- A row that leaves the source stays.  The high-water mark does not follow the source down.
 DELETE FROM ev WHERE id IN (1, 6);
-SELECT run('tracked'), mark('tracked');
+SELECT run('tracked'), high_mark('tracked');
 SELECT * FROM incr.verify('tracked', repair => true);
 SELECT incr.invalidate('tracked');
-SELECT run('tracked'), mark('tracked'), count(*) FROM tracked;
+SELECT run('tracked'), high_mark('tracked'), count(*) FROM tracked;
 
 -- A staging table that is emptied and loaded with older rows.
 TRUNCATE ev;
@@ -48,7 +49,7 @@ INSERT INTO ev VALUES (9, NULL, 'undated'), (10, '2999-01-01', 'typo'), (11, 'in
 SELECT run('blind');
 INSERT INTO ev VALUES (12, '2025-05-11', 'next');
 SELECT run('blind');
-SELECT mark('blind');
+SELECT high_mark('blind');
 DELETE FROM ev WHERE id IN (9, 10, 11);
 
 -- Writes that the trigger did not see are searched for.  A repair finds those beyond a grace.
@@ -74,17 +75,17 @@ SELECT incr.alter_model('tracked', '{"full_refresh": null}');
 SELECT model, inserted, deleted FROM incr.run('tracked', full_refresh => true);
 SELECT oracle('tracked');
 
--- A failed run keeps its mark, and the late rows that it had claimed.
+-- A failed run keeps its high-water mark, and the late rows whose change records it had read.
 CREATE TABLE seq (n bigint, d int);
 INSERT INTO seq VALUES (10, 1), (20, 1);
 SELECT incr.create_model('numbered', 'SELECT n, 1 / d AS q FROM seq', watermark => 'n', grace => 2);
 SELECT run('numbered');
 INSERT INTO seq VALUES (5, 1), (30, 0);
-SELECT run('numbered'), mark('numbered');
+SELECT run('numbered'), high_mark('numbered');
 SELECT state FROM incr.status WHERE model = 'numbered';
 UPDATE seq SET d = 1 WHERE n = 30;
 SELECT status, inserted FROM incr.retry('numbered');
-SELECT mark('numbered'), oracle('numbered');
+SELECT high_mark('numbered'), oracle('numbered');
 DELETE FROM numbered WHERE n < 30;
 SELECT inserted FROM incr.backfill('numbered', 5, 20);
 
@@ -164,6 +165,6 @@ SELECT incr.backfill('whole', 1, 2);
 SELECT incr.invalidate('numbered', 1, 2);
 
 SET client_min_messages = warning;
-DROP SCHEMA marks CASCADE;
+DROP SCHEMA history_watermark CASCADE;
 RESET ROLE;
 SELECT count(*) FROM incr.watermark_state WHERE version_id NOT IN (SELECT version_id FROM incr.model);

@@ -16,21 +16,21 @@ CREATE FUNCTION wrong_at(name text, as_of timestamptz) RETURNS bigint LANGUAGE s
 RETURN (SELECT oracle(name, replace(query, 'incr.run_started_at()', format('%L::timestamptz', as_of)))
         FROM incr.models WHERE model = name);
 
--- A write stamp says when its row was last written, and makes nothing stale.
-SELECT incr.create_model('stamped', $$
+-- An audit column says when its row was last written, and makes nothing stale.
+SELECT incr.create_model('audited', $$
     WITH final AS (SELECT visitor, sum(n) AS n, now() AS loaded_at FROM events GROUP BY 1)
     SELECT * FROM final $$, unique_key => 'visitor', config => '{"track_changes": true}');
-SELECT :outcome FROM incr.run_model('stamped');
-SELECT :outcome FROM incr.run_model('stamped');
+SELECT :outcome FROM incr.run_model('audited');
+SELECT :outcome FROM incr.run_model('audited');
 UPDATE events SET n = 2 WHERE id = 5;
-SELECT incr.invalidate('stamped');
-SELECT :outcome FROM incr.run_model('stamped');
-SELECT count(*) FROM stamped GROUP BY loaded_at ORDER BY loaded_at;
-SELECT ok, oracle('stamped') FROM incr.verify('stamped');
-SELECT state, untracked FROM incr.status WHERE model = 'stamped';
-SELECT updated FROM incr.run_model('stamped', full_refresh => true);
+SELECT incr.invalidate('audited');
+SELECT :outcome FROM incr.run_model('audited');
+SELECT count(*) FROM audited GROUP BY loaded_at ORDER BY loaded_at;
+SELECT ok, oracle('audited') FROM incr.verify('audited');
+SELECT state, untracked FROM incr.status WHERE model = 'audited';
+SELECT updated FROM incr.run_model('audited', full_refresh => true);
 
--- That a stamp is missing does count.
+-- That an audit column is NULL does count.
 CREATE TABLE flags (visitor integer);
 SELECT incr.create_model('flagged', $$
     SELECT e.id, e.ts, f.flagged_at FROM events e

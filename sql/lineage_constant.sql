@@ -23,7 +23,7 @@ INSERT INTO shapes VALUES
     ($$SELECT date_trunc(%1$L, %2$I) AS t, k, rank() OVER (PARTITION BY date_trunc(%1$L, %2$I) ORDER BY sum(v), k)
        FROM ev GROUP BY 1, 2$$);
 
-CREATE FUNCTION trial(query text, size text, zone text) RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION wrong_rows(query text, size text, zone text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     wrong bigint;
 BEGIN
@@ -35,7 +35,7 @@ BEGIN
     RETURN wrong;
 END $$;
 
-SELECT unit, size, count(*), sum(trial(format(query, unit, col), size, zone))
+SELECT unit, size, count(*), sum(wrong_rows(format(query, unit, col), size, zone))
 FROM shapes, unnest('{ts, plain}'::text[]) col, unnest('{Europe/Berlin, America/Havana}'::text[]) zone,
      (VALUES ('day', 'day'), ('hour', 'day'), ('day', '6 hours'), ('week', 'day')) s(unit, size)
 GROUP BY 1, 2 ORDER BY 1, 2;

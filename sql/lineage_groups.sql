@@ -118,8 +118,8 @@ SELECT * FROM try_all(:'by_k', $$
     ON l.id / 10 = r.id GROUP BY 1 $$);
 
 -- A watermark, of a time and of an integer, reads only the ids that have a row past it.
-SELECT wrong, read_widely FROM unnest(ARRAY['ts', 'id']) mark,
-    try(jsonb_build_object('unique_key', 'customer_id', 'watermark', mark),
+SELECT wrong, read_widely FROM unnest(ARRAY['ts', 'id']) ordering,
+    try(jsonb_build_object('unique_key', 'customer_id', 'watermark', ordering),
         $$ SELECT DISTINCT ON (customer_id) * FROM orders WHERE customer_id > 0 AND ts IS NOT NULL
            ORDER BY customer_id, ts DESC $$,
         $$ INSERT INTO orders VALUES (3000, 7, '2025-08-01', 1) $$);

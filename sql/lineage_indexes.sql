@@ -2,7 +2,7 @@
 \set schema lineage_indexes
 \i sql/include/begin.sql
 
--- An index on an expression vouches only for the rows of its own table.
+-- An index on an expression is evidence only for the rows of its own table.
 CREATE TABLE codes (code text, v integer);
 CREATE INDEX ON codes ((code::integer));
 CREATE TABLE odd_codes (note text, v integer, code text);

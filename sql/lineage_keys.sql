@@ -51,7 +51,7 @@ FROM (VALUES
                   SELECT amount AS n FROM orders WHERE customer_id = c.id UNION SELECT c.id) o $$)
     ) cases (shape, query), try(:'by_k', query, :'edit');
 
--- A chain of look-ups, with a change at its far end, and with all its rows deleted at once.
+-- A chain of semi-joins, with a change at its far end, and with all its rows deleted at once.
 \set chain 'SELECT r.name AS k, sum(p.paid) FROM regions r JOIN customers c ON c.region_id = r.id JOIN orders o ON o.customer_id = c.id JOIN (SELECT order_id, sum(amount) AS paid FROM payments GROUP BY 1) p ON p.order_id = o.id GROUP BY 1'
 CREATE INDEX ON regions (name);
 SELECT * FROM try(:'by_k', :'chain', 'UPDATE payments SET amount = 1000 WHERE order_id = 70');
@@ -150,7 +150,7 @@ SELECT wrong, run, read_widely, filters FROM try(:'by_k', $$
     JOIN regions r ON r.id = coalesce(o.amount, 150) $$,
     $$ UPDATE regions SET name = 'none' WHERE id = 150 $$);
 
--- A look-up obeys row policies, and a table that a policy reads is a source.
+-- A semi-join obeys row policies, and a table that a policy reads is a source.
 CREATE TABLE visible (region_id integer);
 INSERT INTO visible SELECT generate_series(1, 100);
 ALTER TABLE customers ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
@@ -200,7 +200,7 @@ FROM unnest('{enum, domain, composite, uuid, padded, range, span}'::text[]) col,
         'UPDATE typed SET v = v + 1 WHERE v % 2 = 0')
 GROUP BY 1 ORDER BY 1;
 
--- A long chain of joins stays within the limit on facts.
+-- A long chain of joins stays within the limit on restrictions.
 SELECT wrong, run FROM try(:'by_k', (
     SELECT 'SELECT r0.id AS k, r30.name FROM regions r0'
         || string_agg(format(' LEFT JOIN regions r%s ON r%1$s.id = r%s.id', i, i - 1), '')

@@ -68,7 +68,7 @@ FROM format('SELECT ts AS t, sum(amount) OVER (PARTITION BY customer_id ORDER BY
 CREATE INDEX ON payments (amount);
 CREATE INDEX ON rates (rate);
 
--- Joins on a band.  The payment that is edited is of 11 April.
+-- Range joins.  The payment that is edited is of 11 April.
 SELECT condition, wrong, run, read_widely, filters, s.*
 FROM unnest(ARRAY[
     $$p.paid_at BETWEEN r.day - 2 AND r.day + interval '1 hour'$$,
@@ -97,8 +97,8 @@ SELECT wrong, run FROM try(:'weekly', $$
     SELECT r.day AS t, sum(p.rate) FROM rates r JOIN periods p ON r.day >= p.starts OR p.rate = 0
     GROUP BY 1 $$, 'UPDATE periods SET rate = 0 WHERE rate = 150');
 
--- Where an offset is not monotonic, no row is lost at the edge of a band.  Each row is changed in
--- turn, and then its batch is built alone.
+-- Where an offset is not monotonic, no row is lost at the edge of a joined range.  Each row is
+-- changed in turn, and then its batch is built alone.
 CREATE TABLE ticks (ts timestamptz, n integer DEFAULT 1);
 CREATE FUNCTION tick_by_tick(around timestamptz, apart interval, reach interval, query text)
 RETURNS bigint LANGUAGE plpgsql AS $$
@@ -168,9 +168,9 @@ SELECT wrong FROM try(:'daily', $$
     SELECT t, sum(n) OVER (ORDER BY t RANGE BETWEEN '1 week' PRECEDING AND '1 month -30 days' PRECEDING)
     FROM days WHERE t < '2025-04-01' $$, $$UPDATE orders SET amount = -1 WHERE ts = '2025-03-03'$$);
 
--- A range reaches a generated column, a partition key that is an expression, and a vouched one.
-CREATE TABLE stamped (ts timestamp, amount integer, day date GENERATED ALWAYS AS (ts::date) STORED);
-CREATE INDEX ON stamped (day);
+-- A range reaches a generated column, a partition key that is an expression, and a declared filter.
+CREATE TABLE derived (ts timestamp, amount integer, day date GENERATED ALWAYS AS (ts::date) STORED);
+CREATE INDEX ON derived (day);
 CREATE TABLE by_month (ts timestamp, amount integer) PARTITION BY RANGE (date_trunc('month', ts));
 CREATE TABLE by_load (ts timestamp, amount integer, loaded date) PARTITION BY RANGE (loaded);
 DO $$
@@ -183,12 +183,12 @@ BEGIN
                        extract(month FROM month), month, (month + interval '1 month')::date);
     END LOOP;
 END $$;
-INSERT INTO stamped SELECT paid_at, order_id FROM payments;
+INSERT INTO derived SELECT paid_at, order_id FROM payments;
 INSERT INTO by_month SELECT paid_at, order_id FROM payments;
 INSERT INTO by_load SELECT paid_at, order_id, paid_at::date + order_id % 2 FROM payments;
-ANALYZE stamped, by_month, by_load;
+ANALYZE derived, by_month, by_load;
 SELECT t.* FROM (VALUES
-    ('stamped', '{}'::jsonb),
+    ('derived', '{}'::jsonb),
     ('by_month', '{}'),
     ('by_load', '{"filter_sources": {"by_load": {"event_time": "loaded", "after": "1 day"}}}'))
     v (source, config),

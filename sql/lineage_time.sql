@@ -97,7 +97,7 @@ SELECT wrong, run FROM try(:'daily', $$
     SELECT p.paid_at AS t, o.id FROM orders o LEFT JOIN payments p ON p.order_id = o.id $$,
     'DELETE FROM payments WHERE order_id = 70');
 
--- Vouched sources, a table and a view: a day's total takes in the two days before it.
+-- filter_sources on a table and on a view: a day's total takes in the two days before it.
 CREATE VIEW plain_orders AS SELECT amount, ts AS at FROM orders;
 SELECT * FROM try(
     '{"event_time": "t", "filter_sources": {"orders": {"event_time": "ts", "before": "2 days"}}}', $$

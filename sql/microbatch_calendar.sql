@@ -24,7 +24,7 @@ INSERT INTO sizes VALUES
 
 CREATE TABLE ev (ts timestamptz);
 CREATE INDEX ON ev (ts);
-CREATE TABLE trials (zone text, size text, rows bigint, compared bigint, fault text);
+CREATE TABLE checks (zone text, size text, rows bigint, compared bigint, fault text);
 
 -- Where the server says that the batch of a time starts, or NULL where it has no say.
 CREATE FUNCTION server_edge(ts timestamptz, s sizes, zone text) RETURNS timestamptz
@@ -81,7 +81,7 @@ BEGIN
             PERFORM incr.invalidate('m');
             PERFORM incr.run_model('m', as_of => z.change + 5 * s.length + '1 hour');
 
-            INSERT INTO trials
+            INSERT INTO checks
             SELECT z.zone, s.size, count(*), count(server_edge(ts, s, z.zone)), fault(s, z.zone) FROM ev;
             PERFORM incr.drop_model('m');
             TRUNCATE ev;
@@ -92,8 +92,8 @@ END $$;
 
 SELECT setseed(0.2013);
 CALL try_all();
-SELECT zone, size, fault FROM trials WHERE fault IS NOT NULL;
-SELECT count(*) AS trials, min(rows) > 25 AS had_rows, count(*) FILTER (WHERE compared > 0) AS compared
-FROM trials;
+SELECT zone, size, fault FROM checks WHERE fault IS NOT NULL;
+SELECT count(*) AS checks, min(rows) > 25 AS had_rows, count(*) FILTER (WHERE compared > 0) AS compared
+FROM checks;
 
 DROP SCHEMA calendar CASCADE;

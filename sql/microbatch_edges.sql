@@ -14,7 +14,7 @@ LANGUAGE sql AS $$
     SELECT incr.create_model('m', query, event_time => event_time, config => config);
 $$;
 
--- T3: days on which no run happened are built.
+-- Days on which no run happened are built.
 CALL start_over(:'daily', 'day', '{"track_changes": false}');
 INSERT INTO ev (ts) SELECT generate_series(timestamptz '2025-04-01 08:00', '2025-04-10 08:00', '1 day');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-04-10 09:20');
@@ -22,7 +22,7 @@ INSERT INTO ev (ts) SELECT generate_series(timestamptz '2025-04-10 12:00', '2025
 SELECT :counts FROM incr.run_model('m', as_of => '2025-04-17 09:20');
 SELECT oracle('m');
 
--- T4: with no lookback, a batch that was built while open is finished.
+-- With no lookback, a batch that was built while open is finished.
 CALL start_over(:'daily', 'day', '{"track_changes": false, "lookback": 0}');
 INSERT INTO ev (ts) VALUES ('2025-04-09 08:00');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-04-09 09:20');
@@ -30,7 +30,7 @@ INSERT INTO ev (ts) VALUES ('2025-04-09 15:00');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-04-10 09:20');
 TABLE m;
 
--- T14: weeks that start on Sunday, and days that start at 06:00.
+-- Weeks that start on Sunday, and days that start at 06:00.
 CALL start_over(:'plain', 'ts', '{"batch_size": "week", "batch_origin": "sunday"}');
 INSERT INTO ev (ts) VALUES ('2025-05-03 23:59'), ('2025-05-04'), ('2025-05-12');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-05-13');
@@ -40,14 +40,14 @@ INSERT INTO ev (ts) VALUES ('2025-03-08 05:59-05'), ('2025-03-09 05:59-04'), ('2
 SELECT :counts FROM incr.run_model('m', as_of => '2025-03-09 12:00');
 SELECT * FROM last_batches('m');
 
--- T23: a backfill of one day takes its first and last microsecond, and not the next midnight.
+-- A backfill of one day takes its first and last microsecond, and not the next midnight.
 CALL start_over(:'plain', 'ts');
 INSERT INTO ev (ts) VALUES ('2025-05-01 23:59:59.999999'), ('2025-05-02'), ('2025-05-02 12:00'),
                            ('2025-05-02 23:59:59.999999'), ('2025-05-03');
 SELECT :counts FROM incr.backfill('m', '2025-05-02', '2025-05-03');
 SELECT ts FROM m ORDER BY ts;
 
--- T26: an open batch is never final, tracked or not.
+-- An open batch is never final, tracked or not.
 \set monthly 'SELECT date_trunc(''month'', ts) AS month, count(*) FROM ev GROUP BY 1'
 CALL start_over(:'monthly', 'month', '{"batch_size": "month"}');
 SELECT incr.create_model('untracked', :'monthly', event_time => 'month', batch_size => 'month',

@@ -5,7 +5,7 @@
 CREATE TABLE ev (id integer, ts timestamptz, v integer DEFAULT 1);
 CREATE INDEX ON ev (ts);
 
--- T10: a failed batch is an ERROR, and the other batches are committed.
+-- A failed batch is an ERROR, and the other batches are committed.
 INSERT INTO ev VALUES (1, '2025-05-02 10:00', 1), (2, '2025-05-03 10:00', 0), (3, '2025-05-04 10:00', 1);
 SELECT incr.create_model('ratio', 'SELECT id, ts, 1 / v AS r FROM ev', event_time => 'ts');
 SELECT incr.run_model('ratio', as_of => '2025-05-05'); \echo :SQLSTATE
@@ -15,7 +15,7 @@ SELECT state, pending_batches, failed, last_error FROM incr.status WHERE model =
 SELECT incr.backfill('ratio', '2025-05-03', '2025-05-04'); \echo :SQLSTATE
 SELECT command, :counts FROM incr.runs WHERE model = 'ratio' ORDER BY run_id;
 
--- T11: each retry runs the failed batch alone, however much later.
+-- Each retry runs the failed batch alone, however much later.
 SELECT :counts FROM incr.retry('ratio', on_error => 'return');
 SELECT * FROM last_batches('ratio');
 UPDATE ev SET v = 1 WHERE id = 2;
@@ -32,7 +32,7 @@ UPDATE heap SET v = CASE id WHEN 2 THEN 0 ELSE 5 END;
 SELECT :counts FROM incr.run_model('scanned', as_of => '2025-05-05', on_error => 'return');
 SELECT * FROM scanned ORDER BY id;
 
--- T12: a query that cannot run at all fails once, not once for each of 200 batches.
+-- A query that cannot run at all fails once, not once for each of 200 batches.
 CREATE TABLE shut AS SELECT generate_series(timestamptz '2024-01-01', '2024-07-18', '1 day') AS ts;
 CREATE INDEX ON shut (ts);
 SELECT incr.create_model('denied', 'TABLE shut', event_time => 'ts');

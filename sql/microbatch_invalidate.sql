@@ -21,7 +21,7 @@ SELECT :planned FROM incr.plan('m', :now);
 SELECT :planned FROM incr.plan('m', event_time_start => '2025-05-01 12:00', event_time_end => '2025-05-02');
 SELECT sum(batches) FROM incr.plan('m', full_refresh => true, :now);
 
--- invalidate marks whole batches for the next run, also inside an empty stretch.
+-- invalidate makes whole batches stale, also inside an empty stretch.
 UPDATE ev SET v = 2;
 INSERT INTO ev VALUES (20, '2025-05-04 01:00', 1);
 SELECT incr.invalidate('m', '2025-05-01 10:00', '2025-05-01 11:00');
@@ -31,7 +31,7 @@ SELECT :planned FROM incr.plan('m', :now);
 SELECT :counts FROM incr.run_model('m', :now);
 SELECT * FROM last_batches('m');
 
--- verify counts what an untracked model missed, and repair mends it, in a range or all over.
+-- verify counts what an untracked model missed, and repair fixes it, in a range or all over.
 INSERT INTO ev VALUES (21, '2025-05-02 01:00', 1);
 DELETE FROM ev WHERE id = 20;
 SELECT * FROM incr.verify('m');

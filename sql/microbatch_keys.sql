@@ -15,7 +15,7 @@ CREATE INDEX ON orders (at);
 CREATE INDEX ON orders (customer_id);
 ANALYZE customers, orders;
 
--- Rows that differ from the query, and entries of the ledger that are stale or miscounted.
+-- Rows that differ from the query, and batches whose stored state is stale or miscounted.
 CREATE FUNCTION faults(name text, OUT wrong bigint, OUT ledger bigint) LANGUAGE plpgsql AS $$
 BEGIN
     wrong := oracle(name);
@@ -66,14 +66,14 @@ SELECT incr.invalidate('fact', '2026-01-01', '2026-01-02');
 SELECT :outcome FROM incr.run_model('fact');
 SELECT * FROM faults('fact');
 
--- A load is noted by its times, and a busy batch is recomputed whole.  Neither spoils the rest.
+-- A load is captured by its times, and a busy batch is recomputed whole.  Neither spoils the rest.
 INSERT INTO orders SELECT i, 1, '2026-01-10 12:00', 1 FROM generate_series(6000, 6299) i;
 UPDATE orders SET amount = 5 WHERE id BETWEEN 3200 AND 3500;
 UPDATE orders SET amount = 5 WHERE id = 20;
 SELECT :outcome FROM incr.run_model('fact');
 SELECT * FROM faults('fact');
 
--- Rows that were noted with their keys before a load in the same transaction are not lost.
+-- Rows that were captured with their keys before a load in the same transaction are not lost.
 BEGIN;
 UPDATE orders SET amount = 10 WHERE id = 20;
 INSERT INTO orders SELECT i, 1, '2026-01-10 13:00', 1 FROM generate_series(7000, 7299) i;
@@ -139,7 +139,8 @@ UPDATE orders SET customer_id = 51 WHERE id = 50;
 SELECT :outcome FROM incr.run_model('daily');
 SELECT * FROM faults('daily');
 
--- The item has the key, and its order the time.  With both gone, neither note finds the other half.
+-- The item has the key, and its order the time.  With both gone, neither change record finds the
+-- other half.
 CREATE TABLE items AS SELECT id + 10000 AS id, id AS order_id FROM orders WHERE id < 1000;
 SELECT incr.create_model('lines', $$
     SELECT i.id, o.at, o.amount FROM items i JOIN orders o ON o.id = i.order_id $$,

@@ -143,7 +143,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- W1 to W29, and V2: the client's zone makes no difference.
+-- The client's zone makes no difference.
 CALL try_cases();
 SET timezone = 'Asia/Tokyo';
 SET incr.timezone = 'UTC';
@@ -161,7 +161,7 @@ LANGUAGE sql AS $$
                              config => '{"track_changes": false}')
 $$;
 
--- V1: an empty or reversed range is an error, and changes nothing.
+-- An empty or reversed range is an error, and changes nothing.
 INSERT INTO ev SELECT generate_series(timestamptz '2025-04-01 08:00', '2025-04-10 08:00', '1 day');
 SELECT new_model('2025-04-01');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-04-20 09:20');
@@ -169,7 +169,7 @@ SELECT incr.backfill('m', '2025-04-06', '2025-04-06'); \echo :SQLSTATE
 SELECT incr.backfill('m', '2025-04-06', '2025-04-03'); \echo :SQLSTATE
 SELECT count(*) AS runs, oracle('m') FROM incr.runs WHERE model = 'm';
 
--- V2 in a worker, with bounds of each type.  Only a timestamptz is the client's to read.
+-- The same in a worker, with bounds of each type.  Only a timestamptz is the client's to read.
 SET timezone = 'Asia/Tokyo';
 SELECT batches FROM incr.backfill('m', '2025-04-03', '2025-04-06');
 SELECT batches FROM incr.backfill('m', date '2025-04-03', timestamp '2025-04-06');
@@ -191,13 +191,13 @@ SELECT * FROM last_batches('m');
 SELECT incr.backfill('m', '2025-04-02', '2025-04-05'); \echo :SQLSTATE
 SELECT * FROM m ORDER BY ts;
 
--- V4: a backfill comes first.
+-- A backfill comes first.
 SELECT new_model('2025-04-07');
 SELECT :counts FROM incr.backfill('m', '2025-04-08', '2025-04-09');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-04-10 09:20');
 SELECT * FROM last_batches('m');
 
--- V5: an old failure is built by the next run, and by retry alone.
+-- An old failure is built by the next run, and by retry alone.
 CREATE TABLE poison (day date);
 \set poisoned 'SELECT ts, 1 / (SELECT 1 - count(*) FROM poison WHERE day = ts::date) AS one FROM ev'
 DELETE FROM ev WHERE ts >= '2025-04-10';
@@ -216,7 +216,7 @@ SELECT :counts FROM incr.retry('m');
 SELECT * FROM last_batches('m');
 SELECT oracle('m');
 
--- V3: with no begin, the first batch is that of the earliest event, and an earlier one extends it.
+-- With no begin, the first batch is that of the earliest event, and an earlier one extends it.
 TRUNCATE ev;
 INSERT INTO ev VALUES ('2025-04-07 17:45'), ('2025-04-10 09:00');
 SELECT new_model(NULL);

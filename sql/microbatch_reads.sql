@@ -12,7 +12,7 @@ CREATE TABLE visits AS SELECT ts, page FROM hits;
 CREATE INDEX ON visits (ts);
 ANALYZE hits, visits;
 
--- T1: the filter gets through a view on a grouped view.
+-- The filter gets through a view on a grouped view.
 CREATE VIEW by_page AS SELECT date_trunc('day', ts) AS day, page, count(*) AS n FROM hits GROUP BY 1, 2;
 CREATE VIEW busy AS SELECT * FROM by_page WHERE n > 1;
 SELECT incr.create_model('through_views', 'TABLE busy', event_time => 'day');
@@ -44,7 +44,7 @@ FROM reads('heap', $$ SELECT incr.run_model('unindexed', as_of => '2025-04-11') 
 SELECT count(*), oracle('unindexed') FROM last_batches('unindexed');
 SELECT * FROM incr.explain('unindexed') \gx
 
--- T5: a source that cannot be filtered is read whole, and each row is still stored once.
+-- A source that cannot be filtered is read whole, and each row is still stored once.
 CREATE TABLE ev (id integer, ts timestamptz);
 INSERT INTO ev VALUES (1, '2025-05-01 10:00'), (2, '2025-05-02 10:00'), (3, '2025-05-03 10:00');
 CREATE FUNCTION hidden() RETURNS SETOF ev STABLE LANGUAGE plpgsql
@@ -54,7 +54,7 @@ SELECT :counts FROM incr.run_model('opaque', as_of => '2025-05-04');
 SELECT * FROM opaque ORDER BY id;
 SELECT * FROM incr.explain('opaque') \gx
 
--- T8: a joined row lies outside the batch, on either side.
+-- A joined row lies outside the batch, on either side.
 CREATE TABLE orders (id integer, ts timestamptz);
 CREATE TABLE payments (id integer, ts timestamptz);
 INSERT INTO orders VALUES (1, '2025-05-01 23:50'), (2, '2025-05-01 00:05'), (3, '2025-05-01 12:00');
@@ -69,18 +69,18 @@ INSERT INTO payments SELECT -n, timestamptz '2024-01-01' + n * interval '1 hour'
 FROM generate_series(1, 5000) n;
 CREATE INDEX ON payments (ts);
 ANALYZE payments;
-SELECT incr.create_model('vouched', :'paid', event_time => 'ts', config => '{"filter_sources":
+SELECT incr.create_model('declared', :'paid', event_time => 'ts', config => '{"filter_sources":
     {"payments": {"event_time": "ts", "before": "1 hour", "after": "1 hour"}}}');
 SELECT seq_scans, tuples < 50 AS few_rows
-FROM reads('payments', $$ SELECT incr.backfill('vouched', '2025-05-01', '2025-05-02') $$);
-SELECT id, paid FROM vouched ORDER BY id;
-SELECT source, filter FROM incr.explain('vouched') ORDER BY source;
-SELECT status FROM incr.run_model('vouched', as_of => '2025-05-10');
+FROM reads('payments', $$ SELECT incr.backfill('declared', '2025-05-01', '2025-05-02') $$);
+SELECT id, paid FROM declared ORDER BY id;
+SELECT source, filter FROM incr.explain('declared') ORDER BY source;
+SELECT status FROM incr.run_model('declared', as_of => '2025-05-10');
 DELETE FROM payments WHERE id = 1;
-SELECT :counts FROM incr.run_model('vouched', as_of => '2025-05-10');
-SELECT oracle('vouched');
+SELECT :counts FROM incr.run_model('declared', as_of => '2025-05-10');
+SELECT oracle('declared');
 
--- T13: five empty years of hours cost a few scans, and no partition.
+-- Five empty years of hours cost a few scans, and no partition.
 SELECT incr.create_model('early', 'TABLE ev', event_time => 'ts', batch_size => 'hour',
                          begin => '2020-05-01');
 CREATE INDEX ON ev (ts);
@@ -89,7 +89,7 @@ FROM reads('ev', $$ SELECT incr.run_model('early', as_of => '2025-05-04') $$);
 SELECT * FROM last_batches('early');
 SELECT * FROM partitions('early');
 
--- T25: a zone in the bucket expression still prunes a year of daily partitions.
+-- A zone in the bucket expression still prunes a year of daily partitions.
 CREATE TABLE wide (ts timestamptz) PARTITION BY RANGE (ts);
 DO $$
 BEGIN

@@ -1,5 +1,5 @@
--- Finding the batches that have rows: by leaps along an index, or else by reading every time.
-\set schema survey
+-- Finding the batches that have rows: by skipping along an index, or else by reading every time.
+\set schema microbatch_scan
 \i sql/include/begin.sql
 SET random_page_cost = 1.1;
 
@@ -24,14 +24,14 @@ SELECT incr.create_model('by_shift', $$SELECT wall + interval '1 hour' AS wall F
                          config => '{"partition_size": "none"}');
 SELECT model, status, inserted FROM incr.run('by_*', as_of => '2025-05-01') ORDER BY 1;
 
--- With leaps a row is read once, to be stored.  No index is in the order of a shifted time.
+-- With skipping, a row is read once, to be stored.  No index is in the order of a shifted time.
 SELECT model, oracle(model), round(rows_read / 120000.0) AS passes FROM incr.runs WHERE model ~ '^by_' ORDER BY 1;
 
--- Too many batches to leap over: the rest is read.
+-- Too many batches to skip over: the rest is read.
 SELECT incr.create_model('fine', 'SELECT wall FROM ev', event_time => 'wall', batch_size => '30 minutes',
                          begin => '2025-03-29', config => '{"partition_size": "none"}');
 SELECT status, inserted FROM incr.run_model('fine', as_of => '2025-05-01');
 SELECT count(*) FROM ev WHERE wall >= '2025-03-29' OR wall IS NULL OR wall < '0001-01-01';
 SELECT * FROM incr.verify('fine');
 
-DROP SCHEMA survey CASCADE;
+DROP SCHEMA microbatch_scan CASCADE;

@@ -14,7 +14,7 @@ LANGUAGE sql AS $$
     SELECT incr.create_model('m', query, event_time => event_time, config => config);
 $$;
 
--- T7: the client's zone neither moves a row nor doubles it.
+-- The client's zone neither moves a row nor doubles it.
 CALL start_over(:'plain', 'ts');
 INSERT INTO ev (ts) VALUES ('2025-05-02 02:00+00');
 SET timezone = 'America/Denver';
@@ -24,7 +24,7 @@ SELECT :counts FROM incr.backfill('m', '2025-05-01', '2025-05-03');
 TABLE m;
 SELECT batch_start, row_count FROM incr.batches WHERE model = 'm' AND row_count > 0;
 
--- T16: quarters of an hour while the clock goes back, with a run at each 02:30.
+-- Quarters of an hour while the clock goes back, with a run at each 02:30.
 CALL start_over(:'plain', 'ts',
     '{"batch_size": "15 minutes", "timezone": "Europe/Berlin", "track_changes": false}');
 CREATE PROCEDURE add_minutes(until timestamptz) LANGUAGE sql AS $$
@@ -41,7 +41,7 @@ SELECT :counts FROM incr.run_model('m', as_of => '2025-10-27');
 SELECT count(*), batch_end - batch_start AS length, row_count, oracle('m')
 FROM incr.batches WHERE model = 'm' GROUP BY 2, 3;
 
--- T17: a change on each local midnight, over three partitions of the source.
+-- A change on each local midnight, over three partitions of the source.
 CREATE TABLE parts (ts timestamptz PRIMARY KEY, v integer) PARTITION BY RANGE (ts);
 CREATE TABLE parts_1 PARTITION OF parts FOR VALUES FROM (MINVALUE) TO ('2025-03-25');
 CREATE TABLE parts_2 PARTITION OF parts FOR VALUES FROM ('2025-03-25') TO ('2025-04-01');
@@ -58,7 +58,7 @@ INSERT INTO parts SELECT ts, 2 FROM midnights ON CONFLICT (ts) DO UPDATE SET v =
 SELECT :counts FROM incr.run_model('m', as_of => '2025-05-01');
 SELECT oracle('m');
 
--- T18: hours in a zone that is 5:45 ahead.
+-- Hours in a zone that is 5:45 ahead.
 CALL start_over('SELECT date_trunc(''hour'', ts) AS hour, sum(v) FROM ev GROUP BY 1', 'hour',
                 '{"batch_size": "hour", "timezone": "Asia/Kathmandu"}');
 INSERT INTO ev (ts) SELECT generate_series(timestamptz '2025-05-01', '2025-05-01 06:00', '1 hour');
@@ -67,14 +67,14 @@ INSERT INTO ev (ts) VALUES ('2025-05-01 02:14:59');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-05-01 07:00+00');
 SELECT *, oracle('m') FROM last_batches('m');
 
--- T19: an empty source, a zone and no begin.
+-- An empty source, a zone and no begin.
 CALL start_over(:'daily', 'day', '{"timezone": "Asia/Tokyo"}');
 SELECT batches, failed FROM incr.run_model('m', as_of => '2025-05-01 12:00');
 INSERT INTO ev (ts) VALUES ('2025-05-01 01:00+09');
 SELECT :counts FROM incr.run_model('m', as_of => '2025-05-01 12:00');
 SELECT *, oracle('m') FROM last_batches('m');
 
--- T20: a plain timestamp from a clock that is ahead of the model's zone, tracked and not.
+-- A plain timestamp from a clock that is ahead of the model's zone, tracked and not.
 CALL start_over('SELECT ts FROM ev', 'ts');
 CREATE TABLE wall (ts timestamp);
 SELECT incr.create_model('wall_' || tracked, 'TABLE wall', event_time => 'ts', batch_size => 'hour',
@@ -88,7 +88,7 @@ SELECT model, inserted FROM incr.run('*');
 SELECT oracle('wall_true'), oracle('wall_false');
 SET timezone = 'UTC';
 
--- T21: each of the two hours that have one name gets a partition.
+-- Each of the two hours that have one name gets a partition.
 CALL start_over(:'plain', 'ts',
                 '{"batch_size": "hour", "partition_size": "hour", "timezone": "Europe/Madrid"}');
 INSERT INTO ev (ts) VALUES ('2025-10-26 00:30'), ('2025-10-26 01:30');
@@ -96,7 +96,7 @@ SELECT :counts FROM incr.run_model('m', as_of => '2025-10-26 02:00+00');
 SELECT * FROM partitions('m');
 SELECT oracle('m');
 
--- T22: partitions have the model's bounds, whoever builds them.
+-- Partitions have the model's bounds, whoever builds them.
 CALL start_over(:'plain', 'ts', '{"partition_size": "day", "timezone": "Europe/Paris"}');
 INSERT INTO ev (ts) VALUES ('2025-05-01 21:59');
 SET timezone = 'Australia/Perth';

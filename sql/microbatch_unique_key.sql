@@ -5,7 +5,7 @@
 CREATE TABLE ev (id integer, ts timestamptz, v integer DEFAULT 1);
 CREATE INDEX ON ev (ts);
 
--- T9: a key whose time moved exists once, though only its new batch is built.
+-- A key whose time moved exists once, though only its new batch is built.
 INSERT INTO ev VALUES (8, '2025-05-31 22:59'), (9, '2025-06-01 00:30');
 SELECT incr.create_model('keyed', 'TABLE ev', unique_key => 'id', event_time => 'ts',
                          batch_size => 'hour', config => '{"track_changes": false}');

@@ -2,7 +2,7 @@
 \set schema microbatch_writes
 \i sql/include/begin.sql
 
--- T2: one changed row writes one partition, and a query of a month scans one.
+-- One changed row writes one partition, and a query of a month scans one.
 CREATE TABLE inbox (id integer, ts timestamptz, subject text);
 INSERT INTO inbox SELECT n, timestamptz '2022-01-01' + n * interval '10 days', 'hello'
 FROM generate_series(0, 109) n;
@@ -17,7 +17,7 @@ SELECT tableoid::regclass, * FROM mails WHERE (tableoid, ctid, xmin::text) NOT I
 SELECT leaves FROM reads('mails', $$
     SELECT count(*) FROM mails WHERE ts >= '2023-03-01' AND ts < '2023-04-01' $$);
 
--- T6: a batch that became empty is emptied.
+-- A batch that became empty is emptied.
 CREATE TABLE ev (id integer, ts timestamptz, v integer DEFAULT 1);
 CREATE INDEX ON ev (ts);
 INSERT INTO ev VALUES (1, '2025-05-02 10:00'), (2, '2025-05-02 11:00'), (3, '2025-05-03 11:00');

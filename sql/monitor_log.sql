@@ -26,7 +26,8 @@ INSERT INTO events VALUES (30, '2025-01-02 23:00');
 SELECT run_at('2025-01-03 06:00');
 TABLE lateness;
 
--- This row came at least 6 hours after its batch ended, and lies 30 minutes and 3 below the marks.
+-- This row came at least 6 hours after its batch ended, and lies 30 minutes and 3 below the
+-- high-water marks.
 INSERT INTO events VALUES (27, '2025-01-02 22:30', 2);
 SELECT run_at('2025-01-03 09:00');
 TABLE lateness;

@@ -5,7 +5,7 @@
 CREATE VIEW trouble AS SELECT model, state, reason FROM incr.status WHERE reason IS NOT NULL ORDER BY 1;
 
 -- Runs all models, and then counts the rows that are wrong and the models that are not ok.
-CREATE FUNCTION mend(OUT wrong numeric, OUT not_ok bigint) LANGUAGE plpgsql AS $$
+CREATE FUNCTION run_all(OUT wrong numeric, OUT not_ok bigint) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM incr.run();
     SELECT sum(oracle(model)), count(*) FILTER (WHERE state <> 'ok' OR stale_upstream)
@@ -21,7 +21,7 @@ SELECT incr.create_model('facts', 'SELECT id, at, 10 / n AS share FROM clean', e
 SELECT incr.create_model('shown', 'SELECT * FROM facts', 'view');
 SELECT incr.create_model('total', 'SELECT sum(share) FROM shown');
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 
 -- A changed row, and the models below.
 INSERT INTO events VALUES (3, '2025-01-02', 2);
@@ -29,56 +29,56 @@ TABLE trouble;
 SELECT model FROM incr.status WHERE stale_upstream ORDER BY 1;
 SELECT status FROM incr.run_model('facts');
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 CREATE OR REPLACE VIEW trouble AS
 SELECT model, state, reason FROM incr.status WHERE reason IS NOT NULL AND model = 'facts';
 
 -- What fires no trigger.
 TRUNCATE events_1;
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 SELECT tgname AS capture FROM pg_trigger WHERE tgrelid = 'events'::regclass \gset
 ALTER TABLE events_2 DISABLE TRIGGER :capture;
 TABLE trouble;
 ALTER TABLE events_2 ENABLE ALWAYS TRIGGER :capture;
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 DROP TRIGGER :capture ON events;
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 
--- A new partition is no news while it is empty.
+-- A new partition is no change while it is empty.
 CREATE TABLE events_3 PARTITION OF events FOR VALUES FROM ('2025-01-03') TO ('2025-01-04');
 TABLE trouble;
 CREATE TABLE events_4 AS SELECT 4 AS id, timestamptz '2025-01-04' AS at, 1 AS n;
 ALTER TABLE events ATTACH PARTITION events_4 FOR VALUES FROM ('2025-01-04') TO ('2025-01-05');
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 ALTER TABLE events DETACH PARTITION events_4;
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 
 -- A view that is defined again in the same words has not changed.
 CREATE OR REPLACE VIEW clean AS SELECT * FROM events WHERE n < 2;
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 CREATE OR REPLACE VIEW clean AS SELECT * FROM events WHERE n < 2;
 TABLE trouble;
 DROP VIEW clean;
 CREATE VIEW clean AS SELECT * FROM events;
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 
 -- The model's own table, its definition, and a request.
 ALTER TABLE facts DISABLE TRIGGER incr_guard;
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 SELECT incr.alter_model('facts', '{"lookback": 2}');
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 SELECT incr.invalidate('facts');
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 
 -- Failures, and what they mean for those below.
 CREATE OR REPLACE VIEW trouble AS
@@ -87,12 +87,12 @@ INSERT INTO events VALUES (5, '2025-01-01', 0), (6, '2025-01-02', 1);
 SELECT count(*) FROM incr.run(on_error => 'return');
 TABLE trouble;
 DELETE FROM events WHERE id = 5;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 ALTER VIEW clean RENAME TO gone;
 SELECT status FROM incr.run_model('facts', on_error => 'return');
 TABLE trouble;
 ALTER VIEW gone RENAME TO clean;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 
 -- Another role learns that a model above is stale, but not which or why.
 RESET ROLE;
@@ -112,18 +112,18 @@ DROP ROLE regress_monitor_reader;
 SET ROLE regress_incr_user;
 SELECT incr.drop_model('facts', cascade => true);
 
--- A history with a mark does not follow a TRUNCATE of its source.  ONLY leaves children out.
+-- A history with a high-water mark does not follow a TRUNCATE of its source.  ONLY leaves children out.
 CREATE TABLE base (id integer);
 INSERT INTO base VALUES (1);
 SELECT incr.create_model('log', 'SELECT * FROM base', watermark => 'id');
 SELECT incr.create_model('alone', 'SELECT * FROM ONLY base');
 SELECT incr.create_model('family', 'SELECT * FROM base');
 SELECT incr.create_model('chancy', 'SELECT random() < 2 AS sure');
-SELECT * FROM mend();
+SELECT * FROM run_all();
 CREATE TABLE child () INHERITS (base);
 INSERT INTO child VALUES (2);
 TABLE trouble;
-SELECT * FROM mend();
+SELECT * FROM run_all();
 SELECT incr.drop_model('chancy');
 TRUNCATE base;
 TABLE trouble;
@@ -140,7 +140,7 @@ ALTER TABLE base RENAME id TO number;
 TABLE trouble;
 ALTER TABLE base RENAME number TO id;
 
--- A dump leaves the stamps out.
+-- A dump leaves the source state out.
 RESET ROLE;
 DELETE FROM incr.source_state WHERE version_id IN (SELECT version_id FROM incr.model WHERE relation = 'log'::regclass::oid);
 SET ROLE regress_incr_user;

@@ -34,7 +34,7 @@ SELECT s, ls(s) FROM unnest(ARRAY[
     '99999999999999+d', 'a e', E'a\n\te', 'a+,e+', '+c,a+ d', '[ae]+1']) s;
 SELECT ls('*', 'c+ "Odd"*'), ls('a+', 'a+'), ls('a', '');
 
--- Methods.  Only an unknown name is an error (G4).
+-- Methods.  Only an unknown name is an error.
 SELECT s, ls(s) FROM unnest(ARRAY[
     'tag:core', 'TAG:Nightly', 'tag:n*+1', 'a,tag:x', 'tag:unused',
     'source:sel_raw+', 'source:sel_raw+1', 'source:sel_raw.y+', 'source:y_view+1',
@@ -45,7 +45,7 @@ SELECT s, ls(s) FROM unnest(ARRAY[
     'config.stratgy:view', 'missing', 'a missing+', 'sel_raw.x']) s;
 SELECT ls('source:sel_raw.x');
 
--- Syntax errors (G3).
+-- Syntax errors.
 SELECT s, ls(s) FROM unnest(ARRAY[
     'a+,+ c', 'a + c', '', 'a, c', 'a ,c', 'a,', 'a+c', 'a++', '@a+', '+@a', '(a c),d', '"a', 'tag:',
     'tag: core', '@', 'path:x', 'state:odd', 'result:odd', '[a', 'x.y.*']) s;
@@ -60,7 +60,7 @@ SELECT count(*) FROM incr.run('sel.*');
 SELECT ls('state:new'), ls('state:modified'), ls('state:stale'), ls('result:success,?');
 SELECT count(*) FROM incr.run('state:modified');
 
--- A comment or another layout is no change (M9), nor is a tag.
+-- A comment or other white space is no change, nor is a tag.
 SELECT incr.create_model('c', E'-- joined\nselect id from b inner join e using (id) /* both */',
                          unique_key => 'id', config => '{"tags": "new"}');
 SELECT ls('state:modified');
@@ -93,7 +93,7 @@ SELECT incr.save_selector('s16', 'selector:s15');
 SELECT count(incr.save_selector('s' || i, format('selector:s%s selector:s%1$s', i - 1)))
 FROM generate_series(1, 15) i;
 
--- Another role sees what it may read or run, and runs what it may run (R6).
+-- Another role sees what it may read or run, and runs what it may run.
 GRANT USAGE ON SCHEMA sel TO regress_incr_other;
 GRANT SELECT ON a, d TO regress_incr_other;
 SET ROLE regress_incr_other;

@@ -37,7 +37,7 @@ TABLE wrong;
 :run(threads => 2) ORDER BY model;
 TABLE wrong;
 
--- A bad status is held back, with all that would follow from it, until it is mended.
+-- A bad status is held back, with all that would follow from it, until it is fixed.
 UPDATE orders SET status = 'Shiped', customer_id = 1 WHERE order_id = 100;
 UPDATE orders SET status = 'Cancelled' WHERE order_id = 3;
 :run(on_error => 'return') WHERE status <> 'noop' ORDER BY model;

@@ -1,6 +1,6 @@
 -- A seeded random life of a tracked model: changes, failures, ranges, caps and a moving as_of.
--- Whenever the status is "ok", the table equals its query and the ledger counts its rows.
-\set schema ledger
+-- Whenever the status is "ok", the table equals its query and the batch state counts its rows.
+\set schema random_batch_state
 \i sql/include/begin.sql
 
 CREATE TABLE ev (id serial, ts timestamptz, v integer);
@@ -54,7 +54,7 @@ BEGIN
     RETURN CASE
         WHEN oracle(to_regclass('m')) <> 0 THEN 'the rows are wrong'
         WHEN (SELECT count(*) FROM m) <> (SELECT coalesce(sum(row_count), 0) FROM incr.batches)
-            THEN 'the ledger miscounts'
+            THEN 'the batch state miscounts'
         WHEN EXISTS (SELECT FROM (SELECT batch_start < lag(batch_end) OVER (ORDER BY batch_start)
                                   FROM incr.batches) b (overlapping) WHERE overlapping)
             THEN 'batches overlap'
@@ -86,7 +86,7 @@ BEGIN
             statement := some_step();
         END LOOP;
 
-        -- With the data mended, runs come to an end.
+        -- With the data fixed, runs come to an end.
         UPDATE ev SET v = 1 WHERE v = 0;
         FOR n IN 1 .. 20 LOOP
             CALL step(life, 'SELECT incr.run_model(''m'', as_of => ''2025-12-01'')');
@@ -104,4 +104,4 @@ CALL live(25);
 SELECT DISTINCT ON (life) life, n, statement, fault FROM steps WHERE fault IS NOT NULL ORDER BY life, n;
 SELECT count(DISTINCT life) AS lives, count(*) FILTER (WHERE checked) >= 50 AS checked_often FROM steps;
 
-DROP SCHEMA ledger CASCADE;
+DROP SCHEMA random_batch_state CASCADE;

@@ -1,6 +1,6 @@
 -- Random changes to two sources.  After each round, every history must equal a table that plain SQL
 -- has kept by the rules of its strategy.  Deletes and updates are taken as they come here;
--- history_walk.sql has them as purges.
+-- random_history_walk.sql has them as purges.
 SET ROLE regress_incr_user;
 CREATE SCHEMA chance;
 SET search_path = chance, public;
@@ -42,13 +42,13 @@ INSERT INTO kind VALUES
     DELETE FROM @ WHERE v / 4 IN (SELECT v / 4 FROM seen);
     INSERT INTO @ SELECT * FROM log WHERE v / 4 IN (SELECT v / 4 FROM seen) $$);
 
-CREATE TABLE trial AS
+CREATE TABLE subject AS
 SELECT format('%s_%s_%s', name, watermark, tracked) AS name, query, tracked, reference,
        config || jsonb_build_object('watermark', watermark, 'track_changes', tracked, 'grace',
                                     CASE watermark WHEN 'n' THEN '2' ELSE '2 hours' END) AS config
 FROM kind, unnest('{n,ts}'::text[]) watermark, unnest('{t,f}'::boolean[]) tracked;
 
-INSERT INTO trial (name, query, config, reference) VALUES
+INSERT INTO subject (name, query, config, reference) VALUES
 ('mirrored', 'TABLE log', '{"unique_key": "a, b", "dedup_order_by": "n DESC"}',
     'DELETE FROM @; INSERT INTO @ TABLE latest'),
 ('hard', 'TABLE cur', '{"strategy": "merge", "unique_key": "a, b", "hard_deletes": "delete"}',
@@ -100,7 +100,7 @@ END $$;
 CREATE FUNCTION play(seed float8, rounds int, OUT compared int, OUT wrote int, OUT wrong text[])
 LANGUAGE plpgsql AS $$
 DECLARE
-    t trial;
+    t subject;
     result incr.run_result;
     high int;
     as_of timestamptz;
@@ -111,7 +111,7 @@ BEGIN
     FOR round IN 1..rounds LOOP
         CALL change_sources(round * 2);
         as_of := timestamptz '2025-01-01' + round * interval '1 day';
-        FOR t IN TABLE trial LOOP
+        FOR t IN TABLE subject LOOP
             DELETE FROM seen;
             INSERT INTO seen SELECT * FROM log
             WHERE high IS NULL OR n >= high - 2 OR t.tracked AND n IN (TABLE arrived);
@@ -137,12 +137,12 @@ BEGIN
     END LOOP;
 END $$;
 
-SELECT count(incr.create_model(name, query, config => config)) FROM trial;
+SELECT count(incr.create_model(name, query, config => config)) FROM subject;
 DO $$
 DECLARE
     name text;
 BEGIN
-    FOR name IN SELECT trial.name FROM trial LOOP
+    FOR name IN SELECT subject.name FROM subject LOOP
         EXECUTE format('CREATE TABLE ref_%s (LIKE %s)', name, name);
     END LOOP;
 END $$;

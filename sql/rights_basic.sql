@@ -69,7 +69,7 @@ SET ROLE regress_incr_monitor;
 TABLE seen;
 SELECT incr.run_model('m'); \echo :SQLSTATE
 
--- R6: a role in run_by may run it, with the owner's rights, and may not change it.
+-- A role in run_by may run it, with the owner's rights, and may not change it.
 SET ROLE regress_incr_user;
 SELECT incr.alter_model('m', '{"run_by": ["regress_incr_loader"]}');
 INSERT INTO ev VALUES (2, '2025-06-01 10:00');
@@ -153,15 +153,15 @@ REVOKE SELECT ON shared FROM regress_incr_user;
 SELECT DISTINCT message FROM incr.run('rights.evens*', on_error => 'return');
 SELECT count(incr.drop_model(model)) FROM incr.ls('rights.evens*') model;
 
--- A reader gets no error text from the views, and no mark either if a policy confines it.
+-- A reader gets no error text from the views, and no high-water mark either if a policy confines it.
 SET ROLE regress_incr_user;
 CREATE TABLE codes AS SELECT 1 AS id, date '2025-01-01' AS day, '7' AS code;
 SELECT incr.create_model('coded', 'SELECT id, day, code::integer FROM codes', event_time => 'day'),
-       incr.create_model('marked', 'TABLE codes', watermark => 'id');
-SELECT count(*) FROM incr.run('coded marked');
+       incr.create_model('logged', 'TABLE codes', watermark => 'id');
+SELECT count(*) FROM incr.run('coded logged');
 INSERT INTO codes VALUES (2, '2025-01-02', 'hidden');
 SELECT status FROM incr.run_model('coded', on_error => 'return');
-GRANT SELECT ON coded, marked TO regress_incr_reader;
+GRANT SELECT ON coded, logged TO regress_incr_reader;
 CREATE VIEW quoted WITH (security_invoker) AS
 SELECT EXISTS (SELECT FROM incr.runs r WHERE r::text ~ 'hidden') AS runs,
        EXISTS (SELECT FROM incr.batches b WHERE b::text ~ 'hidden') AS batches,
@@ -172,7 +172,7 @@ SET ROLE regress_incr_reader;
 TABLE quoted;
 RESET ROLE;
 ALTER TABLE coded ENABLE ROW LEVEL SECURITY;
-ALTER TABLE marked ENABLE ROW LEVEL SECURITY;
+ALTER TABLE logged ENABLE ROW LEVEL SECURITY;
 SET ROLE regress_incr_reader;
 TABLE quoted;
 

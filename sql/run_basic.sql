@@ -98,7 +98,7 @@ SELECT inserted FROM incr.run_model('d_batches', as_of => '2025-05-03');
 RESET default_transaction_isolation;
 SELECT oracle('d_batches');
 
--- T30: from EXECUTE, from a block that catches errors, and from a trigger on the source.
+-- From EXECUTE, from a block that catches errors, and from a trigger on the source.
 PREPARE refresh AS SELECT inserted FROM incr.run_model('d_batches', as_of => '2025-05-09');
 INSERT INTO ev VALUES (8, '2025-05-04', 1);
 EXECUTE refresh;

@@ -1,4 +1,4 @@
--- A repair, or a backfill with no range, recomputes a tracked mirror that has no change noted.
+-- A repair, or a backfill with no range, recomputes a tracked mirror that has no change record.
 \set schema repair
 \i sql/include/begin.sql
 \pset format unaligned
@@ -6,7 +6,7 @@
 
 CREATE TABLE ev AS SELECT i AS id, date '2025-01-01' + i AS day, i AS v FROM generate_series(1, 3) i;
 CREATE TABLE rates AS SELECT 1 AS rate;
--- A function in C is taken at its word, so no run sees the table change that this one reads.
+-- A function in C that says IMMUTABLE is trusted, so no run sees the table change that this one reads.
 RESET ROLE;
 CREATE FUNCTION read_xml(text, boolean, boolean, text) RETURNS xml IMMUTABLE LANGUAGE internal AS 'query_to_xml';
 SET ROLE regress_incr_user;

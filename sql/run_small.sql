@@ -1,5 +1,5 @@
 -- A small run stays in the caller's session; all else is a worker's.
-\set schema shortcut
+\set schema run_small
 \i sql/include/begin.sql
 SET incr.small_run_time = '1h';
 
@@ -8,7 +8,7 @@ FROM generate_series(0, 4) i;
 SELECT incr.create_model('daily', 'SELECT id, ts, 6 / d AS share FROM ev', event_time => 'ts');
 CREATE TABLE writers (pid int);
 CREATE FUNCTION log_writer() RETURNS trigger LANGUAGE plpgsql
-AS $$ BEGIN INSERT INTO shortcut.writers VALUES (pg_backend_pid()); RETURN NULL; END $$;
+AS $$ BEGIN INSERT INTO run_small.writers VALUES (pg_backend_pid()); RETURN NULL; END $$;
 CREATE FUNCTION written_by() RETURNS text LANGUAGE sql AS $$
     WITH seen AS (DELETE FROM writers RETURNING pid)
     SELECT string_agg(DISTINCT CASE pid WHEN pg_backend_pid() THEN 'caller' ELSE 'worker' END, ', ') FROM seen
@@ -66,11 +66,11 @@ SELECT message ~ 'max_batches' AS unfinished FROM incr.run_model('slow', full_re
 SELECT message FROM incr.run_model('slow', as_of => '2025-05-06');
 SELECT count(*) FILTER (WHERE process = pg_backend_pid()) AS by_caller FROM slow;
 
--- A history that goes on from its mark.  The caller's settings do not reach its rows.
-SET shortcut.caller = 'set';
+-- A history that goes on from its high-water mark.  The caller's settings do not reach its rows.
+SET run_small.caller = 'set';
 CREATE TABLE log AS SELECT 1 AS id, 1 AS seq, 1 AS d;
 SELECT incr.create_model('latest', 'SELECT id, seq, 6 / d AS share FROM log', unique_key => 'id', watermark => 'seq');
-SELECT incr.create_model('tagged', $$SELECT seq, current_setting('shortcut.caller', true) AS tag FROM log$$,
+SELECT incr.create_model('tagged', $$SELECT seq, current_setting('run_small.caller', true) AS tag FROM log$$,
                          watermark => 'seq');
 SELECT status FROM incr.run('latest tagged');
 CREATE TRIGGER log_writer AFTER INSERT ON latest FOR EACH ROW EXECUTE FUNCTION log_writer();
@@ -91,7 +91,7 @@ SELECT written_by(), oracle('latest');
 
 -- Nor if SQL in its options may.
 SELECT incr.create_model('pruned', 'SELECT id, seq FROM log', unique_key => 'id', watermark => 'seq',
-                         config => $${"delete_when": "current_setting('shortcut.caller', true) <> ''"}$$);
+                         config => $${"delete_when": "current_setting('run_small.caller', true) <> ''"}$$);
 SELECT :counts FROM incr.run_model('pruned');
 INSERT INTO log VALUES (6, 6, 1);
 SELECT :counts FROM incr.run_model('pruned');
@@ -106,7 +106,7 @@ SELECT incr.create_model('narrow', 'SELECT seq, d FROM log', watermark => 'seq',
 SELECT status FROM incr.run_model('narrow');
 SELECT status FROM incr.run_model('narrow');
 
--- Under a snapshot that may be older than the notes, or when it is turned off.
+-- Under a snapshot that may be older than the change records, or when it is turned off.
 UPDATE ev SET d = 3 WHERE id = 1;
 SET default_transaction_isolation = 'repeatable read';
 SELECT status FROM incr.run_model('daily');
@@ -116,4 +116,4 @@ SET incr.small_run_time = 0;
 SELECT status FROM incr.run_model('daily');
 SELECT written_by(), oracle('daily');
 
-DROP SCHEMA shortcut CASCADE;
+DROP SCHEMA run_small CASCADE;

@@ -17,7 +17,7 @@ UPDATE ev SET v = 0 WHERE id = 1;
 SELECT status, inserted, deleted FROM incr.run_model('sums');
 SELECT oracle('sums');
 
--- With a key it is refreshed concurrently, which leaves the file and the other rows alone (M2).
+-- With a key it is refreshed concurrently, which leaves the file and the other rows alone.
 SELECT pg_relation_filenode('sums') AS file \gset
 SELECT incr.alter_model('sums', '{"unique_key": "k"}');
 UPDATE ev SET v = 1 WHERE id = 1;
@@ -44,7 +44,7 @@ SELECT status FROM incr.retry('shares');
 SELECT oracle('shares');
 SELECT incr.drop_model('shares');
 
--- A new query is not ignored (M1), before the first run either.
+-- A new query is not ignored, before the first run either.
 SELECT incr.create_model('sums', 'SELECT k, sum(v), count(*) FROM ev WHERE k > 0 GROUP BY k',
                          'materialized_view', 'k');
 SELECT status, message FROM incr.run_model('sums');

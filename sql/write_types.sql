@@ -2,7 +2,7 @@
 \set schema write_types
 \i sql/include/begin.sql
 
--- T28: columns that have no equality operator.
+-- Columns that have no equality operator.
 CREATE TABLE odd (id integer, ts timestamptz, j json, x xml, p point);
 INSERT INTO odd SELECT n, '2025-05-01', '{"a": 1}', '<a/>', point(n, n) FROM generate_series(1, 3) n;
 SELECT incr.create_model('odd_' || name, 'TABLE odd', config => config)

@@ -13,7 +13,8 @@ BEGIN
     VALUES (model, query, config, provable);
 END $$;
 
--- Raises an error unless the ledger counts the rows of each batch.  Wall-clock bounds may be ambiguous.
+-- Raises an error unless the batch state counts the rows of each batch.  Wall-clock bounds may be
+-- ambiguous.
 CREATE PROCEDURE public.check_ledger(model text)
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -28,7 +29,7 @@ BEGIN
         FROM incr.batches WHERE model = %1$L $q$, model)
     INTO miscounted;
     IF miscounted THEN
-        RAISE 'the ledger miscounts its rows';
+        RAISE 'the batch state miscounts its rows';
     END IF;
 END $$;
 
@@ -78,14 +79,14 @@ BEGIN
     RETURN result;
 END $$;
 
--- Runs a history.  It must gain only rows of its query, and then have all those from its old mark on,
--- unless it is a merge that has a later row of the same key.
+-- Runs a history.  It must gain only rows of its query, and then have all those from its old
+-- high-water mark on, unless it is a merge that has a later row of the same key.
 CREATE FUNCTION public.run_history(c public.cases) RETURNS incr.run_result
 LANGUAGE plpgsql AS $$
 DECLARE
     mark    text := (SELECT high_mark FROM incr.watermarks WHERE model = c.model);
-    stamp   text := c.config ->> 'watermark';
-    is_due  text := CASE WHEN mark IS NULL THEN 'true' ELSE format('(q.%s < %L) IS NOT TRUE', stamp, mark) END;
+    ordering text := c.config ->> 'watermark';
+    is_due  text := CASE WHEN mark IS NULL THEN 'true' ELSE format('(q.%s < %L) IS NOT TRUE', ordering, mark) END;
     before  text[];
     result  incr.run_result;
     made_up bigint;
@@ -94,7 +95,7 @@ BEGIN
     IF c.config ? 'unique_key' AND NOT c.config ? 'strategy' THEN
         SELECT is_due || format(' AND NOT EXISTS (SELECT FROM %I t WHERE %s AND (t.%s > q.%3$s'
                                 ' OR t.%3$s IS NOT NULL AND q.%3$s IS NULL))', c.model,
-                                string_agg(format('t.%s IS NOT DISTINCT FROM q.%1$s', name), ' AND '), stamp)
+                                string_agg(format('t.%s IS NOT DISTINCT FROM q.%1$s', name), ' AND '), ordering)
         INTO is_due FROM jsonb_array_elements_text(c.config -> 'unique_key') name;
     END IF;
     EXECUTE format('SELECT array_agg(t::text) FROM %I t', c.model) INTO before;

@@ -78,7 +78,7 @@ BEGIN
     RETURN lacking;
 END $$;
 
--- How many rows are wrong after a run that began with this high mark.
+-- How many rows are wrong after a run that began with this high-water mark.
 CREATE FUNCTION wrong_rows(s shape, mark text) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
     CASE s.oracle

@@ -1,5 +1,5 @@
-# What test/t/random_faults.t does to the zoo: the work that is disturbed, and the rivals that race it.
-# Each entry gives a random script for one model.
+# What test/t/random_faults.t does to the zoo: the work that is disturbed, and what races it.  Each
+# entry gives a random script for one model.
 package IncrFaults;
 
 use strict;
@@ -7,7 +7,7 @@ use warnings;
 
 use Exporter qw(import);
 
-our @EXPORT_OK = qw(pick any_model work_on rival_of rivals);
+our @EXPORT_OK = qw(pick any_model work_on racer_script racers);
 
 my @BATCHED = qw(facts daily ranked);
 my @HISTORIES = qw(merged appended replaced overwritten);
@@ -123,7 +123,7 @@ SELECT * FROM incr.test('$model');
 END
 }
 
-my %RIVALS = (
+my %RACERS = (
 	'an inspection' => \&inspect,
 	'a repair or a rollback' => sub {
 		return pick("SELECT incr.verify('@_', repair => true);\n", "SELECT incr.rollback('@_');\n");
@@ -136,16 +136,16 @@ my %RIVALS = (
 	'DDL on a source' => \&ddl,
 	'held tables' => \&hold_tables);
 
-sub rivals
+sub racers
 {
-	my @names = sort keys %RIVALS;
+	my @names = sort keys %RACERS;
 	return @names;
 }
 
-sub rival_of
+sub racer_script
 {
-	my ($rival, $model) = @_;
-	return $RIVALS{$rival}->($model);
+	my ($racer, $model) = @_;
+	return $RACERS{$racer}->($model);
 }
 
 # work_on(MODEL, TIMES): one kind of work, so many times over.

@@ -39,7 +39,7 @@ UPDATE ev SET v = v + 100, w = 0 WHERE id = 1;
 UPDATE item SET v = 200, seq = nextval('seq') WHERE id = 2;
 INSERT INTO log VALUES ('2025-01-30', 1, nextval('seq'));
 
--- These arrive below the marks.
+-- These arrive below the high-water marks.
 INSERT INTO item VALUES (20, '2025-01-31', 0, 0);
 INSERT INTO log VALUES ('2025-02-01', 0, 0);
 END
@@ -92,7 +92,7 @@ sub moved_ok
 	my $structure = structure($node, %in);
 	my %before = stored_rows($node, %in);
 
-	is(visible_state($node, %in), $state, 'definitions, ledger, log and marks are there');
+	is(visible_state($node, %in), $state, 'definitions, batch state, run log and high-water marks are there');
 	is(zoo_sql($node, q{SELECT incr.ls('state:modified')}, %in), q{}, 'no model counts as changed')
 	  if !$in{upgraded};
 
@@ -100,11 +100,11 @@ sub moved_ok
 	is(zoo_sql($node, q{SELECT model FROM incr.runs WHERE message LIKE '%held back%'}, %in),
 		q{}, 'no history has anything to warn of')
 	  if !$in{upgraded};
-	is(zoo_sql($node, 'SELECT wrong_models()', %in), q{}, 'R2: the changes from before and after arrive');
+	is(zoo_sql($node, 'SELECT wrong_models()', %in), q{}, 'the changes from before and after arrive');
 	my %after = stored_rows($node, %in);
 	cmp_ok(scalar(grep { $before{$_} } keys %after), '>', 100, 'most rows are the same');
 	is_deeply([ grep { $before{$_} && $before{$_} != $after{$_} } sort keys %after ],
-		[], 'R2: and none of those was written again');
+		[], 'and none of those was written again');
 	is(structure($node, %in), $structure, 'no table, index or constraint was made again');
 
 	is(zoo_sql($node, q{SELECT incr.ls('state:modified state:stale')}, %in), q{}, 'all is up to date');
@@ -115,7 +115,7 @@ sub moved_ok
 		'changes are tracked');
 	like(user_error($node, 'DELETE FROM zoo.facts', %in), qr/by hand/, 'the tables are guarded');
 
-	is(zoo_sql($node, <<'END', %in), q{}, 'R4: new models and runs get new ids; the way back is open');
+	is(zoo_sql($node, <<'END', %in), q{}, 'new models and runs get new ids; the way back is open');
 SELECT incr.rollback('facts'), incr.drop_model('total'), define_missing() \gset
 SELECT count(*) FROM incr.run() \gset
 SELECT wrong_models();

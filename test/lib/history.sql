@@ -12,7 +12,7 @@ CREATE FUNCTION run(model text, as_of text DEFAULT NULL) RETURNS text LANGUAGE s
     FROM incr.run_model(model, as_of => as_of, on_error => 'return')
 $$;
 
-CREATE FUNCTION mark(name text) RETURNS text LANGUAGE sql AS $$
+CREATE FUNCTION high_mark(name text) RETURNS text LANGUAGE sql AS $$
     SELECT high_mark FROM incr.watermarks WHERE model = name
 $$;
 

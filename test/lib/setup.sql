@@ -12,8 +12,8 @@ END $$;
 GRANT CREATE ON SCHEMA public TO regress_incr_user;
 
 -- How many rows are in only one of a model's table and its query (or the given query).  Rows are
--- compared as text, so that 1.0 is not 1.00, under the model's time zone and search path.  Of a
--- write stamp, such as "now() AS loaded_at", it counts only whether it is NULL.
+-- compared as text, so that 1.0 is not 1.00, under the model's time zone and search path.  Of an
+-- audit column, such as "now() AS loaded_at", it counts only whether it is NULL.
 CREATE FUNCTION public.oracle(relation regclass, query text DEFAULT NULL) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -29,14 +29,14 @@ BEGIN
     END IF;
 
     query := rtrim(coalesce(query, model.query), E'; \t\r\n');
-    SELECT CASE WHEN bool_or(is_stamp) THEN
-               string_agg(format('r.%I', attname) || CASE WHEN is_stamp THEN ' IS NULL' ELSE '' END,
+    SELECT CASE WHEN bool_or(is_audit) THEN
+               string_agg(format('r.%I', attname) || CASE WHEN is_audit THEN ' IS NULL' ELSE '' END,
                           ', ' ORDER BY attnum)
            ELSE 'r.*' END
     INTO columns
     FROM pg_attribute,
          LATERAL (SELECT CASE WHEN attname ~ '^\w+$' THEN query ~* format(
-             '(SELECT|,)\s+(now\(\)|(clock_|current_|local)timestamp(\(\d?\))?) AS %s\M', attname) END) s (is_stamp)
+             '(SELECT|,)\s+(now\(\)|(clock_|current_|local)timestamp(\(\d?\))?) AS %s\M', attname) END) s (is_audit)
     WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped;
 
     PERFORM set_config('timezone', coalesce(model.timezone, caller_zone), true),

@@ -1,4 +1,4 @@
-# Partitions that come and go while a run is between its claim and its reads.
+# Partitions that come and go while a run is between consuming the change log and reading the source.
 
 setup
 {
@@ -57,7 +57,7 @@ step x_late		{ INSERT INTO ev_pm VALUES ('2025-01-03 19:00+00', 1); }
 # The run reads one day of the new partition; the next run reads the other.
 permutation w_update w_hold r_begin r_run w_attach w_release r_commit r_count r_run r_count
 
-# It is gone, or empty, before any claim has seen it.
+# It is gone, or empty, before any run has checked the source.
 permutation w_update w_hold r_begin r_run w_attach w_release r_commit r_count w_drop r_run r_count
 permutation w_update w_hold r_begin r_run w_attach w_release r_commit r_count w_truncate r_run r_count
 

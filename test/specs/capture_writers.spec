@@ -33,7 +33,8 @@ step a_insert	{ INSERT INTO ev VALUES (3, '2025-01-03 12:00+00', 1, 1); }
 step a_dim		{ UPDATE dim SET name = 'uno' WHERE k = 1; }
 step a_commit	{ COMMIT; }
 
-# This writes more notes than stay in memory, so those for "total" reach the queue early too.
+# This writes more change records than stay in memory, so those for "total" reach the change log
+# early too.
 step a_spill
 {
 	INSERT INTO ev VALUES (5, '2025-01-01 12:00+00', 1, 7);
@@ -65,16 +66,16 @@ permutation a_begin a_insert b_insert r_run a_commit r_run r_check r_run
 # Writers of two sources, in opposite orders.
 permutation a_begin b_begin a_ev b_dim a_dim b_ev a_commit b_commit r_run r_check
 
-# Serializable writers do not conflict through the queue.
+# Serializable writers do not conflict through the change log.
 permutation a_serial b_serial a_insert b_insert r_run a_commit b_commit r_run r_check
 
-# A writer commits while a run has claimed, and has not committed.
+# A writer commits while a run has consumed the change log, and has not committed.
 permutation b_insert r_begin r_run r_total a_ev r_commit r_run r_total r_check r_check_total
 
-# A run with an old snapshot leaves the notes of changes that it cannot see.
+# A run with an old snapshot leaves the records of changes that it cannot see.
 permutation r_snapshot a_insert r_run r_commit r_run r_check
 
-# A writer relies on the note that another left, and commits after the run that takes that note.
+# A writer relies on the change record that another left, and commits after the run that consumes it.
 permutation b_insert a_begin a_spill r_total a_commit r_total r_check_total r_total
 
 # The same, where it commits before the run, but after the run's snapshot.

@@ -21,8 +21,8 @@ teardown
 
 session hand
 setup				{ SET ROLE regress_incr_user; BEGIN; }
-step mend_replaced	{ UPDATE replaced SET note = 'seen'; }
-step mend_versions	{ UPDATE versions SET note = 'seen'; }
+step edit_replaced	{ UPDATE replaced SET note = 'seen'; }
+step edit_versions	{ UPDATE versions SET note = 'seen'; }
 step add_version	{ INSERT INTO versions_p_1 VALUES (1, 0, 'old', '2000-01-01', '2001-01-01'); }
 step commit			{ COMMIT; }
 
@@ -37,9 +37,9 @@ step read_replaced	{ SELECT id, v FROM replaced ORDER BY v; }
 step read_versions	{ SELECT id, v, valid_to IS NULL AS open FROM versions ORDER BY v; }
 
 # A row that was corrected under the run does not stay beside the one that replaces it.
-permutation change mend_replaced try commit run read_replaced
-permutation narrow change mend_replaced try commit run read_replaced
-permutation change mend_versions try commit run read_versions
+permutation change edit_replaced try commit run read_replaced
+permutation narrow change edit_replaced try commit run read_replaced
+permutation change edit_versions try commit run read_versions
 
-# A row that is written straight to a partition reaches the new layout.
+# A row that is written straight to a partition reaches the repartitioned table.
 permutation lay_out add_version run commit read_versions

@@ -39,7 +39,7 @@ step b_open		{ SELECT id, v FROM versions WHERE valid_to IS NULL ORDER BY 1; }
 step b_read		{ SELECT * FROM tracked ORDER BY 1; }
 step b_commit	{ COMMIT; }
 
-# A row commits after a later one has moved the mark.  Only tracking finds it.
+# A row commits after a later one has moved the high-water mark.  Only tracking finds it.
 permutation a_begin a_insert b_insert b_run a_commit b_run
 
 # Two runs at once make one new version.

@@ -41,7 +41,7 @@ step b_state { SELECT state FROM incr.status; }
 step b_oracle { SELECT oracle('turns.m'); }
 step b_left { SELECT relname FROM pg_class WHERE relnamespace = 'turns'::regnamespace; }
 
-# T27: two first builds take turns, whether the first is kept or undone.
+# Two first builds take turns, whether the first is kept or undone.
 permutation a_begin a_run b_begin b_run a_commit b_commit b_oracle
 permutation a_begin a_run b_begin b_run a_rollback b_commit b_oracle
 

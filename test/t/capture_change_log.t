@@ -1,4 +1,4 @@
-# Notes of values are found through the markers of their pages.  None may be left without one.
+# Change records of values are found through the markers of their pages.  None may be left without one.
 use strict;
 use warnings;
 
@@ -15,7 +15,7 @@ sub run_model
 	return user_sql($node, "SELECT status FROM incr.run_model('$model')");
 }
 
-sub queue_rows
+sub log_rows
 {
 	return $node->safe_psql('postgres',
 		q{SELECT count(*) FILTER (WHERE kind = 'v'), count(*) FILTER (WHERE kind = 'm') FROM incr.queue});
@@ -33,7 +33,7 @@ sub catches_up
 	is(is_pending(), 't', "$name: the status shows it");
 	run_model('fact');
 	oracle_ok($node, 'fact', "$name: the run finds it");
-	is(queue_rows(), '0|0', "$name: nothing is left");
+	is(log_rows(), '0|0', "$name: nothing is left");
 	$node->safe_psql('postgres', 'TRUNCATE incr.queue');
 	return;
 }
@@ -58,12 +58,12 @@ user_sql($node, <<'END');
 END
 
 user_sql($node, change(1) . change(2) . change(3));
-is(queue_rows(), '3|1', 'notes on one page share a marker');
+is(log_rows(), '3|1', 'records on one page share a marker');
 catches_up('a shared marker');
 
 user_sql($node, change(1) . "BEGIN; ${\change(2)} PREPARE TRANSACTION 'late'");
 run_model('fact');
-is(queue_rows(), '0|1', 'a run marks a page again for a writer that has yet to commit');
+is(log_rows(), '0|1', 'a run marks a page again for a writer that has yet to commit');
 is(is_pending(), 'f',   'a marker alone is no change');
 user_sql($node, q{COMMIT PREPARED 'late'});
 catches_up('a late writer');
@@ -86,28 +86,28 @@ $writer->query_safe(change(1));
 $runner->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 $writer->query_safe(change(2));
 $runner->query_safe(q{SELECT incr.run_model('fact'); COMMIT});
-catches_up('a note too new for the snapshot of a run');
+catches_up('a record too new for the snapshot of a run');
 $_->quit for $writer, $runner;
 
-# The rewrite moves the last note to the first page.
+# The rewrite moves the last record to the first page.
 user_sql($node, many_changes() . q{SELECT incr.run_model('fact');} . change(1));
 $node->safe_psql('postgres', 'VACUUM FULL incr.queue');
-catches_up('a rewritten queue');
+catches_up('a rewritten change log');
 
 user_sql($node, many_changes());
 $node->safe_psql('postgres', 'REINDEX TABLE CONCURRENTLY incr.queue');
 catches_up('a rebuilt index');
 
-# Each key changes once, so no later note can make up for a lost one.
+# Each key changes once, so no later record can make up for a lost one.
 user_sql($node, <<'END');
 	CREATE SEQUENCE ids START 1000;
-	SELECT incr.create_model('twin', 'TABLE ev', unique_key => 'id');
-	SELECT incr.run_model('twin');
+	SELECT incr.create_model('second', 'TABLE ev', unique_key => 'id');
+	SELECT incr.run_model('second');
 END
 my %scripts = (
 	'write@200' => q{INSERT INTO ev VALUES (nextval('ids'), 0)},
 	'fact@2'    => q{SELECT incr.run_model('fact')},
-	'twin@1'    => q{SELECT incr.run_model('twin')},
+	'second@1'  => q{SELECT incr.run_model('second')},
 	'vacuum@1'  => 'VACUUM incr.queue');
 my $directory = PostgreSQL::Test::Utils::tempdir();
 my @files;
@@ -119,11 +119,11 @@ for my $name (sort keys %scripts)
 $node->command_ok(
 	[ qw(pgbench --no-vacuum --client=4 --transactions=1500 --random-seed=1), @files, 'postgres' ],
 	'writers, runs and vacuums side by side');
-for my $model ('fact', 'twin')
+for my $model ('fact', 'second')
 {
 	run_model($model);
 	oracle_ok($node, $model, "$model has every change");
 }
-is(queue_rows(), '0|0', 'and the queue is empty');
+is(log_rows(), '0|0', 'and the change log is empty');
 
 done_testing();

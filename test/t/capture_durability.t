@@ -42,19 +42,19 @@ user_sql($node, q{COMMIT PREPARED 'late'; ROLLBACK PREPARED 'never'});
 is(run_model('fact'), 'success|1', 'once committed it is, also after a crash');
 oracle_ok($node, 'fact', 'equal after COMMIT PREPARED');
 
-# For "total" the first change has left a note that stands for everything, so this one leaves none.
+# For "total" the first change has left an overflow record, so this one leaves none.
 user_sql($node, q{BEGIN; UPDATE ev SET v = 0 WHERE id = 3; PREPARE TRANSACTION 'silent'});
 crash();
 run_model('total') for 1 .. 2;
 user_sql($node, q{COMMIT PREPARED 'silent'});
 run_model('total');
-oracle_ok($node, 'total', 'a prepared writer that left no note is waited out');
+oracle_ok($node, 'total', 'a prepared writer that left no change record is waited out');
 is(run_model('total'), 'noop|0', 'and then forgotten');
 run_model('fact');
 
 user_sql($node, 'UPDATE ev SET v = 0 WHERE id = 4');
 crash();
-is(run_model('fact'), 'success|1', 'a crash keeps the notes and the stamps');
+is(run_model('fact'), 'success|1', 'a crash keeps the change log and the source state');
 $node->safe_psql('postgres', 'VACUUM (FREEZE, ANALYZE)');
 is(run_model('fact'), 'noop|0', 'freezing the catalogs makes nothing stale');
 
@@ -79,7 +79,7 @@ run_model('total', @restored);
 is(user_sql($node, q{SELECT count(*) FROM pg_trigger WHERE tgrelid = 'ev'::regclass}, @restored),
 	'2', 'with one trigger for each model');
 
-# DROP EXTENSION waits for a writer, who still has to reach the queue to commit.
+# DROP EXTENSION waits for a writer, who still has to reach the change log to commit.
 $node->safe_psql($_, 'DROP FUNCTION oracle') for 'postgres', 'restored';
 my $writer  = $node->background_psql('postgres');
 my $dropper = $node->background_psql('postgres');
@@ -95,7 +95,7 @@ is($writer->query_safe('UPDATE ev SET v = 2 WHERE id = 8 RETURNING v'),
 	'2', 'the old connection can still write');
 $_->quit for $writer, $dropper;
 
-# The transaction that drops it has notes in memory.
+# The transaction that drops it has change records in memory.
 $node->safe_psql('restored', 'BEGIN; UPDATE ev SET v = 1; DROP EXTENSION incrmodel CASCADE; COMMIT');
 
 for my $database ('postgres', 'restored')

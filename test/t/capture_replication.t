@@ -40,7 +40,7 @@ $subscriber->safe_psql('postgres',
 	"CREATE SUBSCRIPTION feed CONNECTION '$connection' PUBLICATION feed");
 $subscriber->wait_for_subscription_sync($publisher, 'feed');
 
-is(run_daily($subscriber), 'success|5', 'the first copy is noted');
+is(run_daily($subscriber), 'success|5', 'the first copy is captured');
 oracle_ok($subscriber, 'daily', 'equal after the first copy');
 
 for my $change (
@@ -95,17 +95,17 @@ subscribe('DROP');
 is(user_sql($subscriber, $run), 'success|1', 'and its last write');
 is(user_sql($subscriber, $run), 'noop|0',    'after which the guard is trusted again');
 
-# A publication of all tables covers the queue and the stamps, and must send nothing of either.
+# A publication of all tables covers the change log and the source state, and must send nothing of either.
 run_daily($publisher);
 $publisher->safe_psql(
 	'postgres', q{
 	CREATE PUBLICATION everything FOR ALL TABLES;
 	SELECT pg_create_logical_replication_slot('probe', 'pgoutput')});
 user_sql($publisher, q{INSERT INTO ev VALUES (7, '2025-01-07', 7)});
-is(run_daily($publisher), 'success|1', 'a claim works under a publication of all tables');
+is(run_daily($publisher), 'success|1', 'a run consumes changes under a publication of all tables');
 user_sql($publisher, 'VACUUM FULL ev');
 run_daily($publisher);
-oracle_ok($publisher, 'daily', 'and so do new stamps');
+oracle_ok($publisher, 'daily', 'and a new source state is stored');
 
 # The first byte of a message is its kind; a row change goes on with the table's OID.
 my $changed = $publisher->safe_psql(
@@ -115,6 +115,6 @@ my $changed = $publisher->safe_psql(
 	                                         'proto_version', '1', 'publication_names', 'everything')
 	JOIN pg_class c ON substr(data, 2, 4) = oidsend(c.oid)
 	WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D') AND relname IN ('ev', 'queue', 'stamp')});
-is($changed, 'ev', 'notes and stamps are not sent');
+is($changed, 'ev', 'the change log and the source state are not sent');
 
 done_testing();

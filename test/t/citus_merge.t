@@ -73,7 +73,7 @@ my $offset = -s $data_nodes[0]->logfile;
 user_sql($node, q{BEGIN; SELECT incr.run_model('by_time'); ROLLBACK});
 my $log = slurp_file($data_nodes[0]->logfile, $offset);
 like($log, qr/INSERT\ INTO\ public[.]incr_stage_\w+\ .*public[.]orders_\d+.*'2026-01-04\ 01:00:00[+]00'/x,
-	'a data node reads its own shard from the mark, less the grace');
+	'a data node reads its own shard from the high-water mark, less the grace');
 unlike($log, qr/COPY|read_intermediate_result/x, 'and no rows come to it from elsewhere');
 both_agree('incr.run_model(MODEL)', 'a NULL key, and a row after one from the future');
 

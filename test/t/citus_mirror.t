@@ -44,7 +44,7 @@ my %shapes = (
 		q{SELECT tenant, date_trunc('day', at) AS day, sum(amount) FROM orders GROUP BY 1, 2},
 		'"event_time": "day"', '"timezone": "Asia/Tokyo"', '"lookback": 2'
 	],
-	stamped => [ 'SELECT tenant, id, at, amount, now() AS loaded_at FROM orders', '"event_time": "at"', '"lookback": 1' ],
+	audited => [ 'SELECT tenant, id, at, amount, now() AS loaded_at FROM orders', '"event_time": "at"', '"lookback": 1' ],
 	joined => [ <<'END', '"event_time": "day"', '"lookback": 1' ],
 		SELECT o.tenant, o.id, o.at::date AS day, o.amount, t.name, i.quantity, same.id AS twin
 		FROM orders o LEFT JOIN tenants t USING (tenant)
@@ -71,7 +71,7 @@ END
 for my $name (sort keys %shapes)
 {
 	is(counts($name), counts("local_$name"), "$name: only what differs is written");
-	copied_oracle_ok($node, $_, "$_ equals its query") for $name eq 'stamped' ? () : ($name, "local_$name");
+	copied_oracle_ok($node, $_, "$_ equals its query") for $name eq 'audited' ? () : ($name, "local_$name");
 }
 is(counts('fact'), '0|0|0', 'with no change, nothing is written, though a key is NULL');
 is(user_sql($node, q{SELECT untracked FROM incr.status WHERE model = 'local_fact'}),
@@ -106,11 +106,11 @@ is( user_sql($node, q{SELECT sum(row_count) FROM incr.batches WHERE model = 'fac
 	user_sql($node, 'SELECT count(*) FROM fact'), 'the batches count it once');
 
 # Rows that cannot be stored.
-for my $twin (6, 62)
+for my $id (6, 62)
 {
-	user_sql($node, "INSERT INTO orders VALUES (6, $twin, '2026-01-03 02:30', -1)");
+	user_sql($node, "INSERT INTO orders VALUES (6, $id, '2026-01-03 02:30', -1)");
 	like(user_error($node, "SELECT incr.run_model('fact', $AS_OF)"),
-		qr/key\ [(]tenant,\ id[)]=[(]6,\ $twin[)]\ occurs\ more\ than\ once/x, "a second row for key $twin fails its batch");
+		qr/key\ [(]tenant,\ id[)]=[(]6,\ $id[)]\ occurs\ more\ than\ once/x, "a second row for key $id fails its batch");
 	user_sql($node, 'DELETE FROM orders WHERE amount = -1');
 }
 is(counts('fact'), '0|0|0', 'and leaves nothing behind');

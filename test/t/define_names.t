@@ -12,7 +12,7 @@ my $node = start_node('names');
 my $json = JSON::PP->new->canonical->latin1;    # which leaves bytes as they are
 my %STEMS = (
 	'quotes and spaces' => q{It's "odd"; -- \ %s $$ :x },
-	'the marks of selectors and lists' => '@a.b,c+*?[1]:',
+	'the punctuation of selectors and lists' => '@a.b,c+*?[1]:',
 	'63 bytes, not ASCII' => 'Ünï ' . '表' x 18 . 'é');
 my $stem;
 

@@ -23,19 +23,19 @@ sub script_of
 
 	while ($text =~ /^[ ]*```sql[ ]?(.*?)\n(.*?)^[ ]*```/gms)
 	{
-		my ($mark, $sql) = ($1, $2);
+		my ($kind, $sql) = ($1, $2);
 
-		if ($mark eq q{})
+		if ($kind eq q{})
 		{
 			$script .= $sql;
 		}
-		elsif ($mark eq 'superuser')
+		elsif ($kind eq 'superuser')
 		{
 			$script .= "\\connect - $superuser\n$sql\\connect - $USER\n";
 		}
-		elsif ($mark ne 'fragment')
+		elsif ($kind ne 'fragment')
 		{
-			fail("docs/$page.md has a block with the unknown mark \"$mark\"");
+			fail("docs/$page.md has a block of the unknown kind \"$kind\"");
 		}
 	}
 	return $script;

@@ -1,4 +1,4 @@
-# Sessions that loop against each other.  Any order of events must give the same outcome.
+# Sessions that loop over one microbatch model.  Any order of events must give the same outcome.
 use strict;
 use warnings;
 
@@ -15,7 +15,7 @@ SELECT n AS id, timestamptz '2025-01-01' + n * interval '1 day' AS ts, 0 AS v FR
 CREATE INDEX ON ev (ts);
 END
 
-subtest 'T31: two sessions create, run and drop one model' => sub {
+subtest 'two sessions create, run and drop one model' => sub {
 	my $leftovers = <<'END';
 SELECT (SELECT count(*) FROM pg_class WHERE relnamespace = 'public'::regnamespace),
        (SELECT count(*) FROM pg_trigger), (SELECT count(*) FROM incr.model),
@@ -37,7 +37,7 @@ END
 	is($node->safe_psql('postgres', $leftovers), $before, 'nothing is left over');
 };
 
-subtest 'T35: readers get no error while runs add partitions and rebuild' => sub {
+subtest 'readers get no error while runs add partitions and rebuild' => sub {
 	user_sql($node, <<'END');
 INSERT INTO ev VALUES (-1, NULL, 0);
 SELECT incr.create_model('growing', 'TABLE ev', event_time => 'ts',
@@ -60,7 +60,7 @@ END
 	oracle_ok($node, 'growing', 'the table is right');
 };
 
-subtest 'T9: a key is there once while its row moves during threaded runs' => sub {
+subtest 'a key is there once while its row moves during threaded runs' => sub {
 	user_sql($node, <<'END');
 TRUNCATE finished;
 CREATE TABLE moving AS

@@ -104,7 +104,7 @@ SELECT incr.run_model('fct_flights');
 SELECT incr.run_model('daily');
 END
 is(user_sql($node, q{SELECT model, status, batches FROM incr.retry()}),
-	'poisoned|success|14', 'once the data is mended, the retry succeeds');
+	'poisoned|success|14', 'once the data is fixed, the retry succeeds');
 is(user_sql($node, sprintf $days_of, '(run_id = (SELECT max(run_id) FROM incr.runs))'),
 	$days, 'it built just those days');
 verified('retry', @both, 'poisoned');

@@ -53,13 +53,13 @@ await_end();
 is($watcher->query_safe('TABLE shown'), 'failed|error|1', 'a run that is killed has failed');
 
 user_sql($node, <<'END');
-CREATE TABLE public.noted AS TABLE shown WITH NO DATA;
-SELECT incr.alter_model('m', '{"post_hook": "INSERT INTO noted TABLE shown"}');
+CREATE TABLE public.seen AS TABLE shown WITH NO DATA;
+SELECT incr.alter_model('m', '{"post_hook": "INSERT INTO seen TABLE shown"}');
 BEGIN;
 SELECT incr.run_model('m', full_refresh => true);
 COMMIT;
 END
-is(user_sql($node, 'TABLE noted'), 'running|running|0', 'an inline run sees itself as under way');
+is(user_sql($node, 'TABLE seen'), 'running|running|0', 'an inline run sees itself as under way');
 
 $_->quit for $keeper, $watcher, $runner;
 done_testing();

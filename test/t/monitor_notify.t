@@ -63,7 +63,7 @@ is(user_sql($node, "SET lock_timeout = '10s'; $status"),
 	"m|ok|\ntotal|ok|", 'the status waits for no lock on a source or a model');
 user_sql($node, q{ROLLBACK PREPARED 'locks'});
 
-# The log and the ledger reach a subscriber as they do when SQL writes them.
+# The run log and the batch state reach a subscriber as they do when SQL writes them.
 my $subscriber = start_node('subscriber');
 my $connection = $node->connstr('postgres') =~ s/'/''/gr;
 $node->safe_psql('postgres', 'CREATE PUBLICATION log FOR TABLE incr.run_log, incr.batch_state');
@@ -91,7 +91,7 @@ $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
-is(user_sql($standby, $status), "m|ok|\ntotal|ok|", 'a standby finds the stamps right');
+is(user_sql($standby, $status), "m|ok|\ntotal|ok|", 'a standby finds the source state right');
 
 user_sql($node, 'TRUNCATE ev');
 $node->wait_for_catchup($standby);

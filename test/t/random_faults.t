@@ -7,7 +7,7 @@ use strict;
 use warnings;
 
 use IPC::Run;
-use IncrFaults qw(pick any_model work_on rival_of rivals);
+use IncrFaults qw(pick any_model work_on racer_script racers);
 use IncrSessions qw(start_script script_is_running finish_script);
 use IncrTest qw(start_node user_sql load_zoo $USER);
 use PostgreSQL::Test::Utils;
@@ -146,12 +146,12 @@ sub starve
 
 sub race
 {
-	my ($rival, $model) = @_;
-	my $impatient = $rival eq 'held tables' && rand() < 0.5;
+	my ($racer, $model) = @_;
+	my $impatient = $racer eq 'held tables' && rand() < 0.5;
 	my @scripts = (
 		start_victim($impatient ? "SET lock_timeout = '20ms';\n" : q{}, work_on($model, 2)),
 		start_script($node,
-			sprintf("SELECT pg_sleep(%.3f);\n", rand $run_time / 4) . rival_of($rival, $model)));
+			sprintf("SELECT pg_sleep(%.3f);\n", rand $run_time / 4) . racer_script($racer, $model)));
 
 	return map { finish_script($_) } @scripts;
 }
@@ -173,9 +173,9 @@ my %FAULTS = (
 	'a timeout' => { make => \&time_out, must => qr/57014/ },
 	'the server stops' => { make => \&stop_server, must => qr/connection|postmaster|57P0/ },
 	'no slots' => { make => \&starve });
-for my $rival (rivals())
+for my $racer (racers())
 {
-	$FAULTS{"a race with $rival"} = { make => sub { race($rival, @_) }, may => $ANY_BUT_INTERNAL };
+	$FAULTS{"a race with $racer"} = { make => sub { race($racer, @_) }, may => $ANY_BUT_INTERNAL };
 }
 
 sub judge_errors
@@ -187,7 +187,7 @@ sub judge_errors
 	return map { "unexpected $_" } grep { !/$allowed/ } @errors;
 }
 
-# A rival that holds tables may deadlock with a writer, as it would without any model.
+# A session that holds tables may deadlock with a writer, as it would without any model.
 sub judge_server_log
 {
 	my $log = slurp_file($node->logfile, $log_offset);

@@ -109,7 +109,7 @@ END
 	}
 };
 
-subtest 'M3: a refresh does not block readers' => sub {
+subtest 'a refresh does not block readers' => sub {
 	user_sql($node, <<'END');
 SELECT incr.create_model('mv', 'SELECT gate(id) AS id, v FROM ev', 'materialized_view', 'id');
 SELECT incr.run_model('mv');
@@ -124,7 +124,7 @@ END
 	oracle_ok($node, 'mv', 'the refresh went through');
 };
 
-subtest 'M5, M7: views answer while indexes are built' => sub {
+subtest 'views answer while indexes are built' => sub {
 	user_sql($node, <<'END');
 SELECT incr.create_model('slow', 'SELECT id, day, v FROM ev', event_time => 'day',
                          config => '{"indexes": ["gate(id)"]}');

@@ -25,7 +25,8 @@ sub invalidate_across
 	my ($name, $config, $is_late) = @_;
 	my $invalidate = q{UPDATE factor SET n = 2; SELECT incr.invalidate('scaled')};
 
-	# A function in C is taken at its word, so only invalidate() tells of a change in what it reads.
+	# A function in C that says IMMUTABLE is trusted, so only invalidate() tells of a change in what it
+	# reads.
 	$node->safe_psql('postgres', <<'END');
 CREATE OR REPLACE FUNCTION read_xml(text, boolean, boolean, text) RETURNS xml IMMUTABLE LANGUAGE internal
 AS 'query_to_xml';

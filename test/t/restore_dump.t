@@ -1,4 +1,4 @@
-# Models, their ledger and their history come through pg_dump and a restore.
+# Models, their batch state and their run log come through pg_dump and a restore.
 use strict;
 use warnings;
 
@@ -57,7 +57,7 @@ for my $format (sort keys %restore)
 		"$format: dump");
 	$node->command_ok([ $program, "--dbname=$format", @arguments, "$directory/$format" ],
 		"$format: restore");
-	is(user_sql($node, $state, @in), $before, "$format: definitions, ledger and history are back");
+	is(user_sql($node, $state, @in), $before, "$format: definitions, batch state and run log are back");
 
 	is(user_sql($node, q{SELECT model, batches FROM incr.retry('"Shop".failing')}, @in),
 		'"Shop".failing|1', "$format: a retry knows which batch failed");
@@ -69,7 +69,7 @@ for my $format (sort keys %restore)
 		"$format: the changes from before and after arrive, and no other row is written");
 
 	user_sql($node, 'INSERT INTO "Shop".log VALUES (5), (7)', @in);
-	is( user_sql($node, <<'END', @in), "4|f\n0|t", "$format: so too below a mark, unless rows were purged by hand");
+	is( user_sql($node, <<'END', @in), "4|f\n0|t", "$format: so too below a high-water mark, unless rows were purged by hand");
 SELECT inserted, message IS NOT NULL FROM incr.run_model('"Shop".whole');
 SELECT inserted, message LIKE '%held back%' FROM incr.run_model('"Shop".purged');
 END

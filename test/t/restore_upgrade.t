@@ -53,7 +53,7 @@ END
 		q{}, 'sources and tables take writes');
 };
 
-subtest 'H24: nobody waits for the locks of a dump' => sub {
+subtest 'nobody waits for the locks of a dump' => sub {
 	my @in = (database => 'custom');
 	my $dump = $node->background_psql('custom');
 
@@ -120,7 +120,7 @@ END
 	$standby->stop;
 };
 
-subtest 'R3: pg_upgrade' => sub {
+subtest 'pg_upgrade' => sub {
 	my $bindir = $ENV{INCRMODEL_NEWER_BINDIR};
 
 	plan skip_all => 'INCRMODEL_NEWER_BINDIR is not set' if !$bindir;

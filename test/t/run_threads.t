@@ -70,7 +70,7 @@ my (undef, $count, $notices) = $node->psql(
 is($count, '8', 'all models run though worker slots are short');
 like($notices, qr/with \d of the 8 workers asked for/, 'and the caller is told');
 
-# G1
+# One as_of.
 user_sql($node, <<'END');
 	SELECT incr.create_model('early', 'SELECT incr.run_started_at() AS at, nap()');
 	SELECT incr.create_model('late', 'SELECT at = incr.run_started_at() AS same FROM early');
@@ -89,7 +89,7 @@ is( user_sql(
 	"2026-01-01 11:00:00+00\n2026-01-01 11:00:00+00",
 	'and so end at the same batch');
 
-# M6
+# A view that reads two models.
 user_sql($node, <<'END');
 	CREATE TABLE events AS SELECT date '2026-01-01' + i % 2 AS day, i FROM generate_series(1, 20) i;
 	SELECT incr.create_model(name, 'TABLE events', event_time => 'day')

@@ -127,7 +127,7 @@ sub state_of
 
 my $NOW = q{as_of => '2025-07-20'};    # the end of day 200
 
-subtest 'T12: a cancel keeps the finished batches and leaves no worker' => sub {
+subtest 'a cancel keeps the finished batches and leaves no worker' => sub {
 	gated_model('cancelled', 200);
 	close_gate(5);
 	my $client = start_client('caller', "SELECT incr.run_model('cancelled', $NOW)");
@@ -180,7 +180,7 @@ subtest 'a long inline run says that it commits nothing before its end' => sub {
 	like($client->{err}, qr/NOTICE: .*transaction/s, 'with a notice');
 };
 
-subtest 'T33: the workers of a terminated caller stop' => sub {
+subtest 'the workers of a terminated caller stop' => sub {
 	gated_model('orphan', 20);
 	close_gate($_) for 4 .. 20;
 	my $client = start_client('caller',
@@ -219,7 +219,7 @@ subtest 'a terminated worker is an error for the caller' => sub {
 	}
 };
 
-subtest 'T36: after a backlog is cancelled halfway, only the rest is done' => sub {
+subtest 'after a backlog is cancelled halfway, only the rest is done' => sub {
 	user_sql($node, <<'END');
 CREATE TABLE minutes AS
 SELECT n, timestamptz '2025-01-01' + (n - 1) * interval '1 minute' AS ts FROM generate_series(1, 5000) n;
@@ -244,7 +244,7 @@ END
 	oracle_ok($node, 'backlog', 'the table is right');
 };
 
-subtest 'T27: two first builds take turns' => sub {
+subtest 'two first builds take turns' => sub {
 	gated_model('raced', 5);
 	close_gate(1);
 	my $sql = "SELECT status, inserted FROM incr.run_model('raced', $NOW)";
@@ -258,7 +258,7 @@ subtest 'T27: two first builds take turns' => sub {
 	oracle_ok($node, 'raced', 'each row is there once');
 };
 
-subtest 'T15: a reader sees a batch whole while it is backfilled' => sub {
+subtest 'a reader sees a batch whole while it is backfilled' => sub {
 	gated_model('watched', 3, rows => 100);
 	user_sql($node, "SELECT incr.run_model('watched', $NOW); UPDATE watched_source SET v = 1");
 
@@ -329,7 +329,7 @@ subtest 'newest_first commits the newest batches first' => sub {
 	finish_client($client);
 };
 
-subtest 'T9: a key is there once at every moment while two rows trade batches' => sub {
+subtest 'a key is there once at every moment while two rows trade batches' => sub {
 	gated_model('traded', 2, config => '{"unique_key": "id"}');
 	user_sql($node, <<"END");
 SELECT incr.run_model('traded', $NOW);
@@ -361,7 +361,7 @@ END
 	oracle_ok($node, 'busy', 'the next run has it all');
 };
 
-subtest 'T32: workers do not outlive the postmaster' => sub {
+subtest 'workers do not outlive the postmaster' => sub {
 	gated_model('crashed', 20);
 	close_gate($_) for 4 .. 20;
 	my $client = start_client('caller',
@@ -389,7 +389,7 @@ subtest 'T32: workers do not outlive the postmaster' => sub {
 	oracle_ok($node, 'crashed', 'the table is right');
 };
 
-subtest 'T34: two runs that ask for four threads share one slot' => sub {
+subtest 'two runs that ask for four threads share one slot' => sub {
 	$keeper->quit;
 	$node->append_conf('postgresql.conf', 'max_worker_processes = 1');
 	$node->restart;

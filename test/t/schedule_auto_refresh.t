@@ -67,10 +67,10 @@ END
 	$node->restart;
 	$node->safe_psql('postgres', <<"END");
 		CREATE DATABASE other;
-		CREATE ROLE regress_heir LOGIN;
+		CREATE ROLE regress_new_owner LOGIN;
 		CREATE EXTENSION pg_cron;
-		GRANT USAGE ON SCHEMA cron TO $USER, regress_heir;
-		GRANT EXECUTE ON FUNCTION cron.schedule_in_database TO $USER, regress_heir;
+		GRANT USAGE ON SCHEMA cron TO $USER, regress_new_owner;
+		GRANT EXECUTE ON FUNCTION cron.schedule_in_database TO $USER, regress_new_owner;
 		CREATE FUNCTION hold_job() RETURNS trigger LANGUAGE plpgsql
 		AS 'BEGIN new.active := new.database <> ''other''; RETURN new; END';
 		CREATE TRIGGER hold_job BEFORE INSERT OR UPDATE ON cron.job
@@ -153,26 +153,26 @@ sub check_ticks
 sub check_sandbox
 {
 	user_sql($node, <<"END", %other);
-		CREATE SCHEMA trial;
-		SET incr.sandbox = trial;
+		CREATE SCHEMA dev;
+		SET incr.sandbox = dev;
 		${\sprintf $CREATE, '{"auto_refresh": true, "refresh_interval": 5}'};
 		SELECT incr.run_model('m');
 END
 	is(jobs(), '0 0 * * *', 'a sandbox neither adds a job nor changes one');
-	user_sql($node, 'DROP SCHEMA trial CASCADE', %other);
+	user_sql($node, 'DROP SCHEMA dev CASCADE', %other);
 	return;
 }
 
 sub check_owner_and_drop
 {
-	my %heir = (%other, user => 'regress_heir');
+	my %new_owner = (%other, user => 'regress_new_owner');
 
-	$node->safe_psql('other', 'ALTER TABLE m OWNER TO regress_heir; GRANT ALL ON src TO regress_heir');
-	user_sql($node, 'SELECT incr.run()', %heir);
+	$node->safe_psql('other', 'ALTER TABLE m OWNER TO regress_new_owner; GRANT ALL ON src TO regress_new_owner');
+	user_sql($node, 'SELECT incr.run()', %new_owner);
 	user_sql($node, 'SELECT incr.run_schedule(name) FROM incr.schedules', %other);
 	is($node->safe_psql('postgres', "SELECT username FROM cron.job WHERE database = 'other'"),
-		'regress_heir', 'the job follows the model to a new owner');
-	user_sql($node, "SELECT incr.drop_model('m')", %heir);
+		'regress_new_owner', 'the job follows the model to a new owner');
+	user_sql($node, "SELECT incr.drop_model('m')", %new_owner);
 	is(jobs(), q{}, 'dropping the model removes the job');
 	return;
 }

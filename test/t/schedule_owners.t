@@ -15,7 +15,7 @@ $node->safe_psql('postgres', <<"END");
 CREATE EXTENSION pg_cron;
 CREATE DATABASE other;
 CREATE ROLE cron_users;
-CREATE ROLE heir LOGIN IN ROLE cron_users;
+CREATE ROLE junior LOGIN IN ROLE cron_users;
 CREATE ROLE loader LOGIN IN ROLE cron_users;
 CREATE ROLE outsider LOGIN;
 CREATE ROLE team;
@@ -71,14 +71,14 @@ sub check_alter_owner
 	start_over();
 	as_role('founder', "SELECT incr.schedule('*', $NEVER, name => 'all')");
 	as_role('loader', "SELECT incr.schedule('m', $NEVER, name => 'load')");
-	as_superuser('BEGIN; ALTER TABLE m OWNER TO heir; ROLLBACK');
+	as_superuser('BEGIN; ALTER TABLE m OWNER TO junior; ROLLBACK');
 	schedules_are('founder all, loader load, founder m', 'a change that is rolled back moves nothing');
 
-	like(as_superuser('ALTER TABLE m OWNER TO heir'), qr/schedule "m" follows model "m" to role "heir"/,
+	like(as_superuser('ALTER TABLE m OWNER TO junior'), qr/schedule "m" follows model "m" to role "junior"/,
 		'ALTER TABLE says what follows');
-	schedules_are('founder all, loader load, heir m', q{only the old owner's schedule of the model does});
-	is(as_role('heir', 'SELECT cron, options FROM incr.schedules'), '0 0 31 2 *|{"threads": 2}', 'as it was');
-	is(as_role('heir', q{SELECT incr.run_schedule('m'); TABLE m}), "\n1", 'and it works');
+	schedules_are('founder all, loader load, junior m', q{only the old owner's schedule of the model does});
+	is(as_role('junior', 'SELECT cron, options FROM incr.schedules'), '0 0 31 2 *|{"threads": 2}', 'as it was');
+	is(as_role('junior', q{SELECT incr.run_schedule('m'); TABLE m}), "\n1", 'and it works');
 	as_role('founder', q{SELECT incr.unschedule('all')});
 	return;
 }
@@ -93,10 +93,10 @@ sub check_obstacles
 	as_role('outsider', 'SELECT incr.run()');
 	schedules_are('outsider m', 'and follows at a later run');
 
-	as_role('heir', "SELECT incr.schedule('*', $NEVER, name => 'm')");
-	like(as_superuser('ALTER TABLE m OWNER TO heir'), qr/another schedule of this name/, 'a namesake is named');
-	schedules_are('heir m, outsider m', 'and is not replaced');
-	as_role('heir', q{SELECT incr.unschedule('m')});
+	as_role('junior', "SELECT incr.schedule('*', $NEVER, name => 'm')");
+	like(as_superuser('ALTER TABLE m OWNER TO junior'), qr/another schedule of this name/, 'a namesake is named');
+	schedules_are('junior m, outsider m', 'and is not replaced');
+	as_role('junior', q{SELECT incr.unschedule('m')});
 
 	start_over();
 	as_superuser('REVOKE cron_users FROM outsider');
@@ -109,26 +109,26 @@ sub check_obstacles
 sub check_reassign
 {
 	start_over();
-	as_superuser('REASSIGN OWNED BY founder TO heir');
+	as_superuser('REASSIGN OWNED BY founder TO junior');
 	as_role('founder', q{SELECT incr.run_schedule('m')});
-	schedules_are('heir m', 'after REASSIGN OWNED, the old job hands itself over');
+	schedules_are('junior m', 'after REASSIGN OWNED, the old job hands itself over');
 
 	start_over();
-	as_superuser('REASSIGN OWNED BY founder TO heir; DROP OWNED BY founder; DROP ROLE founder');
-	schedules_are('heir m', 'R5: a role that is retired leaves no job');
+	as_superuser('REASSIGN OWNED BY founder TO junior; DROP OWNED BY founder; DROP ROLE founder');
+	schedules_are('junior m', 'a role that is retired leaves no job');
 
 	start_over();
-	as_superuser('REASSIGN OWNED BY founder TO heir; DROP ROLE founder');
+	as_superuser('REASSIGN OWNED BY founder TO junior; DROP ROLE founder');
 	like(as_superuser('SELECT incr.run()'), qr/could not remove the old pg_cron job.*role was dropped/,
-		'R5: one that is dropped at once leaves its job, with a warning');
+		'one that is dropped at once leaves its job, with a warning');
 	$node->safe_psql('postgres', q{DELETE FROM cron.job WHERE username = 'founder'});
-	schedules_are('heir m', 'and the schedule still follows');
+	schedules_are('junior m', 'and the schedule still follows');
 	return;
 }
 
 sub check_retirement
 {
-	my $retire = 'REASSIGN OWNED BY founder TO heir; DROP OWNED BY founder; DROP ROLE founder';
+	my $retire = 'REASSIGN OWNED BY founder TO junior; DROP OWNED BY founder; DROP ROLE founder';
 	my $schedule_all = "SELECT incr.schedule('*', $NEVER, '{\"threads\": 3}', 'all')";
 
 	for my $sql ($retire, "BEGIN; $retire; COMMIT")
@@ -139,10 +139,10 @@ sub check_retirement
 		schedules_are('founder all, founder m', 'a DROP OWNED that is rolled back ends nothing');
 
 		my ($call) = as_superuser($sql) =~ /WARNING:  schedule "all" ends with the role.*?(SELECT incr[^;]*;)/s;
-		schedules_are('heir m', 'a schedule of a selection ends with its role');
-		is(as_role('heir', "$call SELECT selector, cron, options FROM incr.schedules WHERE name = 'all'"),
+		schedules_are('junior m', 'a schedule of a selection ends with its role');
+		is(as_role('junior', "$call SELECT selector, cron, options FROM incr.schedules WHERE name = 'all'"),
 			qq{all\n*|0 0 31 2 *|{"threads": 3}}, 'and the warning has the call that makes it again');
-		as_role('heir', q{SELECT incr.unschedule('all')});
+		as_role('junior', q{SELECT incr.unschedule('all')});
 	}
 
 	start_over();
@@ -151,11 +151,11 @@ sub check_retirement
 
 	start_over();
 	as_role('founder', $schedule_all);
-	as_superuser('REASSIGN OWNED BY founder TO heir; DROP ROLE founder');
+	as_superuser('REASSIGN OWNED BY founder TO junior; DROP ROLE founder');
 	like(as_superuser('SELECT incr.run()'), qr/schedule "all" ends with the role.*job of schedule "all"/s,
 		q{with no DROP OWNED, a superuser's next run tells of it, and of its job});
 	$node->safe_psql('postgres', q{DELETE FROM cron.job WHERE username = 'founder'});
-	schedules_are('heir m', 'and removes it');
+	schedules_are('junior m', 'and removes it');
 	return;
 }
 

@@ -134,11 +134,11 @@ user_sql($remote, "INSERT INTO $_ VALUES (231, 1, '2026-01-10 13:00', 7)") for q
 
 ($output, $sent) = conditions_sent(q{SELECT inserted FROM incr.run_model('merged')});
 is($output, '1', 'a merge finds a row that is late, within its grace');
-sent_ok($sent->{orders}, q{at >= '2026-01-10 12:00:00+00'}, 'it asks for the mark less the grace');
+sent_ok($sent->{orders}, q{at >= '2026-01-10 12:00:00+00'}, 'it asks for the high-water mark less the grace');
 never_whole_ok($sent->{orders}, 'and for no more');
 
 ($output, $sent) = conditions_sent(q{SELECT incr.run_model('appended')});
-sent_ok($sent->{$_}, 'id >= 230', "the shard $_ gets a numeric mark") for qw(low high);
+sent_ok($sent->{$_}, 'id >= 230', "the shard $_ gets a numeric high-water mark") for qw(low high);
 
 ($output, $sent) = conditions_sent(q{SELECT incr.run_model('replaced')});
 sent_ok($sent->{orders}, q{shop = ANY ('{0,1}'::integer[])}, 'a set of keys is sent as an array');

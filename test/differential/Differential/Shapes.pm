@@ -239,7 +239,7 @@ sub join_on
 	$extra = q{} if $type eq 'FULL' && $key{a} eq 'ts' && $left->{time} ne $right->{time};
 	my $where = pick((q{}) x 8, " WHERE b.$key{b} IS NULL", ' WHERE a.v > 0');
 
-	# A second equality may be chosen for the look-up in place of the first.
+	# A second equality may be chosen for the semi-join in place of the first.
 	my $certain = $extra !~ /j/ || !grep { !$_->{bounded}{j} } $left, $right;
 
 	return {

@@ -198,7 +198,7 @@ sub some_rows
 	return $value eq 'NULL' ? "$column IS NULL" : "$column = $value";
 }
 
-# So many rows at once are noted by their times alone.  These are gone again by the commit.
+# So many rows at once are captured by their times alone.  These are gone again by the commit.
 sub with_load
 {
 	my ($self, $table, $statement) = @_;
@@ -234,7 +234,7 @@ sub change
 	return chance(0.08) ? $self->with_load($table->{name}, $statement) : $statement;
 }
 
-# What happens between two runs.  With few changes, a slice that one misses is not marked by another.
+# What happens between two runs.  Changes are few, so that one cannot hide a slice that another missed.
 sub changes
 {
 	my ($self) = @_;

@@ -35,7 +35,7 @@ SELECT count(*) FROM (VALUES
 ) m (name, query, config) WHERE incr.create_model(name, query, config => config::jsonb) = 'created';
 SELECT model, status FROM incr.run(on_error => 'return') WHERE status NOT IN ('success', 'noop') ORDER BY 1;
 
--- Notes of every form wait: times, keys, keys inside a batch, and look-ups.
+-- Change records of every form wait: times, keys, keys inside a batch, and semi-joins.
 UPDATE ev SET v = 1000 WHERE id = 7;
 UPDATE visits SET channel = 'print' WHERE visit_id = 11;
 UPDATE purchases SET amount = 0 WHERE purchase_id = 11;
@@ -137,7 +137,8 @@ SELECT incr.create_model('new_text', 'SELECT id, -n AS n FROM s'),
        incr.alter_model('new_option', '{"delete_when": "n = 1"}');
 CREATE OR REPLACE VIEW v AS SELECT id, -n AS n FROM s;
 
--- Histories with a mark: a log of versions with no key, a sum, and an adopted table that lacks a row.
+-- Histories with a high-water mark: a log of versions with no key, a sum, and an adopted table that
+-- lacks a row.
 CREATE SCHEMA marked;
 SET search_path = marked;
 CREATE TABLE s (id int PRIMARY KEY, day date, v int);

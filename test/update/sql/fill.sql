@@ -44,7 +44,7 @@ DELETE FROM ev WHERE id = 3;
 UPDATE ev SET v = -1 WHERE id = 30;
 SELECT incr.invalidate('daily', '2025-05-05', '2025-05-06');
 
--- R1: a column that was renamed by hand is no obstacle to the update.
+-- A column that was renamed by hand is no obstacle to the update.
 ALTER TABLE relabelled RENAME one TO by_hand;
 
 -- What a program could see.

@@ -1,4 +1,4 @@
--- No unchanged model of release 1.0 counts as changed, and its notes cost only what they name.
+-- No unchanged model of release 1.0 counts as changed, and its change records cost only what they name.
 SET client_min_messages = error;
 ALTER EXTENSION incrmodel UPDATE;
 SET ROLE regress_incr_user;
