@@ -98,9 +98,8 @@ capture_trigger_spec(int32 model_id, const Source *source, int64 grain)
 		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
 								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
 								format_columns(source->noted), format_columns(read)),
-		.last_is_optional = source_has_further_details(source),
 	};
-	if (spec.last_is_optional)
+	if (source_has_further_details(source))
 		spec.arguments = lappend(
 			spec.arguments, format_columns(list_difference_int(source->detailed, source->noted)));
 	if (source->records_events)

@@ -24,7 +24,6 @@
 #include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -57,10 +56,9 @@ matches_spec(Relation catalog, HeapTuple row, const TriggerSpec *spec)
 {
 	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
 	const char *argument = VARDATA_ANY(stored_arguments(catalog, row));
-	int missing = list_length(spec->arguments) - form->tgnargs;
 
 	if (form->tgfoid != spec->function || form->tgtype != spec->type || form->tgdeferrable ||
-		form->tgattr.dim1 != 0 || missing < 0 || missing > (int) spec->last_is_optional ||
+		form->tgattr.dim1 != 0 || form->tgnargs != list_length(spec->arguments) ||
 		!heap_attisnull(row, Anum_pg_trigger_tgqual, NULL))
 		return false;
 	for (int i = 0; i < form->tgnargs; i++)
@@ -210,18 +208,15 @@ trigger_create(Oid relid, const TriggerSpec *spec)
 void
 trigger_enable(const FoundTrigger *trigger)
 {
-	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple row = read_trigger(catalog, trigger->oid);
+	Relation table = table_open(trigger->relid, NoLock);
 
-	if (row == NULL)
-		elog(ERROR, "could not find trigger %u", trigger->oid);
-	((Form_pg_trigger) GETSTRUCT(row))->tgenabled = TRIGGER_FIRES_ALWAYS;
-	CatalogTupleUpdate(catalog, &row->t_self, row);
-	CacheInvalidateRelcacheByRelid(trigger->relid);
-	table_close(catalog, RowExclusiveLock);
+	Assert(CheckRelationLockedByMe(table, ShareRowExclusiveLock, true));
+	trigger_set_firing(table, trigger->name, TRIGGER_FIRES_ALWAYS, ShareRowExclusiveLock);
+	table_close(table, NoLock);
 	CommandCounterIncrement();
 }
 
+/* The row is written again as it is.  EnableDisableTrigger would need a lock that stops writers. */
 void
 trigger_renew(Oid oid)
 {

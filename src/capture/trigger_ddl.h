@@ -18,9 +18,8 @@ typedef struct TriggerSpec
 {
 	char *name;
 	Oid function;
-	int16 type;			   /* as in pg_trigger */
-	List *arguments;	   /* of C strings; the first is the model's id */
-	bool last_is_optional; /* one that lacks it is right too, and is not made anew for it */
+	int16 type;		 /* as in pg_trigger */
+	List *arguments; /* of C strings; the first is the model's id */
 } TriggerSpec;
 
 typedef enum TriggerState

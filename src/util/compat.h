@@ -86,6 +86,21 @@ rte_column_aliases(const RangeTblEntry *rte)
 #define is_json_constructor(node) false
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
+/* On that table alone, and not on its partitions. */
+#if PG_VERSION_NUM >= 160000
+#define trigger_set_firing(table, name, when, lock)                                                \
+	EnableDisableTrigger(table, name, InvalidOid, when, false, false, lock)
+#else
+#define trigger_set_firing(table, name, when, lock)                                                \
+	EnableDisableTriggerNew(table, name, when, false, false, lock)
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define expand_generated_columns_in_expr(node, relation, index) (node)
 #endif
