@@ -1,6 +1,6 @@
 /*
  * access.c
- *	  The way into the catalog tables, which are closed to users.
+ *	  Who may use the extension's tables, and how the library reads and writes them.
  */
 #include "postgres.h"
 
@@ -8,7 +8,6 @@
 #include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/access.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
@@ -21,10 +20,26 @@
 #include "util/scope.h"
 #include "util/sql.h"
 
+/* A type whose name says the format.  Unlike the row of pg_extension, it is found in a cache. */
+#define FORMAT_TYPE "format_1_1"
+
 Oid
 catalog_relation(const char *name)
 {
 	return get_relname_relid(name, get_namespace_oid("incr", true));
+}
+
+/* A table or the format's type is missing: say whether the extension is gone, or older. */
+static void
+format_refuse(void)
+{
+	if (!OidIsValid(catalog_relation("model")))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("extension \"incrmodel\" is not installed in this database")));
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("extension \"incrmodel\" is older in this database than its library"),
+					errdetail("Changes to the sources are still tracked."),
+					errhint("Have a superuser run ALTER EXTENSION incrmodel UPDATE.")));
 }
 
 static Oid
@@ -48,15 +63,13 @@ catalog_run(const char *constant_sql, const SqlArg *args)
 	SavedContext scope = scope_enter(catalog_owner());
 	SqlResult *result;
 
-	/* A plan is kept from when its table was small, and must still be good when it is not. */
+	/* The plan is cached, perhaps while a table is small.  It must stay good as that grows. */
 	scope_set("enable_seqscan", "off");
 	scope_set("jit", "off");
 	result = sql_run_kept(constant_sql, args);
 	scope_leave(scope);
 	return result;
 }
-
-/* Reading and writing a catalog table below the executor. */
 
 Relation
 direct_open(const char *name, LOCKMODE mode)
@@ -128,27 +141,10 @@ direct_is_seen(HeapTuple row)
 		   !XidInMVCCSnapshot(writer, GetTransactionSnapshot());
 }
 
-/* Whether the catalog has the format that this library knows. */
-
-/* Unlike the row of pg_extension, this is found in a cache. */
-#define FORMAT_MARK "format_1_1"
-
 bool
 format_is_current(void)
 {
-	return OidIsValid(catalog_relation(FORMAT_MARK));
-}
-
-void
-format_refuse(void)
-{
-	if (!OidIsValid(catalog_relation("model")))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("extension \"incrmodel\" is not installed in this database")));
-	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("extension \"incrmodel\" is older in this database than its library"),
-					errdetail("Changes to the sources are still tracked."),
-					errhint("Have a superuser run ALTER EXTENSION incrmodel UPDATE.")));
+	return OidIsValid(catalog_relation(FORMAT_TYPE));
 }
 
 void
@@ -159,12 +155,10 @@ format_require_current(void)
 }
 
 /*
- * Closing the extension's own schema and tables to users.
- *
  * Whoever can write a definition can run code as any model's owner.  Default privileges can be
  * revoked, but those of pg_write_all_data and pg_read_all_data cannot.  So a trigger refuses
- *writes, and row-level security hides the tables that are not dumped, which hold captured values.
- *On the others it would make pg_dump fail.
+ * writes.  Row-level security hides the tables that are not dumped, which hold captured values.
+ * On the other tables it would make pg_dump fail.
  */
 
 #define GRANTEE "CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"

@@ -1,6 +1,8 @@
 /*
  * access.h
- *	  The way into the catalog tables, which are closed to users.  For this folder only.
+ *	  Who may use the extension's tables, and how the library reads and writes them.
+ *
+ * Other folders call only the last three functions.
  */
 #ifndef INCR_CATALOG_ACCESS_H
 #define INCR_CATALOG_ACCESS_H
@@ -18,10 +20,9 @@ extern SqlResult *catalog_run(const char *constant_sql, const SqlArg *args);
 extern Oid catalog_relation(const char *name);
 
 /*
- * Reading and writing a catalog table below the executor.  For this folder only.
- *
- * This way needs no privilege, takes no predicate lock, and leaves nothing that a publication would
- * send.  It checks no constraint, and knows only plain, non-unique B-tree indexes.
+ * The direct_ functions read and write a table below the executor.  That needs no privilege, takes
+ * no predicate lock, and leaves nothing that a publication would send.  It checks no constraint,
+ * and knows only plain, non-unique B-tree indexes.
  */
 
 /* Raises an error if the extension is gone. */
@@ -33,25 +34,20 @@ extern void direct_insert(Relation table, Datum *values, bool *nulls);
 extern BlockNumber direct_insert_unindexed(Relation table, Datum *values, bool *nulls);
 
 /*
- * Whether later statements of this transaction see a row that is committed or its own.  They may
- * not if it keeps its first snapshot.
+ * Whether later statements of this transaction see a row that is committed or its own.  Under
+ * REPEATABLE READ and SERIALIZABLE they may not.
  */
 extern bool direct_is_seen(HeapTuple row);
 
 /*
- * Whether the catalog has the format that this library knows.
- *
- * It has not between the installation of a newer library and ALTER EXTENSION UPDATE.  Writers of
- * sources and other people's DDL must go on meanwhile; all else is refused.
+ * Whether the catalog has the format that this library knows.  It does not between the installation
+ * of a newer library and ALTER EXTENSION UPDATE.  Writers of sources and unrelated DDL must go on
+ * meanwhile; all else is refused.
  */
-
 extern bool format_is_current(void);
 extern void format_require_current(void);
 
-/* For a catalog table that is not there: say whether the extension is gone, or older. */
-extern void format_refuse(void) __attribute__((noreturn));
-
-/* For the end of an install or update script.  It covers whatever the schema holds by then. */
+/* Close all that the schema holds to users.  For the end of an install or update script. */
 extern void protect_catalog(void);
 
 #endif

@@ -13,6 +13,7 @@
 
 #include "catalog/access.h"
 #include "catalog/lock.h"
+#include "util/compat.h"
 
 /* The last field of a lock's tag, where the server's own functions put 1 or 2. */
 typedef enum LockSpace
@@ -67,7 +68,7 @@ acquire_without_timeout(LOCKTAG tag, LOCKMODE mode, bool keep)
 	scope_leave(scope);
 }
 
-/* Only a worker keeps a lock.  Its lock_timeout is for tables; the run before it may take hours. */
+/* Only a worker keeps a lock.  Its lock_timeout is meant for tables, and a run may take hours. */
 static void
 wait_for_run(LOCKTAG tag, bool keep)
 {
@@ -115,6 +116,14 @@ lock_run(const Model *model, bool keep, bool wait)
 	return true;
 }
 
+bool
+lock_run_is_held(int32 identity)
+{
+	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, identity, 0);
+
+	return lock_held_by_me(&tag, ExclusiveLock);
+}
+
 void
 lock_release_run(int32 identity)
 {
@@ -143,7 +152,7 @@ lock_live_version(const Model *model)
 Model *
 lock_out_runs(const Model *model)
 {
-	/* With an id, a run later in the statement is inline; a worker would wait for this lock. */
+	/* A transaction id makes later runs inline.  In a worker they would wait for this lock. */
 	if (!RecoveryInProgress())
 		(void) GetTopTransactionId();
 	(void) lock_run(model, false, true);
@@ -211,7 +220,7 @@ lock_run_is_live(int64 run_id)
 	return false;
 }
 
-/* For these three the holder is a worker of the same run, so it is at work, however slowly. */
+/* These three never time out: the holder is a worker of the same run, which will finish. */
 void
 lock_write(int32 model_id)
 {

@@ -14,6 +14,7 @@
  */
 extern bool lock_run(const Model *model, bool keep, bool wait);
 extern void lock_release_run(int32 identity);
+extern bool lock_run_is_held(int32 identity); /* by this process; for Assert */
 
 /* Take the run lock until the transaction ends, and read the model again. */
 extern Model *lock_out_runs(const Model *model);

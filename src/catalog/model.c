@@ -46,7 +46,7 @@ static const char *const standings[] = {[STANDING_LIVE] = "live",
 										[STANDING_PREVIOUS] = "previous",
 										[STANDING_RETIRED] = "retired"};
 
-/* All but what only its relation can say. */
+/* All but its owner and name, which come from its relation. */
 static Model *
 stored_model(const CatalogScan *row)
 {
@@ -65,22 +65,22 @@ stored_model(const CatalogScan *row)
 	return model;
 }
 
-/* The stored models that a key finds in an index; all, if it is NULL.  So may standing be. */
+/* The versions that a key finds in an index, in one state.  A NULL key or state stands for all. */
 static List *
 read_models(const char *index, ScanKey key, const char *standing)
 {
 	List *models = NIL;
-	CatalogScan *cursor;
+	CatalogScan *scan;
 
 	format_require_current();
-	cursor = catalog_scan_open("model", COLUMNS_READ, AccessShareLock);
-	catalog_scan_seek(cursor, index, ForwardScanDirection, key != NULL, key);
-	while (catalog_scan_next(cursor))
+	scan = catalog_scan_open("model", COLUMNS_READ, AccessShareLock);
+	catalog_scan_seek(scan, index, ForwardScanDirection, key != NULL, key);
+	while (catalog_scan_next(scan))
 	{
-		if (standing == NULL || catalog_scan_text_is(cursor, COLUMN_STANDING, standing))
-			models = lappend(models, stored_model(cursor));
+		if (standing == NULL || catalog_scan_text_is(scan, COLUMN_STANDING, standing))
+			models = lappend(models, stored_model(scan));
 	}
-	catalog_scan_close(cursor);
+	catalog_scan_close(scan);
 	return models;
 }
 
@@ -309,7 +309,7 @@ production_model_by_name(const char *name)
 Model *
 model_by_name(const char *name)
 {
-	return settings_sandbox() != NULL ? sandbox_model_model_by_name(name)
+	return settings_sandbox() != NULL ? sandbox_model_by_name(name)
 									  : production_model_by_name(name);
 }
 
@@ -375,26 +375,23 @@ model_take_definition(Model *model, const Model *from)
 void
 model_delete(int32 id)
 {
-	catalog_run(
-		"WITH build AS (DELETE FROM incr.built_definition WHERE version_id = $1),"
-		" ledger AS (DELETE FROM incr.batch_state WHERE version_id = $1),"
-		" cold AS (DELETE FROM incr.cold WHERE version_id = $1),"
-		" counts AS (DELETE FROM incr.source_count c USING incr.model m"
-		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND c.model_id = m.model_id),"
-		" rolled_back AS (DELETE FROM incr.rolled_back WHERE version_id = $1),"
-		" marks AS (DELETE FROM incr.invalidation WHERE version_id = $1 OR model_id = ("
-		"  SELECT model_id FROM incr.model WHERE version_id = $1 AND version_state = 'live')),"
-		" applied AS (DELETE FROM incr.managed_object WHERE version_id = $1),"
-		" mark AS (DELETE FROM incr.watermark_state WHERE version_id = $1),"
-		" keys AS (DELETE FROM incr.stale_keys WHERE version_id = $1),"
-		" tests AS (DELETE FROM incr.test_result t USING incr.model m"
-		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND t.model_id = m.model_id),"
-		" hooks AS (DELETE FROM incr.owed_hook h USING incr.model m"
-		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND h.model_id = m.model_id),"
-		" runs AS (DELETE FROM incr.run_log r USING incr.model m"
-		"  WHERE m.version_id = $1 AND m.version_state = 'live' AND r.model_id = m.model_id)"
-		" DELETE FROM incr.model WHERE version_id = $1",
-		SQL_ARGS(ARG_INT(id)));
+	catalog_run("WITH live AS (SELECT model_id FROM incr.model"
+				"  WHERE version_id = $1 AND version_state = 'live'),"
+				" built AS (DELETE FROM incr.built_definition WHERE version_id = $1),"
+				" batches AS (DELETE FROM incr.batch_state WHERE version_id = $1),"
+				" cold AS (DELETE FROM incr.cold WHERE version_id = $1),"
+				" rolled_back AS (DELETE FROM incr.rolled_back WHERE version_id = $1),"
+				" managed AS (DELETE FROM incr.managed_object WHERE version_id = $1),"
+				" watermark AS (DELETE FROM incr.watermark_state WHERE version_id = $1),"
+				" keys AS (DELETE FROM incr.stale_keys WHERE version_id = $1),"
+				" calls AS (DELETE FROM incr.invalidation WHERE version_id = $1 OR model_id = "
+				"(TABLE live)),"
+				" counts AS (DELETE FROM incr.source_count WHERE model_id = (TABLE live)),"
+				" tests AS (DELETE FROM incr.test_result WHERE model_id = (TABLE live)),"
+				" hooks AS (DELETE FROM incr.owed_hook WHERE model_id = (TABLE live)),"
+				" runs AS (DELETE FROM incr.run_log WHERE model_id = (TABLE live))"
+				" DELETE FROM incr.model WHERE version_id = $1",
+				SQL_ARGS(ARG_INT(id)));
 }
 
 bool

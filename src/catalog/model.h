@@ -49,7 +49,10 @@ extern Model *model_by_name(const char *name); /* as typed; raises an error if t
 extern Model *model_look_up(const RangeVar *name, Oid *relid); /* *relid has the name, if any */
 extern List *model_list(void);								   /* the live ones, oldest first */
 
-/* Of any standing.  They have no name, and an owner only if this transaction dropped them. */
+/*
+ * The versions whose relation is gone.  They have no name, and an owner only if this transaction
+ * dropped them.
+ */
 extern List *model_list_dropped(void);
 
 /* The row of pg_class that this transaction deleted for a relation; NULL if there is none. */
@@ -62,7 +65,7 @@ extern RangeVar *model_parse_name(const char *name);
 
 extern void model_insert(Model *model); /* sets its id and, if that is 0, its identity */
 extern void model_update(const Model *model);
-extern void model_delete(int32 id); /* with its ledger and, if it is live, its log of runs */
+extern void model_delete(int32 id); /* with its state and, if it is live, the model's logs */
 extern TimestampTz model_changed_at(const Model *model); /* the last model_update */
 
 extern bool model_same_definition(const Model *a, const Model *b);

@@ -1,6 +1,6 @@
 /*
  * project.c
- *	  What is kept, and asked, about many models at once.
+ *	  Saved selectors, deploys, and queries over all models.
  */
 #include "postgres.h"
 
@@ -122,8 +122,8 @@ List *
 project_gaps(void)
 {
 	return remarks_of(catalog_run(
-		"SELECT m.model_id, g.gap FROM incr.model m JOIN incr.built_definition b USING "
-		"(version_id),"
+		"SELECT m.model_id, g.gap FROM incr.model m JOIN incr.built_definition b"
+		" USING (version_id),"
 		" LATERAL (SELECT CASE WHEN b.wall_clock THEN 'UTC' ELSE b.config ->> 'timezone' END"
 		" AS zone) z,"
 		" LATERAL ("
@@ -134,8 +134,8 @@ project_gaps(void)
 		"    to_char(min(range_start) AT TIME ZONE z.zone, 'YYYY-MM-DD HH24:MI'),"
 		"    coalesce(to_char(max(range_end) AT TIME ZONE z.zone, 'YYYY-MM-DD HH24:MI'),"
 		"     'the end')) END AS gap"
-		"  FROM incr.batch_state WHERE version_id = m.version_id AND status = 'failed' HAVING "
-		"count(*) > 0"
+		"  FROM incr.batch_state WHERE version_id = m.version_id AND status = 'failed'"
+		"  HAVING count(*) > 0"
 		"  UNION ALL"
 		"  SELECT sum(key_count) || CASE sum(key_count) WHEN 1 THEN ' key' ELSE ' keys' END"
 		"  FROM incr.stale_keys WHERE version_id = m.version_id AND error IS NOT NULL"

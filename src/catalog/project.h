@@ -1,6 +1,6 @@
 /*
  * project.h
- *	  What is kept, and asked, about many models at once.
+ *	  Saved selectors, deploys, and queries over all models.
  */
 #ifndef INCR_CATALOG_PROJECT_H
 #define INCR_CATALOG_PROJECT_H
@@ -17,12 +17,12 @@ typedef struct SavedSelector
 	const char *search_path; /* on which its names are found */
 } SavedSelector;
 
-/* A sandbox has its own, and finds those of production behind them. */
+/* A sandbox has its own.  Where it has none of a name, it finds that of production. */
 extern SavedSelector *saved_selector_find(Oid role, const char *name); /* or NULL */
 extern void saved_selector_store(Oid role, const char *name, const SavedSelector *saved);
 extern bool saved_selector_remove(Oid role, const char *name);
 
-/* A deploy marks the models that it should define, and defining one takes its mark off. */
+/* A deploy lists the models that it should define.  Defining one takes it off the list. */
 extern void deploy_await(int32 identity);
 extern void deploy_arrive(int32 identity);
 

@@ -1,6 +1,5 @@
 /*
- * run_log.c
- *	  The log of runs.
+ * run_log.c *	  The log of runs: writing it, pruning it, and telling listeners of a run's end.
  */
 #include "postgres.h"
 
@@ -8,8 +7,6 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/access.h"
-#include "catalog/run_log.h"
 #include "commands/async.h"
 #include "commands/sequence.h"
 #include "utils/fmgroids.h"
@@ -23,12 +20,13 @@
 #include "catalog/scan.h"
 #include "util/guc.h"
 
-/* So that the first run under a new retention is not a long one. */
+/* A limit, so that the first run after the retention is shortened does not take long. */
 #define PRUNED_AT_ONCE 1000
 
-/* Of the runs in a row that did nothing, only the last few say anything. */
+/* Of many runs in a row that did nothing, only this many are kept. */
 #define IDLE_RUNS_KEPT 20
 
+#define CHANNEL "incr_runs"
 #define BY_MODEL "run_log_model_id_run_id_idx"
 
 /* One column of incr.owed_hook, and one of incr.test_result. */
@@ -85,6 +83,69 @@ int64
 row_counts_total(RowCounts counts)
 {
 	return counts.inserted + counts.updated + counts.deleted;
+}
+
+typedef struct RunEnd
+{
+	int64 run_id;
+	RunStatus status;
+	SubTransactionId subxact;
+} RunEnd;
+
+static List *run_ends; /* oldest first, in the transaction's memory */
+
+static void
+send_notifications(void)
+{
+	ListCell *cell;
+
+	foreach (cell, run_ends)
+	{
+		const RunEnd *end = lfirst(cell);
+
+		Async_Notify(CHANNEL, psprintf("{\"run_id\": " INT64_FORMAT ", \"status\": \"%s\"}",
+									   end->run_id, run_status_name(end->status)));
+	}
+}
+
+static void
+at_end(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		send_notifications();
+	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		run_ends = NIL;
+}
+
+static void
+at_rollback(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && run_ends != NIL &&
+		   ((RunEnd *) llast(run_ends))->subxact >= subid)
+		run_ends = list_delete_last(run_ends);
+}
+
+/*
+ * Tell listeners that a run has ended.  A transaction that has sent a notification cannot be
+ * prepared, so it is sent only at a plain commit.  Any role may listen, so it names no model and
+ * quotes no error.
+ */
+static void
+notify_run_ended(int64 run_id, RunStatus status)
+{
+	static bool registered;
+	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
+	RunEnd *end = palloc(sizeof(RunEnd));
+
+	if (!registered)
+	{
+		RegisterXactCallback(at_end, NULL);
+		RegisterSubXactCallback(at_rollback, NULL);
+		registered = true;
+	}
+	*end = (RunEnd){run_id, status, GetCurrentSubTransactionId()};
+	run_ends = lappend(run_ends, end);
+	MemoryContextSwitchTo(context);
 }
 
 static CatalogScan *
@@ -167,7 +228,7 @@ has_status(const CatalogScan *log, RunStatus status)
 /*
  * A run commits its end before it gives up its lock.  So if the lock is free, and a snapshot taken
  * after that sees no end, there will be none.  An inline run takes no lock, but only its own
- * transaction can see it before it ends.  A standby has no such locks, and takes the log's word.
+ * transaction can see it before it ends.  A standby has no such locks, and trusts the log.
  */
 bool
 run_log_was_interrupted(int64 run_id)
@@ -202,6 +263,8 @@ run_log_close_interrupted(int32 identity)
 {
 	CatalogScan *log = open_log();
 
+	Assert(lock_run_is_held(identity));
+
 	/* This index has only the runs that have not ended. */
 	catalog_scan_seek_int(log, "run_log_model_id_idx", ForwardScanDirection, identity);
 	while (catalog_scan_next(log))
@@ -217,18 +280,18 @@ run_log_close_interrupted(int32 identity)
 }
 
 /* The runs that incr.status, retry and the selector result: look at; 0 where there is none. */
-typedef struct Landmarks
+typedef struct NeededRuns
 {
 	int64 last;
 	int64 last_success; /* that was no backfill */
 	int64 last_attempt; /* to run all that is stale */
-} Landmarks;
+} NeededRuns;
 
-static Landmarks
-find_landmarks(int32 identity)
+static NeededRuns
+find_needed_runs(int32 identity)
 {
 	CatalogScan *log = open_log();
-	Landmarks found = {0};
+	NeededRuns found = {0};
 
 	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
 	while ((found.last_success == 0 || found.last_attempt == 0) && catalog_scan_next(log))
@@ -247,21 +310,21 @@ find_landmarks(int32 identity)
 }
 
 static bool
-is_landmark(const Landmarks *landmarks, int64 id)
+is_needed(const NeededRuns *needed, int64 id)
 {
-	return id == landmarks->last || id == landmarks->last_success || id == landmarks->last_attempt;
+	return id == needed->last || id == needed->last_success || id == needed->last_attempt;
 }
 
 /* A post_hook that is owed counts the rows of the runs from this one on. */
 static int64
 first_owing_run(int32 identity)
 {
-	CatalogScan *debts = catalog_scan_open("owed_hook", 0, AccessShareLock);
+	CatalogScan *hooks = catalog_scan_open("owed_hook", 0, AccessShareLock);
 	int64 since;
 
-	catalog_scan_seek_int(debts, "owed_hook_pkey", ForwardScanDirection, identity);
-	since = catalog_scan_next(debts) ? DatumGetInt64(debts->values[OWED_HOOK_SINCE]) : PG_INT64_MAX;
-	catalog_scan_close(debts);
+	catalog_scan_seek_int(hooks, "owed_hook_pkey", ForwardScanDirection, identity);
+	since = catalog_scan_next(hooks) ? DatumGetInt64(hooks->values[OWED_HOOK_SINCE]) : PG_INT64_MAX;
+	catalog_scan_close(hooks);
 	return since;
 }
 
@@ -269,7 +332,7 @@ static void
 prune_runs(int32 identity, TimestampTz before)
 {
 	CatalogScan *log = open_log();
-	Landmarks kept = {0};
+	NeededRuns kept = {0};
 	int64 owing = 0;
 
 	catalog_scan_seek_int(log, BY_MODEL, ForwardScanDirection, identity);
@@ -281,10 +344,10 @@ prune_runs(int32 identity, TimestampTz before)
 			break;
 		if (seen == 0)
 		{
-			kept = find_landmarks(identity);
+			kept = find_needed_runs(identity);
 			owing = first_owing_run(identity);
 		}
-		if (id < owing && !is_landmark(&kept, id) && catalog_scan_lock(log))
+		if (id < owing && !is_needed(&kept, id) && catalog_scan_lock(log))
 			catalog_scan_delete(log);
 	}
 	catalog_scan_close(log);
@@ -307,7 +370,7 @@ prune_test_results(int32 identity, TimestampTz before)
 	catalog_scan_close(results);
 }
 
-/* Remove what a run's tests found, unless it is the last word on a slice. */
+/* Remove a run's test results, but for those that are the latest for their test and slice. */
 static void
 prune_repeated_results(const CatalogScan *log)
 {
@@ -322,14 +385,14 @@ prune_repeated_results(const CatalogScan *log)
 }
 
 /*
- * Shorten the latest row of noops and skipped runs.  Its end stays, since incr.lateness measures a
- * run against the one before it.
+ * Shorten the latest series of noops and skipped runs.  Its end stays, since incr.lateness measures
+ * a run against the one before it.
  */
 static void
 prune_idle_runs(int32 identity, int64 own_run)
 {
 	CatalogScan *log = open_log();
-	Landmarks kept = {0};
+	NeededRuns kept = {0};
 	int idle = 0;
 
 	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
@@ -346,8 +409,8 @@ prune_idle_runs(int32 identity, int64 own_run)
 		if (++idle <= IDLE_RUNS_KEPT)
 			continue;
 		if (kept.last == 0)
-			kept = find_landmarks(identity);
-		if (is_landmark(&kept, id) || !catalog_scan_lock(log))
+			kept = find_needed_runs(identity);
+		if (is_needed(&kept, id) || !catalog_scan_lock(log))
 			continue;
 		if (has_status(log, RUN_NOOP))
 			prune_repeated_results(log);
@@ -362,6 +425,7 @@ run_log_prune(int32 identity, int64 own_run)
 	int64 retention = settings_history_retention();
 	TimestampTz before = GetCurrentTimestamp() - retention;
 
+	Assert(lock_run_is_held(identity));
 	if (retention == 0)
 		return;
 	prune_idle_runs(identity, own_run);
@@ -405,75 +469,6 @@ run_log_was_quick(int32 identity, int milliseconds)
 	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
 }
 
-/*
- * Telling listeners that a run has ended.
- *
- * A transaction that has sent a notification cannot be prepared, so they are held back until it is
- * known to commit by itself.  Any role may listen, so they name no model and quote no error.
- */
-
-#define CHANNEL "incr_runs"
-
-typedef struct Ending
-{
-	int64 run_id;
-	RunStatus status;
-	SubTransactionId noted_in;
-} Ending;
-
-static List *endings; /* oldest first, in the transaction's memory */
-
-static void
-send_endings(void)
-{
-	ListCell *cell;
-
-	foreach (cell, endings)
-	{
-		const Ending *ending = lfirst(cell);
-
-		Async_Notify(CHANNEL, psprintf("{\"run_id\": " INT64_FORMAT ", \"status\": \"%s\"}",
-									   ending->run_id, run_status_name(ending->status)));
-	}
-}
-
-static void
-at_end(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_PRE_COMMIT)
-		send_endings();
-	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-		endings = NIL;
-}
-
-static void
-at_rollback(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
-{
-	while (event == SUBXACT_EVENT_ABORT_SUB && endings != NIL &&
-		   ((Ending *) llast(endings))->noted_in >= subid)
-		endings = list_delete_last(endings);
-}
-
-void
-notify_run_ended(int64 run_id, RunStatus status)
-{
-	static bool registered;
-	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
-	Ending *ending = palloc(sizeof(Ending));
-
-	if (!registered)
-	{
-		RegisterXactCallback(at_end, NULL);
-		RegisterSubXactCallback(at_rollback, NULL);
-		registered = true;
-	}
-	*ending = (Ending){run_id, status, GetCurrentSubTransactionId()};
-	endings = lappend(endings, ending);
-	MemoryContextSwitchTo(context);
-}
-
-/* What some work cost, and which times it came across. */
-
 void
 resource_usage_add(ResourceUsage *sum, const ResourceUsage *more)
 {
@@ -501,14 +496,14 @@ resource_usage_add(ResourceUsage *sum, const ResourceUsage *more)
 }
 
 void
-resource_usage_store(const ResourceUsage *usage, CatalogScan *cursor, int first)
+resource_usage_store(const ResourceUsage *usage, CatalogScan *scan, int first)
 {
-	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->rows_read));
-	catalog_scan_set_if(cursor, first++, ARG_TIME(usage->min_event_time), usage->has_times);
-	catalog_scan_set_if(cursor, first++, ARG_TIME(usage->max_event_time), usage->has_times);
-	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->buffers_hit));
-	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->buffers_read));
-	catalog_scan_set(cursor, first++, ARG_BIGINT(usage->wal_bytes));
-	catalog_scan_set_if(cursor, first++, ARG_INT(usage->partitions_scanned), usage->partitions > 0);
-	catalog_scan_set_if(cursor, first, ARG_INT(usage->partitions), usage->partitions > 0);
+	catalog_scan_set(scan, first++, ARG_BIGINT(usage->rows_read));
+	catalog_scan_set_if(scan, first++, ARG_TIME(usage->min_event_time), usage->has_times);
+	catalog_scan_set_if(scan, first++, ARG_TIME(usage->max_event_time), usage->has_times);
+	catalog_scan_set(scan, first++, ARG_BIGINT(usage->buffers_hit));
+	catalog_scan_set(scan, first++, ARG_BIGINT(usage->buffers_read));
+	catalog_scan_set(scan, first++, ARG_BIGINT(usage->wal_bytes));
+	catalog_scan_set_if(scan, first++, ARG_INT(usage->partitions_scanned), usage->partitions > 0);
+	catalog_scan_set_if(scan, first, ARG_INT(usage->partitions), usage->partitions > 0);
 }

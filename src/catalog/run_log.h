@@ -9,7 +9,7 @@
 #include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
-/* Start from zeroes.  Flat, so that it can live in shared memory. */
+/* What some work cost.  It starts as zeroes.  Flat, so that it can live in shared memory. */
 typedef struct ResourceUsage
 {
 	int64 rows_read; /* from the sources */
@@ -29,7 +29,7 @@ typedef struct ResourceUsage
 	bool has_late_batch;
 	TimestampTz late_batch;
 
-	/* How far below a history's mark a row arrived, at most; for times, in seconds. */
+	/* How far below the high-water mark a row arrived, at most; for times, in seconds. */
 	bool has_late_by;
 	double late_by;
 } ResourceUsage;
@@ -40,7 +40,7 @@ extern void resource_usage_add(ResourceUsage *sum, const ResourceUsage *more);
 #define USAGE_COLUMNS 8
 
 struct CatalogScan;
-extern void resource_usage_store(const ResourceUsage *usage, struct CatalogScan *cursor, int first);
+extern void resource_usage_store(const ResourceUsage *usage, struct CatalogScan *scan, int first);
 
 #define RESULT_REASON_SIZE 512
 #define RESULT_MESSAGE_SIZE 2048
@@ -113,8 +113,5 @@ extern Jsonb *run_log_last_vars(int32 identity); /* NULL if that run was given n
 
 /* Whether its last run went well, and the last that had work, among recent ones, was this quick. */
 extern bool run_log_was_quick(int32 identity, int milliseconds);
-
-/* They hear of it if this transaction commits without being prepared. */
-extern void notify_run_ended(int64 run_id, RunStatus status);
 
 #endif

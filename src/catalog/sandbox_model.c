@@ -1,6 +1,6 @@
 /*
  * sandbox_model.c
- *	  The record of a trial: a model that was defined in a sandbox.
+ *	  The models that were defined in a sandbox.
  */
 #include "postgres.h"
 
@@ -12,56 +12,58 @@
 #include "util/guc.h"
 #include "util/strings.h"
 
-#define SELECT_TRIALS                                                                              \
+#define SELECT_SANDBOX_MODELS                                                                      \
 	"SELECT model_id, production_schema, query, incremental_query FROM incr.sandbox_model"
 
 static List *
-trials_of(const SqlResult *result)
+read_sandbox_models(const SqlResult *result)
 {
-	List *trials = NIL;
+	List *models = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
 	{
-		SandboxModel *trial = palloc(sizeof(SandboxModel));
+		SandboxModel *sandboxed = palloc(sizeof(SandboxModel));
 
-		*trial = (SandboxModel){DatumGetInt32(sql_datum(result, row, 1)), sql_text(result, row, 2),
-								sql_text(result, row, 3), sql_text(result, row, 4)};
-		trials = lappend(trials, trial);
+		*sandboxed =
+			(SandboxModel){DatumGetInt32(sql_datum(result, row, 1)), sql_text(result, row, 2),
+						   sql_text(result, row, 3), sql_text(result, row, 4)};
+		models = lappend(models, sandboxed);
 	}
-	return trials;
+	return models;
 }
 
 SandboxModel *
 sandbox_model_find(int32 identity)
 {
-	List *trials =
-		trials_of(catalog_run(SELECT_TRIALS " WHERE model_id = $1", SQL_ARGS(ARG_INT(identity))));
+	List *models = read_sandbox_models(
+		catalog_run(SELECT_SANDBOX_MODELS " WHERE model_id = $1", SQL_ARGS(ARG_INT(identity))));
 
-	return trials != NIL ? linitial(trials) : NULL;
+	return models != NIL ? linitial(models) : NULL;
 }
 
 List *
 sandbox_model_list(void)
 {
-	return trials_of(catalog_run(SELECT_TRIALS, NULL));
+	return read_sandbox_models(catalog_run(SELECT_SANDBOX_MODELS, NULL));
 }
 
 void
-sandbox_model_store(const SandboxModel *trial)
+sandbox_model_store(const SandboxModel *sandboxed)
 {
 	catalog_run("INSERT INTO incr.sandbox_model VALUES ($1, $2, $3, $4)"
 				" ON CONFLICT (model_id) DO UPDATE SET query = $3, incremental_query = $4",
-				SQL_ARGS(ARG_INT(trial->identity), ARG_TEXT(trial->twin_schema),
-						 ARG_TEXT(trial->query), ARG_TEXT(trial->incremental_query)));
+				SQL_ARGS(ARG_INT(sandboxed->identity), ARG_TEXT(sandboxed->twin_schema),
+						 ARG_TEXT(sandboxed->query), ARG_TEXT(sandboxed->incremental_query)));
 }
 
 Model *
 sandbox_model_production(const Model *model)
 {
-	const SandboxModel *trial = sandbox_model_find(model->identity);
-	Oid relid = trial != NULL
-					? get_relname_relid(model->name, get_namespace_oid(trial->twin_schema, true))
-					: InvalidOid;
+	const SandboxModel *sandboxed = sandbox_model_find(model->identity);
+	Oid relid =
+		sandboxed != NULL
+			? get_relname_relid(model->name, get_namespace_oid(sandboxed->twin_schema, true))
+			: InvalidOid;
 
 	return OidIsValid(relid) ? model_by_relation(relid) : NULL;
 }
@@ -72,8 +74,8 @@ sandbox_model_copies(const Model *model)
 	SqlResult *result = catalog_run(
 		"SELECT m.version_id FROM incr.sandbox_model t JOIN incr.model m USING (model_id)"
 		" JOIN pg_class c ON c.oid = m.relation"
-		" WHERE t.production_schema = $1 AND c.relname = $2 AND m.version_state = 'live' AND "
-		"model_id <> $3",
+		" WHERE t.production_schema = $1 AND c.relname = $2 AND m.version_state = 'live'"
+		" AND model_id <> $3",
 		SQL_ARGS(ARG_TEXT(get_namespace_name(get_rel_namespace(model->relid))),
 				 ARG_TEXT(model->name), ARG_INT(model->identity)));
 	List *copies = NIL;
@@ -104,7 +106,7 @@ sandbox_model_model_named(const char *relname)
 }
 
 Model *
-sandbox_model_model_by_name(const char *name)
+sandbox_model_by_name(const char *name)
 {
 	const char *sandbox = settings_sandbox();
 	const RangeVar *relation = model_parse_name(name);

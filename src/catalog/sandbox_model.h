@@ -1,26 +1,26 @@
 /*
  * sandbox_model.h
- *	  The record of a trial: a model that was defined in a sandbox.
+ *	  The models that were defined in a sandbox.
  */
 #ifndef INCR_CATALOG_SANDBOX_MODEL_H
 #define INCR_CATALOG_SANDBOX_MODEL_H
 
 #include "catalog/model.h"
 
-/* Its sandbox is its relation's schema.  Its twin in production has the same name. */
+/* Its sandbox is its relation's schema.  Its production model has the same name. */
 typedef struct SandboxModel
 {
 	int32 identity;
 	char *twin_schema;
 
-	/* As they were given; the model's own name the sandbox's relations where these are read. */
+	/* As they were given.  In Model.query, the sandbox's relations stand in for production's. */
 	char *query;
 	char *incremental_query; /* or NULL */
 } SandboxModel;
 
 extern SandboxModel *sandbox_model_find(int32 identity); /* NULL for a model of production */
 extern List *sandbox_model_list(void);
-extern void sandbox_model_store(const SandboxModel *trial);
+extern void sandbox_model_store(const SandboxModel *sandboxed);
 
 /* The model of production that one in a sandbox stands for, or NULL; and the reverse. */
 extern Model *sandbox_model_production(const Model *model);
@@ -29,7 +29,7 @@ extern List *sandbox_model_copies(const Model *model);
 /* The model of that name in the sandbox in force, or NULL.  One of production there is an error. */
 extern Model *sandbox_model_model_named(const char *relname);
 
-/* As model_by_name, for the sandbox in force.  The name may be that of the twin. */
-extern Model *sandbox_model_model_by_name(const char *name);
+/* As model_by_name, for the sandbox in force.  The name may be that of the production model. */
+extern Model *sandbox_model_by_name(const char *name);
 
 #endif

@@ -22,60 +22,60 @@
 CatalogScan *
 catalog_scan_open(const char *table, int columns, LOCKMODE mode)
 {
-	CatalogScan *cursor = palloc0(sizeof(CatalogScan));
+	CatalogScan *scan = palloc0(sizeof(CatalogScan));
 
-	cursor->table = direct_open(table, mode);
-	columns = Max(columns, RelationGetNumberOfAttributes(cursor->table));
-	cursor->values = palloc0(columns * sizeof(Datum));
-	cursor->nulls = memset(palloc(columns * sizeof(bool)), true, columns * sizeof(bool));
-	cursor->stored = table_slot_create(cursor->table, NULL);
-	return cursor;
+	scan->table = direct_open(table, mode);
+	columns = Max(columns, RelationGetNumberOfAttributes(scan->table));
+	scan->values = palloc0(columns * sizeof(Datum));
+	scan->nulls = memset(palloc(columns * sizeof(bool)), true, columns * sizeof(bool));
+	scan->stored = table_slot_create(scan->table, NULL);
+	return scan;
 }
 
 static void
-end_scan(CatalogScan *cursor)
+end_scan(CatalogScan *scan)
 {
-	if (cursor->scan == NULL)
+	if (scan->index_scan == NULL)
 		return;
-	systable_endscan_ordered(cursor->scan);
-	index_close(cursor->index, NoLock);
-	UnregisterSnapshot(cursor->snapshot);
+	systable_endscan_ordered(scan->index_scan);
+	index_close(scan->index, NoLock);
+	UnregisterSnapshot(scan->snapshot);
 }
 
 void
-catalog_scan_close(CatalogScan *cursor)
+catalog_scan_close(CatalogScan *scan)
 {
-	end_scan(cursor);
-	ExecDropSingleTupleTableSlot(cursor->stored);
-	if (cursor->target != NULL)
+	end_scan(scan);
+	ExecDropSingleTupleTableSlot(scan->stored);
+	if (scan->target != NULL)
 	{
-		ExecDropSingleTupleTableSlot(cursor->written);
-		ExecCloseIndices(cursor->target);
-		FreeExecutorState(cursor->estate);
+		ExecDropSingleTupleTableSlot(scan->written);
+		ExecCloseIndices(scan->target);
+		FreeExecutorState(scan->estate);
 		CommandCounterIncrement();
 	}
-	table_close(cursor->table, NoLock);
-	pfree(cursor->values);
-	pfree(cursor->nulls);
-	pfree(cursor);
+	table_close(scan->table, NoLock);
+	pfree(scan->values);
+	pfree(scan->nulls);
+	pfree(scan);
 }
 
 /* The lock on the table keeps REINDEX CONCURRENTLY from dropping the index that has the name. */
 void
-catalog_scan_seek(CatalogScan *cursor, const char *index, ScanDirection direction, int key_count,
+catalog_scan_seek(CatalogScan *scan, const char *index, ScanDirection direction, int key_count,
 				  ScanKey keys)
 {
-	end_scan(cursor);
+	end_scan(scan);
 	CommandCounterIncrement();
-	cursor->index = index_open(catalog_relation(index), AccessShareLock);
-	cursor->snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	cursor->direction = direction;
-	cursor->scan =
-		systable_beginscan_ordered(cursor->table, cursor->index, cursor->snapshot, key_count, keys);
+	scan->index = index_open(catalog_relation(index), AccessShareLock);
+	scan->snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	scan->direction = direction;
+	scan->index_scan =
+		systable_beginscan_ordered(scan->table, scan->index, scan->snapshot, key_count, keys);
 }
 
 void
-catalog_scan_seek_int(CatalogScan *cursor, const char *index, ScanDirection direction, int32 value)
+catalog_scan_seek_int(CatalogScan *scan, const char *index, ScanDirection direction, int32 value)
 {
 	Relation opened = index_open(catalog_relation(index), AccessShareLock);
 	ScanKeyData key;
@@ -83,39 +83,39 @@ catalog_scan_seek_int(CatalogScan *cursor, const char *index, ScanDirection dire
 	ScanKeyInit(&key, opened->rd_index->indkey.values[0], BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum(value));
 	index_close(opened, NoLock);
-	catalog_scan_seek(cursor, index, direction, 1, &key);
+	catalog_scan_seek(scan, index, direction, 1, &key);
 }
 
 static void
-unpack(CatalogScan *cursor, TupleTableSlot *row)
+unpack(CatalogScan *scan, TupleTableSlot *row)
 {
 	slot_getallattrs(row);
-	memcpy(cursor->values, row->tts_values, row->tts_nvalid * sizeof(Datum));
-	memcpy(cursor->nulls, row->tts_isnull, row->tts_nvalid * sizeof(bool));
+	memcpy(scan->values, row->tts_values, row->tts_nvalid * sizeof(Datum));
+	memcpy(scan->nulls, row->tts_isnull, row->tts_nvalid * sizeof(bool));
 }
 
 bool
-catalog_scan_next(CatalogScan *cursor)
+catalog_scan_next(CatalogScan *scan)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (systable_getnext_ordered(cursor->scan, cursor->direction) == NULL)
+	if (systable_getnext_ordered(scan->index_scan, scan->direction) == NULL)
 		return false;
-	unpack(cursor, cursor->scan->slot);
+	unpack(scan, scan->index_scan->slot);
 	return true;
 }
 
 bool
-catalog_scan_lock(CatalogScan *cursor)
+catalog_scan_lock(CatalogScan *scan)
 {
-	ItemPointerData place = cursor->scan->slot->tts_tid;
+	ItemPointerData place = scan->index_scan->slot->tts_tid;
 	TM_FailureData failure;
 	TM_Result result = table_tuple_lock(
-		cursor->table, &place, cursor->snapshot, cursor->stored, GetCurrentCommandId(true),
+		scan->table, &place, scan->snapshot, scan->stored, GetCurrentCommandId(true),
 		LockTupleExclusive, LockWaitBlock,
 		IsolationUsesXactSnapshot() ? 0 : TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
 
 	if (result == TM_Ok)
-		unpack(cursor, cursor->stored);
+		unpack(scan, scan->stored);
 	else if (IsolationUsesXactSnapshot())
 		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 						errmsg("could not serialize access due to concurrent update")));
@@ -123,72 +123,72 @@ catalog_scan_lock(CatalogScan *cursor)
 }
 
 void
-catalog_scan_set(CatalogScan *cursor, int column, SqlArg value)
+catalog_scan_set(CatalogScan *scan, int column, SqlArg value)
 {
-	catalog_scan_set_if(cursor, column, value, true);
+	catalog_scan_set_if(scan, column, value, true);
 }
 
 void
-catalog_scan_set_if(CatalogScan *cursor, int column, SqlArg value, bool known)
+catalog_scan_set_if(CatalogScan *scan, int column, SqlArg value, bool known)
 {
-	cursor->values[column] = value.value;
-	cursor->nulls[column] = value.isnull || !known;
+	scan->values[column] = value.value;
+	scan->nulls[column] = value.isnull || !known;
 }
 
 bool
-catalog_scan_text_is(const CatalogScan *cursor, int column, const char *text)
+catalog_scan_text_is(const CatalogScan *scan, int column, const char *text)
 {
-	const struct varlena *value = PG_DETOAST_DATUM_PACKED(cursor->values[column]);
+	const struct varlena *value = PG_DETOAST_DATUM_PACKED(scan->values[column]);
 
 	return VARSIZE_ANY_EXHDR(value) == strlen(text) &&
 		   memcmp(VARDATA_ANY(value), text, strlen(text)) == 0;
 }
 
 static void
-begin_writing(CatalogScan *cursor)
+begin_writing(CatalogScan *scan)
 {
-	if (cursor->target != NULL)
+	if (scan->target != NULL)
 		return;
-	cursor->estate = CreateExecutorState();
-	cursor->written = MakeSingleTupleTableSlot(RelationGetDescr(cursor->table), &TTSOpsVirtual);
-	cursor->target = makeNode(ResultRelInfo);
-	InitResultRelInfo(cursor->target, cursor->table, 0, NULL, 0);
-	cursor->target->ri_TrigDesc = NULL;
-	ExecOpenIndices(cursor->target, false);
+	scan->estate = CreateExecutorState();
+	scan->written = MakeSingleTupleTableSlot(RelationGetDescr(scan->table), &TTSOpsVirtual);
+	scan->target = makeNode(ResultRelInfo);
+	InitResultRelInfo(scan->target, scan->table, 0, NULL, 0);
+	scan->target->ri_TrigDesc = NULL;
+	ExecOpenIndices(scan->target, false);
 }
 
 static TupleTableSlot *
-pack(CatalogScan *cursor)
+pack(CatalogScan *scan)
 {
-	int columns = RelationGetNumberOfAttributes(cursor->table);
+	int columns = RelationGetNumberOfAttributes(scan->table);
 
-	begin_writing(cursor);
-	ResetPerTupleExprContext(cursor->estate);
-	ExecClearTuple(cursor->written);
-	memcpy(cursor->written->tts_values, cursor->values, columns * sizeof(Datum));
-	memcpy(cursor->written->tts_isnull, cursor->nulls, columns * sizeof(bool));
-	return ExecStoreVirtualTuple(cursor->written);
+	begin_writing(scan);
+	ResetPerTupleExprContext(scan->estate);
+	ExecClearTuple(scan->written);
+	memcpy(scan->written->tts_values, scan->values, columns * sizeof(Datum));
+	memcpy(scan->written->tts_isnull, scan->nulls, columns * sizeof(bool));
+	return ExecStoreVirtualTuple(scan->written);
 }
 
 void
-catalog_scan_insert(CatalogScan *cursor)
+catalog_scan_insert(CatalogScan *scan)
 {
-	TupleTableSlot *row = pack(cursor);
+	TupleTableSlot *row = pack(scan);
 
-	ExecSimpleRelationInsert(cursor->target, cursor->estate, row);
+	ExecSimpleRelationInsert(scan->target, scan->estate, row);
 }
 
 void
-catalog_scan_update(CatalogScan *cursor)
+catalog_scan_update(CatalogScan *scan)
 {
-	TupleTableSlot *row = pack(cursor);
+	TupleTableSlot *row = pack(scan);
 
-	ExecSimpleRelationUpdate(cursor->target, cursor->estate, NULL, cursor->stored, row);
+	ExecSimpleRelationUpdate(scan->target, scan->estate, NULL, scan->stored, row);
 }
 
 void
-catalog_scan_delete(CatalogScan *cursor)
+catalog_scan_delete(CatalogScan *scan)
 {
-	begin_writing(cursor);
-	ExecSimpleRelationDelete(cursor->target, cursor->estate, NULL, cursor->stored);
+	begin_writing(scan);
+	ExecSimpleRelationDelete(scan->target, scan->estate, NULL, scan->stored);
 }

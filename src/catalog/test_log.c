@@ -37,20 +37,20 @@ test_log_tested(const Model *model)
 	SqlResult *result =
 		catalog_run("SELECT unnest(tested) FROM incr.built_definition WHERE version_id = $1",
 					SQL_ARGS(ARG_INT(model->id)));
-	List *marks = NIL;
+	List *tests = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
-		marks = lappend(marks, makeString(sql_text(result, row, 1)));
-	return marks;
+		tests = lappend(tests, makeString(sql_text(result, row, 1)));
+	return tests;
 }
 
 void
-test_log_set_tested(const Model *model, const List *marks)
+test_log_set_tested(const Model *model, const List *tests)
 {
 	List *texts = NIL;
 	const ListCell *cell;
 
-	foreach (cell, marks)
+	foreach (cell, tests)
 		texts = lappend(texts, strVal(lfirst(cell)));
 	catalog_run(
 		"UPDATE incr.built_definition SET tested = $2 WHERE version_id = $1 AND tested <> $2",

@@ -30,8 +30,8 @@ typedef struct TestResult
 extern const char *test_status_name(TestStatus status);
 extern void test_log_add(int32 identity, int64 run_id, const TestResult *result); /* run_id or 0 */
 
-/* Lists of String, which stand for tests.  The model has a build. */
+/* Lists of String, which stand for tests.  The model has a built definition. */
 extern List *test_log_tested(const Model *model);
-extern void test_log_set_tested(const Model *model, const List *marks);
+extern void test_log_set_tested(const Model *model, const List *tests);
 
 #endif

@@ -23,22 +23,22 @@ built_definition_read(const Model *model)
 		catalog_run("SELECT strategy, query, search_path, date_style, config, hashes, server,"
 					" wall_clock, outdated_at FROM incr.built_definition WHERE version_id = $1",
 					SQL_ARGS(ARG_INT(model->id)));
-	BuiltDefinition *build;
+	BuiltDefinition *built;
 
 	if (result->count == 0)
 		return NULL;
-	build = palloc(sizeof(BuiltDefinition));
-	build->model = *model;
-	build->model.strategy = strategy_by_name(sql_text(result, 0, 1));
-	build->model.query = sql_text(result, 0, 2);
-	build->model.search_path = sql_text(result, 0, 3);
-	build->model.date_style = sql_text(result, 0, 4);
-	model_set_config(&build->model, DatumGetJsonbPCopy(sql_datum(result, 0, 5)));
-	build->hashes = DatumGetJsonbPCopy(sql_datum(result, 0, 6));
-	build->server = DatumGetInt32(sql_datum(result, 0, 7));
-	build->wall_clock = DatumGetBool(sql_datum(result, 0, 8));
-	build->outdated_at = DatumGetTimestampTz(sql_datum(result, 0, 9));
-	return build;
+	built = palloc(sizeof(BuiltDefinition));
+	built->model = *model;
+	built->model.strategy = strategy_by_name(sql_text(result, 0, 1));
+	built->model.query = sql_text(result, 0, 2);
+	built->model.search_path = sql_text(result, 0, 3);
+	built->model.date_style = sql_text(result, 0, 4);
+	model_set_config(&built->model, DatumGetJsonbPCopy(sql_datum(result, 0, 5)));
+	built->hashes = DatumGetJsonbPCopy(sql_datum(result, 0, 6));
+	built->server = DatumGetInt32(sql_datum(result, 0, 7));
+	built->wall_clock = DatumGetBool(sql_datum(result, 0, 8));
+	built->outdated_at = DatumGetTimestampTz(sql_datum(result, 0, 9));
+	return built;
 }
 
 /*
@@ -46,9 +46,9 @@ built_definition_read(const Model *model)
  * failure, where it would have missed the rows of another run and stored them twice.
  */
 void
-built_definition_write(const BuiltDefinition *build, const List *untracked)
+built_definition_write(const BuiltDefinition *built, const List *untracked)
 {
-	const Model *model = &build->model;
+	const Model *model = &built->model;
 
 	catalog_run("INSERT INTO incr.built_definition"
 				" VALUES ($1, clock_timestamp(), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
@@ -58,10 +58,10 @@ built_definition_write(const BuiltDefinition *build, const List *untracked)
 				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(strategy_name(model->strategy)),
 						 ARG_TEXT(model->query), ARG_TEXT(model->search_path),
 						 ARG_TEXT(model->date_style), ARG(JSONBOID, JsonbPGetDatum(model->config)),
-						 ARG(JSONBOID, JsonbPGetDatum(build->hashes)), ARG_INT(build->server),
-						 ARG_BOOL(build->wall_clock), sql_texts_arg(untracked),
-						 {TIMESTAMPTZOID, TimestampTzGetDatum(build->outdated_at),
-						  build->outdated_at == 0}));
+						 ARG(JSONBOID, JsonbPGetDatum(built->hashes)), ARG_INT(built->server),
+						 ARG_BOOL(built->wall_clock), sql_texts_arg(untracked),
+						 {TIMESTAMPTZOID, TimestampTzGetDatum(built->outdated_at),
+						  built->outdated_at == 0}));
 }
 
 void

@@ -20,8 +20,9 @@ typedef struct BuiltDefinition
 extern int built_definition_this_server(void);
 
 extern BuiltDefinition *built_definition_read(const Model *model); /* NULL before the first run */
-extern void built_definition_write(const BuiltDefinition *build, const List *untracked);
-extern void
-built_definition_touch(const Model *model); /* its definition is still the one that is built */
+extern void built_definition_write(const BuiltDefinition *built, const List *untracked);
+
+/* Record that a run has found the definition unchanged. */
+extern void built_definition_touch(const Model *model);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * cold.c
- *	  Which times of a model are in cold storage.
+ *	  Cold storage: its times, its detached partitions, and the source rows that its batches had.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@ enum
 	COLUMN_COUNT
 };
 
-/* With no statement, since each step of each microbatch model asks. */
+/* It avoids SQL, since each step of each microbatch model calls it. */
 RangeSet *
 cold_read(int32 model_id, ColdKind kind)
 {
@@ -42,7 +42,7 @@ cold_read(int32 model_id, ColdKind kind)
 	return ranges;
 }
 
-/* Run a statement for each range of a set that is not, with just those ends, in another. */
+/* Run a statement for each range of a set that the other set does not have with the same bounds. */
 static void
 for_each_difference(const char *constant_sql, int32 model_id, ColdKind kind, const RangeSet *set,
 					const RangeSet *other)
@@ -61,8 +61,8 @@ for_each_difference(const char *constant_sql, int32 model_id, ColdKind kind, con
 }
 
 static void
-change_set(int32 model_id, ColdKind kind, void (*change)(RangeSet *set, const RangeSet *other),
-		   const RangeSet *ranges)
+update_ranges(int32 model_id, ColdKind kind, void (*change)(RangeSet *set, const RangeSet *other),
+			  const RangeSet *ranges)
 {
 	const RangeSet *stored;
 	RangeSet *wanted;
@@ -82,13 +82,13 @@ change_set(int32 model_id, ColdKind kind, void (*change)(RangeSet *set, const Ra
 void
 cold_add(int32 model_id, ColdKind kind, const RangeSet *ranges)
 {
-	change_set(model_id, kind, rangeset_add_all, ranges);
+	update_ranges(model_id, kind, rangeset_add_all, ranges);
 }
 
 void
 cold_remove(int32 model_id, ColdKind kind, const RangeSet *ranges)
 {
-	change_set(model_id, kind, rangeset_remove_all, ranges);
+	update_ranges(model_id, kind, rangeset_remove_all, ranges);
 }
 
 static TimeRange
@@ -101,7 +101,7 @@ range_in_row(const SqlResult *result, uint64 row)
 int64
 cold_absorb_marks(int32 model_id)
 {
-	SqlResult *marked = catalog_run(
+	SqlResult *stale = catalog_run(
 		"UPDATE incr.batch_state l SET status = 'built', error = NULL FROM incr.cold c"
 		" WHERE l.version_id = $1 AND l.status <> 'built' AND c.version_id = $1 AND c.kind = $2"
 		" AND l.range_end > c.range_start AND l.range_end <= c.range_end"
@@ -110,13 +110,13 @@ cold_absorb_marks(int32 model_id)
 	RangeSet *missed = rangeset_create();
 	int64 batches = 0;
 
-	for (uint64 row = 0; row < marked->count; row++)
+	for (uint64 row = 0; row < stale->count; row++)
 	{
 		/* The time before the first event is no batch. */
-		if (range_in_row(marked, row).start == AXIS_START)
+		if (range_in_row(stale, row).start == AXIS_START)
 			continue;
-		rangeset_add(missed, range_in_row(marked, row));
-		batches += DatumGetInt64(sql_datum(marked, row, 3));
+		rangeset_add(missed, range_in_row(stale, row));
+		batches += DatumGetInt64(sql_datum(stale, row, 3));
 	}
 	cold_add(model_id, COLD_MISSED, missed);
 	return batches;
@@ -190,8 +190,6 @@ cold_forget_detached(void)
 				" OR NOT EXISTS (SELECT FROM incr.model WHERE model_id = d.model_id)",
 				NULL);
 }
-
-/* How many source rows each cold batch had. */
 
 List *
 source_count_batches(const Model *model, const char *sources)

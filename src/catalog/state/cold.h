@@ -1,6 +1,6 @@
 /*
  * cold.h
- *	  Which times of a model are in cold storage.
+ *	  Cold storage: its times, its detached partitions, and the source rows that its batches had.
  *
  * Writers hold the model's run lock.
  */
@@ -24,8 +24,8 @@ extern void cold_add(int32 model_id, ColdKind kind, const RangeSet *ranges);
 extern void cold_remove(int32 model_id, ColdKind kind, const RangeSet *ranges);
 
 /*
- * Take the ledger's marks off the closed times, and keep them as missed.  Returns the number of
- * batches that were marked.
+ * Turn the stale batches in closed times into built ones, and record their times as missed.
+ * Returns the number of such batches.
  */
 extern int64 cold_absorb_marks(int32 model_id);
 
@@ -38,15 +38,9 @@ extern void cold_record_detached(int32 identity, Oid partition);
 extern List *cold_detached_partitions(int32 identity);
 extern void cold_forget_detached(void); /* those that are dropped, or whose model is */
 
-/*
- * How many source rows each cold batch had.
- *
- * A count holds for all versions of a model, until a run builds its batch again.  Writers hold the
- * model's run lock.
- */
-
 #define COUNT_UNKNOWN (-1)
 
+/* A count of source rows holds for all versions of a model, until a run builds its batch again. */
 typedef struct StoredBatch
 {
 	TimeRange range;

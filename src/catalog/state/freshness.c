@@ -50,7 +50,7 @@ freshness_record(int32 identity, TimestampTz refreshed_at)
 
 /*
  * While a change of strategy is pending, the rows may still be those of a history.  A model that
- * was defined before its source may have cold_storage too, and rows that its next run would freeze.
+ * was defined before its source may have cold_storage too, and rows that are due to move there.
  */
 List *
 freshness_list_due(void)
@@ -75,8 +75,8 @@ freshness_list_due(void)
 void
 freshness_record_expiry(const Model *model)
 {
-	catalog_run("WITH build AS (DELETE FROM incr.built_definition WHERE version_id = $2),"
-				" ledger AS (DELETE FROM incr.batch_state WHERE version_id = $2),"
+	catalog_run("WITH built AS (DELETE FROM incr.built_definition WHERE version_id = $2),"
+				" batches AS (DELETE FROM incr.batch_state WHERE version_id = $2),"
 				" keys AS (DELETE FROM incr.stale_keys WHERE version_id = $2)"
 				" INSERT INTO incr.freshness VALUES ($1, $2, NULL, true)"
 				" ON CONFLICT (model_id) DO UPDATE SET refreshed_at = NULL, expired = true",

@@ -47,14 +47,14 @@ kind_by_name(const char *name)
 }
 
 static ManagedObject *
-applied_from_row(Relation table, HeapTuple row)
+object_from_row(Relation table, HeapTuple row)
 {
-	ManagedObject *applied = palloc(sizeof(ManagedObject));
+	ManagedObject *managed = palloc(sizeof(ManagedObject));
 	Datum values[COLUMN_COUNT];
 	bool nulls[COLUMN_COUNT];
 
 	heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
-	*applied = (ManagedObject){
+	*managed = (ManagedObject){
 		.kind = kind_by_name(TextDatumGetCString(values[COLUMN_KIND])),
 		.item = TextDatumGetCString(values[COLUMN_ITEM]),
 		.value = TextDatumGetCString(values[COLUMN_VALUE]),
@@ -62,7 +62,7 @@ applied_from_row(Relation table, HeapTuple row)
 		.object = DatumGetObjectId(values[COLUMN_OBJECT]),
 		.relation = DatumGetObjectId(values[COLUMN_RELATION]),
 	};
-	return applied;
+	return managed;
 }
 
 /* At the latest snapshot, like the system catalogs that the record is compared with. */
@@ -79,26 +79,26 @@ managed_object_list(int32 model_id)
 	scan = systable_beginscan(table, catalog_relation("managed_object_version_id_idx"), true,
 							  SnapshotSelf, 1, &key);
 	while ((row = systable_getnext(scan)) != NULL)
-		records = lappend(records, applied_from_row(table, row));
+		records = lappend(records, object_from_row(table, row));
 	systable_endscan(scan);
 	table_close(table, NoLock);
 	return records;
 }
 
 void
-managed_object_remove(int32 model_id, const ManagedObject *applied)
+managed_object_remove(int32 model_id, const ManagedObject *managed)
 {
 	catalog_run(
 		"DELETE FROM incr.managed_object WHERE version_id = $1 AND kind = $2 AND item = $3",
-		SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[applied->kind]), ARG_TEXT(applied->item)));
+		SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[managed->kind]), ARG_TEXT(managed->item)));
 }
 
 void
-managed_object_store(int32 model_id, const ManagedObject *applied)
+managed_object_store(int32 model_id, const ManagedObject *managed)
 {
-	managed_object_remove(model_id, applied);
+	managed_object_remove(model_id, managed);
 	catalog_run("INSERT INTO incr.managed_object VALUES ($1, $2, $3, $4, coalesce($5, ''), $6, $7)",
-				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[applied->kind]), ARG_TEXT(applied->item),
-						 ARG_TEXT(applied->value), ARG_TEXT(applied->name),
-						 ARG_OID(applied->object), ARG_OID(applied->relation)));
+				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[managed->kind]), ARG_TEXT(managed->item),
+						 ARG_TEXT(managed->value), ARG_TEXT(managed->name),
+						 ARG_OID(managed->object), ARG_OID(managed->relation)));
 }

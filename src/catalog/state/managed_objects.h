@@ -38,7 +38,7 @@ typedef struct ManagedObject
 } ManagedObject;
 
 extern List *managed_object_list(int32 model_id);
-extern void managed_object_store(int32 model_id, const ManagedObject *applied);
-extern void managed_object_remove(int32 model_id, const ManagedObject *applied);
+extern void managed_object_store(int32 model_id, const ManagedObject *managed);
+extern void managed_object_remove(int32 model_id, const ManagedObject *managed);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * watermark.c
- *	  How far each history has read.
+ *	  How far each history has read, and what it knows of the rows below that.
  */
 #include "postgres.h"
 
@@ -57,8 +57,6 @@ high_water_mark_remove(int32 model_id)
 	catalog_run("DELETE FROM incr.watermark_state WHERE version_id = $1",
 				SQL_ARGS(ARG_INT(model_id)));
 }
-
-/* What a history knows of the rows below its high-water mark. */
 
 #define COLUMNS "complete_at, column_name, purged_to, dismissed_to, held_from, held_to, held"
 

@@ -1,6 +1,8 @@
 /*
  * watermark.h
- *	  How far each history has read.  Writers hold the model's run lock.
+ *	  How far each history has read, and what it knows of the rows below that.
+ *
+ * Writers hold the model's run lock.
  */
 #ifndef INCR_CATALOG_STATE_WATERMARK_H
 #define INCR_CATALOG_STATE_WATERMARK_H
