@@ -25,6 +25,7 @@
 #include "capture/xact_buffer.h"
 #include "catalog/state/source_state.h"
 #include "util/citus.h"
+#include "util/locks.h"
 
 /* What a pass over the sources found. */
 typedef struct Inspection

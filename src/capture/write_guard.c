@@ -33,6 +33,7 @@
 #include "capture/write_guard.h"
 #include "catalog/state/source_state.h"
 #include "util/citus.h"
+#include "util/locks.h"
 
 #define GUARD_TRIGGER "incr_guard"
 

@@ -22,6 +22,7 @@
 #include "relation/partition/partition.h"
 #include "relation/target.h"
 #include "run/validate.h"
+#include "util/locks.h"
 
 static void
 refuse(const Model *model, const char *detail, const char *hint)

@@ -15,6 +15,7 @@
 #include "relation/columns.h"
 #include "relation/dependent_views.h"
 #include "relation/rewrite.h"
+#include "util/locks.h"
 #include "util/scope.h"
 #include "util/strings.h"
 

@@ -26,6 +26,7 @@
 #include "relation/relation.h"
 #include "relation/target.h"
 #include "util/citus.h"
+#include "util/locks.h"
 #include "util/strings.h"
 
 static char

@@ -6,7 +6,6 @@
 #define INCR_UTIL_SCOPE_H
 
 #include "nodes/pg_list.h"
-#include "storage/lockdefs.h"
 
 /* What scope_leave restores.  An abort restores it too, so no PG_TRY is needed. */
 typedef struct SavedContext
@@ -42,20 +41,6 @@ extern ErrorData *try_before_commit(void (*function)(void *arg), void *arg);
 
 /* Whether the transaction is known to end with the step that is under way, or just after it. */
 extern bool scope_commits_soon(void);
-
-/*
- * Take a strong lock without making others queue behind the request for more than a moment.
- * Tries for lock_timeout, or a minute if that is off, and then raises lock_not_available.
- */
-extern void lock_without_queueing(Oid relid, LOCKMODE mode);
-
-/*
- * Lock a list of tables, all or none.  It never waits for long while it holds some of them, so it
- * cannot deadlock with writers, whatever order they go in.  Where lock_without_queueing would give
- * up, it raises the same error.  The second form gives up after a moment, and returns false.
- */
-extern void lock_relations(const List *relids, LOCKMODE mode);
-extern bool try_lock_relations(const List *relids, LOCKMODE mode);
 
 /*
  * Whether an error is about the model or the server, and not about some rows: a missing right or

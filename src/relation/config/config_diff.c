@@ -12,6 +12,7 @@
 
 #include "relation/config/config_diff.h"
 #include "relation/partition/partition.h"
+#include "util/locks.h"
 
 typedef struct Fragment
 {

@@ -24,6 +24,7 @@
 #include "relation/rewrite.h"
 #include "relation/version/switch.h"
 #include "util/json.h"
+#include "util/locks.h"
 
 static bool
 action_is(const Model *model, const char *action)

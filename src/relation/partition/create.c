@@ -20,6 +20,7 @@
 #include "relation/config/reconcile.h"
 #include "relation/copy_rights.h"
 #include "relation/partition/create.h"
+#include "util/locks.h"
 #include "util/strings.h"
 
 /* What is left of a name for the partition's bound and the suffixes of its indexes. */

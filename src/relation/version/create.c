@@ -22,6 +22,7 @@
 #include "relation/relation.h"
 #include "relation/version/create.h"
 #include "util/citus.h"
+#include "util/locks.h"
 
 /* The owner needs no right to create schemas: this one holds only what it has elsewhere already. */
 Oid

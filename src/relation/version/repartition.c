@@ -14,6 +14,7 @@
 #include "relation/target.h"
 #include "relation/version/create.h"
 #include "relation/version/repartition.h"
+#include "util/locks.h"
 
 static void
 provide_partitions(const CompiledModel *next, const char *old_table, const List *changes)

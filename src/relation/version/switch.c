@@ -28,6 +28,7 @@
 #include "relation/relation.h"
 #include "relation/version/create.h"
 #include "relation/version/switch.h"
+#include "util/locks.h"
 
 /* All that a partition has to have in common with its parent. */
 static char *

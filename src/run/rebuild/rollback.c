@@ -19,6 +19,7 @@
 #include "run/maintenance/cold_storage.h"
 #include "run/rebuild/only_copy.h"
 #include "run/rebuild/rollback.h"
+#include "util/locks.h"
 
 #define RETIRING_LOCK_TIMEOUT "2s"
 

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "analyze/query.h"
+#include "util/locks.h"
 #include "util/sql.h"
 #include "write/method/matview.h"
 
