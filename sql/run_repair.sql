@@ -11,7 +11,7 @@ RESET ROLE;
 CREATE FUNCTION read_xml(text, boolean, boolean, text) RETURNS xml IMMUTABLE LANGUAGE internal AS 'query_to_xml';
 SET ROLE regress_incr_user;
 CREATE FUNCTION rate() RETURNS integer IMMUTABLE LANGUAGE sql
-AS $$SELECT substring(read_xml('TABLE repair.rates', true, true, '')::text, '>(\d+)<')::integer$$;
+AS $$SELECT substring(repair.read_xml('TABLE repair.rates', true, true, '')::text, '>(\d+)<')::integer$$;
 CREATE TABLE mirrors (name text, config jsonb);
 INSERT INTO mirrors VALUES
     ('by_day', '{"event_time": "day"}'), ('by_key', '{"unique_key": "id"}'),
