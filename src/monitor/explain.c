@@ -1,6 +1,6 @@
 /*
  * explain.c
- *	  How each source of a model is tracked and read.
+ *	  How each source of a model is tracked and read, and why its partitions are not pruned.
  */
 #include "postgres.h"
 
@@ -50,10 +50,10 @@ pruning_warning(const CompiledModel *compiled, const Pruning *pruning)
 {
 	if (pruning->partitions < 2 || pruning->scanned < pruning->partitions)
 		return NULL;
-	if (pruning->obstacle != NULL)
+	if (pruning->bad_condition != NULL)
 		return psprintf("All %d partitions are scanned, since the condition %s cannot prune them. "
 						"Compare the bare column with a value.",
-						pruning->partitions, pruning->obstacle);
+						pruning->partitions, pruning->bad_condition);
 	if (compiled->calendar == NULL)
 		return NULL;
 	return psprintf("Each batch scans all %d partitions, since nothing narrows down their key, %s.",
@@ -84,7 +84,7 @@ count_partitions(SourceReport *report, const CompiledModel *compiled, const List
 }
 
 static const UntrackedInput *
-find_blind_spot(const Tracking *tracking, const Source *source)
+find_untracked(const Tracking *tracking, const Source *source)
 {
 	const ListCell *cell;
 
@@ -101,7 +101,7 @@ report_source(const CompiledModel *compiled, const Tracking *tracking, const Sou
 			  const List *prunings)
 {
 	SourceReport *report = palloc0(sizeof(SourceReport));
-	const UntrackedInput *spot = find_blind_spot(tracking, source);
+	const UntrackedInput *input = find_untracked(tracking, source);
 	List *advice = list_copy(source->advice);
 	char *warning;
 
@@ -110,9 +110,10 @@ report_source(const CompiledModel *compiled, const Tracking *tracking, const Sou
 	if (list_member_ptr(tracking->tracked, source))
 		report->tracking = psprintf("tracked: %s", source->route);
 	else
-		report->tracking = spot != NULL ? psprintf("not tracked: %s", spot->reason) : "not tracked";
-	if (spot != NULL && spot->hint != NULL)
-		advice = lappend(advice, spot->hint);
+		report->tracking =
+			input != NULL ? psprintf("not tracked: %s", input->reason) : "not tracked";
+	if (input != NULL && input->hint != NULL)
+		advice = lappend(advice, input->hint);
 	warning = count_partitions(report, compiled, prunings);
 	if (warning != NULL)
 		advice = lappend(advice, warning);
@@ -142,8 +143,6 @@ explain_sources(const CompiledModel *compiled)
 	}
 	return reports;
 }
-
-/* How many partitions of a source a query scans, and why it is not fewer. */
 
 /* The numbers, in a partition, of the columns that its root is partitioned by. */
 static Bitmapset *
@@ -243,7 +242,7 @@ conditions_of(const Plan *plan)
 }
 
 static char *
-find_obstacle(const TableScan *scan)
+find_bad_condition(const TableScan *scan)
 {
 	const Bitmapset *key = key_columns(scan);
 	ListCell *cell;
@@ -272,8 +271,8 @@ assess_table(Oid root, const List *scans)
 		if (scan->root != root || !scan->is_partition)
 			continue;
 		scanned = lappend_oid(scanned, scan->relid);
-		if (pruning->obstacle == NULL)
-			pruning->obstacle = find_obstacle(scan);
+		if (pruning->bad_condition == NULL)
+			pruning->bad_condition = find_bad_condition(scan);
 	}
 	list_sort(scanned, list_oid_cmp);
 	list_deduplicate_oid(scanned);

@@ -26,7 +26,7 @@ typedef struct Pruning
 	Oid relid;
 	int scanned;
 	int partitions;
-	char *obstacle; /* a condition on the partition key that cannot prune, as SQL; or NULL */
+	char *bad_condition; /* a condition on the partition key that cannot prune, as SQL; or NULL */
 } Pruning;
 
 /*

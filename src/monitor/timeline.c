@@ -3,7 +3,7 @@
  *	  A calendar of a model's batches, as lines of text.
  *
  * A line is a period, such as a month, and has a mark for each batch that starts in it.  Periods
- * that lie within one entry of the ledger share a line, so a stray date does not fill the screen.
+ * that lie within one row of batch state share a line, so a stray date does not fill the screen.
  */
 #include "postgres.h"
 
@@ -21,7 +21,7 @@
 #define MAX_SPACED_MARKS 36
 #define MIN_FOLDED_PERIODS 3
 
-typedef enum Look
+typedef enum BatchLook
 {
 	LOOK_BUILT,
 	LOOK_EMPTY,
@@ -30,19 +30,19 @@ typedef enum Look
 	LOOK_UNBUILT,
 	LOOK_COLD,
 	LOOK_NONE, /* before the first batch, or after the last */
-} Look;
+} BatchLook;
 
 static const char marks[] = "#.~!?* ";
 static const char *const look_names[] = {"built", "empty", "stale", "failed", "not built", "cold"};
 
-typedef struct Scale
+typedef struct TimelineScale
 {
 	Interval period;
 	const char *period_format; /* as for to_char, like the next */
 	const char *ruler_format;
-} Scale;
+} TimelineScale;
 
-static const Scale scales[] = {
+static const TimelineScale scales[] = {
 	{{.month = 10 * MONTHS_PER_YEAR}, "YYYY\"s\"", "+Y"},
 	{{.month = MONTHS_PER_YEAR}, "YYYY", "Mon"},
 	{{.month = 1}, "YYYY-MM", "FMDD"},
@@ -55,7 +55,7 @@ typedef struct Timeline
 {
 	Calendar batches;
 	Calendar periods;
-	const Scale *scale;
+	const TimelineScale *scale;
 	List *batch_state; /* of BatchStateLine */
 	int next;		   /* the first of those that is not behind us */
 	const RangeSet *invalidated;
@@ -71,7 +71,7 @@ choose_calendars(Timeline *timeline, const BuiltDefinition *built)
 {
 	const Model *model = &built->model;
 	Calendar *batches = &timeline->batches;
-	const Scale *scale = scales;
+	const TimelineScale *scale = scales;
 
 	batches->size = model->options.batch_size.value;
 	batches->origin = zoned_time_parse(model->options.batch_origin, "UTC", "batch_origin").wall;
@@ -145,7 +145,7 @@ line_at(Timeline *timeline, TimePoint point, bool *is_gap)
 												 : DT_NOEND}};
 }
 
-static Look
+static BatchLook
 look_of(Timeline *timeline, TimeRange range, int64 *row_count)
 {
 	bool is_gap;
@@ -179,7 +179,7 @@ add_period(Timeline *timeline, TimeRange period)
 	for (TimeRange batch = first_batch_from(timeline, period.start); batch.start < period.end;
 		 batch = calendar_batch(&timeline->batches, batch.end))
 	{
-		Look look =
+		BatchLook look =
 			batch.start < timeline->extent.start ? LOOK_NONE : look_of(timeline, batch, &row_count);
 
 		if (batch.start >= timeline->extent.end)
@@ -216,7 +216,7 @@ fold_periods(Timeline *timeline, TimePoint start, TimePoint limit)
 	TimePoint edge = Min(next_edge(timeline->invalidated, first), next_edge(timeline->cold, first));
 	TimeRange alike = {start,
 					   calendar_floor(&timeline->periods, Min(Min(line.range.end, edge), limit))};
-	Look look;
+	BatchLook look;
 
 	if (first < timeline->extent.start || line.row_count > 0 || alike.end <= start ||
 		calendar_count(&timeline->periods, alike) < MIN_FOLDED_PERIODS)
@@ -271,7 +271,7 @@ static void
 add_undated(Timeline *timeline)
 {
 	int64 row_count = 0;
-	Look look = look_of(timeline, RANGE_UNDATED, &row_count);
+	BatchLook look = look_of(timeline, RANGE_UNDATED, &row_count);
 
 	if (row_count == 0 && look != LOOK_FAILED)
 		return;

@@ -97,7 +97,7 @@ count_range(TimeRange range, void *arg)
 		state->counts[list_cell_number(candidates, cell)]++;
 }
 
-/* So that a day that was written row by row does not spoil it for a few old rows. */
+/* A day that was written row by row is recomputed whole, and its keys do not count as too many. */
 static void
 leave_out_busy_batches(BatchKeysState *state)
 {

@@ -20,11 +20,11 @@
 /* In the planner's units; a waste of about ten seconds. */
 #define NOTABLE_COST 1e6
 
-/* The cost of planning a leap, for each table in it; the share of a scan that leaps may use. */
-#define LEAP_COST 50
-#define LEAP_SHARE 0.5
+/* The cost of planning a probe, for each table in it; the share of a scan that probes may use. */
+#define PROBE_COST 50
+#define PROBE_SHARE 0.5
 
-typedef struct Survey
+typedef struct BatchScanState
 {
 	const CompiledModel *compiled;
 	const RangeSet *ranges;
@@ -33,58 +33,58 @@ typedef struct Survey
 	int64 count;
 	int64 limit;
 	TimeRange last; /* the batch of the last row */
-} Survey;
+} BatchScanState;
 
 static void
-check_limit(const Survey *survey)
+check_limit(const BatchScanState *state)
 {
-	if (survey->count > survey->limit)
+	if (state->count > state->limit)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				 errmsg("model \"%s\" has more than " INT64_FORMAT " batches to build",
-						survey->compiled->model->name, survey->limit),
+						state->compiled->model->name, state->limit),
 				 errdetail("That is the limit for one run. Empty batches do not count."),
 				 errhint("Choose a larger batch_size or a later begin, or set max_batches to build "
 						 "it over several runs.")));
 }
 
 static TimePoint
-time_of(const Survey *survey, TupleTableSlot *row)
+time_of(const BatchScanState *state, TupleTableSlot *row)
 {
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
 
-	return axis_from_datum(value, isnull, survey->compiled->time_type);
+	return axis_from_datum(value, isnull, state->compiled->time_type);
 }
 
 static void
-note_batch(Survey *survey, TimePoint time)
+add_batch(BatchScanState *state, TimePoint time)
 {
-	TimeRange batch = calendar_batch(survey->compiled->calendar, time);
+	TimeRange batch = calendar_batch(state->compiled->calendar, time);
 
-	survey->last = batch;
-	if (rangeset_contains(survey->found, batch.start) || !rangeset_overlaps(survey->ranges, batch))
+	state->last = batch;
+	if (rangeset_contains(state->found, batch.start) || !rangeset_overlaps(state->ranges, batch))
 		return;
-	rangeset_add(survey->found, batch);
-	survey->count++;
-	check_limit(survey);
+	rangeset_add(state->found, batch);
+	state->count++;
+	check_limit(state);
 }
 
 static void
-note_time(TupleTableSlot *row, void *arg)
+add_time(TupleTableSlot *row, void *arg)
 {
-	Survey *survey = arg;
-	TimePoint time = time_of(survey, row);
+	BatchScanState *state = arg;
+	TimePoint time = time_of(state, row);
 
-	if ((time < survey->last.start || time >= survey->last.end) &&
-		!rangeset_contains(survey->found, time) && rangeset_contains(survey->ranges, time))
-		note_batch(survey, time);
+	if ((time < state->last.start || time >= state->last.end) &&
+		!rangeset_contains(state->found, time) && rangeset_contains(state->ranges, time))
+		add_batch(state, time);
 }
 
 static void
-note_landing(TupleTableSlot *row, void *survey)
+add_first_time(TupleTableSlot *row, void *state)
 {
-	note_batch(survey, time_of(survey, row));
+	add_batch(state, time_of(state, row));
 }
 
 Query *
@@ -107,33 +107,33 @@ thinned_on_nodes(const CompiledModel *compiled, Query *times)
 
 /* Find the first batch of a range that has a row.  Returns how far that has looked. */
 static TimePoint
-leap(Survey *survey, const Query *times, TimeRange range, Cost *budget)
+probe_range(BatchScanState *state, const Query *times, TimeRange range, Cost *budget)
 {
 	const Query *first =
-		tree_least_time(times, join_clause_within("c1", survey->compiled->time_type, range));
+		tree_least_time(times, join_clause_within("c1", state->compiled->time_type, range));
 	const PlannedStmt *plan = sql_plan_tree(first);
 
-	*budget -= plan->planTree->total_cost + LEAP_COST * list_length(plan->rtable);
+	*budget -= plan->planTree->total_cost + PROBE_COST * list_length(plan->rtable);
 	if (*budget < 0)
 		return range.start;
-	return sql_scan_tree(first, NULL, note_landing, survey) > 0 ? survey->last.end : range.end;
+	return sql_scan_tree(first, NULL, add_first_time, state) > 0 ? state->last.end : range.end;
 }
 
 /*
- * Along an index, leap from each batch that has a row to the next, for as long as that promises to
- * beat reading every time.  Leaves the ranges that are still to be read.
+ * Probe an index for the next batch that has a row, again and again, for as long as that promises
+ * to beat reading every time.  Leaves the ranges that are still to be read.
  */
 static void
-leap_over(Survey *survey, const Query *times, RangeSet *ranges)
+probe_ranges(BatchScanState *state, const Query *times, RangeSet *ranges)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "incrmodel leap", ALLOCSET_DEFAULT_SIZES);
-	Cost budget = sql_tree_cost(times) * LEAP_SHARE;
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "incrmodel probe_range",
+												  ALLOCSET_DEFAULT_SIZES);
+	Cost budget = sql_tree_cost(times) * PROBE_SHARE;
 
-	while (ranges->count > 0 && ranges->ranges[0].end <= AXIS_END && budget > LEAP_COST)
+	while (ranges->count > 0 && ranges->ranges[0].end <= AXIS_END && budget > PROBE_COST)
 	{
 		MemoryContext context = MemoryContextSwitchTo(scratch);
-		TimePoint reached = leap(survey, times, ranges->ranges[0], &budget);
+		TimePoint reached = probe_range(state, times, ranges->ranges[0], &budget);
 
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(scratch);
@@ -145,19 +145,19 @@ leap_over(Survey *survey, const Query *times, RangeSet *ranges)
 static void
 scan(void *arg)
 {
-	Survey *survey = arg;
-	const CompiledModel *compiled = survey->compiled;
-	RangeSet *ranges = rangeset_coarsen(survey->ranges, RANGES_IN_A_QUERY);
-	Query *times = batch_scan_query(compiled, ranges, survey->exact);
+	BatchScanState *state = arg;
+	const CompiledModel *compiled = state->compiled;
+	RangeSet *ranges = rangeset_coarsen(state->ranges, RANGES_IN_A_QUERY);
+	Query *times = batch_scan_query(compiled, ranges, state->exact);
 
-	if (!survey->exact && !compiled->query->uses_window && !citus_manages_any(times))
+	if (!state->exact && !compiled->query->uses_window && !citus_manages_any(times))
 	{
-		leap_over(survey, times, ranges);
+		probe_ranges(state, times, ranges);
 		if (ranges->count == 0)
 			return;
 		times = batch_scan_query(compiled, ranges, false);
 	}
-	sql_scan_tree(thinned_on_nodes(compiled, times), NULL, note_time, survey);
+	sql_scan_tree(thinned_on_nodes(compiled, times), NULL, add_time, state);
 }
 
 static int64
@@ -170,52 +170,52 @@ count_batches(const Calendar *calendar, const RangeSet *ranges)
 	return count;
 }
 
-/* Survey by halves around the rows that make the survey fail.  Their batches will fail alone. */
+/* Scan by halves around the rows that make the scan fail.  Their batches will fail alone. */
 static void
-survey_ranges(Survey *survey, const RangeSet *ranges, bool is_first)
+scan_ranges(BatchScanState *state, const RangeSet *ranges, bool is_first)
 {
-	const Calendar *calendar = survey->compiled->calendar;
+	const Calendar *calendar = state->compiled->calendar;
 	TimeRange hull;
 	TimePoint middle;
 	ErrorData *error;
 
 	if (count_batches(calendar, ranges) <= FEW_BATCHES)
 	{
-		rangeset_add_all(survey->found, ranges);
+		rangeset_add_all(state->found, ranges);
 		return;
 	}
-	survey->ranges = ranges;
-	error = try_in_subxact(scan, survey);
+	state->ranges = ranges;
+	error = try_in_subxact(scan, state);
 	if (error == NULL)
 		return;
-	if (failure_is_general(error) || survey->count > survey->limit ||
-		(is_first && batch_scan_general_failure(survey->compiled) != NULL))
+	if (failure_is_general(error) || state->count > state->limit ||
+		(is_first && batch_scan_general_failure(state->compiled) != NULL))
 		ReThrowError(error);
-	survey->count++;
-	if (survey->count > survey->limit)
+	state->count++;
+	if (state->count > state->limit)
 		ReThrowError(error);
 	FreeErrorData(error);
 
 	hull = (TimeRange){ranges->ranges[0].start, ranges->ranges[ranges->count - 1].end};
 	middle = calendar_floor(calendar, hull.start + (hull.end - hull.start) / 2);
-	survey_ranges(survey, rangeset_within(ranges, (TimeRange){hull.start, middle}), false);
-	survey_ranges(survey, rangeset_within(ranges, (TimeRange){middle, hull.end}), false);
+	scan_ranges(state, rangeset_within(ranges, (TimeRange){hull.start, middle}), false);
+	scan_ranges(state, rangeset_within(ranges, (TimeRange){middle, hull.end}), false);
 }
 
 static void
-survey_all(void *arg)
+scan_all(void *arg)
 {
-	Survey *survey = arg;
+	BatchScanState *state = arg;
 
-	survey_ranges(survey, survey->ranges, true);
+	scan_ranges(state, state->ranges, true);
 }
 
 RangeSet *
 batch_scan_batches(const CompiledModel *compiled, const RangeSet *ranges, int64 limit)
 {
-	Survey rough = {compiled, ranges, false, rangeset_create(), 0, limit};
-	Survey exact = {compiled, ranges, true, rangeset_create(), 0, limit};
-	ErrorData *error = try_in_subxact(survey_all, &rough);
+	BatchScanState rough = {compiled, ranges, false, rangeset_create(), 0, limit};
+	BatchScanState exact = {compiled, ranges, true, rangeset_create(), 0, limit};
+	ErrorData *error = try_in_subxact(scan_all, &rough);
 
 	if (error == NULL)
 		return rough.found;
@@ -223,7 +223,7 @@ batch_scan_batches(const CompiledModel *compiled, const RangeSet *ranges, int64 
 		ReThrowError(error);
 
 	/* The query may keep few of the source's rows. */
-	survey_all(&exact);
+	scan_all(&exact);
 	return exact.found;
 }
 

@@ -21,8 +21,7 @@ extern RangeSet *batch_scan_batches(const CompiledModel *compiled, const RangeSe
  */
 extern TimeRange batch_scan_windows(const CompiledModel *compiled, ZonedTime now);
 
-/* The query of restrict_survey: the time of each row of the result if exact, or else of a source.
- */
+/* A query for the time of each row: of the result if exact, or else of a source. */
 extern Query *batch_scan_query(const CompiledModel *compiled, const RangeSet *ranges, bool exact);
 
 /* The number of the result's rows in these ranges. */

@@ -152,7 +152,7 @@ cold_storage_due(const CompiledModel *compiled)
 static void
 close_batches(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	/* This only cuts the ledger's entries at the edges. */
+	/* This only cuts the rows of the batch state at the edges. */
 	for (int i = 0; i < ranges->count; i++)
 		batch_state_set_status(compiled->model->id, compiled->calendar, ranges->ranges[i],
 							   BATCH_BUILT);

@@ -2,8 +2,8 @@
  * cold_storage.h
  *	  Which batches go cold, and which a backfill reopens.
  *
- * Those that take a recipe keep its set of cold times up to date, and do nothing for a model that
- * has no batches or for a version that is not live.
+ * These functions keep compiled->cold up to date.  They do nothing for a model that has no batches,
+ * or for a version that is not live.
  */
 #ifndef INCR_PLAN_COLD_STORAGE_H
 #define INCR_PLAN_COLD_STORAGE_H
@@ -13,11 +13,13 @@
 /* The edge before which batches are old enough; AXIS_START without the option. */
 extern TimePoint cold_storage_edge(const CompiledModel *compiled, const RunSpec *spec);
 
-/* The same as of the run that the recipe is made for, and the times that it would close first. */
+/* The same as of the run that the model is compiled for, and the times that it would close first.
+ */
 extern TimePoint cold_storage_edge_of_run(const CompiledModel *compiled);
 extern RangeSet *cold_storage_due(const CompiledModel *compiled);
 
-/* Close what is due.  Call it before anything is marked stale, since the source may be purged. */
+/* Close what is due.  Call it before anything is stored as stale, since the source may be purged.
+ */
 extern void cold_storage_begin_run(const CompiledModel *compiled, const RunSpec *spec);
 
 /* The same after the units.  If the run was whole, all that it left as built is up to date. */
@@ -39,7 +41,7 @@ extern ColdReopening *cold_storage_find_reopening(const CompiledModel *compiled,
 extern void cold_storage_store_reopening(const CompiledModel *compiled, const RunSpec *spec,
 										 const ColdReopening *reopening);
 
-/* Whether a version as it was built has the batches of a recipe. */
+/* Whether a version as it was built has the same batches as a compiled model. */
 extern bool cold_storage_has_same_batches(const BuiltDefinition *built,
 										  const CompiledModel *compiled);
 

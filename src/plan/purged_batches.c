@@ -34,7 +34,7 @@ typedef struct BatchCount
 	bool is_emptied; /* its sources had rows, and have none */
 } BatchCount;
 
-typedef struct Recount
+typedef struct RecountContext
 {
 	const CompiledModel *compiled;
 	List *tables;
@@ -47,7 +47,7 @@ typedef struct Recount
 	int first;
 	int end;
 	bool of_sources;
-} Recount;
+} RecountContext;
 
 /* The names of the relations with rows that the query reads. */
 static List *
@@ -85,7 +85,7 @@ compare_time_with_batch(const void *time, const void *batch)
 static void
 count_time(TupleTableSlot *row, void *arg)
 {
-	const Recount *recount = arg;
+	const RecountContext *recount = arg;
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
 	TimePoint time = axis_from_datum(value, isnull, recount->compiled->time_type);
@@ -110,7 +110,7 @@ add_last_column(TupleTableSlot *row, void *sum)
 static void
 scan_times(void *arg)
 {
-	Recount *recount = arg;
+	RecountContext *recount = arg;
 	RangeSet *ranges = rangeset_create();
 	List *inputs = NIL;
 	ListCell *cell;
@@ -140,7 +140,7 @@ scan_times(void *arg)
 static void
 compare_empty_batch(void *arg)
 {
-	Recount *recount = arg;
+	RecountContext *recount = arg;
 	BatchCount *batch = &recount->batches[recount->first];
 	const CompiledModel *compiled = cold_rows_restore(recount->compiled);
 	Slice slice = {.ranges = rangeset_of(batch->stored.range)};
@@ -153,7 +153,7 @@ compare_empty_batch(void *arg)
 }
 
 static void
-find_emptied(Recount *recount)
+find_emptied(RecountContext *recount)
 {
 	for (recount->first = 0; recount->first < recount->count; recount->first++)
 	{
@@ -169,7 +169,7 @@ find_emptied(Recount *recount)
 
 /* In one query if that works, and otherwise by halves. */
 static void
-count_batches(Recount *recount, int first, int end)
+count_batches(RecountContext *recount, int first, int end)
 {
 	if (first == end)
 		return;
@@ -216,11 +216,12 @@ find_uncounted(const CompiledModel *compiled)
 	return uncounted;
 }
 
-static Recount
+static RecountContext
 recount_batches_in(const CompiledModel *compiled, const RangeSet *ranges)
 {
 	List *tables = source_tables(compiled);
-	Recount recount = {compiled, tables, text_join(tables, ", "), needs_own_queries(compiled)};
+	RecountContext recount = {compiled, tables, text_join(tables, ", "),
+							  needs_own_queries(compiled)};
 	List *stored = source_count_batches(compiled->model, recount.sources);
 	const StoredBatch *passed_over = NULL;
 	ListCell *cell;
@@ -247,7 +248,7 @@ recount_batches_in(const CompiledModel *compiled, const RangeSet *ranges)
 
 /* Whether a purge may have taken some of a batch's source rows, and none of its own. */
 static bool
-may_be_half_purged(const Recount *recount, int index)
+may_be_half_purged(const RecountContext *recount, int index)
 {
 	const BatchCount *before = index > 0 ? &recount->batches[index - 1] : NULL;
 
@@ -258,7 +259,7 @@ may_be_half_purged(const Recount *recount, int index)
 
 /* Nothing is lost of a batch that fails, since it keeps its rows. */
 static bool
-has_lost_rows(const Recount *recount, int index)
+has_lost_rows(const RecountContext *recount, int index)
 {
 	const BatchCount *batch = &recount->batches[index];
 	const StoredBatch *stored = &batch->stored;
@@ -284,7 +285,7 @@ has_lost_rows(const Recount *recount, int index)
 
 /* Whether what some batches have lost is just what the others have gained. */
 static bool
-rows_only_moved(const Recount *recount)
+rows_only_moved(const RecountContext *recount)
 {
 	int64 rows = 0;
 	int64 source_rows = 0;
@@ -306,7 +307,7 @@ rows_only_moved(const Recount *recount)
 RangeSet *
 purge_find(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	Recount recount = recount_batches_in(compiled, ranges);
+	RecountContext recount = recount_batches_in(compiled, ranges);
 	RangeSet *purged = rangeset_create();
 
 	if (rows_only_moved(&recount))
@@ -323,7 +324,7 @@ void
 purge_count_sources(const CompiledModel *compiled)
 {
 	const RangeSet *uncounted = find_uncounted(compiled);
-	Recount recount;
+	RecountContext recount;
 
 	if (uncounted->count == 0)
 		return;

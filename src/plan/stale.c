@@ -2,7 +2,7 @@
  * stale.c
  *	  Whether a run of a model would have work to do.
  *
- * The checks go from the cheap to the dear.  The last ones are those of the run itself: comparing
+ * The checks go from cheap to costly.  The last ones are those of the run itself: comparing
  * the definition with what is built, and finding the rows that the clock has passed.
  */
 #include "postgres.h"
@@ -21,11 +21,11 @@
 /* The least that is not "for ever". */
 #define NO_WAIT "1ms"
 
-typedef struct CheckContext
+typedef struct StaleCheckContext
 {
 	const Model *model;
 	const char *reason;
-} CheckContext;
+} StaleCheckContext;
 
 static const char *
 check_pending_work(const Model *model)
@@ -54,19 +54,19 @@ check_pending_work(const Model *model)
 }
 
 static void
-glance_at_sources(void *arg)
+read_source_status(void *arg)
 {
-	CheckContext *context = arg;
+	StaleCheckContext *context = arg;
 
 	context->reason = source_status_at(context->model);
 }
 
-/* A run or DDL that commits meanwhile may spoil the look, and must not fail the caller. */
+/* A run or DDL that commits meanwhile may make the check fail, which must not fail the caller. */
 static const char *
 check_source_state(const Model *model)
 {
-	CheckContext context = {model, NULL};
-	ErrorData *error = try_in_subxact(glance_at_sources, &context);
+	StaleCheckContext context = {model, NULL};
+	ErrorData *error = try_in_subxact(read_source_status, &context);
 
 	if (error == NULL)
 		return context.reason;
@@ -79,7 +79,7 @@ check_source_state(const Model *model)
 static void
 compare_with_built(void *arg)
 {
-	CheckContext *context = arg;
+	StaleCheckContext *context = arg;
 	Model model = *context->model;
 	MacroValues macro_values = {.run_started_at = GetCurrentTransactionStartTimestamp()};
 	const BuiltDefinition *built = built_definition_read(&model);
@@ -106,7 +106,7 @@ compare_with_built(void *arg)
 static const char *
 check_query(const Model *model)
 {
-	CheckContext context = {model, NULL};
+	StaleCheckContext context = {model, NULL};
 	ErrorData *error = dry_run_in_subxact(compare_with_built, &context);
 
 	if (error == NULL)

@@ -3,6 +3,9 @@
  *	  Which models read which.
  *
  * The graph is never stored: a view may be replaced, or a table renamed, at any time.
+ *
+ * The models that a model's data tests read order a run, as another owner's models do.  They are no
+ * parents: selectors do not follow them, and their failure skips nothing.
  */
 #include "postgres.h"
 
@@ -25,13 +28,13 @@ typedef struct NodeEntry
 	GraphNode *node; /* NULL if the relation is no model */
 } NodeEntry;
 
-typedef struct Lookup
+typedef struct NamesContext
 {
 	const GraphNode *node;
 	List *relations;
-} Lookup;
+} NamesContext;
 
-typedef struct Sorting
+typedef struct SortState
 {
 	Graph *graph;
 	bool with_suppliers;
@@ -39,7 +42,7 @@ typedef struct Sorting
 	Bitmapset *placed;
 	List *path;
 	List *order;
-} Sorting;
+} SortState;
 
 Graph *
 graph_create(void)
@@ -124,17 +127,17 @@ graph_named_relations(const Model *model)
 static void
 look_up_names(void *arg)
 {
-	Lookup *lookup = arg;
-	const GraphNode *node = lookup->node;
+	NamesContext *names = arg;
+	const GraphNode *node = names->node;
 	const Model *model = node->trial != NULL
 							 ? sandbox_bind(node->model, node->trial, node->sandbox, PREFER_DEFINED)
 							 : node->model;
 	const char *incremental = model->options.incremental_query;
 	SavedContext scope = model_enter(model);
 
-	lookup->relations = refs_of_query(model->query);
+	names->relations = refs_of_query(model->query);
 	if (incremental != NULL)
-		lookup->relations = list_concat(lookup->relations, refs_of_query(incremental));
+		names->relations = list_concat(names->relations, refs_of_query(incremental));
 	scope_leave(scope);
 }
 
@@ -145,13 +148,13 @@ relations_named_by(const GraphNode *node)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel names", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
-	Lookup lookup = {node, NIL};
+	NamesContext names = {node, NIL};
 
-	(void) try_in_subxact(look_up_names, &lookup);
+	(void) try_in_subxact(look_up_names, &names);
 	MemoryContextSwitchTo(context);
-	lookup.relations = list_copy(lookup.relations);
+	names.relations = list_copy(names.relations);
 	MemoryContextDelete(scratch);
-	return lookup.relations;
+	return names.relations;
 }
 
 static void
@@ -298,7 +301,7 @@ refuse_cycle(const List *path)
 
 /* False if it meets a cycle, at which the path then ends. */
 static bool
-place(Sorting *sorting, const List *nodes)
+place(SortState *state, const List *nodes)
 {
 	const ListCell *cell;
 
@@ -307,20 +310,20 @@ place(Sorting *sorting, const List *nodes)
 	{
 		GraphNode *node = lfirst(cell);
 
-		if (bms_is_member(node->index, sorting->placed))
+		if (bms_is_member(node->index, state->placed))
 			continue;
-		sorting->path = lappend(sorting->path, node);
-		if (bms_is_member(node->index, sorting->entered))
+		state->path = lappend(state->path, node);
+		if (bms_is_member(node->index, state->entered))
 			return false;
-		sorting->entered = bms_add_member(sorting->entered, node->index);
+		state->entered = bms_add_member(state->entered, node->index);
 
-		graph_link(sorting->graph, node);
-		if (!place(sorting, node->parents) ||
-			(sorting->with_suppliers && !place(sorting, node->suppliers)))
+		graph_link(state->graph, node);
+		if (!place(state, node->parents) ||
+			(state->with_suppliers && !place(state, node->suppliers)))
 			return false;
-		sorting->path = list_delete_last(sorting->path);
-		sorting->placed = bms_add_member(sorting->placed, node->index);
-		sorting->order = lappend(sorting->order, node);
+		state->path = list_delete_last(state->path);
+		state->placed = bms_add_member(state->placed, node->index);
+		state->order = lappend(state->order, node);
 	}
 	return true;
 }
@@ -328,19 +331,19 @@ place(Sorting *sorting, const List *nodes)
 List *
 graph_sort(Graph *graph, const List *models)
 {
-	Sorting sorting = {.graph = graph, .with_suppliers = true};
+	SortState state = {.graph = graph, .with_suppliers = true};
 	List *nodes = NIL;
 	const ListCell *cell;
 
 	foreach (cell, models)
 		nodes = lappend(nodes, graph_add(graph, lfirst(cell)));
-	if (place(&sorting, nodes))
-		return sorting.order;
+	if (place(&state, nodes))
+		return state.order;
 
-	sorting = (Sorting){.graph = graph};
-	if (!place(&sorting, nodes))
-		refuse_cycle(sorting.path);
-	return sorting.order;
+	state = (SortState){.graph = graph};
+	if (!place(&state, nodes))
+		refuse_cycle(state.path);
+	return state.order;
 }
 
 List *
@@ -358,18 +361,11 @@ graph_order(const List *models)
 	return order;
 }
 
-/*
- * The other models that a model's data tests read.
- *
- * They order a run, as another owner's models do, but they are no parents: selectors do not follow
- * them, and their failure skips nothing.
- */
-
-typedef struct ModelLookup
+typedef struct TestModelsContext
 {
 	const Model *model;
 	List *models;
-} ModelLookup;
+} TestModelsContext;
 
 static List *
 named_relations(const DataTest *test)
@@ -469,16 +465,14 @@ models_in_condition(const Model *model, const DataTest *test)
 static void
 look_up_models(void *arg)
 {
-	ModelLookup *lookup = arg;
-	SavedContext scope = model_enter(lookup->model);
+	TestModelsContext *names = arg;
+	SavedContext scope = model_enter(names->model);
 	ListCell *cell;
 
-	foreach (cell, sandbox_tests(lookup->model, PREFER_DEFINED))
+	foreach (cell, sandbox_tests(names->model, PREFER_DEFINED))
 	{
-		lookup->models =
-			list_concat(lookup->models, references_models(lookup->model, lfirst(cell)));
-		lookup->models =
-			list_concat(lookup->models, models_in_condition(lookup->model, lfirst(cell)));
+		names->models = list_concat(names->models, references_models(names->model, lfirst(cell)));
+		names->models = list_concat(names->models, models_in_condition(names->model, lfirst(cell)));
 	}
 	scope_leave(scope);
 }
@@ -486,13 +480,13 @@ look_up_models(void *arg)
 void
 references_link(Graph *graph, GraphNode *node)
 {
-	ModelLookup lookup = {node->model, NIL};
+	TestModelsContext names = {node->model, NIL};
 	ListCell *cell;
 
 	/* If the names cannot be looked up, the model's run fails, and says why. */
-	if (node->model->options.tests == NULL || try_in_subxact(look_up_models, &lookup) != NULL)
+	if (node->model->options.tests == NULL || try_in_subxact(look_up_models, &names) != NULL)
 		return;
-	foreach (cell, lookup.models)
+	foreach (cell, names.models)
 	{
 		GraphNode *read = graph_add(graph, lfirst(cell));
 

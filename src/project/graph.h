@@ -18,7 +18,7 @@ typedef struct GraphNode
 {
 	Model *model;
 	const SandboxModel *trial; /* NULL in production */
-	Oid sandbox;			   /* of a trial */
+	Oid sandbox;			   /* its schema, if it is in one */
 	int index;				   /* in the graph's nodes */
 	bool linked;
 	List *parents;	 /* of GraphNode: the models of its owner and sandbox that it reads */

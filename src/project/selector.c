@@ -23,7 +23,7 @@ typedef struct Selection
 {
 	Graph *graph;
 	ModelFilter filter; /* NULL within an exclusion, which may name any model */
-	bool surveyed;
+	bool has_candidates;
 	Bitmapset *candidates;
 	List *nesting; /* names of the saved selectors being read */
 	int terms;
@@ -44,7 +44,7 @@ candidates(Selection *selection)
 	Oid schema = sandbox != NULL ? get_namespace_oid(sandbox, true) : InvalidOid;
 	ListCell *cell;
 
-	if (selection->surveyed)
+	if (selection->has_candidates)
 		return selection->candidates;
 	graph_add_all(selection->graph);
 	foreach (cell, selection->graph->nodes)
@@ -55,7 +55,7 @@ candidates(Selection *selection)
 			selector_may_see(node->model, GetUserId()))
 			selection->candidates = bms_add_member(selection->candidates, node->index);
 	}
-	selection->surveyed = true;
+	selection->has_candidates = true;
 	return selection->candidates;
 }
 

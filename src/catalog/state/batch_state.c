@@ -14,7 +14,7 @@
 #define OF_THE_VERSION                                                                             \
 	" WHERE version_id = $1 OR model_id = (SELECT model_id FROM incr.model WHERE version_id = $1)"
 
-/* The columns of incr.ledger. */
+/* The columns of incr.batch_state. */
 enum
 {
 	COLUMN_MODEL,

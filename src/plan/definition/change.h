@@ -8,7 +8,7 @@
 #include "plan/definition/decide.h"
 #include "plan/run_spec.h"
 
-/* From the catalogs alone.  goal may be NULL. */
+/* From the catalogs alone.  spec may be NULL. */
 extern const DefinitionChange *change_assess(const CompiledModel *compiled, const RunSpec *spec);
 
 /*
@@ -26,7 +26,7 @@ extern const char *change_method_name(ChangeMethod method);
 /* Raise the error of METHOD_FAIL, or warn of what is ignored. */
 extern void change_announce(const Model *model, const DefinitionChange *change);
 
-/* Take the recipe for what the model is built from.  untracked is a list of phrases. */
+/* Store the compiled model as the built definition.  untracked is a list of phrases. */
 extern void change_record(const CompiledModel *compiled, const DefinitionChange *change,
 						  const RunSpec *spec, const List *untracked);
 

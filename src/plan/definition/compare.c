@@ -43,7 +43,7 @@ compare_options(const Model *old, const Model *new, Aspects aspects)
 }
 
 static void
-note(DefinitionDiff *diff, Aspect aspect, char *phrase)
+add_difference(DefinitionDiff *diff, Aspect aspect, char *phrase)
 {
 	diff->aspects |= aspect;
 	diff->differences = lappend(diff->differences, phrase);
@@ -55,7 +55,7 @@ note_options(DefinitionDiff *diff, Aspect aspect)
 	ListCell *cell;
 
 	foreach (cell, compare_options(&diff->built->model, diff->compiled->model, aspect))
-		note(diff, aspect, lfirst(cell));
+		add_difference(diff, aspect, lfirst(cell));
 }
 
 /* Two strategies have different options, and saying so would add nothing. */
@@ -66,8 +66,9 @@ compare_configs(DefinitionDiff *diff)
 	const Model *new = diff->compiled->model;
 
 	if (old->strategy != new->strategy)
-		note(diff, ASPECT_STRATEGY,
-			 psprintf("strategy goes from %s to %s", old->strategy->name, new->strategy->name));
+		add_difference(
+			diff, ASPECT_STRATEGY,
+			psprintf("strategy goes from %s to %s", old->strategy->name, new->strategy->name));
 	else if (compareJsonbContainers(&old->config->root, &new->config->root) == 0)
 		return;
 	else
@@ -93,14 +94,16 @@ compare_hashes(DefinitionDiff *diff, Jsonb *old)
 		diff->built->model.strategy->stored)
 		diff->aspects |= ASPECT_OBJECTS;
 	if (hashes_differ(old, new, HASH_ROWS))
-		note(diff, ASPECT_ROWS, "the query, or a view, policy or function beneath it, changed");
+		add_difference(diff, ASPECT_ROWS,
+					   "the query, or a view, policy or function beneath it, changed");
 	else if (hashes_differ(old, new, HASH_COLUMNS))
 	{
 		List *changed = hashes_changed_columns(old, new, HASH_COLUMNS);
 
 		foreach (cell, changed)
-			note(diff, ASPECT_EXPRESSIONS,
-				 psprintf("column %s is computed differently", quote_identifier(lfirst(cell))));
+			add_difference(
+				diff, ASPECT_EXPRESSIONS,
+				psprintf("column %s is computed differently", quote_identifier(lfirst(cell))));
 		if (changed == NIL)
 			diff->aspects |= ASPECT_SELECT_LIST;
 	}
@@ -121,7 +124,7 @@ compare_across_releases(DefinitionDiff *diff)
 	if (remade != NULL)
 		compare_hashes(diff, remade);
 	else
-		note(diff, ASPECT_ROWS, "the query changed");
+		add_difference(diff, ASPECT_ROWS, "the query changed");
 	diff->aspects |= ASPECT_SERVER;
 }
 
@@ -158,7 +161,7 @@ compare_column(DefinitionDiff *diff, ColumnChange *column)
 		diff->ignored = lappend(diff->ignored, model_relation_describe(column));
 		return;
 	}
-	note(diff, ASPECT_COLUMNS, model_relation_describe(column));
+	add_difference(diff, ASPECT_COLUMNS, model_relation_describe(column));
 	diff->columns = lappend(diff->columns, column);
 }
 
@@ -171,9 +174,9 @@ compare_relation(DefinitionDiff *diff)
 	foreach (cell, diff->schema_diff.columns)
 		compare_column(diff, lfirst(cell));
 	if (diff->schema_diff.order && diff->columns == NIL)
-		note(diff, ASPECT_COLUMNS, "the columns are in another order");
+		add_difference(diff, ASPECT_COLUMNS, "the columns are in another order");
 	if (diff->schema_diff.frame && !(diff->aspects & (ASPECT_STRATEGY | ASPECTS_OF_LAYOUT)))
-		note(diff, ASPECT_RELATION, "its relation is not laid out as its options say");
+		add_difference(diff, ASPECT_RELATION, "its relation is not laid out as its options say");
 	else if (diff->schema_diff.frame)
 		diff->aspects |= ASPECT_RELATION;
 }
@@ -192,9 +195,9 @@ compare_view(DefinitionDiff *diff)
 
 	held = query_of_view(model->relid);
 	if (list_difference_oid(held->relations, wanted->relations) != NIL)
-		note(diff, ASPECT_NAMES, "a relation beneath it was replaced");
+		add_difference(diff, ASPECT_NAMES, "a relation beneath it was replaced");
 	else if (!hashes_have(diff->hashes, HASH_QUERY, query_fingerprint(held, NULL)))
-		note(diff, ASPECT_NAMES, "a name in its query has come to mean something else");
+		add_difference(diff, ASPECT_NAMES, "a name in its query has come to mean something else");
 }
 
 DefinitionDiff *

@@ -16,7 +16,7 @@ typedef struct DefinitionDiff
 {
 	const CompiledModel *compiled;
 	const BuiltDefinition *built; /* NULL before the first run, when only the relation can differ */
-	Jsonb *hashes;				  /* of the recipe */
+	Jsonb *hashes;				  /* of the compiled model */
 	Aspects aspects;
 	List *differences; /* phrases, for the aspects that can be put more exactly than by name */
 

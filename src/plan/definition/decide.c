@@ -2,7 +2,7 @@
  * decide.c
  *	  What follows from a changed definition.
  *
- * A table gives the remedy for each aspect, and the strongest wins.  The model's policies then move
+ * A table gives the method for each aspect, and the strongest wins.  The model's policies then move
  * that, and what is known of the stored rows turns it into a refusal where rows would be lost or
  * doubled.
  */
@@ -17,21 +17,21 @@
 #define FORWARD METHOD_FORWARD
 #define RECOMPUTE METHOD_RECOMPUTE
 #define REBUILD METHOD_REBUILD
-#define RELAYOUT METHOD_REPARTITION
+#define REPARTITION METHOD_REPARTITION
 
-typedef struct Rule
+typedef struct MethodRule
 {
 	Aspects aspects;
 	ChangeMethod history;
 	ChangeMethod mirror_table;
 	ChangeMethod materialized_view; /* which holds its query, so another query needs a new one */
 	ChangeMethod view;
-} Rule;
+} MethodRule;
 
 /* ASPECT_BEGIN is left to the planning of batches. */
-static const Rule rules[] = {
+static const MethodRule rules[] = {
 	{ASPECT_STRATEGY, FORWARD, REBUILD, RECOMPUTE, RECOMPUTE},
-	{ASPECT_RELATION, RELAYOUT, REBUILD, REBUILD, REBUILD},
+	{ASPECT_RELATION, REPARTITION, REBUILD, REBUILD, REBUILD},
 	{ASPECTS_OF_LAYOUT, FORWARD, REBUILD, RECOMPUTE, RECOMPUTE},
 	{ASPECTS_OF_LOGIC, FORWARD, REBUILD, REBUILD, RECOMPUTE},
 	{ASPECT_COLUMNS, FORWARD, RECOMPUTE, REBUILD, RECOMPUTE},
@@ -57,7 +57,7 @@ strongest_method(Strategy strategy, Aspects aspects)
 {
 	ChangeMethod strongest = METHOD_NONE;
 
-	for (const Rule *rule = rules; rule < rules + lengthof(rules); rule++)
+	for (const MethodRule *rule = rules; rule < rules + lengthof(rules); rule++)
 	{
 		ChangeMethod method = strategy->keeps_rows					 ? rule->history
 							  : strategy_is_mirror_table(strategy)	 ? rule->mirror_table
@@ -408,7 +408,7 @@ protect_cold_rows(DecisionState *state, ChangeMethod method)
 		return METHOD_FAIL;
 	}
 
-	/* Added anew it would be NULL, and the cold rows would be taken for undated ones. */
+	/* Added again it would be NULL, and the cold rows would be taken for undated ones. */
 	if (stored->has_cold_times && stored->lacks_time_column)
 		return refuse(state, "its table has lost the column that dates its cold rows",
 					  "Give the column its old name back.");

@@ -29,7 +29,7 @@ remedy_keeps_rows(ChangeMethod method)
 /* What is done to the live version, in this order. */
 typedef enum ChangeAction
 {
-	ACTION_OPEN_COLD_TIMES = 1 << 0, /* they hold no row, and are to be cut anew */
+	ACTION_OPEN_COLD_TIMES = 1 << 0, /* they hold no row, and are to get other batches */
 	ACTION_NOTE_UNFILLED = 1 << 1,	 /* columns that have left the query */
 	ACTION_NOTE_RECOMPUTED = 1 << 2, /* columns in which the stored rows keep their old values */
 	ACTION_REDEFINE_VIEW = 1 << 3,
@@ -58,7 +58,7 @@ typedef struct DefinitionChange
 
 	ChangeMethod method;
 	uint32 actions;		   /* of ChangeAction */
-	List *columns;		   /* of ColumnChange: what to alter, in place or in a relayout */
+	List *columns;		   /* of ColumnChange: what to alter, in place or while repartitioning */
 	List *ignored;		   /* phrases for the columns that on_schema_change ignores */
 	List *recomputed;	   /* of String, for ACTION_NOTE_RECOMPUTED */
 	bool reads_again;	   /* a history's query may give other rows, though no source changed */

@@ -64,9 +64,8 @@ stored_cold_describe(const DefinitionDiff *diff, StoredRows *stored)
 }
 
 static void
-check_if_due(TupleTableSlot *row, void *arg)
+check_if_due(DueRowsState *state, TupleTableSlot *row)
 {
-	DueRowsState *state = arg;
 	TimePoint time = state->due.start;
 
 	if (state->time != NULL)
@@ -85,8 +84,10 @@ compare_slice(DueRowsState *state, const CompiledModel *old, Slice slice)
 	Rows *rows = compiled_compute(old, slice);
 	Diff *diff = diff_slice(old, slice, rows, DIFF_TOLERANT);
 
-	rows_scan(diff->deletes, check_if_due, state);
-	rows_scan(diff->updates, check_if_due, state);
+	foreach_row (row, diff->deletes)
+		check_if_due(state, row);
+	foreach_row (row, diff->updates)
+		check_if_due(state, row);
 	diff_free(diff);
 	rows_free(rows);
 }

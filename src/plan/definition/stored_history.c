@@ -2,7 +2,7 @@
  * stored_history.c
  *	  Whether a history's writer will still know its stored rows under a changed definition.
  *
- * A mirror is computed anew, but a history's rows stay.  A row that is read again has to match its
+ * A mirror is computed again, but a history's rows stay.  A row that is read again has to match its
  * old self: by its key or, in an append that has none, by all its values.
  */
 #include "postgres.h"
@@ -23,13 +23,13 @@
 #include "write/method/history.h"
 
 /* Lists of columns hold their names, as String. */
-typedef struct HistoryState
+typedef struct StoredHistoryState
 {
 	const DefinitionDiff *diff;
 	const char *stored; /* SQL for the rows that count, with the columns that they are to have */
 	Rows *new_rows;		/* of the new query, once they were needed */
 	Rows *old_rows;		/* of the built one; NULL unless it still means what it did */
-} HistoryState;
+} StoredHistoryState;
 
 static List *
 names_of(const CompiledModel *compiled, const List *columns)
@@ -75,14 +75,14 @@ select_converted(const DefinitionDiff *diff, const List *names, const char *from
 }
 
 static char *
-select_stored(const HistoryState *state, const List *names)
+select_stored(const StoredHistoryState *state, const List *names)
 {
 	return select_converted(state->diff, names, state->stored);
 }
 
 /* Whether SQL gives a row.  It may read the table, incr_new and, if they are there, incr_old. */
 static bool
-finds_row(HistoryState *state, const char *sql)
+finds_row(StoredHistoryState *state, const char *sql)
 {
 	const CompiledModel *compiled = state->diff->compiled;
 
@@ -111,7 +111,7 @@ show_key(TupleTableSlot *key, void *shown)
 
 /* The unique index comes too late to say so, and in a partitioned table it has another column. */
 static char *
-find_repeated_key(const HistoryState *state, const List *key)
+find_repeated_key(const StoredHistoryState *state, const List *key)
 {
 	const char *sql = psprintf("SELECT * FROM %s GROUP BY %s"
 							   " HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1 LIMIT 1",
@@ -134,7 +134,7 @@ is_late(const DefinitionDiff *diff, const Bitmapset *late, int column)
 
 /* A NULL is a value like any other where the query gives that very key. */
 static char *
-find_unfilled_key(HistoryState *state, const List *key)
+find_unfilled_key(StoredHistoryState *state, const List *key)
 {
 	const CompiledModel *compiled = state->diff->compiled;
 	const Bitmapset *late = columns_added_late(compiled);
@@ -219,7 +219,7 @@ recomputed_columns(const DefinitionDiff *diff, Jsonb *remade)
 static void
 compute_old_rows(void *arg)
 {
-	HistoryState *state = arg;
+	StoredHistoryState *state = arg;
 	SavedContext scope = model_enter(&state->diff->built->model);
 
 	state->old_rows = compiled_compute(stored_rows_old_model(state->diff), (Slice){0});
@@ -227,7 +227,7 @@ compute_old_rows(void *arg)
 }
 
 static void
-try_old_query(HistoryState *state, Jsonb *remade)
+try_old_query(StoredHistoryState *state, Jsonb *remade)
 {
 	Jsonb *built = state->diff->built->hashes;
 	ErrorData *error;
@@ -246,7 +246,7 @@ try_old_query(HistoryState *state, Jsonb *remade)
  * source.
  */
 static bool
-gives_other_form(HistoryState *state, const List *changed, const List *others)
+gives_other_form(StoredHistoryState *state, const List *changed, const List *others)
 {
 	List *all = list_concat_copy(others, changed);
 	const char *images = psprintf("SELECT %s AS others, %s", image_of(others), image_of(changed));
@@ -266,7 +266,7 @@ gives_other_form(HistoryState *state, const List *changed, const List *others)
 
 /* Whether no two rows, stored or given, differ only in the changed columns. */
 static bool
-others_identify(HistoryState *state, const List *changed, const List *others)
+others_identify(StoredHistoryState *state, const List *changed, const List *others)
 {
 	const char *test = psprintf("GROUP BY %s HAVING pg_catalog.count(DISTINCT %s)"
 								" OPERATOR(pg_catalog.>) 1",
@@ -279,7 +279,7 @@ others_identify(HistoryState *state, const List *changed, const List *others)
 
 /* A key's stored row would then count as newer than any that the source gives it for a while. */
 static bool
-watermark_falls(HistoryState *state, const List *key, String *watermark)
+watermark_falls(StoredHistoryState *state, const List *key, String *watermark)
 {
 	const char *name = quote_identifier(strVal(watermark));
 	const char *latest =
@@ -304,7 +304,7 @@ matching_columns(const CompiledModel *compiled)
 }
 
 static void
-compare_forms(HistoryState *state, StoredRows *stored)
+compare_forms(StoredHistoryState *state, StoredRows *stored)
 {
 	const CompiledModel *compiled = state->diff->compiled;
 	const Watermark *watermark = compiled->history->watermark;
@@ -338,7 +338,7 @@ compare_forms(HistoryState *state, StoredRows *stored)
  * for its old key and its watermark; or NIL.  They were filled wrongly, or were never updated.
  */
 static List *
-find_outdated_key(HistoryState *state, const List *key)
+find_outdated_key(StoredHistoryState *state, const List *key)
 {
 	const CompiledModel *compiled = state->diff->compiled;
 	const Watermark *watermark = compiled->history->watermark;
@@ -366,9 +366,9 @@ stored_history_read(const DefinitionDiff *diff, StoredRows *stored)
 {
 	const CompiledModel *compiled = diff->compiled;
 	Strategy strategy = compiled->model->strategy;
-	HistoryState state = {diff,
-						  psprintf("%s t WHERE %s", sql_relation_name(compiled->model->relid),
-								   strategy->keeps_versions ? snapshot_is_open(compiled) : "true")};
+	StoredHistoryState state = {
+		diff, psprintf("%s t WHERE %s", sql_relation_name(compiled->model->relid),
+					   strategy->keeps_versions ? snapshot_is_open(compiled) : "true")};
 
 	if (has_new_key(diff))
 	{

@@ -1,6 +1,6 @@
 /*
  * arrival_times.c
- *	  Telling the meter of a history's rows: their times, and how far below its mark they arrived.
+ *	  Reporting to instrument/ the times of a history's new rows, and how late they arrived.
  */
 #include "postgres.h"
 
@@ -43,17 +43,13 @@ arrivals_note_read(const Watermark *watermark, TupleTableSlot *row)
 		instrument_note_time(row, watermark->column, watermark->type);
 }
 
-static void
-note_read(TupleTableSlot *row, void *watermark)
-{
-	arrivals_note_read(watermark, row);
-}
-
 void
 arrivals_note_all_read(const Watermark *watermark, const Rows *rows)
 {
-	if (watermark != NULL && watermark->is_time)
-		rows_scan(rows, note_read, unconstify(Watermark *, watermark));
+	if (watermark == NULL || !watermark->is_time)
+		return;
+	foreach_row (row, rows)
+		arrivals_note_read(watermark, row);
 }
 
 void

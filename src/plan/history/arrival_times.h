@@ -1,6 +1,6 @@
 /*
  * arrival_times.h
- *	  Telling the meter of a history's rows: their times, and how far below its mark they arrived.
+ *	  Reporting to instrument/ the times of a history's new rows, and how late they arrived.
  */
 #ifndef INCR_PLAN_HISTORY_ARRIVAL_TIMES_H
 #define INCR_PLAN_HISTORY_ARRIVAL_TIMES_H

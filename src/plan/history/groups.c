@@ -149,11 +149,11 @@ read_source_rows(const Groups *groups, const GroupInput *source, const Rows *nam
 	InputContext input = {sorted, key_hasher_create(desc, positions(1, width)),
 						  key_hasher_create(desc, positions(width + 1, source->identity_count)),
 						  key_hasher_create(desc, positions(width + 1, desc->natts - width))};
-	Sorter *pile = keys_create_sorter(keys_describe(desc, positions(1, width)));
+	Sorter *sorter = keys_create_sorter(keys_describe(desc, positions(1, width)));
 
-	rows_scan(names, keys_add, pile);
-	key_scan(source->query, positions(1, width), pile, add_source_row, &input);
-	sorter_free(pile);
+	rows_scan(names, keys_add, sorter);
+	key_scan(source->query, positions(1, width), sorter, add_source_row, &input);
+	sorter_free(sorter);
 }
 
 static int
@@ -277,7 +277,7 @@ is_full(const List *batch, MemoryContext context)
 		   MemoryContextMemAllocated(context, false) > BATCH_BYTES;
 }
 
-/* hashes is a pile of the groups' hashes. */
+/* hashes is a sorter of the groups' hashes. */
 static void
 judge_all(Groups *groups, Sorter *hashes, Sorter *sorted)
 {
@@ -310,7 +310,7 @@ judge_all(Groups *groups, Sorter *hashes, Sorter *sorted)
 	MemoryContextDelete(scratch);
 }
 
-/* Enter the groups that are new here.  Returns their names, and adds their hashes to a pile. */
+/* Enter the groups that are new here.  Returns their names, and adds their hashes to a sorter. */
 static Rows *
 enter_groups(Groups *groups, const Rows *rows, Sorter *hashes)
 {
@@ -399,17 +399,17 @@ groups_free(Groups *groups)
 }
 
 void
-groups_note_deletes(const CompiledModel *compiled, Sorter *pile)
+groups_note_deletes(const CompiledModel *compiled, Sorter *sorter)
 {
-	TupleDesc desc = pile->input->tts_tupleDescriptor;
+	TupleDesc desc = sorter->input->tts_tupleDescriptor;
 	KeyHasher *hasher = key_hasher_create(desc, positions(1, desc->natts));
 	int64 hashes[BATCH_GROUPS];
 	int count = 0;
 	TupleTableSlot *name;
 
-	while ((name = sorter_next(pile)) != NULL)
+	while ((name = sorter_next(sorter)) != NULL)
 	{
-		if (!sorter_repeats(pile))
+		if (!sorter_repeats(sorter))
 			hashes[count++] = key_hash(hasher, name);
 		if (count < BATCH_GROUPS)
 			continue;

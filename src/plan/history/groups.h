@@ -47,8 +47,8 @@ extern bool groups_have_row_keys(const Groups *groups);
 extern void groups_record(Groups *groups);
 extern void groups_free(Groups *groups);
 
-/* Record that source rows were deleted from the groups in a pile, which this uses up. */
-extern void groups_note_deletes(const CompiledModel *compiled, Sorter *pile);
+/* Record that source rows were deleted from the groups in a sorter, which this uses up. */
+extern void groups_note_deletes(const CompiledModel *compiled, Sorter *sorter);
 
 /* Whether a loss is too large to take for a correction. */
 static inline bool

@@ -3,7 +3,7 @@
  *	  The rows that a history's run holds back, since storing them could lose or double others.
  *
  * Only the range of their watermarks is kept.  Each later run searches that range, and so holds
- *them back again or finds that it no longer has to.
+ * them back again or finds that it no longer has to.
  */
 #include "postgres.h"
 

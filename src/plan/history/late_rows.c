@@ -24,7 +24,7 @@ typedef struct FollowContext
 	Sorter *inserted;
 
 	/* Of the events that are being followed. */
-	Sorter *pile;
+	Sorter *sorter;
 	bool only_late;
 	bool are_arrivals;
 } FollowContext;
@@ -65,7 +65,7 @@ add_key(TupleTableSlot *key, void *arg)
 	if (follow->are_arrivals)
 		arrivals_note_new(follow->compiled->history->watermark, key, 1);
 	if (!follow->only_late || (!isnull && new_rows_is_late(follow->compiled, value, follow->start)))
-		keys_add(key, follow->pile);
+		keys_add(key, follow->sorter);
 }
 
 /* The change records with one of some events. */
@@ -95,14 +95,14 @@ has_event(const SourceChanges *changes, int events)
 
 /* Add the values of the result's columns that some events lead to. */
 static void
-follow_events(FollowContext *follow, int events, Sorter *pile, bool only_late)
+follow_events(FollowContext *follow, int events, Sorter *sorter, bool only_late)
 {
 	const SourceChanges *changes = follow->changes;
 	Rows *records = changes->source->records_events ? records_of(changes, events) : NULL;
 
 	if (records != NULL ? rows_count(records) > 0 : (events & ROW_ARRIVED) != 0)
 	{
-		follow->pile = pile;
+		follow->sorter = sorter;
 		follow->only_late = only_late && new_rows_leads_to_watermarks(follow->compiled);
 		follow->are_arrivals = follow->only_late && events == ROW_ARRIVED;
 		source_touched_keys(changes->source, records != NULL ? records : changes->notes, add_key,
@@ -184,7 +184,7 @@ note_untracked(const CompiledModel *compiled, LateKeys *late_keys, const Untrack
 }
 
 static Sorter *
-create_pile(const CompiledModel *compiled)
+create_sorter(const CompiledModel *compiled)
 {
 	return keys_create_sorter(
 		keys_describe(compiled->query->columns, history_sources(compiled)->columns));
@@ -222,11 +222,11 @@ late_keys_find(const CompiledModel *compiled, const Const *start)
 	changed = late_keys.captured->sources;
 	if (changed != NIL && traced->columns != NIL)
 	{
-		late_keys.changed = create_pile(compiled);
-		late_keys.admitted = create_pile(compiled);
-		follow.updated = create_pile(compiled);
-		follow.inserted = create_pile(compiled);
-		late_keys.deleted = create_pile(compiled);
+		late_keys.changed = create_sorter(compiled);
+		late_keys.admitted = create_sorter(compiled);
+		follow.updated = create_sorter(compiled);
+		follow.inserted = create_sorter(compiled);
+		late_keys.deleted = create_sorter(compiled);
 	}
 	foreach (cell, changed)
 		take_changes(&follow, lfirst(cell));
@@ -264,9 +264,9 @@ add_row(TupleTableSlot *row, void *arg)
 }
 
 void
-new_rows_add_keys(const CompiledModel *compiled, Sorter *pile, const List *columns,
+new_rows_add_keys(const CompiledModel *compiled, Sorter *sorter, const List *columns,
 				  const Const *start, Rows *rows)
 {
-	key_scan(compiled->query->tree, columns, pile, add_row,
+	key_scan(compiled->query->tree, columns, sorter, add_row,
 			 &(LateRowsContext){compiled, start, rows});
 }

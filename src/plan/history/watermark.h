@@ -20,8 +20,6 @@ typedef struct NewRows
 	List *remarks;	   /* what the user should know, as phrases */
 } NewRows;
 
-/* new_rows_plan.c */
-
 /* Set what is_incremental() and watermark() stand for in a run that goes on from the last. */
 extern void new_rows_bind(const Model *model, MacroValues *macro_values);
 
@@ -38,19 +36,19 @@ typedef struct ReadWindow
 	const Const *end;
 } ReadWindow;
 
-/* That window, and the query for its rows.  These raise an error if the goal has a bad range. */
+/* That window, and the query for its rows.  These raise an error if the spec has a bad range. */
 extern ReadWindow new_rows_window(const CompiledModel *compiled, const RunSpec *spec);
 extern Query *new_rows_restrict(const CompiledModel *compiled, const RunSpec *spec);
 
 /* How many keys below the mark the next run would look up. */
 extern int64 late_keys_count(const CompiledModel *compiled);
 
-/* increment_late.c */
+/* late_rows.c */
 
-/* What a history's sources did since the last claim. */
+/* What a history's sources did since the last run. */
 typedef struct LateKeys
 {
-	/* Piles of values of the columns that change records lead to; all NULL if none changed. */
+	/* Sorters of values of the columns that change records lead to; all NULL if none changed. */
 	Sorter *changed;  /* below the mark, where a driving source has new or changed rows */
 	Sorter *admitted; /* below the mark, where another change may have let rows in */
 	Sorter *deleted;
@@ -72,19 +70,19 @@ typedef struct LateKeys
 extern LateKeys late_keys_find(const CompiledModel *compiled, const Const *start);
 extern void new_rows_free_lateness(LateKeys *late_keys);
 
-/* Whether those piles are of watermarks, and not of keys. */
+/* Whether those sorters are of watermarks, and not of keys. */
 extern bool new_rows_leads_to_watermarks(const CompiledModel *compiled);
 
 /* Whether a watermark is one that a run from start does not read anyway. */
 extern bool new_rows_is_late(const CompiledModel *compiled, Datum value, const Const *start);
 
-/* Add the rows that have one of the keys in a pile and, if start is given, are late. */
-extern void new_rows_add_keys(const CompiledModel *compiled, Sorter *pile, const List *columns,
+/* Add the rows that have one of the keys in a sorter and, if start is given, are late. */
+extern void new_rows_add_keys(const CompiledModel *compiled, Sorter *sorter, const List *columns,
 							  const Const *start, Rows *rows);
 
-/* increment.c */
+/* watermark.c */
 
-/* The rows of the goal's range, or those from the mark on and the late ones that changed has. */
+/* The rows of the spec's range, or those from the mark on and the late ones that changed has. */
 extern NewRows *new_rows_read(const CompiledModel *compiled, const RunSpec *spec, Sorter *changed,
 							  bool reads_everything);
 
@@ -97,7 +95,7 @@ extern void new_rows_widen_to_keys(const CompiledModel *compiled, Rows *rows);
 /* The mark that the rows of a query, whose only column is the watermark, would leave. */
 extern Const *new_rows_mark_of(const CompiledModel *compiled, const Query *query);
 
-/* increment_missed.c */
+/* missed_rows.c */
 
 typedef struct MissedSearch
 {
