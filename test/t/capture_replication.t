@@ -114,7 +114,7 @@ my $changed = $publisher->safe_psql(
 	FROM pg_logical_slot_peek_binary_changes('probe', NULL, NULL,
 	                                         'proto_version', '1', 'publication_names', 'everything')
 	JOIN pg_class c ON substr(data, 2, 4) = oidsend(c.oid)
-	WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D') AND relname IN ('ev', 'queue', 'stamp')});
+	WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D') AND relname IN ('ev', 'queue', 'source_state')});
 is($changed, 'ev', 'the change log and the source state are not sent');
 
 done_testing();

@@ -76,7 +76,7 @@ $node->safe_psql(
 user_sql($node, q{INSERT INTO ev VALUES (3, '2025-02-01', 1), (4, '2025-01-03', 1); SELECT incr.run()});
 is(user_sql($node, 'SELECT count(*) FROM incr.runs'), 2, 'a worker prunes by the database\'s setting');
 $node->wait_for_catchup('log');
-for my $table ('run_log', 'ledger')
+for my $table ('run_log', 'batch_state')
 {
 	my $rows = "SELECT t::text FROM incr.$table t ORDER BY 1";
 
