@@ -192,7 +192,7 @@ BEGIN;
 UPDATE word SET weight = 3 WHERE w = 'short';
 INSERT INTO word SELECT repeat(md5(i::text), 30), 1 FROM generate_series(1, 20000) i;
 RESET ROLE;
-SELECT total_bytes < 9 * 1024 * 1024 FROM pg_backend_memory_contexts WHERE name = 'incrmodel notes';
+SELECT total_bytes < 9 * 1024 * 1024 FROM pg_backend_memory_contexts WHERE name = 'incrmodel changes';
 SET ROLE regress_incr_user;
 COMMIT;
 SELECT step('weights');

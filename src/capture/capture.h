@@ -24,13 +24,13 @@ typedef struct Untracked
 /* NULL if the current user can track the source, with all its partitions and children. */
 extern Untracked *capture_why_untracked(const Source *source);
 
-/* Whether the last claim took the source's changes. */
+/* Whether the last run consumed the source's changes. */
 extern bool capture_was_tracked(const Model *model, const Source *source);
 
 /*
- * Make the model's triggers be just those that these sources need; none has an obstacle.  Where
+ * Make the model's triggers be just those that these sources need; all can be tracked.  Where
  * they are right already it is quick and takes no strong lock.  Returns whether it changed any, in
- * which case a caller that can commit does so before it claims.  Values of a source that has
+ * which case a caller that can commit does so before capture_find.  Values of a source that has
  * noted_is_time may be thinned to the least and greatest of each grain, in microseconds.
  */
 extern bool capture_install(const Model *model, const List *sources, int64 grain);
@@ -49,7 +49,7 @@ typedef struct SourceChanges
 {
 	const Source *source;
 	char *everything; /* why anything at all may have changed, as a phrase; or NULL */
-	Rows *notes;	  /* old and new values of its noted columns; or NULL */
+	Rows *notes;	  /* old and new values of its captured columns; or NULL */
 	Rows *details;	  /* for other changes, those of its detailed columns; or NULL */
 	RangeSet *ranges; /* with noted_is_time: any rows in these ranges; or NULL */
 } SourceChanges;
@@ -78,19 +78,19 @@ extern CapturedChanges *capture_find(const Model *model, const List *sources, in
 extern void capture_consume(const Model *model, const CapturedChanges *captured);
 
 /*
- * Record the partitions and children that came after the claim, so that the next one notices if
+ * Record the partitions and children that came after capture_find, so that the next run notices if
  * they have gone again.  A unit calls it once it has read the sources; units may do so side by
  * side.
  */
 extern void capture_record_state(const Model *model, const List *sources);
 
 /*
- * Have the model take a leaf's new file for the old one, whose rows it has.  The caller has held
- * the leaf to itself since before.  If the model is being run, it finds a change instead.
+ * A leaf was rewritten with the same rows: keep the model from taking that for a change.  The
+ * caller has held an exclusive lock on it since before.  A model that is being run is left alone.
  */
 extern void capture_follow_rewrite(const Model *model, const InheritanceMember *before);
 
-/* Remove the model's triggers, notes and stamps.  Its relation may be gone already. */
+/* Remove the model's triggers, change records and source state.  Its relation may be gone. */
 extern void capture_remove(int32 model_id);
 
 #endif

@@ -1,6 +1,9 @@
 /*
  * consume.c
- *	  Taking what changed in a model's sources since the last run.
+ *	  Finding and consuming what changed in a model's sources since the last run.
+ *
+ * Values go through a set, which drops repeats and thins times.  Whenever the set outgrows
+ * work_mem, they go on to rows that can spill to disk.
  */
 #include "postgres.h"
 
@@ -20,74 +23,80 @@
 #include "capture/xact_buffer.h"
 #include "catalog/state/source_state.h"
 
-typedef struct Claim
+/* The set's buffer is one allocation. */
+#define SET_MAX_KB (256 * 1024)
+
+/* Further changes are taken by their captured columns alone, without their keys. */
+#define MAX_DETAILS 100000
+
+typedef struct FindContext
 {
-	List *harvests;
-	List *wide_notes; /* copies, of Note */
-} Claim;
+	List *builders;
+	List *overflows; /* copies, of ChangeRecord */
+} FindContext;
 
 PG_FUNCTION_INFO_V1(incr_has_notes);
 
 /* Many writers may each have left the same one. */
 static void
-keep_wide_note(Claim *claim, const ChangeRecord *note)
+keep_overflow(FindContext *context, const ChangeRecord *record)
 {
 	ChangeRecord *copy;
 	ListCell *cell;
 
-	foreach (cell, claim->wide_notes)
+	foreach (cell, context->overflows)
 	{
 		ChangeRecord *kept = lfirst(cell);
 
-		if (kept->source == note->source && kept->kind == note->kind &&
-			kept->is_own == note->is_own)
+		if (kept->source == record->source && kept->kind == record->kind &&
+			kept->is_own == record->is_own)
 		{
-			kept->since = Min(kept->since, note->since);
+			kept->since = Min(kept->since, record->since);
 			return;
 		}
 	}
 	copy = palloc(sizeof(ChangeRecord));
-	*copy = *note;
-	copy->data = pnstrdup(note->data, note->size);
-	claim->wide_notes = lappend(claim->wide_notes, copy);
+	*copy = *record;
+	copy->data = pnstrdup(record->data, record->size);
+	context->overflows = lappend(context->overflows, copy);
 }
 
-/* A table that is no source now may become one again, so its wide notes are settled too. */
+/* A table that is no source now may become one again, so its overflow records are settled too. */
 static void
-take_note(const ChangeRecord *note, void *arg)
+take_record(const ChangeRecord *record, void *arg)
 {
-	Claim *claim = arg;
+	FindContext *context = arg;
 	ListCell *cell;
 
-	foreach (cell, claim->harvests)
+	foreach (cell, context->builders)
 	{
 		SourceChangesBuilder *builder = lfirst(cell);
 
-		if (builder->changes.source->relid == note->source)
-			source_changes_add_record(builder, note);
+		if (builder->changes.source->relid == record->source)
+			source_changes_add_record(builder, record);
 	}
-	if (note->kind != RECORD_VALUES)
-		keep_wide_note(claim, note);
+	if (record->kind != RECORD_VALUES)
+		keep_overflow(context, record);
 }
 
 CapturedChanges *
 capture_find(const Model *model, const List *sources, int64 grain)
 {
 	CapturedChanges *captured = palloc0(sizeof(CapturedChanges));
-	Claim claim = {NIL, NIL};
+	FindContext context = {NIL, NIL};
 	ListCell *cell;
 
 	foreach (cell, sources)
-		claim.harvests = lappend(claim.harvests, source_changes_create(lfirst(cell), grain));
+		context.builders = lappend(context.builders, source_changes_create(lfirst(cell), grain));
 
-	/* Stamps come first: if they call for everything, no note need be unpacked. */
-	source_state_check(model, claim.harvests, grain, captured);
+	/* The state comes first: if it calls for everything, no record need be unpacked. */
+	source_state_check(model, context.builders, grain, captured);
 
-	xact_buffer_read(model->id, take_note, &claim);
-	captured->records = change_log_read(model->id, take_note, &claim);
-	captured->overflows = claim.wide_notes;
+	xact_buffer_read(model->id, take_record, &context);
+	captured->records = change_log_read(model->id, take_record, &context);
+	captured->overflows = context.overflows;
 
-	foreach (cell, claim.harvests)
+	foreach (cell, context.builders)
 	{
 		SourceChanges *changes = source_changes_finish(lfirst(cell));
 
@@ -116,25 +125,12 @@ capture_consume(const Model *model, const CapturedChanges *captured)
 		overflow_settle(lfirst(cell));
 }
 
-/* For the status view, whose own scan of the queue could abort a serializable writer. */
+/* For the status view, whose own scan of the change log could abort a serializable writer. */
 Datum
 incr_has_notes(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(change_log_has_records(PG_GETARG_INT32(0)));
 }
-
-/*
- * Adding up what changed in one source, during a claim.
- *
- * Values go through a set, which drops repeats and thins times, and from there to rows that can
- * spill to disk whenever the set outgrows work_mem.
- */
-
-/* The set's buffer is one allocation. */
-#define SET_MAX_KB (256 * 1024)
-
-/* Further changes are taken by their noted columns alone. */
-#define MAX_DETAILS 100000
 
 SourceChangesBuilder *
 source_changes_create(const Source *source, int64 grain)
@@ -186,7 +182,7 @@ source_changes_bounds(SourceChangesBuilder *builder, TimeRange bounds, const cha
 }
 
 static TupleDesc
-describe_noted(const Source *source, const List *columns)
+describe_captured(const Source *source, const List *columns)
 {
 	TupleDesc desc = CreateTemplateTupleDesc(list_length(columns) + source->records_events);
 	Relation table = table_open(source->relid, AccessShareLock);
@@ -223,7 +219,7 @@ empty_set(SourceChangesBuilder *builder)
 	const Source *source = builder->changes.source;
 
 	if (builder->changes.notes == NULL)
-		builder->changes.notes = rows_create(describe_noted(source, source->noted));
+		builder->changes.notes = rows_create(describe_captured(source, source->noted));
 	change_set_pack(builder->set, store_packed, builder);
 	MemoryContextReset(builder->set_context);
 	builder->set = NULL;
@@ -234,8 +230,8 @@ static ChangeSet *
 open_set(SourceChangesBuilder *builder)
 {
 	if (builder->set_context == NULL)
-		builder->set_context =
-			AllocSetContextCreate(builder->context, "incrmodel claim", ALLOCSET_DEFAULT_SIZES);
+		builder->set_context = AllocSetContextCreate(builder->context, "incrmodel source changes",
+													 ALLOCSET_DEFAULT_SIZES);
 	else if (MemoryContextMemAllocated(builder->set_context, false) / 1024 >
 			 (Size) Min(work_mem, SET_MAX_KB))
 		empty_set(builder);
@@ -254,7 +250,7 @@ static void
 add_values(Datum *values, bool *nulls, void *arg)
 {
 	if (!change_set_add(open_set(arg), values, nulls))
-		source_changes_everything(arg, "had a change with a value too large to note");
+		source_changes_everything(arg, "had a change with a value too large to record");
 }
 
 static void
@@ -263,43 +259,44 @@ add_details(Datum *values, bool *nulls, void *arg)
 	SourceChanges *changes = &((SourceChangesBuilder *) arg)->changes;
 
 	if (changes->details == NULL)
-		changes->details = rows_create(describe_noted(changes->source, changes->source->detailed));
+		changes->details =
+			rows_create(describe_captured(changes->source, changes->source->detailed));
 	if (rows_count(changes->details) < MAX_DETAILS)
 		store_values(values, nulls, changes->details);
 	else
 		add_values(values, nulls, arg);
 }
 
-/* A history never recomputes everything, so it wants the notes that there are. */
+/* A history never recomputes everything, so it wants the records that there are. */
 static bool
-notes_are_moot(const SourceChanges *changes)
+records_are_useless(const SourceChanges *changes)
 {
 	return changes->everything != NULL && !changes->source->ignores_deletes &&
 		   !changes->source->records_events;
 }
 
 void
-source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *note)
+source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *record)
 {
-	if (notes_are_moot(&builder->changes))
+	if (records_are_useless(&builder->changes))
 		return;
-	if (note->kind == RECORD_VALUES)
+	if (record->kind == RECORD_VALUES)
 	{
 		if (builder->has_detail &&
-			change_set_unpack(&builder->detail, note->data, note->size, add_details, builder))
+			change_set_unpack(&builder->detail, record->data, record->size, add_details, builder))
 			return;
 		if (!builder->has_shape ||
-			!change_set_unpack(&builder->shape, note->data, note->size, add_values, builder))
-			source_changes_everything(builder, "had changes noted for other columns");
+			!change_set_unpack(&builder->shape, record->data, record->size, add_values, builder))
+			source_changes_everything(builder, "had changes recorded for other columns");
 	}
-	else if (note->since != DT_NOBEGIN && builder->changes.source->noted_is_time)
-		add_range(builder, (TimeRange){note->since, AXIS_END});
+	else if (record->since != DT_NOBEGIN && builder->changes.source->noted_is_time)
+		add_range(builder, (TimeRange){record->since, AXIS_END});
 	else
-		source_changes_everything(builder, pnstrdup(note->data, note->size));
+		source_changes_everything(builder, pnstrdup(record->data, record->size));
 }
 
 static bool
-find_noted(const SourceChangesBuilder *builder, Relation leaf, AttrNumber *columns)
+find_captured(const SourceChangesBuilder *builder, Relation leaf, AttrNumber *columns)
 {
 	const Source *source = builder->changes.source;
 
@@ -319,8 +316,8 @@ void
 source_changes_rows(SourceChangesBuilder *builder, Oid relid)
 {
 	Relation leaf = table_open(relid, NoLock);
-	AttrNumber columns[NOTESHAPE_MAX_COLUMNS];
-	bool can_note = find_noted(builder, leaf, columns);
+	AttrNumber columns[MAX_CAPTURED_COLUMNS];
+	bool can_record = find_captured(builder, leaf, columns);
 	TupleTableSlot *row = table_slot_create(leaf, NULL);
 	TableScanDesc scan;
 
@@ -332,7 +329,7 @@ source_changes_rows(SourceChangesBuilder *builder, Oid relid)
 		   table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!can_note || !change_set_add_row(open_set(builder), row, columns, ROW_INSERTED))
+		if (!can_record || !change_set_add_row(open_set(builder), row, columns, ROW_INSERTED))
 			source_changes_everything(builder, "has a new partition or child");
 	}
 	table_endscan(scan);
@@ -346,7 +343,7 @@ source_changes_finish(SourceChangesBuilder *builder)
 {
 	SourceChanges *changes = &builder->changes;
 
-	if (notes_are_moot(changes))
+	if (records_are_useless(changes))
 	{
 		if (changes->notes != NULL)
 			rows_free(changes->notes);
@@ -360,7 +357,7 @@ source_changes_finish(SourceChangesBuilder *builder)
 	if (builder->set_context != NULL)
 		MemoryContextDelete(builder->set_context);
 
-	/* The noted columns may be all that it takes to find the keys. */
+	/* The captured columns may be all that it takes to find the keys. */
 	if (changes->source->detailed != NIL && !source_has_further_details(changes->source))
 	{
 		changes->details = changes->notes;

@@ -1,6 +1,6 @@
 /*
  * consume.h
- *	  Adding up what changed in one source, during a claim.
+ *	  Adding up what changed in one source, for capture_find.
  */
 #ifndef INCR_CAPTURE_CONSUME_H
 #define INCR_CAPTURE_CONSUME_H
@@ -29,7 +29,7 @@ extern void source_changes_everything(SourceChangesBuilder *builder, const char 
 extern void source_changes_bounds(SourceChangesBuilder *builder, TimeRange bounds,
 								  const char *reason);
 
-extern void source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *note);
+extern void source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *record);
 
 /* The rows that a leaf holds now.  The caller has locked it. */
 extern void source_changes_rows(SourceChangesBuilder *builder, Oid relid);

@@ -54,12 +54,12 @@ read_member(Oid relid, bool *has_children)
 
 /* With multiple inheritance a table is reached twice; only then is the list searched. */
 static bool
-is_listed(const List *members, Form_pg_inherits link, bool *tangled)
+is_listed(const List *members, Form_pg_inherits link, bool *has_multiple)
 {
 	ListCell *cell;
 
-	*tangled |= link->inhseqno > 1;
-	if (!*tangled)
+	*has_multiple |= link->inhseqno > 1;
+	if (!*has_multiple)
 		return false;
 	foreach (cell, members)
 	{
@@ -70,7 +70,7 @@ is_listed(const List *members, Form_pg_inherits link, bool *tangled)
 }
 
 static List *
-add_descendants(List *members, const InheritanceMember *parent, bool *tangled)
+add_descendants(List *members, const InheritanceMember *parent, bool *has_multiple)
 {
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -87,7 +87,7 @@ add_descendants(List *members, const InheritanceMember *parent, bool *tangled)
 		bool has_children = false;
 		InheritanceMember *child = read_member(link->inhrelid, &has_children);
 
-		if (child == NULL || is_listed(members, link, tangled))
+		if (child == NULL || is_listed(members, link, has_multiple))
 			continue;
 		child->parent = parent;
 		child->link = digest_version(parent->link, row);
@@ -95,7 +95,7 @@ add_descendants(List *members, const InheritanceMember *parent, bool *tangled)
 		child->attached_by = HeapTupleHeaderGetXmin(row->t_data);
 		members = lappend(members, child);
 		if (has_children)
-			members = add_descendants(members, child, tangled);
+			members = add_descendants(members, child, has_multiple);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -106,14 +106,14 @@ List *
 inheritance_members(Oid relid, bool inherit)
 {
 	bool has_children = false;
-	bool tangled = false;
+	bool has_multiple = false;
 	InheritanceMember *root = read_member(relid, &has_children);
 
 	if (root == NULL)
 		return NIL;
 	if (!inherit || !has_children)
 		return list_make1(root);
-	return add_descendants(list_make1(root), root, &tangled);
+	return add_descendants(list_make1(root), root, &has_multiple);
 }
 
 bool

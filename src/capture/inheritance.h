@@ -22,13 +22,13 @@ typedef struct InheritanceMember
 	char persistence;
 	Oid access_method;
 	uint64 storage; /* a digest of its file */
-	uint64 link;	/* a digest of its path from the root; attaching it anew changes that */
+	uint64 link;	/* a digest of its path from the root; attaching it again changes that */
 	bool detaching; /* some snapshots read it, and some do not */
 	TransactionId altered_by;
 	TransactionId attached_by; /* to its parent */
 } InheritanceMember;
 
-/* A list of Member, parents first; NIL if the table is gone.  Without inherit, only the root. */
+/* The members, parents first; NIL if the table is gone.  Without inherit, only the root. */
 extern List *inheritance_members(Oid relid, bool inherit);
 
 extern bool inheritance_is_leaf(const InheritanceMember *member); /* it holds rows itself */

@@ -1,6 +1,6 @@
 /*
  * install.c
- *	  Putting a model's triggers on its sources, and taking them off.
+ *	  Which sources can be tracked; putting a model's triggers on them, and taking those off.
  *
  * A partitioned source has one trigger, which the server clones to each partition, present and
  * future.  In an inheritance tree each table has its own.
@@ -28,12 +28,12 @@
 #include "util/locks.h"
 
 /* What a pass over the sources found. */
-typedef struct Inspection
+typedef struct TriggerCheck
 {
 	List *to_lock; /* OIDs of the tables whose triggers need work */
 	List *wanted;  /* OIDs of the triggers that belong there */
 	uint64 digest; /* of the same, clones aside */
-} Inspection;
+} TriggerCheck;
 
 PG_FUNCTION_INFO_V1(incr_lock_sources);
 
@@ -55,31 +55,30 @@ add_with_partitions(List *relids, Oid relid)
 	return relids;
 }
 
-/* Making the trigger of a partitioned source anew mends its clones too. */
+/* Making the trigger of a partitioned source again repairs its clones too. */
 static Oid
-table_to_mend(const Source *source, const InheritanceMember *member)
+table_to_repair(const Source *source, const InheritanceMember *member)
 {
 	return has_clone(member) ? source->relid : member->relid;
 }
 
 static void
-mend(const Source *source, const InheritanceMember *member, const TriggerSpec *spec,
-	 const FoundTrigger *trigger)
+repair_trigger(const Source *source, const InheritanceMember *member, const TriggerSpec *spec,
+			   const FoundTrigger *trigger)
 {
 	AclResult allowed = pg_class_aclcheck(source->relid, GetUserId(), ACL_TRIGGER);
 
 	if (allowed != ACLCHECK_OK)
 		aclcheck_error(allowed, OBJECT_TABLE, get_rel_name(source->relid));
-	if (trigger->state == STATE_DISABLED)
+	if (trigger->state == TRIGGER_NOT_ALWAYS)
 		trigger_enable(trigger);
 	else
-		trigger_create(table_to_mend(source, member), spec);
+		trigger_create(table_to_repair(source, member), spec);
 }
 
-/* Look at the triggers of one source, and mend those whose tables are locked. */
+/* Look at the triggers of one source, and repair those whose tables are locked. */
 static void
-inspect_source(Inspection *inspection, const Source *source, const TriggerSpec *spec,
-			   const List *locked)
+check_source(TriggerCheck *check, const Source *source, const TriggerSpec *spec, const List *locked)
 {
 	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
@@ -93,59 +92,57 @@ inspect_source(Inspection *inspection, const Source *source, const TriggerSpec *
 		if ((!source->inherit && !inheritance_is_leaf(member)) || member->detaching)
 			continue;
 		trigger = trigger_find(member->relid, spec);
-		if (trigger.state != STATE_RIGHT && list_member_oid(locked, member->relid) &&
-			(trigger.state == STATE_DISABLED ||
-			 list_member_oid(locked, table_to_mend(source, member))))
+		if (trigger.state != TRIGGER_RIGHT && list_member_oid(locked, member->relid) &&
+			(trigger.state == TRIGGER_NOT_ALWAYS ||
+			 list_member_oid(locked, table_to_repair(source, member))))
 		{
-			mend(source, member, spec, &trigger);
+			repair_trigger(source, member, spec, &trigger);
 			trigger = trigger_find(member->relid, spec);
 		}
 
-		if (trigger.state == STATE_DISABLED)
-			inspection->to_lock = lappend_oid(inspection->to_lock, member->relid);
-		else if (trigger.state == STATE_WRONG &&
-				 !list_member_oid(inspection->to_lock, member->relid))
-			inspection->to_lock =
-				add_with_partitions(inspection->to_lock, table_to_mend(source, member));
+		if (trigger.state == TRIGGER_NOT_ALWAYS)
+			check->to_lock = lappend_oid(check->to_lock, member->relid);
+		else if (trigger.state == TRIGGER_WRONG && !list_member_oid(check->to_lock, member->relid))
+			check->to_lock = add_with_partitions(check->to_lock, table_to_repair(source, member));
 
 		if (!has_clone(member))
 		{
-			inspection->wanted = lappend_oid(inspection->wanted, trigger.oid);
-			inspection->digest += digest_number(0, trigger.oid);
+			check->wanted = lappend_oid(check->wanted, trigger.oid);
+			check->digest += digest_number(0, trigger.oid);
 		}
 	}
 }
 
-static Inspection
-inspect(const Model *model, const List *sources, int64 grain, const List *locked)
+static TriggerCheck
+check_triggers(const Model *model, const List *sources, int64 grain, const List *locked)
 {
-	Inspection inspection = {0};
+	TriggerCheck check = {0};
 	ListCell *cell;
 
 	foreach (cell, sources)
 	{
 		TriggerSpec spec = capture_trigger_spec(model->id, lfirst(cell), grain);
 
-		inspect_source(&inspection, lfirst(cell), &spec, locked);
+		check_source(&check, lfirst(cell), &spec, locked);
 	}
-	return inspection;
+	return check;
 }
 
 /*
  * Drop the model's triggers but the wanted ones, and return whether there were any.  They do no
  * harm, so one whose table is in use is left for a later run.  The search goes through all models'
- * triggers, so a stamp says when it can be spared.
+ * triggers, so the source state says when it can be skipped.
  */
 static bool
-drop_unwanted(const Model *model, const Inspection *inspection)
+drop_unwanted(const Model *model, const TriggerCheck *check)
 {
-	List *stamps = source_state_list(model->id, SOURCE_STATE_TRIGGERS, InvalidOid);
+	List *states = source_state_list(model->id, SOURCE_STATE_TRIGGERS, InvalidOid);
 	bool dropped = false;
 	bool complete = true;
 	List *triggers;
 	ListCell *cell;
 
-	if (stamps != NIL && ((SourceState *) linitial(stamps))->digest == inspection->digest)
+	if (states != NIL && ((SourceState *) linitial(states))->digest == check->digest)
 		return false;
 
 	triggers = trigger_find_all(trigger_function(RECORD_FUNCTION), model->id);
@@ -153,7 +150,7 @@ drop_unwanted(const Model *model, const Inspection *inspection)
 	{
 		const FoundTrigger *trigger = lfirst(cell);
 
-		if (list_member_oid(inspection->wanted, trigger->oid))
+		if (list_member_oid(check->wanted, trigger->oid))
 			continue;
 		if (try_lock_relations(add_with_partitions(NIL, trigger->relid), AccessExclusiveLock))
 		{
@@ -163,10 +160,10 @@ drop_unwanted(const Model *model, const Inspection *inspection)
 		else
 			complete = false;
 	}
-	source_state_remove_all(stamps);
+	source_state_remove_all(states);
 	if (complete)
 		source_state_add(model->id, &(SourceState){.kind = SOURCE_STATE_TRIGGERS,
-												   .digest = inspection->digest,
+												   .digest = check->digest,
 												   .claimed = true,
 												   .bounds = BOUNDS_UNKNOWN});
 	return dropped;
@@ -175,23 +172,23 @@ drop_unwanted(const Model *model, const Inspection *inspection)
 bool
 capture_install(const Model *model, const List *sources, int64 grain)
 {
-	Inspection inspection;
+	TriggerCheck check;
 	bool changed = false;
 
 	AcceptInvalidationMessages();
-	inspection = inspect(model, sources, grain, NIL);
+	check = check_triggers(model, sources, grain, NIL);
 
-	/* What others spoil meanwhile is left as it is: the claim does not vouch for such a table. */
-	if (inspection.to_lock != NIL)
+	/* A trigger that others break meanwhile stays so.  capture_find does not trust its table. */
+	if (check.to_lock != NIL)
 	{
-		lock_relations(inspection.to_lock, ShareRowExclusiveLock);
-		inspection = inspect(model, sources, grain, inspection.to_lock);
+		lock_relations(check.to_lock, ShareRowExclusiveLock);
+		check = check_triggers(model, sources, grain, check.to_lock);
 		changed = true;
 	}
-	return drop_unwanted(model, &inspection) || changed;
+	return drop_unwanted(model, &check) || changed;
 }
 
-/* Once their tables are locked, no other transaction has notes from these triggers in memory. */
+/* Once their tables are locked, no other transaction has records from these triggers in memory. */
 static void
 lock_for_dropping(const List *triggers)
 {
@@ -223,8 +220,8 @@ capture_remove(int32 model_id)
 }
 
 /*
- * DROP EXTENSION would lock the queue first and the sources later.  A writer goes the other way,
- * and would deadlock with it.
+ * DROP EXTENSION would lock the change log first and the sources later.  A writer goes the other
+ * way, and would deadlock with it.
  */
 Datum
 incr_lock_sources(PG_FUNCTION_ARGS)
@@ -241,8 +238,6 @@ incr_lock_sources(PG_FUNCTION_ARGS)
 		lock_for_dropping(trigger_find_all(trigger_function(RECORD_FUNCTION), 0));
 	PG_RETURN_VOID();
 }
-
-/* Why a source cannot be tracked. */
 
 static Untracked *
 untracked(char *reason, char *hint)
@@ -275,7 +270,7 @@ untrackable_kind(const InheritanceMember *member)
 }
 
 static Untracked *
-member_obstacle(const InheritanceMember *member)
+why_member_untracked(const InheritanceMember *member)
 {
 	const char *kind = untrackable_kind(member);
 	char *name = kind ? get_rel_name(member->relid) : NULL;
@@ -319,7 +314,7 @@ timescaledb_reason(Oid relid)
 	return found->count > 0 ? sql_text(found, 0, 1) : NULL;
 }
 
-/* Why not, if the server or an extension writes the source behind its triggers; or NULL. */
+/* Why not, if the server or an extension writes the source without firing its triggers; or NULL. */
 static char *
 managed_reason(Oid relid)
 {
@@ -343,10 +338,10 @@ capture_why_untracked(const Source *source)
 	members = inheritance_members(source->relid, source->inherit);
 	foreach (cell, members)
 	{
-		Untracked *obstacle = member_obstacle(lfirst(cell));
+		Untracked *found = why_member_untracked(lfirst(cell));
 
-		if (obstacle != NULL)
-			return obstacle;
+		if (found != NULL)
+			return found;
 	}
 
 	if (pg_class_aclcheck(source->relid, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)

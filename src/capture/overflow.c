@@ -1,16 +1,16 @@
 /*
  * overflow.c
- *	  Writing notes to the queue, and keeping it bounded when no run claims them.
+ *	  Writing to the change log, and keeping it bounded when no run consumes it.
  *
- * Now and then a writer measures the notes of its model and source.  Past the limit it leaves a
- * standing note, and while that stands, writers whose change it covers leave none.  For times the
- * first such note covers only what is not older than that writer's own change, so that a busy log
- * costs the next run its newest batches and not all of them.
+ * Now and then a writer measures the records of its model and source.  Past the limit it writes an
+ * open overflow record, and while that is there, writers whose change it covers write nothing.  For
+ * times, the first one covers only that writer's own change and all later times.  So a busy log
+ * costs the next run its newest batches, and not all of them.
  *
- * A run must not take a standing note and read the sources while a writer that relied on it has yet
- * to commit.  So a writer first takes a shared lock, which it keeps to its end, and then checks
- * that no run is deleting the note; a run first deletes the note, and then waits for the lock to
- * be free.  A writer that cannot have the lock at once just writes its notes.
+ * A run must not consume an open record and read the sources while a writer that relied on it has
+ * yet to commit.  So a writer first takes a shared lock, which it keeps to its end, and then checks
+ * that no run is deleting the record.  A run first deletes the record, and then waits for the lock
+ * to be free.  A writer that cannot have the lock at once just writes its records.
  */
 #include "postgres.h"
 
@@ -24,21 +24,21 @@
 #include "capture/overflow.h"
 #include "util/scope.h"
 
-#define LOCK_CLASS_SKIPPERS 26993
+#define LOCK_SPACE_OVERFLOW 26993
 #define SETTLE_TIMEOUT "200ms"
 
-/* How often the queue is measured, on average, while it grows by its limit. */
+/* How often the change log is measured, on average, while it grows by its limit. */
 #define MEASURES_PER_LIMIT 4
 
-/* How often a backend looks for a standing note while it writes as much, and the least gap. */
+/* How often a backend looks for an open record while it writes the limit, and the least gap. */
 #define LOOKS_PER_LIMIT 1024
 #define LOOK_MIN_BYTES 4096
 
-typedef struct Writing
+typedef struct WriteValuesContext
 {
-	const Overflow *backlog;
+	const Overflow *overflow;
 	int64 size;
-} Writing;
+} WriteValuesContext;
 
 static int max_queue_kb = 32 * 1024;
 
@@ -46,8 +46,8 @@ void
 capture_init(void)
 {
 	DefineCustomIntVariable(
-		"incr.max_queue_size", "Room for the notes that one source keeps for one model.",
-		"Past it, writers stop noting single values, and the next run recomputes more.",
+		"incr.max_queue_size", "Room for the change records that one source keeps for one model.",
+		"Past it, writers stop recording single changes, and the next run recomputes more.",
 		&max_queue_kb, max_queue_kb, 8, MAX_KILOBYTES, PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
 }
 
@@ -59,54 +59,54 @@ queue_limit(void)
 
 /* One lock for all models of a source, so that a writer needs few. */
 static LOCKTAG
-skippers_lock(Oid source)
+overflow_lock(Oid source)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, source, 0, LOCK_CLASS_SKIPPERS);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, source, 0, LOCK_SPACE_OVERFLOW);
 	return tag;
 }
 
-/* Whether this transaction may rely on a standing note for all its changes from a time on. */
+/* Whether this transaction may rely on an open record for all its changes from a time on. */
 static bool
-is_covered(Overflow *backlog, TimePoint least)
+is_covered(Overflow *overflow, TimePoint least)
 {
-	LOCKTAG tag = skippers_lock(backlog->source);
+	LOCKTAG tag = overflow_lock(overflow->source);
 	TimePoint since;
 
-	if (!backlog->standing && backlog->credit <= 0)
+	if (!overflow->is_open && overflow->credit <= 0)
 	{
-		backlog->credit = Max(queue_limit() / LOOKS_PER_LIMIT, LOOK_MIN_BYTES);
-		backlog->standing =
-			change_log_overflow_since(backlog->model_id, backlog->source) != DT_NOEND;
+		overflow->credit = Max(queue_limit() / LOOKS_PER_LIMIT, LOOK_MIN_BYTES);
+		overflow->is_open =
+			change_log_overflow_since(overflow->model_id, overflow->source) != DT_NOEND;
 	}
-	if (!backlog->standing || LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+	if (!overflow->is_open || LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return false;
 
-	since = change_log_overflow_since(backlog->model_id, backlog->source);
-	backlog->standing = since != DT_NOEND;
-	return backlog->standing && since <= least;
+	since = change_log_overflow_since(overflow->model_id, overflow->source);
+	overflow->is_open = since != DT_NOEND;
+	return overflow->is_open && since <= least;
 }
 
 static void
-leave_standing_note(Overflow *backlog, TimePoint since, const char *reason)
+write_overflow(Overflow *overflow, TimePoint since, const char *reason)
 {
-	change_log_add(&(ChangeRecord){.model_id = backlog->model_id,
-								   .source = backlog->source,
-								   .kind = RECORD_STANDING,
+	change_log_add(&(ChangeRecord){.model_id = overflow->model_id,
+								   .source = overflow->source,
+								   .kind = RECORD_OPEN,
 								   .data = reason,
 								   .size = (int) strlen(reason),
 								   .since = since});
-	backlog->standing = true;
+	overflow->is_open = true;
 }
 
 static void
 write_values(const char *data, int size, void *arg)
 {
-	Writing *writing = arg;
+	WriteValuesContext *context = arg;
 
-	writing->size += change_log_add(&(ChangeRecord){.model_id = writing->backlog->model_id,
-													.source = writing->backlog->source,
+	context->size += change_log_add(&(ChangeRecord){.model_id = context->overflow->model_id,
+													.source = context->overflow->source,
 													.kind = RECORD_VALUES,
 													.data = data,
 													.size = size});
@@ -114,7 +114,7 @@ write_values(const char *data, int size, void *arg)
 
 /* By chance and not by count, since a connection may write only once. */
 static void
-maybe_measure(Overflow *backlog, int64 written, TimePoint least)
+maybe_measure(Overflow *overflow, int64 written, TimePoint least)
 {
 	int64 limit = queue_limit();
 	int64 size;
@@ -122,35 +122,35 @@ maybe_measure(Overflow *backlog, int64 written, TimePoint least)
 	if (pg_prng_double(&pg_global_prng_state) * (double) limit >=
 		(double) written * MEASURES_PER_LIMIT)
 		return;
-	size = change_log_size(backlog->model_id, backlog->source, limit);
+	size = change_log_size(overflow->model_id, overflow->source, limit);
 	if (size < limit)
 		return;
 
-	/* Past twice the limit, a note for the newest times has not been enough. */
+	/* Past twice the limit, a record for the newest times has not been enough. */
 	if (size >= 2 * limit &&
-		change_log_overflow_since(backlog->model_id, backlog->source) != DT_NOEND)
+		change_log_overflow_since(overflow->model_id, overflow->source) != DT_NOEND)
 		least = DT_NOBEGIN;
-	leave_standing_note(backlog, least, "had more changes than incr.max_queue_size holds");
+	write_overflow(overflow, least, "had more changes than incr.max_queue_size holds");
 }
 
 void
-overflow_write(Overflow *backlog, const ChangeSet *set)
+overflow_write(Overflow *overflow, const ChangeSet *set)
 {
-	Writing writing = {backlog, 0};
+	WriteValuesContext context = {overflow, 0};
 
-	if (is_covered(backlog, change_set_least(set)))
+	if (is_covered(overflow, change_set_least(set)))
 		return;
-	change_set_pack(set, write_values, &writing);
-	backlog->credit -= writing.size;
-	maybe_measure(backlog, writing.size, change_set_least(set));
+	change_set_pack(set, write_values, &context);
+	overflow->credit -= context.size;
+	maybe_measure(overflow, context.size, change_set_least(set));
 }
 
 void
-overflow_write_everything(Overflow *backlog, const char *reason)
+overflow_write_everything(Overflow *overflow, const char *reason)
 {
-	backlog->credit = 0;
-	if (!is_covered(backlog, DT_NOBEGIN))
-		leave_standing_note(backlog, DT_NOBEGIN, reason);
+	overflow->credit = 0;
+	if (!is_covered(overflow, DT_NOBEGIN))
+		write_overflow(overflow, DT_NOBEGIN, reason);
 }
 
 static void
@@ -164,11 +164,11 @@ wait_for_lock(void *arg)
 	scope_leave(scope);
 }
 
-/* Most take the lock as they commit, so a short wait sees them out. */
+/* Most writers take the lock as they commit, so a short wait is enough. */
 static bool
-skippers_have_ended(Oid source)
+writers_have_ended(Oid source)
 {
-	LOCKTAG tag = skippers_lock(source);
+	LOCKTAG tag = overflow_lock(source);
 	ErrorData *error = try_in_subxact(wait_for_lock, &tag);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
@@ -178,18 +178,18 @@ skippers_have_ended(Oid source)
 }
 
 void
-overflow_settle(const ChangeRecord *note)
+overflow_settle(const ChangeRecord *record)
 {
-	ChangeRecord again = *note;
+	ChangeRecord again = *record;
 
-	/* Nobody else can have seen a standing note of this transaction's own. */
-	if (note->kind == RECORD_SETTLED && !note->is_own)
+	/* Nobody else can have seen an open record of this transaction's own. */
+	if (record->kind == RECORD_SETTLED && !record->is_own)
 		return;
-	if (note->kind == RECORD_STANDING && note->is_own)
+	if (record->kind == RECORD_OPEN && record->is_own)
 		return;
 
-	if (note->kind != RECORD_SETTLED)
-		again.kind = skippers_have_ended(note->source) ? RECORD_SETTLED : RECORD_DRAINING;
+	if (record->kind != RECORD_SETTLED)
+		again.kind = writers_have_ended(record->source) ? RECORD_SETTLED : RECORD_DRAINING;
 
 	/* A transaction that keeps its first snapshot does not see those that ended since. */
 	if (again.kind == RECORD_DRAINING || IsolationUsesXactSnapshot())

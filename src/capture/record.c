@@ -1,12 +1,12 @@
 /*
  * record.c
- *	  Sets of values of a source's noted columns, and their form in the queue.
+ *	  Sets of values of a source's captured columns, and their form in the change log.
  *
  * Rows of values are told apart by their bytes, so no code of a type runs in a writer.  Of dated
  * times only the least and greatest of each grain are kept.
  *
- * A note starts with the digest and the type OIDs of its shape, and goes on with rows of values, as
- * write_value writes them.  The writer takes the types from the table that the values come from,
+ * A record starts with the digest and the type OIDs of its shape, and goes on with rows of values,
+ * as write_value writes them.  The writer takes the types from the table that the values come from,
  * so a reader that finds the types it expects can trust the bytes, whoever made the trigger.
  */
 #include "postgres.h"
@@ -24,7 +24,7 @@
 #include "capture/record.h"
 #include "util/compat.h"
 
-#define HEADER_MAX_SIZE (sizeof(uint64) + NOTESHAPE_MAX_COLUMNS * sizeof(Oid))
+#define HEADER_MAX_SIZE (sizeof(uint64) + MAX_CAPTURED_COLUMNS * sizeof(Oid))
 #define ROW_MAX_SIZE (RECORD_MAX_SIZE - HEADER_MAX_SIZE)
 
 /* Where a row's bytes are, in the set's buffer. */
@@ -90,15 +90,15 @@ struct ChangeSet
 	TimePoint least;
 };
 
-/* The note that is being filled. */
-typedef struct Packer
+/* The record that is being filled. */
+typedef struct PackState
 {
 	char data[RECORD_MAX_SIZE];
 	int header_size;
 	int size;
 	PackCallback callback;
 	void *arg;
-} Packer;
+} PackState;
 
 static bool
 is_stored(const FormData_pg_attribute *column)
@@ -108,7 +108,7 @@ is_stored(const FormData_pg_attribute *column)
 }
 
 static bool
-noteshape_add_column(ChangeDesc *shape, Oid source, AttrNumber attnum)
+add_column(ChangeDesc *shape, Oid source, AttrNumber attnum)
 {
 	HeapTuple row = SearchSysCacheAttNum(source, attnum);
 	Form_pg_attribute column;
@@ -133,11 +133,11 @@ change_desc_init(ChangeDesc *shape, Oid source, const List *columns, int64 grain
 	ListCell *cell;
 
 	memset(shape, 0, sizeof(ChangeDesc));
-	if (columns == NIL || list_length(columns) > NOTESHAPE_MAX_COLUMNS)
+	if (columns == NIL || list_length(columns) > MAX_CAPTURED_COLUMNS)
 		return false;
 	foreach (cell, columns)
 	{
-		if (!noteshape_add_column(shape, source, (AttrNumber) lfirst_int(cell)))
+		if (!add_column(shape, source, (AttrNumber) lfirst_int(cell)))
 			return false;
 	}
 	shape->time_type = getBaseType(shape->columns[0].type);
@@ -151,7 +151,7 @@ bool
 change_desc_init_events(ChangeDesc *shape, Oid source, const List *columns)
 {
 	if ((!change_desc_init(shape, source, columns, 0) && columns != NIL) ||
-		shape->count == NOTESHAPE_MAX_COLUMNS)
+		shape->count == MAX_CAPTURED_COLUMNS)
 		return false;
 	shape->columns[shape->count].type = CHAROID;
 	shape->columns[shape->count].length = 1;
@@ -223,7 +223,7 @@ add_time(ChangeSet *set, TimePoint point)
 }
 
 /*
- * A run logs each page of notes that it deletes, so a value that is passed by value takes only a
+ * A run logs each page of records that it deletes, so a value that is passed by value takes only a
  * count and its low bytes up to the last that is not zero.  The count is 0 for NULL, else one more.
  */
 static void
@@ -337,8 +337,8 @@ change_set_add(ChangeSet *set, Datum *values, bool *nulls)
 bool
 change_set_add_row(ChangeSet *set, TupleTableSlot *row, const AttrNumber *columns, RowEvent event)
 {
-	Datum values[NOTESHAPE_MAX_COLUMNS] = {0};
-	bool nulls[NOTESHAPE_MAX_COLUMNS] = {false};
+	Datum values[MAX_CAPTURED_COLUMNS] = {0};
+	bool nulls[MAX_CAPTURED_COLUMNS] = {false};
 
 	for (int i = 0; i < set->shape.count - set->shape.has_event; i++)
 		values[i] = slot_getattr(row, columns[i], &nulls[i]);
@@ -369,7 +369,7 @@ write_header(const ChangeDesc *shape, char *data)
 }
 
 static void
-packer_emit(Packer *packer)
+packer_emit(PackState *packer)
 {
 	if (packer->size > packer->header_size)
 		packer->callback(packer->data, packer->size, packer->arg);
@@ -377,7 +377,7 @@ packer_emit(Packer *packer)
 }
 
 static void
-packer_add(Packer *packer, const char *bytes, int size)
+packer_add(PackState *packer, const char *bytes, int size)
 {
 	if (packer->size + size > RECORD_MAX_SIZE)
 		packer_emit(packer);
@@ -386,7 +386,7 @@ packer_add(Packer *packer, const char *bytes, int size)
 }
 
 static void
-packer_add_time(Packer *packer, const ChangeDesc *shape, TimePoint point)
+packer_add_time(PackState *packer, const ChangeDesc *shape, TimePoint point)
 {
 	Datum value = axis_to_datum(point, shape->time_type);
 	char bytes[sizeof(int) + sizeof(int64)];
@@ -397,7 +397,7 @@ packer_add_time(Packer *packer, const ChangeDesc *shape, TimePoint point)
 }
 
 static void
-packer_add_grain(Packer *packer, const ChangeDesc *shape, const GrainEntry *entry)
+packer_add_grain(PackState *packer, const ChangeDesc *shape, const GrainEntry *entry)
 {
 	packer_add_time(packer, shape, entry->least);
 	if (entry->greatest != entry->least)
@@ -407,7 +407,7 @@ packer_add_grain(Packer *packer, const ChangeDesc *shape, const GrainEntry *entr
 void
 change_set_pack(const ChangeSet *set, PackCallback callback, void *arg)
 {
-	Packer packer;
+	PackState packer;
 
 	packer.size = packer.header_size = write_header(&set->shape, packer.data);
 	packer.callback = callback;
@@ -444,8 +444,8 @@ change_set_unpack(const ChangeDesc *shape, const char *data, int size, ValuesCal
 	char header[HEADER_MAX_SIZE];
 	int header_size = write_header(shape, header);
 	char *next = unconstify(char *, data) + header_size;
-	Datum values[NOTESHAPE_MAX_COLUMNS] = {0};
-	bool nulls[NOTESHAPE_MAX_COLUMNS] = {false};
+	Datum values[MAX_CAPTURED_COLUMNS] = {0};
+	bool nulls[MAX_CAPTURED_COLUMNS] = {false};
 
 	if (size < header_size || memcmp(data, header, header_size) != 0)
 		return false;
@@ -463,27 +463,28 @@ change_set_unpack(const ChangeDesc *shape, const char *data, int size, ValuesCal
 	return true;
 }
 
-typedef struct Transfer
+typedef struct TransferContext
 {
 	ChangeSet *to;
 	const ChangeSet *from;
-} Transfer;
+} TransferContext;
 
-/* A part of a row that fitted in a note fits too. */
+/* A part of a row that fitted in a record fits too. */
 static void
 transfer_values(Datum *values, bool *nulls, void *arg)
 {
-	(void) change_set_add(((Transfer *) arg)->to, values, nulls);
+	(void) change_set_add(((TransferContext *) arg)->to, values, nulls);
 }
 
 static void
-transfer_note(const char *data, int size, void *arg)
+transfer_record(const char *data, int size, void *arg)
 {
-	(void) change_set_unpack(&((Transfer *) arg)->from->shape, data, size, transfer_values, arg);
+	(void) change_set_unpack(&((TransferContext *) arg)->from->shape, data, size, transfer_values,
+							 arg);
 }
 
 void
 change_set_add_all(ChangeSet *set, const ChangeSet *wider)
 {
-	change_set_pack(wider, transfer_note, &(Transfer){set, wider});
+	change_set_pack(wider, transfer_record, &(TransferContext){set, wider});
 }

@@ -1,6 +1,6 @@
 /*
  * record.h
- *	  Sets of values of a source's noted columns, and their form in the queue.
+ *	  Sets of values of a source's captured columns, and their form in the change log.
  */
 #ifndef INCR_CAPTURE_RECORD_H
 #define INCR_CAPTURE_RECORD_H
@@ -12,8 +12,8 @@
 #include "capture/capture.h"
 #include "catalog/state/change_log.h"
 
-/* More noted columns than this count as none, so that any change stands for everything. */
-#define NOTESHAPE_MAX_COLUMNS 32
+/* More captured columns than this count as none, so that any change stands for everything. */
+#define MAX_CAPTURED_COLUMNS 32
 
 /* What the values of a set are.  It has no pointers and no padding, to be copied and compared. */
 typedef struct ChangeDesc
@@ -28,12 +28,12 @@ typedef struct ChangeDesc
 		Oid type;
 		int16 length;
 		int16 by_value;
-	} columns[NOTESHAPE_MAX_COLUMNS];
+	} columns[MAX_CAPTURED_COLUMNS];
 } ChangeDesc;
 
 typedef struct ChangeSet ChangeSet;
 
-/* Gets the data of one note, of at most RECORD_MAX_SIZE bytes. */
+/* Gets the data of one record, of at most RECORD_MAX_SIZE bytes. */
 typedef void (*PackCallback)(const char *data, int size, void *arg);
 typedef void (*ValuesCallback)(Datum *values, bool *nulls, void *arg);
 
@@ -51,7 +51,7 @@ extern AttrNumber change_desc_find_column(Oid source, AttrNumber column, Oid rel
 extern ChangeSet *change_set_create(const ChangeDesc *shape);
 extern const ChangeDesc *change_set_shape(const ChangeSet *set);
 
-/* These return false, and add nothing, if the values are too large for a note. */
+/* These return false, and add nothing, if the values are too large for a record. */
 extern bool change_set_add(ChangeSet *set, Datum *values, bool *nulls);
 extern bool change_set_add_row(ChangeSet *set, TupleTableSlot *row, const AttrNumber *columns,
 							   RowEvent event);
@@ -67,7 +67,7 @@ extern void change_set_follow_least(ChangeSet *set, bool leads_with_time);
 
 extern void change_set_pack(const ChangeSet *set, PackCallback callback, void *arg);
 
-/* False, with no value passed on, if the note was written for any other shape. */
+/* False, with no value passed on, if the record was written for any other shape. */
 extern bool change_set_unpack(const ChangeDesc *shape, const char *data, int size,
 							  ValuesCallback callback, void *arg);
 

@@ -1,12 +1,12 @@
 /*
  * source_state.c
- *	  Finding the changes that fire no trigger, by comparing sources with their stamps.
+ *	  Finding the changes that fire no trigger, by comparing sources with their stored state.
  *
- * A source has a stamp for its columns, one for each leaf, and one for each enum label that it may
- * show.  The stamp of a leaf covers its file, its place below the source and the version of its
+ * A source has a state for its columns, one for each leaf, and one for each enum label that it may
+ * show.  The state of a leaf covers its file, its place below the source and the version of its
  * trigger.  None of these ever returns to an earlier value, so a change that was undone shows too.
  *
- * Leaves are not locked.  Whatever commits after we looked differs from the stamp next time, and
+ * Leaves are not locked.  Whatever commits after we looked differs from the state next time, and
  * the run reads the sources later still.
  */
 #include "postgres.h"
@@ -29,83 +29,83 @@
 #include "catalog/lock.h"
 #include "catalog/state/source_state.h"
 
-typedef struct StampKey
+typedef struct StateKey
 {
 	Oid source;
 	Oid object;
 	int32 kind;
-} StampKey;
+} StateKey;
 
-/* An object has several stamps if units came across it side by side. */
-typedef struct StampEntry
+/* An object has several states if units came across it side by side. */
+typedef struct StateEntry
 {
-	StampKey key;
-	List *stamps;
-} StampEntry;
+	StateKey key;
+	List *states;
+} StateEntry;
 
-typedef struct Survey
+typedef struct StateComparison
 {
 	const Model *model;
-	HTAB *stored; /* the stamps that have not been compared yet */
+	HTAB *stored; /* the states that have not been compared yet */
 	CapturedChanges *captured;
-} Survey;
+} StateComparison;
 
-static StampKey
-key_of(const SourceState *stamp)
+static StateKey
+key_of(const SourceState *state)
 {
-	return (StampKey){stamp->source, stamp->object, stamp->kind};
+	return (StateKey){state->source, state->object, state->kind};
 }
 
 static HTAB *
-load_stamps(const Model *model)
+load_states(const Model *model)
 {
-	List *stamps = source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid);
+	List *states = source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid);
 	HASHCTL control = {
-		.keysize = sizeof(StampKey), .entrysize = sizeof(StampEntry), .hcxt = CurrentMemoryContext};
+		.keysize = sizeof(StateKey), .entrysize = sizeof(StateEntry), .hcxt = CurrentMemoryContext};
 	HTAB *table;
 	ListCell *cell;
 
-	stamps = list_concat(stamps, source_state_list(model->id, SOURCE_STATE_LEAF, InvalidOid));
-	stamps = list_concat(stamps, source_state_list(model->id, SOURCE_STATE_LABEL, InvalidOid));
-	table = hash_create("incrmodel stamps", list_length(stamps) + 1, &control,
+	states = list_concat(states, source_state_list(model->id, SOURCE_STATE_LEAF, InvalidOid));
+	states = list_concat(states, source_state_list(model->id, SOURCE_STATE_LABEL, InvalidOid));
+	table = hash_create("incrmodel source state", list_length(states) + 1, &control,
 						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	foreach (cell, stamps)
+	foreach (cell, states)
 	{
-		StampKey key = key_of(lfirst(cell));
+		StateKey key = key_of(lfirst(cell));
 		bool found;
-		StampEntry *entry = hash_search(table, &key, HASH_ENTER, &found);
+		StateEntry *entry = hash_search(table, &key, HASH_ENTER, &found);
 
-		entry->stamps = lappend(found ? entry->stamps : NIL, lfirst(cell));
+		entry->states = lappend(found ? entry->states : NIL, lfirst(cell));
 	}
 	return table;
 }
 
-/* The stored stamps of the same object, which then count as compared. */
+/* The stored states of the same object, which then count as compared. */
 static List *
-take_stored(HTAB *stored, const SourceState *stamp)
+take_stored(HTAB *stored, const SourceState *state)
 {
-	StampKey key = key_of(stamp);
-	StampEntry *entry = hash_search(stored, &key, HASH_REMOVE, NULL);
+	StateKey key = key_of(state);
+	StateEntry *entry = hash_search(stored, &key, HASH_REMOVE, NULL);
 
-	return entry ? entry->stamps : NIL;
+	return entry ? entry->states : NIL;
 }
 
 static SourceState *
-make_stamp(SourceStateKind kind, const Source *source, Oid object, uint64 digest)
+make_state(SourceStateKind kind, const Source *source, Oid object, uint64 digest)
 {
-	SourceState *stamp = palloc(sizeof(SourceState));
+	SourceState *state = palloc(sizeof(SourceState));
 
-	*stamp = (SourceState){.kind = kind,
+	*state = (SourceState){.kind = kind,
 						   .object = object,
 						   .source = source->relid,
 						   .digest = digest,
 						   .claimed = true,
 						   .bounds = BOUNDS_UNKNOWN};
-	return stamp;
+	return state;
 }
 
 static List *
-add_label_stamps(List *stamps, const Source *source, Oid type)
+add_label_states(List *states, const Source *source, Oid type)
 {
 	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
 
@@ -114,11 +114,11 @@ add_label_stamps(List *stamps, const Source *source, Oid type)
 		HeapTuple row = &labels->members[i]->tuple;
 		Oid label = ((Form_pg_enum) GETSTRUCT(row))->oid;
 
-		stamps =
-			lappend(stamps, make_stamp(SOURCE_STATE_LABEL, source, label, digest_version(0, row)));
+		states =
+			lappend(states, make_state(SOURCE_STATE_LABEL, source, label, digest_version(0, row)));
 	}
 	ReleaseCatCacheList(labels);
-	return stamps;
+	return states;
 }
 
 static uint64
@@ -128,14 +128,14 @@ name_digest(Oid relid)
 					   get_rel_name(relid));
 }
 
-/* The stamp of a source's columns, and then those of its labels. */
+/* The state of a source's columns, and then those of its labels. */
 static List *
-stamp_columns(const Source *source)
+column_states(const Source *source)
 {
 	List *enums = NIL;
 	uint64 digest = digest_number(source->inherit, source->noted_is_time);
 	Bitmapset *columns = bms_copy(source->read);
-	List *stamps;
+	List *states;
 	ListCell *cell;
 
 	foreach (cell, source->noted)
@@ -144,11 +144,11 @@ stamp_columns(const Source *source)
 		columns = bms_add_member(columns, lfirst_int(cell));
 	}
 	digest = digest_columns(digest, source->relid, columns, &enums);
-	stamps = list_make1(make_stamp(SOURCE_STATE_COLUMNS, source, source->relid, digest));
-	((SourceState *) linitial(stamps))->link = name_digest(source->relid);
+	states = list_make1(make_state(SOURCE_STATE_COLUMNS, source, source->relid, digest));
+	((SourceState *) linitial(states))->link = name_digest(source->relid);
 	foreach (cell, enums)
-		stamps = add_label_stamps(stamps, source, lfirst_oid(cell));
-	return stamps;
+		states = add_label_states(states, source, lfirst_oid(cell));
+	return states;
 }
 
 uint64
@@ -162,15 +162,15 @@ source_state_leaf_digest(const InheritanceMember *leaf, const FoundTrigger *trig
 
 /* Its bounds are filled in only when they are needed. */
 static SourceState *
-stamp_leaf(const Source *source, const InheritanceMember *leaf, const FoundTrigger *trigger)
+leaf_state(const Source *source, const InheritanceMember *leaf, const FoundTrigger *trigger)
 {
 	uint64 digest = source_state_leaf_digest(leaf, trigger, source->ignores_deletes);
-	bool is_sure = trigger->state == STATE_RIGHT && !leaf->detaching;
-	SourceState *stamp =
-		make_stamp(SOURCE_STATE_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
+	bool is_sure = trigger->state == TRIGGER_RIGHT && !leaf->detaching;
+	SourceState *state =
+		make_state(SOURCE_STATE_LEAF, source, leaf->relid, is_sure ? digest : DIGEST_UNSURE);
 
-	stamp->link = leaf->link;
-	return stamp;
+	state->link = leaf->link;
+	return state;
 }
 
 static TimeRange
@@ -209,11 +209,11 @@ is_up_to_date(const List *stored, const SourceState *present)
 }
 
 static bool
-any_claimed(const List *stamps)
+any_consumed(const List *states)
 {
 	ListCell *cell;
 
-	foreach (cell, stamps)
+	foreach (cell, states)
 	{
 		if (((SourceState *) lfirst(cell))->claimed)
 			return true;
@@ -237,18 +237,19 @@ has_name_of_another(const Model *model, const SourceState *present)
 	return false;
 }
 
-/* Compare the columns or a label.  A new label is in no row that was not noted. */
+/* Compare the columns or a label.  A new label can only be in rows whose change was recorded. */
 static void
-compare_definition(Survey *survey, SourceChangesBuilder *builder, SourceState *present)
+compare_definition(StateComparison *comparison, SourceChangesBuilder *builder, SourceState *present)
 {
-	List *stored = take_stored(survey->stored, present);
+	List *stored = take_stored(comparison->stored, present);
 	ListCell *cell;
 
 	if (is_up_to_date(stored, present) && ((SourceState *) linitial(stored))->link == present->link)
 		return;
-	if (present->kind == SOURCE_STATE_COLUMNS && !any_claimed(stored))
+	if (present->kind == SOURCE_STATE_COLUMNS && !any_consumed(stored))
 		source_changes_everything(builder, "was not tracked until now");
-	else if (present->kind == SOURCE_STATE_COLUMNS && has_name_of_another(survey->model, present))
+	else if (present->kind == SOURCE_STATE_COLUMNS &&
+			 has_name_of_another(comparison->model, present))
 		source_changes_everything(builder, "took the name of another source");
 	foreach (cell, stored)
 	{
@@ -257,11 +258,11 @@ compare_definition(Survey *survey, SourceChangesBuilder *builder, SourceState *p
 												   ? "uses an enum whose label was renamed"
 												   : "has columns that changed");
 	}
-	replace_states(survey->captured, stored, present);
+	replace_states(comparison->captured, stored, present);
 }
 
 static void
-builder_new_leaf(SourceChangesBuilder *builder, const InheritanceMember *leaf)
+add_new_leaf(SourceChangesBuilder *builder, const InheritanceMember *leaf)
 {
 	if (builder->changes.everything != NULL)
 		return;
@@ -271,14 +272,14 @@ builder_new_leaf(SourceChangesBuilder *builder, const InheritanceMember *leaf)
 }
 
 static void
-compare_leaf(Survey *survey, SourceChangesBuilder *builder, const InheritanceMember *leaf,
-			 const TriggerSpec *spec)
+compare_leaf(StateComparison *comparison, SourceChangesBuilder *builder,
+			 const InheritanceMember *leaf, const TriggerSpec *spec)
 {
 	const Source *source = builder->changes.source;
 	const char *reason = "was truncated or rewritten, or was not watched for a while";
 	FoundTrigger trigger = trigger_find(leaf->relid, spec);
-	SourceState *present = stamp_leaf(source, leaf, &trigger);
-	List *stored = take_stored(survey->stored, present);
+	SourceState *present = leaf_state(source, leaf, &trigger);
+	List *stored = take_stored(comparison->stored, present);
 	bool changed = false;
 	ListCell *cell;
 
@@ -295,102 +296,98 @@ compare_leaf(Survey *survey, SourceChangesBuilder *builder, const InheritanceMem
 	if (changed)
 		source_changes_bounds(builder, present->bounds, reason);
 	else
-		builder_new_leaf(builder, leaf);
+		add_new_leaf(builder, leaf);
 
 	if (!inheritance_is_settled(leaf, trigger.written_by))
 		present->digest = DIGEST_UNSURE;
-	replace_states(survey->captured, stored, present);
+	replace_states(comparison->captured, stored, present);
 	if (may_truncate_in_place(source, leaf))
-		survey->captured->own_leaves = lappend(survey->captured->own_leaves, present);
+		comparison->captured->own_leaves = lappend(comparison->captured->own_leaves, present);
 }
 
 static void
-survey_source(Survey *survey, SourceChangesBuilder *builder, int64 grain)
+compare_source(StateComparison *comparison, SourceChangesBuilder *builder, int64 grain)
 {
 	const Source *source = builder->changes.source;
-	TriggerSpec spec = capture_trigger_spec(survey->model->id, source, grain);
-	List *definitions = stamp_columns(source);
+	TriggerSpec spec = capture_trigger_spec(comparison->model->id, source, grain);
+	List *definitions = column_states(source);
 	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
 
 	foreach (cell, definitions)
-		compare_definition(survey, builder, lfirst(cell));
+		compare_definition(comparison, builder, lfirst(cell));
 	foreach (cell, members)
 	{
 		if (inheritance_is_leaf(lfirst(cell)))
-			compare_leaf(survey, builder, lfirst(cell), &spec);
+			compare_leaf(comparison, builder, lfirst(cell), &spec);
 	}
 }
 
-/* A stamp whose object is no longer part of any source. */
+/* A state whose object is no longer part of any source. */
 static void
-builder_vanished(const List *harvests, const SourceState *stamp)
+add_vanished(const List *builders, const SourceState *state)
 {
 	ListCell *cell;
 
-	foreach (cell, harvests)
+	foreach (cell, builders)
 	{
 		SourceChangesBuilder *builder = lfirst(cell);
 
-		if (builder->changes.source->relid != stamp->source)
+		if (builder->changes.source->relid != state->source)
 			continue;
-		if (stamp->kind == SOURCE_STATE_LEAF && !builder->changes.source->ignores_deletes)
-			source_changes_bounds(builder, stamp->bounds, "lost a partition or child");
+		if (state->kind == SOURCE_STATE_LEAF && !builder->changes.source->ignores_deletes)
+			source_changes_bounds(builder, state->bounds, "lost a partition or child");
 		return;
 	}
 
 	/* Two tables traded names for a while, and a unit read the other one. */
-	if (!stamp->claimed && harvests != NIL)
-		source_changes_everything(linitial(harvests),
+	if (!state->claimed && builders != NIL)
+		source_changes_everything(linitial(builders),
 								  "is one of sources that were replaced during a run");
 }
 
 void
-source_state_check(const Model *model, const List *harvests, int64 grain, CapturedChanges *captured)
+source_state_check(const Model *model, const List *builders, int64 grain, CapturedChanges *captured)
 {
-	Survey survey = {model, load_stamps(model), captured};
+	StateComparison comparison = {model, load_states(model), captured};
 	HASH_SEQ_STATUS status;
-	StampEntry *entry;
+	StateEntry *entry;
 	ListCell *cell;
 
 	AcceptInvalidationMessages();
-	foreach (cell, harvests)
-		survey_source(&survey, lfirst(cell), grain);
+	foreach (cell, builders)
+		compare_source(&comparison, lfirst(cell), grain);
 
-	hash_seq_init(&status, survey.stored);
+	hash_seq_init(&status, comparison.stored);
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
-		foreach (cell, entry->stamps)
-			builder_vanished(harvests, lfirst(cell));
-		captured->old_states = list_concat(captured->old_states, entry->stamps);
+		foreach (cell, entry->states)
+			add_vanished(builders, lfirst(cell));
+		captured->old_states = list_concat(captured->old_states, entry->states);
 	}
-	hash_destroy(survey.stored);
+	hash_destroy(comparison.stored);
 }
 
-/* Whether it has a stamp from where it hangs now, or under the name that it has now. */
+/* Whether a leaf has a state under its present parent, or a source under its present name. */
 static bool
 is_known(HTAB *stored, const SourceState *present)
 {
-	List *stamps = take_stored(stored, present);
+	List *states = take_stored(stored, present);
 	ListCell *cell;
 
-	foreach (cell, stamps)
+	foreach (cell, states)
 	{
-		const SourceState *stamp = lfirst(cell);
-
-		/* Earlier releases stored no name. */
-		if (stamp->link == present->link ||
-			(stamp->kind == SOURCE_STATE_COLUMNS && stamp->link == 0))
+		if (((SourceState *) lfirst(cell))->link == present->link)
 			return true;
 	}
 	return false;
 }
 
 static void
-witness_source(const Model *model, HTAB *stored, const Source *source)
+record_source(const Model *model, HTAB *stored, const Source *source)
 {
 	TriggerSpec spec = capture_trigger_spec(model->id, source, 0);
-	List *definitions = stamp_columns(source);
+	List *definitions = column_states(source);
 	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
 
@@ -415,10 +412,10 @@ witness_source(const Model *model, HTAB *stored, const Source *source)
 		if (!inheritance_is_leaf(leaf) || is_known(stored, &key))
 			continue;
 
-		/* The claim checks the arguments.  If it finds them right at this version, they were. */
+		/* The next run checks the arguments.  If they are right in this version, they were. */
 		trigger = trigger_find(leaf->relid, &spec);
-		trigger.state = OidIsValid(trigger.oid) ? STATE_RIGHT : STATE_WRONG;
-		present = stamp_leaf(source, leaf, &trigger);
+		trigger.state = OidIsValid(trigger.oid) ? TRIGGER_RIGHT : TRIGGER_WRONG;
+		present = leaf_state(source, leaf, &trigger);
 		present->bounds = leaf_partition_bounds(source, leaf);
 		present->claimed = false;
 		source_state_add(model->id, present);
@@ -430,11 +427,11 @@ witness_source(const Model *model, HTAB *stored, const Source *source)
 void
 capture_record_state(const Model *model, const List *sources)
 {
-	HTAB *stored = load_stamps(model);
+	HTAB *stored = load_states(model);
 	ListCell *cell;
 
 	foreach (cell, sources)
-		witness_source(model, stored, lfirst(cell));
+		record_source(model, stored, lfirst(cell));
 	hash_destroy(stored);
 }
 
@@ -449,16 +446,16 @@ capture_follow_rewrite(const Model *model, const InheritanceMember *before)
 		return;
 	foreach (cell, source_state_list(model->id, SOURCE_STATE_LEAF, before->relid))
 	{
-		SourceState *stamp = lfirst(cell);
-		TriggerSpec spec = capture_trigger_spec(model->id, &(Source){.relid = stamp->source}, 0);
+		SourceState *state = lfirst(cell);
+		TriggerSpec spec = capture_trigger_spec(model->id, &(Source){.relid = state->source}, 0);
 		FoundTrigger trigger = trigger_find(before->relid, &spec);
-		InheritanceMember leaf = {.storage = before->storage, .link = stamp->link};
+		InheritanceMember leaf = {.storage = before->storage, .link = state->link};
 
-		if (stamp->digest != source_state_leaf_digest(&leaf, &trigger, false))
+		if (state->digest != source_state_leaf_digest(&leaf, &trigger, false))
 			continue;
-		source_state_remove(stamp);
+		source_state_remove(state);
 		leaf.storage = after->storage;
-		stamp->digest = source_state_leaf_digest(&leaf, &trigger, false);
-		source_state_add(model->id, stamp);
+		state->digest = source_state_leaf_digest(&leaf, &trigger, false);
+		source_state_add(model->id, state);
 	}
 }

@@ -2,8 +2,8 @@
  * source_status.c
  *	  Telling, without a model's query, whether its next run will find what fired no trigger.
  *
- * A run compares the stamps with what the analyzed query reads.  This goes the other way, from the
- * stamps to the catalogs, which is quick and takes no lock on a source.  No run relies on it.
+ * A run compares the states with what the analyzed query reads.  This goes the other way, from the
+ * states to the catalogs, which is quick and takes no lock on a source.  No run relies on it.
  */
 #include "postgres.h"
 
@@ -33,17 +33,17 @@
 #include "util/citus.h"
 #include "util/compat.h"
 
-/* The link of a relation's stamp has a bit for ONLY, and one for each column that is read. */
+/* The link of a relation's state has a bit for ONLY, and one for each column that is read. */
 #define LINK_ONLY 1
 #define LINK_COLUMNS 63
 
-typedef struct Glance
+typedef struct StatusCheck
 {
 	const Model *model;
 	SourceState **leaves; /* by source and object */
 	int leaf_count;
 	Bitmapset *met; /* those of them that are still part of their source */
-} Glance;
+} StatusCheck;
 
 static Bitmapset *
 linked_columns(uint64 link)
@@ -107,23 +107,23 @@ link_of(Oid relid, const List *sources)
 void
 source_status_record(const Model *model, const List *relations, const List *sources)
 {
-	List *unstamped = list_delete_oid(list_copy(relations), model->relid);
+	List *unrecorded = list_delete_oid(list_copy(relations), model->relid);
 	ListCell *cell;
 
 	if (!model->strategy->stored && model->options.tests == NULL)
 		return;
 	foreach (cell, source_state_list(model->id, SOURCE_STATE_RELATION, InvalidOid))
 	{
-		const SourceState *stamp = lfirst(cell);
+		const SourceState *state = lfirst(cell);
 
-		if (list_member_oid(unstamped, stamp->object) &&
-			stamp->link == link_of(stamp->object, sources) &&
-			stamp->digest == relation_digest(stamp->object, stamp->link))
-			unstamped = list_delete_oid(unstamped, stamp->object);
+		if (list_member_oid(unrecorded, state->object) &&
+			state->link == link_of(state->object, sources) &&
+			state->digest == relation_digest(state->object, state->link))
+			unrecorded = list_delete_oid(unrecorded, state->object);
 		else
-			source_state_remove(stamp);
+			source_state_remove(state);
 	}
-	foreach (cell, unstamped)
+	foreach (cell, unrecorded)
 	{
 		uint64 link = link_of(lfirst_oid(cell), sources);
 
@@ -138,18 +138,18 @@ source_status_record(const Model *model, const List *relations, const List *sour
 }
 
 static char *
-check_relation(const SourceState *stamp)
+check_relation(const SourceState *state)
 {
-	uint64 digest = relation_digest(stamp->object, stamp->link);
+	uint64 digest = relation_digest(state->object, state->link);
 
-	if (digest == stamp->digest)
+	if (digest == state->digest)
 		return NULL;
 	if (digest == DIGEST_UNSURE)
 		return "a table or view that it read was dropped or replaced";
-	return psprintf(get_rel_relkind(stamp->object) == RELKIND_VIEW
+	return psprintf(get_rel_relkind(state->object) == RELKIND_VIEW
 						? "view %s was redefined or renamed"
 						: "%s was renamed, or a column of it that is read was changed",
-					sql_relation_name(stamp->object));
+					sql_relation_name(state->object));
 }
 
 /* False if that cannot be told at once. */
@@ -189,22 +189,22 @@ compare_leaves(const void *a, const void *b)
 }
 
 static char *
-check_leaf(Glance *glance, Oid source, const InheritanceMember *leaf, const TriggerSpec *spec)
+check_leaf(StatusCheck *check, Oid source, const InheritanceMember *leaf, const TriggerSpec *spec)
 {
 	const SourceState *key = &(SourceState){.source = source, .object = leaf->relid};
-	SourceState **stamp =
-		bsearch(&key, glance->leaves, glance->leaf_count, sizeof(SourceState *), compare_leaves);
+	SourceState **state =
+		bsearch(&key, check->leaves, check->leaf_count, sizeof(SourceState *), compare_leaves);
 	FoundTrigger trigger;
 
-	if (stamp == NULL)
+	if (state == NULL)
 		return has_no_pages(leaf)
 				   ? NULL
 				   : psprintf("%s has a new partition or child, %s", sql_relation_name(source),
 							  sql_relation_name(leaf->relid));
-	glance->met = bms_add_member(glance->met, (int) (stamp - glance->leaves));
+	check->met = bms_add_member(check->met, (int) (state - check->leaves));
 
 	trigger = trigger_find(leaf->relid, spec);
-	if ((*stamp)->digest == source_state_leaf_digest(leaf, &trigger, !trigger.fires_on_delete))
+	if ((*state)->digest == source_state_leaf_digest(leaf, &trigger, !trigger.fires_on_delete))
 		return NULL;
 	if (!OidIsValid(trigger.oid))
 		return psprintf("its trigger on %s was dropped", sql_relation_name(leaf->relid));
@@ -215,9 +215,8 @@ check_leaf(Glance *glance, Oid source, const InheritanceMember *leaf, const Trig
 					sql_relation_name(leaf->relid));
 }
 
-/* A model that was last run by version 0.1 has no stamp that says ONLY. */
 static bool
-reads_children(const Glance *glance, Oid source, const List *relations)
+reads_children(Oid source, const List *relations)
 {
 	const ListCell *cell;
 
@@ -226,44 +225,39 @@ reads_children(const Glance *glance, Oid source, const List *relations)
 		if (((SourceState *) lfirst(cell))->object == source)
 			return (((SourceState *) lfirst(cell))->link & LINK_ONLY) == 0;
 	}
-	for (int i = 0; i < glance->leaf_count; i++)
-	{
-		if (glance->leaves[i]->source == source && glance->leaves[i]->object != source)
-			return true;
-	}
-	return get_rel_relkind(source) == RELKIND_PARTITIONED_TABLE;
+	return true;
 }
 
 static char *
-check_source(Glance *glance, Oid source, bool inherit)
+check_source(StatusCheck *check, Oid source, bool inherit)
 {
-	TriggerSpec spec = capture_trigger_spec(glance->model->id, &(Source){.relid = source}, 0);
+	TriggerSpec spec = capture_trigger_spec(check->model->id, &(Source){.relid = source}, 0);
 	List *members = inheritance_members(source, inherit);
-	char *doubt = members == NIL ? "a table that it read was dropped or replaced" : NULL;
+	char *reason = members == NIL ? "a table that it read was dropped or replaced" : NULL;
 	ListCell *cell;
 
 	foreach (cell, members)
 	{
-		if (doubt == NULL && inheritance_is_leaf(lfirst(cell)))
-			doubt = check_leaf(glance, source, lfirst(cell), &spec);
+		if (reason == NULL && inheritance_is_leaf(lfirst(cell)))
+			reason = check_leaf(check, source, lfirst(cell), &spec);
 	}
-	return doubt;
+	return reason;
 }
 
-/* A leaf that only a unit came across is as new to the next claim as one with no stamp. */
+/* A leaf that only a unit came across is as new to the next run as one with no state. */
 static void
-load_leaves(Glance *glance)
+load_leaves(StatusCheck *check)
 {
-	List *stamps = source_state_list(glance->model->id, SOURCE_STATE_LEAF, InvalidOid);
+	List *states = source_state_list(check->model->id, SOURCE_STATE_LEAF, InvalidOid);
 	ListCell *cell;
 
-	glance->leaves = palloc(list_length(stamps) * sizeof(SourceState *));
-	foreach (cell, stamps)
+	check->leaves = palloc(list_length(states) * sizeof(SourceState *));
+	foreach (cell, states)
 	{
 		if (((SourceState *) lfirst(cell))->claimed)
-			glance->leaves[glance->leaf_count++] = lfirst(cell);
+			check->leaves[check->leaf_count++] = lfirst(cell);
 	}
-	qsort(glance->leaves, glance->leaf_count, sizeof(SourceState *), compare_leaves);
+	qsort(check->leaves, check->leaf_count, sizeof(SourceState *), compare_leaves);
 }
 
 static bool
@@ -278,8 +272,8 @@ static char *
 check_sources(const Model *model)
 {
 	List *relations = source_state_list(model->id, SOURCE_STATE_RELATION, InvalidOid);
-	Glance glance = {model};
-	char *doubt = NULL;
+	StatusCheck check = {model};
+	char *reason = NULL;
 	ListCell *cell;
 
 	if (relations == NIL &&
@@ -287,22 +281,22 @@ check_sources(const Model *model)
 		source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid) == NIL)
 		return "it was restored, and its sources may have changed meanwhile";
 	foreach (cell, relations)
-		doubt = doubt != NULL ? doubt : check_relation(lfirst(cell));
-	load_leaves(&glance);
+		reason = reason != NULL ? reason : check_relation(lfirst(cell));
+	load_leaves(&check);
 	foreach (cell, source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid))
 	{
 		Oid source = ((SourceState *) lfirst(cell))->source;
 
-		if (doubt == NULL)
-			doubt = check_source(&glance, source, reads_children(&glance, source, relations));
+		if (reason == NULL)
+			reason = check_source(&check, source, reads_children(source, relations));
 	}
-	for (int i = 0; doubt == NULL && i < glance.leaf_count; i++)
+	for (int i = 0; reason == NULL && i < check.leaf_count; i++)
 	{
-		if (!bms_is_member(i, glance.met) && follows_deletes(model, glance.leaves[i]->source))
-			doubt = psprintf("%s lost a partition or child",
-							 sql_relation_name(glance.leaves[i]->source));
+		if (!bms_is_member(i, check.met) && follows_deletes(model, check.leaves[i]->source))
+			reason = psprintf("%s lost a partition or child",
+							  sql_relation_name(check.leaves[i]->source));
 	}
-	return doubt;
+	return reason;
 }
 
 static bool
@@ -326,24 +320,24 @@ was_truncated(const Model *history)
 static bool
 date_has_changed(const Model *model)
 {
-	const List *stamps = source_state_list(model->id, SOURCE_STATE_CLOCK, InvalidOid);
+	const List *states = source_state_list(model->id, SOURCE_STATE_CLOCK, InvalidOid);
 
-	return stamps != NIL &&
-		   GetCurrentTimestamp() >= (TimestampTz) ((SourceState *) linitial(stamps))->link;
+	return states != NIL &&
+		   GetCurrentTimestamp() >= (TimestampTz) ((SourceState *) linitial(states))->link;
 }
 
 char *
 source_status_at(const Model *model)
 {
-	char *doubt = NULL;
+	char *reason = NULL;
 
 	if (!model->strategy->stored && model->options.tests == NULL)
 		return NULL;
 	if (strategy_is_mirror_table(model->strategy))
-		doubt = write_guard_check(model);
+		reason = write_guard_check(model);
 	else if (model->strategy->keeps_rows && was_truncated(model))
-		doubt = "its table was emptied";
-	if (doubt == NULL && date_has_changed(model))
-		doubt = "the date that it reads has changed";
-	return doubt != NULL ? doubt : check_sources(model);
+		reason = "its table was emptied";
+	if (reason == NULL && date_has_changed(model))
+		reason = "the date that it reads has changed";
+	return reason != NULL ? reason : check_sources(model);
 }

@@ -1,16 +1,16 @@
 /*
  * trigger.c
- *	  The row trigger that notes changes.
+ *	  The row trigger that records changes.
  *
- * Its arguments say all that it needs: the model's id, the source's OID, the grain, the noted
+ * Its arguments say all that it needs: the version_id, the source's OID, the grain, the captured
  * columns and the columns that are read.  Columns go by their numbers in the source, so a rename
  * does not matter.  One more argument, if it is there, has further columns that name a row's keys.
- * Those are noted only while a transaction has changed few rows.  For a history, that argument may
- * instead be the word "events": then each record says what happened to its row.
+ * Those are recorded only while a transaction has changed few rows.  For a history, that argument
+ * may instead be the word "events": then each record says what happened to its row.
  *
  * Anyone can make such a trigger, and a restored one names an OID of another database.  So one
  * whose arguments make no sense, or whose table is not part of the source that it names, does
- * nothing.  No model counts on it: a run vouches only for triggers that are exactly as it wants.
+ * nothing.  No model counts on it: a run trusts only triggers that are exactly as it wants.
  */
 #include "postgres.h"
 
@@ -33,7 +33,7 @@ enum
 	ARGUMENT_MODEL,
 	ARGUMENT_SOURCE,
 	ARGUMENT_GRAIN,
-	ARGUMENT_NOTED,
+	ARGUMENT_CAPTURED,
 	ARGUMENT_READ,
 	ARGUMENT_DETAIL,
 	ARGUMENT_COUNT
@@ -48,24 +48,24 @@ enum
 /* A trigger's arguments, worked out for the table that it is on. */
 typedef struct TriggerInfo
 {
-	XactChanges *pending; /* NULL if it does nothing */
+	XactChanges *buffer; /* NULL if it does nothing */
 	ChangeDesc shape;
-	AttrNumber *noted; /* NULL if any change stands for everything */
-	AttrNumber *read;  /* NULL if any update matters */
+	AttrNumber *captured; /* NULL if any change stands for everything */
+	AttrNumber *read;	  /* NULL if any update matters */
 	ChangeDesc detail;
-	AttrNumber *detailed; /* NULL if it notes no keys */
+	AttrNumber *detailed; /* NULL if it records no keys */
 	int read_count;
 } TriggerInfo;
 
 typedef struct TriggerInfoEntry
 {
 	Oid trigger;
-	TriggerInfo *watch;
+	TriggerInfo *info;
 } TriggerInfoEntry;
 
-static MemoryContext watch_context;
-static HTAB *watches;
-static bool watches_are_valid;
+static MemoryContext cache_context;
+static HTAB *trigger_cache;
+static bool cache_is_valid;
 static TriggerInfoEntry last_used; /* spares most rows the look-up */
 
 PG_FUNCTION_INFO_V1(incr_note_change);
@@ -147,93 +147,94 @@ find_columns(Relation table, Oid source, const List *columns)
 }
 
 static TriggerInfo *
-make_watch(Relation table, const Trigger *trigger)
+make_trigger_info(Relation table, const Trigger *trigger)
 {
-	TriggerInfo *watch = palloc0(sizeof(TriggerInfo));
+	TriggerInfo *info = palloc0(sizeof(TriggerInfo));
 	char **arguments = trigger->tgargs;
 	long model_id;
 	Oid source;
-	List *noted;
+	List *captured;
 	List *read;
 	bool with_events;
 
 	if (trigger->tgnargs < ARGUMENT_DETAIL || trigger->tgnargs > ARGUMENT_COUNT)
-		return watch;
+		return info;
 	model_id = strtol(arguments[ARGUMENT_MODEL], NULL, 10);
 	source = atooid(arguments[ARGUMENT_SOURCE]);
 	if (model_id <= 0 || model_id > PG_INT32_MAX || RelationUsesLocalBuffers(table) ||
 		!inheritance_contains(source, RelationGetRelid(table)))
-		return watch;
+		return info;
 
-	noted = parse_columns(arguments[ARGUMENT_NOTED]);
-	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), noted);
+	captured = parse_columns(arguments[ARGUMENT_CAPTURED]);
+	read = list_concat_unique_int(parse_columns(arguments[ARGUMENT_READ]), captured);
 	with_events =
 		trigger->tgnargs > ARGUMENT_DETAIL && strcmp(arguments[ARGUMENT_DETAIL], WITH_EVENTS) == 0;
-	if (with_events ? change_desc_init_events(&watch->shape, source, noted)
-					: change_desc_init(&watch->shape, source, noted,
+	if (with_events ? change_desc_init_events(&info->shape, source, captured)
+					: change_desc_init(&info->shape, source, captured,
 									   strtoi64(arguments[ARGUMENT_GRAIN], NULL, 10)))
-		watch->noted = find_columns(table, source, noted);
-	if (watch->noted != NULL && trigger->tgnargs > ARGUMENT_DETAIL && !with_events)
+		info->captured = find_columns(table, source, captured);
+	if (info->captured != NULL && trigger->tgnargs > ARGUMENT_DETAIL && !with_events)
 	{
-		List *detailed = list_concat_copy(noted, parse_columns(arguments[ARGUMENT_DETAIL]));
+		List *detailed = list_concat_copy(captured, parse_columns(arguments[ARGUMENT_DETAIL]));
 
 		read = list_concat_unique_int(read, detailed);
-		if (change_desc_init(&watch->detail, source, detailed, 0))
-			watch->detailed = find_columns(table, source, detailed);
+		if (change_desc_init(&info->detail, source, detailed, 0))
+			info->detailed = find_columns(table, source, detailed);
 	}
-	watch->read = find_columns(table, source, read);
-	watch->read_count = list_length(read);
-	watch->pending = xact_buffer_for((int32) model_id, source);
-	return watch;
+	info->read = find_columns(table, source, read);
+	info->read_count = list_length(read);
+	info->buffer = xact_buffer_for((int32) model_id, source);
+	return info;
 }
 
-/* A watch rests on its table, on all above it and on their types, and is cheap to make again. */
+/* An entry depends on its table, its ancestors and their types, and is cheap to make again. */
 static void
-invalidate_watches(Datum arg, Oid relid)
+invalidate_cache(Datum arg, Oid relid)
 {
-	watches_are_valid = false;
+	cache_is_valid = false;
 }
 
 static void
-reset_watches(void)
+reset_cache(void)
 {
 	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(TriggerInfoEntry)};
 
-	if (watch_context == NULL)
+	if (cache_context == NULL)
 	{
-		CacheRegisterRelcacheCallback(invalidate_watches, (Datum) 0);
-		watch_context =
-			AllocSetContextCreate(TopMemoryContext, "incrmodel watches", ALLOCSET_DEFAULT_SIZES);
+		CacheRegisterRelcacheCallback(invalidate_cache, (Datum) 0);
+		cache_context =
+			AllocSetContextCreate(TopMemoryContext, "incrmodel triggers", ALLOCSET_DEFAULT_SIZES);
 	}
-	MemoryContextReset(watch_context);
-	control.hcxt = watch_context;
-	watches = hash_create("incrmodel watches", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	watches_are_valid = true;
+	MemoryContextReset(cache_context);
+	control.hcxt = cache_context;
+	trigger_cache =
+		hash_create("incrmodel triggers", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	cache_is_valid = true;
 	last_used.trigger = InvalidOid;
 }
 
 /* The result is good until the next call. */
 static const TriggerInfo *
-find_watch(Relation table, const Trigger *trigger)
+find_trigger_info(Relation table, const Trigger *trigger)
 {
 	TriggerInfoEntry *entry;
 
-	if (!watches_are_valid)
-		reset_watches();
+	if (!cache_is_valid)
+		reset_cache();
 	if (last_used.trigger == trigger->tgoid)
-		return last_used.watch;
-	entry = hash_search(watches, &trigger->tgoid, HASH_FIND, NULL);
+		return last_used.info;
+	entry = hash_search(trigger_cache, &trigger->tgoid, HASH_FIND, NULL);
 	if (entry == NULL)
 	{
-		MemoryContext context = MemoryContextSwitchTo(watch_context);
-		TriggerInfo *watch = make_watch(table, trigger);
+		MemoryContext context = MemoryContextSwitchTo(cache_context);
+		TriggerInfo *info = make_trigger_info(table, trigger);
 
 		MemoryContextSwitchTo(context);
-		entry = hash_search(watches, &trigger->tgoid, HASH_ENTER, NULL);
-		entry->watch = watch;
+		entry = hash_search(trigger_cache, &trigger->tgoid, HASH_ENTER, NULL);
+		entry->info = info;
 	}
 	last_used = *entry;
-	return entry->watch;
+	return entry->info;
 }
 
 /* A toasted value that was left alone keeps its pointer.  None is fetched, to spare the writer. */
@@ -250,17 +251,17 @@ is_same_value(Datum old, Datum new, Form_pg_attribute column)
 }
 
 static bool
-update_matters(const TriggerInfo *watch, TupleTableSlot *old, TupleTableSlot *new)
+update_matters(const TriggerInfo *info, TupleTableSlot *old, TupleTableSlot *new)
 {
-	if (watch->read == NULL)
+	if (info->read == NULL)
 		return true;
-	for (int i = 0; i < watch->read_count; i++)
+	for (int i = 0; i < info->read_count; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(old->tts_tupleDescriptor, watch->read[i] - 1);
+		Form_pg_attribute column = TupleDescAttr(old->tts_tupleDescriptor, info->read[i] - 1);
 		bool old_null;
 		bool new_null;
-		Datum old_value = slot_getattr(old, watch->read[i], &old_null);
-		Datum new_value = slot_getattr(new, watch->read[i], &new_null);
+		Datum old_value = slot_getattr(old, info->read[i], &old_null);
+		Datum new_value = slot_getattr(new, info->read[i], &new_null);
 
 		if (old_null != new_null || (!old_null && !is_same_value(old_value, new_value, column)))
 			return true;
@@ -269,44 +270,43 @@ update_matters(const TriggerInfo *watch, TupleTableSlot *old, TupleTableSlot *ne
 }
 
 static void
-note_row(const TriggerInfo *watch, TupleTableSlot *row, RowEvent event)
+record_row(const TriggerInfo *info, TupleTableSlot *row, RowEvent event)
 {
 	int max_detailed = event == ROW_INSERTED ? MAX_DETAILED_INSERTS : MAX_DETAILED_ROWS;
 
-	if (watch->detailed != NULL &&
-		xact_buffer_add_detail(watch->pending, &watch->shape, &watch->detail, row, watch->detailed,
-							   max_detailed))
+	if (info->detailed != NULL && xact_buffer_add_detail(info->buffer, &info->shape, &info->detail,
+														 row, info->detailed, max_detailed))
 		return;
-	if (watch->noted != NULL)
-		xact_buffer_add_row(watch->pending, &watch->shape, row, watch->noted, event);
+	if (info->captured != NULL)
+		xact_buffer_add_row(info->buffer, &info->shape, row, info->captured, event);
 	else
-		xact_buffer_add_everything(watch->pending, "changed");
+		xact_buffer_add_everything(info->buffer, "changed");
 }
 
 Datum
 incr_note_change(PG_FUNCTION_ARGS)
 {
 	TriggerData *data = (TriggerData *) fcinfo->context;
-	const TriggerInfo *watch;
+	const TriggerInfo *info;
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(data->tg_event) ||
 		!TRIGGER_FIRED_AFTER(data->tg_event))
 		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 						errmsg("function incr.note_change must be fired after each row")));
 
-	watch = find_watch(data->tg_relation, data->tg_trigger);
-	if (watch->pending == NULL)
+	info = find_trigger_info(data->tg_relation, data->tg_trigger);
+	if (info->buffer == NULL)
 		return PointerGetDatum(NULL);
 
 	if (TRIGGER_FIRED_BY_INSERT(data->tg_event))
-		note_row(watch, data->tg_trigslot, ROW_INSERTED);
+		record_row(info, data->tg_trigslot, ROW_INSERTED);
 	else if (TRIGGER_FIRED_BY_DELETE(data->tg_event))
-		note_row(watch, data->tg_trigslot, ROW_DELETED);
-	else if (update_matters(watch, data->tg_trigslot, data->tg_newslot))
+		record_row(info, data->tg_trigslot, ROW_DELETED);
+	else if (update_matters(info, data->tg_trigslot, data->tg_newslot))
 	{
-		if (TRIGGER_FOR_DELETE(data->tg_trigger->tgtype) || watch->shape.has_event)
-			note_row(watch, data->tg_trigslot, ROW_BEFORE_UPDATE);
-		note_row(watch, data->tg_newslot, ROW_AFTER_UPDATE);
+		if (TRIGGER_FOR_DELETE(data->tg_trigger->tgtype) || info->shape.has_event)
+			record_row(info, data->tg_trigslot, ROW_BEFORE_UPDATE);
+		record_row(info, data->tg_newslot, ROW_AFTER_UPDATE);
 	}
 	return PointerGetDatum(NULL);
 }

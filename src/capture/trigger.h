@@ -1,6 +1,6 @@
 /*
  * trigger.h
- *	  The row trigger that notes changes.
+ *	  The row trigger that records changes.
  */
 #ifndef INCR_CAPTURE_TRIGGER_H
 #define INCR_CAPTURE_TRIGGER_H

@@ -89,7 +89,7 @@ FoundTrigger
 trigger_find(Oid relid, const TriggerSpec *spec)
 {
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	FoundTrigger found = {.state = STATE_WRONG, .relid = relid};
+	FoundTrigger found = {.state = TRIGGER_WRONG, .relid = relid};
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple row;
@@ -106,7 +106,7 @@ trigger_find(Oid relid, const TriggerSpec *spec)
 
 		found = describe_trigger(row);
 		if (matches_spec(catalog, row, spec))
-			found.state = always ? STATE_RIGHT : STATE_DISABLED;
+			found.state = always ? TRIGGER_RIGHT : TRIGGER_NOT_ALWAYS;
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);

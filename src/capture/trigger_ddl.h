@@ -19,14 +19,14 @@ typedef struct TriggerSpec
 	char *name;
 	Oid function;
 	int16 type;		 /* as in pg_trigger */
-	List *arguments; /* of C strings; the first is the model's id */
+	List *arguments; /* of C strings; the first is the version_id */
 } TriggerSpec;
 
 typedef enum TriggerState
 {
-	STATE_WRONG, /* missing, or not as in the spec */
-	STATE_DISABLED,
-	STATE_RIGHT,
+	TRIGGER_WRONG, /* missing, or not as in the spec */
+	TRIGGER_NOT_ALWAYS,
+	TRIGGER_RIGHT,
 } TriggerState;
 
 typedef struct FoundTrigger

@@ -4,7 +4,7 @@
  *
  * A statement trigger fires only on the table that the statement names, so each partition has its
  * own.  To get past one, a user must drop or disable it, rewrite the table, or add or remove a
- * partition, and each of these leaves a trace that the stamps show.  A table of Citus can have
+ * partition, and each of these leaves a trace in the source state.  A table of Citus can have
  * no guard.
  *
  * A write through a parent, or by a subscription, fires no statement trigger of the table.  The
@@ -38,20 +38,20 @@
 #define GUARD_TRIGGER "incr_guard"
 
 /* One call of write_guard_open that is still in force. */
-typedef struct Opening
+typedef struct OpenGuard
 {
 	int32 model_id;
 	SubTransactionId opened_in;
-	struct Opening *outer;
-} Opening;
+	struct OpenGuard *outer;
+} OpenGuard;
 
-typedef struct StampEntry
+typedef struct GuardEntry
 {
 	Oid relid;
-	SourceState *stamp;
-} StampEntry;
+	SourceState *state;
+} GuardEntry;
 
-static Opening *openings; /* innermost first, in the transaction's memory */
+static OpenGuard *open_guards; /* innermost first, in the transaction's memory */
 
 PG_FUNCTION_INFO_V1(incr_refuse_write);
 
@@ -59,21 +59,22 @@ static void
 close_at_end(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-		openings = NULL;
+		open_guards = NULL;
 }
 
 static void
 close_at_rollback(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
 {
-	while (event == SUBXACT_EVENT_ABORT_SUB && openings != NULL && openings->opened_in >= subid)
-		openings = openings->outer;
+	while (event == SUBXACT_EVENT_ABORT_SUB && open_guards != NULL &&
+		   open_guards->opened_in >= subid)
+		open_guards = open_guards->outer;
 }
 
 void
 write_guard_open(const Model *model)
 {
 	static bool registered;
-	Opening *opening = MemoryContextAlloc(TopTransactionContext, sizeof(Opening));
+	OpenGuard *guard = MemoryContextAlloc(TopTransactionContext, sizeof(OpenGuard));
 
 	if (!registered)
 	{
@@ -81,23 +82,23 @@ write_guard_open(const Model *model)
 		RegisterSubXactCallback(close_at_rollback, NULL);
 		registered = true;
 	}
-	*opening = (Opening){model->id, GetCurrentSubTransactionId(), openings};
-	openings = opening;
+	*guard = (OpenGuard){model->id, GetCurrentSubTransactionId(), open_guards};
+	open_guards = guard;
 }
 
 void
 write_guard_close(void)
 {
-	if (openings != NULL)
-		openings = openings->outer;
+	if (open_guards != NULL)
+		open_guards = open_guards->outer;
 }
 
 static bool
 is_open(const Trigger *trigger)
 {
-	for (const Opening *opening = openings; opening != NULL; opening = opening->outer)
+	for (const OpenGuard *guard = open_guards; guard != NULL; guard = guard->outer)
 	{
-		if (trigger->tgnargs == 1 && strtol(trigger->tgargs[0], NULL, 10) == opening->model_id)
+		if (trigger->tgnargs == 1 && strtol(trigger->tgargs[0], NULL, 10) == guard->model_id)
 			return true;
 	}
 	return false;
@@ -180,18 +181,18 @@ guarded_digest(const Model *model, const InheritanceMember *member, const FoundT
 	return digest;
 }
 
-/* If doubted is given, this transaction has yet to repair that member, and did not just make it. */
+/* untrusted is the member if the table is being repaired, and NULL if it was just made. */
 static void
-protect(const Model *model, Oid relid, const InheritanceMember *doubted)
+protect(const Model *model, Oid relid, const InheritanceMember *untrusted)
 {
 	TriggerSpec spec = guard_spec(model);
-	SourceState stamp = {
+	SourceState state = {
 		.kind = SOURCE_STATE_GUARD, .object = relid, .claimed = true, .bounds = BOUNDS_UNKNOWN};
 	FoundTrigger trigger;
 	List *members;
 
 	CommandCounterIncrement();
-	if (trigger_find(relid, &spec).state != STATE_RIGHT)
+	if (trigger_find(relid, &spec).state != TRIGGER_RIGHT)
 	{
 		lock_without_queueing(relid, ShareRowExclusiveLock);
 		if (get_rel_name(relid) != NULL)
@@ -203,11 +204,12 @@ protect(const Model *model, Oid relid, const InheritanceMember *doubted)
 	if (members == NIL)
 		return;
 	trigger = trigger_find(relid, &spec);
-	stamp.digest = unguarded_writes(model, relid) == NULL &&
-						   (doubted == NULL || inheritance_is_settled(doubted, trigger.written_by))
-					   ? guarded_digest(model, linitial(members), &trigger)
-					   : DIGEST_UNSURE;
-	source_state_add(model->id, &stamp);
+	state.digest =
+		unguarded_writes(model, relid) == NULL &&
+				(untrusted == NULL || inheritance_is_settled(untrusted, trigger.written_by))
+			? guarded_digest(model, linitial(members), &trigger)
+			: DIGEST_UNSURE;
+	source_state_add(model->id, &state);
 }
 
 void
@@ -224,7 +226,7 @@ find_guard(const Model *model, Oid relid)
 	TriggerSpec spec = guard_spec(model);
 	FoundTrigger trigger = trigger_find(relid, &spec);
 
-	return trigger.state == STATE_WRONG ? InvalidOid : trigger.oid;
+	return trigger.state == TRIGGER_WRONG ? InvalidOid : trigger.oid;
 }
 
 void
@@ -238,42 +240,42 @@ write_guard_forget(const Model *model, Oid relid)
 }
 
 static HTAB *
-stamps_by_relation(const Model *model)
+states_by_relation(const Model *model)
 {
-	List *stamps = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
+	List *states = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
 	HASHCTL control = {
-		.keysize = sizeof(Oid), .entrysize = sizeof(StampEntry), .hcxt = CurrentMemoryContext};
-	HTAB *table = hash_create("incrmodel guards", list_length(stamps) + 1, &control,
+		.keysize = sizeof(Oid), .entrysize = sizeof(GuardEntry), .hcxt = CurrentMemoryContext};
+	HTAB *table = hash_create("incrmodel guards", list_length(states) + 1, &control,
 							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	ListCell *cell;
 
-	foreach (cell, stamps)
+	foreach (cell, states)
 	{
-		SourceState *stamp = lfirst(cell);
-		StampEntry *entry = hash_search(table, &stamp->object, HASH_ENTER, NULL);
+		SourceState *state = lfirst(cell);
+		GuardEntry *entry = hash_search(table, &state->object, HASH_ENTER, NULL);
 
-		entry->stamp = stamp;
+		entry->state = state;
 	}
 	return table;
 }
 
-/* Why one table of the model cannot be vouched for, or NULL.  Takes its stamp out of the set. */
+/* Why one table of the model cannot be trusted, or NULL.  Takes its state out of the set. */
 static char *
 check_member(const Model *model, const InheritanceMember *member, const TriggerSpec *spec,
-			 HTAB *stamps)
+			 HTAB *states)
 {
-	StampEntry *entry = hash_search(stamps, &member->relid, HASH_REMOVE, NULL);
+	GuardEntry *entry = hash_search(states, &member->relid, HASH_REMOVE, NULL);
 	FoundTrigger trigger = trigger_find(member->relid, spec);
 	char *unguarded = unguarded_writes(model, member->relid);
 
 	if (entry == NULL)
 		return member->parent == NULL ? "its table was restored or replaced"
 									  : "a partition was added to its table by hand";
-	if (trigger.state != STATE_RIGHT)
+	if (trigger.state != TRIGGER_RIGHT)
 		return "the guard on its table was dropped or disabled";
 	if (member->detaching)
 		return "a partition is being detached from its table";
-	if (entry->stamp->digest == guarded_digest(model, member, &trigger) && unguarded == NULL)
+	if (entry->state->digest == guarded_digest(model, member, &trigger) && unguarded == NULL)
 		return NULL;
 	return unguarded ? unguarded : "its table was altered, or was unguarded for a while";
 }
@@ -282,36 +284,36 @@ static char *
 check_members(const Model *model, bool repairs)
 {
 	TriggerSpec spec = guard_spec(model);
-	HTAB *stamps;
+	HTAB *states;
 	char *reason = NULL;
 	List *members;
 	HASH_SEQ_STATUS status;
-	StampEntry *entry;
+	GuardEntry *entry;
 	ListCell *cell;
 
 	if (citus_manages(model->relid))
 		return NULL;
-	stamps = stamps_by_relation(model);
+	states = states_by_relation(model);
 	AcceptInvalidationMessages();
 	members = inheritance_members(model->relid, true);
 	foreach (cell, members)
 	{
 		const InheritanceMember *member = lfirst(cell);
-		char *doubt = check_member(model, member, &spec, stamps);
+		char *found = check_member(model, member, &spec, states);
 
-		if (doubt != NULL && repairs)
+		if (found != NULL && repairs)
 			protect(model, member->relid, member);
-		reason = reason ? reason : doubt;
+		reason = reason ? reason : found;
 	}
 
-	hash_seq_init(&status, stamps);
+	hash_seq_init(&status, states);
 	while ((entry = hash_seq_search(&status)) != NULL)
 	{
 		if (repairs)
 			write_guard_forget(model, entry->relid);
 		reason = reason ? reason : "a partition was removed from its table by hand";
 	}
-	hash_destroy(stamps);
+	hash_destroy(states);
 	return reason ? pstrdup(reason) : NULL;
 }
 
@@ -341,18 +343,18 @@ write_guard_note_exposure(Oid relid)
 void
 write_guard_remove(const Model *model)
 {
-	List *stamps = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
+	List *states = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
 	List *members = inheritance_members(model->relid, true);
 	List *relids = NIL;
 	ListCell *cell;
 
 	foreach (cell, members)
 		relids = lappend_oid(relids, ((InheritanceMember *) lfirst(cell))->relid);
-	foreach (cell, stamps)
+	foreach (cell, states)
 		relids = list_append_unique_oid(relids, ((SourceState *) lfirst(cell))->object);
 
 	lock_relations(relids, AccessExclusiveLock);
 	foreach (cell, relids)
 		trigger_drop(find_guard(model, lfirst_oid(cell)));
-	source_state_remove_all(stamps);
+	source_state_remove_all(states);
 }

@@ -8,8 +8,8 @@
 #include "catalog/model.h"
 
 /*
- * Guard a table or partition that this transaction made for the model or altered, and take it as
- * it is now for right.  Workers of one run may call it side by side, for different partitions.
+ * Guard a table or partition that this transaction made for the model or altered, and trust what it
+ * holds now.  Workers of one run may call it side by side, for different partitions.
  */
 extern void write_guard_protect(const Model *model, Oid relid);
 
@@ -31,12 +31,11 @@ extern void write_guard_note_exposure(Oid relid);
 /* Leave an ordinary table behind. */
 extern void write_guard_remove(const Model *model);
 
-/* Let this backend write the model's table, until write_guard_close or the (sub)transaction aborts.
- */
+/* Let this backend write the model's table, until write_guard_close or a rollback. */
 extern void write_guard_open(const Model *model);
 extern void write_guard_close(void);
 
-/* Whether a trigger function is one of ours: the guard, or the one that notes changes. */
+/* Whether a trigger function is one of ours: the guard, or the one that records changes. */
 extern bool write_guard_is_own_trigger(Oid function);
 
 #endif

@@ -1,14 +1,14 @@
 /*
  * xact_buffer.c
- *	  The notes that this transaction holds in memory until it commits.
+ *	  The records that this transaction holds in memory until it commits.
  *
  * They are written just before the commit or the prepare, which is after all deferred triggers, and
- * earlier if they outgrow their memory or a run in this transaction claims them.
+ * earlier if they outgrow their memory or a run in this transaction consumes them.
  *
- * Notes are not kept apart by savepoint, since noting too much is safe.  A rollback forgets them
- * only if they all came after its savepoint.  If it undoes the writing of notes from before its
- * savepoint, their values are lost, and "everything" takes their place.  Both tests rest on this:
- * while a subtransaction is open, all ids from its own upward are its own or its children's.
+ * Records are not kept apart by savepoint, since recording too much is safe.  A rollback forgets
+ * them only if they all came after its savepoint.  If it undoes the writing of records from before
+ * its savepoint, their values are lost, and "everything" takes their place.  Both tests rest on
+ * this: while a subtransaction is open, all ids from its own upward are its own or its children's.
  */
 #include "postgres.h"
 
@@ -26,7 +26,7 @@
 
 struct XactChanges
 {
-	Overflow backlog; /* it starts with the hash key */
+	Overflow overflow; /* it starts with the hash key */
 
 	/* The rest is for the present transaction. */
 	bool is_listed;
@@ -34,9 +34,9 @@ struct XactChanges
 	ChangeSet *set;
 	int detailed_rows; /* 0 unless the set is of details */
 	const char *everything;
-	SubTransactionId first_noted_in; /* invalid if there are no notes */
+	SubTransactionId first_change_in; /* invalid if there are no records */
 
-	/* Rolling back a subtransaction after the first, up to the second, undoes written notes. */
+	/* Rolling back a subtransaction after the first, up to the second, undoes written records. */
 	SubTransactionId exposed_after;
 	SubTransactionId exposed_until;
 };
@@ -44,10 +44,10 @@ struct XactChanges
 typedef struct WatchedLeaf
 {
 	Oid relid;
-	XactChanges *pending;
+	XactChanges *buffer;
 } WatchedLeaf;
 
-static HTAB *all_pending;
+static HTAB *buffers;
 static slist_head listed; /* those that this transaction has used */
 static MemoryContext set_context;
 static bool is_committing;
@@ -55,30 +55,30 @@ static List *watched_leaves;
 static object_access_hook_type next_access_hook;
 
 static void
-forget_notes(XactChanges *pending)
+forget_changes(XactChanges *buffer)
 {
-	pending->set = NULL;
-	pending->detailed_rows = 0;
-	pending->everything = NULL;
-	pending->first_noted_in = InvalidSubTransactionId;
+	buffer->set = NULL;
+	buffer->detailed_rows = 0;
+	buffer->everything = NULL;
+	buffer->first_change_in = InvalidSubTransactionId;
 }
 
 static void
-write_notes(XactChanges *pending)
+write_changes(XactChanges *buffer)
 {
 	SubTransactionId current = GetCurrentSubTransactionId();
 
-	if (pending->everything != NULL)
-		overflow_write_everything(&pending->backlog, pending->everything);
-	else if (pending->set != NULL)
-		overflow_write(&pending->backlog, pending->set);
+	if (buffer->everything != NULL)
+		overflow_write_everything(&buffer->overflow, buffer->everything);
+	else if (buffer->set != NULL)
+		overflow_write(&buffer->overflow, buffer->set);
 
-	if (current > pending->first_noted_in)
+	if (current > buffer->first_change_in)
 	{
-		if (pending->exposed_until == InvalidSubTransactionId ||
-			pending->first_noted_in < pending->exposed_after)
-			pending->exposed_after = pending->first_noted_in;
-		pending->exposed_until = Max(pending->exposed_until, current);
+		if (buffer->exposed_until == InvalidSubTransactionId ||
+			buffer->first_change_in < buffer->exposed_after)
+			buffer->exposed_after = buffer->first_change_in;
+		buffer->exposed_until = Max(buffer->exposed_until, current);
 	}
 }
 
@@ -91,13 +91,13 @@ xact_buffer_flush(int32 model_id)
 		return;
 	slist_foreach(iterator, &listed)
 	{
-		XactChanges *pending = slist_container(XactChanges, node, iterator.cur);
+		XactChanges *buffer = slist_container(XactChanges, node, iterator.cur);
 
-		if (pending->first_noted_in == InvalidSubTransactionId ||
-			(model_id != ALL_MODELS && model_id != pending->backlog.model_id))
+		if (buffer->first_change_in == InvalidSubTransactionId ||
+			(model_id != ALL_MODELS && model_id != buffer->overflow.model_id))
 			continue;
-		write_notes(pending);
-		forget_notes(pending);
+		write_changes(buffer);
+		forget_changes(buffer);
 	}
 	if (model_id == ALL_MODELS)
 		MemoryContextReset(set_context);
@@ -108,11 +108,11 @@ reset_all(void)
 {
 	while (!slist_is_empty(&listed))
 	{
-		XactChanges *pending = slist_container(XactChanges, node, slist_pop_head_node(&listed));
+		XactChanges *buffer = slist_container(XactChanges, node, slist_pop_head_node(&listed));
 
-		forget_notes(pending);
-		pending->is_listed = false;
-		pending->exposed_until = InvalidSubTransactionId;
+		forget_changes(buffer);
+		buffer->is_listed = false;
+		buffer->exposed_until = InvalidSubTransactionId;
 	}
 	MemoryContextReset(set_context);
 	is_committing = false;
@@ -132,14 +132,14 @@ at_transaction_event(XactEvent event, void *arg)
 }
 
 static void
-roll_back(XactChanges *pending, SubTransactionId subid)
+roll_back(XactChanges *buffer, SubTransactionId subid)
 {
-	if (pending->first_noted_in >= subid)
-		forget_notes(pending);
-	if (pending->exposed_after < subid && subid <= pending->exposed_until)
+	if (buffer->first_change_in >= subid)
+		forget_changes(buffer);
+	if (buffer->exposed_after < subid && subid <= buffer->exposed_until)
 	{
-		pending->everything = "was changed by a transaction that was partly rolled back";
-		pending->first_noted_in = pending->exposed_after;
+		buffer->everything = "was changed by a transaction that was partly rolled back";
+		buffer->first_change_in = buffer->exposed_after;
 	}
 }
 
@@ -153,9 +153,9 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransacti
 		return;
 	slist_foreach(iterator, &listed)
 	{
-		XactChanges *pending = slist_container(XactChanges, node, iterator.cur);
+		XactChanges *buffer = slist_container(XactChanges, node, iterator.cur);
 
-		roll_back(pending, subid);
+		roll_back(buffer, subid);
 	}
 }
 
@@ -173,7 +173,7 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int subid, void
 		const WatchedLeaf *leaf = lfirst(cell);
 
 		if (leaf->relid == object)
-			xact_buffer_add_everything(leaf->pending, "was truncated");
+			xact_buffer_add_everything(leaf->buffer, "was truncated");
 	}
 }
 
@@ -181,52 +181,52 @@ XactChanges *
 xact_buffer_for(int32 model_id, Oid source)
 {
 	Overflow key = {.model_id = model_id, .source = source};
-	XactChanges *pending;
+	XactChanges *buffer;
 	bool found;
 
-	if (all_pending == NULL)
+	if (buffers == NULL)
 	{
-		HASHCTL control = {.keysize = offsetof(Overflow, standing),
+		HASHCTL control = {.keysize = offsetof(Overflow, is_open),
 						   .entrysize = sizeof(XactChanges)};
 
 		set_context =
-			AllocSetContextCreate(TopMemoryContext, "incrmodel notes", ALLOCSET_DEFAULT_MINSIZE,
+			AllocSetContextCreate(TopMemoryContext, "incrmodel changes", ALLOCSET_DEFAULT_MINSIZE,
 								  ALLOCSET_DEFAULT_INITSIZE, MEMORY_LIMIT / 8);
 		RegisterXactCallback(at_transaction_event, NULL);
 		RegisterSubXactCallback(at_subtransaction_event, NULL);
-		all_pending = hash_create("incrmodel pending", 16, &control, HASH_ELEM | HASH_BLOBS);
+		buffers = hash_create("incrmodel change buffers", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
-	pending = hash_search(all_pending, &key, HASH_ENTER, &found);
+	buffer = hash_search(buffers, &key, HASH_ENTER, &found);
 	if (!found)
-		*pending = (XactChanges){.backlog = key};
-	return pending;
+		*buffer = (XactChanges){.overflow = key};
+	return buffer;
 }
 
 static void
-begin_note(XactChanges *pending)
+begin_change(XactChanges *buffer)
 {
-	if (!pending->is_listed)
-		slist_push_head(&listed, &pending->node);
-	pending->is_listed = true;
-	if (pending->first_noted_in == InvalidSubTransactionId)
-		pending->first_noted_in = GetCurrentSubTransactionId();
+	if (!buffer->is_listed)
+		slist_push_head(&listed, &buffer->node);
+	buffer->is_listed = true;
+	if (buffer->first_change_in == InvalidSubTransactionId)
+		buffer->first_change_in = GetCurrentSubTransactionId();
 }
 
 /* Another extension may write a source in its own callback, after ours has run. */
 static void
-end_note(void)
+end_change(void)
 {
 	if (is_committing || MemoryContextMemAllocated(set_context, false) > MEMORY_LIMIT)
 		xact_buffer_flush(ALL_MODELS);
 }
 
 void
-xact_buffer_add_everything(XactChanges *pending, const char *reason)
+xact_buffer_add_everything(XactChanges *buffer, const char *reason)
 {
-	begin_note(pending);
-	if (pending->everything == NULL)
-		pending->everything = reason;
-	end_note();
+	begin_change(buffer);
+	if (buffer->everything == NULL)
+		buffer->everything = reason;
+	end_change();
 }
 
 static ChangeSet *
@@ -240,88 +240,88 @@ create_set(const ChangeDesc *shape)
 }
 
 bool
-xact_buffer_add_detail(XactChanges *pending, const ChangeDesc *shape, const ChangeDesc *detail,
+xact_buffer_add_detail(XactChanges *buffer, const ChangeDesc *shape, const ChangeDesc *detail,
 					   TupleTableSlot *row, const AttrNumber *columns, int max_rows)
 {
-	if (pending->everything != NULL || (pending->set != NULL && pending->detailed_rows == 0))
+	if (buffer->everything != NULL || (buffer->set != NULL && buffer->detailed_rows == 0))
 		return false;
-	begin_note(pending);
-	if (pending->set == NULL)
+	begin_change(buffer);
+	if (buffer->set == NULL)
 	{
-		pending->set = create_set(detail);
-		change_set_follow_least(pending->set, shape->grain > 0);
+		buffer->set = create_set(detail);
+		change_set_follow_least(buffer->set, shape->grain > 0);
 	}
-	pending->detailed_rows++;
-	if (!change_desc_equal(detail, change_set_shape(pending->set)))
+	buffer->detailed_rows++;
+	if (!change_desc_equal(detail, change_set_shape(buffer->set)))
 		return false;
-	if (pending->detailed_rows > max_rows || !change_set_add_row(pending->set, row, columns, 0))
+	if (buffer->detailed_rows > max_rows || !change_set_add_row(buffer->set, row, columns, 0))
 	{
 		ChangeSet *plain = create_set(shape);
 
-		change_set_add_all(plain, pending->set);
-		pending->set = plain;
-		pending->detailed_rows = 0;
+		change_set_add_all(plain, buffer->set);
+		buffer->set = plain;
+		buffer->detailed_rows = 0;
 		return false;
 	}
-	end_note();
+	end_change();
 	return true;
 }
 
 void
-xact_buffer_add_row(XactChanges *pending, const ChangeDesc *shape, TupleTableSlot *row,
+xact_buffer_add_row(XactChanges *buffer, const ChangeDesc *shape, TupleTableSlot *row,
 					const AttrNumber *columns, RowEvent event)
 {
-	if (pending->everything != NULL)
+	if (buffer->everything != NULL)
 		return;
-	begin_note(pending);
-	if (pending->set == NULL)
-		pending->set = create_set(shape);
-	if (!change_desc_equal(shape, change_set_shape(pending->set)))
-		pending->everything = "was altered between two changes";
-	else if (!change_set_add_row(pending->set, row, columns, event))
-		pending->everything = "had a change with a value too large to note";
-	end_note();
+	begin_change(buffer);
+	if (buffer->set == NULL)
+		buffer->set = create_set(shape);
+	if (!change_desc_equal(shape, change_set_shape(buffer->set)))
+		buffer->everything = "was altered between two changes";
+	else if (!change_set_add_row(buffer->set, row, columns, event))
+		buffer->everything = "had a change with a value too large to record";
+	end_change();
 }
 
-typedef struct Reading
+typedef struct BufferReadContext
 {
-	ChangeRecord note;
-	NoteCallback callback;
+	ChangeRecord record;
+	ChangeRecordCallback callback;
 	void *arg;
-} Reading;
+} BufferReadContext;
 
 static void
 pass_on(const char *data, int size, void *arg)
 {
-	Reading *reading = arg;
+	BufferReadContext *context = arg;
 
-	reading->note.data = data;
-	reading->note.size = size;
-	reading->callback(&reading->note, reading->arg);
+	context->record.data = data;
+	context->record.size = size;
+	context->callback(&context->record, context->arg);
 }
 
 void
-xact_buffer_read(int32 model_id, NoteCallback callback, void *arg)
+xact_buffer_read(int32 model_id, ChangeRecordCallback callback, void *arg)
 {
 	slist_iter iterator;
 
 	slist_foreach(iterator, &listed)
 	{
-		const XactChanges *pending = slist_container(XactChanges, node, iterator.cur);
-		Reading reading = {{.model_id = model_id,
-							.source = pending->backlog.source,
-							.kind = pending->everything ? RECORD_STANDING : RECORD_VALUES,
-							.since = DT_NOBEGIN,
-							.is_own = true},
-						   callback,
-						   arg};
+		const XactChanges *buffer = slist_container(XactChanges, node, iterator.cur);
+		BufferReadContext context = {{.model_id = model_id,
+									  .source = buffer->overflow.source,
+									  .kind = buffer->everything ? RECORD_OPEN : RECORD_VALUES,
+									  .since = DT_NOBEGIN,
+									  .is_own = true},
+									 callback,
+									 arg};
 
-		if (pending->backlog.model_id != model_id)
+		if (buffer->overflow.model_id != model_id)
 			continue;
-		if (pending->everything != NULL)
-			pass_on(pending->everything, (int) strlen(pending->everything), &reading);
-		else if (pending->set != NULL)
-			change_set_pack(pending->set, pass_on, &reading);
+		if (buffer->everything != NULL)
+			pass_on(buffer->everything, (int) strlen(buffer->everything), &context);
+		else if (buffer->set != NULL)
+			change_set_pack(buffer->set, pass_on, &context);
 	}
 }
 
@@ -329,11 +329,11 @@ void
 xact_buffer_watch_truncate(int32 model_id, Oid source, Oid leaf)
 {
 	static bool is_hooked;
-	XactChanges *pending = xact_buffer_for(model_id, source);
+	XactChanges *buffer = xact_buffer_for(model_id, source);
 	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
 	WatchedLeaf *watched = palloc(sizeof(WatchedLeaf));
 
-	*watched = (WatchedLeaf){leaf, pending};
+	*watched = (WatchedLeaf){leaf, buffer};
 	watched_leaves = lappend(watched_leaves, watched);
 	MemoryContextSwitchTo(context);
 

@@ -1,18 +1,18 @@
 /*
  * change_log.c
- *	  The notes that writers of a source leave for a model.
+ *	  The change log, incr.queue: the records that writers of a source leave for a model.
  *
- * An index entry costs a writer nearly as much as its note, so notes of values have none.  They are
- * found through markers: indexed rows that say "this page holds notes for this model".  Every such
- * note that is committed has a marker that is committed, because:
+ * An index entry costs a writer nearly as much as its record, so records of values have none.  They
+ * are found through markers: indexed rows that say "this page holds records for this model".  Every
+ * such record that is committed has a marker that is committed, because:
  *
- * - A writer first adds its note, and then looks on that page for a marker that nobody else is
+ * - A writer first adds its record, and then looks on that page for a marker that nobody else is
  *   still adding or deleting.  If there is none, it adds one.
- * - A run first deletes the markers, and then reads their pages.  So it meets the note of every
- *   writer that relied on one.  If it cannot take a note yet, it marks the page again.
+ * - A run first deletes the markers, and then reads their pages.  So it meets the record of every
+ *   writer that relied on one.  If a record has to stay, it marks the page again.
  *
  * No scan here uses an MVCC snapshot.  In a serializable transaction that would take predicate
- * locks, through which a reader of the queue could abort a writer.
+ * locks, through which a reader of the change log could abort a writer.
  */
 #include "postgres.h"
 
@@ -41,7 +41,7 @@
 
 enum
 {
-	COLUMN_MODEL,
+	COLUMN_VERSION_ID,
 	COLUMN_SOURCE,
 	COLUMN_KIND,
 	COLUMN_SINCE,
@@ -60,24 +60,24 @@ typedef struct RowStart
 /* The data of a marker, with which its row ends. */
 typedef struct Marker
 {
-	Oid file; /* once the queue is rewritten, the notes may be on any page */
+	Oid file; /* once the change log is rewritten, the records may be on any page */
 	BlockNumber page;
 } Marker;
 
-typedef enum Verdict
+typedef enum WalkAction
 {
-	VERDICT_KEEP,
-	VERDICT_REMOVE,
-	VERDICT_STOP, /* only for a walk that removes nothing */
-} Verdict;
+	WALK_KEEP,
+	WALK_REMOVE,
+	WALK_STOP, /* only for a walk that removes nothing */
+} WalkAction;
 
-/* A pass over a model's notes that are committed, or this transaction's own. */
-typedef struct Walk
+/* A pass over a model's records that are committed, or this transaction's own. */
+typedef struct LogWalk
 {
-	Relation queue;
+	Relation log;
 	int32 model_id;
 	bool removes;
-	Verdict (*visit)(const ChangeRecord *note, HeapTuple row, void *arg); /* or NULL */
+	WalkAction (*visit)(const ChangeRecord *record, HeapTuple row, void *arg); /* or NULL */
 	void *arg;
 
 	/* The rest starts as zero. */
@@ -85,47 +85,47 @@ typedef struct Walk
 	List *pages;	 /* block numbers, kept as OIDs, which are as wide */
 	bool every_page; /* there was a marker for another file */
 	bool stopped;
-} Walk;
+} LogWalk;
 
-typedef struct Measure
+typedef struct MeasureContext
 {
 	Oid source;
 	int64 size;
-	BlockNumber page; /* of the last note */
-} Measure;
+	BlockNumber page; /* of the last record */
+} MeasureContext;
 
-typedef struct Reader
+typedef struct ReadContext
 {
 	StringInfo rows;
-	NoteCallback callback;
+	ChangeRecordCallback callback;
 	void *arg;
-} Reader;
+} ReadContext;
 
 /* A model's indexed rows of one kind, or of ANY_KIND. */
 static SysScanDesc
-begin_scan(Relation queue, Snapshot snapshot, int32 model_id, char kind)
+begin_scan(Relation log, Snapshot snapshot, int32 model_id, char kind)
 {
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+	ScanKeyInit(&keys[0], COLUMN_VERSION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum(model_id));
 	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ, CharGetDatum(kind));
-	return systable_beginscan(queue, catalog_relation("queue_index"), true, snapshot,
+	return systable_beginscan(log, catalog_relation("queue_index"), true, snapshot,
 							  kind == ANY_KIND ? 1 : 2, keys);
 }
 
-/* The note points into the row. */
+/* The record points into the row. */
 static ChangeRecord
-note_from_row(Relation queue, HeapTuple row)
+record_from_row(Relation log, HeapTuple row)
 {
 	Datum values[COLUMN_COUNT];
 	bool nulls[COLUMN_COUNT];
 	bytea *data;
 
-	heap_deform_tuple(row, RelationGetDescr(queue), values, nulls);
+	heap_deform_tuple(row, RelationGetDescr(log), values, nulls);
 	data = DatumGetByteaPP(values[COLUMN_DATA]);
 	return (ChangeRecord){
-		.model_id = DatumGetInt32(values[COLUMN_MODEL]),
+		.model_id = DatumGetInt32(values[COLUMN_VERSION_ID]),
 		.source = DatumGetObjectId(values[COLUMN_SOURCE]),
 		.kind = (ChangeRecordKind) DatumGetChar(values[COLUMN_KIND]),
 		.data = VARDATA_ANY(data),
@@ -144,12 +144,12 @@ row_is(HeapTuple row, int32 model_id, char kind)
 
 /* InvalidBlockNumber if the marker is from before a rewrite. */
 static BlockNumber
-marked_page(Relation queue, HeapTuple row)
+marked_page(Relation log, HeapTuple row)
 {
 	Marker marker;
 
 	memcpy(&marker, (char *) row->t_data + row->t_len - sizeof(Marker), sizeof(Marker));
-	return marker.file == queue->rd_rel->relfilenode ? marker.page : InvalidBlockNumber;
+	return marker.file == log->rd_rel->relfilenode ? marker.page : InvalidBlockNumber;
 }
 
 /* Whether no other transaction is still inserting or deleting the row that was last found. */
@@ -161,48 +161,48 @@ is_at_rest(const SnapshotData *dirty)
 
 /* Returns the page that needs a marker for it, or InvalidBlockNumber if it is indexed. */
 static BlockNumber
-insert_row(Relation queue, const ChangeRecord *note)
+insert_row(Relation log, const ChangeRecord *record)
 {
 	PGAlignedBlock data;
 	Datum values[COLUMN_COUNT] = {
-		[COLUMN_MODEL] = Int32GetDatum(note->model_id),
-		[COLUMN_SOURCE] = ObjectIdGetDatum(note->source),
-		[COLUMN_KIND] = CharGetDatum((char) note->kind),
+		[COLUMN_VERSION_ID] = Int32GetDatum(record->model_id),
+		[COLUMN_SOURCE] = ObjectIdGetDatum(record->source),
+		[COLUMN_KIND] = CharGetDatum((char) record->kind),
 		[COLUMN_DATA] = PointerGetDatum(data.data),
-		[COLUMN_SINCE] = TimestampTzGetDatum(note->since),
+		[COLUMN_SINCE] = TimestampTzGetDatum(record->since),
 	};
 	bool nulls[COLUMN_COUNT] = {
-		[COLUMN_SINCE] = note->kind == RECORD_VALUES || note->kind == RECORD_MARKER,
+		[COLUMN_SINCE] = record->kind == RECORD_VALUES || record->kind == RECORD_MARKER,
 	};
 	BlockNumber page = InvalidBlockNumber;
 
-	SET_VARSIZE(data.data, VARHDRSZ + note->size);
-	memcpy(VARDATA(data.data), note->data, note->size);
-	if (note->kind != RECORD_VALUES)
-		direct_insert(queue, values, nulls);
+	SET_VARSIZE(data.data, VARHDRSZ + record->size);
+	memcpy(VARDATA(data.data), record->data, record->size);
+	if (record->kind != RECORD_VALUES)
+		direct_insert(log, values, nulls);
 	else
-		page = direct_insert_unindexed(queue, values, nulls);
+		page = direct_insert_unindexed(log, values, nulls);
 	return page;
 }
 
 static void
-add_marker(Relation queue, int32 model_id, BlockNumber page)
+add_marker(Relation log, int32 model_id, BlockNumber page)
 {
-	Marker marker = {queue->rd_rel->relfilenode, page};
+	Marker marker = {log->rd_rel->relfilenode, page};
 
-	insert_row(queue, &(ChangeRecord){.model_id = model_id,
-									  .kind = RECORD_MARKER,
-									  .data = (const char *) &marker,
-									  .size = sizeof(Marker)});
+	insert_row(log, &(ChangeRecord){.model_id = model_id,
+									.kind = RECORD_MARKER,
+									.data = (const char *) &marker,
+									.size = sizeof(Marker)});
 }
 
 /* Whether an item of a locked page is a marker for that page, on which a writer may rely. */
 static bool
-is_marker(Relation queue, int32 model_id, Buffer buffer, OffsetNumber offset)
+is_marker(Relation log, int32 model_id, Buffer buffer, OffsetNumber offset)
 {
 	Page page = BufferGetPage(buffer);
 	ItemId item = PageGetItemId(page, offset);
-	HeapTupleData row = {.t_tableOid = RelationGetRelid(queue)};
+	HeapTupleData row = {.t_tableOid = RelationGetRelid(log)};
 	SnapshotData dirty;
 
 	if (!ItemIdIsNormal(item))
@@ -213,13 +213,13 @@ is_marker(Relation queue, int32 model_id, Buffer buffer, OffsetNumber offset)
 		return false;
 	ItemPointerSet(&row.t_self, BufferGetBlockNumber(buffer), offset);
 	InitDirtySnapshot(dirty);
-	return marked_page(queue, &row) == BufferGetBlockNumber(buffer) &&
+	return marked_page(log, &row) == BufferGetBlockNumber(buffer) &&
 		   HeapTupleSatisfiesVisibility(&row, &dirty, buffer) && is_at_rest(&dirty);
 }
 
 /* A writer mostly fills one page for a while, so it looks first where it last found a marker. */
 static bool
-has_marker(Relation queue, int32 model_id, BlockNumber block)
+has_marker(Relation log, int32 model_id, BlockNumber block)
 {
 	static Buffer buffer;
 	static OffsetNumber offset = FirstOffsetNumber;
@@ -227,15 +227,15 @@ has_marker(Relation queue, int32 model_id, BlockNumber block)
 	bool found;
 
 	if (buffer == InvalidBuffer ||
-		!ReadRecentBuffer(relation_locator(queue), MAIN_FORKNUM, block, buffer))
-		buffer = ReadBuffer(queue, block);
+		!ReadRecentBuffer(relation_locator(log), MAIN_FORKNUM, block, buffer))
+		buffer = ReadBuffer(log, block);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
-	found = offset <= last && is_marker(queue, model_id, buffer, offset);
+	found = offset <= last && is_marker(log, model_id, buffer, offset);
 	for (OffsetNumber i = FirstOffsetNumber; !found && i <= last; i++)
 	{
 		offset = i;
-		found = is_marker(queue, model_id, buffer, offset);
+		found = is_marker(log, model_id, buffer, offset);
 	}
 	UnlockReleaseBuffer(buffer);
 	return found;
@@ -243,45 +243,45 @@ has_marker(Relation queue, int32 model_id, BlockNumber block)
 
 /* Returns whether the row is gone. */
 static bool
-visit_row(Walk *walk, HeapTuple row)
+visit_row(LogWalk *walk, HeapTuple row)
 {
-	ChangeRecord note;
-	Verdict verdict;
+	ChangeRecord record;
+	WalkAction action;
 
 	if (TransactionIdIsValid(walk->dirty.xmin) || walk->visit == NULL)
 		return false;
-	note = note_from_row(walk->queue, row);
-	verdict = walk->visit(&note, row, walk->arg);
-	if (verdict == VERDICT_REMOVE)
-		simple_heap_delete(walk->queue, &row->t_self);
-	walk->stopped = verdict == VERDICT_STOP;
-	return verdict == VERDICT_REMOVE;
+	record = record_from_row(walk->log, row);
+	action = walk->visit(&record, row, walk->arg);
+	if (action == WALK_REMOVE)
+		simple_heap_delete(walk->log, &row->t_self);
+	walk->stopped = action == WALK_STOP;
+	return action == WALK_REMOVE;
 }
 
 static void
-follow_marker(Walk *walk, HeapTuple row)
+follow_marker(LogWalk *walk, HeapTuple row)
 {
-	BlockNumber page = marked_page(walk->queue, row);
+	BlockNumber page = marked_page(walk->log, row);
 
 	if (page == InvalidBlockNumber)
 		walk->every_page = true;
 	else
 		walk->pages = lappend_oid(walk->pages, page);
 	if (walk->removes && !TransactionIdIsValid(walk->dirty.xmin))
-		simple_heap_delete(walk->queue, &row->t_self);
+		simple_heap_delete(walk->log, &row->t_self);
 }
 
 static void
-walk_index(Walk *walk)
+walk_index(LogWalk *walk)
 {
-	SysScanDesc scan = begin_scan(walk->queue, &walk->dirty, walk->model_id, ANY_KIND);
+	SysScanDesc scan = begin_scan(walk->log, &walk->dirty, walk->model_id, ANY_KIND);
 	HeapTuple row;
 
 	while (!walk->stopped && (row = systable_getnext(scan)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
 
-		/* Under ignore_system_indexes, the scan finds the notes of values too. */
+		/* Under ignore_system_indexes, the scan finds the records of values too. */
 		if (row_is(row, walk->model_id, RECORD_MARKER))
 			follow_marker(walk, row);
 		else if (!row_is(row, walk->model_id, RECORD_VALUES))
@@ -290,11 +290,11 @@ walk_index(Walk *walk)
 	systable_endscan(scan);
 }
 
-/* Pages past the end of the queue count as empty. */
+/* Pages past the end of the change log count as empty. */
 static void
-walk_pages(Walk *walk, BlockNumber first, BlockNumber last)
+walk_pages(LogWalk *walk, BlockNumber first, BlockNumber last)
 {
-	TupleTableSlot *slot = table_slot_create(walk->queue, NULL);
+	TupleTableSlot *slot = table_slot_create(walk->log, NULL);
 	BlockNumber marked = InvalidBlockNumber;
 	ItemPointerData from;
 	ItemPointerData to;
@@ -302,7 +302,7 @@ walk_pages(Walk *walk, BlockNumber first, BlockNumber last)
 
 	ItemPointerSet(&from, first, FirstOffsetNumber);
 	ItemPointerSet(&to, last, MaxOffsetNumber);
-	scan = table_beginscan_tidrange(walk->queue, &walk->dirty, &from, &to);
+	scan = table_beginscan_tidrange(walk->log, &walk->dirty, &from, &to);
 	while (!walk->stopped && table_scan_getnextslot_tidrange(scan, ForwardScanDirection, slot))
 	{
 		HeapTuple row = ExecFetchSlotHeapTuple(slot, false, NULL);
@@ -312,16 +312,16 @@ walk_pages(Walk *walk, BlockNumber first, BlockNumber last)
 		if (!row_is(row, walk->model_id, RECORD_VALUES) || visit_row(walk, row))
 			continue;
 		if (walk->removes && page != marked)
-			add_marker(walk->queue, walk->model_id, page);
+			add_marker(walk->log, walk->model_id, page);
 		marked = page;
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
 }
 
-/* The wide notes come first. */
+/* The overflow records come first. */
 static void
-walk_notes(Walk *walk)
+walk_records(LogWalk *walk)
 {
 	ListCell *cell;
 
@@ -351,157 +351,158 @@ static Relation
 open_for_writer(void)
 {
 	static Oid relid; /* spares each commit two look-ups by name */
-	Relation queue = OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
+	Relation log = OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
 
-	if (queue != NULL && strcmp(RelationGetRelationName(queue), "queue") == 0)
-		return queue;
-	if (queue != NULL)
-		table_close(queue, RowExclusiveLock);
+	if (log != NULL && strcmp(RelationGetRelationName(log), "queue") == 0)
+		return log;
+	if (log != NULL)
+		table_close(log, RowExclusiveLock);
 	relid = catalog_relation("queue");
 	return OidIsValid(relid) ? try_table_open(relid, RowExclusiveLock) : NULL;
 }
 
 int
-change_log_add(const ChangeRecord *note)
+change_log_add(const ChangeRecord *record)
 {
-	Relation queue = open_for_writer();
+	Relation log = open_for_writer();
 	BlockNumber page;
 
-	if (queue == NULL)
+	if (log == NULL)
 		return 0;
-	page = insert_row(queue, note);
-	if (page != InvalidBlockNumber && !has_marker(queue, note->model_id, page))
-		add_marker(queue, note->model_id, page);
-	table_close(queue, NoLock);
-	return note->size + RECORD_OVERHEAD;
+	page = insert_row(log, record);
+	if (page != InvalidBlockNumber && !has_marker(log, record->model_id, page))
+		add_marker(log, record->model_id, page);
+	table_close(log, NoLock);
+	return record->size + RECORD_OVERHEAD;
 }
 
 TimePoint
 change_log_overflow_since(int32 model_id, Oid source)
 {
-	Relation queue = open_for_writer();
+	Relation log = open_for_writer();
 	TimePoint since = DT_NOEND;
 	SnapshotData dirty;
 	SysScanDesc scan;
 	HeapTuple row;
 
-	if (queue == NULL)
+	if (log == NULL)
 		return since;
 	InitDirtySnapshot(dirty);
-	scan = begin_scan(queue, &dirty, model_id, RECORD_STANDING);
+	scan = begin_scan(log, &dirty, model_id, RECORD_OPEN);
 	while (since != DT_NOBEGIN && (row = systable_getnext(scan)) != NULL)
 	{
-		ChangeRecord note = note_from_row(queue, row);
+		ChangeRecord record = record_from_row(log, row);
 
-		if (note.source == source && is_at_rest(&dirty))
-			since = Min(since, note.since);
+		if (record.source == source && is_at_rest(&dirty))
+			since = Min(since, record.since);
 	}
 	systable_endscan(scan);
-	table_close(queue, NoLock);
+	table_close(log, NoLock);
 	return since;
 }
 
-static Verdict
-measure_note(const ChangeRecord *note, HeapTuple row, void *arg)
+static WalkAction
+measure_record(const ChangeRecord *record, HeapTuple row, void *arg)
 {
-	Measure *measure = arg;
+	MeasureContext *measure = arg;
 	BlockNumber page = ItemPointerGetBlockNumber(&row->t_self);
 
-	if (note->kind != RECORD_VALUES || note->source != measure->source)
-		return VERDICT_KEEP;
-	measure->size += note->size + RECORD_OVERHEAD + (page != measure->page ? MARKER_SIZE : 0);
+	if (record->kind != RECORD_VALUES || record->source != measure->source)
+		return WALK_KEEP;
+	measure->size += record->size + RECORD_OVERHEAD + (page != measure->page ? MARKER_SIZE : 0);
 	measure->page = page;
-	return VERDICT_KEEP;
+	return WALK_KEEP;
 }
 
 int64
 change_log_size(int32 model_id, Oid source, int64 floor)
 {
-	Relation queue = open_for_writer();
-	Measure measure = {source, 0, InvalidBlockNumber};
+	Relation log = open_for_writer();
+	MeasureContext measure = {source, 0, InvalidBlockNumber};
 
-	if (queue == NULL)
+	if (log == NULL)
 		return 0;
-	if ((int64) RelationGetNumberOfBlocks(queue) * BLCKSZ >= floor)
-		walk_notes(
-			&(Walk){.queue = queue, .model_id = model_id, .visit = measure_note, .arg = &measure});
-	table_close(queue, NoLock);
+	if ((int64) RelationGetNumberOfBlocks(log) * BLCKSZ >= floor)
+		walk_records(
+			&(LogWalk){.log = log, .model_id = model_id, .visit = measure_record, .arg = &measure});
+	table_close(log, NoLock);
 	return measure.size;
 }
 
-static Verdict
-read_note(const ChangeRecord *note, HeapTuple row, void *arg)
+static WalkAction
+read_record(const ChangeRecord *record, HeapTuple row, void *arg)
 {
-	const Reader *reader = arg;
-	ChangeRecord copy = *note;
+	const ReadContext *reader = arg;
+	ChangeRecord copy = *record;
 
 	if (!direct_is_seen(row))
-		return VERDICT_KEEP;
+		return WALK_KEEP;
 	copy.is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
 	reader->callback(&copy, reader->arg);
 	appendBinaryStringInfo(reader->rows, (char *) &row->t_self, sizeof(ItemPointerData));
-	return VERDICT_KEEP;
+	return WALK_KEEP;
 }
 
 StringInfo
-change_log_read(int32 model_id, NoteCallback callback, void *arg)
+change_log_read(int32 model_id, ChangeRecordCallback callback, void *arg)
 {
-	Relation queue = direct_open("queue", AccessShareLock);
-	Reader reader = {makeStringInfo(), callback, arg};
+	Relation log = direct_open("queue", AccessShareLock);
+	ReadContext reader = {makeStringInfo(), callback, arg};
 
-	walk_notes(&(Walk){.queue = queue, .model_id = model_id, .visit = read_note, .arg = &reader});
+	walk_records(
+		&(LogWalk){.log = log, .model_id = model_id, .visit = read_record, .arg = &reader});
 
 	/* The lock keeps the rows where they are, for change_log_remove. */
-	table_close(queue, NoLock);
+	table_close(log, NoLock);
 	return reader.rows;
 }
 
 void
 change_log_remove(int32 model_id, const StringInfoData *rows)
 {
-	Relation queue = direct_open("queue", RowExclusiveLock);
+	Relation log = direct_open("queue", RowExclusiveLock);
 
 	CommandCounterIncrement();
 	for (int offset = 0; offset < rows->len; offset += sizeof(ItemPointerData))
 	{
 		CHECK_FOR_INTERRUPTS();
-		simple_heap_delete(queue, (ItemPointer) (rows->data + offset));
+		simple_heap_delete(log, (ItemPointer) (rows->data + offset));
 	}
 
 	/* This deletes the markers, and marks again the pages that have other records. */
-	walk_notes(&(Walk){.queue = queue, .model_id = model_id, .removes = true});
-	table_close(queue, NoLock);
+	walk_records(&(LogWalk){.log = log, .model_id = model_id, .removes = true});
+	table_close(log, NoLock);
 }
 
-static Verdict
-stop_at_note(const ChangeRecord *note, HeapTuple row, void *arg)
+static WalkAction
+stop_at_record(const ChangeRecord *record, HeapTuple row, void *arg)
 {
-	return VERDICT_STOP;
+	return WALK_STOP;
 }
 
 bool
 change_log_has_records(int32 model_id)
 {
-	Relation queue = direct_open("queue", AccessShareLock);
-	Walk walk = {.queue = queue, .model_id = model_id, .visit = stop_at_note};
+	Relation log = direct_open("queue", AccessShareLock);
+	LogWalk walk = {.log = log, .model_id = model_id, .visit = stop_at_record};
 
-	walk_notes(&walk);
-	table_close(queue, AccessShareLock);
+	walk_records(&walk);
+	table_close(log, AccessShareLock);
 	return walk.stopped;
 }
 
-static Verdict
-remove_note(const ChangeRecord *note, HeapTuple row, void *arg)
+static WalkAction
+remove_record(const ChangeRecord *record, HeapTuple row, void *arg)
 {
-	return VERDICT_REMOVE;
+	return WALK_REMOVE;
 }
 
 void
 change_log_clear(int32 model_id)
 {
-	Relation queue = direct_open("queue", RowExclusiveLock);
+	Relation log = direct_open("queue", RowExclusiveLock);
 
-	walk_notes(
-		&(Walk){.queue = queue, .model_id = model_id, .removes = true, .visit = remove_note});
-	table_close(queue, NoLock);
+	walk_records(
+		&(LogWalk){.log = log, .model_id = model_id, .removes = true, .visit = remove_record});
+	table_close(log, NoLock);
 }

@@ -16,7 +16,7 @@
 
 enum
 {
-	COLUMN_MODEL,
+	COLUMN_VERSION_ID,
 	COLUMN_KIND,
 	COLUMN_OBJECT,
 	COLUMN_SOURCE,
@@ -28,13 +28,13 @@ enum
 	COLUMN_COUNT
 };
 
-/* The stamps that match the first key_count of: the model, the kind, the object. */
+/* The rows that match the first key_count of: the model, the kind, the object. */
 static SysScanDesc
 begin_scan(Relation table, int key_count, int32 model_id, SourceStateKind kind, Oid object)
 {
 	ScanKeyData keys[3];
 
-	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
+	ScanKeyInit(&keys[0], COLUMN_VERSION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum(model_id));
 	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
 				CharGetDatum((char) kind));
@@ -48,23 +48,23 @@ begin_scan(Relation table, int key_count, int32 model_id, SourceStateKind kind, 
 }
 
 static SourceState *
-stamp_from_row(Relation table, HeapTuple row)
+state_from_row(Relation table, HeapTuple row)
 {
-	SourceState *stamp = palloc(sizeof(SourceState));
+	SourceState *state = palloc(sizeof(SourceState));
 	Datum values[COLUMN_COUNT];
 	bool nulls[COLUMN_COUNT];
 
 	heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
-	stamp->kind = (SourceStateKind) DatumGetChar(values[COLUMN_KIND]);
-	stamp->object = DatumGetObjectId(values[COLUMN_OBJECT]);
-	stamp->source = DatumGetObjectId(values[COLUMN_SOURCE]);
-	stamp->digest = DatumGetUInt64(values[COLUMN_DIGEST]);
-	stamp->link = DatumGetUInt64(values[COLUMN_LINK]);
-	stamp->claimed = DatumGetBool(values[COLUMN_CLAIMED]);
-	stamp->bounds.start = DatumGetTimestampTz(values[COLUMN_START]);
-	stamp->bounds.end = DatumGetTimestampTz(values[COLUMN_END]);
-	stamp->row = row->t_self;
-	return stamp;
+	state->kind = (SourceStateKind) DatumGetChar(values[COLUMN_KIND]);
+	state->object = DatumGetObjectId(values[COLUMN_OBJECT]);
+	state->source = DatumGetObjectId(values[COLUMN_SOURCE]);
+	state->digest = DatumGetUInt64(values[COLUMN_DIGEST]);
+	state->link = DatumGetUInt64(values[COLUMN_LINK]);
+	state->claimed = DatumGetBool(values[COLUMN_CLAIMED]);
+	state->bounds.start = DatumGetTimestampTz(values[COLUMN_START]);
+	state->bounds.end = DatumGetTimestampTz(values[COLUMN_END]);
+	state->row = row->t_self;
+	return state;
 }
 
 List *
@@ -72,7 +72,7 @@ source_state_list(int32 model_id, SourceStateKind kind, Oid object)
 {
 	Relation table = direct_open("source_state", AccessShareLock);
 	SysScanDesc scan = begin_scan(table, OidIsValid(object) ? 3 : 2, model_id, kind, object);
-	List *stamps = NIL;
+	List *states = NIL;
 	HeapTuple row;
 
 	while ((row = systable_getnext(scan)) != NULL)
@@ -82,27 +82,27 @@ source_state_list(int32 model_id, SourceStateKind kind, Oid object)
 					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					 errmsg("could not serialize access due to a concurrent run of the model"),
 					 errhint("Try again in a new transaction.")));
-		stamps = lappend(stamps, stamp_from_row(table, row));
+		states = lappend(states, state_from_row(table, row));
 	}
 	systable_endscan(scan);
 	table_close(table, NoLock);
-	return stamps;
+	return states;
 }
 
 void
-source_state_add(int32 model_id, const SourceState *stamp)
+source_state_add(int32 model_id, const SourceState *state)
 {
 	Relation table = direct_open("source_state", RowExclusiveLock);
 	Datum values[COLUMN_COUNT] = {
-		[COLUMN_MODEL] = Int32GetDatum(model_id),
-		[COLUMN_KIND] = CharGetDatum((char) stamp->kind),
-		[COLUMN_OBJECT] = ObjectIdGetDatum(stamp->object),
-		[COLUMN_SOURCE] = ObjectIdGetDatum(stamp->source),
-		[COLUMN_DIGEST] = UInt64GetDatum(stamp->digest),
-		[COLUMN_LINK] = UInt64GetDatum(stamp->link),
-		[COLUMN_CLAIMED] = BoolGetDatum(stamp->claimed),
-		[COLUMN_START] = TimestampTzGetDatum(stamp->bounds.start),
-		[COLUMN_END] = TimestampTzGetDatum(stamp->bounds.end),
+		[COLUMN_VERSION_ID] = Int32GetDatum(model_id),
+		[COLUMN_KIND] = CharGetDatum((char) state->kind),
+		[COLUMN_OBJECT] = ObjectIdGetDatum(state->object),
+		[COLUMN_SOURCE] = ObjectIdGetDatum(state->source),
+		[COLUMN_DIGEST] = UInt64GetDatum(state->digest),
+		[COLUMN_LINK] = UInt64GetDatum(state->link),
+		[COLUMN_CLAIMED] = BoolGetDatum(state->claimed),
+		[COLUMN_START] = TimestampTzGetDatum(state->bounds.start),
+		[COLUMN_END] = TimestampTzGetDatum(state->bounds.end),
 	};
 	bool nulls[COLUMN_COUNT] = {false};
 
@@ -111,21 +111,21 @@ source_state_add(int32 model_id, const SourceState *stamp)
 }
 
 void
-source_state_remove(const SourceState *stamp)
+source_state_remove(const SourceState *state)
 {
 	Relation table = direct_open("source_state", RowExclusiveLock);
-	ItemPointerData row = stamp->row;
+	ItemPointerData row = state->row;
 
 	simple_heap_delete(table, &row);
 	table_close(table, NoLock);
 }
 
 void
-source_state_remove_all(const List *stamps)
+source_state_remove_all(const List *states)
 {
 	ListCell *cell;
 
-	foreach (cell, stamps)
+	foreach (cell, states)
 		source_state_remove(lfirst(cell));
 }
 
