@@ -151,17 +151,34 @@ DELETE FROM bans;
 SELECT outcome('shown');
 SELECT outcome('shown'), oracle('shown');
 
--- With no watermark, a group or a partition keeps its rows if most of them would go.
+-- With no watermark, a group, a key or a partition keeps its rows, however few go at a time.
 SELECT count(*) FROM kinds, incr.drop_model(name);
 TRUNCATE feed;
 INSERT INTO feed SELECT i, '2025-01-01', 1 FROM generate_series(1, 100) i;
 SELECT incr.create_model(name, query, config => config || jsonb_build_object('strategy', coalesce(config ->> 'strategy', 'merge'))),
        run(name)
 FROM kinds WHERE name <> 'versions';
+DELETE FROM feed WHERE id <= 3;
+SELECT name, outcome(name) FROM kinds WHERE name <> 'versions';
 :purge;
 :straggler;
 SELECT name, outcome(name) FROM kinds WHERE name <> 'versions';
 SELECT inserted, deleted FROM incr.run_model('days', max_delete => 1);
+
+-- A primary key shows a purge that as many new rows make up for, and tells it from an update.
+CREATE TABLE sales (id int PRIMARY KEY, customer int, amount int);
+INSERT INTO sales VALUES (1, 1, 10), (2, 1, 10);
+SELECT incr.create_model('lifetime', 'SELECT customer, sum(amount) FROM sales GROUP BY 1', 'merge',
+                         unique_key => 'customer'), run('lifetime');
+UPDATE sales SET amount = 20 WHERE id = 2;
+SELECT outcome('lifetime');
+DELETE FROM sales WHERE id = 1;
+INSERT INTO sales VALUES (3, 1, 1);
+SELECT outcome('lifetime');
+SELECT sum, (SELECT reason FROM incr.status WHERE model = 'lifetime') FROM lifetime;
+SELECT incr.alter_model('lifetime', config => '{"on_source_delete": "replace"}');
+SELECT outcome('lifetime');
+SELECT oracle('lifetime');
 
 DROP SCHEMA purged CASCADE;
 RESET ROLE;
