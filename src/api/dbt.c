@@ -14,7 +14,7 @@
 PG_FUNCTION_INFO_V1(incr_import_dbt);
 
 static void
-report(FunctionCallInfo fcinfo, const DbtNode *node, const Imported *imported)
+report(FunctionCallInfo fcinfo, const DbtNode *node, const ImportResult *imported)
 {
 	bool defined = OidIsValid(imported->relid);
 
@@ -45,7 +45,7 @@ incr_import_dbt(PG_FUNCTION_ARGS)
 	foreach (cell, import.manifest->order)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		const Imported *imported = import_node(&import, lfirst(cell));
+		const ImportResult *imported = import_node(&import, lfirst(cell));
 
 		if (imported != NULL)
 			report(fcinfo, lfirst(cell), imported);

@@ -16,21 +16,21 @@
 #include "util/strings.h"
 
 /* Sets of commands, by their place in the table of them. */
-#define FOR_RUN (1 << 0)
-#define FOR_BACKFILL (1 << 1)
-#define FOR_TEST (1 << 2)
-#define FOR_VERIFY (1 << 3)
-#define FOR_RANGES (FOR_BACKFILL | FOR_TEST | FOR_VERIFY)
+#define IN_RUN (1 << 0)
+#define IN_BACKFILL (1 << 1)
+#define IN_TEST (1 << 2)
+#define IN_VERIFY (1 << 3)
+#define IN_RANGES (IN_BACKFILL | IN_TEST | IN_VERIFY)
 
-typedef void Setter(ScheduleOptions *into, const Option *option, JsonbValue *value);
+typedef void OptionSetter(ScheduleOptions *into, const Option *option, JsonbValue *value);
 
-typedef struct Key
+typedef struct ScheduleOption
 {
 	const char *name;
 	uint32 commands;
-	Setter *set;
+	OptionSetter *set;
 	const char *example;
-} Key;
+} ScheduleOption;
 
 static const struct
 {
@@ -138,21 +138,21 @@ set_on_error(ScheduleOptions *into, const Option *option, JsonbValue *value)
 		value_reject(option, value, "pg_cron would show a failed run as a success.");
 }
 
-static const Key keys[] = {
-	{"command", FOR_RUN | FOR_RANGES, set_command, "\"run\", \"backfill\", \"test\" or \"verify\""},
-	{"exclude", FOR_RUN | FOR_TEST | FOR_VERIFY, set_exclude, "\"fct_orders\""},
-	{"full_refresh", FOR_RUN, set_full_refresh, "true"},
-	{"vars", FOR_RUN, set_vars, "{\"region\": \"EU\"}"},
-	{"as_of", FOR_RUN, set_as_of, "\"today\""},
-	{"event_time_start", FOR_RANGES, set_start, "\"2026-01-01\" or \"yesterday\""},
-	{"event_time_end", FOR_RANGES, set_end, "\"2026-02-01\" or \"today\""},
-	{"cascade", FOR_BACKFILL, set_cascade, "true"},
-	{"repair", FOR_VERIFY, set_repair, "true"},
-	{"threads", FOR_RUN | FOR_BACKFILL, set_threads, "2"},
-	{"on_error", FOR_RUN | FOR_RANGES, set_on_error, "\"raise\""},
+static const ScheduleOption keys[] = {
+	{"command", IN_RUN | IN_RANGES, set_command, "\"run\", \"backfill\", \"test\" or \"verify\""},
+	{"exclude", IN_RUN | IN_TEST | IN_VERIFY, set_exclude, "\"fct_orders\""},
+	{"full_refresh", IN_RUN, set_full_refresh, "true"},
+	{"vars", IN_RUN, set_vars, "{\"region\": \"EU\"}"},
+	{"as_of", IN_RUN, set_as_of, "\"today\""},
+	{"event_time_start", IN_RANGES, set_start, "\"2026-01-01\" or \"yesterday\""},
+	{"event_time_end", IN_RANGES, set_end, "\"2026-02-01\" or \"today\""},
+	{"cascade", IN_BACKFILL, set_cascade, "true"},
+	{"repair", IN_VERIFY, set_repair, "true"},
+	{"threads", IN_RUN | IN_BACKFILL, set_threads, "2"},
+	{"on_error", IN_RUN | IN_RANGES, set_on_error, "\"raise\""},
 };
 
-static const Key *
+static const ScheduleOption *
 find_key(const char *typed)
 {
 	const char *name = text_fold(typed);
@@ -174,7 +174,7 @@ find_key(const char *typed)
 }
 
 static void
-check_applies(const Key *key, const ScheduleOptions *options)
+check_applies(const ScheduleOption *key, const ScheduleOptions *options)
 {
 	int place = 0;
 
@@ -206,7 +206,7 @@ schedule_options_read(Jsonb *options)
 	foreach (cell, members)
 	{
 		const JsonMember *member = lfirst(cell);
-		const Key *key = find_key(member->key);
+		const ScheduleOption *key = find_key(member->key);
 		Option option = {.name = key->name, .example = key->example};
 
 		if (member->value->type == jbvNull)
@@ -214,7 +214,7 @@ schedule_options_read(Jsonb *options)
 		if (list_member_ptr(given, key))
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("schedule option \"%s\" is given twice", key->name)));
-		given = lappend(given, unconstify(Key *, key));
+		given = lappend(given, unconstify(ScheduleOption *, key));
 		key->set(result, &option, member->value);
 	}
 

@@ -314,7 +314,7 @@ model_by_name(const char *name)
 }
 
 #define MODEL_ARGS(model)                                                                          \
-	ARG_OID((model)->relid), ARG_TEXT(strategy_name((model)->strategy)), ARG_TEXT((model)->query), \
+	ARG_OID((model)->relid), ARG_TEXT((model)->strategy->name), ARG_TEXT((model)->query),          \
 		ARG_TEXT((model)->search_path), ARG_TEXT((model)->date_style),                             \
 		ARG(JSONBOID, JsonbPGetDatum((model)->config)), ARG_TEXT(standings[(model)->standing])
 
@@ -401,7 +401,7 @@ model_may_run(const Model *model, Oid role)
 
 	if (has_privs_of_role(role, model->owner))
 		return true;
-	foreach (cell, option_names(model, "run_by"))
+	foreach (cell, model->options.run_by)
 	{
 		Oid runner = get_role_oid(lfirst(cell), true);
 

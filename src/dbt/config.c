@@ -1,6 +1,6 @@
 /*
  * config.c
- *	  What surrounds the rows of an imported model: tags, comments, grants and indexes.
+ *	  The configuration of an imported model: tags, comments, grants, indexes and constraints.
  */
 #include "postgres.h"
 
@@ -12,7 +12,7 @@
 
 /* Any other key of a config that has a value is reported as left out. */
 static const char *const known_keys[] = {
-	/* translate_rows.c reads these, where dbt does. */
+	/* materialization.c and microbatch.c read these, where dbt does. */
 	"materialized",
 	"incremental_strategy",
 	"unique_key",
@@ -40,7 +40,7 @@ static const char *const known_keys[] = {
 	"indexes",
 	"on_configuration_change",
 	"contract",
-	/* translate_hooks.c reads these. */
+	/* hooks.c reads these. */
 	"pre-hook",
 	"post-hook",
 	"pre_hook",
@@ -81,9 +81,9 @@ is_given(const JsonbValue *object, const char *key)
 }
 
 static void
-report_unknown_keys(DbtDefinition *draft)
+report_unknown_keys(DbtDefinition *def)
 {
-	const JsonbValue *config = draft->node->config;
+	const JsonbValue *config = def->node->config;
 	ListCell *cell;
 
 	foreach (cell, json_members(config))
@@ -94,17 +94,17 @@ report_unknown_keys(DbtDefinition *draft)
 		for (size_t i = 0; i < lengthof(known_keys); i++)
 			is_known |= strcmp(known_keys[i], key) == 0;
 		if (!is_known && is_given(config, key))
-			dbt_definition_leave_out(draft, key, "it has no counterpart");
+			dbt_definition_leave_out(def, key, "it has no counterpart");
 	}
 }
 
 /* A tag is quoted only if it must be, so that a selector finds it as dbt's users type it. */
 static void
-translate_tags(DbtDefinition *draft)
+translate_tags(DbtDefinition *def)
 {
 	ListCell *cell;
 
-	foreach (cell, json_items(manifest_value(draft->node->json, "tags")))
+	foreach (cell, json_items(manifest_value(def->node->json, "tags")))
 	{
 		const char *tag = json_scalar(lfirst(cell));
 
@@ -112,16 +112,16 @@ translate_tags(DbtDefinition *draft)
 			continue;
 		if (strpbrk(tag, " \t,\"") != NULL)
 			tag = quote_identifier(tag);
-		dbt_definition_add(draft, (Piece){"tags", "tags", json_string(tag), PIECE_ITEM});
+		dbt_definition_add(def, (OptionPart){"tags", "tags", json_string(tag), PART_ITEM});
 	}
 }
 
 static void
-translate_meta(DbtDefinition *draft)
+translate_meta(DbtDefinition *def)
 {
 	ListCell *cell;
 
-	foreach (cell, json_members(json_get(draft->node->config, "meta")))
+	foreach (cell, json_members(json_get(def->node->config, "meta")))
 	{
 		const JsonMember *member = lfirst(cell);
 		JsonbValue *json = member->value;
@@ -129,7 +129,7 @@ translate_meta(DbtDefinition *draft)
 		if (member->value->type == jbvBinary)
 			json = json_string(json_source(json));
 		dbt_definition_add(
-			draft, (Piece){"meta", "labels", json_object_with(member->key, json), PIECE_MEMBER});
+			def, (OptionPart){"meta", "labels", json_object_with(member->key, json), PART_MEMBER});
 	}
 }
 
@@ -141,29 +141,29 @@ column_name(const JsonMember *column)
 }
 
 static void
-translate_descriptions(DbtDefinition *draft)
+translate_descriptions(DbtDefinition *def)
 {
-	JsonbValue *text = manifest_value(draft->node->json, "description");
+	JsonbValue *text = manifest_value(def->node->json, "description");
 	ListCell *cell;
 
 	if (text != NULL)
-		dbt_definition_add(draft, (Piece){"description", "description", text});
-	foreach (cell, json_members(json_get(draft->node->json, "columns")))
+		dbt_definition_add(def, (OptionPart){"description", "description", text});
+	foreach (cell, json_members(json_get(def->node->json, "columns")))
 	{
 		const JsonMember *column = lfirst(cell);
 
 		text = manifest_value(column->value, "description");
 		if (text != NULL)
 			dbt_definition_add(
-				draft, (Piece){psprintf("description of %s", column_name(column)), "columns",
-							   json_object_with(column_name(column), text), PIECE_MEMBER});
+				def, (OptionPart){psprintf("description of %s", column_name(column)), "columns",
+								  json_object_with(column_name(column), text), PART_MEMBER});
 	}
 }
 
 static void
-translate_grants(DbtDefinition *draft)
+translate_grants(DbtDefinition *def)
 {
-	const JsonbValue *grants = json_get(draft->node->config, "grants");
+	const JsonbValue *grants = json_get(def->node->config, "grants");
 	ListCell *cell;
 
 	foreach (cell, json_members(grants))
@@ -171,28 +171,28 @@ translate_grants(DbtDefinition *draft)
 		const JsonMember *grant = lfirst(cell);
 
 		if (manifest_value(grants, grant->key) != NULL)
-			dbt_definition_add(draft,
-							   (Piece){psprintf("grant %s", grant->key), "grants",
-									   json_object_with(grant->key, grant->value), PIECE_MEMBER});
+			dbt_definition_add(def, (OptionPart){psprintf("grant %s", grant->key), "grants",
+												 json_object_with(grant->key, grant->value),
+												 PART_MEMBER});
 	}
 }
 
 static void
-translate_indexes(DbtDefinition *draft)
+translate_indexes(DbtDefinition *def)
 {
-	const JsonbValue *config = draft->node->config;
+	const JsonbValue *config = def->node->config;
 	ListCell *cell;
 
-	if (draft->strategy == STRATEGY_VIEW)
+	if (def->strategy == strategy_by_name("view"))
 		return;
 	foreach (cell, json_items(manifest_value(config, "indexes")))
-		dbt_definition_add(draft, (Piece){psprintf("index %d", foreach_current_index(cell) + 1),
-										  "indexes", lfirst(cell), PIECE_ITEM});
-	if (draft->strategy->relkind == RELKIND_MATVIEW &&
+		dbt_definition_add(def, (OptionPart){psprintf("index %d", foreach_current_index(cell) + 1),
+											 "indexes", lfirst(cell), PART_ITEM});
+	if (def->strategy->relkind == RELKIND_MATVIEW &&
 		strcmp(manifest_text_or(config, "on_configuration_change", "apply"), "apply") != 0)
-		dbt_definition_add(draft,
-						   (Piece){"on_configuration_change", "on_configuration_change",
-								   json_string(manifest_text(config, "on_configuration_change"))});
+		dbt_definition_add(
+			def, (OptionPart){"on_configuration_change", "on_configuration_change",
+							  json_string(manifest_text(config, "on_configuration_change"))});
 }
 
 /* NULL for a kind whose SQL dbt makes only when it runs. */
@@ -214,7 +214,7 @@ constraint_sql(const JsonbValue *constraint, const char *columns)
 
 /* Those of one column or, if that is NULL, of the model. */
 static void
-translate_constraints(DbtDefinition *draft, const JsonbValue *holder, const char *column)
+translate_constraints(DbtDefinition *def, const JsonbValue *holder, const char *column)
 {
 	ListCell *cell;
 
@@ -232,45 +232,44 @@ translate_constraints(DbtDefinition *draft, const JsonbValue *holder, const char
 		}
 		sql = constraint_sql(constraint, column != NULL ? column : text_join(columns, ", "));
 		if (sql != NULL)
-			dbt_definition_add(draft, (Piece){sql, "constraints", json_string(sql), PIECE_ITEM});
+			dbt_definition_add(def, (OptionPart){sql, "constraints", json_string(sql), PART_ITEM});
 		else
-			dbt_definition_leave_out(draft,
+			dbt_definition_leave_out(def,
 									 psprintf("%s constraint", manifest_text(constraint, "type")),
 									 "write it in the option constraints");
 	}
 }
 
 static void
-translate_contract(DbtDefinition *draft)
+translate_contract(DbtDefinition *def)
 {
-	const DbtNode *node = draft->node;
+	const DbtNode *node = def->node;
 	ListCell *cell;
 
 	if (!manifest_says(json_get(node->config, "contract"), "enforced", "true"))
 		return;
-	dbt_definition_leave_out(draft, "contract",
+	dbt_definition_leave_out(def, "contract",
 							 "the columns have the names and types that the query gives");
-	if (!strategy_has_table(draft->strategy))
+	if (!strategy_has_table(def->strategy))
 		return;
-	translate_constraints(draft, node->json, NULL);
+	translate_constraints(def, node->json, NULL);
 	foreach (cell, json_members(json_get(node->json, "columns")))
-		translate_constraints(draft, ((JsonMember *) lfirst(cell))->value,
-							  column_name(lfirst(cell)));
+		translate_constraints(def, ((JsonMember *) lfirst(cell))->value, column_name(lfirst(cell)));
 }
 
 void
-translate_config(DbtDefinition *draft)
+dbt_translate_config(DbtDefinition *def)
 {
-	translate_tags(draft);
-	translate_meta(draft);
-	translate_descriptions(draft);
-	translate_grants(draft);
-	translate_indexes(draft);
-	translate_contract(draft);
-	if (draft->strategy == STRATEGY_TABLE &&
-		manifest_value(draft->node->config, "unique_key") != NULL)
+	translate_tags(def);
+	translate_meta(def);
+	translate_descriptions(def);
+	translate_grants(def);
+	translate_indexes(def);
+	translate_contract(def);
+	if (def->strategy == strategy_by_name("table") &&
+		manifest_value(def->node->config, "unique_key") != NULL)
 		dbt_definition_leave_out(
-			draft, "unique_key",
+			def, "unique_key",
 			"dbt does not use it here; incr.alter_model can make the model keyed");
-	report_unknown_keys(draft);
+	report_unknown_keys(def);
 }

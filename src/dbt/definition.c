@@ -1,6 +1,6 @@
 /*
  * definition.c
- *	  Collecting the pieces of a definition, and joining them into options.
+ *	  Collecting the parts of a definition, and joining them into options.
  */
 #include "postgres.h"
 
@@ -8,37 +8,37 @@
 
 #include "dbt/definition.h"
 
-static Piece *
-copy_piece(Piece piece)
+static OptionPart *
+copy_part(OptionPart part)
 {
-	Piece *copy = palloc(sizeof(Piece));
+	OptionPart *copy = palloc(sizeof(OptionPart));
 
-	*copy = piece;
+	*copy = part;
 	return copy;
 }
 
 void
-dbt_definition_require_piece(DbtDefinition *draft, Piece piece)
+dbt_definition_require_part(DbtDefinition *def, OptionPart part)
 {
-	draft->essentials = lappend(draft->essentials, copy_piece(piece));
+	def->required = lappend(def->required, copy_part(part));
 }
 
 void
-dbt_definition_require(DbtDefinition *draft, const char *option, JsonbValue *json)
+dbt_definition_require(DbtDefinition *def, const char *option, JsonbValue *json)
 {
-	dbt_definition_require_piece(draft, (Piece){option, option, json});
+	dbt_definition_require_part(def, (OptionPart){option, option, json});
 }
 
 void
-dbt_definition_add(DbtDefinition *draft, Piece piece)
+dbt_definition_add(DbtDefinition *def, OptionPart part)
 {
-	draft->extras = lappend(draft->extras, copy_piece(piece));
+	def->optional = lappend(def->optional, copy_part(part));
 }
 
 void
-dbt_definition_leave_out(DbtDefinition *draft, const char *what, const char *why)
+dbt_definition_leave_out(DbtDefinition *def, const char *what, const char *why)
 {
-	draft->left_out = lappend(draft->left_out, psprintf("%s: %s", what, why));
+	def->left_out = lappend(def->left_out, psprintf("%s: %s", what, why));
 }
 
 void
@@ -49,40 +49,40 @@ dbt_definition_refuse(const char *problem, const char *hint)
 }
 
 static JsonbValue *
-join_parts(const List *pieces, const Piece *first)
+join_parts(const List *parts, const OptionPart *first)
 {
-	List *parts = NIL;
+	List *items = NIL;
 	const ListCell *cell;
 
-	if (first->form == PIECE_WHOLE)
+	if (first->form == PART_WHOLE)
 		return first->json;
-	foreach (cell, pieces)
+	foreach (cell, parts)
 	{
-		const Piece *piece = lfirst(cell);
+		const OptionPart *part = lfirst(cell);
 
-		if (strcmp(piece->option, first->option) == 0)
-			parts = lappend(parts, first->form == PIECE_ITEM ? (void *) piece->json
-															 : linitial(json_members(piece->json)));
+		if (strcmp(part->option, first->option) == 0)
+			items = lappend(items, first->form == PART_ITEM ? (void *) part->json
+															: linitial(json_members(part->json)));
 	}
-	return first->form == PIECE_ITEM ? json_array_of(parts) : json_object_of(parts);
+	return first->form == PART_ITEM ? json_array_of(items) : json_object_of(items);
 }
 
 List *
-dbt_definition_options(const List *pieces)
+dbt_definition_options(const List *parts)
 {
 	List *seen = NIL;
 	List *pairs = NIL;
 	const ListCell *cell;
 
-	foreach (cell, pieces)
+	foreach (cell, parts)
 	{
-		const Piece *piece = lfirst(cell);
-		String *option = makeString(pstrdup(piece->option));
+		const OptionPart *part = lfirst(cell);
+		String *option = makeString(pstrdup(part->option));
 
 		if (list_member(seen, option))
 			continue;
 		seen = lappend(seen, option);
-		pairs = lappend(pairs, json_pair(piece->option, join_parts(pieces, piece)));
+		pairs = lappend(pairs, json_pair(part->option, join_parts(parts, part)));
 	}
 	return json_members(json_object_of(pairs));
 }

@@ -1,6 +1,6 @@
 /*
  * definition.h
- *	  A definition in the making, translated from one of dbt's models or snapshots.
+ *	  A definition that is being translated from one of dbt's models or snapshots.
  */
 #ifndef INCR_DBT_DEFINITION_H
 #define INCR_DBT_DEFINITION_H
@@ -13,18 +13,18 @@
 #define BATCHED_QUERY_START "SELECT * FROM (\n"
 
 /* An option, or a part of one. */
-typedef struct Piece
+typedef struct OptionPart
 {
 	const char *label; /* for the report */
 	const char *option;
 	JsonbValue *json;
 	enum
 	{
-		PIECE_WHOLE,
-		PIECE_ITEM,	  /* of an array */
-		PIECE_MEMBER, /* of an object: json is an object of one member */
+		PART_WHOLE,
+		PART_ITEM,	 /* of an array */
+		PART_MEMBER, /* of an object: json is an object of one member */
 	} form;
-} Piece;
+} OptionPart;
 
 typedef struct DbtDefinition
 {
@@ -33,34 +33,35 @@ typedef struct DbtDefinition
 	const char *query;
 	bool reads_itself; /* in its query or its incremental_query */
 	Strategy strategy;
-	List *essentials; /* of Piece: those that decide which rows it holds, and who sees them */
-	List *extras;	  /* of Piece: those that it can do without */
-	List *left_out;	  /* of text: what is not carried over, and why */
+	List *required; /* of OptionPart: those that decide which rows it holds, and who sees them */
+	List *optional; /* of OptionPart: those that it can do without */
+	List *left_out; /* of text: what is not carried over, and why */
 } DbtDefinition;
 
-/* draft.c */
-extern void dbt_definition_require(DbtDefinition *draft, const char *option, JsonbValue *json);
-extern void dbt_definition_require_piece(DbtDefinition *draft, Piece piece);
-extern void dbt_definition_add(DbtDefinition *draft, Piece piece);
-extern void dbt_definition_leave_out(DbtDefinition *draft, const char *what, const char *why);
+/* definition.c */
+extern void dbt_definition_require(DbtDefinition *def, const char *option, JsonbValue *json);
+extern void dbt_definition_require_part(DbtDefinition *def, OptionPart part);
+extern void dbt_definition_add(DbtDefinition *def, OptionPart part);
+extern void dbt_definition_leave_out(DbtDefinition *def, const char *what, const char *why);
 extern void dbt_definition_refuse(const char *problem, const char *hint) __attribute__((noreturn));
-extern List *
-dbt_definition_options(const List *pieces); /* of JsonMember, as a user would type them */
 
-/* translate_rows.c: the query and the essentials.  An error if the meaning cannot be kept. */
-extern void translate_rows(DbtDefinition *draft, const Manifest *incremental);
+/* Join parts into options as a user would type them, in a list of JsonMember. */
+extern List *dbt_definition_options(const List *parts);
 
-/* translate_batches.c, for translate_rows: false if dbt filters no input to a batch. */
-extern bool translate_batches(DbtDefinition *draft);
+/* materialization.c: the query and the required parts.  An error if dbt's meaning is lost. */
+extern void dbt_translate_rows(DbtDefinition *def, const Manifest *incremental);
 
-/* translate_hooks.c: more essentials.  An error if a hook that matters cannot be carried. */
-extern void translate_hooks(DbtDefinition *draft);
+/* microbatch.c, for dbt_translate_rows: false if dbt filters no input to a batch. */
+extern bool dbt_translate_batches(DbtDefinition *def);
+
+/* hooks.c: more required parts.  Raises an error if a hook that matters cannot be carried. */
+extern void dbt_translate_hooks(DbtDefinition *def);
 
 /* reimport.c: the options that were given by hand to the model that it replaces. */
-extern void reimport_keep_options(DbtDefinition *draft, const Model *model);
+extern void reimport_keep_options(DbtDefinition *def, const Model *model);
 
-/* translate_config.c, translate_tests.c: the extras. */
-extern void translate_config(DbtDefinition *draft);
-extern void translate_tests(DbtDefinition *draft);
+/* config.c, tests.c: the optional parts. */
+extern void dbt_translate_config(DbtDefinition *def);
+extern void dbt_translate_tests(DbtDefinition *def);
 
 #endif

@@ -2,9 +2,9 @@
  * frozen_sql.c
  *	  Finding compiled SQL that dbt would write otherwise in a later run.
  *
- * dbt evaluates Jinja in each run, and a manifest has the SQL of one moment.  That SQL holds for
- * good only if the Jinja depends on nothing but the project, or on the shape of inputs that are
- * still as it saw them.
+ * dbt evaluates Jinja in each run, and a manifest has the SQL of one moment.  That SQL stays right
+ * only if the Jinja depends on nothing but the project, or on the shape of inputs that are still as
+ * it saw them.
  */
 #include "postgres.h"
 
@@ -282,12 +282,12 @@ overlap(const List *a, const List *b)
  * or gives a NULL for each.
  */
 static bool
-saw_columns(const DbtDefinition *draft, const List *inputs)
+saw_columns(const DbtDefinition *def, const List *inputs)
 {
 	ColumnNames names = {NIL};
 	const ListCell *cell;
 
-	(void) collect_columns(query_parse(draft->query)->stmt, &names);
+	(void) collect_columns(query_parse(def->query)->stmt, &names);
 	foreach (cell, inputs)
 	{
 		const DbtNode *input = lfirst(cell);
@@ -299,46 +299,45 @@ saw_columns(const DbtDefinition *draft, const List *inputs)
 			return false;
 		names.filled = list_difference(names.filled, list_difference(names.filled, columns));
 	}
-	return inputs != NIL && names.filled == NIL &&
-		   strstr(draft->query, STAR_WITHOUT_COLUMNS) == NULL;
+	return inputs != NIL && names.filled == NIL && strstr(def->query, STAR_WITHOUT_COLUMNS) == NULL;
 }
 
 /* A macro that finds no relation writes SQL that does not read it. */
 static bool
-saw_relations(const DbtDefinition *draft, const List *inputs)
+saw_relations(const DbtDefinition *def, const List *inputs)
 {
 	const ListCell *cell;
 
 	foreach (cell, inputs)
 	{
-		if (strstr(draft->query, node_relation_text(lfirst(cell))) == NULL)
+		if (strstr(def->query, node_relation_text(lfirst(cell))) == NULL)
 			return false;
 	}
 	return inputs != NIL;
 }
 
 void
-frozen_sql_check_inputs(DbtDefinition *draft)
+frozen_sql_check_inputs(DbtDefinition *def)
 {
-	List *names = jinja_names_of_nodes(draft->manifest, node_with_inlined(draft->node));
+	List *names = jinja_names_of_nodes(def->manifest, node_with_inlined(def->node));
 	const JinjaName *look_up = find_any_call(names, look_ups);
 	const JinjaName *column_look_up = find_any_call(names, column_look_ups);
 	const char *hint = "Compile the project against a database in which its inputs are built.";
-	List *inputs = node_inputs(draft->node);
+	List *inputs = node_inputs(def->node);
 
-	if (look_up != NULL && uses_variable(names, "this") && !draft->reads_itself)
+	if (look_up != NULL && uses_variable(names, "this") && !def->reads_itself)
 		dbt_definition_refuse(
 			psprintf("its SQL may depend on whether its own table existed (%s)", describe(look_up)),
 			"Make it an incremental model, and ask is_incremental().");
-	if (look_up != NULL && !saw_relations(draft, inputs))
+	if (look_up != NULL && !saw_relations(def, inputs))
 		dbt_definition_refuse(
 			psprintf("its SQL lacks a relation that it looked for (%s)", describe(look_up)), hint);
 	if (column_look_up == NULL)
 		return;
-	if (!saw_columns(draft, inputs))
+	if (!saw_columns(def, inputs))
 		dbt_definition_refuse(
 			psprintf("its SQL lacks columns that it looked for (%s)", describe(column_look_up)),
 			hint);
-	dbt_definition_leave_out(draft, column_look_up->last,
+	dbt_definition_leave_out(def, column_look_up->last,
 							 "import it again when an input gets other columns");
 }

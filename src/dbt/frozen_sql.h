@@ -12,8 +12,8 @@ extern const char *frozen_sql_reason(const Manifest *manifest, const DbtNode *no
 
 /*
  * Raise an error if the Jinja asked for relations or their columns, and the answer is not the one
- * that the database would give today.  The node's parents must have had their turn.
+ * that the database would give today.  The node's parents must have been imported.
  */
-extern void frozen_sql_check_inputs(DbtDefinition *draft);
+extern void frozen_sql_check_inputs(DbtDefinition *def);
 
 #endif

@@ -24,13 +24,13 @@
 #define CHANGES_SETTING "\\mset_config\\M|(\\m(begin|then|else|loop)|[;'])\\s*set\\s"
 
 /* What a statement does to the model's relation. */
-typedef enum Effect
+typedef enum HookEffect
 {
 	EFFECT_NONE,
 	EFFECT_STORAGE, /* indexes, constraints and the like */
 	EFFECT_ROWS,	/* or its columns, its name or its owner */
 	EFFECT_POLICIES,
-} Effect;
+} HookEffect;
 
 static bool
 matches(const char *sql, const char *pattern)
@@ -40,17 +40,17 @@ matches(const char *sql, const char *pattern)
 }
 
 static bool
-is_own(const RangeVar *name, const DbtDefinition *draft)
+is_own(const RangeVar *name, const DbtDefinition *def)
 {
-	const RangeVar *own = node_relation(draft->node);
+	const RangeVar *own = node_relation(def->node);
 
 	return name != NULL && strcmp(name->relname, own->relname) == 0 &&
 		   (name->schemaname == NULL || own->schemaname == NULL ||
 			strcmp(name->schemaname, own->schemaname) == 0);
 }
 
-static Effect
-effect_of_command(const AlterTableCmd *command, const DbtDefinition *draft)
+static HookEffect
+effect_of_command(const AlterTableCmd *command, const DbtDefinition *def)
 {
 	switch (command->subtype)
 	{
@@ -62,7 +62,7 @@ effect_of_command(const AlterTableCmd *command, const DbtDefinition *draft)
 		case AT_SetTableSpace:
 			return EFFECT_STORAGE;
 		case AT_SetRelOptions:
-			return draft->strategy == STRATEGY_VIEW ? EFFECT_POLICIES : EFFECT_STORAGE;
+			return def->strategy == strategy_by_name("view") ? EFFECT_POLICIES : EFFECT_STORAGE;
 		case AT_EnableRowSecurity:
 		case AT_ForceRowSecurity:
 			return EFFECT_POLICIES;
@@ -71,14 +71,14 @@ effect_of_command(const AlterTableCmd *command, const DbtDefinition *draft)
 	}
 }
 
-static Effect
-effect_of_alter(const AlterTableStmt *alter, const DbtDefinition *draft)
+static HookEffect
+effect_of_alter(const AlterTableStmt *alter, const DbtDefinition *def)
 {
-	Effect effect = EFFECT_NONE;
+	HookEffect effect = EFFECT_NONE;
 	ListCell *cell;
 
-	foreach (cell, is_own(alter->relation, draft) ? alter->cmds : NIL)
-		effect = Max(effect, effect_of_command(lfirst(cell), draft));
+	foreach (cell, is_own(alter->relation, def) ? alter->cmds : NIL)
+		effect = Max(effect, effect_of_command(lfirst(cell), def));
 	return effect;
 }
 
@@ -126,10 +126,10 @@ inner_statements(Node *statement)
 	return statements;
 }
 
-static Effect
-effect_of_block(const char *sql, const DbtDefinition *draft)
+static HookEffect
+effect_of_block(const char *sql, const DbtDefinition *def)
 {
-	const char *own = node_relation_text(draft->node);
+	const char *own = node_relation_text(def->node);
 
 	if (matches(sql, SETS_POLICIES))
 		return EFFECT_POLICIES;
@@ -141,34 +141,34 @@ effect_of_block(const char *sql, const DbtDefinition *draft)
 	return EFFECT_NONE;
 }
 
-static Effect
-effect_of(Node *statement, const char *sql, const DbtDefinition *draft)
+static HookEffect
+effect_of(Node *statement, const char *sql, const DbtDefinition *def)
 {
 	ListCell *cell;
 
 	if (IsA(statement, AlterTableStmt))
-		return effect_of_alter((AlterTableStmt *) statement, draft);
-	if (IsA(statement, CreatePolicyStmt) && is_own(((CreatePolicyStmt *) statement)->table, draft))
+		return effect_of_alter((AlterTableStmt *) statement, def);
+	if (IsA(statement, CreatePolicyStmt) && is_own(((CreatePolicyStmt *) statement)->table, def))
 		return EFFECT_POLICIES;
-	if (IsA(statement, AlterPolicyStmt) && is_own(((AlterPolicyStmt *) statement)->table, draft))
+	if (IsA(statement, AlterPolicyStmt) && is_own(((AlterPolicyStmt *) statement)->table, def))
 		return EFFECT_POLICIES;
 
 	/* Labels mask columns, or confine readers. */
-	if (IsA(statement, SecLabelStmt) && strstr(sql, node_relation(draft->node)->relname) != NULL)
+	if (IsA(statement, SecLabelStmt) && strstr(sql, node_relation(def->node)->relname) != NULL)
 		return EFFECT_POLICIES;
 	if (IsA(statement, DoStmt))
-		return effect_of_block(sql, draft);
+		return effect_of_block(sql, def);
 	foreach (cell, inner_statements(statement))
 	{
-		if (effect_of(lfirst(cell), sql, draft) == EFFECT_ROWS)
+		if (effect_of(lfirst(cell), sql, def) == EFFECT_ROWS)
 			return EFFECT_ROWS;
 	}
 	if (IsA(statement, IndexStmt) && !((IndexStmt *) statement)->if_not_exists &&
-		is_own(((IndexStmt *) statement)->relation, draft))
+		is_own(((IndexStmt *) statement)->relation, def))
 		return EFFECT_STORAGE;
 	foreach (cell, changed_relations(statement))
 	{
-		if (is_own(lfirst(cell), draft))
+		if (is_own(lfirst(cell), def))
 			return EFFECT_ROWS;
 	}
 	return EFFECT_NONE;
@@ -192,25 +192,24 @@ needs_no_transaction(Node *statement)
 
 /* In dbt it lasts for the model's query.  The option settings refuses one that may change rows. */
 static void
-translate_set(DbtDefinition *draft, const char *label, VariableSetStmt *set)
+translate_set(DbtDefinition *def, const char *label, VariableSetStmt *set)
 {
 	if (set->kind != VAR_SET_VALUE || strcmp(set->name, "statement_timeout") == 0)
-		dbt_definition_leave_out(draft, label,
-								 psprintf("it sets %s", set->name ? set->name : "all"));
+		dbt_definition_leave_out(def, label, psprintf("it sets %s", set->name ? set->name : "all"));
 	else
-		dbt_definition_require_piece(
-			draft, (Piece){label, "settings",
-						   json_object_with(set->name, json_string(ExtractSetVariableArgs(set))),
-						   PIECE_MEMBER});
+		dbt_definition_require_part(
+			def, (OptionPart){label, "settings",
+							  json_object_with(set->name, json_string(ExtractSetVariableArgs(set))),
+							  PART_MEMBER});
 }
 
 /* Whether the statement stays in the hook. */
 static bool
-translate_statement(DbtDefinition *draft, const char *label, bool is_pre_hook, Node *statement,
+translate_statement(DbtDefinition *def, const char *label, bool is_pre_hook, Node *statement,
 					const char *sql)
 {
-	Effect effect = effect_of(statement, sql, draft);
-	bool is_history = draft->strategy->keeps_rows;
+	HookEffect effect = effect_of(statement, sql, def);
+	bool is_history = def->strategy->keeps_rows;
 
 	/* A post_hook commits after the rows, so its policy would come too late. */
 	if (effect == EFFECT_POLICIES)
@@ -227,23 +226,23 @@ translate_statement(DbtDefinition *draft, const char *label, bool is_pre_hook, N
 							  DEFINE_BY_HAND);
 
 	if (is_pre_hook && IsA(statement, VariableSetStmt))
-		translate_set(draft, label, (VariableSetStmt *) statement);
+		translate_set(def, label, (VariableSetStmt *) statement);
 	else if (needs_no_transaction(statement))
-		dbt_definition_leave_out(draft, label,
+		dbt_definition_leave_out(def, label,
 								 psprintf("a hook runs in a transaction, without %s", sql));
 	else if (effect == EFFECT_STORAGE && !is_history)
 		dbt_definition_leave_out(
-			draft, label, psprintf("only dbt makes the relation anew in each run, for %s", sql));
+			def, label, psprintf("only dbt makes the relation anew in each run, for %s", sql));
 	else
 		return true;
 	return false;
 }
 
 static void
-translate_hook(DbtDefinition *draft, const char *option, int number, const char *jinja)
+translate_hook(DbtDefinition *def, const char *option, int number, const char *jinja)
 {
 	const char *label = psprintf("%s %d", option, number);
-	const char *sql = jinja_fill_hook(jinja, draft->node);
+	const char *sql = jinja_fill_hook(jinja, def->node);
 	List *statements;
 	List *kept = NIL;
 	ListCell *cell;
@@ -257,7 +256,7 @@ translate_hook(DbtDefinition *draft, const char *option, int number, const char 
 	{
 		char *text = statement_text(sql, lfirst(cell));
 
-		if (translate_statement(draft, label, strcmp(option, "pre_hook") == 0,
+		if (translate_statement(def, label, strcmp(option, "pre_hook") == 0,
 								lfirst_node(RawStmt, cell)->stmt, text))
 			kept = lappend(kept, text);
 	}
@@ -265,22 +264,22 @@ translate_hook(DbtDefinition *draft, const char *option, int number, const char 
 		return;
 	if (list_length(kept) < list_length(statements))
 		sql = text_join(kept, "\n;");
-	dbt_definition_require_piece(draft, (Piece){label, option, json_string(sql), PIECE_ITEM});
+	dbt_definition_require_part(def, (OptionPart){label, option, json_string(sql), PART_ITEM});
 }
 
 /* Those of one kind that dbt runs inside its transaction, or those that it runs outside. */
 static void
-translate_some(DbtDefinition *draft, const char *key, const char *option, bool outside)
+translate_some(DbtDefinition *def, const char *key, const char *option, bool outside)
 {
-	JsonbValue *hooks = manifest_value(draft->node->config, key);
+	JsonbValue *hooks = manifest_value(def->node->config, key);
 	ListCell *cell;
 
-	foreach (cell, json_items(hooks != NULL ? hooks : manifest_value(draft->node->config, option)))
+	foreach (cell, json_items(hooks != NULL ? hooks : manifest_value(def->node->config, option)))
 	{
 		const JsonbValue *hook = lfirst(cell);
 
 		if (manifest_says(hook, "transaction", "false") == outside)
-			translate_hook(draft, option, foreach_current_index(cell) + 1,
+			translate_hook(def, option, foreach_current_index(cell) + 1,
 						   json_scalar(hook) != NULL ? json_scalar(hook)
 													 : manifest_text(hook, "sql"));
 	}
@@ -288,16 +287,16 @@ translate_some(DbtDefinition *draft, const char *key, const char *option, bool o
 
 /* on-run-start and on-run-end are never carried. */
 static void
-check_project_hook(const DbtDefinition *draft, const DbtNode *hook)
+check_project_hook(const DbtDefinition *def, const DbtNode *hook)
 {
 	const char *sql = manifest_text(hook->json, "compiled_code");
 	ListCell *cell;
 
-	if (strstr(text_fold(sql), text_fold(node_relation(draft->node)->relname)) == NULL)
+	if (strstr(text_fold(sql), text_fold(node_relation(def->node)->relname)) == NULL)
 		return;
 	foreach (cell, raw_parser(sql, RAW_PARSE_DEFAULT))
 	{
-		if (effect_of(lfirst_node(RawStmt, cell)->stmt, statement_text(sql, lfirst(cell)), draft) >=
+		if (effect_of(lfirst_node(RawStmt, cell)->stmt, statement_text(sql, lfirst(cell)), def) >=
 			EFFECT_ROWS)
 			dbt_definition_refuse(
 				psprintf("the project's hook %s changes its rows or policies", hook->id),
@@ -306,19 +305,19 @@ check_project_hook(const DbtDefinition *draft, const DbtNode *hook)
 }
 
 void
-translate_hooks(DbtDefinition *draft)
+dbt_translate_hooks(DbtDefinition *def)
 {
 	ListCell *cell;
 
-	if (text_trim(manifest_text(draft->node->config, "sql_header"))[0] != '\0')
+	if (text_trim(manifest_text(def->node->config, "sql_header"))[0] != '\0')
 		dbt_definition_refuse("its sql_header may change what its query gives", DEFINE_BY_HAND);
-	translate_some(draft, "pre-hook", "pre_hook", true);
-	translate_some(draft, "pre-hook", "pre_hook", false);
-	translate_some(draft, "post-hook", "post_hook", false);
-	translate_some(draft, "post-hook", "post_hook", true);
-	foreach (cell, draft->manifest->order)
+	translate_some(def, "pre-hook", "pre_hook", true);
+	translate_some(def, "pre-hook", "pre_hook", false);
+	translate_some(def, "post-hook", "post_hook", false);
+	translate_some(def, "post-hook", "post_hook", true);
+	foreach (cell, def->manifest->order)
 	{
 		if (node_is(lfirst(cell), "operation"))
-			check_project_hook(draft, lfirst(cell));
+			check_project_hook(def, lfirst(cell));
 	}
 }

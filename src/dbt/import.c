@@ -2,8 +2,8 @@
  * import.c
  *	  Defining the models of a dbt project.
  *
- * Whether an option suits a model is for the code that defines models to say.  So a definition is
- * tried whole and, if that is refused, rehearsed piece by piece to find what must be left out.
+ * Only the code that defines models knows whether an option suits a model.  So a definition is
+ * tried whole.  If that fails, dry runs add one option at a time, to find those to leave out.
  */
 #include "postgres.h"
 
@@ -21,18 +21,15 @@
 #include "util/scope.h"
 #include "util/sql.h"
 
-/* Ends a rehearsal that went well, to undo it. */
-#define ERRCODE_REHEARSED MAKE_SQLSTATE('I', 'M', '0', '0', '1')
-
-typedef struct Attempt
+typedef struct ImportState
 {
 	const Import *import;
-	DbtDefinition draft;
-	List *pieces;
-	Imported *result;
-	bool is_dry_run; /* of some of its pieces */
+	DbtDefinition def;
+	List *parts;
+	ImportResult *result;
+	bool is_dry_run; /* of some of its parts */
 	bool has_model;	 /* one has its name already */
-} Attempt;
+} ImportState;
 
 static bool
 becomes_model(const DbtNode *node)
@@ -41,11 +38,10 @@ becomes_model(const DbtNode *node)
 		   !node_is_ephemeral(node) && !node_is_disabled(node);
 }
 
-/* An error that says nothing about the project would give another import another result. */
+/* Raise an error again if it is not about the project, since another import might not meet it. */
 static ErrorData *
-attempt_step(void (*step)(void *arg), Attempt *attempt)
+raise_if_transient(ErrorData *error)
 {
-	ErrorData *error = try_in_subxact(step, attempt);
 	int category = error != NULL ? ERRCODE_TO_CATEGORY(error->sqlerrcode) : 0;
 
 	if (category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_TRANSACTION_ROLLBACK ||
@@ -64,13 +60,13 @@ existing_model(const DbtNode *node)
 	return OidIsValid(relid) ? model_by_relation(relid) : NULL;
 }
 
-/* A model that reads a skipped one would stand still with it, and seem up to date. */
+/* A model that reads a skipped one would get no new rows, and yet seem up to date. */
 static void
-check_inputs(DbtDefinition *draft)
+check_inputs(DbtDefinition *def)
 {
 	ListCell *cell;
 
-	foreach (cell, node_inputs(draft->node))
+	foreach (cell, node_inputs(def->node))
 	{
 		const DbtNode *input = lfirst(cell);
 
@@ -81,28 +77,28 @@ check_inputs(DbtDefinition *draft)
 }
 
 static void
-make_draft(void *arg)
+translate_node(void *arg)
 {
-	Attempt *attempt = arg;
-	DbtDefinition *draft = &attempt->draft;
-	const Model *existing = existing_model(draft->node);
+	ImportState *state = arg;
+	DbtDefinition *def = &state->def;
+	const Model *existing = existing_model(def->node);
 	ListCell *cell;
 
-	attempt->has_model = existing != NULL;
-	translate_rows(draft, attempt->import->incremental);
-	translate_hooks(draft);
-	check_inputs(draft);
-	frozen_sql_check_inputs(draft);
+	state->has_model = existing != NULL;
+	dbt_translate_rows(def, state->import->incremental);
+	dbt_translate_hooks(def);
+	check_inputs(def);
+	frozen_sql_check_inputs(def);
 	if (existing != NULL)
-		reimport_keep_options(draft, existing);
-	translate_config(draft);
-	translate_tests(draft);
-	foreach (cell, node_inputs(draft->node))
+		reimport_keep_options(def, existing);
+	dbt_translate_config(def);
+	dbt_translate_tests(def);
+	foreach (cell, node_inputs(def->node))
 	{
 		const DbtNode *input = lfirst(cell);
 
 		if (becomes_model(input) && !OidIsValid(input->relid) && existing_model(input) == NULL)
-			dbt_definition_leave_out(draft, input->id,
+			dbt_definition_leave_out(def, input->id,
 									 "dbt's relation is read, which no run here refreshes");
 	}
 }
@@ -110,84 +106,82 @@ make_draft(void *arg)
 static void
 define(void *arg)
 {
-	Attempt *attempt = arg;
-	RangeVar *name = node_relation(attempt->draft.node);
-	Model model = attempt->import->settings;
-	List *options = dbt_definition_options(attempt->pieces);
+	ImportState *state = arg;
+	RangeVar *name = node_relation(state->def.node);
+	Model model = state->import->settings;
+	List *options = dbt_definition_options(state->parts);
 
-	model.query = pstrdup(attempt->draft.query);
+	model.query = pstrdup(state->def.query);
 	if (name->schemaname != NULL && settings_sandbox() == NULL &&
 		!OidIsValid(get_namespace_oid(name->schemaname, true)))
 		sql_run(psprintf("CREATE SCHEMA %s", quote_identifier(name->schemaname)), NULL);
 	model_set_config(&model, deploy_options(name, model.search_path, options));
 	model.strategy = strategy_choose(model.config);
-	attempt->result->outcome =
-		attempt->is_dry_run ? deploy_define(name, &model) : redeploy_define(name, &model, options);
-	attempt->result->relid = RangeVarGetRelid(name, NoLock, false);
+	state->result->outcome =
+		state->is_dry_run ? deploy_define(name, &model) : redeploy_define(name, &model, options);
+	state->result->relid = RangeVarGetRelid(name, NoLock, false);
 }
 
 static void
-define_and_undo(void *arg)
+define_quietly(void *arg)
 {
 	(void) scope_enter_settings();
 	scope_set("client_min_messages", "error");
 	define(arg);
-	ereport(ERROR, (errcode(ERRCODE_REHEARSED), errmsg_internal("rehearsed")));
 }
 
 static ErrorData *
-rehearse(const Attempt *attempt, List *pieces)
+dry_run(const ImportState *state, List *parts)
 {
-	Attempt rehearsal = {attempt->import, attempt->draft, pieces, &(Imported){0}, true};
-	ErrorData *error = attempt_step(define_and_undo, &rehearsal);
+	ImportState copy = {state->import, state->def, parts, &(ImportResult){0}, true};
 
-	return error->sqlerrcode == ERRCODE_REHEARSED ? NULL : error;
+	return raise_if_transient(dry_run_in_subxact(define_quietly, &copy));
 }
 
-/* Leaves the pieces that work together.  Gives the error if even the essential ones do not. */
+/* Keep the parts that work together.  Returns the error if even the required ones do not. */
 static ErrorData *
-sift_pieces(Attempt *attempt)
+keep_working_parts(ImportState *state)
 {
-	DbtDefinition *draft = &attempt->draft;
-	ErrorData *error = rehearse(attempt, draft->essentials);
+	DbtDefinition *def = &state->def;
+	ErrorData *error = dry_run(state, def->required);
 	ListCell *cell;
 
 	if (error != NULL)
 		return error;
-	attempt->pieces = list_copy(draft->essentials);
-	foreach (cell, draft->extras)
+	state->parts = list_copy(def->required);
+	foreach (cell, def->optional)
 	{
-		attempt->pieces = lappend(attempt->pieces, lfirst(cell));
-		error = rehearse(attempt, attempt->pieces);
+		state->parts = lappend(state->parts, lfirst(cell));
+		error = dry_run(state, state->parts);
 		if (error == NULL)
 			continue;
-		attempt->pieces = list_delete_last(attempt->pieces);
-		dbt_definition_leave_out(draft, ((Piece *) lfirst(cell))->label, failure_text(error));
+		state->parts = list_delete_last(state->parts);
+		dbt_definition_leave_out(def, ((OptionPart *) lfirst(cell))->label, failure_text(error));
 	}
 	return NULL;
 }
 
 static ErrorData *
-define_what_works(Attempt *attempt)
+define_what_works(ImportState *state)
 {
 	ErrorData *error;
 
-	attempt->pieces = list_concat_copy(attempt->draft.essentials, attempt->draft.extras);
-	if (attempt_step(define, attempt) == NULL)
+	state->parts = list_concat_copy(state->def.required, state->def.optional);
+	if (raise_if_transient(try_in_subxact(define, state)) == NULL)
 		return NULL;
-	error = sift_pieces(attempt);
-	return error != NULL ? error : attempt_step(define, attempt);
+	error = keep_working_parts(state);
+	return error != NULL ? error : raise_if_transient(try_in_subxact(define, state));
 }
 
 static List *
-labels_of(const List *pieces)
+labels_of(const List *parts)
 {
 	List *labels = NIL;
 	const ListCell *cell;
 
-	foreach (cell, pieces)
+	foreach (cell, parts)
 	{
-		const char *label = ((Piece *) lfirst(cell))->label;
+		const char *label = ((OptionPart *) lfirst(cell))->label;
 
 		if (labels == NIL || strcmp(llast(labels), label) != 0)
 			labels = lappend(labels, pstrdup(label));
@@ -195,46 +189,46 @@ labels_of(const List *pieces)
 	return labels;
 }
 
-static Imported *
+static ImportResult *
 skipped(const char *why)
 {
-	Imported *result = palloc0(sizeof(Imported));
+	ImportResult *result = palloc0(sizeof(ImportResult));
 
 	result->left_out = list_make1(pstrdup(why));
 	return result;
 }
 
-static Imported *
+static ImportResult *
 import_model(const Import *import, DbtNode *node)
 {
-	Attempt attempt = {import, {import->manifest, node}, NIL, palloc0(sizeof(Imported))};
-	ErrorData *error = attempt_step(make_draft, &attempt);
+	ImportState state = {import, {import->manifest, node}, NIL, palloc0(sizeof(ImportResult))};
+	ErrorData *error = raise_if_transient(try_in_subxact(translate_node, &state));
 
 	if (error == NULL)
-		error = define_what_works(&attempt);
+		error = define_what_works(&state);
 
-	/* A relation that is only in the way is dbt's, and the next import replaces it. */
+	/* If only dbt's own relation is in the way, a later import can still define the model. */
 	node->is_skipped =
-		error != NULL && !attempt.has_model && error->sqlerrcode != ERRCODE_DUPLICATE_TABLE;
+		error != NULL && !state.has_model && error->sqlerrcode != ERRCODE_DUPLICATE_TABLE;
 	if (error != NULL)
 	{
-		Imported *result =
+		ImportResult *result =
 			skipped(error->hint != NULL ? psprintf("%s (%s)", failure_text(error), error->hint)
 										: failure_text(error));
 
-		if (attempt.has_model && error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE)
+		if (state.has_model && error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE)
 			result->left_out =
 				lappend(result->left_out, "the model that has its name is left as it is");
 		return result;
 	}
-	node->relid = attempt.result->relid;
-	attempt.result->strategy = attempt.draft.strategy;
-	attempt.result->carried = labels_of(attempt.pieces);
-	attempt.result->left_out = attempt.draft.left_out;
-	return attempt.result;
+	node->relid = state.result->relid;
+	state.result->strategy = state.def.strategy;
+	state.result->carried = labels_of(state.parts);
+	state.result->left_out = state.def.left_out;
+	return state.result;
 }
 
-Imported *
+ImportResult *
 import_node(const Import *import, DbtNode *node)
 {
 	if (node_is_disabled(node) && !node_is(node, "source"))

@@ -200,8 +200,7 @@ is_opaque(const char *id)
 	return false;
 }
 
-/* Adds the ids of the macros that a node or a macro calls, and gives the names of the opaque ones.
- */
+/* Adds the ids of the macros that a node or macro calls.  Gives the names of the opaque ones. */
 static List *
 follow_calls(List **ids, const JsonbValue *caller)
 {

@@ -17,12 +17,12 @@
 
 #define DEFINE_BY_HAND "Define it as a microbatch model with incr.create_model()."
 
-typedef struct BatchCheck
+typedef struct BatchCheckContext
 {
 	const char *event_time;
 	int filtered_inputs;
 	const char *found; /* what may combine rows of several batches */
-} BatchCheck;
+} BatchCheckContext;
 
 /* Whether each ref() or source() that names an input has .render(), which takes all its rows. */
 static bool
@@ -62,9 +62,9 @@ may_be_read_whole(const DbtNode *input, const List *names)
 
 /* dbt filters only the inputs that have an event time.  With none, each batch reads all. */
 static int
-count_filtered_inputs(const DbtDefinition *draft)
+count_filtered_inputs(const DbtDefinition *def)
 {
-	const DbtNode *node = draft->node;
+	const DbtNode *node = def->node;
 	int filtered = 0;
 	bool is_opted_out = false;
 	List *names;
@@ -74,7 +74,7 @@ count_filtered_inputs(const DbtDefinition *draft)
 		!manifest_says(node->config, "incremental_strategy", "microbatch") ||
 		manifest_value(node->config, "event_time") == NULL)
 		return 0;
-	names = jinja_names_of_nodes(draft->manifest, node_with_inlined(node));
+	names = jinja_names_of_nodes(def->manifest, node_with_inlined(node));
 	foreach (cell, list_concat(node_inputs(node), list_delete_first(node_with_inlined(node))))
 	{
 		const DbtNode *input = lfirst(cell);
@@ -87,23 +87,23 @@ count_filtered_inputs(const DbtDefinition *draft)
 	if (filtered > 0 && is_opted_out)
 		dbt_definition_refuse("it reads some rows batch by batch, and with render() others whole",
 							  DEFINE_BY_HAND);
-	if (filtered > 0 && jinja_asks_first_run(draft->manifest, node))
+	if (filtered > 0 && jinja_asks_first_run(def->manifest, node))
 		dbt_definition_refuse("it asks is_incremental() in each batch", DEFINE_BY_HAND);
 	return filtered;
 }
 
 /* Its first batch is the one that holds begin, in UTC. */
 static void
-cut_at_begin(DbtDefinition *draft)
+cut_at_begin(DbtDefinition *def)
 {
-	const JsonbValue *config = draft->node->config;
+	const JsonbValue *config = def->node->config;
 
-	draft->query = psprintf(BATCHED_QUERY_START
-							"%s\n) AS model WHERE %s >= pg_catalog.date_trunc(%s, timestamp %s)",
-							draft->query, manifest_text(config, "event_time"),
-							quote_literal_cstr(manifest_text(config, "batch_size")),
-							quote_literal_cstr(manifest_text(config, "begin")));
-	dbt_definition_require(draft, "timezone", json_string("UTC"));
+	def->query = psprintf(BATCHED_QUERY_START
+						  "%s\n) AS model WHERE %s >= pg_catalog.date_trunc(%s, timestamp %s)",
+						  def->query, manifest_text(config, "event_time"),
+						  quote_literal_cstr(manifest_text(config, "batch_size")),
+						  quote_literal_cstr(manifest_text(config, "begin")));
+	dbt_definition_require(def, "timezone", json_string("UTC"));
 }
 
 /*
@@ -112,16 +112,16 @@ cut_at_begin(DbtDefinition *draft)
  * old aggregate by what a purged source has left of it.
  */
 static void
-translate_lookback(DbtDefinition *draft)
+translate_lookback(DbtDefinition *def)
 {
-	const JsonbValue *config = draft->node->config;
+	const JsonbValue *config = def->node->config;
 	int64 batches = (int64) pg_strtoint32(manifest_text_or(config, "lookback", "1")) + 1;
 
-	dbt_definition_require(draft, "watermark", json_string(manifest_text(config, "event_time")));
+	dbt_definition_require(def, "watermark", json_string(manifest_text(config, "event_time")));
 	dbt_definition_require(
-		draft, "grace",
+		def, "grace",
 		json_string(psprintf(INT64_FORMAT " %ss", batches, manifest_text(config, "batch_size"))));
-	dbt_definition_require(draft, "track_changes", json_bool(false));
+	dbt_definition_require(def, "track_changes", json_bool(false));
 }
 
 static bool
@@ -140,7 +140,7 @@ is_min_or_max(const Node *node)
 static bool
 crosses_batches(Node *node, void *arg)
 {
-	BatchCheck *check = arg;
+	BatchCheckContext *check = arg;
 	const SelectStmt *select = node != NULL && IsA(node, SelectStmt) ? (SelectStmt *) node : NULL;
 
 	if (node == NULL)
@@ -164,18 +164,18 @@ crosses_batches(Node *node, void *arg)
 }
 
 bool
-translate_batches(DbtDefinition *draft)
+dbt_translate_batches(DbtDefinition *def)
 {
-	BatchCheck check = {text_fold(manifest_text(draft->node->config, "event_time")),
-						count_filtered_inputs(draft)};
+	BatchCheckContext check = {text_fold(manifest_text(def->node->config, "event_time")),
+							   count_filtered_inputs(def)};
 
 	if (check.filtered_inputs == 0)
 		return false;
-	if (crosses_batches(query_parse(draft->query)->stmt, &check))
+	if (crosses_batches(query_parse(def->query)->stmt, &check))
 		dbt_definition_refuse(
 			psprintf("its %s sees one batch in dbt, and would see all here", check.found),
 			DEFINE_BY_HAND);
-	cut_at_begin(draft);
-	translate_lookback(draft);
+	cut_at_begin(def);
+	translate_lookback(def);
 	return true;
 }

@@ -55,35 +55,35 @@ was_imported(const char *option, const Model *model)
 			strcmp(option, "track_changes") == 0);
 }
 
-static Piece *
-find_essential(const DbtDefinition *draft, const char *option)
+static OptionPart *
+find_required(const DbtDefinition *def, const char *option)
 {
 	ListCell *cell;
 
-	foreach (cell, draft->essentials)
+	foreach (cell, def->required)
 	{
-		if (strcmp(((Piece *) lfirst(cell))->option, option) == 0)
+		if (strcmp(((OptionPart *) lfirst(cell))->option, option) == 0)
 			return lfirst(cell);
 	}
 	return NULL;
 }
 
 void
-reimport_keep_options(DbtDefinition *draft, const Model *model)
+reimport_keep_options(DbtDefinition *def, const Model *model)
 {
 	ListCell *cell;
 
 	/* These hold the same rows as a table. */
-	if (draft->strategy == STRATEGY_TABLE && strategy_is_mirror_table(model->strategy))
+	if (def->strategy == strategy_by_name("table") && strategy_is_mirror_table(model->strategy))
 	{
-		draft->strategy = model->strategy;
-		find_essential(draft, "strategy")->json = json_string(model->strategy->name);
+		def->strategy = model->strategy;
+		find_required(def, "strategy")->json = json_string(model->strategy->name);
 	}
 	foreach (cell, json_members(json_root(model->config)))
 	{
 		const JsonMember *option = lfirst(cell);
 
-		if (!was_imported(option->key, model) && find_essential(draft, option->key) == NULL)
-			dbt_definition_require(draft, option->key, option->value);
+		if (!was_imported(option->key, model) && find_required(def, option->key) == NULL)
+			dbt_definition_require(def, option->key, option->value);
 	}
 }

@@ -2,8 +2,9 @@
  * tests.c
  *	  The data tests of an imported model.
  *
- * dbt tests a whole table once it is written, and we test each slice before.  Its four own tests
- * mean the same on a slice.  Any other is arbitrary SQL, and does only where the slice is all.
+ * dbt tests a whole table after writing it, and a run tests each slice before writing it.  dbt's
+ * four built-in tests mean the same on a slice.  Any other is arbitrary SQL, and is imported only
+ * for the strategy "table", whose one slice is the whole table.
  */
 #include "postgres.h"
 
@@ -83,13 +84,13 @@ test_members(const DbtNode *test, int64 tolerance)
 
 /* Why its compiled SQL cannot be the test; NULL if it can. */
 static const char *
-why_not_sql(const DbtDefinition *draft, const DbtNode *test)
+why_not_sql(const DbtDefinition *def, const DbtNode *test)
 {
 	const char *arguments = json_is_object(json_get(test->json, "test_metadata"))
 								? json_source(json_get(test->json, "test_metadata"))
 								: "";
 
-	if (draft->strategy != STRATEGY_TABLE)
+	if (def->strategy != strategy_by_name("table"))
 		return "its SQL is about the whole table, and a run tests only the new rows";
 	if (list_length(test->parents) > 1)
 		return "its SQL reads other models too";
@@ -98,7 +99,7 @@ why_not_sql(const DbtDefinition *draft, const DbtNode *test)
 	if (strstr(arguments, "run_started_at") != NULL ||
 		strstr(arguments, "modules.datetime") != NULL)
 		return "its arguments have the time of the run that compiled it";
-	return frozen_sql_reason(draft->manifest, test);
+	return frozen_sql_reason(def->manifest, test);
 }
 
 /* How many failures a condition such as "> 10" lets pass; -1 if it is of another form. */
@@ -122,11 +123,11 @@ tolerated(const char *condition)
 
 /* Gives why the test cannot be added, or NULL. */
 static const char *
-add_test(DbtDefinition *draft, const DbtNode *test, const char *name, bool warns, int64 tolerance)
+add_test(DbtDefinition *def, const DbtNode *test, const char *name, bool warns, int64 tolerance)
 {
 	JsonbValue *where = manifest_value(test->config, "where");
 	List *members = test_members(test, tolerance);
-	const char *why = members == NIL ? why_not_sql(draft, test) : NULL;
+	const char *why = members == NIL ? why_not_sql(def, test) : NULL;
 
 	if (why != NULL)
 		return why;
@@ -134,8 +135,7 @@ add_test(DbtDefinition *draft, const DbtNode *test, const char *name, bool warns
 	/* Compiled SQL has the where in it. */
 	if (members == NIL)
 		members = list_make1(json_pair(
-			"sql",
-			json_string(compiled_sql_of(draft->manifest, test, test->subject, "slice").sql)));
+			"sql", json_string(compiled_sql_of(def->manifest, test, test->subject, "slice").sql)));
 	else if (where != NULL)
 		members = lappend(members, json_pair("where", where));
 	members = lappend(members, json_pair("name", json_string(name)));
@@ -144,13 +144,13 @@ add_test(DbtDefinition *draft, const DbtNode *test, const char *name, bool warns
 	if (tolerance > 0)
 		members = lappend(members, json_pair("tolerate", json_integer(tolerance)));
 	dbt_definition_add(
-		draft, (Piece){psprintf("test %s", name), "tests", json_object_of(members), PIECE_ITEM});
+		def, (OptionPart){psprintf("test %s", name), "tests", json_object_of(members), PART_ITEM});
 	return NULL;
 }
 
 /* A test that warns of fewer failures than it fails on becomes two. */
 static void
-translate_test(DbtDefinition *draft, const DbtNode *test)
+translate_test(DbtDefinition *def, const DbtNode *test)
 {
 	const char *name = manifest_text(test->json, "name");
 	const char *label = psprintf("test %s", name);
@@ -169,22 +169,22 @@ translate_test(DbtDefinition *draft, const DbtNode *test)
 	else if (other_node(test) != test->subject && other_node(test)->is_skipped)
 		why = psprintf("it reads %s, which is skipped", other_node(test)->id);
 	else
-		why = add_test(draft, test, name, warns, tolerance);
+		why = add_test(def, test, name, warns, tolerance);
 
 	if (why != NULL)
-		dbt_definition_leave_out(draft, label, why);
-	else if (tolerance > 0 && draft->strategy->keeps_rows)
-		dbt_definition_leave_out(draft, label,
+		dbt_definition_leave_out(def, label, why);
+	else if (tolerance > 0 && def->strategy->keeps_rows)
+		dbt_definition_leave_out(def, label,
 								 "it counts the failures of each run, not of the whole table");
 	if (without_warning >= 0 && without_warning < tolerance && !other_node(test)->is_skipped)
-		(void) add_test(draft, test, psprintf("%s_warn", name), true, without_warning);
+		(void) add_test(def, test, psprintf("%s_warn", name), true, without_warning);
 }
 
 void
-translate_tests(DbtDefinition *draft)
+dbt_translate_tests(DbtDefinition *def)
 {
 	ListCell *cell;
 
-	foreach (cell, draft->node->tests)
-		translate_test(draft, lfirst(cell));
+	foreach (cell, def->node->tests)
+		translate_test(def, lfirst(cell));
 }

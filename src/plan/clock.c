@@ -151,7 +151,7 @@ clock_why_stale(const CompiledModel *compiled)
 	char *everything;
 
 	/* Its runs do not follow the clock, but refresh it each time. */
-	if (compiled->model->strategy == STRATEGY_MATERIALIZED_VIEW)
+	if (compiled->model->strategy->relkind == RELKIND_MATVIEW)
 		clock_resolve(&resolved);
 	clock = clock_follow(&resolved);
 	if (clock == NULL || clock->uses == NIL || !find_last_reading(compiled->model, &last) ||

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "analyze/history/tracked_sources.h"
-#include "catalog/options/options.h"
 #include "plan/tracking.h"
 #include "util/json.h"
 
@@ -34,8 +33,8 @@ tracking_why_everything(const Tracking *tracking)
 bool
 tracking_is_limited_to_recent(const Model *model)
 {
-	return json_get(json_root(model->config), "lookback") != NULL ||
-		   option_value(model, "grace") != NULL || option_is(model, "track_changes", "false");
+	return model->options.lookback.is_given || model->options.grace != NULL ||
+		   model->options.track_changes == TRACK_CHANGES_FALSE;
 }
 
 Tracking *
@@ -49,9 +48,9 @@ tracking_assess(const CompiledModel *compiled)
 	tracking->sources = compiled_sources(compiled);
 
 	/* A view has nothing to keep up to date but the outcome of its data tests. */
-	if (!strategy_in(model->strategy, FOR_STORED) && option_value(model, "tests") == NULL)
+	if (!model->strategy->stored && model->options.tests == NULL)
 		return tracking;
-	if (option_is(model, "track_changes", "false"))
+	if (model->options.track_changes == TRACK_CHANGES_FALSE)
 	{
 		add_untracked(tracking, NULL, "track_changes is false", NULL);
 		return tracking;
@@ -77,7 +76,7 @@ tracking_assess(const CompiledModel *compiled)
 	if (unstable != NULL)
 		add_untracked(tracking, NULL, unstable, NULL);
 
-	if (tracking->blind_spots != NIL && option_is(model, "track_changes", "true"))
+	if (tracking->blind_spots != NIL && model->options.track_changes == TRACK_CHANGES_TRUE)
 	{
 		const UntrackedInput *input = linitial(tracking->blind_spots);
 
@@ -125,8 +124,8 @@ tracking_record_state(const CompiledModel *compiled)
 	List *tracked = NIL;
 	ListCell *cell;
 
-	if (option_is(compiled->model, "track_changes", "false") ||
-		!strategy_in(compiled->model->strategy, FOR_STORED_MIRRORS))
+	if (compiled->model->options.track_changes == TRACK_CHANGES_FALSE ||
+		!strategy_is_stored_mirror(compiled->model->strategy))
 		return;
 	foreach (cell, sources_for_whole(compiled->query->tree))
 	{

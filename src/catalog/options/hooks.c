@@ -1,6 +1,6 @@
 /*
  * hooks.c
- *	  The options pre_hook and post_hook, and which models are owed the second.
+ *	  The options pre_hook and post_hook, and which models still have to run the second.
  */
 #include "postgres.h"
 
@@ -29,7 +29,7 @@ hooks_of(const Model *model, const char *option)
 	List *hooks = NIL;
 	ListCell *cell;
 
-	foreach (cell, json_items(option_value(model, option)))
+	foreach (cell, json_items(options_lookup(model, option)))
 	{
 		Hook *hook = palloc(sizeof(Hook));
 

@@ -1,6 +1,6 @@
 /*
  * hooks.h
- *	  The options pre_hook and post_hook, and which models are owed the second.
+ *	  The options pre_hook and post_hook, and which models still have to run the second.
  */
 #ifndef INCR_CATALOG_OPTIONS_HOOKS_H
 #define INCR_CATALOG_OPTIONS_HOOKS_H
@@ -18,10 +18,10 @@ extern OptionReader read_hooks;
 
 extern List *hooks_of(const Model *model, const char *option); /* of Hook */
 
-/* A debt dates from the first run that incurs it. */
+/* Record that the post_hook is due since this run, unless it is due since an earlier one. */
 extern void hook_owe(int32 identity, int64 run_id);
 
-/* Remove the debt, if there is one, and count the rows that its runs before this one wrote. */
+/* Remove that record, and count the rows that earlier runs wrote since.  False if it has none. */
 extern bool hook_take_debt(int32 identity, int64 run_id, int64 *rows);
 
 #endif

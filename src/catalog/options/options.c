@@ -1,6 +1,9 @@
 /*
  * options.c
  *	  The table of options, from which their parsing, defaults and hints all come.
+ *
+ * To add an option, add its row here, its field to ModelOptions, and its line to docs/reference.md.
+ * parse.h describes the columns of a row.
  */
 #include "postgres.h"
 
@@ -50,7 +53,8 @@ static const Option options[] = {
 	{OPTION(labels, JSON), read_labels, FOR_ALL, NULL, "{\"team\": \"bi\"}"},
 	{OPTION(grants, JSON), read_grants, FOR_ALL, NULL, "{\"select\": [\"bi\"]}"},
 
-	{OPTION(partition_by, JSON), read_partition_by, FOR_TABLES & ~FOR_MICROBATCH, NULL,
+	{OPTION(partition_by, JSON), read_partition_by, FOR_KEYED | FOR_WHOLE_TABLE | FOR_HISTORIES,
+	 NULL,
 	 "{\"field\": \"day\", \"granularity\": \"month\"}, {\"field\": \"id\", \"interval\": 100000}, "
 	 "or \"country\"",
 	 .aspect = ASPECT_PARTITIONING, .flags = OPTION_NOT_DISTRIBUTED},
@@ -60,9 +64,8 @@ static const Option options[] = {
 	 "[\"PRIMARY KEY (id)\", \"CHECK (amount >= 0)\"]", .flags = OPTION_NOT_DISTRIBUTED},
 	{OPTION(cluster_by, NAMES), read_names, FOR_STORED, NULL, "\"customer_id\"",
 	 .flags = OPTION_NOT_DISTRIBUTED},
-	{OPTION(distribute_by, NAME), read_name,
-	 FOR_MICROBATCH | FOR_MERGE | FOR_STRATEGY(STRATEGY_TABLE), NULL, "\"tenant_id\"",
-	 .aspect = ASPECT_PARTITIONING},
+	{OPTION(distribute_by, NAME), read_name, FOR_MICROBATCH | FOR_MERGE | FOR_WHOLE_TABLE, NULL,
+	 "\"tenant_id\"", .aspect = ASPECT_PARTITIONING},
 	{OPTION(tablespace, NAME), read_name, FOR_STORED, NULL, "\"fast_disks\"",
 	 .flags = OPTION_NOT_DISTRIBUTED},
 	{OPTION(storage_parameters, JSON), read_storage_parameters, FOR_STORED, NULL,
@@ -131,10 +134,11 @@ static const Option options[] = {
 	{OPTION(hard_deletes, CHOICE), read_choice, FOR_MERGE | FOR_SNAPSHOT, "\"ignore\"",
 	 "invalidate", .choices = "ignore, delete, invalidate, new_record", .aspect = ASPECT_WRITING,
 	 .flags = OPTION_NOT_DISTRIBUTED},
-	{OPTION(on_source_delete, CHOICE), read_choice, FOR_HISTORIES & ~FOR_STRATEGY(STRATEGY_APPEND),
-	 "\"keep\"", "replace", .choices = "keep, replace", .aspect = ASPECT_WRITING},
-	{OPTION(on_source_update, CHOICE), read_choice, FOR_STRATEGY(STRATEGY_APPEND), "\"replace\"",
-	 "append", .choices = "replace, append", .aspect = ASPECT_WRITING},
+	{OPTION(on_source_delete, CHOICE), read_choice,
+	 FOR_MERGE | FOR_DELETE_INSERT | FOR_INSERT_OVERWRITE | FOR_SNAPSHOT, "\"keep\"", "replace",
+	 .choices = "keep, replace", .aspect = ASPECT_WRITING},
+	{OPTION(on_source_update, CHOICE), read_choice, FOR_APPEND, "\"replace\"", "append",
+	 .choices = "replace, append", .aspect = ASPECT_WRITING},
 	{OPTION(updated_at, NAME), read_name, FOR_SNAPSHOT, NULL, "\"updated_at\"",
 	 .aspect = ASPECT_WRITING, .flags = OPTION_NEEDS_COLUMNS},
 	{OPTION(check_cols, NAMES), read_names, FOR_SNAPSHOT, NULL, "\"price, status\", or all",
@@ -147,8 +151,20 @@ static const Option options[] = {
 	 .aliases = {"dbt_valid_to_current"}},
 };
 
+/* By its own name, as in a stored config.  Each option of each model that is read comes here. */
 static const Option *
 find_option(const char *name)
+{
+	for (const Option *option = options; option < options + lengthof(options); option++)
+	{
+		if (option->name[0] == name[0] && strcmp(option->name, name) == 0)
+			return option;
+	}
+	return NULL;
+}
+
+static const Option *
+find_by_name_or_alias(const char *name)
 {
 	for (const Option *option = options; option < options + lengthof(options); option++)
 	{
@@ -166,7 +182,7 @@ find_option(const char *name)
 static const Option *
 find_typed_option(const char *name)
 {
-	const Option *option = find_option(text_fold(name));
+	const Option *option = find_by_name_or_alias(text_fold(name));
 	List *known = NIL;
 	const char *nearest;
 
@@ -180,7 +196,7 @@ find_typed_option(const char *name)
 							: errhint("The options are: %s.", text_join(known, ", "))));
 }
 
-/* Read one option wherever it is typed.  Leaves json alone if it is not, and NULL resets it. */
+/* Set *json to the option's value among those typed, if it is there.  A JSON null gives NULL. */
 static void
 read_option(const Option *option, const List *typed, const char *zone, JsonbValue **json)
 {
@@ -263,8 +279,8 @@ applies(const Option *option, const Model *model)
 static bool
 lacks_event_time(const Option *option, const Model *model)
 {
-	return strategy_in(STRATEGY_MICROBATCH, option->strategies) &&
-		   strategy_in(model->strategy, FOR_MIRROR_TABLES) && model->options.strategy == NULL;
+	return strategy_in(strategy_by_name("microbatch"), option->strategies) &&
+		   strategy_is_mirror_table(model->strategy) && model->options.strategy == NULL;
 }
 
 void
@@ -280,27 +296,13 @@ options_check_strategy(const Model *model)
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("option \"%s\" does not apply to strategy \"%s\"", option->name,
-							strategy_name(model->strategy)),
+							model->strategy->name),
 					 errdetail("It applies to: %s.", strategy_names(option->strategies)),
 					 lacks_event_time(option, model)
 						 ? errhint("Leave it out, or name the event_time column of a microbatch "
 								   "model.")
 						 : errhint("Leave it out, or choose another strategy.")));
 	}
-}
-
-/* The position of a word among an option's choices, from 1. */
-static int
-choice_number(const Option *option, const char *word)
-{
-	ListCell *cell;
-
-	foreach (cell, option_choices(option))
-	{
-		if (strcmp(lfirst(cell), word) == 0)
-			return foreach_current_index(cell) + 1;
-	}
-	elog(ERROR, "malformed option \"%s\" in a model's options", option->name);
 }
 
 static IntervalOption
@@ -328,7 +330,7 @@ set_field(ModelOptions *fields, const Option *option, JsonbValue *value, bool is
 			*(CountOption *) field = (CountOption){pg_strtoint32(json_scalar(value)), is_given};
 			break;
 		case FIELD_CHOICE:
-			*(int *) field = choice_number(option, json_scalar(value));
+			*(int *) field = option_choice_number(option, json_scalar(value));
 			break;
 		case FIELD_TEXT:
 			*(const char **) field = json_scalar(value);
@@ -390,12 +392,6 @@ model_set_config(Model *model, Jsonb *config)
 }
 
 JsonbValue *
-option_value(const Model *model, const char *name)
-{
-	return options_lookup(model, name);
-}
-
-JsonbValue *
 options_lookup(const Model *model, const char *name)
 {
 	const Option *option = find_option(name);
@@ -406,54 +402,6 @@ options_lookup(const Model *model, const char *name)
 	if (value == NULL && option->fallback != NULL)
 		value = json_literal(option->fallback);
 	return value;
-}
-
-char *
-option_text(const Model *model, const char *name)
-{
-	return json_scalar(option_value(model, name));
-}
-
-bool
-option_is(const Model *model, const char *name, const char *text)
-{
-	const char *value = option_text(model, name);
-
-	return value != NULL && strcmp(value, text) == 0;
-}
-
-bool
-option_flag(const Model *model, const char *name)
-{
-	return option_is(model, name, "true");
-}
-
-double
-option_number(const Model *model, const char *name)
-{
-	const char *value = option_text(model, name);
-
-	return value != NULL ? strtod(value, NULL) : 0;
-}
-
-Interval
-option_interval(const Model *model, const char *name)
-{
-	return value_interval(option_value(model, name));
-}
-
-Jsonb *
-option_object(const Model *model, const char *name)
-{
-	JsonbValue *value = option_value(model, name);
-
-	return value != NULL ? JsonbValueToJsonb(value) : NULL;
-}
-
-List *
-option_names(const Model *model, const char *name)
-{
-	return value_names(option_value(model, name));
 }
 
 List *

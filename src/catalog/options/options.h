@@ -5,30 +5,28 @@
 #ifndef INCR_CATALOG_OPTIONS_OPTIONS_H
 #define INCR_CATALOG_OPTIONS_OPTIONS_H
 
-#include "datatype/timestamp.h"
-
 #include "catalog/model.h"
 #include "catalog/options/aspect.h"
 
 typedef enum OptionFlag
 {
 	OPTION_NEEDS_COLUMNS = 1 << 0, /* it names columns that the table cannot do without */
-	OPTION_HOLDS_SQL = 1 << 1,	   /* which a history's writer takes as text, unexamined */
+	OPTION_HOLDS_SQL = 1 << 1,	   /* a history's write method runs its text as SQL */
 
 	/*
-	 * It would run a sandbox model unasked, act on other relations, name production's tables, or
-	 * serve only runs that build on earlier ones.
+	 * A sandbox model goes without it, because it would start runs, act on other relations, name
+	 * production's tables, or matter only to a run that builds on earlier ones.
 	 */
 	OPTION_NOT_IN_SANDBOX = 1 << 2,
 
-	/* It works on rows or files of the coordinator, or by statements that have no text to send. */
+	/* Citus cannot have it: it needs the coordinator's own rows, or a statement with no text. */
 	OPTION_NOT_DISTRIBUTED = 1 << 3,
 } OptionFlag;
 
 /*
- * Options as typed, over those of base, which is canonical or NULL.  A JSON null resets one.  typed
- * is a list of JsonMember, in which an option may stand twice if its values agree.
- * Returns them canonical; doing so again changes nothing.
+ * Apply options as the user typed them to base, which is a canonical config or NULL, and return the
+ * canonical result.  typed is a list of JsonMember.  A JSON null there resets its option, and an
+ * option may be there twice if its values agree.
  */
 extern Jsonb *options_normalize(Jsonb *base, const List *typed);
 
@@ -43,16 +41,6 @@ extern void model_set_config(Model *model, Jsonb *config);
  * selector or a list of options.  All other code reads model->options.
  */
 extern JsonbValue *options_lookup(const Model *model, const char *name);
-
-/* An option's value or its default; NULL, NIL or zero if it has neither. */
-extern JsonbValue *option_value(const Model *model, const char *name);
-extern char *option_text(const Model *model, const char *name);
-extern bool option_is(const Model *model, const char *name, const char *text);
-extern bool option_flag(const Model *model, const char *name);
-extern double option_number(const Model *model, const char *name);
-extern Interval option_interval(const Model *model, const char *name);
-extern Jsonb *option_object(const Model *model, const char *name); /* NULL if it is not set */
-extern List *option_names(const Model *model, const char *name);   /* identifiers, unquoted */
 
 /* Names of options, whether or not a model has them. */
 extern List *options_of_aspects(Aspects aspects);

@@ -1,6 +1,6 @@
 /*
  * parse.c
- *	  Reading flags, numbers and names as people type them.
+ *	  Reading flags, numbers, names, and objects with named fields, as people type them.
  */
 #include "postgres.h"
 
@@ -111,27 +111,30 @@ read_share(const Option *option, JsonbValue *value, const char *zone)
 	return json_literal(double_to_shortest_decimal(DatumGetFloat8(number) / whole));
 }
 
-List *
-option_choices(const Option *option)
+int
+option_choice_number(const Option *option, const char *word)
 {
-	List *choices;
+	const char *choice = option->choices;
 
-	(void) SplitIdentifierString(pstrdup(option->choices), ',', &choices);
-	return choices;
+	for (int number = 1; *choice != '\0'; number++)
+	{
+		size_t length = strcspn(choice, ",");
+
+		if (strncmp(choice, word, length) == 0 && word[length] == '\0')
+			return number;
+		choice += length + strspn(choice + length, ", ");
+	}
+	return 0;
 }
 
 JsonbValue *
 read_choice(const Option *option, JsonbValue *value, const char *zone)
 {
 	char *word = value_word(option, value);
-	ListCell *cell;
 
-	foreach (cell, option_choices(option))
-	{
-		if (strcmp(lfirst(cell), word) == 0)
-			return json_string(word);
-	}
-	value_reject(option, value, psprintf("It must be one of: %s.", option->choices));
+	if (option_choice_number(option, word) == 0)
+		value_reject(option, value, psprintf("It must be one of: %s.", option->choices));
+	return json_string(word);
 }
 
 /* The identifiers in a value, each as JSON and quoted if it needs it, without repeats. */
@@ -209,8 +212,6 @@ value_names(JsonbValue *value)
 	}
 	return result;
 }
-
-/* Reading options whose values are objects with fields of their own. */
 
 static const Field *
 find_field(const Option *option, JsonbValue *object, const Field *fields, const char *name)

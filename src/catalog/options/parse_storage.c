@@ -1,6 +1,7 @@
 /*
  * parse_storage.c
- *	  Reading the options that say how a model's relation is stored, shared and kept fresh.
+ *	  Reading the options that configure a model's relation: its partitions, cold storage, grants,
+ *	  comments and so on.
  */
 #include "postgres.h"
 
@@ -103,14 +104,14 @@ read_word(const Option *option, JsonbValue *value, const char *zone)
 	return word[0] != '\0' ? json_string(word) : NULL;
 }
 
-/* The server judges the names and the values, when the model is defined. */
+/* The server checks the names and the values, when the model is defined. */
 JsonbValue *
 read_storage_parameters(const Option *option, JsonbValue *value, const char *zone)
 {
 	return read_map(option, value, zone, read_word, read_word);
 }
 
-/* The names and the values are judged when they are set. */
+/* The names and the values are checked when they are set. */
 JsonbValue *
 read_settings(const Option *option, JsonbValue *value, const char *zone)
 {

@@ -19,14 +19,14 @@
 
 #define MAX_YEARS 1000
 
-typedef struct Grain
+typedef struct TimeUnit
 {
 	const char *noun;
 	const char *adverb;
 	Interval size;
-} Grain;
+} TimeUnit;
 
-static const Grain grains[] = {
+static const TimeUnit units[] = {
 	{"minute", "minutely", {.time = USECS_PER_MINUTE}},
 	{"hour", "hourly", {.time = USECS_PER_HOUR}},
 	{"day", "daily", {.day = 1}},
@@ -55,12 +55,14 @@ parse_interval(const char *word, Interval *interval)
 	const char *noun = strncmp(word, "1 ", 2) == 0 ? word + 2 : word;
 	Datum parsed;
 
-	for (const Grain *grain = grains; grain < grains + lengthof(grains); grain++)
+	for (const TimeUnit *unit = units; unit < units + lengthof(units); unit++)
 	{
-		if (strcmp(noun, grain->noun) == 0 || strcmp(word, grain->adverb) == 0 ||
-			strcmp(word, psprintf("%ss", grain->noun)) == 0)
+		size_t length = strlen(unit->noun);
+
+		if (strcmp(noun, unit->noun) == 0 || strcmp(word, unit->adverb) == 0 ||
+			(strncmp(word, unit->noun, length) == 0 && strcmp(word + length, "s") == 0))
 		{
-			*interval = grain->size;
+			*interval = unit->size;
 			return true;
 		}
 	}
@@ -72,8 +74,8 @@ parse_interval(const char *word, Interval *interval)
 }
 
 /*
- * "15m" is minutes where months are out of the question, or where minutes only make a model
- * fresher than was asked.
+ * The least number that "m" may follow to mean minutes.  A smaller one could mean months, except
+ * in the two options where reading it as minutes only makes a model fresher than was asked.
  */
 static int
 fewest_minutes(const Option *option)
@@ -155,10 +157,10 @@ read_size(const Option *option, JsonbValue *value, const char *zone)
 	else
 		size = (Interval){.time = calendar_span(&size)};
 
-	for (const Grain *grain = grains; grain < grains + lengthof(grains); grain++)
+	for (const TimeUnit *unit = units; unit < units + lengthof(units); unit++)
 	{
-		if (memcmp(&grain->size, &size, sizeof(Interval)) == 0)
-			return json_string(grain->noun);
+		if (memcmp(&unit->size, &size, sizeof(Interval)) == 0)
+			return json_string(unit->noun);
 	}
 	return interval_json(size);
 }

@@ -2,9 +2,9 @@
  * settings.c
  *	  The settings under which a model's SQL runs.
  *
- * Its option settings may hold only those that decide how the work is done.  A list of those to
- * refuse would miss what a new server or another extension brings, such as a variable that a row
- * policy reads.
+ * The option "settings" may set only those on a list, which decide how the work is done and not its
+ * result.  A list of forbidden ones would miss what a new server or another extension brings, such
+ * as a variable that a row policy reads.
  */
 #include "postgres.h"
 
@@ -75,7 +75,7 @@ is_allowed(const char *name)
 }
 
 static void
-name_option(void *name)
+settings_error_context(void *name)
 {
 	errcontext("option settings of model \"%s\"", (const char *) name);
 }
@@ -113,7 +113,7 @@ is_set_by_model(const char *name)
 static void
 apply_option(const Model *model)
 {
-	ErrorContextCallback context = {error_context_stack, name_option, model->name};
+	ErrorContextCallback context = {error_context_stack, settings_error_context, model->name};
 	ListCell *cell;
 
 	error_context_stack = &context;

@@ -1,21 +1,18 @@
 /*
  * strategy.c
- *	  The strategies, and how a model's options choose one.
+ *	  The table of strategies, and how a model's options choose one.
+ *
+ * A strategy is a planner, a write method and some flags.  To add one, add its row, and the file of
+ * its planner or write method if that is new.
  */
 #include "postgres.h"
-
-#include "common/keywords.h"
-#include "nodes/value.h"
-#include "parser/scanner.h"
-#include "utils/builtins.h"
 
 #include "catalog/options/parse.h"
 #include "catalog/options/strategy.h"
 #include "util/json.h"
-#include "util/sql.h"
 #include "util/strings.h"
 
-const StrategyData strategy_table[] = {
+static const StrategyData strategies[] = {
 	{"microbatch", RELKIND_RELATION, PLANNER_BATCHES, WRITE_REPLACE, .needs = {"event_time"},
 	 .stored = true, .guarded = true},
 	{"keyed", RELKIND_RELATION, PLANNER_KEYS, WRITE_REPLACE, .needs = {"unique_key", "slice_by"},
@@ -36,16 +33,16 @@ const StrategyData strategy_table[] = {
 	 .stored = true, .keeps_rows = true, .keeps_versions = true},
 };
 
-const char *
-strategy_name(Strategy strategy)
-{
-	return strategy->name;
-}
-
 bool
 strategy_in(Strategy strategy, uint32 set)
 {
-	return ((1U << (strategy - strategy_table)) & set) != 0;
+	uint32 own = FOR_PLANNER(strategy->planner) | FOR_WRITE(strategy->write_method);
+
+	if (strategy->keeps_rows)
+		own |= FOR_HISTORIES;
+	else if (strategy_has_table(strategy))
+		own |= FOR_MIRROR_TABLES | (strategy->planner == PLANNER_WHOLE ? FOR_WHOLE_TABLE : 0);
+	return (own & set) != 0;
 }
 
 char *
@@ -53,8 +50,7 @@ strategy_names(uint32 set)
 {
 	List *chosen = NIL;
 
-	for (Strategy strategy = strategy_table; strategy < strategy_table + lengthof(strategy_table);
-		 strategy++)
+	for (Strategy strategy = strategies; strategy < strategies + lengthof(strategies); strategy++)
 	{
 		if (strategy_in(strategy, set))
 			chosen = lappend(chosen, unconstify(char *, strategy->name));
@@ -65,8 +61,7 @@ strategy_names(uint32 set)
 Strategy
 strategy_by_name(const char *name)
 {
-	for (Strategy strategy = strategy_table; strategy < strategy_table + lengthof(strategy_table);
-		 strategy++)
+	for (Strategy strategy = strategies; strategy < strategies + lengthof(strategies); strategy++)
 	{
 		if (strcmp(strategy->name, name) == 0)
 			return strategy;
@@ -88,7 +83,7 @@ strategy_check_snapshot(const char *typed, Jsonb *config)
 	const JsonbValue *options = json_root(config);
 	bool compares = has(options, "check_cols") || has(options, "check_exclude");
 
-	/* Without a key the options are no snapshot yet, as in a selector. */
+	/* A missing key gets its own error later, and a selector gives only the one option. */
 	if (!has(options, "unique_key"))
 		return;
 	if (strcmp(typed, "check") == 0 && !compares)
@@ -120,10 +115,11 @@ implied_strategy(const JsonbValue *options)
 						   "to one that always equals its query."),
 				 errhint("Name the strategy, and leave out the option that it does not take.")));
 	if (has(options, "watermark"))
-		return has(options, "unique_key") ? STRATEGY_MERGE : STRATEGY_APPEND;
+		return strategy_by_name(has(options, "unique_key") ? "merge" : "append");
 	if (has(options, "event_time"))
-		return STRATEGY_MICROBATCH;
-	return has(options, "unique_key") || has(options, "slice_by") ? STRATEGY_KEYED : STRATEGY_TABLE;
+		return strategy_by_name("microbatch");
+	return strategy_by_name(has(options, "unique_key") || has(options, "slice_by") ? "keyed"
+																				   : "table");
 }
 
 static void
@@ -149,21 +145,19 @@ strategy_choose(Jsonb *config)
 {
 	const JsonbValue *options = json_root(config);
 	const char *name = json_scalar(json_get(options, "strategy"));
-	bool has_key = has(options, "unique_key");
 	Strategy strategy;
 
 	if (name == NULL)
 		return implied_strategy(options);
 	if (strcmp(name, ANY_INCREMENTAL) == 0)
-		return has_key ? STRATEGY_DELETE_INSERT : STRATEGY_APPEND;
+		return strategy_by_name(has(options, "unique_key") ? "delete+insert" : "append");
 
 	strategy = strategy_by_name(name);
 	check_needed_options(strategy, options);
 	return strategy;
 }
 
-/* Reading the strategy and the options of the histories, in our spelling or in dbt's. */
-
+/* Other spellings of a strategy's name, dbt's among them. */
 static const char *const synonyms[][2] = {
 	{"timestamp", "snapshot"},
 	{"check", "snapshot"},
@@ -185,7 +179,7 @@ read_strategy(const Option *option, JsonbValue *value, const char *zone)
 		if (strcmp(word, synonyms[i][0]) == 0)
 			word = synonyms[i][1];
 	}
-	return json_string(strategy_name(strategy_by_name(word)));
+	return json_string(strategy_by_name(word)->name);
 }
 
 bool
@@ -194,132 +188,4 @@ value_narrows_incremental(const char *narrow, const char *wide)
 	return strcmp(wide, ANY_INCREMENTAL) == 0 &&
 		   (strcmp(narrow, wide) == 0 ||
 			strategy_in(strategy_by_name(narrow), FOR_HISTORIES | FOR_MICROBATCH));
-}
-
-/* An interval is kept as a string and a number as a number.  The column says which it must be. */
-JsonbValue *
-read_grace(const Option *option, JsonbValue *value, const char *zone)
-{
-	const char *word = value_word(option, value);
-	Datum number;
-
-	if (strspn(word, "0123456789.+") < strlen(word) || !sql_try_input(NUMERICOID, word, &number))
-		return read_age(option, value, zone);
-	if (strpbrk(word, "123456789") == NULL)
-		return json_string(NO_AGE);
-	return json_literal(DatumGetCString(
-		DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, number))));
-}
-
-/* Whether a comma after the text would be part of a comment. */
-static bool
-ends_in_comment(const char *sql)
-{
-	core_yy_extra_type extra;
-	core_yyscan_t scanner;
-	core_YYSTYPE value;
-	YYLTYPE start;
-	int end = (int) strlen(sql);
-	bool sees_comma = false;
-
-	if (strstr(sql, "--") == NULL)
-		return false;
-	scanner = scanner_init(psprintf("%s,", sql), &extra, &ScanKeywords, ScanKeywordTokens);
-	while (core_yylex(&value, &start, scanner) != 0)
-		sees_comma = start == end;
-	scanner_finish(scanner);
-	return !sees_comma;
-}
-
-/* The items of an ORDER BY, as one string. */
-JsonbValue *
-read_ordering(const Option *option, JsonbValue *value, const char *zone)
-{
-	List *items = NIL;
-	ListCell *cell;
-
-	foreach (cell, json_items(value))
-	{
-		const JsonbValue *item = lfirst(cell);
-
-		if (item->type != jbvString || text_trim(json_scalar(item))[0] == '\0')
-			value_reject(option, value, NULL);
-		if (items != NIL && ends_in_comment(llast(items)))
-			llast(items) = psprintf("%s\n", (char *) llast(items));
-		items = lappend(items, text_trim(json_scalar(item)));
-	}
-	return items != NIL ? json_string(text_join(items, ", ")) : NULL;
-}
-
-JsonbValue *
-read_refusal(const Option *option, JsonbValue *value, const char *zone)
-{
-	JsonbValue *flag = read_flag(option, value, zone);
-
-	if (flag->val.boolean)
-		value_reject(option, value,
-					 "It can only refuse a full refresh. A model that is built anew by every run "
-					 "has the strategy table.");
-	return flag;
-}
-
-JsonbValue *
-read_meta_columns(const Option *option, JsonbValue *value, const char *zone)
-{
-	static const Field fields[] = {
-		{"valid_from", read_name}, {"valid_to", read_name},	  {"is_deleted", read_name},
-		{"scd_id", read_name},	   {"updated_at", read_name}, {NULL},
-	};
-	List *keys = NIL;
-	List *pairs = NIL;
-	ListCell *cell;
-
-	if (!json_is_object(value))
-		value_reject(option, value, NULL);
-	foreach (cell, json_members(value))
-	{
-		const JsonMember *member = lfirst(cell);
-		char *key = text_fold(member->key);
-
-		if (strncmp(key, "dbt_", 4) == 0)
-			key += 4;
-		if (member->value->type == jbvNull)
-			continue;
-		if (list_member(keys, makeString(key)))
-			value_reject(option, value, psprintf("It has \"%s\" twice.", key));
-		keys = lappend(keys, makeString(key));
-		pairs = lappend(pairs, json_pair(key, member->value));
-	}
-	return pairs != NIL ? read_fields(option, json_object_of(pairs), fields, zone) : NULL;
-}
-
-/* Whether SQL adds to a time, or takes from it, outside its strings. */
-static bool
-has_arithmetic(const char *sql)
-{
-	bool in_string = false;
-
-	for (const char *c = sql; *c != '\0'; c++)
-	{
-		in_string ^= *c == '\'';
-		if (!in_string && (*c == '+' || *c == '-' || strncmp(c, "add", 3) == 0))
-			return true;
-	}
-	return false;
-}
-
-/* dbt takes SQL here, such as to_date('9999-12-31'), of which only the quoted time counts. */
-JsonbValue *
-read_open_end(const Option *option, JsonbValue *value, const char *zone)
-{
-	char *word = value_word(option, value);
-	char *quote = strchr(word, '\'');
-
-	if (quote != NULL && has_arithmetic(word))
-		value_reject(option, value, "It must be one time, and not a calculation.");
-	if (quote != NULL)
-		word = pnstrdup(quote + 1, strcspn(quote + 1, "'"));
-	if (strcmp(word, "infinity") == 0)
-		return json_string(word);
-	return read_time(option, json_string(word), zone);
 }

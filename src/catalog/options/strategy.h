@@ -82,60 +82,45 @@ strategy_holds_query(Strategy strategy)
 	return !strategy_has_table(strategy) && !strategy->inlined;
 }
 
-extern const StrategyData strategy_table[];
+#define STRATEGY_MICROBATCH strategy_by_name("microbatch")
 
-#define STRATEGY_MICROBATCH (&strategy_table[0])
-#define STRATEGY_KEYED (&strategy_table[1])
-#define STRATEGY_TABLE (&strategy_table[2])
-#define STRATEGY_MATERIALIZED_VIEW (&strategy_table[3])
-#define STRATEGY_VIEW (&strategy_table[4])
-#define STRATEGY_EPHEMERAL (&strategy_table[5])
-#define STRATEGY_MERGE (&strategy_table[6])
-#define STRATEGY_APPEND (&strategy_table[7])
-#define STRATEGY_DELETE_INSERT (&strategy_table[8])
-#define STRATEGY_INSERT_OVERWRITE (&strategy_table[9])
-#define STRATEGY_SNAPSHOT (&strategy_table[10])
+/*
+ * Sets of strategies, for tables that say which take an option.  Join them only with "|".  A
+ * strategy's row decides which sets it is in.
+ */
+#define FOR_HISTORIES (1U << 0)
+#define FOR_MIRROR_TABLES (1U << 1)
+#define FOR_WHOLE_TABLE (1U << 2) /* a mirror table that is always computed whole */
+#define FOR_PLANNER(kind) (1U << (3 + (kind)))
+#define FOR_WRITE(kind) (1U << (16 + (kind)))
+#define FOR_ALL (~0U)
 
-/* Sets of strategies. */
-#define FOR_STRATEGY(strategy) FOR_##strategy
-#define FOR_STRATEGY_MICROBATCH (1U << 0)
-#define FOR_STRATEGY_KEYED (1U << 1)
-#define FOR_STRATEGY_TABLE (1U << 2)
-#define FOR_STRATEGY_MATERIALIZED_VIEW (1U << 3)
-#define FOR_STRATEGY_VIEW (1U << 4)
-#define FOR_STRATEGY_EPHEMERAL (1U << 5)
-#define FOR_STRATEGY_MERGE (1U << 6)
-#define FOR_STRATEGY_APPEND (1U << 7)
-#define FOR_STRATEGY_DELETE_INSERT (1U << 8)
-#define FOR_STRATEGY_INSERT_OVERWRITE (1U << 9)
-#define FOR_STRATEGY_SNAPSHOT (1U << 10)
-#define FOR_MICROBATCH FOR_STRATEGY(STRATEGY_MICROBATCH)
-#define FOR_KEYED FOR_STRATEGY(STRATEGY_KEYED)
-#define FOR_MIRROR_TABLES (FOR_MICROBATCH | FOR_KEYED | FOR_STRATEGY(STRATEGY_TABLE))
-#define FOR_MERGE FOR_STRATEGY(STRATEGY_MERGE)
-#define FOR_DELETE_INSERT FOR_STRATEGY(STRATEGY_DELETE_INSERT)
-#define FOR_SNAPSHOT FOR_STRATEGY(STRATEGY_SNAPSHOT)
-#define FOR_HISTORIES                                                                              \
-	(FOR_MERGE | FOR_STRATEGY(STRATEGY_APPEND) | FOR_DELETE_INSERT |                               \
-	 FOR_STRATEGY(STRATEGY_INSERT_OVERWRITE) | FOR_SNAPSHOT)
+#define FOR_MICROBATCH FOR_PLANNER(PLANNER_BATCHES)
+#define FOR_KEYED FOR_PLANNER(PLANNER_KEYS)
+#define FOR_MATERIALIZED_VIEW FOR_WRITE(WRITE_REFRESH)
+#define FOR_MERGE FOR_WRITE(WRITE_MERGE)
+#define FOR_APPEND FOR_WRITE(WRITE_APPEND)
+#define FOR_DELETE_INSERT FOR_WRITE(WRITE_DELETE_INSERT)
+#define FOR_INSERT_OVERWRITE FOR_WRITE(WRITE_INSERT_OVERWRITE)
+#define FOR_SNAPSHOT FOR_WRITE(WRITE_SNAPSHOT)
 #define FOR_TABLES (FOR_MIRROR_TABLES | FOR_HISTORIES)
-#define FOR_MATERIALIZED_VIEW FOR_STRATEGY(STRATEGY_MATERIALIZED_VIEW)
 #define FOR_STORED_MIRRORS (FOR_MIRROR_TABLES | FOR_MATERIALIZED_VIEW)
 #define FOR_STORED (FOR_TABLES | FOR_MATERIALIZED_VIEW)
-#define FOR_ALL (~0U)
 
 /* dbt's word for whichever history the other options imply. */
 #define ANY_INCREMENTAL "incremental"
 
-extern const char *strategy_name(Strategy strategy);
 extern Strategy strategy_by_name(const char *name); /* raises an error if there is none */
 extern char *strategy_names(uint32 set);			/* for messages */
 extern bool strategy_in(Strategy strategy, uint32 set);
 
-/* The one that canonical options name or imply.  Raises an error if they lack one it needs. */
+/* The strategy that canonical options name or imply.  Raises an error if it lacks an option. */
 extern Strategy strategy_choose(Jsonb *config);
 
-/* dbt's two strategies of a snapshot are one here, so the options must say what was typed. */
+/*
+ * dbt's strategies "check" and "timestamp" are both stored as "snapshot", and the other options
+ * tell them apart.  Raise an error if those contradict the name that was typed.
+ */
 extern void strategy_check_snapshot(const char *typed, Jsonb *config);
 
 #endif

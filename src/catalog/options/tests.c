@@ -1,6 +1,6 @@
 /*
  * tests.c
- *	  The option tests: reading it as people type it, and its canonical form as C sees it.
+ *	  The option "tests": reading it as people type it, and turning it into a list of DataTest.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 
 #define PERCENT 100
 
-/* The rounding of a share must not cost it a row. */
+/* Keeps rounding from making a share tolerate one row fewer. */
 #define SHARE_SLACK 1e-9
 
 static JsonbValue *
@@ -133,7 +133,7 @@ kind_of(const Option *option, JsonbValue *object)
 }
 
 static void
-describe_subject(DataTest *test, JsonbValue *object)
+fill_kind_fields(DataTest *test, JsonbValue *object)
 {
 	JsonbValue *subject = json_get(object, kinds[test->kind][0].name);
 	List *fields = value_names(json_get(object, "field"));
@@ -162,7 +162,7 @@ describe_subject(DataTest *test, JsonbValue *object)
 
 /* Its name is NULL unless it was given one. */
 static DataTest *
-describe(JsonbValue *object)
+test_from_json(JsonbValue *object)
 {
 	DataTest *test = palloc0(sizeof(DataTest));
 	JsonbValue *tolerance = json_get(object, "tolerate");
@@ -177,7 +177,7 @@ describe(JsonbValue *object)
 		test->tolerated_share = strtod(json_scalar(tolerance), NULL) / PERCENT;
 	else
 		test->tolerated_rows = value_row_number(tolerance, 0);
-	describe_subject(test, object);
+	fill_kind_fields(test, object);
 	return test;
 }
 
@@ -185,7 +185,7 @@ static JsonbValue *
 read_test(const Option *option, JsonbValue *value, const char *zone)
 {
 	JsonbValue *json = read_fields(option, value, kinds[kind_of(option, value)], zone);
-	const DataTest *test = describe(json);
+	const DataTest *test = test_from_json(json);
 
 	if (list_length(test->fields) != list_length(test->columns))
 		value_reject(option, value, "Its \"field\" must name as many columns as it tests.");
@@ -260,7 +260,7 @@ data_tests_of(const Model *model)
 	ListCell *cell;
 
 	foreach (cell, json_items(model->options.tests))
-		tests = lappend(tests, describe(lfirst(cell)));
+		tests = lappend(tests, test_from_json(lfirst(cell)));
 	foreach (cell, tests)
 	{
 		DataTest *test = lfirst(cell);

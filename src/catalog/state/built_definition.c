@@ -55,7 +55,7 @@ built_definition_write(const BuiltDefinition *built, const List *untracked)
 				" ON CONFLICT (version_id) DO UPDATE SET (checked_at, strategy, query, search_path,"
 				" date_style, config, hashes, server, wall_clock, untracked, outdated_at)"
 				" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(strategy_name(model->strategy)),
+				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(model->strategy->name),
 						 ARG_TEXT(model->query), ARG_TEXT(model->search_path),
 						 ARG_TEXT(model->date_style), ARG(JSONBOID, JsonbPGetDatum(model->config)),
 						 ARG(JSONBOID, JsonbPGetDatum(built->hashes)), ARG_INT(built->server),
