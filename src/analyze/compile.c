@@ -358,7 +358,7 @@ compiled_warm_part(const CompiledModel *compiled, Slice slice)
 {
 	RangeSet *warm;
 
-	if (compiled->cold->count == 0)
+	if (slice.with_cold || compiled->cold->count == 0)
 		return slice;
 	warm = slice.ranges != NULL ? rangeset_copy(slice.ranges) : rangeset_of(RANGE_ALL);
 	rangeset_remove_all(warm, compiled->cold);

@@ -51,7 +51,22 @@ typedef struct Slice
 	const Rows *keys;
 	const List *key_columns;
 	const char *stored; /* a further condition on a stored row t, in SQL; or NULL */
+	Oid partition;		/* read the stored rows from this partition alone; or InvalidOid */
+	bool with_cold;		/* include the times that are in cold storage */
 } Slice;
+
+/* How a diff pairs rows, and when a pair differs. */
+typedef struct CompareSpec
+{
+	List *key; /* with none, only equal rows are a pair */
+	const Bitmapset *ignored;
+} CompareSpec;
+
+static inline CompareSpec
+compiled_compare_spec(const CompiledModel *compiled)
+{
+	return (CompareSpec){compiled->key, compiled->unchecked};
+}
 
 /* Raises an error if the options do not fit the query.  bindings may be NULL. */
 extern CompiledModel *model_compile(const Model *model, const MacroValues *macro_values);

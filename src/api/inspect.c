@@ -53,7 +53,7 @@ begin_inspection(RunRequest *request, Model *model, SavedContext *scope)
 	request->now = GetCurrentTimestamp();
 	request_check(request, model);
 	vars_check(request->vars, list_make1(model));
-	*macro_values = request_bindings(request, model);
+	*macro_values = request_macro_values(request, model);
 	*scope = model_enter(model);
 	compiled = model_compile(model, macro_values);
 	query_check_privileges(compiled->query);
@@ -197,7 +197,7 @@ plan_model(PG_FUNCTION_ARGS)
 	RunRequest *request = argument_run_request(fcinfo);
 	SavedContext scope;
 	CompiledModel *compiled = begin_inspection(request, model, &scope);
-	RunSpec spec = request_goal(request, model);
+	RunSpec spec = request_spec(request, model);
 	const DefinitionChange *change = change_plan(compiled, &spec);
 	Tracking *tracking = tracking_assess(compiled);
 
@@ -266,7 +266,7 @@ check_repair_keeps_rows(const CompiledModel *compiled, const RunSpec *spec, Veri
 {
 	const DefinitionChange *change;
 
-	if (compiled->history == NULL || (verdict.counts.deleted == 0 && !goal_has_range(spec)))
+	if (compiled->history == NULL || (verdict.counts.deleted == 0 && !run_spec_has_range(spec)))
 		return;
 	change = change_assess(compiled, spec);
 	if (change->discards_history)
@@ -285,7 +285,7 @@ is_right(const Model *repaired, RunRequest *request)
 	Model *model = model_by_identity(repaired->identity, STANDING_LIVE);
 	SavedContext scope;
 	const CompiledModel *compiled = begin_inspection(request, model, &scope);
-	RunSpec spec = request_goal(request, model);
+	RunSpec spec = request_spec(request, model);
 	bool ok = verify_model(compiled, &spec).ok;
 
 	scope_leave(scope);
@@ -308,7 +308,7 @@ verify_and_repair(PG_FUNCTION_ARGS)
 		check_repair(model);
 	argument_range(fcinfo, 1, &request);
 	compiled = begin_inspection(&request, model, &scope);
-	spec = request_goal(&request, model);
+	spec = request_spec(&request, model);
 	verdict = verify_model(compiled, &spec);
 	repair = !verdict.ok && argument_flag(fcinfo, 3) &&
 			 (compiled->history == NULL || verdict.counts.inserted + verdict.counts.updated > 0);
@@ -355,8 +355,8 @@ test_model(void *arg)
 	(void) change_keep_layout(model);
 	if (model->strategy->planner == PLANNER_BATCHES)
 		request_check(request, model);
-	spec = request_goal(request, model);
-	macro_values = request_bindings(request, model);
+	spec = request_spec(request, model);
+	macro_values = request_macro_values(request, model);
 	scope = model_enter(model);
 	query_forbid_macro_calls(true);
 	context->results = datatest_stored(model_compile(model, &macro_values), &spec);

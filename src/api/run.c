@@ -131,11 +131,11 @@ incr_invalidate(PG_FUNCTION_ARGS)
 						errhint("Call incr.backfill() with the range.")));
 	if (request.start[0] != '\0' || request.end[0] != '\0')
 	{
-		RunSpec spec = request_goal(&request, model);
-		MacroValues macro_values = request_bindings(&request, model);
+		RunSpec spec = request_spec(&request, model);
+		MacroValues macro_values = request_macro_values(&request, model);
 		SavedContext scope = model_enter(model);
 
-		range = goal_range(&spec, model_compile(model, &macro_values)->calendar);
+		range = run_spec_range(&spec, model_compile(model, &macro_values)->calendar);
 		scope_leave(scope);
 	}
 	batch_state_invalidate(model->identity, range);

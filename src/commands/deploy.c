@@ -193,22 +193,6 @@ deploy_define(RangeVar *name, Model *wanted)
 	return outcome;
 }
 
-Model *
-deploy_rebind(const Model *model)
-{
-	Model *bound;
-
-	(void) lock_run(model, false, true);
-	model = model_by_identity(model->identity, STANDING_LIVE);
-	if (model == NULL)
-		return NULL;
-	bound = sandbox_bind(model, sandbox_model_find(model->identity),
-						 get_rel_namespace(model->relid), PREFER_BUILT);
-	if (!same_queries_and_options(model, bound))
-		model_update(bound);
-	return bound;
-}
-
 bool
 deploy_passes_over(const char *function)
 {

@@ -16,12 +16,6 @@ extern Jsonb *deploy_options(const RangeVar *name, const char *search_path, cons
 /* As command_define, but in the sandbox if one is set.  A cycle is an error. */
 extern Outcome deploy_define(RangeVar *name, Model *wanted);
 
-/*
- * Before a run of a trial: have it read the sandbox's models that are built by now.  Takes the run
- * lock, and returns the model as it then is, or NULL if it is gone.
- */
-extern Model *deploy_rebind(const Model *model);
-
 /* If a sandbox is set, say that the function does nothing there, and return true. */
 extern bool deploy_passes_over(const char *function);
 

@@ -86,7 +86,7 @@ static void
 scan_live(const Model *model, RowCallback callback, void *arg)
 {
 	RunRequest request = {.now = GetCurrentTimestamp()};
-	MacroValues macro_values = request_bindings(&request, model);
+	MacroValues macro_values = request_macro_values(&request, model);
 	Slice slice = {0};
 	SavedContext scope;
 	CompiledModel *compiled;
@@ -105,7 +105,7 @@ scan_live(const Model *model, RowCallback callback, void *arg)
 	query_check_privileges(compiled->query);
 	cold_rows_scan(compiled, callback, arg);
 	if (compiled->query->uses_window)
-		scan_windows(compiled, request_goal(&request, model).as_of, callback, arg);
+		scan_windows(compiled, request_spec(&request, model).as_of, callback, arg);
 	else
 		sql_scan_tree(compiled_restrict(compiled, slice), NULL, callback, arg);
 	scope_leave(scope);

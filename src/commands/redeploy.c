@@ -25,7 +25,7 @@
 #include "util/json.h"
 #include "util/scope.h"
 #include "util/strings.h"
-#include "write/method/replace.h"
+#include "write/max_delete.h"
 
 typedef struct Redeploy
 {
@@ -128,13 +128,13 @@ static bool
 is_stopped_by_max_delete(const CompiledModel *compiled)
 {
 	Model by_default = *compiled->model;
-	RemovalLimit limit = {0};
+	DeleteLimit limit = {0};
 	int64 surplus = surplus_rows(compiled, &limit.table_rows);
 
 	model_set_config(&by_default, json_parse("{}"));
 	by_default.max_delete = NULL;
-	return !replace_may_remove(compiled->model, limit, surplus) &&
-		   replace_may_remove(&by_default, limit, surplus);
+	return !max_delete_allows(compiled->model, limit, surplus) &&
+		   max_delete_allows(&by_default, limit, surplus);
 }
 
 static bool

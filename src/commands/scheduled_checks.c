@@ -14,7 +14,7 @@
 #include "catalog/lock.h"
 #include "commands/scheduled_checks.h"
 #include "run/dispatch.h"
-#include "run/run.h"
+#include "run/step.h"
 #include "run/worker/pool.h"
 #include "util/scope.h"
 #include "util/strings.h"

@@ -34,8 +34,8 @@ asked_range(const StaleSet *stale)
 {
 	const Calendar *calendar = stale->compiled->calendar;
 
-	if (stale->spec->command == COMMAND_BACKFILL)
-		return calendar_widen(calendar, goal_range(stale->spec, calendar));
+	if (stale->spec->recomputes_range)
+		return calendar_widen(calendar, run_spec_range(stale->spec, calendar));
 	return stale->spec->full_refresh ? RANGE_ALL : (TimeRange){0};
 }
 
@@ -116,10 +116,10 @@ static void
 find_due(StaleSet *stale)
 {
 	add_due(stale, rangeset_of(asked_range(stale)));
-	if (stale->spec->command == COMMAND_BACKFILL)
+	if (stale->spec->recomputes_range)
 		return;
 	add_due(stale, stale->stored->ranges[BATCH_FAILED]);
-	if (stale->spec->command == COMMAND_RETRY)
+	if (stale->spec->only_failures)
 		return;
 	add_due(stale, find_never_built(stale));
 	add_due(stale, stale->stored->ranges[BATCH_CHANGED]);
@@ -142,7 +142,7 @@ find_by_keys(StaleSet *stale)
 
 	if (stale->found->detailed == NIL || stale->everything != NULL ||
 		stale->tracking->blind_spots != NIL || stale->spec->full_refresh ||
-		stale->spec->command != COMMAND_RUN)
+		!stale->spec->catches_up)
 		return;
 	batches = rangeset_within(stale->due, RANGE_DATED);
 	rangeset_remove_all(batches, stale->found->changed_whole);
@@ -195,7 +195,7 @@ counted_range(const StaleSet *stale)
 {
 	TimePoint first = stale->compiled->first;
 	TimeRange counted = {first > AXIS_START ? first : stale->stored->first, end_of_present(stale)};
-	TimeRange asked = stale->spec->command == COMMAND_BACKFILL ? asked_range(stale) : RANGE_ALL;
+	TimeRange asked = stale->spec->recomputes_range ? asked_range(stale) : RANGE_ALL;
 
 	if (asked.start > AXIS_START)
 		counted.start = Max(first, asked.start);
@@ -210,7 +210,7 @@ reason_for(const CutState *state, TimeRange range)
 	const StaleSet *stale = state->stale;
 	RangeSet *const *stored = stale->stored->ranges;
 
-	if (stale->spec->command == COMMAND_BACKFILL)
+	if (stale->spec->recomputes_range)
 		return REASON_BACKFILL;
 	if (stale->spec->full_refresh)
 		return REASON_FULL_REFRESH;
@@ -408,7 +408,7 @@ cut_batches(const StaleSet *stale, RunPlan *plan)
 		apply_cap(plan, model->options.max_batches.value);
 	if (rangeset_contains(stale->due, AXIS_END))
 		add_unit(&state, UNIT_BATCH, RANGE_UNDATED, 0);
-	for (int i = 0; stale->spec->command == COMMAND_RUN && i < stale->expired->count; i++)
+	for (int i = 0; stale->spec->catches_up && i < stale->expired->count; i++)
 		plan_add(plan, (Unit){.kind = UNIT_EXPIRED,
 							  .reason = REASON_BEFORE_BEGIN,
 							  .range = stale->expired->ranges[i]});

@@ -17,7 +17,7 @@
 #include "plan/cold_storage.h"
 #include "plan/purged_batches.h"
 #include "util/json.h"
-#include "write/method/replace.h"
+#include "write/max_delete.h"
 
 static bool
 applies_to(const CompiledModel *compiled)
@@ -186,9 +186,8 @@ close_reopened(const CompiledModel *compiled, bool all)
 static RangeSet *
 find_purged(const CompiledModel *compiled, const RangeSet *asked)
 {
-	return asked->count == 0 || replace_may_remove_all(compiled->model)
-			   ? rangeset_create()
-			   : purge_find(compiled, asked);
+	return asked->count == 0 || max_delete_is_lifted(compiled->model) ? rangeset_create()
+																	  : purge_find(compiled, asked);
 }
 
 static void
@@ -224,8 +223,8 @@ cold_storage_begin_run(const CompiledModel *compiled, const RunSpec *spec)
 {
 	if (!applies_to(compiled))
 		return;
-	close_reopened(compiled, spec->command != COMMAND_RETRY);
-	if (spec->command == COMMAND_RETRY)
+	close_reopened(compiled, !spec->only_failures);
+	if (spec->only_failures)
 		close_purged(compiled);
 	close_batches(compiled, find_due(compiled, cold_storage_edge(compiled, spec), false));
 }
@@ -276,7 +275,7 @@ cold_storage_store_reopening(const CompiledModel *compiled, const RunSpec *spec,
 static bool
 reopens(const RunSpec *spec)
 {
-	return spec->command == COMMAND_BACKFILL && spec->typed_start[0] != '\0' && !spec->repair;
+	return spec->recomputes_range && spec->typed_start[0] != '\0' && spec->may_remove_rows;
 }
 
 ColdReopening *
@@ -287,8 +286,9 @@ cold_storage_find_reopening(const CompiledModel *compiled, const RunSpec *spec)
 	if (!applies_to(compiled) || !reopens(spec) || compiled->cold->count == 0)
 		return NULL;
 	reopening = palloc(sizeof(ColdReopening));
-	reopening->opened = rangeset_within(
-		compiled->cold, calendar_widen(compiled->calendar, goal_range(spec, compiled->calendar)));
+	reopening->opened =
+		rangeset_within(compiled->cold, calendar_widen(compiled->calendar,
+													   run_spec_range(spec, compiled->calendar)));
 	reopening->purged = find_purged(compiled, reopening->opened);
 	rangeset_remove_all(reopening->opened, reopening->purged);
 	rangeset_remove_all(compiled->cold, reopening->opened);

@@ -67,7 +67,7 @@ whole_is_stale(StaleSet *stale, Reason *reason)
 		*reason = REASON_NEVER_BUILT;
 	else if (stale->spec->full_refresh)
 		*reason = REASON_FULL_REFRESH;
-	else if (stale->spec->command == COMMAND_BACKFILL)
+	else if (stale->spec->recomputes_range)
 		*reason = REASON_BACKFILL;
 	else if (stale->everything != NULL)
 		*reason = REASON_EVERYTHING;
@@ -75,7 +75,7 @@ whole_is_stale(StaleSet *stale, Reason *reason)
 		*reason = REASON_INVALIDATED;
 	else if (has_status(stale, BATCH_CHANGED) || has_status(stale, BATCH_INVALIDATED))
 		*reason = REASON_CHANGED;
-	else if (stale->tracking->blind_spots != NIL && stale->spec->command != COMMAND_RETRY)
+	else if (stale->tracking->blind_spots != NIL && !stale->spec->only_failures)
 	{
 		*reason = REASON_EVERYTHING;
 		stale->everything = tracking_why_everything(stale->tracking);
@@ -147,7 +147,7 @@ find_keys(StaleSet *stale)
 		{
 			StoredKeySet *set = lfirst(cell);
 
-			if (set->failed || stale->spec->command != COMMAND_RETRY)
+			if (set->failed || !stale->spec->only_failures)
 				stale->key_sets = lappend(stale->key_sets, set);
 		}
 		return;

@@ -9,7 +9,7 @@
 #include "plan/batch_scan.h"
 #include "plan/plan.h"
 #include "relation/target.h"
-#include "write/method/replace.h"
+#include "write/max_delete.h"
 
 typedef struct Forecast
 {
@@ -106,11 +106,11 @@ end_of_group(const CompiledModel *compiled, const RunPlan *plan, int first)
 void
 plan_check_removal(const CompiledModel *compiled, const RunPlan *plan)
 {
-	RemovalLimit limit = {plan->table_rows, 0};
+	DeleteLimit limit = {plan->table_rows, 0};
 	Forecast forecast = {compiled, plan};
 
-	if (plan->count < 2 || replace_may_remove(compiled->model, limit, plan->table_rows) ||
-		replace_may_remove(compiled->model, limit, rows_at_stake(compiled, plan)))
+	if (plan->count < 2 || max_delete_allows(compiled->model, limit, plan->table_rows) ||
+		max_delete_allows(compiled->model, limit, rows_at_stake(compiled, plan)))
 		return;
 
 	for (; forecast.first < plan->count; forecast.first = forecast.end)
@@ -119,5 +119,5 @@ plan_check_removal(const CompiledModel *compiled, const RunPlan *plan)
 		/* Where counting fails, so will some unit; the others are left to their own check. */
 		(void) try_in_subxact(count_loss, &forecast);
 	}
-	replace_check_removal(compiled->model, limit, forecast.loss);
+	max_delete_check(compiled->model, limit, forecast.loss);
 }

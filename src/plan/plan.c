@@ -98,7 +98,7 @@ plan_make(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tr
 	StaleSet *stale;
 
 	/* What this transaction has changed can be consumed only from the change log. */
-	if (plan_routine(compiled)->find != NULL && spec->command != COMMAND_RETRY)
+	if (plan_routine(compiled)->find != NULL && spec->consumes_changes)
 		xact_buffer_flush(compiled->model->id);
 	stale = stale_set_find(compiled, spec, tracking);
 	stale_set_store(stale);

@@ -17,7 +17,6 @@
 #include "plan/purged_batches.h"
 #include "util/scope.h"
 #include "util/strings.h"
-#include "write/cold_rows.h"
 #include "write/diff.h"
 
 /* In the planner's units: what one run spends on counting batches one by one; about ten seconds. */
@@ -127,7 +126,7 @@ scan_times(void *arg)
 
 	if (recount->by_batch)
 		inputs = grouping_input_counts(
-			compiled_restrict(cold_rows_restore(recount->compiled), (Slice){.ranges = ranges}));
+			compiled_restrict(recount->compiled, (Slice){.ranges = ranges, .with_cold = true}));
 	foreach (cell, inputs)
 		sql_scan_tree(lfirst(cell), NULL, add_last_column,
 					  &recount->batches[recount->first].source_rows);
@@ -142,8 +141,8 @@ compare_empty_batch(void *arg)
 {
 	RecountContext *recount = arg;
 	BatchCount *batch = &recount->batches[recount->first];
-	const CompiledModel *compiled = cold_rows_restore(recount->compiled);
-	Slice slice = {.ranges = rangeset_of(batch->stored.range)};
+	const CompiledModel *compiled = recount->compiled;
+	Slice slice = {.ranges = rangeset_of(batch->stored.range), .with_cold = true};
 	Rows *rows = compiled_compute(compiled, slice);
 	Diff *diff = diff_slice(compiled, slice, rows, DIFF_TOLERANT);
 

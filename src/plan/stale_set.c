@@ -23,7 +23,7 @@ stale_set_find(const CompiledModel *compiled, const RunSpec *spec, const Trackin
 		return stale;
 
 	stale->reopening = cold_storage_find_reopening(compiled, spec);
-	stale->found = invalidation_find(compiled, tracking, spec->command != COMMAND_RETRY);
+	stale->found = invalidation_find(compiled, tracking, spec->consumes_changes);
 	stale->stored = batch_state_summarize(id);
 	stale->table_rows = stale->stored->row_count - cold_row_count(id, compiled->cold);
 	stale->everything = stale->found->everything;

@@ -16,6 +16,7 @@
 #include "utils/varlena.h"
 
 #include "analyze/query.h"
+#include "catalog/lock.h"
 #include "catalog/options/options.h"
 #include "catalog/project.h"
 #include "project/refs.h"
@@ -208,4 +209,21 @@ sandbox_tests(const Model *model, Preference preference)
 		test->where = bind_part(&binding, "SELECT WHERE ", test->where);
 	}
 	return tests;
+}
+
+Model *
+sandbox_rebind(const Model *model)
+{
+	Model *bound;
+
+	(void) lock_run(model, false, true);
+	model = model_by_identity(model->identity, STANDING_LIVE);
+	if (model == NULL)
+		return NULL;
+	bound = sandbox_bind(model, sandbox_model_find(model->identity),
+						 get_rel_namespace(model->relid), PREFER_BUILT);
+	if (strcmp(model->query, bound->query) != 0 ||
+		compareJsonbContainers(&model->config->root, &bound->config->root) != 0)
+		model_update(bound);
+	return bound;
 }

@@ -35,14 +35,14 @@ target_check_types(const CompiledModel *compiled, TupleDesc desc)
 }
 
 static Query *
-analyze_scan(const CompiledModel *compiled, const char *condition)
+analyze_scan(const CompiledModel *compiled, Oid relid, const char *condition)
 {
 	SavedContext scope = scope_bypass_own_policies();
 	ModelQuery *scan = query_analyze(
 		psprintf(
 			"SELECT %s, tableoid AS \"incr relation\", ctid AS \"incr tid\" FROM %s t WHERE %s",
-			sql_column_names(compiled->query->columns, NIL),
-			sql_relation_name(compiled->model->relid), condition != NULL ? condition : "true"),
+			sql_column_names(compiled->query->columns, NIL), sql_relation_name(relid),
+			condition != NULL ? condition : "true"),
 		NULL);
 
 	scope_leave(scope);
@@ -53,7 +53,8 @@ analyze_scan(const CompiledModel *compiled, const char *condition)
 Query *
 target_restrict(const CompiledModel *compiled, Slice slice)
 {
-	Query *tree = analyze_scan(compiled, slice.stored);
+	Oid relid = OidIsValid(slice.partition) ? slice.partition : compiled->model->relid;
+	Query *tree = analyze_scan(compiled, relid, slice.stored);
 	bool by_time = slice.ranges != NULL;
 
 	slice = compiled_warm_part(compiled, slice);

@@ -1,47 +1,11 @@
 /*
  * test_requirements.c
- *	  Showing rows to the layer above before they are written.
+ *	  What a model's data tests require of its indexes, its plans and its writers.
  */
 #include "postgres.h"
 
 #include "relation/partition/partition.h"
 #include "relation/test_requirements.h"
-
-typedef struct Screen
-{
-	int32 model_id;
-	ScreenFunction function;
-	void *arg;
-} Screen;
-
-/* The innermost: a trigger on a model's table may run another model. */
-static const Screen *current;
-
-void
-test_before_write_during(const Model *model, ScreenFunction screen, void (*write)(void *arg),
-						 void *arg)
-{
-	const Screen *outer = current;
-	Screen own = {model->id, screen, arg};
-
-	current = &own;
-	PG_TRY();
-	{
-		write(arg);
-	}
-	PG_FINALLY();
-	{
-		current = outer;
-	}
-	PG_END_TRY();
-}
-
-void
-test_before_write_rows(const CompiledModel *compiled, Slice slice, const Rows *rows)
-{
-	if (current != NULL && current->model_id == compiled->model->id)
-		current->function(slice, rows, current->arg);
-}
 
 List *
 test_before_write_columns(const CompiledModel *compiled, const DataTest *test)

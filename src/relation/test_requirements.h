@@ -1,24 +1,12 @@
 /*
  * test_requirements.h
- *	  Showing rows to the layer above before they are written.
- *
- * A way of writing may store other rows than it was given: it drops duplicates, or computes more.
+ *	  What a model's data tests require of its indexes, its plans and its writers.
  */
 #ifndef INCR_RELATION_TEST_REQUIREMENTS_H
 #define INCR_RELATION_TEST_REQUIREMENTS_H
 
 #include "analyze/compile.h"
 #include "catalog/options/tests.h"
-
-/* It may raise an error, to keep them out. */
-typedef void (*ScreenFunction)(Slice slice, const Rows *rows, void *arg);
-
-/* Call write, during which screen gets the rows of this model.  Both take arg. */
-extern void test_before_write_during(const Model *model, ScreenFunction screen,
-									 void (*write)(void *arg), void *arg);
-
-/* These rows are about to replace the slice or, in a history, to be added to it. */
-extern void test_before_write_rows(const CompiledModel *compiled, Slice slice, const Rows *rows);
 
 extern List *test_before_write_columns(const CompiledModel *compiled,
 									   const DataTest *test); /* attribute numbers */

@@ -5,8 +5,9 @@
  * A pre_hook may load the sources, so it runs before the run looks at them, and so in every run.
  * Only one with min_rows has to wait for the plan.
  *
- * A run owes its post_hook from before it writes anything, in the catalog.  The hook and the end of
- * the debt commit together, so no failure or crash loses it or has it run twice.
+ * Before a run writes anything, it records in the catalog that its post_hook is pending.  The hook
+ *and the removal of that record commit together, so no failure or crash loses it or has it run
+ *twice.
  */
 #include "postgres.h"
 
@@ -19,26 +20,28 @@
 #include "catalog/options/hooks.h"
 #include "catalog/options/options.h"
 #include "run/hooks.h"
+#include "run/result.h"
+#include "run/step.h"
 
-typedef struct Place
+typedef struct HookErrorContext
 {
 	const Model *model;
 	const char *option;
 	const char *sql;
-} Place;
+} HookErrorContext;
 
-typedef struct Attempt
+typedef struct HookRunContext
 {
 	const RunState *run;
 	const char *option;
 	int64 from_rows; /* the hooks whose min_rows is from this to the next */
 	int64 rows;
-} Attempt;
+} HookRunContext;
 
 static void
-point_into_hook(void *arg)
+hook_error_callback(void *arg)
 {
-	const Place *place = arg;
+	const HookErrorContext *place = arg;
 	int position = geterrposition();
 
 	if (position > 0)
@@ -73,8 +76,8 @@ check_statement(const char *option, Node *statement)
 static void
 check_option(const Model *model, const char *option)
 {
-	Place place = {model, option};
-	ErrorContextCallback context = {error_context_stack, point_into_hook, &place};
+	HookErrorContext place = {model, option};
+	ErrorContextCallback context = {error_context_stack, hook_error_callback, &place};
 	const Node *last = NULL;
 	ListCell *hook;
 	ListCell *cell;
@@ -107,7 +110,7 @@ hooks_check(const Model *model)
 static void
 run_sql(const RunState *run, const char *sql)
 {
-	TimeRange window = {run->spec.start.instant, run->spec.end.instant};
+	TimeRange window = {run->spec->start.instant, run->spec->end.instant};
 	ListCell *raw;
 	ListCell *cell;
 
@@ -130,7 +133,7 @@ run_sql(const RunState *run, const char *sql)
 static void
 attempt_option(void *arg)
 {
-	const Attempt *attempt = arg;
+	const HookRunContext *attempt = arg;
 	SavedContext scope = scope_enter_settings();
 	ListCell *cell;
 
@@ -149,7 +152,7 @@ static void
 run_or_report(const RunState *run, const char *option, int64 from_rows, int64 rows)
 {
 	const ErrorData *error =
-		try_in_subxact(attempt_option, &(Attempt){run, option, from_rows, rows});
+		try_in_subxact(attempt_option, &(HookRunContext){run, option, from_rows, rows});
 
 	if (error != NULL)
 		ereport(
@@ -174,7 +177,7 @@ hooks_are_due(const RunState *run)
 }
 
 static void
-owe(RunState *run, void *arg)
+mark_post_hook_pending(RunState *run, void *arg)
 {
 	if (has_hook(run, "post_hook"))
 		hook_owe(run->model->identity, run->counters->result.run_id);
@@ -196,7 +199,7 @@ void
 hooks_begin(RunState *run, int64 estimated_rows)
 {
 	hooks_run_pre(run, estimated_rows);
-	owe(run, NULL);
+	mark_post_hook_pending(run, NULL);
 	run->hooks_begun = true;
 }
 
@@ -269,13 +272,13 @@ hooks_before_units(RunState *run, const RunPlan *plan)
 }
 
 static void
-pay_debt(RunState *run, void *paid)
+run_pending_post_hook(RunState *run, void *ran)
 {
 	RunResult result = result_read(run->counters);
 	int64 earlier_rows;
 
-	*(bool *) paid = hook_take_debt(run->model->identity, result.run_id, &earlier_rows);
-	if (*(bool *) paid)
+	*(bool *) ran = hook_take_debt(run->model->identity, result.run_id, &earlier_rows);
+	if (*(bool *) ran)
 		run_or_report(run, "post_hook", 0, earlier_rows + row_counts_total(result.rows));
 }
 
@@ -289,18 +292,18 @@ hooks_finish_run(RunState *run)
 		(run->model->strategy->planner != PLANNER_KEYS && result.batches > result.failed);
 	bool worked = got_through || (result.sqlerrcode == 0 && run->summary != NULL);
 	ErrorData *error = NULL;
-	bool paid = false;
+	bool ran = false;
 
 	if (!has_hook(run, "post_hook"))
 		return;
 
 	/* It had no units, as when it only altered the table. */
 	if (worked && !run->hooks_begun)
-		error = step_as_owner(run, owe, NULL);
+		error = step_as_owner(run, mark_post_hook_pending, NULL);
 	if (error == NULL && !run->counters->stopped && (result.sqlerrcode == 0 || got_through))
-		error = step_retry(run, pay_debt, &paid, sizeof(paid));
+		error = step_retry(run, run_pending_post_hook, &ran, sizeof(ran));
 	if (error != NULL)
 		result_stop(run, error);
-	else if (paid && !worked && !run->hooks_begun)
+	else if (ran && !worked && !run->hooks_begun)
 		run->summary = "ran the post_hook that an earlier run left undone";
 }

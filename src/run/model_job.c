@@ -6,27 +6,29 @@
 
 #include "catalog/lock.h"
 #include "catalog/state/batch_state.h"
-#include "commands/deploy.h"
+#include "project/sandbox.h"
 #include "run/model_job.h"
 #include "run/private_errors.h"
 #include "run/readiness.h"
+#include "run/result.h"
+#include "run/step.h"
 
 #define NOT_READY "its ready_when is not true yet"
 
-typedef struct Prelude
+typedef struct PrepareContext
 {
 	const ModelJob *job;
 	const RunMode *host;
 	bool ready;
-	Reach reach;
-} Prelude;
+	CascadeRange cascade;
+} PrepareContext;
 
-typedef struct JobContext
+typedef struct ModelJobContext
 {
 	const ModelJob *job;
 	const RunMode *host;
 	ModelJobResult result;
-} JobContext;
+} ModelJobContext;
 
 RunRequest
 model_job_request(const ModelJob *job, const RunRequest *request)
@@ -44,56 +46,56 @@ model_job_request(const ModelJob *job, const RunRequest *request)
 }
 
 /*
- * Widen the reach to the model's batches.  A model that tracks all it reads finds by itself what
- * its parents changed; any other is told.
+ * Widen the cascade's range to the model's batches.  A model that tracks all it reads finds by
+ * itself what its parents changed; in any other, the range is invalidated.
  */
 static void
-carry_reach(Prelude *prelude, const Model *model, const MacroValues *macro_values)
+extend_cascade(PrepareContext *prepared, const Model *model, const MacroValues *macro_values)
 {
 	const char *zone = model->options.timezone;
 	const CompiledModel *compiled = model_compile(model, macro_values);
-	RunSpec spec = request_goal(prelude->host->request, model);
+	RunSpec spec = request_spec(prepared->host->request, model);
 	TimeRange range;
 
-	if (prelude->job->downstream)
+	if (prepared->job->downstream)
 	{
-		spec.start = zoned_time_of_instant(prelude->reach.start, zone);
-		spec.end = zoned_time_of_instant(prelude->reach.end, zone);
+		spec.start = zoned_time_of_instant(prepared->cascade.start, zone);
+		spec.end = zoned_time_of_instant(prepared->cascade.end, zone);
 	}
-	range = calendar_widen(compiled->calendar, goal_range(&spec, compiled->calendar));
+	range = calendar_widen(compiled->calendar, run_spec_range(&spec, compiled->calendar));
 	if (range.start >= range.end)
 		return;
-	prelude->reach = (Reach){point_to_instant(range.start, compiled->calendar, zone),
-							 point_to_instant(range.end, compiled->calendar, zone)};
-	if (prelude->job->downstream && tracking_assess(compiled)->blind_spots != NIL)
+	prepared->cascade = (CascadeRange){point_to_instant(range.start, compiled->calendar, zone),
+									   point_to_instant(range.end, compiled->calendar, zone)};
+	if (prepared->job->downstream && tracking_assess(compiled)->blind_spots != NIL)
 		batch_state_invalidate(model->identity, range);
 }
 
 static void
 prepare(void *arg)
 {
-	Prelude *prelude = arg;
-	const ModelJob *job = prelude->job;
+	PrepareContext *prepared = arg;
+	const ModelJob *job = prepared->job;
 	const Model *model = model_by_identity(job->identity, STANDING_LIVE);
 	MacroValues macro_values;
 	SavedContext scope;
 
 	if (model != NULL && job->is_trial)
-		model = deploy_rebind(model);
+		model = sandbox_rebind(model);
 	/* The run says that it is gone. */
 	if (model == NULL)
 		return;
-	/* A trial tracks nothing, so only a look at all of it is sure to be right. */
-	if (job->is_trial && !job->cascades && prelude->host->request->command == COMMAND_RUN &&
+	/* A sandbox model tracks no changes, so all of its batches have to be compared. */
+	if (job->is_trial && !job->cascades && prepared->host->request->command == COMMAND_RUN &&
 		model->strategy->planner == PLANNER_BATCHES)
 		batch_state_invalidate(model->identity, RANGE_ALL);
 
-	macro_values = request_bindings(prelude->host->request, model);
+	macro_values = request_macro_values(prepared->host->request, model);
 	scope = model_enter(model);
 	if (job->cascades && model->strategy->planner == PLANNER_BATCHES)
-		carry_reach(prelude, model, &macro_values);
+		extend_cascade(prepared, model, &macro_values);
 	if (job->gated && job->skip_reason[0] == '\0')
-		prelude->ready = readiness_test(model, &macro_values);
+		prepared->ready = readiness_test(model, &macro_values);
 	scope_leave(scope);
 }
 
@@ -109,7 +111,7 @@ log_failure(void *arg)
 		return;
 	result->run_id = run_log_open(
 		model->identity, request->command == COMMAND_BACKFILL ? "backfill" : "run",
-		NameStr(request->called_by), request_goal(request, model).as_of.instant, request->vars);
+		NameStr(request->called_by), request_spec(request, model).as_of.instant, request->vars);
 	run_log_update(result);
 	if (lock_run(model, false, false))
 		run_log_prune(model->identity, result->run_id);
@@ -128,7 +130,7 @@ fail(const ModelJob *job, const RunMode *host, const ErrorData *error)
 }
 
 static void
-keep_turn(void *arg)
+hold_group_lock(void *arg)
 {
 	const ModelJob *job = arg;
 
@@ -137,13 +139,13 @@ keep_turn(void *arg)
 
 /* After an error, the lock goes with the worker, or with the caller's transaction. */
 static RunResult
-run_in_turn(const ModelJob *job, const RunMode *host)
+run_with_group_lock(const ModelJob *job, const RunMode *host)
 {
 	const char *group = NameStr(job->group);
 	RunResult result;
 
 	if (group[0] != '\0' && host->commits)
-		step_require(host, keep_turn, unconstify(ModelJob *, job));
+		step_require(host, hold_group_lock, unconstify(ModelJob *, job));
 	else if (group[0] != '\0')
 		lock_group(job->owner, group, false);
 	result = run_model(host, job->identity, NULL);
@@ -153,34 +155,35 @@ run_in_turn(const ModelJob *job, const RunMode *host)
 }
 
 static void
-carry_out(void *arg)
+run_job(void *arg)
 {
-	JobContext *context = arg;
+	ModelJobContext *context = arg;
 	const ModelJob *job = context->job;
 	const RunMode *host = context->host;
 	RunRequest request = model_job_request(job, host->request);
 	RunMode own = {&request, host->commits, host->progress, host->is_shortcut};
-	Prelude prelude = {job, &own, true, job->reach};
-	ErrorData *error =
-		job->gated || job->cascades || job->is_trial ? step_attempt(&own, prepare, &prelude) : NULL;
+	PrepareContext prepared = {job, &own, true, job->cascade};
+	ErrorData *error = job->gated || job->cascades || job->is_trial
+						   ? step_attempt(&own, prepare, &prepared)
+						   : NULL;
 	const char *skip_reason = job->skip_reason[0] != '\0' ? job->skip_reason
-							  : !prelude.ready			  ? NOT_READY
+							  : !prepared.ready			  ? NOT_READY
 														  : NULL;
 	RunResult result = skip_reason != NULL ? run_model(&own, job->identity, skip_reason)
 					   : error != NULL	   ? fail(job, &own, error)
-										   : run_in_turn(job, &own);
+										   : run_with_group_lock(job, &own);
 
-	context->result =
-		(ModelJobResult){result, skip_reason != NULL || result.status == RUN_ERROR, prelude.reach};
+	context->result = (ModelJobResult){result, skip_reason != NULL || result.status == RUN_ERROR,
+									   prepared.cascade};
 }
 
 ModelJobResult
 model_job_run(const ModelJob *job, const RunMode *host)
 {
-	JobContext context = {job, host};
+	ModelJobContext context = {job, host};
 	RunResult *result = &context.result.run;
 
-	private_errors_call(job->for_owner, NameStr(job->name), carry_out, &context);
+	private_errors_call(job->for_owner, NameStr(job->name), run_job, &context);
 	if (job->for_owner)
 		return context.result;
 

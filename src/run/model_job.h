@@ -10,13 +10,13 @@
 #define SKIP_REASON_SIZE 192
 
 /* The instants that a cascading backfill has recomputed. */
-typedef struct Reach
+typedef struct CascadeRange
 {
 	TimestampTz start;
 	TimestampTz end;
-} Reach;
+} CascadeRange;
 
-#define REACH_NONE ((Reach){DT_NOEND, DT_NOBEGIN})
+#define CASCADE_NONE ((CascadeRange){DT_NOEND, DT_NOBEGIN})
 
 /* Flat, so that it can be handed to a worker. */
 typedef struct ModelJob
@@ -30,10 +30,10 @@ typedef struct ModelJob
 	int threads;
 	bool full_refresh;
 	bool is_trial;
-	bool gated;		 /* by ready_when */
-	bool cascades;	 /* it is part of a cascading backfill ... */
-	bool downstream; /* ... and not the model that was named */
-	Reach reach;	 /* of its parents */
+	bool gated;			  /* by ready_when */
+	bool cascades;		  /* it is part of a cascading backfill ... */
+	bool downstream;	  /* ... and not the model that was named */
+	CascadeRange cascade; /* what its parents recomputed */
 	char skip_reason[SKIP_REASON_SIZE];
 } ModelJob;
 
@@ -41,7 +41,7 @@ typedef struct ModelJobResult
 {
 	RunResult run;
 	bool blocks; /* what lies below it is to be skipped */
-	Reach reach;
+	CascadeRange cascade;
 } ModelJobResult;
 
 /* The request as it applies to the job's model. */

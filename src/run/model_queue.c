@@ -121,12 +121,12 @@ follow(QueuedModel *task, const List *nodes, QueuedModel **by_node)
 static void
 inherit(QueuedModel *child, const QueuedModel *parent)
 {
-	Reach *reach = &child->job.reach;
+	CascadeRange *cascade = &child->job.cascade;
 
 	if (child->blocker == NULL)
 		child->blocker = parent->blocker;
-	reach->start = Min(reach->start, parent->job.reach.start);
-	reach->end = Max(reach->end, parent->job.reach.end);
+	cascade->start = Min(cascade->start, parent->job.cascade.start);
+	cascade->end = Max(cascade->end, parent->job.cascade.end);
 }
 
 /* The task waits for nothing more, or it is done. */
@@ -136,12 +136,12 @@ advance(ModelQueue *queue, QueuedModel *task)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (task->runs && task->state == TASK_WAITING)
+	if (task->runs && task->state == QUEUED_WAITING)
 	{
 		queue->ready = lappend(queue->ready, task);
 		return;
 	}
-	task->state = TASK_DONE;
+	task->state = QUEUED_DONE;
 	foreach (cell, task->followers)
 	{
 		QueuedModel *follower = lfirst(cell);
@@ -172,7 +172,7 @@ model_queue_make(const RunRequest *request, const List *models, SelectionKind ch
 		const GraphNode *node = lfirst(cell);
 		QueuedModel *task = palloc(sizeof(QueuedModel));
 
-		*task = (QueuedModel){.node = node, .job.reach = REACH_NONE};
+		*task = (QueuedModel){.node = node, .job.cascade = CASCADE_NONE};
 		follow(task, node->parents, by_node);
 		follow(task, node->suppliers, by_node);
 		by_node[node->index] = task;
@@ -239,7 +239,7 @@ model_queue_start(ModelQueue *queue, int most_at_once)
 	if (tasks == NIL)
 		return NULL;
 	task = linitial(tasks);
-	task->state = TASK_RUNNING;
+	task->state = QUEUED_RUNNING;
 	task->job.threads = queue->free_threads / list_length(tasks);
 	if (task->blocker != NULL)
 		snprintf(task->job.skip_reason, SKIP_REASON_SIZE,
@@ -259,7 +259,7 @@ model_queue_finish(ModelQueue *queue, QueuedModel *task, const ModelJobResult *r
 		task->result = memcpy(palloc(sizeof(RunResult)), &result->run, sizeof(RunResult));
 	if (result->blocks && task->blocker == NULL)
 		task->blocker = task->node->model->name;
-	task->job.reach = result->reach;
+	task->job.cascade = result->cascade;
 
 	queue->free_threads += task->job.threads;
 	queue->running = list_delete_ptr(queue->running, task);

@@ -11,9 +11,9 @@
 
 typedef enum QueuedModelState
 {
-	TASK_WAITING,
-	TASK_RUNNING,
-	TASK_DONE,
+	QUEUED_WAITING,
+	QUEUED_RUNNING,
+	QUEUED_DONE,
 } QueuedModelState;
 
 /* A model that is not run has one too, to keep the order of those above and below it. */

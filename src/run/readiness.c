@@ -50,7 +50,7 @@ readiness_check(const Model *model, const MacroValues *macro_values)
 }
 
 static void
-note_row(TupleTableSlot *row, void *all_true)
+check_row(TupleTableSlot *row, void *all_true)
 {
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
@@ -66,7 +66,7 @@ readiness_test(const Model *model, const MacroValues *macro_values)
 	bool all_true = true;
 
 	return condition == NULL ||
-		   (sql_scan_tree(condition, NULL, note_row, &all_true) > 0 && all_true);
+		   (sql_scan_tree(condition, NULL, check_row, &all_true) > 0 && all_true);
 }
 
 /* An adopted history has rows before its first run, and a backfill may have found none. */

@@ -13,12 +13,12 @@
 
 #define VARS_OFFSET MAXALIGN(sizeof(RunRequest))
 
-typedef struct RangeCheck
+typedef struct RangeCheckContext
 {
 	const RunRequest *request;
 	const Model *model;
 	const RunSpec *spec;
-} RangeCheck;
+} RangeCheckContext;
 
 void
 request_set_time(char *field, const char *text, const char *what)
@@ -56,28 +56,32 @@ read_time(const char *text, const char *zone, const char *what, TimestampTz fall
 }
 
 RunSpec
-request_goal(const RunRequest *request, const Model *model)
+request_spec(const RunRequest *request, const Model *model)
 {
 	const char *zone = model->options.timezone;
 	bool is_history = model->strategy->keeps_rows;
 
 	return (RunSpec){
-		.command = request->command,
+		.catches_up = request->command == COMMAND_RUN,
+		.recomputes_range = request->command == COMMAND_BACKFILL,
+		.only_failures = request->command == COMMAND_RETRY,
 		.full_refresh = request->full_refresh,
+		.consumes_changes = request->command != COMMAND_RETRY,
+		.moves_watermark = request->command != COMMAND_BACKFILL,
+		.may_remove_rows = !request->repair,
 		.as_of = read_time(request->as_of, zone, "as_of", request->now),
 		.start = read_time(is_history ? "" : request->start, zone, "event_time_start", DT_NOBEGIN),
 		.end = read_time(is_history ? "" : request->end, zone, "event_time_end", DT_NOEND),
 		.typed_start = request->start,
 		.typed_end = request->end,
-		.repair = request->repair,
 	};
 }
 
 MacroValues
-request_bindings(const RunRequest *request, const Model *model)
+request_macro_values(const RunRequest *request, const Model *model)
 {
 	MacroValues macro_values = {
-		.run_started_at = request_goal(request, model).as_of.instant,
+		.run_started_at = request_spec(request, model).as_of.instant,
 		.now = request->clock,
 		.vars = json_merge(model->options.vars, request->vars),
 	};
@@ -109,8 +113,8 @@ check_full_refresh(const Model *model)
 static void
 read_watermark_range(void *arg)
 {
-	RangeCheck *check = arg;
-	MacroValues macro_values = request_bindings(check->request, check->model);
+	RangeCheckContext *check = arg;
+	MacroValues macro_values = request_macro_values(check->request, check->model);
 
 	(void) model_enter(check->model);
 	(void) new_rows_window(model_compile(check->model, &macro_values), check->spec);
@@ -121,7 +125,7 @@ static void
 check_watermark_range(const RunRequest *request, const Model *model, const RunSpec *spec)
 {
 	ErrorData *error =
-		dry_run_in_subxact(read_watermark_range, &(RangeCheck){request, model, spec});
+		dry_run_in_subxact(read_watermark_range, &(RangeCheckContext){request, model, spec});
 
 	if (error != NULL)
 		ReThrowError(error);
@@ -163,13 +167,13 @@ request_check(const RunRequest *request, const Model *model)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("threads must be from 1 to %d", MAX_THREADS)));
 
-	spec = request_goal(request, model);
+	spec = request_spec(request, model);
 	if (spec.as_of.instant <= AXIS_START || spec.as_of.instant >= AXIS_END)
 		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 						errmsg("as_of must lie in the years 1 to 9999")));
 	if (request->full_refresh)
 		check_full_refresh(model);
-	if (!goal_has_range(&spec))
+	if (!run_spec_has_range(&spec))
 		return;
 	if (model->strategy->keeps_rows)
 		check_watermark_range(request, model, &spec);

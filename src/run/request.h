@@ -17,6 +17,13 @@
 #define REQUEST_TIME_SIZE 128
 #define REQUEST_SHARE_SIZE 32
 
+typedef enum Command
+{
+	COMMAND_RUN,
+	COMMAND_BACKFILL, /* also run_model with a range */
+	COMMAND_RETRY,
+} Command;
+
 /* Start from zeroes.  Flat but for vars, so that it can be handed to a worker. */
 typedef struct RunRequest
 {
@@ -25,7 +32,7 @@ typedef struct RunRequest
 	bool scheduled;		/* skip a model that is running already, and do not wait */
 	bool return_errors; /* give failures as results, and raise no error */
 	bool stay_inline;
-	bool repair; /* see Goal */
+	bool repair; /* a backfill that removes no row from a history, or from cold storage */
 	int threads;
 
 	/* As typed, since each model reads them in its own zone; empty if not given. */
@@ -53,8 +60,8 @@ extern void request_set_max_delete(RunRequest *request, JsonbValue *value);
 extern void request_check(const RunRequest *request, const Model *model);
 
 /* What it asks of one model. */
-extern RunSpec request_goal(const RunRequest *request, const Model *model);
-extern MacroValues request_bindings(const RunRequest *request, const Model *model);
+extern RunSpec request_spec(const RunRequest *request, const Model *model);
+extern MacroValues request_macro_values(const RunRequest *request, const Model *model);
 
 /*
  * Check it for each of a list of Model, and run them in dependency order: in a worker if the

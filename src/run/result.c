@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "instrument/instrument.h"
-#include "run/run.h"
+#include "run/result.h"
 #include "util/scope.h"
 #include "util/strings.h"
 
@@ -67,7 +67,7 @@ result_fail(RunState *run, const char *what, const ErrorData *error, int64 faile
 	counters->result.failed += failed;
 	if (counters->result.sqlerrcode == 0)
 	{
-		/* The headline starts the message, so a history's remarks make way. */
+		/* The headline starts the message, so a history's remarks are dropped. */
 		counters->result.message[0] = '\0';
 		counters->result.sqlerrcode = error->sqlerrcode;
 		counters->result.headline_size =
@@ -135,13 +135,11 @@ progress_report(Progress *progress, bool is_inline)
 							   : 0));
 }
 
-/* What the log says of a run and its batches: why they were needed, and what they cost. */
-
-typedef struct Computing
+typedef struct ComputeContext
 {
 	const CompiledModel *compiled;
 	Rows *rows;
-} Computing;
+} ComputeContext;
 
 /* The rows of a step that failed were not stored, so their times do not count. */
 void
@@ -157,7 +155,7 @@ result_step(RunState *run, ResourceUsage usage, bool failed)
 	SpinLockRelease(&run->counters->mutex);
 }
 
-/* Later passes of a run only carry out what the first one found. */
+/* The first reason stays, since later plans of a run only follow from it. */
 void
 result_reason(RunState *run, const char *reason)
 {
@@ -182,32 +180,32 @@ result_plan(RunState *run, const RunPlan *plan)
 	}
 	result_reason(run, text_join(reasons, "; "));
 
-	/* A survey looks at all that is stale at once, which says nothing of how a unit prunes. */
+	/* A batch scan reads all that is stale at once, which says nothing of how a unit prunes. */
 	instrument_forget_partitions();
 }
 
 static void
 keep_row(TupleTableSlot *row, void *arg)
 {
-	const Computing *computing = arg;
+	const ComputeContext *context = arg;
 
-	instrument_note_time(row, computing->compiled->time.column, computing->compiled->time_type);
-	tuplestore_puttupleslot(computing->rows->store, row);
+	instrument_note_time(row, context->compiled->time.column, context->compiled->time_type);
+	tuplestore_puttupleslot(context->rows->store, row);
 }
 
 Rows *
 result_compute(const CompiledModel *compiled, Slice slice)
 {
-	Computing computing = {compiled, NULL};
+	ComputeContext context = {compiled, NULL};
 
 	if (compiled->calendar == NULL)
 		return compiled_compute(compiled, slice);
-	computing.rows = rows_create(compiled->query->columns);
-	sql_scan_tree(compiled_restrict(compiled, slice), NULL, keep_row, &computing);
-	return computing.rows;
+	context.rows = rows_create(compiled->query->columns);
+	sql_scan_tree(compiled_restrict(compiled, slice), NULL, keep_row, &context);
+	return context.rows;
 }
 
-/* Whether rows came to the batch by the ordinary course of its sources' writes. */
+/* Whether rows came to the batch by ordinary writes to its sources. */
 static bool
 shows_arrivals(const Unit *unit, RowCounts counts)
 {

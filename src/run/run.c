@@ -15,35 +15,34 @@
 #include "run/hooks.h"
 #include "run/maintenance/analyze_cluster.h"
 #include "run/maintenance/cold_storage.h"
+#include "run/rebuild/rebuild.h"
 #include "run/rebuild/rollback.h"
+#include "run/result.h"
 #include "run/run.h"
+#include "run/step.h"
+#include "run/version.h"
 #include "schedule/auto_refresh.h"
 #include "util/json.h"
 #include "util/scope.h"
 #include "util/strings.h"
 
-typedef struct Course
-{
-	RunState run;
-	RunCounters counters;
-	const RunMode *host;
-	int32 identity;
-	const char *skip_reason;
-	bool locked;
-	bool has_work;
-	Jsonb *vars;
-	bool has_next;
-	bool has_previous;
-} Course;
-
 /* The models that this process is running, innermost first. */
-typedef struct Running
+typedef struct ActiveRun
 {
 	int32 identity;
-	struct Running *outer;
-} Running;
+	struct ActiveRun *outer;
+} ActiveRun;
 
-static Running *running;
+static ActiveRun *running;
+
+static const RunSpec *
+make_spec(const RunRequest *request, const Model *model)
+{
+	RunSpec *spec = palloc(sizeof(RunSpec));
+
+	*spec = request_spec(request, model);
+	return spec;
+}
 
 void
 run_begin(RunState *run, const RunMode *host, Model *model, RunCounters *counters)
@@ -51,8 +50,8 @@ run_begin(RunState *run, const RunMode *host, Model *model, RunCounters *counter
 	run->host = host;
 	run->model = model;
 	model->max_delete = host->request->max_delete[0] != '\0' ? host->request->max_delete : NULL;
-	run->spec = request_goal(host->request, model);
-	run->macro_values = request_bindings(host->request, model);
+	run->spec = make_spec(host->request, model);
+	run->macro_values = request_macro_values(host->request, model);
 	run->counters = counters;
 	run->context = CurrentMemoryContext;
 	run->may_create_temp = !InSecurityRestrictedOperation();
@@ -72,87 +71,104 @@ has_failures(int32 model_id)
 }
 
 static void
-log_start(Course *course)
+log_start(RunState *run)
 {
-	static const char *const commands[] = {
-		[COMMAND_RUN] = "run", [COMMAND_BACKFILL] = "backfill", [COMMAND_RETRY] = "retry"};
-	const RunRequest *request = course->host->request;
-	RunResult *result = &course->counters.result;
+	const RunRequest *request = run->host->request;
+	const char *command = run->spec->catches_up		 ? "run"
+						  : run->spec->only_failures ? "retry"
+													 : "backfill";
+	RunResult *result = &run->counters->result;
 
-	if (course->locked)
-		run_log_close_interrupted(course->identity);
-	result->run_id =
-		run_log_open(course->identity, commands[course->run.spec.command],
-					 NameStr(request->called_by), course->run.spec.as_of.instant, course->vars);
-	if (course->skip_reason != NULL)
+	if (run->locked)
+		run_log_close_interrupted(run->identity);
+	result->run_id = run_log_open(run->identity, command, NameStr(request->called_by),
+								  run->spec->as_of.instant, run->vars);
+	if (run->skip_reason != NULL)
 	{
 		result->status = RUN_SKIPPED;
 		/* The run that holds the lock does its work. */
-		result->complete = !course->locked;
-		strlcpy(result->message, course->skip_reason, RESULT_MESSAGE_SIZE);
+		result->complete = !run->locked;
+		strlcpy(result->message, run->skip_reason, RESULT_MESSAGE_SIZE);
 		run_log_update(result);
-		if (course->locked)
-			run_log_prune(course->identity, result->run_id);
+		if (run->locked)
+			run_log_prune(run->identity, result->run_id);
 	}
-	else if (course->host->commits)
+	else if (run->host->commits)
 		lock_live_run(result->run_id);
 }
 
 static void
-look_for_versions(Course *course)
+look_for_versions(RunState *run)
 {
-	const Model *next = model_by_identity(course->identity, STANDING_NEXT);
+	const Model *next = model_by_identity(run->identity, STANDING_NEXT);
 
-	course->has_next = next != NULL;
-	course->has_previous = model_by_identity(course->identity, STANDING_PREVIOUS) != NULL ||
-						   model_by_identity(course->identity, STANDING_RETIRED) != NULL;
+	run->has_next = next != NULL;
+	run->has_previous = model_by_identity(run->identity, STANDING_PREVIOUS) != NULL ||
+						model_by_identity(run->identity, STANDING_RETIRED) != NULL;
 
 	/* A backfill repairs the live version, and the next one must not bring the old rows back. */
-	if (next != NULL && course->run.spec.command == COMMAND_BACKFILL)
+	if (next != NULL && run->spec->recomputes_range)
 		batch_state_set_status(next->id, NULL, RANGE_ALL, BATCH_INVALIDATED);
+}
+
+/* A retry that finds a rebuild or a run unfinished has more than failures to make up for. */
+static void
+resolve_retry(RunState *run)
+{
+	RunRequest *request;
+	MemoryContext context;
+
+	if (!run->has_next && !run_log_was_cut_short(run->identity))
+	{
+		run->has_work = has_failures(run->model->id);
+		return;
+	}
+	context = MemoryContextSwitchTo(run->context);
+	request = palloc(sizeof(RunRequest));
+	*request = *run->host->request;
+	request->command = COMMAND_RUN;
+	run->spec = make_spec(request, run->model);
+	MemoryContextSwitchTo(context);
 }
 
 static void
 open_run(void *arg)
 {
-	Course *course = arg;
-	const RunMode *host = course->host;
-	RunState *run = &course->run;
-	Model *model = model_by_identity(course->identity, STANDING_LIVE);
+	RunState *run = arg;
+	const RunMode *host = run->host;
+	Model *model = model_by_identity(run->identity, STANDING_LIVE);
 	MemoryContext context;
 	List *held_back;
 
 	if (model != NULL)
-		course->locked = lock_run(model, host->commits, !host->request->scheduled);
+		run->locked = lock_run(model, host->commits, !host->request->scheduled);
 
 	/* Whoever held the lock may have changed it. */
 	context = MemoryContextSwitchTo(run->context);
-	model = model_by_identity(course->identity, STANDING_LIVE);
+	model = model_by_identity(run->identity, STANDING_LIVE);
 	if (model == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model was dropped before its run began")));
 	held_back = change_keep_layout(model);
-	run_begin(run, host, model, &course->counters);
-	course->vars = run->spec.command == COMMAND_RETRY ? run_log_last_vars(model->identity)
-													  : host->request->vars;
-	if (run->spec.command == COMMAND_RETRY)
-		run->macro_values.vars = json_merge(run->macro_values.vars, course->vars);
+	run_begin(run, host, model, run->counters);
+	run->vars = run->spec->only_failures ? run_log_last_vars(model->identity) : host->request->vars;
+	if (run->spec->only_failures)
+		run->macro_values.vars = json_merge(run->macro_values.vars, run->vars);
 	MemoryContextSwitchTo(context);
 
-	if (!course->locked)
-		course->skip_reason = "the model is being run already";
+	if (!run->locked)
+		run->skip_reason = "the model is being run already";
 	else
-		look_for_versions(course);
-	if (course->locked && held_back != NIL)
+		look_for_versions(run);
+	if (run->locked && held_back != NIL)
 		ereport(WARNING, (errmsg("model \"%s\" keeps its old layout", model->name),
 						  errdetail("What differs: %s.", text_join(held_back, "; ")),
 						  errhint("Its option on_configuration_change is \"continue\".")));
-	if (run->spec.command == COMMAND_RETRY &&
-		(course->has_next || run_log_was_cut_short(model->identity)))
-		run->spec.command = COMMAND_RUN;
-	course->has_work = run->spec.command != COMMAND_RETRY || has_failures(model->id);
-	if (course->has_work)
-		log_start(course);
+	run->has_work = true;
+	if (run->spec->only_failures)
+		resolve_retry(run);
+	if (run->has_work)
+		log_start(run);
 }
 
 static void
@@ -162,21 +178,19 @@ retire_previous(RunState *run, void *arg)
 }
 
 static void
-do_work(Course *course)
+do_work(RunState *run)
 {
-	RunState *run = &course->run;
-	VersionRun pass = {0};
+	VersionRun version = {0};
 	bool rebuilds;
 	ErrorData *error;
 
-	version_run(run, &pass);
-	rebuilds = pass.method >= METHOD_RECREATE ||
-			   (course->has_next && run->spec.command != COMMAND_BACKFILL);
+	version_run(run, &version);
+	rebuilds = version.method >= METHOD_RECREATE || (run->has_next && !run->spec->recomputes_range);
 	if (rebuilds && !run->counters->stopped)
-		rebuild_run(run, pass.method);
+		rebuild_run(run, version.method);
 
 	/* The next run tries again. */
-	if ((rebuilds || course->has_previous) && (error = step_as_owner(run, retire_previous, NULL)))
+	if ((rebuilds || run->has_previous) && (error = step_as_owner(run, retire_previous, NULL)))
 		ereport(WARNING,
 				(errmsg("could not remove the previous version of model \"%s\"", run->model->name),
 				 errdetail("%s", failure_text(error))));
@@ -185,14 +199,14 @@ do_work(Course *course)
 }
 
 static void
-conclude(Course *course)
+set_final_status(RunState *run)
 {
-	const RunCounters *counters = &course->counters;
-	RunResult *result = &course->counters.result;
+	const RunCounters *counters = run->counters;
+	RunResult *result = &run->counters->result;
 	bool wrote = row_counts_total(result->rows) > 0;
-	bool by_keys = course->run.model->strategy->planner == PLANNER_KEYS;
+	bool by_keys = run->model->strategy->planner == PLANNER_KEYS;
 
-	result->complete = !counters->stopped && course->run.deferred == 0;
+	result->complete = !counters->stopped && run->deferred == 0;
 	if (result->sqlerrcode != 0)
 	{
 		bool some_went_through = by_keys ? counters->keys > 0 : result->batches > result->failed;
@@ -201,13 +215,12 @@ conclude(Course *course)
 		return;
 	}
 
-	result->status =
-		wrote || result->batches > 0 || course->run.summary != NULL ? RUN_SUCCESS : RUN_NOOP;
-	if (course->run.summary == NULL && counters->keys > 0)
-		course->run.summary = psprintf("recomputed " INT64_FORMAT " %s", counters->keys,
-									   counters->keys == 1 ? "key" : "keys");
-	if (course->run.summary != NULL)
-		strlcpy(result->message, text_clip(course->run.summary, RESULT_MESSAGE_SIZE - 1),
+	result->status = wrote || result->batches > 0 || run->summary != NULL ? RUN_SUCCESS : RUN_NOOP;
+	if (run->summary == NULL && counters->keys > 0)
+		run->summary = psprintf("recomputed " INT64_FORMAT " %s", counters->keys,
+								counters->keys == 1 ? "key" : "keys");
+	if (run->summary != NULL)
+		strlcpy(result->message, text_clip(run->summary, RESULT_MESSAGE_SIZE - 1),
 				RESULT_MESSAGE_SIZE);
 }
 
@@ -216,7 +229,7 @@ static void
 record_freshness(const RunRequest *request, const RunSpec *spec, const RunResult *result)
 {
 	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
-	bool whole = spec->command == COMMAND_RUN && result->complete && request->start[0] == '\0' &&
+	bool whole = spec->catches_up && result->complete && request->start[0] == '\0' &&
 				 request->end[0] == '\0';
 
 	if (model == NULL)
@@ -231,48 +244,46 @@ record_freshness(const RunRequest *request, const RunSpec *spec, const RunResult
 static void
 close_run(void *arg)
 {
-	const Course *course = arg;
+	const RunState *run = arg;
 
-	run_log_update(&course->counters.result);
-	run_log_prune(course->identity, course->counters.result.run_id);
-	record_freshness(course->host->request, &course->run.spec, &course->counters.result);
+	run_log_update(&run->counters->result);
+	run_log_prune(run->identity, run->counters->result.run_id);
+	record_freshness(run->host->request, run->spec, &run->counters->result);
 }
 
 static void
-follow_course(Course *course)
+run_to_end(RunState *run)
 {
-	const RunMode *host = course->host;
-	RunResult *result = &course->counters.result;
-	ErrorData *error = step_attempt(host, open_run, course);
+	const RunMode *host = run->host;
+	RunResult *result = &run->counters->result;
+	ErrorData *error = step_attempt(host, open_run, run);
 
 	/* Inline, the caller's whole transaction may have to be tried again. */
-	if (error != NULL && (!host->commits || course->locked))
+	if (error != NULL && (!host->commits || run->locked))
 		ThrowErrorData(error);
 	if (error != NULL)
 	{
-		result_stop(&course->run, error);
+		result_stop(run, error);
 		result->status = RUN_ERROR;
 		return;
 	}
 
-	if (course->has_work && course->skip_reason == NULL)
+	if (run->has_work && run->skip_reason == NULL)
 	{
 		if (host->commits)
-			pgstat_report_activity(STATE_RUNNING,
-								   psprintf("incrmodel: %s", course->run.model->name));
-		do_work(course);
-		hooks_finish_run(&course->run);
-		datatest_finish_run(&course->run);
-		conclude(course);
-		step_require(host, close_run, course);
+			pgstat_report_activity(STATE_RUNNING, psprintf("incrmodel: %s", run->model->name));
+		do_work(run);
+		hooks_finish_run(run);
+		datatest_finish_run(run);
+		set_final_status(run);
+		step_require(host, close_run, run);
 		if (host->commits)
 			lock_release_live_run(result->run_id);
 	}
-	if (host->commits && course->locked)
-		lock_release_run(course->identity);
+	if (host->commits && run->locked)
+		lock_release_run(run->identity);
 }
 
-/* A result whose status is RUN_RUNNING says that there was nothing to retry. */
 RunResult
 run_model(const RunMode *host, int32 identity, const char *skip_reason)
 {
@@ -280,11 +291,12 @@ run_model(const RunMode *host, int32 identity, const char *skip_reason)
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel run", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(run_context);
 	TimestampTz started = GetCurrentTimestamp();
-	Course *course = palloc0(sizeof(Course));
-	Running self = {identity, running};
+	RunCounters *counters = palloc0(sizeof(RunCounters));
+	RunState *run = palloc(sizeof(RunState));
+	ActiveRun self = {identity, running};
 	RunResult result;
 
-	for (const Running *other = running; other != NULL; other = other->outer)
+	for (const ActiveRun *other = running; other != NULL; other = other->outer)
 	{
 		if (other->identity == identity)
 			ereport(ERROR,
@@ -293,19 +305,20 @@ run_model(const RunMode *host, int32 identity, const char *skip_reason)
 					 errhint("A function in its query, or a trigger on its table, tries to.")));
 	}
 
-	*course = (Course){
-		.run = {.context = run_context, .counters = &course->counters},
-		.counters.result.identity = identity,
+	*run = (RunState){
+		.context = run_context,
+		.counters = counters,
 		.host = host,
 		.identity = identity,
 		.skip_reason = skip_reason,
 	};
-	SpinLockInit(&course->counters.mutex);
+	counters->result.identity = identity;
+	SpinLockInit(&counters->mutex);
 
 	running = &self;
 	PG_TRY();
 	{
-		follow_course(course);
+		run_to_end(run);
 	}
 	PG_FINALLY();
 	{
@@ -313,7 +326,7 @@ run_model(const RunMode *host, int32 identity, const char *skip_reason)
 	}
 	PG_END_TRY();
 
-	result = course->counters.result;
+	result = counters->result;
 	result.duration = GetCurrentTimestamp() - started;
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(run_context);

@@ -17,17 +17,22 @@
 
 #include "instrument/instrument.h"
 #include "run/datatest/new_rows.h"
-#include "run/run.h"
+#include "run/result.h"
+#include "run/step.h"
 #include "util/citus.h"
 #include "util/scope.h"
 
-typedef struct OwnersStep
+/* For a step that loses a deadlock, or gives up on a lock. */
+#define TRIES 3
+#define PAUSE_MS 100L
+
+typedef struct OwnerStepContext
 {
 	RunState *run;
 	StepFunction function;
 	void *arg;
 	ErrorData *error;
-} OwnersStep;
+} OwnerStepContext;
 
 static ErrorData *
 attempt_transaction(void (*function)(void *arg), void *arg)
@@ -121,7 +126,7 @@ step_hold_version(const Model *model)
 static void
 call_as_owner(void *arg)
 {
-	const OwnersStep *step = arg;
+	const OwnerStepContext *step = arg;
 	const Model *model = step->run->model;
 	bool was_forbidden = query_macro_calls_forbidden();
 	SavedContext scope;
@@ -137,7 +142,7 @@ call_as_owner(void *arg)
 static void
 attempt_as_owner(void *arg)
 {
-	OwnersStep *step = arg;
+	OwnerStepContext *step = arg;
 
 	step->error = step_attempt(step->run->host, call_as_owner, step);
 }
@@ -145,7 +150,7 @@ attempt_as_owner(void *arg)
 ErrorData *
 step_as_owner(RunState *run, StepFunction function, void *arg)
 {
-	OwnersStep step = {run, function, arg, NULL};
+	OwnerStepContext step = {run, function, arg, NULL};
 	ResourceUsage usage = instrument_measure(run->model, attempt_as_owner, &step);
 
 	result_step(run, usage, step.error != NULL);
@@ -153,14 +158,9 @@ step_as_owner(RunState *run, StepFunction function, void *arg)
 	return step.error;
 }
 
-/* Trying a step again when it lost a deadlock, or gave up on a lock. */
-
-#define TRIES 3
-#define PAUSE_MS 100L
-
 /* The other transaction needs a moment to take the lock that the step has let go of. */
 static void
-stand_back(const RunState *run, const ErrorData *error, int tries)
+pause_before_retry(const RunState *run, const ErrorData *error, int tries)
 {
 	ereport(NOTICE, (errmsg("model \"%s\" tries again: %s", run->model->name, error->message)));
 	(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, tries * PAUSE_MS,
@@ -180,7 +180,7 @@ step_retry(RunState *run, StepFunction function, void *arg, Size arg_size)
 		*run = run_before;
 		if (arg_before != NULL)
 			memcpy(arg, arg_before, arg_size);
-		stand_back(run, error, tries);
+		pause_before_retry(run, error, tries);
 		error = step_as_owner(run, function, arg);
 	}
 	if (arg_before != NULL)

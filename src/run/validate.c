@@ -30,37 +30,37 @@
 #include "run/request.h"
 #include "run/validate.h"
 
-typedef struct Trial
+typedef struct ValidateContext
 {
 	const Model *model;
 	CompiledModel *compiled;
 	const DataTest *test;
-} Trial;
+} ValidateContext;
 
 static MacroValues *
 default_macro_values(const Model *model)
 {
 	MacroValues *macro_values = palloc(sizeof(MacroValues));
 
-	*macro_values = request_bindings(&(RunRequest){.now = GetCurrentTimestamp()}, model);
+	*macro_values = request_macro_values(&(RunRequest){.now = GetCurrentTimestamp()}, model);
 	return macro_values;
 }
 
 static void
 analyze_only(void *arg)
 {
-	const Trial *trial = arg;
+	const ValidateContext *context = arg;
 
-	(void) query_analyze(trial->model->query, default_macro_values(trial->model));
+	(void) query_analyze(context->model->query, default_macro_values(context->model));
 }
 
 static void
 make_compiled(void *arg)
 {
-	Trial *trial = arg;
-	SavedContext scope = model_enter(trial->model);
+	ValidateContext *context = arg;
+	SavedContext scope = model_enter(context->model);
 
-	trial->compiled = model_compile(trial->model, default_macro_values(trial->model));
+	context->compiled = model_compile(context->model, default_macro_values(context->model));
 	scope_leave(scope);
 }
 
@@ -72,7 +72,7 @@ has_pending_parent(const Model *model)
 
 	foreach (cell, graph_named_relations(model))
 	{
-		Trial parent = {model_by_relation(lfirst_oid(cell)), NULL};
+		ValidateContext parent = {model_by_relation(lfirst_oid(cell)), NULL};
 
 		if (parent.model != NULL && parent.model->id != model->id &&
 			(try_in_subxact(make_compiled, &parent) != NULL ||
@@ -82,7 +82,12 @@ has_pending_parent(const Model *model)
 	return false;
 }
 
-/* Whether an error message is about a missing relation, in a schema where a model could be. */
+/*
+ * Whether an error is about a missing relation, in a schema where a model could be.  Its SQLSTATE
+ * also stands for a wrong alias, and it has no field for the name.  So the message is searched, but
+ * only for a name that the user typed, which any translation has.  A false match only turns the
+ * error into a warning; the model's first run raises it again.
+ */
 static bool
 is_about_missing_name(const Model *model, const char *message)
 {
@@ -130,12 +135,12 @@ is_about_columns(const ErrorData *error)
 	}
 }
 
-/* Whether the query fails in a way that a parent model, once it is built, may mend. */
+/* Whether the query fails in a way that a parent model, once it is built, may fix. */
 static bool
 waits_for_parent(const Model *model)
 {
-	Trial trial = {model, NULL};
-	ErrorData *error = try_in_subxact(analyze_only, &trial);
+	ValidateContext context = {model, NULL};
+	ErrorData *error = try_in_subxact(analyze_only, &context);
 
 	if (error == NULL)
 		return false;
@@ -150,18 +155,18 @@ waits_for_parent(const Model *model)
 static void
 try_test(void *arg)
 {
-	const Trial *trial = arg;
+	const ValidateContext *context = arg;
 
-	evaluate_check(trial->compiled, trial->test);
+	evaluate_check(context->compiled, context->test);
 }
 
-/* Whether the test's error may be mended by a model that is yet to be defined or run. */
+/* Whether the test's error may be fixed by a model that is yet to be defined or run. */
 static bool
-test_waits_for_model(const Trial *trial, const ErrorData *error)
+test_waits_for_model(const ValidateContext *context, const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
 		   (error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN &&
-			references_models(trial->model, trial->test) != NIL);
+			references_models(context->model, context->test) != NIL);
 }
 
 /* Whether the one missing relation that the test names is the model's own, yet to be created. */
@@ -197,21 +202,21 @@ check_tests(CompiledModel *compiled)
 
 	foreach (cell, data_tests_of(compiled->model))
 	{
-		Trial trial = {compiled->model, compiled, lfirst(cell)};
+		ValidateContext context = {compiled->model, compiled, lfirst(cell)};
 		ErrorData *error;
 
-		(void) test_before_write_columns(compiled, trial.test);
-		error = try_in_subxact(try_test, &trial);
-		if (error != NULL && !test_waits_for_model(&trial, error))
+		(void) test_before_write_columns(compiled, context.test);
+		error = try_in_subxact(try_test, &context);
+		if (error != NULL && !test_waits_for_model(&context, error))
 			ReThrowError(error);
-		if (error != NULL && !misses_only_own_model(trial.model, trial.test))
+		if (error != NULL && !misses_only_own_model(context.model, context.test))
 			waiting = lappend(waiting, error);
 	}
 	return waiting;
 }
 
 static void
-warn_of_blind_spots(const CompiledModel *compiled)
+warn_of_untracked_inputs(const CompiledModel *compiled)
 {
 	const Model *model = compiled->model;
 	const Tracking *tracking = tracking_assess(compiled);
@@ -223,10 +228,10 @@ warn_of_blind_spots(const CompiledModel *compiled)
 		return;
 	foreach (cell, tracking->blind_spots)
 	{
-		const UntrackedInput *spot = lfirst(cell);
+		const UntrackedInput *input = lfirst(cell);
 
 		ereport(WARNING,
-				(errmsg("model \"%s\" cannot track %s", model->name, tracking_describe(spot)),
+				(errmsg("model \"%s\" cannot track %s", model->name, tracking_describe(input)),
 				 !model->strategy->stored ? errdetail("Each run has to repeat its data tests.")
 				 : compiled->calendar != NULL && tracking_is_limited_to_recent(model)
 					 ? errdetail("A run finds such changes only within lookback and grace.")
@@ -235,7 +240,7 @@ warn_of_blind_spots(const CompiledModel *compiled)
 				 : model->options.watermark != NULL
 					 ? errdetail("Each run has to read the whole query, to find late rows.")
 					 : errdetail("Each run has to recompute the whole result."),
-				 spot->hint != NULL ? errhint("%s", spot->hint) : 0));
+				 input->hint != NULL ? errhint("%s", input->hint) : 0));
 	}
 }
 
@@ -355,7 +360,7 @@ validate_definition(const Model *model, const char *client_zone)
 	foreach (cell, validate_model(compiled))
 		warn_unchecked(model, lfirst(cell));
 	warn_of_macros(compiled);
-	warn_of_blind_spots(compiled);
+	warn_of_untracked_inputs(compiled);
 	mention_zone(compiled, client_zone);
 	return compiled;
 }

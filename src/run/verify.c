@@ -2,7 +2,10 @@
  * verify.c
  *	  Comparing a model's table with its query.
  *
- * It trusts neither the ledger nor filter_sources, so it also shows where those are wrong.
+ * It trusts neither the batch state nor filter_sources, so it also shows where those are wrong.
+ *
+ * In a history, a stored row that the query no longer gives is counted, but is a fault only if it
+ *should have gone.  Of a snapshot, the current versions are compared.
  */
 #include "postgres.h"
 
@@ -18,7 +21,9 @@
 static RowCounts
 compare(const CompiledModel *compiled, Slice slice, Rows *rows)
 {
-	Diff *diff = diff_slice(compiled, slice, rows, DIFF_TOLERANT);
+	CompareSpec spec = compiled->history != NULL ? history_compare_spec(compiled)
+												 : compiled_compare_spec(compiled);
+	Diff *diff = diff_slice_by(compiled, spec, slice, rows, DIFF_TOLERANT);
 	RowCounts counts = diff_counts(diff);
 
 	diff_free(diff);
@@ -63,9 +68,53 @@ compare_mirror(const CompiledModel *compiled, const RunSpec *spec)
 
 	if (compiled->calendar == NULL)
 		return compare(compiled, (Slice){0}, compiled_compute(compiled, (Slice){0}));
-	range = calendar_widen(compiled->calendar, goal_range(spec, compiled->calendar));
+	range = calendar_widen(compiled->calendar, run_spec_range(spec, compiled->calendar));
 	return compiled->query->uses_window ? compare_windows(compiled, spec, range)
 										: compare_range(compiled, range);
+}
+
+/* A row in a range may have been replaced by a row outside it. */
+static Rows *
+wanted_rows(const CompiledModel *compiled, const RunSpec *spec)
+{
+	Rows *rows = sql_collect_tree(new_rows_restrict(compiled, spec), NULL);
+	Rows *winners;
+
+	if (run_spec_has_range(spec) && compiled->history->key != NIL)
+		new_rows_widen_to_keys(compiled, rows);
+	winners = dedup_rows(compiled, rows);
+	if (winners == NULL)
+		return rows;
+	rows_free(rows);
+	return winners;
+}
+
+static VerifyResult
+verify_history(const CompiledModel *compiled, const RunSpec *spec)
+{
+	Rows *rows = wanted_rows(compiled, spec);
+	Slice current = {.stored = write_is_current(compiled)};
+	int64 undeleted = 0;
+	RowCounts counts;
+
+	if (compiled->history->delete_when != NULL)
+	{
+		Rows *newer = tombstones_drop_older(compiled, rows);
+		Rows *tombstones = merge_split(compiled, newer, true);
+		Rows *alive = merge_split(compiled, newer, false);
+
+		undeleted = rows_count(tombstones);
+		undeleted -= compare(compiled, current, tombstones).inserted;
+		rows_free(rows);
+		rows_free(newer);
+		rows = alive;
+	}
+	counts = compare(compiled, current, rows);
+	if (run_spec_has_range(spec))
+		counts.deleted = undeleted;
+	if (compiled->model->options.hard_deletes != HARD_DELETES_IGNORE)
+		undeleted = counts.deleted;
+	return (VerifyResult){counts, counts.inserted + counts.updated + undeleted == 0};
 }
 
 VerifyResult
@@ -86,68 +135,4 @@ verify_model(const CompiledModel *compiled, const RunSpec *spec)
 		return verify_history(compiled, spec);
 	counts = compare_mirror(compiled, spec);
 	return (VerifyResult){counts, row_counts_total(counts) == 0};
-}
-
-/*
- * Comparing a history's table with its query.
- *
- * A stored row that the query no longer gives is counted, but is a fault only if it should have
- * gone.  Of a snapshot, the open versions are compared.
- */
-
-static RowCounts
-compare_history(const CompiledModel *compiled, Rows *rows)
-{
-	CompiledModel compared = history_as_compared(compiled);
-	Slice slice = {
-		.stored = compiled->model->strategy->keeps_versions ? snapshot_is_current(compiled) : NULL};
-	Diff *diff = diff_slice(&compared, slice, rows, DIFF_TOLERANT);
-	RowCounts counts = diff_counts(diff);
-
-	diff_free(diff);
-	rows_free(rows);
-	return counts;
-}
-
-/* A row in a range may have been outdone by a row outside it. */
-static Rows *
-wanted_rows(const CompiledModel *compiled, const RunSpec *spec)
-{
-	Rows *rows = sql_collect_tree(new_rows_restrict(compiled, spec), NULL);
-	Rows *winners;
-
-	if (goal_has_range(spec) && compiled->history->key != NIL)
-		new_rows_widen_to_keys(compiled, rows);
-	winners = dedup_rows(compiled, rows);
-	if (winners == NULL)
-		return rows;
-	rows_free(rows);
-	return winners;
-}
-
-VerifyResult
-verify_history(const CompiledModel *compiled, const RunSpec *spec)
-{
-	Rows *rows = wanted_rows(compiled, spec);
-	int64 undead = 0;
-	RowCounts counts;
-
-	if (compiled->history->delete_when != NULL)
-	{
-		Rows *newer = tombstones_drop_older(compiled, rows);
-		Rows *tombstones = merge_split(compiled, newer, true);
-		Rows *alive = merge_split(compiled, newer, false);
-
-		undead = rows_count(tombstones);
-		undead -= compare_history(compiled, tombstones).inserted;
-		rows_free(rows);
-		rows_free(newer);
-		rows = alive;
-	}
-	counts = compare_history(compiled, rows);
-	if (goal_has_range(spec))
-		counts.deleted = undead;
-	if (compiled->model->options.hard_deletes != HARD_DELETES_IGNORE)
-		undead = counts.deleted;
-	return (VerifyResult){counts, counts.inserted + counts.updated + undead == 0};
 }

@@ -9,7 +9,7 @@
 #include "catalog/run_log.h"
 #include "plan/run_spec.h"
 
-/* What would have to be written, in the goal's range, to make them equal. */
+/* What would have to be written, in the spec's range, to make them equal. */
 typedef struct VerifyResult
 {
 	RowCounts counts;
@@ -18,7 +18,5 @@ typedef struct VerifyResult
 
 /* The caller holds the run lock. */
 extern VerifyResult verify_model(const CompiledModel *compiled, const RunSpec *spec);
-extern VerifyResult verify_history(const CompiledModel *compiled,
-								   const RunSpec *spec); /* for verify_model */
 
 #endif

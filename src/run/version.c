@@ -17,9 +17,13 @@
 #include "run/maintenance/expire.h"
 #include "run/readiness.h"
 #include "run/rebuild/alter.h"
+#include "run/result.h"
+#include "run/step.h"
+#include "run/unit/batch_keys.h"
 #include "run/validate.h"
+#include "run/version.h"
 #include "run/worker/small_run.h"
-#include "write/method/matview.h"
+#include "run/worker/unit_workers.h"
 
 static char *
 summarize(const RunPlan *plan)
@@ -36,19 +40,19 @@ summarize(const RunPlan *plan)
 }
 
 static void
-keep_plan(RunState *run, VersionRun *pass, const RunPlan *plan)
+keep_plan(RunState *run, VersionRun *version, const RunPlan *plan)
 {
 	MemoryContext context = MemoryContextSwitchTo(run->context);
 	char *summary = summarize(plan);
 
-	pass->plan = palloc(sizeof(RunPlan));
-	*pass->plan = *plan;
-	pass->plan->everything = NULL;
-	pass->plan->keys = batch_keys_copy_keys(plan->keys);
-	pass->plan->capacity = plan->count;
-	pass->plan->units = plan->count > 0 ? memcpy(palloc(plan->count * sizeof(Unit)), plan->units,
-												 plan->count * sizeof(Unit))
-										: NULL;
+	version->plan = palloc(sizeof(RunPlan));
+	*version->plan = *plan;
+	version->plan->everything = NULL;
+	version->plan->keys = batch_keys_copy_keys(plan->keys);
+	version->plan->capacity = plan->count;
+	version->plan->units = plan->count > 0 ? memcpy(palloc(plan->count * sizeof(Unit)), plan->units,
+													plan->count * sizeof(Unit))
+										   : NULL;
 	MemoryContextSwitchTo(context);
 
 	if (summary != NULL && (run->summary == NULL || plan->deferred > 0))
@@ -66,7 +70,7 @@ keep_plan(RunState *run, VersionRun *pass, const RunPlan *plan)
 }
 
 static List *
-describe_blind_spots(const Tracking *tracking)
+describe_untracked_inputs(const Tracking *tracking)
 {
 	List *phrases = NIL;
 	const ListCell *cell;
@@ -95,7 +99,7 @@ static void
 forget_cached_plans(const RunState *run, const Tracking *tracking)
 {
 	if (!run->host->commits &&
-		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->spec.full_refresh))
+		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->spec->full_refresh))
 		ResetPlanCache();
 }
 
@@ -106,9 +110,9 @@ forget_cached_plans(const RunState *run, const Tracking *tracking)
 static void
 prepare_and_plan(RunState *run, void *arg)
 {
-	VersionRun *pass = arg;
+	VersionRun *version = arg;
 	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
-	const RunSpec *spec = pass->is_fresh ? NULL : &run->spec;
+	const RunSpec *spec = version->is_fresh ? NULL : run->spec;
 	const DefinitionChange *change;
 	Tracking *tracking;
 	RunPlan *plan;
@@ -116,72 +120,58 @@ prepare_and_plan(RunState *run, void *arg)
 	query_check_privileges(compiled->query);
 	expire_check_sources(compiled);
 	distribution_check(compiled);
-	if (pass->stage == STAGE_RELATION)
+	if (version->stage == STAGE_RELATION)
 	{
 		readiness_check_inputs(compiled);
-		cold_storage_begin_run(compiled, &run->spec);
+		cold_storage_begin_run(compiled, run->spec);
 	}
-	change =
-		pass->stage == STAGE_RELATION ? change_plan(compiled, spec) : change_assess(compiled, spec);
+	change = version->stage == STAGE_RELATION ? change_plan(compiled, spec)
+											  : change_assess(compiled, spec);
 	small_run_check_change(run, change);
-	if (pass->stage == STAGE_RELATION &&
+	if (version->stage == STAGE_RELATION &&
 		(change->built == NULL || !model_same_definition(run->model, &change->built->model)))
 		(void) validate_model(compiled);
-	if (pass->stage == STAGE_RELATION || change->method == METHOD_FAIL)
+	if (version->stage == STAGE_RELATION || change->method == METHOD_FAIL)
 		change_announce(run->model, change);
-	if (pass->stage == STAGE_RELATION)
+	if (version->stage == STAGE_RELATION)
 	{
-		pass->stage = STAGE_SURROUNDINGS;
+		version->stage = STAGE_CONFIGURATION;
 		if (prepare_relation(run, compiled, change))
 			return;
 	}
-	pass->method = change->method;
+	version->method = change->method;
 	if (change->method >= METHOD_RECREATE)
 	{
 		result_reason(run, change_summary(change));
-		pass->stage = STAGE_DONE;
+		version->stage = STAGE_DONE;
 		return;
 	}
 
 	tracking = tracking_assess(compiled);
 	tracking->change = change;
 	small_run_check_sources(run, compiled, tracking);
-	if (pass->stage == STAGE_SURROUNDINGS)
+	if (version->stage == STAGE_CONFIGURATION)
 	{
-		bool changed = configuration_reconcile(compiled, &pass->has_postponed);
+		bool changed = configuration_reconcile(compiled, &version->has_postponed);
 
-		pass->stage = STAGE_PLAN;
+		version->stage = STAGE_PLAN;
 		if (tracking_install(compiled, tracking) || changed)
 			return;
 	}
 
 	alter_rows(compiled, change);
-	plan = plan_make(compiled, &run->spec, tracking);
+	plan = plan_make(compiled, run->spec, tracking);
 	small_run_check_plan(run, plan);
 	forget_cached_plans(run, tracking);
-	change_record(compiled, change, &run->spec, describe_blind_spots(tracking));
+	change_record(compiled, change, run->spec, describe_untracked_inputs(tracking));
 	source_status_record(run->model, compiled->query->relations, tracking->sources);
 	datatest_note_plan(compiled, change->built, plan);
 	plan_check_removal(compiled, plan);
 	tracking_record_state(compiled);
 	run->all_or_nothing = (change->built != NULL && change->method == METHOD_RECOMPUTE) ||
 						  (plan->count > 0 && plan->units[0].reason == REASON_FAILED);
-	keep_plan(run, pass, plan);
-	pass->stage = STAGE_DONE;
-}
-
-/* The one unit of a view, which is defined by now, or of a materialized view. */
-static void
-refresh(RunState *run, void *counts)
-{
-	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
-	BatchState entry = {.range = RANGE_ALL, .batches = 1};
-
-	if (run->model->strategy->relkind == RELKIND_MATVIEW)
-		entry.row_count = refresh_materialized_view(run->model, run->may_create_temp, counts);
-	datatest_refreshed(run, compiled);
-	tracking_record_state(compiled);
-	unit_record(run, compiled, entry);
+	keep_plan(run, version, plan);
+	version->stage = STAGE_DONE;
 }
 
 static void
@@ -193,39 +183,33 @@ finish_configuration(RunState *run, void *arg)
 static ErrorData *
 do_units(RunState *run, const RunPlan *plan)
 {
-	RowCounts counts = {0};
 	ErrorData *error = hooks_before_units(run, plan);
 
 	if (error != NULL)
 		return error;
-	if (strategy_has_table(run->model->strategy) || plan->count == 0)
-	{
-		unit_workers_run_plan(run, mend_batches(run, plan));
-		return NULL;
-	}
-	if (run->model->strategy->relkind != RELKIND_MATVIEW)
+
+	/* A view is defined by now, and its unit recomputes nothing. */
+	if (!run->model->strategy->stored && plan->count > 0)
 		run->summary = NULL;
-	error = step_retry(run, refresh, &counts, sizeof(counts));
-	if (error == NULL)
-		result_add(run, plan->units[0].batches, 0, counts);
-	return error;
+	unit_workers_run_plan(run, batch_keys_run(run, plan));
+	return NULL;
 }
 
 void
-version_run(RunState *run, VersionRun *pass)
+version_run(RunState *run, VersionRun *version)
 {
 	ErrorData *error;
 
 	progress_update(run);
 	error = hooks_before_plan(run);
-	while (error == NULL && pass->stage != STAGE_DONE)
-		error = step_retry(run, prepare_and_plan, pass, sizeof(*pass));
-	if (error == NULL && pass->plan != NULL)
+	while (error == NULL && version->stage != STAGE_DONE)
+		error = step_retry(run, prepare_and_plan, version, sizeof(*version));
+	if (error == NULL && version->plan != NULL)
 	{
 		progress_update(run);
-		error = do_units(run, pass->plan);
+		error = do_units(run, version->plan);
 	}
-	if (error == NULL && pass->has_postponed && !run->counters->stopped)
+	if (error == NULL && version->has_postponed && !run->counters->stopped)
 		error = step_retry(run, finish_configuration, NULL, 0);
 	if (error != NULL)
 		result_stop(run, error);

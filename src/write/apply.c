@@ -34,58 +34,35 @@
 
 #define MAX_LISTED 100000
 
-typedef struct Addresses
-{
-	AttrNumber column;
-	ArrayBuildState *tids;
-} Addresses;
-
-typedef struct Homes
-{
-	AttrNumber column;
-	Oid relids[RANGES_IN_A_QUERY + 1];
-	int count;
-} Homes;
-
-typedef struct Updates
+typedef struct UpdateContext
 {
 	const CompiledModel *compiled;
 	const Rows *rows;
-} Updates;
+} UpdateContext;
 
-static void
-note_home(TupleTableSlot *row, void *arg)
-{
-	Homes *homes = arg;
-	bool isnull;
-	Oid relid = DatumGetObjectId(slot_getattr(row, homes->column, &isnull));
-
-	for (int i = 0; i < homes->count; i++)
-	{
-		if (homes->relids[i] == relid)
-			return;
-	}
-	if (homes->count <= RANGES_IN_A_QUERY)
-		homes->relids[homes->count++] = relid;
-}
-
-/* A condition that spares the partitions that hold none of these stored rows; or nothing. */
+/* A condition that prunes the partitions which hold none of these stored rows; or nothing. */
 static char *
 pruning_condition(const CompiledModel *compiled, const Rows *rows)
 {
 	Oid table = compiled->model->relid;
-	Homes homes = {(AttrNumber) STORED_RELATION(compiled->query->columns->natts)};
+	int column = STORED_RELATION(compiled->query->columns->natts);
+	List *partitions = NIL;
 	List *conditions = NIL;
+	ListCell *cell;
 
 	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE)
 		return "";
-	rows_scan(rows, note_home, &homes);
-	for (int i = 0; i < homes.count; i++)
+	foreach_row (row, rows)
 	{
-		if (i == RANGES_IN_A_QUERY || homes.relids[i] == get_default_partition_oid(table))
-			return "";
-		conditions = lappend(conditions, leaf_partition_condition(homes.relids[i]));
+		if (list_length(partitions) <= RANGES_IN_A_QUERY)
+			partitions =
+				list_append_unique_oid(partitions, DatumGetObjectId(row->tts_values[column - 1]));
 	}
+	if (list_length(partitions) > RANGES_IN_A_QUERY ||
+		list_member_oid(partitions, get_default_partition_oid(table)))
+		return "";
+	foreach (cell, partitions)
+		conditions = lappend(conditions, leaf_partition_condition(lfirst_oid(cell)));
 	return psprintf(" AND (%s)", text_join(conditions, " OR "));
 }
 
@@ -104,30 +81,22 @@ change_rows(const CompiledModel *compiled, const Rows *rows, const char *stateme
 	return (int64) target_run(compiled, sql, NULL, SQL_TABLES({"incr_rows", rows}))->count;
 }
 
-static void
-collect_address(TupleTableSlot *row, void *arg)
-{
-	Addresses *addresses = arg;
-	bool isnull;
-
-	accumArrayResult(addresses->tids, slot_getattr(row, addresses->column, &isnull), false, TIDOID,
-					 CurrentMemoryContext);
-}
-
 /* One scan over a list of addresses is cheaper than a join that starts one for each. */
 static int64
 delete_listed(const CompiledModel *compiled, const Rows *rows, const char *statement,
 			  const char *condition)
 {
-	Addresses addresses = {(AttrNumber) STORED_TID(compiled->query->columns->natts),
-						   initArrayResult(TIDOID, CurrentMemoryContext, true)};
+	int column = STORED_TID(compiled->query->columns->natts);
+	ArrayBuildState *addresses = initArrayResult(TIDOID, CurrentMemoryContext, true);
 	const char *sql =
 		psprintf("%s WHERE ctid OPERATOR(pg_catalog.=) ANY ($1) AND %s", statement, condition);
 	Datum tids;
 	int64 count;
 
-	rows_scan(rows, collect_address, &addresses);
-	tids = makeArrayResult(addresses.tids, CurrentMemoryContext);
+	foreach_row (row, rows)
+		accumArrayResult(addresses, row->tts_values[column - 1], false, TIDOID,
+						 CurrentMemoryContext);
+	tids = makeArrayResult(addresses, CurrentMemoryContext);
 	count = (int64) target_run(compiled, sql, SQL_ARGS(ARG(TIDARRAYOID, tids)), NULL)->count;
 	pfree(DatumGetPointer(tids));
 	return count;
@@ -156,7 +125,7 @@ apply_deletes(const CompiledModel *compiled, const Rows *rows, const char *predi
 static void
 update_in_place(void *arg)
 {
-	const Updates *updates = arg;
+	const UpdateContext *updates = arg;
 	const CompiledModel *compiled = updates->compiled;
 	TupleDesc columns = compiled->query->columns;
 	const char *statement =
@@ -184,7 +153,7 @@ has_other_unique_index(Relation table)
 	return count > 1;
 }
 
-/* Whether deleting a row would take along what the query cannot give back, or rows elsewhere. */
+/* Whether a delete could cascade to other tables, or lose a column that the query does not give. */
 static bool
 deleting_loses_more(const CompiledModel *compiled, Relation table)
 {
@@ -218,7 +187,7 @@ may_need_replacing(const CompiledModel *compiled)
 static void
 apply_updates(const CompiledModel *compiled, const Rows *rows)
 {
-	Updates updates = {compiled, rows};
+	UpdateContext updates = {compiled, rows};
 	ErrorData *error;
 
 	if (rows_count(rows) == 1 || !may_need_replacing(compiled))

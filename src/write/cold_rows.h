@@ -9,20 +9,17 @@
 #include "catalog/run_log.h"
 #include "catalog/state/batch_state.h"
 
-/* A copy to which the cold rows are like any other, for reading them. */
-extern CompiledModel *cold_rows_restore(const CompiledModel *compiled);
-
 /* Call back with the stored rows of the cold times, which start with the query's columns. */
 extern void cold_rows_scan(const CompiledModel *compiled, RowCallback callback, void *arg);
 
 /*
- * The LedgerEntries that are cold in one version and not in the heir, which has the same calendar.
- * Raises an error if a stored value would not survive the heir's column types.
+ * The BatchStates that are cold in from and not in to, a version with the same calendar.
+ * Raises an error if a stored value would not survive the column types of to.
  */
-extern List *cold_rows_list(const Model *from, const CompiledModel *heir);
+extern List *cold_rows_list(const Model *from, const CompiledModel *to);
 
-/* Give the heir the rows of one of them, in place of its own, and close it there too. */
-extern RowCounts cold_rows_copy_to_version(const Model *from, const CompiledModel *heir,
+/* Copy the rows of one of those, in place of what to has, and record them as cold there too. */
+extern RowCounts cold_rows_copy_to_version(const Model *from, const CompiledModel *to,
 										   BatchState entry);
 
 #endif

@@ -3,7 +3,7 @@
  *	  Comparing the rows of a slice with those that are stored.
  *
  * Both sides are sorted, by the key or else by a hash of each row's image, and then merged.  That
- * needs no equality operator, counts duplicates rightly, and spills to disk past work_mem.  Two
+ * needs no equality operator, counts duplicates, and spills to disk past work_mem.  Two
  * rows with one hash can at worst be rewritten without need.  Rows with no key that fit in memory
  * are matched by that hash, and not sorted.
  */
@@ -24,9 +24,10 @@
 #define FLOAT8_TOLERANCE 1e-9
 #define FLOAT4_TOLERANCE 1e-4
 
-typedef struct Comparison
+typedef struct DiffState
 {
 	const CompiledModel *compiled;
+	CompareSpec spec;
 	DiffMode mode;
 	ImageRule rule;
 	int width; /* the number of the query's columns */
@@ -35,16 +36,16 @@ typedef struct Comparison
 	const Rows *old_rows;
 	Sorter *old;
 	Sorter *new;
-	DiffHash *sieve;
+	DiffHash *hash_table;
 	Diff *diff;
-} Comparison;
+} DiffState;
 
 static bool
-is_tolerated(const Comparison *comparison, int i)
+is_tolerated(const DiffState *state, int i)
 {
-	Oid type = TupleDescAttr(comparison->desc, i)->atttypid;
+	Oid type = TupleDescAttr(state->desc, i)->atttypid;
 
-	return comparison->mode == DIFF_TOLERANT && (type == FLOAT4OID || type == FLOAT8OID);
+	return state->mode == DIFF_TOLERANT && (type == FLOAT4OID || type == FLOAT8OID);
 }
 
 ImageRule
@@ -56,30 +57,29 @@ diff_image_rule(const CompiledModel *compiled)
 static uint64
 hash_row(TupleTableSlot *row, void *arg)
 {
-	const Comparison *comparison = arg;
+	const DiffState *state = arg;
 	uint64 hash = 1;
 
-	for (int i = 0; i < comparison->width; i++)
+	for (int i = 0; i < state->width; i++)
 	{
-		if (row->tts_isnull[i] || is_tolerated(comparison, i) ||
-			bms_is_member(i + 1, comparison->compiled->unchecked))
+		if (row->tts_isnull[i] || is_tolerated(state, i) ||
+			bms_is_member(i + 1, state->spec.ignored))
 			hash = hash_combine64(hash, i);
 		else
-			hash = image_hash(row->tts_values[i], TupleDescAttr(comparison->desc, i),
-							  comparison->rule, hash);
+			hash = image_hash(row->tts_values[i], TupleDescAttr(state->desc, i), state->rule, hash);
 	}
 	return hash;
 }
 
 static void
-put_row(Comparison *comparison, Sorter *sorter, TupleTableSlot *row)
+put_row(DiffState *state, Sorter *sorter, TupleTableSlot *row)
 {
 	sorter_fill(sorter, row, NIL);
-	if (comparison->compiled->key == NIL)
+	if (state->spec.key == NIL)
 	{
-		sorter->input->tts_values[SORTED_HASH(comparison->width) - 1] =
-			Int64GetDatum((int64) hash_row(row, comparison));
-		sorter->input->tts_isnull[SORTED_HASH(comparison->width) - 1] = false;
+		sorter->input->tts_values[SORTED_HASH(state->width) - 1] =
+			Int64GetDatum((int64) hash_row(row, state));
+		sorter->input->tts_isnull[SORTED_HASH(state->width) - 1] = false;
 	}
 	sorter_put(sorter);
 }
@@ -87,13 +87,13 @@ put_row(Comparison *comparison, Sorter *sorter, TupleTableSlot *row)
 static void
 put_old_row(TupleTableSlot *row, void *arg)
 {
-	put_row(arg, ((Comparison *) arg)->old, row);
+	put_row(arg, ((DiffState *) arg)->old, row);
 }
 
 static void
 put_new_row(TupleTableSlot *row, void *arg)
 {
-	put_row(arg, ((Comparison *) arg)->new, row);
+	put_row(arg, ((DiffState *) arg)->new, row);
 }
 
 static bool
@@ -109,30 +109,30 @@ floats_are_close(Datum a, Datum b, Oid type)
 }
 
 static bool
-rows_are_same(const Comparison *comparison, TupleTableSlot *old, TupleTableSlot *new)
+rows_are_same(const DiffState *state, TupleTableSlot *old, TupleTableSlot *new)
 {
-	for (int i = 0; i < comparison->width; i++)
+	for (int i = 0; i < state->width; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(comparison->desc, i);
+		Form_pg_attribute column = TupleDescAttr(state->desc, i);
 
-		/* A mirror's write stamp may be missing: in a new column, or by an outer join. */
-		if (bms_is_member(i + 1, comparison->compiled->unchecked) &&
-			(!comparison->compiled->reads_clock || old->tts_isnull[i] == new->tts_isnull[i]))
+		/* A mirror's audit column may be missing: in a new column, or by an outer join. */
+		if (bms_is_member(i + 1, state->spec.ignored) &&
+			(!state->compiled->reads_clock || old->tts_isnull[i] == new->tts_isnull[i]))
 			continue;
 		if (old->tts_isnull[i] != new->tts_isnull[i])
 			return false;
 		if (old->tts_isnull[i])
 			continue;
-		if (is_tolerated(comparison, i)
+		if (is_tolerated(state, i)
 				? !floats_are_close(old->tts_values[i], new->tts_values[i], column->atttypid)
-				: !image_equal(old->tts_values[i], new->tts_values[i], column, comparison->rule))
+				: !image_equal(old->tts_values[i], new->tts_values[i], column, state->rule))
 			return false;
 	}
 	return true;
 }
 
 static void
-note_batch(const CompiledModel *compiled, RangeSet *batches, TupleTableSlot *row)
+add_batch_of(const CompiledModel *compiled, RangeSet *batches, TupleTableSlot *row)
 {
 	TimePoint time;
 
@@ -144,30 +144,30 @@ note_batch(const CompiledModel *compiled, RangeSet *batches, TupleTableSlot *row
 }
 
 static void
-note_arrival(TupleTableSlot *row, void *arg)
+add_arriving_batch(TupleTableSlot *row, void *arg)
 {
-	const Comparison *comparison = arg;
+	const DiffState *state = arg;
 
-	note_batch(comparison->compiled, comparison->diff->arriving, row);
+	add_batch_of(state->compiled, state->diff->arriving, row);
 }
 
 /* Either row may be NULL. */
 static void
-emit(Comparison *comparison, TupleTableSlot *old, TupleTableSlot *new)
+emit(DiffState *state, TupleTableSlot *old, TupleTableSlot *new)
 {
-	Diff *diff = comparison->diff;
-	int width = comparison->width;
+	Diff *diff = state->diff;
+	int width = state->width;
 
 	if (old != NULL)
-		note_batch(comparison->compiled, diff->leaving, old);
+		add_batch_of(state->compiled, diff->leaving, old);
 	if (new != NULL)
-		note_arrival(new, comparison);
+		add_arriving_batch(new, state);
 
 	if (old != NULL && new != NULL)
 	{
-		TupleTableSlot *update = comparison->new->input;
+		TupleTableSlot *update = state->new->input;
 
-		sorter_fill(comparison->new, new, NIL);
+		sorter_fill(state->new, new, NIL);
 		for (int i = STORED_RELATION(width) - 1; i < STORED_TID(width); i++)
 		{
 			update->tts_values[i] = old->tts_values[i];
@@ -182,115 +182,114 @@ emit(Comparison *comparison, TupleTableSlot *old, TupleTableSlot *new)
 }
 
 static TupleTableSlot *
-next_new_row(const Comparison *comparison)
+next_new_row(const DiffState *state)
 {
-	const CompiledModel *compiled = comparison->compiled;
-	TupleTableSlot *row = sorter_next(comparison->new);
+	const CompiledModel *compiled = state->compiled;
+	TupleTableSlot *row = sorter_next(state->new);
 
-	if (row != NULL && compiled->key != NIL && comparison->mode == DIFF_EXACT &&
-		sorter_repeats(comparison->new))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_UNIQUE_VIOLATION),
-			 errmsg("key %s occurs more than once in the result of model \"%s\"",
-					keys_show(compiled->query->columns, row, compiled->key), compiled->model->name),
-			 errhint("Remove the duplicate in the source or the query, or add columns to "
-					 "unique_key.")));
+	if (row != NULL && state->spec.key != NIL && state->mode == DIFF_EXACT &&
+		sorter_repeats(state->new))
+		ereport(ERROR,
+				(errcode(ERRCODE_UNIQUE_VIOLATION),
+				 errmsg("key %s occurs more than once in the result of model \"%s\"",
+						keys_show(compiled->query->columns, row, state->spec.key),
+						compiled->model->name),
+				 errhint("Remove the duplicate in the source or the query, or add columns to "
+						 "unique_key.")));
 	return row;
 }
 
 static void
-merge(Comparison *comparison)
+merge(DiffState *state)
 {
-	bool keyed = comparison->compiled->key != NIL;
-	TupleTableSlot *old = sorter_next(comparison->old);
-	TupleTableSlot *new = next_new_row(comparison);
+	bool keyed = state->spec.key != NIL;
+	TupleTableSlot *old = sorter_next(state->old);
+	TupleTableSlot *new = next_new_row(state);
 
 	while (old != NULL || new != NULL)
 	{
-		int order = old == NULL ? 1 : new == NULL ? -1 : sorter_compare(comparison->new, old, new);
+		int order = old == NULL ? 1 : new == NULL ? -1 : sorter_compare(state->new, old, new);
 
-		if (old != NULL && new != NULL && (order == 0 || comparison->mode == DIFF_TOLERANT) &&
-			rows_are_same(comparison, old, new))
+		if (old != NULL && new != NULL && (order == 0 || state->mode == DIFF_TOLERANT) &&
+			rows_are_same(state, old, new))
 			order = 0;
 		else if (order == 0 && keyed)
-			emit(comparison, old, new);
+			emit(state, old, new);
 		else if (order > 0)
-			emit(comparison, NULL, new);
+			emit(state, NULL, new);
 		else
 		{
-			emit(comparison, old, NULL);
+			emit(state, old, NULL);
 			order = -1;
 		}
 
 		if (order <= 0)
-			old = sorter_next(comparison->old);
+			old = sorter_next(state->old);
 		if (order >= 0)
-			new = next_new_row(comparison);
+			new = next_new_row(state);
 	}
 }
 
 static bool
-sieve_match(TupleTableSlot *old, TupleTableSlot *new, void *comparison)
+hashed_rows_match(TupleTableSlot *old, TupleTableSlot *new, void *state)
 {
-	return rows_are_same(comparison, old, new);
+	return rows_are_same(state, old, new);
 }
 
 static void
-sift_old_row(TupleTableSlot *row, void *arg)
+match_old_row(TupleTableSlot *row, void *arg)
 {
-	Comparison *comparison = arg;
+	DiffState *state = arg;
 
-	if (diff_hash_remove(comparison->sieve, row))
+	if (diff_hash_remove(state->hash_table, row))
 		return;
-	sorter_fill(comparison->old, row, NIL);
-	emit(comparison, comparison->old->input, NULL);
+	sorter_fill(state->old, row, NIL);
+	emit(state, state->old->input, NULL);
 }
 
 static void
 emit_new_row(TupleTableSlot *row, void *arg)
 {
-	Comparison *comparison = arg;
+	DiffState *state = arg;
 
-	sorter_fill(comparison->new, row, NIL);
-	emit(comparison, NULL, comparison->new->input);
+	sorter_fill(state->new, row, NIL);
+	emit(state, NULL, state->new->input);
 }
 
 static void
-scan_old_rows(Comparison *comparison, RowCallback callback)
+scan_old_rows(DiffState *state, RowCallback callback)
 {
-	if (comparison->old_rows != NULL)
-		rows_scan(comparison->old_rows, callback, comparison);
-	else if (comparison->stored != NULL)
-		sql_scan_tree(comparison->stored, NULL, callback, comparison);
+	if (state->old_rows != NULL)
+		rows_scan(state->old_rows, callback, state);
+	else if (state->stored != NULL)
+		sql_scan_tree(state->stored, NULL, callback, state);
 }
 
 static void
-compare(Comparison *comparison, const Rows *rows)
+compare(DiffState *state, const Rows *rows)
 {
-	const CompiledModel *compiled = comparison->compiled;
+	const CompiledModel *compiled = state->compiled;
 
-	if (comparison->stored != NULL && compiled->key == NIL && comparison->mode == DIFF_EXACT &&
-		(comparison->sieve = diff_hash_create(rows, hash_row, sieve_match, comparison)) != NULL)
+	if (state->stored != NULL && state->spec.key == NIL && state->mode == DIFF_EXACT &&
+		(state->hash_table = diff_hash_create(rows, hash_row, hashed_rows_match, state)) != NULL)
 	{
-		scan_old_rows(comparison, sift_old_row);
-		diff_hash_finish(comparison->sieve, emit_new_row, comparison);
+		scan_old_rows(state, match_old_row);
+		diff_hash_finish(state->hash_table, emit_new_row, state);
 		return;
 	}
 
-	scan_old_rows(comparison, put_old_row);
-	if (comparison->old->count == 0 &&
-		(compiled->key == NIL ||
-		 (compiled->calendar != NULL && keys_ascend(rows, comparison->new))))
+	scan_old_rows(state, put_old_row);
+	if (state->old->count == 0 &&
+		(state->spec.key == NIL || (compiled->calendar != NULL && keys_ascend(rows, state->new))))
 	{
 		/* Nothing to compare, so the rows keep the order that the query gave them. */
-		comparison->diff->inserts = rows;
+		state->diff->inserts = rows;
 		if (compiled->calendar != NULL)
-			rows_scan(rows, note_arrival, comparison);
+			rows_scan(rows, add_arriving_batch, state);
 		return;
 	}
-	rows_scan(rows, put_new_row, comparison);
-	merge(comparison);
+	rows_scan(rows, put_new_row, state);
+	merge(state);
 }
 
 static TupleDesc
@@ -311,56 +310,63 @@ describe_sorted_rows(TupleDesc columns)
 }
 
 static List *
-sort_columns(const Comparison *comparison)
+sort_columns(const DiffState *state)
 {
 	List *columns;
 
-	if (comparison->compiled->key != NIL)
-		return comparison->compiled->key;
-	columns = list_make1_int(SORTED_HASH(comparison->width));
-	for (int i = 0; i < comparison->width; i++)
+	if (state->spec.key != NIL)
+		return state->spec.key;
+	columns = list_make1_int(SORTED_HASH(state->width));
+	for (int i = 0; i < state->width; i++)
 	{
-		if (is_tolerated(comparison, i))
+		if (is_tolerated(state, i))
 			columns = lappend_int(columns, i + 1);
 	}
 	return columns;
 }
 
 static Diff *
-make_diff(Comparison comparison, const Rows *rows)
+make_diff(DiffState state, const Rows *rows)
 {
-	const CompiledModel *compiled = comparison.compiled;
-	Diff *diff = comparison.diff = palloc0(sizeof(Diff));
+	const CompiledModel *compiled = state.compiled;
+	Diff *diff = state.diff = palloc0(sizeof(Diff));
 
-	comparison.rule = diff_image_rule(compiled);
-	comparison.width = compiled->query->columns->natts;
-	comparison.desc = describe_sorted_rows(compiled->query->columns);
+	state.rule = diff_image_rule(compiled);
+	state.width = compiled->query->columns->natts;
+	state.desc = describe_sorted_rows(compiled->query->columns);
 	target_check_types(compiled, rows->desc);
-	diff->inserts = diff->own_inserts = rows_create(comparison.desc);
-	diff->updates = rows_create(comparison.desc);
-	diff->deletes = rows_create(comparison.desc);
+	diff->inserts = diff->own_inserts = rows_create(state.desc);
+	diff->updates = rows_create(state.desc);
+	diff->deletes = rows_create(state.desc);
 	diff->arriving = rangeset_create();
 	diff->leaving = rangeset_create();
 
-	comparison.old = sorter_create(comparison.desc, sort_columns(&comparison));
-	comparison.new = sorter_create(comparison.desc, sort_columns(&comparison));
-	compare(&comparison, rows);
-	sorter_free(comparison.old);
-	sorter_free(comparison.new);
+	state.old = sorter_create(state.desc, sort_columns(&state));
+	state.new = sorter_create(state.desc, sort_columns(&state));
+	compare(&state, rows);
+	sorter_free(state.old);
+	sorter_free(state.new);
 	return diff;
+}
+
+Diff *
+diff_slice_by(const CompiledModel *compiled, CompareSpec spec, Slice slice, const Rows *rows,
+			  DiffMode mode)
+{
+	return make_diff((DiffState){compiled, spec, mode, .stored = target_restrict(compiled, slice)},
+					 rows);
 }
 
 Diff *
 diff_slice(const CompiledModel *compiled, Slice slice, const Rows *rows, DiffMode mode)
 {
-	return make_diff((Comparison){compiled, mode, .stored = target_restrict(compiled, slice)},
-					 rows);
+	return diff_slice_by(compiled, compiled_compare_spec(compiled), slice, rows, mode);
 }
 
 Diff *
-diff_rows(const CompiledModel *compiled, const Rows *stored, const Rows *rows)
+diff_rows(const CompiledModel *compiled, CompareSpec spec, const Rows *stored, const Rows *rows)
 {
-	return make_diff((Comparison){compiled, DIFF_EXACT, .old_rows = stored}, rows);
+	return make_diff((DiffState){compiled, spec, DIFF_EXACT, .old_rows = stored}, rows);
 }
 
 RowCounts

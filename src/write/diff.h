@@ -32,10 +32,13 @@ typedef struct Diff
 /* Which values count as equal.  A snapshot records no version for other trailing zeros. */
 extern ImageRule diff_image_rule(const CompiledModel *compiled);
 
-/* rows must outlive the result. */
+/* rows must outlive the result.  diff_slice compares as the model itself does. */
 extern Diff *diff_slice(const CompiledModel *compiled, Slice slice, const Rows *rows,
 						DiffMode mode);
-extern Diff *diff_rows(const CompiledModel *compiled, const Rows *stored, const Rows *rows);
+extern Diff *diff_slice_by(const CompiledModel *compiled, CompareSpec spec, Slice slice,
+						   const Rows *rows, DiffMode mode);
+extern Diff *diff_rows(const CompiledModel *compiled, CompareSpec spec, const Rows *stored,
+					   const Rows *rows);
 extern RowCounts diff_counts(const Diff *diff);
 extern void diff_free(Diff *diff);
 

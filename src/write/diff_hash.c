@@ -1,6 +1,9 @@
 /*
  * diff_hash.c
  *	  Finding rows by a hash, among rows that fit in memory.
+ *
+ * Any number of rows may be equal, and those that are left must come out in their order.  So the
+ * entries are an array with chains; simplehash.h has one entry for a key, in no order.
  */
 #include "postgres.h"
 
@@ -12,12 +15,12 @@
 #define MAX_ROWS (16 * 1024 * 1024)
 
 /* Entries are numbered from 1, so that 0 ends a chain. */
-typedef struct Entry
+typedef struct DiffHashEntry
 {
-	MinimalTuple row; /* the tuplestore's own; NULL once it is struck out */
+	MinimalTuple row; /* the tuplestore's own; NULL once it is removed */
 	uint32 check;	  /* the part of the hash that does not pick the bucket */
 	uint32 next;
-} Entry;
+} DiffHashEntry;
 
 struct DiffHash
 {
@@ -25,7 +28,7 @@ struct DiffHash
 	RowMatch match;
 	void *arg;
 	TupleTableSlot *slot;
-	Entry *entries;
+	DiffHashEntry *entries;
 	uint32 count;
 	uint32 *buckets;
 	uint32 mask;
@@ -34,58 +37,58 @@ struct DiffHash
 static void
 enter_row(TupleTableSlot *row, void *arg)
 {
-	DiffHash *sieve = arg;
+	DiffHash *table = arg;
 	uint64 hash;
 	uint32 *bucket;
 
 	slot_getallattrs(row);
-	hash = sieve->hash(row, sieve->arg);
-	bucket = &sieve->buckets[hash & sieve->mask];
-	sieve->entries[++sieve->count] =
-		(Entry){((MinimalTupleTableSlot *) row)->mintuple, (uint32) (hash >> 32), *bucket};
-	*bucket = sieve->count;
+	hash = table->hash(row, table->arg);
+	bucket = &table->buckets[hash & table->mask];
+	table->entries[++table->count] =
+		(DiffHashEntry){((MinimalTupleTableSlot *) row)->mintuple, (uint32) (hash >> 32), *bucket};
+	*bucket = table->count;
 }
 
 DiffHash *
 diff_hash_create(const Rows *rows, RowHash hash, RowMatch match, void *arg)
 {
 	int64 count = rows_count(rows);
-	DiffHash *sieve;
+	DiffHash *table;
 
 	if (!tuplestore_in_memory(rows->store) || count > MAX_ROWS)
 		return NULL;
-	sieve = palloc(sizeof(DiffHash));
-	*sieve = (DiffHash){.hash = hash, .match = match, .arg = arg};
-	sieve->slot = MakeSingleTupleTableSlot(rows->desc, &TTSOpsMinimalTuple);
-	sieve->entries = palloc((count + 1) * sizeof(Entry));
-	sieve->mask = pg_nextpower2_32((uint32) count + 1) - 1;
-	sieve->buckets = palloc0((sieve->mask + (Size) 1) * sizeof(uint32));
-	rows_scan(rows, enter_row, sieve);
-	return sieve;
+	table = palloc(sizeof(DiffHash));
+	*table = (DiffHash){.hash = hash, .match = match, .arg = arg};
+	table->slot = MakeSingleTupleTableSlot(rows->desc, &TTSOpsMinimalTuple);
+	table->entries = palloc((count + 1) * sizeof(DiffHashEntry));
+	table->mask = pg_nextpower2_32((uint32) count + 1) - 1;
+	table->buckets = palloc0((table->mask + (Size) 1) * sizeof(uint32));
+	rows_scan(rows, enter_row, table);
+	return table;
 }
 
 static TupleTableSlot *
-fetch_row(const DiffHash *sieve, const Entry *entry)
+fetch_row(const DiffHash *table, const DiffHashEntry *entry)
 {
-	ExecStoreMinimalTuple(entry->row, sieve->slot, false);
-	slot_getallattrs(sieve->slot);
-	return sieve->slot;
+	ExecStoreMinimalTuple(entry->row, table->slot, false);
+	slot_getallattrs(table->slot);
+	return table->slot;
 }
 
 bool
-diff_hash_remove(DiffHash *sieve, TupleTableSlot *row)
+diff_hash_remove(DiffHash *table, TupleTableSlot *row)
 {
 	uint64 hash;
 
 	slot_getallattrs(row);
-	hash = sieve->hash(row, sieve->arg);
-	for (uint32 *link = &sieve->buckets[hash & sieve->mask]; *link != 0;
-		 link = &sieve->entries[*link].next)
+	hash = table->hash(row, table->arg);
+	for (uint32 *link = &table->buckets[hash & table->mask]; *link != 0;
+		 link = &table->entries[*link].next)
 	{
-		Entry *entry = &sieve->entries[*link];
+		DiffHashEntry *entry = &table->entries[*link];
 
 		if (entry->check != (uint32) (hash >> 32) ||
-			!sieve->match(row, fetch_row(sieve, entry), sieve->arg))
+			!table->match(row, fetch_row(table, entry), table->arg))
 			continue;
 		entry->row = NULL;
 		*link = entry->next;
@@ -95,15 +98,15 @@ diff_hash_remove(DiffHash *sieve, TupleTableSlot *row)
 }
 
 void
-diff_hash_finish(DiffHash *sieve, RowCallback callback, void *arg)
+diff_hash_finish(DiffHash *table, RowCallback callback, void *arg)
 {
-	for (uint32 i = 1; i <= sieve->count; i++)
+	for (uint32 i = 1; i <= table->count; i++)
 	{
-		if (sieve->entries[i].row != NULL)
-			callback(fetch_row(sieve, &sieve->entries[i]), arg);
+		if (table->entries[i].row != NULL)
+			callback(fetch_row(table, &table->entries[i]), arg);
 	}
-	ExecDropSingleTupleTableSlot(sieve->slot);
-	pfree(sieve->entries);
-	pfree(sieve->buckets);
-	pfree(sieve);
+	ExecDropSingleTupleTableSlot(table->slot);
+	pfree(table->entries);
+	pfree(table->buckets);
+	pfree(table);
 }

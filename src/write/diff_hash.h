@@ -15,10 +15,10 @@ typedef bool (*RowMatch)(TupleTableSlot *a, TupleTableSlot *b, void *arg);
 /* NULL if the rows are on disk.  They must stay as they are while it is used. */
 extern DiffHash *diff_hash_create(const Rows *rows, RowHash hash, RowMatch match, void *arg);
 
-/* Strike out one row that matches; false if there is none left. */
-extern bool diff_hash_remove(DiffHash *sieve, TupleTableSlot *row);
+/* Remove one row that matches; false if there is none left. */
+extern bool diff_hash_remove(DiffHash *table, TupleTableSlot *row);
 
 /* Call back with the rows that are left, in their order, and free it. */
-extern void diff_hash_finish(DiffHash *sieve, RowCallback callback, void *arg);
+extern void diff_hash_finish(DiffHash *table, RowCallback callback, void *arg);
 
 #endif

@@ -12,7 +12,7 @@
 #include "write/key_probe.h"
 #include "write/method/join_clause.h"
 
-typedef struct Extent
+typedef struct ValueRangeState
 {
 	MemoryContext context;
 	AttrNumber place;
@@ -20,7 +20,7 @@ typedef struct Extent
 	int64 count;
 	const char *least; /* as SQL; NULL for a NULL */
 	const char *greatest;
-} Extent;
+} ValueRangeState;
 
 static char *
 literal(Oid type, Datum value)
@@ -31,46 +31,46 @@ literal(Oid type, Datum value)
 }
 
 static void
-note_end(TupleTableSlot *row, void *arg)
+keep_first_or_last(TupleTableSlot *row, void *arg)
 {
-	Extent *extent = arg;
-	Oid type = TupleDescAttr(row->tts_tupleDescriptor, extent->place - 1)->atttypid;
+	ValueRangeState *state = arg;
+	Oid type = TupleDescAttr(row->tts_tupleDescriptor, state->place - 1)->atttypid;
 	bool isnull;
 	Datum value;
 
-	if (++extent->seen > 1 && extent->seen < extent->count)
+	if (++state->seen > 1 && state->seen < state->count)
 		return;
-	value = slot_getattr(row, extent->place, &isnull);
-	extent->greatest = isnull ? NULL : MemoryContextStrdup(extent->context, literal(type, value));
-	if (extent->seen == 1)
-		extent->least = extent->greatest;
+	value = slot_getattr(row, state->place, &isnull);
+	state->greatest = isnull ? NULL : MemoryContextStrdup(state->context, literal(type, value));
+	if (state->seen == 1)
+		state->least = state->greatest;
 }
 
 static char *
-lies_within(const CompiledModel *compiled, AttrNumber column, const Extent *extent)
+lies_within(const CompiledModel *compiled, AttrNumber column, const ValueRangeState *state)
 {
 	const char *name = sql_column_names(compiled->query->columns, list_make1_int(column));
 	Oid type = TupleDescAttr(compiled->query->columns, column - 1)->atttypid;
 	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
 
-	return psprintf("NOT (%s) AND NOT (%s)", join_clause_operands(name, less, extent->least, type),
-					join_clause_operands(extent->greatest, less, name, type));
+	return psprintf("NOT (%s) AND NOT (%s)", join_clause_operands(name, less, state->least, type),
+					join_clause_operands(state->greatest, less, name, type));
 }
 
 bool
 key_probe_has_stored(const CompiledModel *compiled, Slice slice, AttrNumber column,
 					 const Rows *sorted, AttrNumber place)
 {
-	Extent extent = {CurrentMemoryContext, place, .count = rows_count(sorted)};
+	ValueRangeState state = {CurrentMemoryContext, place, .count = rows_count(sorted)};
 	Query *query;
 	SavedContext scope;
 	bool found;
 
 	/* NULL sorts last. */
-	rows_scan(sorted, note_end, &extent);
-	if (extent.greatest != NULL)
+	rows_scan(sorted, keep_first_or_last, &state);
+	if (state.greatest != NULL)
 		slice.stored = psprintf("%s AND %s", slice.stored != NULL ? slice.stored : "true",
-								lies_within(compiled, column, &extent));
+								lies_within(compiled, column, &state));
 	query = target_restrict(compiled, slice);
 	if (query == NULL)
 		return false;

@@ -2,9 +2,9 @@
  * partition_swap.c
  *	  Putting a table that was built apart in the place of a partition.
  *
- * Every snapshot reads the latest list of partitions, so a swap gives way to older ones.  The new
- * rows are frozen for those that are taken just before it commits, or on a standby: they then see
- * them in place of the old ones, and not an empty partition.
+ * Every snapshot reads the latest list of partitions, so there is no swap while an older snapshot
+ *is open.  One can still be taken just before the commit, or on a standby.  The new rows are
+ *frozen, so that it sees them in place of the old ones, and not an empty partition.
  *
  * The exchange never joins the queue for a lock.  Others would have to wait behind it, and a worker
  * of a parallel dump, which may not wait, would fail.
@@ -34,8 +34,8 @@
 /* Enough for the short statements of an application. */
 #define SNAPSHOT_PATIENCE_MS 100
 
-/* Whether a partition has something of its own, or something rests on it, that would be lost. */
-#define HAS_BELONGINGS                                                                             \
+/* Whether a partition has settings or dependent objects of its own, which a swap would lose. */
+#define HAS_OWN_OBJECTS                                                                            \
 	"SELECT FROM pg_class c WHERE c.oid = $1 AND (c.relforcerowsecurity"                           \
 	" OR c.relrowsecurity > (SELECT relrowsecurity FROM pg_class WHERE oid = $3)"                  \
 	" OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attacl IS NOT NULL)"             \
@@ -67,11 +67,11 @@
 #define DUMP_IS_CONNECTED                                                                          \
 	"SELECT FROM pg_stat_get_activity(NULL) WHERE datid = $1 AND application_name = 'pg_dump'"
 
-typedef struct Exchange
+typedef struct ExchangeContext
 {
 	const CompiledModel *compiled;
 	const List *swaps;
-} Exchange;
+} ExchangeContext;
 
 bool
 partition_swap_pays(RowCounts changes, int64 rows)
@@ -91,7 +91,12 @@ catalog_shows(const char *constant_sql, const SqlArg *args)
 	return found;
 }
 
-/* A dump lists the tables before it locks them, and cannot cope if one is replaced in between. */
+/*
+ * pg_dump lists the tables before it locks them, and cannot cope if one is replaced in between.
+ * Once a dump has its snapshot, older_snapshots_end finds it under any name.  This test adds a dump
+ * that is about to take one, and only application_name shows that.  A session that merely claims
+ * the name can do no harm: the caller writes the diff instead.
+ */
 static bool
 dump_is_connected(void)
 {
@@ -117,7 +122,7 @@ static bool
 may_replace(const CompiledModel *compiled, Oid partition)
 {
 	return !needs_row_changes(compiled->model->relid) &&
-		   !catalog_shows(HAS_BELONGINGS,
+		   !catalog_shows(HAS_OWN_OBJECTS,
 						  SQL_ARGS(ARG_OID(partition), ARG_OID(trigger_function(GUARD_FUNCTION)),
 								   ARG_OID(compiled->model->relid)));
 }
@@ -196,16 +201,16 @@ replace_partition(const CompiledModel *compiled, const PartitionSwap *swap)
 static void
 exchange_all(void *arg)
 {
-	const Exchange *exchange = arg;
+	const ExchangeContext *exchange = arg;
 	const CompiledModel *compiled = exchange->compiled;
-	Oid outliers;
+	Oid default_partition;
 	const ListCell *cell;
 
 	give_way_unless(older_snapshots_end(SNAPSHOT_PATIENCE_MS));
 	lock_at_once(compiled->model->relid);
-	outliers = get_default_partition_oid(compiled->model->relid);
-	if (OidIsValid(outliers))
-		lock_at_once(outliers);
+	default_partition = get_default_partition_oid(compiled->model->relid);
+	if (OidIsValid(default_partition))
+		lock_at_once(default_partition);
 	foreach (cell, exchange->swaps)
 	{
 		const PartitionSwap *swap = lfirst(cell);
@@ -225,7 +230,7 @@ partition_swap_exchange(const CompiledModel *compiled, const List *swaps)
 
 	/* For any lock that the server takes besides ours, such as on an index. */
 	scope_set("lock_timeout", "1ms");
-	error = try_in_subxact(exchange_all, &(Exchange){compiled, swaps});
+	error = try_in_subxact(exchange_all, &(ExchangeContext){compiled, swaps});
 	scope_leave(scope);
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		ReThrowError(error);

@@ -2,7 +2,7 @@
  * partition_swap.h
  *	  Putting a table that was built apart in the place of a partition.
  *
- * A swap is only ever a shortcut.  Where it is refused, the caller writes the diff.
+ * A swap is only an optimization.  Where it is refused, the caller writes the diff.
  */
 #ifndef INCR_WRITE_PARTITION_SWAP_H
 #define INCR_WRITE_PARTITION_SWAP_H
@@ -24,8 +24,8 @@ extern bool partition_swap_prepare(const CompiledModel *compiled, PartitionSwap 
 								   const Rows *rows);
 
 /*
- * Exchange a list of prepared Swaps, all or none.  If it does, readers wait until the transaction
- * ends, so that should come soon.  If not, each must be discarded.
+ * Exchange a list of prepared PartitionSwaps, all or none.  If it does, readers wait until the
+ * transaction ends, so that should come soon.  If not, each must be discarded.
  */
 extern bool partition_swap_exchange(const CompiledModel *compiled, const List *swaps);
 extern void partition_swap_discard(const PartitionSwap *swap);

@@ -230,24 +230,21 @@ history_rows_repeat(const CompiledModel *compiled)
 	return true;
 }
 
-CompiledModel
-history_as_compared(const CompiledModel *compiled)
+CompareSpec
+history_compare_spec(const CompiledModel *compiled)
 {
 	const HistoryInfo *history = compiled->history;
 	Strategy strategy = compiled->model->strategy;
-	CompiledModel compared = *compiled;
+	Bitmapset *ignored = bms_copy(compiled->unchecked);
 	bool checks_some = strategy->updates_rows || history->checked != NIL ||
 					   (strategy->only_inserts && history->key != NIL);
 
-	compared.unchecked = bms_copy(compiled->unchecked);
-	if (strategy->keeps_versions)
-		compared.key = history->key;
 	for (int column = 1; checks_some && column <= compiled->query->columns->natts; column++)
 	{
 		if (!list_member_int(history->checked, column) && !list_member_int(history->key, column))
-			compared.unchecked = bms_add_member(compared.unchecked, column);
+			ignored = bms_add_member(ignored, column);
 	}
-	return compared;
+	return (CompareSpec){strategy->keeps_versions ? history->key : compiled->key, ignored};
 }
 
 Query *

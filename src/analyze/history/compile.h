@@ -56,8 +56,8 @@ extern bool history_checks_by_default(const CompiledModel *compiled, int column)
  */
 extern bool history_rows_repeat(const CompiledModel *compiled);
 
-/* The recipe for a diff that ignores the columns which a run does not compare. */
-extern CompiledModel history_as_compared(const CompiledModel *compiled);
+/* For a diff that ignores the columns which a run does not compare. */
+extern CompareSpec history_compare_spec(const CompiledModel *compiled);
 
 /* snapshot_recipe.c */
 extern TupleDesc

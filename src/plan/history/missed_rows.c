@@ -76,7 +76,7 @@ drifting_columns(const CompiledModel *compiled)
 {
 	return bms_union(
 		bms_union(columns_added_late(compiled), old_rows_recomputed(compiled)),
-		bms_union(tracked_joined_columns(compiled), history_as_compared(compiled).unchecked));
+		bms_union(tracked_joined_columns(compiled), history_compare_spec(compiled).ignored));
 }
 
 /* The condition that s has the watermark of t, and other values. */
@@ -133,7 +133,7 @@ compare_by_key(const CompiledModel *compiled, const Rows *rows, Differences foun
 					 is_newer(compiled, group),
 					 join_clause_equality(compiled, compiled->history->watermark->column), changed,
 					 group->filter, sql_relation_name(compiled->model->relid), group->join,
-					 is_snapshot ? snapshot_is_current(compiled) : "true"),
+					 is_snapshot ? write_is_current(compiled) : "true"),
 			rows);
 
 		foreach_row (row, differing)
@@ -193,13 +193,13 @@ compare_by_diff(const MissedSearch *search, const Rows *rows, Differences found)
 	List *columns = list_append_unique_int(list_copy(key), compiled->history->watermark->column);
 	List *found_by = key != NIL ? key : columns;
 	Rows *stored = portion_stored(compiled, found_by, keys_of(rows, found_by), NULL);
-	CompiledModel compared = *compiled;
+	CompareSpec compared;
 	Diff *diff;
 
 	compared.key =
 		history_rows_repeat(compiled) ? query_unique_columns(compiled->query->tree) : NIL;
-	compared.unchecked = drifting_columns(compiled);
-	diff = diff_rows(&compared, stored, rows);
+	compared.ignored = drifting_columns(compiled);
+	diff = diff_rows(compiled, compared, stored, rows);
 	if (compared.key == NIL)
 		sort_by_watermark(search, diff, columns, found);
 	else
@@ -274,9 +274,7 @@ hold_regrouped(const MissedSearch *search, const Rows *rows)
 	if (!history_sources(compiled)->has_joins || !has_row_key(compiled) ||
 		list_length(key) == list_length(columns))
 		return;
-	stored = portion_stored(
-		compiled, columns, keys_of(rows, columns),
-		compiled->model->strategy->keeps_versions ? snapshot_is_current(compiled) : NULL);
+	stored = portion_stored(compiled, columns, keys_of(rows, columns), write_is_current(compiled));
 	gone = keys_select(stored, key, keys_of(rows, key), false);
 	hold_groups(search, rows, gone, HOLD_REGROUPED);
 	rows_free(gone);

@@ -374,12 +374,12 @@ has_nothing_to_keep(const PurgeCheck *check)
 }
 
 /* For rows of a table, a primary key tells a changed row from one that has gone. */
-static CompiledModel
-compiled_for_diff(const PurgeCheck *check, const CompiledModel *compiled)
+static CompareSpec
+compare_spec_for(const PurgeCheck *check, const CompiledModel *compiled)
 {
-	CompiledModel compared = history_as_compared(compiled);
+	CompareSpec compared = history_compare_spec(compiled);
 
-	compared.unchecked = bms_union(compared.unchecked, columns_added_late(compiled));
+	compared.ignored = bms_union(compared.ignored, columns_added_late(compiled));
 	if (check->groups != NULL)
 		compared.key = NIL;
 	else if (compared.key == NIL)
@@ -414,10 +414,11 @@ purge_reaches_mark(const PurgeCheck *check, const Rows *replaced)
 }
 
 static Rows *
-review_diff(PurgeCheck *check, CompiledModel compared, const Rows *rows, Diff *diff)
+review_diff(PurgeCheck *check, CompareSpec compared, const Rows *rows, Diff *diff)
 {
-	Strategy strategy = compared.model->strategy;
-	Review review = {rows_create(compared.query->columns), rows_create(compared.query->columns)};
+	Strategy strategy = check->compiled->model->strategy;
+	Review review = {rows_create(check->compiled->query->columns),
+					 rows_create(check->compiled->query->columns)};
 	Rows *result = NULL;
 
 	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
@@ -437,8 +438,8 @@ review_diff(PurgeCheck *check, CompiledModel compared, const Rows *rows, Diff *d
 
 	if (rows_count(review.kept) > 0)
 	{
-		diff = diff_rows(&compared, review.withheld, rows);
-		result = rows_create(compared.query->columns);
+		diff = diff_rows(check->compiled, compared, review.withheld, rows);
+		result = rows_create(check->compiled->query->columns);
 		rows_put_all(result, diff->inserts);
 		diff_free(diff);
 
@@ -456,31 +457,32 @@ Rows *
 purge_review_keys(PurgeCheck *check, const Rows *rows)
 {
 	const CompiledModel *compiled = check->compiled;
-	CompiledModel compared;
+	CompareSpec compared;
 	Rows *stored;
 	Rows *result;
 
 	if (has_nothing_to_keep(check) || rows_count(rows) == 0)
 		return NULL;
-	compared = compiled_for_diff(check, compiled);
-	stored = portion_stored(
-		compiled, compiled->history->key, keys_of(rows, compiled->history->key),
-		compiled->model->strategy->keeps_versions ? snapshot_is_current(compiled) : NULL);
-	result = review_diff(check, compared, rows, diff_rows(&compared, stored, rows));
+	compared = compare_spec_for(check, compiled);
+	stored = portion_stored(compiled, compiled->history->key, keys_of(rows, compiled->history->key),
+							write_is_current(compiled));
+	result = review_diff(check, compared, rows, diff_rows(check->compiled, compared, stored, rows));
 	rows_free(stored);
 	return result;
 }
 
 Rows *
-purge_review_partition(const CompiledModel *partition, const Rows *rows, void *arg)
+purge_review_partition(Oid partition, const Rows *rows, void *arg)
 {
 	PurgeCheck *check = arg;
-	CompiledModel compared;
+	CompareSpec compared;
 
 	if (has_nothing_to_keep(check))
 		return NULL;
 	if (check->groups != NULL)
 		groups_compare(check->groups, rows);
-	compared = compiled_for_diff(check, partition);
-	return review_diff(check, compared, rows, diff_slice(&compared, (Slice){0}, rows, DIFF_EXACT));
+	compared = compare_spec_for(check, check->compiled);
+	return review_diff(check, compared, rows,
+					   diff_slice_by(check->compiled, compared, (Slice){.partition = partition},
+									 rows, DIFF_EXACT));
 }

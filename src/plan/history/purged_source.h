@@ -31,6 +31,6 @@ typedef struct PurgeCheck
  * The first form is for a strategy with a key.  The second is a PartitionReview.
  */
 extern Rows *purge_review_keys(PurgeCheck *check, const Rows *rows);
-extern Rows *purge_review_partition(const CompiledModel *partition, const Rows *rows, void *arg);
+extern Rows *purge_review_partition(Oid partition, const Rows *rows, void *arg);
 
 #endif

@@ -16,7 +16,7 @@
 #include "relation/distribute.h"
 #include "relation/target.h"
 #include "slice/keys.h"
-#include "write/method/replace.h"
+#include "write/max_delete.h"
 
 /* What the watermarks of some rows come to. */
 typedef struct Gauge
@@ -188,9 +188,9 @@ new_rows_read(const CompiledModel *compiled, const RunSpec *spec, Sorter *change
 	}
 	else
 		new_rows->rows = sql_collect_tree(query, NULL);
-	new_rows->whole = start == NULL && !goal_has_range(spec) && !compiled->history->partial;
-	new_rows->has_late = goal_has_range(spec);
-	if (compiled->history->watermark != NULL && spec->command != COMMAND_BACKFILL)
+	new_rows->whole = start == NULL && !run_spec_has_range(spec) && !compiled->history->partial;
+	new_rows->has_late = run_spec_has_range(spec);
+	if (compiled->history->watermark != NULL && spec->moves_watermark)
 		move_mark(compiled, new_rows, mark);
 	else
 		arrivals_note_all_read(compiled->history->watermark, new_rows->rows);
@@ -287,7 +287,7 @@ new_rows_window(const CompiledModel *compiled, const RunSpec *spec)
 	const Const *start;
 	const Const *end;
 
-	if (!goal_has_range(spec))
+	if (!run_spec_has_range(spec))
 		return (ReadWindow){new_rows_start(compiled, new_rows_mark(compiled))};
 	if (watermark == NULL)
 		ereport(ERROR,
@@ -312,7 +312,7 @@ new_rows_restrict(const CompiledModel *compiled, const RunSpec *spec)
 	ReadWindow window = new_rows_window(compiled, spec);
 	Query *tree = compiled->query->tree;
 
-	if (goal_has_range(spec))
+	if (run_spec_has_range(spec))
 		return watermark_restrict_range(watermark, tree, window.start, window.end);
 	return window.start != NULL ? watermark_restrict_from(watermark, tree, window.start) : tree;
 }
@@ -324,7 +324,7 @@ may_have_changed(const CompiledModel *compiled, const Tracking *tracking)
 	int32 id = compiled->model->id;
 	const HighWaterMark *mark = high_water_mark_read(id);
 
-	if (compiled->model->options.pre_hook != NULL || replace_may_remove_all(compiled->model) ||
+	if (compiled->model->options.pre_hook != NULL || max_delete_is_lifted(compiled->model) ||
 		capture_find(compiled->model, tracking->tracked, 0)->sources != NIL)
 		return true;
 	return tracking->tracked == NIL || tracking->blind_spots != NIL || mark == NULL ||
@@ -335,7 +335,7 @@ may_have_changed(const CompiledModel *compiled, const Tracking *tracking)
 static Reason
 reason_for(const CompiledModel *compiled, const RunSpec *spec)
 {
-	if (spec->command == COMMAND_BACKFILL)
+	if (spec->recomputes_range)
 		return REASON_BACKFILL;
 	if (spec->full_refresh)
 		return REASON_FULL_REFRESH;

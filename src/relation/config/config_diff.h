@@ -72,7 +72,7 @@ extern void config_action_by_sql(const CompiledModel *compiled,
 extern void constraints_check(const CompiledModel *compiled);
 extern void constraints_compare(ConfigDiff *comparison);
 extern bool constraints_own(const CompiledModel *compiled, Oid constraint);
-extern void snapshot_compare(ConfigDiff *comparison);
+extern void open_end_compare(ConfigDiff *comparison);
 extern void storage_check(const CompiledModel *compiled);
 extern void storage_compare(ConfigDiff *comparison);
 extern void grants_check(const CompiledModel *compiled);

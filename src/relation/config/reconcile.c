@@ -39,7 +39,7 @@ compare(const CompiledModel *compiled)
 							 managed_object_list(compiled->model->id), NIL};
 
 	if (compiled->model->strategy->keeps_versions)
-		snapshot_compare(&comparison);
+		open_end_compare(&comparison);
 	if (compiled->model->strategy->stored)
 	{
 		indexes_compare(&comparison);

@@ -33,7 +33,7 @@ stored_rows(const CompiledModel *compiled, const char *condition)
 	return psprintf("(SELECT %s FROM %s t WHERE %s AND %s)",
 					sql_column_names(compiled->query->columns, NIL),
 					sql_relation_name(model->relid),
-					model->strategy->keeps_versions ? snapshot_is_current(compiled) : "true",
+					model->strategy->keeps_versions ? write_is_current(compiled) : "true",
 					condition != NULL ? condition : "true");
 }
 

@@ -16,8 +16,9 @@
 #include "run/datatest/new_rows.h"
 #include "run/datatest/unique.h"
 #include "slice/keys.h"
+#include "write/method/history.h"
 
-typedef struct TestRun
+struct TestRun
 {
 	RunState *run;
 	const Unit *unit;
@@ -31,12 +32,10 @@ typedef struct TestRun
 	List *inward; /* the findings of relationships to the model itself, if stored rows count */
 	Rows *tested; /* for those: the rows that have been tested */
 
-	/* What to write. */
-	TestInput subject;
-	RemovalLimit limit;
-	WriteRequest request;
-	RowCounts counts;
-} TestRun;
+	TestInput subject; /* the rows that were computed for a mirror */
+	bool all_new;	   /* a history will hold only rows that this write gives it */
+	RowCounts counts;  /* of the write, once it is done */
+};
 
 static bool
 has_tests(const Model *model)
@@ -225,15 +224,6 @@ screen_mirror(Slice slice, const Rows *rows, void *arg)
 	stop_if_failed(audit);
 }
 
-static void
-write_mirror(void *arg)
-{
-	TestRun *audit = arg;
-
-	audit->counts =
-		replace_write(audit->compiled, audit->subject.slice, audit->subject.rows, audit->limit);
-}
-
 static const char *
 label_of(const CompiledModel *compiled, Slice slice)
 {
@@ -277,38 +267,37 @@ count_after_keys(const TestRun *audit)
 	test_row_counts(audit, &(TestInput){audit->compiled}, true);
 }
 
-RowCounts
-datatest_write_mirror(RunState *run, const Unit *unit, const CompiledModel *compiled, Slice slice,
-					  const Rows *rows, RemovalLimit limit)
+static void
+begin_mirror(TestRun *audit, const WriteContext *context)
 {
+	Slice slice = context->slice;
 	bool is_whole = slice.ranges == NULL && slice.keys == NULL;
-	TestRun audit = {run, unit, compiled,
-					 .subject = {compiled, rows, .slice = slice, .are_all = is_whole},
-					 .limit = limit};
 
-	if (!has_tests(compiled->model))
-		return replace_write(compiled, slice, rows, limit);
-	audit.label = label_of(compiled, slice);
-	choose_tests(&audit);
-	if (is_whole || rows_count(rows) > 0)
-		test_rows(&audit, &audit.subject);
-	stop_if_failed(&audit);
-	if (is_countable_batch(&audit))
-		test_row_counts(&audit, &audit.subject, false);
+	audit->subject =
+		(TestInput){audit->compiled, context->rows, .slice = slice, .are_all = is_whole};
+	audit->label = label_of(audit->compiled, slice);
+	choose_tests(audit);
+	if (is_whole || rows_count(context->rows) > 0)
+		test_rows(audit, &audit->subject);
+	stop_if_failed(audit);
+	if (is_countable_batch(audit))
+		test_row_counts(audit, &audit->subject, false);
+}
 
-	test_before_write_during(compiled->model, screen_mirror, write_mirror, &audit);
-	test_inward_again(&audit);
-	stop_if_failed(&audit);
+static void
+end_mirror(TestRun *audit)
+{
+	const CompiledModel *compiled = audit->compiled;
+
+	test_inward_again(audit);
+	stop_if_failed(audit);
 
 	/* No key is to blame for the size of the table, so there is none to look for. */
-	if (is_whole)
-		test_row_counts(&audit, &(TestInput){compiled},
+	if (audit->subject.are_all)
+		test_row_counts(audit, &(TestInput){compiled},
 						compiled->model->strategy->planner == PLANNER_KEYS);
 	else if (compiled->calendar == NULL)
-		count_after_keys(&audit);
-	if (audit.saw_rows)
-		test_results_pass(run, findings_of(&audit, false), audit.label, false);
-	return audit.counts;
+		count_after_keys(audit);
 }
 
 /* A tombstone often has only its key. */
@@ -330,28 +319,16 @@ screen_history(Slice slice, const Rows *rows, void *arg)
 		stop_if_failed(audit);
 }
 
-static void
-write_history(void *arg)
-{
-	TestRun *audit = arg;
-
-	audit->counts = audit->run->spec.full_refresh
-						? history_replace(audit->compiled, audit->request.rows)
-						: history_write(audit->compiled, audit->request);
-}
-
 /* If all its rows are new, one pass over the table is cheaper than looking each up. */
 static void
 test_stored_values(const TestRun *audit)
 {
-	bool all_new = audit->request.table_rows == 0 || audit->run->spec.full_refresh;
-
 	for (int i = 0; i < list_length(audit->piles); i++)
 	{
 		Sorter *pile = list_nth(audit->piles, i);
 		TestOutcome *finding = list_nth(audit->findings, i);
 
-		if (pile != NULL && all_new)
+		if (pile != NULL && audit->all_new)
 		{
 			sorter_free(pile);
 			evaluate_failing_rows(&(TestInput){audit->compiled}, finding);
@@ -361,41 +338,68 @@ test_stored_values(const TestRun *audit)
 	}
 }
 
-RowCounts
-datatest_write_history(RunState *run, const CompiledModel *compiled, WriteRequest request)
+static void
+end_history(TestRun *audit)
 {
-	TestRun audit = {run, .compiled = compiled, .label = "new rows", .request = request};
-
-	if (!has_tests(compiled->model))
+	test_stored_values(audit);
+	test_inward_again(audit);
+	if (row_counts_total(audit->counts) > 0 || !audit->compiled->macro_values->is_incremental)
 	{
-		write_history(&audit);
-		return audit.counts;
+		stop_if_failed(audit);
+		test_row_counts(audit, &(TestInput){audit->compiled}, false);
 	}
-	choose_tests(&audit);
-	test_before_write_during(compiled->model, screen_history, write_history, &audit);
+}
 
-	test_stored_values(&audit);
-	test_inward_again(&audit);
-	if (row_counts_total(audit.counts) > 0 || !compiled->macro_values->is_incremental)
+/* The rows of a materialized view can be read only once it is refreshed. */
+static void
+test_refreshed(TestRun *audit)
+{
+	ListCell *cell;
+
+	audit->subject.are_all = true;
+	choose_tests(audit);
+	foreach (cell, audit->findings)
+		evaluate_run(&(TestInput){audit->compiled}, lfirst(cell));
+	test_results_pass(audit->run, audit->findings, "all rows", false);
+}
+
+TestRun *
+datatest_begin(RunState *run, const Unit *unit, const CompiledModel *compiled,
+			   WriteContext *context)
+{
+	TestRun *audit;
+
+	if (!has_tests(compiled->model) || !compiled->model->strategy->stored)
+		return NULL;
+	context->test_arg = audit = palloc(sizeof(TestRun));
+	*audit = (TestRun){run, unit, compiled};
+	if (compiled->history != NULL)
 	{
-		stop_if_failed(&audit);
-		test_row_counts(&audit, &(TestInput){compiled}, false);
+		context->test = screen_history;
+		audit->label = "new rows";
+		audit->all_new = context->limit.table_rows == 0 || context->full_refresh;
+		choose_tests(audit);
 	}
-	if (audit.saw_rows)
-		test_results_pass(run, findings_of(&audit, false), audit.label, false);
-	return audit.counts;
+	else if (context->rows != NULL)
+	{
+		context->test = screen_mirror;
+		begin_mirror(audit, context);
+	}
+	return audit;
 }
 
 void
-datatest_refreshed(RunState *run, const CompiledModel *compiled)
+datatest_end(TestRun *audit, RowCounts counts)
 {
-	TestRun audit = {run, .compiled = compiled, .subject.are_all = true};
-	ListCell *cell;
-
-	if (compiled->model->strategy->relkind != RELKIND_MATVIEW || !has_tests(compiled->model))
+	if (audit == NULL)
 		return;
-	choose_tests(&audit);
-	foreach (cell, audit.findings)
-		evaluate_run(&(TestInput){compiled}, lfirst(cell));
-	test_results_pass(run, audit.findings, "all rows", false);
+	audit->counts = counts;
+	if (audit->compiled->history != NULL)
+		end_history(audit);
+	else if (audit->subject.rows != NULL)
+		end_mirror(audit);
+	else
+		test_refreshed(audit);
+	if (audit->saw_rows)
+		test_results_pass(audit->run, findings_of(audit, false), audit->label, false);
 }

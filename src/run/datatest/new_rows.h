@@ -1,26 +1,24 @@
 /*
  * new_rows.h
- *	  The data tests of a run.  For a model that has none, each of these only writes, or returns.
+ *	  The data tests of a run.  For a model that has none, each of these just returns.
  */
 #ifndef INCR_RUN_DATATEST_NEW_ROWS_H
 #define INCR_RUN_DATATEST_NEW_ROWS_H
 
 #include "run/datatest/evaluate.h"
 #include "run/run.h"
-#include "write/method/history.h"
-#include "write/method/replace.h"
+#include "write/routine.h"
+
+typedef struct TestRun TestRun;
 
 /*
- * audit.c.  These raise an error if a test of severity error fails.  With no unit, the slice is a
- * part of one: some keys of batches, or of the set that failed last.
+ * Call these before and after a write.  The first sets the context's test callback.  All three
+ * raise an error if a test of severity error fails.  With no unit, a mirror's slice is a part of
+ * one: some keys of batches, or of the set that failed last.
  */
-extern RowCounts datatest_write_mirror(RunState *run, const Unit *unit,
-									   const CompiledModel *compiled, Slice slice, const Rows *rows,
-									   RemovalLimit limit);
-extern RowCounts datatest_write_history(RunState *run, const CompiledModel *compiled,
-										WriteRequest request);
-extern void datatest_refreshed(RunState *run,
-							   const CompiledModel *compiled); /* a materialized view */
+extern TestRun *datatest_begin(RunState *run, const Unit *unit, const CompiledModel *compiled,
+							   WriteContext *context);
+extern void datatest_end(TestRun *tests, RowCounts counts);
 
 /* verdict.c */
 

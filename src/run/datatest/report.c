@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "run/datatest/new_rows.h"
+#include "run/step.h"
 #include "util/scope.h"
 #include "util/strings.h"
 

@@ -13,6 +13,8 @@
 #include "relation/relation.h"
 #include "run/datatest/new_rows.h"
 #include "run/datatest/unique.h"
+#include "run/result.h"
+#include "run/step.h"
 #include "slice/keys.h"
 #include "util/strings.h"
 
@@ -177,7 +179,7 @@ test_what_is_due(RunState *run, void *causes)
 static bool
 has_work(const RunState *run)
 {
-	return run->model->options.tests != NULL && run->spec.command != COMMAND_BACKFILL &&
+	return run->model->options.tests != NULL && !run->spec->recomputes_range &&
 		   result_read(run->counters).sqlerrcode == 0 && run->deferred == 0;
 }
 
@@ -230,7 +232,7 @@ is_range_of_watermark(const CompiledModel *compiled, const RunSpec *spec)
 {
 	const Watermark *watermark = compiled->history != NULL ? compiled->history->watermark : NULL;
 
-	return goal_has_range(spec) && watermark != NULL &&
+	return run_spec_has_range(spec) && watermark != NULL &&
 		   (watermark->is_time ||
 			!(is_time_and_no_number(spec->typed_start) || is_time_and_no_number(spec->typed_end)));
 }
@@ -241,9 +243,10 @@ subject_of(const CompiledModel *compiled, const RunSpec *spec)
 {
 	TestInput subject = {compiled};
 
-	if (goal_has_range(spec) && compiled->calendar != NULL)
+	if (run_spec_has_range(spec) && compiled->calendar != NULL)
 	{
-		TimeRange range = calendar_widen(compiled->calendar, goal_range(spec, compiled->calendar));
+		TimeRange range =
+			calendar_widen(compiled->calendar, run_spec_range(spec, compiled->calendar));
 
 		subject.slice.ranges = rangeset_of(range);
 		subject.condition = is_within(compiled, range);

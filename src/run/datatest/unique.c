@@ -8,7 +8,6 @@
 #include "relation/target.h"
 #include "run/datatest/unique.h"
 #include "slice/keys.h"
-#include "write/cold_rows.h"
 #include "write/key_probe.h"
 #include "write/method/history.h"
 
@@ -141,20 +140,18 @@ unique_outside(const CompiledModel *compiled, const Rows *rows, Slice slice)
 	return kept;
 }
 
-/* Add the stored rows that have these values, within some ranges if those are given. */
+/* Add the stored rows of a slice that have these values. */
 static void
-look_up(const Search *search, const RangeSet *ranges, const Rows *keys, Rows *rows)
+look_up(const Search *search, Slice slice, const Rows *keys, Rows *rows)
 {
 	const CompiledModel *compiled = search->compiled;
 	SavedContext scope = scope_enter_settings();
-	Slice slice = {.ranges = ranges};
 
 	/* Small partitions would each be read whole, and so the table. */
 	scope_set("enable_seqscan", "off");
 	scope_set("jit", "off");
-	if (compiled->model->strategy->keeps_versions)
-		slice.stored = snapshot_is_current(compiled);
-	if (ranges == NULL ||
+	slice.stored = write_is_current(compiled);
+	if (slice.ranges == NULL ||
 		key_probe_has_stored(compiled, slice, (AttrNumber) linitial_int(search->columns), keys, 1))
 	{
 		slice.keys = keys;
@@ -196,7 +193,7 @@ search_warm(const Search *search, const Rows *keys)
 		others = rangeset_of(RANGE_ALL);
 		rangeset_remove_all(others, search->replaced.ranges);
 	}
-	look_up(search, others, keys, stored);
+	look_up(search, (Slice){.ranges = others}, keys, stored);
 	if (search->replaced.keys != NULL && rows_count(stored) > 0)
 	{
 		Rows *staying = unique_outside(search->compiled, stored, search->replaced);
@@ -217,14 +214,12 @@ static void
 search_set(const Rows *keys, void *arg)
 {
 	const Search *search = arg;
-	Search thawed = *search;
 
 	if (!search->cold_only)
 		search_warm(search, keys);
-	if (search->compiled->cold->count == 0)
-		return;
-	thawed.compiled = cold_rows_restore(search->compiled);
-	look_up(&thawed, search->compiled->cold, keys, search->found);
+	if (search->compiled->cold->count > 0)
+		look_up(search, (Slice){.ranges = search->compiled->cold, .with_cold = true}, keys,
+				search->found);
 }
 
 Sorter *

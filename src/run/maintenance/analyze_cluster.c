@@ -17,6 +17,8 @@
 #include "relation/config/cluster.h"
 #include "relation/statistics.h"
 #include "run/maintenance/analyze_cluster.h"
+#include "run/result.h"
+#include "run/step.h"
 #include "run/worker/small_run.h"
 #include "util/scope.h"
 

@@ -14,6 +14,8 @@
 #include "plan/purged_batches.h"
 #include "relation/partition/archive.h"
 #include "run/maintenance/cold_storage.h"
+#include "run/result.h"
+#include "run/step.h"
 #include "run/worker/small_run.h"
 #include "util/json.h"
 #include "util/scope.h"
@@ -55,10 +57,9 @@ close_batches(RunState *run, void *due)
 	/* While a changed definition is half built, the live version is not refreshed. */
 	if (model_by_identity(run->model->identity, STANDING_NEXT) != NULL)
 		return;
-	cold_storage_end_run(compiled, &run->spec,
-						 run->spec.command == COMMAND_RUN && run->deferred == 0);
+	cold_storage_end_run(compiled, run->spec, run->spec->catches_up && run->deferred == 0);
 	*(List **) due =
-		keep_list(run, archive_list_due(compiled, cold_storage_edge(compiled, &run->spec)),
+		keep_list(run, archive_list_due(compiled, cold_storage_edge(compiled, run->spec)),
 				  sizeof(PartitionInfo));
 }
 
@@ -132,10 +133,10 @@ static void
 reopen(RunState *run, void *arg)
 {
 	const CompiledModel *compiled = model_compile(run->model, &run->macro_values);
-	const ColdReopening *reopening = cold_storage_find_reopening(compiled, &run->spec);
+	const ColdReopening *reopening = cold_storage_find_reopening(compiled, run->spec);
 
 	if (reopening != NULL)
-		cold_storage_store_reopening(compiled, &run->spec, reopening);
+		cold_storage_store_reopening(compiled, run->spec, reopening);
 }
 
 static void
@@ -164,9 +165,9 @@ cold_storage_step_fill_version(RunState *run, Model *next)
 	Handover handover = {live};
 	ErrorData *error;
 
-	if (next->strategy != STRATEGY_MICROBATCH)
+	if (next->strategy->planner != PLANNER_BATCHES)
 		return true;
-	error = run->spec.command == COMMAND_BACKFILL ? step_as_owner(run, reopen, NULL) : NULL;
+	error = run->spec->recomputes_range ? step_as_owner(run, reopen, NULL) : NULL;
 	run->model = next;
 	if (error == NULL)
 		error = step_as_owner(run, list_heirlooms, &handover);
@@ -205,7 +206,7 @@ close_due_batches(void *arg)
 	RangeSet *due;
 	SavedContext scope;
 
-	if (built == NULL || built->model.strategy != STRATEGY_MICROBATCH)
+	if (built == NULL || built->model.strategy->planner != PLANNER_BATCHES)
 		return;
 	freeze_as(&built->model, live);
 	macro_values.vars = built->model.options.vars;
@@ -255,8 +256,8 @@ cold_storage_step_fill_previous(const Model *live, Model *previous)
 		(void) try_in_subxact(close_due_batches, unconstify(Model *, live));
 
 		/* Without the option, the next purge of a source would remove rows. */
-		if (previous->strategy == STRATEGY_MICROBATCH && previous->options.cold_storage == NULL &&
-			previous->options.expires_after.text == NULL)
+		if (previous->strategy->planner == PLANNER_BATCHES &&
+			previous->options.cold_storage == NULL && previous->options.expires_after.text == NULL)
 			freeze_as(previous, live);
 	}
 

@@ -7,7 +7,7 @@
 
 #include "plan/definition/change.h"
 
-/* Those that come before planning.  Returns whether the recipe has to be made again. */
+/* Those that come before planning.  Returns whether the model has to be compiled again. */
 extern bool alter_relation(const CompiledModel *compiled, const DefinitionChange *change);
 
 /* Those that need the table to have its new columns.  Call it together with change_record. */

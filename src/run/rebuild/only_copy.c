@@ -21,13 +21,13 @@
 #include "util/scope.h"
 #include "util/strings.h"
 
-typedef struct Search
+typedef struct OnlyCopyState
 {
 	const Model *version;		   /* with the definition that it was built from */
 	const Model *other;			   /* NULL if it is no history, and so keeps no row */
 	const CompiledModel *compiled; /* this and the next are NULL if the query fails */
 	Rows *result;
-} Search;
+} OnlyCopyState;
 
 bool
 only_copy_is_possible(const Model *version)
@@ -51,37 +51,37 @@ as_built(const Model *version)
 static void
 compute_result(void *arg)
 {
-	Search *search = arg;
+	OnlyCopyState *state = arg;
 	MacroValues *macro_values = palloc0(sizeof(MacroValues));
 
 	macro_values->run_started_at = GetCurrentTimestamp();
-	macro_values->vars = search->version->options.vars;
-	search->compiled = model_compile(search->version, macro_values);
-	search->result = sql_collect_tree(search->compiled->query->tree, NULL);
+	macro_values->vars = state->version->options.vars;
+	state->compiled = model_compile(state->version, macro_values);
+	state->result = sql_collect_tree(state->compiled->query->tree, NULL);
 }
 
 static bool
-is_in_both(const Search *search, const char *name)
+is_in_both(const OnlyCopyState *state, const char *name)
 {
-	return get_attnum(search->version->relid, name) > 0 &&
-		   (search->other == NULL || get_attnum(search->other->relid, name) > 0);
+	return get_attnum(state->version->relid, name) > 0 &&
+		   (state->other == NULL || get_attnum(state->other->relid, name) > 0);
 }
 
 /* The names of the columns that make two rows differ. */
 static List *
-compared_columns(const Search *search)
+compared_columns(const OnlyCopyState *state)
 {
-	Relation table = table_open(search->version->relid, AccessShareLock);
+	Relation table = table_open(state->version->relid, AccessShareLock);
 	TupleDesc desc =
-		search->result != NULL ? search->compiled->query->columns : RelationGetDescr(table);
+		state->result != NULL ? state->compiled->query->columns : RelationGetDescr(table);
 	List *names = NIL;
 
 	for (int i = 0; i < desc->natts; i++)
 	{
 		char *name = pstrdup(NameStr(TupleDescAttr(desc, i)->attname));
 
-		if (is_in_both(search, name) &&
-			(search->result == NULL || !bms_is_member(i + 1, search->compiled->unchecked)))
+		if (is_in_both(state, name) &&
+			(state->result == NULL || !bms_is_member(i + 1, state->compiled->unchecked)))
 			names = lappend(names, name);
 	}
 	table_close(table, NoLock);
@@ -106,59 +106,59 @@ rows_of(const char *table, const List *names)
 }
 
 static bool
-has_type_in_both(const Search *search, const char *name)
+has_type_in_both(const OnlyCopyState *state, const char *name)
 {
-	Oid own = search->version->relid;
-	Oid other = search->other->relid;
+	Oid own = state->version->relid;
+	Oid other = state->other->relid;
 
-	return is_in_both(search, name) &&
+	return is_in_both(state, name) &&
 		   get_atttype(own, get_attnum(own, name)) == get_atttype(other, get_attnum(other, name));
 }
 
 /* A merge keeps only the latest row of a key.  So a row t is not lost if one as late is there. */
 static char *
-is_not_replaced(const Search *search)
+is_not_replaced(const OnlyCopyState *state)
 {
-	const List *key = search->version->options.unique_key;
-	const char *watermark = search->version->options.watermark;
+	const List *key = state->version->options.unique_key;
+	const char *watermark = state->version->options.watermark;
 	const char *same_key = psprintf("%s = %s", row_text("s", key), row_text("t", key));
 	List *conditions = list_make1("true");
 	const ListCell *cell;
 
-	if (!search->version->strategy->updates_rows)
+	if (!state->version->strategy->updates_rows)
 		return "true";
 	foreach (cell, key)
 	{
-		if (!is_in_both(search, lfirst(cell)))
+		if (!is_in_both(state, lfirst(cell)))
 			return "true";
 	}
-	if (search->result != NULL)
+	if (state->result != NULL)
 		conditions = lappend(conditions,
 							 psprintf("NOT EXISTS (SELECT FROM incr_rows s WHERE %s)", same_key));
-	if (search->other != NULL && watermark != NULL && has_type_in_both(search, watermark))
+	if (state->other != NULL && watermark != NULL && has_type_in_both(state, watermark))
 		conditions =
 			lappend(conditions, psprintf("NOT EXISTS (SELECT FROM %s s WHERE %s AND s.%s >= t.%s)",
-										 sql_relation_name(search->other->relid), same_key,
+										 sql_relation_name(state->other->relid), same_key,
 										 quote_identifier(watermark), quote_identifier(watermark)));
 	return text_join(conditions, " AND ");
 }
 
 /* A row that is both in the other version and in the query's result stands for one stored row. */
 static int64
-count_rest(const Search *search)
+count_rest(const OnlyCopyState *state)
 {
-	const List *names = compared_columns(search);
+	const List *names = compared_columns(state);
 	const char *none = "SELECT NULL::text WHERE false";
 	const char *held =
-		search->other != NULL ? rows_of(sql_relation_name(search->other->relid), names) : none;
-	const char *given = search->result != NULL ? rows_of("incr_rows", names) : none;
+		state->other != NULL ? rows_of(sql_relation_name(state->other->relid), names) : none;
+	const char *given = state->result != NULL ? rows_of("incr_rows", names) : none;
 	const char *sql = psprintf("%s WHERE %s EXCEPT ALL (%s UNION ALL (%s EXCEPT ALL %s))",
-							   rows_of(sql_relation_name(search->version->relid), names),
-							   is_not_replaced(search), held, given, held);
-	SavedContext scope = scope_enter(search->version->owner);
+							   rows_of(sql_relation_name(state->version->relid), names),
+							   is_not_replaced(state), held, given, held);
+	SavedContext scope = scope_enter(state->version->owner);
 	int64 count = (int64) sql_scan_tree(
-		target_analyze(sql, search->result),
-		search->result != NULL ? SQL_TABLES({"incr_rows", search->result}) : NULL, NULL, NULL);
+		target_analyze(sql, state->result),
+		state->result != NULL ? SQL_TABLES({"incr_rows", state->result}) : NULL, NULL, NULL);
 
 	scope_leave(scope);
 	return count;
@@ -167,25 +167,25 @@ count_rest(const Search *search)
 int64
 only_copy_count(const Model *version, const Model *other)
 {
-	Search search = {as_built(version), as_built(other)->strategy->keeps_rows ? other : NULL};
+	OnlyCopyState state = {as_built(version), as_built(other)->strategy->keeps_rows ? other : NULL};
 	SavedContext scope;
 	int64 count;
 
-	if (!search.version->strategy->keeps_rows)
+	if (!state.version->strategy->keeps_rows)
 		return 0;
-	scope = model_enter(search.version);
+	scope = model_enter(state.version);
 
 	/* The query of a snapshot gives no version again. */
-	if (!search.version->strategy->keeps_versions)
+	if (!state.version->strategy->keeps_versions)
 	{
-		ErrorData *error = try_in_subxact(compute_result, &search);
+		ErrorData *error = try_in_subxact(compute_result, &state);
 
 		if (error != NULL && failure_is_contention(error))
 			ReThrowError(error);
 	}
-	count = count_rest(&search);
-	if (search.result != NULL)
-		rows_free(search.result);
+	count = count_rest(&state);
+	if (state.result != NULL)
+		rows_free(state.result);
 	scope_leave(scope);
 	return count;
 }

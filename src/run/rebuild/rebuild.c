@@ -2,8 +2,8 @@
  * rebuild.c
  *	  Building a model's next version beside the live one, and switching to it.
  *
- * The next version is a model in its own right, with its own ledger and triggers.  So it is built
- * in batches, catches up with changes, and is taken up again by whichever run comes next.
+ * The next version is a model in its own right, with its own batch state and triggers.  So it is
+ *built in batches, catches up with changes, and is taken up again by whichever run comes next.
  */
 #include "postgres.h"
 
@@ -18,16 +18,20 @@
 #include "run/maintenance/analyze_cluster.h"
 #include "run/maintenance/cold_storage.h"
 #include "run/rebuild/alter.h"
+#include "run/rebuild/rebuild.h"
 #include "run/rebuild/rollback.h"
+#include "run/result.h"
+#include "run/step.h"
+#include "run/version.h"
 #include "util/scope.h"
-#include "write/method/replace.h"
+#include "write/max_delete.h"
 #include "write/switch_rows.h"
 
 #define CATCH_UP_ROUNDS 3
 #define SNAPSHOT_PATIENCE_MS 1000
-#define REHEARSAL_LOCK_TIMEOUT "1s"
+#define DRY_RUN_LOCK_TIMEOUT "1s"
 
-typedef struct Rebuild
+typedef struct RebuildState
 {
 	ChangeMethod method;
 	Model *live;
@@ -36,7 +40,7 @@ typedef struct Rebuild
 	SwitchMethod switch_method;
 	bool has_older_snapshots;
 	bool can_catch_up;
-} Rebuild;
+} RebuildState;
 
 /* A version of the run's model, in the run's memory; NULL if there is none. */
 static Model *
@@ -55,7 +59,7 @@ keep_version(const RunState *run, VersionState standing)
 }
 
 static SwitchMethod
-exchange_method(const Rebuild *rebuild, const Model *next)
+exchange_method(const RebuildState *rebuild, const Model *next)
 {
 	return next->options.keep_previous.text == NULL && switch_can_keep_table(rebuild->live, next)
 			   ? SWITCH_PARTITIONS
@@ -63,23 +67,23 @@ exchange_method(const Rebuild *rebuild, const Model *next)
 }
 
 static void
-rehearse_switch(void *arg)
+dry_run_switch(void *arg)
 {
-	Rebuild *rebuild = arg;
+	RebuildState *rebuild = arg;
 	Model live = *rebuild->live;
 	Model next = *rebuild->next;
 
 	(void) scope_enter_settings();
-	scope_set("lock_timeout", REHEARSAL_LOCK_TIMEOUT);
+	scope_set("lock_timeout", DRY_RUN_LOCK_TIMEOUT);
 	scope_set("client_min_messages", "error");
 	switch_versions(&live, &next, exchange_method(rebuild, &next));
 }
 
 /* Switch to the empty version and undo that, to know at once what cannot be carried over. */
 static void
-rehearse(Rebuild *rebuild)
+check_switch(RebuildState *rebuild)
 {
-	ErrorData *error = dry_run_in_subxact(rehearse_switch, rebuild);
+	ErrorData *error = dry_run_in_subxact(dry_run_switch, rebuild);
 
 	/* A long reader is no reason not to start. */
 	if (error != NULL && !failure_is_contention(error))
@@ -88,14 +92,14 @@ rehearse(Rebuild *rebuild)
 
 /* The version that an earlier run began, if it is still the one that is wanted; otherwise NULL. */
 static Model *
-resume(RunState *run, Rebuild *rebuild)
+resume(RunState *run, RebuildState *rebuild)
 {
 	Model *next = model_by_identity(rebuild->live->identity, STANDING_NEXT);
 
 	if (next == NULL)
 		return NULL;
 
-	/* A history is built in one step, and leave to discard one is for a single call. */
+	/* A history is built in one step, and permission to discard one is for a single call. */
 	if (next->owner == rebuild->live->owner && !next->strategy->keeps_rows &&
 		(rebuild->method == METHOD_REBUILD ||
 		 (rebuild->method < METHOD_RECREATE && !change_holds_history(rebuild->live))))
@@ -114,7 +118,7 @@ resume(RunState *run, Rebuild *rebuild)
 static void
 begin_version(RunState *run, void *arg)
 {
-	Rebuild *rebuild = arg;
+	RebuildState *rebuild = arg;
 	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 	Model *next = resume(run, rebuild);
 	CompiledModel *next_compiled;
@@ -122,7 +126,7 @@ begin_version(RunState *run, void *arg)
 	analyze_cluster_begin(run);
 	rebuild->why =
 		MemoryContextStrdup(run->context, rebuild->method >= METHOD_RECREATE
-											  ? change_summary(change_assess(compiled, &run->spec))
+											  ? change_summary(change_assess(compiled, run->spec))
 											  : "an earlier run began it");
 	rebuild->can_catch_up =
 		!run->model->strategy->keeps_rows && tracking_assess(compiled)->blind_spots == NIL;
@@ -133,9 +137,9 @@ begin_version(RunState *run, void *arg)
 			batch_state_set_status(run->model->id, NULL, RANGE_ALL, BATCH_INVALIDATED);
 		rebuild->next = next = version_create(compiled, NIL);
 		next_compiled = model_compile(next, &run->macro_values);
-		change_record(next_compiled, change_assess(next_compiled, NULL), &run->spec, NIL);
+		change_record(next_compiled, change_assess(next_compiled, NULL), run->spec, NIL);
 		if (rebuild->method == METHOD_REBUILD)
-			rehearse(rebuild);
+			check_switch(rebuild);
 	}
 	rebuild->next = next != NULL ? keep_version(run, STANDING_NEXT) : NULL;
 }
@@ -151,13 +155,13 @@ warm_rows(const Model *version)
 static void
 prepare_switch(RunState *run, void *arg)
 {
-	Rebuild *rebuild = arg;
+	RebuildState *rebuild = arg;
 	const Model *next = rebuild->next;
-	RemovalLimit limit = {warm_rows(rebuild->live), 0};
+	DeleteLimit limit = {warm_rows(rebuild->live), 0};
 
 	step_hold_version(next);
 	if (strategy_is_mirror_table(next->strategy) && rebuild->method != METHOD_RECREATE)
-		replace_check_removal(next, limit, limit.table_rows - warm_rows(next));
+		max_delete_check(next, limit, limit.table_rows - warm_rows(next));
 	copy_indexes_and_constraints(model_compile(rebuild->live, &run->macro_values), next->relid);
 
 	if (rebuild->has_older_snapshots && switch_rows_possible(rebuild->live, next))
@@ -180,7 +184,7 @@ prepare_switch(RunState *run, void *arg)
 static void
 switch_over(RunState *run, void *arg)
 {
-	const Rebuild *rebuild = arg;
+	const RebuildState *rebuild = arg;
 	Model *live = model_by_id(rebuild->live->id);
 	Model next = *rebuild->next;
 
@@ -196,9 +200,10 @@ switch_over(RunState *run, void *arg)
 	built_definition_touch(&next);
 }
 
-/* The mark and the notes are the model's own, so it keeps its id; only the tables trade places. */
+/* The high-water mark and the change log are the model's own, so it keeps its id; only the tables
+ * trade places. */
 static void
-relayout(RunState *run, void *arg)
+repartition(RunState *run, void *arg)
 {
 	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 	const DefinitionChange *change = change_assess(compiled, NULL);
@@ -220,7 +225,7 @@ relayout(RunState *run, void *arg)
 	(void) configuration_apply(compiled, NULL);
 	change = change_assess(compiled, NULL);
 	alter_rows(compiled, change);
-	change_record(compiled, change, &run->spec, NIL);
+	change_record(compiled, change, run->spec, NIL);
 }
 
 static void
@@ -240,7 +245,7 @@ has_failed(RunState *run)
 }
 
 static bool
-take_step(RunState *run, StepFunction function, Rebuild *rebuild)
+take_step(RunState *run, StepFunction function, RebuildState *rebuild)
 {
 	ErrorData *error = step_retry(run, function, rebuild, sizeof(*rebuild));
 
@@ -249,31 +254,45 @@ take_step(RunState *run, StepFunction function, Rebuild *rebuild)
 	return error == NULL;
 }
 
+/* A new version gets all rows, also if the request that met the change was for a range. */
+static RunSpec
+spec_for_next_version(const RunSpec *asked, bool full_refresh)
+{
+	return (RunSpec){.catches_up = true,
+					 .full_refresh = full_refresh,
+					 .consumes_changes = true,
+					 .moves_watermark = true,
+					 .may_remove_rows = asked->may_remove_rows,
+					 .as_of = asked->as_of,
+					 .start = asked->start,
+					 .end = asked->end,
+					 .typed_start = "",
+					 .typed_end = ""};
+}
+
 /* Returns whether it is complete. */
 static bool
-fill_version(RunState *run, const Rebuild *rebuild)
+fill_version(RunState *run, const RebuildState *rebuild)
 {
-	RunSpec asked = run->spec;
+	const RunSpec *asked = run->spec;
+	RunSpec first = spec_for_next_version(
+		asked, asked->full_refresh && rebuild->next->strategy->planner == PLANNER_BATCHES);
+	RunSpec later = spec_for_next_version(asked, false);
 
 	run->model = rebuild->next;
-	run->spec.command = COMMAND_RUN;
-
-	/* The version replaces all rows, whatever range the backfill that met the change asked for. */
-	run->spec.typed_start = run->spec.typed_end = "";
-	run->spec.full_refresh = asked.full_refresh && run->model->strategy->planner == PLANNER_BATCHES;
 	for (int round = 0; round <= CATCH_UP_ROUNDS; round++)
 	{
-		VersionRun pass = {.is_fresh = true};
+		VersionRun version = {.is_fresh = true};
 
-		version_run(run, &pass);
-		run->spec.full_refresh = false;
-		if (pass.plan == NULL && !has_failed(run))
+		run->spec = round == 0 ? &first : &later;
+		version_run(run, &version);
+		if (version.plan == NULL && !has_failed(run))
 			result_stop(run,
 						&(ErrorData){.sqlerrcode = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 									 .message = "the query's columns changed during the rebuild",
 									 .hint = "Run the model again."});
-		if (pass.plan == NULL || has_failed(run) || run->deferred > 0 || pass.plan->count == 0 ||
-			!rebuild->can_catch_up)
+		if (version.plan == NULL || has_failed(run) || run->deferred > 0 ||
+			version.plan->count == 0 || !rebuild->can_catch_up)
 			break;
 	}
 	run->model = rebuild->live;
@@ -288,7 +307,7 @@ look_for_snapshots(void *are_left)
 }
 
 static bool
-build_and_switch(RunState *run, Rebuild *rebuild)
+build_and_switch(RunState *run, RebuildState *rebuild)
 {
 	if (!cold_storage_step_fill_version(run, rebuild->next))
 		return false;
@@ -304,10 +323,10 @@ build_and_switch(RunState *run, Rebuild *rebuild)
 void
 rebuild_run(RunState *run, ChangeMethod method)
 {
-	Rebuild rebuild = {.method = method, .live = run->model};
+	RebuildState rebuild = {.method = method, .live = run->model};
 	bool switched;
 
-	/* A new version starts from nothing, whatever the live one's mark is. */
+	/* A new version starts from nothing, whatever the live one's high-water mark is. */
 	if (method == METHOD_RECREATE || method == METHOD_REBUILD)
 		run->macro_values = (MacroValues){.run_started_at = run->macro_values.run_started_at,
 										  .vars = run->macro_values.vars,
@@ -315,7 +334,7 @@ rebuild_run(RunState *run, ChangeMethod method)
 	if (!take_step(run, begin_version, &rebuild))
 		return;
 	if (method == METHOD_REPARTITION)
-		switched = take_step(run, relayout, &rebuild);
+		switched = take_step(run, repartition, &rebuild);
 	else
 		switched = rebuild.next != NULL && build_and_switch(run, &rebuild);
 	if (!switched)

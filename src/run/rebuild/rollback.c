@@ -23,29 +23,29 @@
 
 #define RETIRING_LOCK_TIMEOUT "2s"
 
-typedef struct Review
+typedef struct VersionCheckContext
 {
 	const Model *version;
 	const MacroValues *macro_values;
 	bool wanted;
-} Review;
+} VersionCheckContext;
 
 static void
-review_version(void *arg)
+check_version(void *arg)
 {
-	Review *review = arg;
+	VersionCheckContext *context = arg;
 	const DefinitionChange *change =
-		change_assess(model_compile(review->version, review->macro_values), NULL);
+		change_assess(model_compile(context->version, context->macro_values), NULL);
 
-	review->wanted = change->differences == NIL && change->ignored == NIL;
+	context->wanted = change->differences == NIL && change->ignored == NIL;
 }
 
 bool
 old_versions_still_wanted(const Model *next, const MacroValues *macro_values)
 {
-	Review review = {next, macro_values, false};
+	VersionCheckContext context = {next, macro_values, false};
 
-	return try_in_subxact(review_version, &review) == NULL && review.wanted;
+	return try_in_subxact(check_version, &context) == NULL && context.wanted;
 }
 
 void

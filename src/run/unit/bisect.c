@@ -4,16 +4,18 @@
  */
 #include "postgres.h"
 
-#include "catalog/lock.h"
 #include "catalog/state/stale_keys.h"
-#include "run/run.h"
+#include "run/result.h"
+#include "run/step.h"
+#include "run/unit/bisect.h"
+#include "run/unit/unit.h"
 #include "slice/keys.h"
 #include "util/scope.h"
 
 /* Past this many failed queries in a run, a set that fails is not split further. */
 #define MAX_FAILED_ATTEMPTS 500
 
-typedef struct Isolation
+typedef struct BisectState
 {
 	RunState *run;
 	const Unit *unit;
@@ -23,7 +25,7 @@ typedef struct Isolation
 	RowCounts counts;
 	int64 done;
 	List *failures;
-} Isolation;
+} BisectState;
 
 typedef struct KeyFailure
 {
@@ -35,13 +37,11 @@ typedef struct KeyFailure
 static void
 write_keys(void *arg)
 {
-	Isolation *isolation = arg;
-	Slice slice = {.keys = isolation->keys, .key_columns = isolation->compiled->slice};
-	Rows *rows = compiled_compute(isolation->compiled, slice);
+	BisectState *state = arg;
+	Slice slice = {.keys = state->keys, .key_columns = state->compiled->slice};
 
-	unit_write_part(isolation->run, isolation->compiled, slice, rows, &isolation->counts);
-	isolation->done += rows_count(isolation->keys);
-	rows_free(rows);
+	unit_write_part(state->run, state->compiled, slice, &state->counts);
+	state->done += rows_count(state->keys);
 }
 
 static void
@@ -54,7 +54,7 @@ show_first_key(TupleTableSlot *key, void *arg)
 }
 
 static void
-give_up(Isolation *isolation, const Rows *keys, const ErrorData *error)
+give_up(BisectState *state, const Rows *keys, const ErrorData *error)
 {
 	StringInfo label = makeStringInfo();
 	MemoryContext context;
@@ -63,27 +63,27 @@ give_up(Isolation *isolation, const Rows *keys, const ErrorData *error)
 	rows_scan(keys, show_first_key, label);
 	if (rows_count(keys) > 1)
 		appendStringInfo(label, " and " INT64_FORMAT " more", rows_count(keys) - 1);
-	stale_keys_add(isolation->run->model->id, keys_pack(keys), (int32) rows_count(keys),
-				   compiled_slice_is_inferred(isolation->compiled),
+	stale_keys_add(state->run->model->id, keys_pack(keys), (int32) rows_count(keys),
+				   compiled_slice_is_inferred(state->compiled),
 				   psprintf("%s: %s", label->data, failure_text(error)));
 
-	context = MemoryContextSwitchTo(isolation->run->context);
+	context = MemoryContextSwitchTo(state->run->context);
 	failure = palloc0(sizeof(KeyFailure));
 	failure->label = pstrdup(label->data);
 	failure->keys = rows_count(keys);
 	failure->error.sqlerrcode = error->sqlerrcode;
 	failure->error.message = failure_text(error);
 	failure->error.hint = error->hint != NULL ? pstrdup(error->hint) : NULL;
-	isolation->failures = lappend(isolation->failures, failure);
+	state->failures = lappend(state->failures, failure);
 	MemoryContextSwitchTo(context);
 }
 
 static void
-split_failed_set(Isolation *isolation, const Rows *keys, const ErrorData *error)
+split_failed_set(BisectState *state, const Rows *keys, const ErrorData *error)
 {
-	if (rows_count(keys) == 1 || isolation->run->failed_attempts++ > MAX_FAILED_ATTEMPTS)
+	if (rows_count(keys) == 1 || state->run->failed_attempts++ > MAX_FAILED_ATTEMPTS)
 	{
-		give_up(isolation, keys, error);
+		give_up(state, keys, error);
 		return;
 	}
 	for (int second = 0; second <= 1; second++)
@@ -91,39 +91,36 @@ split_failed_set(Isolation *isolation, const Rows *keys, const ErrorData *error)
 		Rows *half = keys_half(keys, second);
 		ErrorData *half_error;
 
-		isolation->keys = half;
-		half_error = try_in_subxact(write_keys, isolation);
+		state->keys = half;
+		half_error = try_in_subxact(write_keys, state);
 		if (half_error != NULL && failure_is_general(half_error))
 			ReThrowError(half_error);
 		if (half_error != NULL)
-			split_failed_set(isolation, half, half_error);
+			split_failed_set(state, half, half_error);
 		rows_free(half);
 	}
 }
 
 static void
-isolate_set(RunState *run, void *arg)
+bisect_set(RunState *run, void *arg)
 {
-	Isolation *isolation = arg;
-	int32 id = run->model->id;
+	BisectState *state = arg;
 	Slice slice;
 
-	isolation->compiled = model_compile(run->model, &run->macro_values);
-	slice = plan_slice(isolation->compiled, isolation->unit);
-	split_failed_set(isolation, slice.keys, isolation->error);
+	state->compiled = model_compile(run->model, &run->macro_values);
+	slice = plan_slice(state->compiled, state->unit);
+	split_failed_set(state, slice.keys, state->error);
 	rows_free(unconstify(Rows *, slice.keys));
 
-	lock_write(id);
-	stale_keys_remove(id, isolation->unit->key_set);
-	batch_state_adjust_row_count(id, isolation->counts.inserted - isolation->counts.deleted);
-	unit_log(run, isolation->unit->batches, isolation->counts);
+	unit_record_keys(run, state->unit, state->counts);
+	unit_log(run, state->unit->batches, state->counts);
 }
 
 void
 bisect_keys(RunState *run, const Unit *unit, const ErrorData *error)
 {
-	Isolation isolation = {.run = run, .unit = unit, .error = error};
-	ErrorData *general = step_as_owner(run, isolate_set, &isolation);
+	BisectState state = {.run = run, .unit = unit, .error = error};
+	ErrorData *general = step_as_owner(run, bisect_set, &state);
 	ListCell *cell;
 
 	if (general != NULL)
@@ -131,8 +128,8 @@ bisect_keys(RunState *run, const Unit *unit, const ErrorData *error)
 		result_stop(run, general);
 		return;
 	}
-	result_add(run, unit->batches, isolation.done, isolation.counts);
-	foreach (cell, isolation.failures)
+	result_add(run, unit->batches, state.done, state.counts);
+	foreach (cell, state.failures)
 	{
 		const KeyFailure *failure = lfirst(cell);
 
@@ -140,7 +137,7 @@ bisect_keys(RunState *run, const Unit *unit, const ErrorData *error)
 	}
 }
 
-/* From here on it is the stale keys, and not the ledger, that say what is left to do. */
+/* From here on it is the stale keys, and not the batch state, that say what is left to do. */
 static void
 list_every_key(RunState *run, void *arg)
 {

@@ -1,6 +1,6 @@
 /*
  * late_rows.c
- *	  Writing the rows below a history's mark that reading from there did not give.
+ *	  Writing the rows below a history's high-water mark that reading from there did not give.
  */
 #include "postgres.h"
 
@@ -9,11 +9,11 @@
 #include "run/worker/small_run.h"
 #include "util/scope.h"
 
-typedef struct SearchContext
+typedef struct MissedRowsContext
 {
 	HistoryUnit *unit;
 	MissedSearch search;
-} SearchContext;
+} MissedRowsContext;
 
 static void
 write_late_rows(HistoryUnit *unit, Rows *rows, Groups *groups)
@@ -32,7 +32,7 @@ write_late_rows(HistoryUnit *unit, Rows *rows, Groups *groups)
 static void
 search_and_write(void *arg)
 {
-	SearchContext *context = arg;
+	MissedRowsContext *context = arg;
 	MissedSearch *search = &context->search;
 
 	search->groups = watermark_unit_groups(context->unit);
@@ -44,7 +44,7 @@ search_and_write(void *arg)
 static void
 try_search(HistoryUnit *unit, MissedSearch search)
 {
-	ErrorData *error = try_in_subxact(search_and_write, &(SearchContext){unit, search});
+	ErrorData *error = try_in_subxact(search_and_write, &(MissedRowsContext){unit, search});
 
 	if (error == NULL)
 		return;
@@ -59,7 +59,7 @@ try_search(HistoryUnit *unit, MissedSearch search)
 
 /* A table that lacks no row of its query has not lost one that a later search could bring back. */
 static void
-note_complete(HistoryUnit *unit, const MissedSearch *search)
+mark_complete(HistoryUnit *unit, const MissedSearch *search)
 {
 	if (unit->state.complete_at == 0 || unit->state.complete_at < search->redefined_at)
 		unit->state.complete_at = GetCurrentTimestamp();
@@ -101,7 +101,7 @@ watermark_unit_late_rows(HistoryUnit *unit)
 			late_keys->driver_has_gap || late_keys->driver_is_untracked || state->held != NULL;
 		try_search(unit, search);
 		if (!unit->held->any)
-			note_complete(unit, &search);
+			mark_complete(unit, &search);
 		return;
 	}
 	if (has_admitted)

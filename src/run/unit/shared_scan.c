@@ -12,11 +12,13 @@
 #include "utils/memutils.h"
 
 #include "instrument/instrument.h"
-#include "run/run.h"
+#include "run/step.h"
+#include "run/unit/shared_scan.h"
+#include "run/unit/unit.h"
 #include "util/compat.h"
 #include "util/sort.h"
 
-typedef struct Spool
+typedef struct SharedScan
 {
 	MemoryContext context;
 	const Unit *units;
@@ -33,7 +35,7 @@ typedef struct Spool
 	const Unit **by_time; /* the units that are batches */
 	int batch_count;
 	Sorter *sorter;
-} Spool;
+} SharedScan;
 
 static int
 compare_starts(const void *a, const void *b)
@@ -56,17 +58,17 @@ compare_time_to_unit(const void *time, const void *unit)
 static void
 sort_row(TupleTableSlot *row, void *arg)
 {
-	Spool *spool = arg;
-	TupleTableSlot *input = spool->sorter->input;
-	int width = spool->desc->natts - 1;
-	TimePoint time = compiled_time_of(spool->compiled, row);
+	SharedScan *scan = arg;
+	TupleTableSlot *input = scan->sorter->input;
+	int width = scan->desc->natts - 1;
+	TimePoint time = compiled_time_of(scan->compiled, row);
 	const Unit **unit =
-		bsearch(&time, spool->by_time, spool->batch_count, sizeof(Unit *), compare_time_to_unit);
+		bsearch(&time, scan->by_time, scan->batch_count, sizeof(Unit *), compare_time_to_unit);
 
 	if (unit == NULL)
 		return;
-	sorter_fill(spool->sorter, row, NIL);
-	input->tts_values[width] = Int32GetDatum((int32) (*unit - spool->units));
+	sorter_fill(scan->sorter, row, NIL);
+	input->tts_values[width] = Int32GetDatum((int32) (*unit - scan->units));
 	input->tts_isnull[width] = false;
 
 	/* A pointer into the source's toast table would not last past this step. */
@@ -74,128 +76,128 @@ sort_row(TupleTableSlot *row, void *arg)
 	{
 		struct varlena *value = (struct varlena *) DatumGetPointer(input->tts_values[i]);
 
-		if (TupleDescAttr(spool->desc, i)->attlen == -1 && !input->tts_isnull[i] &&
+		if (TupleDescAttr(scan->desc, i)->attlen == -1 && !input->tts_isnull[i] &&
 			VARATT_IS_EXTERNAL(value))
 			input->tts_values[i] = PointerGetDatum(detoast_external_attr(value));
 	}
-	sorter_put(spool->sorter);
+	sorter_put(scan->sorter);
 }
 
 static void
-describe(Spool *spool, TupleDesc columns)
+describe(SharedScan *scan, TupleDesc columns)
 {
-	MemoryContext context = MemoryContextSwitchTo(spool->context);
+	MemoryContext context = MemoryContextSwitchTo(scan->context);
 
-	spool->columns = CreateTupleDescCopy(columns);
-	spool->desc = CreateTemplateTupleDesc(columns->natts + 1);
+	scan->columns = CreateTupleDescCopy(columns);
+	scan->desc = CreateTemplateTupleDesc(columns->natts + 1);
 	for (int i = 1; i <= columns->natts; i++)
-		TupleDescCopyEntry(spool->desc, (AttrNumber) i, columns, (AttrNumber) i);
-	TupleDescInitEntry(spool->desc, (AttrNumber) spool->desc->natts, "unit", INT4OID, -1, 0);
-	spool->next = MakeSingleTupleTableSlot(spool->desc, &TTSOpsMinimalTuple);
+		TupleDescCopyEntry(scan->desc, (AttrNumber) i, columns, (AttrNumber) i);
+	TupleDescInitEntry(scan->desc, (AttrNumber) scan->desc->natts, "unit", INT4OID, -1, 0);
+	scan->next = MakeSingleTupleTableSlot(scan->desc, &TTSOpsMinimalTuple);
 	MemoryContextSwitchTo(context);
 }
 
 static void
 fill(RunState *run, void *arg)
 {
-	Spool *spool = arg;
+	SharedScan *scan = arg;
 	RangeSet *ranges = rangeset_create();
 	Slice slice = {0};
 	TupleTableSlot *row;
 
-	tuplestore_clear(spool->store);
-	spool->compiled = model_compile(run->model, &run->macro_values);
-	describe(spool, spool->compiled->query->columns);
-	spool->time_column = spool->compiled->time.column;
-	spool->time_type = spool->compiled->time_type;
-	for (int i = 0; i < spool->batch_count; i++)
-		rangeset_add(ranges, spool->by_time[i]->range);
+	tuplestore_clear(scan->store);
+	scan->compiled = model_compile(run->model, &run->macro_values);
+	describe(scan, scan->compiled->query->columns);
+	scan->time_column = scan->compiled->time.column;
+	scan->time_type = scan->compiled->time_type;
+	for (int i = 0; i < scan->batch_count; i++)
+		rangeset_add(ranges, scan->by_time[i]->range);
 	slice.ranges = rangeset_coarsen(ranges, RANGES_IN_A_QUERY);
 
-	spool->sorter = sorter_create(spool->desc, list_make1_int(spool->desc->natts));
-	sql_scan_tree(compiled_restrict(spool->compiled, slice), NULL, sort_row, spool);
-	while ((row = sorter_next(spool->sorter)) != NULL)
-		tuplestore_puttupleslot(spool->store, row);
-	sorter_free(spool->sorter);
-	tracking_record_state(spool->compiled);
+	scan->sorter = sorter_create(scan->desc, list_make1_int(scan->desc->natts));
+	sql_scan_tree(compiled_restrict(scan->compiled, slice), NULL, sort_row, scan);
+	while ((row = sorter_next(scan->sorter)) != NULL)
+		tuplestore_puttupleslot(scan->store, row);
+	sorter_free(scan->sorter);
+	tracking_record_state(scan->compiled);
 }
 
 /* Rows of earlier units are passed over: those units failed before they had taken them all. */
 static Rows *
 fetch(const Unit *unit, void *arg)
 {
-	Spool *spool = arg;
-	int width = spool->desc->natts - 1;
-	TupleDesc columns = spool->columns;
+	SharedScan *scan = arg;
+	int width = scan->desc->natts - 1;
+	TupleDesc columns = scan->columns;
 	Rows *rows;
 
 	/* Its step is being tried again, and the file has moved on. */
-	if (spool->served == unit)
+	if (scan->served == unit)
 		return NULL;
-	spool->served = unit;
+	scan->served = unit;
 
 	rows = rows_create(columns);
-	for (;; ExecClearTuple(spool->next))
+	for (;; ExecClearTuple(scan->next))
 	{
-		MemoryContext context = MemoryContextSwitchTo(spool->context);
-		bool more = !TupIsNull(spool->next) ||
-					tuplestore_gettupleslot(spool->store, true, true, spool->next);
+		MemoryContext context = MemoryContextSwitchTo(scan->context);
+		bool more =
+			!TupIsNull(scan->next) || tuplestore_gettupleslot(scan->store, true, true, scan->next);
 		int32 number;
 
 		MemoryContextSwitchTo(context);
 		CHECK_FOR_INTERRUPTS();
 		if (!more)
 			return rows;
-		slot_getallattrs(spool->next);
-		number = DatumGetInt32(spool->next->tts_values[width]);
-		if (number > unit - spool->units)
+		slot_getallattrs(scan->next);
+		number = DatumGetInt32(scan->next->tts_values[width]);
+		if (number > unit - scan->units)
 			return rows;
-		if (number < unit - spool->units)
+		if (number < unit - scan->units)
 			continue;
-		instrument_note_time(spool->next, spool->time_column, spool->time_type);
-		tuplestore_putvalues(rows->store, columns, spool->next->tts_values,
-							 spool->next->tts_isnull);
+		instrument_note_time(scan->next, scan->time_column, scan->time_type);
+		tuplestore_putvalues(rows->store, columns, scan->next->tts_values, scan->next->tts_isnull);
 	}
 }
 
 /* False if the query failed, on rows of some batch. */
 static bool
-run_from_spool(RunState *run, const Unit *units, int count)
+run_from_one_scan(RunState *run, const Unit *units, int count)
 {
-	Spool spool = {.units = units};
+	SharedScan scan = {.units = units};
 	MemoryContext context;
 	ErrorData *error = NULL;
-	bool spooled;
+	bool is_shared;
 	bool done;
 
-	spool.context = AllocSetContextCreate(run->context, "incrmodel spool", ALLOCSET_DEFAULT_SIZES);
-	context = MemoryContextSwitchTo(spool.context);
-	spool.store = tuplestore_begin_heap(false, run->host->commits, work_mem);
-	spool.by_time = palloc(count * sizeof(Unit *));
+	scan.context =
+		AllocSetContextCreate(run->context, "incrmodel shared scan", ALLOCSET_DEFAULT_SIZES);
+	context = MemoryContextSwitchTo(scan.context);
+	scan.store = tuplestore_begin_heap(false, run->host->commits, work_mem);
+	scan.by_time = palloc(count * sizeof(Unit *));
 	for (int i = 0; i < count; i++)
 	{
 		if (units[i].kind == UNIT_BATCH)
-			spool.by_time[spool.batch_count++] = &units[i];
+			scan.by_time[scan.batch_count++] = &units[i];
 	}
-	qsort(spool.by_time, spool.batch_count, sizeof(Unit *), compare_starts);
+	qsort(scan.by_time, scan.batch_count, sizeof(Unit *), compare_starts);
 
-	spooled = spool.batch_count > 1;
-	if (spooled)
-		error = step_retry(run, fill, &spool, sizeof(spool));
+	is_shared = scan.batch_count > 1;
+	if (is_shared)
+		error = step_retry(run, fill, &scan, sizeof(scan));
 	for (int i = 0; error == NULL && i < count; i++)
-		unit_run(run, &units[i], spooled ? fetch : NULL, &spool);
+		unit_run(run, &units[i], is_shared ? fetch : NULL, &scan);
 	done = error == NULL || unit_failure_stops_run(run, error);
 
-	tuplestore_end(spool.store);
+	tuplestore_end(scan.store);
 	MemoryContextSwitchTo(context);
-	MemoryContextDelete(spool.context);
+	MemoryContextDelete(scan.context);
 	return done;
 }
 
 void
 shared_scan_run_units(RunState *run, const Unit *units, int count)
 {
-	if (run->counters->stopped || run_from_spool(run, units, count))
+	if (run->counters->stopped || run_from_one_scan(run, units, count))
 		return;
 	shared_scan_run_units(run, units, count / 2);
 	shared_scan_run_units(run, units + count / 2, count - count / 2);

@@ -1,6 +1,9 @@
 /*
  * unit.c
- *	  One unit of a run: compute a slice, write it, and record it, in one step.
+ *	  One unit of a run: compute, test, write and record, in one step.
+ *
+ * A mirror's unit computes a slice; a history's reads its new rows, in watermark.c.  All rows then
+ * go through unit_write, which runs the data tests around the model's write routine.
  *
  * The query is analyzed again in each step.  That takes its locks, which a commit gave up.
  */
@@ -9,59 +12,94 @@
 #include "catalog/lock.h"
 #include "catalog/state/stale_keys.h"
 #include "plan/batch_scan.h"
-#include "relation/distribute.h"
 #include "run/datatest/new_rows.h"
-#include "run/run.h"
+#include "run/result.h"
+#include "run/step.h"
+#include "run/unit/bisect.h"
+#include "run/unit/unit.h"
 #include "run/unit/watermark.h"
 #include "util/scope.h"
 #include "util/strings.h"
-#include "write/method/citus.h"
-#include "write/method/replace.h"
 
-typedef struct Job
+typedef struct UnitState
 {
 	const Unit *unit;
 	RowSupplier fetch;
 	void *fetch_arg;
 	TimestampTz started;
+	int64 batches; /* what it adds to the run's count */
 	RowCounts counts;
+	const char *message; /* for the run's result; or NULL */
 	const ErrorData *error;
-	char *label;
-} Job;
+	char *label; /* names the batch that failed; or NULL */
+} UnitState;
 
-/* The tally gets a step's counts only when that has ended. */
-static RemovalLimit
-removal_limit(RunState *run, RowCounts in_step)
+static void
+record_batch_counts(const CompiledModel *compiled, HTAB *counts)
+{
+	HASH_SEQ_STATUS status;
+	const BatchRowCount *count;
+
+	lock_write(compiled->model->id);
+	hash_seq_init(&status, counts);
+	while ((count = hash_seq_search(&status)) != NULL)
+		batch_state_adjust_batch(compiled->model->id, compiled->calendar, count->batch.start,
+								 count->change);
+	hash_destroy(counts);
+}
+
+RowCounts
+unit_write(RunState *run, const Unit *unit, const CompiledModel *compiled, WriteContext *context)
+{
+	TestRun *tests = datatest_begin(run, unit, compiled, context);
+	RowCounts counts = write_routine(compiled->model)->write(compiled, context);
+
+	if (context->batch_counts != NULL)
+		record_batch_counts(compiled, context->batch_counts);
+	datatest_end(tests, counts);
+	tracking_record_state(compiled);
+	return counts;
+}
+
+/* Compute a mirror's slice, unless the context has its rows, and write it.  Adds to counts. */
+static void
+compute_and_write(RunState *run, const Unit *unit, const CompiledModel *compiled,
+				  WriteContext *context, RowCounts *counts)
 {
 	RowCounts so_far = result_read(run->counters).rows;
 
-	row_counts_add(&so_far, in_step);
-	return (RemovalLimit){run->counters->table_rows, so_far.deleted - so_far.inserted};
-}
+	/* The run's result gets the counts of a step only when that has ended. */
+	row_counts_add(&so_far, *counts);
+	context->limit = (DeleteLimit){run->counters->table_rows, so_far.deleted - so_far.inserted};
+	context->may_create_temp = run->may_create_temp;
 
-static void
-write_slice(RunState *run, const Unit *unit, const CompiledModel *compiled, Slice slice,
-			const Rows *rows, RowCounts *counts)
-{
-	RowCounts written =
-		datatest_write_mirror(run, unit, compiled, slice, rows, removal_limit(run, *counts));
-
-	tracking_record_state(compiled);
-	row_counts_add(counts, written);
+	if (context->rows == NULL && !write_routine(compiled->model)->runs_query)
+		context->rows = context->is_empty ? rows_create(compiled->query->columns)
+										  : result_compute(compiled, context->slice);
+	row_counts_add(counts, unit_write(run, unit, compiled, context));
+	if (context->rows != NULL)
+		rows_free(unconstify(Rows *, context->rows));
 }
 
 void
-unit_write_part(RunState *run, const CompiledModel *compiled, Slice slice, const Rows *rows,
-				RowCounts *counts)
+unit_write_part(RunState *run, const CompiledModel *compiled, Slice slice, RowCounts *counts)
 {
-	write_slice(run, NULL, compiled, slice, rows, counts);
+	compute_and_write(run, NULL, compiled, &(WriteContext){.slice = slice}, counts);
+}
+
+void
+unit_record_keys(const RunState *run, const Unit *unit, RowCounts counts)
+{
+	lock_write(run->model->id);
+	stale_keys_remove(run->model->id, unit->key_set);
+	batch_state_adjust_row_count(run->model->id, counts.inserted - counts.deleted);
 }
 
 void
 unit_record(const RunState *run, const CompiledModel *compiled, BatchState entry)
 {
 	const char *zone = run->model->options.timezone;
-	ZonedTime as_of = run->spec.as_of;
+	ZonedTime as_of = run->spec->as_of;
 
 	/* An as_of ahead of the clock must not settle batches whose rows are yet to come. */
 	if (as_of.instant > run->host->request->now)
@@ -89,88 +127,80 @@ unit_log(RunState *run, int64 batches, RowCounts rows)
 }
 
 static BatchState
-entry_for(const Job *job, const CompiledModel *compiled, int64 row_count)
+batch_state_for(const UnitState *state, const CompiledModel *compiled, int64 row_count)
 {
-	BatchState entry = {.range = job->unit->range,
-						.batches = job->unit->batches,
+	BatchState entry = {.range = state->unit->range,
+						.batches = state->unit->kind == UNIT_WHOLE ? 1 : state->unit->batches,
 						.row_count = row_count,
-						.duration = GetCurrentTimestamp() - job->started,
-						.error = job->error != NULL ? failure_text(job->error) : NULL};
+						.duration = GetCurrentTimestamp() - state->started,
+						.error = state->error != NULL ? failure_text(state->error) : NULL};
 
-	return result_batch(compiled, job->unit, job->counts, entry);
-}
-
-/* Returns the number of the slice's rows. */
-static int64
-compute_and_write(RunState *run, Job *job, const CompiledModel *compiled, Slice slice)
-{
-	bool is_empty = job->unit->kind == UNIT_EMPTY || job->unit->kind == UNIT_EXPIRED;
-	Rows *rows = NULL;
-	int64 count;
-
-	if (distribution_wanted(compiled->model))
-	{
-		job->counts = staged_rows_write_slice(compiled, slice, is_empty,
-											  removal_limit(run, job->counts), &count);
-		return count;
-	}
-	if (is_empty)
-		rows = rows_create(compiled->query->columns);
-	else if (job->fetch != NULL)
-		rows = job->fetch(job->unit, job->fetch_arg);
-	if (rows == NULL)
-		rows = result_compute(compiled, slice);
-	write_slice(run, job->unit, compiled, slice, rows, &job->counts);
-	count = rows_count(rows);
-	rows_free(rows);
-	return count;
+	return result_batch(compiled, state->unit, state->counts, entry);
 }
 
 static void
-do_job(RunState *run, void *arg)
+do_slice(RunState *run, UnitState *state)
 {
-	Job *job = arg;
-	const Unit *unit = job->unit;
-	int32 id = run->model->id;
-	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
-	Slice slice = plan_slice(compiled, unit);
-	int64 row_count;
+	const Unit *unit = state->unit;
+	const CompiledModel *compiled = model_compile(run->model, &run->macro_values);
+	WriteContext context = {.slice = plan_slice(compiled, unit),
+							.is_empty = unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED};
 
-	/* Write stamps are renewed on request, and where a column may have only just become one. */
-	if (run->spec.full_refresh || (run->all_or_nothing && unit->reason == REASON_EVERYTHING))
-		compiled->unchecked = NULL;
-	row_count = compute_and_write(run, job, compiled, slice);
-	lock_write(id);
+	/* On request, and after a change of the definition, which may have made a column one of them.
+	 */
+	context.renews_audit_columns =
+		run->spec->full_refresh || (run->all_or_nothing && unit->reason == REASON_EVERYTHING);
+	if (state->fetch != NULL && !context.is_empty && !write_routine(run->model)->runs_query)
+		context.rows = state->fetch(unit, state->fetch_arg);
+	compute_and_write(run, unit, compiled, &context, &state->counts);
+
+	lock_write(run->model->id);
 	if (unit->kind == UNIT_KEYS)
 	{
-		stale_keys_remove(id, unit->key_set);
-		batch_state_adjust_row_count(id, job->counts.inserted - job->counts.deleted);
-		rows_free(unconstify(Rows *, slice.keys));
+		unit_record_keys(run, unit, state->counts);
+		rows_free(unconstify(Rows *, context.slice.keys));
 	}
 	else if (unit->kind == UNIT_EXPIRED)
-		batch_state_erase(id, compiled->calendar, unit->range);
+		batch_state_erase(run->model->id, compiled->calendar, unit->range);
 	else
-		unit_record(run, compiled, entry_for(job, compiled, row_count));
-	unit_log(run, unit->batches, job->counts);
+		unit_record(run, compiled, batch_state_for(state, compiled, context.slice_rows));
+}
+
+static void
+do_unit(RunState *run, void *arg)
+{
+	UnitState *state = arg;
+
+	if (state->unit->kind == UNIT_INCREMENT)
+	{
+		WatermarkUnitResult result = watermark_unit_run(run);
+
+		state->counts = result.counts;
+		state->batches = !result.idle;
+		state->message = result.message;
+	}
+	else
+		do_slice(run, state);
+	unit_log(run, state->batches, state->counts);
 }
 
 static void
 record_failure(RunState *run, void *arg)
 {
-	Job *job = arg;
+	UnitState *state = arg;
 	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
-	TimePoint start = job->unit->range.start;
+	TimePoint start = state->unit->range.start;
 
-	unit_record(run, compiled, entry_for(job, compiled, 0));
+	unit_record(run, compiled, batch_state_for(state, compiled, 0));
 	if (compiled->calendar != NULL)
-		job->label = MemoryContextStrdup(
+		state->label = MemoryContextStrdup(
 			run->context, start == AXIS_END
 							  ? "rows with a NULL or infinite event time"
 							  : psprintf("batch %s", point_to_text(start, compiled->calendar)));
 }
 
 static void
-probe(RunState *run, void *arg)
+check_general_failure(RunState *run, void *arg)
 {
 	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 	ErrorData *error = compiled->calendar != NULL ? batch_scan_general_failure(compiled) : NULL;
@@ -182,8 +212,8 @@ probe(RunState *run, void *arg)
 bool
 unit_failure_stops_run(RunState *run, const ErrorData *error)
 {
-	bool general =
-		failure_is_general(error) || (!run->failure_probed && step_as_owner(run, probe, NULL));
+	bool general = failure_is_general(error) ||
+				   (!run->failure_probed && step_as_owner(run, check_general_failure, NULL));
 
 	run->failure_probed = true;
 	if (general)
@@ -192,58 +222,34 @@ unit_failure_stops_run(RunState *run, const ErrorData *error)
 }
 
 static void
-handle_failure(RunState *run, Job *job)
+handle_failure(RunState *run, UnitState *state)
 {
-	const Unit *unit = job->unit;
-	ErrorData *error;
+	const Unit *unit = state->unit;
+	bool is_history = unit->kind == UNIT_INCREMENT;
+	ErrorData *error = NULL;
 
-	if (unit_failure_stops_run(run, job->error))
+	/* A view has no part that could fail alone. */
+	if (!strategy_has_table(run->model->strategy))
+	{
+		result_stop(run, state->error);
+		return;
+	}
+	if (!is_history && unit_failure_stops_run(run, state->error))
 		return;
 	if (unit->kind == UNIT_KEYS)
 	{
-		bisect_keys(run, unit, job->error);
+		bisect_keys(run, unit, state->error);
 		return;
 	}
 	if (run->model->strategy->planner == PLANNER_KEYS && bisect_whole(run))
 		return;
 
-	error = step_as_owner(run, record_failure, job);
-	result_fail(run, job->label, job->error, 1);
+	/* A history's retry goes on from the high-water mark, so it would not make up for a backfill.
+	 */
+	if (!is_history || run->spec->moves_watermark)
+		error = step_as_owner(run, record_failure, state);
+	result_fail(run, state->label, state->error, 1);
 	result_add(run, unit->batches, 0, (RowCounts){0});
-	if (error != NULL)
-		result_stop(run, error);
-}
-
-static void
-do_advance(RunState *run, void *arg)
-{
-	WatermarkUnitResult *advance = arg;
-
-	*advance = watermark_unit_run(run);
-	unit_log(run, !advance->idle, advance->counts);
-}
-
-static void
-run_new_rows(RunState *run, Job *job)
-{
-	WatermarkUnitResult advance = {0};
-	ErrorData *error = NULL;
-
-	job->error = step_retry(run, do_advance, &advance, sizeof(advance));
-	if (job->error == NULL)
-	{
-		result_add(run, !advance.idle, 0, advance.counts);
-		if (advance.message != NULL)
-			strlcpy(run->counters->result.message,
-					text_clip(advance.message, RESULT_MESSAGE_SIZE - 1), RESULT_MESSAGE_SIZE);
-		return;
-	}
-
-	/* A retry goes on from the mark, so it would not make up for a backfill. */
-	if (run->spec.command != COMMAND_BACKFILL)
-		error = step_as_owner(run, record_failure, job);
-	result_fail(run, NULL, job->error, 1);
-	result_add(run, 1, 0, (RowCounts){0});
 	if (error != NULL)
 		result_stop(run, error);
 }
@@ -251,19 +257,19 @@ run_new_rows(RunState *run, Job *job)
 void
 unit_run(RunState *run, const Unit *unit, RowSupplier fetch, void *arg)
 {
-	Job job = {.unit = unit, .fetch = fetch, .fetch_arg = arg, .started = GetCurrentTimestamp()};
+	UnitState state = {unit, fetch, arg, GetCurrentTimestamp(), unit->batches};
 
 	if (run->counters->stopped)
 		return;
 	test_results_forget(run);
-	if (unit->kind == UNIT_INCREMENT)
+	state.error = step_retry(run, do_unit, &state, sizeof(state));
+	if (state.error != NULL)
 	{
-		run_new_rows(run, &job);
+		handle_failure(run, &state);
 		return;
 	}
-	job.error = step_retry(run, do_job, &job, sizeof(job));
-	if (job.error != NULL)
-		handle_failure(run, &job);
-	else
-		result_add(run, unit->batches, unit->keys, job.counts);
+	result_add(run, state.batches, unit->kind == UNIT_KEYS ? unit->keys : 0, state.counts);
+	if (state.message != NULL)
+		strlcpy(run->counters->result.message, text_clip(state.message, RESULT_MESSAGE_SIZE - 1),
+				RESULT_MESSAGE_SIZE);
 }

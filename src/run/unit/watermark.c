@@ -1,9 +1,9 @@
 /*
  * watermark.c
- *	  The one unit of a history's run: its rows, its mark and its claim commit together.
+ *	  The one unit of a history's run: read the new rows, write them, and move the high-water mark.
  *
- * The claim comes before any read, so that what commits after it is read now or is recorded for the
- * next run.
+ * All of that commits together with consuming the change log.  The log is consumed before any read,
+ *so a change that commits later is either read now or left in the log for the next run.
  */
 #include "postgres.h"
 
@@ -13,8 +13,8 @@
 #include "catalog/state/watermark.h"
 #include "relation/distribute.h"
 #include "relation/target.h"
-#include "run/datatest/new_rows.h"
 #include "run/hooks.h"
+#include "run/unit/unit.h"
 #include "run/unit/watermark.h"
 #include "slice/keys.h"
 #include "util/strings.h"
@@ -32,7 +32,7 @@ make_compiled(const RunState *run, bool goes_on)
 	return model_compile(run->model, macro_values);
 }
 
-/* The keys of the whole result, if hard_deletes needs them and the increment lacks them. */
+/* The keys of the whole result, if hard_deletes needs them and the new rows lack them. */
 static Rows *
 read_present_keys(const RunState *run, const CompiledModel *compiled)
 {
@@ -44,7 +44,7 @@ read_present_keys(const RunState *run, const CompiledModel *compiled)
 static bool
 is_backfill(const HistoryUnit *unit)
 {
-	return unit->run->spec.command == COMMAND_BACKFILL;
+	return !unit->run->spec->moves_watermark;
 }
 
 static bool
@@ -103,40 +103,34 @@ static bool
 needs_review(const HistoryUnit *unit, const CompiledModel *compiled, const Groups *groups)
 {
 	return history_sources(compiled)->keeps_purged && unit->table_rows > 0 &&
-		   !unit->run->spec.full_refresh && (groups != NULL || !compiled->history->own_filter);
+		   !unit->run->spec->full_refresh && (groups != NULL || !compiled->history->own_filter);
 }
 
 static RowCounts
-write_rows(HistoryUnit *unit, const CompiledModel *compiled, const NewRows *new_rows,
-		   PurgeCheck *check)
+review_and_write(HistoryUnit *unit, const CompiledModel *compiled, const NewRows *new_rows,
+				 PurgeCheck *check, WriteContext context)
 {
 	RunState *run = unit->run;
-	WriteRequest request = {.rows = new_rows->rows,
-							.whole = new_rows->whole,
-							.has_late = new_rows->has_late,
-							.keeps_rows = run->spec.repair,
-							.as_of = run->spec.as_of,
-							.table_rows = unit->table_rows,
-							.updates = describe_updates(unit)};
 	Rows *reviewed = NULL;
 	Rows *keys = NULL;
 	RowCounts counts;
 
+	context.updates = describe_updates(unit);
 	if (check != NULL && run->model->strategy->replaces_partitions)
 	{
-		request.review = purge_review_partition;
-		request.review_arg = check;
+		context.review = purge_review_partition;
+		context.review_arg = check;
 	}
 	else if (check != NULL && (reviewed = purge_review_keys(check, new_rows->rows)) != NULL)
-		request.rows = reviewed;
+		context.rows = reviewed;
 
-	if (new_rows == unit->new_rows && !run->spec.full_refresh && !is_backfill(unit) &&
+	if (new_rows == unit->new_rows && !run->spec->full_refresh && !is_backfill(unit) &&
 		run->model->options.hard_deletes != HARD_DELETES_IGNORE)
 	{
 		keys = new_rows->whole ? NULL : read_present_keys(run, compiled);
-		request.present = keys != NULL ? keys : new_rows->rows;
+		context.present = keys != NULL ? keys : new_rows->rows;
 	}
-	counts = datatest_write_history(run, compiled, request);
+	counts = unit_write(run, NULL, compiled, &context);
 	if (keys != NULL)
 		rows_free(keys);
 	if (reviewed != NULL)
@@ -148,7 +142,7 @@ void
 watermark_unit_write(HistoryUnit *unit, const CompiledModel *compiled, const NewRows *new_rows,
 					 Groups *groups)
 {
-	const RunSpec *spec = &unit->run->spec;
+	const RunSpec *spec = unit->run->spec;
 	PurgeCheck check = {.compiled = compiled,
 						.held = unit->held,
 						.groups = groups,
@@ -157,7 +151,15 @@ watermark_unit_write(HistoryUnit *unit, const CompiledModel *compiled, const New
 						.purged_to = held_state_value(compiled, unit->state.purged_to),
 						.is_untracked = deletes_are_unseen(unit),
 						.may_be_updated = updates_may_be_unseen(unit),
-						.may_replace = replace_may_remove_all(compiled->model)};
+						.may_replace = max_delete_is_lifted(compiled->model)};
+	WriteContext context = {.rows = new_rows->rows,
+							.limit = {unit->table_rows},
+							.stage = new_rows->stage,
+							.full_refresh = spec->full_refresh,
+							.whole = new_rows->whole,
+							.has_late = new_rows->has_late,
+							.keeps_rows = !spec->may_remove_rows,
+							.as_of = spec->as_of};
 	RowCounts counts;
 
 	if (groups != NULL)
@@ -168,11 +170,10 @@ watermark_unit_write(HistoryUnit *unit, const CompiledModel *compiled, const New
 			groups_find(groups, row)->is_named = true;
 	}
 	if (new_rows->stage == NULL)
-		counts = write_rows(unit, compiled, new_rows,
-							needs_review(unit, compiled, groups) ? &check : NULL);
+		counts = review_and_write(unit, compiled, new_rows,
+								  needs_review(unit, compiled, groups) ? &check : NULL, context);
 	else
-		counts = spec->full_refresh ? staged_rows_replace(new_rows->stage)
-									: staged_rows_merge(new_rows->stage, spec->repair);
+		counts = unit_write(unit->run, NULL, compiled, &context);
 	if (groups != NULL)
 	{
 		groups_record(groups);
@@ -192,28 +193,28 @@ raise_purged_to(HistoryUnit *unit, Datum value)
 		unit->state.purged_to = watermark_to_text(watermark_constant(watermark->type, value));
 }
 
-/* A pile of watermarks is in order, with NULL last. */
+/* A sorter of watermarks is in order, with NULL last. */
 static void
-note_deleted_watermarks(HistoryUnit *unit, Sorter *pile)
+record_deleted_watermarks(HistoryUnit *unit, Sorter *sorter)
 {
 	TupleTableSlot *value;
 
-	while ((value = sorter_next(pile)) != NULL && !value->tts_isnull[0])
+	while ((value = sorter_next(sorter)) != NULL && !value->tts_isnull[0])
 		continue;
-	if (!TupIsNull(pile->previous))
-		raise_purged_to(unit, pile->previous->tts_values[0]);
+	if (!TupIsNull(sorter->previous))
+		raise_purged_to(unit, sorter->previous->tts_values[0]);
 }
 
 /* Record which stored rows may have lost source rows. */
 static void
-note_deletes(HistoryUnit *unit, const LateKeys *late_keys)
+record_deletes(HistoryUnit *unit, const LateKeys *late_keys)
 {
-	const HistorySources *traced = history_sources(unit->compiled);
+	const HistorySources *sources = history_sources(unit->compiled);
 	bool has_deletes = late_keys->deleted != NULL && late_keys->deleted->count > 0;
 
-	if (!traced->keeps_purged || unit->mark == NULL)
+	if (!sources->keeps_purged || unit->mark == NULL)
 		return;
-	if (traced->group_columns != NIL)
+	if (sources->group_columns != NIL)
 	{
 		if (has_deletes)
 			groups_note_deletes(unit->compiled, late_keys->deleted);
@@ -224,16 +225,17 @@ note_deletes(HistoryUnit *unit, const LateKeys *late_keys)
 			 (has_deletes && !new_rows_leads_to_watermarks(unit->compiled)))
 		raise_purged_to(unit, unit->mark->constvalue);
 	else if (has_deletes)
-		note_deleted_watermarks(unit, late_keys->deleted);
+		record_deleted_watermarks(unit, late_keys->deleted);
 }
 
-/* A delete that committed after the claim shows in what this run reads, so it is noted too. */
+/* A delete that committed after the log was consumed shows in what this run reads, so it counts
+ * too. */
 static void
-note_later_deletes(HistoryUnit *unit)
+record_later_deletes(HistoryUnit *unit)
 {
 	LateKeys later = late_keys_find(unit->compiled, NULL);
 
-	note_deletes(unit, &later);
+	record_deletes(unit, &later);
 	new_rows_free_lateness(&later);
 }
 
@@ -260,11 +262,11 @@ read_and_write(void *arg)
 	bool late_first = compiled->model->strategy->keeps_versions;
 
 	if (history_sources(compiled)->keeps_purged && unit->mark != NULL && !is_backfill(unit))
-		note_later_deletes(unit);
+		record_later_deletes(unit);
 	if (finds_late && late_first)
 		watermark_unit_late_rows(unit);
 	unit->new_rows =
-		new_rows_read(compiled, &unit->run->spec,
+		new_rows_read(compiled, unit->run->spec,
 					  watermark_unit_reads_changed_rows(unit) ? unit->late_keys.changed : NULL,
 					  reads_everything(unit));
 	watermark_unit_write(unit, compiled, unit->new_rows, watermark_unit_groups(unit));
@@ -341,9 +343,9 @@ write_state(HistoryUnit *unit)
 			state->complete_at = GetCurrentTimestamp();
 	}
 
-	/* A backfill has no word on the rows that are held outside its range. */
+	/* A backfill says nothing about the rows that are held outside its range. */
 	if (!is_backfill(unit) || state->held == NULL ||
-		covers(compiled, new_rows_window(compiled, &unit->run->spec), state))
+		covers(compiled, new_rows_window(compiled, unit->run->spec), state))
 		phrase = held_record(unit->held, state);
 	else if (unit->held->any)
 	{
@@ -357,7 +359,7 @@ write_state(HistoryUnit *unit)
 
 /* A backfill leaves the changes to the next run, but must know of the deletes among them. */
 static void
-claim(HistoryUnit *unit)
+consume_changes(HistoryUnit *unit)
 {
 	bool is_untracked = unit->late_keys.driver_is_untracked;
 
@@ -370,7 +372,7 @@ claim(HistoryUnit *unit)
 		capture_consume(unit->run->model, unit->late_keys.captured);
 	}
 	unit->late_keys.driver_is_untracked |= is_untracked;
-	note_deletes(unit, &unit->late_keys);
+	record_deletes(unit, &unit->late_keys);
 }
 
 static WatermarkUnitResult
@@ -383,18 +385,18 @@ do_unit(RunState *run)
 	const HighWaterMark *mark = high_water_mark_read(model->id);
 	bool was_empty = target_is_empty(model);
 	int64 table_rows = was_empty ? 0 : Max(1, batch_state_row_count(model->id, RANGE_ALL));
-	bool starts_again = run->spec.full_refresh || (was_empty && (mark == NULL || mark->has_rows));
-	WatermarkUnitResult advance;
+	bool starts_again = run->spec->full_refresh || (was_empty && (mark == NULL || mark->has_rows));
+	WatermarkUnitResult result;
 	List *remarks;
 	char *held;
 
 	unit.compiled =
-		make_compiled(run, !is_backfill(&unit) && !invalidated && !run->spec.full_refresh);
+		make_compiled(run, !is_backfill(&unit) && !invalidated && !run->spec->full_refresh);
 	unit.unfiltered = history_sources(unit.compiled)->unfiltered;
 	unit.held = held_create(unit.compiled);
 	unit.table_rows = table_rows;
 	read_state(&unit, starts_again);
-	claim(&unit);
+	consume_changes(&unit);
 	if (unit.compiled->history->delete_when != NULL && unit.compiled->history->order != NULL)
 		tombstones_follow_key(unit.compiled);
 
@@ -412,8 +414,8 @@ do_unit(RunState *run)
 		raise_purged_to(&unit, unit.new_rows->mark->constvalue);
 	held = write_state(&unit);
 	remarks = held != NULL ? lappend(unit.new_rows->remarks, held) : unit.new_rows->remarks;
-	advance = (WatermarkUnitResult){unit.counts, row_counts_total(unit.counts) == 0 &&
-													 unit.compiled->macro_values->is_incremental};
+	result = (WatermarkUnitResult){unit.counts, row_counts_total(unit.counts) == 0 &&
+													unit.compiled->macro_values->is_incremental};
 	if (is_backfill(&unit))
 		batch_state_adjust_row_count(model->id, unit.table_rows - table_rows);
 	else
@@ -432,15 +434,15 @@ do_unit(RunState *run)
 	else if (was_empty && mark != NULL && !unit.compiled->macro_values->is_incremental)
 		remarks = lcons("started again, since its table was empty", remarks);
 	if (remarks != NIL)
-		advance.message = MemoryContextStrdup(run->context, text_join(remarks, "; "));
-	return advance;
+		result.message = MemoryContextStrdup(run->context, text_join(remarks, "; "));
+	return result;
 }
 
 static int64
 estimate_rows(const RunState *run)
 {
 	const Query *query =
-		new_rows_restrict(model_compile(run->model, &run->macro_values), &run->spec);
+		new_rows_restrict(model_compile(run->model, &run->macro_values), run->spec);
 
 	return sql_tree_rows(query);
 }
@@ -448,12 +450,12 @@ estimate_rows(const RunState *run)
 WatermarkUnitResult
 watermark_unit_run(RunState *run)
 {
-	WatermarkUnitResult advance;
+	WatermarkUnitResult result;
 
 	if (run->model->options.pre_hook != NULL)
 		hooks_run_pre(run, estimate_rows(run));
-	advance = do_unit(run);
-	if (hooks_are_due(run) && !advance.idle)
+	result = do_unit(run);
+	if (hooks_are_due(run) && !result.idle)
 		hooks_begin(run, 0);
-	return advance;
+	return result;
 }

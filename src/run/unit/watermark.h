@@ -18,7 +18,7 @@ typedef struct WatermarkUnitResult
 /* Read the new rows, write them, and record that, in the caller's step. */
 extern WatermarkUnitResult watermark_unit_run(RunState *run);
 
-/* What advance.c and advance_late.c know during that. */
+/* The state of that, which late_rows.c shares. */
 typedef struct HistoryUnit
 {
 	RunState *run;
@@ -31,10 +31,10 @@ typedef struct HistoryUnit
 	Held *held;
 	int64 table_rows; /* that the runs have left in it, this one too */
 	RowCounts counts;
-	NewRows *new_rows; /* the new rows */
+	NewRows *new_rows;
 } HistoryUnit;
 
-/* advance.c: write some rows of a recipe.  groups is NULL, or from watermark_unit_groups. */
+/* Write some rows.  groups is NULL, or from watermark_unit_groups. */
 extern void watermark_unit_write(HistoryUnit *unit, const CompiledModel *compiled,
 								 const NewRows *new_rows, Groups *groups);
 extern Groups *watermark_unit_groups(const HistoryUnit *unit);
@@ -46,7 +46,7 @@ watermark_unit_reads_changed_rows(const HistoryUnit *unit)
 	return unit->unfiltered != NULL && !unit->unfiltered->history->stands_for_filter;
 }
 
-/* advance_late.c: find and write the rows below the mark that reading from there did not give. */
+/* late_rows.c: find and write the rows below the mark that reading from there did not give. */
 extern void watermark_unit_late_rows(HistoryUnit *unit);
 
 #endif

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "run/result.h"
 #include "run/worker/model_workers.h"
 #include "run/worker/pool.h"
 

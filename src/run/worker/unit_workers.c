@@ -6,8 +6,12 @@
  */
 #include "postgres.h"
 
-#include "run/run.h"
+#include "run/result.h"
+#include "run/step.h"
+#include "run/unit/shared_scan.h"
+#include "run/unit/unit.h"
 #include "run/worker/pool.h"
+#include "run/worker/unit_workers.h"
 
 typedef struct UnitWorkersShared
 {

@@ -1,10 +1,13 @@
 /*
  * append.c
  *	  The strategy append: add the rows that are not there yet.
+ *
+ * With no key, an updated row must not be stored beside its old values.  If the query shows a
+ *primary key, that says which stored row to update.  If it does not, the watermark may, and
+ *otherwise the run fails.  All this happens only on evidence of an update: a staging table that is
+ *emptied and loaded again may give new rows under old keys.
  */
 #include "postgres.h"
-
-#include "write/method/history.h"
 
 #include "analyze/history/tracked_sources.h"
 #include "relation/columns.h"
@@ -40,26 +43,18 @@ insert_new_keys(const CompiledModel *compiled, const Rows *rows, const KeyGroup 
 }
 
 /* With no key, a row that is read n times is added until it is stored n times. */
-RowCounts
-append_write(const CompiledModel *compiled, WriteRequest request)
+static RowCounts
+append_new_rows(const CompiledModel *compiled, WriteContext context)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
 	if (compiled->key == NIL || target_is_empty(compiled->model))
-		return portion_write(compiled, request.rows, compiled->slice, insert_missing);
-	foreach (cell, join_clause_groups(compiled, request.rows))
-		row_counts_add(&counts, insert_new_keys(compiled, request.rows, lfirst(cell)));
+		return portion_write(compiled, context.rows, compiled->slice, insert_missing);
+	foreach (cell, join_clause_groups(compiled, context.rows))
+		row_counts_add(&counts, insert_new_keys(compiled, context.rows, lfirst(cell)));
 	return counts;
 }
-
-/*
- * Keeping an append with no key from storing an updated row beside its old self.
- *
- * If the query shows a primary key, that says which stored row to update.  If it does not, the
- * watermark may, and otherwise the run fails.  All this happens only on evidence of an update: a
- * staging table that is emptied and loaded again may give new rows under old keys.
- */
 
 static void
 refuse(const CompiledModel *compiled, const char *detail)
@@ -96,11 +91,8 @@ static Diff *
 compare(const CompiledModel *compiled, const Rows *stored, const Rows *rows, List *key,
 		const Bitmapset *ignored)
 {
-	CompiledModel compared = *compiled;
-
-	compared.key = key;
-	compared.unchecked = bms_union(compiled->unchecked, ignored);
-	return diff_rows(&compared, stored, rows);
+	return diff_rows(compiled, (CompareSpec){key, bms_union(compiled->unchecked, ignored)}, stored,
+					 rows);
 }
 
 static int64
@@ -110,20 +102,20 @@ count_same(const Rows *rows, const Diff *diff)
 }
 
 static int64
-update_by_key(const CompiledModel *compiled, WriteRequest request, List *key)
+update_by_key(const CompiledModel *compiled, WriteContext context, List *key)
 {
-	const SourceUpdates *updates = &request.updates;
+	const SourceUpdates *updates = &context.updates;
 	Rows *candidates = updates->may_be_unseen
-						   ? portion_stored(compiled, key, keys_of(request.rows, key), NULL)
+						   ? portion_stored(compiled, key, keys_of(context.rows, key), NULL)
 						   : stored_at(compiled, updates->watermarks, 1);
-	Rows *stored = keys_select(candidates, key, keys_of(request.rows, key), true);
-	Diff *diff = compare(compiled, stored, request.rows, key, NULL);
+	Rows *stored = keys_select(candidates, key, keys_of(context.rows, key), true);
+	Diff *diff = compare(compiled, stored, context.rows, key, NULL);
 	int64 count = rows_count(diff->updates);
 
 	if (count > 0 && rows_count(diff->deletes) > 0)
 		refuse(compiled, "Several of its stored rows have the primary key of a changed row.");
 	if (count > 0 && updates->may_be_unseen && !updates->were_seen &&
-		!updates->source_has_old_rows && count_same(request.rows, diff) == 0)
+		!updates->source_has_old_rows && count_same(context.rows, diff) == 0)
 		refuse(compiled,
 			   "Its source has none of its old rows, and other rows under their primary keys.");
 	if (count > 0)
@@ -143,18 +135,18 @@ update_by_key(const CompiledModel *compiled, WriteRequest request, List *key)
  * purged.  That needs a query that gives each source row, so that each had been stored.
  */
 static int64
-replace_by_watermark(const CompiledModel *compiled, WriteRequest request)
+replace_by_watermark(const CompiledModel *compiled, WriteContext context)
 {
-	const Rows *watermarks = request.updates.watermarks;
+	const Rows *watermarks = context.updates.watermarks;
 	Rows *stored = stored_at(compiled, watermarks, 1);
-	Rows *touched = watermarks != NULL ? keys_select(request.rows, watermark_column(compiled),
+	Rows *touched = watermarks != NULL ? keys_select(context.rows, watermark_column(compiled),
 													 keys_of(watermarks, list_make1_int(1)), true)
 									   : NULL;
-	Diff *diff = compare(compiled, stored, touched != NULL ? touched : request.rows, NIL, NULL);
+	Diff *diff = compare(compiled, stored, touched != NULL ? touched : context.rows, NIL, NULL);
 	int64 count = Min(rows_count(diff->deletes), rows_count(diff->inserts));
 
 	if (count > 0 && (rows_count(diff->deletes) != rows_count(diff->inserts) ||
-					  request.updates.with_inserts || !query_gives_each_row(compiled->query->tree)))
+					  context.updates.with_inserts || !query_gives_each_row(compiled->query->tree)))
 		refuse(compiled, "A row of its source was updated, and its query shows no primary key.");
 	if (count > 0)
 		(void) apply_diff(compiled, diff);
@@ -204,12 +196,12 @@ check_pairs(const CompiledModel *compiled, const Diff *diff, const Diff *own,
 
 /* A row that is read again may differ in what a joined table gives it.  The stored one stays. */
 static Rows *
-drop_reread_rows(const CompiledModel *compiled, WriteRequest request, bool checks_unseen)
+drop_reread_rows(const CompiledModel *compiled, WriteContext context, bool checks_unseen)
 {
-	Rows *stored = stored_at(compiled, request.rows, compiled->history->watermark->column);
+	Rows *stored = stored_at(compiled, context.rows, compiled->history->watermark->column);
 	const Bitmapset *redefined =
 		bms_union(columns_added_late(compiled), old_rows_recomputed(compiled));
-	Diff *diff = compare(compiled, stored, request.rows, NIL, redefined);
+	Diff *diff = compare(compiled, stored, context.rows, NIL, redefined);
 	Rows *rest = NULL;
 
 	if (rows_count(diff->deletes) > 0 && rows_count(diff->inserts) > 0)
@@ -218,14 +210,14 @@ drop_reread_rows(const CompiledModel *compiled, WriteRequest request, bool check
 		Diff *own = compare(compiled, diff->deletes, diff->inserts, NIL, joined);
 
 		if (checks_unseen &&
-			(request.updates.source_has_old_rows || count_same(request.rows, diff) > 0) &&
+			(context.updates.source_has_old_rows || count_same(context.rows, diff) > 0) &&
 			share_watermark(compiled, own->inserts, own->deletes))
 			refuse(compiled,
 				   "Under one watermark a row has gone and another has come, while changes of "
 				   "its source were not tracked.");
 		if (count_same(diff->inserts, own) > 0)
 		{
-			Diff *unchanged = compare(compiled, diff->inserts, request.rows, NIL, redefined);
+			Diff *unchanged = compare(compiled, diff->inserts, context.rows, NIL, redefined);
 
 			check_pairs(compiled, diff, own, joined);
 			rest = rows_create(compiled->query->columns);
@@ -240,25 +232,42 @@ drop_reread_rows(const CompiledModel *compiled, WriteRequest request, bool check
 	return rest;
 }
 
-Rows *
-append_follow_updates(const CompiledModel *compiled, WriteRequest request, RowCounts *counts)
+/* Returns the rows that are left to append; NULL if all are. */
+static Rows *
+follow_updates(const CompiledModel *compiled, WriteContext context, RowCounts *counts)
 {
-	const HistorySources *traced = history_sources(compiled);
-	const SourceUpdates *updates = &request.updates;
+	const HistorySources *sources = history_sources(compiled);
+	const SourceUpdates *updates = &context.updates;
 	List *key = NIL;
 	bool checks_unseen;
 
-	if (!traced->follows_updates || rows_count(request.rows) == 0 || request.table_rows == 0)
+	if (!sources->follows_updates || rows_count(context.rows) == 0 || context.limit.table_rows == 0)
 		return NULL;
 	if (updates->were_seen || updates->may_be_unseen)
 		key = query_unique_columns(compiled->query->tree);
 	if (key != NIL)
-		counts->updated += update_by_key(compiled, request, key);
+		counts->updated += update_by_key(compiled, context, key);
 	else if (updates->were_seen)
-		counts->updated += replace_by_watermark(compiled, request);
+		counts->updated += replace_by_watermark(compiled, context);
 
 	checks_unseen = updates->may_be_unseen && key == NIL;
-	if (compiled->history->watermark == NULL || (!checks_unseen && !traced->has_joins))
+	if (compiled->history->watermark == NULL || (!checks_unseen && !sources->has_joins))
 		return NULL;
-	return drop_reread_rows(compiled, request, checks_unseen);
+	return drop_reread_rows(compiled, context, checks_unseen);
 }
+
+static RowCounts
+append_write(const CompiledModel *compiled, WriteContext context)
+{
+	RowCounts counts = {0};
+	Rows *rest = follow_updates(compiled, context, &counts);
+
+	if (rest != NULL)
+		context.rows = rest;
+	row_counts_add(&counts, append_new_rows(compiled, context));
+	if (rest != NULL)
+		rows_free(rest);
+	return counts;
+}
+
+const WriteRoutine append_routine = {history_write, .write_latest = append_write};

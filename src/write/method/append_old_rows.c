@@ -1,6 +1,6 @@
 /*
  * append_old_rows.c
- *	  Knowing a row again that an append with no key stored under an earlier definition.
+ *	  Recognizing a row that an append with no key stored under an earlier definition.
  */
 #include "postgres.h"
 
@@ -136,12 +136,10 @@ static Rows *
 subtract(const CompiledModel *compiled, const Rows *rows, const Rows *stored,
 		 const Bitmapset *ignored)
 {
-	CompiledModel lenient = *compiled;
+	CompareSpec spec = {compiled->key, bms_union(compiled->unchecked, ignored)};
+	Diff *diff = diff_rows(compiled, spec, stored, rows);
 	Rows *rest = rows_create(rows->desc);
-	Diff *diff;
 
-	lenient.unchecked = bms_union(compiled->unchecked, ignored);
-	diff = diff_rows(&lenient, stored, rows);
 	rows_scan(diff->inserts, rows_add, rest);
 	diff_free(diff);
 	return rest;

@@ -1,6 +1,6 @@
 /*
  * append_old_rows.h
- *	  Knowing a row again that an append with no key stored under an earlier definition.
+ *	  Recognizing a row that an append with no key stored under an earlier definition.
  *
  * Such a row keeps its values.  It is compared without the columns that the table gained after it,
  * and without those that the query has come to compute differently.
@@ -14,12 +14,13 @@
 extern void old_rows_note_recomputed(const CompiledModel *compiled, const List *names);
 extern Bitmapset *old_rows_recomputed(const CompiledModel *compiled);
 
-/* The inserts of a diff but for those whose old self is among its deletes; NULL for all of them. */
+/* The inserts of a diff but for those whose earlier form is among its deletes; NULL for all of
+ * them. */
 extern Rows *old_rows_subtract(const CompiledModel *compiled, const Diff *diff);
 
 /*
  * Stored rows are looked up by their watermark.  So those that were stored before the table had
- * that column get the values of their like among the query's rows.
+ * that column get the values of the matching rows among the query's rows.
  */
 extern void old_rows_fill_watermarks(const CompiledModel *compiled);
 

@@ -1,16 +1,18 @@
 /*
  * citus.c
- *	  The rows of a unit of a distributed model, which stay on the data nodes.
+ *	  The write routine of a distributed model, whose rows stay on the data nodes.
+ *
+ * Each statement joins the staged rows and the table on the column that they are distributed by, so
+ * each data node runs it on its own shards.  As on one machine, only the rows that differ are
+ *written.
  */
 #include "postgres.h"
 
 #include "utils/lsyscache.h"
-#include "write/method/history.h"
 
 #include "analyze/history/compile.h"
 #include "analyze/option_sql.h"
 #include "catalog/lock.h"
-#include "catalog/state/batch_state.h"
 #include "lineage/nodes/query_tree.h"
 #include "relation/distribute.h"
 #include "relation/relation.h"
@@ -18,6 +20,7 @@
 #include "slice/keys.h"
 #include "util/strings.h"
 #include "write/method/citus.h"
+#include "write/method/history.h"
 #include "write/method/join_clause.h"
 
 static char *
@@ -32,13 +35,14 @@ scan(const char *sql, RowCallback callback, const void *arg)
 	sql_scan_tree(target_analyze(sql, NULL), NULL, callback, unconstify(void *, arg));
 }
 
-int64
+/* Returns the number of its rows. */
+static int64
 staged_rows_run(const char *sql)
 {
 	return (int64) sql_scan_tree(target_analyze(sql, NULL), NULL, NULL, NULL);
 }
 
-/* Where Citus inserts shard by shard, it leaves out such rows without a word. */
+/* Where Citus inserts shard by shard, it leaves out such rows with no error. */
 static void
 check_distribution_values(const CompiledModel *compiled, const Query *rows)
 {
@@ -68,6 +72,7 @@ staged_rows_create(const CompiledModel *compiled, const Query *rows)
 	StagedRows *stage = palloc0(sizeof(StagedRows));
 
 	stage->compiled = compiled;
+	stage->ignored = compiled->unchecked;
 	stage->rows = stage->table =
 		quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
 								   psprintf("incr_stage_%d", compiled->model->id));
@@ -81,7 +86,7 @@ staged_rows_create(const CompiledModel *compiled, const Query *rows)
 	return stage;
 }
 
-void
+static void
 staged_rows_drop(StagedRows *stage)
 {
 	sql_run(psprintf("DROP TABLE %s", stage->table), NULL);
@@ -99,13 +104,13 @@ void
 staged_rows_widen_to_keys(StagedRows *stage)
 {
 	const CompiledModel *compiled = stage->compiled;
-	Sorter *pile = keys_create_sorter(keys_describe(compiled->query->columns, compiled->key));
+	Sorter *sorter = keys_create_sorter(keys_describe(compiled->query->columns, compiled->key));
 
 	scan(psprintf("SELECT %s FROM %s", names_of(stage, compiled->key), stage->table), keys_add,
-		 pile);
+		 sorter);
 	stage->count -= staged_rows_run(psprintf("DELETE FROM %s", stage->table));
-	(void) keys_split_into_sets(pile, fill_keys, stage);
-	sorter_free(pile);
+	(void) keys_split_into_sets(sorter, fill_keys, stage);
+	sorter_free(sorter);
 }
 
 /* It may take a sound value for an unsound one, which costs only the fetching of its row. */
@@ -175,7 +180,8 @@ check_ties(const StagedRows *stage)
 		 refuse_found_key, compiled);
 }
 
-void
+/* Keep the winning row of each key, or raise an error if a key has several and no winner. */
+static void
 staged_rows_dedup(StagedRows *stage)
 {
 	const CompiledModel *compiled = stage->compiled;
@@ -198,7 +204,7 @@ staged_rows_dedup(StagedRows *stage)
 }
 
 /* Only a plain equality can use an index, and it is enough for a column with no staged NULL. */
-char *
+static char *
 staged_rows_same_key(const StagedRows *stage)
 {
 	const CompiledModel *compiled = stage->compiled;
@@ -221,20 +227,13 @@ staged_rows_same_key(const StagedRows *stage)
 	return text_join(conditions, " AND ");
 }
 
-/*
- * Writing staged rows to a distributed table.
- *
- * Each statement joins the two on the column that they are distributed by, so each data node
- * runs it on its own shards.  As on one machine, only the rows that differ are written.
- */
-
 /* The keys of a batch that staged rows of another batch have too. */
-typedef struct Movers
+typedef struct MovedKeysContext
 {
 	const CompiledModel *compiled;
 	RangeSet *batches;
 	TimeRange batch;
-} Movers;
+} MovedKeysContext;
 
 static char *
 table_of(const CompiledModel *compiled)
@@ -305,27 +304,30 @@ insert_unless_stored(const StagedRows *stage, const char *match)
 					match);
 }
 
-/* What is compared of a row: of a write stamp, only whether it is there. */
+/* What is compared of a row: of an audit column, only whether it is there. */
 static char *
-image(const CompiledModel *compiled, const char *alias)
+image(const StagedRows *stage, const char *alias)
 {
+	const CompiledModel *compiled = stage->compiled;
 	List *values = NIL;
 
 	for (int column = 1; column <= compiled->query->columns->natts; column++)
 		values = lappend(
 			values, psprintf("%s%s", join_clause_columns(compiled, alias, list_make1_int(column)),
-							 bms_is_member(column, compiled->unchecked) ? " IS NULL" : ""));
+							 bms_is_member(column, stage->ignored) ? " IS NULL" : ""));
 	return psprintf("ROW(%s)::pg_catalog.text", text_join(values, ", "));
 }
 
 static char *
-count_copies(const CompiledModel *compiled, const char *rows, const char *condition)
+count_copies(const StagedRows *stage, const char *rows, const char *condition)
 {
+	const CompiledModel *compiled = stage->compiled;
+
 	return psprintf(
 		"SELECT %s, %s AS \"incr image\", pg_catalog.count(*) AS \"incr copies\""
 		" FROM %s t WHERE %s GROUP BY 1, 2",
 		join_clause_columns(compiled, "t", list_make1_int(distribution_column(compiled))),
-		image(compiled, "t"), rows, condition);
+		image(stage, "t"), rows, condition);
 }
 
 /* Rows that are alike are replaced together, if their number changes. */
@@ -338,36 +340,36 @@ diff_without_key(const StagedRows *stage, const char *in_slice)
 		psprintf("SELECT * FROM (%s) t WHERE NOT EXISTS (SELECT 1 FROM (%s) s WHERE %s"
 				 " AND s.\"incr image\" OPERATOR(pg_catalog.=) t.\"incr image\""
 				 " AND s.\"incr copies\" OPERATOR(pg_catalog.=) t.\"incr copies\")",
-				 count_copies(compiled, table_of(compiled), in_slice),
-				 count_copies(compiled, stage->rows, "true"), same_shard);
+				 count_copies(stage, table_of(compiled), in_slice),
+				 count_copies(stage, stage->rows, "true"), same_shard);
 	RowCounts counts = {0};
 
 	counts.deleted = run_without_loops(
 		psprintf("DELETE FROM %s t WHERE %s AND EXISTS (SELECT 1 FROM (%s) s"
 				 " WHERE %s AND %s OPERATOR(pg_catalog.=) s.\"incr image\")",
-				 table_of(compiled), in_slice, outdated, same_shard, image(compiled, "t")));
-	counts.inserted = run_without_loops(insert_unless_stored(
-		stage, psprintf("%s AND %s AND %s OPERATOR(pg_catalog.=) %s", in_slice, same_shard,
-						image(compiled, "t"), image(compiled, "s"))));
+				 table_of(compiled), in_slice, outdated, same_shard, image(stage, "t")));
+	counts.inserted = run_without_loops(
+		insert_unless_stored(stage, psprintf("%s AND %s AND %s OPERATOR(pg_catalog.=) %s", in_slice,
+											 same_shard, image(stage, "t"), image(stage, "s"))));
 	return counts;
 }
 
 static void
-note_batch(TupleTableSlot *row, void *arg)
+add_batch_of(TupleTableSlot *row, void *arg)
 {
-	const Movers *movers = arg;
+	const MovedKeysContext *moving = arg;
 	bool isnull;
 	Datum time = slot_getattr(row, 1, &isnull);
 
-	rangeset_add(movers->batches,
-				 calendar_batch(movers->compiled->calendar,
-								axis_from_datum(time, isnull, movers->compiled->time_type)));
+	rangeset_add(moving->batches,
+				 calendar_batch(moving->compiled->calendar,
+								axis_from_datum(time, isnull, moving->compiled->time_type)));
 }
 
 static void
 refuse_row(TupleTableSlot *row, void *arg)
 {
-	const CompiledModel *compiled = ((const Movers *) arg)->compiled;
+	const CompiledModel *compiled = ((const MovedKeysContext *) arg)->compiled;
 
 	dedup_refuse(compiled, keys_show(compiled->query->columns, row, compiled->key));
 }
@@ -375,27 +377,28 @@ refuse_row(TupleTableSlot *row, void *arg)
 static void
 check_keys_left(const Rows *keys, void *arg)
 {
-	const Movers *movers = arg;
-	Slice slice = {rangeset_of(movers->batch), keys, movers->compiled->key};
+	const MovedKeysContext *moving = arg;
+	Slice slice = {rangeset_of(moving->batch), keys, moving->compiled->key};
 
-	sql_scan_tree(compiled_restrict(movers->compiled, slice), NULL, refuse_row, arg);
+	sql_scan_tree(compiled_restrict(moving->compiled, slice), NULL, refuse_row, arg);
 }
 
 static int64
-take_from_batch(const StagedRows *stage, Movers *movers, const char *same_key)
+take_from_batch(const StagedRows *stage, WriteContext *context, MovedKeysContext *moving,
+				const char *same_key)
 {
 	const CompiledModel *compiled = stage->compiled;
-	Sorter *pile = keys_create_sorter(keys_describe(compiled->query->columns, compiled->key));
+	Sorter *sorter = keys_create_sorter(keys_describe(compiled->query->columns, compiled->key));
 	const char *sql =
 		psprintf("DELETE FROM %s t USING %s s WHERE %s AND %s RETURNING %s", table_of(compiled),
-				 stage->rows, same_key, lies_in(compiled, movers->batch),
+				 stage->rows, same_key, lies_in(compiled, moving->batch),
 				 join_clause_columns(compiled, "t", compiled->key));
-	int64 count = (int64) sql_scan_tree(target_analyze(sql, NULL), NULL, keys_add, pile);
+	int64 count = (int64) sql_scan_tree(target_analyze(sql, NULL), NULL, keys_add, sorter);
 
-	if (movers->batch.start >= compiled->first)
-		(void) keys_split_into_sets(pile, check_keys_left, movers);
-	sorter_free(pile);
-	batch_state_adjust_batch(compiled->model->id, compiled->calendar, movers->batch.start, -count);
+	if (moving->batch.start >= compiled->first)
+		(void) keys_split_into_sets(sorter, check_keys_left, moving);
+	sorter_free(sorter);
+	write_count_in_batch(compiled, context, moving->batch.start, -count);
 	return count;
 }
 
@@ -404,29 +407,31 @@ take_from_batch(const StagedRows *stage, Movers *movers, const char *same_key)
  * still gives one there, its key is a duplicate.
  */
 static int64
-take_from_other_batches(const StagedRows *stage, const char *in_slice, const char *same_key)
+take_from_other_batches(const StagedRows *stage, WriteContext *context, const char *in_slice,
+						const char *same_key)
 {
 	const CompiledModel *compiled = stage->compiled;
-	Movers movers = {compiled, rangeset_create(), {AXIS_START, AXIS_START}};
+	MovedKeysContext moving = {compiled, rangeset_create(), {AXIS_START, AXIS_START}};
 	const char *times =
 		psprintf("SELECT %s FROM %s t JOIN %s s ON %s WHERE (%s) IS NOT TRUE",
 				 join_clause_columns(compiled, "t", list_make1_int(compiled->time.column)),
 				 table_of(compiled), stage->rows, same_key, in_slice);
 	int64 count = 0;
 
-	sql_scan_tree(target_analyze(times, NULL), NULL, note_batch, &movers);
-	while (calendar_next_batch(compiled->calendar, movers.batches, &movers.batch))
-		count += take_from_batch(stage, &movers, same_key);
+	sql_scan_tree(target_analyze(times, NULL), NULL, add_batch_of, &moving);
+	while (calendar_next_batch(compiled->calendar, moving.batches, &moving.batch))
+		count += take_from_batch(stage, context, &moving, same_key);
 	return count;
 }
 
 static RowCounts
-diff_by_key(const StagedRows *stage, const char *in_slice)
+diff_by_key(const StagedRows *stage, WriteContext *context, const char *in_slice)
 {
 	const CompiledModel *compiled = stage->compiled;
 	const char *same_key = staged_rows_same_key(stage);
-	int64 moved =
-		compiled_rows_move(compiled) ? take_from_other_batches(stage, in_slice, same_key) : 0;
+	int64 moved = compiled_rows_move(compiled)
+					  ? take_from_other_batches(stage, context, in_slice, same_key)
+					  : 0;
 	List *all = NIL;
 	RowCounts counts;
 
@@ -439,18 +444,17 @@ diff_by_key(const StagedRows *stage, const char *in_slice)
 		table_of(compiled), in_slice, stage->rows, same_key,
 		join_clause_differs(compiled, list_make1_int(distribution_column(compiled)))));
 	counts.updated =
-		moved +
-		update_rows(stage, all,
-					psprintf("%s AND %s", same_key,
-							 join_clause_values_differ(compiled, all, compiled->unchecked)));
+		moved + update_rows(stage, all,
+							psprintf("%s AND %s", same_key,
+									 join_clause_values_differ(compiled, all, stage->ignored)));
 	counts.inserted = staged_rows_run(insert_unless_stored(stage, same_key)) - moved;
 	return counts;
 }
 
 static RowCounts
-diff_and_drop(StagedRows *stage, const char *in_slice)
+diff_and_drop(StagedRows *stage, WriteContext *context, const char *in_slice)
 {
-	RowCounts counts = stage->compiled->key != NIL ? diff_by_key(stage, in_slice)
+	RowCounts counts = stage->compiled->key != NIL ? diff_by_key(stage, context, in_slice)
 												   : diff_without_key(stage, in_slice);
 
 	staged_rows_drop(stage);
@@ -465,28 +469,28 @@ is_undated_and_empty(const CompiledModel *compiled, Slice slice)
 		   sql_scan_tree(compiled_restrict(compiled, slice), NULL, NULL, NULL) == 0;
 }
 
-RowCounts
-staged_rows_write_slice(const CompiledModel *compiled, Slice slice, bool is_empty,
-						RemovalLimit limit, int64 *count)
+static RowCounts
+write_mirror_slice(const CompiledModel *compiled, WriteContext *context)
 {
+	Slice slice = context->slice;
 	const char *in_slice =
 		slice.ranges != NULL ? lies_in(compiled, slice.ranges->ranges[0]) : "true";
 	RowCounts counts = {0};
 
-	*count = 0;
 	lock_write(compiled->model->id);
-	if (is_empty || is_undated_and_empty(compiled, slice))
+	if (context->is_empty || is_undated_and_empty(compiled, slice))
 		counts.deleted =
 			staged_rows_run(psprintf("DELETE FROM %s t WHERE %s", table_of(compiled), in_slice));
 	else
 	{
 		StagedRows *stage = staged_rows_create(compiled, compiled_restrict(compiled, slice));
 
-		*count = stage->count;
+		stage->ignored = write_compare_spec(compiled, context).ignored;
+		context->slice_rows = stage->count;
 		staged_rows_dedup(stage);
-		counts = diff_and_drop(stage, in_slice);
+		counts = diff_and_drop(stage, context, in_slice);
 	}
-	replace_check_removal(compiled->model, limit, counts.deleted - counts.inserted);
+	max_delete_check(compiled->model, context->limit, counts.deleted - counts.inserted);
 	return counts;
 }
 
@@ -526,7 +530,7 @@ merge_rows(const StagedRows *stage, bool keeps_rows)
 	return counts;
 }
 
-RowCounts
+static RowCounts
 staged_rows_merge(StagedRows *stage, bool keeps_rows)
 {
 	RowCounts counts = {0};
@@ -540,20 +544,29 @@ staged_rows_merge(StagedRows *stage, bool keeps_rows)
 	return counts;
 }
 
-RowCounts
-staged_rows_replace(StagedRows *stage)
+static RowCounts
+staged_rows_replace(StagedRows *stage, WriteContext *context)
 {
 	const CompiledModel *compiled = stage->compiled;
 	const SqlResult *stored = target_run(
 		compiled, psprintf("SELECT pg_catalog.count(*) FROM %s", table_of(compiled)), NULL, NULL);
-	CompiledModel mirror = *compiled;
 	RowCounts counts;
 
 	staged_rows_dedup(stage);
-	mirror.unchecked = NULL;
-	stage->compiled = &mirror;
-	counts = diff_and_drop(split(stage, false), "true");
-	replace_check_removal(compiled->model, (RemovalLimit){DatumGetInt64(sql_datum(stored, 0, 1))},
-						  counts.deleted - counts.inserted);
+	stage->ignored = NULL;
+	counts = diff_and_drop(split(stage, false), context, "true");
+	max_delete_check(compiled->model, (DeleteLimit){DatumGetInt64(sql_datum(stored, 0, 1))},
+					 counts.deleted - counts.inserted);
 	return counts;
 }
+
+static RowCounts
+citus_write(const CompiledModel *compiled, WriteContext *context)
+{
+	if (compiled->history == NULL)
+		return write_mirror_slice(compiled, context);
+	return context->full_refresh ? staged_rows_replace(context->stage, context)
+								 : staged_rows_merge(context->stage, context->keeps_rows);
+}
+
+const WriteRoutine citus_routine = {citus_write, .runs_query = true};

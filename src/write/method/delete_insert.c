@@ -8,7 +8,6 @@
 
 #include "write/apply.h"
 #include "write/method/history.h"
-#include "write/method/replace.h"
 
 static RowCounts
 replace_rows(const CompiledModel *compiled, const Diff *diff)
@@ -21,30 +20,30 @@ replace_rows(const CompiledModel *compiled, const Diff *diff)
 
 /* With dedup_order_by a key has one row, and the later one stays, as in a merge. */
 static RowCounts
-replace_single_rows(const CompiledModel *compiled, WriteRequest request)
+replace_single_rows(const CompiledModel *compiled, WriteContext context)
 {
-	HistoryInfo history = *compiled->history;
-	CompiledModel merge = *compiled;
+	List *updated = NIL;
+	List *checked = NIL;
 
 	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
-		history.updated = lappend_int(history.updated, column);
+		updated = lappend_int(updated, column);
 		if (history_checks_by_default(compiled, column))
-			history.checked = lappend_int(history.checked, column);
+			checked = lappend_int(checked, column);
 	}
-	merge.history = &history;
-	return merge_write(&merge, request);
+	return merge_columns(compiled, context, updated, checked);
 }
 
-RowCounts
-delete_insert_write(const CompiledModel *compiled, WriteRequest request)
+static RowCounts
+delete_insert_write(const CompiledModel *compiled, WriteContext context)
 {
 	RowCounts counts;
 
 	if (compiled->key != NIL)
-		return replace_single_rows(compiled, request);
-	counts = portion_write(compiled, request.rows, compiled->history->key, replace_rows);
-	replace_check_removal(compiled->model, (RemovalLimit){request.table_rows},
-						  counts.deleted - counts.inserted);
+		return replace_single_rows(compiled, context);
+	counts = portion_write(compiled, context.rows, compiled->history->key, replace_rows);
+	max_delete_check(compiled->model, context.limit, counts.deleted - counts.inserted);
 	return counts;
 }
+
+const WriteRoutine delete_insert_routine = {history_write, .write_latest = delete_insert_write};

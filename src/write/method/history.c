@@ -1,95 +1,76 @@
 /*
  * history.c
- *	  Writing new rows to a history's table, in the way of its strategy.
+ *	  What the write routines of histories share: dropping duplicates, and comparing in sets.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 #include "utils/memutils.h"
-#include "write/method/history.h"
 
 #include "analyze/history/key_scan.h"
 #include "relation/bulk_load.h"
 #include "relation/partition/partition.h"
 #include "relation/target.h"
-#include "relation/test_requirements.h"
 #include "slice/keys.h"
-#include "write/diff.h"
 #include "write/method/history.h"
-#include "write/method/replace.h"
 #include "write/method/tombstones.h"
 
+/* Make the table hold just what a first build would, given the query's whole result. */
 static RowCounts
-follow_updates_and_append(const CompiledModel *compiled, WriteRequest request)
+replace_all(const CompiledModel *compiled, const WriteContext *context, const Rows *rows)
 {
-	RowCounts counts = {0};
-	Rows *rest = append_follow_updates(compiled, request, &counts);
-
-	if (rest != NULL)
-		request.rows = rest;
-	row_counts_add(&counts, append_write(compiled, request));
-	if (rest != NULL)
-		rows_free(rest);
-	return counts;
-}
-
-RowCounts
-history_write(const CompiledModel *compiled, WriteRequest request)
-{
-	static RowCounts (*const writers[])(const CompiledModel *compiled, WriteRequest request) = {
-		[WRITE_MERGE] = merge_write,
-		[WRITE_APPEND] = follow_updates_and_append,
-		[WRITE_DELETE_INSERT] = delete_insert_write,
-		[WRITE_INSERT_OVERWRITE] = insert_overwrite_write,
-		[WRITE_SNAPSHOT] = snapshot_write,
-	};
-	Rows *winners = dedup_rows(compiled, request.rows);
-	WriteRequest latest = request;
-	RowCounts counts = {0};
-
-	target_check_types(compiled, request.rows->desc);
-	if (winners != NULL)
-		latest.rows = winners;
-	if (!compiled->model->strategy->replaces_partitions)
-		test_before_write_rows(compiled, (Slice){0}, latest.rows);
-	if (compiled->model->strategy->keeps_versions)
-		counts = snapshot_write_log(compiled, request, latest.rows);
-	row_counts_add(&counts, writers[compiled->model->strategy->write_method](compiled, latest));
-	if (winners != NULL)
-		rows_free(winners);
-
-	/* The next run joins with the table, perhaps before autovacuum has seen it. */
-	if (request.table_rows == 0 && counts.inserted > 0)
-		bulk_load_analyze(compiled->model->relid);
-	return counts;
-}
-
-RowCounts
-history_replace(const CompiledModel *compiled, const Rows *rows)
-{
-	Rows *winners = dedup_rows(compiled, rows);
 	Rows *alive = NULL;
-	CompiledModel mirror = *compiled;
 	RowCounts counts;
 
-	rows = winners != NULL ? winners : rows;
 	if (compiled->history->delete_when != NULL)
 	{
 		tombstones_store(compiled, rows);
 		rows = alive = merge_split(compiled, rows, false);
 	}
-	test_before_write_rows(compiled, (Slice){0}, rows);
-	mirror.unchecked = NULL;
-	counts = replace_write(&mirror, (Slice){0}, rows,
-						   (RemovalLimit){target_count(compiled, (Slice){0})});
-	if (winners != NULL)
-		rows_free(winners);
+	write_test_rows(context, (Slice){0}, rows);
+	counts = replace_routine.write(compiled,
+								   &(WriteContext){.rows = rows,
+												   .renews_audit_columns = true,
+												   .limit = {target_count(compiled, (Slice){0})}});
 	if (alive != NULL)
 		rows_free(alive);
 	return counts;
 }
 
-/* Keeping one of a history's new rows for each key. */
+static RowCounts
+add_rows(const CompiledModel *compiled, WriteContext context, const Rows *latest)
+{
+	const WriteRoutine *routine = write_routine(compiled->model);
+	RowCounts counts = {0};
+
+	target_check_types(compiled, context.rows->desc);
+
+	/* A routine that replaces partitions computes more rows, and tests each partition's. */
+	if (!compiled->model->strategy->replaces_partitions)
+		write_test_rows(&context, (Slice){0}, latest);
+	if (routine->write_earlier != NULL)
+		counts = routine->write_earlier(compiled, context, latest);
+	context.rows = latest;
+	row_counts_add(&counts, routine->write_latest(compiled, context));
+
+	/* The next run joins with the table, perhaps before autovacuum has seen it. */
+	if (context.limit.table_rows == 0 && counts.inserted > 0)
+		bulk_load_analyze(compiled->model->relid);
+	return counts;
+}
+
+RowCounts
+history_write(const CompiledModel *compiled, WriteContext *context)
+{
+	Rows *winners = dedup_rows(compiled, context->rows);
+	const Rows *latest = winners != NULL ? winners : context->rows;
+	RowCounts counts = context->full_refresh ? replace_all(compiled, context, latest)
+											 : add_rows(compiled, *context, latest);
+
+	if (winners != NULL)
+		rows_free(winners);
+	return counts;
+}
 
 void
 dedup_refuse(const CompiledModel *compiled, const char *key)
@@ -110,17 +91,17 @@ static char *
 find_repeat(const CompiledModel *compiled, const Rows *rows)
 {
 	TupleDesc desc = keys_describe(rows->desc, compiled->history->key);
-	Sorter *pile = keys_create_sorter(desc);
+	Sorter *keys = keys_create_sorter(desc);
 	TupleTableSlot *key;
 	char *shown = NULL;
 
-	keys_add_from(pile, rows, compiled->history->key);
-	while (shown == NULL && (key = sorter_next(pile)) != NULL)
+	keys_add_from(keys, rows, compiled->history->key);
+	while (shown == NULL && (key = sorter_next(keys)) != NULL)
 	{
-		if (sorter_repeats(pile))
+		if (sorter_repeats(keys))
 			shown = keys_show(desc, key, NIL);
 	}
-	sorter_free(pile);
+	sorter_free(keys);
 	return shown;
 }
 
@@ -148,7 +129,7 @@ dedup_rows(const CompiledModel *compiled, const Rows *rows)
 	const char *names = sql_column_names(rows->desc, NIL);
 	const char *repeat;
 	TupleTableSlot *row;
-	Sorter *leaders;
+	Sorter *ranked_first;
 	Rows *winners;
 
 	if (history->key == NIL ||
@@ -158,7 +139,7 @@ dedup_rows(const CompiledModel *compiled, const Rows *rows)
 	if (history->order == NULL)
 		dedup_refuse(compiled, repeat);
 
-	leaders = sorter_create(rows->desc, history->key);
+	ranked_first = sorter_create(rows->desc, history->key);
 	sql_scan_tree(
 		target_analyze(psprintf("SELECT %s FROM (SELECT *, pg_catalog.rank() OVER"
 								" (PARTITION BY %s ORDER BY %s) AS \"incr rank\""
@@ -166,21 +147,19 @@ dedup_rows(const CompiledModel *compiled, const Rows *rows)
 								" WHERE \"incr rank\" OPERATOR(pg_catalog.=) 1",
 								names, sql_column_names(rows->desc, history->key), history->order),
 					   rows),
-		SQL_TABLES({"incr_rows", rows}), keys_add, leaders);
+		SQL_TABLES({"incr_rows", rows}), keys_add, ranked_first);
 
 	winners = rows_create(rows->desc);
-	while ((row = sorter_next(leaders)) != NULL)
+	while ((row = sorter_next(ranked_first)) != NULL)
 	{
-		if (!sorter_repeats(leaders))
+		if (!sorter_repeats(ranked_first))
 			tuplestore_puttupleslot(winners->store, row);
-		else if (!are_copies(compiled, leaders->previous, row))
+		else if (!are_copies(compiled, ranked_first->previous, row))
 			dedup_refuse(compiled, keys_show(rows->desc, row, history->key));
 	}
-	sorter_free(leaders);
+	sorter_free(ranked_first);
 	return winners;
 }
-
-/* Comparing new rows with the stored rows that have the same values in some columns. */
 
 RowCounts
 portion_insert(const CompiledModel *compiled, const Rows *rows)
@@ -191,14 +170,14 @@ portion_insert(const CompiledModel *compiled, const Rows *rows)
 }
 
 Rows *
-portion_stored(const CompiledModel *compiled, const List *columns, Sorter *pile,
+portion_stored(const CompiledModel *compiled, const List *columns, Sorter *keys,
 			   const char *condition)
 {
 	const Query *stored = target_restrict(compiled, (Slice){.stored = condition});
 	Rows *rows = rows_create(ExecCleanTypeFromTL(stored->targetList));
 
-	key_scan(stored, columns, pile, rows_add, rows);
-	sorter_free(pile);
+	key_scan(stored, columns, keys, rows_add, rows);
+	sorter_free(keys);
 	return rows;
 }
 
@@ -206,7 +185,7 @@ static RowCounts
 write_slice(const CompiledModel *compiled, Slice slice, const Rows *rows, DiffWriter writer)
 {
 	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "incrmodel portion", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "incrmodel key set", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
 	Diff *diff = diff_slice(compiled, slice, rows, DIFF_EXACT);
 	RowCounts counts = writer(compiled, diff);

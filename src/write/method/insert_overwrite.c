@@ -2,7 +2,7 @@
  * insert_overwrite.c
  *	  Replacing the partitions that new rows fall in.
  *
- * Each is compared with its new rows, and then gets the diff or is built anew.  Those that were
+ * Each is compared with its new rows, and then gets the diff or is built again.  Those that were
  * built are swapped in together at the end, so that readers wait only for that.
  */
 #include "postgres.h"
@@ -13,57 +13,42 @@
 #include "slice/keys.h"
 #include "write/apply.h"
 #include "write/method/history.h"
-#include "write/method/replace.h"
 #include "write/partition_swap.h"
 
-typedef struct Overwrite
+typedef struct OverwriteState
 {
 	const CompiledModel *compiled;
-	const WriteRequest *request;
-	PartitionMap *layout;
+	const WriteContext *context;
+	PartitionMap *map;
 	RowCounts counts;
 	List *swaps;
-	MemoryContext context;
-} Overwrite;
-
-/* The recipe, with one table standing in for the model's. */
-static CompiledModel *
-compiled_on(const CompiledModel *compiled, Oid relid)
-{
-	CompiledModel *copy = palloc(sizeof(CompiledModel));
-	Model *model = palloc(sizeof(Model));
-
-	*model = *compiled->model;
-	model->relid = relid;
-	*copy = *compiled;
-	copy->model = model;
-	return copy;
-}
+	MemoryContext memory;
+} OverwriteState;
 
 static Diff *
 diff_partition(const CompiledModel *compiled, Oid partition, const Rows *rows)
 {
 	if (!OidIsValid(partition))
 		return diff_slice(compiled, (Slice){.ranges = rangeset_create()}, rows, DIFF_EXACT);
-	return diff_slice(compiled_on(compiled, partition), (Slice){0}, rows, DIFF_EXACT);
+	return diff_slice(compiled, (Slice){.partition = partition}, rows, DIFF_EXACT);
 }
 
 static void
-replace_partition(Overwrite *overwrite, const PartitionInfo *part, const Rows *rows)
+replace_partition(OverwriteState *state, const PartitionInfo *part, const Rows *rows)
 {
-	const CompiledModel *compiled = overwrite->compiled;
+	const CompiledModel *compiled = state->compiled;
 	Diff *diff = diff_partition(compiled, part->relid, rows);
 	PartitionSwap swap = {part->relid, InvalidOid};
 
-	row_counts_add(&overwrite->counts, diff_counts(diff));
+	row_counts_add(&state->counts, diff_counts(diff));
 	if (OidIsValid(swap.old) && partition_swap_pays(diff_counts(diff), rows_count(rows)) &&
 		!test_before_write_reads_table_after(compiled) &&
 		partition_swap_prepare(compiled, &swap, rows))
 	{
-		MemoryContext context = MemoryContextSwitchTo(overwrite->context);
+		MemoryContext context = MemoryContextSwitchTo(state->memory);
 
-		overwrite->swaps = lappend(
-			overwrite->swaps, memcpy(palloc(sizeof(PartitionSwap)), &swap, sizeof(PartitionSwap)));
+		state->swaps = lappend(state->swaps,
+							   memcpy(palloc(sizeof(PartitionSwap)), &swap, sizeof(PartitionSwap)));
 		MemoryContextSwitchTo(context);
 	}
 	else
@@ -74,15 +59,14 @@ replace_partition(Overwrite *overwrite, const PartitionInfo *part, const Rows *r
 static void
 write_part(PartitionInfo *part, const Rows *rows, void *arg)
 {
-	Overwrite *overwrite = arg;
-	const WriteRequest *request = overwrite->request;
+	OverwriteState *state = arg;
+	const WriteContext *context = state->context;
 	Rows *reviewed = NULL;
 
-	test_before_write_rows(overwrite->compiled, (Slice){0}, rows);
-	if (request->review != NULL && OidIsValid(part->relid))
-		reviewed = request->review(compiled_on(overwrite->compiled, part->relid), rows,
-								   request->review_arg);
-	replace_partition(overwrite, part, reviewed != NULL ? reviewed : rows);
+	write_test_rows(context, (Slice){0}, rows);
+	if (context->review != NULL && OidIsValid(part->relid))
+		reviewed = context->review(part->relid, rows, context->review_arg);
+	replace_partition(state, part, reviewed != NULL ? reviewed : rows);
 	if (reviewed != NULL)
 		rows_free(reviewed);
 }
@@ -147,14 +131,14 @@ take_group(List **parts)
 }
 
 static void
-write_from_query(Overwrite *overwrite, List *parts)
+write_from_query(OverwriteState *state, List *parts)
 {
 	while (parts != NIL)
 	{
 		List *group = take_group(&parts);
-		Rows *rows = sql_collect_tree(restrict_to_parts(overwrite->layout->scheme, group), NULL);
+		Rows *rows = sql_collect_tree(restrict_to_parts(state->map->scheme, group), NULL);
 
-		partition_map_route(overwrite->layout, group, rows, write_part, overwrite);
+		partition_map_route(state->map, group, rows, write_part, state);
 		rows_free(rows);
 	}
 }
@@ -163,8 +147,7 @@ write_from_query(Overwrite *overwrite, List *parts)
 static void
 diff_instead(const CompiledModel *compiled, const PartitionSwap *swap)
 {
-	Rows *rows =
-		sql_collect_tree(target_restrict(compiled_on(compiled, swap->new), (Slice){0}), NULL);
+	Rows *rows = sql_collect_tree(target_restrict(compiled, (Slice){.partition = swap->new}), NULL);
 	Diff *diff = diff_partition(compiled, swap->old, rows);
 
 	apply_diff(compiled, diff);
@@ -174,43 +157,44 @@ diff_instead(const CompiledModel *compiled, const PartitionSwap *swap)
 }
 
 static PartitionMap *
-read_layout(const CompiledModel *compiled)
+read_partitions(const CompiledModel *compiled)
 {
 	const PartitioningSpec *scheme = partition_spec_of(compiled);
-	PartitionMap *layout =
-		scheme != NULL ? partition_map_read(scheme, compiled->model->relid) : NULL;
+	PartitionMap *map = scheme != NULL ? partition_map_read(scheme, compiled->model->relid) : NULL;
 
-	if (layout == NULL || !partition_map_fits(layout))
+	if (map == NULL || !partition_map_fits(map))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot overwrite the partitions of model \"%s\"", compiled->model->name),
 				 errdetail("They are not those that its option partition_by describes."),
 				 errhint("Let a run rebuild the table, or go back to the old options.")));
-	return layout;
+	return map;
 }
 
 /* The counts are those of a diff, however it is written. */
-RowCounts
-insert_overwrite_write(const CompiledModel *compiled, WriteRequest request)
+static RowCounts
+insert_overwrite_write(const CompiledModel *compiled, WriteContext context)
 {
 	const HistoryInfo *history = compiled->history;
-	Overwrite overwrite = {compiled, &request, read_layout(compiled),
-						   .context = CurrentMemoryContext};
-	List *parts = partition_map_place(overwrite.layout, request.rows);
+	OverwriteState state = {compiled, &context, read_partitions(compiled),
+							.memory = CurrentMemoryContext};
+	List *parts = partition_map_place(state.map, context.rows);
 	ListCell *cell;
 
 	/* The filter that a watermark adds cuts through partitions, also in an incremental_query. */
-	if (request.whole || (history->partial && (history->own_filter || history->watermark == NULL)))
-		partition_map_route(overwrite.layout, parts, request.rows, write_part, &overwrite);
+	if (context.whole || (history->partial && (history->own_filter || history->watermark == NULL)))
+		partition_map_route(state.map, parts, context.rows, write_part, &state);
 	else
-		write_from_query(&overwrite, parts);
-	replace_check_removal(compiled->model, (RemovalLimit){request.table_rows},
-						  overwrite.counts.deleted - overwrite.counts.inserted);
+		write_from_query(&state, parts);
+	max_delete_check(compiled->model, context.limit, state.counts.deleted - state.counts.inserted);
 
-	if (overwrite.swaps != NIL && !partition_swap_exchange(compiled, overwrite.swaps))
+	if (state.swaps != NIL && !partition_swap_exchange(compiled, state.swaps))
 	{
-		foreach (cell, overwrite.swaps)
+		foreach (cell, state.swaps)
 			diff_instead(compiled, lfirst(cell));
 	}
-	return overwrite.counts;
+	return state.counts;
 }
+
+const WriteRoutine insert_overwrite_routine = {history_write,
+											   .write_latest = insert_overwrite_write};

@@ -14,7 +14,7 @@
 #include "write/diff.h"
 #include "write/method/join_clause.h"
 
-typedef struct Census
+typedef struct KeyScanState
 {
 	List *columns;	/* of the rows, in the key's order */
 	List *patterns; /* of Bitmapset: positions in the key that are NULL */
@@ -23,7 +23,7 @@ typedef struct Census
 	/* The span of the key's first column, if that is an integer. */
 	int64 least;
 	int64 greatest;
-} Census;
+} KeyScanState;
 
 char *
 join_clause_columns(const CompiledModel *compiled, const char *alias, const List *columns)
@@ -41,9 +41,9 @@ join_clause_columns(const CompiledModel *compiled, const char *alias, const List
 }
 
 static void
-note_span(Census *census, TupleTableSlot *row)
+widen_span(KeyScanState *state, TupleTableSlot *row)
 {
-	int column = linitial_int(census->columns);
+	int column = linitial_int(state->columns);
 	Oid type = TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid;
 	bool isnull;
 	Datum value = slot_getattr(row, column, &isnull);
@@ -52,31 +52,31 @@ note_span(Census *census, TupleTableSlot *row)
 	if (isnull || (type != INT4OID && type != INT8OID))
 		return;
 	number = type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
-	census->least = Min(census->least, number);
-	census->greatest = Max(census->greatest, number);
+	state->least = Min(state->least, number);
+	state->greatest = Max(state->greatest, number);
 }
 
 static void
-note_key(TupleTableSlot *row, void *arg)
+scan_key(TupleTableSlot *row, void *arg)
 {
-	Census *census = arg;
+	KeyScanState *state = arg;
 	Bitmapset *pattern = NULL;
 	MemoryContext context;
 	ListCell *cell;
 
-	note_span(census, row);
-	foreach (cell, census->columns)
+	widen_span(state, row);
+	foreach (cell, state->columns)
 	{
 		if (slot_attisnull(row, lfirst_int(cell)))
 			pattern = bms_add_member(pattern, foreach_current_index(cell));
 	}
-	foreach (cell, census->patterns)
+	foreach (cell, state->patterns)
 	{
 		if (bms_equal(lfirst(cell), pattern))
 			return;
 	}
-	context = MemoryContextSwitchTo(census->context);
-	census->patterns = lappend(census->patterns, bms_copy(pattern));
+	context = MemoryContextSwitchTo(state->context);
+	state->patterns = lappend(state->patterns, bms_copy(pattern));
 	MemoryContextSwitchTo(context);
 }
 
@@ -106,19 +106,19 @@ join_clause_equality(const CompiledModel *compiled, AttrNumber column)
 
 /* The new rows have no statistics, so the planner is told where their keys lie. */
 static char *
-within_span(const CompiledModel *compiled, const Census *census)
+within_span(const CompiledModel *compiled, const KeyScanState *state)
 {
 	const char *column =
 		join_clause_columns(compiled, "t", list_make1_int(linitial_int(compiled->history->key)));
 
 	return psprintf("%s OPERATOR(pg_catalog.>=) (" INT64_FORMAT
 					") AND %s OPERATOR(pg_catalog.<=) (" INT64_FORMAT ")",
-					column, census->least, column, census->greatest);
+					column, state->least, column, state->greatest);
 }
 
 /* IS NULL would look inside a value of a composite type. */
 static KeyGroup *
-make_group(const CompiledModel *compiled, const Census *census, const Bitmapset *nulls)
+make_group(const CompiledModel *compiled, const KeyScanState *state, const Bitmapset *nulls)
 {
 	KeyGroup *group = palloc(sizeof(KeyGroup));
 	List *filters = NIL;
@@ -137,8 +137,8 @@ make_group(const CompiledModel *compiled, const Census *census, const Bitmapset 
 			lappend(joins, is_null ? psprintf("t.%s", (char *) llast(filters))
 								   : join_clause_equality(compiled, (AttrNumber) lfirst_int(cell)));
 	}
-	if (census->least <= census->greatest && !bms_is_member(0, nulls))
-		joins = lappend(joins, within_span(compiled, census));
+	if (state->least <= state->greatest && !bms_is_member(0, nulls))
+		joins = lappend(joins, within_span(compiled, state));
 	*group = (KeyGroup){text_join(filters, " AND "), text_join(joins, " AND ")};
 	return group;
 }
@@ -146,20 +146,20 @@ make_group(const CompiledModel *compiled, const Census *census, const Bitmapset 
 List *
 join_clause_groups(const CompiledModel *compiled, const Rows *rows)
 {
-	Census census = {
+	KeyScanState state = {
 		.context = CurrentMemoryContext, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
 	List *groups = NIL;
 	ListCell *cell;
 
 	foreach (cell, compiled->history->key)
-		census.columns = lappend_int(
-			census.columns,
+		state.columns = lappend_int(
+			state.columns,
 			SPI_fnumber(
 				rows->desc,
 				NameStr(TupleDescAttr(compiled->query->columns, lfirst_int(cell) - 1)->attname)));
-	rows_scan(rows, note_key, &census);
-	foreach (cell, census.patterns)
-		groups = lappend(groups, make_group(compiled, &census, lfirst(cell)));
+	rows_scan(rows, scan_key, &state);
+	foreach (cell, state.patterns)
+		groups = lappend(groups, make_group(compiled, &state, lfirst(cell)));
 	return groups;
 }
 
@@ -261,7 +261,7 @@ join_clause_is_far_in_future(const CompiledModel *compiled, const char *alias, A
 
 /* NaN lies above infinity. */
 static char *
-is_absurd(const CompiledModel *compiled)
+is_impossible(const CompiledModel *compiled)
 {
 	const Watermark *watermark = compiled->history->watermark;
 
@@ -289,5 +289,5 @@ join_clause_is_not_older(const CompiledModel *compiled)
 		return "true";
 	name = quote_identifier(history->watermark->name);
 	return psprintf("(s.%s OPERATOR(pg_catalog.>=) t.%s OR t.%s IS NULL OR %s)", name, name, name,
-					is_absurd(compiled));
+					is_impossible(compiled));
 }

@@ -9,7 +9,7 @@
 #include "analyze/query.h"
 #include "util/locks.h"
 #include "util/sql.h"
-#include "write/method/matview.h"
+#include "write/routine.h"
 
 static SqlResult *
 ask(const char *sql, const Model *model)
@@ -53,10 +53,11 @@ rows_inserted(const Model *model)
 		sql_datum(ask("SELECT pg_stat_get_xact_tuples_inserted($1)", model), 0, 1));
 }
 
-int64
-refresh_materialized_view(const Model *model, bool may_create_temp, RowCounts *counts)
+static RowCounts
+matview_write(const CompiledModel *compiled, WriteContext *context)
 {
-	bool concurrently = may_create_temp && can_be_concurrent(model);
+	const Model *model = compiled->model;
+	bool concurrently = context->may_create_temp && can_be_concurrent(model);
 	int64 before = count_rows(model);
 	int64 inserted = rows_inserted(model);
 	int64 after;
@@ -64,10 +65,17 @@ refresh_materialized_view(const Model *model, bool may_create_temp, RowCounts *c
 
 	lock_without_queueing(model->relid, concurrently ? ExclusiveLock : AccessExclusiveLock);
 
-	/* REFRESH restricts itself around the query, which calls the macros as a view's reader does. */
+	/*
+	 * CONCURRENTLY creates a temporary table, which a security-restricted operation may not do.
+	 * Lifting the restriction is safe.  It is the run's own, since may_create_temp is false if the
+	 * caller was under one.  And REFRESH imposes it again before it runs any code of the owner, as
+	 * it does when a superuser types that command.
+	 */
 	scope = scope_enter_settings();
 	if (concurrently)
 		SetUserIdAndSecContext(scope.user, scope.security_context & ~SECURITY_RESTRICTED_OPERATION);
+
+	/* The view's query calls the macros, as it would for a reader of a plain view. */
 	query_forbid_macro_calls(false);
 	sql_run(psprintf("REFRESH MATERIALIZED VIEW %s%s", concurrently ? "CONCURRENTLY " : "",
 					 sql_relation_name(model->relid)),
@@ -75,8 +83,9 @@ refresh_materialized_view(const Model *model, bool may_create_temp, RowCounts *c
 	query_forbid_macro_calls(true);
 	scope_leave(scope);
 
-	after = count_rows(model);
-	counts->inserted = concurrently ? Max(rows_inserted(model) - inserted, after - before) : after;
-	counts->deleted = before + counts->inserted - after;
-	return after;
+	context->slice_rows = after = count_rows(model);
+	inserted = concurrently ? Max(rows_inserted(model) - inserted, after - before) : after;
+	return (RowCounts){.inserted = inserted, .deleted = before + inserted - after};
 }
+
+const WriteRoutine matview_routine = {matview_write, .runs_query = true};

@@ -10,7 +10,6 @@
 #include "util/strings.h"
 #include "write/method/history.h"
 #include "write/method/join_clause.h"
-#include "write/method/replace.h"
 #include "write/method/tombstones.h"
 
 static const char *
@@ -61,12 +60,12 @@ may_leave(const CompiledModel *compiled)
 }
 
 static char *
-assignments(const CompiledModel *compiled)
+assignments(const CompiledModel *compiled, const List *updated)
 {
 	List *items = NIL;
-	ListCell *cell;
+	const ListCell *cell;
 
-	foreach (cell, compiled->history->updated)
+	foreach (cell, updated)
 	{
 		const char *name =
 			sql_column_names(compiled->query->columns, list_make1_int(lfirst_int(cell)));
@@ -77,7 +76,8 @@ assignments(const CompiledModel *compiled)
 }
 
 static char *
-merge_statement(const CompiledModel *compiled, const KeyGroup *group, bool keeps_rows)
+merge_statement(const CompiledModel *compiled, const KeyGroup *group, bool keeps_rows,
+				const List *updated, const List *checked)
 {
 	const HistoryInfo *history = compiled->history;
 	StringInfoData sql;
@@ -91,11 +91,11 @@ merge_statement(const CompiledModel *compiled, const KeyGroup *group, bool keeps
 	if (history->delete_when != NULL && !keeps_rows)
 		appendStringInfo(&sql, " WHEN MATCHED AND s.\"incr gone\" AND %s THEN DELETE",
 						 may_change(compiled));
-	if (history->checked != NIL)
+	if (checked != NIL)
 		appendStringInfo(&sql,
 						 " WHEN MATCHED AND NOT s.\"incr gone\" AND %s AND %s THEN UPDATE SET %s",
-						 join_clause_differs(compiled, history->checked), may_change(compiled),
-						 assignments(compiled));
+						 join_clause_differs(compiled, checked), may_change(compiled),
+						 assignments(compiled, updated));
 	appendStringInfo(&sql, " WHEN NOT MATCHED AND NOT s.\"incr gone\" THEN INSERT (%s) VALUES (%s)",
 					 sql_column_names(compiled->query->columns, NIL),
 					 join_clause_columns(compiled, "s", NIL));
@@ -112,55 +112,61 @@ delete_absent(const CompiledModel *compiled, const Rows *present, int64 inserted
 		(int64) target_run(compiled, sql, NULL, SQL_TABLES({"incr_rows", present}))->count;
 
 	if (deleted > 0)
-		replace_check_removal(
-			compiled->model,
-			(RemovalLimit){target_count(compiled, (Slice){0}) + deleted - inserted}, deleted);
+		max_delete_check(compiled->model,
+						 (DeleteLimit){target_count(compiled, (Slice){0}) + deleted - inserted},
+						 deleted);
 	return deleted;
 }
 
+/* to_store has those of the rows that are no tombstones. */
 static RowCounts
-merge_groups(const CompiledModel *compiled, WriteRequest request)
+merge_rows(const CompiledModel *compiled, WriteContext context, const Rows *to_store,
+		   const List *updated, const List *checked)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
-	foreach (cell, join_clause_groups(compiled, request.rows))
-	{
-		const char *sql = merge_statement(compiled, lfirst(cell), request.keeps_rows);
-
-		row_counts_add(&counts, target_merge(compiled, sql, request.rows));
-	}
-	if (request.present != NULL)
-		counts.deleted += delete_absent(compiled, request.present, counts.inserted);
-	return counts;
-}
-
-static RowCounts
-merge_rows(const CompiledModel *compiled, WriteRequest request, const Rows *to_store)
-{
 	if (target_is_empty(compiled->model))
 		return portion_insert(compiled, to_store);
 	partition_provide_rows(compiled, to_store);
-	return merge_groups(compiled, request);
+	foreach (cell, join_clause_groups(compiled, context.rows))
+	{
+		const char *sql =
+			merge_statement(compiled, lfirst(cell), context.keeps_rows, updated, checked);
+
+		row_counts_add(&counts, target_merge(compiled, sql, context.rows));
+	}
+	if (context.present != NULL)
+		counts.deleted += delete_absent(compiled, context.present, counts.inserted);
+	return counts;
 }
 
 RowCounts
-merge_write(const CompiledModel *compiled, WriteRequest request)
+merge_columns(const CompiledModel *compiled, WriteContext context, const List *updated,
+			  const List *checked)
 {
 	Rows *newer;
 	Rows *alive;
 	RowCounts counts;
 
 	if (compiled->history->delete_when == NULL)
-		return merge_rows(compiled, request, request.rows);
+		return merge_rows(compiled, context, context.rows, updated, checked);
 
-	request.rows = newer = tombstones_drop_older(compiled, request.rows);
+	context.rows = newer = tombstones_drop_older(compiled, context.rows);
 	tombstones_store(compiled, newer);
 
 	/* A tombstone often has only its key, and needs no partition. */
 	alive = merge_split(compiled, newer, false);
-	counts = merge_rows(compiled, request, alive);
+	counts = merge_rows(compiled, context, alive, updated, checked);
 	rows_free(alive);
 	rows_free(newer);
 	return counts;
 }
+
+static RowCounts
+merge_write(const CompiledModel *compiled, WriteContext context)
+{
+	return merge_columns(compiled, context, compiled->history->updated, compiled->history->checked);
+}
+
+const WriteRoutine merge_routine = {history_write, .write_latest = merge_write};

@@ -6,67 +6,35 @@
 
 #include "catalog/lock.h"
 #include "relation/partition/partition.h"
-#include "relation/test_requirements.h"
 #include "write/apply.h"
 #include "write/method/moved_keys.h"
-#include "write/method/replace.h"
 
-#define SMALL_TABLE_ROWS 10000
 #define RECOMPUTING_ROUND 2
 #define MAX_ROUNDS 4
 
-typedef struct Writing
+typedef struct ReplaceState
 {
 	const CompiledModel *compiled;
-	Slice slice;
-	const Rows *rows;
+	WriteContext *context;
 	Diff *diff;
 	RowCounts counts;
-} Writing;
+} ReplaceState;
 
-static const char *
-max_delete_of(const Model *model)
-{
-	return model->max_delete != NULL ? model->max_delete : model->options.max_delete;
-}
-
-bool
-replace_may_remove(const Model *model, RemovalLimit limit, int64 more)
-{
-	double share = strtod(max_delete_of(model), NULL);
-
-	return limit.table_rows <= SMALL_TABLE_ROWS || share >= 1 || more <= 0 ||
-		   (double) (limit.removed + more) <= share * (double) limit.table_rows;
-}
-
-void
-replace_check_removal(const Model *model, RemovalLimit limit, int64 more)
-{
-	if (replace_may_remove(model, limit, more))
-		return;
-	ereport(ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("the run would remove " INT64_FORMAT " of the " INT64_FORMAT
-					" rows of model \"%s\", more than its max_delete of %s",
-					limit.removed + more, limit.table_rows, model->name, max_delete_of(model)),
-			 errdetail("A source may have been emptied by a load that failed."),
-			 errhint("If the rows should go, run it once with the argument max_delete => 1.")));
-}
-
-bool
-replace_may_remove_all(const Model *model)
-{
-	return model->max_delete != NULL && strtod(model->max_delete, NULL) >= 1;
-}
-
-/* In place, so that the caller counts the rows that are written. */
+/* In place, so that the caller has the rows that were written. */
 static void
-compute_again(const Writing *writing)
+compute_again(const CompiledModel *compiled, const WriteContext *context)
 {
-	tuplestore_clear(writing->rows->store);
-	sql_scan_tree(compiled_restrict(writing->compiled, writing->slice), NULL, rows_add,
-				  unconstify(Rows *, writing->rows));
-	test_before_write_rows(writing->compiled, writing->slice, writing->rows);
+	tuplestore_clear(context->rows->store);
+	sql_scan_tree(compiled_restrict(compiled, context->slice), NULL, rows_add,
+				  unconstify(Rows *, context->rows));
+	write_test_rows(context, context->slice, context->rows);
+}
+
+static Diff *
+make_diff(const CompiledModel *compiled, const WriteContext *context)
+{
+	return diff_slice_by(compiled, write_compare_spec(compiled, context), context->slice,
+						 context->rows, DIFF_EXACT);
 }
 
 /*
@@ -78,17 +46,17 @@ compute_again(const Writing *writing)
 static void
 diff_after_moves(void *arg)
 {
-	Writing *writing = arg;
-	const CompiledModel *compiled = writing->compiled;
+	ReplaceState *state = arg;
+	const CompiledModel *compiled = state->compiled;
 
 	for (int round = 0; round < MAX_ROUNDS; round++)
 	{
 		if (round == RECOMPUTING_ROUND)
-			compute_again(writing);
-		writing->diff = diff_slice(compiled, writing->slice, writing->rows, DIFF_EXACT);
-		if (!moved_keys_settle(compiled, writing->diff, &writing->counts))
+			compute_again(compiled, state->context);
+		state->diff = make_diff(compiled, state->context);
+		if (!moved_keys_settle(compiled, state->context, state->diff, &state->counts))
 			return;
-		diff_free(writing->diff);
+		diff_free(state->diff);
 	}
 	ereport(
 		ERROR,
@@ -98,26 +66,30 @@ diff_after_moves(void *arg)
 		 errhint("Make its event_time or slice_by columns depend only on the sources.")));
 }
 
-RowCounts
-replace_write(const CompiledModel *compiled, Slice slice, const Rows *rows, RemovalLimit limit)
+static RowCounts
+replace_write(const CompiledModel *compiled, WriteContext *context)
 {
-	Writing writing = {compiled, slice, rows};
+	ReplaceState state = {compiled, context};
+	Slice slice = context->slice;
 
 	partition_take_turn(compiled, slice);
 	if ((slice.ranges != NULL || slice.keys != NULL) && compiled_rows_move(compiled))
 	{
 		/* A key that two workers each took for new would be stored twice. */
 		lock_write(compiled->model->id);
-		sql_at_one_snapshot(diff_after_moves, &writing);
+		sql_at_one_snapshot(diff_after_moves, &state);
 	}
 	else
-		writing.diff = diff_slice(compiled, slice, rows, DIFF_EXACT);
+		state.diff = make_diff(compiled, context);
 
-	row_counts_add(&writing.counts, diff_counts(writing.diff));
-	replace_check_removal(compiled->model, limit, writing.counts.deleted - writing.counts.inserted);
-	recount_batches(compiled, slice, rows, writing.diff);
-	apply_slice(compiled, slice, rows, writing.diff);
+	row_counts_add(&state.counts, diff_counts(state.diff));
+	max_delete_check(compiled->model, context->limit, state.counts.deleted - state.counts.inserted);
+	moved_keys_count(compiled, context, slice, context->rows, state.diff);
+	apply_slice(compiled, slice, context->rows, state.diff);
+	context->slice_rows = rows_count(context->rows);
 
-	diff_free(writing.diff);
-	return writing.counts;
+	diff_free(state.diff);
+	return state.counts;
 }
+
+const WriteRoutine replace_routine = {replace_write};

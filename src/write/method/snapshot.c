@@ -10,13 +10,11 @@
 
 #include "utils/lsyscache.h"
 
-#include "relation/config/config_diff.h"
 #include "relation/partition/partition.h"
 #include "relation/target.h"
 #include "util/strings.h"
 #include "write/method/history.h"
 #include "write/method/join_clause.h"
-#include "write/method/replace.h"
 
 #define CHANGE_PLACE "t.tableoid AS \"incr relation\", t.ctid AS \"incr tid\""
 
@@ -63,49 +61,6 @@ snapshot_is_open(const CompiledModel *compiled)
 					end, end, end, open_end(compiled));
 }
 
-/* Its subject is the old end. */
-static void
-renew_open_ends(const CompiledModel *compiled, ConfigAction *adjustment)
-{
-	const char *end = meta(compiled, META_VALID_TO);
-
-	target_run(compiled,
-			   psprintf("UPDATE %s SET %s = %s WHERE %s OPERATOR(pg_catalog.=) %s",
-						sql_relation_name(compiled->model->relid), end, open_end(compiled), end,
-						quote_literal_cstr(adjustment->subject)),
-			   NULL, NULL);
-}
-
-/* The open end as a value of its column, which depends on the time zone too; NULL with none. */
-static const char *
-exact_open_end(const CompiledModel *compiled)
-{
-	const char *time = compiled->model->options.valid_to_current;
-	Oid type = getBaseType(compiled->history->meta[META_VALID_TO]->atttypid);
-	const Const *value =
-		time != NULL && axis_accepts_type(type) ? watermark_from_text(type, time) : NULL;
-
-	return value != NULL ? watermark_to_text(value) : NULL;
-}
-
-/* Versions that were left with an old open end would count as closed, at that time. */
-void
-snapshot_compare(ConfigDiff *comparison)
-{
-	const ManagedObject *old = config_diff_claim(comparison, MANAGED_OPEN_END, "");
-	const char *wanted = exact_open_end(comparison->compiled);
-	ConfigAction adjustment = {
-		.needed = true, .make = renew_open_ends, .record = {MANAGED_OPEN_END, "", wanted}};
-
-	if (old != NULL && (wanted == NULL || strcmp(old->value, wanted) != 0))
-	{
-		adjustment.phrase =
-			psprintf("end the open versions with %s", wanted != NULL ? wanted : "NULL");
-		adjustment.subject = pstrdup(old->value);
-	}
-	config_diff_add(comparison, old, adjustment);
-}
-
 /* dbt keeps this column as text. */
 static const char *
 is_deletion(const CompiledModel *compiled)
@@ -115,7 +70,7 @@ is_deletion(const CompiledModel *compiled)
 	return psprintf("(t.%s::pg_catalog.bool IS TRUE)", meta(compiled, META_IS_DELETED));
 }
 
-char *
+static char *
 snapshot_is_current(const CompiledModel *compiled)
 {
 	return psprintf("%s AND NOT %s", snapshot_is_open(compiled), is_deletion(compiled));
@@ -152,7 +107,7 @@ change_time(const CompiledModel *compiled, const char *now)
 }
 
 static Rows *
-find_changes(const CompiledModel *compiled, WriteRequest request, const KeyGroup *group)
+find_changes(const CompiledModel *compiled, WriteContext context, const KeyGroup *group)
 {
 	const char *table = sql_relation_name(compiled->model->relid);
 	const char *last_change = psprintf("CASE WHEN t.ctid IS NOT NULL THEN t.%s ELSE"
@@ -167,25 +122,25 @@ find_changes(const CompiledModel *compiled, WriteRequest request, const KeyGroup
 				 "  FROM (SELECT * FROM incr_rows WHERE %s) s LEFT JOIN %s t ON %s AND %s"
 				 "  WHERE t.ctid IS NULL OR %s OR (%s) OFFSET 0) s",
 				 join_clause_columns(compiled, "s", NIL),
-				 change_time(compiled, run_time(compiled, request.as_of)),
+				 change_time(compiled, run_time(compiled, context.as_of)),
 				 as_version_time(compiled, "NULL"),
 				 target_is_empty(compiled->model) ? as_version_time(compiled, "NULL") : last_change,
 				 group->filter, table, group->join, snapshot_is_open(compiled),
 				 is_deletion(compiled), has_changed(compiled)),
-		request.rows);
+		context.rows);
 }
 
 static Rows *
-find_departures(const CompiledModel *compiled, WriteRequest request)
+find_departures(const CompiledModel *compiled, WriteContext context)
 {
 	return target_collect(
 		psprintf("SELECT %s, GREATEST(%s, t.%s) AS \"incr time\", %s AS \"incr end\", " CHANGE_PLACE
 				 " FROM %s t WHERE %s AND %s",
-				 join_clause_columns(compiled, "t", NIL), run_time(compiled, request.as_of),
+				 join_clause_columns(compiled, "t", NIL), run_time(compiled, context.as_of),
 				 meta(compiled, META_VALID_FROM), as_version_time(compiled, "NULL"),
 				 sql_relation_name(compiled->model->relid), snapshot_is_current(compiled),
-				 join_clause_is_absent(compiled, request.present)),
-		request.present);
+				 join_clause_is_absent(compiled, context.present)),
+		context.present);
 }
 
 static int64
@@ -194,13 +149,6 @@ run_over(const CompiledModel *compiled, const char *sql, const Rows *changes)
 	if (rows_count(changes) == 0)
 		return 0;
 	return (int64) target_run(compiled, sql, NULL, SQL_TABLES({"incr_rows", changes}))->count;
-}
-
-/* The address is in the last column. */
-static void
-count_addressed(TupleTableSlot *change, void *count)
-{
-	*(int64 *) count += !slot_attisnull(change, change->tts_tupleDescriptor->natts);
 }
 
 static int64
@@ -213,7 +161,9 @@ close_versions(const CompiledModel *compiled, const Rows *changes)
 				 sql_relation_name(compiled->model->relid), meta(compiled, META_VALID_TO));
 	int64 count = 0;
 
-	rows_scan(changes, count_addressed, &count);
+	/* The address of the version to close is in the last column. */
+	foreach_row (change, changes)
+		count += !change->tts_isnull[changes->desc->natts - 1];
 	if (count > 0)
 		target_check_count(compiled, run_over(compiled, sql, changes), count);
 	return count;
@@ -352,7 +302,7 @@ place_by_watermark(const CompiledModel *compiled, const char *versions, ZonedTim
  * from the one before it starts a version, which lasts until the next does.
  */
 static Rows *
-find_log_changes(const CompiledModel *compiled, WriteRequest request, const KeyGroup *group,
+find_log_changes(const CompiledModel *compiled, WriteContext context, const KeyGroup *group,
 				 bool only_past)
 {
 	const HistoryInfo *history = compiled->history;
@@ -361,7 +311,7 @@ find_log_changes(const CompiledModel *compiled, WriteRequest request, const KeyG
 	const char *key = sql_column_names(compiled->query->columns, history->key);
 	LogPlace place = history->updated_at != InvalidAttrNumber
 						 ? place_by_time(compiled, versions)
-						 : place_by_watermark(compiled, versions, request.as_of);
+						 : place_by_watermark(compiled, versions, context.as_of);
 	const char *placed =
 		psprintf("SELECT s.*, %s AS \"incr time\", %s AS \"incr until\", " CHANGE_PLACE ","
 				 " t.ctid IS NULL OR %s OR (%s) AS \"incr differs\""
@@ -385,67 +335,72 @@ find_log_changes(const CompiledModel *compiled, WriteRequest request, const KeyG
 				 " WINDOW w AS (PARTITION BY \"incr chain\" ORDER BY \"incr n\" DESC)",
 				 key, placed, only_past ? "\"incr until\" IS NOT NULL" : "true", key,
 				 history->order, join_clause_columns(compiled, "s", NIL), has_changed(compiled)),
-		request.rows);
+		context.rows);
 }
 
 static RowCounts
-write_log_changes(const CompiledModel *compiled, WriteRequest request, bool only_past)
+write_log_changes(const CompiledModel *compiled, WriteContext context, bool only_past)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
-	foreach (cell, join_clause_groups(compiled, request.rows))
+	foreach (cell, join_clause_groups(compiled, context.rows))
 		row_counts_add(&counts,
 					   write_changes(compiled,
-									 find_log_changes(compiled, request, lfirst(cell), only_past),
+									 find_log_changes(compiled, context, lfirst(cell), only_past),
 									 false));
 	return counts;
 }
 
-RowCounts
-snapshot_write_log(const CompiledModel *compiled, WriteRequest request, const Rows *latest)
+/* Add a version for each change that a log has before a key's latest. */
+static RowCounts
+snapshot_write_log(const CompiledModel *compiled, WriteContext context, const Rows *latest)
 {
 	RowCounts counts = {0};
 
 	/* That option says that only the first row of a key counts. */
 	if (compiled->model->options.dedup_order_by != NULL)
 		return counts;
-	if (latest != request.rows)
+	if (latest != context.rows)
 	{
-		Rows *earlier = earlier_changes(compiled, request.rows);
+		Rows *earlier = earlier_changes(compiled, context.rows);
 
-		request.rows = earlier;
-		counts = write_log_changes(compiled, request, false);
+		context.rows = earlier;
+		counts = write_log_changes(compiled, context, false);
 		rows_free(earlier);
 	}
 
 	/* If the log has forgotten a key's later changes, its latest row may be an earlier change too.
 	 */
-	request.rows = latest;
-	if (request.has_late && compiled->history->updated_at != InvalidAttrNumber)
-		row_counts_add(&counts, write_log_changes(compiled, request, true));
+	context.rows = latest;
+	if (context.has_late && compiled->history->updated_at != InvalidAttrNumber)
+		row_counts_add(&counts, write_log_changes(compiled, context, true));
 	return counts;
 }
 
-RowCounts
-snapshot_write(const CompiledModel *compiled, WriteRequest request)
+static RowCounts
+snapshot_write(const CompiledModel *compiled, WriteContext context)
 {
 	RowCounts counts = {0};
 	ListCell *cell;
 
-	if (request.present != NULL)
+	if (context.present != NULL)
 	{
-		Rows *departures = find_departures(compiled, request);
+		Rows *departures = find_departures(compiled, context);
 
 		if (rows_count(departures) > 0)
-			replace_check_removal(compiled->model,
-								  (RemovalLimit){target_count(
-									  compiled, (Slice){.stored = snapshot_is_current(compiled)})},
-								  rows_count(departures));
+			max_delete_check(compiled->model,
+							 (DeleteLimit){target_count(
+								 compiled, (Slice){.stored = snapshot_is_current(compiled)})},
+							 rows_count(departures));
 		counts = write_changes(compiled, departures, true);
 	}
-	foreach (cell, join_clause_groups(compiled, request.rows))
+	foreach (cell, join_clause_groups(compiled, context.rows))
 		row_counts_add(
-			&counts, write_changes(compiled, find_changes(compiled, request, lfirst(cell)), false));
+			&counts, write_changes(compiled, find_changes(compiled, context, lfirst(cell)), false));
 	return counts;
 }
+
+const WriteRoutine snapshot_routine = {history_write, .write_latest = snapshot_write,
+									   .write_earlier = snapshot_write_log,
+									   .is_current = snapshot_is_current};
