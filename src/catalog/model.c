@@ -38,7 +38,6 @@ enum
 	COLUMN_SEARCH_PATH,
 	COLUMN_DATE_STYLE,
 	COLUMN_CONFIG,
-	COLUMNS_READ
 };
 
 static const char *const standings[] = {[STANDING_LIVE] = "live",
@@ -70,10 +69,8 @@ static List *
 read_models(const char *index, ScanKey key, const char *standing)
 {
 	List *models = NIL;
-	CatalogScan *scan;
+	CatalogScan *scan = catalog_scan_open("model", AccessShareLock);
 
-	format_require_current();
-	scan = catalog_scan_open("model", COLUMNS_READ, AccessShareLock);
 	catalog_scan_seek(scan, index, ForwardScanDirection, key != NULL, key);
 	while (catalog_scan_next(scan))
 	{

@@ -57,7 +57,6 @@ enum
 	COLUMN_USAGE,
 	COLUMN_LATE_BATCH = COLUMN_USAGE + USAGE_COLUMNS,
 	COLUMN_LATE_BY,
-	COLUMN_COUNT
 };
 
 const char *
@@ -151,7 +150,7 @@ notify_run_ended(int64 run_id, RunStatus status)
 static CatalogScan *
 open_log(void)
 {
-	return catalog_scan_open("run_log", COLUMN_COUNT, RowExclusiveLock);
+	return catalog_scan_open("run_log", RowExclusiveLock);
 }
 
 static void
@@ -319,7 +318,7 @@ is_needed(const NeededRuns *needed, int64 id)
 static int64
 first_owing_run(int32 identity)
 {
-	CatalogScan *hooks = catalog_scan_open("owed_hook", 0, AccessShareLock);
+	CatalogScan *hooks = catalog_scan_open("owed_hook", AccessShareLock);
 	int64 since;
 
 	catalog_scan_seek_int(hooks, "owed_hook_pkey", ForwardScanDirection, identity);
@@ -357,7 +356,7 @@ prune_runs(int32 identity, TimestampTz before)
 static void
 prune_test_results(int32 identity, TimestampTz before)
 {
-	CatalogScan *results = catalog_scan_open("test_result", 0, RowExclusiveLock);
+	CatalogScan *results = catalog_scan_open("test_result", RowExclusiveLock);
 
 	catalog_scan_seek_int(results, "test_result_model_id_tested_at_idx", ForwardScanDirection,
 						  identity);

@@ -20,12 +20,14 @@
 #include "util/compat.h"
 
 CatalogScan *
-catalog_scan_open(const char *table, int columns, LOCKMODE mode)
+catalog_scan_open(const char *table, LOCKMODE mode)
 {
 	CatalogScan *scan = palloc0(sizeof(CatalogScan));
+	int columns;
 
+	format_require_current();
 	scan->table = direct_open(table, mode);
-	columns = Max(columns, RelationGetNumberOfAttributes(scan->table));
+	columns = RelationGetNumberOfAttributes(scan->table);
 	scan->values = palloc0(columns * sizeof(Datum));
 	scan->nulls = memset(palloc(columns * sizeof(bool)), true, columns * sizeof(bool));
 	scan->stored = table_slot_create(scan->table, NULL);

@@ -32,11 +32,8 @@ typedef struct CatalogScan
 	ResultRelInfo *target;
 } CatalogScan;
 
-/*
- * The row starts as all NULL.  Of the columns that the caller knows, those that the table lacks
- * until the extension is updated read as NULL, and are not stored.
- */
-extern CatalogScan *catalog_scan_open(const char *table, int columns, LOCKMODE mode);
+/* The row starts as all NULL. */
+extern CatalogScan *catalog_scan_open(const char *table, LOCKMODE mode);
 extern void catalog_scan_close(CatalogScan *scan);
 
 /* Start a scan, which sees what a new statement would.  Keys name the table's columns, from 1. */

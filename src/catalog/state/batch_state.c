@@ -62,7 +62,7 @@ ranges_in_rows(const SqlResult *result)
 static CatalogScan *
 open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
 {
-	CatalogScan *entries = catalog_scan_open("batch_state", COLUMN_COUNT, mode);
+	CatalogScan *entries = catalog_scan_open("batch_state", mode);
 	ScanKeyData keys[3];
 
 	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
@@ -237,7 +237,7 @@ batch_state_record(int32 model_id, const Calendar *calendar, const BatchState *e
 	CatalogScan *entries;
 
 	batch_state_erase(model_id, calendar, entry->range);
-	entries = catalog_scan_open("batch_state", COLUMN_COUNT, RowExclusiveLock);
+	entries = catalog_scan_open("batch_state", RowExclusiveLock);
 	catalog_scan_set(entries, COLUMN_MODEL, ARG_INT(model_id));
 	catalog_scan_set(entries, COLUMN_START, ARG_TIME(entry->range.start));
 	catalog_scan_set(entries, COLUMN_END, ARG_TIME(entry->range.end));
@@ -324,7 +324,7 @@ batch_state_invalidate(int32 identity, TimeRange range)
 static bool
 any_invalidations(void)
 {
-	CatalogScan *rows = catalog_scan_open("invalidation", 0, AccessShareLock);
+	CatalogScan *rows = catalog_scan_open("invalidation", AccessShareLock);
 	bool found;
 
 	catalog_scan_seek(rows, "invalidation_version_id_idx", ForwardScanDirection, 0, NULL);

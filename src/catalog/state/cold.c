@@ -19,14 +19,13 @@ enum
 	COLUMN_KIND,
 	COLUMN_START,
 	COLUMN_END,
-	COLUMN_COUNT
 };
 
 /* It avoids SQL, since each step of each microbatch model calls it. */
 RangeSet *
 cold_read(int32 model_id, ColdKind kind)
 {
-	CatalogScan *rows = catalog_scan_open("cold", COLUMN_COUNT, AccessShareLock);
+	CatalogScan *rows = catalog_scan_open("cold", AccessShareLock);
 	RangeSet *ranges = rangeset_create();
 	ScanKeyData keys[2];
 
