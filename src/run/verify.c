@@ -82,7 +82,7 @@ wanted_rows(const CompiledModel *compiled, const RunSpec *spec)
 
 	if (run_spec_has_range(spec) && compiled->history->key != NIL)
 		new_rows_widen_to_keys(compiled, rows);
-	winners = dedup_rows(compiled, rows);
+	winners = history_dedup(compiled, rows);
 	if (winners == NULL)
 		return rows;
 	rows_free(rows);

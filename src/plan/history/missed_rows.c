@@ -192,7 +192,7 @@ compare_by_diff(const MissedSearch *search, const Rows *rows, Differences found)
 	List *key = compiled->model->strategy->replaces_groups ? compiled->history->key : NIL;
 	List *columns = list_append_unique_int(list_copy(key), compiled->history->watermark->column);
 	List *found_by = key != NIL ? key : columns;
-	Rows *stored = portion_stored(compiled, found_by, keys_of(rows, found_by), NULL);
+	Rows *stored = history_stored_rows(compiled, found_by, keys_of(rows, found_by), NULL);
 	CompareSpec compared;
 	Diff *diff;
 
@@ -274,7 +274,8 @@ hold_regrouped(const MissedSearch *search, const Rows *rows)
 	if (!history_sources(compiled)->has_joins || !has_row_key(compiled) ||
 		list_length(key) == list_length(columns))
 		return;
-	stored = portion_stored(compiled, columns, keys_of(rows, columns), write_is_current(compiled));
+	stored =
+		history_stored_rows(compiled, columns, keys_of(rows, columns), write_is_current(compiled));
 	gone = keys_select(stored, key, keys_of(rows, key), false);
 	hold_groups(search, rows, gone, HOLD_REGROUPED);
 	rows_free(gone);

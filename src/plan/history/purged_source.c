@@ -464,8 +464,8 @@ purge_review_keys(PurgeCheck *check, const Rows *rows)
 	if (has_nothing_to_keep(check) || rows_count(rows) == 0)
 		return NULL;
 	compared = compare_spec_for(check, compiled);
-	stored = portion_stored(compiled, compiled->history->key, keys_of(rows, compiled->history->key),
-							write_is_current(compiled));
+	stored = history_stored_rows(compiled, compiled->history->key,
+								 keys_of(rows, compiled->history->key), write_is_current(compiled));
 	result = review_diff(check, compared, rows, diff_rows(check->compiled, compared, stored, rows));
 	rows_free(stored);
 	return result;

@@ -22,7 +22,7 @@ static RowCounts
 insert_missing(const CompiledModel *compiled, const Diff *diff)
 {
 	Rows *missing = old_rows_subtract(compiled, diff);
-	RowCounts counts = portion_insert(compiled, missing != NULL ? missing : diff->inserts);
+	RowCounts counts = history_insert(compiled, missing != NULL ? missing : diff->inserts);
 
 	if (missing != NULL)
 		rows_free(missing);
@@ -36,7 +36,7 @@ insert_new_keys(const CompiledModel *compiled, const Rows *rows, const KeyGroup 
 		psprintf("SELECT * FROM incr_rows s WHERE %s AND NOT EXISTS (SELECT FROM %s t WHERE %s)",
 				 group->filter, sql_relation_name(compiled->model->relid), group->join),
 		rows);
-	RowCounts counts = portion_insert(compiled, missing);
+	RowCounts counts = history_insert(compiled, missing);
 
 	rows_free(missing);
 	return counts;
@@ -50,7 +50,7 @@ append_new_rows(const CompiledModel *compiled, WriteContext context)
 	ListCell *cell;
 
 	if (compiled->key == NIL || target_is_empty(compiled->model))
-		return portion_write(compiled, context.rows, compiled->slice, insert_missing);
+		return history_write_in_sets(compiled, context.rows, compiled->slice, insert_missing);
 	foreach (cell, join_clause_groups(compiled, context.rows))
 		row_counts_add(&counts, insert_new_keys(compiled, context.rows, lfirst(cell)));
 	return counts;
@@ -83,8 +83,8 @@ stored_at(const CompiledModel *compiled, const Rows *rows, int column)
 {
 	if (compiled->history->watermark == NULL)
 		return sql_collect_tree(target_restrict(compiled, (Slice){0}), NULL);
-	return portion_stored(compiled, watermark_column(compiled),
-						  keys_of(rows, list_make1_int(column)), NULL);
+	return history_stored_rows(compiled, watermark_column(compiled),
+							   keys_of(rows, list_make1_int(column)), NULL);
 }
 
 static Diff *
@@ -106,7 +106,7 @@ update_by_key(const CompiledModel *compiled, WriteContext context, List *key)
 {
 	const SourceUpdates *updates = &context.updates;
 	Rows *candidates = updates->may_be_unseen
-						   ? portion_stored(compiled, key, keys_of(context.rows, key), NULL)
+						   ? history_stored_rows(compiled, key, keys_of(context.rows, key), NULL)
 						   : stored_at(compiled, updates->watermarks, 1);
 	Rows *stored = keys_select(candidates, key, keys_of(context.rows, key), true);
 	Diff *diff = compare(compiled, stored, context.rows, key, NULL);

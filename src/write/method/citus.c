@@ -155,8 +155,8 @@ refuse_found_key(TupleTableSlot *key, void *arg)
 {
 	const CompiledModel *compiled = arg;
 
-	dedup_refuse(compiled,
-				 keys_show(keys_describe(compiled->query->columns, compiled->key), key, NIL));
+	history_refuse_duplicate(
+		compiled, keys_show(keys_describe(compiled->query->columns, compiled->key), key, NIL));
 }
 
 /* Rows that tie for the first place must be copies. */
@@ -371,7 +371,7 @@ refuse_row(TupleTableSlot *row, void *arg)
 {
 	const CompiledModel *compiled = ((const MovedKeysContext *) arg)->compiled;
 
-	dedup_refuse(compiled, keys_show(compiled->query->columns, row, compiled->key));
+	history_refuse_duplicate(compiled, keys_show(compiled->query->columns, row, compiled->key));
 }
 
 static void

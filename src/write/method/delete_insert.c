@@ -14,7 +14,7 @@ replace_rows(const CompiledModel *compiled, const Diff *diff)
 {
 	int64 deleted = apply_deletes(compiled, diff->deletes, compiled->history->predicate);
 
-	return (RowCounts){.inserted = portion_insert(compiled, diff->inserts).inserted,
+	return (RowCounts){.inserted = history_insert(compiled, diff->inserts).inserted,
 					   .deleted = deleted};
 }
 
@@ -41,7 +41,7 @@ delete_insert_write(const CompiledModel *compiled, WriteContext context)
 
 	if (compiled->key != NIL)
 		return replace_single_rows(compiled, context);
-	counts = portion_write(compiled, context.rows, compiled->history->key, replace_rows);
+	counts = history_write_in_sets(compiled, context.rows, compiled->history->key, replace_rows);
 	max_delete_check(compiled->model, context.limit, counts.deleted - counts.inserted);
 	return counts;
 }

@@ -62,7 +62,7 @@ add_rows(const CompiledModel *compiled, WriteContext context, const Rows *latest
 RowCounts
 history_write(const CompiledModel *compiled, WriteContext *context)
 {
-	Rows *winners = dedup_rows(compiled, context->rows);
+	Rows *winners = history_dedup(compiled, context->rows);
 	const Rows *latest = winners != NULL ? winners : context->rows;
 	RowCounts counts = context->full_refresh ? replace_all(compiled, context, latest)
 											 : add_rows(compiled, *context, latest);
@@ -73,7 +73,7 @@ history_write(const CompiledModel *compiled, WriteContext *context)
 }
 
 void
-dedup_refuse(const CompiledModel *compiled, const char *key)
+history_refuse_duplicate(const CompiledModel *compiled, const char *key)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_UNIQUE_VIOLATION),
@@ -123,7 +123,7 @@ are_copies(const CompiledModel *compiled, TupleTableSlot *a, TupleTableSlot *b)
 }
 
 Rows *
-dedup_rows(const CompiledModel *compiled, const Rows *rows)
+history_dedup(const CompiledModel *compiled, const Rows *rows)
 {
 	const HistoryInfo *history = compiled->history;
 	const char *names = sql_column_names(rows->desc, NIL);
@@ -137,7 +137,7 @@ dedup_rows(const CompiledModel *compiled, const Rows *rows)
 		(repeat = find_repeat(compiled, rows)) == NULL)
 		return NULL;
 	if (history->order == NULL)
-		dedup_refuse(compiled, repeat);
+		history_refuse_duplicate(compiled, repeat);
 
 	ranked_first = sorter_create(rows->desc, history->key);
 	sql_scan_tree(
@@ -155,14 +155,14 @@ dedup_rows(const CompiledModel *compiled, const Rows *rows)
 		if (!sorter_repeats(ranked_first))
 			tuplestore_puttupleslot(winners->store, row);
 		else if (!are_copies(compiled, ranked_first->previous, row))
-			dedup_refuse(compiled, keys_show(rows->desc, row, history->key));
+			history_refuse_duplicate(compiled, keys_show(rows->desc, row, history->key));
 	}
 	sorter_free(ranked_first);
 	return winners;
 }
 
 RowCounts
-portion_insert(const CompiledModel *compiled, const Rows *rows)
+history_insert(const CompiledModel *compiled, const Rows *rows)
 {
 	if (rows_count(rows) > 0 && !partition_take_rows(compiled, rows))
 		target_insert(compiled, compiled->model->relid, rows);
@@ -170,8 +170,8 @@ portion_insert(const CompiledModel *compiled, const Rows *rows)
 }
 
 Rows *
-portion_stored(const CompiledModel *compiled, const List *columns, Sorter *keys,
-			   const char *condition)
+history_stored_rows(const CompiledModel *compiled, const List *columns, Sorter *keys,
+					const char *condition)
 {
 	const Query *stored = target_restrict(compiled, (Slice){.stored = condition});
 	Rows *rows = rows_create(ExecCleanTypeFromTL(stored->targetList));
@@ -225,14 +225,14 @@ write_sets(const CompiledModel *compiled, Sorter *sorter, const List *columns, D
 }
 
 RowCounts
-portion_write(const CompiledModel *compiled, const Rows *rows, const List *columns,
-			  DiffWriter writer)
+history_write_in_sets(const CompiledModel *compiled, const Rows *rows, const List *columns,
+					  DiffWriter writer)
 {
 	Sorter *sorter;
 	RowCounts counts;
 
 	if (rows_count(rows) == 0 || target_is_empty(compiled->model))
-		return portion_insert(compiled, rows);
+		return history_insert(compiled, rows);
 	if (columns == NIL)
 		return write_slice(compiled, (Slice){0}, rows, writer);
 

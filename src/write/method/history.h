@@ -27,10 +27,10 @@ extern char *snapshot_is_open(const CompiledModel *compiled);
  * The winning row of each key; NULL if the rows will do as they are.  Raises an error if the order
  * does not settle some key.
  */
-extern Rows *dedup_rows(const CompiledModel *compiled, const Rows *rows);
+extern Rows *history_dedup(const CompiledModel *compiled, const Rows *rows);
 
 /* Raise that error, for a key as keys_show gives it. */
-extern void dedup_refuse(const CompiledModel *compiled, const char *key);
+extern void history_refuse_duplicate(const CompiledModel *compiled, const char *key);
 
 /* Writes what it wants of one diff, and says what that was. */
 typedef RowCounts (*DiffWriter)(const CompiledModel *compiled, const Diff *diff);
@@ -39,13 +39,13 @@ typedef RowCounts (*DiffWriter)(const CompiledModel *compiled, const Diff *diff)
  * Compare rows with the stored rows that have the same values in some columns, in sets that one
  * query can take, and give each diff to the writer.  With no columns, all stored rows are compared.
  */
-extern RowCounts portion_write(const CompiledModel *compiled, const Rows *rows, const List *columns,
-							   DiffWriter writer);
+extern RowCounts history_write_in_sets(const CompiledModel *compiled, const Rows *rows,
+									   const List *columns, DiffWriter writer);
 
 /* The stored rows that meet a condition, if given, and whose columns are one of a sorter's keys. */
-extern Rows *portion_stored(const CompiledModel *compiled, const List *columns, Sorter *keys,
-							const char *condition);
+extern Rows *history_stored_rows(const CompiledModel *compiled, const List *columns, Sorter *keys,
+								 const char *condition);
 
-extern RowCounts portion_insert(const CompiledModel *compiled, const Rows *rows);
+extern RowCounts history_insert(const CompiledModel *compiled, const Rows *rows);
 
 #endif

@@ -127,7 +127,7 @@ merge_rows(const CompiledModel *compiled, WriteContext context, const Rows *to_s
 	ListCell *cell;
 
 	if (target_is_empty(compiled->model))
-		return portion_insert(compiled, to_store);
+		return history_insert(compiled, to_store);
 	partition_provide_rows(compiled, to_store);
 	foreach (cell, join_clause_groups(compiled, context.rows))
 	{
