@@ -19,7 +19,7 @@
 #define FAILURES_LISTED 20
 
 static void
-work_inline(ModelQueue *queue, const RunRequest *request)
+run_inline(ModelQueue *queue, const RunRequest *request)
 {
 	Progress progress = {.reported_at = GetCurrentTimestamp()};
 	QueuedModel *task;
@@ -72,14 +72,14 @@ advice(const List *results, bool committed)
 
 		if (status != RUN_SUCCESS && status != RUN_PARTIAL)
 			continue;
-		return committed ? "What succeeded is committed. Mend the cause, and call incr.retry()."
+		return committed ? "What succeeded is committed. Fix the cause, and call incr.retry()."
 						 : "The run was inside your transaction, so this error undoes all of it. "
 						   "With on_error => 'return', what succeeded stays.";
 	}
-	return "Mend the cause, and run it again.";
+	return "Fix the cause, and run it again.";
 }
 
-/* failed is a list of Task. */
+/* failed is a list of QueuedModel. */
 static void
 raise_failures(const List *failed, const List *results, bool committed)
 {
@@ -133,7 +133,7 @@ dispatch(RunRequest *request, const List *models, SelectionKind choice)
 	namestrcpy(&request->called_by, GetUserNameFromId(GetUserId(), false));
 	queue = model_queue_make(request, models, choice);
 
-	/* Those of a schedule were checked when it was made, and its selection may have shrunk. */
+	/* A schedule's vars were checked when it was made, and its selection may have shrunk. */
 	if (!request->scheduled)
 		vars_check(request->vars, models);
 
@@ -145,7 +145,7 @@ dispatch(RunRequest *request, const List *models, SelectionKind choice)
 		in_worker = false;
 	}
 	if (!in_worker)
-		work_inline(queue, request);
+		run_inline(queue, request);
 
 	foreach (cell, queue->tasks)
 	{

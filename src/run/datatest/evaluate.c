@@ -1,8 +1,6 @@
 /*
  * evaluate.c
- *	  Putting one data test to some rows.
- *
- * It runs the test's query, counts what that finds, and keeps a sample.
+ *	  Running one data test's query on some rows, and counting and sampling those that fail.
  */
 #include "postgres.h"
 
@@ -18,22 +16,25 @@
 #define SAMPLE_ROWS 5
 #define SAMPLE_VALUE_SIZE 200
 
-typedef struct Sampling
+typedef struct SampleContext
 {
-	TestOutcome *finding;
+	TestOutcome *outcome;
 	MemoryContext context;
-} Sampling;
+} SampleContext;
 
 /* The rows of each batch, as they come in the order of time. */
-typedef struct Census
+typedef struct BatchCountState
 {
 	const CompiledModel *compiled;
-	Sampling sampling;
+	SampleContext sampling;
 	TimeRange batch;
 	int64 rows;
-} Census;
+} BatchCountState;
 
-/* A run's result keeps no context, and a position would point into text that nobody wrote. */
+/*
+ * Name the test in the message, since a run's result keeps no context.  The SQL is generated, so
+ * a position in it would not help.
+ */
 static void __attribute__((noreturn)) rethrow_for(const DataTest *test, MemoryContext context)
 {
 	ErrorData *error;
@@ -46,21 +47,21 @@ static void __attribute__((noreturn)) rethrow_for(const DataTest *test, MemoryCo
 	ReThrowError(error);
 }
 
-/* With no select, it finds the offenders. */
+/* If select is NULL, the query finds the failing rows. */
 static int64
-scan(const TestInput *subject, const DataTest *test, const char *select, RowCallback callback,
-	 void *arg)
+run_test_query(const TestInput *input, const DataTest *test, const char *select,
+			   RowCallback callback, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
-	const NamedRows *tables = SQL_TABLES({"incr_rows", subject->rows});
+	const NamedRows *tables = SQL_TABLES({"incr_rows", input->rows});
 	volatile uint64 count = 0;
 
 	PG_TRY();
 	{
 		count = sql_scan_tree(
-			failing_rows_analyze(subject, test,
-								 select != NULL ? select : failing_rows_select(subject, test)),
-			subject->rows != NULL ? tables : NULL, callback, arg);
+			failing_rows_analyze(input, test,
+								 select != NULL ? select : failing_rows_select(input, test)),
+			input->rows != NULL ? tables : NULL, callback, arg);
 	}
 	PG_CATCH();
 	{
@@ -105,22 +106,22 @@ value_json(Oid type, Datum value)
 }
 
 static void
-add_to_sample(const Sampling *sampling, const List *pairs)
+add_to_sample(const SampleContext *sampling, const List *pairs)
 {
 	MemoryContext context = MemoryContextSwitchTo(sampling->context);
 
-	if (list_length(sampling->finding->sample) < SAMPLE_ROWS)
-		sampling->finding->sample = lappend(sampling->finding->sample, json_object_of(pairs));
+	if (list_length(sampling->outcome->sample) < SAMPLE_ROWS)
+		sampling->outcome->sample = lappend(sampling->outcome->sample, json_object_of(pairs));
 	MemoryContextSwitchTo(context);
 }
 
 static void
 sample_row(TupleTableSlot *row, void *arg)
 {
-	const Sampling *sampling = arg;
+	const SampleContext *sampling = arg;
 	List *pairs = NIL;
 
-	if (list_length(sampling->finding->sample) == SAMPLE_ROWS)
+	if (list_length(sampling->outcome->sample) == SAMPLE_ROWS)
 		return;
 	slot_getallattrs(row);
 	for (int i = 0; i < row->tts_tupleDescriptor->natts; i++)
@@ -136,10 +137,10 @@ sample_row(TupleTableSlot *row, void *arg)
 }
 
 void
-evaluate_failing_rows(const TestInput *subject, TestOutcome *finding)
+evaluate_failing_rows(const TestInput *input, TestOutcome *outcome)
 {
-	finding->failures +=
-		scan(subject, finding->test, NULL, sample_row, &(Sampling){finding, CurrentMemoryContext});
+	outcome->failures += run_test_query(input, outcome->test, NULL, sample_row,
+										&(SampleContext){outcome, CurrentMemoryContext});
 }
 
 static void
@@ -151,39 +152,40 @@ take_count(TupleTableSlot *row, void *count)
 }
 
 int64
-evaluate_count(const TestInput *subject, const DataTest *test)
+evaluate_count(const TestInput *input, const DataTest *test)
 {
 	int64 count = 0;
 
-	if (subject->rows != NULL && test->where == NULL)
-		return rows_count(subject->rows);
-	(void) scan(subject, test, "SELECT pg_catalog.count(*) FROM slice", take_count, &count);
+	if (input->rows != NULL && test->where == NULL)
+		return rows_count(input->rows);
+	(void) run_test_query(input, test, "SELECT pg_catalog.count(*) FROM slice", take_count, &count);
 	return count;
 }
 
 void
-evaluate_values(const TestInput *subject, const DataTest *test, RowCallback callback, void *arg)
+evaluate_values(const TestInput *input, const DataTest *test, RowCallback callback, void *arg)
 {
-	(void) scan(subject, test, failing_rows_select_values(subject->compiled, test), callback, arg);
+	(void) run_test_query(input, test, failing_rows_select_values(input->compiled, test), callback,
+						  arg);
 }
 
-/* The failures of a row_count are the rows that it is short, or over.  batch may be NULL. */
+/* A row_count has a failure for each row too few or too many.  batch may be NULL. */
 static void
-judge_count(const Sampling *sampling, int64 rows, bool is_complete, const char *batch)
+check_row_count(const SampleContext *sampling, int64 rows, bool is_complete, const char *batch)
 {
-	TestOutcome *finding = sampling->finding;
-	const DataTest *test = finding->test;
+	TestOutcome *outcome = sampling->outcome;
+	const DataTest *test = outcome->test;
 	bool is_short = is_complete && rows < test->min;
 	int64 bound = is_short ? test->min : test->max;
 	int64 failures = is_short ? bound - rows : bound >= 0 ? Max(0, rows - bound) : 0;
 	List *pairs = list_make1(json_pair("rows", json_integer(rows)));
 
-	finding->rows += rows;
-	finding->failures += failures;
+	outcome->rows += rows;
+	outcome->failures += failures;
 	if (data_test_tolerates(test, failures, bound))
 		return;
-	finding->exceeded = true;
-	finding->remark = MemoryContextStrdup(
+	outcome->exceeded = true;
+	outcome->remark = MemoryContextStrdup(
 		sampling->context, psprintf("counts " INT64_FORMAT " where its %s is " INT64_FORMAT, rows,
 									is_short ? "min" : "max", bound));
 	add_to_sample(sampling,
@@ -192,90 +194,92 @@ judge_count(const Sampling *sampling, int64 rows, bool is_complete, const char *
 
 /* A batch that has not ended may yet get its rows. */
 static void
-judge_batch(const Census *census)
+check_batch_count(const BatchCountState *state)
 {
-	const CompiledModel *compiled = census->compiled;
+	const CompiledModel *compiled = state->compiled;
 	ZonedTime now = zoned_time_of_instant(compiled->macro_values->run_started_at,
 										  compiled->model->options.timezone);
 
-	if (census->batch.start < AXIS_END)
-		judge_count(&census->sampling, census->rows,
-					census->batch.end <= zoned_time_to_point(now, compiled->calendar),
-					point_to_text(census->batch.start, compiled->calendar));
+	if (state->batch.start < AXIS_END)
+		check_row_count(&state->sampling, state->rows,
+						state->batch.end <= zoned_time_to_point(now, compiled->calendar),
+						point_to_text(state->batch.start, compiled->calendar));
 }
 
 static void
 count_time(TupleTableSlot *row, void *arg)
 {
-	Census *census = arg;
+	BatchCountState *state = arg;
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
-	TimePoint time = axis_from_datum(value, isnull, census->compiled->time_type);
+	TimePoint time = axis_from_datum(value, isnull, state->compiled->time_type);
 	int64 rows = DatumGetInt64(slot_getattr(row, 2, &isnull));
 
-	if (time < census->batch.start || time >= census->batch.end)
+	if (time < state->batch.start || time >= state->batch.end)
 	{
-		judge_batch(census);
-		census->batch = calendar_batch(census->compiled->calendar, time);
-		census->rows = 0;
+		check_batch_count(state);
+		state->batch = calendar_batch(state->compiled->calendar, time);
+		state->rows = 0;
 	}
-	census->rows += rows;
+	state->rows += rows;
 }
 
 static void
-count_batches(const TestInput *subject, TestOutcome *finding)
+count_batches(const TestInput *input, TestOutcome *outcome)
 {
-	const CompiledModel *compiled = subject->compiled;
-	Census census = {compiled, {finding, CurrentMemoryContext}, RANGE_UNDATED};
+	const CompiledModel *compiled = input->compiled;
+	BatchCountState state = {compiled, {outcome, CurrentMemoryContext}, RANGE_UNDATED};
 
-	if (subject->rows != NULL)
+	if (input->rows != NULL)
 	{
-		census.batch = subject->slice.ranges->ranges[0];
-		census.rows = evaluate_count(subject, finding->test);
+		state.batch = input->slice.ranges->ranges[0];
+		state.rows = evaluate_count(input, outcome->test);
 	}
 	else
-		(void) scan(subject, finding->test,
-					psprintf("SELECT %s, pg_catalog.count(*) FROM slice GROUP BY 1 ORDER BY 1",
-							 sql_column_names(compiled->query->columns,
-											  list_make1_int(compiled->time.column))),
-					count_time, &census);
-	judge_batch(&census);
+		(void) run_test_query(
+			input, outcome->test,
+			psprintf(
+				"SELECT %s, pg_catalog.count(*) FROM slice GROUP BY 1 ORDER BY 1",
+				sql_column_names(compiled->query->columns, list_make1_int(compiled->time.column))),
+			count_time, &state);
+	check_batch_count(&state);
 }
 
 /* With only a min, the count stops there. */
 static void
-count_table(const TestInput *subject, TestOutcome *finding)
+count_table(const TestInput *input, TestOutcome *outcome)
 {
-	const DataTest *test = finding->test;
-	int64 rows = test->max >= 0 ? evaluate_count(subject, test)
-								: scan(subject, test,
-									   psprintf("SELECT FROM slice LIMIT " INT64_FORMAT, test->min),
-									   NULL, NULL);
+	const DataTest *test = outcome->test;
+	int64 rows = test->max >= 0
+					 ? evaluate_count(input, test)
+					 : run_test_query(input, test,
+									  psprintf("SELECT FROM slice LIMIT " INT64_FORMAT, test->min),
+									  NULL, NULL);
 
-	judge_count(&(Sampling){finding, CurrentMemoryContext}, rows, true, NULL);
+	check_row_count(&(SampleContext){outcome, CurrentMemoryContext}, rows, true, NULL);
 	if (test->max < 0 && rows == test->min)
-		finding->rows = ROWS_UNCOUNTED;
+		outcome->rows = ROWS_UNCOUNTED;
 }
 
 void
-evaluate_run(const TestInput *subject, TestOutcome *finding)
+evaluate_run(const TestInput *input, TestOutcome *outcome)
 {
-	const DataTest *test = finding->test;
+	const DataTest *test = outcome->test;
 
-	if (test->kind == TEST_ROW_COUNT && subject->compiled->calendar != NULL)
-		count_batches(subject, finding);
+	if (test->kind == TEST_ROW_COUNT && input->compiled->calendar != NULL)
+		count_batches(input, outcome);
 	else if (test->kind == TEST_ROW_COUNT)
-		count_table(subject, finding);
+		count_table(input, outcome);
 	else if (test->kind == TEST_FRESHNESS)
 	{
-		finding->rows = ROWS_UNCOUNTED;
-		finding->remark = psprintf("finds no row of the last %s", test->age);
-		evaluate_failing_rows(subject, finding);
+		outcome->rows = ROWS_UNCOUNTED;
+		outcome->remark = psprintf("finds no row of the last %s", test->age);
+		evaluate_failing_rows(input, outcome);
 	}
 	else
 	{
-		finding->rows += evaluate_count(subject, test);
-		evaluate_failing_rows(subject, finding);
+		outcome->rows += evaluate_count(input, test);
+		evaluate_failing_rows(input, outcome);
 	}
 }
 
@@ -305,14 +309,14 @@ evaluate_check(const CompiledModel *compiled, const DataTest *test)
 {
 	MemoryContext context = CurrentMemoryContext;
 	Rows *rows = rows_create(compiled->query->columns);
-	TestInput subject = {compiled, rows, .are_all = true};
+	TestInput input = {compiled, rows, .are_all = true};
 
 	if (test->kind == TEST_UNIQUE)
 		check_comparable(compiled, test);
 	PG_TRY();
 	{
 		query_check_privileges(&(ModelQuery){
-			.tree = failing_rows_analyze(&subject, test, failing_rows_select(&subject, test))});
+			.tree = failing_rows_analyze(&input, test, failing_rows_select(&input, test))});
 	}
 	PG_CATCH();
 	{
@@ -323,12 +327,12 @@ evaluate_check(const CompiledModel *compiled, const DataTest *test)
 }
 
 TestResult
-evaluate_result(const TestOutcome *finding, const char *slice)
+evaluate_result(const TestOutcome *outcome, const char *slice)
 {
-	const DataTest *test = finding->test;
+	const DataTest *test = outcome->test;
 	bool passes =
-		!finding->exceeded && (test->kind == TEST_ROW_COUNT ||
-							   data_test_tolerates(test, finding->failures, Max(finding->rows, 0)));
+		!outcome->exceeded && (test->kind == TEST_ROW_COUNT ||
+							   data_test_tolerates(test, outcome->failures, Max(outcome->rows, 0)));
 
 	return (TestResult){
 		.test = test->name,
@@ -337,18 +341,18 @@ evaluate_result(const TestOutcome *finding, const char *slice)
 		.status = passes		? TEST_PASSED
 				  : test->warns ? TEST_WARNED
 								: TEST_FAILED,
-		.rows = finding->rows,
-		.failures = finding->failures,
-		.sample = finding->sample != NIL ? json_source(json_array_of(finding->sample)) : NULL,
+		.rows = outcome->rows,
+		.failures = outcome->failures,
+		.sample = outcome->sample != NIL ? json_source(json_array_of(outcome->sample)) : NULL,
 	};
 }
 
 char *
-evaluate_explain(const TestOutcome *finding)
+evaluate_explain(const TestOutcome *outcome)
 {
-	if (finding->remark != NULL)
-		return psprintf("Test \"%s\" %s.", finding->test->name, finding->remark);
+	if (outcome->remark != NULL)
+		return psprintf("Test \"%s\" %s.", outcome->test->name, outcome->remark);
 	return psprintf("Test \"%s\" finds " INT64_FORMAT " bad %s in " INT64_FORMAT " tested.",
-					finding->test->name, finding->failures, finding->failures == 1 ? "row" : "rows",
-					finding->rows);
+					outcome->test->name, outcome->failures, outcome->failures == 1 ? "row" : "rows",
+					outcome->rows);
 }

@@ -1,6 +1,6 @@
 /*
  * evaluate.h
- *	  Putting one data test to some rows.  For this folder only.
+ *	  Running one data test's query on some rows.
  */
 #ifndef INCR_RUN_DATATEST_EVALUATE_H
 #define INCR_RUN_DATATEST_EVALUATE_H
@@ -31,24 +31,24 @@ typedef struct TestOutcome
 	char *remark;  /* for a message, in place of the counts */
 } TestOutcome;
 
-/* Add to a finding.  A unique test looks only at the subject. */
-extern void evaluate_run(const TestInput *subject, TestOutcome *finding);
+/* Add to an outcome.  A unique test compares only the rows of the input. */
+extern void evaluate_run(const TestInput *input, TestOutcome *outcome);
 
-/* Its two halves. */
-extern int64 evaluate_count(const TestInput *subject, const DataTest *test);
-extern void evaluate_failing_rows(const TestInput *subject, TestOutcome *finding);
+/* The two halves of evaluate_run. */
+extern int64 evaluate_count(const TestInput *input, const DataTest *test);
+extern void evaluate_failing_rows(const TestInput *input, TestOutcome *outcome);
 
 /* Call back with the values that a unique test compares. */
-extern void evaluate_values(const TestInput *subject, const DataTest *test, RowCallback callback,
+extern void evaluate_values(const TestInput *input, const DataTest *test, RowCallback callback,
 							void *arg);
 
-/* Raise an error unless the test can run on the recipe's rows. */
+/* Raise an error unless the test can run on the model's rows. */
 extern void evaluate_check(const CompiledModel *compiled, const DataTest *test);
 
 extern char *evaluate_literal(Oid type, Datum value); /* as SQL */
 
-/* The verdict, and why it is not a pass, as a sentence that shows no row. */
-extern TestResult evaluate_result(const TestOutcome *finding, const char *slice);
-extern char *evaluate_explain(const TestOutcome *finding);
+/* The result, and a sentence that says why it is not a pass.  The sentence shows no row. */
+extern TestResult evaluate_result(const TestOutcome *outcome, const char *slice);
+extern char *evaluate_explain(const TestOutcome *outcome);
 
 #endif

@@ -38,11 +38,11 @@ stored_rows(const CompiledModel *compiled, const char *condition)
 }
 
 static TimeRange
-window_of(const TestInput *subject)
+window_of(const TestInput *input)
 {
-	const RangeSet *set = subject->slice.ranges;
-	const Calendar *calendar = subject->compiled->calendar;
-	const char *zone = subject->compiled->model->options.timezone;
+	const RangeSet *set = input->slice.ranges;
+	const Calendar *calendar = input->compiled->calendar;
+	const char *zone = input->compiled->model->options.timezone;
 
 	if (set == NULL || set->count == 0)
 		return (TimeRange){DT_NOBEGIN, DT_NOEND};
@@ -51,8 +51,8 @@ window_of(const TestInput *subject)
 }
 
 /*
- * What parses both bare and in parentheses cannot reach out of them.  That is checked at each use,
- * since a model may be defined before its tests can be tried.  The new line ends a comment.
+ * SQL that parses both with and without parentheses cannot close them early.  That is checked at
+ * each use, since a model may be defined before its tests can be tried.  A newline ends a comment.
  */
 static const char *
 tested_rows(const DataTest *test)
@@ -64,17 +64,17 @@ tested_rows(const DataTest *test)
 }
 
 Query *
-failing_rows_analyze(const TestInput *subject, const DataTest *test, const char *select)
+failing_rows_analyze(const TestInput *input, const DataTest *test, const char *select)
 {
-	const CompiledModel *compiled = subject->compiled;
+	const CompiledModel *compiled = input->compiled;
 	const char *names = sql_column_names(compiled->query->columns, NIL);
 	const char *sql =
 		psprintf("WITH slice AS NOT MATERIALIZED (SELECT %s FROM %s slice (%s) WHERE %s) %s", names,
-				 subject->rows != NULL ? "incr_rows" : stored_rows(compiled, subject->condition),
-				 names, tested_rows(test), select);
+				 input->rows != NULL ? "incr_rows" : stored_rows(compiled, input->condition), names,
+				 tested_rows(test), select);
 
-	return statement_bind(target_analyze(sql, subject->rows), compiled->macro_values,
-						  window_of(subject));
+	return statement_bind(target_analyze(sql, input->rows), compiled->macro_values,
+						  window_of(input));
 }
 
 static char *
@@ -85,7 +85,7 @@ has_no_null(const CompiledModel *compiled, const DataTest *test)
 }
 
 static char *
-select_repeats(const CompiledModel *compiled, const DataTest *test)
+select_duplicates(const CompiledModel *compiled, const DataTest *test)
 {
 	return psprintf("SELECT %s FROM (SELECT *, pg_catalog.count(*) OVER (PARTITION BY %s)"
 					" AS \"incr count\" FROM slice WHERE %s) s"
@@ -122,9 +122,9 @@ is_missing_from(const DataTest *test, const char *relation)
 
 /* A row may refer to another of its own model, among the new rows or the stored ones. */
 static char *
-select_orphans(const TestInput *subject, const DataTest *test)
+select_orphans(const TestInput *input, const DataTest *test)
 {
-	const CompiledModel *compiled = subject->compiled;
+	const CompiledModel *compiled = input->compiled;
 	Oid relid = RangeVarGetRelid(model_parse_name(test->to), NoLock, false);
 	const Model *to = model_by_relation(relid);
 	List *conditions = list_make1(has_no_null(compiled, test));
@@ -133,9 +133,9 @@ select_orphans(const TestInput *subject, const DataTest *test)
 		conditions = lappend(conditions, is_missing_from(test, sql_relation_name(relid)));
 	else
 	{
-		if (subject->rows != NULL && !subject->are_written)
+		if (input->rows != NULL && !input->are_written)
 			conditions = lappend(conditions, is_missing_from(test, "incr_rows"));
-		if (!subject->are_all)
+		if (!input->are_all)
 			conditions = lappend(conditions, is_missing_from(test, stored_rows(compiled, NULL)));
 	}
 	return psprintf("SELECT * FROM slice s WHERE %s", text_join(conditions, " AND "));
@@ -175,20 +175,20 @@ select_staleness(const CompiledModel *compiled, const DataTest *test)
 }
 
 const char *
-failing_rows_select(const TestInput *subject, const DataTest *test)
+failing_rows_select(const TestInput *input, const DataTest *test)
 {
-	const CompiledModel *compiled = subject->compiled;
+	const CompiledModel *compiled = input->compiled;
 
 	switch (test->kind)
 	{
 		case TEST_NOT_NULL:
 			return psprintf("SELECT * FROM slice WHERE NOT %s", has_no_null(compiled, test));
 		case TEST_UNIQUE:
-			return select_repeats(compiled, test);
+			return select_duplicates(compiled, test);
 		case TEST_ACCEPTED_VALUES:
 			return select_unaccepted(compiled, test);
 		case TEST_RELATIONSHIPS:
-			return select_orphans(subject, test);
+			return select_orphans(input, test);
 		case TEST_FRESHNESS:
 			return select_staleness(compiled, test);
 		case TEST_SQL:

@@ -24,17 +24,17 @@ struct TestRun
 	const Unit *unit;
 	const CompiledModel *compiled;
 	const char *label;
-	List *findings;
-	List *piles; /* for each of those: a history's values for a unique test, or NULL */
+	List *outcomes;
+	List *sorters; /* for each of those: a history's values for a unique test, or NULL */
 	MemoryContext context;
 	bool reads_table; /* a test names the model itself */
 	bool saw_rows;
-	List *inward; /* the findings of relationships to the model itself, if stored rows count */
-	Rows *tested; /* for those: the rows that have been tested */
+	List *self_references; /* outcomes of relationships to the model's own stored rows */
+	Rows *tested;		   /* for those: the rows that have been tested */
 
-	TestInput subject; /* the rows that were computed for a mirror */
-	bool all_new;	   /* a history will hold only rows that this write gives it */
-	RowCounts counts;  /* of the write, once it is done */
+	TestInput input;  /* the rows that were computed for a mirror */
+	bool all_new;	  /* a history will hold only rows that this write gives it */
+	RowCounts counts; /* of the write, once it is done */
 };
 
 static bool
@@ -48,14 +48,14 @@ has_tests(const Model *model)
  * that were held back, get none for a test that the whole failed.
  */
 static void
-adjust_tolerance(const TestRun *audit, DataTest *test)
+adjust_tolerance(const TestRun *tests, DataTest *test)
 {
-	const Unit *unit = audit->unit;
-	int64 allowance = unit == NULL ? test_results_allowance(audit->run, test) : -1;
+	const Unit *unit = tests->unit;
+	int64 allowance = unit == NULL ? test_results_allowance(tests->run, test) : -1;
 
 	if (unit != NULL && unit->kind == UNIT_KEYS && unit->reason == REASON_FAILED &&
 		test->kind != TEST_ROW_COUNT && !test->warns &&
-		datatest_is_established(audit->compiled, test))
+		datatest_is_established(tests->compiled, test))
 		allowance = 0;
 	if (allowance < 0 || test->kind == TEST_ROW_COUNT)
 		return;
@@ -64,164 +64,164 @@ adjust_tolerance(const TestRun *audit, DataTest *test)
 }
 
 static void
-choose_tests(TestRun *audit)
+choose_tests(TestRun *tests)
 {
-	const CompiledModel *compiled = audit->compiled;
+	const CompiledModel *compiled = tests->compiled;
 	ListCell *cell;
 
-	audit->context = CurrentMemoryContext;
+	tests->context = CurrentMemoryContext;
 	foreach (cell, sandbox_tests(compiled->model, PREFER_BUILT))
 	{
 		DataTest *test = lfirst(cell);
-		TestOutcome *finding;
+		TestOutcome *outcome;
 		bool names_own_model;
 
 		if (test->kind == TEST_FRESHNESS || references_look_downstream(compiled->model, test))
 			continue;
 		if (compiled->model->strategy->planner == PLANNER_KEYS)
-			adjust_tolerance(audit, test);
+			adjust_tolerance(tests, test);
 		names_own_model = references_own_model(compiled->model, test);
-		audit->reads_table |= names_own_model;
-		finding = palloc0(sizeof(TestOutcome));
-		finding->test = test;
-		if (names_own_model && test->kind == TEST_RELATIONSHIPS && !audit->subject.are_all)
-			audit->inward = lappend(audit->inward, finding);
-		audit->findings = lappend(audit->findings, finding);
-		audit->piles =
-			lappend(audit->piles, compiled->history != NULL && test->kind == TEST_UNIQUE &&
-										  unique_possible(compiled, (Slice){0}, test)
-									  ? unique_create_sorter(compiled, test)
-									  : NULL);
+		tests->reads_table |= names_own_model;
+		outcome = palloc0(sizeof(TestOutcome));
+		outcome->test = test;
+		if (names_own_model && test->kind == TEST_RELATIONSHIPS && !tests->input.are_all)
+			tests->self_references = lappend(tests->self_references, outcome);
+		tests->outcomes = lappend(tests->outcomes, outcome);
+		tests->sorters =
+			lappend(tests->sorters, compiled->history != NULL && test->kind == TEST_UNIQUE &&
+											unique_possible(compiled, (Slice){0}, test)
+										? unique_create_sorter(compiled, test)
+										: NULL);
 	}
-	if (audit->inward != NIL)
-		audit->tested = rows_create(compiled->query->columns);
+	if (tests->self_references != NIL)
+		tests->tested = rows_create(compiled->query->columns);
 }
 
 static void
-test_rows(TestRun *audit, const TestInput *subject)
+test_rows(TestRun *tests, const TestInput *input)
 {
-	MemoryContext context = MemoryContextSwitchTo(audit->context);
-	const CompiledModel *compiled = audit->compiled;
+	MemoryContext context = MemoryContextSwitchTo(tests->context);
+	const CompiledModel *compiled = tests->compiled;
 
-	audit->saw_rows = true;
-	if (audit->tested != NULL)
-		rows_scan(subject->rows, rows_add, audit->tested);
+	tests->saw_rows = true;
+	if (tests->tested != NULL)
+		rows_put_all(tests->tested, input->rows);
 
-	/* Two workers that had both read the table could neither add a partition to it. */
-	if (audit->reads_table)
+	/* If two workers had both read the table, neither could add a partition to it. */
+	if (tests->reads_table)
 		lock_write(compiled->model->id);
-	for (int i = 0; i < list_length(audit->findings); i++)
+	for (int i = 0; i < list_length(tests->outcomes); i++)
 	{
-		TestOutcome *finding = list_nth(audit->findings, i);
-		const DataTest *test = finding->test;
+		TestOutcome *outcome = list_nth(tests->outcomes, i);
+		const DataTest *test = outcome->test;
 
-		if (list_nth(audit->piles, i) != NULL)
+		if (list_nth(tests->sorters, i) != NULL)
 		{
-			finding->rows += evaluate_count(subject, test);
-			evaluate_values(subject, test, keys_add, list_nth(audit->piles, i));
+			outcome->rows += evaluate_count(input, test);
+			evaluate_values(input, test, keys_add, list_nth(tests->sorters, i));
 		}
-		else if (test->kind == TEST_UNIQUE && unique_possible(compiled, subject->slice, test))
+		else if (test->kind == TEST_UNIQUE && unique_possible(compiled, input->slice, test))
 		{
-			/* Two workers would each take a value for new. */
+			/* Two workers would each find a value to be new. */
 			lock_write(compiled->model->id);
-			unique_test_slice(subject, finding);
+			unique_test_slice(input, outcome);
 		}
 		else if (test->kind != TEST_ROW_COUNT)
-			evaluate_run(subject, finding);
+			evaluate_run(input, outcome);
 	}
 	MemoryContextSwitchTo(context);
 }
 
 static List *
-findings_of(const TestRun *audit, bool row_counts)
+outcomes_of(const TestRun *tests, bool row_counts)
 {
-	List *findings = NIL;
+	List *outcomes = NIL;
 	ListCell *cell;
 
-	foreach (cell, audit->findings)
+	foreach (cell, tests->outcomes)
 	{
 		if ((((TestOutcome *) lfirst(cell))->test->kind == TEST_ROW_COUNT) == row_counts)
-			findings = lappend(findings, lfirst(cell));
+			outcomes = lappend(outcomes, lfirst(cell));
 	}
-	return findings;
+	return outcomes;
 }
 
 /* Raise the error now if there is to be one, and log nothing otherwise. */
 static void
-stop_if_failed(const TestRun *audit)
+stop_if_failed(const TestRun *tests)
 {
-	List *findings = findings_of(audit, false);
+	List *outcomes = outcomes_of(tests, false);
 	ListCell *cell;
 
-	foreach (cell, findings)
+	foreach (cell, outcomes)
 	{
 		if (evaluate_result(lfirst(cell), NULL).status != TEST_FAILED)
 			continue;
 		/* Their batches are then computed whole, and that is the failure to log. */
-		if (audit->unit == NULL && audit->compiled->calendar != NULL)
+		if (tests->unit == NULL && tests->compiled->calendar != NULL)
 			ereport(ERROR, (errcode(ERRCODE_CHECK_VIOLATION), errmsg("a data test failed")));
-		test_results_pass(audit->run, findings, audit->label, false);
+		test_results_pass(tests->run, outcomes, tests->label, false);
 	}
 }
 
 /* The write may have deleted or changed a stored row that one of the tested rows refers to. */
 static void
-test_inward_again(const TestRun *audit)
+retest_self_references(const TestRun *tests)
 {
-	TestInput subject = {audit->compiled, audit->tested, .slice = audit->subject.slice,
-						 .are_written = true};
-	bool took_rows = audit->counts.updated + audit->counts.deleted > 0;
+	TestInput input = {tests->compiled, tests->tested, .slice = tests->input.slice,
+					   .are_written = true};
+	bool took_rows = tests->counts.updated + tests->counts.deleted > 0;
 	ListCell *cell;
 
-	if (audit->tested == NULL)
+	if (tests->tested == NULL)
 		return;
-	foreach (cell, took_rows && audit->saw_rows ? audit->inward : NIL)
+	foreach (cell, took_rows && tests->saw_rows ? tests->self_references : NIL)
 	{
-		TestOutcome *finding = lfirst(cell);
+		TestOutcome *outcome = lfirst(cell);
 
-		*finding = (TestOutcome){finding->test, finding->rows};
-		evaluate_failing_rows(&subject, finding);
+		*outcome = (TestOutcome){outcome->test, outcome->rows};
+		evaluate_failing_rows(&input, outcome);
 	}
-	rows_free(audit->tested);
+	rows_free(tests->tested);
 }
 
 static void
-test_row_counts(const TestRun *audit, const TestInput *subject, bool stops_run)
+test_row_counts(const TestRun *tests, const TestInput *input, bool stops_run)
 {
-	List *findings = findings_of(audit, true);
+	List *outcomes = outcomes_of(tests, true);
 	ListCell *cell;
 
-	foreach (cell, findings)
-		evaluate_run(subject, lfirst(cell));
-	test_results_pass(audit->run, findings, subject->rows != NULL ? audit->label : "all rows",
+	foreach (cell, outcomes)
+		evaluate_run(input, lfirst(cell));
+	test_results_pass(tests->run, outcomes, input->rows != NULL ? tests->label : "all rows",
 					  stops_run);
 }
 
-/* The slice again, if it had to be computed anew; or keys that move, which count with it. */
+/* The rows are the slice itself, computed a second time, or keys that move and count with it. */
 static void
-screen_mirror(Slice slice, const Rows *rows, void *arg)
+test_mirror_rows(Slice slice, const Rows *rows, void *arg)
 {
-	TestRun *audit = arg;
-	TestInput subject = {audit->compiled, rows, .slice = slice};
-	Slice own = audit->subject.slice;
+	TestRun *tests = arg;
+	TestInput input = {tests->compiled, rows, .slice = slice};
+	Slice own = tests->input.slice;
 	Rows *outside = NULL;
 
 	if (slice.keys == own.keys && slice.ranges == own.ranges)
 	{
 		ListCell *cell;
 
-		foreach (cell, audit->findings)
+		foreach (cell, tests->outcomes)
 			*(TestOutcome *) lfirst(cell) = (TestOutcome){((TestOutcome *) lfirst(cell))->test};
-		if (audit->tested != NULL)
-			tuplestore_clear(audit->tested->store);
+		if (tests->tested != NULL)
+			tuplestore_clear(tests->tested->store);
 	}
 	else if (own.ranges == NULL || own.keys == NULL)
-		subject.rows = outside = unique_outside(audit->compiled, rows, own);
-	if (rows_count(subject.rows) > 0)
-		test_rows(audit, &subject);
+		input.rows = outside = unique_outside(tests->compiled, rows, own);
+	if (rows_count(input.rows) > 0)
+		test_rows(tests, &input);
 	if (outside != NULL)
 		rows_free(outside);
-	stop_if_failed(audit);
+	stop_if_failed(tests);
 }
 
 static const char *
@@ -240,166 +240,165 @@ label_of(const CompiledModel *compiled, Slice slice)
 
 /* A batch that has no rows, and had none, is not there to be counted. */
 static bool
-is_countable_batch(const TestRun *audit)
+is_countable_batch(const TestRun *tests)
 {
-	const Unit *unit = audit->unit;
+	const Unit *unit = tests->unit;
 
-	return audit->compiled->calendar != NULL && unit != NULL && unit->kind != UNIT_EXPIRED &&
-		   unit->range.start < AXIS_END && findings_of(audit, true) != NIL &&
-		   (rows_count(audit->subject.rows) > 0 ||
-			batch_state_row_count(audit->compiled->model->id, unit->range) > 0);
+	return tests->compiled->calendar != NULL && unit != NULL && unit->kind != UNIT_EXPIRED &&
+		   unit->range.start < AXIS_END && outcomes_of(tests, true) != NIL &&
+		   (rows_count(tests->input.rows) > 0 ||
+			batch_state_row_count(tests->compiled->model->id, unit->range) > 0);
 }
 
-/* A table that is filled set by set is too small at first, which is no set's fault. */
+/* A table that is filled one set of keys at a time is too small at first; that is no failure. */
 static void
-count_after_keys(const TestRun *audit)
+count_after_keys(const TestRun *tests)
 {
-	int64 growth = audit->counts.inserted - audit->counts.deleted;
+	int64 growth = tests->counts.inserted - tests->counts.deleted;
 	ListCell *cell;
 
 	if (growth == 0)
 		return;
-	foreach (cell, growth > 0 ? audit->findings : NIL)
+	foreach (cell, growth > 0 ? tests->outcomes : NIL)
 		unconstify(DataTest *, ((TestOutcome *) lfirst(cell))->test)->min = 0;
-	foreach (cell, growth < 0 ? audit->findings : NIL)
+	foreach (cell, growth < 0 ? tests->outcomes : NIL)
 		unconstify(DataTest *, ((TestOutcome *) lfirst(cell))->test)->max = -1;
-	lock_write(audit->compiled->model->id);
-	test_row_counts(audit, &(TestInput){audit->compiled}, true);
+	lock_write(tests->compiled->model->id);
+	test_row_counts(tests, &(TestInput){tests->compiled}, true);
 }
 
 static void
-begin_mirror(TestRun *audit, const WriteContext *context)
+begin_mirror(TestRun *tests, const WriteContext *context)
 {
 	Slice slice = context->slice;
 	bool is_whole = slice.ranges == NULL && slice.keys == NULL;
 
-	audit->subject =
-		(TestInput){audit->compiled, context->rows, .slice = slice, .are_all = is_whole};
-	audit->label = label_of(audit->compiled, slice);
-	choose_tests(audit);
+	tests->input = (TestInput){tests->compiled, context->rows, .slice = slice, .are_all = is_whole};
+	tests->label = label_of(tests->compiled, slice);
+	choose_tests(tests);
 	if (is_whole || rows_count(context->rows) > 0)
-		test_rows(audit, &audit->subject);
-	stop_if_failed(audit);
-	if (is_countable_batch(audit))
-		test_row_counts(audit, &audit->subject, false);
+		test_rows(tests, &tests->input);
+	stop_if_failed(tests);
+	if (is_countable_batch(tests))
+		test_row_counts(tests, &tests->input, false);
 }
 
 static void
-end_mirror(TestRun *audit)
+end_mirror(TestRun *tests)
 {
-	const CompiledModel *compiled = audit->compiled;
+	const CompiledModel *compiled = tests->compiled;
 
-	test_inward_again(audit);
-	stop_if_failed(audit);
+	retest_self_references(tests);
+	stop_if_failed(tests);
 
-	/* No key is to blame for the size of the table, so there is none to look for. */
-	if (audit->subject.are_all)
-		test_row_counts(audit, &(TestInput){compiled},
+	/* No single key causes a wrong row count, so the run stops without searching for one. */
+	if (tests->input.are_all)
+		test_row_counts(tests, &(TestInput){compiled},
 						compiled->model->strategy->planner == PLANNER_KEYS);
 	else if (compiled->calendar == NULL)
-		count_after_keys(audit);
+		count_after_keys(tests);
 }
 
 /* A tombstone often has only its key. */
 static void
-screen_history(Slice slice, const Rows *rows, void *arg)
+test_history_rows(Slice slice, const Rows *rows, void *arg)
 {
-	TestRun *audit = arg;
-	const CompiledModel *compiled = audit->compiled;
+	TestRun *tests = arg;
+	const CompiledModel *compiled = tests->compiled;
 	Rows *alive =
 		compiled->history->delete_when != NULL ? merge_split(compiled, rows, false) : NULL;
 
 	if (rows_count(alive != NULL ? alive : rows) > 0)
-		test_rows(audit, &(TestInput){compiled, alive != NULL ? alive : rows});
+		test_rows(tests, &(TestInput){compiled, alive != NULL ? alive : rows});
 	if (alive != NULL)
 		rows_free(alive);
 
-	/* Partitions come one by one, and a share is of them all. */
+	/* Partitions are written one by one, but a tolerated share applies to all of them. */
 	if (!compiled->model->strategy->replaces_partitions)
-		stop_if_failed(audit);
+		stop_if_failed(tests);
 }
 
 /* If all its rows are new, one pass over the table is cheaper than looking each up. */
 static void
-test_stored_values(const TestRun *audit)
+test_stored_values(const TestRun *tests)
 {
-	for (int i = 0; i < list_length(audit->piles); i++)
+	for (int i = 0; i < list_length(tests->sorters); i++)
 	{
-		Sorter *pile = list_nth(audit->piles, i);
-		TestOutcome *finding = list_nth(audit->findings, i);
+		Sorter *sorter = list_nth(tests->sorters, i);
+		TestOutcome *outcome = list_nth(tests->outcomes, i);
 
-		if (pile != NULL && audit->all_new)
+		if (sorter != NULL && tests->all_new)
 		{
-			sorter_free(pile);
-			evaluate_failing_rows(&(TestInput){audit->compiled}, finding);
+			sorter_free(sorter);
+			evaluate_failing_rows(&(TestInput){tests->compiled}, outcome);
 		}
-		else if (pile != NULL)
-			unique_test_stored(audit->compiled, pile, finding);
+		else if (sorter != NULL)
+			unique_test_stored(tests->compiled, sorter, outcome);
 	}
 }
 
 static void
-end_history(TestRun *audit)
+end_history(TestRun *tests)
 {
-	test_stored_values(audit);
-	test_inward_again(audit);
-	if (row_counts_total(audit->counts) > 0 || !audit->compiled->macro_values->is_incremental)
+	test_stored_values(tests);
+	retest_self_references(tests);
+	if (row_counts_total(tests->counts) > 0 || !tests->compiled->macro_values->is_incremental)
 	{
-		stop_if_failed(audit);
-		test_row_counts(audit, &(TestInput){audit->compiled}, false);
+		stop_if_failed(tests);
+		test_row_counts(tests, &(TestInput){tests->compiled}, false);
 	}
 }
 
 /* The rows of a materialized view can be read only once it is refreshed. */
 static void
-test_refreshed(TestRun *audit)
+test_refreshed(TestRun *tests)
 {
 	ListCell *cell;
 
-	audit->subject.are_all = true;
-	choose_tests(audit);
-	foreach (cell, audit->findings)
-		evaluate_run(&(TestInput){audit->compiled}, lfirst(cell));
-	test_results_pass(audit->run, audit->findings, "all rows", false);
+	tests->input.are_all = true;
+	choose_tests(tests);
+	foreach (cell, tests->outcomes)
+		evaluate_run(&(TestInput){tests->compiled}, lfirst(cell));
+	test_results_pass(tests->run, tests->outcomes, "all rows", false);
 }
 
 TestRun *
 datatest_begin(RunState *run, const Unit *unit, const CompiledModel *compiled,
 			   WriteContext *context)
 {
-	TestRun *audit;
+	TestRun *tests;
 
 	if (!has_tests(compiled->model) || !compiled->model->strategy->stored)
 		return NULL;
-	context->test_arg = audit = palloc(sizeof(TestRun));
-	*audit = (TestRun){run, unit, compiled};
+	context->test_arg = tests = palloc(sizeof(TestRun));
+	*tests = (TestRun){run, unit, compiled};
 	if (compiled->history != NULL)
 	{
-		context->test = screen_history;
-		audit->label = "new rows";
-		audit->all_new = context->limit.table_rows == 0 || context->full_refresh;
-		choose_tests(audit);
+		context->test = test_history_rows;
+		tests->label = "new rows";
+		tests->all_new = context->limit.table_rows == 0 || context->full_refresh;
+		choose_tests(tests);
 	}
 	else if (context->rows != NULL)
 	{
-		context->test = screen_mirror;
-		begin_mirror(audit, context);
+		context->test = test_mirror_rows;
+		begin_mirror(tests, context);
 	}
-	return audit;
+	return tests;
 }
 
 void
-datatest_end(TestRun *audit, RowCounts counts)
+datatest_end(TestRun *tests, RowCounts counts)
 {
-	if (audit == NULL)
+	if (tests == NULL)
 		return;
-	audit->counts = counts;
-	if (audit->compiled->history != NULL)
-		end_history(audit);
-	else if (audit->subject.rows != NULL)
-		end_mirror(audit);
+	tests->counts = counts;
+	if (tests->compiled->history != NULL)
+		end_history(tests);
+	else if (tests->input.rows != NULL)
+		end_mirror(tests);
 	else
-		test_refreshed(audit);
-	if (audit->saw_rows)
-		test_results_pass(audit->run, findings_of(audit, false), audit->label, false);
+		test_refreshed(tests);
+	if (tests->saw_rows)
+		test_results_pass(tests->run, outcomes_of(tests, false), tests->label, false);
 }

@@ -20,19 +20,20 @@ extern TestRun *datatest_begin(RunState *run, const Unit *unit, const CompiledMo
 							   WriteContext *context);
 extern void datatest_end(TestRun *tests, RowCounts counts);
 
-/* verdict.c */
+/* report.c */
 
-/* Log a list of Finding, or raise their error and leave them for test_results_save. */
-extern void test_results_pass(RunState *run, const List *findings, const char *slice,
+/* Log a list of TestOutcome, or raise their error and leave them for test_results_save. */
+extern void test_results_pass(RunState *run, const List *outcomes, const char *slice,
 							  bool stops_run);
 extern void test_results_save(RunState *run); /* outside a step */
-extern void
-test_results_forget(RunState *run); /* all that is known of the slice that failed last */
+
+/* Forget the results of the slice that failed last. */
+extern void test_results_forget(RunState *run);
 
 /* Of that slice: how many failures a test has left to allow a part; -1 if it was not tested. */
 extern int64 test_results_allowance(const RunState *run, const DataTest *test);
 
-/* datatest_stored.c */
+/* stored_rows.c */
 
 /* Once a run has its plan: note which tests the stored rows have, or will have, been through. */
 extern void datatest_note_plan(const CompiledModel *compiled, const BuiltDefinition *last,
@@ -42,7 +43,7 @@ extern bool datatest_is_established(const CompiledModel *compiled, const DataTes
 /* At the end of a run, outside a step: freshness, and the tests that are new. */
 extern void datatest_finish_run(RunState *run);
 
-/* As the owner: log what all tests find in the goal's range, and return a list of TestResult. */
+/* As the owner: log what all tests find in the run's range, and return a list of TestResult. */
 extern List *datatest_stored(const CompiledModel *compiled, const RunSpec *spec);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * report.c
- *	  What follows from the findings of a run's tests: the log, a warning, or the slice's error.
+ *	  Reporting the outcomes of a run's tests: in the log, as a warning, or as the slice's error.
  *
- * That error undoes the step, so its findings wait in the run's memory for a step of their own.
+ * That error rolls the step back, so its outcomes are kept in memory, and logged by a later step.
  * No message shows a row, since the log of runs is open to roles that may not read the model.
  */
 #include "postgres.h"
@@ -24,23 +24,23 @@ struct PendingTestResults
 };
 
 static PendingTestResults *
-verdicts_of(RunState *run)
+pending_of(RunState *run)
 {
 	if (run->verdicts == NULL)
 	{
 		run->verdicts = MemoryContextAllocZero(run->context, sizeof(PendingTestResults));
 		run->verdicts->context =
-			AllocSetContextCreate(run->context, "incrmodel verdicts", ALLOCSET_SMALL_SIZES);
+			AllocSetContextCreate(run->context, "incrmodel test results", ALLOCSET_SMALL_SIZES);
 	}
 	return run->verdicts;
 }
 
 static TestResult *
-find_result(const PendingTestResults *verdicts, const char *test)
+find_result(const PendingTestResults *pending, const char *test)
 {
 	ListCell *cell;
 
-	foreach (cell, verdicts != NULL ? verdicts->results : NIL)
+	foreach (cell, pending != NULL ? pending->results : NIL)
 	{
 		if (strcmp(((TestResult *) lfirst(cell))->test, test) == 0)
 			return lfirst(cell);
@@ -59,68 +59,68 @@ test_results_allowance(const RunState *run, const DataTest *test)
 }
 
 static void
-keep(PendingTestResults *verdicts, const TestResult *result)
+keep(PendingTestResults *pending, const TestResult *result)
 {
-	MemoryContext context = MemoryContextSwitchTo(verdicts->context);
+	MemoryContext context = MemoryContextSwitchTo(pending->context);
 	TestResult *copy = palloc(sizeof(TestResult));
 
 	*copy = *result;
 	copy->test = pstrdup(result->test);
 	copy->slice = pstrdup(result->slice);
 	copy->sample = result->sample != NULL ? pstrdup(result->sample) : NULL;
-	verdicts->results = lappend(verdicts->results, copy);
-	verdicts->unsaved = lappend(verdicts->unsaved, copy);
+	pending->results = lappend(pending->results, copy);
+	pending->unsaved = lappend(pending->unsaved, copy);
 	MemoryContextSwitchTo(context);
 }
 
-/* What a slice's own test found covers its parts, unless they fail where it passed. */
+/* A slice's result stands for its parts too, unless a part fails a test that the slice passed. */
 static bool
-is_news(const PendingTestResults *verdicts, const TestResult *result)
+needs_logging(const PendingTestResults *pending, const TestResult *result)
 {
-	const TestResult *known = find_result(verdicts, result->test);
+	const TestResult *known = find_result(pending, result->test);
 
 	return known == NULL || (result->status == TEST_FAILED && known->status != TEST_FAILED &&
 							 result->failures > known->failures);
 }
 
 static void
-warn_once(RunState *run, const TestOutcome *finding, const char *slice)
+warn_once(RunState *run, const TestOutcome *outcome, const char *slice)
 {
-	PendingTestResults *verdicts = verdicts_of(run);
+	PendingTestResults *pending = pending_of(run);
 	MemoryContext context;
 
-	if (list_member(verdicts->warned, makeString(finding->test->name)))
+	if (list_member(pending->warned, makeString(outcome->test->name)))
 		return;
 	ereport(WARNING, (errcode(ERRCODE_CHECK_VIOLATION),
 					  errmsg("a data test of model \"%s\" warns of %s", run->model->name, slice),
-					  errdetail_internal("%s", evaluate_explain(finding)),
+					  errdetail_internal("%s", evaluate_explain(outcome)),
 					  errhint("The view incr.test_results has a sample, and all that it found.")));
 	context = MemoryContextSwitchTo(run->context);
-	verdicts->warned = lappend(verdicts->warned, makeString(pstrdup(finding->test->name)));
+	pending->warned = lappend(pending->warned, makeString(pstrdup(outcome->test->name)));
 	MemoryContextSwitchTo(context);
 }
 
 void
-test_results_pass(RunState *run, const List *findings, const char *slice, bool stops_run)
+test_results_pass(RunState *run, const List *outcomes, const char *slice, bool stops_run)
 {
 	List *causes = NIL;
 	const ListCell *cell;
 
-	foreach (cell, findings)
+	foreach (cell, outcomes)
 	{
 		if (evaluate_result(lfirst(cell), slice).status == TEST_FAILED)
 			causes = lappend(causes, evaluate_explain(lfirst(cell)));
 	}
-	foreach (cell, findings)
+	foreach (cell, outcomes)
 	{
 		TestResult result = evaluate_result(lfirst(cell), slice);
 
 		if (result.status == TEST_WARNED && causes == NIL)
 			warn_once(run, lfirst(cell), slice);
-		if (!is_news(run->verdicts, &result))
+		if (!needs_logging(run->verdicts, &result))
 			continue;
 		if (causes != NIL)
-			keep(verdicts_of(run), &result);
+			keep(pending_of(run), &result);
 		else
 			test_log_add(run->model->identity, run->counters->result.run_id, &result);
 	}

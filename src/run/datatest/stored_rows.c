@@ -21,14 +21,14 @@
 #define STORED "stored rows"
 
 static List *
-marks_of(const Model *definition)
+test_sources(const Model *definition)
 {
-	List *marks = NIL;
+	List *sources = NIL;
 	ListCell *cell;
 
 	foreach (cell, data_tests_of(definition))
-		marks = lappend(marks, makeString(((DataTest *) lfirst(cell))->source));
-	return marks;
+		sources = lappend(sources, makeString(((DataTest *) lfirst(cell))->source));
+	return sources;
 }
 
 bool
@@ -50,13 +50,13 @@ void
 datatest_note_plan(const CompiledModel *compiled, const BuiltDefinition *last, const RunPlan *plan)
 {
 	const Model *model = compiled->model;
-	List *wanted = marks_of(model);
+	List *wanted = test_sources(model);
 	List *tested;
 
 	if (wanted == NIL)
 		return;
 	tested = list_intersection(wanted, test_log_tested(model));
-	tested = last != NULL ? list_intersection(tested, marks_of(&last->model)) : NIL;
+	tested = last != NULL ? list_intersection(tested, test_sources(&last->model)) : NIL;
 	if (list_length(tested) < list_length(wanted) && plan->count > 0 && model->strategy->stored &&
 		has_no_warm_rows(compiled, plan))
 		tested = wanted;
@@ -68,27 +68,27 @@ datatest_note_plan(const CompiledModel *compiled, const BuiltDefinition *last, c
 }
 
 static TestOutcome *
-examine(const TestInput *subject, const DataTest *test)
+run_test(const TestInput *input, const DataTest *test)
 {
-	const CompiledModel *compiled = subject->compiled;
-	TestOutcome *finding = palloc0(sizeof(TestOutcome));
+	const CompiledModel *compiled = input->compiled;
+	TestOutcome *outcome = palloc0(sizeof(TestOutcome));
 
-	finding->test = test;
+	outcome->test = test;
 	if (test->kind == TEST_FRESHNESS ||
 		(test->kind == TEST_ROW_COUNT && compiled->calendar == NULL))
-		evaluate_run(&(TestInput){compiled}, finding);
-	else if (test->kind == TEST_UNIQUE && subject->condition != NULL &&
-			 unique_possible(compiled, subject->slice, test))
+		evaluate_run(&(TestInput){compiled}, outcome);
+	else if (test->kind == TEST_UNIQUE && input->condition != NULL &&
+			 unique_possible(compiled, input->slice, test))
 	{
-		Sorter *pile = unique_create_sorter(compiled, test);
+		Sorter *sorter = unique_create_sorter(compiled, test);
 
-		finding->rows = evaluate_count(subject, test);
-		evaluate_values(subject, test, keys_add, pile);
-		unique_test_stored(compiled, pile, finding);
+		outcome->rows = evaluate_count(input, test);
+		evaluate_values(input, test, keys_add, sorter);
+		unique_test_stored(compiled, sorter, outcome);
 	}
 	else
-		evaluate_run(subject, finding);
-	return finding;
+		evaluate_run(input, outcome);
+	return outcome;
 }
 
 static bool
@@ -126,18 +126,18 @@ is_within(const CompiledModel *compiled, TimeRange range)
 					  point_literal(compiled, Min(range.end, AXIS_END)));
 }
 
-/* No run could mend a cold row that failed, as in a column that was added since. */
+/* Cold rows are left out: no run could fix one that fails, as in a column that was added later. */
 static TestInput
 warm_rows(const CompiledModel *compiled)
 {
-	TestInput subject = {compiled, .slice = compiled_warm_part(compiled, (Slice){0})};
+	TestInput input = {compiled, .slice = compiled_warm_part(compiled, (Slice){0})};
 	List *ranges = NIL;
 
 	for (int i = 0; i < compiled->cold->count; i++)
 		ranges = lappend(ranges, is_within(compiled, compiled->cold->ranges[i]));
 	if (ranges != NIL)
-		subject.condition = psprintf("(%s) IS NOT TRUE", text_join(ranges, " OR "));
-	return subject;
+		input.condition = psprintf("(%s) IS NOT TRUE", text_join(ranges, " OR "));
+	return input;
 }
 
 /* Failures are logged with this step, and reported after it. */
@@ -146,7 +146,7 @@ test_what_is_due(RunState *run, void *causes)
 {
 	const Model *model = run->model;
 	const CompiledModel *compiled = model_compile(model, &run->macro_values);
-	TestInput subject = warm_rows(compiled);
+	TestInput input = warm_rows(compiled);
 	List *tested = test_log_tested(model);
 	List *failures = NIL;
 	ListCell *cell;
@@ -154,21 +154,21 @@ test_what_is_due(RunState *run, void *causes)
 	foreach (cell, can_be_tested(compiled) ? sandbox_tests(model, PREFER_BUILT) : NIL)
 	{
 		const DataTest *test = lfirst(cell);
-		TestOutcome *finding;
+		TestOutcome *outcome;
 		TestResult result;
 
 		if (test->kind != TEST_FRESHNESS && (list_member(tested, makeString(test->source)) ||
 											 references_look_downstream(model, test)))
 			continue;
-		finding = examine(&subject, test);
-		result = evaluate_result(finding, STORED);
+		outcome = run_test(&input, test);
+		result = evaluate_result(outcome, STORED);
 		if (result.status == TEST_FAILED)
 		{
 			test_log_add(model->identity, run->counters->result.run_id, &result);
-			failures = lappend(failures, evaluate_explain(finding));
+			failures = lappend(failures, evaluate_explain(outcome));
 			continue;
 		}
-		test_results_pass(run, list_make1(finding), STORED, false);
+		test_results_pass(run, list_make1(outcome), STORED, false);
 		tested = list_append_unique(tested, makeString(test->source));
 	}
 	test_log_set_tested(model, tested);
@@ -202,7 +202,7 @@ datatest_finish_run(RunState *run)
 		error->message =
 			psprintf("the rows that model \"%s\" has fail a data test", run->model->name);
 		error->detail = causes;
-		error->hint = "They stay, and each run fails until they or the test are mended. The view "
+		error->hint = "They stay, and each run fails until they or the test are fixed. The view "
 					  "incr.test_results has a sample.";
 	}
 	result_stop(run, error);
@@ -239,35 +239,34 @@ is_range_of_watermark(const CompiledModel *compiled, const RunSpec *spec)
 
 /* A model that has no such ranges is tested whole. */
 static TestInput
-subject_of(const CompiledModel *compiled, const RunSpec *spec)
+input_for_range(const CompiledModel *compiled, const RunSpec *spec)
 {
-	TestInput subject = {compiled};
+	TestInput input = {compiled};
 
 	if (run_spec_has_range(spec) && compiled->calendar != NULL)
 	{
 		TimeRange range =
 			calendar_widen(compiled->calendar, run_spec_range(spec, compiled->calendar));
 
-		subject.slice.ranges = rangeset_of(range);
-		subject.condition = is_within(compiled, range);
+		input.slice.ranges = rangeset_of(range);
+		input.condition = is_within(compiled, range);
 	}
 	else if (is_range_of_watermark(compiled, spec))
 	{
 		ReadWindow window = new_rows_window(compiled, spec);
 
-		subject.condition =
-			is_between(compiled, compiled->history->watermark->column,
-					   constant_literal(window.start), constant_literal(window.end));
+		input.condition = is_between(compiled, compiled->history->watermark->column,
+									 constant_literal(window.start), constant_literal(window.end));
 	}
-	return subject;
+	return input;
 }
 
 List *
 datatest_stored(const CompiledModel *compiled, const RunSpec *spec)
 {
 	const Model *model = compiled->model;
-	TestInput subject = subject_of(compiled, spec);
-	const char *label = subject.condition == NULL
+	TestInput input = input_for_range(compiled, spec);
+	const char *label = input.condition == NULL
 							? STORED
 							: psprintf(STORED " in [%s, %s)", spec->typed_start, spec->typed_end);
 	List *results = NIL;
@@ -282,7 +281,7 @@ datatest_stored(const CompiledModel *compiled, const RunSpec *spec)
 	{
 		TestResult *result = palloc(sizeof(TestResult));
 
-		*result = evaluate_result(examine(&subject, lfirst(cell)), label);
+		*result = evaluate_result(run_test(&input, lfirst(cell)), label);
 		if (!XactReadOnly)
 			test_log_add(model->identity, 0, result);
 		results = lappend(results, result);

@@ -11,30 +11,14 @@
 #include "write/key_probe.h"
 #include "write/method/history.h"
 
-typedef struct Search
+typedef struct DuplicateSearchState
 {
 	const CompiledModel *compiled;
 	List *columns;
 	Slice replaced; /* its stored rows do not count */
 	bool cold_only; /* writing keeps the values unique among the other rows */
 	Rows *found;
-} Search;
-
-/* Keeps the rows whose time is not in a set, and notes the batches of the others. */
-typedef struct TimeFilter
-{
-	const CompiledModel *compiled;
-	const RangeSet *ranges;
-	Rows *kept;
-	RangeSet *batches;
-} TimeFilter;
-
-/* Rows and keys in one table, whose last column is NULL but for a key. */
-typedef struct Mixture
-{
-	Rows *rows;
-	const List *key_columns;
-} Mixture;
+} DuplicateSearchState;
 
 /* Not even unique_key keeps a value from being in a cold row and in a new one. */
 static bool
@@ -51,58 +35,59 @@ unique_possible(const CompiledModel *compiled, Slice slice, const DataTest *test
 		   (compiled->history != NULL || slice.ranges != NULL || slice.keys != NULL);
 }
 
-/* A stored row has more columns, at its end. */
+/* Add to kept the rows whose time is outside the ranges, and to batches those of the other rows. */
 static void
-add_row(TupleTableSlot *row, void *arg)
+split_by_time(const CompiledModel *compiled, const Rows *rows, const RangeSet *ranges, Rows *kept,
+			  RangeSet *batches)
 {
-	Rows *rows = arg;
-
-	slot_getallattrs(row);
-	tuplestore_putvalues(rows->store, rows->desc, row->tts_values, row->tts_isnull);
-}
-
-static void
-filter_by_time(TupleTableSlot *row, void *arg)
-{
-	const TimeFilter *filter = arg;
-	TimePoint time = compiled_time_of(filter->compiled, row);
-
-	if (!rangeset_contains(filter->ranges, time))
-		add_row(row, filter->kept);
-	else if (filter->batches != NULL)
-		rangeset_add(filter->batches, calendar_batch(filter->compiled->calendar, time));
-}
-
-static void
-add_marked_key(TupleTableSlot *key, void *arg)
-{
-	const Mixture *mixture = arg;
-	int width = mixture->rows->desc->natts;
-	Datum *values = palloc0(width * sizeof(Datum));
-	bool *nulls = memset(palloc(width * sizeof(bool)), true, width * sizeof(bool));
-
-	for (int i = 0; i < list_length(mixture->key_columns); i++)
+	foreach_row (row, rows)
 	{
-		int place = list_nth_int(mixture->key_columns, i) - 1;
+		TimePoint time = compiled_time_of(compiled, row);
 
-		values[place] = slot_getattr(key, i + 1, &nulls[place]);
+		if (!rangeset_contains(ranges, time))
+			rows_put(kept, row);
+		else if (batches != NULL)
+			rangeset_add(batches, calendar_batch(compiled->calendar, time));
 	}
-	nulls[width - 1] = false;
-	tuplestore_putvalues(mixture->rows->store, mixture->rows->desc, values, nulls);
 }
 
+/* Put rows and a slice's keys in one table, whose last column is NULL except in a key. */
 static void
-add_unmarked_row(TupleTableSlot *row, void *arg)
+mix_rows_and_keys(Rows *mixed, const Rows *rows, Slice slice)
 {
-	Rows *rows = arg;
-	int width = rows->desc->natts;
+	int width = mixed->desc->natts;
 	Datum *values = palloc0(width * sizeof(Datum));
 	bool *nulls = palloc(width * sizeof(bool));
 
-	for (int i = 0; i < width - 1; i++)
-		values[i] = slot_getattr(row, i + 1, &nulls[i]);
 	nulls[width - 1] = true;
-	tuplestore_putvalues(rows->store, rows->desc, values, nulls);
+	foreach_row (row, rows)
+	{
+		memcpy(values, row->tts_values, (width - 1) * sizeof(Datum));
+		memcpy(nulls, row->tts_isnull, (width - 1) * sizeof(bool));
+		tuplestore_putvalues(mixed->store, mixed->desc, values, nulls);
+	}
+
+	memset(nulls, true, width * sizeof(bool));
+	nulls[width - 1] = false;
+	foreach_row (key, slice.keys)
+	{
+		for (int i = 0; i < list_length(slice.key_columns); i++)
+		{
+			int place = list_nth_int(slice.key_columns, i) - 1;
+
+			values[place] = slot_getattr(key, i + 1, &nulls[place]);
+		}
+		tuplestore_putvalues(mixed->store, mixed->desc, values, nulls);
+	}
+	pfree(values);
+	pfree(nulls);
+}
+
+/* A stored row has more columns, at its end. */
+static void
+add_row(TupleTableSlot *row, void *rows)
+{
+	rows_put(rows, row);
 }
 
 /* Grouping compares as a slice does: by each type's own equality, and NULL with NULL. */
@@ -117,8 +102,7 @@ outside_keys(const Rows *rows, TupleDesc columns, Slice slice)
 		TupleDescCopyEntry(desc, (AttrNumber) i, columns, (AttrNumber) i);
 	TupleDescInitEntry(desc, (AttrNumber) desc->natts, "incr key", BOOLOID, -1, 0);
 	mixed = rows_create(desc);
-	rows_scan(rows, add_unmarked_row, mixed);
-	rows_scan(slice.keys, add_marked_key, &(Mixture){mixed, slice.key_columns});
+	mix_rows_and_keys(mixed, rows, slice);
 	kept = target_collect(
 		psprintf("SELECT %s FROM (SELECT *, pg_catalog.count(\"incr key\") OVER (PARTITION BY %s)"
 				 " AS \"incr keys\" FROM incr_rows) r WHERE \"incr keys\" OPERATOR(pg_catalog.=) 0",
@@ -136,13 +120,13 @@ unique_outside(const CompiledModel *compiled, const Rows *rows, Slice slice)
 	if (slice.ranges == NULL)
 		return outside_keys(rows, compiled->query->columns, slice);
 	kept = rows_create(compiled->query->columns);
-	rows_scan(rows, filter_by_time, &(TimeFilter){compiled, slice.ranges, kept});
+	split_by_time(compiled, rows, slice.ranges, kept, NULL);
 	return kept;
 }
 
 /* Add the stored rows of a slice that have these values. */
 static void
-look_up(const Search *search, Slice slice, const Rows *keys, Rows *rows)
+look_up(const DuplicateSearchState *search, Slice slice, const Rows *keys, Rows *rows)
 {
 	const CompiledModel *compiled = search->compiled;
 	SavedContext scope = scope_enter_settings();
@@ -162,28 +146,28 @@ look_up(const Search *search, Slice slice, const Rows *keys, Rows *rows)
 }
 
 /*
- * A row in a stale batch may be the very one that is arriving here, so there the query is asked.
+ * A row in a stale batch may be the one that is moving here, so the query is asked for that batch.
  * Otherwise two batches that trade rows would each wait for the other.
  */
 static void
-add_unless_leaving(const Search *search, const Rows *stored, const Rows *keys)
+add_unless_leaving(const DuplicateSearchState *search, const Rows *stored, const Rows *keys)
 {
 	const CompiledModel *compiled = search->compiled;
 	const BatchSummary *batch_state = batch_state_summarize(compiled->model->id);
 	RangeSet *stale = rangeset_copy(batch_state->known);
-	TimeFilter filter = {compiled, stale, search->found, rangeset_create()};
+	RangeSet *batches = rangeset_create();
 
 	rangeset_remove_all(stale, batch_state->ranges[BATCH_BUILT]);
-	rows_scan(stored, filter_by_time, &filter);
+	split_by_time(compiled, stored, stale, search->found, batches);
 	for (TimeRange batch = {AXIS_START, AXIS_START};
-		 calendar_next_batch(compiled->calendar, filter.batches, &batch);)
+		 calendar_next_batch(compiled->calendar, batches, &batch);)
 		sql_scan_tree(
 			compiled_restrict(compiled, (Slice){rangeset_of(batch), keys, search->columns}), NULL,
 			add_row, search->found);
 }
 
 static void
-search_warm(const Search *search, const Rows *keys)
+search_warm(const DuplicateSearchState *search, const Rows *keys)
 {
 	Rows *stored = rows_create(search->compiled->query->columns);
 	RangeSet *others = NULL;
@@ -205,7 +189,7 @@ search_warm(const Search *search, const Rows *keys)
 		(search->replaced.ranges != NULL || search->replaced.keys != NULL))
 		add_unless_leaving(search, stored, keys);
 	else
-		rows_scan(stored, add_row, search->found);
+		rows_put_all(search->found, stored);
 	rows_free(stored);
 }
 
@@ -213,7 +197,7 @@ search_warm(const Search *search, const Rows *keys)
 static void
 search_set(const Rows *keys, void *arg)
 {
-	const Search *search = arg;
+	const DuplicateSearchState *search = arg;
 
 	if (!search->cold_only)
 		search_warm(search, keys);
@@ -230,42 +214,42 @@ unique_create_sorter(const CompiledModel *compiled, const DataTest *test)
 }
 
 static Rows *
-find_rivals(const CompiledModel *compiled, const DataTest *test, Sorter *pile, Slice replaced,
-			bool cold_only)
+find_duplicates(const CompiledModel *compiled, const DataTest *test, Sorter *sorter, Slice replaced,
+				bool cold_only)
 {
-	Search search = {compiled, test_before_write_columns(compiled, test), replaced, cold_only,
-					 rows_create(compiled->query->columns)};
+	DuplicateSearchState search = {compiled, test_before_write_columns(compiled, test), replaced,
+								   cold_only, rows_create(compiled->query->columns)};
 
-	(void) keys_split_into_sets(pile, search_set, &search);
-	sorter_free(pile);
+	(void) keys_split_into_sets(sorter, search_set, &search);
+	sorter_free(sorter);
 	return search.found;
 }
 
 void
-unique_test_slice(const TestInput *subject, TestOutcome *finding)
+unique_test_slice(const TestInput *input, TestOutcome *outcome)
 {
-	Sorter *pile = unique_create_sorter(subject->compiled, finding->test);
-	TestInput with_rivals = *subject;
+	Sorter *sorter = unique_create_sorter(input->compiled, outcome->test);
+	TestInput with_duplicates = *input;
 	Rows *rows;
 
-	evaluate_values(subject, finding->test, keys_add, pile);
-	rows = find_rivals(subject->compiled, finding->test, pile, subject->slice,
-					   !test_before_write_needs_look_up(subject->compiled, finding->test));
+	evaluate_values(input, outcome->test, keys_add, sorter);
+	rows = find_duplicates(input->compiled, outcome->test, sorter, input->slice,
+						   !test_before_write_needs_look_up(input->compiled, outcome->test));
 	if (rows_count(rows) > 0)
 	{
-		rows_scan(subject->rows, add_row, rows);
-		with_rivals.rows = rows;
+		rows_put_all(rows, input->rows);
+		with_duplicates.rows = rows;
 	}
-	finding->rows += evaluate_count(subject, finding->test);
-	evaluate_failing_rows(&with_rivals, finding);
+	outcome->rows += evaluate_count(input, outcome->test);
+	evaluate_failing_rows(&with_duplicates, outcome);
 	rows_free(rows);
 }
 
 void
-unique_test_stored(const CompiledModel *compiled, Sorter *pile, TestOutcome *finding)
+unique_test_stored(const CompiledModel *compiled, Sorter *sorter, TestOutcome *outcome)
 {
-	Rows *rows = find_rivals(compiled, finding->test, pile, (Slice){0}, false);
+	Rows *rows = find_duplicates(compiled, outcome->test, sorter, (Slice){0}, false);
 
-	evaluate_failing_rows(&(TestInput){compiled, rows}, finding);
+	evaluate_failing_rows(&(TestInput){compiled, rows}, outcome);
 	rows_free(rows);
 }

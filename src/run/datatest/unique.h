@@ -11,12 +11,12 @@
 /* Whether a row outside the slice could repeat a value of one inside it. */
 extern bool unique_possible(const CompiledModel *compiled, Slice slice, const DataTest *test);
 
-/* Put a unique test to rows that are about to replace a slice, and to the rest of the table. */
-extern void unique_test_slice(const TestInput *subject, TestOutcome *finding);
+/* Test rows that are about to replace a slice, against each other and the rest of the table. */
+extern void unique_test_slice(const TestInput *input, TestOutcome *outcome);
 
-/* Gather values in a pile; then put the test to the stored rows that have them, and free it. */
+/* Collect values in a sorter; then test the stored rows that have them, and free the sorter. */
 extern Sorter *unique_create_sorter(const CompiledModel *compiled, const DataTest *test);
-extern void unique_test_stored(const CompiledModel *compiled, Sorter *pile, TestOutcome *finding);
+extern void unique_test_stored(const CompiledModel *compiled, Sorter *sorter, TestOutcome *outcome);
 
 /* Those of some rows that lie outside a slice of ranges or keys. */
 extern Rows *unique_outside(const CompiledModel *compiled, const Rows *rows, Slice slice);

@@ -2,8 +2,8 @@
  * analyze_cluster.c
  *	  Analyzing and clustering what a run has changed much of.
  *
- * The server's own counters, before and after, tell what any worker wrote to each partition, and in
- * whichever way.  Smaller changes are left to autovacuum, which adds them up.
+ * The server's statistics counters, before and after the run, show how much was written to each
+ * partition, by any worker.  Smaller changes are left to autovacuum, which adds them up.
  */
 #include "postgres.h"
 
@@ -30,14 +30,14 @@
 #define LOCK_TIMEOUT "1ms"
 
 /* A table that holds rows: the model's own, or a partition. */
-typedef struct Leaf
+typedef struct LeafActivity
 {
 	Oid relid; /* first, since they are sorted by it */
 	int64 writes;
 	double rows;
 	bool is_new_partition;
 	bool reordered;
-} Leaf;
+} LeafActivity;
 
 struct Census
 {
@@ -45,14 +45,14 @@ struct Census
 	bool partitioned;
 	double rows; /* of all leaves, as far as can be told */
 	int count;
-	Leaf leaves[FLEXIBLE_ARRAY_MEMBER];
+	LeafActivity leaves[FLEXIBLE_ARRAY_MEMBER];
 };
 
-typedef struct Findings
+typedef struct ChangesContext
 {
 	Census *changes; /* with the writes of this run, and the rows from before them; or NULL */
 	bool parent_is_due;
-} Findings;
+} ChangesContext;
 
 static bool
 is_large(double change, double rows, double share)
@@ -61,46 +61,46 @@ is_large(double change, double rows, double share)
 }
 
 static Census *
-take_census(const RunState *run)
+read_activity(const RunState *run)
 {
 	Oid table = run->model->relid;
 	bool partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
 	List *relids = partitioned ? find_inheritance_children(table, NoLock) : list_make1_oid(table);
-	Census *census = MemoryContextAllocZero(run->context, offsetof(Census, leaves) +
-															  list_length(relids) * sizeof(Leaf));
+	Census *activity = MemoryContextAllocZero(
+		run->context, offsetof(Census, leaves) + list_length(relids) * sizeof(LeafActivity));
 	ListCell *cell;
 
-	census->relid = table;
-	census->partitioned = partitioned;
+	activity->relid = table;
+	activity->partitioned = partitioned;
 	list_sort(relids, list_oid_cmp);
 	pgstat_clear_snapshot();
 	foreach (cell, relids)
 	{
 		Oid relid = lfirst_oid(cell);
 		RowCounters statistics = statistics_counters(relid);
-		Leaf leaf = {relid, statistics.written, statistics_rows(relid)};
+		LeafActivity leaf = {relid, statistics.written, statistics_rows(relid)};
 
 		if (!run->host->commits)
 			leaf.writes += statistics_unreported(relid);
-		census->rows += Max(leaf.rows, (double) statistics.live);
-		census->leaves[census->count++] = leaf;
+		activity->rows += Max(leaf.rows, (double) statistics.live);
+		activity->leaves[activity->count++] = leaf;
 	}
 	pgstat_clear_snapshot();
-	return census;
+	return activity;
 }
 
 void
 analyze_cluster_begin(RunState *run)
 {
 	if (run->census == NULL && run->model->standing == STANDING_LIVE)
-		run->census = take_census(run);
+		run->census = read_activity(run);
 }
 
 static void
-subtract_earlier(Leaf *leaf, const RunState *run)
+subtract_earlier(LeafActivity *leaf, const RunState *run)
 {
-	const Leaf *before =
-		bsearch(&leaf->relid, run->census->leaves, run->census->count, sizeof(Leaf), oid_cmp);
+	const LeafActivity *before = bsearch(&leaf->relid, run->census->leaves, run->census->count,
+										 sizeof(LeafActivity), oid_cmp);
 
 	if (before != NULL)
 	{
@@ -124,12 +124,12 @@ wrote_much(RunState *run)
 
 /*
  * Autovacuum never analyzes a partitioned table.  So that small runs add up there too, its size is
- * looked at whenever it has gained or lost a partition.
+ * checked whenever it has gained or lost a partition.
  */
 static void
 find_changes(RunState *run, void *arg)
 {
-	Findings *findings = arg;
+	ChangesContext *state = arg;
 	Oid table = run->model->relid;
 	double known_rows = statistics_rows(table);
 	double written = (double) row_counts_total(result_read(run->counters).rows);
@@ -138,10 +138,10 @@ find_changes(RunState *run, void *arg)
 	if (!wrote_much(run) &&
 		list_length(find_inheritance_children(table, NoLock)) == run->census->count)
 		return;
-	findings->changes = changes = take_census(run);
+	state->changes = changes = read_activity(run);
 	for (int i = 0; i < changes->count; i++)
 		subtract_earlier(&changes->leaves[i], run);
-	findings->parent_is_due =
+	state->parent_is_due =
 		changes->partitioned &&
 		is_large(Max(written, fabs(changes->rows - known_rows)), known_rows, ANALYZE_SHARE);
 }
@@ -149,7 +149,7 @@ find_changes(RunState *run, void *arg)
 static void
 analyze_leaf(RunState *run, void *arg)
 {
-	const Leaf *leaf = arg;
+	const LeafActivity *leaf = arg;
 
 	scope_set("lock_timeout", LOCK_TIMEOUT);
 	if (leaf->is_new_partition)
@@ -161,7 +161,7 @@ analyze_leaf(RunState *run, void *arg)
 static void
 cluster_leaf(RunState *run, void *arg)
 {
-	Leaf *leaf = arg;
+	LeafActivity *leaf = arg;
 
 	/* Inline, readers would wait until the caller's transaction ends. */
 	if (!scope_commits_soon() || !cluster_is_due(run->model, leaf->relid))
@@ -172,10 +172,10 @@ cluster_leaf(RunState *run, void *arg)
 }
 
 static void
-analyze_parent(RunState *run, void *census)
+analyze_parent(RunState *run, void *activity)
 {
 	scope_set("lock_timeout", LOCK_TIMEOUT);
-	statistics_gather_cheaply(run->model->relid, ((Census *) census)->rows);
+	statistics_gather_cheaply(run->model->relid, ((Census *) activity)->rows);
 }
 
 static bool
@@ -191,7 +191,7 @@ try_step(RunState *run, StepFunction function, void *arg)
 }
 
 static void
-tend_leaf(RunState *run, Leaf *leaf)
+maintain_leaf(RunState *run, LeafActivity *leaf)
 {
 	if (!is_large((double) leaf->writes, leaf->rows, ANALYZE_SHARE) ||
 		!try_step(run, analyze_leaf, leaf))
@@ -205,17 +205,17 @@ tend_leaf(RunState *run, Leaf *leaf)
 void
 analyze_cluster_run(RunState *run)
 {
-	Findings findings = {0};
+	ChangesContext state = {0};
 
 	if (run->census == NULL || run->counters->stopped ||
 		!(wrote_much(run) || run->census->partitioned))
 		return;
 	if (run->host->commits)
 		pgstat_report_stat(true);
-	if (!try_step(run, find_changes, &findings) || findings.changes == NULL)
+	if (!try_step(run, find_changes, &state) || state.changes == NULL)
 		return;
-	for (int i = 0; i < findings.changes->count; i++)
-		tend_leaf(run, &findings.changes->leaves[i]);
-	if (findings.parent_is_due)
-		(void) try_step(run, analyze_parent, findings.changes);
+	for (int i = 0; i < state.changes->count; i++)
+		maintain_leaf(run, &state.changes->leaves[i]);
+	if (state.parent_is_due)
+		(void) try_step(run, analyze_parent, state.changes);
 }

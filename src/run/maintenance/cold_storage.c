@@ -21,13 +21,13 @@
 #include "util/scope.h"
 #include "write/cold_rows.h"
 
-typedef struct Handover
+typedef struct CopyColdRowsContext
 {
 	const Model *from;
 	List *entries;
 	const BatchState *entry;
 	RowCounts counts;
-} Handover;
+} CopyColdRowsContext;
 
 /* A copy of a list of flat structs, which outlasts the step. */
 static List *
@@ -128,7 +128,7 @@ cold_storage_step_run(RunState *run)
 		archive_all(run, due);
 }
 
-/* A backfill that rebuilds the model has no plan of its own: what it reopens is not handed over. */
+/* A backfill that rebuilds the model has no plan of its own: what it reopens is not copied. */
 static void
 reopen(RunState *run, void *arg)
 {
@@ -140,29 +140,29 @@ reopen(RunState *run, void *arg)
 }
 
 static void
-list_heirlooms(RunState *run, void *arg)
+list_cold_batches(RunState *run, void *arg)
 {
-	Handover *handover = arg;
+	CopyColdRowsContext *copy = arg;
 
-	handover->entries = keep_list(
-		run, cold_rows_list(handover->from, model_compile(run->model, &run->macro_values)),
-		sizeof(BatchState));
+	copy->entries =
+		keep_list(run, cold_rows_list(copy->from, model_compile(run->model, &run->macro_values)),
+				  sizeof(BatchState));
 }
 
 static void
-hand_over(RunState *run, void *arg)
+copy_cold_batch(RunState *run, void *arg)
 {
-	Handover *handover = arg;
+	CopyColdRowsContext *copy = arg;
 
-	handover->counts = cold_rows_copy_to_version(
-		handover->from, model_compile(run->model, &run->macro_values), *handover->entry);
+	copy->counts = cold_rows_copy_to_version(
+		copy->from, model_compile(run->model, &run->macro_values), *copy->entry);
 }
 
 bool
 cold_storage_step_fill_version(RunState *run, Model *next)
 {
 	Model *live = run->model;
-	Handover handover = {live};
+	CopyColdRowsContext copy = {live};
 	ErrorData *error;
 
 	if (next->strategy->planner != PLANNER_BATCHES)
@@ -170,13 +170,13 @@ cold_storage_step_fill_version(RunState *run, Model *next)
 	error = run->spec->recomputes_range ? step_as_owner(run, reopen, NULL) : NULL;
 	run->model = next;
 	if (error == NULL)
-		error = step_as_owner(run, list_heirlooms, &handover);
-	for (int i = 0; error == NULL && i < list_length(handover.entries); i++)
+		error = step_as_owner(run, list_cold_batches, &copy);
+	for (int i = 0; error == NULL && i < list_length(copy.entries); i++)
 	{
-		handover.entry = list_nth(handover.entries, i);
-		error = step_as_owner(run, hand_over, &handover);
+		copy.entry = list_nth(copy.entries, i);
+		error = step_as_owner(run, copy_cold_batch, &copy);
 		if (error == NULL)
-			result_add(run, 0, 0, handover.counts);
+			result_add(run, 0, 0, copy.counts);
 	}
 	run->model = live;
 	if (error != NULL)
@@ -185,7 +185,7 @@ cold_storage_step_fill_version(RunState *run, Model *next)
 }
 
 static void
-freeze_as(Model *model, const Model *live)
+copy_cold_age(Model *model, const Model *live)
 {
 	JsonMember option = {"cold_storage", json_get(live->options.cold_storage, "after")};
 
@@ -208,7 +208,7 @@ close_due_batches(void *arg)
 
 	if (built == NULL || built->model.strategy->planner != PLANNER_BATCHES)
 		return;
-	freeze_as(&built->model, live);
+	copy_cold_age(&built->model, live);
 	macro_values.vars = built->model.options.vars;
 	scope = model_enter(&built->model);
 	compiled = model_compile(&built->model, &macro_values);
@@ -224,9 +224,9 @@ close_due_batches(void *arg)
 
 /* A backfill may have added rows to a batch that is cold in both versions. */
 static void
-reopen_smaller_batches(const Model *live, const CompiledModel *heir)
+reopen_smaller_batches(const Model *live, const CompiledModel *compiled)
 {
-	const Model *previous = heir->model;
+	const Model *previous = compiled->model;
 	const RangeSet *cold = cold_read(live->id, COLD_CLOSED);
 	RangeSet *smaller = rangeset_create();
 	ListCell *cell;
@@ -240,13 +240,13 @@ reopen_smaller_batches(const Model *live, const CompiledModel *heir)
 			rangeset_add(smaller, line->range);
 	}
 	cold_remove(previous->id, COLD_CLOSED, smaller);
-	rangeset_remove_all(heir->cold, smaller);
+	rangeset_remove_all(compiled->cold, smaller);
 }
 
 void
 cold_storage_step_fill_previous(const Model *live, Model *previous)
 {
-	const CompiledModel *heir;
+	const CompiledModel *compiled;
 	SavedContext scope;
 	ListCell *cell;
 
@@ -258,7 +258,7 @@ cold_storage_step_fill_previous(const Model *live, Model *previous)
 		/* Without the option, the next purge of a source would remove rows. */
 		if (previous->strategy->planner == PLANNER_BATCHES &&
 			previous->options.cold_storage == NULL && previous->options.expires_after.text == NULL)
-			freeze_as(previous, live);
+			copy_cold_age(previous, live);
 	}
 
 	/* What a backfill left undone is as cold as it was. */
@@ -268,12 +268,12 @@ cold_storage_step_fill_previous(const Model *live, Model *previous)
 		return;
 
 	scope = model_enter(previous);
-	heir = model_compile(previous, NULL);
-	if (cold_storage_has_same_batches(built_definition_read(live), heir))
+	compiled = model_compile(previous, NULL);
+	if (cold_storage_has_same_batches(built_definition_read(live), compiled))
 	{
-		reopen_smaller_batches(live, heir);
-		foreach (cell, cold_rows_list(live, heir))
-			(void) cold_rows_copy_to_version(live, heir, *(BatchState *) lfirst(cell));
+		reopen_smaller_batches(live, compiled);
+		foreach (cell, cold_rows_list(live, compiled))
+			(void) cold_rows_copy_to_version(live, compiled, *(BatchState *) lfirst(cell));
 	}
 	else if (cold_row_count(live->id, cold_read(live->id, COLD_CLOSED)) > 0)
 		ereport(ERROR,

@@ -10,7 +10,7 @@
 /* After all other work: close the batches that are due, and act on their partitions. */
 extern void cold_storage_step_run(RunState *run);
 
-/* Copy the live version's cold rows to the next.  Failures go to the tally, and give false. */
+/* Copy the live version's cold rows to the next.  A failure stops the run, and gives false. */
 extern bool cold_storage_step_fill_version(RunState *run, Model *next);
 
 /* The same for the previous version, in the caller's transaction.  It gains cold_storage too. */

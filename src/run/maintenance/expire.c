@@ -23,7 +23,7 @@
 #include "util/scope.h"
 
 static void
-give_way(void)
+raise_in_use(void)
 {
 	ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the model is in use")));
 }
@@ -35,18 +35,18 @@ lock_out_users(const Model *model)
 	ListCell *cell;
 
 	if (!lock_run(model, false, false))
-		give_way();
+		raise_in_use();
 	foreach (cell, find_all_inheritors(model->relid, NoLock, NULL))
 	{
 		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessExclusiveLock))
-			give_way();
+			raise_in_use();
 	}
 	foreach (cell, model_list())
 	{
 		const Model *other = lfirst(cell);
 
 		if (list_member_oid(graph_relations(other), model->relid) && !lock_run(other, false, false))
-			give_way();
+			raise_in_use();
 	}
 }
 
@@ -66,7 +66,7 @@ empty_relation(const Model *model)
 	write_guard_repair(model);
 }
 
-/* With its triggers gone, the notes for a model that nobody runs stop piling up. */
+/* Its triggers go too, so that the change log stops growing for a model that nobody runs. */
 static void
 expire(void *arg)
 {

@@ -7,7 +7,7 @@
 
 #include "analyze/compile.h"
 
-/* Empty the current user's models that are due and not in use, but for some.  Raises no error. */
+/* Empty the current user's models that are due, not in use and not spared.  Raises no error. */
 extern void expire_sweep(const List *spared);
 
 /* Raise an error if the query reads an expired model, which would pass for an empty one. */
