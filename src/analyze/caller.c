@@ -142,7 +142,7 @@ caller_bind(Query *tree)
 }
 
 static bool
-note_setting(Node *node, void *arg)
+collect_setting(Node *node, void *arg)
 {
 	SettingsContext *context = arg;
 	char *name = setting_name(node);
@@ -166,7 +166,7 @@ caller_settings_read(const Node *tree)
 {
 	SettingsContext context = {NIL};
 
-	tree_visit(tree, note_setting, &context);
+	tree_visit(tree, collect_setting, &context);
 	return context.names;
 }
 

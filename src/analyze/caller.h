@@ -8,8 +8,7 @@
 #include "analyze/query.h"
 #include "catalog/model.h"
 
-/* Give what the tree asks of its session the answer of a new one of the owner.  May return a copy.
- */
+/* Make the tree see a new session of the owner, and not the caller's. May return a copy. */
 extern Query *caller_bind(Query *tree);
 
 /* The names that a tree gives to current_setting, unless NULLIF takes an empty value for none. */

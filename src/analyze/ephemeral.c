@@ -27,13 +27,13 @@
 /* Models that each read the one before twice double the copies at each step. */
 #define MAX_INLINED 2000
 
-typedef struct Inlining
+typedef struct InlineEphemeralContext
 {
 	List *path; /* OIDs of the placeholders that are being filled, outermost first */
 	List *models;
-} Inlining;
+} InlineEphemeralContext;
 
-static void inline_all(Query *tree, Inlining *inlining);
+static void inline_all(Query *tree, InlineEphemeralContext *inlining);
 
 /* A view that reads the model would fail from now on, unless it is a model that is changing too. */
 static void
@@ -183,7 +183,7 @@ refuse_cycle(const Model *model)
 }
 
 static void
-inline_one(RangeTblEntry *rte, Inlining *inlining)
+inline_one(RangeTblEntry *rte, InlineEphemeralContext *inlining)
 {
 	Model *model = model_by_relation(rte_expanded_view(rte));
 	Query *query;
@@ -208,7 +208,7 @@ inline_one(RangeTblEntry *rte, Inlining *inlining)
 }
 
 static void
-inline_all(Query *tree, Inlining *inlining)
+inline_all(Query *tree, InlineEphemeralContext *inlining)
 {
 	List *entries = NIL;
 	ListCell *cell;
@@ -222,7 +222,7 @@ inline_all(Query *tree, Inlining *inlining)
 List *
 ephemeral_inline(Query *tree)
 {
-	Inlining inlining = {NIL, NIL};
+	InlineEphemeralContext inlining = {NIL, NIL};
 
 	inline_all(tree, &inlining);
 	return inlining.models;

@@ -16,8 +16,7 @@ extern char *ephemeral_placeholder(const CompiledModel *compiled);
 /* Give each placeholder in a rewritten tree its model's query.  Returns a list of those Model. */
 extern List *ephemeral_inline(Query *tree);
 
-/* Raise an error if the model cannot have what it reads inlined: it is a real view, or it is that
- * model. */
+/* Raise an error if a real view reads an ephemeral model, or an ephemeral model reads itself. */
 extern void ephemeral_check_reader(const CompiledModel *compiled);
 
 #endif

@@ -31,11 +31,11 @@
 
 #define MD5_HEX_SIZE 33
 
-typedef struct Meaning
+typedef struct FingerprintState
 {
 	StringInfoData text;
 	List *functions; /* OIDs of those already described */
-} Meaning;
+} FingerprintState;
 
 /* All that changes how a name or a constant is printed. */
 static const char *const printing_settings[][2] = {
@@ -54,13 +54,13 @@ static bool describe_node(Node *node, void *arg);
 static bool describe_function(Oid function, void *arg);
 
 static void
-describe_query(Meaning *meaning, const Query *query)
+describe_query(FingerprintState *state, const Query *query)
 {
-	appendStringInfo(&meaning->text, "%s;", pg_get_querydef(copyObjectImpl(query), false));
+	appendStringInfo(&state->text, "%s;", pg_get_querydef(copyObjectImpl(query), false));
 }
 
 static void
-describe_policies(Meaning *meaning, const Query *query)
+describe_policies(FingerprintState *state, const Query *query)
 {
 	ListCell *cell;
 
@@ -74,65 +74,65 @@ describe_policies(Meaning *meaning, const Query *query)
 		tree_add_condition(
 			select,
 			make_ands_explicit(linitial_node(RangeTblEntry, select->rtable)->securityQuals));
-		describe_query(meaning, select);
+		describe_query(state, select);
 	}
 }
 
 static void
-describe_aggregate(Meaning *meaning, Oid function)
+describe_aggregate(FingerprintState *state, Oid function)
 {
 	char *initial = referenced_objects_text(AGGFNOID, function, Anum_pg_aggregate_agginitval);
 	ListCell *cell;
 
-	appendStringInfo(&meaning->text, "%s;", initial ? initial : "");
+	appendStringInfo(&state->text, "%s;", initial ? initial : "");
 	foreach (cell, tree_aggregate_parts(function))
 	{
-		appendStringInfo(&meaning->text, "%s;", get_func_name(lfirst_oid(cell)));
-		describe_function(lfirst_oid(cell), meaning);
+		appendStringInfo(&state->text, "%s;", get_func_name(lfirst_oid(cell)));
+		describe_function(lfirst_oid(cell), state);
 	}
 }
 
 static bool
 describe_function(Oid function, void *arg)
 {
-	Meaning *meaning = arg;
+	FingerprintState *state = arg;
 	char *body;
 
-	if (function < FirstNormalObjectId || list_member_oid(meaning->functions, function) ||
+	if (function < FirstNormalObjectId || list_member_oid(state->functions, function) ||
 		macro_of_function(function) != MACRO_NONE)
 		return false;
-	meaning->functions = lappend_oid(meaning->functions, function);
+	state->functions = lappend_oid(state->functions, function);
 
 	if (get_func_prokind(function) == PROKIND_AGGREGATE)
 	{
-		describe_aggregate(meaning, function);
+		describe_aggregate(state, function);
 		return false;
 	}
-	appendStringInfoString(&meaning->text, TextDatumGetCString(DirectFunctionCall1(
-											   pg_get_functiondef, ObjectIdGetDatum(function))));
+	appendStringInfoString(&state->text, TextDatumGetCString(DirectFunctionCall1(
+											 pg_get_functiondef, ObjectIdGetDatum(function))));
 
 	/* Only a body in standard SQL is stored parsed, so that what it calls can be followed. */
 	body = referenced_objects_text(PROCOID, function, Anum_pg_proc_prosqlbody);
 	if (body != NULL)
-		tree_visit(stringToNode(body), describe_node, meaning);
+		tree_visit(stringToNode(body), describe_node, state);
 	return false;
 }
 
 static bool
 describe_node(Node *node, void *arg)
 {
-	Meaning *meaning = arg;
+	FingerprintState *state = arg;
 
 	if (IsA(node, Query))
 	{
 		/* An aggregate makes one row of many, even if its own column was left out. */
 		appendStringInfoChar(
-			&meaning->text,
+			&state->text,
 			((Query *) node)->hasAggs && ((Query *) node)->groupClause == NIL ? 'a' : 'q');
-		describe_policies(meaning, (Query *) node);
+		describe_policies(state, (Query *) node);
 	}
 	if (tree_is_current_user(node))
-		appendStringInfo(&meaning->text, "%s;", GetUserNameFromId(GetUserId(), false));
+		appendStringInfo(&state->text, "%s;", GetUserNameFromId(GetUserId(), false));
 	return check_functions_in_node(node, describe_function, arg);
 }
 
@@ -169,10 +169,10 @@ forget_names(Node *node, void *cte_names)
 }
 
 char *
-query_fingerprint(const ModelQuery *query, uint64 *surroundings)
+query_fingerprint(const ModelQuery *query, uint64 *objects_hash)
 {
-	Meaning meaning = {.functions = NIL};
-	Query *tree = usage_prune(query->definition);
+	FingerprintState state = {.functions = NIL};
+	Query *tree = used_columns_prune(query->definition);
 	List *cte_names = NIL;
 	List *path = referenced_objects_path();
 	SavedContext scope = scope_enter_settings();
@@ -182,14 +182,14 @@ query_fingerprint(const ModelQuery *query, uint64 *surroundings)
 	for (size_t i = 0; i < lengthof(printing_settings); i++)
 		scope_set(printing_settings[i][0], printing_settings[i][1]);
 	tree_visit(tree, forget_names, &cte_names);
-	initStringInfo(&meaning.text);
-	describe_query(&meaning, tree);
-	tree_visit(tree, describe_node, &meaning);
-	if (surroundings != NULL)
-		*surroundings = referenced_objects_digest(tree, path, meaning.functions);
+	initStringInfo(&state.text);
+	describe_query(&state, tree);
+	tree_visit(tree, describe_node, &state);
+	if (objects_hash != NULL)
+		*objects_hash = referenced_objects_digest(tree, path, state.functions);
 	scope_leave(scope);
 
-	if (!pg_md5_hash(meaning.text.data, meaning.text.len, digest, &failure))
+	if (!pg_md5_hash(state.text.data, state.text.len, digest, &failure))
 		elog(ERROR, "could not compute a digest: %s", failure);
 	return digest;
 }

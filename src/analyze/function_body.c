@@ -8,13 +8,26 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
 #include "common/keywords.h"
 #include "miscadmin.h"
 #include "nodes/value.h"
 #include "parser/scanner.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "analyze/function_body.h"
 #include "util/scope.h"
+
+#define PATH_SETTING "search_path="
 
 /* parser/scanner.h promises these codes.  Those below the first are single characters. */
 enum
@@ -159,7 +172,7 @@ end_of_level(const BodyScan *scan, int at)
 }
 
 static void
-note_ctes(BodyScan *scan, int with)
+read_ctes(BodyScan *scan, int with)
 {
 	bool is_recursive = is_keyword(scan, with + 1, " recursive ");
 
@@ -199,7 +212,7 @@ is_cte(const BodyScan *scan, int at)
 
 /* One item of a FROM list.  A subquery's own FROM is met later. */
 static void
-note_from_item(BodyScan *scan, int at)
+read_from_item(BodyScan *scan, int at)
 {
 	int last;
 
@@ -207,7 +220,7 @@ note_from_item(BodyScan *scan, int at)
 	while (is_keyword(scan, at, " only lateral "))
 		at++;
 	if (is_code(scan, at, '(') && !is_keyword(scan, at + 1, " select values with table "))
-		note_from_item(scan, at + 1);
+		read_from_item(scan, at + 1);
 	if (!is_code(scan, at, TOKEN_WORD) ||
 		(is_keyword(scan, at, " rows ") && is_keyword(scan, at + 1, " from ")))
 		return;
@@ -219,17 +232,17 @@ note_from_item(BodyScan *scan, int at)
 }
 
 static void
-note_from_list(BodyScan *scan, int at)
+read_from_list(BodyScan *scan, int at)
 {
 	int end = end_of_level(scan, at);
 
-	note_from_item(scan, at);
+	read_from_item(scan, at);
 	for (;
 		 at < end && !is_keyword(scan, at, " where group order window select into loop returning ");
 		 at = skip(scan, at))
 	{
 		if (is_code(scan, at, ','))
-			note_from_item(scan, at + 1);
+			read_from_item(scan, at + 1);
 	}
 }
 
@@ -264,7 +277,7 @@ add_name(List **names, char *name)
 }
 
 static void
-note_setting(BodyScan *scan, int name, int argument_count)
+read_setting(BodyScan *scan, int name, int argument_count)
 {
 	int opening = token_at(scan, name)->opening;
 	bool takes_empty_for_none = argument_count == 2 && is_keyword(scan, opening - 1, " nullif ") &&
@@ -276,7 +289,7 @@ note_setting(BodyScan *scan, int name, int argument_count)
 
 /* "row.name" calls name(row), if the row has no such field. */
 static void
-note_call(BodyScan *scan, int at)
+read_call(BodyScan *scan, int at)
 {
 	bool has_arguments = is_code(scan, at + 1, '(');
 	bool follows_dot = is_code(scan, at - 1, '.');
@@ -290,20 +303,20 @@ note_call(BodyScan *scan, int at)
 				   token_at(scan, at)->text, has_arguments ? count_arguments(scan, at + 1) : -1};
 	scan->body->calls = lappend(scan->body->calls, call);
 	if (has_arguments && strcmp(call->name, "current_setting") == 0)
-		note_setting(scan, at, call->argument_count);
+		read_setting(scan, at, call->argument_count);
 }
 
 static void
-note_word(BodyScan *scan, int at)
+read_word(BodyScan *scan, int at)
 {
 	add_name(&scan->body->words, token_at(scan, at)->text);
-	note_call(scan, at);
+	read_call(scan, at);
 	if (is_keyword(scan, at, " with "))
-		note_ctes(scan, at);
+		read_ctes(scan, at);
 	else if (starts_from_list(scan, at))
-		note_from_list(scan, at + 1);
+		read_from_list(scan, at + 1);
 	else if (is_keyword(scan, at, " join table update "))
-		note_from_item(scan, at + 1);
+		read_from_item(scan, at + 1);
 	else if (is_keyword(scan, at, " execute "))
 		scan->body->is_dynamic = true;
 }
@@ -364,11 +377,62 @@ function_body_scan(const char *text)
 		if (!outcomes_matter && starts_statement_without_value(&scan, at))
 			at = end_of_level(&scan, at);
 		else if (token->code == TOKEN_WORD)
-			note_word(&scan, at);
+			read_word(&scan, at);
 		else if (token->code == TOKEN_STRING)
 			scan.body->reads_clock |= is_clock_literal(&scan, at);
 		else if (token->text != NULL)
 			add_name(&scan.body->operators, token->text);
 	}
 	return scan.body;
+}
+
+List *
+function_body_operators(const FunctionBody *body, const List *path)
+{
+	List *operators = NIL;
+	const ListCell *cell;
+
+	foreach (cell, body->operators)
+	{
+		CatCList *candidates =
+			SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(strVal(lfirst(cell))));
+
+		for (int i = 0; i < candidates->n_members; i++)
+		{
+			Form_pg_operator form = (Form_pg_operator) GETSTRUCT(&candidates->members[i]->tuple);
+
+			if (form->oid >= FirstNormalObjectId &&
+				(list_member_oid(path, form->oprnamespace) ||
+				 list_member(body->words, makeString(get_namespace_name(form->oprnamespace)))))
+				operators = lappend_oid(operators, form->oid);
+		}
+		ReleaseCatCacheList(candidates);
+	}
+	return operators;
+}
+
+List *
+function_body_path(HeapTuple function, const List *callers_path)
+{
+	bool isnull;
+	Datum array = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &isnull);
+	List *path = list_copy(callers_path);
+	List *names = NIL;
+	Datum *settings;
+	int count = 0;
+	ListCell *cell;
+
+	if (!isnull)
+		deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &settings,
+						  NULL, &count);
+	for (int i = 0; i < count; i++)
+	{
+		char *setting = TextDatumGetCString(settings[i]);
+
+		if (strncmp(setting, PATH_SETTING, strlen(PATH_SETTING)) == 0)
+			(void) SplitIdentifierString(setting + strlen(PATH_SETTING), ',', &names);
+	}
+	foreach (cell, names)
+		path = lappend_oid(path, get_namespace_oid(lfirst(cell), true));
+	return path;
 }

@@ -5,6 +5,7 @@
 #ifndef INCR_ANALYZE_FUNCTION_BODY_H
 #define INCR_ANALYZE_FUNCTION_BODY_H
 
+#include "access/htup.h"
 #include "nodes/pg_list.h"
 
 /* A name that may be that of a function which the body calls. */
@@ -28,5 +29,11 @@ typedef struct FunctionBody
 
 /* NULL if the text cannot be cut into tokens. */
 extern FunctionBody *function_body_scan(const char *text);
+
+/* The OIDs of the users' operators that it may mean: on the path, or in a schema that it names. */
+extern List *function_body_operators(const FunctionBody *body, const List *path);
+
+/* The OIDs of the caller's schemas, and of those in the SET search_path of a pg_proc row. */
+extern List *function_body_path(HeapTuple function, const List *callers_path);
 
 #endif

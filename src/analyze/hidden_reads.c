@@ -3,8 +3,8 @@
  *	  What functions read besides their arguments, whatever they are declared as.
  *
  * IMMUTABLE is often declared only to get past the check of an index, so bodies are followed.  A
- * body that is a string does not say which of several namesakes it means, and all of them count.
- * Only a function in C, which has no body, is taken at its word.
+ * body that is a string does not say which of several functions of one name it means, and all of
+ * them count.  Only a function in C, which has no body, is trusted to be as it is declared.
  */
 #include "postgres.h"
 
@@ -15,19 +15,15 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_language.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "utils/typcache.h"
-#include "utils/varlena.h"
 
 #include "analyze/caller.h"
 #include "analyze/clock/clock_use.h"
@@ -35,10 +31,9 @@
 #include "analyze/hidden_reads.h"
 #include "analyze/json_casts.h"
 #include "analyze/macro.h"
+#include "lineage/nodes/column_types.h"
 #include "lineage/nodes/query_tree.h"
 #include "lineage/pushdown/pushdown.h"
-
-#define PATH_SETTING "search_path="
 
 typedef struct ReadsContext
 {
@@ -60,16 +55,16 @@ static const char *const clock_keywords[] = {"current_date", "current_time", "cu
 static bool follow_function(Oid function, void *arg);
 
 static void
-note(const ReadsContext *context, char **reason, const char *what)
+set_reason(const ReadsContext *context, char **reason, const char *what)
 {
 	if (*reason == NULL)
 		*reason = psprintf("it calls %s(), which %s", context->called, what);
 }
 
 static void
-note_session_user(ReadsContext *context)
+found_session_user(ReadsContext *context)
 {
-	note(context, &context->reads.state, "reads the state of the session");
+	set_reason(context, &context->reads.state, "reads the state of the session");
 	context->reads.session_user = pstrdup(context->called);
 }
 
@@ -84,12 +79,12 @@ column_text(HeapTuple function, AttrNumber column)
 }
 
 static void
-note_value_function(ReadsContext *context, const Node *node)
+check_value_function(ReadsContext *context, const Node *node)
 {
 	if (((const SQLValueFunction *) node)->op == SVFOP_SESSION_USER)
-		note_session_user(context);
-	note(context, &context->reads.state,
-		 macro_reads_now(node) ? "reads the clock" : "reads the state of the session");
+		found_session_user(context);
+	set_reason(context, &context->reads.state,
+			   macro_reads_now(node) ? "reads the clock" : "reads the state of the session");
 }
 
 static bool
@@ -98,10 +93,11 @@ follow_node(Node *node, void *arg)
 	ReadsContext *context = arg;
 
 	if (IsA(node, RangeTblEntry) && ((RangeTblEntry *) node)->rtekind == RTE_RELATION)
-		note(context, &context->reads.tables,
-			 psprintf("reads %s", quote_identifier(get_rel_name(((RangeTblEntry *) node)->relid))));
+		set_reason(
+			context, &context->reads.tables,
+			psprintf("reads %s", quote_identifier(get_rel_name(((RangeTblEntry *) node)->relid))));
 	if (IsA(node, SQLValueFunction))
-		note_value_function(context, node);
+		check_value_function(context, node);
 	return check_functions_in_node(node, follow_function, context);
 }
 
@@ -131,19 +127,19 @@ takes_arguments(Form_pg_proc function, int count)
 			function->prokind == PROKIND_PROCEDURE);
 }
 
-/* Of the server's own namesakes, such as the forms of timezone(), a harmless one speaks for all. */
+/* Of built-in overloads, such as those of timezone(), one that is harmless stands for all. */
 static void
 follow_call(ReadsContext *context, const BodyCall *call)
 {
-	CatCList *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(call->name));
+	CatCList *candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(call->name));
 	const List *schemas = call->schema != NULL
 							  ? list_make1_oid(get_namespace_oid(call->schema, true))
 							  : context->path;
 	Oid builtin = InvalidOid;
 
-	for (int i = 0; i < namesakes->n_members; i++)
+	for (int i = 0; i < candidates->n_members; i++)
 	{
-		Form_pg_proc function = (Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple);
+		Form_pg_proc function = (Form_pg_proc) GETSTRUCT(&candidates->members[i]->tuple);
 
 		if (!list_member_oid(schemas, function->pronamespace) ||
 			!takes_arguments(function, call->argument_count))
@@ -153,12 +149,14 @@ follow_call(ReadsContext *context, const BodyCall *call)
 		else if (!OidIsValid(builtin) || function_why_declared_unstable(function->oid) == NULL)
 			builtin = function->oid;
 	}
-	ReleaseCatCacheList(namesakes);
+	ReleaseCatCacheList(candidates);
 	if (OidIsValid(builtin))
 		follow_function(builtin, context);
 }
 
-/* That pg_trgm has a "%" in C which is only stable says nothing of a body that divides numbers. */
+/*
+ * Skip functions in C, or a body that divides numbers would be charged with pg_trgm's stable "%".
+ */
 static void
 follow_if_has_body(ReadsContext *context, Oid function)
 {
@@ -168,41 +166,6 @@ follow_if_has_body(ReadsContext *context, Oid function)
 
 	if (row != NULL && has_body((Form_pg_proc) GETSTRUCT(row)))
 		follow_function(function, context);
-}
-
-static void
-follow_operators(ReadsContext *context, const char *name, const List *words)
-{
-	CatCList *namesakes = SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(name));
-
-	for (int i = 0; i < namesakes->n_members; i++)
-	{
-		Form_pg_operator form = (Form_pg_operator) GETSTRUCT(&namesakes->members[i]->tuple);
-
-		if (form->oid >= FirstNormalObjectId &&
-			(list_member_oid(context->path, form->oprnamespace) ||
-			 list_member(words, makeString(get_namespace_name(form->oprnamespace)))))
-			follow_if_has_body(context, form->oprcode);
-	}
-	ReleaseCatCacheList(namesakes);
-}
-
-static void
-note_type(ReadsContext *context, Oid type)
-{
-	check_stack_depth();
-	if (type < FirstNormalObjectId || list_member_oid(context->types, type))
-		return;
-	context->types = lappend_oid(context->types, type);
-	note_type(context, getBaseType(type));
-	note_type(context, get_element_type(type));
-	if (get_typtype(type) == TYPTYPE_COMPOSITE)
-	{
-		TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
-
-		for (int i = 0; i < fields->natts; i++)
-			note_type(context, TupleDescAttr(fields, i)->atttypid);
-	}
 }
 
 static bool
@@ -258,27 +221,27 @@ follow_text(ReadsContext *context, const char *text)
 	ListCell *cell;
 
 	if (body == NULL || body->is_dynamic)
-		note(context, &context->reads.tables,
-			 body == NULL ? "may read tables" : "runs dynamic SQL, and may read tables");
+		set_reason(context, &context->reads.tables,
+				   body == NULL ? "may read tables" : "runs dynamic SQL, and may read tables");
 	if (body == NULL)
 		return;
 	if (body->relation != NULL)
-		note(context, &context->reads.tables,
-			 psprintf("reads %s", quote_identifier(body->relation)));
+		set_reason(context, &context->reads.tables,
+				   psprintf("reads %s", quote_identifier(body->relation)));
 	for (size_t i = 0; i < lengthof(clock_keywords); i++)
 		reads_clock |= has_word(body, clock_keywords[i]);
 	if (reads_clock)
-		note(context, &context->reads.state, "reads the clock");
+		set_reason(context, &context->reads.state, "reads the clock");
 	if (has_word(body, "session_user"))
-		note_session_user(context);
+		found_session_user(context);
 	if (has_word(body, "current_user") || has_word(body, "current_role"))
-		note(context, &context->reads.state, "reads the state of the session");
+		set_reason(context, &context->reads.state, "reads the state of the session");
 	context->reads.settings = list_concat(context->reads.settings, body->settings);
 
 	foreach (cell, body->calls)
 		follow_call(context, lfirst(cell));
-	foreach (cell, body->operators)
-		follow_operators(context, strVal(lfirst(cell)), body->words);
+	foreach (cell, function_body_operators(body, context->path))
+		follow_if_has_body(context, get_opcode(lfirst_oid(cell)));
 	follow_casts(context, body->words);
 }
 
@@ -293,33 +256,6 @@ may_reach_database(const char *language, const char *text)
 	return true;
 }
 
-/* The caller's path, and the schemas in the function's own SET search_path. */
-static List *
-path_inside(HeapTuple function, const List *callers_path)
-{
-	bool isnull;
-	Datum array = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &isnull);
-	List *path = list_copy(callers_path);
-	List *names = NIL;
-	Datum *settings;
-	int count = 0;
-	ListCell *cell;
-
-	if (!isnull)
-		deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &settings,
-						  NULL, &count);
-	for (int i = 0; i < count; i++)
-	{
-		char *setting = TextDatumGetCString(settings[i]);
-
-		if (strncmp(setting, PATH_SETTING, strlen(PATH_SETTING)) == 0)
-			(void) SplitIdentifierString(setting + strlen(PATH_SETTING), ',', &names);
-	}
-	foreach (cell, names)
-		path = lappend_oid(path, get_namespace_oid(lfirst(cell), true));
-	return path;
-}
-
 static void
 follow_body(ReadsContext *context, HeapTuple row)
 {
@@ -329,13 +265,13 @@ follow_body(ReadsContext *context, HeapTuple row)
 	const char *text = column_text(row, Anum_pg_proc_prosrc);
 	List *callers_path = context->path;
 
-	context->path = path_inside(row, callers_path);
+	context->path = function_body_path(row, callers_path);
 	if (tree != NULL)
 		follow_stored_tree(context, tree);
 	else if (function->prolang == SQLlanguageId || strcmp(language, "plpgsql") == 0)
 		follow_text(context, text);
 	else if (may_reach_database(language, text))
-		note(context, &context->reads.tables, "may read tables");
+		set_reason(context, &context->reads.tables, "may read tables");
 	context->path = callers_path;
 }
 
@@ -353,11 +289,11 @@ follow_declaration(ReadsContext *context, Oid function, const char *name)
 	if (function_why_declared_unstable(function) == NULL || strcmp(name, "unaccent") == 0)
 		return;
 	if (function == F_SESSION_USER)
-		note_session_user(context);
+		found_session_user(context);
 	if (is_builtin ? runs_query : get_func_nargs(function) > 0)
-		note(context, &context->reads.tables, "may read tables");
+		set_reason(context, &context->reads.tables, "may read tables");
 	else
-		note(context, &context->reads.state, psprintf("depends on %s()", name));
+		set_reason(context, &context->reads.state, psprintf("depends on %s()", name));
 }
 
 static bool
@@ -382,9 +318,9 @@ follow_function(Oid function, void *arg)
 		return false;
 	}
 
-	note_type(context, form->prorettype);
+	context->types = column_types_collect(context->types, form->prorettype);
 	for (int i = 0; i < form->pronargs; i++)
-		note_type(context, form->proargtypes.values[i]);
+		context->types = column_types_collect(context->types, form->proargtypes.values[i]);
 	foreach (cell, tree_aggregate_parts(function))
 		follow_function(lfirst_oid(cell), context);
 	if (function != context->defaults_known)
@@ -433,5 +369,5 @@ hidden_reads_of_tree(const Query *tree)
 char *
 query_why_reads_tables(const ModelQuery *query)
 {
-	return hidden_reads_of_tree(usage_prune(query->definition)).tables;
+	return hidden_reads_of_tree(used_columns_prune(query->definition)).tables;
 }

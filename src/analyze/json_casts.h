@@ -1,6 +1,6 @@
 /*
  * json_casts.h
- *	  The casts that to_json and its like call unasked.  Private to this folder.
+ *	  The casts that functions such as to_json call implicitly.  Private to this folder.
  */
 #ifndef INCR_ANALYZE_JSON_CASTS_H
 #define INCR_ANALYZE_JSON_CASTS_H

@@ -22,9 +22,9 @@
 #include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
 
-/* As the location of a constant, where any negative number means that there is none. */
-#define MARK_OF_NOW (-2)
-#define MARK_OF_AS_OF (-3)
+/* These identify our constants. To the server, any negative location means that there is none. */
+#define LOCATION_OF_NOW (-2)
+#define LOCATION_OF_AS_OF (-3)
 
 static const char *const macro_names[] = {
 	[MACRO_IS_INCREMENTAL] = "is_incremental", [MACRO_WINDOW_START] = "window_start",
@@ -35,11 +35,11 @@ static const char *const macro_names[] = {
 /* Gives what stands for a call, or NULL to leave it. */
 typedef Node *(*Replacer)(Macro macro, FuncExpr *call, const void *values);
 
-typedef struct Replacement
+typedef struct ReplaceMacrosContext
 {
 	Replacer replacer;
 	const void *values;
-} Replacement;
+} ReplaceMacrosContext;
 
 /* The nesting level of the transaction that forbade calls, or 0. */
 static int forbidden_at_level;
@@ -70,7 +70,7 @@ macro_of_node(const Node *node)
 static Node *
 replace_macros(Node *node, void *arg)
 {
-	const Replacement *replacement = arg;
+	const ReplaceMacrosContext *context = arg;
 	Macro macro;
 	Node *value;
 
@@ -83,16 +83,16 @@ replace_macros(Node *node, void *arg)
 	macro = macro_of_node(node);
 	if (macro == MACRO_NONE)
 		return node;
-	value = replacement->replacer(macro, (FuncExpr *) node, replacement->values);
+	value = context->replacer(macro, (FuncExpr *) node, context->values);
 	return value ? value : node;
 }
 
 static Query *
 replace_in_copy(const Query *tree, Replacer replacer, const void *values)
 {
-	Replacement replacement = {replacer, values};
+	ReplaceMacrosContext context = {replacer, values};
 
-	return (Query *) replace_macros(copyObjectImpl(tree), &replacement);
+	return (Query *) replace_macros(copyObjectImpl(tree), &context);
 }
 
 /* An argument given by position or by name, or NULL. */
@@ -121,11 +121,11 @@ time_constant(TimestampTz time)
 }
 
 static Node *
-clock_constant(TimestampTz time, int mark)
+clock_constant(TimestampTz time, int location)
 {
 	Node *constant = time_constant(time);
 
-	((Const *) constant)->location = mark;
+	((Const *) constant)->location = location;
 	return constant;
 }
 
@@ -264,7 +264,7 @@ replace_run_macro(Macro macro, FuncExpr *call, const void *values)
 		case MACRO_IS_INCREMENTAL:
 			return makeBoolConst(macro_values->is_incremental, false);
 		case MACRO_RUN_STARTED_AT:
-			return clock_constant(macro_values->run_started_at, MARK_OF_AS_OF);
+			return clock_constant(macro_values->run_started_at, LOCATION_OF_AS_OF);
 		case MACRO_WATERMARK:
 			return watermark_value(call, macro_values->watermark);
 		default:
@@ -283,7 +283,7 @@ replace_window(Macro macro, FuncExpr *call, const void *values)
 }
 
 static bool
-note_macro(Node *node, void *arg)
+record_macro(Node *node, void *arg)
 {
 	ModelQuery *query = arg;
 	Macro macro = macro_of_node(node);
@@ -323,7 +323,7 @@ macro_bind(ModelQuery *query, Query *rewritten, const MacroValues *macro_values)
 	query->definition = replace_in_copy(rewritten, replace_var, macro_values);
 	query->tree = replace_in_copy(query->definition, replace_run_macro, macro_values);
 	query->uses_vars = tree_visit(rewritten, is_var, NULL);
-	tree_visit(query->definition, note_macro, query);
+	tree_visit(query->definition, record_macro, query);
 }
 
 Query *
@@ -352,7 +352,7 @@ replace_now(Node *node, void *now)
 		return (Node *) query_tree_mutator((Query *) node, replace_now, now, 0);
 	if (!macro_reads_now(node))
 		return expression_tree_mutator(node, replace_now, now);
-	return coerce_to_target_type(NULL, clock_constant(*(TimestampTz *) now, MARK_OF_NOW),
+	return coerce_to_target_type(NULL, clock_constant(*(TimestampTz *) now, LOCATION_OF_NOW),
 								 TIMESTAMPTZOID, exprType(node), exprTypmod(node),
 								 COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
 }
@@ -366,8 +366,8 @@ macro_bind_now(const Query *tree, TimestampTz now)
 bool
 macro_is_clock(const Node *node)
 {
-	return IsA(node, Const) && (((const Const *) node)->location == MARK_OF_NOW ||
-								((const Const *) node)->location == MARK_OF_AS_OF);
+	return IsA(node, Const) && (((const Const *) node)->location == LOCATION_OF_NOW ||
+								((const Const *) node)->location == LOCATION_OF_AS_OF);
 }
 
 static bool
@@ -389,7 +389,7 @@ set_clock(Node *node, void *arg)
 
 	if (macro_is_clock(node))
 		((Const *) node)->constvalue =
-			TimestampTzGetDatum(times[((Const *) node)->location == MARK_OF_AS_OF]);
+			TimestampTzGetDatum(times[((Const *) node)->location == LOCATION_OF_AS_OF]);
 	return false;
 }
 

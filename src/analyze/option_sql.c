@@ -18,12 +18,12 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-typedef struct Piece
+typedef struct OptionSqlContext
 {
 	const char *text;
 	TupleDesc columns;
 	ClauseScope scope;
-} Piece;
+} OptionSqlContext;
 
 static SelectStmt *
 parse_select(const char *sql)
@@ -64,7 +64,7 @@ null_row(TupleDesc columns)
 static void
 check_condition(void *arg)
 {
-	const Piece *piece = arg;
+	const OptionSqlContext *piece = arg;
 	const char *row = null_row(piece->columns);
 	const SelectStmt *enclosed = parse_select(psprintf("SELECT (%s\n)", piece->text));
 	const Node *bare = parse_select(psprintf("SELECT WHERE %s", piece->text))->whereClause;
@@ -80,7 +80,7 @@ check_condition(void *arg)
 static void
 check_ordering(void *arg)
 {
-	const Piece *piece = arg;
+	const OptionSqlContext *piece = arg;
 	List *items = parse_select(psprintf("SELECT ORDER BY %s", piece->text))->sortClause;
 	const char *window = psprintf("SELECT pg_catalog.rank() OVER (ORDER BY %s\n)", piece->text);
 	ListCell *cell;
@@ -96,7 +96,7 @@ check_ordering(void *arg)
 }
 
 static void
-check(const char *option, void (*checker)(void *arg), Piece piece, const char *form)
+check(const char *option, void (*checker)(void *arg), OptionSqlContext piece, const char *form)
 {
 	const ErrorData *error = try_in_subxact(checker, &piece);
 
@@ -112,14 +112,14 @@ check(const char *option, void (*checker)(void *arg), Piece piece, const char *f
 char *
 option_sql_condition(const char *option, const char *text, TupleDesc columns, ClauseScope scope)
 {
-	check(option, check_condition, (Piece){text, columns, scope}, "WHERE");
+	check(option, check_condition, (OptionSqlContext){text, columns, scope}, "WHERE");
 	return psprintf("(%s\n)", text);
 }
 
 char *
 option_sql_ordering(const char *option, const char *text, TupleDesc columns)
 {
-	check(option, check_ordering, (Piece){text, columns}, "ORDER BY");
+	check(option, check_ordering, (OptionSqlContext){text, columns}, "ORDER BY");
 	return psprintf("%s\n", text);
 }
 

@@ -228,8 +228,6 @@ query_check_privileges(const ModelQuery *query)
 	tree_visit(query->tree, check_rights, NULL);
 }
 
-/* Binding the macros and ephemeral models in the statements of tests and hooks. */
-
 static Query *
 bind_macros(Query *tree, const MacroValues *macro_values, TimeRange window)
 {

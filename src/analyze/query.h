@@ -76,12 +76,12 @@ extern char *query_why_unstable(const ModelQuery *query);
 /*
  * A digest of what the query means: it covers the views, row policies, function bodies and vars
  * beneath it, and not comments, layout, table aliases, run_started_at(), the OIDs of its sources,
- * or columns that it does not read.  surroundings, if given, gets a digest of what else decides
- * its result: new names of its views' columns, its types and the like, and what its functions call.
+ * or columns that it does not read.  objects_hash, if given, gets a digest of what else decides its
+ * result: new names of its views' columns, its types and the like, and what its functions call.
  */
-extern char *query_fingerprint(const ModelQuery *query, uint64 *surroundings);
+extern char *query_fingerprint(const ModelQuery *query, uint64 *objects_hash);
 
-/* Takes a rewritten statement of any kind.  The window's ends are instants. */
+/* Bind the macros and ephemeral models in a rewritten statement of a test or a hook. */
 extern Query *statement_bind(Query *statement, const MacroValues *macro_values, TimeRange window);
 
 #endif

@@ -4,8 +4,8 @@
  *
  * Conditions, joins and other columns have no part in it.  Nor has the name of a source, unless
  * another source has a column of the same name.  A value that is not made from single columns of
- *one row, such as a sum, gets the hash of the whole query.  Both cover OIDs.  So a difference is a
- * reason to look at the rows, and no proof that they differ.
+ * one row, such as a sum, gets the hash of the whole query.  Both cover OIDs.  So a difference is a
+ * reason to look at the rows, and not proof that they differ.
  */
 #include "postgres.h"
 

@@ -22,7 +22,7 @@
 static const BaseRelRef *
 find_origin(const BaseRelRef *reference, int number)
 {
-	const SemiJoinPath *semijoin = reference != NULL ? base_rel_lookup(reference) : NULL;
+	const SemiJoinPath *semijoin = reference != NULL ? base_rel_semijoin(reference) : NULL;
 	ListCell *cell;
 
 	foreach (cell, semijoin != NULL ? semijoin->origins : NIL)
@@ -44,7 +44,7 @@ follows_time_path(const BaseRelRef *for_key, const BaseRelRef *for_time)
 	check_stack_depth();
 	if (for_key->level->in_group_lookup || !base_rel_is_bounded(for_key))
 		return false;
-	foreach (cell, for_key->anchor == NIL ? base_rel_lookup(for_key)->origins : NIL)
+	foreach (cell, for_key->by_slice == NIL ? base_rel_semijoin(for_key)->origins : NIL)
 	{
 		const BaseRelRef *next = ((Origin *) lfirst(cell))->reference;
 		const BaseRelRef *beside = find_origin(for_time, next->number);
@@ -65,7 +65,7 @@ has_group_lookups(const List *sources)
 	{
 		foreach (route, ((Source *) lfirst(source))->references)
 		{
-			if (((Route *) lfirst(route))->reference->level->in_group_lookup)
+			if (((ChangeRoute *) lfirst(route))->reference->level->in_group_lookup)
 				return true;
 		}
 	}
@@ -79,7 +79,7 @@ find_reference(const Source *source, int number)
 
 	foreach (cell, source->references)
 	{
-		const BaseRelRef *reference = ((Route *) lfirst(cell))->reference;
+		const BaseRelRef *reference = ((ChangeRoute *) lfirst(cell))->reference;
 
 		if (reference->number == number)
 			return reference;
@@ -96,7 +96,7 @@ routes_agree(const Source *by_key, const Source *by_time, bool may_join)
 		return false;
 	foreach (cell, by_key->references)
 	{
-		const Route *route = lfirst(cell);
+		const ChangeRoute *route = lfirst(cell);
 		const BaseRelRef *for_time =
 			may_join ? find_reference(by_time, route->reference->number) : NULL;
 
@@ -136,7 +136,7 @@ inner_keys_sources(const List *sources, const Query *tree, const List *key)
 List *
 inner_keys_key_columns(const Source *source)
 {
-	const Route *route = linitial(source->by_key->references);
+	const ChangeRoute *route = linitial(source->by_key->references);
 	List *columns = NIL;
 	ListCell *cell;
 

@@ -44,7 +44,7 @@ indirectness(const BaseRelRef *reference)
 	int count = reference->level->in_group_lookup;
 	ListCell *cell;
 
-	foreach (cell, restrictions_exprs(reference->anchor))
+	foreach (cell, restrictions_exprs(reference->by_slice))
 		count += IsA(lfirst(cell), Var) ? 0 : list_length(expr_columns(lfirst(cell)));
 	return count;
 }
@@ -63,8 +63,8 @@ slicing_cost(const Query *tree, Slicing slicing)
 		cost.unbounded += !source_is_bounded(lfirst(cell));
 	foreach (cell, routes)
 	{
-		cost.null_slice += ((Route *) lfirst(cell))->touches_null_slice;
-		cost.indirect += indirectness(((Route *) lfirst(cell))->reference);
+		cost.null_slice += ((ChangeRoute *) lfirst(cell))->touches_null_slice;
+		cost.indirect += indirectness(((ChangeRoute *) lfirst(cell))->reference);
 	}
 	MemoryContextSwitchTo(context);
 	MemoryContextDelete(scratch);

@@ -72,11 +72,11 @@ static char *path_text(const BaseRelRef *reference);
 static char *
 semijoin_text(const BaseRelRef *reference)
 {
-	const List *restrictions = reference->looked_up;
+	const List *restrictions = reference->by_semijoin;
 	List *onward = NIL;
 	ListCell *cell;
 
-	foreach (cell, base_rel_lookup(reference)->origins)
+	foreach (cell, base_rel_semijoin(reference)->origins)
 	{
 		const Origin *origin = lfirst(cell);
 
@@ -110,7 +110,7 @@ path_text(const BaseRelRef *reference)
 	ListCell *cell;
 
 	foreach (cell, base_rel_bounds(reference))
-		paths = lappend(paths, lfirst(cell) == reference->looked_up
+		paths = lappend(paths, lfirst(cell) == reference->by_semijoin
 								   ? semijoin_text(reference)
 								   : by_slice_text(reference, lfirst(cell)));
 	return text_join(paths, ", within ");
@@ -125,7 +125,7 @@ route_text(const Source *source)
 
 	foreach (cell, source->references)
 	{
-		const Route *route = lfirst(cell);
+		const ChangeRoute *route = lfirst(cell);
 
 		if (!base_rel_is_bounded(route->reference))
 			return psprintf("everything: %s", why_unbounded(route->reference));
@@ -159,7 +159,7 @@ own_filter_text(const BaseRelRef *reference)
 			texts = lappend(texts, text_join(choices, " or "));
 	}
 	if (base_rel_is_widened(reference))
-		kind = ((Restriction *) linitial(reference->anchor))->widened & WIDENED_OPEN
+		kind = ((Restriction *) linitial(reference->by_slice))->widened & WIDENED_OPEN
 				   ? "open range"
 				   : "wider range";
 	return texts ? psprintf("%s on %s", kind, text_join(texts, ", ")) : NULL;
@@ -170,8 +170,8 @@ filter_text(const BaseRelRef *reference)
 {
 	char *own = own_filter_text(reference);
 	const char *exprs =
-		exprs_text(reference, restrictions_exprs(reference->looked_up ? reference->looked_up
-																	  : reference->anchor));
+		exprs_text(reference, restrictions_exprs(reference->by_semijoin ? reference->by_semijoin
+																		: reference->by_slice));
 
 	if (own != NULL)
 		return index_quals_use_semijoin(reference, false)
@@ -182,9 +182,10 @@ filter_text(const BaseRelRef *reference)
 	if (!base_rel_is_bounded(reference))
 		return psprintf("read whole: %s", why_unbounded(reference));
 	if (reference->level->correlated ||
-		(reference->looked_up != NIL && !((Restriction *) linitial(reference->looked_up))->fenced))
+		(reference->by_semijoin != NIL &&
+		 !((Restriction *) linitial(reference->by_semijoin))->fenced))
 		return psprintf("joined on %s", exprs);
-	if (reference->looked_up != NIL && base_rel_lookup(reference)->has_null &&
+	if (reference->by_semijoin != NIL && base_rel_semijoin(reference)->has_null &&
 		!tree_can_split_relation(reference->level->query, reference->index))
 		return pstrdup("read whole: the query samples it, or reads a whole row or a system column");
 	return psprintf("read whole: a filter on %s might fail on rows that the query leaves out",
@@ -225,18 +226,18 @@ advise(const List *sources, const BaseRelRef *reference, const List *exprs)
 static void
 advise_for(const List *sources, const BaseRelRef *reference)
 {
-	bool by_time = reference->level->lineage->time != NULL && reference->anchor != NIL;
+	bool by_time = reference->level->lineage->time != NULL && reference->by_slice != NIL;
 	ListCell *cell;
 
-	if (reference->looked_up != NIL)
-		advise(sources, reference, restrictions_exprs(reference->looked_up));
+	if (reference->by_semijoin != NIL)
+		advise(sources, reference, restrictions_exprs(reference->by_semijoin));
 	else if (!by_time || index_quals_time_access(reference) == TIME_ACCESS_WHOLE)
-		advise(sources, reference, restrictions_exprs(reference->anchor));
-	foreach (cell, reference->looked_up ? base_rel_lookup(reference)->origins : NIL)
+		advise(sources, reference, restrictions_exprs(reference->by_slice));
+	foreach (cell, reference->by_semijoin ? base_rel_semijoin(reference)->origins : NIL)
 	{
 		const Origin *origin = lfirst(cell);
 
-		advise(sources, origin->reference, origin_exprs(origin, reference->looked_up));
+		advise(sources, origin->reference, origin_exprs(origin, reference->by_semijoin));
 	}
 }
 
@@ -253,7 +254,7 @@ describe_sources(const List *sources)
 
 		foreach (route, source->references)
 		{
-			const BaseRelRef *reference = ((Route *) lfirst(route))->reference;
+			const BaseRelRef *reference = ((ChangeRoute *) lfirst(route))->reference;
 
 			if (!reference->level->in_group_lookup)
 				filters = add_phrase(filters, filter_text(reference));

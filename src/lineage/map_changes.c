@@ -28,7 +28,7 @@ typedef struct MappingState
 	RowCallback on_key;
 	void *arg;
 	TupleTableSlot *key;
-	const List *anchor; /* the restrictions that the running query has a column for */
+	const List *by_slice; /* the restrictions that the running query has a column for */
 	TimeRange last;
 } MappingState;
 
@@ -59,7 +59,7 @@ static void
 report_time(TupleTableSlot *row, void *arg)
 {
 	MappingState *state = arg;
-	const Restriction *restriction = linitial(state->anchor);
+	const Restriction *restriction = linitial(state->by_slice);
 	bool isnull;
 	Datum value = slot_getattr(row, 1, &isnull);
 	TimeRange range =
@@ -79,7 +79,7 @@ report_key(TupleTableSlot *row, void *arg)
 	ListCell *cell;
 
 	slot_getallattrs(row);
-	foreach (cell, state->anchor)
+	foreach (cell, state->by_slice)
 	{
 		const Restriction *restriction = lfirst(cell);
 		int i = restriction->column;
@@ -156,18 +156,18 @@ select_from_changes(const Source *source, const Rows *changes, const BaseRelRef 
 }
 
 static void
-report_slices(MappingState *state, const List *anchor, Query *query)
+report_slices(MappingState *state, const List *by_slice, Query *query)
 {
 	ListCell *restriction;
 	ListCell *output;
 
-	forboth (restriction, anchor, output, query->targetList)
+	forboth (restriction, by_slice, output, query->targetList)
 	{
 		if (!((Restriction *) lfirst(restriction))->accepts_null)
 			tree_add_condition(
 				query, filter_null_test(lfirst_node(TargetEntry, output)->expr, IS_NOT_NULL));
 	}
-	state->anchor = anchor;
+	state->by_slice = by_slice;
 	sql_scan_tree(query, SQL_TABLES({CHANGES_NAME, state->changes}),
 				  state->on_range ? report_time : report_key, state);
 }
@@ -269,7 +269,7 @@ follow_routes(MappingState *state, const Source *source)
 		elog(ERROR, "changes of relation %u cannot be bounded", source->relid);
 	foreach (cell, rows_count(changes) > 0 ? source->references : NIL)
 	{
-		const Route *route = lfirst(cell);
+		const ChangeRoute *route = lfirst(cell);
 
 		follow_route(state, route->reference,
 					 select_from_changes(source, changes, route->reference));
@@ -292,7 +292,7 @@ source_touched_times(const Source *source, const Rows *changes, RangeCallback ca
 void
 source_touched_keys(const Source *source, const Rows *changes, RowCallback callback, void *arg)
 {
-	const Route *route = linitial(source->references);
+	const ChangeRoute *route = linitial(source->references);
 	TupleDesc desc = ExecTypeFromExprList(route->reference->level->lineage->outputs);
 	MappingState state = {.changes = changes, .on_key = callback, .arg = arg};
 
@@ -306,7 +306,7 @@ source_touched_keys(const Source *source, const Rows *changes, RowCallback callb
 static void
 report_span(const MappingState *state, const BaseRelRef *reference, Span span)
 {
-	const Restriction *restriction = linitial(reference->anchor);
+	const Restriction *restriction = linitial(reference->by_slice);
 
 	for (int i = 0; i < span.ranges->count; i++)
 		report_range(state, steps_image(restriction->steps, span.ranges->ranges[i]));
@@ -323,7 +323,7 @@ source_touched_by_range(const Source *source, TimeRange range, RangeCallback cal
 		elog(ERROR, "relation %u has no captured time", source->relid);
 	foreach (cell, source->references)
 	{
-		const Route *route = lfirst(cell);
+		const ChangeRoute *route = lfirst(cell);
 
 		report_span(&state, route->reference, span);
 		if (route->for_null != NULL)

@@ -81,11 +81,11 @@ on_entry(const Expr *expr, bool alone)
 static List *
 semijoin_conditions(const BaseRelRef *reference, const SliceValues *slice, bool alone)
 {
-	const List *restrictions = reference->looked_up;
+	const List *restrictions = reference->by_semijoin;
 	List *selects = NIL;
 	ListCell *cell;
 
-	foreach (cell, base_rel_lookup(reference)->origins)
+	foreach (cell, base_rel_semijoin(reference)->origins)
 		selects = list_concat(selects, select_from_origin(lfirst(cell), restrictions, slice));
 	return semijoin_match_conditions(
 		restrictions, (List *) on_entry((Expr *) restrictions_exprs(restrictions), alone), selects,
@@ -275,7 +275,7 @@ aggregates_exactly(const Lineage *lineage, Span span)
 		lineage->tree->groupingSets != NIL)
 		return false;
 	reference = linitial(lineage->references);
-	restriction = reference->anchor ? linitial(reference->anchor) : NULL;
+	restriction = reference->by_slice ? linitial(reference->by_slice) : NULL;
 	return restriction != NULL && IsA(restriction->expr, Var) &&
 		   steps_invert_tightly(restriction->steps, span);
 }
@@ -405,7 +405,7 @@ restrict_time_access(const Query *tree, const TimeColumn *time)
 		const BaseRelRef *reference = lfirst(cell);
 
 		if (base_rel_is_widened(reference) &&
-			(reference->looked_up == NIL || list_member_ptr(references, reference)))
+			(reference->by_semijoin == NIL || list_member_ptr(references, reference)))
 			return TIME_ACCESS_WHOLE;
 	}
 	return references ? worst : TIME_ACCESS_WHOLE;

@@ -9,12 +9,12 @@
 #include "lineage/sources.h"
 
 /* One reference to a source. Source.references is a list of these. */
-typedef struct Route
+typedef struct ChangeRoute
 {
 	BaseRelRef *reference;
 	BaseRelRef *for_null; /* the same one as traced for the NULL slice, if that has its own route */
 	bool touches_null_slice; /* any change may touch the NULL slice */
-} Route;
+} ChangeRoute;
 
 /* What a result is sliced by: a time, some columns, or neither. */
 typedef struct Slicing

@@ -67,7 +67,8 @@ bounds_more(const Lineage *lineage, const Lineage *other)
 static int
 compare_routes(const ListCell *a, const ListCell *b)
 {
-	return ((Route *) lfirst(a))->reference->number - ((Route *) lfirst(b))->reference->number;
+	return ((ChangeRoute *) lfirst(a))->reference->number -
+		   ((ChangeRoute *) lfirst(b))->reference->number;
 }
 
 static bool
@@ -77,7 +78,7 @@ has_route(const List *routes, const BaseRelRef *reference)
 
 	foreach (cell, routes)
 	{
-		if (((Route *) lfirst(cell))->reference == reference)
+		if (((ChangeRoute *) lfirst(cell))->reference == reference)
 			return true;
 	}
 	return false;
@@ -89,14 +90,15 @@ add_group_lookups(List *routes, const BaseRelRef *reference)
 {
 	ListCell *cell;
 
-	foreach (cell, reference && reference->looked_up ? base_rel_lookup(reference)->origins : NIL)
+	foreach (cell,
+			 reference && reference->by_semijoin ? base_rel_semijoin(reference)->origins : NIL)
 	{
 		BaseRelRef *origin = ((Origin *) lfirst(cell))->reference;
-		Route *route;
+		ChangeRoute *route;
 
 		if (!origin->level->in_group_lookup || has_route(routes, origin))
 			continue;
-		route = palloc0(sizeof(Route));
+		route = palloc0(sizeof(ChangeRoute));
 		route->reference = origin;
 		routes = lappend(routes, route);
 	}
@@ -121,7 +123,7 @@ routes_find(const Query *tree, Slicing slicing)
 	}
 	foreach (cell, lineage->references)
 	{
-		Route *route = palloc0(sizeof(Route));
+		ChangeRoute *route = palloc0(sizeof(ChangeRoute));
 
 		route->reference = lfirst(cell);
 		if (lineage != nullable)
@@ -136,7 +138,7 @@ routes_find(const Query *tree, Slicing slicing)
 	list_sort(routes, compare_routes);
 	for (int i = 0; i < list_length(routes); i++)
 	{
-		const Route *route = list_nth(routes, i);
+		const ChangeRoute *route = list_nth(routes, i);
 
 		routes = add_group_lookups(add_group_lookups(routes, route->reference), route->for_null);
 	}
@@ -168,7 +170,7 @@ routes_group(const List *routes)
 
 	foreach (cell, routes)
 	{
-		const RangeTblEntry *rte = ((Route *) lfirst(cell))->reference->rte;
+		const RangeTblEntry *rte = ((ChangeRoute *) lfirst(cell))->reference->rte;
 		Source *source = find_source(&sources, rte->relid);
 
 		source->inherit |= rte->inh;
@@ -184,7 +186,7 @@ source_is_bounded(const Source *source)
 
 	foreach (cell, source->references)
 	{
-		if (!base_rel_is_bounded(((Route *) lfirst(cell))->reference))
+		if (!base_rel_is_bounded(((ChangeRoute *) lfirst(cell))->reference))
 			return false;
 	}
 	return true;
@@ -217,7 +219,7 @@ complete_source(Source *source)
 	source->noted_is_time = bounded;
 	foreach (cell, source->references)
 	{
-		const Route *route = lfirst(cell);
+		const ChangeRoute *route = lfirst(cell);
 
 		source->read = bms_add_members(source->read, route->reference->read);
 		if (bounded)
@@ -240,7 +242,7 @@ find_sources(const Query *tree, Slicing slicing)
 	ListCell *cell;
 
 	if (routes != NIL)
-		usage_find(((Route *) linitial(routes))->reference->level->lineage);
+		used_columns_find(((ChangeRoute *) linitial(routes))->reference->level->lineage);
 	foreach (cell, sources)
 		complete_source(lfirst(cell));
 	describe_sources(sources);

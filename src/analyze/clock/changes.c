@@ -131,10 +131,10 @@ has_changed(Expr *test, ClockReading other)
 static bool
 reference_has_clock(const BaseRelRef *reference)
 {
-	const SemiJoinPath *lookup = reference != NULL ? base_rel_lookup(reference) : NULL;
+	const SemiJoinPath *semijoin = reference != NULL ? base_rel_semijoin(reference) : NULL;
 	ListCell *cell;
 
-	foreach (cell, lookup != NULL ? lookup->origins : NIL)
+	foreach (cell, semijoin != NULL ? semijoin->origins : NIL)
 	{
 		if (macro_has_clock((Node *) ((Origin *) lfirst(cell))->exprs))
 			return true;
@@ -142,7 +142,7 @@ reference_has_clock(const BaseRelRef *reference)
 	return reference != NULL && macro_has_clock((Node *) base_rel_bounding_exprs(reference));
 }
 
-/* Then the slice that a row was in is not the one that it leads to now. */
+/* If so, a row may have been in another slice than the one that it leads to at this reading. */
 static bool
 routes_have_clock(const Source *source)
 {
@@ -150,7 +150,7 @@ routes_have_clock(const Source *source)
 
 	foreach (cell, source->references)
 	{
-		const Route *route = lfirst(cell);
+		const ChangeRoute *route = lfirst(cell);
 
 		if (reference_has_clock(route->reference) || reference_has_clock(route->for_null))
 			return true;
@@ -159,7 +159,7 @@ routes_have_clock(const Source *source)
 }
 
 static Rows *
-select_crossed(const Origin *test, ClockReading other, const List *columns)
+select_changed_rows(const Origin *test, ClockReading other, const List *columns)
 {
 	Query *query = base_rel_select(test->reference, NIL);
 	ListCell *cell;
@@ -232,8 +232,8 @@ clock_find_crossings(const Clock *clock, ClockReading other, const List *sources
 	foreach (cell, tests)
 	{
 		const Source *source = source_of(lfirst(cell), sources);
-		Rows *rows = select_crossed(lfirst(cell), other,
-									source->detailed ? source->detailed : source->noted);
+		Rows *rows = select_changed_rows(lfirst(cell), other,
+										 source->detailed ? source->detailed : source->noted);
 		int64 count = rows_count(rows);
 
 		if (count > 0 && source->noted != NIL)

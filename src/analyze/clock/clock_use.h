@@ -13,16 +13,16 @@ typedef struct ClockUse
 {
 	Expr *value; /* of the clock and constants, and as large as that allows */
 	bool lasts;	 /* for an hour at least */
-	List *tests; /* Origins of the condition that it is part of; NIL if that is not of one row */
+	List *tests; /* of Origin: the condition that it is part of; NIL if not on one row */
 } ClockUse;
 
-/* stability.c: as query_why_unstable, for all of a tree. */
+/* volatility.c: as query_why_unstable, for all of a tree. */
 extern char *tree_why_unstable(const Query *tree);
 
 /* The same for a function, by its declaration alone. */
 extern char *function_why_declared_unstable(Oid function);
 
 /* Whether the node itself gives the time or a random value, by one of the server's own means. */
-extern bool tree_is_fleeting(Node *node);
+extern bool node_is_time_or_random(Node *node);
 
 #endif

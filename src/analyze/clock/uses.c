@@ -2,7 +2,7 @@
  * uses.c
  *	  Finding out what a query does with the clock.
  *
- * There are three uses that can be followed.  A write stamp is an output that is the time itself
+ * There are three uses that can be followed.  An audit column is an output that is the time itself
  * and that nothing else depends on.  A value that lasts, such as current_date, changes seldom.  A
  * condition on one row, such as ts > now() - '1 day', changes for rows that can be found.
  */
@@ -26,12 +26,12 @@
 static const char *const lasting_units[] = {"hour",	 "day",		"dow",	"doy",	  "week",
 											"month", "quarter", "year", "isodow", "isoyear"};
 
-typedef struct Search
+typedef struct ClockUsesContext
 {
 	QueryLevel *level; /* NULL where no condition counts */
 	Expr *test;		   /* the nearest condition around the node */
 	List **uses;
-} Search;
+} ClockUsesContext;
 
 static bool
 is_unbound_time(const Node *node)
@@ -70,7 +70,7 @@ converted_time(const Expr *expr)
 }
 
 static bool
-is_stamp(QueryLevel *level, int column)
+is_audit_column(QueryLevel *level, int column)
 {
 	const Expr *expr = list_nth(level_outputs(level), column - 1);
 	const Var *inner;
@@ -80,7 +80,8 @@ is_stamp(QueryLevel *level, int column)
 	{
 		for (int index = 1; index <= list_length(level->query->rtable); index++)
 		{
-			if (level->subqueries[index] != NULL && !is_stamp(level->subqueries[index], column))
+			if (level->subqueries[index] != NULL &&
+				!is_audit_column(level->subqueries[index], column))
 				return false;
 		}
 		return true;
@@ -92,7 +93,7 @@ is_stamp(QueryLevel *level, int column)
 	inner = (const Var *) expr;
 	return inner->varlevelsup == 0 && inner->varattno > 0 &&
 		   level->subqueries[inner->varno] != NULL &&
-		   is_stamp(level->subqueries[inner->varno], inner->varattno);
+		   is_audit_column(level->subqueries[inner->varno], inner->varattno);
 }
 
 void
@@ -110,7 +111,7 @@ clock_resolve(CompiledModel *compiled)
 	for (int column = 1; column <= query->columns->natts; column++)
 	{
 		if (column != compiled->time.column && !list_member_int(compiled->key, column) &&
-			!list_member_int(compiled->slice, column) && is_stamp(top, column))
+			!list_member_int(compiled->slice, column) && is_audit_column(top, column))
 			compiled->unchecked = bms_add_member(compiled->unchecked, column);
 	}
 }
@@ -140,7 +141,7 @@ blank_unused(QueryLevel *level)
 
 /* Leave in the tree only what matters to the other outputs. */
 static void
-blank_stamps(Lineage *lineage, const Bitmapset *stamps)
+blank_audit_columns(Lineage *lineage, const Bitmapset *audit_columns)
 {
 	List *outputs = tree_outputs(lineage->tree);
 	ListCell *cell;
@@ -149,13 +150,13 @@ blank_stamps(Lineage *lineage, const Bitmapset *stamps)
 	{
 		TargetEntry *output = lfirst(cell);
 
-		output->resjunk = bms_is_member(output->resno, stamps);
+		output->resjunk = bms_is_member(output->resno, audit_columns);
 
 		/* A time that is the same in all rows does nothing for DISTINCT or ORDER BY. */
 		if (output->resjunk && macro_has_clock((Node *) output->expr))
 			blank(output);
 	}
-	usage_find(lineage);
+	used_columns_find(lineage);
 	foreach (cell, outputs)
 		lfirst_node(TargetEntry, cell)->resjunk = false;
 	blank_unused(lineage->top);
@@ -206,25 +207,25 @@ rounds_to_hours(const Node *node)
 }
 
 static bool
-is_fleeting(Node *node, void *arg)
+changes_within_hour(Node *node, void *arg)
 {
 	if (node == NULL || rounds_to_hours(node) ||
 		(IsA(node, FuncExpr) && ((FuncExpr *) node)->funcresulttype == DATEOID))
 		return false;
-	return macro_is_clock(node) || expression_tree_walker(node, is_fleeting, arg);
+	return macro_is_clock(node) || expression_tree_walker(node, changes_within_hour, arg);
 }
 
 static void
-add_use(const Search *search, Node *value)
+add_use(const ClockUsesContext *context, Node *value)
 {
 	ClockUse *use = palloc0(sizeof(ClockUse));
 
 	use->value = (Expr *) value;
-	use->lasts = !is_fleeting(value, NULL);
-	if (search->level != NULL && search->test != NULL &&
-		!tree_visit(search->test, is_case_value, NULL))
-		use->tests = origins_of_expr(search->level, level_resolve(search->level, search->test));
-	*search->uses = lappend(*search->uses, use);
+	use->lasts = !changes_within_hour(value, NULL);
+	if (context->level != NULL && context->test != NULL &&
+		!tree_visit(context->test, is_case_value, NULL))
+		use->tests = origins_of_expr(context->level, level_resolve(context->level, context->test));
+	*context->uses = lappend(*context->uses, use);
 }
 
 static bool find_uses(Node *node, void *arg);
@@ -233,33 +234,33 @@ static bool find_uses(Node *node, void *arg);
 static void
 find_uses_in_query(Query *query, QueryLevel *level, List **uses)
 {
-	Search search = {level, NULL, uses};
+	ClockUsesContext context = {level, NULL, uses};
 	ListCell *cell;
 
 	foreach (cell, query->rtable)
 		find_uses((Node *) lfirst_node(RangeTblEntry, cell)->securityQuals,
-				  &(Search){NULL, NULL, uses});
-	query_tree_walker(query, find_uses, &search, QTW_IGNORE_JOINALIASES);
+				  &(ClockUsesContext){NULL, NULL, uses});
+	query_tree_walker(query, find_uses, &context, QTW_IGNORE_JOINALIASES);
 }
 
 static bool
 find_uses(Node *node, void *arg)
 {
-	Search search = *(Search *) arg;
+	ClockUsesContext context = *(ClockUsesContext *) arg;
 
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		find_uses_in_query((Query *) node, search.level ? level_child(search.level, node) : NULL,
-						   search.uses);
+		find_uses_in_query((Query *) node, context.level ? level_child(context.level, node) : NULL,
+						   context.uses);
 	else if (!is_closed(node))
 	{
 		if ((IsA(node, OpExpr) || IsA(node, FuncExpr)) && exprType(node) == BOOLOID)
-			search.test = (Expr *) node;
-		expression_tree_walker(node, find_uses, &search);
+			context.test = (Expr *) node;
+		expression_tree_walker(node, find_uses, &context);
 	}
 	else if (macro_has_clock(node))
-		add_use(&search, node);
+		add_use(&context, node);
 	return false;
 }
 
@@ -307,7 +308,7 @@ clock_follow(const CompiledModel *compiled)
 	if (!compiled->reads_clock)
 		return NULL;
 	lineage = lineage_of_keys(compiled->query->tree, NIL, NULL);
-	blank_stamps(lineage, compiled->unchecked);
+	blank_audit_columns(lineage, compiled->unchecked);
 
 	clock = palloc0(sizeof(Clock));
 	clock->reading =

@@ -20,10 +20,10 @@ typedef struct Clock
 {
 	ClockReading reading; /* of this run */
 	char *unstable;		  /* why the query cannot be followed, as a phrase; or NULL */
-	List *uses;			  /* of ClockUse; NIL if it has only write stamps */
+	List *uses;			  /* of ClockUse; NIL if it has only audit columns */
 } Clock;
 
-/* Put the run's time in the query, and leave its write stamps unchecked. */
+/* Put the run's time in the query, and add its audit columns to compiled->unchecked. */
 extern void clock_resolve(CompiledModel *compiled);
 
 /* NULL if the query does not read the clock. */
@@ -32,7 +32,7 @@ extern Clock *clock_follow(const CompiledModel *compiled);
 /* Whether any value that the query takes from the clock was different at another reading. */
 extern bool clock_differs(const Clock *clock, ClockReading other);
 
-/* The first midnight within a year at which a value that lasts for a day does; else DT_NOEND. */
+/* The first midnight within a year at which a value such as current_date changes; or DT_NOEND. */
 extern TimestampTz clock_next_change(const Clock *clock);
 
 /* Gets the values of some columns, in rows of a source that count as changed. */

@@ -150,7 +150,7 @@ add_to_makeup(Node *node, void *arg)
 				 outputs_of(makeup->nest, castNode(Query, ((SubLink *) node)->subselect))[0]);
 	makeup->reads_rows |= IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
 						  IsA(node, WindowFunc) || asks_for_match(makeup->nest, node);
-	makeup->drift.is_fleeting |= tree_is_fleeting(node);
+	makeup->drift.is_fleeting |= node_is_time_or_random(node);
 	return expression_tree_walker(node, add_to_makeup, arg);
 }
 

@@ -27,7 +27,7 @@
 #include "lineage/pushdown/pushdown.h"
 
 /* Parts of the names of built-in functions that read the session, settings or the catalog. */
-static const char *const prying_prefixes[] = {
+static const char *const state_reading_prefixes[] = {
 	"current_",
 	"session_",
 	"system_",
@@ -83,11 +83,11 @@ reads_clock(Oid function)
 }
 
 static bool
-pries(const char *name)
+reads_state(const char *name)
 {
-	for (size_t i = 0; i < lengthof(prying_prefixes); i++)
+	for (size_t i = 0; i < lengthof(state_reading_prefixes); i++)
 	{
-		if (strncmp(name, prying_prefixes[i], strlen(prying_prefixes[i])) == 0)
+		if (strncmp(name, state_reading_prefixes[i], strlen(state_reading_prefixes[i])) == 0)
 			return true;
 	}
 	return false;
@@ -111,7 +111,7 @@ function_why_declared_unstable(Oid function)
 		return psprintf("it calls the volatile function %s()", name);
 	if (function >= FirstUnpinnedObjectId)
 		return psprintf("it calls %s(), which is not immutable and may read tables", name);
-	if (pries(name) && function != F_PG_TYPEOF)
+	if (reads_state(name) && function != F_PG_TYPEOF)
 		return psprintf("it calls %s(), which reads the state of the session or the server", name);
 	return NULL;
 }
@@ -237,7 +237,7 @@ find_instability(Node *node, void *arg)
 }
 
 static bool
-is_fleeting_function(Oid function, void *arg)
+is_time_or_random_function(Oid function, void *arg)
 {
 	return reads_clock(function) ||
 		   (function < FirstUnpinnedObjectId && get_func_nargs(function) == 0 &&
@@ -245,9 +245,9 @@ is_fleeting_function(Oid function, void *arg)
 }
 
 bool
-tree_is_fleeting(Node *node)
+node_is_time_or_random(Node *node)
 {
-	return macro_reads_now(node) || check_functions_in_node(node, is_fleeting_function, NULL);
+	return macro_reads_now(node) || check_functions_in_node(node, is_time_or_random_function, NULL);
 }
 
 char *
@@ -268,5 +268,5 @@ tree_why_unstable(const Query *tree)
 char *
 query_why_unstable(const ModelQuery *query)
 {
-	return tree_why_unstable(usage_prune(query->definition));
+	return tree_why_unstable(used_columns_prune(query->definition));
 }

@@ -2,8 +2,8 @@
  * group_inputs.c
  *	  Queries for the source rows that a history's groups are made from.
  *
- * Each follows the look-ups of lineage, and leaves the conditions of the model's query out.  So it
- * may give more rows than a group really has, but a row that it stops giving has left its table.
+ * Each follows the semi-joins of lineage, and leaves the conditions of the model's query out.  So
+ * it may give more rows than a group really has, but a row that it stops giving has left its table.
  */
 #include "postgres.h"
 
@@ -53,8 +53,8 @@ aggregated_references(const List *sources)
 	{
 		foreach (route, ((Source *) lfirst(source))->references)
 		{
-			if (is_aggregated(((Route *) lfirst(route))->reference))
-				references = lappend(references, ((Route *) lfirst(route))->reference);
+			if (is_aggregated(((ChangeRoute *) lfirst(route))->reference))
+				references = lappend(references, ((ChangeRoute *) lfirst(route))->reference);
 		}
 	}
 	return references;
@@ -67,13 +67,13 @@ sources_are_aggregated(const List *sources)
 }
 
 static Query *
-select_anchored(const BaseRelRef *reference, const List *exprs)
+select_by_slice(const BaseRelRef *reference, const List *exprs)
 {
 	List *group = NIL;
 	ListCell *restriction;
 	ListCell *output;
 
-	forboth (restriction, reference->anchor, output, reference->level->lineage->outputs)
+	forboth (restriction, reference->by_slice, output, reference->level->lineage->outputs)
 	{
 		Node *expr = (Node *) ((Restriction *) lfirst(restriction))->expr;
 
@@ -86,11 +86,11 @@ select_anchored(const BaseRelRef *reference, const List *exprs)
 	return base_rel_select(reference, list_concat(group, exprs));
 }
 
-/* found has the group's columns, and then a value for each of the reference's look-up facts. */
+/* found has the group's columns, and then a value for each of the reference's by_semijoin. */
 static Query *
 join_with_origin(const BaseRelRef *reference, const List *exprs, Query *found)
 {
-	int width = list_length(found->targetList) - list_length(reference->looked_up);
+	int width = list_length(found->targetList) - list_length(reference->by_semijoin);
 	Query *query = base_rel_select(reference, NIL);
 	Index other = tree_add_subquery(query, found);
 	const ListCell *cell;
@@ -105,10 +105,10 @@ join_with_origin(const BaseRelRef *reference, const List *exprs, Query *found)
 			tree_add_output(query, column, "value");
 			continue;
 		}
-		restriction = list_nth(reference->looked_up, foreach_current_index(cell) - width);
+		restriction = list_nth(reference->by_semijoin, foreach_current_index(cell) - width);
 		tree_add_condition(
 			query,
-			origin_compare(restriction, expr_on_first_entry(restriction->expr), column, false));
+			semijoin_compare(restriction, expr_on_first_entry(restriction->expr), column, false));
 	}
 	foreach (cell, exprs)
 		tree_add_output(query, expr_on_first_entry(lfirst(cell)), "value");
@@ -124,18 +124,18 @@ select_with_group(const BaseRelRef *reference, const List *exprs)
 	ListCell *found;
 
 	check_stack_depth();
-	if (reference->anchor != NIL)
+	if (reference->by_slice != NIL)
 	{
-		Query *query = select_anchored(reference, exprs);
+		Query *query = select_by_slice(reference, exprs);
 
 		return query != NULL ? list_make1(query) : NIL;
 	}
-	foreach (cell, base_rel_lookup(reference)->origins)
+	foreach (cell, base_rel_semijoin(reference)->origins)
 	{
 		const Origin *origin = lfirst(cell);
 
 		foreach (found,
-				 select_with_group(origin->reference, origin_exprs(origin, reference->looked_up)))
+				 select_with_group(origin->reference, origin_exprs(origin, reference->by_semijoin)))
 			queries = lappend(queries, join_with_origin(reference, exprs, lfirst(found)));
 	}
 	return queries;

@@ -17,7 +17,7 @@
 /* What it costs to sort the whole result and merge it, in runs of the query. */
 #define MERGE_COST 3
 
-typedef struct KeyScan
+typedef struct KeyScanState
 {
 	const Query *query;
 	const List *columns;
@@ -26,12 +26,12 @@ typedef struct KeyScan
 	int64 sets; /* at most */
 	bool has_chosen;
 	Sorter *postponed; /* the keys, if they are to be merged */
-} KeyScan;
+} KeyScanState;
 
 static void
 take_set(const Rows *keys, void *arg)
 {
-	KeyScan *scan = arg;
+	KeyScanState *scan = arg;
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel key set", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
@@ -58,7 +58,7 @@ take_set(const Rows *keys, void *arg)
 }
 
 static void
-merge(const KeyScan *scan)
+merge(const KeyScanState *scan)
 {
 	Sorter *rows = sorter_create(ExecCleanTypeFromTL(scan->query->targetList), scan->columns);
 	TupleTableSlot *key = sorter_next(scan->postponed);
@@ -83,11 +83,11 @@ merge(const KeyScan *scan)
 }
 
 void
-key_scan(const Query *query, const List *columns, Sorter *pile, RowCallback callback, void *arg)
+key_scan(const Query *query, const List *columns, Sorter *sorter, RowCallback callback, void *arg)
 {
-	KeyScan scan = {query, columns, callback, arg, pile->count / KEYS_IN_A_SET + 1};
+	KeyScanState scan = {query, columns, callback, arg, sorter->count / KEYS_IN_A_SET + 1};
 
-	(void) keys_split_into_sets(pile, take_set, &scan);
+	(void) keys_split_into_sets(sorter, take_set, &scan);
 	if (scan.postponed == NULL)
 		return;
 	merge(&scan);

@@ -8,8 +8,8 @@
 #include "util/sort.h"
 #include "util/sql.h"
 
-/* columns are those of the query's output that the pile has values of.  This uses the pile up. */
-extern void key_scan(const Query *query, const List *columns, Sorter *pile, RowCallback callback,
+/* columns are those of the query's output that the sorter has keys of. This reads it to its end. */
+extern void key_scan(const Query *query, const List *columns, Sorter *sorter, RowCallback callback,
 					 void *arg);
 
 #endif

@@ -63,7 +63,7 @@ supplies_columns(const Source *source)
 
 	foreach (cell, source->references)
 	{
-		if (((Route *) lfirst(cell))->reference->anchor != NIL)
+		if (((ChangeRoute *) lfirst(cell))->reference->by_slice != NIL)
 			return true;
 	}
 	return false;
@@ -107,7 +107,7 @@ admits_on_delete(const Source *source)
 
 	foreach (cell, source->references)
 	{
-		const BaseRelRef *reference = ((Route *) lfirst(cell))->reference;
+		const BaseRelRef *reference = ((ChangeRoute *) lfirst(cell))->reference;
 		Index index = reference->index;
 
 		for (const QueryLevel *level = reference->level; level != NULL; level = level->parent)
@@ -208,11 +208,11 @@ trace_watermark(HistorySources *result, const CompiledModel *compiled)
 static void
 choose_events(const HistorySources *result, Source *source)
 {
-	bool minds_purges =
+	bool purges_matter =
 		result->keeps_purged && (!source->is_joined || result->group_columns != NIL);
 
 	source->admits_on_delete = admits_on_delete(source);
-	source->ignores_deletes = !minds_purges && !source->admits_on_delete;
+	source->ignores_deletes = !purges_matter && !source->admits_on_delete;
 	source->records_events =
 		source->noted != NIL &&
 		(!source->ignores_deletes || (result->follows_updates && !source->is_joined));
@@ -309,8 +309,7 @@ tracked_why_blind(const CompiledModel *compiled)
 	if (plain->history->watermark == NULL)
 		return query_why_unstable(plain->query);
 
-	/* Only what lets a row in matters: a stored row keeps its values, whatever they are made from.
-	 */
+	/* Only what lets a row in matters: a stored row keeps its values, wherever they came from. */
 	part = *plain->query;
 	tree = part.uses_history ? part.tree : part.definition;
 	part.definition = history_select_columns_of(tree, NIL);

@@ -16,8 +16,7 @@ struct HistorySources
 	List *sources; /* of that query */
 	List *columns; /* those that a change record leads to; NIL if it leads to none */
 
-	/* The columns that name a group, and the sources as traced for them; NIL unless it has groups.
-	 */
+	/* The columns that name a group, and the sources as traced for them; NIL without groups. */
 	List *group_columns;
 	List *group_sources;
 
@@ -26,7 +25,7 @@ struct HistorySources
 	bool follows_updates; /* it is an append with no key, and must know an updated row again */
 };
 
-/* Worked out once for a recipe. */
+/* Worked out once for a compiled model. */
 extern const HistorySources *history_sources(const CompiledModel *compiled);
 
 /* Why changes of a source are not followed, or why the query gives rows with no change; or NULL. */

@@ -158,10 +158,10 @@ watermark_parse_bound(const Watermark *watermark, const Model *model, const char
 		return NULL;
 	if (watermark->is_time)
 	{
-		ZonedTime moment = zoned_time_parse(text, model->options.timezone, what);
+		ZonedTime time = zoned_time_parse(text, model->options.timezone, what);
 
 		return time_constant(watermark->type,
-							 watermark->type == TIMESTAMPTZOID ? moment.instant : moment.wall);
+							 watermark->type == TIMESTAMPTZOID ? time.instant : time.wall);
 	}
 	number = watermark_from_text(watermark->type, text);
 	if (number == NULL)

@@ -4,11 +4,14 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 #include "utils/ruleutils.h"
+#include "utils/typcache.h"
 
 #include "lineage/nodes/column_types.h"
 
@@ -148,6 +151,24 @@ column_common_type(ColumnType a, ColumnType b, ColumnType *common)
 		common->type = get_array_type(common->type);
 	common->collation = collation;
 	return true;
+}
+
+List *
+column_types_collect(List *types, Oid type)
+{
+	check_stack_depth();
+	if (type < FirstNormalObjectId || list_member_oid(types, type))
+		return types;
+	types = column_types_collect(lappend_oid(types, type), getBaseType(type));
+	types = column_types_collect(types, get_element_type(type));
+	if (get_typtype(type) == TYPTYPE_COMPOSITE)
+	{
+		TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+
+		for (int i = 0; i < fields->natts; i++)
+			types = column_types_collect(types, TupleDescAttr(fields, i)->atttypid);
+	}
+	return types;
 }
 
 char *

@@ -215,24 +215,25 @@ base_rel_create(QueryLevel *level, Node **place, const List *restrictions)
 
 	restrictions = on_stored_columns(reference, restrictions);
 	reference->direct = narrowest_restrictions(reference, direct_restrictions(restrictions));
-	reference->anchor = choose_restrictions(reference->direct, NULL, width);
-	if (list_length(reference->anchor) < width)
-		reference->anchor = NIL;
-	if (reference->anchor == NIL || base_rel_is_widened(reference))
-		reference->looked_up = choose_semijoin(restrictions);
+	reference->by_slice = choose_restrictions(reference->direct, NULL, width);
+	if (list_length(reference->by_slice) < width)
+		reference->by_slice = NIL;
+	if (reference->by_slice == NIL || base_rel_is_widened(reference))
+		reference->by_semijoin = choose_semijoin(restrictions);
 	return reference;
 }
 
 List *
 base_rel_restrictions(const BaseRelRef *reference)
 {
-	return reference->anchor ? reference->anchor : reference->looked_up;
+	return reference->by_slice ? reference->by_slice : reference->by_semijoin;
 }
 
 bool
 base_rel_is_widened(const BaseRelRef *reference)
 {
-	return reference->anchor != NIL && ((Restriction *) linitial(reference->anchor))->widened != 0;
+	return reference->by_slice != NIL &&
+		   ((Restriction *) linitial(reference->by_slice))->widened != 0;
 }
 
 /* Each widened range may rule out other times, as the start and the end of a period do. */
@@ -246,11 +247,11 @@ base_rel_bounds(const BaseRelRef *reference)
 		return base_rel_is_bounded(reference) ? list_make1(base_rel_restrictions(reference)) : NIL;
 	foreach (cell, reference->direct)
 	{
-		if (lfirst(cell) == linitial(reference->anchor) ||
+		if (lfirst(cell) == linitial(reference->by_slice) ||
 			expr_cannot_fail(((Restriction *) lfirst(cell))->expr))
 			bounds = lappend(bounds, list_make1(lfirst(cell)));
 	}
-	return reference->looked_up != NIL ? lappend(bounds, reference->looked_up) : bounds;
+	return reference->by_semijoin != NIL ? lappend(bounds, reference->by_semijoin) : bounds;
 }
 
 List *
@@ -271,9 +272,10 @@ base_rel_is_bounded(const BaseRelRef *reference)
 }
 
 SemiJoinPath *
-base_rel_lookup(const BaseRelRef *reference)
+base_rel_semijoin(const BaseRelRef *reference)
 {
-	return reference->looked_up ? ((Restriction *) linitial(reference->looked_up))->semijoin : NULL;
+	return reference->by_semijoin ? ((Restriction *) linitial(reference->by_semijoin))->semijoin
+								  : NULL;
 }
 
 /* A query of its own on the relation, with the rights and policies that it has in the tree. */

@@ -172,7 +172,7 @@ origin_can_be_read(const Origin *origin, const List *restrictions)
 bool
 index_quals_use_semijoin(const BaseRelRef *reference, bool alone)
 {
-	const List *restrictions = reference->looked_up;
+	const List *restrictions = reference->by_semijoin;
 	const Expr *first;
 	ListCell *cell;
 
@@ -191,8 +191,8 @@ index_quals_use_semijoin(const BaseRelRef *reference, bool alone)
 	}
 
 	/* Several origins are read as one UNION ALL. */
-	first = linitial(((Origin *) linitial(base_rel_lookup(reference)->origins))->exprs);
-	foreach (cell, base_rel_lookup(reference)->origins)
+	first = linitial(((Origin *) linitial(base_rel_semijoin(reference)->origins))->exprs);
+	foreach (cell, base_rel_semijoin(reference)->origins)
 	{
 		const Origin *origin = lfirst(cell);
 

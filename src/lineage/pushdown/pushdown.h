@@ -87,12 +87,12 @@ struct BaseRelRef
 	QueryLevel *level;
 	Index index;
 	RangeTblEntry *rte;
-	int number;		 /* the same in each tracing of a tree */
-	Node **place;	 /* in the join tree */
-	List *direct;	 /* restrictions to the slice */
-	List *anchor;	 /* one of those for each column of the slice, or NIL */
-	List *looked_up; /* restrictions to one semi-join, if by_slice is NIL or widened */
-	Bitmapset *read; /* see Source; set by usage_find */
+	int number;		   /* the same in each tracing of a tree */
+	Node **place;	   /* in the join tree */
+	List *direct;	   /* restrictions to the slice */
+	List *by_slice;	   /* one of those for each column of the slice, or NIL */
+	List *by_semijoin; /* restrictions to one semi-join, if by_slice is NIL or widened */
+	Bitmapset *read;   /* see Source; set by used_columns_find */
 };
 
 /* One Query in the tree. */
@@ -113,7 +113,7 @@ struct QueryLevel
 	bool in_policy;				/* it belongs to a row policy, so nothing is traced */
 	bool in_group_lookup;		/* it is, or lies within, a group lookup */
 	Restriction *within_margin; /* the range before a frame widened it, unresolved; or NULL */
-	Bitmapset *used;			/* its output columns that matter; set by usage_find */
+	Bitmapset *used;			/* its output columns that matter; set by used_columns_find */
 };
 
 struct Lineage
@@ -166,7 +166,7 @@ extern List *base_rel_restrictions(const BaseRelRef *reference); /* those that b
 extern List *base_rel_bounds(const BaseRelRef *reference); /* lists, of which each bounds it */
 extern List *base_rel_bounding_exprs(const BaseRelRef *reference); /* of all those lists */
 extern bool base_rel_is_widened(const BaseRelRef *reference);
-extern SemiJoinPath *base_rel_lookup(const BaseRelRef *reference);
+extern SemiJoinPath *base_rel_semijoin(const BaseRelRef *reference);
 extern Query *base_rel_select(const BaseRelRef *reference, const List *exprs);
 
 /* join.c. Returns the restrictions that hold, or are NULL, in the joined rows that matter. */
@@ -232,8 +232,8 @@ extern List *semijoin_restrictions(QueryLevel *level, const List *equalities,
 extern List *origin_exprs(const Origin *origin, const List *restrictions); /* one for each */
 
 /* The two sides of one column of a semi-join, compared as the join compares them. */
-extern Expr *origin_compare(const Restriction *restriction, Expr *own, Expr *origin,
-							bool origin_first);
+extern Expr *semijoin_compare(const Restriction *restriction, Expr *own, Expr *origin,
+							  bool origin_first);
 
 /*
  * Conditions for "exprs match a row of the subqueries".  If they do, exactly one condition holds.
@@ -246,7 +246,7 @@ extern List *semijoin_match_conditions(const List *restrictions, const List *exp
 extern void inline_with_queries(Query *tree);
 
 /* used_columns.c */
-extern void usage_find(Lineage *lineage);
-extern Query *usage_prune(const Query *tree); /* a copy to inspect, not to run */
+extern void used_columns_find(Lineage *lineage);
+extern Query *used_columns_prune(const Query *tree); /* a copy to inspect, not to run */
 
 #endif

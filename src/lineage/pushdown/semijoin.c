@@ -178,12 +178,12 @@ can_join_to(const Origin *origin)
 static int
 cost_of_origin(const BaseRelRef *reference)
 {
-	const SemiJoinPath *semijoin = base_rel_lookup(reference);
+	const SemiJoinPath *semijoin = base_rel_semijoin(reference);
 
 	if (semijoin != NULL)
 		return (semijoin->has_null ? 1 + list_length(semijoin->types) : 1) * (1 + semijoin->cost);
-	return ((Restriction *) linitial(reference->anchor))->widened & WIDENED_OPEN ? OPEN_RANGE_COST
-																				 : 1;
+	return ((Restriction *) linitial(reference->by_slice))->widened & WIDENED_OPEN ? OPEN_RANGE_COST
+																				   : 1;
 }
 
 /* NULL unless all origins that were found are bounded. */
@@ -304,7 +304,7 @@ output_parameter(const TargetEntry *output)
 }
 
 Expr *
-origin_compare(const Restriction *restriction, Expr *own, Expr *origin, bool origin_first)
+semijoin_compare(const Restriction *restriction, Expr *own, Expr *origin, bool origin_first)
 {
 	ValueComparison how = restriction->how;
 	Oid origin_type = list_nth_oid(restriction->semijoin->types, restriction->column);
@@ -331,8 +331,8 @@ in_subquery(const List *restrictions, const List *exprs, Query *subquery, bool e
 
 		tests =
 			lappend(tests, exprs_are_origin
-							   ? origin_compare(list_nth(restrictions, i), inner, outer, true)
-							   : origin_compare(list_nth(restrictions, i), outer, inner, false));
+							   ? semijoin_compare(list_nth(restrictions, i), inner, outer, true)
+							   : semijoin_compare(list_nth(restrictions, i), outer, inner, false));
 	}
 	link->subLinkType = ANY_SUBLINK;
 	link->testexpr = (Node *) make_ands_explicit(tests);

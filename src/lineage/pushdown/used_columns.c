@@ -123,7 +123,7 @@ use_rows(QueryLevel *level)
 }
 
 void
-usage_find(Lineage *lineage)
+used_columns_find(Lineage *lineage)
 {
 	ListCell *cell;
 
@@ -153,11 +153,11 @@ drop_unused_columns(QueryLevel *level)
 }
 
 Query *
-usage_prune(const Query *tree)
+used_columns_prune(const Query *tree)
 {
 	Lineage *lineage = lineage_of_keys(tree, NIL, NULL);
 
-	usage_find(lineage);
+	used_columns_find(lineage);
 	drop_unused_columns(lineage->top);
 	return lineage->tree;
 }
