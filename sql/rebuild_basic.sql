@@ -185,6 +185,15 @@ FROM incr.run_model('middle', on_error => 'return');
 SELECT incr.create_model('middle', 'SELECT v, k::bigint FROM base', 'view');
 SELECT status FROM incr.run_model('middle');
 SELECT count(*), pg_typeof(min(k)) FROM top;
+-- A rule is not analyzed again as a view is, so a column that it reads keeps its type.
+CREATE TABLE ruled (n int);
+CREATE RULE reads_top AS ON INSERT TO ruled DO ALSO SELECT max(k) FROM top;
+SELECT incr.create_model('middle', 'SELECT v, k::text FROM base', 'view');
+SELECT status, message FROM incr.run_model('middle', on_error => 'return');
+SELECT pg_typeof(min(k)) FROM top;
+DROP TABLE ruled;
+SELECT status FROM incr.run_model('middle');
+SELECT pg_typeof(min(k)) FROM top;
 CREATE TABLE referring (id int REFERENCES base (id));
 SELECT incr.create_model('base', 'SELECT id, k, v, ts FROM ev', unique_key => 'id');
 SELECT status, inserted, message FROM incr.run_model('base', on_error => 'return');

@@ -25,6 +25,7 @@
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "rewrite/rewriteSupport.h"
+#include "storage/lmgr.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -46,9 +47,9 @@ typedef struct DetachedView
 	char *search_path;
 	char *definition;
 	const Model *model; /* set if the definition is made from its query */
-	Oid beneath_schema; /* these three are of the relation that changes, as it was */
-	char *beneath_name;
-	List *beneath_columns;
+	Oid base_schema;	/* these three are of the relation that changes, as it was */
+	char *base_name;
+	List *base_columns;
 	bool direct;
 	bool retyped;
 } DetachedView;
@@ -181,9 +182,9 @@ dependent_views_detach(Oid relid)
 	{
 		DetachedView *view = detach(lfirst_oid(cell), list_member_oid(direct, lfirst_oid(cell)));
 
-		view->beneath_schema = get_rel_namespace(relid);
-		view->beneath_name = get_rel_name(relid);
-		view->beneath_columns = columns;
+		view->base_schema = get_rel_namespace(relid);
+		view->base_name = get_rel_name(relid);
+		view->base_columns = columns;
 		detached = lappend(detached, view);
 	}
 	CommandCounterIncrement();
@@ -216,7 +217,7 @@ static bool
 follow_columns(Node *node, void *arg)
 {
 	const DetachedView *view = arg;
-	Oid beneath = get_relname_relid(view->beneath_name, view->beneath_schema);
+	Oid base = get_relname_relid(view->base_name, view->base_schema);
 
 	if (node == NULL)
 		return false;
@@ -225,13 +226,13 @@ follow_columns(Node *node, void *arg)
 		Alias *alias = ((RangeVar *) node)->alias;
 
 		if (alias != NULL && alias->colnames != NIL &&
-			RangeVarGetRelid((RangeVar *) node, NoLock, true) == beneath)
+			RangeVarGetRelid((RangeVar *) node, NoLock, true) == base)
 			alias->colnames =
-				reorder_aliases(alias->colnames, view->beneath_columns, column_names(beneath));
+				reorder_aliases(alias->colnames, view->base_columns, column_names(base));
 	}
 	if (IsA(node, JoinExpr) && ((JoinExpr *) node)->alias != NULL &&
 		((JoinExpr *) node)->alias->colnames != NIL &&
-		!equal(view->beneath_columns, column_names(beneath)))
+		!equal(view->base_columns, column_names(base)))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("it names the columns of a join by their position")));
 	return raw_expression_tree_walker(node, follow_columns, arg);
@@ -257,11 +258,11 @@ check_retyping(Relation view, Form_pg_attribute column, Form_pg_attribute wanted
 	SqlResult *users = sql_run_kept(
 		"SELECT pg_describe_object(classid, objid, objsubid) FROM pg_depend"
 		" WHERE refclassid = 'pg_class'::regclass AND refobjid = $1 AND refobjsubid = $2"
-		" AND NOT (classid = 'pg_rewrite'::regclass OR classid = refclassid AND $3)",
+		" AND NOT (classid = refclassid AND $3) AND NOT (classid = 'pg_rewrite'::regclass"
+		"  AND objid IN (SELECT oid FROM pg_rewrite WHERE rulename = '_RETURN'))",
 		SQL_ARGS(ARG_OID(RelationGetRelid(view)), ARG_INT(column->attnum),
 				 ARG_BOOL(from.type == to.type)));
 
-	/* Stored values stay as they are, and no dependency on a type or a collation is recorded. */
 	bool possible = view->rd_rel->relkind == RELKIND_VIEW
 						? Max(from.type, to.type) < FirstUnpinnedObjectId &&
 							  Max(from.collation, to.collation) < FirstUnpinnedObjectId
@@ -278,14 +279,30 @@ check_retyping(Relation view, Form_pg_attribute column, Form_pg_attribute wanted
 	find_composite_type_dependencies(view->rd_rel->reltype, view, NULL);
 }
 
+/*
+ * Give a view's column another type in pg_attribute.  No command does that, and dropping the view
+ * would lose its OID and all that depends on it.  With check_retyping, nothing can go on using the
+ * old type:
+ *
+ * No stored value is misread.  A view has none.  A materialized view keeps its type, and only
+ * widens its typmod.  No row of another table holds the view's row type.
+ *
+ * No stored expression keeps the old type.  The only objects that may depend on the column are
+ * views, which dependent_views_reattach analyzes again after this, and indexes, if the type stays.
+ *
+ * pg_depend stays right, since a type or collation changes only from one pinned object to another.
+ *
+ * No cached plan survives: we hold ACCESS EXCLUSIVE, and the update invalidates the relation.
+ */
 static void
-retype(Relation view, Form_pg_attribute wanted)
+set_column_type(Relation view, Form_pg_attribute wanted)
 {
 	Relation attributes = table_open(AttributeRelationId, RowExclusiveLock);
 	HeapTuple tuple = SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(RelationGetRelid(view)),
 										  Int16GetDatum(wanted->attnum));
 	Form_pg_attribute column;
 
+	Assert(CheckRelationLockedByMe(view, AccessExclusiveLock, false));
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for a column of relation %u", RelationGetRelid(view));
 	column = (Form_pg_attribute) GETSTRUCT(tuple);
@@ -317,7 +334,7 @@ redefine(void *arg)
 		if (column_same_type(column_type_of(TupleDescAttr(stored, i)),
 							 column_type_of(TupleDescAttr(wanted, i))))
 			continue;
-		retype(relation, TupleDescAttr(wanted, i));
+		set_column_type(relation, TupleDescAttr(wanted, i));
 		view->retyped = true;
 	}
 	relation_close(relation, NoLock);
@@ -328,8 +345,9 @@ redefine(void *arg)
 }
 
 /*
- * A model that is a view may have been given a query that suits the change, and be about to get it.
- * Until then it follows that query under its old columns; reading one that is gone raises an error.
+ * A view that is a model may already have a new query that suits the change, which no run has
+ * applied yet.  Define it by that query, under its old columns.  Reading one that is gone raises an
+ * error.
  */
 static void
 redefine_as_declared(void *arg)

@@ -11,8 +11,8 @@
 extern List *dependent_views_above(Oid relid);
 
 /*
- * Note their definitions, and cut the direct ones loose.  The caller holds ACCESS EXCLUSIVE on all,
- * and then alters the relation, or gives its name to another.
+ * Lock them and save their definitions, and remove the dependencies of the direct ones.  The caller
+ * then alters the relation, or gives its name to another.
  */
 extern List *dependent_views_detach(Oid relid);
 
