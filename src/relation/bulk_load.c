@@ -20,11 +20,11 @@
 #define BYTES_AT_ONCE 65536
 #define FIRST_STATISTICS_TARGET "5"
 
-typedef struct Loader
+typedef struct BulkLoadState
 {
 	Relation table;
 	const int *sources; /* for each of its columns, the one of the rows that fills it, from 0 */
-	bool is_laid_out;	/* the rows have just the table's columns, in its order */
+	bool same_columns;	/* the rows have just the table's columns, in its order */
 	int options;
 	BulkInsertState bulk;
 	EState *state; /* for checking constraints */
@@ -33,7 +33,7 @@ typedef struct Loader
 	int count;
 	Size bytes;
 	MemoryContext context;
-} Loader;
+} BulkLoadState;
 
 static bool
 has_users_triggers(Relation table)
@@ -76,7 +76,7 @@ find_source(TupleDesc columns, Form_pg_attribute stored)
 
 /* Which of the query's columns fills each of the table's; NULL if some value must be computed. */
 static int *
-join_clause_columns(const CompiledModel *compiled, Relation table)
+map_columns(const CompiledModel *compiled, Relation table)
 {
 	TupleDesc desc = RelationGetDescr(table);
 	int *sources = palloc(desc->natts * sizeof(int));
@@ -95,7 +95,7 @@ join_clause_columns(const CompiledModel *compiled, Relation table)
 }
 
 static void
-flush(Loader *loader)
+flush(BulkLoadState *loader)
 {
 	table_multi_insert(loader->table, loader->waiting, loader->count, GetCurrentCommandId(true),
 					   loader->options, loader->bulk);
@@ -105,12 +105,12 @@ flush(Loader *loader)
 
 /* Returns the size of the row. */
 static Size
-fill_slot(const Loader *loader, TupleTableSlot *slot, TupleTableSlot *row)
+fill_slot(const BulkLoadState *loader, TupleTableSlot *slot, TupleTableSlot *row)
 {
 	TupleDesc desc = RelationGetDescr(loader->table);
 	Size size;
 
-	if (loader->is_laid_out)
+	if (loader->same_columns)
 	{
 		ExecCopySlot(slot, row);
 		return ExecFetchSlotMinimalTuple(row, NULL)->t_len;
@@ -131,7 +131,7 @@ fill_slot(const Loader *loader, TupleTableSlot *slot, TupleTableSlot *row)
 static void
 load_row(TupleTableSlot *row, void *arg)
 {
-	Loader *loader = arg;
+	BulkLoadState *loader = arg;
 	TupleTableSlot *slot = loader->waiting[loader->count];
 
 	if (slot == NULL)
@@ -154,10 +154,10 @@ load_row(TupleTableSlot *row, void *arg)
 static void
 load_in_bulk(Relation table, const int *sources, const Rows *rows, int options)
 {
-	Loader loader = {
+	BulkLoadState loader = {
 		.table = table,
 		.sources = sources,
-		.is_laid_out = rows->desc->natts == RelationGetNumberOfAttributes(table),
+		.same_columns = rows->desc->natts == RelationGetNumberOfAttributes(table),
 		.options = options | TABLE_INSERT_SKIP_FSM,
 		.bulk = GetBulkInsertState(),
 		.state = CreateExecutorState(),
@@ -165,8 +165,8 @@ load_in_bulk(Relation table, const int *sources, const Rows *rows, int options)
 		.context = CurrentMemoryContext,
 	};
 
-	for (int i = 0; loader.is_laid_out && i < rows->desc->natts; i++)
-		loader.is_laid_out = sources[i] == i;
+	for (int i = 0; loader.same_columns && i < rows->desc->natts; i++)
+		loader.same_columns = sources[i] == i;
 	InitResultRelInfo(loader.target, table, 0, NULL, 0);
 	rows_scan(rows, load_row, &loader);
 	flush(&loader);
@@ -182,7 +182,7 @@ static bool
 try_load(const CompiledModel *compiled, Oid relid, const Rows *rows, int options)
 {
 	Relation table = table_open(relid, RowExclusiveLock);
-	const int *sources = join_clause_columns(compiled, table);
+	const int *sources = map_columns(compiled, table);
 
 	target_check_types(compiled, rows->desc);
 	if (sources != NULL)

@@ -19,12 +19,12 @@
 #include "util/scope.h"
 #include "util/strings.h"
 
-typedef struct Probe
+typedef struct ValueCheckContext
 {
 	const Model *model;
 	const ColumnChange *change;
-	char *loser; /* a value that would change */
-} Probe;
+	char *changed_value; /* a value that would change */
+} ValueCheckContext;
 
 char *
 columns_converted(const ColumnChange *change)
@@ -35,20 +35,20 @@ columns_converted(const ColumnChange *change)
 }
 
 static void
-find_loser(void *arg)
+find_changed_value(void *arg)
 {
-	Probe *probe = arg;
-	const char *name = quote_identifier(probe->change->name);
+	ValueCheckContext *check = arg;
+	const char *name = quote_identifier(check->change->name);
 	SavedContext scope = scope_bypass_own_policies();
 	SqlResult *result = sql_run(
 		psprintf("SELECT %s FROM %s WHERE %s::pg_catalog.text::%s::pg_catalog.text COLLATE "
 				 "pg_catalog.\"C\" OPERATOR(pg_catalog.<>) %s::pg_catalog.text LIMIT 1",
-				 name, sql_relation_name(probe->model->relid), columns_converted(probe->change),
-				 column_type_sql(probe->change->stored), name),
+				 name, sql_relation_name(check->model->relid), columns_converted(check->change),
+				 column_type_sql(check->change->stored), name),
 		NULL);
 
 	scope_leave(scope);
-	probe->loser = result->count > 0 ? sql_text(result, 0, 1) : NULL;
+	check->changed_value = result->count > 0 ? sql_text(result, 0, 1) : NULL;
 }
 
 void
@@ -69,24 +69,25 @@ columns_check_values(const Model *model, const List *changes)
 
 	foreach (cell, changes)
 	{
-		Probe probe = {model, lfirst(cell)};
+		ValueCheckContext check = {model, lfirst(cell)};
 		ErrorData *error;
 
-		if (probe.change->fate != COLUMN_RETYPED)
+		if (check.change->fate != COLUMN_RETYPED)
 			continue;
 		columns_require_all_rows(model);
-		error = try_in_subxact(find_loser, &probe);
+		error = try_in_subxact(find_changed_value, &check);
 
-		if (error == NULL && probe.loser == NULL)
+		if (error == NULL && check.changed_value == NULL)
 			continue;
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_DATATYPE_MISMATCH),
-			 errmsg("cannot change column \"%s\" of model \"%s\" from %s to %s", probe.change->name,
-					model->name, column_type_name(probe.change->stored),
-					column_type_name(probe.change->wanted)),
-			 error != NULL ? errdetail("A stored value does not fit: %s.", failure_text(error))
-						   : errdetail("The stored value \"%s\" would change.", probe.loser),
+			 errmsg("cannot change column \"%s\" of model \"%s\" from %s to %s", check.change->name,
+					model->name, column_type_name(check.change->stored),
+					column_type_name(check.change->wanted)),
+			 error != NULL
+				 ? errdetail("A stored value does not fit: %s.", failure_text(error))
+				 : errdetail("The stored value \"%s\" would change.", check.changed_value),
 			 errhint("Cast the column to its old type in the query, or give it another name.")));
 	}
 }

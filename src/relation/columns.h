@@ -13,17 +13,20 @@ extern void columns_require_all_rows(const Model *model);
 /* Raise an error unless every stored value of a COLUMN_RETYPED survives its new type. */
 extern void columns_check_values(const Model *model, const List *changes);
 
-/* Make a list of ColumnChange.  Views on the table follow. */
+/* Apply a list of ColumnChange. Views on the table are defined again. */
 extern void columns_alter(const Model *model, const List *changes);
 
-/* Record which of a list of ColumnChange are new to a history, and find all such in its query. */
+/*
+ * A late column of a history is one that some stored rows have no value for.  The first records the
+ * new columns in a list of ColumnChange as late; the second gives those of the query that are.
+ */
 extern void columns_note_late(const Model *model, const List *changes);
 extern Bitmapset *columns_added_late(const CompiledModel *compiled);
 
 /* A column that has left the query is NULL in new rows, so it is late if it comes back. */
 extern void columns_note_unfilled(const CompiledModel *compiled);
 
-/* The columns that the table would have then, as ColumnDef. */
+/* The columns that the table would have after the changes, as ColumnDef. */
 extern List *columns_after(const Model *model, const List *changes);
 extern const ColumnChange *columns_find_change(const List *changes, const char *name);
 

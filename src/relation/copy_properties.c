@@ -2,8 +2,13 @@
  * copy_properties.c
  *	  Giving a relation what its user added to the one that it replaces.
  *
- * The server writes each object's definition, as it does for a dump.  In the queries, $1 is the old
- * relation, $2 the heir, and $3 the heir's name; each gives what it is about, and a statement.
+ * The server writes each object's definition as text, as for a dump, and that is analyzed again.
+ * generateClonedIndexStmt and LIKE ... INCLUDING cannot do that: they keep the old column types and
+ * operator classes, fail on a column that is gone, and copy no foreign key, trigger, policy or
+ * grant.
+ *
+ * In the queries, $1 is the old relation, $2 the new one, and $3 its name.  Each row has a
+ * description of an object, and a statement.
  */
 #include "postgres.h"
 
@@ -29,7 +34,7 @@
 #define SHARED_COLUMNS \
 	"pg_attribute a JOIN pg_attribute h ON h.attrelid = $2 AND h.attname = a.attname" \
 	" AND a.attrelid = $1 AND a.attnum > 0 AND NOT a.attisdropped"
-#define HEIR_IS_TABLE "(SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = $2)"
+#define NEXT_IS_TABLE "(SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = $2)"
 
 /* An object on a column that is gone goes with it. */
 #define ON_KEPT_COLUMNS(class) \
@@ -56,11 +61,11 @@ static const char indexes_sql[] =
 static const char not_null_sql[] =
 	"SELECT format('NOT NULL on column %I', a.attname),"
 	" format('ALTER TABLE %s ALTER %I SET NOT NULL', $3, a.attname) FROM " SHARED_COLUMNS
-	" WHERE a.attnotnull AND NOT h.attnotnull AND " HEIR_IS_TABLE
+	" WHERE a.attnotnull AND NOT h.attnotnull AND " NEXT_IS_TABLE
 	" AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'"
 	"  AND a.attnum = ANY (conkey))";
 
-static const char *const trimmings_sql[] = {
+static const char *const properties_sql[] = {
 	/* This fails for a table, which could not check its reader's own rights. */
 	"SELECT 'the view''s options', format('ALTER VIEW %s SET (%s)', $3,"
 	" array_to_string(o.reloptions, ', ')) FROM pg_class o, pg_class h"
@@ -95,7 +100,7 @@ static const char *const trimmings_sql[] = {
 	"SELECT format('the default of column %I', a.attname), format('ALTER TABLE %s ALTER %I"
 	" SET DEFAULT %s', $3, a.attname, pg_get_expr(adbin, adrelid)) FROM " SHARED_COLUMNS
 	" JOIN pg_attrdef ON (adrelid, adnum) = ($1, a.attnum)"
-	" WHERE a.attgenerated = '' AND " HEIR_IS_TABLE,
+	" WHERE a.attgenerated = '' AND " NEXT_IS_TABLE,
 
 	/* A serial column's sequence has left the schema with the old table, and would go with it. */
 	"SELECT format('sequence %I', s.relname), statement FROM " SHARED_COLUMNS
@@ -107,7 +112,7 @@ static const char *const trimmings_sql[] = {
 	"  format('ALTER SEQUENCE %s OWNED BY NONE', s.oid::regclass),"
 	"  format('ALTER SEQUENCE %s SET SCHEMA %s', s.oid::regclass, home),"
 	"  format('ALTER SEQUENCE %s.%I OWNED BY %s.%I', home, s.relname, $3, a.attname)"
-	" ]) WITH ORDINALITY u (statement, step) WHERE " HEIR_IS_TABLE " ORDER BY s.oid, step",
+	" ]) WITH ORDINALITY u (statement, step) WHERE " NEXT_IS_TABLE " ORDER BY s.oid, step",
 
 	"SELECT format('trigger %I', tgname), pg_get_triggerdef(oid)"
 	" FROM pg_trigger WHERE tgrelid = $1 AND " USERS_TRIGGER,
@@ -135,7 +140,7 @@ static const char *const trimmings_sql[] = {
 /* clang-format on */
 
 /* What depends on the relation, its row type or its partitions, and is not a part of them. */
-static const char leftovers_sql[] =
+static const char dependents_sql[] =
 	"WITH own AS (SELECT $1 AS oid UNION SELECT relid FROM pg_partition_tree($1))"
 	" SELECT pg_describe_object(classid, objid, objsubid) FROM pg_depend d"
 	" WHERE (refclassid, refobjid) IN (SELECT 'pg_class'::regclass, oid FROM own UNION ALL"
@@ -147,12 +152,12 @@ static const char leftovers_sql[] =
 	"   (d.classid, d.objid) AND p.deptype IN ('a', 'i') AND p.refclassid = 'pg_class'::regclass"
 	"   AND p.refobjid IN (TABLE own))) LIMIT 1";
 
-typedef struct Carrying
+typedef struct CopyContext
 {
 	const char *sql;
 	Oid old;
-	Oid heir;
-} Carrying;
+	Oid next;
+} CopyContext;
 
 static void
 refuse(const char *what, const char *why)
@@ -164,64 +169,64 @@ refuse(const char *what, const char *why)
 }
 
 static bool
-point_at_heir(Node *node, void *arg)
+point_at_next(Node *node, void *arg)
 {
-	const Carrying *carrying = arg;
+	const CopyContext *context = arg;
 
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeVar) && ((RangeVar *) node)->schemaname != NULL &&
-		RangeVarGetRelid((RangeVar *) node, NoLock, true) == carrying->old)
+		RangeVarGetRelid((RangeVar *) node, NoLock, true) == context->old)
 	{
-		((RangeVar *) node)->schemaname = get_namespace_name(get_rel_namespace(carrying->heir));
-		((RangeVar *) node)->relname = get_rel_name(carrying->heir);
+		((RangeVar *) node)->schemaname = get_namespace_name(get_rel_namespace(context->next));
+		((RangeVar *) node)->relname = get_rel_name(context->next);
 	}
-	return raw_expression_tree_walker(node, point_at_heir, arg);
+	return raw_expression_tree_walker(node, point_at_next, arg);
 }
 
 /* The server's text for an index or a trigger names the old relation.  A policy or a key may. */
 static void
-run_on_heir(void *arg)
+run_on_next(void *arg)
 {
-	const Carrying *carrying = arg;
-	Node *statement = linitial_node(RawStmt, raw_parser(carrying->sql, RAW_PARSE_DEFAULT))->stmt;
+	const CopyContext *context = arg;
+	Node *statement = linitial_node(RawStmt, raw_parser(context->sql, RAW_PARSE_DEFAULT))->stmt;
 
 	if (IsA(statement, IndexStmt))
-		((IndexStmt *) statement)->relation = sql_relation_var(carrying->heir);
+		((IndexStmt *) statement)->relation = sql_relation_var(context->next);
 	if (IsA(statement, CreateTrigStmt))
-		((CreateTrigStmt *) statement)->relation = sql_relation_var(carrying->heir);
+		((CreateTrigStmt *) statement)->relation = sql_relation_var(context->next);
 	if (IsA(statement, CreatePolicyStmt))
 	{
-		(void) point_at_heir(((CreatePolicyStmt *) statement)->qual, arg);
-		(void) point_at_heir(((CreatePolicyStmt *) statement)->with_check, arg);
+		(void) point_at_next(((CreatePolicyStmt *) statement)->qual, arg);
+		(void) point_at_next(((CreatePolicyStmt *) statement)->with_check, arg);
 	}
 	if (IsA(statement, AlterTableStmt))
 	{
 		const AlterTableCmd *command = linitial(((AlterTableStmt *) statement)->cmds);
 
 		if (command->subtype == AT_AddConstraint)
-			(void) point_at_heir((Node *) castNode(Constraint, command->def)->pktable, arg);
+			(void) point_at_next((Node *) castNode(Constraint, command->def)->pktable, arg);
 	}
-	sql_run_utility(statement, carrying->sql);
+	sql_run_utility(statement, context->sql);
 }
 
-/* With a recipe, leave out the objects of a class that its configuration made. */
+/* Run the statements of a query. If compiled is given, skip the objects that its options made. */
 static void
-carry(const char *query, Oid old, Oid heir, const CompiledModel *compiled, Oid class)
+copy_objects(const char *query, Oid old, Oid next, const CompiledModel *compiled, Oid class)
 {
 	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *objects =
-		sql_run(query, SQL_ARGS(ARG_OID(old), ARG_OID(heir), ARG_TEXT(sql_relation_name(heir))));
+		sql_run(query, SQL_ARGS(ARG_OID(old), ARG_OID(next), ARG_TEXT(sql_relation_name(next))));
 
 	for (uint64 i = 0; i < objects->count; i++)
 	{
-		Carrying carrying = {sql_text(objects, i, 2), old, heir};
+		CopyContext context = {sql_text(objects, i, 2), old, next};
 		ErrorData *error;
 
 		if (compiled != NULL &&
 			configuration_owns(compiled, class, DatumGetObjectId(sql_datum(objects, i, 3))))
 			continue;
-		error = try_in_subxact(run_on_heir, &carrying);
+		error = try_in_subxact(run_on_next, &context);
 		if (error != NULL && failure_is_contention(error))
 			ReThrowError(error);
 		if (error != NULL)
@@ -231,25 +236,25 @@ carry(const char *query, Oid old, Oid heir, const CompiledModel *compiled, Oid c
 }
 
 void
-copy_indexes_and_constraints(const CompiledModel *old, Oid heir)
+copy_indexes_and_constraints(const CompiledModel *old, Oid next)
 {
-	carry(not_null_sql, old->model->relid, heir, NULL, InvalidOid);
-	carry(constraints_sql, old->model->relid, heir, old, ConstraintRelationId);
-	carry(indexes_sql, old->model->relid, heir, old, RelationRelationId);
+	copy_objects(not_null_sql, old->model->relid, next, NULL, InvalidOid);
+	copy_objects(constraints_sql, old->model->relid, next, old, ConstraintRelationId);
+	copy_objects(indexes_sql, old->model->relid, next, old, RelationRelationId);
 }
 
 void
-copy_properties_from(Oid old, Oid heir)
+copy_properties_from(Oid old, Oid next)
 {
-	for (size_t i = 0; i < lengthof(trimmings_sql); i++)
-		carry(trimmings_sql[i], old, heir, NULL, InvalidOid);
+	for (size_t i = 0; i < lengthof(properties_sql); i++)
+		copy_objects(properties_sql[i], old, next, NULL, InvalidOid);
 }
 
 void
 copy_properties_check_nothing_left(Oid old)
 {
 	SavedContext scope = scope_enter(GetUserId());
-	SqlResult *left = sql_run(leftovers_sql, SQL_ARGS(ARG_OID(old)));
+	SqlResult *left = sql_run(dependents_sql, SQL_ARGS(ARG_OID(old)));
 
 	scope_leave(scope);
 	if (left->count > 0)

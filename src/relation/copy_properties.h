@@ -10,10 +10,10 @@
 #include "analyze/compile.h"
 
 /* Indexes and constraints, which are slow to make, and so come before the switch. */
-extern void copy_indexes_and_constraints(const CompiledModel *old, Oid heir);
+extern void copy_indexes_and_constraints(const CompiledModel *old, Oid next);
 
-/* Grants, comments, defaults, sequences, triggers and policies, in place of the heir's own. */
-extern void copy_properties_from(Oid old, Oid heir);
+/* Grants, comments, defaults, sequences, triggers and policies, in place of the new one's own. */
+extern void copy_properties_from(Oid old, Oid next);
 
 /* Raise an error if anything but a view still needs the old one or its partitions. */
 extern void copy_properties_check_nothing_left(Oid old);

@@ -31,7 +31,7 @@
 #include "relation/relation.h"
 
 /* Who may read a relation, as its row of pg_class says. */
-typedef struct Access
+typedef struct RelationAccess
 {
 	Oid relid;
 	Oid owner;
@@ -40,7 +40,7 @@ typedef struct Access
 	bool row_security;
 	bool security_invoker;
 	bool security_barrier;
-} Access;
+} RelationAccess;
 
 /* Whose privileges to look at, and where.  NIL stands for all. */
 typedef struct GrantFilter
@@ -91,12 +91,12 @@ static const char disable_sql[] =
 	"SELECT format('ALTER TABLE %s DISABLE ROW LEVEL SECURITY', $1::regclass) FROM pg_class"
 	" WHERE oid = $1 AND relrowsecurity AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = $1)";
 
-static Access
+static RelationAccess
 access_of_row(HeapTuple row)
 {
 	Form_pg_class class = (Form_pg_class) GETSTRUCT(row);
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
-	Access access = {class->oid, class->relowner, .row_security = class->relrowsecurity};
+	RelationAccess access = {class->oid, class->relowner, .row_security = class->relrowsecurity};
 	bool isnull;
 	Datum value = heap_getattr(row, Anum_pg_class_relacl, RelationGetDescr(classes), &isnull);
 	ListCell *cell;
@@ -118,16 +118,16 @@ access_of_row(HeapTuple row)
 }
 
 /* All zeroes if the relation is gone. */
-static Access
+static RelationAccess
 access_of(Oid relid)
 {
 	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 
-	return HeapTupleIsValid(row) ? access_of_row(row) : (Access){0};
+	return HeapTupleIsValid(row) ? access_of_row(row) : (RelationAccess){0};
 }
 
 static bool
-confines_readers(const Access *access)
+confines_readers(const RelationAccess *access)
 {
 	return access->row_security || access->security_invoker || access->security_barrier;
 }
@@ -166,7 +166,7 @@ alter_follower(Oid relid, const char *action)
 
 /* With no leader, nothing is allowed. */
 static bool
-revoke_excess(const Access *leader, Oid follower, const List *roles)
+revoke_excess(const RelationAccess *leader, Oid follower, const List *roles)
 {
 	Datum *oids = palloc(list_length(roles) * sizeof(Datum));
 	ArrayType *array;
@@ -183,7 +183,7 @@ revoke_excess(const Access *leader, Oid follower, const List *roles)
 }
 
 static void
-confine(const Access *leader, const Access *follower)
+confine(const RelationAccess *leader, const RelationAccess *follower)
 {
 	bool is_view = get_rel_relkind(follower->relid) == RELKIND_VIEW;
 
@@ -197,9 +197,9 @@ confine(const Access *leader, const Access *follower)
 }
 
 static void
-restrict_relation(const Access *leader, Oid relid, GrantFilter *filter)
+restrict_relation(const RelationAccess *leader, Oid relid, GrantFilter *filter)
 {
-	Access follower = access_of(relid);
+	RelationAccess follower = access_of(relid);
 
 	if (!OidIsValid(leader->relid) || !OidIsValid(follower.relid))
 		return;
@@ -219,9 +219,9 @@ partitions_of(Oid relid)
 
 /* The table comes first: once it is locked and changed, a new partition takes after it. */
 static void
-restrict_with_partitions(const Access *leader, Oid relid, GrantFilter *filter)
+restrict_with_partitions(const RelationAccess *leader, Oid relid, GrantFilter *filter)
 {
-	Access table;
+	RelationAccess table;
 	ListCell *cell;
 
 	restrict_relation(leader, relid, filter);
@@ -241,7 +241,7 @@ separate_followers(const Model *model)
 static void
 restrict_all(const Model *model, GrantFilter *filter)
 {
-	Access leader = access_of(model->relid);
+	RelationAccess leader = access_of(model->relid);
 	ListCell *cell;
 
 	foreach (cell, list_concat(partitions_of(model->relid), separate_followers(model)))
@@ -256,7 +256,7 @@ restrict_all(const Model *model, GrantFilter *filter)
 void
 copy_rights_add(Oid leader, Oid follower)
 {
-	Access access;
+	RelationAccess access;
 
 	LockRelationOid(leader, AccessShareLock);
 	access = access_of(leader);
@@ -286,13 +286,13 @@ copy_rights_add_all(const Model *model)
 void
 copy_rights_after_switch(const Model *live, Oid old)
 {
-	const Model *twin = sandbox_model_production(live);
+	const Model *production = sandbox_model_production(live);
 	ListCell *cell;
 
-	if (twin != NULL)
+	if (production != NULL)
 	{
-		Access leader = access_of(twin->relid);
-		Access copy = access_of(live->relid);
+		RelationAccess leader = access_of(production->relid);
+		RelationAccess copy = access_of(live->relid);
 
 		confine(&leader, &copy);
 	}
@@ -383,7 +383,7 @@ copy_rights_after_grant(const GrantStmt *statement)
 void
 copy_rights_after_confining(const Model *model)
 {
-	Access access = access_of(model->relid);
+	RelationAccess access = access_of(model->relid);
 
 	if (confines_readers(&access))
 		restrict_all(model, ALL_GRANTS);
@@ -410,8 +410,8 @@ copy_rights_after_disabling(const Model *model)
 bool
 copy_rights_may_grant(const Model *model, Oid role, AclMode mode)
 {
-	const Model *twin = sandbox_model_production(model);
-	Access access = twin != NULL ? access_of(twin->relid) : (Access){0};
+	const Model *production = sandbox_model_production(model);
+	RelationAccess access = production != NULL ? access_of(production->relid) : (RelationAccess){0};
 
 	return !OidIsValid(access.relid) ||
 		   (!confines_readers(&access) &&
@@ -424,8 +424,8 @@ copy_rights_may_grant(const Model *model, Oid role, AclMode mode)
 void
 copy_rights_replace_view(HeapTuple dropped, Oid view)
 {
-	Access old = access_of_row(dropped);
-	Access new = access_of(view);
+	RelationAccess old = access_of_row(dropped);
+	RelationAccess new = access_of(view);
 
 	confine(&old, &new);
 	(void) revoke_excess(&old, view, NIL);

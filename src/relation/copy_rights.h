@@ -2,9 +2,10 @@
  * copy_rights.h
  *	  Keeping the other relations that hold a model's rows as closed as the model's own.
  *
- * Those are its followers: partitions, detached partitions, next and previous versions, and copies
- * in sandboxes.  A follower gets no privilege that its model lacks.  If the model confines its
- * readers, the follower gets none at all, and has row-level security with no policy.
+ * Those are called its followers: partitions, detached partitions, next and previous versions, and
+ * copies in sandboxes.  The relation that one follows is its leader.  A follower gets no privilege
+ * that its model lacks.  If the model confines its readers (by row-level security, security_invoker
+ * or security_barrier), the follower gets none at all, and has row-level security with no policy.
  */
 #ifndef INCR_RELATION_COPY_RIGHTS_H
 #define INCR_RELATION_COPY_RIGHTS_H
@@ -17,8 +18,7 @@
 /* Restrict a relation that has just become a follower of another, and its partitions. */
 extern void copy_rights_add(Oid leader, Oid follower);
 
-/* The same for a version that is not live, which also loses its policies and its schema's grants.
- */
+/* The same for a version that is not live. It also loses its policies and its schema's grants. */
 extern void copy_rights_add_version(Oid live, Oid version);
 
 /* The same for all that a model has. */

@@ -100,10 +100,10 @@ distribution_check(const CompiledModel *compiled)
 
 /* A source that is distributed by a column of the same type, and best of the same name; or none. */
 static Oid
-choose_partner(const CompiledModel *compiled)
+choose_colocated(const CompiledModel *compiled)
 {
 	Form_pg_attribute wanted = describe_column(compiled);
-	Oid partner = InvalidOid;
+	Oid colocate_with = InvalidOid;
 	ListCell *cell;
 
 	foreach (cell, compiled->query->relations)
@@ -121,25 +121,26 @@ choose_partner(const CompiledModel *compiled)
 			continue;
 		if (strcmp(name, NameStr(wanted->attname)) == 0)
 			return relid;
-		partner = OidIsValid(partner) ? partner : relid;
+		colocate_with = OidIsValid(colocate_with) ? colocate_with : relid;
 	}
-	return partner;
+	return colocate_with;
 }
 
 void
-distribution_colocate(const CompiledModel *compiled, const char *table, Oid partner)
+distribution_colocate(const CompiledModel *compiled, const char *table, Oid colocate_with)
 {
 	sql_run("SELECT pg_catalog.create_distributed_table($1::pg_catalog.regclass, $2,"
 			" colocate_with => $3)",
 			SQL_ARGS(ARG_TEXT(table), ARG_TEXT(NameStr(describe_column(compiled)->attname)),
-					 ARG_TEXT(OidIsValid(partner) ? sql_relation_name(partner) : "default")));
+					 ARG_TEXT(OidIsValid(colocate_with) ? sql_relation_name(colocate_with)
+														: "default")));
 }
 
 void
 distribution_apply(const CompiledModel *compiled, const char *table)
 {
 	if (distribution_wanted(compiled->model))
-		distribution_colocate(compiled, table, choose_partner(compiled));
+		distribution_colocate(compiled, table, choose_colocated(compiled));
 }
 
 bool

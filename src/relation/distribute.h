@@ -18,8 +18,9 @@ extern void distribution_check(const CompiledModel *compiled);
 /* Distribute the model's new table, if that is wanted. */
 extern void distribution_apply(const CompiledModel *compiled, const char *table);
 
-/* Distribute a new table, with its shards beside those of a partner, or InvalidOid. */
-extern void distribution_colocate(const CompiledModel *compiled, const char *table, Oid partner);
+/* Distribute a new table, with its shards beside those of another, which may be InvalidOid. */
+extern void distribution_colocate(const CompiledModel *compiled, const char *table,
+								  Oid colocate_with);
 
 /* Whether the model's relation is distributed just as its options say. */
 extern bool distribution_fits(const CompiledModel *compiled);

@@ -19,8 +19,7 @@
 
 #define PAUSE_MS 5
 
-/* Our workers take a snapshot for each query, after its locks; and the caller only waits for them.
- */
+/* Our workers take a snapshot for each query, after its locks. The caller only waits for them. */
 static bool
 is_ours(VirtualTransactionId reader)
 {

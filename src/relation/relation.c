@@ -188,14 +188,14 @@ model_relation_follow_owner(const Model *model)
 	foreach (cell, find_inheritance_children(model->relid, NoLock))
 	{
 		HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
-		bool astray;
+		bool has_other_owner;
 
 		if (!HeapTupleIsValid(tuple))
 			continue;
-		astray = ((Form_pg_class) GETSTRUCT(tuple))->relispartition &&
-				 ((Form_pg_class) GETSTRUCT(tuple))->relowner != model->owner;
+		has_other_owner = ((Form_pg_class) GETSTRUCT(tuple))->relispartition &&
+						  ((Form_pg_class) GETSTRUCT(tuple))->relowner != model->owner;
 		ReleaseSysCache(tuple);
-		if (!astray)
+		if (!has_other_owner)
 			continue;
 		lock_without_queueing(lfirst_oid(cell), AccessExclusiveLock);
 		ATExecChangeOwner(lfirst_oid(cell), model->owner, true, AccessExclusiveLock);
@@ -238,18 +238,18 @@ compare_columns(const CompiledModel *compiled, TupleDesc wanted, TupleDesc store
 		Form_pg_attribute column = TupleDescAttr(wanted, i);
 		ColumnChange change = {COLUMN_NEW, NameStr(column->attname),
 							   .wanted = column_type_of(column)};
-		Form_pg_attribute home = column_find(stored, change.name);
+		Form_pg_attribute existing = column_find(stored, change.name);
 
-		if (home == NULL)
+		if (existing == NULL)
 		{
 			change.needed =
 				wanted == compiled->added || column_find(compiled->query->columns, change.name);
 			add_change(schema_diff, change);
 			continue;
 		}
-		schema_diff->order = schema_diff->order || (exact && home->attnum < last);
-		last = home->attnum;
-		change.stored = column_type_of(home);
+		schema_diff->order = schema_diff->order || (exact && existing->attnum < last);
+		last = existing->attnum;
+		change.stored = column_type_of(existing);
 		change.fate = !exact && column_common_type(change.stored, change.wanted, &change.wanted)
 						  ? COLUMN_WIDER
 						  : COLUMN_RETYPED;

@@ -25,7 +25,7 @@ typedef struct ColumnChange
 	bool needed; /* a new one that the run cannot do without */
 } ColumnChange;
 
-/* How a relation differs from a recipe. */
+/* How a relation differs from its compiled model. */
 typedef struct SchemaDiff
 {
 	bool frame;	   /* its kind or its partitioning */

@@ -1,6 +1,6 @@
 /*
  * keys.c
- *	  Gathering keys, and handing them out in sets that one query can take.
+ *	  Collecting keys, and splitting them into sets that one query can take.
  */
 #include "postgres.h"
 
@@ -15,25 +15,18 @@
 
 #define SHOWN_VALUE_SIZE 64
 
-typedef struct Projection
+typedef struct ProjectionContext
 {
-	Sorter *pile;
+	Sorter *sorter;
 	const List *columns;
-} Projection;
+} ProjectionContext;
 
-typedef struct Half
-{
-	Rows *rows;
-	int64 skip;
-	int64 take;
-} Half;
-
-typedef struct Ascent
+typedef struct AscendingContext
 {
 	const Sorter *order;
 	TupleTableSlot *previous;
 	bool holds;
-} Ascent;
+} AscendingContext;
 
 static List *
 all_columns(TupleDesc desc)
@@ -62,25 +55,25 @@ keys_create_sorter(TupleDesc desc)
 }
 
 void
-keys_add(TupleTableSlot *key, void *pile)
+keys_add(TupleTableSlot *key, void *sorter)
 {
-	sorter_fill(pile, key, NIL);
-	sorter_put(pile);
+	sorter_fill(sorter, key, NIL);
+	sorter_put(sorter);
 }
 
 static void
 add_projected(TupleTableSlot *row, void *arg)
 {
-	const Projection *projection = arg;
+	const ProjectionContext *projection = arg;
 
-	sorter_fill(projection->pile, row, projection->columns);
-	sorter_put(projection->pile);
+	sorter_fill(projection->sorter, row, projection->columns);
+	sorter_put(projection->sorter);
 }
 
 void
-keys_add_from(Sorter *pile, const Rows *rows, const List *columns)
+keys_add_from(Sorter *sorter, const Rows *rows, const List *columns)
 {
-	rows_scan(rows, add_projected, &(Projection){pile, columns});
+	rows_scan(rows, add_projected, &(ProjectionContext){sorter, columns});
 }
 
 void
@@ -97,36 +90,36 @@ keys_put(Rows *keys, TupleTableSlot *row, const List *columns)
 Sorter *
 keys_of(const Rows *rows, const List *columns)
 {
-	Sorter *pile = keys_create_sorter(keys_describe(rows->desc, columns));
+	Sorter *sorter = keys_create_sorter(keys_describe(rows->desc, columns));
 
-	keys_add_from(pile, rows, columns);
-	return pile;
+	keys_add_from(sorter, rows, columns);
+	return sorter;
 }
 
 Rows *
-keys_select(const Rows *rows, const List *columns, Sorter *pile, bool matching)
+keys_select(const Rows *rows, const List *columns, Sorter *sorter, bool matching)
 {
 	Rows *selected = rows_create(rows->desc);
 	Sorter *sorted = sorter_create(rows->desc, columns);
-	TupleTableSlot *key = sorter_next(pile);
+	TupleTableSlot *key = sorter_next(sorter);
 	TupleTableSlot *row;
 
 	if (key != NULL || !matching)
 		rows_scan(rows, keys_add, sorted);
 	while ((row = sorter_next(sorted)) != NULL)
 	{
-		while (key != NULL && sorter_compare_current(sorted, pile) > 0)
-			key = sorter_next(pile);
-		if ((key != NULL && sorter_compare_current(sorted, pile) == 0) == matching)
+		while (key != NULL && sorter_compare_current(sorted, sorter) > 0)
+			key = sorter_next(sorter);
+		if ((key != NULL && sorter_compare_current(sorted, sorter) == 0) == matching)
 			rows_put(selected, row);
 	}
 	sorter_free(sorted);
-	sorter_free(pile);
+	sorter_free(sorter);
 	return selected;
 }
 
 static void
-hand_out(Rows *set, KeySetCallback callback, void *arg)
+flush_set(Rows *set, KeySetCallback callback, void *arg)
 {
 	if (rows_count(set) > 0)
 		callback(set, arg);
@@ -134,72 +127,68 @@ hand_out(Rows *set, KeySetCallback callback, void *arg)
 }
 
 int64
-keys_split_into_sets(Sorter *pile, KeySetCallback callback, void *arg)
+keys_split_into_sets(Sorter *sorter, KeySetCallback callback, void *arg)
 {
-	TupleDesc desc = pile->input->tts_tupleDescriptor;
+	TupleDesc desc = sorter->input->tts_tupleDescriptor;
 	Rows *whole = rows_create(desc);
 	Rows *with_null = rows_create(desc);
 	TupleTableSlot *key;
 	int64 count = 0;
 
-	while ((key = sorter_next(pile)) != NULL)
+	while ((key = sorter_next(sorter)) != NULL)
 	{
 		Rows *set = memchr(key->tts_isnull, true, desc->natts) ? with_null : whole;
 
-		if (sorter_repeats(pile))
+		if (sorter_repeats(sorter))
 			continue;
 		count++;
 		tuplestore_puttupleslot(set->store, key);
 		if (rows_count(set) == KEYS_IN_A_SET)
-			hand_out(set, callback, arg);
+			flush_set(set, callback, arg);
 	}
-	hand_out(whole, callback, arg);
-	hand_out(with_null, callback, arg);
+	flush_set(whole, callback, arg);
+	flush_set(with_null, callback, arg);
 	rows_free(whole);
 	rows_free(with_null);
 	return count;
 }
 
 static void
-check_ascent(TupleTableSlot *row, void *arg)
+check_ascending(TupleTableSlot *row, void *arg)
 {
-	Ascent *ascent = arg;
+	AscendingContext *context = arg;
 
-	if (!ascent->holds)
+	if (!context->holds)
 		return;
 	slot_getallattrs(row);
-	ascent->holds =
-		TupIsNull(ascent->previous) || sorter_compare(ascent->order, ascent->previous, row) < 0;
-	ExecCopySlot(ascent->previous, row);
+	context->holds =
+		TupIsNull(context->previous) || sorter_compare(context->order, context->previous, row) < 0;
+	ExecCopySlot(context->previous, row);
 }
 
 bool
 keys_ascend(const Rows *rows, const Sorter *order)
 {
-	Ascent ascent = {order, MakeSingleTupleTableSlot(rows->desc, &TTSOpsVirtual), true};
+	AscendingContext context = {order, MakeSingleTupleTableSlot(rows->desc, &TTSOpsVirtual), true};
 
-	rows_scan(rows, check_ascent, &ascent);
-	ExecDropSingleTupleTableSlot(ascent.previous);
-	return ascent.holds;
-}
-
-static void
-take_if_in_half(TupleTableSlot *key, void *arg)
-{
-	Half *half = arg;
-
-	if (half->skip-- <= 0 && half->take-- > 0)
-		tuplestore_puttupleslot(half->rows->store, key);
+	rows_scan(rows, check_ascending, &context);
+	ExecDropSingleTupleTableSlot(context.previous);
+	return context.holds;
 }
 
 Rows *
 keys_half(const Rows *keys, bool second)
 {
 	int64 middle = rows_count(keys) / 2;
-	Half half = {rows_create(keys->desc), second ? middle : 0, second ? PG_INT64_MAX : middle};
+	Rows *half = rows_create(keys->desc);
+	int64 position = 0;
 
-	rows_scan(keys, take_if_in_half, &half);
-	return half.rows;
+	foreach_row (key, keys)
+	{
+		if ((position++ >= middle) == second)
+			tuplestore_puttupleslot(half->store, key);
+	}
+	return half;
 }
 
 static void
@@ -212,11 +201,8 @@ append_types(StringInfo bytes, TupleDesc desc)
 }
 
 static void
-append_key(TupleTableSlot *key, void *arg)
+append_key(StringInfo bytes, TupleTableSlot *key)
 {
-	StringInfo bytes = arg;
-
-	slot_getallattrs(key);
 	for (int i = 0; i < key->tts_tupleDescriptor->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(key->tts_tupleDescriptor, i);
@@ -243,7 +229,8 @@ keys_pack(const Rows *keys)
 	initStringInfo(&bytes);
 	appendStringInfoSpaces(&bytes, VARHDRSZ);
 	append_types(&bytes, keys->desc);
-	rows_scan(keys, append_key, &bytes);
+	foreach_row (key, keys)
+		append_key(&bytes, key);
 	SET_VARSIZE(bytes.data, bytes.len);
 	return (bytea *) bytes.data;
 }

@@ -1,6 +1,6 @@
 /*
  * keys.h
- *	  Gathering keys, and handing them out in sets that one query can take.
+ *	  Collecting keys, and splitting them into sets that one query can take.
  */
 #ifndef INCR_SLICE_KEYS_H
 #define INCR_SLICE_KEYS_H
@@ -13,19 +13,19 @@
 /* The description of some columns of a row. */
 extern TupleDesc keys_describe(TupleDesc row, const List *columns);
 
-/* A pile takes keys in any order and with repeats.  It is a Sorter, and is freed as one. */
+/* A key sorter takes keys in any order and with repeats. Free it with sorter_free. */
 extern Sorter *keys_create_sorter(TupleDesc desc);
-extern void keys_add(TupleTableSlot *key, void *pile); /* a RowCallback */
-extern void keys_add_from(Sorter *pile, const Rows *rows, const List *columns);
+extern void keys_add(TupleTableSlot *key, void *sorter); /* a RowCallback */
+extern void keys_add_from(Sorter *sorter, const Rows *rows, const List *columns);
 
 /* Add some columns of a row to a set of keys. */
 extern void keys_put(Rows *keys, TupleTableSlot *row, const List *columns);
 
-/* A new pile of some columns of rows. */
+/* A new key sorter with some columns of rows. */
 extern Sorter *keys_of(const Rows *rows, const List *columns);
 
-/* The rows whose columns are one of a pile's keys, or the others.  This uses the pile up. */
-extern Rows *keys_select(const Rows *rows, const List *columns, Sorter *pile, bool matching);
+/* The rows whose columns are one of the sorter's keys, or the others. Frees the sorter. */
+extern Rows *keys_select(const Rows *rows, const List *columns, Sorter *sorter, bool matching);
 
 /*
  * Call back with each set of distinct keys, which is freed afterwards.  Keys that hold a NULL are
@@ -33,7 +33,7 @@ extern Rows *keys_select(const Rows *rows, const List *columns, Sorter *pile, bo
  */
 typedef void (*KeySetCallback)(const Rows *keys, void *arg);
 
-extern int64 keys_split_into_sets(Sorter *pile, KeySetCallback callback, void *arg);
+extern int64 keys_split_into_sets(Sorter *sorter, KeySetCallback callback, void *arg);
 
 /* Whether each row sorts after the one before, so that no key occurs twice. */
 extern bool keys_ascend(const Rows *rows, const Sorter *order);

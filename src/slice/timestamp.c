@@ -36,7 +36,7 @@ zoned_time_of_instant(TimestampTz instant, const char *zone)
 }
 
 static bool
-parse_in_order(const char *text, const char *zone, const char *date_style, ZonedTime *moment)
+parse_in_order(const char *text, const char *zone, const char *date_style, ZonedTime *time)
 {
 	SavedContext scope = scope_enter_settings();
 	Datum instant;
@@ -52,9 +52,9 @@ parse_in_order(const char *text, const char *zone, const char *date_style, Zoned
 		return false;
 
 	/* As a timestamp the text loses its offset, but keeps a time that the clock skipped. */
-	*moment = zoned_time_of_instant(DatumGetTimestampTz(instant), zone);
-	if (wall_to_instant(DatumGetTimestamp(wall), zone) == moment->instant)
-		moment->wall = DatumGetTimestamp(wall);
+	*time = zoned_time_of_instant(DatumGetTimestampTz(instant), zone);
+	if (wall_to_instant(DatumGetTimestamp(wall), zone) == time->instant)
+		time->wall = DatumGetTimestamp(wall);
 	return true;
 }
 
@@ -71,37 +71,37 @@ has_year_of(const char *text, Timestamp wall)
 
 /* An offset, or the hour 24, can move a time into the year beside the one that was typed. */
 static bool
-has_short_year(const char *text, ZonedTime moment)
+has_short_year(const char *text, ZonedTime time)
 {
 	static const char *const dates_in_words[] = {"today", "tomorrow", "yesterday", "now", "epoch"};
 
-	if (TIMESTAMP_NOT_FINITE(moment.wall))
+	if (TIMESTAMP_NOT_FINITE(time.wall))
 		return false;
 	for (size_t i = 0; i < lengthof(dates_in_words); i++)
 	{
 		if (strstr(text_fold(text), dates_in_words[i]) != NULL)
 			return false;
 	}
-	return !has_year_of(text, moment.wall - 2 * USECS_PER_DAY) &&
-		   !has_year_of(text, moment.wall + 2 * USECS_PER_DAY);
+	return !has_year_of(text, time.wall - 2 * USECS_PER_DAY) &&
+		   !has_year_of(text, time.wall + 2 * USECS_PER_DAY);
 }
 
 /* False if the text is no time.  Raises an error if it could be more than one. */
 static bool
-parse_unambiguous(const char *text, const char *zone, const char *what, ZonedTime *moment)
+parse_unambiguous(const char *text, const char *zone, const char *what, ZonedTime *time)
 {
 	ZonedTime day_first;
-	bool is_month_first = parse_in_order(text, zone, "ISO, MDY", moment);
+	bool is_month_first = parse_in_order(text, zone, "ISO, MDY", time);
 	bool is_day_first = parse_in_order(text, zone, "ISO, DMY", &day_first);
 	const char *ambiguity = NULL;
 
 	if (!is_month_first && !is_day_first)
 		return false;
 	if (!is_month_first)
-		*moment = day_first;
-	if (has_short_year(text, *moment))
+		*time = day_first;
+	if (has_short_year(text, *time))
 		ambiguity = "Its year does not have four digits.";
-	else if (is_day_first && moment->instant != day_first.instant)
+	else if (is_day_first && time->instant != day_first.instant)
 		ambiguity = "Either the month or the day could come first.";
 	if (ambiguity != NULL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
@@ -113,13 +113,13 @@ parse_unambiguous(const char *text, const char *zone, const char *what, ZonedTim
 ZonedTime
 zoned_time_parse(const char *text, const char *zone, const char *what)
 {
-	ZonedTime moment;
+	ZonedTime time;
 
-	if (!parse_unambiguous(text, zone, what, &moment))
+	if (!parse_unambiguous(text, zone, what, &time))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 						errmsg("%s is not a valid time: \"%s\"", what, text),
 						errhint("Write it as 2026-01-31, or 2026-01-31 14:00.")));
-	return moment;
+	return time;
 }
 
 void
@@ -147,17 +147,17 @@ wall_to_text(Timestamp wall, bool with_time)
 }
 
 char *
-zoned_time_to_text(ZonedTime moment, const char *zone)
+zoned_time_to_text(ZonedTime time, const char *zone)
 {
-	if (wall_to_instant(moment.wall, zone) == moment.instant)
-		return wall_to_text(moment.wall, false);
-	return psprintf("%s+00", wall_to_text(moment.instant, true));
+	if (wall_to_instant(time.wall, zone) == time.instant)
+		return wall_to_text(time.wall, false);
+	return psprintf("%s+00", wall_to_text(time.instant, true));
 }
 
 TimePoint
-zoned_time_to_point(ZonedTime moment, const Calendar *calendar)
+zoned_time_to_point(ZonedTime time, const Calendar *calendar)
 {
-	TimePoint point = calendar->zone != NULL ? moment.instant : moment.wall;
+	TimePoint point = calendar->zone != NULL ? time.instant : time.wall;
 
 	return Max(AXIS_START, Min(point, AXIS_END));
 }

@@ -24,10 +24,10 @@ extern ZonedTime zoned_time_of_instant(TimestampTz instant, const char *zone);
 extern void zoned_time_refuse_ambiguous(const char *text, const char *what);
 
 /* Text that zoned_time_parse reads back, with an offset only if it needs one. */
-extern char *zoned_time_to_text(ZonedTime moment, const char *zone);
+extern char *zoned_time_to_text(ZonedTime time, const char *zone);
 
-/* Between moments and a calendar's axis.  A moment beyond the axis gives its nearest end. */
-extern TimePoint zoned_time_to_point(ZonedTime moment, const Calendar *calendar);
+/* Between times and a calendar's axis. A time beyond the axis gives its nearest end. */
+extern TimePoint zoned_time_to_point(ZonedTime time, const Calendar *calendar);
 extern TimestampTz point_to_instant(TimePoint point, const Calendar *calendar, const char *zone);
 
 /* For messages: a point in wall-clock time, with no more digits than it needs. */

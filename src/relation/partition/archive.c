@@ -2,7 +2,8 @@
  * archive.c
  *	  Moving, detaching or dropping the partitions that are in cold storage.
  *
- * A model that tracks this one finds a partition gone by its stamps, as it would in any source.
+ * A model that tracks this one finds a partition gone by its source state, as it would in any
+ * source.
  */
 #include "postgres.h"
 
@@ -85,20 +86,19 @@ archive_check(const CompiledModel *compiled)
 static List *
 parts_for_action(const CompiledModel *compiled)
 {
-	const PartitioningSpec *scheme =
-		has_action(compiled->model) ? partition_spec_of(compiled) : NULL;
+	const PartitioningSpec *spec = has_action(compiled->model) ? partition_spec_of(compiled) : NULL;
 	RangeSet *warm;
 	List *parts;
 	ListCell *cell;
 
-	if (scheme == NULL || compiled->cold->count == 0 ||
+	if (spec == NULL || compiled->cold->count == 0 ||
 		get_rel_relkind(compiled->model->relid) != RELKIND_PARTITIONED_TABLE)
 		return NIL;
 
 	/* A partition may start before begin. */
 	warm = rangeset_of((TimeRange){compiled->first, DT_NOEND});
 	rangeset_remove_all(warm, compiled->cold);
-	parts = partition_map_read(scheme, compiled->model->relid)->parts;
+	parts = partition_map_read(spec, compiled->model->relid)->parts;
 	foreach (cell, parts)
 	{
 		TimeRange range = ((PartitionInfo *) lfirst(cell))->range;

@@ -10,7 +10,7 @@
 /* Raise an error if cold_storage does not go with the other options, or names what is not there. */
 extern void archive_check(const CompiledModel *compiled);
 
-/* The Parts that are wholly cold, end by a point, and still await the action. */
+/* The partitions that are wholly cold, end by a point, and still await the action. */
 extern List *archive_list_due(const CompiledModel *compiled, TimePoint until);
 
 /* The OIDs of the cold partitions whose place is up to the action, not to the option tablespace. */

@@ -27,7 +27,7 @@
 #define NAME_STEM_SIZE 24
 #define NAME_VALUE_SIZE 12
 
-#define PROOF "incr_bounds"
+#define BOUNDS_CONSTRAINT "incr_bounds"
 
 /* A point's wall-clock digits, such as p20260131 or p20260131_0600. */
 static char *
@@ -72,30 +72,30 @@ label_for_value(const char *value)
 }
 
 static const char *
-label_for(const PartitioningSpec *scheme, const PartitionInfo *part)
+label_for(const PartitioningSpec *spec, const PartitionInfo *part)
 {
 	const char *number;
 
-	if (scheme->method == PARTITION_METHOD_LIST)
+	if (spec->method == PARTITION_METHOD_LIST)
 		return part->for_outliers ? "null"
-								  : label_for_value(partition_spec_value_text(scheme, part->value));
-	if (scheme->method == PARTITION_METHOD_TIME)
-		return part->for_outliers ? "undated" : label_for_time(&scheme->grid, part->range.start);
+								  : label_for_value(partition_spec_value_text(spec, part->value));
+	if (spec->method == PARTITION_METHOD_TIME)
+		return part->for_outliers ? "undated" : label_for_time(&spec->grid, part->range.start);
 	if (part->for_outliers)
 		return "outliers";
-	number = partition_spec_point_text(scheme, part->range.start);
+	number = partition_spec_point_text(spec, part->range.start);
 	return number[0] == '-' ? psprintf("m%s", number + 1) : psprintf("p%s", number);
 }
 
 static char *
-name_for(const PartitioningSpec *scheme, const PartitionInfo *part)
+name_for(const PartitioningSpec *spec, const PartitionInfo *part)
 {
-	const Model *model = scheme->compiled->model;
+	const Model *model = spec->compiled->model;
 	const char *stem = get_rel_name(model->relid);
 
 	if (strlen(stem) > NAME_STEM_SIZE)
 		stem = psprintf("%s_%d", text_clip(stem, NAME_STEM_SIZE), model->id);
-	return psprintf("%s_%s", stem, label_for(scheme, part));
+	return psprintf("%s_%s", stem, label_for(spec, part));
 }
 
 bool
@@ -156,31 +156,31 @@ leaf_partition_attach(const CompiledModel *compiled, Oid leaf, const char *bound
 }
 
 static const char *
-bounds_for(const PartitioningSpec *scheme, const PartitionInfo *part)
+bounds_for(const PartitioningSpec *spec, const PartitionInfo *part)
 {
-	if (scheme->method == PARTITION_METHOD_LIST)
+	if (spec->method == PARTITION_METHOD_LIST)
 		return psprintf("FOR VALUES IN (%s)",
 						part->for_outliers
 							? "NULL"
-							: quote_literal_cstr(partition_spec_value_text(scheme, part->value)));
+							: quote_literal_cstr(partition_spec_value_text(spec, part->value)));
 	if (part->for_outliers)
 		return "DEFAULT";
 	return psprintf("FOR VALUES FROM ('%s') TO ('%s')",
-					partition_spec_point_text(scheme, part->range.start),
-					partition_spec_point_text(scheme, part->range.end));
+					partition_spec_point_text(spec, part->range.start),
+					partition_spec_point_text(spec, part->range.end));
 }
 
 void
-leaf_partition_provide(const PartitioningSpec *scheme, PartitionInfo *part, const Rows *rows)
+leaf_partition_provide(const PartitioningSpec *spec, PartitionInfo *part, const Rows *rows)
 {
-	const CompiledModel *compiled = scheme->compiled;
-	Oid leaf = leaf_partition_create(compiled, name_for(scheme, part));
+	const CompiledModel *compiled = spec->compiled;
+	Oid leaf = leaf_partition_create(compiled, name_for(spec, part));
 
 	/* With this, attaching another partition need not scan the default one. */
-	if (part->for_outliers && scheme->method != PARTITION_METHOD_LIST)
+	if (part->for_outliers && spec->method != PARTITION_METHOD_LIST)
 		sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s)", sql_relation_name(leaf),
-						 partition_spec_outlier_constraint(scheme),
-						 partition_spec_outlier_condition(scheme)),
+						 partition_spec_outlier_constraint(spec),
+						 partition_spec_outlier_condition(spec)),
 				NULL);
 	if (rows != NULL)
 		bulk_load_rows(compiled, leaf, rows);
@@ -189,7 +189,7 @@ leaf_partition_provide(const PartitioningSpec *scheme, PartitionInfo *part, cons
 									calendar_count(compiled->calendar, part->range) > 1);
 	if (rows != NULL)
 		bulk_load_analyze(leaf);
-	leaf_partition_attach(compiled, leaf, bounds_for(scheme, part));
+	leaf_partition_attach(compiled, leaf, bounds_for(spec, part));
 	part->relid = leaf;
 }
 
@@ -224,14 +224,16 @@ leaf_partition_condition(Oid partition)
 void
 leaf_partition_prove_bounds(Oid table, Oid partition)
 {
-	sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT " PROOF " CHECK (%s)", sql_relation_name(table),
-					 leaf_partition_condition(partition)),
+	sql_run(psprintf("ALTER TABLE %s ADD CONSTRAINT " BOUNDS_CONSTRAINT " CHECK (%s)",
+					 sql_relation_name(table), leaf_partition_condition(partition)),
 			NULL);
 }
 
 void
 leaf_partition_drop_proof(Oid table)
 {
-	if (OidIsValid(get_relation_constraint_oid(table, PROOF, true)))
-		sql_run(psprintf("ALTER TABLE %s DROP CONSTRAINT " PROOF, sql_relation_name(table)), NULL);
+	if (OidIsValid(get_relation_constraint_oid(table, BOUNDS_CONSTRAINT, true)))
+		sql_run(
+			psprintf("ALTER TABLE %s DROP CONSTRAINT " BOUNDS_CONSTRAINT, sql_relation_name(table)),
+			NULL);
 }

@@ -14,7 +14,7 @@ extern Oid leaf_partition_create(const CompiledModel *compiled, const char *name
 extern void leaf_partition_attach(const CompiledModel *compiled, Oid leaf, const char *bounds);
 
 /* Make a missing partition, with its rows if they are given, and set its OID. */
-extern void leaf_partition_provide(const PartitioningSpec *scheme, PartitionInfo *part,
+extern void leaf_partition_provide(const PartitioningSpec *spec, PartitionInfo *part,
 								   const Rows *rows);
 
 /* A partition's bounds as in ATTACH PARTITION, and as a condition on the table's columns. */

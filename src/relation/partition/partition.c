@@ -2,8 +2,8 @@
  * partition.c
  *	  Keeping a model's table partitioned as its options say.
  *
- * A partition is made when its first row comes.  scheme.c says what bounds it should have, layout.c
- * which ones are missing, and leaf.c makes them.
+ * A partition is made when its first row comes.  spec.c says what bounds it should have, routing.c
+ * which ones are missing, and create.c makes them.
  */
 #include "postgres.h"
 
@@ -25,35 +25,35 @@ partition_wanted(const CompiledModel *compiled)
 AttrNumber
 partition_column(const CompiledModel *compiled)
 {
-	const PartitioningSpec *scheme = partition_spec_of(compiled);
+	const PartitioningSpec *spec = partition_spec_of(compiled);
 
-	return scheme != NULL ? scheme->column : (AttrNumber) InvalidAttrNumber;
+	return spec != NULL ? spec->column : (AttrNumber) InvalidAttrNumber;
 }
 
 char *
 partition_clause(const CompiledModel *compiled)
 {
-	const PartitioningSpec *scheme = partition_spec_of(compiled);
+	const PartitioningSpec *spec = partition_spec_of(compiled);
 
-	if (scheme == NULL)
+	if (spec == NULL)
 		return "";
 	return psprintf(" PARTITION BY %s (%s)",
-					scheme->method == PARTITION_METHOD_LIST ? "LIST" : "RANGE",
-					partition_spec_column_name(scheme));
+					spec->method == PARTITION_METHOD_LIST ? "LIST" : "RANGE",
+					partition_spec_column_name(spec));
 }
 
 bool
 partition_fits(const CompiledModel *compiled, Relation table)
 {
-	const PartitioningSpec *scheme = partition_spec_of(compiled);
+	const PartitioningSpec *spec = partition_spec_of(compiled);
 
-	return scheme != NULL && partition_map_key_fits(scheme, table) &&
-		   partition_map_fits(partition_map_read(scheme, RelationGetRelid(table)));
+	return spec != NULL && partition_map_key_fits(spec, table) &&
+		   partition_map_fits(partition_map_read(spec, RelationGetRelid(table)));
 }
 
 /* NULL unless the table is partitioned, and is meant to be. */
 static PartitioningSpec *
-scheme_in_use(const CompiledModel *compiled)
+spec_in_use(const CompiledModel *compiled)
 {
 	if (get_rel_relkind(compiled->model->relid) != RELKIND_PARTITIONED_TABLE)
 		return NULL;
@@ -67,9 +67,9 @@ scheme_in_use(const CompiledModel *compiled)
 void
 partition_take_turn(const CompiledModel *compiled, Slice slice)
 {
-	const PartitioningSpec *scheme = slice.keys != NULL ? scheme_in_use(compiled) : NULL;
+	const PartitioningSpec *spec = slice.keys != NULL ? spec_in_use(compiled) : NULL;
 
-	if (scheme != NULL && scheme->method != PARTITION_METHOD_LIST)
+	if (spec != NULL && spec->method != PARTITION_METHOD_LIST)
 		lock_write(compiled->model->id);
 }
 
@@ -94,33 +94,33 @@ reserve(const CompiledModel *compiled, const List *parts)
 
 /* Sets parts to those that the rows fall in.  The missing ones are this worker's to make. */
 static PartitionMap *
-place_rows(PartitioningSpec *scheme, const Rows *rows, List **parts)
+place_rows(PartitioningSpec *spec, const Rows *rows, List **parts)
 {
-	Oid relid = scheme->compiled->model->relid;
-	PartitionMap *layout = partition_map_read(scheme, relid);
+	Oid relid = spec->compiled->model->relid;
+	PartitionMap *map = partition_map_read(spec, relid);
 	PartitionMap *latest;
 
-	partition_spec_adapt(scheme, rows_count(rows), layout->existing);
-	*parts = partition_map_place(layout, rows);
-	if (layout->missing == 0)
-		return layout;
+	partition_spec_adapt(spec, rows_count(rows), map->existing);
+	*parts = partition_map_place(map, rows);
+	if (map->missing == 0)
+		return map;
 
-	reserve(scheme->compiled, *parts);
-	latest = partition_map_read(scheme, relid);
-	if (latest->existing == layout->existing)
-		return layout;
+	reserve(spec->compiled, *parts);
+	latest = partition_map_read(spec, relid);
+	if (latest->existing == map->existing)
+		return map;
 	*parts = partition_map_place(latest, rows);
 	return latest;
 }
 
 static void
-provide_filled(PartitionInfo *part, const Rows *rows, void *scheme)
+provide_filled(PartitionInfo *part, const Rows *rows, void *spec)
 {
-	leaf_partition_provide(scheme, part, rows);
+	leaf_partition_provide(spec, part, rows);
 }
 
 static void
-provide_empty(const PartitioningSpec *scheme, const List *parts)
+provide_empty(const PartitioningSpec *spec, const List *parts)
 {
 	MemoryContext part_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel partition", ALLOCSET_DEFAULT_SIZES);
@@ -132,7 +132,7 @@ provide_empty(const PartitioningSpec *scheme, const List *parts)
 		PartitionInfo *part = lfirst(cell);
 
 		if (!OidIsValid(part->relid))
-			leaf_partition_provide(scheme, part, NULL);
+			leaf_partition_provide(spec, part, NULL);
 		MemoryContextReset(part_context);
 	}
 	MemoryContextSwitchTo(context);
@@ -142,24 +142,24 @@ provide_empty(const PartitioningSpec *scheme, const List *parts)
 static bool
 provide(const CompiledModel *compiled, const Rows *rows, bool may_fill)
 {
-	PartitioningSpec *scheme = rows_count(rows) > 0 ? scheme_in_use(compiled) : NULL;
-	PartitionMap *layout;
+	PartitioningSpec *spec = rows_count(rows) > 0 ? spec_in_use(compiled) : NULL;
+	PartitionMap *map;
 	List *parts;
 
-	if (scheme == NULL)
+	if (spec == NULL)
 		return false;
-	layout = place_rows(scheme, rows, &parts);
-	if (!may_fill || layout->missing < list_length(parts) ||
+	map = place_rows(spec, rows, &parts);
+	if (!may_fill || map->missing < list_length(parts) ||
 		!bulk_load_goes_unnoticed(compiled->model->relid))
 	{
-		provide_empty(scheme, parts);
+		provide_empty(spec, parts);
 		return false;
 	}
 
 	if (list_length(parts) == 1)
-		leaf_partition_provide(scheme, linitial(parts), rows);
+		leaf_partition_provide(spec, linitial(parts), rows);
 	else
-		partition_map_route(layout, parts, rows, provide_filled, scheme);
+		partition_map_route(map, parts, rows, provide_filled, spec);
 	return true;
 }
 
@@ -176,24 +176,24 @@ partition_take_rows(const CompiledModel *compiled, const Rows *rows)
 }
 
 static PartitionMap *
-layout_of_batches(const CompiledModel *compiled)
+map_of_batches(const CompiledModel *compiled)
 {
-	const PartitioningSpec *scheme = compiled->calendar != NULL ? scheme_in_use(compiled) : NULL;
+	const PartitioningSpec *spec = compiled->calendar != NULL ? spec_in_use(compiled) : NULL;
 
-	return scheme != NULL ? partition_map_read(scheme, compiled->model->relid) : NULL;
+	return spec != NULL ? partition_map_read(spec, compiled->model->relid) : NULL;
 }
 
 RangeSet *
 partition_gaps(const CompiledModel *compiled)
 {
-	const PartitionMap *layout = layout_of_batches(compiled);
+	const PartitionMap *map = map_of_batches(compiled);
 	RangeSet *gaps;
 	ListCell *cell;
 
-	if (layout == NULL)
+	if (map == NULL)
 		return rangeset_create();
-	gaps = rangeset_of(OidIsValid(layout->outliers.relid) ? RANGE_DATED : RANGE_ALL);
-	foreach (cell, layout->parts)
+	gaps = rangeset_of(OidIsValid(map->outliers.relid) ? RANGE_DATED : RANGE_ALL);
+	foreach (cell, map->parts)
 		rangeset_remove(gaps, ((PartitionInfo *) lfirst(cell))->range);
 	return gaps;
 }
@@ -201,10 +201,10 @@ partition_gaps(const CompiledModel *compiled)
 Oid
 partition_for_ranges(const CompiledModel *compiled, const RangeSet *ranges)
 {
-	const PartitionMap *layout = ranges->count == 1 ? layout_of_batches(compiled) : NULL;
+	const PartitionMap *map = ranges->count == 1 ? map_of_batches(compiled) : NULL;
 	ListCell *cell;
 
-	foreach (cell, layout != NULL ? layout->parts : NIL)
+	foreach (cell, map != NULL ? map->parts : NIL)
 	{
 		const PartitionInfo *part = lfirst(cell);
 
@@ -218,10 +218,10 @@ partition_for_ranges(const CompiledModel *compiled, const RangeSet *ranges)
 TimeRange
 partition_forecast(const CompiledModel *compiled, TimePoint point, int64 batch_rows)
 {
-	PartitioningSpec *scheme = partition_spec_of(compiled);
+	PartitioningSpec *spec = partition_spec_of(compiled);
 
-	if (compiled->calendar == NULL || scheme == NULL)
+	if (compiled->calendar == NULL || spec == NULL)
 		return RANGE_ALL;
-	partition_spec_adapt(scheme, batch_rows, 0);
-	return partition_spec_range(scheme, point);
+	partition_spec_adapt(spec, batch_rows, 0);
+	return partition_spec_range(spec, point);
 }

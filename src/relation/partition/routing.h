@@ -39,25 +39,25 @@ typedef struct PartitionMap
 	MemoryContext context;
 } PartitionMap;
 
-/* Whether a partitioned table has the scheme's key. */
-extern bool partition_map_key_fits(const PartitioningSpec *scheme, Relation table);
+/* Whether a partitioned table has the spec's key. */
+extern bool partition_map_key_fits(const PartitioningSpec *spec, Relation table);
 
-extern PartitionMap *partition_map_read(const PartitioningSpec *scheme,
+extern PartitionMap *partition_map_read(const PartitioningSpec *spec,
 										Oid relid); /* an error unless the key fits */
 
-/* Whether each existing partition is one that the scheme would make. */
-extern bool partition_map_fits(const PartitionMap *layout);
+/* Whether each existing partition is one that the spec would make. */
+extern bool partition_map_fits(const PartitionMap *map);
 
 /*
- * The Parts that rows fall in, in order, with those that are missing planned.  Raises an error past
- * the limits.  Call it once for a layout.
+ * The partitions that rows fall in, in order, with those that are missing planned.  Raises an error
+ * past the limits.  Call it once for a map.
  */
-extern List *partition_map_place(PartitionMap *layout, const Rows *rows);
+extern List *partition_map_place(PartitionMap *map, const Rows *rows);
 
-/* Call back with each of some Parts and its rows, in their order.  Other rows are left out. */
+/* Call back with each of some partitions and its rows, in their order.  Other rows are left out. */
 typedef void (*PartCallback)(PartitionInfo *part, const Rows *rows, void *arg);
 
-extern void partition_map_route(PartitionMap *layout, const List *parts, const Rows *rows,
+extern void partition_map_route(PartitionMap *map, const List *parts, const Rows *rows,
 								PartCallback callback, void *arg);
 
 #endif

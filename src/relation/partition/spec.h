@@ -25,7 +25,7 @@ typedef struct PartitioningSpec
 	Oid type;
 	TimeRange axis;
 	Calendar grid; /* of times */
-	bool adapts;   /* the grid is chosen anew for each partition, by the number of its rows */
+	bool adapts;   /* the grid is chosen again for each partition, by the number of its rows */
 	int64 width;   /* of numbers */
 	int64 origin;
 } PartitioningSpec;
@@ -34,23 +34,23 @@ typedef struct PartitioningSpec
 extern PartitioningSpec *partition_spec_of(const CompiledModel *compiled);
 
 /* Choose the grid, if it adapts, for a batch of so many rows in a table of so many partitions. */
-extern void partition_spec_adapt(PartitioningSpec *scheme, int64 batch_rows, int partitions);
+extern void partition_spec_adapt(PartitioningSpec *spec, int64 batch_rows, int partitions);
 
-extern int64 partition_spec_point(const PartitioningSpec *scheme, Datum value, bool isnull);
-extern int64 partition_spec_bound(const PartitioningSpec *scheme,
+extern int64 partition_spec_point(const PartitioningSpec *spec, Datum value, bool isnull);
+extern int64 partition_spec_bound(const PartitioningSpec *spec,
 								  Datum bound); /* a partition's, as a point */
 
 /* The range of the partition that a point would get, if no neighbour were in the way. */
-extern TimeRange partition_spec_range(const PartitioningSpec *scheme, int64 point);
+extern TimeRange partition_spec_range(const PartitioningSpec *spec, int64 point);
 
 /* Text that reads back as a value of the column, whatever the model's settings. */
-extern char *partition_spec_value_text(const PartitioningSpec *scheme, Datum value);
-extern char *partition_spec_point_text(const PartitioningSpec *scheme, int64 point);
+extern char *partition_spec_value_text(const PartitioningSpec *spec, Datum value);
+extern char *partition_spec_point_text(const PartitioningSpec *spec, int64 point);
 
-extern char *partition_spec_column_name(const PartitioningSpec *scheme); /* quoted */
+extern char *partition_spec_column_name(const PartitioningSpec *spec); /* quoted */
 
 /* The constraint that keeps the default partition to outliers.  Its name depends on the axis. */
-extern char *partition_spec_outlier_constraint(const PartitioningSpec *scheme);
-extern char *partition_spec_outlier_condition(const PartitioningSpec *scheme);
+extern char *partition_spec_outlier_constraint(const PartitioningSpec *spec);
+extern char *partition_spec_outlier_condition(const PartitioningSpec *spec);
 
 #endif

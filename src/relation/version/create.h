@@ -10,8 +10,7 @@
 
 #include "analyze/compile.h"
 
-/* An empty next version of the recipe's model, with a list of ColumnDef or else its query's
- * columns. */
+/* An empty next version, with a list of ColumnDef or else the query's columns. */
 extern Model *version_create(const CompiledModel *live, const List *columns);
 
 /* Remove all that the extension keeps for a version.  Its relation stays, if it still has one. */

@@ -1,6 +1,6 @@
 /*
  * repartition.c
- *	  Copying a history into a table that is laid out differently.
+ *	  Copying a history into a table that has other partitions or keys.
  */
 #include "postgres.h"
 

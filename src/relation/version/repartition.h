@@ -1,6 +1,6 @@
 /*
  * repartition.h
- *	  Copying a history into a table that is laid out differently.
+ *	  Copying a history into a table that has other partitions or keys.
  */
 #ifndef INCR_RELATION_VERSION_REPARTITION_H
 #define INCR_RELATION_VERSION_REPARTITION_H

@@ -15,6 +15,7 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "parser/parse_type.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -32,7 +33,7 @@
 
 /* All that a partition has to have in common with its parent. */
 static char *
-describe_frame(Oid relid)
+describe_structure(Oid relid)
 {
 	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *result =
@@ -54,7 +55,7 @@ bool
 switch_tables_are_alike(const Model *live, const Model *other)
 {
 	return model_relation_is_table(live->relid) && model_relation_is_table(other->relid) &&
-		   strcmp(describe_frame(live->relid), describe_frame(other->relid)) == 0;
+		   strcmp(describe_structure(live->relid), describe_structure(other->relid)) == 0;
 }
 
 bool
@@ -89,9 +90,9 @@ switch_prepare_partitions(const Model *other)
 	}
 }
 
-/* A stranger there may have the name: a partition that the user detached and kept, say. */
+/* Another relation there may have the name, such as a partition that the user detached and kept. */
 static void
-make_way(Oid relid, Oid schema)
+rename_if_taken(Oid relid, Oid schema)
 {
 	const char *name = get_rel_name(relid);
 	const char *free_name = name;
@@ -108,7 +109,7 @@ make_way(Oid relid, Oid schema)
 
 /* Its array type moves with a table.  Long names that differ only at the end give the same one. */
 static void
-make_way_for_array_type(Oid relid, Oid schema)
+rename_array_type_if_taken(Oid relid, Oid schema)
 {
 	Oid array = get_array_type(get_rel_type_id(relid));
 	Type type;
@@ -132,8 +133,8 @@ switch_move_to_schema(Oid relid, Oid schema)
 	ListCell *cell;
 
 	foreach (cell, lappend_oid(indexes_list(relid), relid))
-		make_way(lfirst_oid(cell), schema);
-	make_way_for_array_type(relid, schema);
+		rename_if_taken(lfirst_oid(cell), schema);
+	rename_array_type_if_taken(relid, schema);
 	run_ddl(psprintf("ALTER TABLE %s SET SCHEMA %s", sql_relation_name(relid),
 					 quote_identifier(get_namespace_name(schema))));
 }
@@ -182,6 +183,7 @@ keep_live_table(Model *live, Model *other, SwitchMethod method)
 {
 	Oid table = live->relid;
 
+	Assert(CheckRelationOidLockedByMe(table, AccessExclusiveLock, false));
 	write_guard_remove(live);
 	write_guard_remove(other);
 	if (method == SWITCH_PARTITIONS)
@@ -193,7 +195,7 @@ keep_live_table(Model *live, Model *other, SwitchMethod method)
 static void
 exchange_relations(const Model *live, const Model *other)
 {
-	Oid home = get_rel_namespace(live->relid);
+	Oid schema = get_rel_namespace(live->relid);
 	const char *name = get_rel_name(live->relid);
 	List *views = dependent_views_detach(live->relid);
 
@@ -202,7 +204,7 @@ exchange_relations(const Model *live, const Model *other)
 	if (strcmp(get_rel_name(other->relid), name) != 0)
 		run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(other->relid),
 						 quote_identifier(name)));
-	move_with_partitions(other->relid, home);
+	move_with_partitions(other->relid, schema);
 	version_drop_empty_schemas(other);
 
 	copy_properties_from(live->relid, other->relid);
