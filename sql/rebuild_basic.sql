@@ -56,7 +56,7 @@ END $$;
 SELECT format('SELECT %L, %L, convert(%L, %L)', a.kind, b.kind, a.config, b.config)
 FROM kinds a, kinds b ORDER BY 1 \gexec
 
--- Comments, white space, letter case and table aliases are no change (M9).
+-- Comments, white space, letter case and table aliases are no change.
 SELECT incr.create_model('daily', $$SELECT ts::date AS day, sum(v) AS v FROM ev GROUP BY 1$$,
                          event_time => 'day', begin => '2025-05-01');
 SELECT status FROM incr.run_model('daily');
@@ -140,7 +140,7 @@ SELECT status, updated FROM incr.run_model('fees', on_error => 'return');
 SELECT oracle('fees', 'SELECT id, fee(v) FROM paid');
 SELECT incr.drop_model('fees');
 
--- A new layout is rebuilt, held back, or refused, as on_configuration_change says.
+-- New partitioning is rebuilt, held back, or refused, as on_configuration_change says.
 SELECT incr.create_model('fact', 'SELECT id, ts, v FROM ev', event_time => 'ts');
 SELECT status FROM incr.run_model('fact');
 SELECT incr.alter_model('fact', '{"partition_size": "day", "on_configuration_change": "fail"}');
@@ -174,7 +174,7 @@ SELECT count(v) FROM fact;
 SET ROLE regress_incr_user;
 SELECT incr.drop_model('fact');
 
--- What cannot be carried over is named before anything is built, and nothing is dropped (M10).
+-- What cannot be carried over is named before anything is built, and nothing is dropped.
 SELECT incr.create_model('base', 'SELECT id, k, v FROM ev', unique_key => 'id');
 SELECT incr.create_model('middle', 'SELECT id, k FROM base', 'view');
 SELECT model, status FROM incr.run() WHERE model IN ('base', 'middle');
@@ -222,7 +222,7 @@ SELECT model, status FROM incr.run() WHERE model <> 'daily';
 SELECT oracle('child'), oracle('child_view');
 SELECT incr.drop_model('child'), incr.drop_model('child_view'), incr.drop_model('base');
 
--- keep_previous and rollback; names stay as they are through rebuilds (M8, M11).
+-- keep_previous and rollback; names stay as they are through rebuilds.
 SELECT incr.create_model('sales', 'SELECT id, v FROM ev', config => '{"keep_previous": "1 day",
     "indexes": ["v"], "constraints": ["CONSTRAINT sales_pk PRIMARY KEY (id)"]}');
 SELECT incr.rollback('sales');
