@@ -103,20 +103,6 @@ merge_stored_sets(StaleSet *stale, const List *sets, Sorter *keys)
 	stale->drops_keys = sets != NIL;
 }
 
-/* Version 0.1 inferred no slice, so the keys that it left may be of other columns. */
-static bool
-sets_fit(const CompiledModel *compiled, const List *sets)
-{
-	const ListCell *cell;
-
-	foreach (cell, sets)
-	{
-		if (((StoredKeySet *) lfirst(cell))->inferred != compiled_slice_is_inferred(compiled))
-			return false;
-	}
-	return true;
-}
-
 static void
 find_keys(StaleSet *stale)
 {
@@ -135,12 +121,6 @@ find_keys(StaleSet *stale)
 		return;
 
 	sets = stale_keys_list(stale->compiled->model->id);
-	if (!sets_fit(stale->compiled, sets))
-	{
-		stale->everything = "its stale keys are of other columns";
-		make_whole_due(stale, REASON_EVERYTHING);
-		return;
-	}
 	if (keys->count == 0)
 	{
 		foreach (cell, sets)

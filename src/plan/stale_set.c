@@ -73,8 +73,8 @@ stale_set_store_keys(StaleSet *stale)
 	{
 		StoredKeySet *set = list_nth(stale->key_sets, index++);
 
-		set->id = stale_keys_add(id, (bytea *) DatumGetPointer(packed->tts_values[0]), set->count,
-								 compiled_slice_is_inferred(stale->compiled), NULL);
+		set->id =
+			stale_keys_add(id, (bytea *) DatumGetPointer(packed->tts_values[0]), set->count, NULL);
 	}
 	rows_free(stale->new_keys);
 	stale->new_keys = NULL;

@@ -10,14 +10,10 @@
 #include "catalog/state/stale_keys.h"
 #include "slice/keys.h"
 
-/* A set of inferred columns has this byte in front.  No packed set starts with it. */
-#define INFERRED "'i'::bytea"
-#define IS_INFERRED "substring(keys FOR 1) = " INFERRED
-
 List *
 stale_keys_list(int32 model_id)
 {
-	SqlResult *result = catalog_run("SELECT set_id, key_count, error IS NOT NULL, " IS_INFERRED
+	SqlResult *result = catalog_run("SELECT set_id, key_count, error IS NOT NULL"
 									" FROM incr.stale_keys WHERE version_id = $1 ORDER BY set_id",
 									SQL_ARGS(ARG_INT(model_id)));
 	List *sets = NIL;
@@ -29,21 +25,19 @@ stale_keys_list(int32 model_id)
 		set->id = DatumGetInt64(sql_datum(result, row, 1));
 		set->count = DatumGetInt32(sql_datum(result, row, 2));
 		set->failed = DatumGetBool(sql_datum(result, row, 3));
-		set->inferred = DatumGetBool(sql_datum(result, row, 4));
 		sets = lappend(sets, set);
 	}
 	return sets;
 }
 
 int64
-stale_keys_add(int32 model_id, const bytea *packed, int32 count, bool inferred, const char *error)
+stale_keys_add(int32 model_id, const bytea *packed, int32 count, const char *error)
 {
-	SqlResult *result = catalog_run(
-		"INSERT INTO incr.stale_keys (version_id, key_count, keys, error)"
-		" VALUES ($1, $2, CASE WHEN $5 THEN " INFERRED " || $3 ELSE $3 END, $4)"
-		" RETURNING set_id",
-		SQL_ARGS(ARG_INT(model_id), ARG_INT(count), ARG(BYTEAOID, PointerGetDatum(packed)),
-				 ARG_TEXT(error), ARG_BOOL(inferred)));
+	SqlResult *result =
+		catalog_run("INSERT INTO incr.stale_keys (version_id, key_count, keys, error)"
+					" VALUES ($1, $2, $3, $4) RETURNING set_id",
+					SQL_ARGS(ARG_INT(model_id), ARG_INT(count),
+							 ARG(BYTEAOID, PointerGetDatum(packed)), ARG_TEXT(error)));
 
 	return DatumGetInt64(sql_datum(result, 0, 1));
 }
@@ -52,8 +46,7 @@ Rows *
 stale_keys_read(int32 model_id, int64 set_id, TupleDesc desc)
 {
 	SqlResult *result =
-		catalog_run("SELECT CASE WHEN " IS_INFERRED " THEN substring(keys FROM 2) ELSE keys END"
-					" FROM incr.stale_keys WHERE version_id = $1 AND set_id = $2",
+		catalog_run("SELECT keys FROM incr.stale_keys WHERE version_id = $1 AND set_id = $2",
 					SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(set_id)));
 
 	return result->count > 0 ? keys_unpack(DatumGetByteaP(sql_datum(result, 0, 1)), desc)

@@ -14,13 +14,11 @@ typedef struct StoredKeySet
 	int64 id;
 	int32 count;
 	bool failed;
-	bool inferred; /* its columns are not those of the key or of slice_by */
 } StoredKeySet;
 
 extern List *stale_keys_list(int32 model_id);
 extern Rows *stale_keys_read(int32 model_id, int64 set_id, TupleDesc desc);
-extern int64 stale_keys_add(int32 model_id, const bytea *packed, int32 count, bool inferred,
-							const char *error);
+extern int64 stale_keys_add(int32 model_id, const bytea *packed, int32 count, const char *error);
 extern void stale_keys_remove(int32 model_id, int64 set_id);
 extern void stale_keys_clear(int32 model_id);
 

@@ -46,6 +46,14 @@ DELETE FROM page_views WHERE view_id = 100;
 UPDATE shop.order_lines SET quantity = 9 WHERE (order_id, line) = (1, 1);
 UPDATE zoo.item SET v = 100, seq = nextval('zoo.seq') WHERE id = 1;
 
+-- A failed key of an inferred slice, whose cause is repaired.
+CREATE TABLE parts AS SELECT i AS id, i % 5 AS k, 1 AS d FROM generate_series(1, 20) i;
+SELECT incr.create_model('inferred', 'SELECT id, k, sum(6 / d) OVER (PARTITION BY k) FROM parts', unique_key => 'id');
+SELECT status FROM incr.run_model('inferred');
+UPDATE parts SET d = 0 WHERE id = 1;
+SELECT status FROM incr.run_model('inferred', on_error => 'return');
+UPDATE parts SET d = 2 WHERE id = 1;
+
 -- A reader gets round a policy through partitions, a previous version and a copy, and into the catalog.
 RESET ROLE;
 CREATE ROLE regress_incr_tenant;
