@@ -1,6 +1,6 @@
 /*
  * inspect.c
- *	  The functions that look at a model without changing it: plan, explain and verify.
+ *	  The functions that look at a model without changing it: plan, explain, verify and test.
  */
 #include "postgres.h"
 
@@ -29,6 +29,7 @@
 PG_FUNCTION_INFO_V1(incr_plan);
 PG_FUNCTION_INFO_V1(incr_explain);
 PG_FUNCTION_INFO_V1(incr_verify);
+PG_FUNCTION_INFO_V1(incr_test);
 
 /* As a run does, this locks the model's relation before its sources. */
 static Model *
@@ -99,7 +100,7 @@ add_new_rows(FunctionCallInfo fcinfo, const CompiledModel *compiled, const RunSp
 															 : compiled->model->strategy->name)));
 }
 
-/* gaps are the times with no partition yet; the unit's are taken out. */
+/* gaps are the times that have no partition yet.  This removes those that the unit would fill. */
 static const char *
 method_of(const CompiledModel *compiled, const Unit *unit, int64 rows, RangeSet *gaps)
 {
@@ -172,7 +173,7 @@ add_units(FunctionCallInfo fcinfo, const CompiledModel *compiled, const RunSpec 
 			continue;
 		}
 
-		/* The stretches before the first event and after as_of, and rows that fit no batch. */
+		/* Not shown: the times before the first event and after as_of, and rows in no batch. */
 		if (unit->batches == 0 && unit->kind != UNIT_EXPIRED &&
 			(unit->kind == UNIT_EMPTY || unit->reason != REASON_CHANGED) &&
 			unit->reason != REASON_FAILED)
@@ -260,7 +261,10 @@ check_repair(const Model *model)
 						errhint("If they may be replaced, call incr.backfill().")));
 }
 
-/* A repair is a run, and would carry out a pending rebuild.  A range hides the rows outside it. */
+/*
+ * A repair is a run, so it would carry out a pending rebuild.  Refuse one that could then discard
+ * rows: those that verify found extra, or any outside its range.
+ */
 static void
 check_repair_keeps_rows(const CompiledModel *compiled, const RunSpec *spec, VerifyResult verdict)
 {
@@ -278,9 +282,9 @@ check_repair_keeps_rows(const CompiledModel *compiled, const RunSpec *spec, Veri
 						errhint("Run the model to discard its rows, or undo the change.")));
 }
 
-/* A repair may not remove rows from a history, so it does not always get that far. */
+/* Verify again.  A repair removes no row from a history, so differences may remain. */
 static bool
-is_right(const Model *repaired, RunRequest *request)
+is_repaired(const Model *repaired, RunRequest *request)
 {
 	Model *model = model_by_identity(repaired->identity, STANDING_LIVE);
 	SavedContext scope;
@@ -321,7 +325,7 @@ verify_and_repair(PG_FUNCTION_ARGS)
 	return results_row(fcinfo, SQL_ARGS(ARG_BOOL(verdict.ok), ARG_BIGINT(verdict.counts.inserted),
 										ARG_BIGINT(verdict.counts.deleted),
 										ARG_BIGINT(verdict.counts.updated),
-										ARG_BOOL(repair && is_right(model, &request))));
+										ARG_BOOL(repair && is_repaired(model, &request))));
 }
 
 Datum
@@ -329,10 +333,6 @@ incr_verify(PG_FUNCTION_ARGS)
 {
 	return private_errors_call_sql(argument_model(fcinfo, 0), verify_and_repair, fcinfo);
 }
-
-/* incr.test. */
-
-PG_FUNCTION_INFO_V1(incr_test);
 
 typedef struct TestContext
 {
@@ -364,7 +364,7 @@ test_model(void *arg)
 	scope_leave(scope);
 }
 
-/* A sample is for the owner alone. */
+/* Only the model's owner sees the sample of failing rows. */
 static void
 add_result(FunctionCallInfo fcinfo, const Model *model, const TestResult *result)
 {

@@ -21,7 +21,7 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-/* The schemas of a search path, but for the sandbox, whose tables may be empty yet. */
+/* The schemas of a search path, without the sandbox, whose tables may still be empty. */
 static List *
 production_path(const char *search_path, const char *sandbox)
 {
@@ -49,7 +49,7 @@ path_text(const List *path)
 }
 
 static char *
-choose_twin_schema(const RangeVar *name, const List *path, const char *sandbox)
+production_schema(const RangeVar *name, const List *path, const char *sandbox)
 {
 	char *schema = name->schemaname != NULL ? name->schemaname : path ? linitial(path) : NULL;
 	const Model *existing = sandbox_model_model_named(name->relname);
@@ -85,30 +85,29 @@ same_queries_and_options(const Model *a, const Model *b)
 		   compareJsonbContainers(&a->config->root, &b->config->root) == 0;
 }
 
-/* Move a definition into the sandbox. */
 static SandboxModel *
-make_trial(RangeVar *name, Model *wanted, char *sandbox)
+move_into_sandbox(RangeVar *name, Model *wanted, char *sandbox)
 {
 	List *path = production_path(wanted->search_path, sandbox);
 	const Model *existing = sandbox_model_model_named(name->relname);
-	SandboxModel *trial = palloc0(sizeof(SandboxModel));
+	SandboxModel *sandboxed = palloc0(sizeof(SandboxModel));
 	const Model *bound;
 	Oid schema;
 
-	trial->twin_schema = choose_twin_schema(name, path, sandbox);
-	trial->query = wanted->query;
-	trial->incremental_query = unconstify(char *, wanted->options.incremental_query);
+	sandboxed->twin_schema = production_schema(name, path, sandbox);
+	sandboxed->query = wanted->query;
+	sandboxed->incremental_query = unconstify(char *, wanted->options.incremental_query);
 	schema = sandbox_schema(sandbox);
 	name->schemaname = sandbox;
 	wanted->name = name->relname;
 	wanted->search_path = path_text(path);
 
-	/* Unless it is what last ran, it is checked against the parents as the sandbox defines them. */
-	bound = sandbox_bind(wanted, trial, schema, PREFER_BUILT);
+	/* A definition that differs from the last run's reads the sandbox's parents, built or not. */
+	bound = sandbox_bind(wanted, sandboxed, schema, PREFER_BUILT);
 	if (existing == NULL || !same_queries_and_options(existing, bound))
-		bound = sandbox_bind(wanted, trial, schema, PREFER_DEFINED);
+		bound = sandbox_bind(wanted, sandboxed, schema, PREFER_DEFINED);
 	*wanted = *bound;
-	return trial;
+	return sandboxed;
 }
 
 static const Model *
@@ -133,7 +132,7 @@ find_predecessor(const RangeVar *name, const char *search_path)
 			makeRangeVar(get_namespace_name(RangeVarGetCreationNamespace(name)), name->relname, -1),
 			&relid);
 	path = production_path(search_path, sandbox);
-	model = model_in_schema(choose_twin_schema(name, path, sandbox), name->relname);
+	model = model_in_schema(production_schema(name, path, sandbox), name->relname);
 	return model != NULL ? model : sandbox_model_model_named(name->relname);
 }
 
@@ -164,7 +163,7 @@ Outcome
 deploy_define(RangeVar *name, Model *wanted)
 {
 	char *sandbox = settings_sandbox();
-	SandboxModel *trial = sandbox != NULL ? make_trial(name, wanted, sandbox) : NULL;
+	SandboxModel *sandboxed = sandbox != NULL ? move_into_sandbox(name, wanted, sandbox) : NULL;
 	Outcome outcome = command_define(name, wanted);
 	Model *model =
 		model_by_relation(get_relname_relid(name->relname, RangeVarGetCreationNamespace(name)));
@@ -172,15 +171,15 @@ deploy_define(RangeVar *name, Model *wanted)
 	if (model == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("model \"%s\" has just been dropped", name->relname)));
-	if (trial != NULL)
+	if (sandboxed != NULL)
 	{
-		const Model *twin;
+		const Model *production;
 
-		trial->identity = model->identity;
-		sandbox_model_store(trial);
-		twin = sandbox_model_production(model);
-		if (twin != NULL && outcome == OUTCOME_CREATED)
-			copy_rights_add(twin->relid, model->relid);
+		sandboxed->identity = model->identity;
+		sandbox_model_store(sandboxed);
+		production = sandbox_model_production(model);
+		if (production != NULL && outcome == OUTCOME_CREATED)
+			copy_rights_add(production->relid, model->relid);
 	}
 	else if (sandbox_model_find(model->identity) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),

@@ -27,55 +27,55 @@
 #include "util/strings.h"
 #include "write/max_delete.h"
 
-typedef struct Redeploy
+typedef struct Redefinition
 {
 	const Model *model;
 	const Model *wanted;
-} Redeploy;
+} Redefinition;
 
 /* An option that can keep rows from being removed. */
 typedef struct Safeguard
 {
 	const char *option;
-	bool (*is_needed)(const Redeploy *redeploy);
+	bool (*is_needed)(const Redefinition *change);
 	const char *consequence; /* of going without it */
 } Safeguard;
 
-/* A question about a model's rows and its sources, as it was built. */
-typedef struct Inspection
+/* A check of a model's rows and sources, under its built definition. */
+typedef struct BuiltCheckContext
 {
 	const Model *model;
-	bool (*question)(const CompiledModel *compiled);
+	bool (*check)(const CompiledModel *compiled);
 	bool answer;
-} Inspection;
+} BuiltCheckContext;
 
 static void
-inspect(void *arg)
+run_check(void *arg)
 {
-	Inspection *inspection = arg;
-	const BuiltDefinition *built = built_definition_read(inspection->model);
+	BuiltCheckContext *context = arg;
+	const BuiltDefinition *built = built_definition_read(context->model);
 	Model model;
 	MacroValues macro_values = {.run_started_at = GetCurrentTimestamp()};
 
 	if (built == NULL)
 		return;
 	model = built->model;
-	model.max_delete = inspection->model->options.max_delete;
+	model.max_delete = context->model->options.max_delete;
 	macro_values.vars = model.options.vars;
 	(void) model_enter(&model);
-	inspection->answer = inspection->question(model_compile(&model, &macro_values));
+	context->answer = context->check(model_compile(&model, &macro_values));
 }
 
 /* Where the sources cannot be read, any stored row may be the only copy. */
 static bool
-ask(const Model *model, bool (*question)(const CompiledModel *compiled))
+holds_as_built(const Model *model, bool (*check)(const CompiledModel *compiled))
 {
-	Inspection inspection = {model, question, false};
-	ErrorData *error = dry_run_in_subxact(inspect, &inspection);
+	BuiltCheckContext context = {model, check, false};
+	ErrorData *error = dry_run_in_subxact(run_check, &context);
 
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
-	return error != NULL ? batch_state_row_count(model->id, RANGE_ALL) > 0 : inspection.answer;
+	return error != NULL ? batch_state_row_count(model->id, RANGE_ALL) > 0 : context.answer;
 }
 
 static bool
@@ -138,72 +138,72 @@ is_stopped_by_max_delete(const CompiledModel *compiled)
 }
 
 static bool
-needs_cold_storage(const Redeploy *redeploy)
+needs_cold_storage(const Redefinition *change)
 {
-	return only_copy_is_possible(redeploy->model);
+	return only_copy_is_possible(change->model);
 }
 
 static bool
-needs_recent_batches_only(const Redeploy *redeploy)
+needs_recent_batches_only(const Redefinition *change)
 {
-	const Model *wanted = redeploy->wanted;
+	const Model *wanted = change->wanted;
 
-	return redeploy->model->strategy->planner == PLANNER_BATCHES &&
+	return change->model->strategy->planner == PLANNER_BATCHES &&
 		   !wanted->options.lookback.is_given && wanted->options.grace == NULL &&
 		   wanted->options.track_changes != TRACK_CHANGES_FALSE &&
-		   ask(redeploy->model, has_purged_untracked_source);
+		   holds_as_built(change->model, has_purged_untracked_source);
 }
 
 static bool
-needs_no_tracking(const Redeploy *redeploy)
+needs_no_tracking(const Redefinition *change)
 {
-	return redeploy->model->options.track_changes == TRACK_CHANGES_FALSE &&
-		   ask(redeploy->model, has_purged_batches);
+	return change->model->options.track_changes == TRACK_CHANGES_FALSE &&
+		   holds_as_built(change->model, has_purged_batches);
 }
 
 static bool
-needs_to_stay_disabled(const Redeploy *redeploy)
+needs_to_stay_disabled(const Redefinition *change)
 {
-	return !redeploy->model->options.enabled && ask(redeploy->model, has_surplus_rows);
+	return !change->model->options.enabled && holds_as_built(change->model, has_surplus_rows);
 }
 
 static bool
-needs_max_delete(const Redeploy *redeploy)
+needs_max_delete(const Redefinition *change)
 {
-	return strtod(redeploy->model->options.max_delete, NULL) <
-			   strtod(redeploy->wanted->options.max_delete, NULL) &&
-		   ask(redeploy->model, is_stopped_by_max_delete);
+	return strtod(change->model->options.max_delete, NULL) <
+			   strtod(change->wanted->options.max_delete, NULL) &&
+		   holds_as_built(change->model, is_stopped_by_max_delete);
 }
 
 static bool
-needs_predicates(const Redeploy *redeploy)
+needs_predicates(const Redefinition *change)
 {
-	const Model *wanted = redeploy->wanted;
+	const Model *wanted = change->wanted;
 
 	return (removes_absent_keys(wanted) || wanted->strategy->replaces_groups) &&
-		   only_copy_is_possible(redeploy->model);
+		   only_copy_is_possible(change->model);
 }
 
 static bool
-needs_vars(const Redeploy *redeploy)
+needs_vars(const Redefinition *change)
 {
-	return removes_absent_keys(redeploy->wanted) && only_copy_is_possible(redeploy->model);
+	return removes_absent_keys(change->wanted) && only_copy_is_possible(change->model);
 }
 
 static bool
-needs_no_rebuild(const Redeploy *redeploy)
+needs_no_rebuild(const Redefinition *change)
 {
-	return (redeploy->wanted->options.on_definition_change == ON_DEFINITION_REBUILD ||
-			redeploy->wanted->options.on_schema_change == SCHEMA_FULL_REFRESH) &&
-		   only_copy_is_possible(redeploy->model);
+	return (change->wanted->options.on_definition_change == ON_DEFINITION_REBUILD ||
+			change->wanted->options.on_schema_change == SCHEMA_FULL_REFRESH) &&
+		   only_copy_is_possible(change->model);
 }
 
 static bool
-needs_previous_version(const Redeploy *redeploy)
+needs_previous_version(const Redefinition *change)
 {
-	const Model *previous = model_by_identity(redeploy->model->identity, STANDING_PREVIOUS);
+	const Model *previous = model_by_identity(change->model->identity, STANDING_PREVIOUS);
 
-	return previous != NULL && only_copy_count(previous, redeploy->model) > 0;
+	return previous != NULL && only_copy_count(previous, change->model) > 0;
 }
 
 static bool
@@ -213,12 +213,11 @@ has_primary_key(const CompiledModel *compiled)
 }
 
 static bool
-needs_each_version(const Redeploy *redeploy)
+needs_each_version(const Redefinition *change)
 {
-	return redeploy->model->options.on_source_update == ON_SOURCE_UPDATE_APPEND &&
-		   redeploy->wanted->strategy->only_inserts &&
-		   redeploy->wanted->options.unique_key == NIL && only_copy_is_possible(redeploy->model) &&
-		   ask(redeploy->model, has_primary_key);
+	return change->model->options.on_source_update == ON_SOURCE_UPDATE_APPEND &&
+		   change->wanted->strategy->only_inserts && change->wanted->options.unique_key == NIL &&
+		   only_copy_is_possible(change->model) && holds_as_built(change->model, has_primary_key);
 }
 
 #define REMOVES_PURGED_ROWS "the next run would remove the rows that its sources no longer have"
@@ -243,7 +242,7 @@ static const Safeguard safeguards[] = {
 
 /* The model's options that the definition neither gives, nor sets to null. */
 static List *
-options_left_out(const Redeploy *redeploy, const List *typed)
+options_left_out(const Redefinition *change, const List *typed)
 {
 	List *nulls = NIL;
 	List *left_out = NIL;
@@ -254,11 +253,11 @@ options_left_out(const Redeploy *redeploy, const List *typed)
 		if (((JsonMember *) lfirst(cell))->value->type == jbvNull)
 			nulls = lappend(nulls, lfirst(cell));
 	}
-	foreach (cell, json_members(json_root(options_normalize(redeploy->model->config, nulls))))
+	foreach (cell, json_members(json_root(options_normalize(change->model->config, nulls))))
 	{
 		JsonMember *option = lfirst(cell);
 
-		if (json_get(json_root(redeploy->wanted->config), option->key) == NULL)
+		if (json_get(json_root(change->wanted->config), option->key) == NULL)
 			left_out = lappend(left_out, option);
 	}
 	return left_out;
@@ -272,7 +271,7 @@ option_source(const char *name, JsonbValue *value)
 }
 
 static void
-check_safeguards(const Redeploy *redeploy, const List *left_out)
+check_safeguards(const Redefinition *change, const List *left_out)
 {
 	List *keeping = NIL;
 	List *removing = NIL;
@@ -285,8 +284,7 @@ check_safeguards(const Redeploy *redeploy, const List *left_out)
 
 		for (size_t i = 0; i < lengthof(safeguards); i++)
 		{
-			if (strcmp(safeguards[i].option, option->key) != 0 ||
-				!safeguards[i].is_needed(redeploy))
+			if (strcmp(safeguards[i].option, option->key) != 0 || !safeguards[i].is_needed(change))
 				continue;
 			keeping = lappend(keeping, option_source(option->key, option->value));
 			removing = lappend(removing, option_source(option->key, json_null()));
@@ -299,7 +297,7 @@ check_safeguards(const Redeploy *redeploy, const List *left_out)
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("the definition of model \"%s\" leaves out an option that protects its rows",
-					redeploy->model->name),
+					change->model->name),
 			 errdetail_internal("%s", text_join(reasons, " ")),
 			 errhint("To keep the rows, add %s to its config. To go without, add %s there, or "
 					 "set that with incr.alter_model first.",
@@ -307,7 +305,7 @@ check_safeguards(const Redeploy *redeploy, const List *left_out)
 }
 
 static void
-announce(const Model *model, const List *left_out)
+notice_left_out(const Model *model, const List *left_out)
 {
 	List *names = NIL;
 	List *pairs = NIL;
@@ -343,21 +341,21 @@ lock_redefined_model(const RangeVar *name, const Model *wanted)
 Outcome
 redeploy_define(RangeVar *name, Model *wanted, const List *typed)
 {
-	Redeploy redeploy = {.wanted = wanted};
+	Redefinition change = {.wanted = wanted};
 	List *left_out = NIL;
 	Outcome outcome;
 
 	wanted->strategy = strategy_choose(wanted->config);
-	redeploy.model = lock_redefined_model(name, wanted);
-	if (redeploy.model != NULL)
-		left_out = options_left_out(&redeploy, typed);
+	change.model = lock_redefined_model(name, wanted);
+	if (change.model != NULL)
+		left_out = options_left_out(&change, typed);
 
-	/* A mistake in the definition is told first.  An error undoes it all. */
+	/* Define first, so that a mistake in the definition is reported first.  An error undoes it. */
 	outcome = deploy_define(name, wanted);
 	if (left_out != NIL)
 	{
-		check_safeguards(&redeploy, left_out);
-		announce(redeploy.model, left_out);
+		check_safeguards(&change, left_out);
+		notice_left_out(change.model, left_out);
 	}
 	return outcome;
 }

@@ -29,14 +29,14 @@ typedef struct CheckJob
 	int32 identity;
 } CheckJob;
 
-typedef struct CheckContext
+typedef struct ScheduledCheckState
 {
 	const CheckJob *job;
 	const RunRequest *request;
 	MemoryContext context; /* of the next two */
 	char *name;
 	char *failure;
-} CheckContext;
+} ScheduledCheckState;
 
 typedef struct CheckPoolState
 {
@@ -67,7 +67,7 @@ range_bound(const char *typed)
 static void
 check_model(void *arg)
 {
-	CheckContext *state = arg;
+	ScheduledCheckState *state = arg;
 	const CheckJob *job = state->job;
 	const Model *model = model_by_identity(job->identity, STANDING_LIVE);
 	const char *failure;
@@ -97,7 +97,7 @@ check_model(void *arg)
 static const char *
 run_check(const CheckJob *job, const RunRequest *request, bool commits)
 {
-	CheckContext state = {job, request, CurrentMemoryContext, "?"};
+	ScheduledCheckState state = {job, request, CurrentMemoryContext, "?"};
 	const ErrorData *error = step_attempt(&(RunMode){request, commits}, check_model, &state);
 
 	if (error == NULL && state.failure == NULL)

@@ -82,8 +82,6 @@ strategy_holds_query(Strategy strategy)
 	return !strategy_has_table(strategy) && !strategy->inlined;
 }
 
-#define STRATEGY_MICROBATCH strategy_by_name("microbatch")
-
 /*
  * Sets of strategies, for tables that say which take an option.  Join them only with "|".  A
  * strategy's row decides which sets it is in.
