@@ -83,7 +83,7 @@ incr_backfill(PG_FUNCTION_ARGS)
 	argument_range(fcinfo, 1, &request);
 	request_set_max_delete(&request, argument_json(fcinfo, 6));
 	return return_results(fcinfo, &request, list_make1(model),
-						  argument_flag(fcinfo, 4) ? CHOICE_CASCADE : CHOICE_NAMED);
+						  argument_flag(fcinfo, 4) ? SELECTION_CASCADE : SELECTION_NAMED);
 }
 
 Datum
@@ -96,7 +96,7 @@ incr_run(PG_FUNCTION_ARGS)
 	argument_run_options(fcinfo, 3, &request);
 	request_set_max_delete(&request, argument_json(fcinfo, 7));
 	return return_results(fcinfo, &request, models,
-						  selector_is_name(selector) ? CHOICE_SELECTED_BY_NAME : CHOICE_SELECTED);
+						  selector_is_name(selector) ? SELECTION_BY_NAME : SELECTION_BY_SELECTOR);
 }
 
 Datum
@@ -111,7 +111,7 @@ incr_retry(PG_FUNCTION_ARGS)
 	};
 
 	request_set_max_delete(&request, argument_json(fcinfo, 2));
-	return return_results(fcinfo, &request, models, CHOICE_SELECTED);
+	return return_results(fcinfo, &request, models, SELECTION_BY_SELECTOR);
 }
 
 Datum

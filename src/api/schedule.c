@@ -238,7 +238,7 @@ tick_auto_refresh(const Schedule *schedule, RunRequest *request)
 	if (model == NULL || !auto_refresh_wants(schedule))
 		schedule_remove(schedule->name);
 	else if (auto_refresh_is_due(model))
-		dispatch(request, list_make1(model), CHOICE_NAMED);
+		dispatch(request, list_make1(model), SELECTION_NAMED);
 }
 
 Datum
@@ -272,8 +272,8 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 							 scheduled_models(schedule, options));
 	else
 		(void) dispatch(&options->request, scheduled_models(schedule, options),
-						options->cascade		  ? CHOICE_CASCADE
-						: schedule->identity != 0 ? CHOICE_SELECTED_BY_NAME
-												  : CHOICE_SELECTED);
+						options->cascade		  ? SELECTION_CASCADE
+						: schedule->identity != 0 ? SELECTION_BY_NAME
+												  : SELECTION_BY_SELECTOR);
 	PG_RETURN_VOID();
 }

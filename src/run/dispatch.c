@@ -158,7 +158,7 @@ dispatch(RunRequest *request, const List *models, SelectionKind choice)
 	}
 	if (failed != NIL && !request->return_errors)
 		raise_failures(failed, results, in_worker);
-	if (request->command == COMMAND_RUN && (choice != CHOICE_NAMED || request->scheduled) &&
+	if (request->command == COMMAND_RUN && (choice != SELECTION_NAMED || request->scheduled) &&
 		settings_sandbox() == NULL)
 	{
 		expire_sweep(models);
@@ -170,5 +170,5 @@ dispatch(RunRequest *request, const List *models, SelectionKind choice)
 List *
 request_execute(RunRequest *request, const List *models)
 {
-	return dispatch(request, models, request->scheduled ? CHOICE_SELECTED : CHOICE_NAMED);
+	return dispatch(request, models, request->scheduled ? SELECTION_BY_SELECTOR : SELECTION_NAMED);
 }

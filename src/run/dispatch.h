@@ -10,10 +10,10 @@
 /* How the caller chose the models. */
 typedef enum SelectionKind
 {
-	CHOICE_NAMED,			 /* one, which runs even if it is not enabled */
-	CHOICE_CASCADE,			 /* the same, and those below it are run after its backfill */
-	CHOICE_SELECTED_BY_NAME, /* by a selector that is only its name */
-	CHOICE_SELECTED,
+	SELECTION_NAMED,   /* one, which runs even if it is not enabled */
+	SELECTION_CASCADE, /* the same, and those below it are run after its backfill */
+	SELECTION_BY_NAME, /* by a selector that is only its name */
+	SELECTION_BY_SELECTOR,
 } SelectionKind;
 
 /* As request_execute, which takes the models as named or, for a schedule, as selected. */

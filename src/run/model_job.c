@@ -18,7 +18,7 @@
 typedef struct PrepareContext
 {
 	const ModelJob *job;
-	const RunMode *host;
+	const RunMode *mode;
 	bool ready;
 	CascadeRange cascade;
 } PrepareContext;
@@ -26,7 +26,7 @@ typedef struct PrepareContext
 typedef struct ModelJobContext
 {
 	const ModelJob *job;
-	const RunMode *host;
+	const RunMode *mode;
 	ModelJobResult result;
 } ModelJobContext;
 
@@ -54,7 +54,7 @@ extend_cascade(PrepareContext *prepared, const Model *model, const MacroValues *
 {
 	const char *zone = model->options.timezone;
 	const CompiledModel *compiled = model_compile(model, macro_values);
-	RunSpec spec = request_spec(prepared->host->request, model);
+	RunSpec spec = request_spec(prepared->mode->request, model);
 	TimeRange range;
 
 	if (prepared->job->downstream)
@@ -80,17 +80,17 @@ prepare(void *arg)
 	MacroValues macro_values;
 	SavedContext scope;
 
-	if (model != NULL && job->is_trial)
+	if (model != NULL && job->in_sandbox)
 		model = sandbox_rebind(model);
 	/* The run says that it is gone. */
 	if (model == NULL)
 		return;
 	/* A sandbox model tracks no changes, so all of its batches have to be compared. */
-	if (job->is_trial && !job->cascades && prepared->host->request->command == COMMAND_RUN &&
+	if (job->in_sandbox && !job->cascades && prepared->mode->request->command == COMMAND_RUN &&
 		model->strategy->planner == PLANNER_BATCHES)
 		batch_state_invalidate(model->identity, RANGE_ALL);
 
-	macro_values = request_macro_values(prepared->host->request, model);
+	macro_values = request_macro_values(prepared->mode->request, model);
 	scope = model_enter(model);
 	if (job->cascades && model->strategy->planner == PLANNER_BATCHES)
 		extend_cascade(prepared, model, &macro_values);
@@ -103,7 +103,7 @@ static void
 log_failure(void *arg)
 {
 	const RunState *run = arg;
-	const RunRequest *request = run->host->request;
+	const RunRequest *request = run->mode->request;
 	RunResult *result = &run->counters->result;
 	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
 
@@ -118,14 +118,14 @@ log_failure(void *arg)
 }
 
 static RunResult
-fail(const ModelJob *job, const RunMode *host, const ErrorData *error)
+fail(const ModelJob *job, const RunMode *mode, const ErrorData *error)
 {
 	RunCounters counters = {.result = {.identity = job->identity, .status = RUN_ERROR}};
-	RunState run = {.host = host, .counters = &counters};
+	RunState run = {.mode = mode, .counters = &counters};
 
 	SpinLockInit(&counters.mutex);
 	result_stop(&run, error);
-	step_require(host, log_failure, &run);
+	step_require(mode, log_failure, &run);
 	return counters.result;
 }
 
@@ -139,18 +139,18 @@ hold_group_lock(void *arg)
 
 /* After an error, the lock goes with the worker, or with the caller's transaction. */
 static RunResult
-run_with_group_lock(const ModelJob *job, const RunMode *host)
+run_with_group_lock(const ModelJob *job, const RunMode *mode)
 {
 	const char *group = NameStr(job->group);
 	RunResult result;
 
-	if (group[0] != '\0' && host->commits)
-		step_require(host, hold_group_lock, unconstify(ModelJob *, job));
+	if (group[0] != '\0' && mode->commits)
+		step_require(mode, hold_group_lock, unconstify(ModelJob *, job));
 	else if (group[0] != '\0')
 		lock_group(job->owner, group, false);
-	result = run_model(host, job->identity, NULL);
+	result = run_model(mode, job->identity, NULL);
 	if (group[0] != '\0')
-		lock_release_group(job->owner, group, host->commits);
+		lock_release_group(job->owner, group, mode->commits);
 	return result;
 }
 
@@ -159,11 +159,11 @@ run_job(void *arg)
 {
 	ModelJobContext *context = arg;
 	const ModelJob *job = context->job;
-	const RunMode *host = context->host;
-	RunRequest request = model_job_request(job, host->request);
-	RunMode own = {&request, host->commits, host->progress, host->is_shortcut};
+	const RunMode *mode = context->mode;
+	RunRequest request = model_job_request(job, mode->request);
+	RunMode own = {&request, mode->commits, mode->progress, mode->is_small_run};
 	PrepareContext prepared = {job, &own, true, job->cascade};
-	ErrorData *error = job->gated || job->cascades || job->is_trial
+	ErrorData *error = job->gated || job->cascades || job->in_sandbox
 						   ? step_attempt(&own, prepare, &prepared)
 						   : NULL;
 	const char *skip_reason = job->skip_reason[0] != '\0' ? job->skip_reason
@@ -178,9 +178,9 @@ run_job(void *arg)
 }
 
 ModelJobResult
-model_job_run(const ModelJob *job, const RunMode *host)
+model_job_run(const ModelJob *job, const RunMode *mode)
 {
-	ModelJobContext context = {job, host};
+	ModelJobContext context = {job, mode};
 	RunResult *result = &context.result.run;
 
 	private_errors_call(job->for_owner, NameStr(job->name), run_job, &context);

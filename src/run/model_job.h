@@ -29,7 +29,7 @@ typedef struct ModelJob
 	NameData group; /* empty if it has none */
 	int threads;
 	bool full_refresh;
-	bool is_trial;
+	bool in_sandbox;
 	bool gated;			  /* by ready_when */
 	bool cascades;		  /* it is part of a cascading backfill ... */
 	bool downstream;	  /* ... and not the model that was named */
@@ -47,6 +47,6 @@ typedef struct ModelJobResult
 /* The request as it applies to the job's model. */
 extern RunRequest model_job_request(const ModelJob *job, const RunRequest *request);
 
-extern ModelJobResult model_job_run(const ModelJob *job, const RunMode *host);
+extern ModelJobResult model_job_run(const ModelJob *job, const RunMode *mode);
 
 #endif

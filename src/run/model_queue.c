@@ -44,7 +44,7 @@ leave_out(QueuedModel *task, const char *reason)
 static bool
 takes_full_refresh(const Model *model, SelectionKind choice)
 {
-	if (choice == CHOICE_NAMED || choice == CHOICE_SELECTED_BY_NAME || !change_holds_history(model))
+	if (choice == SELECTION_NAMED || choice == SELECTION_BY_NAME || !change_holds_history(model))
 		return true;
 	ereport(NOTICE, (errmsg("model \"%s\" is left out of the full refresh", model->name),
 					 errdetail("It is a history, so it is only brought up to date."),
@@ -58,7 +58,7 @@ why_left_out(const QueuedModel *task, const RunRequest *request, bool named)
 {
 	const Model *model = task->node->model;
 
-	if (task->job.is_trial && request->scheduled)
+	if (task->job.in_sandbox && request->scheduled)
 		return "it belongs to a sandbox";
 	if (!model->options.enabled && (!named || request->scheduled))
 		return "it is not enabled";
@@ -75,7 +75,7 @@ assign_job(QueuedModel *task, const RunRequest *request, SelectionKind choice, b
 {
 	const Model *model = task->node->model;
 	ModelJob *job = &task->job;
-	bool named = choice == CHOICE_NAMED || (choice == CHOICE_CASCADE && is_first);
+	bool named = choice == SELECTION_NAMED || (choice == SELECTION_CASCADE && is_first);
 	const char *reason;
 	RunRequest own;
 
@@ -86,8 +86,8 @@ assign_job(QueuedModel *task, const RunRequest *request, SelectionKind choice, b
 	job->is_history = model->strategy->keeps_rows;
 	job->threads = request->threads;
 	job->full_refresh = request->full_refresh && takes_full_refresh(model, choice);
-	job->is_trial = task->node->trial != NULL;
-	job->cascades = choice == CHOICE_CASCADE;
+	job->in_sandbox = task->node->trial != NULL;
+	job->cascades = choice == SELECTION_CASCADE;
 	job->downstream = job->cascades && !named;
 	if (model->options.concurrency_group != NULL)
 		namestrcpy(&job->group, model->options.concurrency_group);
@@ -163,7 +163,7 @@ model_queue_make(const RunRequest *request, const List *models, SelectionKind ch
 	QueuedModel **by_node;
 	const ListCell *cell;
 
-	if (choice == CHOICE_CASCADE)
+	if (choice == SELECTION_CASCADE)
 		models = with_descendants(graph, linitial(models));
 	order = graph_sort(graph, models);
 	by_node = palloc0(list_length(graph->nodes) * sizeof(QueuedModel *));

@@ -94,7 +94,7 @@ result_stop(RunState *run, const ErrorData *error)
 void
 progress_update(const RunState *run)
 {
-	Progress *progress = run->host->progress;
+	Progress *progress = run->mode->progress;
 	RunResult result;
 
 	if (progress == NULL)
@@ -107,7 +107,7 @@ progress_update(const RunState *run)
 	SpinLockRelease(&progress->mutex);
 
 	/* A caller that waits for a worker reports by itself. */
-	if (!run->host->commits)
+	if (!run->mode->commits)
 		progress_report(progress, true);
 }
 

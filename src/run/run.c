@@ -45,13 +45,13 @@ make_spec(const RunRequest *request, const Model *model)
 }
 
 void
-run_begin(RunState *run, const RunMode *host, Model *model, RunCounters *counters)
+run_begin(RunState *run, const RunMode *mode, Model *model, RunCounters *counters)
 {
-	run->host = host;
+	run->mode = mode;
 	run->model = model;
-	model->max_delete = host->request->max_delete[0] != '\0' ? host->request->max_delete : NULL;
-	run->spec = make_spec(host->request, model);
-	run->macro_values = request_macro_values(host->request, model);
+	model->max_delete = mode->request->max_delete[0] != '\0' ? mode->request->max_delete : NULL;
+	run->spec = make_spec(mode->request, model);
+	run->macro_values = request_macro_values(mode->request, model);
 	run->counters = counters;
 	run->context = CurrentMemoryContext;
 	run->may_create_temp = !InSecurityRestrictedOperation();
@@ -73,7 +73,7 @@ has_failures(int32 model_id)
 static void
 log_start(RunState *run)
 {
-	const RunRequest *request = run->host->request;
+	const RunRequest *request = run->mode->request;
 	const char *command = run->spec->catches_up		 ? "run"
 						  : run->spec->only_failures ? "retry"
 													 : "backfill";
@@ -93,7 +93,7 @@ log_start(RunState *run)
 		if (run->locked)
 			run_log_prune(run->identity, result->run_id);
 	}
-	else if (run->host->commits)
+	else if (run->mode->commits)
 		lock_live_run(result->run_id);
 }
 
@@ -125,7 +125,7 @@ resolve_retry(RunState *run)
 	}
 	context = MemoryContextSwitchTo(run->context);
 	request = palloc(sizeof(RunRequest));
-	*request = *run->host->request;
+	*request = *run->mode->request;
 	request->command = COMMAND_RUN;
 	run->spec = make_spec(request, run->model);
 	MemoryContextSwitchTo(context);
@@ -135,13 +135,13 @@ static void
 open_run(void *arg)
 {
 	RunState *run = arg;
-	const RunMode *host = run->host;
+	const RunMode *mode = run->mode;
 	Model *model = model_by_identity(run->identity, STANDING_LIVE);
 	MemoryContext context;
 	List *held_back;
 
 	if (model != NULL)
-		run->locked = lock_run(model, host->commits, !host->request->scheduled);
+		run->locked = lock_run(model, mode->commits, !mode->request->scheduled);
 
 	/* Whoever held the lock may have changed it. */
 	context = MemoryContextSwitchTo(run->context);
@@ -150,8 +150,8 @@ open_run(void *arg)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model was dropped before its run began")));
 	held_back = change_keep_layout(model);
-	run_begin(run, host, model, run->counters);
-	run->vars = run->spec->only_failures ? run_log_last_vars(model->identity) : host->request->vars;
+	run_begin(run, mode, model, run->counters);
+	run->vars = run->spec->only_failures ? run_log_last_vars(model->identity) : mode->request->vars;
 	if (run->spec->only_failures)
 		run->macro_values.vars = json_merge(run->macro_values.vars, run->vars);
 	MemoryContextSwitchTo(context);
@@ -248,18 +248,18 @@ close_run(void *arg)
 
 	run_log_update(&run->counters->result);
 	run_log_prune(run->identity, run->counters->result.run_id);
-	record_freshness(run->host->request, run->spec, &run->counters->result);
+	record_freshness(run->mode->request, run->spec, &run->counters->result);
 }
 
 static void
 run_to_end(RunState *run)
 {
-	const RunMode *host = run->host;
+	const RunMode *mode = run->mode;
 	RunResult *result = &run->counters->result;
-	ErrorData *error = step_attempt(host, open_run, run);
+	ErrorData *error = step_attempt(mode, open_run, run);
 
 	/* Inline, the caller's whole transaction may have to be tried again. */
-	if (error != NULL && (!host->commits || run->locked))
+	if (error != NULL && (!mode->commits || run->locked))
 		ThrowErrorData(error);
 	if (error != NULL)
 	{
@@ -270,22 +270,22 @@ run_to_end(RunState *run)
 
 	if (run->has_work && run->skip_reason == NULL)
 	{
-		if (host->commits)
+		if (mode->commits)
 			pgstat_report_activity(STATE_RUNNING, psprintf("incrmodel: %s", run->model->name));
 		do_work(run);
 		hooks_finish_run(run);
 		datatest_finish_run(run);
 		set_final_status(run);
-		step_require(host, close_run, run);
-		if (host->commits)
+		step_require(mode, close_run, run);
+		if (mode->commits)
 			lock_release_live_run(result->run_id);
 	}
-	if (host->commits && run->locked)
+	if (mode->commits && run->locked)
 		lock_release_run(run->identity);
 }
 
 RunResult
-run_model(const RunMode *host, int32 identity, const char *skip_reason)
+run_model(const RunMode *mode, int32 identity, const char *skip_reason)
 {
 	MemoryContext run_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel run", ALLOCSET_DEFAULT_SIZES);
@@ -308,7 +308,7 @@ run_model(const RunMode *host, int32 identity, const char *skip_reason)
 	*run = (RunState){
 		.context = run_context,
 		.counters = counters,
-		.host = host,
+		.mode = mode,
 		.identity = identity,
 		.skip_reason = skip_reason,
 	};

@@ -26,7 +26,7 @@ typedef struct RunMode
 	const RunRequest *request;
 	bool commits; /* it is a worker; otherwise the run is inline */
 	Progress *progress;
-	bool is_shortcut; /* inline, in place of a worker: any error undoes the whole run */
+	bool is_small_run; /* inline, in place of a worker: any error undoes the whole run */
 } RunMode;
 
 /* What the workers of a run have in common. */
@@ -44,7 +44,7 @@ typedef struct Census Census;
 
 typedef struct RunState
 {
-	const RunMode *host;
+	const RunMode *mode;
 	Model *model;
 	const RunSpec *spec;
 	MacroValues macro_values;
@@ -73,9 +73,9 @@ typedef struct RunState
 } RunState;
 
 /* A result whose status is RUN_RUNNING says that there was nothing to retry. */
-extern RunResult run_model(const RunMode *host, int32 identity, const char *skip_reason);
+extern RunResult run_model(const RunMode *mode, int32 identity, const char *skip_reason);
 
 /* Fill in a RunState, which starts from zeroes.  Its memory is the current context. */
-extern void run_begin(RunState *run, const RunMode *host, Model *model, RunCounters *counters);
+extern void run_begin(RunState *run, const RunMode *mode, Model *model, RunCounters *counters);
 
 #endif

@@ -88,27 +88,27 @@ copy_error(const ErrorData *error)
 }
 
 ErrorData *
-step_attempt(const RunMode *host, void (*function)(void *arg), void *arg)
+step_attempt(const RunMode *mode, void (*function)(void *arg), void *arg)
 {
 	MemoryContext step_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel step", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(step_context);
 	ErrorData *error =
-		host->commits ? attempt_transaction(function, arg) : try_in_subxact(function, arg);
+		mode->commits ? attempt_transaction(function, arg) : try_in_subxact(function, arg);
 
 	MemoryContextSwitchTo(context);
 	if (error != NULL)
 		error = copy_error(error);
 	MemoryContextDelete(step_context);
-	if (error != NULL && host->is_shortcut)
+	if (error != NULL && mode->is_small_run)
 		ThrowErrorData(error);
 	return error;
 }
 
 void
-step_require(const RunMode *host, void (*function)(void *arg), void *arg)
+step_require(const RunMode *mode, void (*function)(void *arg), void *arg)
 {
-	ErrorData *error = step_attempt(host, function, arg);
+	ErrorData *error = step_attempt(mode, function, arg);
 
 	if (error != NULL)
 		ThrowErrorData(error);
@@ -144,7 +144,7 @@ attempt_as_owner(void *arg)
 {
 	OwnerStepContext *step = arg;
 
-	step->error = step_attempt(step->run->host, call_as_owner, step);
+	step->error = step_attempt(step->run->mode, call_as_owner, step);
 }
 
 ErrorData *

@@ -12,7 +12,7 @@
 
 typedef void (*StepFunction)(RunState *run, void *arg);
 
-extern ErrorData *step_attempt(const RunMode *host, void (*function)(void *arg), void *arg);
+extern ErrorData *step_attempt(const RunMode *mode, void (*function)(void *arg), void *arg);
 extern ErrorData *step_as_owner(RunState *run, StepFunction function, void *arg);
 
 /*
@@ -22,7 +22,7 @@ extern ErrorData *step_as_owner(RunState *run, StepFunction function, void *arg)
 extern ErrorData *step_retry(RunState *run, StepFunction function, void *arg, Size arg_size);
 
 /* step_attempt, but the error is raised. */
-extern void step_require(const RunMode *host, void (*function)(void *arg), void *arg);
+extern void step_require(const RunMode *mode, void (*function)(void *arg), void *arg);
 
 /* Lock a version's relation, or raise an error if it has been dropped. */
 extern void step_hold_version(const Model *model);

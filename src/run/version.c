@@ -98,7 +98,7 @@ prepare_relation(RunState *run, const CompiledModel *compiled, const DefinitionC
 static void
 forget_cached_plans(const RunState *run, const Tracking *tracking)
 {
-	if (!run->host->commits &&
+	if (!run->mode->commits &&
 		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->spec->full_refresh))
 		ResetPlanCache();
 }

@@ -150,7 +150,7 @@ test_results_save(RunState *run)
 
 	if (run->verdicts == NULL || run->verdicts->unsaved == NIL)
 		return;
-	error = step_attempt(run->host, save, run);
+	error = step_attempt(run->mode, save, run);
 	run->verdicts->unsaved = NIL;
 	if (error != NULL)
 		ereport(WARNING,

@@ -80,7 +80,7 @@ read_activity(const RunState *run)
 		RowCounters statistics = statistics_counters(relid);
 		LeafActivity leaf = {relid, statistics.written, statistics_rows(relid)};
 
-		if (!run->host->commits)
+		if (!run->mode->commits)
 			leaf.writes += statistics_unreported(relid);
 		activity->rows += Max(leaf.rows, (double) statistics.live);
 		activity->leaves[activity->count++] = leaf;
@@ -210,7 +210,7 @@ analyze_cluster_run(RunState *run)
 	if (run->census == NULL || run->counters->stopped ||
 		!(wrote_much(run) || run->census->partitioned))
 		return;
-	if (run->host->commits)
+	if (run->mode->commits)
 		pgstat_report_stat(true);
 	if (!try_step(run, find_changes, &state) || state.changes == NULL)
 		return;

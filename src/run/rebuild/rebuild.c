@@ -171,7 +171,7 @@ prepare_switch(RunState *run, void *arg)
 	}
 
 	/* Inline, any snapshot may be taken between now and the commit. */
-	if (rebuild->method != METHOD_RECREATE && (rebuild->has_older_snapshots || !run->host->commits))
+	if (rebuild->method != METHOD_RECREATE && (rebuild->has_older_snapshots || !run->mode->commits))
 	{
 		freeze_table(next->relid);
 		version_guard(next);
@@ -315,7 +315,7 @@ build_and_switch(RunState *run, RebuildState *rebuild)
 	{
 		if (!fill_version(run, rebuild))
 			return false;
-		step_require(run->host, look_for_snapshots, &rebuild->has_older_snapshots);
+		step_require(run->mode, look_for_snapshots, &rebuild->has_older_snapshots);
 	}
 	return take_step(run, prepare_switch, rebuild) && take_step(run, switch_over, rebuild);
 }
@@ -340,7 +340,7 @@ rebuild_run(RunState *run, ChangeMethod method)
 	if (!switched)
 		return;
 
-	step_require(run->host, reload_live, run);
+	step_require(run->mode, reload_live, run);
 	if (method == METHOD_RECREATE || method == METHOD_REPARTITION)
 		version_run(run, &(VersionRun){.is_fresh = true});
 	if (method != METHOD_RECREATE)

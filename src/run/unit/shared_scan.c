@@ -172,7 +172,7 @@ run_from_one_scan(RunState *run, const Unit *units, int count)
 	scan.context =
 		AllocSetContextCreate(run->context, "incrmodel shared scan", ALLOCSET_DEFAULT_SIZES);
 	context = MemoryContextSwitchTo(scan.context);
-	scan.store = tuplestore_begin_heap(false, run->host->commits, work_mem);
+	scan.store = tuplestore_begin_heap(false, run->mode->commits, work_mem);
 	scan.by_time = palloc(count * sizeof(Unit *));
 	for (int i = 0; i < count; i++)
 	{

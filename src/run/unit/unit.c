@@ -102,8 +102,8 @@ unit_record(const RunState *run, const CompiledModel *compiled, BatchState entry
 	ZonedTime as_of = run->spec->as_of;
 
 	/* An as_of ahead of the clock must not settle batches whose rows are yet to come. */
-	if (as_of.instant > run->host->request->now)
-		as_of = zoned_time_of_instant(run->host->request->now, zone);
+	if (as_of.instant > run->mode->request->now)
+		as_of = zoned_time_of_instant(run->mode->request->now, zone);
 	entry.as_of =
 		compiled->calendar ? zoned_time_to_point(as_of, compiled->calendar) : as_of.instant;
 	entry.run_id = run->counters->result.run_id;
@@ -117,7 +117,7 @@ unit_log(RunState *run, int64 batches, RowCounts rows)
 {
 	RunResult result;
 
-	if (!run->host->commits)
+	if (!run->mode->commits)
 		return;
 	lock_write(run->model->id);
 	result = result_read(run->counters);

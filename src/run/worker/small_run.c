@@ -131,7 +131,8 @@ looks_small(const QueuedModel *task, const RunRequest *request)
 	const Model *model = task->node->model;
 	const ModelJob *job = &task->job;
 
-	return request->command == COMMAND_RUN && !job->full_refresh && !job->is_trial && !job->gated &&
+	return request->command == COMMAND_RUN && !job->full_refresh && !job->in_sandbox &&
+		   !job->gated &&
 		   ((strategy_is_mirror_table(model->strategy) &&
 			 model->strategy->planner != PLANNER_WHOLE) ||
 			(model->strategy->keeps_rows && !has_sql_in_options(model))) &&
@@ -150,14 +151,14 @@ give_up_if(bool condition)
 void
 small_run_give_up(const RunState *run)
 {
-	give_up_if(run->host->is_shortcut);
+	give_up_if(run->mode->is_small_run);
 }
 
 /* An ignored column gives a warning, which a worker that took over would repeat. */
 void
 small_run_check_change(const RunState *run, const DefinitionChange *change)
 {
-	give_up_if(run->host->is_shortcut &&
+	give_up_if(run->mode->is_small_run &&
 			   (change->method != METHOD_NONE || change->columns != NIL || change->ignored != NIL));
 }
 
@@ -169,7 +170,7 @@ small_run_check_sources(const RunState *run, const CompiledModel *compiled,
 	int64 limit = compiled->history != NULL ? MAX_HISTORY_CHANGE_BYTES : MAX_CHANGE_BYTES;
 	const ListCell *cell;
 
-	if (!run->host->is_shortcut)
+	if (!run->mode->is_small_run)
 		return;
 	give_up_if(tracking->blind_spots != NIL);
 	if (compiled->history != NULL)
@@ -192,7 +193,7 @@ small_run_check_plan(const RunState *run, const RunPlan *plan)
 {
 	int computed = plan->keys != NULL;
 
-	for (int i = 0; run->host->is_shortcut && i < plan->count; i++)
+	for (int i = 0; run->mode->is_small_run && i < plan->count; i++)
 	{
 		computed += plan->units[i].kind != UNIT_EMPTY && !plan->units[i].by_keys;
 		give_up_if(computed > 1 || reads_everything(&plan->units[i]));
@@ -217,14 +218,14 @@ try_job(void *arg)
 {
 	SmallRunContext *context = arg;
 	Progress progress = {.reported_at = GetCurrentTimestamp()};
-	RunMode host = {.request = context->request, .progress = &progress, .is_shortcut = true};
+	RunMode mode = {.request = context->request, .progress = &progress, .is_small_run = true};
 	SavedContext scope = scope_enter_settings();
 
 	SpinLockInit(&progress.mutex);
 	scope_set("lock_timeout", SMALL_RUN_LOCK_TIMEOUT);
 	give_up_if(!lock_run(context->task->node->model, false, false) ||
 			   has_pending_change(context->task->job.identity));
-	context->result = model_job_run(&context->task->job, &host);
+	context->result = model_job_run(&context->task->job, &mode);
 	give_up_if(context->result.run.sqlerrcode != 0);
 	scope_leave(scope);
 }

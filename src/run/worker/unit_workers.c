@@ -134,7 +134,7 @@ run_in_pool(RunState *run, const RunPlan *plan, int workers)
 	shared->scan_once = plan->scan_once;
 	memcpy(shared->units, plan->units, plan->count * sizeof(Unit));
 	had_workers = pool_run(&(WorkerPool){.function = "incr_units_job",
-										 .request = run->host->request,
+										 .request = run->mode->request,
 										 .size = workers,
 										 .subject = psprintf("model \"%s\" runs", run->model->name),
 										 .is_nested = true,
@@ -153,15 +153,15 @@ run_in_pool(RunState *run, const RunPlan *plan, int workers)
 void
 unit_workers_run_plan(RunState *run, const RunPlan *plan)
 {
-	int threads = run->host->request->threads;
+	int threads = run->mode->request->threads;
 	int workers = 0;
 
 	for (int i = 0; i < plan->count && workers < threads; i++)
 		workers += plan->units[i].kind != UNIT_EMPTY && plan->units[i].batches > 0;
-	if (workers > 1 && !run->host->commits)
+	if (workers > 1 && !run->mode->commits)
 		ereport(NOTICE, (errmsg("model \"%s\" runs with no workers, though %d were asked for",
 								run->model->name, threads),
 						 errdetail("The run is inside your transaction.")));
-	if (workers <= 1 || !run->host->commits || !run_in_pool(run, plan, workers))
+	if (workers <= 1 || !run->mode->commits || !run_in_pool(run, plan, workers))
 		do_units(run, plan->units, plan->count, plan->scan_once);
 }
