@@ -101,7 +101,7 @@ check_time_type(Oid type, const char *option, const char *column, const char *hi
 }
 
 static DeclaredSourceFilter *
-resolve_vouched(const CompiledModel *compiled, const JsonMember *entry)
+resolve_source_filter(const CompiledModel *compiled, const JsonMember *entry)
 {
 	DeclaredSourceFilter *source = palloc0(sizeof(DeclaredSourceFilter));
 	const char *column = linitial(value_names(json_get(entry->value, "event_time")));
@@ -183,8 +183,8 @@ resolve_time(CompiledModel *compiled)
 	check_time_type(compiled->time_type, "event_time", column,
 					"Convert it in the query, with a cast or to_timestamp().");
 	foreach (cell, json_members(model->options.filter_sources))
-		compiled->time.vouched =
-			lappend(compiled->time.vouched, resolve_vouched(compiled, lfirst(cell)));
+		compiled->time.source_filters =
+			lappend(compiled->time.source_filters, resolve_source_filter(compiled, lfirst(cell)));
 
 	calendar->size = model->options.batch_size.value;
 	calendar->origin = zoned_time_parse(model->options.batch_origin, "UTC", "batch_origin").wall;
@@ -235,7 +235,7 @@ keep_first_rows(CompiledModel *compiled, const char *order)
 	compiled->query = query_analyze(compiled->text, compiled->macro_values);
 }
 
-/* Only a strategy that computes whole slices has to: the others settle their new rows. */
+/* Only for a strategy that computes whole slices. The others drop duplicates as they write. */
 static void
 dedup_in_query(CompiledModel *compiled)
 {

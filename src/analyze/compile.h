@@ -30,7 +30,7 @@ typedef struct CompiledModel
 
 	const ModelQuery *declared; /* the model's query as written; NULL under incremental_query */
 
-	Bitmapset *unchecked; /* columns that do not make two rows differ, such as write stamps */
+	Bitmapset *unchecked; /* columns that do not make two rows differ, such as audit columns */
 	bool reads_clock;	  /* it is a mirror's table, and its query has the run's time in it */
 
 	/* Of a history; otherwise NULL. */
@@ -68,10 +68,10 @@ compiled_compare_spec(const CompiledModel *compiled)
 	return (CompareSpec){compiled->key, compiled->unchecked};
 }
 
-/* Raises an error if the options do not fit the query.  bindings may be NULL. */
+/* Raises an error if the options do not fit the query.  macro_values may be NULL. */
 extern CompiledModel *model_compile(const Model *model, const MacroValues *macro_values);
 
-/* The slice without its cold times. */
+/* The slice without the times that are in cold storage. */
 extern Slice compiled_warm_part(const CompiledModel *compiled, Slice slice);
 
 /* The query for a slice.  Its window, if it has one, runs from the first range to the last. */

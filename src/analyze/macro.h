@@ -23,7 +23,7 @@ extern Macro macro_of_function(Oid function);
 /* Fill in a query's definition, tree and uses_ flags from its rewritten tree. */
 extern void macro_bind(ModelQuery *query, Query *rewritten, const MacroValues *macro_values);
 
-/* What now() and run_started_at() stand for.  bindings may be NULL. */
+/* What now() and run_started_at() stand for.  macro_values may be NULL. */
 extern TimestampTz macro_now(const MacroValues *macro_values);
 extern TimestampTz macro_as_of(const MacroValues *macro_values);
 

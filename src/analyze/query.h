@@ -44,7 +44,7 @@ extern RawStmt *query_parse(const char *text);
 /* Such a text in parentheses, for use in other SQL. */
 extern char *query_enclose(const char *text);
 
-/* As query_parse, and its result must be fit for a table.  bindings may be NULL. */
+/* As query_parse, and its result must be fit for a table.  macro_values may be NULL. */
 extern ModelQuery *query_analyze(const char *text, const MacroValues *macro_values);
 
 /* Only the first step of that: the tree before views are expanded. */

@@ -100,7 +100,7 @@ by_slice_text(const BaseRelRef *reference, const List *restrictions)
 						restriction->widened & WIDENED_NO_START ? "later" : "earlier");
 	if (restriction->widened != 0)
 		return psprintf("%s and a band around it", own);
-	return psprintf("%s%s", own, restriction->vouched ? ", as vouched" : "");
+	return psprintf("%s%s", own, restriction->declared ? ", as vouched" : "");
 }
 
 static char *

@@ -103,7 +103,7 @@ implied_filter(const List *restrictions, const SliceValues *slice, bool alone)
 	{
 		const Restriction *restriction = lfirst(cell);
 
-		if (restriction->vouched && slice->span.has_null)
+		if (restriction->declared && slice->span.has_null)
 			return (Expr *) makeBoolConst(true, false);
 		choices =
 			lappend(choices, direct_filter(restriction, on_entry(restriction->expr, alone), slice));

@@ -27,7 +27,7 @@ typedef struct DeclaredSourceFilter
 typedef struct TimeColumn
 {
 	AttrNumber column;
-	List *vouched; /* of DeclaredSourceFilter */
+	List *source_filters; /* of DeclaredSourceFilter */
 } TimeColumn;
 
 /* The rows whose time is in the set.  Past a few dozen ranges the filter gets slow. */

@@ -285,7 +285,7 @@ ErrorData *
 batch_scan_general_failure(const CompiledModel *compiled)
 {
 	/* With sources cut down on the user's word, an aggregate of no rows may fail by itself. */
-	if (compiled->query->uses_window || compiled->time.vouched != NIL)
+	if (compiled->query->uses_window || compiled->time.source_filters != NIL)
 		return NULL;
 	return try_in_subxact(compute_first_batch, unconstify(CompiledModel *, compiled));
 }

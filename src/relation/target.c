@@ -131,7 +131,7 @@ target_is_empty(const Model *model)
 }
 
 static QueryEnvironment *
-offer_rows(const Rows *rows)
+environment_with_rows(const Rows *rows)
 {
 	QueryEnvironment *environment = create_queryEnv();
 	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
@@ -152,7 +152,7 @@ target_analyze(const char *sql, const Rows *rows)
 {
 	SavedContext scope = scope_bypass_own_policies();
 	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0,
-													   offer_rows(rows));
+													   environment_with_rows(rows));
 
 	scope_leave(scope);
 
@@ -202,7 +202,7 @@ target_merge(const CompiledModel *compiled, const char *sql, const Rows *rows)
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	UpdateActiveSnapshotCommandId();
 	desc = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL,
-						   offer_rows(rows), 0);
+						   environment_with_rows(rows), 0);
 	write_guard_open(compiled->model);
 	ExecutorStart(desc, 0);
 	executor_run_to_end(desc);

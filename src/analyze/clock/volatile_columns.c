@@ -20,55 +20,55 @@
 #include "util/compat.h"
 
 /* One query of the tree.  Each is examined once, however many columns lead to it. */
-typedef struct Nest
+typedef struct VolatilityLevel
 {
 	const Query *query;
-	struct Nest *parent;
+	struct VolatilityLevel *parent;
 	List *children;
 	Bitmapset *nullable; /* the entries that an outer join may lack */
 	ColumnVolatility *outputs;
-} Nest;
+} VolatilityLevel;
 
 /* What one expression is made of. */
-typedef struct Makeup
+typedef struct ExprContents
 {
-	Nest *nest;
-	bool has_stamp;
+	VolatilityLevel *level;
+	bool has_audit;
 	bool reads_rows;
-	ColumnVolatility drift;
-} Makeup;
+	ColumnVolatility volatility;
+} ExprContents;
 
-static ColumnVolatility *examine_query(Nest *nest);
-static ColumnVolatility examine_expr(Nest *nest, Node *expr);
+static ColumnVolatility *examine_query(VolatilityLevel *level);
+static ColumnVolatility examine_expr(VolatilityLevel *level, Node *expr);
 
-static Nest *
-ancestor(Nest *nest, Index levels_up)
+static VolatilityLevel *
+ancestor(VolatilityLevel *level, Index levels_up)
 {
 	while (levels_up-- > 0)
-		nest = nest->parent;
-	return nest;
+		level = level->parent;
+	return level;
 }
 
 static const ColumnVolatility *
-outputs_of(Nest *parent, const Query *query)
+outputs_of(VolatilityLevel *parent, const Query *query)
 {
-	Nest *nest;
+	VolatilityLevel *level;
 	ListCell *cell;
 
 	foreach (cell, parent->children)
 	{
-		if (((Nest *) lfirst(cell))->query == query)
-			return ((Nest *) lfirst(cell))->outputs;
+		if (((VolatilityLevel *) lfirst(cell))->query == query)
+			return ((VolatilityLevel *) lfirst(cell))->outputs;
 	}
-	nest = palloc(sizeof(Nest));
-	*nest = (Nest){query, parent};
-	nest->outputs = examine_query(nest);
-	parent->children = lappend(parent->children, nest);
-	return nest->outputs;
+	level = palloc(sizeof(VolatilityLevel));
+	*level = (VolatilityLevel){query, parent};
+	level->outputs = examine_query(level);
+	parent->children = lappend(parent->children, level);
+	return level->outputs;
 }
 
 static const ColumnVolatility *
-outputs_of_with_query(Nest *holder, const char *name)
+outputs_of_with_query(VolatilityLevel *holder, const char *name)
 {
 	ListCell *cell;
 
@@ -83,7 +83,7 @@ outputs_of_with_query(Nest *holder, const char *name)
 }
 
 static ColumnVolatility
-examine_entry(Nest *holder, const RangeTblEntry *rte, int index)
+examine_entry(VolatilityLevel *holder, const RangeTblEntry *rte, int index)
 {
 	if (rte->rtekind == RTE_SUBQUERY)
 		return outputs_of(holder, rte->subquery)[index];
@@ -95,138 +95,139 @@ examine_entry(Nest *holder, const RangeTblEntry *rte, int index)
 }
 
 static ColumnVolatility
-examine_column(Nest *nest, Var *column)
+examine_column(VolatilityLevel *level, Var *column)
 {
-	Nest *holder = ancestor(nest, column->varlevelsup);
+	VolatilityLevel *holder = ancestor(level, column->varlevelsup);
 	const RangeTblEntry *rte = rt_fetch(column->varno, holder->query->rtable);
-	ColumnVolatility drift = {0};
+	ColumnVolatility volatility = {0};
 
 	if (column->varattno > 0)
-		drift = examine_entry(holder, rte, column->varattno - 1);
-	drift.may_be_unset |= drift.is_stamp && bms_is_member(column->varno, holder->nullable);
-	if (drift.is_stamp || drift.is_fleeting || drift.is_copy)
-		return drift;
+		volatility = examine_entry(holder, rte, column->varattno - 1);
+	volatility.may_be_null |= volatility.is_audit && bms_is_member(column->varno, holder->nullable);
+	if (volatility.is_audit || volatility.is_volatile || volatility.is_copy)
+		return volatility;
 
-	drift = (ColumnVolatility){.is_copy = true};
+	volatility = (ColumnVolatility){.is_copy = true};
 	if (TypeCategory(column->vartype) != TYPCATEGORY_DATETIME)
-		drift.inputs = list_make1(
+		volatility.inputs = list_make1(
 			column->varattno > 0 ? list_nth(rte->eref->colnames, column->varattno - 1) : column);
-	return drift;
+	return volatility;
 }
 
 static void
 add_part(ColumnVolatility *whole, ColumnVolatility part)
 {
-	whole->may_be_unset |= part.may_be_unset;
-	whole->is_fleeting |= part.is_fleeting;
+	whole->may_be_null |= part.may_be_null;
+	whole->is_volatile |= part.is_volatile;
 	whole->inputs = list_concat_unique_ptr(whole->inputs, part.inputs);
 }
 
 static bool
-asks_for_match(Nest *nest, const Node *node)
+asks_for_match(VolatilityLevel *level, const Node *node)
 {
 	return IsA(node, NullTest) && IsA(((NullTest *) node)->arg, Var) &&
-		   examine_column(nest, (Var *) ((NullTest *) node)->arg).may_be_unset;
+		   examine_column(level, (Var *) ((NullTest *) node)->arg).may_be_null;
 }
 
 static bool
-add_to_makeup(Node *node, void *arg)
+add_contents(Node *node, void *arg)
 {
-	Makeup *makeup = arg;
+	ExprContents *contents = arg;
 
 	if (node == NULL)
 		return false;
 	if (IsA(node, Var))
 	{
-		ColumnVolatility drift = examine_column(makeup->nest, (Var *) node);
+		ColumnVolatility volatility = examine_column(contents->level, (Var *) node);
 
-		makeup->has_stamp |= drift.is_stamp;
-		makeup->reads_rows |= !drift.is_stamp;
-		add_part(&makeup->drift, drift);
+		contents->has_audit |= volatility.is_audit;
+		contents->reads_rows |= !volatility.is_audit;
+		add_part(&contents->volatility, volatility);
 		return false;
 	}
 	if (IsA(node, SubLink) && ((SubLink *) node)->subLinkType == EXPR_SUBLINK)
-		add_part(&makeup->drift,
-				 outputs_of(makeup->nest, castNode(Query, ((SubLink *) node)->subselect))[0]);
-	makeup->reads_rows |= IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
-						  IsA(node, WindowFunc) || asks_for_match(makeup->nest, node);
-	makeup->drift.is_fleeting |= node_is_time_or_random(node);
-	return expression_tree_walker(node, add_to_makeup, arg);
+		add_part(&contents->volatility,
+				 outputs_of(contents->level, castNode(Query, ((SubLink *) node)->subselect))[0]);
+	contents->reads_rows |= IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
+							IsA(node, WindowFunc) || asks_for_match(contents->level, node);
+	contents->volatility.is_volatile |= node_is_time_or_random(node);
+	return expression_tree_walker(node, add_contents, arg);
 }
 
 static ColumnVolatility
-examine_expr(Nest *nest, Node *expr)
+examine_expr(VolatilityLevel *level, Node *expr)
 {
-	Makeup makeup = {nest};
+	ExprContents contents = {level};
 
 	if (expr != NULL && IsA(expr, Var))
-		return examine_column(nest, (Var *) expr);
-	add_to_makeup(expr, &makeup);
-	if (makeup.reads_rows || expression_returns_set(expr))
-		makeup.drift.may_be_unset = false;
+		return examine_column(level, (Var *) expr);
+	add_contents(expr, &contents);
+	if (contents.reads_rows || expression_returns_set(expr))
+		contents.volatility.may_be_null = false;
 	else
 	{
-		makeup.drift.is_stamp = makeup.has_stamp || contain_mutable_functions(expr);
-		makeup.drift.is_fleeting |= contain_volatile_functions(expr);
+		contents.volatility.is_audit = contents.has_audit || contain_mutable_functions(expr);
+		contents.volatility.is_volatile |= contain_volatile_functions(expr);
 	}
-	return makeup.drift;
+	return contents.volatility;
 }
 
 /* A value that is merely not immutable, such as to_jsonb('eu'), may tell the operands apart. */
 static ColumnVolatility
-examine_operands(Nest *nest, int index)
+examine_operands(VolatilityLevel *level, int index)
 {
-	ColumnVolatility drift = {.is_stamp = true, .is_copy = true};
+	ColumnVolatility volatility = {.is_audit = true, .is_copy = true};
 	ListCell *cell;
 
-	foreach (cell, nest->query->rtable)
+	foreach (cell, level->query->rtable)
 	{
 		const RangeTblEntry *rte = lfirst(cell);
 		ColumnVolatility operand;
 
 		if (rte->rtekind != RTE_SUBQUERY)
 			continue;
-		operand = outputs_of(nest, rte->subquery)[index];
-		drift.is_stamp &= operand.is_stamp && operand.is_fleeting;
-		drift.is_copy &= operand.is_copy;
-		add_part(&drift, operand);
+		operand = outputs_of(level, rte->subquery)[index];
+		volatility.is_audit &= operand.is_audit && operand.is_volatile;
+		volatility.is_copy &= operand.is_copy;
+		add_part(&volatility, operand);
 	}
-	drift.may_be_unset &= drift.is_stamp;
-	return drift;
+	volatility.may_be_null &= volatility.is_audit;
+	return volatility;
 }
 
 static ColumnVolatility *
-examine_query(Nest *nest)
+examine_query(VolatilityLevel *level)
 {
-	const List *outputs = tree_outputs(nest->query);
-	ColumnVolatility *drifts = palloc(list_length(outputs) * sizeof(ColumnVolatility));
+	const List *outputs = tree_outputs(level->query);
+	ColumnVolatility *volatilities = palloc(list_length(outputs) * sizeof(ColumnVolatility));
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	nest->nullable =
-		level_nullable_entries(&(QueryLevel){.query = unconstify(Query *, nest->query)});
+	level->nullable =
+		level_nullable_entries(&(QueryLevel){.query = unconstify(Query *, level->query)});
 	for (int i = 0; i < list_length(outputs); i++)
-		drifts[i] = nest->query->setOperations != NULL
-						? examine_operands(nest, i)
-						: examine_expr(nest, (Node *) list_nth_node(TargetEntry, outputs, i)->expr);
-	return drifts;
+		volatilities[i] =
+			level->query->setOperations != NULL
+				? examine_operands(level, i)
+				: examine_expr(level, (Node *) list_nth_node(TargetEntry, outputs, i)->expr);
+	return volatilities;
 }
 
 ColumnVolatility *
 volatility_of_outputs(const Query *query)
 {
-	return examine_query(&(Nest){query});
+	return examine_query(&(VolatilityLevel){query});
 }
 
 bool
-volatility_hides_values(const ColumnVolatility *drifts, int count, int index)
+volatility_hides_values(const ColumnVolatility *volatilities, int count, int index)
 {
-	const List *hidden = drifts[index].inputs;
+	const List *hidden = volatilities[index].inputs;
 
 	for (int i = 0; i < count; i++)
 	{
-		if (drifts[i].is_copy)
-			hidden = list_difference_ptr(hidden, drifts[i].inputs);
+		if (volatilities[i].is_copy)
+			hidden = list_difference_ptr(hidden, volatilities[i].inputs);
 	}
 	return hidden != NIL;
 }

@@ -22,15 +22,15 @@ refuse(const CompiledModel *compiled, const char *option, const char *problem, c
 			 errhint("%s", hint)));
 }
 
-/* The user's own filter, or a watermark that is the time of reading, may give each row only once.
- */
+/* The user's own filter, or a watermark that is the time of reading, may give a row only once. */
 static void
-check_rows_can_repeat(const CompiledModel *compiled, const ColumnVolatility *drifts, int column)
+check_rows_can_repeat(const CompiledModel *compiled, const ColumnVolatility *volatilities,
+					  int column)
 {
 	const Model *model = compiled->model;
-	ColumnVolatility watermark = drifts[compiled->history->watermark->column - 1];
+	ColumnVolatility watermark = volatilities[compiled->history->watermark->column - 1];
 
-	if (watermark.is_stamp || watermark.is_fleeting || compiled->history->own_filter ||
+	if (watermark.is_audit || watermark.is_volatile || compiled->history->own_filter ||
 		model->options.incremental_query != NULL ||
 		model->options.on_source_update != ON_SOURCE_UPDATE_REPLACE)
 		return;
@@ -45,30 +45,31 @@ check_rows_can_repeat(const CompiledModel *compiled, const ColumnVolatility *dri
 }
 
 /*
- * The rows at the mark are read by every run, and must not look new each time.  Where a key says
- * which rows are the same, a value that has moved with the clock is only an update.  Where none
- * does, such a value is left out too, unless it may be all that tells two rows apart.
+ * Every run reads the rows at the high-water mark, and they must not look new each time.  So audit
+ * columns are not compared.  Another volatile column is compared if there is a key, since a change
+ * is then only an update.  With no key it is left out too, unless it may be all that tells two rows
+ * apart.
  */
 static void
 resolve_unchecked(CompiledModel *compiled)
 {
 	HistoryInfo *history = compiled->history;
-	const ColumnVolatility *drifts = volatility_of_outputs(compiled->query->definition);
+	const ColumnVolatility *volatilities = volatility_of_outputs(compiled->query->definition);
 	bool would_double = compiled->model->strategy->only_inserts && history->key == NIL;
 	int count = compiled->query->columns->natts;
 
 	for (int column = 1; column <= count; column++)
 	{
-		ColumnVolatility drift = drifts[column - 1];
+		ColumnVolatility volatility = volatilities[column - 1];
 
 		if (column == history->watermark->column || list_member_int(history->key, column))
 			continue;
-		if (drift.is_stamp || (drift.is_fleeting && would_double &&
-							   !volatility_hides_values(drifts, count, column - 1)))
+		if (volatility.is_audit || (volatility.is_volatile && would_double &&
+									!volatility_hides_values(volatilities, count, column - 1)))
 			compiled->unchecked = bms_add_member(compiled->unchecked, column);
-		else if (drift.is_fleeting && would_double)
-			check_rows_can_repeat(compiled, drifts, column);
-		if (drift.may_be_unset)
+		else if (volatility.is_volatile && would_double)
+			check_rows_can_repeat(compiled, volatilities, column);
+		if (volatility.may_be_null)
 			history->by_presence = bms_add_member(history->by_presence, column);
 	}
 }
@@ -218,13 +219,13 @@ bool
 history_rows_repeat(const CompiledModel *compiled)
 {
 	const List *key = compiled->history->key;
-	const ColumnVolatility *drifts = volatility_of_outputs(compiled->query->definition);
+	const ColumnVolatility *volatilities = volatility_of_outputs(compiled->query->definition);
 
 	for (int column = 1; column <= compiled->query->columns->natts; column++)
 	{
 		if ((key != NIL ? list_member_int(key, column)
 						: !bms_is_member(column, compiled->unchecked)) &&
-			(drifts[column - 1].is_stamp || drifts[column - 1].is_fleeting))
+			(volatilities[column - 1].is_audit || volatilities[column - 1].is_volatile))
 			return false;
 	}
 	return true;

@@ -37,31 +37,29 @@ struct HistoryInfo
 
 	List *updated;			/* of a merge: what it sets in a stored row */
 	List *checked;			/* what makes a row count as changed; NIL if updated_at says so */
-	Bitmapset *by_presence; /* stamps that count there by being NULL or not */
+	Bitmapset *by_presence; /* audit columns that count there by being NULL or not */
 
 	/* Of a snapshot. */
 	AttrNumber updated_at;				  /* or 0 */
-	Form_pg_attribute meta[META_COLUMNS]; /* in recipe->added; NULL if it is not kept */
+	Form_pg_attribute meta[META_COLUMNS]; /* in compiled->added; NULL if not kept */
 
-	HistorySources *sources; /* private to arrival.c */
+	HistorySources *sources; /* private to tracked_sources.c */
 };
 
-/* Set recipe->history, and whatever else of the recipe a history has differently. */
+/* Set compiled->history, and the other fields that differ for a history. */
 extern void history_info_resolve(CompiledModel *compiled);
 
 /* Whether a column is among the checked ones, unless an option chooses those. */
 extern bool history_checks_by_default(const CompiledModel *compiled, int column);
 
-/* Whether a source row that is read again gives a row with the same key, or else the same values.
- */
+/* Whether reading a source row again gives the same key or, with no key, the same values. */
 extern bool history_rows_repeat(const CompiledModel *compiled);
 
 /* For a diff that ignores the columns which a run does not compare. */
 extern CompareSpec history_compare_spec(const CompiledModel *compiled);
 
-/* snapshot_recipe.c */
-extern TupleDesc
-snapshot_meta_columns(const CompiledModel *compiled); /* needs only recipe->given */
+/* snapshot.c */
+extern TupleDesc snapshot_meta_columns(const CompiledModel *compiled); /* needs only given */
 extern void snapshot_info_resolve(CompiledModel *compiled);
 
 /* Some columns of the result, and at most one row of it. */

@@ -23,7 +23,7 @@ find_declared(const Lineage *lineage, const RangeTblEntry *rte)
 	Oid relid = rte->rtekind == RTE_RELATION ? rte->relid : rte_expanded_view(rte);
 	ListCell *cell;
 
-	foreach (cell, lineage->time ? lineage->time->vouched : NIL)
+	foreach (cell, lineage->time ? lineage->time->source_filters : NIL)
 	{
 		if (((DeclaredSourceFilter *) lfirst(cell))->relid == relid)
 			return lfirst(cell);
@@ -51,7 +51,7 @@ base_rel_declared_restriction(const QueryLevel *level, Index index)
 	restriction->is_time = true;
 	restriction->steps = timefunc_declared_steps(source, restriction->how.type,
 												 expr_base_type(linitial(level->lineage->outputs)));
-	restriction->vouched = true;
+	restriction->declared = true;
 	return restriction;
 }
 
@@ -66,7 +66,7 @@ base_rel_has_declared(const QueryLevel *level, const Bitmapset *relations)
 {
 	int index = -1;
 
-	if (level->lineage->time == NULL || level->lineage->time->vouched == NIL)
+	if (level->lineage->time == NULL || level->lineage->time->source_filters == NIL)
 		return false;
 	while ((index = bms_next_member(relations, index)) >= 0)
 	{
@@ -119,7 +119,7 @@ direct_restrictions(const List *restrictions)
 static List *
 narrowest_restrictions(const BaseRelRef *reference, List *restrictions)
 {
-	Restriction *vouched = base_rel_declared_restriction(reference->level, reference->index);
+	Restriction *declared = base_rel_declared_restriction(reference->level, reference->index);
 	List *exact = NIL;
 	ListCell *cell;
 
@@ -128,8 +128,8 @@ narrowest_restrictions(const BaseRelRef *reference, List *restrictions)
 		if (((Restriction *) lfirst(cell))->widened == 0)
 			exact = lappend(exact, lfirst(cell));
 	}
-	if (exact == NIL && vouched != NULL)
-		return direct_restrictions(on_stored_columns(reference, list_make1(vouched)));
+	if (exact == NIL && declared != NULL)
+		return direct_restrictions(on_stored_columns(reference, list_make1(declared)));
 	return exact != NIL ? exact : restrictions;
 }
 

@@ -103,7 +103,7 @@ pushdown_entry(QueryLevel *level, Node **place, const List *restrictions)
 	const RangeTblEntry *rte = rt_fetch(index, level->query->rtable);
 	Bitmapset *self = bms_make_singleton((int) index);
 	List *own = restrictions_within(restrictions, self);
-	Restriction *vouched = base_rel_declared_restriction(level, index);
+	Restriction *declared = base_rel_declared_restriction(level, index);
 	Lineage *lineage = level->lineage;
 
 	if (rte->rtekind == RTE_RELATION)
@@ -116,7 +116,7 @@ pushdown_entry(QueryLevel *level, Node **place, const List *restrictions)
 	}
 	if (rte->rtekind == RTE_SUBQUERY)
 	{
-		List *on_output = vouched ? restriction_add(list_copy(own), vouched) : own;
+		List *on_output = declared ? restriction_add(list_copy(own), declared) : own;
 		const QueryLevel *inner =
 			trace_subquery(level, index, on_output, restrictions_outside(restrictions, self));
 

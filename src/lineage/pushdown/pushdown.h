@@ -58,7 +58,7 @@ typedef struct Restriction
 	bool is_time;	   /* then the slice has the result of the steps, not the value itself */
 	List *steps;	   /* of TimeStep, from the expression's time to the slice's */
 	int widened;	   /* WIDENED_ flags */
-	bool vouched;	   /* by filter_sources, not proved */
+	bool declared;	   /* by filter_sources, not proved */
 	bool fenced;	   /* it came through a query that the planner cannot push a join into */
 } Restriction;
 

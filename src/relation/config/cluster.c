@@ -38,15 +38,15 @@ members_with_mark(Oid index, bool marked)
 	return members;
 }
 
-/* The index may be one that an earlier adjustment has made, dropped or postponed. */
+/* The index may be one that an earlier action has made, dropped or postponed. */
 static void
-set_marks(const CompiledModel *compiled, ConfigAction *adjustment)
+set_marks(const CompiledModel *compiled, ConfigAction *action)
 {
-	bool wanted = adjustment->record.value != NULL;
+	bool wanted = action->record.value != NULL;
 	ListCell *cell;
 
 	foreach (cell,
-			 members_with_mark(indexes_find(compiled->model->relid, adjustment->subject), !wanted))
+			 members_with_mark(indexes_find(compiled->model->relid, action->subject), !wanted))
 		config_action_alter_table(
 			IndexGetRelation(lfirst_oid(cell), false),
 			wanted ? config_action_command(AT_ClusterOn, get_rel_name(lfirst_oid(cell)), NULL)
@@ -54,41 +54,41 @@ set_marks(const CompiledModel *compiled, ConfigAction *adjustment)
 }
 
 static bool
-is_about_to_be_built(const ConfigDiff *comparison, const char *tag)
+is_about_to_be_built(const ConfigDiff *diff, const char *tag)
 {
 	ListCell *cell;
 
-	foreach (cell, comparison->adjustments)
+	foreach (cell, diff->actions)
 	{
-		const ConfigAction *adjustment = lfirst(cell);
+		const ConfigAction *action = lfirst(cell);
 
-		if (adjustment->phrase != NULL && strcmp(adjustment->record.item, tag) == 0)
+		if (action->phrase != NULL && strcmp(action->record.item, tag) == 0)
 			return true;
 	}
 	return false;
 }
 
 void
-cluster_compare(ConfigDiff *comparison)
+cluster_compare(ConfigDiff *diff)
 {
-	const ManagedObject *old = config_diff_claim(comparison, MANAGED_CLUSTER, "");
-	char *tag = index_defs_cluster_tag(comparison->compiled);
-	ConfigAction adjustment = {.make = set_marks, .record = {MANAGED_CLUSTER, "", tag}};
+	const ManagedObject *old = config_diff_claim(diff, MANAGED_CLUSTER, "");
+	char *tag = index_defs_cluster_tag(diff->compiled);
+	ConfigAction action = {.make = set_marks, .record = {MANAGED_CLUSTER, "", tag}};
 
-	if (tag != NULL && (is_about_to_be_built(comparison, tag) ||
-						members_with_mark(indexes_find(comparison->relid, tag), false) != NIL))
+	if (tag != NULL && (is_about_to_be_built(diff, tag) ||
+						members_with_mark(indexes_find(diff->relid, tag), false) != NIL))
 	{
-		adjustment.phrase = psprintf(
-			"cluster by (%s)", text_join(comparison->compiled->model->options.cluster_by, ", "));
-		adjustment.subject = tag;
+		action.phrase =
+			psprintf("cluster by (%s)", text_join(diff->compiled->model->options.cluster_by, ", "));
+		action.subject = tag;
 	}
 	if (tag == NULL && old != NULL &&
-		members_with_mark(indexes_find(comparison->relid, old->value), true) != NIL)
+		members_with_mark(indexes_find(diff->relid, old->value), true) != NIL)
 	{
-		adjustment.phrase = "stop clustering";
-		adjustment.subject = pstrdup(old->value);
+		action.phrase = "stop clustering";
+		action.subject = pstrdup(old->value);
 	}
-	config_diff_add(comparison, old, adjustment);
+	config_diff_add(diff, old, action);
 }
 
 Oid
@@ -98,10 +98,10 @@ cluster_index_for_partition(const CompiledModel *compiled)
 
 	foreach (cell, managed_object_list(compiled->model->id))
 	{
-		const ManagedObject *applied = lfirst(cell);
+		const ManagedObject *object = lfirst(cell);
 
-		if (applied->kind == MANAGED_CLUSTER)
-			return indexes_find(compiled->model->relid, applied->value);
+		if (object->kind == MANAGED_CLUSTER)
+			return indexes_find(compiled->model->relid, object->value);
 	}
 	return InvalidOid;
 }

@@ -7,7 +7,7 @@
 
 #include "relation/config/config_diff.h"
 
-extern void cluster_compare(ConfigDiff *comparison);
+extern void cluster_compare(ConfigDiff *diff);
 
 /* The index of the table whose copy a new partition is to mark; or InvalidOid. */
 extern Oid cluster_index_for_partition(const CompiledModel *compiled);

@@ -47,50 +47,48 @@ comment_sql(Oid relid, const char *column, const char *text)
 
 /* With no wanted text, ours is removed; one that the user has written over it stays. */
 static void
-compare_comment(ConfigDiff *comparison, const char *column, const ManagedObject *old,
-				const char *wanted)
+compare_comment(ConfigDiff *diff, const char *column, const ManagedObject *old, const char *wanted)
 {
-	Oid relid = comparison->relid;
+	Oid relid = diff->relid;
 	int attnum = column[0] != '\0' ? get_attnum(relid, column) : 0;
 	bool exists = column[0] == '\0' || attnum > 0;
 	const char *stored = exists ? GetComment(relid, RelationRelationId, attnum) : NULL;
 	bool in_place = stored != NULL && strcmp(stored, wanted != NULL ? wanted : old->value) == 0;
-	ConfigAction adjustment = {.record = {MANAGED_COMMENT, column, wanted}};
+	ConfigAction action = {.record = {MANAGED_COMMENT, column, wanted}};
 
 	if (exists && in_place == (wanted == NULL))
 	{
 		const char *verb = wanted != NULL ? "set" : "remove";
 
-		adjustment.phrase = attnum > 0 ? psprintf("%s the comment on column \"%s\"", verb, column)
-									   : psprintf("%s the description", verb);
-		adjustment.make = config_action_by_sql;
-		adjustment.subject = comment_sql(relid, column, wanted);
+		action.phrase = attnum > 0 ? psprintf("%s the comment on column \"%s\"", verb, column)
+								   : psprintf("%s the description", verb);
+		action.make = config_action_by_sql;
+		action.subject = comment_sql(relid, column, wanted);
 	}
-	config_diff_add(comparison, old, adjustment);
+	config_diff_add(diff, old, action);
 }
 
 void
-comments_compare(ConfigDiff *comparison)
+comments_compare(ConfigDiff *diff)
 {
-	const Model *model = comparison->compiled->model;
+	const Model *model = diff->compiled->model;
 	const char *description = model->options.description;
 	ListCell *cell;
 
 	if (description != NULL)
-		compare_comment(comparison, "", config_diff_claim(comparison, MANAGED_COMMENT, ""),
-						description);
+		compare_comment(diff, "", config_diff_claim(diff, MANAGED_COMMENT, ""), description);
 	foreach (cell, json_members(model->options.columns))
 	{
 		const JsonMember *entry = lfirst(cell);
 		const char *column = column_name(entry);
 
-		compare_comment(comparison, column, config_diff_claim(comparison, MANAGED_COMMENT, column),
+		compare_comment(diff, column, config_diff_claim(diff, MANAGED_COMMENT, column),
 						json_scalar(entry->value));
 	}
-	foreach (cell, config_diff_claim_rest(comparison, MANAGED_COMMENT))
+	foreach (cell, config_diff_claim_rest(diff, MANAGED_COMMENT))
 	{
 		const ManagedObject *old = lfirst(cell);
 
-		compare_comment(comparison, old->item, old, NULL);
+		compare_comment(diff, old->item, old, NULL);
 	}
 }

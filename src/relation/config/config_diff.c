@@ -14,48 +14,48 @@
 #include "relation/partition/partition.h"
 #include "util/locks.h"
 
-typedef struct Fragment
+typedef struct ParseContext
 {
 	const char *sql;
 	List *statements;
-} Fragment;
+} ParseContext;
 
-typedef struct ColumnCheck
+typedef struct ColumnCheckContext
 {
 	const CompiledModel *compiled;
 	const char *option;
-} ColumnCheck;
+} ColumnCheckContext;
 
 ManagedObject *
-config_diff_claim(ConfigDiff *comparison, ManagedObjectKind kind, const char *item)
+config_diff_claim(ConfigDiff *diff, ManagedObjectKind kind, const char *item)
 {
 	ListCell *cell;
 
-	foreach (cell, comparison->unclaimed)
+	foreach (cell, diff->unclaimed)
 	{
-		ManagedObject *applied = lfirst(cell);
+		ManagedObject *object = lfirst(cell);
 
-		if (applied->kind == kind && strcmp(applied->item, item) == 0)
+		if (object->kind == kind && strcmp(object->item, item) == 0)
 		{
-			comparison->unclaimed = list_delete_cell(comparison->unclaimed, cell);
-			return applied;
+			diff->unclaimed = list_delete_cell(diff->unclaimed, cell);
+			return object;
 		}
 	}
 	return NULL;
 }
 
 List *
-config_diff_claim_rest(ConfigDiff *comparison, ManagedObjectKind kind)
+config_diff_claim_rest(ConfigDiff *diff, ManagedObjectKind kind)
 {
 	List *rest = NIL;
 	ListCell *cell;
 
-	foreach (cell, comparison->unclaimed)
+	foreach (cell, diff->unclaimed)
 	{
 		if (((ManagedObject *) lfirst(cell))->kind == kind)
 			rest = lappend(rest, lfirst(cell));
 	}
-	comparison->unclaimed = list_difference_ptr(comparison->unclaimed, rest);
+	diff->unclaimed = list_difference_ptr(diff->unclaimed, rest);
 	return rest;
 }
 
@@ -69,29 +69,29 @@ same_record(const ManagedObject *old, const ManagedObject *new)
 }
 
 void
-config_diff_add(ConfigDiff *comparison, const ManagedObject *old, ConfigAction adjustment)
+config_diff_add(ConfigDiff *diff, const ManagedObject *old, ConfigAction action)
 {
 	ConfigAction *kept;
 
-	adjustment.record.relation = comparison->relid;
-	if (adjustment.phrase == NULL && same_record(old, &adjustment.record))
+	action.record.relation = diff->relid;
+	if (action.phrase == NULL && same_record(old, &action.record))
 		return;
 
 	/* Giving a view that was made again what it had before is no change of configuration. */
-	if (old != NULL && old->relation != comparison->relid && adjustment.record.value != NULL &&
-		strcmp(old->value, adjustment.record.value) == 0)
-		adjustment.needed = true;
+	if (old != NULL && old->relation != diff->relid && action.record.value != NULL &&
+		strcmp(old->value, action.record.value) == 0)
+		action.needed = true;
 	kept = palloc(sizeof(ConfigAction));
-	*kept = adjustment;
-	comparison->adjustments = lappend(comparison->adjustments, kept);
+	*kept = action;
+	diff->actions = lappend(diff->actions, kept);
 }
 
 /* A restore may word a definition differently, so after one the name has to be enough. */
 bool
-config_diff_is_intact(const ConfigDiff *comparison, const ManagedObject *old, Oid object,
+config_diff_is_intact(const ConfigDiff *diff, const ManagedObject *old, Oid object,
 					  char *(*describe)(Oid object))
 {
-	return old->object == object || old->relation != comparison->relid ||
+	return old->object == object || old->relation != diff->relid ||
 		   strcmp(old->value, describe(object)) == 0;
 }
 
@@ -109,7 +109,7 @@ config_diff_check_column(const CompiledModel *compiled, const char *option, cons
 static bool
 check_references(Node *node, void *arg)
 {
-	const ColumnCheck *check = arg;
+	const ColumnCheckContext *check = arg;
 
 	if (node == NULL || IsA(node, SubLink))
 		return false;
@@ -122,7 +122,7 @@ check_references(Node *node, void *arg)
 void
 config_diff_check_expression(const CompiledModel *compiled, const char *option, Node *raw)
 {
-	(void) check_references(raw, &(ColumnCheck){compiled, option});
+	(void) check_references(raw, &(ColumnCheckContext){compiled, option});
 }
 
 void
@@ -148,7 +148,7 @@ config_diff_check_unique(const CompiledModel *compiled, const char *what, const 
 static void
 parse_fragment(void *arg)
 {
-	Fragment *fragment = arg;
+	ParseContext *fragment = arg;
 
 	fragment->statements = raw_parser(fragment->sql, RAW_PARSE_DEFAULT);
 }
@@ -156,7 +156,7 @@ parse_fragment(void *arg)
 Node *
 config_diff_parse(const char *sql)
 {
-	Fragment fragment = {sql, NIL};
+	ParseContext fragment = {sql, NIL};
 
 	if (try_in_subxact(parse_fragment, &fragment) != NULL || list_length(fragment.statements) != 1)
 		return NULL;
@@ -206,7 +206,7 @@ config_action_alter_table(Oid relid, AlterTableCmd *command)
 }
 
 void
-config_action_by_sql(const CompiledModel *compiled, ConfigAction *adjustment)
+config_action_by_sql(const CompiledModel *compiled, ConfigAction *action)
 {
-	sql_run(adjustment->subject, NULL);
+	sql_run(action->subject, NULL);
 }

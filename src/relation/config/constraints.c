@@ -234,11 +234,11 @@ undo_not_null(const Model *model)
 }
 
 static void
-drop_constraint(const CompiledModel *compiled, ConfigAction *adjustment)
+drop_constraint(const CompiledModel *compiled, ConfigAction *action)
 {
-	const char *name = get_constraint_name(adjustment->obsolete);
+	const char *name = get_constraint_name(action->obsolete);
 
-	/* An earlier adjustment may have dropped it, to free its name. */
+	/* An earlier action may have dropped it, to free its name. */
 	if (name == NULL)
 		return;
 	config_action_alter_table(compiled->model->relid,
@@ -258,14 +258,14 @@ prepare_foreign_key(const Model *model, Constraint *key)
 }
 
 static void
-add_constraint(const CompiledModel *compiled, ConfigAction *adjustment)
+add_constraint(const CompiledModel *compiled, ConfigAction *action)
 {
 	Oid relid = compiled->model->relid;
-	Constraint *constraint = adjustment->subject;
+	Constraint *constraint = action->subject;
 	char type = type_code(constraint);
 	List *before;
 
-	drop_constraint(compiled, adjustment);
+	drop_constraint(compiled, action);
 	if (type == CONSTRAINT_FOREIGN)
 		prepare_foreign_key(compiled->model, constraint);
 	if (type == CONSTRAINT_PRIMARY)
@@ -274,23 +274,22 @@ add_constraint(const CompiledModel *compiled, ConfigAction *adjustment)
 	before = constraints_of_type(relid, type);
 	config_action_alter_table(relid,
 							  config_action_command(AT_AddConstraint, NULL, (Node *) constraint));
-	adjustment->record =
-		record_of(relid, adjustment->record.item,
+	action->record =
+		record_of(relid, action->record.item,
 				  linitial_oid(list_difference_oid(constraints_of_type(relid, type), before)));
 }
 
 static void
-compare_constraint(ConfigDiff *comparison, const char *text, const ManagedObject *old)
+compare_constraint(ConfigDiff *diff, const char *text, const ManagedObject *old)
 {
-	Oid relid = comparison->relid;
+	Oid relid = diff->relid;
 	Oid found = old != NULL ? find_recorded(relid, old) : InvalidOid;
 	Constraint *constraint;
 
-	if (OidIsValid(found) && config_diff_is_intact(comparison, old, found, describe))
+	if (OidIsValid(found) && config_diff_is_intact(diff, old, found, describe))
 	{
 		if (old->object != found || old->relation != relid)
-			config_diff_add(comparison, old,
-							(ConfigAction){.record = record_of(relid, text, found)});
+			config_diff_add(diff, old, (ConfigAction){.record = record_of(relid, text, found)});
 		return;
 	}
 
@@ -299,7 +298,7 @@ compare_constraint(ConfigDiff *comparison, const char *text, const ManagedObject
 	if (!OidIsValid(found) && constraint->conname != NULL)
 		found = get_relation_constraint_oid(relid, constraint->conname, true);
 	config_diff_add(
-		comparison, old,
+		diff, old,
 		(ConfigAction){.phrase = psprintf("%s %s%s", OidIsValid(found) ? "restore" : "add",
 										  constraint->conname ? "" : "constraint ", text),
 					   .make = add_constraint,
@@ -309,33 +308,33 @@ compare_constraint(ConfigDiff *comparison, const char *text, const ManagedObject
 }
 
 static void
-retire_constraint(ConfigDiff *comparison, const ManagedObject *old)
+retire_constraint(ConfigDiff *diff, const ManagedObject *old)
 {
-	Oid found = find_recorded(comparison->relid, old);
-	ConfigAction adjustment = {
+	Oid found = find_recorded(diff->relid, old);
+	ConfigAction action = {
 		.make = drop_constraint, .obsolete = found, .record = {MANAGED_CONSTRAINT, old->item}};
 
-	if (OidIsValid(found) && config_diff_is_intact(comparison, old, found, describe))
-		adjustment.phrase = psprintf("drop constraint \"%s\"", get_constraint_name(found));
-	config_diff_add(comparison, old, adjustment);
+	if (OidIsValid(found) && config_diff_is_intact(diff, old, found, describe))
+		action.phrase = psprintf("drop constraint \"%s\"", get_constraint_name(found));
+	config_diff_add(diff, old, action);
 }
 
 /* The old go first, since there can be only one primary key, and one constraint of a name. */
 void
-constraints_compare(ConfigDiff *comparison)
+constraints_compare(ConfigDiff *diff)
 {
-	List *texts = declarations(comparison->compiled->model);
+	List *texts = declarations(diff->compiled->model);
 	List *records = NIL;
 	ListCell *cell;
 	ListCell *old;
 
 	foreach (cell, texts)
-		records = lappend(records,
-						  config_diff_claim(comparison, MANAGED_CONSTRAINT, strVal(lfirst(cell))));
-	foreach (old, config_diff_claim_rest(comparison, MANAGED_CONSTRAINT))
-		retire_constraint(comparison, lfirst(old));
+		records =
+			lappend(records, config_diff_claim(diff, MANAGED_CONSTRAINT, strVal(lfirst(cell))));
+	foreach (old, config_diff_claim_rest(diff, MANAGED_CONSTRAINT))
+		retire_constraint(diff, lfirst(old));
 	forboth (cell, texts, old, records)
-		compare_constraint(comparison, strVal(lfirst(cell)), lfirst(old));
+		compare_constraint(diff, strVal(lfirst(cell)), lfirst(old));
 }
 
 bool

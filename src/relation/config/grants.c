@@ -75,35 +75,35 @@ grants_check(const CompiledModel *compiled)
 
 /* By the owner, to the role itself and not to one that it is a member of. */
 static bool
-is_granted(const ConfigDiff *comparison, AclMode mode, Oid role)
+is_granted(const ConfigDiff *diff, AclMode mode, Oid role)
 {
-	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(comparison->relid));
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(diff->relid));
 	bool granted = false;
 	bool isnull;
 	Datum value;
 	const Acl *acl;
 
 	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for relation %u", comparison->relid);
+		elog(ERROR, "cache lookup failed for relation %u", diff->relid);
 	value = SysCacheGetAttr(RELOID, row, Anum_pg_class_relacl, &isnull);
 	acl = isnull ? make_empty_acl() : DatumGetAclP(value);
 	for (const AclItem *item = ACL_DAT(acl); item < ACL_DAT(acl) + ACL_NUM(acl); item++)
 		granted |= item->ai_grantee == role && (ACLITEM_GET_PRIVS(*item) & mode) != 0 &&
-				   item->ai_grantor == comparison->compiled->model->owner;
+				   item->ai_grantor == diff->compiled->model->owner;
 	ReleaseSysCache(row);
 	return granted;
 }
 
 static void
-compare_grant(ConfigDiff *comparison, const char *item, const ManagedObject *old, bool wanted)
+compare_grant(ConfigDiff *diff, const char *item, const ManagedObject *old, bool wanted)
 {
-	const Model *model = comparison->compiled->model;
+	const Model *model = diff->compiled->model;
 	const Privilege *privilege = privilege_of(item);
 	const char *name = role_of(item);
 	bool to_everyone = strcmp(name, EVERYONE) == 0;
 	Oid role = to_everyone ? ACL_ID_PUBLIC : get_role_oid(name, true);
 	bool exists = to_everyone || OidIsValid(role);
-	ConfigAction adjustment = {.record = {MANAGED_GRANT, item, wanted ? "" : NULL}};
+	ConfigAction action = {.record = {MANAGED_GRANT, item, wanted ? "" : NULL}};
 
 	/* Dropping a reader's role must not stop the runs. */
 	if (wanted && !exists)
@@ -111,32 +111,32 @@ compare_grant(ConfigDiff *comparison, const char *item, const ManagedObject *old
 						  errmsg("role \"%s\", in the grants of model \"%s\", does not exist", name,
 								 model->name),
 						  errhint("Take it out of the option, with incr.alter_model.")));
-	if (exists && role != model->owner && is_granted(comparison, privilege->mode, role) != wanted &&
+	if (exists && role != model->owner && is_granted(diff, privilege->mode, role) != wanted &&
 		(!wanted || copy_rights_may_grant(model, role, privilege->mode)))
 	{
 		const char *verb = wanted ? "grant" : "revoke";
 		const char *grantee = psprintf("%s %s", wanted ? "to" : "from", quote_identifier(name));
 
-		adjustment.phrase = psprintf("%s %s %s", verb, privilege->name, grantee);
-		adjustment.make = config_action_by_sql;
-		adjustment.subject = psprintf("%s %s ON %s %s", verb, privilege->name,
-									  sql_relation_name(comparison->relid), grantee);
+		action.phrase = psprintf("%s %s %s", verb, privilege->name, grantee);
+		action.make = config_action_by_sql;
+		action.subject = psprintf("%s %s ON %s %s", verb, privilege->name,
+								  sql_relation_name(diff->relid), grantee);
 	}
-	config_diff_add(comparison, old, adjustment);
+	config_diff_add(diff, old, action);
 }
 
 void
-grants_compare(ConfigDiff *comparison)
+grants_compare(ConfigDiff *diff)
 {
 	ListCell *cell;
 
-	foreach (cell, declared_items(comparison->compiled->model))
-		compare_grant(comparison, lfirst(cell),
-					  config_diff_claim(comparison, MANAGED_GRANT, lfirst(cell)), true);
-	foreach (cell, config_diff_claim_rest(comparison, MANAGED_GRANT))
+	foreach (cell, declared_items(diff->compiled->model))
+		compare_grant(diff, lfirst(cell), config_diff_claim(diff, MANAGED_GRANT, lfirst(cell)),
+					  true);
+	foreach (cell, config_diff_claim_rest(diff, MANAGED_GRANT))
 	{
 		const ManagedObject *old = lfirst(cell);
 
-		compare_grant(comparison, old->item, old, false);
+		compare_grant(diff, old->item, old, false);
 	}
 }

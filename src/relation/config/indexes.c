@@ -1,6 +1,6 @@
 /*
  * indexes.c
- *	  Giving a model's table and its partitions the indexes on its wish list.
+ *	  Giving a model's table and its partitions the indexes that index_defs.c lists.
  */
 #include "postgres.h"
 
@@ -69,25 +69,25 @@ record_of(ManagedObjectKind kind, Oid index)
 }
 
 static void
-drop_index(const CompiledModel *compiled, ConfigAction *adjustment)
+drop_index(const CompiledModel *compiled, ConfigAction *action)
 {
 	config_action_lock(compiled->model->relid, AccessExclusiveLock);
-	sql_run(psprintf("DROP INDEX %s", sql_relation_name(adjustment->obsolete)), NULL);
+	sql_run(psprintf("DROP INDEX %s", sql_relation_name(action->obsolete)), NULL);
 }
 
 /* The name is in the error for a duplicate, so it says what the index is on. */
 static void
-create_index(const CompiledModel *compiled, ConfigAction *adjustment)
+create_index(const CompiledModel *compiled, ConfigAction *action)
 {
 	Oid relid = compiled->model->relid;
-	const WantedIndex *wanted = adjustment->subject;
+	const WantedIndex *wanted = action->subject;
 	IndexStmt *index = wanted->statement;
 	const char *first = linitial_node(IndexElem, index->indexParams)->name;
 
 	/* CREATE INDEX answers the method of a table with an internal error. */
 	(void) get_index_am_oid(index->accessMethod, false);
-	if (OidIsValid(adjustment->obsolete))
-		drop_index(compiled, adjustment);
+	if (OidIsValid(action->obsolete))
+		drop_index(compiled, action);
 	index->relation = sql_relation_var(relid);
 	index->idxname = makeObjectName(
 		index->relation->relname, wanted->needed && index->unique ? "key" : first, &wanted->tag[1]);
@@ -96,38 +96,38 @@ create_index(const CompiledModel *compiled, ConfigAction *adjustment)
 		distribution_create_index(relid, index);
 	else
 		sql_run_utility((Node *) index, "CREATE INDEX");
-	adjustment->record = record_of(adjustment->record.kind, indexes_find(relid, wanted->tag));
+	action->record = record_of(action->record.kind, indexes_find(relid, wanted->tag));
 }
 
 static void
-compare_index(ConfigDiff *comparison, WantedIndex *wanted)
+compare_index(ConfigDiff *diff, WantedIndex *wanted)
 {
 	ManagedObjectKind kind = wanted->needed ? MANAGED_NEEDED_INDEX : MANAGED_INDEX;
-	const ManagedObject *old = config_diff_claim(comparison, kind, wanted->tag);
-	Oid found = indexes_find(comparison->relid, wanted->tag);
+	const ManagedObject *old = config_diff_claim(diff, kind, wanted->tag);
+	Oid found = indexes_find(diff->relid, wanted->tag);
 
 	if (!OidIsValid(found) || !get_index_isvalid(found) ||
-		(old != NULL && !config_diff_is_intact(comparison, old, found, describe)))
+		(old != NULL && !config_diff_is_intact(diff, old, found, describe)))
 		config_diff_add(
-			comparison, old,
+			diff, old,
 			(ConfigAction){.phrase = psprintf("%s %s", found ? "rebuild" : "create", wanted->title),
 						   .needed = wanted->needed,
 						   .make = create_index,
 						   .subject = wanted,
 						   .obsolete = found,
 						   .record = {kind, wanted->tag}});
-	else if (old == NULL || old->object != found || old->relation != comparison->relid)
-		config_diff_add(comparison, old, (ConfigAction){.record = record_of(kind, found)});
+	else if (old == NULL || old->object != found || old->relation != diff->relid)
+		config_diff_add(diff, old, (ConfigAction){.record = record_of(kind, found)});
 }
 
 static void
-retire_index(ConfigDiff *comparison, Oid index)
+retire_index(ConfigDiff *diff, Oid index)
 {
 	const char *tag = index_defs_tag_of(index);
-	const ManagedObject *declared = config_diff_claim(comparison, MANAGED_INDEX, tag);
+	const ManagedObject *declared = config_diff_claim(diff, MANAGED_INDEX, tag);
 
 	config_diff_add(
-		comparison, declared,
+		diff, declared,
 		(ConfigAction){.phrase = psprintf("drop %s", describe(index)),
 					   .needed = declared == NULL,
 					   .make = drop_index,
@@ -136,26 +136,26 @@ retire_index(ConfigDiff *comparison, Oid index)
 }
 
 void
-indexes_compare(ConfigDiff *comparison)
+indexes_compare(ConfigDiff *diff)
 {
-	List *wanted = index_defs_make(comparison->compiled);
+	List *wanted = index_defs_make(diff->compiled);
 	ListCell *cell;
 
 	foreach (cell, wanted)
-		compare_index(comparison, lfirst(cell));
-	foreach (cell, indexes_list(comparison->relid))
+		compare_index(diff, lfirst(cell));
+	foreach (cell, indexes_list(diff->relid))
 	{
 		const char *tag = index_defs_tag_of(lfirst_oid(cell));
 
 		if (tag != NULL && index_defs_find(wanted, tag) == NULL)
-			retire_index(comparison, lfirst_oid(cell));
+			retire_index(diff, lfirst_oid(cell));
 	}
-	foreach (cell, list_concat(config_diff_claim_rest(comparison, MANAGED_INDEX),
-							   config_diff_claim_rest(comparison, MANAGED_NEEDED_INDEX)))
+	foreach (cell, list_concat(config_diff_claim_rest(diff, MANAGED_INDEX),
+							   config_diff_claim_rest(diff, MANAGED_NEEDED_INDEX)))
 	{
 		const ManagedObject *old = lfirst(cell);
 
-		config_diff_add(comparison, old, (ConfigAction){.record = {old->kind, old->item}});
+		config_diff_add(diff, old, (ConfigAction){.record = {old->kind, old->item}});
 	}
 }
 

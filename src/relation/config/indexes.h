@@ -1,6 +1,6 @@
 /*
  * indexes.h
- *	  Giving a model's table and its partitions the indexes on its wish list.
+ *	  Giving a model's table and its partitions the indexes that index_defs.c lists.
  */
 #ifndef INCR_RELATION_CONFIG_INDEXES_H
 #define INCR_RELATION_CONFIG_INDEXES_H
@@ -8,7 +8,7 @@
 #include "relation/config/config_diff.h"
 
 /* List what would give the table the indexes that are declared or needed, and no other of ours. */
-extern void indexes_compare(ConfigDiff *comparison);
+extern void indexes_compare(ConfigDiff *diff);
 
 extern List *indexes_list(Oid relid); /* the OIDs of all that a table has, ours or not */
 extern Oid indexes_find(Oid relid, const char *tag); /* or InvalidOid */

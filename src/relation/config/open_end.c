@@ -13,7 +13,7 @@
 
 /* Its subject is the old end. */
 static void
-renew_open_ends(const CompiledModel *compiled, ConfigAction *adjustment)
+renew_open_ends(const CompiledModel *compiled, ConfigAction *action)
 {
 	const char *end = quote_identifier(NameStr(compiled->history->meta[META_VALID_TO]->attname));
 	const char *time = compiled->model->options.valid_to_current;
@@ -22,7 +22,7 @@ renew_open_ends(const CompiledModel *compiled, ConfigAction *adjustment)
 			   psprintf("UPDATE %s SET %s = %s WHERE %s OPERATOR(pg_catalog.=) %s",
 						sql_relation_name(compiled->model->relid), end,
 						time != NULL ? quote_literal_cstr(time) : "NULL", end,
-						quote_literal_cstr(adjustment->subject)),
+						quote_literal_cstr(action->subject)),
 			   NULL, NULL);
 }
 
@@ -40,18 +40,17 @@ exact_open_end(const CompiledModel *compiled)
 
 /* Versions that were left with an old open end would count as closed, at that time. */
 void
-open_end_compare(ConfigDiff *comparison)
+open_end_compare(ConfigDiff *diff)
 {
-	const ManagedObject *old = config_diff_claim(comparison, MANAGED_OPEN_END, "");
-	const char *wanted = exact_open_end(comparison->compiled);
-	ConfigAction adjustment = {
+	const ManagedObject *old = config_diff_claim(diff, MANAGED_OPEN_END, "");
+	const char *wanted = exact_open_end(diff->compiled);
+	ConfigAction action = {
 		.needed = true, .make = renew_open_ends, .record = {MANAGED_OPEN_END, "", wanted}};
 
 	if (old != NULL && (wanted == NULL || strcmp(old->value, wanted) != 0))
 	{
-		adjustment.phrase =
-			psprintf("end the open versions with %s", wanted != NULL ? wanted : "NULL");
-		adjustment.subject = pstrdup(old->value);
+		action.phrase = psprintf("end the open versions with %s", wanted != NULL ? wanted : "NULL");
+		action.subject = pstrdup(old->value);
 	}
-	config_diff_add(comparison, old, adjustment);
+	config_diff_add(diff, old, action);
 }

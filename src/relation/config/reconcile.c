@@ -1,6 +1,6 @@
 /*
  * reconcile.c
- *	  Keeping what surrounds a model's rows as its options declare it.
+ *	  Keeping the configuration of a model's relation as its options declare it.
  */
 #include "postgres.h"
 
@@ -15,11 +15,11 @@
 #include "relation/config/reconcile.h"
 #include "util/strings.h"
 
-typedef struct Task
+typedef struct ApplyContext
 {
 	const CompiledModel *compiled;
-	ConfigAction *adjustment;
-} Task;
+	ConfigAction *action;
+} ApplyContext;
 
 void
 configuration_check(const CompiledModel *compiled)
@@ -35,35 +35,35 @@ configuration_check(const CompiledModel *compiled)
 static List *
 compare(const CompiledModel *compiled)
 {
-	ConfigDiff comparison = {compiled, compiled->model->relid,
-							 managed_object_list(compiled->model->id), NIL};
+	ConfigDiff diff = {compiled, compiled->model->relid, managed_object_list(compiled->model->id),
+					   NIL};
 
 	if (compiled->model->strategy->keeps_versions)
-		open_end_compare(&comparison);
+		open_end_compare(&diff);
 	if (compiled->model->strategy->stored)
 	{
-		indexes_compare(&comparison);
-		cluster_compare(&comparison);
-		constraints_compare(&comparison);
-		storage_compare(&comparison);
+		indexes_compare(&diff);
+		cluster_compare(&diff);
+		constraints_compare(&diff);
+		storage_compare(&diff);
 	}
-	grants_compare(&comparison);
-	comments_compare(&comparison);
-	return comparison.adjustments;
+	grants_compare(&diff);
+	comments_compare(&diff);
+	return diff.actions;
 }
 
 static List *
-phrases_of(const List *adjustments)
+phrases_of(const List *actions)
 {
 	List *phrases = NIL;
 	const ListCell *cell;
 
-	foreach (cell, adjustments)
+	foreach (cell, actions)
 	{
-		const ConfigAction *adjustment = lfirst(cell);
+		const ConfigAction *action = lfirst(cell);
 
-		if (adjustment->phrase != NULL)
-			phrases = lappend(phrases, pstrdup(adjustment->phrase));
+		if (action->phrase != NULL)
+			phrases = lappend(phrases, pstrdup(action->phrase));
 	}
 	return phrases;
 }
@@ -75,24 +75,24 @@ configuration_differences(const CompiledModel *compiled)
 }
 
 static void
-do_task(void *arg)
+apply_action(void *arg)
 {
-	const Task *task = arg;
-	ConfigAction *adjustment = task->adjustment;
+	const ApplyContext *task = arg;
+	ConfigAction *action = task->action;
 
-	if (adjustment->phrase != NULL)
-		adjustment->make(task->compiled, adjustment);
-	if (adjustment->record.value != NULL)
-		managed_object_store(task->compiled->model->id, &adjustment->record);
+	if (action->phrase != NULL)
+		action->make(task->compiled, action);
+	if (action->record.value != NULL)
+		managed_object_store(task->compiled->model->id, &action->record);
 	else
-		managed_object_remove(task->compiled->model->id, &adjustment->record);
+		managed_object_remove(task->compiled->model->id, &action->record);
 }
 
 /* The server's message names an index or a statement that the user never wrote. */
 static void
-report_failure(const Task *task, const ErrorData *error)
+report_failure(const ApplyContext *task, const ErrorData *error)
 {
-	const char *phrase = task->adjustment->phrase;
+	const char *phrase = task->action->phrase;
 	const char *cause =
 		error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION ? "its rows are not unique" : error->message;
 
@@ -105,18 +105,18 @@ report_failure(const Task *task, const ErrorData *error)
 }
 
 static bool
-carry_out(const CompiledModel *compiled, const List *adjustments, bool *postponed)
+apply_actions(const CompiledModel *compiled, const List *actions, bool *postponed)
 {
 	bool changed = false;
 	const ListCell *cell;
 
-	foreach (cell, adjustments)
+	foreach (cell, actions)
 	{
-		Task task = {compiled, lfirst(cell)};
-		const ErrorData *error = try_in_subxact(do_task, &task);
+		ApplyContext task = {compiled, lfirst(cell)};
+		const ErrorData *error = try_in_subxact(apply_action, &task);
 
 		if (error == NULL)
-			changed |= task.adjustment->phrase != NULL;
+			changed |= task.action->phrase != NULL;
 		else if (postponed != NULL &&
 				 ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
 			*postponed = true;
@@ -129,7 +129,7 @@ carry_out(const CompiledModel *compiled, const List *adjustments, bool *postpone
 bool
 configuration_apply(const CompiledModel *compiled, bool *postponed)
 {
-	return carry_out(compiled, compare(compiled), postponed);
+	return apply_actions(compiled, compare(compiled), postponed);
 }
 
 static void
@@ -150,25 +150,25 @@ bool
 configuration_reconcile(const CompiledModel *compiled, bool *postponed)
 {
 	const Model *model = compiled->model;
-	List *adjustments = compare(compiled);
+	List *actions = compare(compiled);
 	List *withheld = NIL;
 	ListCell *cell;
 
 	/* Before the first run there is no old configuration to keep. */
-	if (adjustments == NIL || model->options.on_configuration_change == ON_CONFIGURATION_APPLY ||
+	if (actions == NIL || model->options.on_configuration_change == ON_CONFIGURATION_APPLY ||
 		built_definition_read(model) == NULL)
-		return carry_out(compiled, adjustments, postponed);
+		return apply_actions(compiled, actions, postponed);
 
-	foreach (cell, adjustments)
+	foreach (cell, actions)
 	{
-		const ConfigAction *adjustment = lfirst(cell);
+		const ConfigAction *action = lfirst(cell);
 
-		if (adjustment->phrase != NULL && !adjustment->needed)
+		if (action->phrase != NULL && !action->needed)
 			withheld = lappend(withheld, lfirst(cell));
 	}
 	if (withheld != NIL && postponed != NULL)
 		report_withheld(model, withheld);
-	return carry_out(compiled, list_difference_ptr(adjustments, withheld), postponed);
+	return apply_actions(compiled, list_difference_ptr(actions, withheld), postponed);
 }
 
 bool
@@ -189,10 +189,10 @@ configuration_carry_over(const Model *old, const CompiledModel *compiled)
 
 	foreach (cell, managed_object_list(old->id))
 	{
-		const ManagedObject *applied = lfirst(cell);
+		const ManagedObject *object = lfirst(cell);
 
-		if (applied->kind == MANAGED_GRANT || applied->kind == MANAGED_COMMENT)
-			managed_object_store(compiled->model->id, applied);
+		if (object->kind == MANAGED_GRANT || object->kind == MANAGED_COMMENT)
+			managed_object_store(compiled->model->id, object);
 	}
 	(void) configuration_apply(compiled, NULL);
 }

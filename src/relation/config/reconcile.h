@@ -1,9 +1,9 @@
 /*
  * reconcile.h
- *	  Keeping what surrounds a model's rows as its options declare it.
+ *	  Keeping the configuration of a model's relation as its options declare it.
  *
  * That is its indexes, constraints, storage, grants and comments.  Call these as the model's owner,
- * on a relation of any kind whose columns fit the recipe.
+ * on a relation of any kind whose columns fit the compiled model.
  */
 #ifndef INCR_RELATION_CONFIG_RECONCILE_H
 #define INCR_RELATION_CONFIG_RECONCILE_H
@@ -18,7 +18,7 @@ extern List *configuration_differences(const CompiledModel *compiled);
 
 /*
  * Change what differs, and return whether anything did.  If postponed is given, an index or
- * constraint that the stored rows violate sets it, and is left out: the run may be about to mend
+ * constraint that the stored rows violate sets it, and is left out: the run may be about to fix
  * those rows.
  */
 extern bool configuration_apply(const CompiledModel *compiled, bool *postponed);
@@ -30,7 +30,7 @@ extern bool configuration_reconcile(const CompiledModel *compiled, bool *postpon
 extern bool configuration_owns(const CompiledModel *compiled, Oid classid, Oid objid);
 
 /*
- * Call this once the grants and comments of an old version are copied to the recipe's.  It takes
+ * Call this once the grants and comments of an old version are copied to the new one.  It takes
  * away those that only the old one declared, and applies the rest of the configuration.
  */
 extern void configuration_carry_over(const Model *old, const CompiledModel *compiled);

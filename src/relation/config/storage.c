@@ -137,7 +137,7 @@ stored_parameter(Oid relid, const DefElem *parameter, Oid *holder)
 
 /* Whether a table or partition is as a record says, or has nothing that the record applies to. */
 static bool
-agrees(Oid relid, const ManagedObject *record, bool if_moot)
+agrees(Oid relid, const ManagedObject *record, bool if_inapplicable)
 {
 	const char *value;
 	Oid holder;
@@ -147,19 +147,21 @@ agrees(Oid relid, const ManagedObject *record, bool if_moot)
 		Oid wanted = get_tablespace_oid(record->value, true);
 		Oid stored = get_rel_tablespace(relid);
 
-		return OidIsValid(stored) ? stored == wanted : wanted == MyDatabaseTableSpace && if_moot;
+		return OidIsValid(stored) ? stored == wanted
+								  : wanted == MyDatabaseTableSpace && if_inapplicable;
 	}
 	value = stored_parameter(relid, make_parameter(record->item, NULL), &holder);
-	return OidIsValid(holder) ? value != NULL && strcmp(value, record->value) == 0 : if_moot;
+	return OidIsValid(holder) ? value != NULL && strcmp(value, record->value) == 0
+							  : if_inapplicable;
 }
 
 static void
-set_parameter(const CompiledModel *compiled, ConfigAction *adjustment)
+set_parameter(const CompiledModel *compiled, ConfigAction *action)
 {
-	const ManagedObject *record = &adjustment->record;
+	const ManagedObject *record = &action->record;
 	ListCell *cell;
 
-	foreach (cell, (List *) adjustment->subject)
+	foreach (cell, (List *) action->subject)
 		config_action_alter_table(
 			lfirst_oid(cell),
 			config_action_command(
@@ -169,18 +171,18 @@ set_parameter(const CompiledModel *compiled, ConfigAction *adjustment)
 
 /* A move gives each table a new file, which the guard takes for tampering unless it is told. */
 static void
-move_tables(const CompiledModel *compiled, ConfigAction *adjustment)
+move_tables(const CompiledModel *compiled, ConfigAction *action)
 {
 	const Model *model = compiled->model;
-	const char *tablespace = adjustment->record.value != NULL
-								 ? adjustment->record.value
+	const char *tablespace = action->record.value != NULL
+								 ? action->record.value
 								 : get_tablespace_name(MyDatabaseTableSpace);
 	bool vouched;
 	ListCell *cell;
 
 	config_action_lock(model->relid, AccessExclusiveLock);
 	vouched = model->strategy->guarded && write_guard_check(model) == NULL;
-	foreach (cell, (List *) adjustment->subject)
+	foreach (cell, (List *) action->subject)
 	{
 		config_action_alter_table(lfirst_oid(cell),
 								  config_action_command(AT_SetTableSpace, tablespace, NULL));
@@ -200,17 +202,16 @@ describe(const ManagedObject *record, bool wanted)
 
 /* What is no longer wanted is undone only where it is still as we left it. */
 static void
-compare_setting(ConfigDiff *comparison, const ManagedObject *record, const ManagedObject *old,
+compare_setting(ConfigDiff *diff, const ManagedObject *record, const ManagedObject *old,
 				bool wanted)
 {
-	ConfigAction adjustment = {
-		.record = {record->kind, record->item, wanted ? record->value : NULL}};
-	List *tables = find_all_inheritors(comparison->relid, NoLock, NULL);
+	ConfigAction action = {.record = {record->kind, record->item, wanted ? record->value : NULL}};
+	List *tables = find_all_inheritors(diff->relid, NoLock, NULL);
 	List *differing = NIL;
 	ListCell *cell;
 
 	if (record->kind == MANAGED_TABLESPACE)
-		tables = list_difference_oid(tables, archive_list_claimed(comparison->compiled));
+		tables = list_difference_oid(tables, archive_list_claimed(diff->compiled));
 	foreach (cell, tables)
 	{
 		if (agrees(lfirst_oid(cell), record, wanted) != wanted)
@@ -218,28 +219,27 @@ compare_setting(ConfigDiff *comparison, const ManagedObject *record, const Manag
 	}
 	if (differing != NIL)
 	{
-		adjustment.phrase = describe(record, wanted);
-		adjustment.make = record->kind == MANAGED_PARAMETER ? set_parameter : move_tables;
-		adjustment.subject = differing;
+		action.phrase = describe(record, wanted);
+		action.make = record->kind == MANAGED_PARAMETER ? set_parameter : move_tables;
+		action.subject = differing;
 	}
-	config_diff_add(comparison, old, adjustment);
+	config_diff_add(diff, old, action);
 }
 
 void
-storage_compare(ConfigDiff *comparison)
+storage_compare(ConfigDiff *diff)
 {
 	ListCell *cell;
 
-	foreach (cell, declared_storage(comparison->compiled->model))
+	foreach (cell, declared_storage(diff->compiled->model))
 	{
 		const ManagedObject *record = lfirst(cell);
 
-		compare_setting(comparison, record,
-						config_diff_claim(comparison, record->kind, record->item), true);
+		compare_setting(diff, record, config_diff_claim(diff, record->kind, record->item), true);
 	}
-	foreach (cell, list_concat(config_diff_claim_rest(comparison, MANAGED_PARAMETER),
-							   config_diff_claim_rest(comparison, MANAGED_TABLESPACE)))
-		compare_setting(comparison, lfirst(cell), lfirst(cell), false);
+	foreach (cell, list_concat(config_diff_claim_rest(diff, MANAGED_PARAMETER),
+							   config_diff_claim_rest(diff, MANAGED_TABLESPACE)))
+		compare_setting(diff, lfirst(cell), lfirst(cell), false);
 }
 
 /* The live table gets what is applied, which under "continue" is not what is declared. */
