@@ -102,6 +102,15 @@ user_sql($node, q{INSERT INTO orders VALUES (1, 400, '2026-01-06', 1, 1, 'U')});
 is(user_sql($node, q{SELECT inserted, updated, deleted FROM incr.run_model('kept')}),
 	'1|0|0', 'but as a distributed one, which goes on from its rows');
 
+# The data nodes cannot tell a purge from a correction, so the user has to say that there is none.
+my $totals = q{SELECT incr.create_model('totals', 'SELECT tenant, at, count(*) FROM orders GROUP BY 1, 2',
+	unique_key => 'tenant, at', watermark => 'at', config => };
+like(user_error($node, $totals . q{'{"distribute_by": "tenant"}')}), qr/cannot\ keep\ the\ aggregates/x,
+	'a distributed merge of aggregates is refused');
+user_sql($node, $totals . q{'{"distribute_by": "tenant", "on_source_delete": "replace"}')});
+user_sql($node, q{SELECT incr.run_model('totals')});
+copied_oracle_ok($node, 'totals', 'unless deletes are corrections');
+
 # A rule turns a statement into none, or into several.
 user_sql($node, q{INSERT INTO orders VALUES (1, 400, '2026-01-07', 2, 2, 'U')});
 for my $action ('INSTEAD NOTHING', 'ALSO NOTIFY updated')

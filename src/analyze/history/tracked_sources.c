@@ -147,8 +147,7 @@ may_keep_purged(const CompiledModel *compiled)
 	return !model->strategy->only_inserts &&
 		   (!model->strategy->keeps_versions || compiled->history->watermark != NULL) &&
 		   model->options.on_source_delete == ON_SOURCE_DELETE_KEEP &&
-		   model->options.hard_deletes == HARD_DELETES_IGNORE &&
-		   model->options.distribute_by == NULL;
+		   model->options.hard_deletes == HARD_DELETES_IGNORE;
 }
 
 static void
@@ -239,6 +238,19 @@ refuse_aggregates(const Model *model)
 				 "group instead, set its option on_source_update to \"append\".")));
 }
 
+static void
+refuse_distributed_aggregates(const Model *model)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot keep the aggregates of distributed model \"%s\" through a purge",
+					model->name),
+			 errdetail("A run on the data nodes would replace a stored group by what is left of "
+					   "its source rows."),
+			 errhint("Leave distribute_by out. If deletes in its sources are always corrections, "
+					 "set its option on_source_delete to \"replace\".")));
+}
+
 static HistorySources *
 trace(const CompiledModel *compiled)
 {
@@ -261,6 +273,8 @@ trace(const CompiledModel *compiled)
 	result->follows_updates = follows_updates(plain);
 	if (result->follows_updates && query_gives_aggregates(plain->query->tree))
 		refuse_aggregates(plain->model);
+	if (result->group_columns != NIL && plain->model->options.distribute_by != NULL)
+		refuse_distributed_aggregates(plain->model);
 	result->keeps_purged =
 		result->group_columns != NIL ||
 		(may_keep_purged(plain) &&
