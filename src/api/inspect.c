@@ -39,8 +39,8 @@ argument_inspected(FunctionCallInfo fcinfo, bool waits_for_runs)
 
 	model_check_runner(model);
 	if (waits_for_runs && model->strategy->stored)
-		return lock_out_runs(model);
-	return lock_live_version(model);
+		model = lock_out_runs(model);
+	return model_lock_for_inspection(model);
 }
 
 /* Check the request, and act as the model's owner until scope_leave. */
@@ -50,7 +50,6 @@ begin_inspection(RunRequest *request, Model *model, SavedContext *scope)
 	MacroValues *macro_values = palloc(sizeof(MacroValues));
 	CompiledModel *compiled;
 
-	(void) change_keep_layout(model);
 	request->now = GetCurrentTimestamp();
 	request_check(request, model);
 	vars_check(request->vars, list_make1(model));
@@ -286,7 +285,7 @@ check_repair_keeps_rows(const CompiledModel *compiled, const RunSpec *spec, Veri
 static bool
 is_repaired(const Model *repaired, RunRequest *request)
 {
-	Model *model = model_by_identity(repaired->identity, STANDING_LIVE);
+	Model *model = model_load_for_run(repaired->identity, STANDING_LIVE, NULL);
 	SavedContext scope;
 	const CompiledModel *compiled = begin_inspection(request, model, &scope);
 	RunSpec spec = request_spec(request, model);
@@ -352,7 +351,6 @@ test_model(void *arg)
 	SavedContext scope;
 	RunSpec spec;
 
-	(void) change_keep_layout(model);
 	if (model->strategy->planner == PLANNER_BATCHES)
 		request_check(request, model);
 	spec = request_spec(request, model);
@@ -398,7 +396,7 @@ incr_test(PG_FUNCTION_ARGS)
 
 		if (model->options.tests == NULL || (!by_name && !model->options.enabled))
 			continue;
-		context.model = model = lock_live_version(model);
+		context.model = model = model_lock_for_inspection(model);
 		private_errors_call(has_privs_of_role(GetUserId(), model->owner), model->name, test_model,
 							&context);
 		foreach (result, context.results)

@@ -80,22 +80,21 @@ static void
 compare_with_built(void *arg)
 {
 	StaleCheckContext *context = arg;
-	Model model = *context->model;
+	const Model *model = model_load_version_for_run(context->model->id);
 	MacroValues macro_values = {.run_started_at = GetCurrentTransactionStartTimestamp()};
-	const BuiltDefinition *built = built_definition_read(&model);
+	const BuiltDefinition *built = model != NULL ? built_definition_read(model) : NULL;
 	const DefinitionDiff *diff;
 
 	if (built == NULL)
 		return;
-	(void) change_keep_layout(&model);
-	(void) model_enter(&model);
+	(void) model_enter(model);
 	scope_set("lock_timeout", NO_WAIT);
 	scope_set("client_min_messages", "error");
-	LockRelationOid(model.relid, AccessShareLock);
-	macro_values.vars = model.options.vars;
-	macro_values.is_incremental = model.options.incremental_query != NULL;
+	LockRelationOid(model->relid, AccessShareLock);
+	macro_values.vars = model->options.vars;
+	macro_values.is_incremental = model->options.incremental_query != NULL;
 
-	diff = definition_diff(built, model_compile(&model, &macro_values));
+	diff = definition_diff(built, model_compile(model, &macro_values));
 	if (diff->aspects & ~ASPECT_VARS)
 		context->reason = compare_summary(diff->differences, diff->aspects & ~ASPECT_VARS);
 	else if (diff->aspects == 0)

@@ -145,11 +145,10 @@ open_run(void *arg)
 
 	/* Whoever held the lock may have changed it. */
 	context = MemoryContextSwitchTo(run->context);
-	model = model_by_identity(run->identity, STANDING_LIVE);
+	model = model_load_for_run(run->identity, STANDING_LIVE, &held_back);
 	if (model == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model was dropped before its run began")));
-	held_back = change_keep_layout(model);
 	run_begin(run, mode, model, run->counters);
 	run->vars = run->spec->only_failures ? run_log_last_vars(model->identity) : mode->request->vars;
 	if (run->spec->only_failures)

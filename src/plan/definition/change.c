@@ -4,14 +4,16 @@
  */
 #include "postgres.h"
 
+#include "catalog/lock.h"
 #include "catalog/options/options.h"
 #include "catalog/state/batch_state.h"
 #include "plan/definition/change.h"
 #include "util/json.h"
 #include "util/strings.h"
 
-List *
-change_keep_layout(Model *model)
+/* Returns phrases for the options that it puts back. */
+static List *
+keep_built_layout(Model *model)
 {
 	const BuiltDefinition *built =
 		model->options.on_configuration_change == ON_CONFIGURATION_CONTINUE
@@ -33,6 +35,36 @@ change_keep_layout(Model *model)
 	}
 	model_set_config(model, options_normalize(model->config, old_values));
 	return held_back;
+}
+
+Model *
+model_load_for_run(int32 identity, VersionState standing, List **held_back)
+{
+	Model *model = model_by_identity(identity, standing);
+	List *phrases = model != NULL ? keep_built_layout(model) : NIL;
+
+	if (held_back != NULL)
+		*held_back = phrases;
+	return model;
+}
+
+Model *
+model_load_version_for_run(int32 id)
+{
+	Model *model = model_by_id(id);
+
+	if (model != NULL)
+		(void) keep_built_layout(model);
+	return model;
+}
+
+Model *
+model_lock_for_inspection(const Model *model)
+{
+	Model *live = lock_live_version(model);
+
+	(void) keep_built_layout(live);
+	return live;
 }
 
 static const DefinitionChange *

@@ -31,9 +31,12 @@ extern void change_record(const CompiledModel *compiled, const DefinitionChange 
 						  const RunSpec *spec, const List *untracked);
 
 /*
- * Under on_configuration_change "continue", give the model the layout that it was built with.
- * Returns phrases for what that holds back.
+ * These load a model as a run sees it: under on_configuration_change "continue", with the keys,
+ * batches and partitioning that it was built with.  The first two give NULL if there is no such
+ * version.  *held_back, if asked for, gets phrases for the options that this puts back.
  */
-extern List *change_keep_layout(Model *model);
+extern Model *model_load_for_run(int32 identity, VersionState standing, List **held_back);
+extern Model *model_load_version_for_run(int32 id);
+extern Model *model_lock_for_inspection(const Model *model); /* as lock_live_version */
 
 #endif

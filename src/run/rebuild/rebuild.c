@@ -47,13 +47,10 @@ static Model *
 keep_version(const RunState *run, VersionState standing)
 {
 	MemoryContext context = MemoryContextSwitchTo(run->context);
-	Model *model = model_by_identity(run->model->identity, standing);
+	Model *model = model_load_for_run(run->model->identity, standing, NULL);
 
 	if (model != NULL)
-	{
-		(void) change_keep_layout(model);
 		model->max_delete = run->model->max_delete;
-	}
 	MemoryContextSwitchTo(context);
 	return model;
 }

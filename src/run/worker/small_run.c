@@ -207,10 +207,10 @@ small_run_check_plan(const RunState *run, const RunPlan *plan)
 static bool
 has_pending_change(int32 identity)
 {
-	Model *model = model_by_identity(identity, STANDING_LIVE);
+	List *held_back;
 
-	return model == NULL || model_by_identity(identity, STANDING_NEXT) != NULL ||
-		   change_keep_layout(model) != NIL;
+	return model_load_for_run(identity, STANDING_LIVE, &held_back) == NULL || held_back != NIL ||
+		   model_by_identity(identity, STANDING_NEXT) != NULL;
 }
 
 static void

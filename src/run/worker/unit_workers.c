@@ -63,11 +63,10 @@ join_run(void *arg)
 {
 	UnitWorkerState *state = arg;
 	MemoryContext context = MemoryContextSwitchTo(state->context);
-	Model *model = model_by_id(state->shared->model_id);
+	Model *model = model_load_version_for_run(state->shared->model_id);
 
 	if (model != NULL)
 	{
-		(void) change_keep_layout(model);
 		run_begin(&state->run, &state->mode, model, &state->shared->counters);
 		state->run.all_or_nothing = state->shared->all_or_nothing;
 	}
