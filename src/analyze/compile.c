@@ -398,7 +398,7 @@ sources_for_batches(const CompiledModel *compiled)
 	List *key = list_delete_int(list_copy(compiled->key), compiled->time.column);
 
 	if (key != NIL && !compiled->query->uses_window)
-		inner_keys_sources(sources, compiled->query->tree, key);
+		sources_add_batch_keys(sources, compiled->query->tree, key);
 	return sources;
 }
 

@@ -108,7 +108,7 @@ routes_agree(const Source *by_key, const Source *by_time, bool may_join)
 }
 
 void
-inner_keys_sources(const List *sources, const Query *tree, const List *key)
+sources_add_batch_keys(const List *sources, const Query *tree, const List *key)
 {
 	List *keyed =
 		sources_for_keys(tree, sources_infer_slice(tree, key, sources_choose_slice(tree, key)));
@@ -134,7 +134,7 @@ inner_keys_sources(const List *sources, const Query *tree, const List *key)
 }
 
 List *
-inner_keys_key_columns(const Source *source)
+source_batch_key_columns(const Source *source)
 {
 	const ChangeRoute *route = linitial(source->by_key->references);
 	List *columns = NIL;

@@ -8,9 +8,9 @@
 #include "lineage/sources.h"
 
 /* Given the sources for a time, fill in detailed and by_key where a change can name its keys. */
-extern void inner_keys_sources(const List *sources, const Query *tree, const List *key);
+extern void sources_add_batch_keys(const List *sources, const Query *tree, const List *key);
 
 /* The columns of the result that such a source's keys have: all of the key, or some of it. */
-extern List *inner_keys_key_columns(const Source *source);
+extern List *source_batch_key_columns(const Source *source);
 
 #endif

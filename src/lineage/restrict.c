@@ -361,7 +361,7 @@ select_origin_times(const Query *tree, const TimeColumn *time, const RangeSet *r
 }
 
 Query *
-restrict_survey(const Query *tree, const TimeColumn *time, const RangeSet *ranges, bool exact)
+restrict_select_times(const Query *tree, const TimeColumn *time, const RangeSet *ranges, bool exact)
 {
 	Query *query = exact ? NULL : select_origin_times(tree, time, ranges);
 	const TargetEntry *output;

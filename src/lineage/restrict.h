@@ -51,8 +51,8 @@ extern Query *restrict_to_keys(const Query *tree, const List *columns, const Row
  * reads only the source columns that the time comes from, where it can.  It then has the time of
  * each dated row of the result in the set, and may have other times, also outside the set.
  */
-extern Query *restrict_survey(const Query *tree, const TimeColumn *time, const RangeSet *ranges,
-							  bool exact);
+extern Query *restrict_select_times(const Query *tree, const TimeColumn *time,
+									const RangeSet *ranges, bool exact);
 
 /* How well a narrow range can be read; the worst over the sources that the time comes from. */
 typedef enum TimeAccess

@@ -190,7 +190,7 @@ gather_keys(BatchKeysState *state)
 	InnerKeys *keys = state->keys;
 	ErrorData *error;
 
-	keys->columns = inner_keys_key_columns(((SourceChanges *) linitial(state->detailed))->source);
+	keys->columns = source_batch_key_columns(((SourceChanges *) linitial(state->detailed))->source);
 	state->sorter =
 		keys_create_sorter(keys_describe(state->compiled->query->columns, keys->columns));
 	error = try_in_subxact(find_keys, state);

@@ -90,7 +90,8 @@ add_first_time(TupleTableSlot *row, void *state)
 Query *
 batch_scan_query(const CompiledModel *compiled, const RangeSet *ranges, bool exact)
 {
-	return restrict_survey(compiled_bind_window(compiled, ranges), &compiled->time, ranges, exact);
+	return restrict_select_times(compiled_bind_window(compiled, ranges), &compiled->time, ranges,
+								 exact);
 }
 
 /* Times within one unit reach at most two batches, which the least and the greatest name. */

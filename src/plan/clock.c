@@ -65,7 +65,7 @@ compare_readings(void *arg)
 		if (!context->moved)
 			return;
 		everything =
-			clock_find_crossings(clock, last, context->tracking->sources, add_rows, context);
+			clock_find_changed_rows(clock, last, context->tracking->sources, add_rows, context);
 	}
 	if (everything != NULL)
 		add_changes(context, (SourceChanges){.everything = everything});
@@ -160,6 +160,6 @@ clock_why_stale(const CompiledModel *compiled)
 	if (clock->unstable != NULL)
 		return "the time that it reads has changed";
 	everything =
-		clock_find_crossings(clock, last, compiled_sources(&resolved), name_source, &passed);
+		clock_find_changed_rows(clock, last, compiled_sources(&resolved), name_source, &passed);
 	return everything != NULL ? everything : passed;
 }

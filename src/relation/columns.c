@@ -30,7 +30,7 @@ char *
 columns_converted(const ColumnChange *change)
 {
 	return psprintf("%s%s::%s", quote_identifier(change->name),
-					change->fate == COLUMN_RETYPED ? "::pg_catalog.text" : "",
+					change->kind == COLUMN_RETYPED ? "::pg_catalog.text" : "",
 					column_type_sql(change->wanted));
 }
 
@@ -72,7 +72,7 @@ columns_check_values(const Model *model, const List *changes)
 		ValueCheckContext check = {model, lfirst(cell)};
 		ErrorData *error;
 
-		if (check.change->fate != COLUMN_RETYPED)
+		if (check.change->kind != COLUMN_RETYPED)
 			continue;
 		columns_require_all_rows(model);
 		error = try_in_subxact(find_changed_value, &check);
@@ -97,9 +97,9 @@ alter_clause(const ColumnChange *change)
 {
 	const char *name = quote_identifier(change->name);
 
-	if (change->fate == COLUMN_GONE)
+	if (change->kind == COLUMN_GONE)
 		return psprintf("DROP COLUMN %s", name);
-	if (change->fate == COLUMN_NEW)
+	if (change->kind == COLUMN_NEW)
 		return psprintf("ADD COLUMN %s %s%s", name, column_type_sql(change->wanted),
 						column_collation_sql(change->wanted));
 	return psprintf("ALTER COLUMN %s TYPE %s%s USING %s", name, column_type_sql(change->wanted),
@@ -107,7 +107,7 @@ alter_clause(const ColumnChange *change)
 }
 
 void
-columns_note_late(const Model *model, const List *changes)
+columns_record_late(const Model *model, const List *changes)
 {
 	const ListCell *cell;
 
@@ -115,14 +115,14 @@ columns_note_late(const Model *model, const List *changes)
 	{
 		const ColumnChange *change = lfirst(cell);
 
-		if (change->fate == COLUMN_NEW && model->strategy->keeps_rows)
+		if (change->kind == COLUMN_NEW && model->strategy->keeps_rows)
 			managed_object_store(model->id,
 								 &(ManagedObject){MANAGED_LATE_COLUMN, change->name, ""});
 	}
 }
 
 void
-columns_note_unfilled(const CompiledModel *compiled)
+columns_record_unfilled(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
@@ -130,7 +130,7 @@ columns_note_unfilled(const CompiledModel *compiled)
 	{
 		const ColumnChange *change = lfirst(cell);
 
-		if (change->fate == COLUMN_GONE)
+		if (change->kind == COLUMN_GONE)
 			managed_object_store(compiled->model->id,
 								 &(ManagedObject){MANAGED_LATE_COLUMN, change->name, ""});
 	}
@@ -173,7 +173,7 @@ columns_alter(const Model *model, const List *changes)
 	foreach (cell, changes)
 	{
 		clauses = lappend(clauses, alter_clause(lfirst(cell)));
-		only_adds = only_adds && ((ColumnChange *) lfirst(cell))->fate == COLUMN_NEW;
+		only_adds = only_adds && ((ColumnChange *) lfirst(cell))->kind == COLUMN_NEW;
 	}
 	lock_relations(only_adds ? tables
 							 : list_concat_copy(dependent_views_above(model->relid), tables),
@@ -187,7 +187,7 @@ columns_alter(const Model *model, const List *changes)
 		psprintf("ALTER TABLE %s %s", sql_relation_name(model->relid), text_join(clauses, ", ")),
 		NULL);
 	dependent_views_reattach(views);
-	columns_note_late(model, changes);
+	columns_record_late(model, changes);
 
 	/* To an older snapshot, a table that was rewritten is empty. */
 	if (storage_of(model) != storage)
@@ -218,7 +218,7 @@ columns_select_list(const List *names, const List *changes)
 		const ColumnChange *change = columns_find_change(changes, lfirst(cell));
 		const char *name = quote_identifier(lfirst(cell));
 		const char *value = change == NULL ? name
-							: change->fate == COLUMN_NEW
+							: change->kind == COLUMN_NEW
 								? psprintf("NULL::%s", column_type_sql(change->wanted))
 								: columns_converted(change);
 
@@ -246,7 +246,7 @@ columns_after(const Model *model, const List *changes)
 		Form_pg_attribute column = TupleDescAttr(stored, i);
 		const ColumnChange *change = columns_find_change(changes, NameStr(column->attname));
 
-		if (column->attisdropped || (change != NULL && change->fate == COLUMN_GONE))
+		if (column->attisdropped || (change != NULL && change->kind == COLUMN_GONE))
 			continue;
 		if (column->attidentity != '\0' || column->attgenerated != '\0')
 			ereport(ERROR,
@@ -263,7 +263,7 @@ columns_after(const Model *model, const List *changes)
 	{
 		const ColumnChange *change = lfirst(cell);
 
-		if (change->fate == COLUMN_NEW)
+		if (change->kind == COLUMN_NEW)
 			columns = lappend(columns, define_column(change->name, change->wanted));
 	}
 	return columns;

@@ -20,11 +20,11 @@ extern void columns_alter(const Model *model, const List *changes);
  * A late column of a history is one that some stored rows have no value for.  The first records the
  * new columns in a list of ColumnChange as late; the second gives those of the query that are.
  */
-extern void columns_note_late(const Model *model, const List *changes);
+extern void columns_record_late(const Model *model, const List *changes);
 extern Bitmapset *columns_added_late(const CompiledModel *compiled);
 
 /* A column that has left the query is NULL in new rows, so it is late if it comes back. */
-extern void columns_note_unfilled(const CompiledModel *compiled);
+extern void columns_record_unfilled(const CompiledModel *compiled);
 
 /* The columns that the table would have after the changes, as ColumnDef. */
 extern List *columns_after(const Model *model, const List *changes);

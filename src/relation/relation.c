@@ -250,7 +250,7 @@ compare_columns(const CompiledModel *compiled, TupleDesc wanted, TupleDesc store
 		schema_diff->order = schema_diff->order || (exact && existing->attnum < last);
 		last = existing->attnum;
 		change.stored = column_type_of(existing);
-		change.fate = !exact && column_common_type(change.stored, change.wanted, &change.wanted)
+		change.kind = !exact && column_common_type(change.stored, change.wanted, &change.wanted)
 						  ? COLUMN_WIDER
 						  : COLUMN_RETYPED;
 		if (!column_same_type(change.stored, change.wanted))
@@ -293,9 +293,9 @@ model_relation_fits(const CompiledModel *compiled)
 	{
 		const ColumnChange *change = lfirst(cell);
 
-		if (change->fate == COLUMN_NEW
+		if (change->kind == COLUMN_NEW
 				? change->needed
-				: change->fate != COLUMN_GONE || coerce_is_exact(compiled->model))
+				: change->kind != COLUMN_GONE || coerce_is_exact(compiled->model))
 			return false;
 	}
 	return !schema_diff.frame;
@@ -306,9 +306,9 @@ model_relation_describe(const ColumnChange *change)
 {
 	const char *name = quote_identifier(change->name);
 
-	if (change->fate == COLUMN_NEW)
+	if (change->kind == COLUMN_NEW)
 		return psprintf("column %s is new", name);
-	if (change->fate == COLUMN_GONE)
+	if (change->kind == COLUMN_GONE)
 		return psprintf("column %s is no longer in the query", name);
 	return psprintf("column %s goes from %s to %s", name, column_type_name(change->stored),
 					column_type_name(change->wanted));

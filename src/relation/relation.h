@@ -18,7 +18,7 @@ typedef enum ColumnChangeKind
 
 typedef struct ColumnChange
 {
-	ColumnChangeKind fate;
+	ColumnChangeKind kind;
 	char *name;
 	ColumnType stored;
 	ColumnType wanted;

@@ -48,7 +48,7 @@ compare_columns(const Model *from, const CompiledModel *to)
 		if (stored != NULL)
 		{
 			change->stored = column_type_of(stored);
-			change->fate = column_common_type(change->wanted, change->stored, &common) &&
+			change->kind = column_common_type(change->wanted, change->stored, &common) &&
 								   column_same_type(common, change->wanted)
 							   ? COLUMN_WIDER
 							   : COLUMN_RETYPED;

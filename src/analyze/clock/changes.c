@@ -216,8 +216,8 @@ changed_tests(const Clock *clock, ClockReading other)
 }
 
 char *
-clock_find_crossings(const Clock *clock, ClockReading other, const List *sources,
-					 CrossingCallback callback, void *arg)
+clock_find_changed_rows(const Clock *clock, ClockReading other, const List *sources,
+						ChangedRowsCallback callback, void *arg)
 {
 	List *tests = changed_tests(clock, other);
 	ListCell *cell;

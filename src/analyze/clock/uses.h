@@ -36,13 +36,13 @@ extern bool clock_differs(const Clock *clock, ClockReading other);
 extern TimestampTz clock_next_change(const Clock *clock);
 
 /* Gets the values of some columns, in rows of a source that count as changed. */
-typedef void (*CrossingCallback)(const Source *source, Rows *rows, void *arg);
+typedef void (*ChangedRowsCallback)(const Source *source, Rows *rows, void *arg);
 
 /*
  * Find the rows for which a condition on the clock has changed since another reading, with their
  * detailed columns or else their noted ones.  Returns why that is not enough, as a phrase; or NULL.
  */
-extern char *clock_find_crossings(const Clock *clock, ClockReading other, const List *sources,
-								  CrossingCallback callback, void *arg);
+extern char *clock_find_changed_rows(const Clock *clock, ClockReading other, const List *sources,
+									 ChangedRowsCallback callback, void *arg);
 
 #endif

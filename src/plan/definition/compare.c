@@ -152,9 +152,9 @@ static void
 compare_column(DefinitionDiff *diff, ColumnChange *column)
 {
 	SchemaPolicy policy = coerce_policy(diff->compiled->model);
-	bool stays = column->fate == COLUMN_GONE || (column->fate == COLUMN_NEW && !column->needed);
+	bool stays = column->kind == COLUMN_GONE || (column->kind == COLUMN_NEW && !column->needed);
 
-	if (column->fate == COLUMN_GONE && policy == SCHEMA_APPEND_NEW_COLUMNS)
+	if (column->kind == COLUMN_GONE && policy == SCHEMA_APPEND_NEW_COLUMNS)
 		return;
 	if (stays && policy == SCHEMA_IGNORE)
 	{

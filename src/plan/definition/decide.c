@@ -122,13 +122,13 @@ keeps_previous(const DecisionState *state)
 
 /* The name of the first of some ColumnChange that has a fate; or NULL. */
 static const char *
-find_column(const List *columns, ColumnChangeKind fate)
+find_column(const List *columns, ColumnChangeKind kind)
 {
 	const ListCell *cell;
 
 	foreach (cell, columns)
 	{
-		if (((const ColumnChange *) lfirst(cell))->fate == fate)
+		if (((const ColumnChange *) lfirst(cell))->kind == kind)
 			return ((const ColumnChange *) lfirst(cell))->name;
 	}
 	return NULL;
@@ -175,7 +175,7 @@ lost_key_column(const DefinitionDiff *diff)
 		Form_pg_attribute given = column_find(compiled->query->columns, column->name);
 
 		/* One that the query does not give is a snapshot's own. */
-		if (column->fate == COLUMN_NEW && column->needed &&
+		if (column->kind == COLUMN_NEW && column->needed &&
 			(given == NULL || list_member_int(compiled->history->key, given->attnum)))
 			return true;
 	}
@@ -198,7 +198,7 @@ new_meta_column(const DefinitionDiff *diff)
 		const ColumnChange *change =
 			column != NULL ? columns_find_change(diff->columns, NameStr(column->attname)) : NULL;
 
-		if (change != NULL && change->fate == COLUMN_NEW)
+		if (change != NULL && change->kind == COLUMN_NEW)
 			return change->name;
 	}
 	return NULL;

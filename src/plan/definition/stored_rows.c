@@ -32,7 +32,7 @@ view_can_take_query(const DefinitionDiff *diff)
 	{
 		const ColumnChange *column = lfirst(cell);
 
-		if (column->fate != COLUMN_NEW || column_find(given, column->name)->attnum <= first_new)
+		if (column->kind != COLUMN_NEW || column_find(given, column->name)->attnum <= first_new)
 			return false;
 	}
 	return !diff->schema_diff.frame && !diff->schema_diff.order;

@@ -75,7 +75,7 @@ repartition_copy(const CompiledModel *live, const List *changes)
 	/* A writer that names a partition takes no lock on the table that would stop it. */
 	lock_relations(find_all_inheritors(live->model->relid, NoLock, NULL), ExclusiveLock);
 	columns_check_values(live->model, changes);
-	columns_note_late(live->model, changes);
+	columns_record_late(live->model, changes);
 	columns = columns_after(live->model, changes);
 	next = version_create(live, columns);
 

@@ -32,7 +32,7 @@ alter_relation(const CompiledModel *compiled, const DefinitionChange *change)
 	if (change->actions & ACTION_OPEN_COLD_TIMES)
 		open_cold_times(model);
 	if (change->actions & ACTION_NOTE_UNFILLED)
-		columns_note_unfilled(compiled);
+		columns_record_unfilled(compiled);
 	if (change->actions & ACTION_NOTE_RECOMPUTED)
 		old_rows_note_recomputed(compiled, change->recomputed);
 	if (change->actions & ACTION_REDEFINE_VIEW)
