@@ -103,7 +103,7 @@ TRUNCATE events;
 SELECT version_id FROM incr.model WHERE relation = 'facts'::regclass::oid \gset
 SET ROLE regress_monitor_reader;
 TABLE trouble;
-SELECT incr.unnoted_change(:version_id) = '' AS hidden, incr.unnoted_change(-1) IS NULL AS missing;
+SELECT incr.why_stale(:version_id) = '' AS hidden, incr.why_stale(-1) IS NULL AS missing;
 SELECT * FROM incr.models_below('{NULL}');
 SELECT * FROM incr.timeline('facts');
 RESET ROLE;

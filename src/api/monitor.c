@@ -17,7 +17,7 @@
 
 PG_FUNCTION_INFO_V1(incr_timeline);
 PG_FUNCTION_INFO_V1(incr_was_interrupted);
-PG_FUNCTION_INFO_V1(incr_unnoted_change);
+PG_FUNCTION_INFO_V1(incr_why_stale);
 PG_FUNCTION_INFO_V1(incr_models_below);
 
 /* A search for the models that read, at any depth, one that is stale. */
@@ -74,7 +74,7 @@ incr_was_interrupted(PG_FUNCTION_ARGS)
 
 /* Why a model is stale: NULL if it is not, and empty if the caller may not see the reason. */
 Datum
-incr_unnoted_change(PG_FUNCTION_ARGS)
+incr_why_stale(PG_FUNCTION_ARGS)
 {
 	const Model *model = model_by_id(PG_GETARG_INT32(0));
 	Staleness staleness;

@@ -31,7 +31,7 @@ typedef struct BatchKeysState
 	RangeSet *chosen;
 	int64 rows; /* that those hold */
 	Sorter *sorter;
-	InnerKeys *keys;
+	BatchKeys *keys;
 
 	/* While the details of one source are read. */
 	const Source *source;
@@ -178,7 +178,7 @@ find_keys(void *arg)
 static void
 keep_set(const Rows *keys, void *arg)
 {
-	InnerKeys *kept = arg;
+	BatchKeys *kept = arg;
 
 	kept->sets = lappend(kept->sets, keys_pack(keys));
 }
@@ -187,7 +187,7 @@ keep_set(const Rows *keys, void *arg)
 static bool
 gather_keys(BatchKeysState *state)
 {
-	InnerKeys *keys = state->keys;
+	BatchKeys *keys = state->keys;
 	ErrorData *error;
 
 	keys->columns = source_batch_key_columns(((SourceChanges *) linitial(state->detailed))->source);
@@ -209,7 +209,7 @@ batch_keys_find(StaleSet *stale, const RangeSet *batches)
 							.detailed = stale->found->detailed,
 							.candidates = find_candidates(stale, batches),
 							.chosen = rangeset_create(),
-							.keys = palloc0(sizeof(InnerKeys))};
+							.keys = palloc0(sizeof(BatchKeys))};
 
 	if (state.candidates != NIL && test_before_write_allows_parts(compiled))
 		leave_out_busy_batches(&state);
@@ -222,16 +222,16 @@ batch_keys_find(StaleSet *stale, const RangeSet *batches)
 	stale->by_keys = state.chosen;
 }
 
-InnerKeys *
-batch_keys_copy_keys(const InnerKeys *keys)
+BatchKeys *
+batch_keys_copy(const BatchKeys *keys)
 {
-	InnerKeys *copy;
+	BatchKeys *copy;
 	ListCell *cell;
 
 	if (keys == NULL)
 		return NULL;
-	copy = palloc(sizeof(InnerKeys));
-	*copy = (InnerKeys){.columns = list_copy(keys->columns), .count = keys->count};
+	copy = palloc(sizeof(BatchKeys));
+	*copy = (BatchKeys){.columns = list_copy(keys->columns), .count = keys->count};
 	foreach (cell, keys->sets)
 		copy->sets = lappend(copy->sets, DatumGetByteaPCopy(PointerGetDatum(lfirst(cell))));
 	return copy;

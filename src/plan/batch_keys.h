@@ -11,6 +11,6 @@
 extern void batch_keys_find(StaleSet *stale, const RangeSet *batches);
 
 /* A copy in the current memory context; NULL gives NULL. */
-extern InnerKeys *batch_keys_copy_keys(const InnerKeys *keys);
+extern BatchKeys *batch_keys_copy(const BatchKeys *keys);
 
 #endif

@@ -11,14 +11,14 @@
 #include "relation/target.h"
 #include "write/max_delete.h"
 
-typedef struct Forecast
+typedef struct LossContext
 {
 	const CompiledModel *compiled;
 	const RunPlan *plan;
 	int first; /* the units to count */
 	int end;
 	int64 loss;
-} Forecast;
+} LossContext;
 
 /* At least as many rows as the plan could remove, found without reading many. */
 static int64
@@ -65,15 +65,15 @@ loss_of_keys(const CompiledModel *compiled, const Unit *unit)
 static void
 count_loss(void *arg)
 {
-	Forecast *forecast = arg;
-	const CompiledModel *compiled = forecast->compiled;
+	LossContext *context = arg;
+	const CompiledModel *compiled = context->compiled;
 	RangeSet *stored = rangeset_create();
 	RangeSet *computed = rangeset_create();
 	int64 loss = 0;
 
-	for (int i = forecast->first; i < forecast->end; i++)
+	for (int i = context->first; i < context->end; i++)
 	{
-		const Unit *unit = &forecast->plan->units[i];
+		const Unit *unit = &context->plan->units[i];
 
 		if (unit->kind == UNIT_KEYS)
 			loss += loss_of_keys(compiled, unit);
@@ -86,7 +86,7 @@ count_loss(void *arg)
 		loss += target_count(compiled, (Slice){.ranges = stored});
 	if (computed->count > 0)
 		loss -= batch_scan_count(compiled, computed);
-	forecast->loss += loss;
+	context->loss += loss;
 }
 
 /* The end of the units, from first on, that one query can count. */
@@ -107,17 +107,17 @@ void
 plan_check_removal(const CompiledModel *compiled, const RunPlan *plan)
 {
 	DeleteLimit limit = {plan->table_rows, 0};
-	Forecast forecast = {compiled, plan};
+	LossContext context = {compiled, plan};
 
 	if (plan->count < 2 || max_delete_allows(compiled->model, limit, plan->table_rows) ||
 		max_delete_allows(compiled->model, limit, rows_at_stake(compiled, plan)))
 		return;
 
-	for (; forecast.first < plan->count; forecast.first = forecast.end)
+	for (; context.first < plan->count; context.first = context.end)
 	{
-		forecast.end = end_of_group(compiled, plan, forecast.first);
+		context.end = end_of_group(compiled, plan, context.first);
 		/* Where counting fails, so will some unit; the others are left to their own check. */
-		(void) try_in_subxact(count_loss, &forecast);
+		(void) try_in_subxact(count_loss, &context);
 	}
-	max_delete_check(compiled->model, limit, forecast.loss);
+	max_delete_check(compiled->model, limit, context.loss);
 }

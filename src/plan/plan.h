@@ -41,7 +41,7 @@ typedef struct RunPlan
 	int64 deferred;		/* batches that max_batches leaves for later runs */
 	int64 cold_changes; /* batches that are stale, and left so since they are cold */
 	int64 table_rows;	/* that are not cold */
-	InnerKeys *keys;	/* or NULL */
+	BatchKeys *keys;	/* or NULL */
 } RunPlan;
 
 /* How a strategy plans.  Neither callback writes anything. */

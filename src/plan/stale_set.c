@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/lock.h"
 #include "catalog/state/cold.h"
 #include "catalog/state/stale_keys.h"
 #include "plan/plan.h"
@@ -86,6 +87,7 @@ stale_set_store(StaleSet *stale)
 	const CompiledModel *compiled = stale->compiled;
 	const RangeSet *invalidated;
 
+	Assert(lock_run_is_held(compiled->model->identity));
 	if (stale->found == NULL)
 		return;
 	if (stale->reopening != NULL)

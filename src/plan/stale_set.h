@@ -26,12 +26,12 @@ typedef enum Reason
 } Reason;
 
 /* The stale keys of the batches that are recomputed by keys. */
-typedef struct InnerKeys
+typedef struct BatchKeys
 {
 	List *columns;
 	List *sets; /* packed */
 	int64 count;
-} InnerKeys;
+} BatchKeys;
 
 /* Everything, or ranges, or keys, or keys within ranges. */
 typedef struct StaleSet
@@ -47,7 +47,7 @@ typedef struct StaleSet
 	RangeSet *due;
 	Reason reason;		   /* for that, in a model without batches */
 	RangeSet *by_keys;	   /* due batches in which these keys are enough: */
-	InnerKeys *batch_keys; /* or NULL */
+	BatchKeys *batch_keys; /* or NULL */
 	List *key_sets;		   /* of StoredKeySet; new ones get their ids when they are stored */
 	RangeSet *expired;	   /* times before begin that may hold rows */
 

@@ -53,7 +53,7 @@ graph_create(void)
 
 	graph->by_relation =
 		hash_create("incrmodel graph", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	graph->trials = sandbox_model_list();
+	graph->sandbox_models = sandbox_model_list();
 	return graph;
 }
 
@@ -64,11 +64,11 @@ make_node(const Graph *graph, Model *model)
 	ListCell *cell;
 
 	*node = (GraphNode){.model = model, .index = list_length(graph->nodes)};
-	foreach (cell, graph->trials)
+	foreach (cell, graph->sandbox_models)
 	{
 		if (((SandboxModel *) lfirst(cell))->identity == model->identity)
 		{
-			node->trial = lfirst(cell);
+			node->in_sandbox = lfirst(cell);
 			node->sandbox = get_rel_namespace(model->relid);
 		}
 	}
@@ -129,9 +129,9 @@ look_up_names(void *arg)
 {
 	NamesContext *names = arg;
 	const GraphNode *node = names->node;
-	const Model *model = node->trial != NULL
-							 ? sandbox_bind(node->model, node->trial, node->sandbox, PREFER_DEFINED)
-							 : node->model;
+	const Model *model = node->in_sandbox != NULL ? sandbox_bind(node->model, node->in_sandbox,
+																 node->sandbox, PREFER_DEFINED)
+												  : node->model;
 	const char *incremental = model->options.incremental_query;
 	SavedContext scope = model_enter(model);
 
@@ -203,7 +203,7 @@ graph_link(Graph *graph, GraphNode *node)
 		return;
 	link_to_relations(graph, node, relations_named_by(node));
 	node->linked = true;
-	references_link(graph, node);
+	test_refs_link(graph, node);
 }
 
 void
@@ -398,7 +398,7 @@ models_read(const DataTest *test)
 }
 
 List *
-references_models(const Model *model, const DataTest *test)
+test_refs_models(const Model *model, const DataTest *test)
 {
 	List *models = models_read(test);
 	ListCell *cell;
@@ -412,7 +412,7 @@ references_models(const Model *model, const DataTest *test)
 }
 
 bool
-references_own_model(const Model *model, const DataTest *test)
+test_refs_own_model(const Model *model, const DataTest *test)
 {
 	ListCell *cell;
 
@@ -439,9 +439,9 @@ descends_from(Graph *graph, const GraphNode *node, int32 identity)
 }
 
 bool
-references_look_downstream(const Model *model, const DataTest *test)
+test_refs_downstream(const Model *model, const DataTest *test)
 {
-	List *models = references_models(model, test);
+	List *models = test_refs_models(model, test);
 	Graph *graph = models != NIL ? graph_create() : NULL;
 	ListCell *cell;
 
@@ -459,7 +459,7 @@ models_in_condition(const Model *model, const DataTest *test)
 {
 	if (test->where == NULL)
 		return NIL;
-	return references_models(model, &(DataTest){.sql = psprintf("SELECT WHERE %s", test->where)});
+	return test_refs_models(model, &(DataTest){.sql = psprintf("SELECT WHERE %s", test->where)});
 }
 
 static void
@@ -471,14 +471,14 @@ look_up_models(void *arg)
 
 	foreach (cell, sandbox_tests(names->model, PREFER_DEFINED))
 	{
-		names->models = list_concat(names->models, references_models(names->model, lfirst(cell)));
+		names->models = list_concat(names->models, test_refs_models(names->model, lfirst(cell)));
 		names->models = list_concat(names->models, models_in_condition(names->model, lfirst(cell)));
 	}
 	scope_leave(scope);
 }
 
 void
-references_link(Graph *graph, GraphNode *node)
+test_refs_link(Graph *graph, GraphNode *node)
 {
 	TestModelsContext names = {node->model, NIL};
 	ListCell *cell;

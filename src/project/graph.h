@@ -17,9 +17,9 @@
 typedef struct GraphNode
 {
 	Model *model;
-	const SandboxModel *trial; /* NULL in production */
-	Oid sandbox;			   /* its schema, if it is in one */
-	int index;				   /* in the graph's nodes */
+	const SandboxModel *in_sandbox; /* NULL in production */
+	Oid sandbox;					/* its schema, if it is in one */
+	int index;						/* in the graph's nodes */
 	bool linked;
 	List *parents;	 /* of GraphNode: the models of its owner and sandbox that it reads */
 	List *children;	 /* of GraphNode: the linked ones that it is a parent of */
@@ -32,7 +32,7 @@ typedef struct Graph
 {
 	List *nodes;
 	HTAB *by_relation;
-	List *trials;
+	List *sandbox_models;
 	bool complete; /* it has every model; otherwise they are looked up as they are met */
 } Graph;
 
@@ -62,13 +62,13 @@ extern List *graph_named_relations(const Model *model);
 extern List *graph_relations(const Model *model);
 
 /* The others, a list of Model; and whether it reads its own.  The current user looks names up. */
-extern List *references_models(const Model *model, const DataTest *test);
-extern bool references_own_model(const Model *model, const DataTest *test);
+extern List *test_refs_models(const Model *model, const DataTest *test);
+extern bool test_refs_own_model(const Model *model, const DataTest *test);
 
 /* Whether the test reads a model that reads this one, and so cannot be up to date before it. */
-extern bool references_look_downstream(const Model *model, const DataTest *test);
+extern bool test_refs_downstream(const Model *model, const DataTest *test);
 
 /* Have a node, which knows its parents, run after the others that its tests read. */
-extern void references_link(Graph *graph, GraphNode *node);
+extern void test_refs_link(Graph *graph, GraphNode *node);
 
 #endif

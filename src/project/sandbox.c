@@ -24,13 +24,13 @@
 #include "relation/config/reconcile.h"
 #include "util/json.h"
 
-typedef struct Binding
+typedef struct BindContext
 {
 	const Model *model;
-	const SandboxModel *trial;
+	const SandboxModel *in_sandbox;
 	Oid sandbox;
 	Preference preference;
-} Binding;
+} BindContext;
 
 static Jsonb *
 with_option(Jsonb *config, const char *name, JsonbValue *value)
@@ -99,21 +99,21 @@ leads_to_schema(const RangeVar *name, const char *search_path, const char *schem
 }
 
 static bool
-reads_sandbox(const Binding *binding, const RangeVar *name)
+reads_sandbox(const BindContext *context, const RangeVar *name)
 {
-	const char *search_path = binding->model->search_path;
-	Oid relid = get_relname_relid(name->relname, binding->sandbox);
+	const char *search_path = context->model->search_path;
+	Oid relid = get_relname_relid(name->relname, context->sandbox);
 	const Model *model;
-	const SandboxModel *trial;
+	const SandboxModel *in_sandbox;
 
-	if (strcmp(name->relname, binding->model->name) == 0)
-		return leads_to_schema(name, search_path, binding->trial->twin_schema);
+	if (strcmp(name->relname, context->model->name) == 0)
+		return leads_to_schema(name, search_path, context->in_sandbox->twin_schema);
 
 	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
-	trial = model != NULL ? sandbox_model_find(model->identity) : NULL;
-	return trial != NULL && leads_to_schema(name, search_path, trial->twin_schema) &&
-		   (binding->preference == PREFER_DEFINED || project_is_built(model->id) ||
-			!OidIsValid(relation_in(trial->twin_schema, name->relname)));
+	in_sandbox = model != NULL ? sandbox_model_find(model->identity) : NULL;
+	return in_sandbox != NULL && leads_to_schema(name, search_path, in_sandbox->twin_schema) &&
+		   (context->preference == PREFER_DEFINED || project_is_built(model->id) ||
+			!OidIsValid(relation_in(in_sandbox->twin_schema, name->relname)));
 }
 
 /* How many bytes of a name's text come before its last part. */
@@ -139,9 +139,9 @@ compare_places(const ListCell *a, const ListCell *b)
 }
 
 static char *
-bind_query(const Binding *binding, const char *text)
+bind_query(const BindContext *context, const char *text)
 {
-	List *names = binding->preference != PREFER_NONE ? refs_names(query_parse(text)->stmt) : NIL;
+	List *names = context->preference != PREFER_NONE ? refs_names(query_parse(text)->stmt) : NIL;
 	StringInfo bound = makeStringInfo();
 	int copied = 0;
 	ListCell *cell;
@@ -152,12 +152,12 @@ bind_query(const Binding *binding, const char *text)
 		const RangeVar *name = lfirst(cell);
 		const char *place = text + name->location;
 
-		if (!reads_sandbox(binding, name))
+		if (!reads_sandbox(context, name))
 			continue;
 		appendBinaryStringInfo(bound, text + copied, name->location - copied);
 		/* A quoted name may touch the word before it. */
 		appendStringInfo(bound, "%s%s.", *place == '"' && !scanner_isspace(place[-1]) ? " " : "",
-						 quote_identifier(get_namespace_name(binding->sandbox)));
+						 quote_identifier(get_namespace_name(context->sandbox)));
 		copied = name->location + qualifier_length(place, name);
 	}
 	appendStringInfoString(bound, text + copied);
@@ -165,29 +165,29 @@ bind_query(const Binding *binding, const char *text)
 }
 
 Model *
-sandbox_bind(const Model *model, const SandboxModel *trial, Oid sandbox, Preference preference)
+sandbox_bind(const Model *model, const SandboxModel *in_sandbox, Oid sandbox, Preference preference)
 {
-	Binding binding = {model, trial, sandbox, preference};
+	BindContext context = {model, in_sandbox, sandbox, preference};
 	Model *bound = palloc(sizeof(Model));
 	SavedContext scope = scope_enter_settings();
 
 	scope_set("standard_conforming_strings", "on");
 	*bound = *model;
-	bound->query = bind_query(&binding, trial->query);
+	bound->query = bind_query(&context, in_sandbox->query);
 	model_set_config(bound, sandbox_confine(model->config));
-	if (trial->incremental_query != NULL)
-		model_set_config(bound,
-						 with_option(bound->config, "incremental_query",
-									 json_string(bind_query(&binding, trial->incremental_query))));
+	if (in_sandbox->incremental_query != NULL)
+		model_set_config(
+			bound, with_option(bound->config, "incremental_query",
+							   json_string(bind_query(&context, in_sandbox->incremental_query))));
 	scope_leave(scope);
 	return bound;
 }
 
 /* Some text that makes a query when it follows the lead-in; or NULL. */
 static char *
-bind_part(const Binding *binding, const char *lead_in, const char *text)
+bind_part(const BindContext *context, const char *lead_in, const char *text)
 {
-	return text != NULL ? bind_query(binding, psprintf("%s%s", lead_in, text)) + strlen(lead_in)
+	return text != NULL ? bind_query(context, psprintf("%s%s", lead_in, text)) + strlen(lead_in)
 						: NULL;
 }
 
@@ -195,18 +195,19 @@ List *
 sandbox_tests(const Model *model, Preference preference)
 {
 	List *tests = data_tests_of(model);
-	const SandboxModel *trial = sandbox_model_find(model->identity);
-	const Model *live = trial != NULL ? model_by_identity(model->identity, STANDING_LIVE) : NULL;
+	const SandboxModel *in_sandbox = sandbox_model_find(model->identity);
+	const Model *live =
+		in_sandbox != NULL ? model_by_identity(model->identity, STANDING_LIVE) : NULL;
 	ListCell *cell;
 
 	foreach (cell, live != NULL ? tests : NIL)
 	{
-		Binding binding = {live, trial, get_rel_namespace(live->relid), preference};
+		BindContext context = {live, in_sandbox, get_rel_namespace(live->relid), preference};
 		DataTest *test = lfirst(cell);
 
-		test->to = bind_part(&binding, "TABLE ", test->to);
-		test->sql = bind_part(&binding, "", test->sql);
-		test->where = bind_part(&binding, "SELECT WHERE ", test->where);
+		test->to = bind_part(&context, "TABLE ", test->to);
+		test->sql = bind_part(&context, "", test->sql);
+		test->where = bind_part(&context, "SELECT WHERE ", test->where);
 	}
 	return tests;
 }

@@ -8,11 +8,11 @@
 #include "catalog/options/tests.h"
 #include "catalog/sandbox_model.h"
 
-/* Which of the sandbox's models a query reads in place of their twins. */
+/* Which of the sandbox's models a query reads in place of those of production. */
 typedef enum Preference
 {
 	PREFER_NONE,
-	PREFER_BUILT, /* and those that have no twin */
+	PREFER_BUILT, /* and those that production lacks */
 	PREFER_DEFINED,
 } Preference;
 
@@ -20,10 +20,10 @@ typedef enum Preference
 extern Jsonb *sandbox_confine(Jsonb *config);
 
 /*
- * A copy of a model, with the trial's queries and confined options.  The model needs only its name,
- * search path and options.
+ * A copy of a model, with its sandbox's queries and confined options.  The model needs only its
+ * name, search path and options.
  */
-extern Model *sandbox_bind(const Model *model, const SandboxModel *trial, Oid sandbox,
+extern Model *sandbox_bind(const Model *model, const SandboxModel *in_sandbox, Oid sandbox,
 						   Preference preference);
 
 /* Under a model's settings: its data tests, which in a sandbox read what its query would. */

@@ -51,7 +51,7 @@ candidates(Selection *selection)
 	{
 		const GraphNode *node = lfirst(cell);
 
-		if ((node->trial != NULL) == (sandbox != NULL) && node->sandbox == schema &&
+		if ((node->in_sandbox != NULL) == (sandbox != NULL) && node->sandbox == schema &&
 			selector_may_see(node->model, GetUserId()))
 			selection->candidates = bms_add_member(selection->candidates, node->index);
 	}

@@ -1,6 +1,6 @@
 /*
  * selector_methods.c
- *	  Which models one term of a selector matches.
+ *	  Which models one term of a selector matches, by name, tag, option, state, result or source.
  */
 #include "postgres.h"
 
@@ -23,14 +23,14 @@
 
 #define CONFIG_PREFIX "config."
 
-typedef bool (*Test)(const GraphNode *node, const void *arg);
+typedef bool (*NodeTest)(const GraphNode *node, const void *arg);
 
-typedef struct Search
+typedef struct MatchContext
 {
 	Graph *graph;
 	const Term *term;
 	const Bitmapset *candidates;
-} Search;
+} MatchContext;
 
 typedef struct OptionTest
 {
@@ -40,7 +40,7 @@ typedef struct OptionTest
 } OptionTest;
 
 static Bitmapset *
-keep(const Search *search, Test test, const void *arg)
+keep(const MatchContext *search, NodeTest test, const void *arg)
 {
 	Bitmapset *kept = NULL;
 
@@ -66,12 +66,12 @@ has_name(const GraphNode *node, const void *arg)
 
 	return pattern_part_matches(pattern->name, node->model->name) &&
 		   (pattern->schema == NULL || schema_matches(pattern->schema, node->model->relid) ||
-			(node->trial != NULL &&
-			 pattern_part_matches(pattern->schema, node->trial->twin_schema)));
+			(node->in_sandbox != NULL &&
+			 pattern_part_matches(pattern->schema, node->in_sandbox->twin_schema)));
 }
 
 static Bitmapset *
-match_name(const Search *search)
+match_name(const MatchContext *search)
 {
 	Pattern pattern = term_pattern(search->term, true);
 
@@ -92,7 +92,7 @@ has_tag(const GraphNode *node, const void *arg)
 }
 
 static Bitmapset *
-match_tag(const Search *search)
+match_tag(const MatchContext *search)
 {
 	Pattern pattern = term_pattern(search->term, false);
 
@@ -174,7 +174,7 @@ read_option_test(OptionTest *test, JsonbValue *typed)
 }
 
 static Bitmapset *
-match_config(const Search *search)
+match_config(const MatchContext *search)
 {
 	char *key = pstrdup(search->term->method + strlen(CONFIG_PREFIX));
 	JsonbValue *typed = json_string(plain_value(search->term));
@@ -205,23 +205,23 @@ is_listed(const GraphNode *node, const void *identities)
 static bool
 is_new(const GraphNode *node, const void *arg)
 {
-	return model_is_new(node->model, node->trial);
+	return model_is_new(node->model, node->in_sandbox);
 }
 
 static bool
 is_modified(const GraphNode *node, const void *arg)
 {
-	return model_is_modified(node->model, node->trial);
+	return model_is_modified(node->model, node->in_sandbox);
 }
 
 static bool
-value_is(const Search *search, const char *word)
+value_is(const MatchContext *search, const char *word)
 {
 	return pg_strcasecmp(search->term->value, word) == 0;
 }
 
 static Bitmapset *
-match_state(const Search *search)
+match_state(const MatchContext *search)
 {
 	if (value_is(search, "new"))
 		return keep(search, is_new, NULL);
@@ -236,7 +236,7 @@ match_state(const Search *search)
 }
 
 static Bitmapset *
-match_result(const Search *search)
+match_result(const MatchContext *search)
 {
 	for (RunStatus status = RUN_SUCCESS; status <= RUN_SKIPPED; status++)
 	{
@@ -250,7 +250,7 @@ match_result(const Search *search)
 Bitmapset *
 method_match(Graph *graph, const Term *term, const Bitmapset *candidates)
 {
-	Search search = {graph, term, candidates};
+	MatchContext search = {graph, term, candidates};
 
 	if (term->method == NULL)
 		return match_name(&search);
@@ -311,25 +311,24 @@ method_readers(Graph *graph, const Term *term, const Bitmapset *candidates)
 	Bitmapset *readers;
 
 	graph_link_all(graph);
-	readers = keep(&(Search){graph, term, candidates}, reads_source, &pattern);
+	readers = keep(&(MatchContext){graph, term, candidates}, reads_source, &pattern);
 	if (bms_is_empty(readers) && !term_has_wildcard(term))
 		check_source_exists(term);
 	return readers;
 }
 
-/* Whether a model's definition differs from what was last built. */
-
-typedef struct Comparison
+typedef struct ModifiedContext
 {
 	const Model *model;
-	const SandboxModel *trial;
+	const SandboxModel *in_sandbox;
 	bool same;
-} Comparison;
+} ModifiedContext;
 
 bool
-model_is_new(const Model *model, const SandboxModel *trial)
+model_is_new(const Model *model, const SandboxModel *in_sandbox)
 {
-	return trial != NULL ? sandbox_model_production(model) == NULL : !project_is_built(model->id);
+	return in_sandbox != NULL ? sandbox_model_production(model) == NULL
+							  : !project_is_built(model->id);
 }
 
 /* As the model's owner. */
@@ -372,35 +371,35 @@ meaning_of(const Model *model)
 
 /* Both are read against production, so that a changed parent does not change its child. */
 static bool
-same_as_twin(const Model *model, const SandboxModel *trial)
+same_as_production(const Model *model, const SandboxModel *in_sandbox)
 {
-	const Model *given = sandbox_bind(model, trial, InvalidOid, PREFER_NONE);
-	Model *twin = sandbox_model_production(model);
+	const Model *given = sandbox_bind(model, in_sandbox, InvalidOid, PREFER_NONE);
+	Model *production = sandbox_model_production(model);
 
-	if (twin == NULL || !model_may_read(twin, GetUserId()))
+	if (production == NULL || !model_may_read(production, GetUserId()))
 		return false;
-	model_set_config(twin, sandbox_confine(twin->config));
-	return compareJsonbContainers(&given->config->root, &twin->config->root) == 0 &&
-		   strcmp(meaning_of(given), meaning_of(twin)) == 0;
+	model_set_config(production, sandbox_confine(production->config));
+	return compareJsonbContainers(&given->config->root, &production->config->root) == 0 &&
+		   strcmp(meaning_of(given), meaning_of(production)) == 0;
 }
 
 static void
 compare(void *arg)
 {
-	Comparison *comparison = arg;
+	ModifiedContext *comparison = arg;
 
-	comparison->same = comparison->trial != NULL
-						   ? same_as_twin(comparison->model, comparison->trial)
+	comparison->same = comparison->in_sandbox != NULL
+						   ? same_as_production(comparison->model, comparison->in_sandbox)
 						   : same_as_built(lock_live_version(comparison->model));
 }
 
 bool
-model_is_modified(const Model *model, const SandboxModel *trial)
+model_is_modified(const Model *model, const SandboxModel *in_sandbox)
 {
-	Comparison comparison = {model, trial, false};
+	ModifiedContext comparison = {model, in_sandbox, false};
 	ErrorData *error;
 
-	if (model_is_new(model, trial))
+	if (model_is_new(model, in_sandbox))
 		return true;
 
 	/* A worker of this caller may need stronger locks than the comparison takes. */

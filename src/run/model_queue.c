@@ -86,7 +86,7 @@ assign_job(QueuedModel *task, const RunRequest *request, SelectionKind choice, b
 	job->is_history = model->strategy->keeps_rows;
 	job->threads = request->threads;
 	job->full_refresh = request->full_refresh && takes_full_refresh(model, choice);
-	job->in_sandbox = task->node->trial != NULL;
+	job->in_sandbox = task->node->in_sandbox != NULL;
 	job->cascades = choice == SELECTION_CASCADE;
 	job->downstream = job->cascades && !named;
 	if (model->options.concurrency_group != NULL)

@@ -166,7 +166,7 @@ test_waits_for_model(const ValidateContext *context, const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
 		   (error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN &&
-			references_models(context->model, context->test) != NIL);
+			test_refs_models(context->model, context->test) != NIL);
 }
 
 /* Whether the one missing relation that the test names is the model's own, yet to be created. */

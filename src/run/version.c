@@ -48,7 +48,7 @@ keep_plan(RunState *run, VersionRun *version, const RunPlan *plan)
 	version->plan = palloc(sizeof(RunPlan));
 	*version->plan = *plan;
 	version->plan->everything = NULL;
-	version->plan->keys = batch_keys_copy_keys(plan->keys);
+	version->plan->keys = batch_keys_copy(plan->keys);
 	version->plan->capacity = plan->count;
 	version->plan->units = plan->count > 0 ? memcpy(palloc(plan->count * sizeof(Unit)), plan->units,
 													plan->count * sizeof(Unit))

@@ -156,7 +156,7 @@ change_record(const CompiledModel *compiled, const DefinitionChange *change, con
 
 	if (change->outdates_rows)
 		build.outdated_at = GetCurrentTimestamp();
-	else if (change->built != NULL && remedy_keeps_rows(change->method))
+	else if (change->built != NULL && method_keeps_rows(change->method))
 		build.outdated_at = change->built->outdated_at;
 	if (spec->full_refresh)
 		build.outdated_at = 0;

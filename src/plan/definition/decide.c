@@ -448,7 +448,7 @@ choose_actions(const DecisionState *state, ChangeMethod method)
 		return 0;
 	if (method != METHOD_NONE && state->stored->has_cold_times && !state->stored->has_same_batches)
 		actions |= ACTION_OPEN_COLD_TIMES;
-	if (strategy->only_inserts && !is_first && remedy_keeps_rows(method) && !state->full_refresh)
+	if (strategy->only_inserts && !is_first && method_keeps_rows(method) && !state->full_refresh)
 		actions |= actions_for_append(state);
 	if (method >= METHOD_RECREATE)
 		return actions;
@@ -491,7 +491,7 @@ change_decide(const DefinitionDiff *diff, const StoredRows *stored, bool full_re
 	change->actions = choose_actions(&state, change->method);
 	change->recomputed = stored->recomputed;
 	change->reads_again = is_history && diff->built != NULL && diff->aspects != 0;
-	change->outdates_rows = change->method != METHOD_NONE && remedy_keeps_rows(change->method) &&
+	change->outdates_rows = change->method != METHOD_NONE && method_keeps_rows(change->method) &&
 							(!is_history || differs(&state, ASPECTS_OF_LOGIC));
 	return change;
 }

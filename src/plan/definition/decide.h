@@ -21,7 +21,7 @@ typedef enum ChangeMethod
 } ChangeMethod;
 
 static inline bool
-remedy_keeps_rows(ChangeMethod method)
+method_keeps_rows(ChangeMethod method)
 {
 	return method <= METHOD_FORWARD || method == METHOD_REPARTITION;
 }

@@ -76,11 +76,11 @@ choose_tests(TestRun *tests)
 		TestOutcome *outcome;
 		bool names_own_model;
 
-		if (test->kind == TEST_FRESHNESS || references_look_downstream(compiled->model, test))
+		if (test->kind == TEST_FRESHNESS || test_refs_downstream(compiled->model, test))
 			continue;
 		if (compiled->model->strategy->planner == PLANNER_KEYS)
 			adjust_tolerance(tests, test);
-		names_own_model = references_own_model(compiled->model, test);
+		names_own_model = test_refs_own_model(compiled->model, test);
 		tests->reads_table |= names_own_model;
 		outcome = palloc0(sizeof(TestOutcome));
 		outcome->test = test;

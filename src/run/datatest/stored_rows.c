@@ -157,8 +157,8 @@ test_what_is_due(RunState *run, void *causes)
 		TestOutcome *outcome;
 		TestResult result;
 
-		if (test->kind != TEST_FRESHNESS && (list_member(tested, makeString(test->source)) ||
-											 references_look_downstream(model, test)))
+		if (test->kind != TEST_FRESHNESS &&
+			(list_member(tested, makeString(test->source)) || test_refs_downstream(model, test)))
 			continue;
 		outcome = run_test(&input, test);
 		result = evaluate_result(outcome, STORED);

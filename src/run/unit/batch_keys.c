@@ -19,7 +19,7 @@
 
 typedef struct KeyBatchesState
 {
-	const InnerKeys *keys;
+	const BatchKeys *keys;
 	List *units;
 	RangeSet *ranges; /* theirs */
 	RowCounts counts;

@@ -1,14 +1,14 @@
 
-CREATE OR REPLACE FUNCTION incr.unnoted_change(version_id integer) RETURNS text
-LANGUAGE c STRICT COST 1 AS 'MODULE_PATHNAME', 'incr_unnoted_change';
-COMMENT ON FUNCTION incr.unnoted_change IS 'internal: why a model is stale, if it is';
+CREATE OR REPLACE FUNCTION incr.why_stale(version_id integer) RETURNS text
+LANGUAGE c STRICT COST 1 AS 'MODULE_PATHNAME', 'incr_why_stale';
+COMMENT ON FUNCTION incr.why_stale IS 'internal: why a model is stale, if it is';
 
 CREATE OR REPLACE FUNCTION incr.models_below(model_ids integer[])
 RETURNS TABLE (model_id integer, above integer)
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'incr_models_below';
 COMMENT ON FUNCTION incr.models_below IS 'internal: each model below one of these, and below which';
 
-GRANT EXECUTE ON FUNCTION incr.unnoted_change, incr.models_below TO PUBLIC;
+GRANT EXECUTE ON FUNCTION incr.why_stale, incr.models_below TO PUBLIC;
 
 -- Each model by itself, whatever those above it are.  "waiting" says why a run has work, if it has.
 CREATE OR REPLACE VIEW incr.own_status AS
@@ -79,7 +79,7 @@ LATERAL (
            min(error) AS error
     FROM incr.stale_keys WHERE version_id = m.version_id) k,
 LATERAL (
-    SELECT incr.has_notes(m.version_id) AS noted, incr.unnoted_change(m.version_id) AS waiting
+    SELECT incr.has_notes(m.version_id) AS noted, incr.why_stale(m.version_id) AS waiting
     OFFSET 0) w
 WHERE m.version_state = 'live';
 COMMENT ON VIEW incr.own_status IS 'internal: the status of each model, those above it aside';
