@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/lock.h"
 #include "catalog/state/cold.h"
 #include "relation/config/reconcile.h"
 #include "relation/copy_properties.h"
@@ -322,6 +323,8 @@ rebuild_run(RunState *run, ChangeMethod method)
 {
 	RebuildState rebuild = {.method = method, .live = run->model};
 	bool switched;
+
+	Assert(lock_run_is_held(run->model->identity));
 
 	/* A new version starts from nothing, whatever the live one's high-water mark is. */
 	if (method == METHOD_RECREATE || method == METHOD_REBUILD)

@@ -118,6 +118,8 @@ old_versions_retire(const Model *live)
 	const Model *retired;
 	TimestampTz since;
 
+	Assert(lock_run_is_held(live->identity));
+
 	/* It needs the sources to itself for a moment, but can wait for another run. */
 	scope_set("lock_timeout", RETIRING_LOCK_TIMEOUT);
 	while ((retired = model_by_identity(live->identity, STANDING_RETIRED)) != NULL)
