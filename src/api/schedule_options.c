@@ -30,6 +30,7 @@ typedef struct ScheduleOption
 	uint32 commands;
 	OptionSetter *set;
 	const char *example;
+	size_t offset; /* of its field in ScheduleOptions, for set_flag and set_time */
 } ScheduleOption;
 
 static const struct
@@ -52,12 +53,6 @@ text_of(const Option *option, JsonbValue *value)
 	if (text == NULL)
 		value_reject(option, value, NULL);
 	return text;
-}
-
-static bool
-flag_of(const Option *option, JsonbValue *value)
-{
-	return read_flag(option, value, NULL)->val.boolean;
 }
 
 static void
@@ -84,21 +79,9 @@ set_exclude(ScheduleOptions *into, const Option *option, JsonbValue *value)
 }
 
 static void
-set_full_refresh(ScheduleOptions *into, const Option *option, JsonbValue *value)
+set_flag(ScheduleOptions *into, const Option *option, JsonbValue *value)
 {
-	into->request.full_refresh = flag_of(option, value);
-}
-
-static void
-set_cascade(ScheduleOptions *into, const Option *option, JsonbValue *value)
-{
-	into->cascade = flag_of(option, value);
-}
-
-static void
-set_repair(ScheduleOptions *into, const Option *option, JsonbValue *value)
-{
-	into->request.repair = flag_of(option, value);
+	*(bool *) ((char *) into + option->offset) = read_flag(option, value, NULL)->val.boolean;
 }
 
 static void
@@ -114,21 +97,9 @@ set_vars(ScheduleOptions *into, const Option *option, JsonbValue *value)
 }
 
 static void
-set_as_of(ScheduleOptions *into, const Option *option, JsonbValue *value)
+set_time(ScheduleOptions *into, const Option *option, JsonbValue *value)
 {
-	request_set_time(into->request.as_of, text_of(option, value), option->name);
-}
-
-static void
-set_start(ScheduleOptions *into, const Option *option, JsonbValue *value)
-{
-	request_set_time(into->request.start, text_of(option, value), option->name);
-}
-
-static void
-set_end(ScheduleOptions *into, const Option *option, JsonbValue *value)
-{
-	request_set_time(into->request.end, text_of(option, value), option->name);
+	request_set_time((char *) into + option->offset, text_of(option, value), option->name);
 }
 
 static void
@@ -138,16 +109,19 @@ set_on_error(ScheduleOptions *into, const Option *option, JsonbValue *value)
 		value_reject(option, value, "pg_cron would show a failed run as a success.");
 }
 
+#define FIELD(name) offsetof(ScheduleOptions, name)
+
 static const ScheduleOption keys[] = {
 	{"command", IN_RUN | IN_RANGES, set_command, "\"run\", \"backfill\", \"test\" or \"verify\""},
 	{"exclude", IN_RUN | IN_TEST | IN_VERIFY, set_exclude, "\"fct_orders\""},
-	{"full_refresh", IN_RUN, set_full_refresh, "true"},
+	{"full_refresh", IN_RUN, set_flag, "true", FIELD(request.full_refresh)},
 	{"vars", IN_RUN, set_vars, "{\"region\": \"EU\"}"},
-	{"as_of", IN_RUN, set_as_of, "\"today\""},
-	{"event_time_start", IN_RANGES, set_start, "\"2026-01-01\" or \"yesterday\""},
-	{"event_time_end", IN_RANGES, set_end, "\"2026-02-01\" or \"today\""},
-	{"cascade", IN_BACKFILL, set_cascade, "true"},
-	{"repair", IN_VERIFY, set_repair, "true"},
+	{"as_of", IN_RUN, set_time, "\"today\"", FIELD(request.as_of)},
+	{"event_time_start", IN_RANGES, set_time, "\"2026-01-01\" or \"yesterday\"",
+	 FIELD(request.start)},
+	{"event_time_end", IN_RANGES, set_time, "\"2026-02-01\" or \"today\"", FIELD(request.end)},
+	{"cascade", IN_BACKFILL, set_flag, "true", FIELD(cascade)},
+	{"repair", IN_VERIFY, set_flag, "true", FIELD(request.repair)},
 	{"threads", IN_RUN | IN_BACKFILL, set_threads, "2"},
 	{"on_error", IN_RUN | IN_RANGES, set_on_error, "\"raise\""},
 };
@@ -207,7 +181,7 @@ schedule_options_read(Jsonb *options)
 	{
 		const JsonMember *member = lfirst(cell);
 		const ScheduleOption *key = find_key(member->key);
-		Option option = {.name = key->name, .example = key->example};
+		Option option = {.name = key->name, .offset = key->offset, .example = key->example};
 
 		if (member->value->type == jbvNull)
 			continue;

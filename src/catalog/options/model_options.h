@@ -4,6 +4,7 @@
  *
  * Each field has a row of the same name in the table in options.c.  An option that is not given
  * has its default there; if it has none, the field is NULL, NIL or zero.  Names are unquoted.
+ * An enum numbers the words of its row's "choices" from 1, in their order.
  * Copies of a Model share the strings and lists, so nothing may change those.
  */
 #ifndef INCR_CATALOG_OPTIONS_MODEL_OPTIONS_H
@@ -26,15 +27,6 @@ typedef struct IntervalOption
 	bool is_none; /* the text is "none" */
 } IntervalOption;
 
-/* Each enum counts the words in its option's "choices" from 1, in their order. */
-
-typedef enum TrackChanges
-{
-	TRACK_CHANGES_AUTO = 1,
-	TRACK_CHANGES_TRUE,
-	TRACK_CHANGES_FALSE,
-} TrackChanges;
-
 typedef enum SchemaPolicy
 {
 	SCHEMA_FULL_REFRESH = 1,
@@ -44,51 +36,17 @@ typedef enum SchemaPolicy
 	SCHEMA_SYNC_ALL_COLUMNS,
 } SchemaPolicy;
 
-typedef enum DefinitionPolicy
-{
-	ON_DEFINITION_REBUILD = 1,
-	ON_DEFINITION_FORWARD,
-	ON_DEFINITION_FAIL,
-} DefinitionPolicy;
-
-typedef enum ConfigurationPolicy
-{
-	ON_CONFIGURATION_APPLY = 1,
-	ON_CONFIGURATION_CONTINUE,
-	ON_CONFIGURATION_FAIL,
-} ConfigurationPolicy;
-
-typedef enum FullRefreshPolicy
-{
-	FULL_REFRESH_REFUSED = 1,
-} FullRefreshPolicy;
-
-typedef enum HardDeletes
-{
-	HARD_DELETES_IGNORE = 1,
-	HARD_DELETES_DELETE,
-	HARD_DELETES_INVALIDATE,
-	HARD_DELETES_NEW_RECORD,
-} HardDeletes;
-
-typedef enum SourceDeletePolicy
-{
-	ON_SOURCE_DELETE_KEEP = 1,
-	ON_SOURCE_DELETE_REPLACE,
-} SourceDeletePolicy;
-
-typedef enum SourceUpdatePolicy
-{
-	ON_SOURCE_UPDATE_REPLACE = 1,
-	ON_SOURCE_UPDATE_APPEND,
-} SourceUpdatePolicy;
-
 typedef struct ModelOptions
 {
 	const char *timezone;
 	const char *strategy; /* NULL if the other options imply it; Model.strategy is the choice */
 	const List *unique_key;
-	TrackChanges track_changes;
+	enum
+	{
+		TRACK_CHANGES_AUTO = 1,
+		TRACK_CHANGES_TRUE,
+		TRACK_CHANGES_FALSE,
+	} track_changes;
 	const char *max_delete; /* a share from 0 to 1 */
 	bool enabled;
 	const char *ready_when;
@@ -114,8 +72,18 @@ typedef struct ModelOptions
 	JsonbValue *storage_parameters;
 
 	SchemaPolicy on_schema_change; /* coerce_policy gives the strategy's default */
-	DefinitionPolicy on_definition_change;
-	ConfigurationPolicy on_configuration_change;
+	enum
+	{
+		ON_DEFINITION_REBUILD = 1,
+		ON_DEFINITION_FORWARD,
+		ON_DEFINITION_FAIL,
+	} on_definition_change;
+	enum
+	{
+		ON_CONFIGURATION_APPLY = 1,
+		ON_CONFIGURATION_CONTINUE,
+		ON_CONFIGURATION_FAIL,
+	} on_configuration_change;
 	IntervalOption keep_previous;
 
 	bool auto_refresh;
@@ -140,15 +108,32 @@ typedef struct ModelOptions
 
 	const char *watermark;
 	const char *incremental_query;
-	FullRefreshPolicy full_refresh;
+	enum
+	{
+		FULL_REFRESH_REFUSED = 1,
+	} full_refresh;
 	bool adopt;
 	const List *merge_update_columns;
 	const List *merge_exclude_columns;
 	JsonbValue *incremental_predicates;
 	const char *delete_when;
-	HardDeletes hard_deletes;
-	SourceDeletePolicy on_source_delete;
-	SourceUpdatePolicy on_source_update;
+	enum
+	{
+		HARD_DELETES_IGNORE = 1,
+		HARD_DELETES_DELETE,
+		HARD_DELETES_INVALIDATE,
+		HARD_DELETES_NEW_RECORD,
+	} hard_deletes;
+	enum
+	{
+		ON_SOURCE_DELETE_KEEP = 1,
+		ON_SOURCE_DELETE_REPLACE,
+	} on_source_delete;
+	enum
+	{
+		ON_SOURCE_UPDATE_REPLACE = 1,
+		ON_SOURCE_UPDATE_APPEND,
+	} on_source_update;
 	const char *updated_at;
 	const List *check_cols;
 	const List *check_exclude;
