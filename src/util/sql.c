@@ -426,6 +426,34 @@ rows_scan(const Rows *rows, RowCallback callback, void *arg)
 	MemoryContextDelete(row_context);
 }
 
+/* The slot is made in the caller's memory context, and so remembers it. */
+TupleTableSlot *
+rows_first_with_reset(const Rows *rows)
+{
+	TupleTableSlot *row = rows_first(rows);
+
+	if (row != NULL)
+		MemoryContextSwitchTo(create_row_context());
+	return row;
+}
+
+TupleTableSlot *
+rows_next_with_reset(const Rows *rows, TupleTableSlot *row)
+{
+	MemoryContext row_context = MemoryContextSwitchTo(row->tts_mcxt);
+
+	if (row_context->parent != CurrentMemoryContext)
+		elog(ERROR, "the body of a loop over rows did not restore its memory context");
+	if (!read_next(rows, row))
+	{
+		MemoryContextDelete(row_context);
+		return NULL;
+	}
+	MemoryContextReset(row_context);
+	MemoryContextSwitchTo(row_context);
+	return row;
+}
+
 void
 rows_put(Rows *rows, TupleTableSlot *row)
 {

@@ -108,10 +108,19 @@ extern void rows_put_all(Rows *rows, const Rows *more);
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
 #define foreach_row(row, rows)                                                                     \
 	for (TupleTableSlot *row = rows_first(rows); (row) != NULL; (row) = rows_next(rows, row))
+
+/*
+ * The same for a body that allocates: it runs in a memory context that is reset after each row, and
+ * must not break or return.  It may need few columns, so it fetches them itself.
+ */
+#define foreach_row_with_reset(row, rows) \
+	for (TupleTableSlot *row = rows_first_with_reset(rows); (row) != NULL; (row) = rows_next_with_reset(rows, row))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 extern TupleTableSlot *rows_first(const Rows *rows);
 extern TupleTableSlot *rows_next(const Rows *rows, TupleTableSlot *row);
+extern TupleTableSlot *rows_first_with_reset(const Rows *rows);
+extern TupleTableSlot *rows_next_with_reset(const Rows *rows, TupleTableSlot *row);
 
 /* Read text as a built-in type that is not a container.  False if it is no such value. */
 extern bool sql_try_input(Oid type, const char *text, Datum *value);
