@@ -97,7 +97,7 @@ merge_stored_sets(StaleSet *stale, const List *sets, Sorter *keys)
 			stale_keys_read(stale->compiled->model->id, ((StoredKeySet *) lfirst(cell))->id,
 							keys->input->tts_tupleDescriptor);
 
-		rows_scan(stored, keys_add, keys);
+		sorter_put_all(keys, stored);
 		rows_free(stored);
 	}
 	stale->drops_keys = sets != NIL;

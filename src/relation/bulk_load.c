@@ -129,9 +129,8 @@ fill_slot(const BulkLoadState *loader, TupleTableSlot *slot, TupleTableSlot *row
 }
 
 static void
-load_row(TupleTableSlot *row, void *arg)
+load_row(BulkLoadState *loader, TupleTableSlot *row)
 {
-	BulkLoadState *loader = arg;
 	TupleTableSlot *slot = loader->waiting[loader->count];
 
 	if (slot == NULL)
@@ -168,7 +167,8 @@ load_in_bulk(Relation table, const int *sources, const Rows *rows, int options)
 	for (int i = 0; loader.same_columns && i < rows->desc->natts; i++)
 		loader.same_columns = sources[i] == i;
 	InitResultRelInfo(loader.target, table, 0, NULL, 0);
-	rows_scan(rows, load_row, &loader);
+	foreach_row_with_reset (row, rows)
+		load_row(&loader, row);
 	flush(&loader);
 	for (int i = 0; i < ROWS_AT_ONCE && loader.waiting[i] != NULL; i++)
 		ExecDropSingleTupleTableSlot(loader.waiting[i]);

@@ -15,19 +15,6 @@
 
 #define SHOWN_VALUE_SIZE 64
 
-typedef struct ProjectionContext
-{
-	Sorter *sorter;
-	const List *columns;
-} ProjectionContext;
-
-typedef struct AscendingContext
-{
-	const Sorter *order;
-	TupleTableSlot *previous;
-	bool holds;
-} AscendingContext;
-
 static List *
 all_columns(TupleDesc desc)
 {
@@ -61,19 +48,14 @@ keys_add(TupleTableSlot *key, void *sorter)
 	sorter_put(sorter);
 }
 
-static void
-add_projected(TupleTableSlot *row, void *arg)
-{
-	const ProjectionContext *projection = arg;
-
-	sorter_fill(projection->sorter, row, projection->columns);
-	sorter_put(projection->sorter);
-}
-
 void
 keys_add_from(Sorter *sorter, const Rows *rows, const List *columns)
 {
-	rows_scan(rows, add_projected, &(ProjectionContext){sorter, columns});
+	foreach_row (row, rows)
+	{
+		sorter_fill(sorter, row, columns);
+		sorter_put(sorter);
+	}
 }
 
 void
@@ -105,7 +87,7 @@ keys_select(const Rows *rows, const List *columns, Sorter *sorter, bool matching
 	TupleTableSlot *row;
 
 	if (key != NULL || !matching)
-		rows_scan(rows, keys_add, sorted);
+		sorter_put_all(sorted, rows);
 	while ((row = sorter_next(sorted)) != NULL)
 	{
 		while (key != NULL && sorter_compare_current(sorted, sorter) > 0)
@@ -153,27 +135,22 @@ keys_split_into_sets(Sorter *sorter, KeySetCallback callback, void *arg)
 	return count;
 }
 
-static void
-check_ascending(TupleTableSlot *row, void *arg)
-{
-	AscendingContext *context = arg;
-
-	if (!context->holds)
-		return;
-	slot_getallattrs(row);
-	context->holds =
-		TupIsNull(context->previous) || sorter_compare(context->order, context->previous, row) < 0;
-	ExecCopySlot(context->previous, row);
-}
-
 bool
 keys_ascend(const Rows *rows, const Sorter *order)
 {
-	AscendingContext context = {order, MakeSingleTupleTableSlot(rows->desc, &TTSOpsVirtual), true};
+	TupleTableSlot *previous = MakeSingleTupleTableSlot(rows->desc, &TTSOpsVirtual);
+	bool holds = true;
 
-	rows_scan(rows, check_ascending, &context);
-	ExecDropSingleTupleTableSlot(context.previous);
-	return context.holds;
+	foreach_row_with_reset (row, rows)
+	{
+		if (!holds)
+			continue;
+		slot_getallattrs(row);
+		holds = TupIsNull(previous) || sorter_compare(order, previous, row) < 0;
+		ExecCopySlot(previous, row);
+	}
+	ExecDropSingleTupleTableSlot(previous);
+	return holds;
 }
 
 Rows *

@@ -113,8 +113,9 @@ extern void rows_put_all(Rows *rows, const Rows *more);
  * The same for a body that allocates: it runs in a memory context that is reset after each row, and
  * must not break or return.  It may need few columns, so it fetches them itself.
  */
-#define foreach_row_with_reset(row, rows) \
-	for (TupleTableSlot *row = rows_first_with_reset(rows); (row) != NULL; (row) = rows_next_with_reset(rows, row))
+#define foreach_row_with_reset(row, rows)                                                          \
+	for (TupleTableSlot *row = rows_first_with_reset(rows); (row) != NULL;                         \
+		 (row) = rows_next_with_reset(rows, row))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 extern TupleTableSlot *rows_first(const Rows *rows);

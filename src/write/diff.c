@@ -90,12 +90,6 @@ put_old_row(TupleTableSlot *row, void *arg)
 	put_row(arg, ((DiffState *) arg)->old, row);
 }
 
-static void
-put_new_row(TupleTableSlot *row, void *arg)
-{
-	put_row(arg, ((DiffState *) arg)->new, row);
-}
-
 static bool
 floats_are_close(Datum a, Datum b, Oid type)
 {
@@ -143,14 +137,6 @@ add_batch_of(const CompiledModel *compiled, RangeSet *batches, TupleTableSlot *r
 		rangeset_add(batches, calendar_batch(compiled->calendar, time));
 }
 
-static void
-add_arriving_batch(TupleTableSlot *row, void *arg)
-{
-	const DiffState *state = arg;
-
-	add_batch_of(state->compiled, state->diff->arriving, row);
-}
-
 /* Either row may be NULL. */
 static void
 emit(DiffState *state, TupleTableSlot *old, TupleTableSlot *new)
@@ -161,7 +147,7 @@ emit(DiffState *state, TupleTableSlot *old, TupleTableSlot *new)
 	if (old != NULL)
 		add_batch_of(state->compiled, diff->leaving, old);
 	if (new != NULL)
-		add_arriving_batch(new, state);
+		add_batch_of(state->compiled, state->diff->arriving, new);
 
 	if (old != NULL && new != NULL)
 	{
@@ -260,7 +246,10 @@ static void
 scan_old_rows(DiffState *state, RowCallback callback)
 {
 	if (state->old_rows != NULL)
-		rows_scan(state->old_rows, callback, state);
+	{
+		foreach_row_with_reset (row, state->old_rows)
+			callback(row, state);
+	}
 	else if (state->stored != NULL)
 		sql_scan_tree(state->stored, NULL, callback, state);
 }
@@ -285,10 +274,14 @@ compare(DiffState *state, const Rows *rows)
 		/* Nothing to compare, so the rows keep the order that the query gave them. */
 		state->diff->inserts = rows;
 		if (compiled->calendar != NULL)
-			rows_scan(rows, add_arriving_batch, state);
+		{
+			foreach_row_with_reset (row, rows)
+				add_batch_of(compiled, state->diff->arriving, row);
+		}
 		return;
 	}
-	rows_scan(rows, put_new_row, state);
+	foreach_row_with_reset (row, rows)
+		put_row(state, state->new, row);
 	merge(state);
 }
 

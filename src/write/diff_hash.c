@@ -35,9 +35,8 @@ struct DiffHash
 };
 
 static void
-enter_row(TupleTableSlot *row, void *arg)
+enter_row(DiffHash *table, TupleTableSlot *row)
 {
-	DiffHash *table = arg;
 	uint64 hash;
 	uint32 *bucket;
 
@@ -63,7 +62,8 @@ diff_hash_create(const Rows *rows, RowHash hash, RowMatch match, void *arg)
 	table->entries = palloc((count + 1) * sizeof(DiffHashEntry));
 	table->mask = pg_nextpower2_32((uint32) count + 1) - 1;
 	table->buckets = palloc0((table->mask + (Size) 1) * sizeof(uint32));
-	rows_scan(rows, enter_row, table);
+	foreach_row_with_reset (row, rows)
+		enter_row(table, row);
 	return table;
 }
 

@@ -12,65 +12,54 @@
 #include "write/key_probe.h"
 #include "write/method/join_clause.h"
 
-typedef struct ValueRangeState
-{
-	MemoryContext context;
-	AttrNumber place;
-	int64 seen;
-	int64 count;
-	const char *least; /* as SQL; NULL for a NULL */
-	const char *greatest;
-} ValueRangeState;
-
+/* A value of a row, as SQL; NULL for a NULL. */
 static char *
-literal(Oid type, Datum value)
+literal(TupleTableSlot *row, AttrNumber place)
 {
+	Oid type = TupleDescAttr(row->tts_tupleDescriptor, place - 1)->atttypid;
+	Datum value = row->tts_values[place - 1];
+
+	if (row->tts_isnull[place - 1])
+		return NULL;
 	return psprintf("%s::%s",
 					quote_literal_cstr(watermark_to_text(watermark_constant(type, value))),
 					column_type_sql((ColumnType){type, -1}));
 }
 
-static void
-keep_first_or_last(TupleTableSlot *row, void *arg)
-{
-	ValueRangeState *state = arg;
-	Oid type = TupleDescAttr(row->tts_tupleDescriptor, state->place - 1)->atttypid;
-	bool isnull;
-	Datum value;
-
-	if (++state->seen > 1 && state->seen < state->count)
-		return;
-	value = slot_getattr(row, state->place, &isnull);
-	state->greatest = isnull ? NULL : MemoryContextStrdup(state->context, literal(type, value));
-	if (state->seen == 1)
-		state->least = state->greatest;
-}
-
 static char *
-lies_within(const CompiledModel *compiled, AttrNumber column, const ValueRangeState *state)
+lies_within(const CompiledModel *compiled, AttrNumber column, const char *least,
+			const char *greatest)
 {
 	const char *name = sql_column_names(compiled->query->columns, list_make1_int(column));
 	Oid type = TupleDescAttr(compiled->query->columns, column - 1)->atttypid;
 	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
 
-	return psprintf("NOT (%s) AND NOT (%s)", join_clause_operands(name, less, state->least, type),
-					join_clause_operands(state->greatest, less, name, type));
+	return psprintf("NOT (%s) AND NOT (%s)", join_clause_operands(name, less, least, type),
+					join_clause_operands(greatest, less, name, type));
 }
 
 bool
 key_probe_has_stored(const CompiledModel *compiled, Slice slice, AttrNumber column,
 					 const Rows *sorted, AttrNumber place)
 {
-	ValueRangeState state = {CurrentMemoryContext, place, .count = rows_count(sorted)};
+	const char *least = NULL;
+	const char *greatest = NULL;
+	int64 seen = 0;
 	Query *query;
 	SavedContext scope;
 	bool found;
 
 	/* NULL sorts last. */
-	rows_scan(sorted, keep_first_or_last, &state);
-	if (state.greatest != NULL)
+	foreach_row (row, sorted)
+	{
+		if (++seen == 1)
+			least = literal(row, place);
+		if (seen == rows_count(sorted))
+			greatest = literal(row, place);
+	}
+	if (greatest != NULL)
 		slice.stored = psprintf("%s AND %s", slice.stored != NULL ? slice.stored : "true",
-								lies_within(compiled, column, &state));
+								lies_within(compiled, column, least, greatest));
 	query = target_restrict(compiled, slice);
 	if (query == NULL)
 		return false;

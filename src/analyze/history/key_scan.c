@@ -54,7 +54,7 @@ take_set(const Rows *keys, void *arg)
 	if (merges && scan->postponed == NULL)
 		scan->postponed = keys_create_sorter(keys->desc);
 	if (merges)
-		rows_scan(keys, keys_add, scan->postponed);
+		sorter_put_all(scan->postponed, keys);
 }
 
 static void

@@ -256,7 +256,7 @@ sort_by_key(const PurgeCheck *check, const Rows *rows)
 {
 	Sorter *sorter = sorter_create(check->compiled->query->columns, check->compiled->history->key);
 
-	rows_scan(rows, keys_add, sorter);
+	sorter_put_all(sorter, rows);
 	(void) sorter_next(sorter);
 	return sorter;
 }

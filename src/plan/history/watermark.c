@@ -118,7 +118,8 @@ move_mark(const CompiledModel *compiled, NewRows *new_rows, Const *mark)
 	const Watermark *watermark = compiled->history->watermark;
 	Gauge gauge = make_gauge(compiled, watermark->column);
 
-	rows_scan(new_rows->rows, gauge_row, &gauge);
+	foreach_row_with_reset (row, new_rows->rows)
+		gauge_row(row, &gauge);
 	remark_on_rows(compiled, new_rows, gauge.nulls, "NULL");
 	remark_on_rows(compiled, new_rows, gauge.absurd,
 				   watermark->is_time ? "infinite or far in the future" : "not a finite number");

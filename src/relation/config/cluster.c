@@ -128,7 +128,7 @@ cluster_sort(const CompiledModel *compiled, const Rows *rows)
 		return rows;
 
 	sorter = sorter_create(rows->desc, columns);
-	rows_scan(rows, keys_add, sorter);
+	sorter_put_all(sorter, rows);
 	sorted = rows_create(rows->desc);
 	while ((row = sorter_next(sorter)) != NULL)
 		tuplestore_puttupleslot(sorted->store, row);

@@ -22,12 +22,6 @@
 /* A row is sorted by its partition's position and, in the low bits, by its own number. */
 #define ROW_NUMBER_BITS 44
 
-typedef struct RoutingContext
-{
-	PartitionMap *map;
-	Sorter *sorter;
-} RoutingContext;
-
 bool
 partition_map_key_fits(const PartitioningSpec *spec, Relation table)
 {
@@ -242,9 +236,8 @@ plan_part(PartitionMap *map, TupleTableSlot *row, int place)
 }
 
 static void
-place_row(TupleTableSlot *row, void *arg)
+place_row(PartitionMap *map, TupleTableSlot *row)
 {
-	PartitionMap *map = arg;
 	int place;
 	PartitionInfo *part = find_part(map, row, &place);
 
@@ -260,7 +253,8 @@ partition_map_place(PartitionMap *map, const Rows *rows)
 	List *touched = NIL;
 	ListCell *cell;
 
-	rows_scan(rows, place_row, map);
+	foreach_row_with_reset (row, rows)
+		place_row(map, row);
 	foreach (cell, map->parts)
 	{
 		if (((PartitionInfo *) lfirst(cell))->rows > 0)
@@ -270,21 +264,20 @@ partition_map_place(PartitionMap *map, const Rows *rows)
 }
 
 static void
-sort_row(TupleTableSlot *row, void *arg)
+sort_row(PartitionMap *map, Sorter *sorter, TupleTableSlot *row)
 {
-	RoutingContext *context = arg;
-	TupleTableSlot *input = context->sorter->input;
+	TupleTableSlot *input = sorter->input;
 	int last = input->tts_tupleDescriptor->natts - 1;
 	int place;
-	const PartitionInfo *part = find_part(context->map, row, &place);
+	const PartitionInfo *part = find_part(map, row, &place);
 
 	if (part == NULL || part->position == 0)
 		return;
-	sorter_fill(context->sorter, row, NIL);
+	sorter_fill(sorter, row, NIL);
 	input->tts_values[last] =
-		Int64GetDatum((int64) part->position << ROW_NUMBER_BITS | context->sorter->count);
+		Int64GetDatum((int64) part->position << ROW_NUMBER_BITS | sorter->count);
 	input->tts_isnull[last] = false;
-	sorter_put(context->sorter);
+	sorter_put(sorter);
 }
 
 /* Has the rows' columns, and then their place in the order. */
@@ -293,20 +286,21 @@ sort_by_part(PartitionMap *map, const List *parts, const Rows *rows)
 {
 	int width = rows->desc->natts;
 	TupleDesc desc = CreateTemplateTupleDesc(width + 1);
-	RoutingContext context = {map};
+	Sorter *sorter;
 	const ListCell *cell;
 
 	for (int i = 1; i <= width; i++)
 		TupleDescCopyEntry(desc, (AttrNumber) i, rows->desc, (AttrNumber) i);
 	TupleDescInitEntry(desc, (AttrNumber) (width + 1), "order", INT8OID, -1, 0);
-	context.sorter = sorter_create(desc, list_make1_int(width + 1));
+	sorter = sorter_create(desc, list_make1_int(width + 1));
 
 	foreach (cell, parts)
 		((PartitionInfo *) lfirst(cell))->position = foreach_current_index(cell) + 1;
-	rows_scan(rows, sort_row, &context);
+	foreach_row_with_reset (row, rows)
+		sort_row(map, sorter, row);
 	foreach (cell, parts)
 		((PartitionInfo *) lfirst(cell))->position = 0;
-	return context.sorter;
+	return sorter;
 }
 
 static int64

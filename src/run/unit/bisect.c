@@ -45,22 +45,17 @@ write_keys(void *arg)
 }
 
 static void
-show_first_key(TupleTableSlot *key, void *arg)
-{
-	StringInfo label = arg;
-
-	if (label->len == 0)
-		appendStringInfo(label, "key %s", keys_show(key->tts_tupleDescriptor, key, NIL));
-}
-
-static void
 give_up(BisectState *state, const Rows *keys, const ErrorData *error)
 {
 	StringInfo label = makeStringInfo();
 	MemoryContext context;
 	KeyFailure *failure;
 
-	rows_scan(keys, show_first_key, label);
+	foreach_row (key, keys)
+	{
+		if (label->len == 0)
+			appendStringInfo(label, "key %s", keys_show(keys->desc, key, NIL));
+	}
 	if (rows_count(keys) > 1)
 		appendStringInfo(label, " and " INT64_FORMAT " more", rows_count(keys) - 1);
 	stale_keys_add(state->run->model->id, keys_pack(keys), (int32) rows_count(keys),

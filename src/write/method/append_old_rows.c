@@ -120,17 +120,6 @@ is_unfilled(const OldRowsState *state, TupleTableSlot *row)
 	return false;
 }
 
-static void
-sort_row(TupleTableSlot *row, void *arg)
-{
-	const OldRowsState *state = arg;
-
-	if (may_be_outdated(state, row))
-		rows_add(row, state->outdated);
-	else if (is_unfilled(state, row))
-		rows_add(row, state->unfilled);
-}
-
 /* The rows that match no stored one, if some columns are not compared. */
 static Rows *
 subtract(const CompiledModel *compiled, const Rows *rows, const Rows *stored,
@@ -140,7 +129,7 @@ subtract(const CompiledModel *compiled, const Rows *rows, const Rows *stored,
 	Diff *diff = diff_rows(compiled, spec, stored, rows);
 	Rows *rest = rows_create(rows->desc);
 
-	rows_scan(diff->inserts, rows_add, rest);
+	rows_put_all(rest, diff->inserts);
 	diff_free(diff);
 	return rest;
 }
@@ -161,7 +150,13 @@ old_rows_subtract(const CompiledModel *compiled, const Diff *diff)
 
 	state.outdated = rows_create(diff->deletes->desc);
 	state.unfilled = rows_create(diff->deletes->desc);
-	rows_scan(diff->deletes, sort_row, &state);
+	foreach_row_with_reset (row, diff->deletes)
+	{
+		if (may_be_outdated(&state, row))
+			rows_add(row, state.outdated);
+		else if (is_unfilled(&state, row))
+			rows_add(row, state.unfilled);
+	}
 	unmatched = subtract(compiled, diff->inserts, state.unfilled, state.late);
 	missing =
 		subtract(compiled, unmatched, state.outdated, bms_union(state.late, state.recomputed));

@@ -14,7 +14,7 @@
 #include "write/diff.h"
 #include "write/method/join_clause.h"
 
-typedef struct KeyScanState
+typedef struct KeyPatternState
 {
 	List *columns;	/* of the rows, in the key's order */
 	List *patterns; /* of Bitmapset: positions in the key that are NULL */
@@ -23,7 +23,7 @@ typedef struct KeyScanState
 	/* The span of the key's first column, if that is an integer. */
 	int64 least;
 	int64 greatest;
-} KeyScanState;
+} KeyPatternState;
 
 char *
 join_clause_columns(const CompiledModel *compiled, const char *alias, const List *columns)
@@ -41,7 +41,7 @@ join_clause_columns(const CompiledModel *compiled, const char *alias, const List
 }
 
 static void
-widen_span(KeyScanState *state, TupleTableSlot *row)
+widen_span(KeyPatternState *state, TupleTableSlot *row)
 {
 	int column = linitial_int(state->columns);
 	Oid type = TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid;
@@ -57,9 +57,8 @@ widen_span(KeyScanState *state, TupleTableSlot *row)
 }
 
 static void
-scan_key(TupleTableSlot *row, void *arg)
+scan_key(KeyPatternState *state, TupleTableSlot *row)
 {
-	KeyScanState *state = arg;
 	Bitmapset *pattern = NULL;
 	MemoryContext context;
 	ListCell *cell;
@@ -106,7 +105,7 @@ join_clause_equality(const CompiledModel *compiled, AttrNumber column)
 
 /* The new rows have no statistics, so the planner is told where their keys lie. */
 static char *
-within_span(const CompiledModel *compiled, const KeyScanState *state)
+within_span(const CompiledModel *compiled, const KeyPatternState *state)
 {
 	const char *column =
 		join_clause_columns(compiled, "t", list_make1_int(linitial_int(compiled->history->key)));
@@ -118,7 +117,7 @@ within_span(const CompiledModel *compiled, const KeyScanState *state)
 
 /* IS NULL would look inside a value of a composite type. */
 static KeyGroup *
-make_group(const CompiledModel *compiled, const KeyScanState *state, const Bitmapset *nulls)
+make_group(const CompiledModel *compiled, const KeyPatternState *state, const Bitmapset *nulls)
 {
 	KeyGroup *group = palloc(sizeof(KeyGroup));
 	List *filters = NIL;
@@ -146,7 +145,7 @@ make_group(const CompiledModel *compiled, const KeyScanState *state, const Bitma
 List *
 join_clause_groups(const CompiledModel *compiled, const Rows *rows)
 {
-	KeyScanState state = {
+	KeyPatternState state = {
 		.context = CurrentMemoryContext, .least = PG_INT64_MAX, .greatest = PG_INT64_MIN};
 	List *groups = NIL;
 	ListCell *cell;
@@ -157,7 +156,8 @@ join_clause_groups(const CompiledModel *compiled, const Rows *rows)
 			SPI_fnumber(
 				rows->desc,
 				NameStr(TupleDescAttr(compiled->query->columns, lfirst_int(cell) - 1)->attname)));
-	rows_scan(rows, scan_key, &state);
+	foreach_row_with_reset (row, rows)
+		scan_key(&state, row);
 	foreach (cell, state.patterns)
 		groups = lappend(groups, make_group(compiled, &state, lfirst(cell)));
 	return groups;

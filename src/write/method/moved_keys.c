@@ -130,16 +130,15 @@ typedef struct CountContext
 {
 	const CompiledModel *compiled;
 	WriteContext *context;
-	int step; /* what a row adds */
 } CountContext;
 
 static void
-count_row(TupleTableSlot *row, void *arg)
+subtract_stored_row(TupleTableSlot *row, void *arg)
 {
 	const CountContext *count = arg;
 
 	write_count_in_batch(count->compiled, count->context, compiled_time_of(count->compiled, row),
-						 count->step);
+						 -1);
 }
 
 /* Whether the diff has only updates, none of which can take a row to another batch. */
@@ -168,8 +167,9 @@ moved_keys_count(const CompiledModel *compiled, WriteContext *context, Slice sli
 
 	if (compiled->calendar == NULL || slice.keys == NULL || keeps_counts(compiled, diff))
 		return;
-	rows_scan(rows, count_row, &(CountContext){compiled, context, 1});
+	foreach_row_with_reset (row, rows)
+		write_count_in_batch(compiled, context, compiled_time_of(compiled, row), 1);
 	stored = target_restrict(compiled, slice);
 	if (stored != NULL)
-		sql_scan_tree(stored, NULL, count_row, &(CountContext){compiled, context, -1});
+		sql_scan_tree(stored, NULL, subtract_stored_row, &(CountContext){compiled, context});
 }
