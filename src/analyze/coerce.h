@@ -13,7 +13,7 @@ extern SchemaPolicy coerce_policy(const Model *model); /* on_schema_change, or i
 extern bool coerce_is_exact(const Model *model);
 
 /*
- * Replace the recipe's query by one that leaves out the columns that the table ignores, and casts
+ * Replace compiled->query by one that leaves out the columns that the table ignores, and casts
  * those for which it has a wider type.
  */
 extern void coerce_query(CompiledModel *compiled);

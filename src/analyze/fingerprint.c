@@ -11,7 +11,6 @@
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
-#include "common/hashfn.h"
 #include "common/md5.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -28,6 +27,7 @@
 #include "lineage/nodes/query_tree.h"
 #include "lineage/pushdown/pushdown.h"
 #include "util/scope.h"
+#include "util/strings.h"
 
 #define MD5_HEX_SIZE 33
 
@@ -222,6 +222,5 @@ fingerprint_as_stored(const ModelQuery *query)
 	const char *tree =
 		psprintf("%s %s", nodeToString(query->definition), pg_get_timezone_name(session_timezone));
 
-	return hash_bytes_extended((const unsigned char *) tree, (int) strlen(tree), GetUserId()) +
-		   referenced_objects_as_stored(query->definition);
+	return text_hash(tree, GetUserId()) + referenced_objects_as_stored(query->definition);
 }

@@ -18,7 +18,6 @@
 #include "catalog/pg_ts_dict.h"
 #include "catalog/pg_ts_template.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/catcache.h"
@@ -29,11 +28,12 @@
 
 #include "analyze/fingerprint_objects.h"
 #include "lineage/nodes/column_types.h"
+#include "util/strings.h"
 
 void
 objects_add_text(ObjectsContext *context, const char *text)
 {
-	context->digest += hash_bytes_extended((const unsigned char *) text, (int) strlen(text), 0);
+	context->digest += text_hash(text, 0);
 }
 
 void

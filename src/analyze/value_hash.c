@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -22,6 +21,7 @@
 #include "analyze/fingerprint_objects.h"
 #include "lineage/nodes/query_tree.h"
 #include "util/compat.h"
+#include "util/strings.h"
 
 #define LOCATION_FIELD "location "
 
@@ -43,12 +43,6 @@ typedef struct HashContext
 static uint64 hash_expression(Node *expression, HashContext context);
 static uint64 hash_output(Query *query, AttrNumber column, HashContext context);
 
-static uint64
-hash_text(const char *text, uint64 seed)
-{
-	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), seed);
-}
-
 /* Without the places that its nodes have in the query's text. */
 static uint64
 hash_tree(const Node *tree)
@@ -59,10 +53,10 @@ hash_tree(const Node *tree)
 	for (char *field; (field = strstr(rest, LOCATION_FIELD)) != NULL;)
 	{
 		*field = '\0';
-		hash = hash_text(rest, hash);
+		hash = text_hash(rest, hash);
 		(void) strtol(field + strlen(LOCATION_FIELD), &rest, 10);
 	}
-	return hash_text(rest, hash);
+	return text_hash(rest, hash);
 }
 
 static uint64
@@ -77,9 +71,9 @@ hash_source_column(const RangeTblEntry *rte, AttrNumber column, const List *rela
 
 		if (other != rte->relid && get_rel_relkind(other) != RELKIND_VIEW &&
 			get_attnum(other, name) != InvalidAttrNumber)
-			return hash_text(name, hash_text(get_rel_name(rte->relid), 0));
+			return text_hash(name, text_hash(get_rel_name(rte->relid), 0));
 	}
-	return hash_text(name, 0);
+	return text_hash(name, 0);
 }
 
 /* The branches of a set operation count in any order. */
@@ -192,7 +186,7 @@ hash_expression(Node *expression, HashContext context)
 	hash = hash_tree(replace_vars(expression, &context)) +
 		   referenced_objects_of_expression(expression);
 	return contain_mutable_functions(expression)
-			   ? hash_text(pg_get_timezone_name(session_timezone), hash)
+			   ? text_hash(pg_get_timezone_name(session_timezone), hash)
 			   : hash;
 }
 

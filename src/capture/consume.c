@@ -141,8 +141,8 @@ source_changes_create(const Source *source, int64 grain)
 	builder->context = CurrentMemoryContext;
 	builder->has_shape =
 		source->records_events
-			? change_desc_init_events(&builder->shape, source->relid, source->noted)
-			: change_desc_init(&builder->shape, source->relid, source->noted,
+			? change_desc_init_events(&builder->shape, source->relid, source->captured)
+			: change_desc_init(&builder->shape, source->relid, source->captured,
 							   source->noted_is_time ? grain : 0);
 	builder->has_detail = builder->has_shape && source_has_further_details(source) &&
 						  change_desc_init(&builder->detail, source->relid, source->detailed, 0);
@@ -219,7 +219,7 @@ empty_set(SourceChangesBuilder *builder)
 	const Source *source = builder->changes.source;
 
 	if (builder->changes.notes == NULL)
-		builder->changes.notes = rows_create(describe_captured(source, source->noted));
+		builder->changes.notes = rows_create(describe_captured(source, source->captured));
 	change_set_pack(builder->set, store_packed, builder);
 	MemoryContextReset(builder->set_context);
 	builder->set = NULL;
@@ -300,10 +300,10 @@ find_captured(const SourceChangesBuilder *builder, Relation leaf, AttrNumber *co
 {
 	const Source *source = builder->changes.source;
 
-	for (int i = 0; builder->has_shape && i < list_length(source->noted); i++)
+	for (int i = 0; builder->has_shape && i < list_length(source->captured); i++)
 	{
 		columns[i] =
-			change_desc_find_column(source->relid, (AttrNumber) list_nth_int(source->noted, i),
+			change_desc_find_column(source->relid, (AttrNumber) list_nth_int(source->captured, i),
 									RelationGetRelid(leaf), RelationGetDescr(leaf));
 		if (columns[i] == InvalidAttrNumber)
 			return false;

@@ -138,7 +138,7 @@ column_states(const Source *source)
 	List *states;
 	ListCell *cell;
 
-	foreach (cell, source->noted)
+	foreach (cell, source->captured)
 	{
 		digest = digest_number(digest, lfirst_int(cell));
 		columns = bms_add_member(columns, lfirst_int(cell));
@@ -177,7 +177,7 @@ static TimeRange
 leaf_partition_bounds(const Source *source, const InheritanceMember *leaf)
 {
 	return source->noted_is_time
-			   ? inheritance_bounds(leaf, (AttrNumber) linitial_int(source->noted))
+			   ? inheritance_bounds(leaf, (AttrNumber) linitial_int(source->captured))
 			   : BOUNDS_UNKNOWN;
 }
 

@@ -97,11 +97,12 @@ capture_trigger_spec(int32 model_id, const Source *source, int64 grain)
 				(source->ignores_deletes ? 0 : TRIGGER_TYPE_DELETE),
 		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
 								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
-								format_columns(source->noted), format_columns(read)),
+								format_columns(source->captured), format_columns(read)),
 	};
 	if (source_has_further_details(source))
-		spec.arguments = lappend(
-			spec.arguments, format_columns(list_difference_int(source->detailed, source->noted)));
+		spec.arguments =
+			lappend(spec.arguments,
+					format_columns(list_difference_int(source->detailed, source->captured)));
 	if (source->records_events)
 		spec.arguments = lappend(spec.arguments, WITH_EVENTS);
 	return spec;

@@ -92,7 +92,7 @@ routes_agree(const Source *by_key, const Source *by_time, bool may_join)
 {
 	ListCell *cell;
 
-	if (by_key->noted == NIL || by_time->noted == NIL)
+	if (by_key->captured == NIL || by_time->captured == NIL)
 		return false;
 	foreach (cell, by_key->references)
 	{
@@ -126,9 +126,10 @@ sources_add_batch_keys(const List *sources, const Query *tree, const List *key)
 
 			if (by_key->relid != source->relid || !routes_agree(by_key, source, may_join))
 				continue;
-			source->detailed = list_concat_unique_int(list_copy(source->noted), by_key->noted);
+			source->detailed =
+				list_concat_unique_int(list_copy(source->captured), by_key->captured);
 			source->by_key = by_key;
-			by_key->noted = source->detailed;
+			by_key->captured = source->detailed;
 		}
 	}
 }

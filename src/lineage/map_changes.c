@@ -129,7 +129,7 @@ captured_position(const Source *source, AttrNumber attribute)
 {
 	ListCell *cell;
 
-	foreach (cell, source->noted)
+	foreach (cell, source->captured)
 	{
 		if (lfirst_int(cell) == attribute)
 			return (AttrNumber) (foreach_current_index(cell) + 1);
@@ -265,7 +265,7 @@ follow_routes(MappingState *state, const Source *source)
 	const Rows *changes = state->changes;
 	ListCell *cell;
 
-	if (source->noted == NIL)
+	if (source->captured == NIL)
 		elog(ERROR, "changes of relation %u cannot be bounded", source->relid);
 	foreach (cell, rows_count(changes) > 0 ? source->references : NIL)
 	{

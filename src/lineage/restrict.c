@@ -214,21 +214,6 @@ null_out_margin(const QueryLevel *level, const SliceValues *slice)
 	}
 }
 
-static Query *
-select_all(Query *subquery)
-{
-	Query *query = tree_select_from_query(subquery);
-	ListCell *cell;
-
-	foreach (cell, tree_outputs(subquery))
-	{
-		TargetEntry *output = lfirst(cell);
-
-		tree_add_output(query, (Expr *) makeVarFromTargetEntry(1, output), output->resname);
-	}
-	return query;
-}
-
 /*
  * Once the sources are filtered, the planner must not expect the output filter to remove as many
  * rows again, or it expects none and joins by nested loops.  So the filter is hidden from its
@@ -251,7 +236,7 @@ restrict_tree(const Query *tree, Lineage *lineage, const SliceValues *slice, Exp
 	/* The planner might test the output filter before the conditions that keep it from failing. */
 	if (lineage->may_fail && lineage->has_conditions)
 		tree_fence(subquery);
-	query = select_all(subquery);
+	query = tree_select_all(subquery);
 	tree_add_condition(query, filtered ? filter_unestimated(output_filter) : output_filter);
 	foreach (cell, filtered && lineage->narrowed_join ? lineage->outputs : NIL)
 	{

@@ -19,8 +19,7 @@ trace(const Query *tree, Slicing slicing, bool nullable)
 
 	if (slicing.time != NULL)
 		return lineage_of_time(tree, slicing.time, nullable);
-	return slicing.simple_search ? lineage_of_keys_simple(tree, columns, with_null)
-								 : lineage_of_keys(tree, columns, with_null);
+	return lineage_trace(tree, columns, with_null, NULL, !slicing.simple_search);
 }
 
 static bool
@@ -207,7 +206,8 @@ capture_columns(Source *source, const BaseRelRef *reference)
 		source->noted_is_time &= restriction->is_time && IsA(restriction->expr, Var);
 	}
 	foreach (cell, expr_columns((Expr *) base_rel_bounding_exprs(reference)))
-		source->noted = list_append_unique_int(source->noted, ((Var *) lfirst(cell))->varattno);
+		source->captured =
+			list_append_unique_int(source->captured, ((Var *) lfirst(cell))->varattno);
 }
 
 static void
@@ -228,9 +228,9 @@ complete_source(Source *source)
 			capture_columns(source, route->for_null);
 		}
 	}
-	list_sort(source->noted, list_int_cmp);
-	source->noted_is_time &= list_length(source->noted) == 1;
-	foreach (cell, source->noted)
+	list_sort(source->captured, list_int_cmp);
+	source->noted_is_time &= list_length(source->captured) == 1;
+	foreach (cell, source->captured)
 		source->read = bms_add_member(source->read, lfirst_int(cell));
 }
 

@@ -18,7 +18,7 @@ typedef struct Source
 	 * The attribute numbers whose old and new values say which slices a changed row touches.  If
 	 * the effect of a change cannot be bounded, this is NIL.
 	 */
-	List *noted;
+	List *captured;
 
 	/*
 	 * The only captured column is a time, and a value between two others touches only times between
@@ -54,7 +54,7 @@ static inline bool
 source_has_further_details(const Source *source)
 {
 	return source->detailed != NIL &&
-		   (source->noted_is_time || list_length(source->detailed) > list_length(source->noted));
+		   (source->noted_is_time || list_length(source->detailed) > list_length(source->captured));
 }
 
 /* Each gives a list of Source, in the order in which the query names them. */

@@ -74,7 +74,7 @@ add_changes(const CompiledModel *compiled, const SourceChanges *changes, Invalid
 	name = sql_relation_name(source->relid);
 	if (compiled->calendar == NULL && (found->keys == NULL || changes->ranges != NULL))
 		return psprintf("%s changed", name);
-	if (source->noted == NIL)
+	if (source->captured == NIL)
 		return psprintf("%s changed, which touches %s", name, source->route);
 
 	/* A look-up may meet a row on which the user's expressions fail. */

@@ -70,7 +70,7 @@ tracking_assess(const CompiledModel *compiled)
 			tracking->tracked = lappend(tracking->tracked, lfirst(cell));
 	}
 	tracking->clock = clock_follow(compiled);
-	unstable = compiled->history != NULL ? tracked_why_blind(compiled)
+	unstable = compiled->history != NULL ? tracked_why_untracked(compiled)
 			   : tracking->clock != NULL ? tracking->clock->unstable
 										 : query_why_unstable(compiled->query);
 	if (unstable != NULL)

@@ -30,9 +30,6 @@ extern void columns_record_unfilled(const CompiledModel *compiled);
 extern List *columns_after(const Model *model, const List *changes);
 extern const ColumnChange *columns_find_change(const List *changes, const char *name);
 
-/* The SQL for a stored column's value in its new type. */
-extern char *columns_converted(const ColumnChange *change);
-
 /* A select list on the table as it is, for the named columns as they would be. */
 extern char *columns_select_list(const List *names, const List *changes);
 

@@ -38,27 +38,20 @@ void
 rewrite_table(const Model *model, Oid relid, const List *statements)
 {
 	const InheritanceMember *before;
-	bool vouched;
+	bool was_intact;
 	ListCell *cell;
 
 	if (!ConditionalLockRelationOid(relid, AccessExclusiveLock) || get_rel_name(relid) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the table is in use")));
 	before = linitial(inheritance_members(relid, false));
-	vouched = model->strategy->guarded && write_guard_check(model) == NULL;
+	was_intact = model->strategy->guarded && write_guard_check(model) == NULL;
 
 	yield_to_waiters(relid, run_statements, unconstify(List *, statements));
-	if (vouched)
+	if (was_intact)
 		write_guard_protect(model, relid);
 	foreach (cell, model_list())
 		capture_follow_rewrite(lfirst(cell), before);
 }
-
-/*
- * Making a new version's rows visible to readers whose snapshot is older than they are.
- *
- * After the switch, a REPEATABLE READ transaction finds the new table by its name, but sees only
- * the rows that were committed before it began.  Frozen rows are seen by every snapshot.
- */
 
 #define FROZEN_OPTIONS (TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN)
 
@@ -101,6 +94,10 @@ freeze_leaf(Oid relid)
 					 persistence);
 }
 
+/*
+ * After a switch, a REPEATABLE READ transaction finds the new table by its name, but sees only the
+ * rows that were committed before it began.  Frozen rows are seen by every snapshot.
+ */
 void
 freeze_table(Oid relid)
 {

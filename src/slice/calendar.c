@@ -22,12 +22,6 @@ typedef struct ZoneOffset
 	int64 then;
 } ZoneOffset;
 
-static int64
-floor_div(int64 dividend, int64 divisor)
-{
-	return dividend / divisor - (dividend % divisor < 0);
-}
-
 static ZoneOffset
 offset_at(const Calendar *calendar, TimePoint instant)
 {
@@ -58,9 +52,8 @@ calendar_wall_clock(const Calendar *calendar, TimePoint point)
 	return point + offset_at(calendar, point).now;
 }
 
-/* Split a wall-clock time into the number of its month and the time since that began. */
-static int64
-month_number(TimePoint wall, int64 *remainder)
+int64
+calendar_month(TimePoint wall, int64 *remainder)
 {
 	int64 days = floor_div(wall, USECS_PER_DAY);
 	int year;
@@ -77,8 +70,17 @@ calendar_day_of_month(TimePoint wall)
 {
 	int64 remainder;
 
-	(void) month_number(wall, &remainder);
+	(void) calendar_month(wall, &remainder);
 	return (int) (remainder / USECS_PER_DAY) + 1;
+}
+
+TimePoint
+calendar_month_start(int64 month)
+{
+	int64 year = floor_div(month, MONTHS_PER_YEAR);
+	int day = date2j((int) year, (int) (month - year * MONTHS_PER_YEAR) + 1, 1);
+
+	return (day - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
 }
 
 /* The number of the last grid point at or before a wall-clock time. */
@@ -92,7 +94,7 @@ grid_index(const Calendar *calendar, TimePoint wall)
 	if (calendar->size.month == 0)
 		return floor_div(wall - calendar->origin, calendar_span(&calendar->size));
 
-	months = month_number(wall, &remainder) - month_number(calendar->origin, &origin_remainder);
+	months = calendar_month(wall, &remainder) - calendar_month(calendar->origin, &origin_remainder);
 	return floor_div(months - (remainder < origin_remainder), calendar->size.month);
 }
 
@@ -101,17 +103,12 @@ grid_point(const Calendar *calendar, int64 index)
 {
 	int64 remainder;
 	int64 month;
-	int64 year;
 
 	if (calendar->size.month == 0)
 		return calendar->origin + index * calendar_span(&calendar->size);
 
-	month = month_number(calendar->origin, &remainder) + index * calendar->size.month;
-	year = floor_div(month, MONTHS_PER_YEAR);
-	return (date2j((int) year, (int) (month - year * MONTHS_PER_YEAR) + 1, 1) -
-			POSTGRES_EPOCH_JDATE) *
-			   USECS_PER_DAY +
-		   remainder;
+	month = calendar_month(calendar->origin, &remainder) + index * calendar->size.month;
+	return calendar_month_start(month) + remainder;
 }
 
 static TimePoint

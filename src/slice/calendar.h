@@ -41,4 +41,14 @@ extern bool calendar_size_divides(const Interval *size, const Interval *multiple
 extern TimePoint calendar_wall_clock(const Calendar *calendar, TimePoint point);
 extern int calendar_day_of_month(TimePoint wall);
 
+/* Split a wall-clock time into the number of its month and the time since that began; and back. */
+extern int64 calendar_month(TimePoint wall, int64 *remainder);
+extern TimePoint calendar_month_start(int64 month);
+
+static inline int64
+floor_div(int64 dividend, int64 divisor)
+{
+	return dividend / divisor - (dividend % divisor < 0);
+}
+
 #endif

@@ -16,6 +16,7 @@
 #include "utils/typcache.h"
 
 #include "slice/key_hash.h"
+#include "util/strings.h"
 
 typedef struct HashedColumn
 {
@@ -31,12 +32,6 @@ struct KeyHasher
 	int count;
 	HashedColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
-
-static uint64
-hash_text(const char *text, uint64 seed)
-{
-	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), seed);
-}
 
 static void
 set_up_column(HashedColumn *hashed, Form_pg_attribute column)
@@ -74,7 +69,7 @@ static uint64
 hash_value(HashedColumn *column, Datum value, uint64 seed)
 {
 	if (column->by_text)
-		return hash_text(OutputFunctionCall(&column->function, value), seed);
+		return text_hash(OutputFunctionCall(&column->function, value), seed);
 	return DatumGetUInt64(
 		FunctionCall2Coll(&column->function, column->collation, value, UInt64GetDatum(seed)));
 }
@@ -107,8 +102,8 @@ key_hash_shape(TupleDesc desc, const List *columns)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, lfirst_int(cell) - 1);
 
-		hash = hash_text(NameStr(column->attname), hash);
-		hash = hash_text(format_type_be_qualified(getBaseType(column->atttypid)), hash);
+		hash = text_hash(NameStr(column->attname), hash);
+		hash = text_hash(format_type_be_qualified(getBaseType(column->atttypid)), hash);
 	}
 	return (int64) hash;
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "parser/scansup.h"
@@ -23,6 +24,12 @@ text_join(const List *strings, const char *separator)
 		appendStringInfo(&text, "%s%s", foreach_current_index(cell) > 0 ? separator : "",
 						 (const char *) lfirst(cell));
 	return text.data;
+}
+
+uint64
+text_hash(const char *text, uint64 seed)
+{
+	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text), seed);
 }
 
 char *

@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 
 extern char *text_join(const List *strings, const char *separator);
+extern uint64 text_hash(const char *text, uint64 seed);
 extern char *text_trim(const char *text);
 extern char *text_fold(const char *text);			 /* trimmed, and in lower case */
 extern char *text_clip(const char *text, int bytes); /* at a character's edge */

@@ -233,10 +233,10 @@ clock_find_changed_rows(const Clock *clock, ClockReading other, const List *sour
 	{
 		const Source *source = source_of(lfirst(cell), sources);
 		Rows *rows = select_changed_rows(lfirst(cell), other,
-										 source->detailed ? source->detailed : source->noted);
+										 source->detailed ? source->detailed : source->captured);
 		int64 count = rows_count(rows);
 
-		if (count > 0 && source->noted != NIL)
+		if (count > 0 && source->captured != NIL)
 		{
 			callback(source, rows, arg);
 			continue;

@@ -40,7 +40,8 @@ typedef void (*ChangedRowsCallback)(const Source *source, Rows *rows, void *arg)
 
 /*
  * Find the rows for which a condition on the clock has changed since another reading, with their
- * detailed columns or else their noted ones.  Returns why that is not enough, as a phrase; or NULL.
+ * detailed columns or else their captured ones.  Returns why that is not enough, as a phrase; or
+ * NULL.
  */
 extern char *clock_find_changed_rows(const Clock *clock, ClockReading other, const List *sources,
 									 ChangedRowsCallback callback, void *arg);

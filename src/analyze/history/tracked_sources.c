@@ -213,7 +213,7 @@ choose_events(const HistorySources *result, Source *source)
 	source->admits_on_delete = admits_on_delete(source);
 	source->ignores_deletes = !purges_matter && !source->admits_on_delete;
 	source->records_events =
-		source->noted != NIL &&
+		source->captured != NIL &&
 		(!source->ignores_deletes || (result->follows_updates && !source->is_joined));
 }
 
@@ -305,13 +305,13 @@ history_sources(const CompiledModel *compiled)
 char *
 tracked_why_ignored(const CompiledModel *compiled, const Source *source)
 {
-	if (source->noted != NIL || compiled->model->options.grace == NULL)
+	if (source->captured != NIL || compiled->model->options.grace == NULL)
 		return NULL;
 	return pstrdup("its changes cannot be traced to values of the watermark");
 }
 
 char *
-tracked_why_blind(const CompiledModel *compiled)
+tracked_why_untracked(const CompiledModel *compiled)
 {
 	const CompiledModel *plain = history_sources(compiled)->unfiltered;
 	ModelQuery part;

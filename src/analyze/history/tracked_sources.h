@@ -30,7 +30,7 @@ extern const HistorySources *history_sources(const CompiledModel *compiled);
 
 /* Why changes of a source are not followed, or why the query gives rows with no change; or NULL. */
 extern char *tracked_why_ignored(const CompiledModel *compiled, const Source *source);
-extern char *tracked_why_blind(const CompiledModel *compiled);
+extern char *tracked_why_untracked(const CompiledModel *compiled);
 
 /* The columns that may change though the row that has the watermark does not. */
 extern Bitmapset *tracked_joined_columns(const CompiledModel *compiled);

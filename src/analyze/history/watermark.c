@@ -251,18 +251,13 @@ static Query *
 restrict_numbers(const Watermark *watermark, const Query *tree, const Const *start,
 				 const Const *end, bool with_null)
 {
-	Query *query = tree_select_from_query(
-		key_is_integer(watermark->type) ? narrow_to_integers(watermark, tree, start, end, with_null)
-										: copyObjectImpl(tree));
+	Query *query = tree_select_all(key_is_integer(watermark->type)
+									   ? narrow_to_integers(watermark, tree, start, end, with_null)
+									   : copyObjectImpl(tree));
 	List *choices = NIL;
 	List *bounds = NIL;
-	Expr *column;
-	ListCell *cell;
+	Expr *column = list_nth_node(TargetEntry, query->targetList, watermark->column - 1)->expr;
 
-	foreach (cell, tree_outputs(tree))
-		tree_add_output(query, (Expr *) makeVarFromTargetEntry(1, lfirst(cell)),
-						lfirst_node(TargetEntry, cell)->resname);
-	column = list_nth_node(TargetEntry, query->targetList, watermark->column - 1)->expr;
 	if (start != NULL)
 		bounds = lappend(bounds, bound_condition(column, BTGreaterEqualStrategyNumber, start));
 	if (end != NULL)

@@ -152,6 +152,18 @@ tree_select_from_query(Query *subquery)
 }
 
 Query *
+tree_select_all(Query *subquery)
+{
+	Query *query = tree_select_from_query(subquery);
+	ListCell *cell;
+
+	foreach (cell, tree_outputs(subquery))
+		tree_add_output(query, (Expr *) makeVarFromTargetEntry(1, lfirst(cell)),
+						lfirst_node(TargetEntry, cell)->resname);
+	return query;
+}
+
+Query *
 tree_select_from_relation(const Query *holder, Index index)
 {
 	RangeTblEntry *original = rt_fetch(index, holder->rtable);

@@ -26,7 +26,8 @@ extern Index tree_add_subquery(Query *query, Query *subquery);
 
 extern void tree_add_output(Query *query, Expr *expr, const char *name);
 extern void tree_add_condition(Query *query, Expr *condition);
-extern Query *tree_union_all(List *queries); /* of the same column types */
+extern Query *tree_select_all(Query *subquery); /* SELECT * FROM (subquery) */
+extern Query *tree_union_all(List *queries);	/* of the same column types */
 
 /* Whether the query reads no whole row or system column of a relation, nor a sample of it. */
 extern bool tree_can_split_relation(const Query *holder, Index index);

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "lineage/nodes/time_ranges.h"
+#include "slice/calendar.h"
 
 /* Bounds are kept within these, far enough from the types' own limits for any one step. */
 #define LOWEST_BOUND (AXIS_START - 2 * STEP_MAX_USECS)
@@ -39,42 +40,16 @@ typedef struct ZoneOffsets
 
 static TimePoint map_bound(const List *steps, bool forward, RangeSide side, TimePoint bound);
 
-static int64
-floor_divide(int64 number, int64 divisor)
-{
-	return number / divisor - (number % divisor < 0);
-}
-
-static int64
-month_of(TimePoint point)
-{
-	int year;
-	int month;
-	int day;
-
-	j2date((int) floor_divide(point, USECS_PER_DAY) + POSTGRES_EPOCH_JDATE, &year, &month, &day);
-	return (int64) year * MONTHS_PER_YEAR + month - 1;
-}
-
-static TimePoint
-month_start(int64 month)
-{
-	int64 year = floor_divide(month, MONTHS_PER_YEAR);
-	int day = date2j((int) year, (int) (month - year * MONTHS_PER_YEAR) + 1, 1);
-
-	return (day - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
-}
-
 static TimePoint
 shift_months(int64 months, RangeSide side, TimePoint bound)
 {
 	TimePoint included = side == SIDE_START ? bound : bound - 1;
-	int64 month = month_of(included);
+	int64 month = calendar_month(included, &(int64){0});
 
-	if (included - month_start(month) < PLAIN_DAYS)
-		return month_start(month + months) + bound - month_start(month);
-	return side == SIDE_START ? month_start(month + months) + PLAIN_DAYS
-							  : month_start(month + months + 1);
+	if (included - calendar_month_start(month) < PLAIN_DAYS)
+		return calendar_month_start(month + months) + bound - calendar_month_start(month);
+	return side == SIDE_START ? calendar_month_start(month + months) + PLAIN_DAYS
+							  : calendar_month_start(month + months + 1);
 }
 
 /* The start of the bucket that holds a point, or of one so many buckets later. */
@@ -82,8 +57,9 @@ static TimePoint
 bucket_start(const TimeStep *step, TimePoint point, int later)
 {
 	if (step->kind == STEP_FLOOR_MONTHS)
-		return month_start((floor_divide(month_of(point), step->amount) + later) * step->amount);
-	return step->origin + (floor_divide(point - step->origin, step->amount) + later) * step->amount;
+		return calendar_month_start(
+			(floor_div(calendar_month(point, &(int64){0}), step->amount) + later) * step->amount);
+	return step->origin + (floor_div(point - step->origin, step->amount) + later) * step->amount;
 }
 
 static TimePoint
@@ -97,7 +73,7 @@ round_bound(const TimeStep *step, bool forward, RangeSide side, TimePoint bound)
 static pg_time_t
 unix_time(TimePoint point)
 {
-	return floor_divide(point, USECS_PER_SEC) +
+	return floor_div(point, USECS_PER_SEC) +
 		   (int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY;
 }
 

@@ -223,12 +223,6 @@ base_rel_create(QueryLevel *level, Node **place, const List *restrictions)
 	return reference;
 }
 
-List *
-base_rel_restrictions(const BaseRelRef *reference)
-{
-	return reference->by_slice ? reference->by_slice : reference->by_semijoin;
-}
-
 bool
 base_rel_is_widened(const BaseRelRef *reference)
 {
@@ -243,8 +237,10 @@ base_rel_bounds(const BaseRelRef *reference)
 	List *bounds = NIL;
 	ListCell *cell;
 
+	if (!base_rel_is_bounded(reference))
+		return NIL;
 	if (!base_rel_is_widened(reference))
-		return base_rel_is_bounded(reference) ? list_make1(base_rel_restrictions(reference)) : NIL;
+		return list_make1(reference->by_slice ? reference->by_slice : reference->by_semijoin);
 	foreach (cell, reference->direct)
 	{
 		if (lfirst(cell) == linitial(reference->by_slice) ||
@@ -268,7 +264,7 @@ base_rel_bounding_exprs(const BaseRelRef *reference)
 bool
 base_rel_is_bounded(const BaseRelRef *reference)
 {
-	return base_rel_restrictions(reference) != NIL;
+	return reference->by_slice != NIL || reference->by_semijoin != NIL;
 }
 
 SemiJoinPath *

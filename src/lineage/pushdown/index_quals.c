@@ -203,8 +203,9 @@ index_quals_use_semijoin(const BaseRelRef *reference, bool alone)
 	return true;
 }
 
-Expr *
-index_quals_partition_key(const BaseRelRef *reference)
+/* What the relation is first partitioned by, unless that is by hash; or NULL. */
+static Expr *
+first_partition_key(const BaseRelRef *reference)
 {
 	Relation relation;
 	PartitionKey key;
@@ -240,7 +241,7 @@ access_by_any(const BaseRelRef *reference, const List *restrictions)
 		if (IsA(expr, Const) || index_quals_is_indexed(reference, expr))
 			continue;
 		if (reference->rte->relkind != RELKIND_FOREIGN_TABLE &&
-			!equal(expr, index_quals_partition_key(reference)))
+			!equal(expr, first_partition_key(reference)))
 			return TIME_ACCESS_WHOLE;
 		worst = TIME_ACCESS_PRUNED;
 	}
@@ -421,7 +422,7 @@ implied_filters(const BaseRelRef *reference)
 	if (reference->level->lineage->time == NULL || reference->rte->rtekind != RTE_RELATION ||
 		reference->direct == NIL)
 		return NIL;
-	key = index_quals_partition_key(reference);
+	key = first_partition_key(reference);
 	restrictions = useful_generated_restrictions(reference, key);
 	on_key = key ? carried_to(list_concat_copy(reference->direct, restrictions), key) : NULL;
 	if (on_key == NULL)

@@ -14,9 +14,6 @@ extern bool index_quals_use_semijoin(const BaseRelRef *reference, bool alone);
 /* Whether an index of the relation, or of each of its partitions, starts with the expression. */
 extern bool index_quals_is_indexed(const BaseRelRef *reference, const Expr *expr);
 
-/* What the relation is first partitioned by, unless that is by hash; or NULL. */
-extern Expr *index_quals_partition_key(const BaseRelRef *reference);
-
 extern TimeAccess index_quals_time_access(const BaseRelRef *reference);
 
 #endif

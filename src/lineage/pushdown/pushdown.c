@@ -179,7 +179,7 @@ trace_queries_walker(Node *node, void *arg)
 	return false;
 }
 
-void
+static void
 pushdown_sublinks(QueryLevel *level, Node *node, const List *restrictions)
 {
 	SubqueryContext context = {level, restrictions, NULL};
@@ -354,9 +354,9 @@ is_condition(Node *node, void *arg)
 			 query->distinctClause != NIL || list_length(query->jointree->fromlist) > 1));
 }
 
-static Lineage *
-trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
-		   const TimeColumn *time, bool full_search)
+Lineage *
+lineage_trace(const Query *tree, const List *columns, const Bitmapset *nullable,
+			  const TimeColumn *time, bool full_search)
 {
 	Lineage *lineage = palloc0(sizeof(Lineage));
 	List *on_output = NIL;
@@ -389,18 +389,12 @@ trace_tree(const Query *tree, const List *columns, const Bitmapset *nullable,
 Lineage *
 lineage_of_time(const Query *tree, const TimeColumn *time, bool nullable)
 {
-	return trace_tree(tree, list_make1_int(time->column), nullable ? bms_make_singleton(0) : NULL,
-					  time, true);
+	return lineage_trace(tree, list_make1_int(time->column),
+						 nullable ? bms_make_singleton(0) : NULL, time, true);
 }
 
 Lineage *
 lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullable)
 {
-	return trace_tree(tree, columns, nullable, NULL, true);
-}
-
-Lineage *
-lineage_of_keys_simple(const Query *tree, const List *columns, const Bitmapset *nullable)
-{
-	return trace_tree(tree, columns, nullable, NULL, false);
+	return lineage_trace(tree, columns, nullable, NULL, true);
 }

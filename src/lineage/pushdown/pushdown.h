@@ -135,10 +135,9 @@ struct Lineage
 /* pushdown.c. nullable lists the columns of the slice, from 0, in which it may have NULL. */
 extern Lineage *lineage_of_time(const Query *tree, const TimeColumn *time, bool nullable);
 extern Lineage *lineage_of_keys(const Query *tree, const List *columns, const Bitmapset *nullable);
-extern Lineage *lineage_of_keys_simple(const Query *tree, const List *columns,
-									   const Bitmapset *nullable);
+extern Lineage *lineage_trace(const Query *tree, const List *columns, const Bitmapset *nullable,
+							  const TimeColumn *time, bool full_search);
 extern void pushdown_entry(QueryLevel *level, Node **place, const List *restrictions);
-extern void pushdown_sublinks(QueryLevel *level, Node *node, const List *restrictions);
 extern void pushdown_condition(QueryLevel *level, Node *condition, const List *restrictions);
 
 /* level.c.  A query is joined if it is in FROM, or is an EXISTS that the rows must meet. */
@@ -162,7 +161,6 @@ extern Restriction *base_rel_declared_restriction(const QueryLevel *level,
 												  Index index); /* or NULL */
 extern bool base_rel_has_declared(const QueryLevel *level, const Bitmapset *relations);
 extern bool base_rel_is_bounded(const BaseRelRef *reference);
-extern List *base_rel_restrictions(const BaseRelRef *reference); /* those that bound it, or NIL */
 extern List *base_rel_bounds(const BaseRelRef *reference); /* lists, of which each bounds it */
 extern List *base_rel_bounding_exprs(const BaseRelRef *reference); /* of all those lists */
 extern bool base_rel_is_widened(const BaseRelRef *reference);

@@ -161,11 +161,11 @@ take_changes(FollowContext *follow, const SourceChanges *changes)
 		return;
 	if (source->records_events && !source->is_joined && has_event(changes, ROW_UPDATED))
 		late_keys->saw_update = true;
-	if (source->records_events && source->noted == NIL && has_event(changes, ROW_INSERTED))
+	if (source->records_events && source->captured == NIL && has_event(changes, ROW_INSERTED))
 		late_keys->updates_with_inserts = true;
 
 	/* A look-up may meet a row on which the user's expressions fail. */
-	if (source->noted != NIL && try_in_subxact(follow_changes, follow) != NULL)
+	if (source->captured != NIL && try_in_subxact(follow_changes, follow) != NULL)
 		note_gap(late_keys, source);
 	rows_free(changes->notes);
 }
