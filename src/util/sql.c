@@ -414,18 +414,6 @@ rows_next(const Rows *rows, TupleTableSlot *row)
 	return row;
 }
 
-void
-rows_scan(const Rows *rows, RowCallback callback, void *arg)
-{
-	MemoryContext row_context = create_row_context();
-
-	/* A callback may need only a few columns, so the rows are not taken apart here. */
-	for (TupleTableSlot *row = rows_first(rows); row != NULL;
-		 row = read_next(rows, row) ? row : NULL)
-		row_call_back(callback, row, arg, row_context);
-	MemoryContextDelete(row_context);
-}
-
 /* The slot is made in the caller's memory context, and so remembers it. */
 TupleTableSlot *
 rows_first_with_reset(const Rows *rows)

@@ -96,8 +96,7 @@ extern void sql_at_one_snapshot(void (*function)(void *arg), void *arg);
 
 extern Rows *rows_create(TupleDesc desc);
 extern int64 rows_count(const Rows *rows);
-extern void rows_scan(const Rows *rows, RowCallback callback, void *arg); /* from the first */
-extern void rows_add(TupleTableSlot *row, void *rows);					  /* a RowCallback */
+extern void rows_add(TupleTableSlot *row, void *rows); /* a RowCallback */
 extern void rows_free(Rows *rows);
 
 /* Add a row's leading columns, which have the types of rows. */
