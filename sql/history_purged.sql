@@ -165,6 +165,12 @@ SELECT name, outcome(name) FROM kinds WHERE name <> 'versions';
 SELECT name, outcome(name) FROM kinds WHERE name <> 'versions';
 SELECT inserted, deleted FROM incr.run_model('days', max_delete => 1);
 
+-- A row that goes from a later day is a correction, since a purge would have taken the earlier.
+INSERT INTO feed VALUES (201, '2025-01-02', 1), (202, '2025-01-02', 1);
+SELECT run('days');
+DELETE FROM feed WHERE id = 201;
+SELECT outcome('days');
+
 -- A primary key shows a purge that as many new rows make up for, and tells it from an update.
 CREATE TABLE sales (id int PRIMARY KEY, customer int, amount int);
 INSERT INTO sales VALUES (1, 1, 10), (2, 1, 10);

@@ -10,14 +10,16 @@
  * correction, unless most of its key, partition or group goes.  In a source that is not tracked an
  * update may look like a delete and an insert; within grace, only fewer rows count as a loss there.
  *
-  * A purge takes the oldest rows first.  So the rows at the mark are settled too if the source has
+ * A purge takes the oldest rows first.  So the rows at the mark are settled too if the source has
  * no older ones left, and a key or partition that has lost just its oldest rows is no new delivery.
  *
- * With no watermark nothing tells a recent row from an old one, so all are settled.  Otherwise a
- * purge that runs often, and takes a few rows each time, would pass as a series of corrections.
-
+ * With no watermark, a row is settled if one of its times is no later than any that the query still
+ * gives.  A group shows no times of its source rows, and is always settled.  Otherwise a purge that
+ * runs often, and takes a few rows each time, would pass as a series of corrections.
  */
 #include "postgres.h"
+
+#include "utils/lsyscache.h"
 
 #include "analyze/history/tracked_sources.h"
 #include "plan/history/purged_source.h"
@@ -69,18 +71,52 @@ is_at_mark(const PurgeCheck *check, TupleTableSlot *row)
 							 check->mark->constvalue) == 0;
 }
 
+static TimePoint
+time_at(TupleTableSlot *row, int index)
+{
+	Oid type = getBaseType(TupleDescAttr(row->tts_tupleDescriptor, index)->atttypid);
+
+	return axis_from_datum(row->tts_values[index], row->tts_isnull[index], type);
+}
+
+void
+purge_find_oldest(PurgeCheck *check, const Rows *rows)
+{
+	check->oldest = palloc(rows->desc->natts * sizeof(TimePoint));
+	for (int i = 0; i < rows->desc->natts; i++)
+	{
+		check->oldest[i] = AXIS_END;
+		if (!axis_accepts_type(getBaseType(TupleDescAttr(rows->desc, i)->atttypid)))
+			continue;
+		foreach_row (row, rows)
+			check->oldest[i] = Min(check->oldest[i], time_at(row, i));
+	}
+}
+
+static bool
+is_oldest(const PurgeCheck *check, TupleTableSlot *row)
+{
+	for (int i = 0; i < check->compiled->query->columns->natts; i++)
+	{
+		if (check->oldest[i] != AXIS_END && time_at(row, i) <= check->oldest[i])
+			return true;
+	}
+	return false;
+}
+
 static bool
 is_settled(const PurgeCheck *check, TupleTableSlot *row)
 {
-	return check->compiled->history->watermark == NULL || is_below(check, row, check->mark) ||
-		   (check->reaches_mark && is_at_mark(check, row));
+	if (check->compiled->history->watermark == NULL)
+		return check->groups != NULL || is_oldest(check, row);
+	return is_below(check, row, check->mark) || (check->reaches_mark && is_at_mark(check, row));
 }
 
 static bool
 may_change_unseen(const PurgeCheck *check, TupleTableSlot *row)
 {
 	if (check->compiled->history->watermark == NULL)
-		return check->groups == NULL || !groups_have_row_keys(check->groups);
+		return check->groups != NULL ? !groups_have_row_keys(check->groups) : check->lacks_row_key;
 	return (check->is_untracked && !is_below(check, row, check->start)) ||
 		   (check->lacks_row_key && is_at_mark(check, row));
 }
@@ -149,7 +185,8 @@ static void
 count_added(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
 {
 	replacement->added++;
-	replacement->has_fresh |= !is_settled(check, row);
+	replacement->has_fresh |=
+		check->compiled->history->watermark != NULL && !is_settled(check, row);
 	count_staying(check, replacement, row, -1);
 }
 

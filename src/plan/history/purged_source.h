@@ -20,11 +20,15 @@ typedef struct PurgeCheck
 	bool is_untracked;		/* any may have been */
 	bool may_be_updated;	/* source rows may have been updated unseen */
 	bool may_replace;		/* the user has allowed it */
+	TimePoint *oldest;		/* with no watermark: each column's least time in the query's rows */
 
 	/* Set by a review. */
 	bool reaches_mark;	/* a purge may have taken rows at the mark, so those are settled too */
 	bool lacks_row_key; /* no key tells a corrected row from one that has gone */
 } PurgeCheck;
+
+/* Before a review of a history with no watermark, given all rows of its query. */
+extern void purge_find_oldest(PurgeCheck *check, const Rows *rows);
 
 /*
  * The rows to write in place of some new ones, so that no stored row is lost; NULL if they will do.

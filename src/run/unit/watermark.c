@@ -169,6 +169,9 @@ watermark_unit_write(HistoryUnit *unit, const CompiledModel *compiled, const New
 		foreach_row (row, new_rows->rows)
 			groups_find(groups, row)->is_named = true;
 	}
+	if (compiled->history->watermark == NULL && groups == NULL &&
+		needs_review(unit, compiled, groups))
+		purge_find_oldest(&check, new_rows->rows);
 	if (new_rows->stage == NULL)
 		counts = review_and_write(unit, compiled, new_rows,
 								  needs_review(unit, compiled, groups) ? &check : NULL, context);

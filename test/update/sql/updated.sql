@@ -34,8 +34,7 @@ SELECT model, oracle(model::regclass) FROM incr.models
 WHERE strategy IN ('microbatch', 'keyed', 'table', 'materialized_view', 'view') ORDER BY 1;
 SELECT oracle('appended', $$SELECT id, ts FROM ev UNION ALL SELECT 3, '2025-05-01 03:00+00'$$) AS appended,
        oracle('merged', 'SELECT k, max(ts) FROM ev GROUP BY 1') AS merged,
-       oracle('replaced', 'SELECT k, id FROM ev UNION ALL SELECT 3, 3') AS replaced,
-       oracle('overwritten', 'SELECT k, id FROM ev UNION ALL SELECT 3, 3') AS overwritten;
+       oracle('replaced') AS replaced, oracle('overwritten') AS overwritten;
 SELECT k, name, valid_to IS NULL AS is_open FROM versions WHERE k = 7 ORDER BY valid_from, valid_to;
 SELECT one FROM relabelled;
 SELECT incr.rollback('totals');
