@@ -29,7 +29,7 @@
 #include "write/method/history.h"
 
 /* What the new rows of one key or partition would do to it. */
-typedef struct Replacement
+typedef struct ReplacedRows
 {
 	int64 rows;		  /* that it would have */
 	int64 added;	  /* of those, the ones that are not stored */
@@ -43,14 +43,14 @@ typedef struct Replacement
 	/* The settled rows that would stay, and how many of them are no later than that. */
 	int64 staying;
 	int64 staying_before;
-} Replacement;
+} ReplacedRows;
 
 /* The stored rows to keep, and the new ones not to write. */
-typedef struct Review
+typedef struct PurgeReview
 {
 	Rows *kept;
 	Rows *withheld;
-} Review;
+} PurgeReview;
 
 static bool
 is_below(const PurgeCheck *check, TupleTableSlot *row, const Const *bound)
@@ -145,7 +145,7 @@ watermark_of(const Watermark *watermark, TupleTableSlot *row)
 }
 
 static void
-count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
+count_stored(const PurgeCheck *check, ReplacedRows *replacement, TupleTableSlot *row)
 {
 	const Watermark *watermark = check->compiled->history->watermark;
 
@@ -164,7 +164,7 @@ count_stored(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *
 
 /* The rows that stay are those that it would have, less those that are added. */
 static void
-count_staying(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row, int sign)
+count_staying(const PurgeCheck *check, ReplacedRows *replacement, TupleTableSlot *row, int sign)
 {
 	if (replacement->last_gone == NULL || !is_settled(check, row))
 		return;
@@ -175,14 +175,14 @@ count_staying(const PurgeCheck *check, Replacement *replacement, TupleTableSlot 
 
 /* The rows that would go are counted first. */
 static void
-count_given(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
+count_given(const PurgeCheck *check, ReplacedRows *replacement, TupleTableSlot *row)
 {
 	replacement->rows++;
 	count_staying(check, replacement, row, 1);
 }
 
 static void
-count_added(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *row)
+count_added(const PurgeCheck *check, ReplacedRows *replacement, TupleTableSlot *row)
 {
 	replacement->added++;
 	replacement->has_fresh |=
@@ -191,21 +191,21 @@ count_added(const PurgeCheck *check, Replacement *replacement, TupleTableSlot *r
 }
 
 static bool
-loses_settled_rows(Replacement replacement)
+loses_settled_rows(ReplacedRows replacement)
 {
 	return replacement.past_grace > 0 ||
 		   (replacement.settled > 0 && replacement.purged > replacement.added);
 }
 
 static bool
-loses_most_rows(Replacement replacement)
+loses_most_rows(ReplacedRows replacement)
 {
 	return loses_most(replacement.rows - replacement.added + replacement.purged, replacement.rows);
 }
 
 /* Where no key tells, rows that have each a successor were updated. */
 static bool
-loses_only_oldest_rows(const PurgeCheck *check, Replacement replacement)
+loses_only_oldest_rows(const PurgeCheck *check, ReplacedRows replacement)
 {
 	return replacement.staying > 0 && replacement.staying_before == 0 &&
 		   !(check->lacks_row_key && replacement.added == replacement.purged);
@@ -216,14 +216,14 @@ loses_only_oldest_rows(const PurgeCheck *check, Replacement replacement)
  * key with a few rows may lose any share of them, as an order loses lines.
  */
 static bool
-delivers_key_again(const PurgeCheck *check, Replacement replacement)
+delivers_key_again(const PurgeCheck *check, ReplacedRows replacement)
 {
 	return replacement.has_fresh && !loses_only_oldest_rows(check, replacement) &&
 		   !loses_most(replacement.settled, replacement.added);
 }
 
 static bool
-delivers_partition_again(const PurgeCheck *check, Replacement replacement)
+delivers_partition_again(const PurgeCheck *check, ReplacedRows replacement)
 {
 	return replacement.has_fresh && !loses_only_oldest_rows(check, replacement) &&
 		   replacement.added * 2 >= replacement.settled;
@@ -241,7 +241,7 @@ has_lost_rows(const PurgeCheck *check, const GroupStatus *group, TupleTableSlot 
 }
 
 static void
-review_groups(const PurgeCheck *check, const Diff *diff, Review review)
+review_groups(const PurgeCheck *check, const Diff *diff, PurgeReview review)
 {
 	foreach_row (row, diff->deletes)
 	{
@@ -319,7 +319,7 @@ find_kept_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff)
 
 	while (!TupIsNull(all->current))
 	{
-		Replacement replacement = {0};
+		ReplacedRows replacement = {0};
 
 		for (; is_at_key(gone, all); (void) sorter_next(gone))
 			count_stored(check, &replacement, gone->current);
@@ -343,7 +343,7 @@ find_kept_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff)
 }
 
 static void
-review_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review review)
+review_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff, PurgeReview review)
 {
 	const List *key = check->compiled->history->key;
 	Rows *kept = keys_select(diff->deletes, key, find_kept_keys(check, rows, diff), true);
@@ -362,13 +362,13 @@ review_keys(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review 
  * another watermark.  With a unique_key, all are added.
  */
 static void
-review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, Review review)
+review_partition(const PurgeCheck *check, const Rows *rows, const Diff *diff, PurgeReview review)
 {
 	const CompiledModel *compiled = check->compiled;
 	const Watermark *watermark = compiled->history->watermark;
 	bool is_by_watermark =
 		watermark != NULL && partition_spec_of(compiled)->column == watermark->column;
-	Replacement replacement = {0};
+	ReplacedRows replacement = {0};
 	Const *latest = NULL;
 
 	foreach_row (row, diff->deletes)
@@ -454,8 +454,8 @@ static Rows *
 review_diff(PurgeCheck *check, CompareSpec compared, const Rows *rows, Diff *diff)
 {
 	Strategy strategy = check->compiled->model->strategy;
-	Review review = {rows_create(check->compiled->query->columns),
-					 rows_create(check->compiled->query->columns)};
+	PurgeReview review = {rows_create(check->compiled->query->columns),
+						  rows_create(check->compiled->query->columns)};
 	Rows *result = NULL;
 
 	if (rows_count(diff->deletes) > 0 && check->groups != NULL)
