@@ -81,8 +81,8 @@ my @contenders = enter(
 		setup  => create_source('untracked'),
 		after  => q{},
 	},
-	model('incrmodel, noting times', 'by_time', by_day('by_time'),     q{event_time => 'day'}),
-	model('incrmodel, noting keys',  'by_key',  by_customer('by_key'), q{unique_key => 'customer_id'}),
+	model('incrmodel, recording times', 'by_time', by_day('by_time'),     q{event_time => 'day'}),
+	model('incrmodel, recording keys',  'by_key',  by_customer('by_key'), q{unique_key => 'customer_id'}),
 	{
 		name   => 'TimescaleDB',
 		kind   => 'timescaledb',

@@ -49,7 +49,7 @@ my $dbt = {
 END
 };
 my $anew = {
-	name   => 'incrmodel, built anew',
+	name   => 'incrmodel, built again',
 	kind   => 'control',
 	table  => 'anew',
 	before => q{SELECT incr.drop_model('anew') WHERE to_regclass('anew') IS NOT NULL},
