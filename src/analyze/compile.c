@@ -191,7 +191,7 @@ resolve_time(CompiledModel *compiled)
 	calendar->zone = compiled->time_type == TIMESTAMPTZOID ? pg_tzset(zone) : NULL;
 	compiled->calendar = calendar;
 	check_calendar(compiled);
-	compiled->cold = cold_read(model->id, COLD_CLOSED);
+	compiled->cold = cold_read(model->version_id, COLD_CLOSED);
 
 	if (begin != NULL)
 		compiled->first = calendar_floor(

@@ -39,7 +39,7 @@ static void inline_all(Query *tree, InlineEphemeralContext *inlining);
 static void
 check_no_view_reads(const Model *model)
 {
-	const Model *live = model_by_identity(model->identity, STANDING_LIVE);
+	const Model *live = model_by_id(model->model_id, VERSION_LIVE);
 	const BuiltDefinition *built = live != NULL ? built_definition_read(live) : NULL;
 	SqlResult *views;
 

@@ -285,7 +285,7 @@ check_repair_keeps_rows(const CompiledModel *compiled, const RunSpec *spec, Veri
 static bool
 is_repaired(const Model *repaired, RunRequest *request)
 {
-	Model *model = model_load_for_run(repaired->identity, STANDING_LIVE, NULL);
+	Model *model = model_load_for_run(repaired->model_id, VERSION_LIVE, NULL);
 	SavedContext scope;
 	const CompiledModel *compiled = begin_inspection(request, model, &scope);
 	RunSpec spec = request_spec(request, model);

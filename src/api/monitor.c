@@ -23,10 +23,10 @@ PG_FUNCTION_INFO_V1(incr_models_below);
 /* A search for the models that read, at any depth, one that is stale. */
 typedef struct AncestorSearchState
 {
-	const int32 *behind; /* identities, in order */
+	const int32 *behind; /* model_ids, in order */
 	size_t behind_count;
 	bool *visited; /* these two by the index of a node */
-	int32 *above;  /* the identity of a model above it that is behind; or 0 */
+	int32 *above;  /* the model_id of a model above it that is behind; or 0 */
 } AncestorSearchState;
 
 static ZonedTime
@@ -76,11 +76,11 @@ incr_was_interrupted(PG_FUNCTION_ARGS)
 Datum
 incr_why_stale(PG_FUNCTION_ARGS)
 {
-	const Model *model = model_by_id(PG_GETARG_INT32(0));
+	const Model *model = model_by_version(PG_GETARG_INT32(0));
 	Staleness staleness;
 	bool is_shown;
 
-	if (model == NULL || model->standing != STANDING_LIVE || !model_is_stale(model, &staleness))
+	if (model == NULL || model->version_state != VERSION_LIVE || !model_is_stale(model, &staleness))
 		PG_RETURN_NULL();
 	is_shown = staleness.names_sources ? model_may_read(model, GetUserId())
 									   : selector_may_see(model, GetUserId());
@@ -88,7 +88,7 @@ incr_why_stale(PG_FUNCTION_ARGS)
 }
 
 static int
-compare_identities(const void *a, const void *b)
+compare_model_ids(const void *a, const void *b)
 {
 	return (*(const int32 *) a > *(const int32 *) b) - (*(const int32 *) a < *(const int32 *) b);
 }
@@ -110,9 +110,9 @@ find_above(AncestorSearchState *search, const GraphNode *node)
 
 		if (*above == 0)
 			*above = find_above(search, parent);
-		if (*above == 0 && bsearch(&parent->model->identity, search->behind, search->behind_count,
-								   sizeof(int32), compare_identities) != NULL)
-			*above = parent->model->identity;
+		if (*above == 0 && bsearch(&parent->model->model_id, search->behind, search->behind_count,
+								   sizeof(int32), compare_model_ids) != NULL)
+			*above = parent->model->model_id;
 	}
 	return *above;
 }
@@ -129,7 +129,7 @@ incr_models_below(PG_FUNCTION_ARGS)
 	if (array_contains_nulls(behind))
 		ereport(ERROR,
 				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("array must not contain nulls")));
-	qsort(ARR_DATA_PTR(behind), search.behind_count, sizeof(int32), compare_identities);
+	qsort(ARR_DATA_PTR(behind), search.behind_count, sizeof(int32), compare_model_ids);
 	graph_link_all(graph);
 	search.visited = palloc0(list_length(graph->nodes) * sizeof(bool));
 	search.above = palloc0(list_length(graph->nodes) * sizeof(int32));
@@ -140,7 +140,7 @@ incr_models_below(PG_FUNCTION_ARGS)
 		int32 above = model_may_read(node->model, GetUserId()) ? find_above(&search, node) : 0;
 
 		if (above != 0)
-			results_add(fcinfo, SQL_ARGS(ARG_INT(node->model->identity), ARG_INT(above)));
+			results_add(fcinfo, SQL_ARGS(ARG_INT(node->model->model_id), ARG_INT(above)));
 	}
 	return (Datum) 0;
 }

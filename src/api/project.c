@@ -61,7 +61,7 @@ incr_begin_deploy(PG_FUNCTION_ARGS)
 		const Model *model = lfirst(cell);
 
 		if (has_privs_of_role(GetUserId(), model->owner))
-			deploy_await(model->identity);
+			deploy_await(model->model_id);
 	}
 	PG_RETURN_VOID();
 }
@@ -118,7 +118,7 @@ add_inherited_gap(FunctionCallInfo fcinfo, Graph *graph, const GraphNode *node, 
 		const Model *descendant = ((GraphNode *) list_nth(graph->nodes, i))->model;
 
 		if (i != node->index && model_may_read(descendant, GetUserId()))
-			results_add(fcinfo, SQL_ARGS(ARG_INT(descendant->identity), ARG_TEXT(text)));
+			results_add(fcinfo, SQL_ARGS(ARG_INT(descendant->model_id), ARG_TEXT(text)));
 	}
 }
 
@@ -132,7 +132,7 @@ incr_inherited_gaps(PG_FUNCTION_ARGS)
 	foreach (cell, project_gaps())
 	{
 		const Remark *gap = lfirst(cell);
-		Model *model = model_by_identity(gap->identity, STANDING_LIVE);
+		Model *model = model_by_id(gap->model_id, VERSION_LIVE);
 
 		if (model != NULL)
 			add_inherited_gap(fcinfo, graph, graph_add(graph, model), gap->text);

@@ -23,7 +23,7 @@ PG_FUNCTION_INFO_V1(incr_invalidate);
 static const SqlArg *
 result_columns(const RunResult *result)
 {
-	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
+	const Model *model = model_by_id(result->model_id, VERSION_LIVE);
 	Interval *duration = palloc0(sizeof(Interval));
 	const SqlArg columns[] = {
 		ARG_TEXT(model != NULL ? results_name(model->relid) : NULL),
@@ -138,6 +138,6 @@ incr_invalidate(PG_FUNCTION_ARGS)
 		range = run_spec_range(&spec, model_compile(model, &macro_values)->calendar);
 		scope_leave(scope);
 	}
-	batch_state_invalidate(model->identity, range);
+	batch_state_invalidate(model->model_id, range);
 	PG_RETURN_VOID();
 }

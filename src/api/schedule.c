@@ -98,7 +98,7 @@ model_named_by(const char *selector)
 {
 	List *models = selector_resolve(selector, NULL, model_may_run);
 
-	return selector_is_name(selector) ? ((Model *) linitial(models))->identity : 0;
+	return selector_is_name(selector) ? ((Model *) linitial(models))->model_id : 0;
 }
 
 /* The models that a schedule selects at present. */
@@ -106,11 +106,11 @@ static List *
 scheduled_models(const Schedule *schedule, const ScheduleOptions *options)
 {
 	const Model *named =
-		schedule->identity != 0 ? model_by_identity(schedule->identity, STANDING_LIVE) : NULL;
+		schedule->model_id != 0 ? model_by_id(schedule->model_id, VERSION_LIVE) : NULL;
 	SavedContext scope;
 	List *models;
 
-	if (named == NULL && schedule->identity != 0)
+	if (named == NULL && schedule->model_id != 0)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model of schedule \"%s\" was dropped", schedule->name)));
 	if (named == NULL && options->request.command == COMMAND_BACKFILL &&
@@ -179,7 +179,7 @@ incr_schedule(PG_FUNCTION_ARGS)
 	if (deploy_passes_over("schedule()"))
 		PG_RETURN_NULL();
 	schedule.selector = text_trim(argument_required(fcinfo, 0, "selector"));
-	schedule.identity = model_named_by(schedule.selector);
+	schedule.model_id = model_named_by(schedule.selector);
 	schedule.cron = argument_cron(fcinfo, 1);
 	schedule.options = typed_options != NULL ? typed_options : json_parse("{}");
 	schedule.name = argument_schedule_name(fcinfo, PG_ARGISNULL(3) ? 0 : 3);
@@ -233,7 +233,7 @@ incr_unschedule(PG_FUNCTION_ARGS)
 static void
 tick_auto_refresh(const Schedule *schedule, RunRequest *request)
 {
-	Model *model = model_by_identity(schedule->identity, STANDING_LIVE);
+	Model *model = model_by_id(schedule->model_id, VERSION_LIVE);
 
 	if (model == NULL || !auto_refresh_wants(schedule))
 		schedule_remove(schedule->name);
@@ -273,7 +273,7 @@ incr_run_schedule(PG_FUNCTION_ARGS)
 	else
 		(void) dispatch(&options->request, scheduled_models(schedule, options),
 						options->cascade		  ? SELECTION_CASCADE
-						: schedule->identity != 0 ? SELECTION_BY_NAME
+						: schedule->model_id != 0 ? SELECTION_BY_NAME
 												  : SELECTION_BY_SELECTOR);
 	PG_RETURN_VOID();
 }

@@ -49,7 +49,7 @@ typedef struct SourceChanges
 {
 	const Source *source;
 	char *everything; /* why anything at all may have changed, as a phrase; or NULL */
-	Rows *notes;	  /* old and new values of its captured columns; or NULL */
+	Rows *records;	  /* old and new values of its captured columns; or NULL */
 	Rows *details;	  /* for other changes, those of its detailed columns; or NULL */
 	RangeSet *ranges; /* with noted_is_time: any rows in these ranges; or NULL */
 } SourceChanges;
@@ -91,6 +91,6 @@ extern void capture_record_state(const Model *model, const List *sources);
 extern void capture_follow_rewrite(const Model *model, const InheritanceMember *before);
 
 /* Remove the model's triggers, change records and source state.  Its relation may be gone. */
-extern void capture_remove(int32 model_id);
+extern void capture_remove(int32 version_id);
 
 #endif

@@ -92,8 +92,8 @@ capture_find(const Model *model, const List *sources, int64 grain)
 	/* The state comes first: if it calls for everything, no record need be unpacked. */
 	source_state_check(model, context.builders, grain, captured);
 
-	xact_buffer_read(model->id, take_record, &context);
-	captured->records = change_log_read(model->id, take_record, &context);
+	xact_buffer_read(model->version_id, take_record, &context);
+	captured->records = change_log_read(model->version_id, take_record, &context);
 	captured->overflows = context.overflows;
 
 	foreach (cell, context.builders)
@@ -113,14 +113,14 @@ capture_consume(const Model *model, const CapturedChanges *captured)
 
 	source_state_remove_all(captured->old_states);
 	foreach (cell, captured->new_states)
-		source_state_add(model->id, lfirst(cell));
+		source_state_add(model->version_id, lfirst(cell));
 	foreach (cell, captured->own_leaves)
 	{
 		const SourceState *leaf = lfirst(cell);
 
-		xact_buffer_watch_truncate(model->id, leaf->source, leaf->object);
+		xact_buffer_watch_truncate(model->version_id, leaf->source, leaf->object);
 	}
-	change_log_remove(model->id, captured->records);
+	change_log_remove(model->version_id, captured->records);
 	foreach (cell, captured->overflows)
 		overflow_settle(lfirst(cell));
 }
@@ -210,7 +210,7 @@ store_packed(const char *data, int size, void *arg)
 {
 	SourceChangesBuilder *builder = arg;
 
-	change_set_unpack(&builder->shape, data, size, store_values, builder->changes.notes);
+	change_set_unpack(&builder->shape, data, size, store_values, builder->changes.records);
 }
 
 static void
@@ -218,8 +218,8 @@ empty_set(SourceChangesBuilder *builder)
 {
 	const Source *source = builder->changes.source;
 
-	if (builder->changes.notes == NULL)
-		builder->changes.notes = rows_create(describe_captured(source, source->captured));
+	if (builder->changes.records == NULL)
+		builder->changes.records = rows_create(describe_captured(source, source->captured));
 	change_set_pack(builder->set, store_packed, builder);
 	MemoryContextReset(builder->set_context);
 	builder->set = NULL;
@@ -345,11 +345,11 @@ source_changes_finish(SourceChangesBuilder *builder)
 
 	if (records_are_useless(changes))
 	{
-		if (changes->notes != NULL)
-			rows_free(changes->notes);
+		if (changes->records != NULL)
+			rows_free(changes->records);
 		if (changes->details != NULL)
 			rows_free(changes->details);
-		changes->notes = changes->details = NULL;
+		changes->records = changes->details = NULL;
 		changes->ranges = NULL;
 	}
 	else if (builder->set != NULL)
@@ -360,9 +360,9 @@ source_changes_finish(SourceChangesBuilder *builder)
 	/* The captured columns may be all that it takes to find the keys. */
 	if (changes->source->detailed != NIL && !source_has_further_details(changes->source))
 	{
-		changes->details = changes->notes;
-		changes->notes = NULL;
+		changes->details = changes->records;
+		changes->records = NULL;
 	}
-	return changes->everything || changes->notes || changes->details || changes->ranges ? changes
-																						: NULL;
+	return changes->everything || changes->records || changes->details || changes->ranges ? changes
+																						  : NULL;
 }

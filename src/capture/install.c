@@ -121,7 +121,7 @@ check_triggers(const Model *model, const List *sources, int64 grain, const List 
 
 	foreach (cell, sources)
 	{
-		TriggerSpec spec = capture_trigger_spec(model->id, lfirst(cell), grain);
+		TriggerSpec spec = capture_trigger_spec(model->version_id, lfirst(cell), grain);
 
 		check_source(&check, lfirst(cell), &spec, locked);
 	}
@@ -136,7 +136,7 @@ check_triggers(const Model *model, const List *sources, int64 grain, const List 
 static bool
 drop_unwanted(const Model *model, const TriggerCheck *check)
 {
-	List *states = source_state_list(model->id, SOURCE_STATE_TRIGGERS, InvalidOid);
+	List *states = source_state_list(model->version_id, SOURCE_STATE_TRIGGERS, InvalidOid);
 	bool dropped = false;
 	bool complete = true;
 	List *triggers;
@@ -145,7 +145,7 @@ drop_unwanted(const Model *model, const TriggerCheck *check)
 	if (states != NIL && ((SourceState *) linitial(states))->digest == check->digest)
 		return false;
 
-	triggers = trigger_find_all(trigger_function(RECORD_FUNCTION), model->id);
+	triggers = trigger_find_all(trigger_function(RECORD_FUNCTION), model->version_id);
 	foreach (cell, triggers)
 	{
 		const FoundTrigger *trigger = lfirst(cell);
@@ -162,10 +162,10 @@ drop_unwanted(const Model *model, const TriggerCheck *check)
 	}
 	source_state_remove_all(states);
 	if (complete)
-		source_state_add(model->id, &(SourceState){.kind = SOURCE_STATE_TRIGGERS,
-												   .digest = check->digest,
-												   .claimed = true,
-												   .bounds = BOUNDS_UNKNOWN});
+		source_state_add(model->version_id, &(SourceState){.kind = SOURCE_STATE_TRIGGERS,
+														   .digest = check->digest,
+														   .claimed = true,
+														   .bounds = BOUNDS_UNKNOWN});
 	return dropped;
 }
 
@@ -206,17 +206,17 @@ lock_for_dropping(const List *triggers)
 }
 
 void
-capture_remove(int32 model_id)
+capture_remove(int32 version_id)
 {
-	List *triggers = trigger_find_all(trigger_function(RECORD_FUNCTION), model_id);
+	List *triggers = trigger_find_all(trigger_function(RECORD_FUNCTION), version_id);
 	ListCell *cell;
 
 	lock_for_dropping(triggers);
 	foreach (cell, triggers)
 		trigger_drop(((FoundTrigger *) lfirst(cell))->oid);
-	xact_buffer_flush(model_id);
-	change_log_clear(model_id);
-	source_state_clear(model_id);
+	xact_buffer_flush(version_id);
+	change_log_clear(version_id);
+	source_state_clear(version_id);
 }
 
 /*
@@ -355,5 +355,5 @@ capture_why_untracked(const Source *source)
 bool
 capture_was_tracked(const Model *model, const Source *source)
 {
-	return source_state_list(model->id, SOURCE_STATE_COLUMNS, source->relid) != NIL;
+	return source_state_list(model->version_id, SOURCE_STATE_COLUMNS, source->relid) != NIL;
 }

@@ -78,12 +78,12 @@ is_covered(Overflow *overflow, TimePoint least)
 	{
 		overflow->credit = Max(queue_limit() / LOOKS_PER_LIMIT, LOOK_MIN_BYTES);
 		overflow->is_open =
-			change_log_overflow_since(overflow->model_id, overflow->source) != DT_NOEND;
+			change_log_overflow_since(overflow->version_id, overflow->source) != DT_NOEND;
 	}
 	if (!overflow->is_open || LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return false;
 
-	since = change_log_overflow_since(overflow->model_id, overflow->source);
+	since = change_log_overflow_since(overflow->version_id, overflow->source);
 	overflow->is_open = since != DT_NOEND;
 	return overflow->is_open && since <= least;
 }
@@ -91,7 +91,7 @@ is_covered(Overflow *overflow, TimePoint least)
 static void
 write_overflow(Overflow *overflow, TimePoint since, const char *reason)
 {
-	change_log_add(&(ChangeRecord){.model_id = overflow->model_id,
+	change_log_add(&(ChangeRecord){.version_id = overflow->version_id,
 								   .source = overflow->source,
 								   .kind = RECORD_OPEN,
 								   .data = reason,
@@ -105,7 +105,7 @@ write_values(const char *data, int size, void *arg)
 {
 	WriteValuesContext *context = arg;
 
-	context->size += change_log_add(&(ChangeRecord){.model_id = context->overflow->model_id,
+	context->size += change_log_add(&(ChangeRecord){.version_id = context->overflow->version_id,
 													.source = context->overflow->source,
 													.kind = RECORD_VALUES,
 													.data = data,
@@ -122,13 +122,13 @@ maybe_measure(Overflow *overflow, int64 written, TimePoint least)
 	if (pg_prng_double(&pg_global_prng_state) * (double) limit >=
 		(double) written * MEASURES_PER_LIMIT)
 		return;
-	size = change_log_size(overflow->model_id, overflow->source, limit);
+	size = change_log_size(overflow->version_id, overflow->source, limit);
 	if (size < limit)
 		return;
 
 	/* Past twice the limit, a record for the newest times has not been enough. */
 	if (size >= 2 * limit &&
-		change_log_overflow_since(overflow->model_id, overflow->source) != DT_NOEND)
+		change_log_overflow_since(overflow->version_id, overflow->source) != DT_NOEND)
 		least = DT_NOBEGIN;
 	write_overflow(overflow, least, "had more changes than incr.max_queue_size holds");
 }

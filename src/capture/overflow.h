@@ -10,7 +10,7 @@
 /* What one backend knows of the change log of one model and source.  All else starts as zero. */
 typedef struct Overflow
 {
-	int32 model_id;
+	int32 version_id;
 	Oid source;
 	bool is_open; /* it saw an open overflow record when it last looked */
 	int64 credit; /* bytes that it may write before it looks again */

@@ -59,14 +59,16 @@ key_of(const SourceState *state)
 static HTAB *
 load_states(const Model *model)
 {
-	List *states = source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid);
+	List *states = source_state_list(model->version_id, SOURCE_STATE_COLUMNS, InvalidOid);
 	HASHCTL control = {
 		.keysize = sizeof(StateKey), .entrysize = sizeof(StateEntry), .hcxt = CurrentMemoryContext};
 	HTAB *table;
 	ListCell *cell;
 
-	states = list_concat(states, source_state_list(model->id, SOURCE_STATE_LEAF, InvalidOid));
-	states = list_concat(states, source_state_list(model->id, SOURCE_STATE_LABEL, InvalidOid));
+	states =
+		list_concat(states, source_state_list(model->version_id, SOURCE_STATE_LEAF, InvalidOid));
+	states =
+		list_concat(states, source_state_list(model->version_id, SOURCE_STATE_LABEL, InvalidOid));
 	table = hash_create("incrmodel source state", list_length(states) + 1, &control,
 						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	foreach (cell, states)
@@ -227,7 +229,7 @@ has_name_of_another(const Model *model, const SourceState *present)
 {
 	ListCell *cell;
 
-	foreach (cell, source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid))
+	foreach (cell, source_state_list(model->version_id, SOURCE_STATE_COLUMNS, InvalidOid))
 	{
 		const SourceState *other = lfirst(cell);
 
@@ -309,7 +311,7 @@ static void
 compare_source(StateComparison *comparison, SourceChangesBuilder *builder, int64 grain)
 {
 	const Source *source = builder->changes.source;
-	TriggerSpec spec = capture_trigger_spec(comparison->model->id, source, grain);
+	TriggerSpec spec = capture_trigger_spec(comparison->model->version_id, source, grain);
 	List *definitions = column_states(source);
 	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
@@ -386,7 +388,7 @@ is_known(HTAB *stored, const SourceState *present)
 static void
 record_source(const Model *model, HTAB *stored, const Source *source)
 {
-	TriggerSpec spec = capture_trigger_spec(model->id, source, 0);
+	TriggerSpec spec = capture_trigger_spec(model->version_id, source, 0);
 	List *definitions = column_states(source);
 	List *members = inheritance_members(source->relid, source->inherit);
 	ListCell *cell;
@@ -397,7 +399,7 @@ record_source(const Model *model, HTAB *stored, const Source *source)
 
 		present->claimed = false;
 		if (!is_known(stored, present))
-			source_state_add(model->id, present);
+			source_state_add(model->version_id, present);
 	}
 	foreach (cell, members)
 	{
@@ -418,9 +420,9 @@ record_source(const Model *model, HTAB *stored, const Source *source)
 		present = leaf_state(source, leaf, &trigger);
 		present->bounds = leaf_partition_bounds(source, leaf);
 		present->claimed = false;
-		source_state_add(model->id, present);
+		source_state_add(model->version_id, present);
 		if (may_truncate_in_place(source, leaf))
-			xact_buffer_watch_truncate(model->id, present->source, leaf->relid);
+			xact_buffer_watch_truncate(model->version_id, present->source, leaf->relid);
 	}
 }
 
@@ -441,13 +443,14 @@ capture_follow_rewrite(const Model *model, const InheritanceMember *before)
 	const InheritanceMember *after = linitial(inheritance_members(before->relid, false));
 	ListCell *cell;
 
-	if (source_state_list(model->id, SOURCE_STATE_LEAF, before->relid) == NIL ||
+	if (source_state_list(model->version_id, SOURCE_STATE_LEAF, before->relid) == NIL ||
 		!lock_run(model, false, false))
 		return;
-	foreach (cell, source_state_list(model->id, SOURCE_STATE_LEAF, before->relid))
+	foreach (cell, source_state_list(model->version_id, SOURCE_STATE_LEAF, before->relid))
 	{
 		SourceState *state = lfirst(cell);
-		TriggerSpec spec = capture_trigger_spec(model->id, &(Source){.relid = state->source}, 0);
+		TriggerSpec spec =
+			capture_trigger_spec(model->version_id, &(Source){.relid = state->source}, 0);
 		FoundTrigger trigger = trigger_find(before->relid, &spec);
 		InheritanceMember leaf = {.storage = before->storage, .link = state->link};
 
@@ -456,6 +459,6 @@ capture_follow_rewrite(const Model *model, const InheritanceMember *before)
 		source_state_remove(state);
 		leaf.storage = after->storage;
 		state->digest = source_state_leaf_digest(&leaf, &trigger, false);
-		source_state_add(model->id, state);
+		source_state_add(model->version_id, state);
 	}
 }

@@ -112,7 +112,7 @@ source_status_record(const Model *model, const List *relations, const List *sour
 
 	if (!model->strategy->stored && model->options.tests == NULL)
 		return;
-	foreach (cell, source_state_list(model->id, SOURCE_STATE_RELATION, InvalidOid))
+	foreach (cell, source_state_list(model->version_id, SOURCE_STATE_RELATION, InvalidOid))
 	{
 		const SourceState *state = lfirst(cell);
 
@@ -127,7 +127,7 @@ source_status_record(const Model *model, const List *relations, const List *sour
 	{
 		uint64 link = link_of(lfirst_oid(cell), sources);
 
-		source_state_add(model->id,
+		source_state_add(model->version_id,
 						 &(SourceState){.kind = SOURCE_STATE_RELATION,
 										.object = lfirst_oid(cell),
 										.digest = relation_digest(lfirst_oid(cell), link),
@@ -231,7 +231,8 @@ reads_children(Oid source, const List *relations)
 static char *
 check_source(StatusCheck *check, Oid source, bool inherit)
 {
-	TriggerSpec spec = capture_trigger_spec(check->model->id, &(Source){.relid = source}, 0);
+	TriggerSpec spec =
+		capture_trigger_spec(check->model->version_id, &(Source){.relid = source}, 0);
 	List *members = inheritance_members(source, inherit);
 	char *reason = members == NIL ? "a table that it read was dropped or replaced" : NULL;
 	ListCell *cell;
@@ -248,7 +249,7 @@ check_source(StatusCheck *check, Oid source, bool inherit)
 static void
 load_leaves(StatusCheck *check)
 {
-	List *states = source_state_list(check->model->id, SOURCE_STATE_LEAF, InvalidOid);
+	List *states = source_state_list(check->model->version_id, SOURCE_STATE_LEAF, InvalidOid);
 	ListCell *cell;
 
 	check->leaves = palloc(list_length(states) * sizeof(SourceState *));
@@ -263,7 +264,7 @@ load_leaves(StatusCheck *check)
 static bool
 follows_deletes(const Model *model, Oid source)
 {
-	TriggerSpec spec = capture_trigger_spec(model->id, &(Source){.relid = source}, 0);
+	TriggerSpec spec = capture_trigger_spec(model->version_id, &(Source){.relid = source}, 0);
 
 	return trigger_find(source, &spec).fires_on_delete;
 }
@@ -271,19 +272,19 @@ follows_deletes(const Model *model, Oid source)
 static char *
 check_sources(const Model *model)
 {
-	List *relations = source_state_list(model->id, SOURCE_STATE_RELATION, InvalidOid);
+	List *relations = source_state_list(model->version_id, SOURCE_STATE_RELATION, InvalidOid);
 	StatusCheck check = {model};
 	char *reason = NULL;
 	ListCell *cell;
 
 	if (relations == NIL &&
-		source_state_list(model->id, SOURCE_STATE_TRIGGERS, InvalidOid) == NIL &&
-		source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid) == NIL)
+		source_state_list(model->version_id, SOURCE_STATE_TRIGGERS, InvalidOid) == NIL &&
+		source_state_list(model->version_id, SOURCE_STATE_COLUMNS, InvalidOid) == NIL)
 		return "it was restored, and its sources may have changed meanwhile";
 	foreach (cell, relations)
 		reason = reason != NULL ? reason : check_relation(lfirst(cell));
 	load_leaves(&check);
-	foreach (cell, source_state_list(model->id, SOURCE_STATE_COLUMNS, InvalidOid))
+	foreach (cell, source_state_list(model->version_id, SOURCE_STATE_COLUMNS, InvalidOid))
 	{
 		Oid source = ((SourceState *) lfirst(cell))->source;
 
@@ -313,21 +314,21 @@ was_truncated(const Model *history)
 		if (inheritance_is_leaf(lfirst(cell)) && !has_no_pages(lfirst(cell)))
 			return false;
 	}
-	mark = high_water_mark_read(history->id);
+	mark = high_water_mark_read(history->version_id);
 	return mark != NULL && mark->has_rows;
 }
 
 static bool
 date_has_changed(const Model *model)
 {
-	const List *states = source_state_list(model->id, SOURCE_STATE_CLOCK, InvalidOid);
+	const List *states = source_state_list(model->version_id, SOURCE_STATE_CLOCK, InvalidOid);
 
 	return states != NIL &&
 		   GetCurrentTimestamp() >= (TimestampTz) ((SourceState *) linitial(states))->link;
 }
 
 char *
-source_status_at(const Model *model)
+source_status_check(const Model *model)
 {
 	char *reason = NULL;
 

@@ -14,6 +14,6 @@ extern void source_status_record(const Model *model, const List *relations, cons
  * What has happened to them or to the model's own table since, as a phrase; or NULL.  It writes
  * nothing, waits for no lock, and works for any role.  It may fail if a run or DDL is under way.
  */
-extern char *source_status_at(const Model *model);
+extern char *source_status_check(const Model *model);
 
 #endif

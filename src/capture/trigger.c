@@ -83,7 +83,7 @@ format_columns(const List *columns)
 }
 
 TriggerSpec
-capture_trigger_spec(int32 model_id, const Source *source, int64 grain)
+capture_trigger_spec(int32 version_id, const Source *source, int64 grain)
 {
 	List *read = NIL;
 	TriggerSpec spec;
@@ -91,11 +91,11 @@ capture_trigger_spec(int32 model_id, const Source *source, int64 grain)
 	for (int column = -1; (column = bms_next_member(source->read, column)) >= 0;)
 		read = lappend_int(read, column);
 	spec = (TriggerSpec){
-		.name = psprintf("incr_capture_%d_%u", model_id, source->relid),
+		.name = psprintf("incr_capture_%d_%u", version_id, source->relid),
 		.function = trigger_function(RECORD_FUNCTION),
 		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
 				(source->ignores_deletes ? 0 : TRIGGER_TYPE_DELETE),
-		.arguments = list_make5(psprintf("%d", model_id), psprintf("%u", source->relid),
+		.arguments = list_make5(psprintf("%d", version_id), psprintf("%u", source->relid),
 								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
 								format_columns(source->captured), format_columns(read)),
 	};
@@ -152,7 +152,7 @@ make_trigger_info(Relation table, const Trigger *trigger)
 {
 	TriggerInfo *info = palloc0(sizeof(TriggerInfo));
 	char **arguments = trigger->tgargs;
-	long model_id;
+	long version_id;
 	Oid source;
 	List *captured;
 	List *read;
@@ -160,9 +160,9 @@ make_trigger_info(Relation table, const Trigger *trigger)
 
 	if (trigger->tgnargs < ARGUMENT_DETAIL || trigger->tgnargs > ARGUMENT_COUNT)
 		return info;
-	model_id = strtol(arguments[ARGUMENT_MODEL], NULL, 10);
+	version_id = strtol(arguments[ARGUMENT_MODEL], NULL, 10);
 	source = atooid(arguments[ARGUMENT_SOURCE]);
-	if (model_id <= 0 || model_id > PG_INT32_MAX || RelationUsesLocalBuffers(table) ||
+	if (version_id <= 0 || version_id > PG_INT32_MAX || RelationUsesLocalBuffers(table) ||
 		!inheritance_contains(source, RelationGetRelid(table)))
 		return info;
 
@@ -184,7 +184,7 @@ make_trigger_info(Relation table, const Trigger *trigger)
 	}
 	info->read = find_columns(table, source, read);
 	info->read_count = list_length(read);
-	info->buffer = xact_buffer_for((int32) model_id, source);
+	info->buffer = xact_buffer_for((int32) version_id, source);
 	return info;
 }
 

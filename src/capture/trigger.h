@@ -9,6 +9,6 @@
 #include "lineage/sources.h"
 
 /* The trigger that each table of a source needs for a model. */
-extern TriggerSpec capture_trigger_spec(int32 model_id, const Source *source, int64 grain);
+extern TriggerSpec capture_trigger_spec(int32 version_id, const Source *source, int64 grain);
 
 #endif

@@ -121,19 +121,19 @@ read_trigger(Relation catalog, Oid oid)
 }
 
 static bool
-belongs_to_model(Relation catalog, HeapTuple row, int32 model_id)
+belongs_to_model(Relation catalog, HeapTuple row, int32 version_id)
 {
 	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
 
 	if (OidIsValid(form->tgparentid) || form->tgnargs == 0 ||
 		isAnyTempNamespace(get_rel_namespace(form->tgrelid)))
 		return false;
-	return model_id == 0 ||
-		   strcmp(VARDATA_ANY(stored_arguments(catalog, row)), psprintf("%d", model_id)) == 0;
+	return version_id == 0 ||
+		   strcmp(VARDATA_ANY(stored_arguments(catalog, row)), psprintf("%d", version_id)) == 0;
 }
 
 List *
-trigger_find_all(Oid function, int32 model_id)
+trigger_find_all(Oid function, int32 version_id)
 {
 	Relation depends = table_open(DependRelationId, AccessShareLock);
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
@@ -155,7 +155,7 @@ trigger_find_all(Oid function, int32 model_id)
 
 		if (row == NULL)
 			continue;
-		if (belongs_to_model(catalog, row, model_id))
+		if (belongs_to_model(catalog, row, version_id))
 		{
 			FoundTrigger *found = palloc(sizeof(FoundTrigger));
 

@@ -45,7 +45,7 @@ extern Oid trigger_function(const char *name); /* InvalidOid if the extension is
 extern FoundTrigger trigger_find(Oid relid, const TriggerSpec *spec);
 
 /* A model's triggers (all models' for id 0) that call a function, clones aside; with no state. */
-extern List *trigger_find_all(Oid function, int32 model_id);
+extern List *trigger_find_all(Oid function, int32 version_id);
 
 /* These need SHARE ROW EXCLUSIVE.  A row trigger is made or replaced on the partitions too. */
 extern void trigger_create(Oid relid, const TriggerSpec *spec);

@@ -40,7 +40,7 @@
 /* One call of write_guard_open that is still in force. */
 typedef struct OpenGuard
 {
-	int32 model_id;
+	int32 version_id;
 	SubTransactionId opened_in;
 	struct OpenGuard *outer;
 } OpenGuard;
@@ -82,7 +82,7 @@ write_guard_open(const Model *model)
 		RegisterSubXactCallback(close_at_rollback, NULL);
 		registered = true;
 	}
-	*guard = (OpenGuard){model->id, GetCurrentSubTransactionId(), open_guards};
+	*guard = (OpenGuard){model->version_id, GetCurrentSubTransactionId(), open_guards};
 	open_guards = guard;
 }
 
@@ -98,7 +98,7 @@ is_open(const Trigger *trigger)
 {
 	for (const OpenGuard *guard = open_guards; guard != NULL; guard = guard->outer)
 	{
-		if (trigger->tgnargs == 1 && strtol(trigger->tgargs[0], NULL, 10) == guard->model_id)
+		if (trigger->tgnargs == 1 && strtol(trigger->tgargs[0], NULL, 10) == guard->version_id)
 			return true;
 	}
 	return false;
@@ -138,7 +138,7 @@ guard_spec(const Model *model)
 		.function = trigger_function(GUARD_FUNCTION),
 		.type = TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
 				TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE,
-		.arguments = list_make1(psprintf("%d", model->id)),
+		.arguments = list_make1(psprintf("%d", model->version_id)),
 	};
 }
 
@@ -198,7 +198,7 @@ protect(const Model *model, Oid relid, const InheritanceMember *untrusted)
 		if (get_rel_name(relid) != NULL)
 			trigger_create(relid, &spec);
 	}
-	source_state_remove_all(source_state_list(model->id, SOURCE_STATE_GUARD, relid));
+	source_state_remove_all(source_state_list(model->version_id, SOURCE_STATE_GUARD, relid));
 
 	members = inheritance_members(relid, false);
 	if (members == NIL)
@@ -209,7 +209,7 @@ protect(const Model *model, Oid relid, const InheritanceMember *untrusted)
 				(untrusted == NULL || inheritance_is_settled(untrusted, trigger.written_by))
 			? guarded_digest(model, linitial(members), &trigger)
 			: DIGEST_UNSURE;
-	source_state_add(model->id, &state);
+	source_state_add(model->version_id, &state);
 }
 
 void
@@ -234,7 +234,7 @@ write_guard_forget(const Model *model, Oid relid)
 {
 	Oid guard = find_guard(model, relid);
 
-	source_state_remove_all(source_state_list(model->id, SOURCE_STATE_GUARD, relid));
+	source_state_remove_all(source_state_list(model->version_id, SOURCE_STATE_GUARD, relid));
 	if (OidIsValid(guard) && try_lock_relations(list_make1_oid(relid), AccessExclusiveLock))
 		trigger_drop(guard);
 }
@@ -242,7 +242,7 @@ write_guard_forget(const Model *model, Oid relid)
 static HTAB *
 states_by_relation(const Model *model)
 {
-	List *states = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
+	List *states = source_state_list(model->version_id, SOURCE_STATE_GUARD, InvalidOid);
 	HASHCTL control = {
 		.keysize = sizeof(Oid), .entrysize = sizeof(GuardEntry), .hcxt = CurrentMemoryContext};
 	HTAB *table = hash_create("incrmodel guards", list_length(states) + 1, &control,
@@ -343,7 +343,7 @@ write_guard_note_exposure(Oid relid)
 void
 write_guard_remove(const Model *model)
 {
-	List *states = source_state_list(model->id, SOURCE_STATE_GUARD, InvalidOid);
+	List *states = source_state_list(model->version_id, SOURCE_STATE_GUARD, InvalidOid);
 	List *members = inheritance_members(model->relid, true);
 	List *relids = NIL;
 	ListCell *cell;

@@ -83,7 +83,7 @@ write_changes(XactChanges *buffer)
 }
 
 void
-xact_buffer_flush(int32 model_id)
+xact_buffer_flush(int32 version_id)
 {
 	slist_iter iterator;
 
@@ -94,12 +94,12 @@ xact_buffer_flush(int32 model_id)
 		XactChanges *buffer = slist_container(XactChanges, node, iterator.cur);
 
 		if (buffer->first_change_in == InvalidSubTransactionId ||
-			(model_id != ALL_MODELS && model_id != buffer->overflow.model_id))
+			(version_id != ALL_MODELS && version_id != buffer->overflow.version_id))
 			continue;
 		write_changes(buffer);
 		forget_changes(buffer);
 	}
-	if (model_id == ALL_MODELS)
+	if (version_id == ALL_MODELS)
 		MemoryContextReset(set_context);
 }
 
@@ -178,9 +178,9 @@ at_object_access(ObjectAccessType access, Oid class, Oid object, int subid, void
 }
 
 XactChanges *
-xact_buffer_for(int32 model_id, Oid source)
+xact_buffer_for(int32 version_id, Oid source)
 {
-	Overflow key = {.model_id = model_id, .source = source};
+	Overflow key = {.version_id = version_id, .source = source};
 	XactChanges *buffer;
 	bool found;
 
@@ -301,14 +301,14 @@ pass_on(const char *data, int size, void *arg)
 }
 
 void
-xact_buffer_read(int32 model_id, ChangeRecordCallback callback, void *arg)
+xact_buffer_read(int32 version_id, ChangeRecordCallback callback, void *arg)
 {
 	slist_iter iterator;
 
 	slist_foreach(iterator, &listed)
 	{
 		const XactChanges *buffer = slist_container(XactChanges, node, iterator.cur);
-		BufferReadContext context = {{.model_id = model_id,
+		BufferReadContext context = {{.version_id = version_id,
 									  .source = buffer->overflow.source,
 									  .kind = buffer->everything ? RECORD_OPEN : RECORD_VALUES,
 									  .since = DT_NOBEGIN,
@@ -316,7 +316,7 @@ xact_buffer_read(int32 model_id, ChangeRecordCallback callback, void *arg)
 									 callback,
 									 arg};
 
-		if (buffer->overflow.model_id != model_id)
+		if (buffer->overflow.version_id != version_id)
 			continue;
 		if (buffer->everything != NULL)
 			pass_on(buffer->everything, (int) strlen(buffer->everything), &context);
@@ -326,10 +326,10 @@ xact_buffer_read(int32 model_id, ChangeRecordCallback callback, void *arg)
 }
 
 void
-xact_buffer_watch_truncate(int32 model_id, Oid source, Oid leaf)
+xact_buffer_watch_truncate(int32 version_id, Oid source, Oid leaf)
 {
 	static bool is_hooked;
-	XactChanges *buffer = xact_buffer_for(model_id, source);
+	XactChanges *buffer = xact_buffer_for(version_id, source);
 	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
 	WatchedLeaf *watched = palloc(sizeof(WatchedLeaf));
 

@@ -10,7 +10,7 @@
 /* The records for one model from one source.  It lasts as long as the backend. */
 typedef struct XactChanges XactChanges;
 
-extern XactChanges *xact_buffer_for(int32 model_id, Oid source);
+extern XactChanges *xact_buffer_for(int32 version_id, Oid source);
 
 /* A reason is a constant phrase that can follow the source's name. */
 extern void xact_buffer_add_everything(XactChanges *buffer, const char *reason);
@@ -26,12 +26,12 @@ extern bool xact_buffer_add_detail(XactChanges *buffer, const ChangeDesc *shape,
 								   const AttrNumber *columns, int max_rows);
 
 /* Write a model's records to the change log now. */
-extern void xact_buffer_flush(int32 model_id);
+extern void xact_buffer_flush(int32 version_id);
 
 /* Pass a model's records on as if they were in the change log, and keep them. */
-extern void xact_buffer_read(int32 model_id, ChangeRecordCallback callback, void *arg);
+extern void xact_buffer_read(int32 version_id, ChangeRecordCallback callback, void *arg);
 
 /* Record "everything" if this transaction goes on to truncate the leaf. */
-extern void xact_buffer_watch_truncate(int32 model_id, Oid source, Oid leaf);
+extern void xact_buffer_watch_truncate(int32 version_id, Oid source, Oid leaf);
 
 #endif

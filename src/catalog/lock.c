@@ -92,7 +92,7 @@ announce_wait(const Model *model)
 		"  WHERE model_id = $1 AND status = 'running' LIMIT 1)"
 		" FROM pg_locks WHERE locktype = 'advisory' AND granted AND database = $2"
 		"  AND classid = $1::oid AND objsubid = $3 AND pid IS NOT NULL",
-		SQL_ARGS(ARG_INT(model->identity), ARG_OID(MyDatabaseId), ARG_INT(LOCK_SPACE_RUN)));
+		SQL_ARGS(ARG_INT(model->model_id), ARG_OID(MyDatabaseId), ARG_INT(LOCK_SPACE_RUN)));
 	const char *pid = holder->count > 0 ? sql_text(holder, 0, 1) : NULL;
 	const char *role = holder->count > 0 ? sql_text(holder, 0, 2) : NULL;
 
@@ -105,7 +105,7 @@ announce_wait(const Model *model)
 bool
 lock_run(const Model *model, bool keep, bool wait)
 {
-	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, model->identity, 0);
+	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, model->model_id, 0);
 
 	if (try_acquire(tag, keep))
 		return true;
@@ -117,17 +117,17 @@ lock_run(const Model *model, bool keep, bool wait)
 }
 
 bool
-lock_run_is_held(int32 identity)
+lock_run_is_held(int32 model_id)
 {
-	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, identity, 0);
+	LOCKTAG tag = make_tag(LOCK_SPACE_RUN, model_id, 0);
 
 	return lock_held_by_me(&tag, ExclusiveLock);
 }
 
 void
-lock_release_run(int32 identity)
+lock_release_run(int32 model_id)
 {
-	release(make_tag(LOCK_SPACE_RUN, identity, 0));
+	release(make_tag(LOCK_SPACE_RUN, model_id, 0));
 }
 
 Model *
@@ -138,7 +138,7 @@ lock_live_version(const Model *model)
 		Model *current;
 
 		LockRelationOid(model->relid, AccessShareLock);
-		current = model_by_identity(model->identity, STANDING_LIVE);
+		current = model_by_id(model->model_id, VERSION_LIVE);
 		if (current == NULL)
 			ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 							errmsg("model \"%s\" has just been dropped", model->name)));
@@ -222,23 +222,23 @@ lock_run_is_live(int64 run_id)
 
 /* These three never time out: the holder is a worker of the same run, which will finish. */
 void
-lock_write(int32 model_id)
+lock_write(int32 version_id)
 {
-	acquire_without_timeout(make_tag(LOCK_SPACE_WRITE, model_id, 0), ExclusiveLock, false);
+	acquire_without_timeout(make_tag(LOCK_SPACE_WRITE, version_id, 0), ExclusiveLock, false);
 }
 
 void
-lock_any_partition(int32 model_id)
+lock_any_partition(int32 version_id)
 {
-	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ExclusiveLock, false);
+	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, version_id, 0), ExclusiveLock, false);
 }
 
 void
-lock_one_partition(int32 model_id, int64 start)
+lock_one_partition(int32 version_id, int64 start)
 {
 	uint32 hash = hash_bytes((const unsigned char *) &start, sizeof(start));
 
-	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, model_id, 0), ShareLock, false);
-	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, model_id, hash | 1), ExclusiveLock,
+	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, version_id, 0), ShareLock, false);
+	acquire_without_timeout(make_tag(LOCK_SPACE_PARTITION, version_id, hash | 1), ExclusiveLock,
 							false);
 }

@@ -13,8 +13,8 @@
  * wait, returns false.
  */
 extern bool lock_run(const Model *model, bool keep, bool wait);
-extern void lock_release_run(int32 identity);
-extern bool lock_run_is_held(int32 identity); /* by this process; for Assert */
+extern void lock_release_run(int32 model_id);
+extern bool lock_run_is_held(int32 model_id); /* by this process; for Assert */
 
 /* Take the run lock until the transaction ends, and read the model again. */
 extern Model *lock_out_runs(const Model *model);
@@ -38,8 +38,8 @@ extern void lock_release_live_run(int64 run_id);
 extern bool lock_run_is_live(int64 run_id);
 
 /* The workers of one run take turns on these, until the end of their transactions. */
-extern void lock_write(int32 model_id);
-extern void lock_any_partition(int32 model_id);
-extern void lock_one_partition(int32 model_id, int64 start);
+extern void lock_write(int32 version_id);
+extern void lock_any_partition(int32 version_id);
+extern void lock_one_partition(int32 version_id, int64 start);
 
 #endif

@@ -29,9 +29,9 @@
 
 enum
 {
-	COLUMN_ID,
-	COLUMN_IDENTITY,
-	COLUMN_STANDING,
+	COLUMN_VERSION_ID,
+	COLUMN_MODEL_ID,
+	COLUMN_VERSION_STATE,
 	COLUMN_RELATION,
 	COLUMN_STRATEGY,
 	COLUMN_QUERY,
@@ -40,10 +40,10 @@ enum
 	COLUMN_CONFIG,
 };
 
-static const char *const standings[] = {[STANDING_LIVE] = "live",
-										[STANDING_NEXT] = "next",
-										[STANDING_PREVIOUS] = "previous",
-										[STANDING_RETIRED] = "retired"};
+static const char *const version_states[] = {[VERSION_LIVE] = "live",
+											 [VERSION_NEXT] = "next",
+											 [VERSION_PREVIOUS] = "previous",
+											 [VERSION_RETIRED] = "retired"};
 
 /* All but its owner and name, which come from its relation. */
 static Model *
@@ -51,10 +51,10 @@ stored_model(const CatalogScan *row)
 {
 	Model *model = palloc0(sizeof(Model));
 
-	model->id = DatumGetInt32(row->values[COLUMN_ID]);
-	model->identity = DatumGetInt32(row->values[COLUMN_IDENTITY]);
-	while (!catalog_scan_text_is(row, COLUMN_STANDING, standings[model->standing]))
-		model->standing++;
+	model->version_id = DatumGetInt32(row->values[COLUMN_VERSION_ID]);
+	model->model_id = DatumGetInt32(row->values[COLUMN_MODEL_ID]);
+	while (!catalog_scan_text_is(row, COLUMN_VERSION_STATE, version_states[model->version_state]))
+		model->version_state++;
 	model->relid = DatumGetObjectId(row->values[COLUMN_RELATION]);
 	model->strategy = strategy_by_name(TextDatumGetCString(row->values[COLUMN_STRATEGY]));
 	model->query = TextDatumGetCString(row->values[COLUMN_QUERY]);
@@ -66,7 +66,7 @@ stored_model(const CatalogScan *row)
 
 /* The versions that a key finds in an index, in one state.  A NULL key or state stands for all. */
 static List *
-read_models(const char *index, ScanKey key, const char *standing)
+read_models(const char *index, ScanKey key, const char *version_state)
 {
 	List *models = NIL;
 	CatalogScan *scan = catalog_scan_open("model", AccessShareLock);
@@ -74,7 +74,8 @@ read_models(const char *index, ScanKey key, const char *standing)
 	catalog_scan_seek(scan, index, ForwardScanDirection, key != NULL, key);
 	while (catalog_scan_next(scan))
 	{
-		if (standing == NULL || catalog_scan_text_is(scan, COLUMN_STANDING, standing))
+		if (version_state == NULL ||
+			catalog_scan_text_is(scan, COLUMN_VERSION_STATE, version_state))
 			models = lappend(models, stored_model(scan));
 	}
 	catalog_scan_close(scan);
@@ -82,18 +83,20 @@ read_models(const char *index, ScanKey key, const char *standing)
 }
 
 static List *
-read_matching(const char *index, int column, RegProcedure equals, Datum value, const char *standing)
+read_matching(const char *index, int column, RegProcedure equals, Datum value,
+			  const char *version_state)
 {
 	ScanKeyData key;
 
 	ScanKeyInit(&key, (AttrNumber) (column + 1), BTEqualStrategyNumber, equals, value);
-	return read_models(index, &key, standing);
+	return read_models(index, &key, version_state);
 }
 
 static List *
-read_by_id(int32 id)
+read_by_version(int32 version_id)
 {
-	return read_matching("model_pkey", COLUMN_ID, F_INT4EQ, Int32GetDatum(id), NULL);
+	return read_matching("model_pkey", COLUMN_VERSION_ID, F_INT4EQ, Int32GetDatum(version_id),
+						 NULL);
 }
 
 /* Leaves out one whose relation is gone, as after a drop that fired no event trigger. */
@@ -127,43 +130,45 @@ first_with_relation(List *models)
 }
 
 Model *
-model_by_id(int32 id)
+model_by_version(int32 version_id)
 {
-	return first_with_relation(read_by_id(id));
+	return first_with_relation(read_by_version(version_id));
 }
 
 Model *
-model_by_identity(int32 identity, VersionState standing)
+model_by_id(int32 model_id, VersionState version_state)
 {
-	return first_with_relation(read_matching("model_model_id_idx", COLUMN_IDENTITY, F_INT4EQ,
-											 Int32GetDatum(identity), standings[standing]));
+	return first_with_relation(read_matching("model_model_id_idx", COLUMN_MODEL_ID, F_INT4EQ,
+											 Int32GetDatum(model_id),
+											 version_states[version_state]));
 }
 
 Model *
 model_by_relation(Oid relid)
 {
 	return first_with_relation(read_matching("model_relation_idx", COLUMN_RELATION, F_OIDEQ,
-											 ObjectIdGetDatum(relid), standings[STANDING_LIVE]));
+											 ObjectIdGetDatum(relid),
+											 version_states[VERSION_LIVE]));
 }
 
 List *
 model_list(void)
 {
-	return with_relations(read_models("model_model_id_idx", NULL, standings[STANDING_LIVE]));
+	return with_relations(read_models("model_model_id_idx", NULL, version_states[VERSION_LIVE]));
 }
 
 List *
-model_other_relations(int32 identity)
+model_other_relations(int32 model_id)
 {
 	List *relids = NIL;
 	ListCell *cell;
 
-	foreach (cell, with_relations(read_matching("model_model_id_idx", COLUMN_IDENTITY, F_INT4EQ,
-												Int32GetDatum(identity), NULL)))
+	foreach (cell, with_relations(read_matching("model_model_id_idx", COLUMN_MODEL_ID, F_INT4EQ,
+												Int32GetDatum(model_id), NULL)))
 	{
 		const Model *version = lfirst(cell);
 
-		if (version->standing != STANDING_LIVE)
+		if (version->version_state != VERSION_LIVE)
 			relids = lappend_oid(relids, version->relid);
 	}
 	return relids;
@@ -203,7 +208,7 @@ model_list_dropped(void)
 	ListCell *cell;
 
 	for (uint64 row = 0; row < result->count; row++)
-		models = list_concat(models, read_by_id(DatumGetInt32(sql_datum(result, row, 1))));
+		models = list_concat(models, read_by_version(DatumGetInt32(sql_datum(result, row, 1))));
 	foreach (cell, models)
 	{
 		Model *model = lfirst(cell);
@@ -313,7 +318,8 @@ model_by_name(const char *name)
 #define MODEL_ARGS(model)                                                                          \
 	ARG_OID((model)->relid), ARG_TEXT((model)->strategy->name), ARG_TEXT((model)->query),          \
 		ARG_TEXT((model)->search_path), ARG_TEXT((model)->date_style),                             \
-		ARG(JSONBOID, JsonbPGetDatum((model)->config)), ARG_TEXT(standings[(model)->standing])
+		ARG(JSONBOID, JsonbPGetDatum((model)->config)),                                            \
+		ARG_TEXT(version_states[(model)->version_state])
 
 void
 model_insert(Model *model)
@@ -325,10 +331,10 @@ model_insert(Model *model)
 		"  coalesce((SELECT min(created_at) FROM incr.model WHERE model_id = $8),"
 		"   clock_timestamp()), clock_timestamp()"
 		" FROM nextval('incr.model_version_id_seq') id RETURNING version_id, model_id",
-		SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->identity)));
+		SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->model_id)));
 
-	model->id = DatumGetInt32(sql_datum(result, 0, 1));
-	model->identity = DatumGetInt32(sql_datum(result, 0, 2));
+	model->version_id = DatumGetInt32(sql_datum(result, 0, 1));
+	model->model_id = DatumGetInt32(sql_datum(result, 0, 2));
 }
 
 void
@@ -337,14 +343,14 @@ model_update(const Model *model)
 	catalog_run("UPDATE incr.model SET relation = $1, strategy = $2, query = $3, search_path = $4,"
 				" date_style = $5, config = $6, version_state = $7,"
 				" changed_at = clock_timestamp() WHERE version_id = $8",
-				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->id)));
+				SQL_ARGS(MODEL_ARGS(model), ARG_INT(model->version_id)));
 }
 
 TimestampTz
 model_changed_at(const Model *model)
 {
 	SqlResult *result = catalog_run("SELECT changed_at FROM incr.model WHERE version_id = $1",
-									SQL_ARGS(ARG_INT(model->id)));
+									SQL_ARGS(ARG_INT(model->version_id)));
 
 	return result->count > 0 ? DatumGetTimestampTz(sql_datum(result, 0, 1)) : 0;
 }
@@ -370,7 +376,7 @@ model_take_definition(Model *model, const Model *from)
 }
 
 void
-model_delete(int32 id)
+model_delete(int32 version_id)
 {
 	catalog_run("WITH live AS (SELECT model_id FROM incr.model"
 				"  WHERE version_id = $1 AND version_state = 'live'),"
@@ -388,7 +394,7 @@ model_delete(int32 id)
 				" hooks AS (DELETE FROM incr.owed_hook WHERE model_id = (TABLE live)),"
 				" runs AS (DELETE FROM incr.run_log WHERE model_id = (TABLE live))"
 				" DELETE FROM incr.model WHERE version_id = $1",
-				SQL_ARGS(ARG_INT(id)));
+				SQL_ARGS(ARG_INT(version_id)));
 }
 
 bool

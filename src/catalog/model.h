@@ -17,17 +17,17 @@
 /* A rebuild makes the next version beside the live one, which may then be kept as the previous. */
 typedef enum VersionState
 {
-	STANDING_LIVE,
-	STANDING_NEXT,
-	STANDING_PREVIOUS,
-	STANDING_RETIRED, /* to be dropped */
+	VERSION_LIVE,
+	VERSION_NEXT,
+	VERSION_PREVIOUS,
+	VERSION_RETIRED, /* to be dropped */
 } VersionState;
 
 typedef struct Model
 {
-	int32 identity; /* stays through renames, dumps and rebuilds: for locks, runs and schedules */
-	int32 id;		/* of this version: for all that speaks of its stored rows */
-	VersionState standing;
+	int32 model_id;	  /* stays through renames, dumps and rebuilds: for locks, runs and schedules */
+	int32 version_id; /* of this version: for all that speaks of its stored rows */
+	VersionState version_state;
 	Oid relid; /* its table or view */
 	Oid owner;
 	char *name; /* the relation's own name, for messages */
@@ -41,8 +41,8 @@ typedef struct Model
 } Model;
 
 /* These give NULL if there is no such model. */
-extern Model *model_by_id(int32 id);
-extern Model *model_by_identity(int32 identity, VersionState standing);
+extern Model *model_by_version(int32 version_id);
+extern Model *model_by_id(int32 model_id, VersionState version_state);
 extern Model *model_by_relation(Oid relid); /* a live one */
 
 extern Model *model_by_name(const char *name); /* as typed; raises an error if there is none */
@@ -59,13 +59,14 @@ extern List *model_list_dropped(void);
 extern HeapTuple model_dropped_relation(Oid relid);
 
 /* The relations of a model's versions that are not live. */
-extern List *model_other_relations(int32 identity);
+extern List *model_other_relations(int32 model_id);
 
 extern RangeVar *model_parse_name(const char *name);
 
-extern void model_insert(Model *model); /* sets its id and, if that is 0, its identity */
+extern void model_insert(Model *model); /* sets its version_id and, if that is 0, its model_id */
 extern void model_update(const Model *model);
-extern void model_delete(int32 id); /* with its state and, if it is live, the model's logs */
+extern void
+model_delete(int32 version_id); /* with its state and, if it is live, the model's logs */
 extern TimestampTz model_changed_at(const Model *model); /* the last model_update */
 
 extern bool model_same_definition(const Model *a, const Model *b);

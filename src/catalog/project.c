@@ -50,45 +50,45 @@ saved_selector_remove(Oid role, const char *name)
 }
 
 void
-deploy_await(int32 identity)
+deploy_await(int32 model_id)
 {
 	catalog_run("INSERT INTO incr.awaited VALUES ($1) ON CONFLICT DO NOTHING",
-				SQL_ARGS(ARG_INT(identity)));
+				SQL_ARGS(ARG_INT(model_id)));
 }
 
 void
-deploy_arrive(int32 identity)
+deploy_arrive(int32 model_id)
 {
-	catalog_run("DELETE FROM incr.awaited WHERE model_id = $1", SQL_ARGS(ARG_INT(identity)));
+	catalog_run("DELETE FROM incr.awaited WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
 }
 
 static Bitmapset *
-identities_of(const SqlResult *result)
+model_ids_of(const SqlResult *result)
 {
-	Bitmapset *identities = NULL;
+	Bitmapset *model_ids = NULL;
 
 	for (uint64 row = 0; row < result->count; row++)
-		identities = bms_add_member(identities, DatumGetInt32(sql_datum(result, row, 1)));
-	return identities;
+		model_ids = bms_add_member(model_ids, DatumGetInt32(sql_datum(result, row, 1)));
+	return model_ids;
 }
 
 Bitmapset *
 deploy_awaited_models(void)
 {
-	return identities_of(catalog_run("SELECT model_id FROM incr.awaited", NULL));
+	return model_ids_of(catalog_run("SELECT model_id FROM incr.awaited", NULL));
 }
 
 Bitmapset *
 project_stale_models(void)
 {
-	return identities_of(catalog_run(
+	return model_ids_of(catalog_run(
 		"SELECT model_id FROM incr.own_status WHERE state IN ('new', 'stale', 'failed')", NULL));
 }
 
 Bitmapset *
 project_models_by_result(RunStatus status)
 {
-	return identities_of(
+	return model_ids_of(
 		catalog_run("SELECT m.model_id FROM incr.model m,"
 					" LATERAL (SELECT run_id, status FROM incr.run_log WHERE model_id = m.model_id"
 					"          ORDER BY run_id DESC LIMIT 1) r"
@@ -145,19 +145,19 @@ project_gaps(void)
 }
 
 bool
-project_is_built(int32 model_id)
+project_is_built(int32 version_id)
 {
 	SqlResult *result = catalog_run(
 		"SELECT FROM incr.batch_state WHERE version_id = $1"
 		" AND (status = 'built' OR row_count > 0 OR status <> 'failed' AND run_id <> 0) LIMIT 1",
-		SQL_ARGS(ARG_INT(model_id)));
+		SQL_ARGS(ARG_INT(version_id)));
 
 	return result->count > 0;
 }
 
 void
-project_forget_model(int32 identity)
+project_forget_model(int32 model_id)
 {
-	deploy_arrive(identity);
-	catalog_run("DELETE FROM incr.sandbox_model WHERE model_id = $1", SQL_ARGS(ARG_INT(identity)));
+	deploy_arrive(model_id);
+	catalog_run("DELETE FROM incr.sandbox_model WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
 }

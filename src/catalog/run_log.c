@@ -37,7 +37,7 @@
 enum
 {
 	COLUMN_ID,
-	COLUMN_IDENTITY,
+	COLUMN_MODEL_ID,
 	COLUMN_COMMAND,
 	COLUMN_CALLED_BY,
 	COLUMN_AS_OF,
@@ -177,7 +177,7 @@ set_result(CatalogScan *log, const RunResult *result)
 }
 
 int64
-run_log_open(int32 identity, const char *command, const char *called_by, TimestampTz as_of,
+run_log_open(int32 model_id, const char *command, const char *called_by, TimestampTz as_of,
 			 Jsonb *vars)
 {
 	CatalogScan *log = open_log();
@@ -186,7 +186,7 @@ run_log_open(int32 identity, const char *command, const char *called_by, Timesta
 
 	namestrcpy(&caller, called_by);
 	catalog_scan_set(log, COLUMN_ID, ARG_BIGINT(run_id));
-	catalog_scan_set(log, COLUMN_IDENTITY, ARG_INT(identity));
+	catalog_scan_set(log, COLUMN_MODEL_ID, ARG_INT(model_id));
 	catalog_scan_set(log, COLUMN_COMMAND, ARG_TEXT(command));
 	catalog_scan_set(log, COLUMN_CALLED_BY, ARG(NAMEOID, NameGetDatum(&caller)));
 	catalog_scan_set(log, COLUMN_AS_OF, ARG_TIME(as_of));
@@ -258,14 +258,14 @@ run_log_was_interrupted(int64 run_id)
 }
 
 void
-run_log_close_interrupted(int32 identity)
+run_log_close_interrupted(int32 model_id)
 {
 	CatalogScan *log = open_log();
 
-	Assert(lock_run_is_held(identity));
+	Assert(lock_run_is_held(model_id));
 
 	/* This index has only the runs that have not ended. */
-	catalog_scan_seek_int(log, "run_log_model_id_idx", ForwardScanDirection, identity);
+	catalog_scan_seek_int(log, "run_log_model_id_idx", ForwardScanDirection, model_id);
 	while (catalog_scan_next(log))
 	{
 		if (!catalog_scan_lock(log) || !has_status(log, RUN_RUNNING))
@@ -287,12 +287,12 @@ typedef struct NeededRuns
 } NeededRuns;
 
 static NeededRuns
-find_needed_runs(int32 identity)
+find_needed_runs(int32 model_id)
 {
 	CatalogScan *log = open_log();
 	NeededRuns found = {0};
 
-	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
+	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, model_id);
 	while ((found.last_success == 0 || found.last_attempt == 0) && catalog_scan_next(log))
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
@@ -316,25 +316,25 @@ is_needed(const NeededRuns *needed, int64 id)
 
 /* A post_hook that is owed counts the rows of the runs from this one on. */
 static int64
-first_owing_run(int32 identity)
+first_owing_run(int32 model_id)
 {
 	CatalogScan *hooks = catalog_scan_open("owed_hook", AccessShareLock);
 	int64 since;
 
-	catalog_scan_seek_int(hooks, "owed_hook_pkey", ForwardScanDirection, identity);
+	catalog_scan_seek_int(hooks, "owed_hook_pkey", ForwardScanDirection, model_id);
 	since = catalog_scan_next(hooks) ? DatumGetInt64(hooks->values[OWED_HOOK_SINCE]) : PG_INT64_MAX;
 	catalog_scan_close(hooks);
 	return since;
 }
 
 static void
-prune_runs(int32 identity, TimestampTz before)
+prune_runs(int32 model_id, TimestampTz before)
 {
 	CatalogScan *log = open_log();
 	NeededRuns kept = {0};
 	int64 owing = 0;
 
-	catalog_scan_seek_int(log, BY_MODEL, ForwardScanDirection, identity);
+	catalog_scan_seek_int(log, BY_MODEL, ForwardScanDirection, model_id);
 	for (int seen = 0; seen < PRUNED_AT_ONCE && catalog_scan_next(log); seen++)
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
@@ -343,8 +343,8 @@ prune_runs(int32 identity, TimestampTz before)
 			break;
 		if (seen == 0)
 		{
-			kept = find_needed_runs(identity);
-			owing = first_owing_run(identity);
+			kept = find_needed_runs(model_id);
+			owing = first_owing_run(model_id);
 		}
 		if (id < owing && !is_needed(&kept, id) && catalog_scan_lock(log))
 			catalog_scan_delete(log);
@@ -354,12 +354,12 @@ prune_runs(int32 identity, TimestampTz before)
 
 /* One run may log any number of them, so there is no limit to how many go at once. */
 static void
-prune_test_results(int32 identity, TimestampTz before)
+prune_test_results(int32 model_id, TimestampTz before)
 {
 	CatalogScan *results = catalog_scan_open("test_result", RowExclusiveLock);
 
 	catalog_scan_seek_int(results, "test_result_model_id_tested_at_idx", ForwardScanDirection,
-						  identity);
+						  model_id);
 	while (catalog_scan_next(results) &&
 		   DatumGetTimestampTz(results->values[TEST_RESULT_TIME]) < before)
 	{
@@ -377,7 +377,7 @@ prune_repeated_results(const CatalogScan *log)
 				" WHERE model_id = $1 AND run_id = $2 AND tested_at BETWEEN $3 AND $4"
 				" AND EXISTS (SELECT FROM incr.test_result later WHERE later.model_id = $1"
 				"  AND later.tested_at > $4 AND (later.test, later.slice) = (t.test, t.slice))",
-				SQL_ARGS(ARG(INT4OID, log->values[COLUMN_IDENTITY]),
+				SQL_ARGS(ARG(INT4OID, log->values[COLUMN_MODEL_ID]),
 						 ARG(INT8OID, log->values[COLUMN_ID]),
 						 ARG(TIMESTAMPTZOID, log->values[COLUMN_STARTED]),
 						 ARG(TIMESTAMPTZOID, log->values[COLUMN_FINISHED])));
@@ -388,13 +388,13 @@ prune_repeated_results(const CatalogScan *log)
  * a run against the one before it.
  */
 static void
-prune_idle_runs(int32 identity, int64 own_run)
+prune_idle_runs(int32 model_id, int64 own_run)
 {
 	CatalogScan *log = open_log();
 	NeededRuns kept = {0};
 	int idle = 0;
 
-	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, identity);
+	catalog_scan_seek_int(log, BY_MODEL, BackwardScanDirection, model_id);
 	while (idle < IDLE_RUNS_KEPT + PRUNED_AT_ONCE && catalog_scan_next(log))
 	{
 		int64 id = DatumGetInt64(log->values[COLUMN_ID]);
@@ -408,7 +408,7 @@ prune_idle_runs(int32 identity, int64 own_run)
 		if (++idle <= IDLE_RUNS_KEPT)
 			continue;
 		if (kept.last == 0)
-			kept = find_needed_runs(identity);
+			kept = find_needed_runs(model_id);
 		if (is_needed(&kept, id) || !catalog_scan_lock(log))
 			continue;
 		if (has_status(log, RUN_NOOP))
@@ -419,36 +419,36 @@ prune_idle_runs(int32 identity, int64 own_run)
 }
 
 void
-run_log_prune(int32 identity, int64 own_run)
+run_log_prune(int32 model_id, int64 own_run)
 {
 	int64 retention = settings_history_retention();
 	TimestampTz before = GetCurrentTimestamp() - retention;
 
-	Assert(lock_run_is_held(identity));
+	Assert(lock_run_is_held(model_id));
 	if (retention == 0)
 		return;
-	prune_idle_runs(identity, own_run);
-	prune_runs(identity, before);
-	prune_test_results(identity, before);
+	prune_idle_runs(model_id, own_run);
+	prune_runs(model_id, before);
+	prune_test_results(model_id, before);
 }
 
 bool
-run_log_was_cut_short(int32 identity)
+run_log_was_cut_short(int32 model_id)
 {
 	SqlResult *result =
 		catalog_run("SELECT NOT complete AND status NOT IN ('success', 'noop') FROM incr.run_log"
 					" WHERE model_id = $1 ORDER BY run_id DESC LIMIT 1",
-					SQL_ARGS(ARG_INT(identity)));
+					SQL_ARGS(ARG_INT(model_id)));
 
 	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
 }
 
 Jsonb *
-run_log_last_vars(int32 identity)
+run_log_last_vars(int32 model_id)
 {
 	SqlResult *result = catalog_run(
 		"SELECT vars FROM incr.run_log WHERE model_id = $1 ORDER BY run_id DESC LIMIT 1",
-		SQL_ARGS(ARG_INT(identity)));
+		SQL_ARGS(ARG_INT(model_id)));
 
 	return result->count > 0 && !sql_is_null(result, 0, 1)
 			   ? DatumGetJsonbPCopy(sql_datum(result, 0, 1))
@@ -456,14 +456,14 @@ run_log_last_vars(int32 identity)
 }
 
 bool
-run_log_was_quick(int32 identity, int milliseconds)
+run_log_was_quick(int32 model_id, int milliseconds)
 {
 	SqlResult *result =
 		catalog_run("SELECT status = 'success' AND finished_at - started_at <= $2 * interval '1 ms'"
 					" FROM (SELECT status, started_at, finished_at FROM incr.run_log"
 					"  WHERE model_id = $1 ORDER BY run_id DESC LIMIT 100) recent"
 					" WHERE status <> 'noop' LIMIT 1",
-					SQL_ARGS(ARG_INT(identity), ARG_INT(milliseconds)));
+					SQL_ARGS(ARG_INT(model_id), ARG_INT(milliseconds)));
 
 	return result->count > 0 && DatumGetBool(sql_datum(result, 0, 1));
 }

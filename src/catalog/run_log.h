@@ -66,7 +66,7 @@ typedef struct RowCounts
 /* What one run did to one model.  Flat, so that it can live in shared memory. */
 typedef struct RunResult
 {
-	int32 identity;
+	int32 model_id;
 	int64 run_id; /* 0 if it is not in the log */
 	RunStatus status;
 	bool complete; /* it tried every unit that was stale */
@@ -88,7 +88,7 @@ extern void row_counts_add(RowCounts *sum, RowCounts more);
 extern int64 row_counts_total(RowCounts counts);
 
 /* Log a run as running, and return its id. */
-extern int64 run_log_open(int32 identity, const char *command, const char *called_by,
+extern int64 run_log_open(int32 model_id, const char *command, const char *called_by,
 						  TimestampTz as_of, Jsonb *vars);
 
 /* With a status other than RUN_RUNNING this ends the run, and listeners are told at the commit. */
@@ -99,19 +99,19 @@ extern void run_log_update(const RunResult *result);
  * incr.history_retention or did nothing, but none that is still needed.  The caller holds the
  * model's run lock.
  */
-extern void run_log_prune(int32 identity, int64 own_run);
+extern void run_log_prune(int32 model_id, int64 own_run);
 
 /* Whether a run's process died before it logged the end, whatever the caller's snapshot shows. */
 extern bool run_log_was_interrupted(int64 run_id);
 
 /* Mark runs that never ended as failed.  The caller holds the model's run lock. */
-extern void run_log_close_interrupted(int32 identity);
+extern void run_log_close_interrupted(int32 model_id);
 
 /* Whether the model's last run was skipped, or stopped by a failure before it had tried all. */
-extern bool run_log_was_cut_short(int32 identity);
-extern Jsonb *run_log_last_vars(int32 identity); /* NULL if that run was given none */
+extern bool run_log_was_cut_short(int32 model_id);
+extern Jsonb *run_log_last_vars(int32 model_id); /* NULL if that run was given none */
 
 /* Whether its last run went well, and the last that had work, among recent ones, was this quick. */
-extern bool run_log_was_quick(int32 identity, int milliseconds);
+extern bool run_log_was_quick(int32 model_id, int milliseconds);
 
 #endif

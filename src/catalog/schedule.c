@@ -21,7 +21,7 @@ schedule_from_row(const SqlResult *result, uint64 row)
 	schedule->role = DatumGetObjectId(sql_datum(result, row, 1));
 	schedule->name = sql_text(result, row, 2);
 	schedule->selector = sql_text(result, row, 3);
-	schedule->identity = DatumGetInt32(sql_datum(result, row, 4));
+	schedule->model_id = DatumGetInt32(sql_datum(result, row, 4));
 	schedule->search_path = sql_text(result, row, 5);
 	schedule->cron = sql_text(result, row, 6);
 	schedule->options = DatumGetJsonbP(sql_datum(result, row, 7));
@@ -56,10 +56,10 @@ schedules_from_rows(const SqlResult *result)
 }
 
 List *
-schedule_list_for_model(int32 identity)
+schedule_list_for_model(int32 model_id)
 {
 	return schedules_from_rows(
-		catalog_run(SELECT_SCHEDULES " WHERE s.model_id = $1", SQL_ARGS(ARG_INT(identity))));
+		catalog_run(SELECT_SCHEDULES " WHERE s.model_id = $1", SQL_ARGS(ARG_INT(model_id))));
 }
 
 List *
@@ -92,7 +92,7 @@ schedule_store(const Schedule *schedule)
 		" SET (selector, model_id, search_path, cron, options, changed_at, by_owner)"
 		"   = ($3, nullif($4, 0), $5, $6, $7, now(), excluded.by_owner)",
 		SQL_ARGS(ARG_OID(schedule->role), ARG_TEXT(schedule->name), ARG_TEXT(schedule->selector),
-				 ARG_INT(schedule->identity), ARG_TEXT(schedule->search_path),
+				 ARG_INT(schedule->model_id), ARG_TEXT(schedule->search_path),
 				 ARG_TEXT(schedule->cron), ARG(JSONBOID, JsonbPGetDatum(schedule->options))));
 }
 

@@ -16,7 +16,7 @@ typedef struct Schedule
 	Oid role;
 	const char *name;
 	const char *selector;
-	int32 identity;	 /* 0 unless the selector is one model's name */
+	int32 model_id;	 /* 0 unless the selector is one model's name */
 	bool model_gone; /* that model was dropped, and the job is yet to be removed */
 	bool by_owner;	 /* the role owned that model when it was stored; set on reading */
 	const char *search_path;
@@ -28,7 +28,7 @@ typedef struct Schedule
 extern bool schedule_catalog_exists(void);
 
 extern Schedule *schedule_find(Oid role, const char *name); /* NULL if there is none */
-extern List *schedule_list_for_model(int32 identity);
+extern List *schedule_list_for_model(int32 model_id);
 extern List *schedule_list_for_role(Oid role);
 
 /* Those that an owner made for a model that is another's by now, and those of dropped roles. */

@@ -19,12 +19,12 @@ test_status_name(TestStatus status)
 }
 
 void
-test_log_add(int32 identity, int64 run_id, const TestResult *result)
+test_log_add(int32 model_id, int64 run_id, const TestResult *result)
 {
 	catalog_run("INSERT INTO incr.test_result (model_id, run_id, tested_at, test, severity, status,"
 				" slice, row_count, failures, sample)"
 				" VALUES ($1, nullif($2, 0), clock_timestamp(), $3, $4, $5, $6, $7, $8, $9::jsonb)",
-				SQL_ARGS(ARG_INT(identity), ARG_BIGINT(run_id), ARG_TEXT(result->test),
+				SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(run_id), ARG_TEXT(result->test),
 						 ARG_TEXT(result->severity), ARG_TEXT(test_status_name(result->status)),
 						 ARG_TEXT(result->slice),
 						 {INT8OID, Int64GetDatum(result->rows), result->rows == ROWS_UNCOUNTED},
@@ -36,7 +36,7 @@ test_log_tested(const Model *model)
 {
 	SqlResult *result =
 		catalog_run("SELECT unnest(tested) FROM incr.built_definition WHERE version_id = $1",
-					SQL_ARGS(ARG_INT(model->id)));
+					SQL_ARGS(ARG_INT(model->version_id)));
 	List *tests = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -54,5 +54,5 @@ test_log_set_tested(const Model *model, const List *tests)
 		texts = lappend(texts, strVal(lfirst(cell)));
 	catalog_run(
 		"UPDATE incr.built_definition SET tested = $2 WHERE version_id = $1 AND tested <> $2",
-		SQL_ARGS(ARG_INT(model->id), sql_texts_arg(texts)));
+		SQL_ARGS(ARG_INT(model->version_id), sql_texts_arg(texts)));
 }

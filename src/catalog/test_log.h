@@ -28,7 +28,7 @@ typedef struct TestResult
 } TestResult;
 
 extern const char *test_status_name(TestStatus status);
-extern void test_log_add(int32 identity, int64 run_id, const TestResult *result); /* run_id or 0 */
+extern void test_log_add(int32 model_id, int64 run_id, const TestResult *result); /* run_id or 0 */
 
 /* Lists of String, which stand for tests.  The model has a built definition. */
 extern List *test_log_tested(const Model *model);

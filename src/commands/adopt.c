@@ -3,7 +3,7 @@
  *	  Making a history of a table that exists already.
  *
  * Only here is a high-water mark read from the model's table; a run takes it from the rows it
- *reads.
+ * reads.
  */
 #include "postgres.h"
 
@@ -119,11 +119,11 @@ record_as_built(const CompiledModel *compiled)
 
 	if (mark.has_rows && compiled->history->watermark != NULL)
 		find_high_water_mark(compiled, &mark);
-	high_water_mark_write(model->id, &mark);
+	high_water_mark_write(model->version_id, &mark);
 	if (!mark.has_rows)
 		return;
-	batch_state_record(model->id, NULL, &entry);
-	batch_state_set_status(model->id, NULL, RANGE_ALL, BATCH_CHANGED);
+	batch_state_record(model->version_id, NULL, &entry);
+	batch_state_set_status(model->version_id, NULL, RANGE_ALL, BATCH_CHANGED);
 }
 
 void

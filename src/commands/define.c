@@ -82,8 +82,8 @@ redefine(const Model *model, Model *wanted)
 		return OUTCOME_UNCHANGED;
 
 	model = lock_for_change(model);
-	wanted->identity = model->identity;
-	wanted->id = model->id;
+	wanted->model_id = model->model_id;
+	wanted->version_id = model->version_id;
 	wanted->relid = model->relid;
 	wanted->owner = model->owner;
 	wanted->name = model->name;
@@ -152,12 +152,12 @@ static void
 forget(const Model *model)
 {
 	version_forget(model);
-	if (model->standing != STANDING_LIVE)
+	if (model->version_state != VERSION_LIVE)
 		return;
-	schedule_forget_model(model->identity);
-	freshness_forget(model->identity);
-	project_forget_model(model->identity);
-	old_versions_drop_all(model->identity);
+	schedule_forget_model(model->model_id);
+	freshness_forget(model->model_id);
+	project_forget_model(model->model_id);
+	old_versions_drop_all(model->model_id);
 	version_drop_empty_schemas(model);
 }
 
@@ -171,7 +171,8 @@ children_of(const Model *parent)
 	{
 		Model *model = lfirst(cell);
 
-		if (model->id != parent->id && list_member_oid(graph_relations(model), parent->relid))
+		if (model->version_id != parent->version_id &&
+			list_member_oid(graph_relations(model), parent->relid))
 			children = lappend(children, model);
 	}
 	return children;
@@ -226,7 +227,8 @@ drop_children(const Model *model, const List *children, bool cascade)
 					 errhint("With cascade => true both are dropped; with keep_table => true "
 							 "its table stays for the other.")));
 		/* Another owner's model loses its source, as it would if a plain table were dropped. */
-		if (model_by_id(child->id) == NULL || !has_privs_of_role(GetUserId(), child->owner))
+		if (model_by_version(child->version_id) == NULL ||
+			!has_privs_of_role(GetUserId(), child->owner))
 			continue;
 
 		/* A run that is under way may be storing its first rows. */
@@ -293,7 +295,7 @@ command_forget_dropped(void)
 	{
 		Model *model = lfirst(cell);
 
-		if (model->standing != STANDING_LIVE || strategy_has_table(model->strategy) ||
+		if (model->version_state != VERSION_LIVE || strategy_has_table(model->strategy) ||
 			try_in_subxact(leave_placeholder, model) != NULL)
 			gone = lappend(gone, model);
 	}

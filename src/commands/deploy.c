@@ -52,9 +52,9 @@ static char *
 production_schema(const RangeVar *name, const List *path, const char *sandbox)
 {
 	char *schema = name->schemaname != NULL ? name->schemaname : path ? linitial(path) : NULL;
-	const Model *existing = sandbox_model_model_named(name->relname);
+	const Model *existing = sandbox_model_named(name->relname);
 	const char *taken =
-		existing != NULL ? sandbox_model_find(existing->identity)->twin_schema : NULL;
+		existing != NULL ? sandbox_model_find(existing->model_id)->production_schema : NULL;
 
 	if (schema == NULL || strcmp(schema, sandbox) == 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_SCHEMA_NAME),
@@ -89,12 +89,12 @@ static SandboxModel *
 move_into_sandbox(RangeVar *name, Model *wanted, char *sandbox)
 {
 	List *path = production_path(wanted->search_path, sandbox);
-	const Model *existing = sandbox_model_model_named(name->relname);
+	const Model *existing = sandbox_model_named(name->relname);
 	SandboxModel *sandboxed = palloc0(sizeof(SandboxModel));
 	const Model *bound;
 	Oid schema;
 
-	sandboxed->twin_schema = production_schema(name, path, sandbox);
+	sandboxed->production_schema = production_schema(name, path, sandbox);
 	sandboxed->query = wanted->query;
 	sandboxed->incremental_query = unconstify(char *, wanted->options.incremental_query);
 	schema = sandbox_schema(sandbox);
@@ -133,7 +133,7 @@ find_predecessor(const RangeVar *name, const char *search_path)
 			&relid);
 	path = production_path(search_path, sandbox);
 	model = model_in_schema(production_schema(name, path, sandbox), name->relname);
-	return model != NULL ? model : sandbox_model_model_named(name->relname);
+	return model != NULL ? model : sandbox_model_named(name->relname);
 }
 
 Jsonb *
@@ -175,18 +175,18 @@ deploy_define(RangeVar *name, Model *wanted)
 	{
 		const Model *production;
 
-		sandboxed->identity = model->identity;
+		sandboxed->model_id = model->model_id;
 		sandbox_model_store(sandboxed);
 		production = sandbox_model_production(model);
 		if (production != NULL && outcome == OUTCOME_CREATED)
 			copy_rights_add(production->relid, model->relid);
 	}
-	else if (sandbox_model_find(model->identity) != NULL)
+	else if (sandbox_model_find(model->model_id) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("model \"%s\" belongs to a sandbox", model->name),
 						errhint("Set incr.sandbox to its schema, or drop it first.")));
 
-	deploy_arrive(model->identity);
+	deploy_arrive(model->model_id);
 	if (outcome != OUTCOME_UNCHANGED)
 		(void) graph_order(list_make1(model));
 	return outcome;

@@ -35,7 +35,7 @@ is_fresh_enough(const Model *model)
 	if (!strategy_is_stored_mirror(model->strategy))
 		return !model->strategy->inlined;
 	freshness = freshness_read(model);
-	if (!freshness.filled || list_member_int(freshness_list_expired(), model->identity))
+	if (!freshness.filled || list_member_int(freshness_list_expired(), model->model_id))
 		return false;
 	return model->options.max_staleness.text == NULL ||
 		   freshness.refreshed_at >=

@@ -75,7 +75,7 @@ holds_as_built(const Model *model, bool (*check)(const CompiledModel *compiled))
 
 	if (error != NULL && failure_is_contention(error))
 		ReThrowError(error);
-	return error != NULL ? batch_state_row_count(model->id, RANGE_ALL) > 0 : context.answer;
+	return error != NULL ? batch_state_row_count(model->version_id, RANGE_ALL) > 0 : context.answer;
 }
 
 static bool
@@ -201,7 +201,7 @@ needs_no_rebuild(const Redefinition *change)
 static bool
 needs_previous_version(const Redefinition *change)
 {
-	const Model *previous = model_by_identity(change->model->identity, STANDING_PREVIOUS);
+	const Model *previous = model_by_id(change->model->model_id, VERSION_PREVIOUS);
 
 	return previous != NULL && only_copy_count(previous, change->model) > 0;
 }

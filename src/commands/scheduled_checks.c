@@ -26,7 +26,7 @@ typedef struct CheckJob
 {
 	ScheduledCheck check;
 	Oid role;
-	int32 identity;
+	int32 model_id;
 } CheckJob;
 
 typedef struct ScheduledCheckState
@@ -69,7 +69,7 @@ check_model(void *arg)
 {
 	ScheduledCheckState *state = arg;
 	const CheckJob *job = state->job;
-	const Model *model = model_by_identity(job->identity, STANDING_LIVE);
+	const Model *model = model_by_id(job->model_id, VERSION_LIVE);
 	const char *failure;
 	SavedContext scope;
 
@@ -124,7 +124,7 @@ start_check(WorkerPool *pool, int worker, void *job)
 {
 	CheckPoolState *state = pool->arg;
 
-	state->job.identity = ((Model *) list_nth(state->models, state->next++))->identity;
+	state->job.model_id = ((Model *) list_nth(state->models, state->next++))->model_id;
 	*(CheckJob *) job = state->job;
 }
 

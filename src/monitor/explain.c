@@ -35,7 +35,7 @@ assess_pruning(const CompiledModel *compiled)
 	{
 		ZonedTime now =
 			zoned_time_of_instant(GetCurrentTimestamp(), compiled->model->options.timezone);
-		TimePoint latest = batch_state_latest_batch(compiled->model->id);
+		TimePoint latest = batch_state_latest_batch(compiled->model->version_id);
 
 		slice.ranges = rangeset_of(calendar_batch(
 			compiled->calendar,

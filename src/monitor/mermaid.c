@@ -39,7 +39,7 @@ state_of(const Model *model, const List *states)
 
 	foreach (cell, states)
 	{
-		if (((Remark *) lfirst(cell))->identity == model->identity)
+		if (((Remark *) lfirst(cell))->model_id == model->model_id)
 			return ((Remark *) lfirst(cell))->text;
 	}
 	return "new";

@@ -325,9 +325,9 @@ timeline_make(const Model *model, ZonedTime start, ZonedTime end)
 		return NIL;
 
 	choose_calendars(&timeline, built);
-	timeline.batch_state = batch_state_lines(model->id);
-	timeline.invalidated = batch_state_read_invalidations(model->id);
-	timeline.cold = cold_read(model->id, COLD_CLOSED);
+	timeline.batch_state = batch_state_lines(model->version_id);
+	timeline.invalidated = batch_state_read_invalidations(model->version_id);
+	timeline.cold = cold_read(model->version_id, COLD_CLOSED);
 	find_extent(&timeline);
 	shown = (TimeRange){Max(timeline.extent.start, zoned_time_to_point(start, &timeline.batches)),
 						Min(timeline.extent.end, zoned_time_to_point(end, &timeline.batches))};

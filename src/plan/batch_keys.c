@@ -49,7 +49,7 @@ find_candidates(const StaleSet *stale, const RangeSet *batches)
 
 	if (batches->count == 0 || change->built == NULL || change->method != METHOD_NONE)
 		return NIL;
-	foreach (cell, batch_state_lines(model->id))
+	foreach (cell, batch_state_lines(model->version_id))
 	{
 		BatchStateLine *line = lfirst(cell);
 

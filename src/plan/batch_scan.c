@@ -233,7 +233,7 @@ batch_scan_windows(const CompiledModel *compiled, ZonedTime now)
 {
 	return (TimeRange){
 		compiled->first != AXIS_START ? compiled->first
-									  : batch_state_summarize(compiled->model->id)->first,
+									  : batch_state_summarize(compiled->model->version_id)->first,
 		calendar_ceil(compiled->calendar, zoned_time_to_point(now, compiled->calendar))};
 }
 

@@ -74,8 +74,8 @@ add_recent(StaleSet *stale)
 	RangeSet *recent = rangeset_of(RANGE_ALL);
 	TimeRange lookback = {end_of_present(stale), end_of_present(stale)};
 
-	rangeset_remove_all(
-		recent, batch_state_settled(model->id, calendar, value_interval(model->options.grace)));
+	rangeset_remove_all(recent, batch_state_settled(model->version_id, calendar,
+													value_interval(model->options.grace)));
 	for (int i = model->options.lookback.value; i >= 0; i--)
 		lookback.start = calendar_floor(calendar, lookback.start - 1);
 	rangeset_add(recent, lookback);

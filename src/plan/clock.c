@@ -30,7 +30,7 @@ is_followed(const Clock *clock)
 static const SourceState *
 stored_reading(const Model *model)
 {
-	const List *states = source_state_list(model->id, SOURCE_STATE_CLOCK, InvalidOid);
+	const List *states = source_state_list(model->version_id, SOURCE_STATE_CLOCK, InvalidOid);
 
 	return states != NIL ? linitial(states) : NULL;
 }
@@ -47,7 +47,7 @@ add_rows(const Source *source, Rows *rows, void *context)
 {
 	add_changes(context, source->detailed != NIL
 							 ? (SourceChanges){.source = source, .details = rows}
-							 : (SourceChanges){.source = source, .notes = rows});
+							 : (SourceChanges){.source = source, .records = rows});
 }
 
 static void
@@ -107,13 +107,13 @@ clock_store_reading(const Model *model, const Tracking *tracking)
 	const Clock *clock = tracking->clock;
 	ClockContext context = {.tracking = tracking, .next_change = DT_NOEND};
 
-	source_state_remove_all(source_state_list(model->id, SOURCE_STATE_CLOCK, InvalidOid));
+	source_state_remove_all(source_state_list(model->version_id, SOURCE_STATE_CLOCK, InvalidOid));
 	if (!is_followed(clock))
 		return;
 
 	/* An expression may fail on a day to come, which says nothing of today. */
 	(void) try_in_subxact(look_ahead, &context);
-	source_state_add(model->id,
+	source_state_add(model->version_id,
 					 &(SourceState){.kind = SOURCE_STATE_CLOCK,
 									.link = (uint64) context.next_change,
 									.claimed = true,

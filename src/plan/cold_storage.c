@@ -22,7 +22,7 @@
 static bool
 applies_to(const CompiledModel *compiled)
 {
-	return compiled->calendar != NULL && compiled->model->standing == STANDING_LIVE;
+	return compiled->calendar != NULL && compiled->model->version_state == VERSION_LIVE;
 }
 
 static TimePoint
@@ -87,8 +87,8 @@ find_unseen(const CompiledModel *compiled, TimestampTz horizon)
 	RangeSet *unsettled = rangeset_of((TimeRange){edge_at(compiled, horizon), DT_NOEND});
 	RangeSet *unseen = rangeset_create();
 
-	rangeset_remove_all(
-		unsettled, batch_state_settled(compiled->model->id, compiled->calendar, (Interval){0}));
+	rangeset_remove_all(unsettled, batch_state_settled(compiled->model->version_id,
+													   compiled->calendar, (Interval){0}));
 	for (int i = 0; i < unsettled->count; i++)
 		rangeset_add(unseen, calendar_widen(compiled->calendar, unsettled->ranges[i]));
 	return unseen;
@@ -105,14 +105,14 @@ find_outdated(const CompiledModel *compiled, TimestampTz horizon)
 	RangeSet *outdated = rangeset_create();
 	ListCell *cell;
 
-	foreach (cell, batch_state_lines(compiled->model->id))
+	foreach (cell, batch_state_lines(compiled->model->version_id))
 	{
 		const BatchStateLine *line = lfirst(cell);
 
 		if (line->row_count > 0 && (line->status != BATCH_FAILED || line->range.end <= last_good))
 			rangeset_add(outdated, line->range);
 	}
-	rangeset_remove_all(outdated, cold_read(compiled->model->id, COLD_REOPENED));
+	rangeset_remove_all(outdated, cold_read(compiled->model->version_id, COLD_REOPENED));
 	return outdated;
 }
 
@@ -128,7 +128,7 @@ find_due(const CompiledModel *compiled, TimePoint edge, bool whole)
 		return rangeset_create();
 
 	/* The sources of a model that has no row yet may not be loaded. */
-	batch_state = batch_state_summarize(model->id);
+	batch_state = batch_state_summarize(model->version_id);
 	if (batch_state->row_count == 0 && compiled->cold->count == 0)
 		return rangeset_create();
 	due = rangeset_copy(batch_state->ranges[BATCH_BUILT]);
@@ -154,9 +154,9 @@ close_batches(const CompiledModel *compiled, const RangeSet *ranges)
 {
 	/* This only cuts the rows of the batch state at the edges. */
 	for (int i = 0; i < ranges->count; i++)
-		batch_state_set_status(compiled->model->id, compiled->calendar, ranges->ranges[i],
+		batch_state_set_status(compiled->model->version_id, compiled->calendar, ranges->ranges[i],
 							   BATCH_BUILT);
-	cold_add(compiled->model->id, COLD_CLOSED, ranges);
+	cold_add(compiled->model->version_id, COLD_CLOSED, ranges);
 	rangeset_add_all(compiled->cold, ranges);
 }
 
@@ -164,7 +164,7 @@ close_batches(const CompiledModel *compiled, const RangeSet *ranges)
 static void
 close_reopened(const CompiledModel *compiled, bool all)
 {
-	int32 id = compiled->model->id;
+	int32 id = compiled->model->version_id;
 	RangeSet *reopened = cold_read(id, COLD_REOPENED);
 	RangeSet *undone;
 	RangeSet *done;
@@ -208,7 +208,7 @@ warn_of_purged(const CompiledModel *compiled, const RangeSet *purged)
 static void
 close_purged(const CompiledModel *compiled)
 {
-	int32 id = compiled->model->id;
+	int32 id = compiled->model->version_id;
 	const RangeSet *purged = find_purged(compiled, cold_read(id, COLD_REOPENED));
 
 	warn_of_purged(compiled, purged);
@@ -234,7 +234,7 @@ cold_storage_preview_run(const CompiledModel *compiled, const RunSpec *spec)
 {
 	if (!applies_to(compiled))
 		return;
-	rangeset_add_all(compiled->cold, cold_read(compiled->model->id, COLD_REOPENED));
+	rangeset_add_all(compiled->cold, cold_read(compiled->model->version_id, COLD_REOPENED));
 	rangeset_add_all(compiled->cold, find_due(compiled, cold_storage_edge(compiled, spec), false));
 }
 
@@ -254,9 +254,9 @@ cold_storage_store_reopening(const CompiledModel *compiled, const RunSpec *spec,
 							 const ColdReopening *reopening)
 {
 	const RangeSet *opened = reopening->opened;
-	const Model *next = model_by_identity(compiled->model->identity, STANDING_NEXT);
+	const Model *next = model_by_id(compiled->model->model_id, VERSION_NEXT);
 	TimePoint edge = cold_storage_edge(compiled, spec);
-	int32 id = compiled->model->id;
+	int32 id = compiled->model->version_id;
 
 	warn_of_purged(compiled, reopening->purged);
 	cold_remove(id, COLD_CLOSED, opened);
@@ -266,8 +266,8 @@ cold_storage_store_reopening(const CompiledModel *compiled, const RunSpec *spec,
 	/* A half-built version has a copy of the old rows. */
 	if (next != NULL)
 	{
-		cold_remove(next->id, COLD_CLOSED, opened);
-		cold_remove(next->id, COLD_MISSED, opened);
+		cold_remove(next->version_id, COLD_CLOSED, opened);
+		cold_remove(next->version_id, COLD_MISSED, opened);
 	}
 }
 

@@ -51,10 +51,10 @@ map_changes(void *arg)
 		source_touched_times(changes->source, changes->details, add_range, arg);
 
 	context->batches = context->found->changed_whole;
-	if (changes->notes != NULL && context->found->keys != NULL)
-		source_touched_keys(changes->source, changes->notes, keys_add, context->found->keys);
-	else if (changes->notes != NULL)
-		source_touched_times(changes->source, changes->notes, add_range, arg);
+	if (changes->records != NULL && context->found->keys != NULL)
+		source_touched_keys(changes->source, changes->records, keys_add, context->found->keys);
+	else if (changes->records != NULL)
+		source_touched_times(changes->source, changes->records, add_range, arg);
 
 	for (int i = 0; changes->ranges != NULL && i < changes->ranges->count; i++)
 		source_touched_by_range(changes->source, changes->ranges->ranges[i], add_range, arg);
@@ -133,7 +133,7 @@ digest_settings(void)
 static char *
 check_settings(const Model *model, Invalidation *found)
 {
-	List *stored = source_state_list(model->id, SOURCE_STATE_SETTINGS, InvalidOid);
+	List *stored = source_state_list(model->version_id, SOURCE_STATE_SETTINGS, InvalidOid);
 	uint64 digest = digest_settings();
 
 	if (stored != NIL && ((SourceState *) linitial(stored))->digest == digest)
@@ -185,7 +185,8 @@ invalidation_find(const CompiledModel *compiled, const Tracking *tracking, bool 
 			found->everything = settings;
 		if (found->everything == NULL)
 			found->everything = check_lost_sources(model, tracking);
-		found->invalidated = widen_to_batches(compiled, batch_state_read_invalidations(model->id));
+		found->invalidated =
+			widen_to_batches(compiled, batch_state_read_invalidations(model->version_id));
 		found->captured = capture_find(model, tracking->tracked, tracking_grain(compiled));
 		changed = list_concat_copy(found->captured->sources, changed);
 	}
@@ -195,8 +196,8 @@ invalidation_find(const CompiledModel *compiled, const Tracking *tracking, bool 
 
 		if (found->everything == NULL)
 			found->everything = add_changes(compiled, changes, found);
-		if (changes->notes != NULL)
-			rows_free(changes->notes);
+		if (changes->records != NULL)
+			rows_free(changes->records);
 		if (changes->details != NULL)
 			found->detailed = lappend(found->detailed, changes);
 	}
@@ -227,11 +228,12 @@ invalidation_consume(const CompiledModel *compiled, const Tracking *tracking,
 		clock_store_reading(model, tracking);
 	if (found->new_settings != NULL)
 	{
-		source_state_remove_all(source_state_list(model->id, SOURCE_STATE_SETTINGS, InvalidOid));
-		source_state_add(model->id, found->new_settings);
+		source_state_remove_all(
+			source_state_list(model->version_id, SOURCE_STATE_SETTINGS, InvalidOid));
+		source_state_add(model->version_id, found->new_settings);
 	}
 	if (found->captured == NULL)
 		return rangeset_create();
 	capture_consume(model, found->captured);
-	return widen_to_batches(compiled, batch_state_take_invalidations(model->id));
+	return widen_to_batches(compiled, batch_state_take_invalidations(model->version_id));
 }

@@ -94,7 +94,7 @@ merge_stored_sets(StaleSet *stale, const List *sets, Sorter *keys)
 	foreach (cell, sets)
 	{
 		Rows *stored =
-			stale_keys_read(stale->compiled->model->id, ((StoredKeySet *) lfirst(cell))->id,
+			stale_keys_read(stale->compiled->model->version_id, ((StoredKeySet *) lfirst(cell))->id,
 							keys->input->tts_tupleDescriptor);
 
 		sorter_put_all(keys, stored);
@@ -120,7 +120,7 @@ find_keys(StaleSet *stale)
 	if (keys == NULL)
 		return;
 
-	sets = stale_keys_list(stale->compiled->model->id);
+	sets = stale_keys_list(stale->compiled->model->version_id);
 	if (keys->count == 0)
 	{
 		foreach (cell, sets)

@@ -47,7 +47,7 @@ rows_at_stake(const CompiledModel *compiled, const RunPlan *plan)
 		}
 	}
 	for (int i = 0; i < ranges->count; i++)
-		rows += batch_state_row_count(compiled->model->id, ranges->ranges[i]);
+		rows += batch_state_row_count(compiled->model->version_id, ranges->ranges[i]);
 	return rows;
 }
 

@@ -61,7 +61,7 @@ plan_slice(const CompiledModel *compiled, const Unit *unit)
 	if (unit->kind != UNIT_KEYS)
 		return (Slice){.ranges = rangeset_of(unit->range)};
 	return (Slice){.keys =
-					   stale_keys_read(compiled->model->id, unit->key_set,
+					   stale_keys_read(compiled->model->version_id, unit->key_set,
 									   keys_describe(compiled->query->columns, compiled->slice)),
 				   .key_columns = compiled->slice};
 }
@@ -99,7 +99,7 @@ plan_make(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tr
 
 	/* What this transaction has changed can be consumed only from the change log. */
 	if (plan_routine(compiled)->find != NULL && spec->consumes_changes)
-		xact_buffer_flush(compiled->model->id);
+		xact_buffer_flush(compiled->model->version_id);
 	stale = stale_set_find(compiled, spec, tracking);
 	stale_set_store(stale);
 	return cut_into_units(stale);

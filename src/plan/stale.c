@@ -58,7 +58,7 @@ read_source_status(void *arg)
 {
 	StaleCheckContext *context = arg;
 
-	context->reason = source_status_at(context->model);
+	context->reason = source_status_check(context->model);
 }
 
 /* A run or DDL that commits meanwhile may make the check fail, which must not fail the caller. */
@@ -80,7 +80,7 @@ static void
 compare_with_built(void *arg)
 {
 	StaleCheckContext *context = arg;
-	const Model *model = model_load_version_for_run(context->model->id);
+	const Model *model = model_load_version_for_run(context->model->version_id);
 	MacroValues macro_values = {.run_started_at = GetCurrentTransactionStartTimestamp()};
 	const BuiltDefinition *built = model != NULL ? built_definition_read(model) : NULL;
 	const DefinitionDiff *diff;
@@ -123,7 +123,7 @@ model_is_stale(const Model *model, Staleness *staleness)
 	*staleness = (Staleness){check_pending_work(model), false};
 	if (staleness->reason == NULL)
 		*staleness = (Staleness){check_source_state(model), true};
-	if (staleness->reason == NULL && change_log_has_records(model->id))
+	if (staleness->reason == NULL && change_log_has_records(model->version_id))
 		*staleness = (Staleness){"rows of its sources changed", false};
 	if (staleness->reason == NULL)
 		*staleness = (Staleness){check_query(model), true};

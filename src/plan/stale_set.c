@@ -16,7 +16,7 @@ StaleSet *
 stale_set_find(const CompiledModel *compiled, const RunSpec *spec, const Tracking *tracking)
 {
 	const PlanRoutine *routine = plan_routine(compiled);
-	int32 id = compiled->model->id;
+	int32 id = compiled->model->version_id;
 	StaleSet *stale = palloc(sizeof(StaleSet));
 
 	*stale = (StaleSet){.compiled = compiled, .spec = spec, .tracking = tracking};
@@ -42,7 +42,8 @@ static void
 store_ranges(const CompiledModel *compiled, const RangeSet *ranges, BatchStatus status)
 {
 	for (int i = 0; i < ranges->count; i++)
-		batch_state_set_status(compiled->model->id, compiled->calendar, ranges->ranges[i], status);
+		batch_state_set_status(compiled->model->version_id, compiled->calendar, ranges->ranges[i],
+							   status);
 }
 
 /* They get a batch state that is stale, so that whichever run comes to them knows of their rows. */
@@ -54,7 +55,7 @@ store_doubted(StaleSet *stale)
 
 	rangeset_remove_all(unknown, stale->stored->known);
 	for (int i = 0; i < unknown->count; i++)
-		batch_state_record(compiled->model->id, compiled->calendar,
+		batch_state_record(compiled->model->version_id, compiled->calendar,
 						   &(BatchState){.range = unknown->ranges[i]});
 	store_ranges(compiled, stale->doubted, BATCH_CHANGED);
 	stale->expired = stale->doubted;
@@ -63,7 +64,7 @@ store_doubted(StaleSet *stale)
 void
 stale_set_store_keys(StaleSet *stale)
 {
-	int32 id = stale->compiled->model->id;
+	int32 id = stale->compiled->model->version_id;
 	int index = 0;
 
 	if (stale->drops_keys)
@@ -87,7 +88,7 @@ stale_set_store(StaleSet *stale)
 	const CompiledModel *compiled = stale->compiled;
 	const RangeSet *invalidated;
 
-	Assert(lock_run_is_held(compiled->model->identity));
+	Assert(lock_run_is_held(compiled->model->model_id));
 	if (stale->found == NULL)
 		return;
 	if (stale->reopening != NULL)
@@ -105,5 +106,5 @@ stale_set_store(StaleSet *stale)
 	store_ranges(compiled, stale->invalidated, BATCH_INVALIDATED);
 	stale_set_store_keys(stale);
 	if (compiled->cold->count > 0)
-		stale->cold_changes = cold_absorb_marks(compiled->model->id);
+		stale->cold_changes = cold_absorb_stale(compiled->model->version_id);
 }

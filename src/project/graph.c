@@ -66,7 +66,7 @@ make_node(const Graph *graph, Model *model)
 	*node = (GraphNode){.model = model, .index = list_length(graph->nodes)};
 	foreach (cell, graph->sandbox_models)
 	{
-		if (((SandboxModel *) lfirst(cell))->identity == model->identity)
+		if (((SandboxModel *) lfirst(cell))->model_id == model->model_id)
 		{
 			node->in_sandbox = lfirst(cell);
 			node->sandbox = get_rel_namespace(model->relid);
@@ -405,7 +405,7 @@ test_refs_models(const Model *model, const DataTest *test)
 
 	foreach (cell, models)
 	{
-		if (((Model *) lfirst(cell))->identity == model->identity)
+		if (((Model *) lfirst(cell))->model_id == model->model_id)
 			models = foreach_delete_current(models, cell);
 	}
 	return models;
@@ -418,21 +418,21 @@ test_refs_own_model(const Model *model, const DataTest *test)
 
 	foreach (cell, models_read(test))
 	{
-		if (((Model *) lfirst(cell))->identity == model->identity)
+		if (((Model *) lfirst(cell))->model_id == model->model_id)
 			return true;
 	}
 	return false;
 }
 
 static bool
-descends_from(Graph *graph, const GraphNode *node, int32 identity)
+descends_from(Graph *graph, const GraphNode *node, int32 model_id)
 {
 	Bitmapset *above =
 		graph_with_ancestors(graph, bms_make_singleton(node->index), GRAPH_ANY_DEPTH);
 
 	for (int i = -1; (i = bms_next_member(above, i)) >= 0;)
 	{
-		if (((GraphNode *) list_nth(graph->nodes, i))->model->identity == identity)
+		if (((GraphNode *) list_nth(graph->nodes, i))->model->model_id == model_id)
 			return true;
 	}
 	return false;
@@ -447,7 +447,7 @@ test_refs_downstream(const Model *model, const DataTest *test)
 
 	foreach (cell, models)
 	{
-		if (descends_from(graph, graph_add(graph, lfirst(cell)), model->identity))
+		if (descends_from(graph, graph_add(graph, lfirst(cell)), model->model_id))
 			return true;
 	}
 	return false;
@@ -490,7 +490,7 @@ test_refs_link(Graph *graph, GraphNode *node)
 	{
 		GraphNode *read = graph_add(graph, lfirst(cell));
 
-		if (!descends_from(graph, read, node->model->identity))
+		if (!descends_from(graph, read, node->model->model_id))
 			node->suppliers = list_append_unique_ptr(node->suppliers, read);
 	}
 }

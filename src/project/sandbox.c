@@ -107,13 +107,14 @@ reads_sandbox(const BindContext *context, const RangeVar *name)
 	const SandboxModel *in_sandbox;
 
 	if (strcmp(name->relname, context->model->name) == 0)
-		return leads_to_schema(name, search_path, context->in_sandbox->twin_schema);
+		return leads_to_schema(name, search_path, context->in_sandbox->production_schema);
 
 	model = OidIsValid(relid) ? model_by_relation(relid) : NULL;
-	in_sandbox = model != NULL ? sandbox_model_find(model->identity) : NULL;
-	return in_sandbox != NULL && leads_to_schema(name, search_path, in_sandbox->twin_schema) &&
-		   (context->preference == PREFER_DEFINED || project_is_built(model->id) ||
-			!OidIsValid(relation_in(in_sandbox->twin_schema, name->relname)));
+	in_sandbox = model != NULL ? sandbox_model_find(model->model_id) : NULL;
+	return in_sandbox != NULL &&
+		   leads_to_schema(name, search_path, in_sandbox->production_schema) &&
+		   (context->preference == PREFER_DEFINED || project_is_built(model->version_id) ||
+			!OidIsValid(relation_in(in_sandbox->production_schema, name->relname)));
 }
 
 /* How many bytes of a name's text come before its last part. */
@@ -195,9 +196,8 @@ List *
 sandbox_tests(const Model *model, Preference preference)
 {
 	List *tests = data_tests_of(model);
-	const SandboxModel *in_sandbox = sandbox_model_find(model->identity);
-	const Model *live =
-		in_sandbox != NULL ? model_by_identity(model->identity, STANDING_LIVE) : NULL;
+	const SandboxModel *in_sandbox = sandbox_model_find(model->model_id);
+	const Model *live = in_sandbox != NULL ? model_by_id(model->model_id, VERSION_LIVE) : NULL;
 	ListCell *cell;
 
 	foreach (cell, live != NULL ? tests : NIL)
@@ -218,10 +218,10 @@ sandbox_rebind(const Model *model)
 	Model *bound;
 
 	(void) lock_run(model, false, true);
-	model = model_by_identity(model->identity, STANDING_LIVE);
+	model = model_by_id(model->model_id, VERSION_LIVE);
 	if (model == NULL)
 		return NULL;
-	bound = sandbox_bind(model, sandbox_model_find(model->identity),
+	bound = sandbox_bind(model, sandbox_model_find(model->model_id),
 						 get_rel_namespace(model->relid), PREFER_BUILT);
 	if (strcmp(model->query, bound->query) != 0 ||
 		compareJsonbContainers(&model->config->root, &bound->config->root) != 0)

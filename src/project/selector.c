@@ -239,7 +239,7 @@ evaluate(Selection *selection, const char *selector, const char *exclude)
 static int
 compare_age(const ListCell *a, const ListCell *b)
 {
-	return ((Model *) lfirst(a))->identity - ((Model *) lfirst(b))->identity;
+	return ((Model *) lfirst(a))->model_id - ((Model *) lfirst(b))->model_id;
 }
 
 List *

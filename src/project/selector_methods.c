@@ -67,7 +67,7 @@ has_name(const GraphNode *node, const void *arg)
 	return pattern_part_matches(pattern->name, node->model->name) &&
 		   (pattern->schema == NULL || schema_matches(pattern->schema, node->model->relid) ||
 			(node->in_sandbox != NULL &&
-			 pattern_part_matches(pattern->schema, node->in_sandbox->twin_schema)));
+			 pattern_part_matches(pattern->schema, node->in_sandbox->production_schema)));
 }
 
 static Bitmapset *
@@ -197,9 +197,9 @@ match_config(const MatchContext *search)
 }
 
 static bool
-is_listed(const GraphNode *node, const void *identities)
+is_listed(const GraphNode *node, const void *model_ids)
 {
-	return bms_is_member(node->model->identity, identities);
+	return bms_is_member(node->model->model_id, model_ids);
 }
 
 static bool
@@ -328,7 +328,7 @@ bool
 model_is_new(const Model *model, const SandboxModel *in_sandbox)
 {
 	return in_sandbox != NULL ? sandbox_model_production(model) == NULL
-							  : !project_is_built(model->id);
+							  : !project_is_built(model->version_id);
 }
 
 /* As the model's owner. */

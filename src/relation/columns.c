@@ -116,7 +116,7 @@ columns_record_late(const Model *model, const List *changes)
 		const ColumnChange *change = lfirst(cell);
 
 		if (change->kind == COLUMN_NEW && model->strategy->keeps_rows)
-			managed_object_store(model->id,
+			managed_object_store(model->version_id,
 								 &(ManagedObject){MANAGED_LATE_COLUMN, change->name, ""});
 	}
 }
@@ -131,7 +131,7 @@ columns_record_unfilled(const CompiledModel *compiled)
 		const ColumnChange *change = lfirst(cell);
 
 		if (change->kind == COLUMN_GONE)
-			managed_object_store(compiled->model->id,
+			managed_object_store(compiled->model->version_id,
 								 &(ManagedObject){MANAGED_LATE_COLUMN, change->name, ""});
 	}
 }
@@ -142,7 +142,7 @@ columns_added_late(const CompiledModel *compiled)
 	Bitmapset *columns = NULL;
 	ListCell *cell;
 
-	foreach (cell, managed_object_list(compiled->model->id))
+	foreach (cell, managed_object_list(compiled->model->version_id))
 	{
 		const ManagedObject *record = lfirst(cell);
 		Form_pg_attribute column = column_find(compiled->query->columns, record->item);

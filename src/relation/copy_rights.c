@@ -234,8 +234,8 @@ restrict_with_partitions(const RelationAccess *leader, Oid relid, GrantFilter *f
 static List *
 separate_followers(const Model *model)
 {
-	return list_concat(model_other_relations(model->identity),
-					   cold_detached_partitions(model->identity));
+	return list_concat(model_other_relations(model->model_id),
+					   cold_detached_partitions(model->model_id));
 }
 
 static void
@@ -277,7 +277,7 @@ copy_rights_add_all(const Model *model)
 {
 	ListCell *cell;
 
-	foreach (cell, model_other_relations(model->identity))
+	foreach (cell, model_other_relations(model->model_id))
 		copy_rights_add_version(model->relid, lfirst_oid(cell));
 	restrict_all(model, ALL_GRANTS);
 }

@@ -6,8 +6,8 @@
  * Only one with min_rows has to wait for the plan.
  *
  * Before a run writes anything, it records in the catalog that its post_hook is pending.  The hook
- *and the removal of that record commit together, so no failure or crash loses it or has it run
- *twice.
+ * and the removal of that record commit together, so no failure or crash loses it or has it run
+ * twice.
  */
 #include "postgres.h"
 
@@ -180,7 +180,7 @@ static void
 mark_post_hook_pending(RunState *run, void *arg)
 {
 	if (has_hook(run, "post_hook"))
-		hook_owe(run->model->identity, run->counters->result.run_id);
+		hook_owe(run->model->model_id, run->counters->result.run_id);
 }
 
 void
@@ -250,7 +250,8 @@ has_work(const RunState *run, const RunPlan *plan)
 	{
 		if (unit->batches > 0 || unit->kind == UNIT_EXPIRED ||
 			(unit->kind == UNIT_BATCH && unit->reason != REASON_RECENT) ||
-			(unit->kind == UNIT_EMPTY && batch_state_row_count(run->model->id, unit->range) > 0))
+			(unit->kind == UNIT_EMPTY &&
+			 batch_state_row_count(run->model->version_id, unit->range) > 0))
 			return true;
 	}
 	return false;
@@ -277,7 +278,7 @@ run_pending_post_hook(RunState *run, void *ran)
 	RunResult result = result_read(run->counters);
 	int64 earlier_rows;
 
-	*(bool *) ran = hook_take_debt(run->model->identity, result.run_id, &earlier_rows);
+	*(bool *) ran = hook_take_debt(run->model->model_id, result.run_id, &earlier_rows);
 	if (*(bool *) ran)
 		run_or_report(run, "post_hook", 0, earlier_rows + row_counts_total(result.rows));
 }

@@ -68,7 +68,7 @@ extend_cascade(PrepareContext *prepared, const Model *model, const MacroValues *
 	prepared->cascade = (CascadeRange){point_to_instant(range.start, compiled->calendar, zone),
 									   point_to_instant(range.end, compiled->calendar, zone)};
 	if (prepared->job->downstream && tracking_assess(compiled)->blind_spots != NIL)
-		batch_state_invalidate(model->identity, range);
+		batch_state_invalidate(model->model_id, range);
 }
 
 static void
@@ -76,7 +76,7 @@ prepare(void *arg)
 {
 	PrepareContext *prepared = arg;
 	const ModelJob *job = prepared->job;
-	const Model *model = model_by_identity(job->identity, STANDING_LIVE);
+	const Model *model = model_by_id(job->model_id, VERSION_LIVE);
 	MacroValues macro_values;
 	SavedContext scope;
 
@@ -88,7 +88,7 @@ prepare(void *arg)
 	/* A sandbox model tracks no changes, so all of its batches have to be compared. */
 	if (job->in_sandbox && !job->cascades && prepared->mode->request->command == COMMAND_RUN &&
 		model->strategy->planner == PLANNER_BATCHES)
-		batch_state_invalidate(model->identity, RANGE_ALL);
+		batch_state_invalidate(model->model_id, RANGE_ALL);
 
 	macro_values = request_macro_values(prepared->mode->request, model);
 	scope = model_enter(model);
@@ -105,22 +105,22 @@ log_failure(void *arg)
 	const RunState *run = arg;
 	const RunRequest *request = run->mode->request;
 	RunResult *result = &run->counters->result;
-	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
+	const Model *model = model_by_id(result->model_id, VERSION_LIVE);
 
 	if (model == NULL)
 		return;
 	result->run_id = run_log_open(
-		model->identity, request->command == COMMAND_BACKFILL ? "backfill" : "run",
+		model->model_id, request->command == COMMAND_BACKFILL ? "backfill" : "run",
 		NameStr(request->called_by), request_spec(request, model).as_of.instant, request->vars);
 	run_log_update(result);
 	if (lock_run(model, false, false))
-		run_log_prune(model->identity, result->run_id);
+		run_log_prune(model->model_id, result->run_id);
 }
 
 static RunResult
 fail(const ModelJob *job, const RunMode *mode, const ErrorData *error)
 {
-	RunCounters counters = {.result = {.identity = job->identity, .status = RUN_ERROR}};
+	RunCounters counters = {.result = {.model_id = job->model_id, .status = RUN_ERROR}};
 	RunState run = {.mode = mode, .counters = &counters};
 
 	SpinLockInit(&counters.mutex);
@@ -148,7 +148,7 @@ run_with_group_lock(const ModelJob *job, const RunMode *mode)
 		step_require(mode, hold_group_lock, unconstify(ModelJob *, job));
 	else if (group[0] != '\0')
 		lock_group(job->owner, group, false);
-	result = run_model(mode, job->identity, NULL);
+	result = run_model(mode, job->model_id, NULL);
 	if (group[0] != '\0')
 		lock_release_group(job->owner, group, mode->commits);
 	return result;
@@ -169,7 +169,7 @@ run_job(void *arg)
 	const char *skip_reason = job->skip_reason[0] != '\0' ? job->skip_reason
 							  : !prepared.ready			  ? NOT_READY
 														  : NULL;
-	RunResult result = skip_reason != NULL ? run_model(&own, job->identity, skip_reason)
+	RunResult result = skip_reason != NULL ? run_model(&own, job->model_id, skip_reason)
 					   : error != NULL	   ? fail(job, &own, error)
 										   : run_with_group_lock(job, &own);
 

@@ -21,7 +21,7 @@ typedef struct CascadeRange
 /* Flat, so that it can be handed to a worker. */
 typedef struct ModelJob
 {
-	int32 identity;
+	int32 model_id;
 	Oid owner;
 	NameData name;
 	bool for_owner; /* the caller has the owner's rights */

@@ -36,7 +36,7 @@ static void
 leave_out(QueuedModel *task, const char *reason)
 {
 	task->result = palloc(sizeof(RunResult));
-	*task->result = (RunResult){.identity = task->job.identity, .status = RUN_SKIPPED};
+	*task->result = (RunResult){.model_id = task->job.model_id, .status = RUN_SKIPPED};
 	strlcpy(task->result->message, reason, RESULT_MESSAGE_SIZE);
 }
 
@@ -79,7 +79,7 @@ assign_job(QueuedModel *task, const RunRequest *request, SelectionKind choice, b
 	const char *reason;
 	RunRequest own;
 
-	job->identity = model->identity;
+	job->model_id = model->model_id;
 	job->owner = model->owner;
 	namestrcpy(&job->name, model->name);
 	job->for_owner = has_privs_of_role(GetUserId(), model->owner);

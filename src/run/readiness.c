@@ -78,7 +78,7 @@ was_never_built(const Model *model)
 	if (!model->strategy->stored || freshness_read(model).refreshed_at != DT_NOBEGIN ||
 		!model_relation_is_blank(model))
 		return false;
-	batch_state = batch_state_summarize(model->id);
+	batch_state = batch_state_summarize(model->version_id);
 	return batch_state->ranges[BATCH_BUILT]->count == 0 ||
 		   batch_state->ranges[BATCH_FAILED]->count > 0;
 }
@@ -96,7 +96,7 @@ readiness_check_inputs(const CompiledModel *compiled)
 	{
 		const Model *parent = model_by_relation(lfirst_oid(cell));
 
-		if (parent != NULL && parent->identity != model->identity && was_never_built(parent))
+		if (parent != NULL && parent->model_id != model->model_id && was_never_built(parent))
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					 errmsg("model \"%s\" reads model \"%s\", which has never been built",

@@ -29,7 +29,7 @@
 /* The models that this process is running, innermost first. */
 typedef struct ActiveRun
 {
-	int32 identity;
+	int32 model_id;
 	struct ActiveRun *outer;
 } ActiveRun;
 
@@ -58,16 +58,16 @@ run_begin(RunState *run, const RunMode *mode, Model *model, RunCounters *counter
 }
 
 static bool
-has_failures(int32 model_id)
+has_failures(int32 version_id)
 {
 	ListCell *cell;
 
-	foreach (cell, stale_keys_list(model_id))
+	foreach (cell, stale_keys_list(version_id))
 	{
 		if (((StoredKeySet *) lfirst(cell))->failed)
 			return true;
 	}
-	return batch_state_summarize(model_id)->ranges[BATCH_FAILED]->count > 0;
+	return batch_state_summarize(version_id)->ranges[BATCH_FAILED]->count > 0;
 }
 
 static void
@@ -80,8 +80,8 @@ log_start(RunState *run)
 	RunResult *result = &run->counters->result;
 
 	if (run->locked)
-		run_log_close_interrupted(run->identity);
-	result->run_id = run_log_open(run->identity, command, NameStr(request->called_by),
+		run_log_close_interrupted(run->model_id);
+	result->run_id = run_log_open(run->model_id, command, NameStr(request->called_by),
 								  run->spec->as_of.instant, run->vars);
 	if (run->skip_reason != NULL)
 	{
@@ -91,7 +91,7 @@ log_start(RunState *run)
 		strlcpy(result->message, run->skip_reason, RESULT_MESSAGE_SIZE);
 		run_log_update(result);
 		if (run->locked)
-			run_log_prune(run->identity, result->run_id);
+			run_log_prune(run->model_id, result->run_id);
 	}
 	else if (run->mode->commits)
 		lock_live_run(result->run_id);
@@ -100,15 +100,15 @@ log_start(RunState *run)
 static void
 look_for_versions(RunState *run)
 {
-	const Model *next = model_by_identity(run->identity, STANDING_NEXT);
+	const Model *next = model_by_id(run->model_id, VERSION_NEXT);
 
 	run->has_next = next != NULL;
-	run->has_previous = model_by_identity(run->identity, STANDING_PREVIOUS) != NULL ||
-						model_by_identity(run->identity, STANDING_RETIRED) != NULL;
+	run->has_previous = model_by_id(run->model_id, VERSION_PREVIOUS) != NULL ||
+						model_by_id(run->model_id, VERSION_RETIRED) != NULL;
 
 	/* A backfill repairs the live version, and the next one must not bring the old rows back. */
 	if (next != NULL && run->spec->recomputes_range)
-		batch_state_set_status(next->id, NULL, RANGE_ALL, BATCH_INVALIDATED);
+		batch_state_set_status(next->version_id, NULL, RANGE_ALL, BATCH_INVALIDATED);
 }
 
 /* A retry that finds a rebuild or a run unfinished has more than failures to make up for. */
@@ -118,9 +118,9 @@ resolve_retry(RunState *run)
 	RunRequest *request;
 	MemoryContext context;
 
-	if (!run->has_next && !run_log_was_cut_short(run->identity))
+	if (!run->has_next && !run_log_was_cut_short(run->model_id))
 	{
-		run->has_work = has_failures(run->model->id);
+		run->has_work = has_failures(run->model->version_id);
 		return;
 	}
 	context = MemoryContextSwitchTo(run->context);
@@ -136,7 +136,7 @@ open_run(void *arg)
 {
 	RunState *run = arg;
 	const RunMode *mode = run->mode;
-	Model *model = model_by_identity(run->identity, STANDING_LIVE);
+	Model *model = model_by_id(run->model_id, VERSION_LIVE);
 	MemoryContext context;
 	List *held_back;
 
@@ -145,12 +145,12 @@ open_run(void *arg)
 
 	/* Whoever held the lock may have changed it. */
 	context = MemoryContextSwitchTo(run->context);
-	model = model_load_for_run(run->identity, STANDING_LIVE, &held_back);
+	model = model_load_for_run(run->model_id, VERSION_LIVE, &held_back);
 	if (model == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("the model was dropped before its run began")));
 	run_begin(run, mode, model, run->counters);
-	run->vars = run->spec->only_failures ? run_log_last_vars(model->identity) : mode->request->vars;
+	run->vars = run->spec->only_failures ? run_log_last_vars(model->model_id) : mode->request->vars;
 	if (run->spec->only_failures)
 		run->macro_values.vars = json_merge(run->macro_values.vars, run->vars);
 	MemoryContextSwitchTo(context);
@@ -227,7 +227,7 @@ set_final_status(RunState *run)
 static void
 record_freshness(const RunRequest *request, const RunSpec *spec, const RunResult *result)
 {
-	const Model *model = model_by_identity(result->identity, STANDING_LIVE);
+	const Model *model = model_by_id(result->model_id, VERSION_LIVE);
 	bool whole = spec->catches_up && result->complete && request->start[0] == '\0' &&
 				 request->end[0] == '\0';
 
@@ -235,9 +235,9 @@ record_freshness(const RunRequest *request, const RunSpec *spec, const RunResult
 		return;
 	auto_refresh_repair(model, request->scheduled);
 	if (whole && (result->status == RUN_SUCCESS || result->status == RUN_NOOP))
-		freshness_record(result->identity, Min(request->now, spec->as_of.instant));
+		freshness_record(result->model_id, Min(request->now, spec->as_of.instant));
 	else if (whole && result->status == RUN_PARTIAL)
-		freshness_record(result->identity, DT_NOBEGIN);
+		freshness_record(result->model_id, DT_NOBEGIN);
 }
 
 static void
@@ -246,7 +246,7 @@ close_run(void *arg)
 	const RunState *run = arg;
 
 	run_log_update(&run->counters->result);
-	run_log_prune(run->identity, run->counters->result.run_id);
+	run_log_prune(run->model_id, run->counters->result.run_id);
 	record_freshness(run->mode->request, run->spec, &run->counters->result);
 }
 
@@ -280,11 +280,11 @@ run_to_end(RunState *run)
 			lock_release_live_run(result->run_id);
 	}
 	if (mode->commits && run->locked)
-		lock_release_run(run->identity);
+		lock_release_run(run->model_id);
 }
 
 RunResult
-run_model(const RunMode *mode, int32 identity, const char *skip_reason)
+run_model(const RunMode *mode, int32 model_id, const char *skip_reason)
 {
 	MemoryContext run_context =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel run", ALLOCSET_DEFAULT_SIZES);
@@ -292,12 +292,12 @@ run_model(const RunMode *mode, int32 identity, const char *skip_reason)
 	TimestampTz started = GetCurrentTimestamp();
 	RunCounters *counters = palloc0(sizeof(RunCounters));
 	RunState *run = palloc(sizeof(RunState));
-	ActiveRun self = {identity, running};
+	ActiveRun self = {model_id, running};
 	RunResult result;
 
 	for (const ActiveRun *other = running; other != NULL; other = other->outer)
 	{
-		if (other->identity == identity)
+		if (other->model_id == model_id)
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_IN_USE),
 					 errmsg("cannot run a model from inside its own run"),
@@ -308,10 +308,10 @@ run_model(const RunMode *mode, int32 identity, const char *skip_reason)
 		.context = run_context,
 		.counters = counters,
 		.mode = mode,
-		.identity = identity,
+		.model_id = model_id,
 		.skip_reason = skip_reason,
 	};
-	counters->result.identity = identity;
+	counters->result.model_id = model_id;
 	SpinLockInit(&counters->mutex);
 
 	running = &self;

@@ -63,7 +63,7 @@ typedef struct RunState
 	int64 pre_hooks_below; /* those with a smaller min_rows have run */
 
 	/* Only the process that holds the run lock has these. */
-	int32 identity;
+	int32 model_id;
 	const char *skip_reason; /* or NULL */
 	bool locked;
 	bool has_work; /* false in a retry that finds no failure */
@@ -73,7 +73,7 @@ typedef struct RunState
 } RunState;
 
 /* A result whose status is RUN_RUNNING says that there was nothing to retry. */
-extern RunResult run_model(const RunMode *mode, int32 identity, const char *skip_reason);
+extern RunResult run_model(const RunMode *mode, int32 model_id, const char *skip_reason);
 
 /* Fill in a RunState, which starts from zeroes.  Its memory is the current context. */
 extern void run_begin(RunState *run, const RunMode *mode, Model *model, RunCounters *counters);

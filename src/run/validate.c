@@ -74,7 +74,7 @@ has_pending_parent(const Model *model)
 	{
 		ValidateContext parent = {model_by_relation(lfirst_oid(cell)), NULL};
 
-		if (parent.model != NULL && parent.model->id != model->id &&
+		if (parent.model != NULL && parent.model->version_id != model->version_id &&
 			(try_in_subxact(make_compiled, &parent) != NULL ||
 			 !model_relation_fits(parent.compiled)))
 			return true;

@@ -5,7 +5,7 @@
  * It trusts neither the batch state nor filter_sources, so it also shows where those are wrong.
  *
  * In a history, a stored row that the query no longer gives is counted, but is a fault only if it
- *should have gone.  Of a snapshot, the current versions are compared.
+ * should have gone.  Of a snapshot, the current versions are compared.
  */
 #include "postgres.h"
 

@@ -61,7 +61,7 @@ cron_expression(const Model *model)
 static char *
 schedule_name(const Model *model)
 {
-	return psprintf(NAME_PREFIX "%d", model->identity);
+	return psprintf(NAME_PREFIX "%d", model->model_id);
 }
 
 bool
@@ -94,7 +94,7 @@ add_schedule(void *arg)
 	schedule_add(&(Schedule){.role = model->owner,
 							 .name = schedule_name(model),
 							 .selector = sql_relation_name(model->relid),
-							 .identity = model->identity,
+							 .model_id = model->model_id,
 							 .search_path = "",
 							 .cron = cron_expression(model),
 							 .options = json_parse("{}")});
@@ -104,7 +104,7 @@ add_schedule(void *arg)
 static bool
 is_in_sandbox(const Model *model)
 {
-	return settings_sandbox() != NULL || sandbox_model_find(model->identity) != NULL;
+	return settings_sandbox() != NULL || sandbox_model_find(model->model_id) != NULL;
 }
 
 void
@@ -129,7 +129,7 @@ auto_refresh_sync(const Model *model)
 bool
 auto_refresh_wants(const Schedule *schedule)
 {
-	const Model *model = model_by_identity(schedule->identity, STANDING_LIVE);
+	const Model *model = model_by_id(schedule->model_id, VERSION_LIVE);
 
 	return model != NULL && model->owner == schedule->role && model->options.auto_refresh;
 }

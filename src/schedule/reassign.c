@@ -33,7 +33,7 @@ move_schedule(void *arg)
 	Schedule moved = *context->schedule;
 	const Schedule *existing = schedule_find(context->model->owner, moved.name);
 
-	if (existing != NULL && existing->identity != moved.identity)
+	if (existing != NULL && existing->model_id != moved.model_id)
 		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
 						errmsg("that role has another schedule of this name")));
 
@@ -98,7 +98,7 @@ reassign_schedule(Schedule *schedule, const Model *model)
 static const Model *
 model_of(const Schedule *schedule)
 {
-	return schedule->identity != 0 ? model_by_identity(schedule->identity, STANDING_LIVE) : NULL;
+	return schedule->model_id != 0 ? model_by_id(schedule->model_id, VERSION_LIVE) : NULL;
 }
 
 static void

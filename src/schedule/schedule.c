@@ -190,9 +190,9 @@ schedule_remove(const char *name)
 }
 
 void
-schedule_forget_model(int32 identity)
+schedule_forget_model(int32 model_id)
 {
-	List *schedules = schedule_catalog_exists() ? schedule_list_for_model(identity) : NIL;
+	List *schedules = schedule_catalog_exists() ? schedule_list_for_model(model_id) : NIL;
 	ListCell *cell;
 
 	foreach (cell, schedules)

@@ -20,6 +20,6 @@ extern bool schedule_remove_job(Oid role, const char *name);
  * Remove the schedules of a model that this transaction drops; call it before or after
  * model_delete.  No trouble with pg_cron fails the transaction.
  */
-extern void schedule_forget_model(int32 identity);
+extern void schedule_forget_model(int32 model_id);
 
 #endif

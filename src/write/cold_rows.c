@@ -63,14 +63,14 @@ compare_columns(const Model *from, const CompiledModel *to)
 List *
 cold_rows_list(const Model *from, const CompiledModel *to)
 {
-	RangeSet *ranges = cold_read(from->id, COLD_CLOSED);
+	RangeSet *ranges = cold_read(from->version_id, COLD_CLOSED);
 	List *entries = NIL;
 
 	rangeset_remove_all(ranges, to->cold);
-	if (cold_row_count(from->id, ranges) > 0)
+	if (cold_row_count(from->version_id, ranges) > 0)
 		columns_check_values(from, compare_columns(from, to));
 	for (int i = 0; i < ranges->count; i++)
-		entries = list_concat(entries, cold_entries(from->id, ranges->ranges[i]));
+		entries = list_concat(entries, cold_entries(from->version_id, ranges->ranges[i]));
 	return entries;
 }
 
@@ -92,7 +92,7 @@ read_rows(const Model *from, const CompiledModel *to, const RangeSet *ranges)
 RowCounts
 cold_rows_copy_to_version(const Model *from, const CompiledModel *to, BatchState entry)
 {
-	int32 id = to->model->id;
+	int32 id = to->model->version_id;
 	Slice slice = {.ranges = rangeset_of(entry.range)};
 	Rows *rows = read_rows(from, to, slice.ranges);
 	Diff *diff = diff_slice(to, slice, rows, DIFF_EXACT);
@@ -101,7 +101,8 @@ cold_rows_copy_to_version(const Model *from, const CompiledModel *to, BatchState
 	entry.row_count = rows_count(rows);
 	batch_state_record(id, to->calendar, &entry);
 	cold_add(id, COLD_CLOSED, slice.ranges);
-	cold_add(id, COLD_MISSED, rangeset_within(cold_read(from->id, COLD_MISSED), entry.range));
+	cold_add(id, COLD_MISSED,
+			 rangeset_within(cold_read(from->version_id, COLD_MISSED), entry.range));
 	diff_free(diff);
 	rows_free(rows);
 	return counts;

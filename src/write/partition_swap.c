@@ -3,8 +3,8 @@
  *	  Putting a table that was built apart in the place of a partition.
  *
  * Every snapshot reads the latest list of partitions, so there is no swap while an older snapshot
- *is open.  One can still be taken just before the commit, or on a standby.  The new rows are
- *frozen, so that it sees them in place of the old ones, and not an empty partition.
+ * is open.  One can still be taken just before the commit, or on a standby.  The new rows are
+ * frozen, so that it sees them in place of the old ones, and not an empty partition.
  *
  * The exchange never joins the queue for a lock.  Others would have to wait behind it, and a worker
  * of a parallel dump, which may not wait, would fail.

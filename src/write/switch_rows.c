@@ -23,8 +23,9 @@ switch_rows_possible(const Model *live, const Model *next)
 		   built->model.strategy == next->strategy &&
 		   compareJsonbContainers(&built->model.config->root, &next->config->root) == 0 &&
 		   next->options.keep_previous.text == NULL && next->options.distribute_by == NULL &&
-		   cold_read(live->id, COLD_CLOSED)->count == 0 &&
-		   cold_read(next->id, COLD_CLOSED)->count == 0 && switch_tables_are_alike(live, next);
+		   cold_read(live->version_id, COLD_CLOSED)->count == 0 &&
+		   cold_read(next->version_id, COLD_CLOSED)->count == 0 &&
+		   switch_tables_are_alike(live, next);
 }
 
 void

@@ -28,9 +28,8 @@ find_column(TupleDesc columns, const char *name)
 static Oid
 stored_type(const Model *model, const char *name)
 {
-	const Model *live = model->standing == STANDING_LIVE
-							? model
-							: model_by_identity(model->identity, STANDING_LIVE);
+	const Model *live =
+		model->version_state == VERSION_LIVE ? model : model_by_id(model->model_id, VERSION_LIVE);
 	AttrNumber column = live != NULL ? get_attnum(live->relid, name) : InvalidAttrNumber;
 
 	return column > 0 ? get_atttype(live->relid, column) : InvalidOid;

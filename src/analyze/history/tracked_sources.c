@@ -41,7 +41,8 @@ unfiltered_compiled(const CompiledModel *compiled)
 	if (compiled->macro_values != NULL)
 		*macro_values = *compiled->macro_values;
 	macro_values->watermark = NULL;
-	macro_values->is_incremental = has_two_queries && high_water_mark_read(model->id) != NULL;
+	macro_values->is_incremental =
+		has_two_queries && high_water_mark_read(model->version_id) != NULL;
 	other = model_compile(model, macro_values);
 	if (macro_values->is_incremental && other->history->own_filter)
 	{

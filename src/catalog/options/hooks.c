@@ -41,20 +41,20 @@ hooks_of(const Model *model, const char *option)
 }
 
 void
-hook_owe(int32 identity, int64 run_id)
+hook_owe(int32 model_id, int64 run_id)
 {
 	catalog_run("INSERT INTO incr.owed_hook VALUES ($1, $2) ON CONFLICT DO NOTHING",
-				SQL_ARGS(ARG_INT(identity), ARG_BIGINT(run_id)));
+				SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(run_id)));
 }
 
 bool
-hook_take_debt(int32 identity, int64 run_id, int64 *rows)
+hook_take_debt(int32 model_id, int64 run_id, int64 *rows)
 {
 	SqlResult *result =
 		catalog_run("DELETE FROM incr.owed_hook WHERE model_id = $1"
 					" RETURNING (SELECT sum(inserted + updated + deleted)::bigint FROM incr.run_log"
 					"  WHERE model_id = $1 AND run_id >= since_run AND run_id < $2)",
-					SQL_ARGS(ARG_INT(identity), ARG_BIGINT(run_id)));
+					SQL_ARGS(ARG_INT(model_id), ARG_BIGINT(run_id)));
 
 	*rows = result->count > 0 ? DatumGetInt64(sql_datum(result, 0, 1)) : 0;
 	return result->count > 0;

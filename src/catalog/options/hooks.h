@@ -19,9 +19,9 @@ extern OptionReader read_hooks;
 extern List *hooks_of(const Model *model, const char *option); /* of Hook */
 
 /* Record that the post_hook is due since this run, unless it is due since an earlier one. */
-extern void hook_owe(int32 identity, int64 run_id);
+extern void hook_owe(int32 model_id, int64 run_id);
 
 /* Remove that record, and count the rows that earlier runs wrote since.  False if it has none. */
-extern bool hook_take_debt(int32 identity, int64 run_id, int64 *rows);
+extern bool hook_take_debt(int32 model_id, int64 run_id, int64 *rows);
 
 #endif

@@ -17,7 +17,7 @@
 /* The columns of incr.batch_state. */
 enum
 {
-	COLUMN_MODEL,
+	COLUMN_VERSION_ID,
 	COLUMN_START,
 	COLUMN_END,
 	COLUMN_STATUS,
@@ -60,13 +60,13 @@ ranges_in_rows(const SqlResult *result)
 
 /* Go through the entries that end within a range, or at its end. */
 static CatalogScan *
-open_entries(int32 model_id, TimeRange range, LOCKMODE mode)
+open_entries(int32 version_id, TimeRange range, LOCKMODE mode)
 {
 	CatalogScan *entries = catalog_scan_open("batch_state", mode);
 	ScanKeyData keys[3];
 
-	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[0], COLUMN_VERSION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(version_id));
 	ScanKeyInit(&keys[1], COLUMN_END + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
 				TimestampTzGetDatum(range.start));
 	ScanKeyInit(&keys[2], COLUMN_END + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
@@ -91,10 +91,10 @@ line_at(const CatalogScan *entries)
 }
 
 BatchSummary *
-batch_state_summarize(int32 model_id)
+batch_state_summarize(int32 version_id)
 {
 	BatchSummary *summary = palloc0(sizeof(BatchSummary));
-	CatalogScan *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
+	CatalogScan *entries = open_entries(version_id, RANGE_ALL, AccessShareLock);
 
 	summary->known = rangeset_create();
 	summary->first = AXIS_END;
@@ -116,9 +116,9 @@ batch_state_summarize(int32 model_id)
 }
 
 List *
-batch_state_lines(int32 model_id)
+batch_state_lines(int32 version_id)
 {
-	CatalogScan *entries = open_entries(model_id, RANGE_ALL, AccessShareLock);
+	CatalogScan *entries = open_entries(version_id, RANGE_ALL, AccessShareLock);
 	List *lines = NIL;
 
 	while (catalog_scan_next(entries))
@@ -133,7 +133,7 @@ batch_state_lines(int32 model_id)
 }
 
 RangeSet *
-batch_state_settled(int32 model_id, const Calendar *calendar, Interval grace)
+batch_state_settled(int32 version_id, const Calendar *calendar, Interval grace)
 {
 	SavedContext scope = scope_enter_settings();
 	SqlResult *result;
@@ -143,15 +143,15 @@ batch_state_settled(int32 model_id, const Calendar *calendar, Interval grace)
 		"SELECT lower(range), upper(range) FROM"
 		" (SELECT unnest(range_agg(tstzrange(range_start, least(range_end, as_of - $2)))) AS range"
 		"  FROM incr.batch_state WHERE version_id = $1 AND range_start < as_of - $2) s",
-		SQL_ARGS(ARG_INT(model_id), ARG(INTERVALOID, IntervalPGetDatum(&grace))));
+		SQL_ARGS(ARG_INT(version_id), ARG(INTERVALOID, IntervalPGetDatum(&grace))));
 	scope_leave(scope);
 	return ranges_in_rows(result);
 }
 
 int64
-batch_state_row_count(int32 model_id, TimeRange range)
+batch_state_row_count(int32 version_id, TimeRange range)
 {
-	CatalogScan *entries = open_entries(model_id, range, AccessShareLock);
+	CatalogScan *entries = open_entries(version_id, range, AccessShareLock);
 	int64 count = 0;
 
 	while (catalog_scan_next(entries))
@@ -161,12 +161,12 @@ batch_state_row_count(int32 model_id, TimeRange range)
 }
 
 TimePoint
-batch_state_latest_batch(int32 model_id)
+batch_state_latest_batch(int32 version_id)
 {
 	SqlResult *result = catalog_run("SELECT range_start FROM incr.batch_state WHERE version_id = $1"
 									" AND row_count > 0 AND batches > 0"
 									" ORDER BY range_end DESC LIMIT 1",
-									SQL_ARGS(ARG_INT(model_id)));
+									SQL_ARGS(ARG_INT(version_id)));
 
 	return result->count > 0 ? DatumGetTimestampTz(sql_datum(result, 0, 1)) : AXIS_END;
 }
@@ -182,13 +182,13 @@ set_part(CatalogScan *entries, const Calendar *calendar, TimeRange range, bool c
 
 /* Cut the entry that straddles a point in two.  Its rows and its cost stay with the later part. */
 static void
-split_at(int32 model_id, const Calendar *calendar, TimePoint point)
+split_at(int32 version_id, const Calendar *calendar, TimePoint point)
 {
 	CatalogScan *entries;
 
 	if (point == AXIS_START || point == DT_NOEND)
 		return;
-	entries = open_entries(model_id, (TimeRange){point, DT_NOEND}, RowExclusiveLock);
+	entries = open_entries(version_id, (TimeRange){point, DT_NOEND}, RowExclusiveLock);
 	if (catalog_scan_next(entries) && line_at(entries).range.start < point &&
 		catalog_scan_lock(entries))
 	{
@@ -207,19 +207,19 @@ split_at(int32 model_id, const Calendar *calendar, TimePoint point)
 }
 
 static void
-isolate(int32 model_id, const Calendar *calendar, TimeRange range)
+isolate(int32 version_id, const Calendar *calendar, TimeRange range)
 {
-	split_at(model_id, calendar, range.start);
-	split_at(model_id, calendar, range.end);
+	split_at(version_id, calendar, range.start);
+	split_at(version_id, calendar, range.end);
 }
 
 void
-batch_state_erase(int32 model_id, const Calendar *calendar, TimeRange range)
+batch_state_erase(int32 version_id, const Calendar *calendar, TimeRange range)
 {
 	CatalogScan *entries;
 
-	isolate(model_id, calendar, range);
-	entries = open_entries(model_id, range, RowExclusiveLock);
+	isolate(version_id, calendar, range);
+	entries = open_entries(version_id, range, RowExclusiveLock);
 	while (catalog_scan_next(entries))
 	{
 		if (catalog_scan_lock(entries))
@@ -229,16 +229,16 @@ batch_state_erase(int32 model_id, const Calendar *calendar, TimeRange range)
 }
 
 void
-batch_state_record(int32 model_id, const Calendar *calendar, const BatchState *entry)
+batch_state_record(int32 version_id, const Calendar *calendar, const BatchState *entry)
 {
 	Interval duration = {.time = entry->duration};
 	int64 row_count =
-		entry->error ? batch_state_row_count(model_id, entry->range) : entry->row_count;
+		entry->error ? batch_state_row_count(version_id, entry->range) : entry->row_count;
 	CatalogScan *entries;
 
-	batch_state_erase(model_id, calendar, entry->range);
+	batch_state_erase(version_id, calendar, entry->range);
 	entries = catalog_scan_open("batch_state", RowExclusiveLock);
-	catalog_scan_set(entries, COLUMN_MODEL, ARG_INT(model_id));
+	catalog_scan_set(entries, COLUMN_VERSION_ID, ARG_INT(version_id));
 	catalog_scan_set(entries, COLUMN_START, ARG_TIME(entry->range.start));
 	catalog_scan_set(entries, COLUMN_END, ARG_TIME(entry->range.end));
 	catalog_scan_set(entries, COLUMN_STATUS,
@@ -261,13 +261,13 @@ batch_state_record(int32 model_id, const Calendar *calendar, const BatchState *e
 }
 
 void
-batch_state_set_status(int32 model_id, const Calendar *calendar, TimeRange range,
+batch_state_set_status(int32 version_id, const Calendar *calendar, TimeRange range,
 					   BatchStatus status)
 {
 	CatalogScan *entries;
 
-	isolate(model_id, calendar, range);
-	entries = open_entries(model_id, range, RowExclusiveLock);
+	isolate(version_id, calendar, range);
+	entries = open_entries(version_id, range, RowExclusiveLock);
 	while (catalog_scan_next(entries))
 	{
 		if (line_at(entries).status != BATCH_BUILT || !catalog_scan_lock(entries))
@@ -279,9 +279,9 @@ batch_state_set_status(int32 model_id, const Calendar *calendar, TimeRange range
 }
 
 static void
-add_rows(int32 model_id, TimeRange range, int64 change)
+add_rows(int32 version_id, TimeRange range, int64 change)
 {
-	CatalogScan *entries = open_entries(model_id, range, RowExclusiveLock);
+	CatalogScan *entries = open_entries(version_id, range, RowExclusiveLock);
 
 	while (catalog_scan_next(entries))
 	{
@@ -295,29 +295,29 @@ add_rows(int32 model_id, TimeRange range, int64 change)
 }
 
 void
-batch_state_adjust_row_count(int32 model_id, int64 change)
+batch_state_adjust_row_count(int32 version_id, int64 change)
 {
 	if (change != 0)
-		add_rows(model_id, RANGE_ALL, change);
+		add_rows(version_id, RANGE_ALL, change);
 }
 
 void
-batch_state_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point, int64 change)
+batch_state_adjust_batch(int32 version_id, const Calendar *calendar, TimePoint point, int64 change)
 {
 	TimeRange batch = calendar_batch(calendar, point);
 
 	if (change == 0)
 		return;
-	isolate(model_id, calendar, batch);
-	add_rows(model_id, batch, change);
+	isolate(version_id, calendar, batch);
+	add_rows(version_id, batch, change);
 }
 
 void
-batch_state_invalidate(int32 identity, TimeRange range)
+batch_state_invalidate(int32 model_id, TimeRange range)
 {
 	catalog_run("INSERT INTO incr.invalidation (model_id, range_start, range_end)"
 				" VALUES ($1, $2, $3)",
-				SQL_ARGS(ARG_INT(identity), ARG_TIME(range.start), ARG_TIME(range.end)));
+				SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
 }
 
 /* Nearly always there is none, for any model, and finding that out takes no statement. */
@@ -334,17 +334,17 @@ any_invalidations(void)
 }
 
 RangeSet *
-batch_state_read_invalidations(int32 model_id)
+batch_state_read_invalidations(int32 version_id)
 {
 	if (!any_invalidations())
 		return rangeset_create();
 	return ranges_in_rows(
 		catalog_run("SELECT range_start, range_end FROM incr.invalidation" OF_THE_VERSION,
-					SQL_ARGS(ARG_INT(model_id))));
+					SQL_ARGS(ARG_INT(version_id))));
 }
 
 RangeSet *
-batch_state_take_invalidations(int32 model_id)
+batch_state_take_invalidations(int32 version_id)
 {
 	if (!any_invalidations())
 		return rangeset_create();
@@ -355,5 +355,5 @@ batch_state_take_invalidations(int32 model_id)
 					"  FROM taken JOIN incr.model m USING (model_id)"
 					"  WHERE m.version_id <> $1 AND m.version_state <> 'retired')"
 					" SELECT range_start, range_end FROM taken",
-					SQL_ARGS(ARG_INT(model_id))));
+					SQL_ARGS(ARG_INT(version_id))));
 }

@@ -44,10 +44,10 @@ typedef struct BatchSummary
 	int64 row_count;
 } BatchSummary;
 
-extern BatchSummary *batch_state_summarize(int32 model_id);
+extern BatchSummary *batch_state_summarize(int32 version_id);
 
 /* The times that were built at least grace after they had passed. */
-extern RangeSet *batch_state_settled(int32 model_id, const Calendar *calendar, Interval grace);
+extern RangeSet *batch_state_settled(int32 version_id, const Calendar *calendar, Interval grace);
 
 /* The entries in order of time, with no more than their range, counts, status and age. */
 typedef struct BatchStateLine
@@ -59,21 +59,21 @@ typedef struct BatchStateLine
 	TimestampTz finished_at;
 } BatchStateLine;
 
-extern List *batch_state_lines(int32 model_id);
+extern List *batch_state_lines(int32 version_id);
 
-extern int64 batch_state_row_count(int32 model_id, TimeRange range);
+extern int64 batch_state_row_count(int32 version_id, TimeRange range);
 extern TimePoint
-batch_state_latest_batch(int32 model_id); /* that holds rows; AXIS_END if none does */
+batch_state_latest_batch(int32 version_id); /* that holds rows; AXIS_END if none does */
 
 /* A model without batches has no calendar, and uses only RANGE_ALL. */
-extern void batch_state_record(int32 model_id, const Calendar *calendar, const BatchState *entry);
-extern void batch_state_set_status(int32 model_id, const Calendar *calendar, TimeRange range,
+extern void batch_state_record(int32 version_id, const Calendar *calendar, const BatchState *entry);
+extern void batch_state_set_status(int32 version_id, const Calendar *calendar, TimeRange range,
 								   BatchStatus status);
-extern void batch_state_erase(int32 model_id, const Calendar *calendar, TimeRange range);
-extern void batch_state_adjust_row_count(int32 model_id, int64 change);
+extern void batch_state_erase(int32 version_id, const Calendar *calendar, TimeRange range);
+extern void batch_state_adjust_row_count(int32 version_id, int64 change);
 
 /* The same for the batch of a time, when a unit for another batch moves rows in or out. */
-extern void batch_state_adjust_batch(int32 model_id, const Calendar *calendar, TimePoint point,
+extern void batch_state_adjust_batch(int32 version_id, const Calendar *calendar, TimePoint point,
 									 int64 change);
 
 /*
@@ -81,8 +81,8 @@ extern void batch_state_adjust_batch(int32 model_id, const Calendar *calendar, T
  * lock and goes to a table of its own.  It names the model, whose versions may change before it
  * commits.  The first version to take it leaves a copy for each of the others.
  */
-extern void batch_state_invalidate(int32 identity, TimeRange range);
-extern RangeSet *batch_state_read_invalidations(int32 model_id);
-extern RangeSet *batch_state_take_invalidations(int32 model_id);
+extern void batch_state_invalidate(int32 model_id, TimeRange range);
+extern RangeSet *batch_state_read_invalidations(int32 version_id);
+extern RangeSet *batch_state_take_invalidations(int32 version_id);
 
 #endif

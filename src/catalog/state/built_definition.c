@@ -22,7 +22,7 @@ built_definition_read(const Model *model)
 	SqlResult *result =
 		catalog_run("SELECT strategy, query, search_path, date_style, config, hashes, server,"
 					" wall_clock, outdated_at FROM incr.built_definition WHERE version_id = $1",
-					SQL_ARGS(ARG_INT(model->id)));
+					SQL_ARGS(ARG_INT(model->version_id)));
 	BuiltDefinition *built;
 
 	if (result->count == 0)
@@ -55,7 +55,7 @@ built_definition_write(const BuiltDefinition *built, const List *untracked)
 				" ON CONFLICT (version_id) DO UPDATE SET (checked_at, strategy, query, search_path,"
 				" date_style, config, hashes, server, wall_clock, untracked, outdated_at)"
 				" = (excluded.checked_at, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-				SQL_ARGS(ARG_INT(model->id), ARG_TEXT(model->strategy->name),
+				SQL_ARGS(ARG_INT(model->version_id), ARG_TEXT(model->strategy->name),
 						 ARG_TEXT(model->query), ARG_TEXT(model->search_path),
 						 ARG_TEXT(model->date_style), ARG(JSONBOID, JsonbPGetDatum(model->config)),
 						 ARG(JSONBOID, JsonbPGetDatum(built->hashes)), ARG_INT(built->server),
@@ -69,5 +69,5 @@ built_definition_touch(const Model *model)
 {
 	catalog_run(
 		"UPDATE incr.built_definition SET checked_at = clock_timestamp() WHERE version_id = $1",
-		SQL_ARGS(ARG_INT(model->id)));
+		SQL_ARGS(ARG_INT(model->version_id)));
 }

@@ -52,7 +52,7 @@ enum
 /* The columns that every row starts with. */
 typedef struct RowStart
 {
-	int32 model_id;
+	int32 version_id;
 	Oid source;
 	char kind;
 } RowStart;
@@ -75,7 +75,7 @@ typedef enum WalkAction
 typedef struct LogWalk
 {
 	Relation log;
-	int32 model_id;
+	int32 version_id;
 	bool removes;
 	WalkAction (*visit)(const ChangeRecord *record, HeapTuple row, void *arg); /* or NULL */
 	void *arg;
@@ -103,12 +103,12 @@ typedef struct ReadContext
 
 /* A model's indexed rows of one kind, or of ANY_KIND. */
 static SysScanDesc
-begin_scan(Relation log, Snapshot snapshot, int32 model_id, char kind)
+begin_scan(Relation log, Snapshot snapshot, int32 version_id, char kind)
 {
 	ScanKeyData keys[2];
 
 	ScanKeyInit(&keys[0], COLUMN_VERSION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(model_id));
+				Int32GetDatum(version_id));
 	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ, CharGetDatum(kind));
 	return systable_beginscan(log, catalog_relation("queue_index"), true, snapshot,
 							  kind == ANY_KIND ? 1 : 2, keys);
@@ -125,7 +125,7 @@ record_from_row(Relation log, HeapTuple row)
 	heap_deform_tuple(row, RelationGetDescr(log), values, nulls);
 	data = DatumGetByteaPP(values[COLUMN_DATA]);
 	return (ChangeRecord){
-		.model_id = DatumGetInt32(values[COLUMN_VERSION_ID]),
+		.version_id = DatumGetInt32(values[COLUMN_VERSION_ID]),
 		.source = DatumGetObjectId(values[COLUMN_SOURCE]),
 		.kind = (ChangeRecordKind) DatumGetChar(values[COLUMN_KIND]),
 		.data = VARDATA_ANY(data),
@@ -135,11 +135,11 @@ record_from_row(Relation log, HeapTuple row)
 }
 
 static bool
-row_is(HeapTuple row, int32 model_id, char kind)
+row_is(HeapTuple row, int32 version_id, char kind)
 {
 	const RowStart *start = (const RowStart *) GETSTRUCT(row);
 
-	return start->model_id == model_id && start->kind == kind;
+	return start->version_id == version_id && start->kind == kind;
 }
 
 /* InvalidBlockNumber if the marker is from before a rewrite. */
@@ -165,7 +165,7 @@ insert_row(Relation log, const ChangeRecord *record)
 {
 	PGAlignedBlock data;
 	Datum values[COLUMN_COUNT] = {
-		[COLUMN_VERSION_ID] = Int32GetDatum(record->model_id),
+		[COLUMN_VERSION_ID] = Int32GetDatum(record->version_id),
 		[COLUMN_SOURCE] = ObjectIdGetDatum(record->source),
 		[COLUMN_KIND] = CharGetDatum((char) record->kind),
 		[COLUMN_DATA] = PointerGetDatum(data.data),
@@ -186,11 +186,11 @@ insert_row(Relation log, const ChangeRecord *record)
 }
 
 static void
-add_marker(Relation log, int32 model_id, BlockNumber page)
+add_marker(Relation log, int32 version_id, BlockNumber page)
 {
 	Marker marker = {log->rd_rel->relfilenode, page};
 
-	insert_row(log, &(ChangeRecord){.model_id = model_id,
+	insert_row(log, &(ChangeRecord){.version_id = version_id,
 									.kind = RECORD_MARKER,
 									.data = (const char *) &marker,
 									.size = sizeof(Marker)});
@@ -198,7 +198,7 @@ add_marker(Relation log, int32 model_id, BlockNumber page)
 
 /* Whether an item of a locked page is a marker for that page, on which a writer may rely. */
 static bool
-is_marker(Relation log, int32 model_id, Buffer buffer, OffsetNumber offset)
+is_marker(Relation log, int32 version_id, Buffer buffer, OffsetNumber offset)
 {
 	Page page = BufferGetPage(buffer);
 	ItemId item = PageGetItemId(page, offset);
@@ -209,7 +209,7 @@ is_marker(Relation log, int32 model_id, Buffer buffer, OffsetNumber offset)
 		return false;
 	row.t_data = (HeapTupleHeader) PageGetItem(page, item);
 	row.t_len = ItemIdGetLength(item);
-	if (!row_is(&row, model_id, RECORD_MARKER))
+	if (!row_is(&row, version_id, RECORD_MARKER))
 		return false;
 	ItemPointerSet(&row.t_self, BufferGetBlockNumber(buffer), offset);
 	InitDirtySnapshot(dirty);
@@ -219,7 +219,7 @@ is_marker(Relation log, int32 model_id, Buffer buffer, OffsetNumber offset)
 
 /* A writer mostly fills one page for a while, so it looks first where it last found a marker. */
 static bool
-has_marker(Relation log, int32 model_id, BlockNumber block)
+has_marker(Relation log, int32 version_id, BlockNumber block)
 {
 	static Buffer buffer;
 	static OffsetNumber offset = FirstOffsetNumber;
@@ -231,11 +231,11 @@ has_marker(Relation log, int32 model_id, BlockNumber block)
 		buffer = ReadBuffer(log, block);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
-	found = offset <= last && is_marker(log, model_id, buffer, offset);
+	found = offset <= last && is_marker(log, version_id, buffer, offset);
 	for (OffsetNumber i = FirstOffsetNumber; !found && i <= last; i++)
 	{
 		offset = i;
-		found = is_marker(log, model_id, buffer, offset);
+		found = is_marker(log, version_id, buffer, offset);
 	}
 	UnlockReleaseBuffer(buffer);
 	return found;
@@ -274,7 +274,7 @@ follow_marker(LogWalk *walk, HeapTuple row)
 static void
 walk_index(LogWalk *walk)
 {
-	SysScanDesc scan = begin_scan(walk->log, &walk->dirty, walk->model_id, ANY_KIND);
+	SysScanDesc scan = begin_scan(walk->log, &walk->dirty, walk->version_id, ANY_KIND);
 	HeapTuple row;
 
 	while (!walk->stopped && (row = systable_getnext(scan)) != NULL)
@@ -282,9 +282,9 @@ walk_index(LogWalk *walk)
 		CHECK_FOR_INTERRUPTS();
 
 		/* Under ignore_system_indexes, the scan finds the records of values too. */
-		if (row_is(row, walk->model_id, RECORD_MARKER))
+		if (row_is(row, walk->version_id, RECORD_MARKER))
 			follow_marker(walk, row);
-		else if (!row_is(row, walk->model_id, RECORD_VALUES))
+		else if (!row_is(row, walk->version_id, RECORD_VALUES))
 			visit_row(walk, row);
 	}
 	systable_endscan(scan);
@@ -309,10 +309,10 @@ walk_pages(LogWalk *walk, BlockNumber first, BlockNumber last)
 		BlockNumber page = ItemPointerGetBlockNumber(&row->t_self);
 
 		CHECK_FOR_INTERRUPTS();
-		if (!row_is(row, walk->model_id, RECORD_VALUES) || visit_row(walk, row))
+		if (!row_is(row, walk->version_id, RECORD_VALUES) || visit_row(walk, row))
 			continue;
 		if (walk->removes && page != marked)
-			add_marker(walk->log, walk->model_id, page);
+			add_marker(walk->log, walk->version_id, page);
 		marked = page;
 	}
 	ExecDropSingleTupleTableSlot(slot);
@@ -370,14 +370,14 @@ change_log_add(const ChangeRecord *record)
 	if (log == NULL)
 		return 0;
 	page = insert_row(log, record);
-	if (page != InvalidBlockNumber && !has_marker(log, record->model_id, page))
-		add_marker(log, record->model_id, page);
+	if (page != InvalidBlockNumber && !has_marker(log, record->version_id, page))
+		add_marker(log, record->version_id, page);
 	table_close(log, NoLock);
 	return record->size + RECORD_OVERHEAD;
 }
 
 TimePoint
-change_log_overflow_since(int32 model_id, Oid source)
+change_log_overflow_since(int32 version_id, Oid source)
 {
 	Relation log = open_for_writer();
 	TimePoint since = DT_NOEND;
@@ -388,7 +388,7 @@ change_log_overflow_since(int32 model_id, Oid source)
 	if (log == NULL)
 		return since;
 	InitDirtySnapshot(dirty);
-	scan = begin_scan(log, &dirty, model_id, RECORD_OPEN);
+	scan = begin_scan(log, &dirty, version_id, RECORD_OPEN);
 	while (since != DT_NOBEGIN && (row = systable_getnext(scan)) != NULL)
 	{
 		ChangeRecord record = record_from_row(log, row);
@@ -415,7 +415,7 @@ measure_record(const ChangeRecord *record, HeapTuple row, void *arg)
 }
 
 int64
-change_log_size(int32 model_id, Oid source, int64 floor)
+change_log_size(int32 version_id, Oid source, int64 floor)
 {
 	Relation log = open_for_writer();
 	MeasureContext measure = {source, 0, InvalidBlockNumber};
@@ -423,8 +423,8 @@ change_log_size(int32 model_id, Oid source, int64 floor)
 	if (log == NULL)
 		return 0;
 	if ((int64) RelationGetNumberOfBlocks(log) * BLCKSZ >= floor)
-		walk_records(
-			&(LogWalk){.log = log, .model_id = model_id, .visit = measure_record, .arg = &measure});
+		walk_records(&(LogWalk){
+			.log = log, .version_id = version_id, .visit = measure_record, .arg = &measure});
 	table_close(log, NoLock);
 	return measure.size;
 }
@@ -444,13 +444,13 @@ read_record(const ChangeRecord *record, HeapTuple row, void *arg)
 }
 
 StringInfo
-change_log_read(int32 model_id, ChangeRecordCallback callback, void *arg)
+change_log_read(int32 version_id, ChangeRecordCallback callback, void *arg)
 {
 	Relation log = direct_open("queue", AccessShareLock);
 	ReadContext reader = {makeStringInfo(), callback, arg};
 
 	walk_records(
-		&(LogWalk){.log = log, .model_id = model_id, .visit = read_record, .arg = &reader});
+		&(LogWalk){.log = log, .version_id = version_id, .visit = read_record, .arg = &reader});
 
 	/* The lock keeps the rows where they are, for change_log_remove. */
 	table_close(log, NoLock);
@@ -458,7 +458,7 @@ change_log_read(int32 model_id, ChangeRecordCallback callback, void *arg)
 }
 
 void
-change_log_remove(int32 model_id, const StringInfoData *rows)
+change_log_remove(int32 version_id, const StringInfoData *rows)
 {
 	Relation log = direct_open("queue", RowExclusiveLock);
 
@@ -470,7 +470,7 @@ change_log_remove(int32 model_id, const StringInfoData *rows)
 	}
 
 	/* This deletes the markers, and marks again the pages that have other records. */
-	walk_records(&(LogWalk){.log = log, .model_id = model_id, .removes = true});
+	walk_records(&(LogWalk){.log = log, .version_id = version_id, .removes = true});
 	table_close(log, NoLock);
 }
 
@@ -481,10 +481,10 @@ stop_at_record(const ChangeRecord *record, HeapTuple row, void *arg)
 }
 
 bool
-change_log_has_records(int32 model_id)
+change_log_has_records(int32 version_id)
 {
 	Relation log = direct_open("queue", AccessShareLock);
-	LogWalk walk = {.log = log, .model_id = model_id, .visit = stop_at_record};
+	LogWalk walk = {.log = log, .version_id = version_id, .visit = stop_at_record};
 
 	walk_records(&walk);
 	table_close(log, AccessShareLock);
@@ -498,11 +498,11 @@ remove_record(const ChangeRecord *record, HeapTuple row, void *arg)
 }
 
 void
-change_log_clear(int32 model_id)
+change_log_clear(int32 version_id)
 {
 	Relation log = direct_open("queue", RowExclusiveLock);
 
 	walk_records(
-		&(LogWalk){.log = log, .model_id = model_id, .removes = true, .visit = remove_record});
+		&(LogWalk){.log = log, .version_id = version_id, .removes = true, .visit = remove_record});
 	table_close(log, NoLock);
 }

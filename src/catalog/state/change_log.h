@@ -25,7 +25,7 @@ typedef enum ChangeRecordKind
 
 typedef struct ChangeRecord
 {
-	int32 model_id;
+	int32 version_id;
 	Oid source;
 	ChangeRecordKind kind;
 	const char *data; /* values, or the reason for an overflow; not terminated */
@@ -40,18 +40,18 @@ typedef void (*ChangeRecordCallback)(const ChangeRecord *record, void *arg);
 extern int change_log_add(const ChangeRecord *record);
 
 /* The least "since" of the open overflow records that no run is deleting; or DT_NOEND. */
-extern TimePoint change_log_overflow_since(int32 model_id, Oid source);
+extern TimePoint change_log_overflow_since(int32 version_id, Oid source);
 
 /* The room that a source's records take, or 0 if that is surely less than the floor. */
-extern int64 change_log_size(int32 model_id, Oid source, int64 floor);
+extern int64 change_log_size(int32 version_id, Oid source, int64 floor);
 
 /* Pass on the records whose changes later statements will see.  Returns an array of their TIDs. */
-extern StringInfo change_log_read(int32 model_id, ChangeRecordCallback callback, void *arg);
+extern StringInfo change_log_read(int32 version_id, ChangeRecordCallback callback, void *arg);
 
 /* Remove those records.  The caller has held the model's run lock since before it read them. */
-extern void change_log_remove(int32 model_id, const StringInfoData *rows);
+extern void change_log_remove(int32 version_id, const StringInfoData *rows);
 
-extern bool change_log_has_records(int32 model_id);
-extern void change_log_clear(int32 model_id);
+extern bool change_log_has_records(int32 version_id);
+extern void change_log_clear(int32 version_id);
 
 #endif

@@ -15,7 +15,7 @@
 
 enum
 {
-	COLUMN_MODEL,
+	COLUMN_VERSION_ID,
 	COLUMN_KIND,
 	COLUMN_START,
 	COLUMN_END,
@@ -23,14 +23,14 @@ enum
 
 /* It avoids SQL, since each step of each microbatch model calls it. */
 RangeSet *
-cold_read(int32 model_id, ColdKind kind)
+cold_read(int32 version_id, ColdKind kind)
 {
 	CatalogScan *rows = catalog_scan_open("cold", AccessShareLock);
 	RangeSet *ranges = rangeset_create();
 	ScanKeyData keys[2];
 
-	ScanKeyInit(&keys[0], COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(model_id));
+	ScanKeyInit(&keys[0], COLUMN_VERSION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(version_id));
 	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
 				CharGetDatum((char) kind));
 	catalog_scan_seek(rows, "cold_pkey", ForwardScanDirection, lengthof(keys), keys);
@@ -43,7 +43,7 @@ cold_read(int32 model_id, ColdKind kind)
 
 /* Run a statement for each range of a set that the other set does not have with the same bounds. */
 static void
-for_each_difference(const char *constant_sql, int32 model_id, ColdKind kind, const RangeSet *set,
+for_each_difference(const char *constant_sql, int32 version_id, ColdKind kind, const RangeSet *set,
 					const RangeSet *other)
 {
 	for (int i = 0, j = 0; i < set->count; i++)
@@ -54,13 +54,13 @@ for_each_difference(const char *constant_sql, int32 model_id, ColdKind kind, con
 			j++;
 		if (j == other->count || other->ranges[j].start != range.start ||
 			other->ranges[j].end != range.end)
-			catalog_run(constant_sql, SQL_ARGS(ARG_INT(model_id), ARG_KIND(kind),
+			catalog_run(constant_sql, SQL_ARGS(ARG_INT(version_id), ARG_KIND(kind),
 											   ARG_TIME(range.start), ARG_TIME(range.end)));
 	}
 }
 
 static void
-update_ranges(int32 model_id, ColdKind kind, void (*change)(RangeSet *set, const RangeSet *other),
+update_ranges(int32 version_id, ColdKind kind, void (*change)(RangeSet *set, const RangeSet *other),
 			  const RangeSet *ranges)
 {
 	const RangeSet *stored;
@@ -68,26 +68,26 @@ update_ranges(int32 model_id, ColdKind kind, void (*change)(RangeSet *set, const
 
 	if (ranges->count == 0)
 		return;
-	stored = cold_read(model_id, kind);
+	stored = cold_read(version_id, kind);
 	wanted = rangeset_copy(stored);
 	change(wanted, ranges);
 	for_each_difference("DELETE FROM incr.cold WHERE version_id = $1 AND kind = $2"
 						" AND range_start = $3 AND range_end = $4",
-						model_id, kind, stored, wanted);
-	for_each_difference("INSERT INTO incr.cold VALUES ($1, $2, $3, $4)", model_id, kind, wanted,
+						version_id, kind, stored, wanted);
+	for_each_difference("INSERT INTO incr.cold VALUES ($1, $2, $3, $4)", version_id, kind, wanted,
 						stored);
 }
 
 void
-cold_add(int32 model_id, ColdKind kind, const RangeSet *ranges)
+cold_add(int32 version_id, ColdKind kind, const RangeSet *ranges)
 {
-	update_ranges(model_id, kind, rangeset_add_all, ranges);
+	update_ranges(version_id, kind, rangeset_add_all, ranges);
 }
 
 void
-cold_remove(int32 model_id, ColdKind kind, const RangeSet *ranges)
+cold_remove(int32 version_id, ColdKind kind, const RangeSet *ranges)
 {
-	update_ranges(model_id, kind, rangeset_remove_all, ranges);
+	update_ranges(version_id, kind, rangeset_remove_all, ranges);
 }
 
 static TimeRange
@@ -98,14 +98,14 @@ range_in_row(const SqlResult *result, uint64 row)
 }
 
 int64
-cold_absorb_marks(int32 model_id)
+cold_absorb_stale(int32 version_id)
 {
 	SqlResult *stale = catalog_run(
 		"UPDATE incr.batch_state l SET status = 'built', error = NULL FROM incr.cold c"
 		" WHERE l.version_id = $1 AND l.status <> 'built' AND c.version_id = $1 AND c.kind = $2"
 		" AND l.range_end > c.range_start AND l.range_end <= c.range_end"
 		" RETURNING l.range_start, l.range_end, greatest(l.batches, 1)",
-		SQL_ARGS(ARG_INT(model_id), ARG_KIND(COLD_CLOSED)));
+		SQL_ARGS(ARG_INT(version_id), ARG_KIND(COLD_CLOSED)));
 	RangeSet *missed = rangeset_create();
 	int64 batches = 0;
 
@@ -117,27 +117,27 @@ cold_absorb_marks(int32 model_id)
 		rangeset_add(missed, range_in_row(stale, row));
 		batches += DatumGetInt64(sql_datum(stale, row, 3));
 	}
-	cold_add(model_id, COLD_MISSED, missed);
+	cold_add(version_id, COLD_MISSED, missed);
 	return batches;
 }
 
 int64
-cold_row_count(int32 model_id, const RangeSet *ranges)
+cold_row_count(int32 version_id, const RangeSet *ranges)
 {
 	int64 rows = 0;
 
 	for (int i = 0; i < ranges->count; i++)
-		rows += batch_state_row_count(model_id, ranges->ranges[i]);
+		rows += batch_state_row_count(version_id, ranges->ranges[i]);
 	return rows;
 }
 
 List *
-cold_entries(int32 model_id, TimeRange range)
+cold_entries(int32 version_id, TimeRange range)
 {
 	SqlResult *result =
 		catalog_run("SELECT range_start, range_end, batches, run_id, as_of FROM incr.batch_state"
 					" WHERE version_id = $1 AND range_end > $2 AND range_end <= $3 ORDER BY 2",
-					SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
+					SQL_ARGS(ARG_INT(version_id), ARG_TIME(range.start), ARG_TIME(range.end)));
 	List *entries = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -154,26 +154,26 @@ cold_entries(int32 model_id, TimeRange range)
 }
 
 void
-cold_record_removal(int32 model_id, TimeRange range)
+cold_record_removal(int32 version_id, TimeRange range)
 {
 	catalog_run("UPDATE incr.batch_state SET row_count = 0"
 				" WHERE version_id = $1 AND range_end > $2 AND range_end <= $3",
-				SQL_ARGS(ARG_INT(model_id), ARG_TIME(range.start), ARG_TIME(range.end)));
+				SQL_ARGS(ARG_INT(version_id), ARG_TIME(range.start), ARG_TIME(range.end)));
 }
 
 void
-cold_record_detached(int32 identity, Oid partition)
+cold_record_detached(int32 model_id, Oid partition)
 {
 	catalog_run("INSERT INTO incr.detached_partition VALUES ($1, $2)",
-				SQL_ARGS(ARG_INT(identity), ARG_OID(partition)));
+				SQL_ARGS(ARG_INT(model_id), ARG_OID(partition)));
 }
 
 List *
-cold_detached_partitions(int32 identity)
+cold_detached_partitions(int32 model_id)
 {
 	SqlResult *result =
 		catalog_run("SELECT relation::oid FROM incr.detached_partition WHERE model_id = $1",
-					SQL_ARGS(ARG_INT(identity)));
+					SQL_ARGS(ARG_INT(model_id)));
 	List *partitions = NIL;
 
 	for (uint64 row = 0; row < result->count; row++)
@@ -198,7 +198,7 @@ source_count_batches(const Model *model, const char *sources)
 		" LEFT JOIN incr.source_count c ON c.model_id = $2 AND c.range_start = l.range_start"
 		"  AND c.run_id = coalesce(l.run_id, 0) AND c.sources = $3"
 		" WHERE l.version_id = $1 AND l.row_count > 0 AND l.range_end <= $4 ORDER BY l.range_end",
-		SQL_ARGS(ARG_INT(model->id), ARG_INT(model->identity), ARG_TEXT(sources),
+		SQL_ARGS(ARG_INT(model->version_id), ARG_INT(model->model_id), ARG_TEXT(sources),
 				 ARG_TIME(AXIS_END)));
 	List *batches = NIL;
 
@@ -224,6 +224,6 @@ source_count_store(const Model *model, const char *sources, const StoredBatch *b
 				" SELECT $2, range_start, coalesce(run_id, 0), $3, $5 FROM incr.batch_state"
 				" WHERE version_id = $1 AND range_end = $4 ON CONFLICT (model_id, range_start)"
 				" DO UPDATE SET run_id = excluded.run_id, sources = $3, source_rows = $5",
-				SQL_ARGS(ARG_INT(model->id), ARG_INT(model->identity), ARG_TEXT(sources),
+				SQL_ARGS(ARG_INT(model->version_id), ARG_INT(model->model_id), ARG_TEXT(sources),
 						 ARG_TIME(batch->range.end), ARG_BIGINT(batch->source_rows)));
 }

@@ -19,23 +19,24 @@ typedef enum ColdKind
 	COLD_MISSED = 'm',	 /* a run would have recomputed them, had they not been closed */
 } ColdKind;
 
-extern RangeSet *cold_read(int32 model_id, ColdKind kind);
-extern void cold_add(int32 model_id, ColdKind kind, const RangeSet *ranges);
-extern void cold_remove(int32 model_id, ColdKind kind, const RangeSet *ranges);
+extern RangeSet *cold_read(int32 version_id, ColdKind kind);
+extern void cold_add(int32 version_id, ColdKind kind, const RangeSet *ranges);
+extern void cold_remove(int32 version_id, ColdKind kind, const RangeSet *ranges);
 
 /*
  * Turn the stale batches in closed times into built ones, and record their times as missed.
  * Returns the number of such batches.
  */
-extern int64 cold_absorb_marks(int32 model_id);
+extern int64 cold_absorb_stale(int32 version_id);
 
-extern int64 cold_row_count(int32 model_id, const RangeSet *ranges);
-extern List *cold_entries(int32 model_id, TimeRange range);		  /* of BatchState, in order */
-extern void cold_record_removal(int32 model_id, TimeRange range); /* its rows have left the table */
+extern int64 cold_row_count(int32 version_id, const RangeSet *ranges);
+extern List *cold_entries(int32 version_id, TimeRange range); /* of BatchState, in order */
+extern void cold_record_removal(int32 version_id,
+								TimeRange range); /* its rows have left the table */
 
 /* The partitions that cold storage has detached from a model, which still follow its rights. */
-extern void cold_record_detached(int32 identity, Oid partition);
-extern List *cold_detached_partitions(int32 identity);
+extern void cold_record_detached(int32 model_id, Oid partition);
+extern List *cold_detached_partitions(int32 model_id);
 extern void cold_forget_detached(void); /* those that are dropped, or whose model is */
 
 #define COUNT_UNKNOWN (-1)

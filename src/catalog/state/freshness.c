@@ -13,7 +13,7 @@
 #include "catalog/access.h"
 #include "catalog/state/freshness.h"
 
-#define COLUMN_IDENTITY 1
+#define COLUMN_MODEL_ID 1
 #define COLUMN_EXPIRED 4
 
 #define HAS_NEXT_VERSION                                                                           \
@@ -27,7 +27,7 @@ freshness_read(const Model *model)
 		"  NOT f.expired, b.version_id IS NULL OR m.changed_at > b.checked_at OR " HAS_NEXT_VERSION
 		" FROM incr.model m LEFT JOIN incr.built_definition b USING (version_id)"
 		" LEFT JOIN incr.freshness f USING (model_id) WHERE version_id = $1",
-		SQL_ARGS(ARG_INT(model->id)));
+		SQL_ARGS(ARG_INT(model->version_id)));
 
 	if (result->count == 0)
 		return (Freshness){DT_NOBEGIN, false, true};
@@ -37,7 +37,7 @@ freshness_read(const Model *model)
 }
 
 void
-freshness_record(int32 identity, TimestampTz refreshed_at)
+freshness_record(int32 model_id, TimestampTz refreshed_at)
 {
 	catalog_run("INSERT INTO incr.freshness AS f"
 				" SELECT model_id, version_id, nullif($2, '-infinity'), false"
@@ -45,7 +45,7 @@ freshness_record(int32 identity, TimestampTz refreshed_at)
 				" ON CONFLICT (model_id) DO UPDATE SET version = excluded.version, expired = false,"
 				" refreshed_at = coalesce(excluded.refreshed_at,"
 				"  CASE WHEN f.version = excluded.version THEN f.refreshed_at END)",
-				SQL_ARGS(ARG_INT(identity), ARG_TIME(refreshed_at)));
+				SQL_ARGS(ARG_INT(model_id), ARG_TIME(refreshed_at)));
 }
 
 /*
@@ -80,13 +80,13 @@ freshness_record_expiry(const Model *model)
 				" keys AS (DELETE FROM incr.stale_keys WHERE version_id = $2)"
 				" INSERT INTO incr.freshness VALUES ($1, $2, NULL, true)"
 				" ON CONFLICT (model_id) DO UPDATE SET refreshed_at = NULL, expired = true",
-				SQL_ARGS(ARG_INT(model->identity), ARG_INT(model->id)));
+				SQL_ARGS(ARG_INT(model->model_id), ARG_INT(model->version_id)));
 }
 
 void
-freshness_forget(int32 identity)
+freshness_forget(int32 model_id)
 {
-	catalog_run("DELETE FROM incr.freshness WHERE model_id = $1", SQL_ARGS(ARG_INT(identity)));
+	catalog_run("DELETE FROM incr.freshness WHERE model_id = $1", SQL_ARGS(ARG_INT(model_id)));
 }
 
 static List *
@@ -102,7 +102,7 @@ add_expired(List *ids, Relation table, Snapshot snapshot)
 	{
 		if (DatumGetBool(heap_getattr(row, COLUMN_EXPIRED, desc, &isnull)))
 			ids = list_append_unique_int(
-				ids, DatumGetInt32(heap_getattr(row, COLUMN_IDENTITY, desc, &isnull)));
+				ids, DatumGetInt32(heap_getattr(row, COLUMN_MODEL_ID, desc, &isnull)));
 	}
 	systable_endscan(scan);
 	return ids;

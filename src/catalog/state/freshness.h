@@ -18,16 +18,16 @@ typedef struct Freshness
 extern Freshness freshness_read(const Model *model);
 
 /* A run went through all of the live version.  refreshed_at is DT_NOBEGIN if some of it failed. */
-extern void freshness_record(int32 identity, TimestampTz refreshed_at);
+extern void freshness_record(int32 model_id, TimestampTz refreshed_at);
 
 /* The ids of the live models that no run has touched for their expires_after. */
 extern List *freshness_list_due(void);
 
 /* Forget all that was built of a model. */
 extern void freshness_record_expiry(const Model *model);
-extern void freshness_forget(int32 identity); /* of a dropped model */
+extern void freshness_forget(int32 model_id); /* of a dropped model */
 
-/* The identities of the models that are expired, by now or in this transaction's snapshot. */
+/* The model_ids of the models that are expired, by now or in this transaction's snapshot. */
 extern List *freshness_list_expired(void);
 
 #endif

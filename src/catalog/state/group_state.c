@@ -23,14 +23,14 @@ field_arg(const List *groups, Size offset)
 }
 
 GroupRecord **
-group_state_read(int32 model_id, const List *groups)
+group_state_read(int32 version_id, const List *groups)
 {
 	GroupRecord **stored = palloc0(list_length(groups) * sizeof(GroupRecord *));
 	SqlResult *result = catalog_run(
 		"SELECT n, g.* FROM unnest($2) WITH ORDINALITY h (hash, n), LATERAL ("
 		" SELECT group_hash, shape, row_count, digest, sample, loss FROM incr.group_state"
 		" WHERE version_id = $1 AND group_hash = hash OFFSET 0) g",
-		SQL_ARGS(ARG_INT(model_id), field_arg(groups, offsetof(GroupRecord, hash))));
+		SQL_ARGS(ARG_INT(version_id), field_arg(groups, offsetof(GroupRecord, hash))));
 
 	for (uint64 row = 0; row < result->count; row++)
 	{
@@ -48,7 +48,7 @@ group_state_read(int32 model_id, const List *groups)
 }
 
 void
-group_state_write(int32 model_id, const List *groups)
+group_state_write(int32 version_id, const List *groups)
 {
 	ArrayBuildState *samples = initArrayResult(BYTEAOID, CurrentMemoryContext, false);
 	const ListCell *cell;
@@ -60,7 +60,7 @@ group_state_write(int32 model_id, const List *groups)
 				" ON CONFLICT (version_id, group_hash) DO UPDATE"
 				" SET (shape, row_count, digest, sample, loss)"
 				" = (excluded.shape, excluded.row_count, excluded.digest, excluded.sample, 0)",
-				SQL_ARGS(ARG_INT(model_id), field_arg(groups, offsetof(GroupRecord, hash)),
+				SQL_ARGS(ARG_INT(version_id), field_arg(groups, offsetof(GroupRecord, hash)),
 						 field_arg(groups, offsetof(GroupRecord, shape)),
 						 field_arg(groups, offsetof(GroupRecord, row_count)),
 						 field_arg(groups, offsetof(GroupRecord, digest)),
@@ -68,16 +68,16 @@ group_state_write(int32 model_id, const List *groups)
 }
 
 void
-group_state_note_deletes(int32 model_id, const int64 *hashes, int count)
+group_state_note_deletes(int32 version_id, const int64 *hashes, int count)
 {
 	catalog_run("UPDATE incr.group_state SET loss = 2"
 				" WHERE version_id = $1 AND group_hash = ANY ($2) AND loss < 2",
-				SQL_ARGS(ARG_INT(model_id), sql_bigints_arg(hashes, count)));
+				SQL_ARGS(ARG_INT(version_id), sql_bigints_arg(hashes, count)));
 }
 
 void
-group_state_note_gap(int32 model_id)
+group_state_note_gap(int32 version_id)
 {
 	catalog_run("UPDATE incr.group_state SET loss = 1 WHERE version_id = $1 AND loss = 0",
-				SQL_ARGS(ARG_INT(model_id)));
+				SQL_ARGS(ARG_INT(version_id)));
 }

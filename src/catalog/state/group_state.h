@@ -26,10 +26,10 @@ typedef struct GroupRecord
 } GroupRecord;
 
 /* For each of some GroupRecords, the stored one with its hash, or NULL. */
-extern GroupRecord **group_state_read(int32 model_id, const List *groups);
-extern void group_state_write(int32 model_id, const List *groups); /* with no loss */
+extern GroupRecord **group_state_read(int32 version_id, const List *groups);
+extern void group_state_write(int32 version_id, const List *groups); /* with no loss */
 
-extern void group_state_note_deletes(int32 model_id, const int64 *hashes, int count);
-extern void group_state_note_gap(int32 model_id);
+extern void group_state_note_deletes(int32 version_id, const int64 *hashes, int count);
+extern void group_state_note_gap(int32 version_id);
 
 #endif

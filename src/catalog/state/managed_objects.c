@@ -16,7 +16,7 @@
 
 enum
 {
-	COLUMN_MODEL,
+	COLUMN_VERSION_ID,
 	COLUMN_KIND,
 	COLUMN_ITEM,
 	COLUMN_VALUE,
@@ -67,7 +67,7 @@ object_from_row(Relation table, HeapTuple row)
 
 /* At the latest snapshot, like the system catalogs that the record is compared with. */
 List *
-managed_object_list(int32 model_id)
+managed_object_list(int32 version_id)
 {
 	Relation table = direct_open("managed_object", AccessShareLock);
 	List *records = NIL;
@@ -75,7 +75,8 @@ managed_object_list(int32 model_id)
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&key, COLUMN_MODEL + 1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(model_id));
+	ScanKeyInit(&key, COLUMN_VERSION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(version_id));
 	scan = systable_beginscan(table, catalog_relation("managed_object_version_id_idx"), true,
 							  SnapshotSelf, 1, &key);
 	while ((row = systable_getnext(scan)) != NULL)
@@ -86,19 +87,19 @@ managed_object_list(int32 model_id)
 }
 
 void
-managed_object_remove(int32 model_id, const ManagedObject *managed)
+managed_object_remove(int32 version_id, const ManagedObject *managed)
 {
 	catalog_run(
 		"DELETE FROM incr.managed_object WHERE version_id = $1 AND kind = $2 AND item = $3",
-		SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[managed->kind]), ARG_TEXT(managed->item)));
+		SQL_ARGS(ARG_INT(version_id), ARG_TEXT(kinds[managed->kind]), ARG_TEXT(managed->item)));
 }
 
 void
-managed_object_store(int32 model_id, const ManagedObject *managed)
+managed_object_store(int32 version_id, const ManagedObject *managed)
 {
-	managed_object_remove(model_id, managed);
+	managed_object_remove(version_id, managed);
 	catalog_run("INSERT INTO incr.managed_object VALUES ($1, $2, $3, $4, coalesce($5, ''), $6, $7)",
-				SQL_ARGS(ARG_INT(model_id), ARG_TEXT(kinds[managed->kind]), ARG_TEXT(managed->item),
-						 ARG_TEXT(managed->value), ARG_TEXT(managed->name),
+				SQL_ARGS(ARG_INT(version_id), ARG_TEXT(kinds[managed->kind]),
+						 ARG_TEXT(managed->item), ARG_TEXT(managed->value), ARG_TEXT(managed->name),
 						 ARG_OID(managed->object), ARG_OID(managed->relation)));
 }

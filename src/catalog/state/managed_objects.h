@@ -37,8 +37,8 @@ typedef struct ManagedObject
 	Oid relation; /* the model's, at that time */
 } ManagedObject;
 
-extern List *managed_object_list(int32 model_id);
-extern void managed_object_store(int32 model_id, const ManagedObject *managed);
-extern void managed_object_remove(int32 model_id, const ManagedObject *managed);
+extern List *managed_object_list(int32 version_id);
+extern void managed_object_store(int32 version_id, const ManagedObject *managed);
+extern void managed_object_remove(int32 version_id, const ManagedObject *managed);
 
 #endif

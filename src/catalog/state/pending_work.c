@@ -27,7 +27,7 @@ pending_work_read(const Model *model)
 		" LEFT JOIN LATERAL (SELECT status, message FROM incr.run_log WHERE model_id = m.model_id"
 		"                    ORDER BY run_id DESC LIMIT 1) r ON true"
 		" WHERE m.version_id = $1",
-		SQL_ARGS(ARG_INT(model->id)));
+		SQL_ARGS(ARG_INT(model->version_id)));
 
 	if (result->count == 0)
 		return (PendingWork){0};

@@ -5,7 +5,7 @@
 #ifndef INCR_CATALOG_STATE_ROLLBACK_H
 #define INCR_CATALOG_STATE_ROLLBACK_H
 
-extern void rollback_mark(int32 model_id, bool is_left);
-extern bool rollback_has_left(int32 model_id);
+extern void rollback_mark(int32 version_id, bool is_left);
+extern bool rollback_has_left(int32 version_id);
 
 #endif

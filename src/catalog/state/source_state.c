@@ -30,12 +30,12 @@ enum
 
 /* The rows that match the first key_count of: the model, the kind, the object. */
 static SysScanDesc
-begin_scan(Relation table, int key_count, int32 model_id, SourceStateKind kind, Oid object)
+begin_scan(Relation table, int key_count, int32 version_id, SourceStateKind kind, Oid object)
 {
 	ScanKeyData keys[3];
 
 	ScanKeyInit(&keys[0], COLUMN_VERSION_ID + 1, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(model_id));
+				Int32GetDatum(version_id));
 	ScanKeyInit(&keys[1], COLUMN_KIND + 1, BTEqualStrategyNumber, F_CHAREQ,
 				CharGetDatum((char) kind));
 	ScanKeyInit(&keys[2], COLUMN_OBJECT + 1, BTEqualStrategyNumber, F_OIDEQ,
@@ -68,10 +68,10 @@ state_from_row(Relation table, HeapTuple row)
 }
 
 List *
-source_state_list(int32 model_id, SourceStateKind kind, Oid object)
+source_state_list(int32 version_id, SourceStateKind kind, Oid object)
 {
 	Relation table = direct_open("source_state", AccessShareLock);
-	SysScanDesc scan = begin_scan(table, OidIsValid(object) ? 3 : 2, model_id, kind, object);
+	SysScanDesc scan = begin_scan(table, OidIsValid(object) ? 3 : 2, version_id, kind, object);
 	List *states = NIL;
 	HeapTuple row;
 
@@ -90,11 +90,11 @@ source_state_list(int32 model_id, SourceStateKind kind, Oid object)
 }
 
 void
-source_state_add(int32 model_id, const SourceState *state)
+source_state_add(int32 version_id, const SourceState *state)
 {
 	Relation table = direct_open("source_state", RowExclusiveLock);
 	Datum values[COLUMN_COUNT] = {
-		[COLUMN_VERSION_ID] = Int32GetDatum(model_id),
+		[COLUMN_VERSION_ID] = Int32GetDatum(version_id),
 		[COLUMN_KIND] = CharGetDatum((char) state->kind),
 		[COLUMN_OBJECT] = ObjectIdGetDatum(state->object),
 		[COLUMN_SOURCE] = ObjectIdGetDatum(state->source),
@@ -130,10 +130,10 @@ source_state_remove_all(const List *states)
 }
 
 void
-source_state_clear(int32 model_id)
+source_state_clear(int32 version_id)
 {
 	Relation table = direct_open("source_state", RowExclusiveLock);
-	SysScanDesc scan = begin_scan(table, 1, model_id, SOURCE_STATE_LEAF, InvalidOid);
+	SysScanDesc scan = begin_scan(table, 1, version_id, SOURCE_STATE_LEAF, InvalidOid);
 	HeapTuple row;
 
 	while ((row = systable_getnext(scan)) != NULL)

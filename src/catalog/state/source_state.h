@@ -42,11 +42,11 @@ typedef struct SourceState
  * The model's states of one kind; with an object, only those of that.  Raises a serialization
  * failure if a run has written one since this transaction took its snapshot.
  */
-extern List *source_state_list(int32 model_id, SourceStateKind kind, Oid object);
+extern List *source_state_list(int32 version_id, SourceStateKind kind, Oid object);
 
-extern void source_state_add(int32 model_id, const SourceState *state);
+extern void source_state_add(int32 version_id, const SourceState *state);
 extern void source_state_remove(const SourceState *state); /* one from source_state_list */
 extern void source_state_remove_all(const List *states);
-extern void source_state_clear(int32 model_id);
+extern void source_state_clear(int32 version_id);
 
 #endif

@@ -16,10 +16,10 @@ typedef struct StoredKeySet
 	bool failed;
 } StoredKeySet;
 
-extern List *stale_keys_list(int32 model_id);
-extern Rows *stale_keys_read(int32 model_id, int64 set_id, TupleDesc desc);
-extern int64 stale_keys_add(int32 model_id, const bytea *packed, int32 count, const char *error);
-extern void stale_keys_remove(int32 model_id, int64 set_id);
-extern void stale_keys_clear(int32 model_id);
+extern List *stale_keys_list(int32 version_id);
+extern Rows *stale_keys_read(int32 version_id, int64 set_id, TupleDesc desc);
+extern int64 stale_keys_add(int32 version_id, const bytea *packed, int32 count, const char *error);
+extern void stale_keys_remove(int32 version_id, int64 set_id);
+extern void stale_keys_clear(int32 version_id);
 
 #endif

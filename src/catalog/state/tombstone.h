@@ -11,10 +11,10 @@
 #include "nodes/pg_list.h"
 
 /* These give a list of Jsonb.  The second removes what it gives, and may have to be repeated. */
-extern List *tombstone_find(int32 model_id, int64 shape, const int64 *hashes, int count);
-extern List *tombstone_take_of_other_shape(int32 model_id, int64 shape, int limit);
+extern List *tombstone_find(int32 version_id, int64 shape, const int64 *hashes, int count);
+extern List *tombstone_take_of_other_shape(int32 version_id, int64 shape, int limit);
 
 /* rows is a list of JSON texts, with a hash for each. */
-extern void tombstone_store(int32 model_id, int64 shape, const int64 *hashes, const List *rows);
+extern void tombstone_store(int32 version_id, int64 shape, const int64 *hashes, const List *rows);
 
 #endif

@@ -21,13 +21,13 @@ typedef struct HighWaterMark
 } HighWaterMark;
 
 /* NULL if the history has not been built, nor adopted with rows. */
-extern HighWaterMark *high_water_mark_read(int32 model_id);
+extern HighWaterMark *high_water_mark_read(int32 version_id);
 
 /* Whether its table was adopted, with rows or without, and no run has read new rows since. */
-extern bool high_water_mark_is_adoption(int32 model_id);
+extern bool high_water_mark_is_adoption(int32 version_id);
 
-extern void high_water_mark_write(int32 model_id, const HighWaterMark *mark);
-extern void high_water_mark_remove(int32 model_id);
+extern void high_water_mark_write(int32 version_id, const HighWaterMark *mark);
+extern void high_water_mark_remove(int32 version_id);
 
 /* Values of the watermark are text, or NULL for none. */
 typedef struct HistoryState
@@ -41,10 +41,10 @@ typedef struct HistoryState
 	const char *held; /* why rows are held back, and what to do; or NULL */
 } HistoryState;
 
-extern HistoryState history_state_read(int32 model_id);
-extern void history_state_write(int32 model_id, const HistoryState *state); /* if it differs */
+extern HistoryState history_state_read(int32 version_id);
+extern void history_state_write(int32 version_id, const HistoryState *state); /* if it differs */
 
 /* With its groups and its tombstones. */
-extern void history_state_remove(int32 model_id);
+extern void history_state_remove(int32 version_id);
 
 #endif

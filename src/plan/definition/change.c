@@ -38,9 +38,9 @@ keep_built_layout(Model *model)
 }
 
 Model *
-model_load_for_run(int32 identity, VersionState standing, List **held_back)
+model_load_for_run(int32 model_id, VersionState standing, List **held_back)
 {
-	Model *model = model_by_identity(identity, standing);
+	Model *model = model_by_id(model_id, standing);
 	List *phrases = model != NULL ? keep_built_layout(model) : NIL;
 
 	if (held_back != NULL)
@@ -51,7 +51,7 @@ model_load_for_run(int32 identity, VersionState standing, List **held_back)
 Model *
 model_load_version_for_run(int32 id)
 {
-	Model *model = model_by_id(id);
+	Model *model = model_by_version(id);
 
 	if (model != NULL)
 		(void) keep_built_layout(model);
@@ -162,5 +162,5 @@ change_record(const CompiledModel *compiled, const DefinitionChange *change, con
 		build.outdated_at = 0;
 	built_definition_write(&build, untracked);
 	if (change->reads_again)
-		batch_state_set_status(compiled->model->id, NULL, RANGE_ALL, BATCH_CHANGED);
+		batch_state_set_status(compiled->model->version_id, NULL, RANGE_ALL, BATCH_CHANGED);
 }

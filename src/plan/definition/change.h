@@ -35,7 +35,7 @@ extern void change_record(const CompiledModel *compiled, const DefinitionChange 
  * batches and partitioning that it was built with.  The first two give NULL if there is no such
  * version.  *held_back, if asked for, gets phrases for the options that this puts back.
  */
-extern Model *model_load_for_run(int32 identity, VersionState standing, List **held_back);
+extern Model *model_load_for_run(int32 model_id, VersionState standing, List **held_back);
 extern Model *model_load_version_for_run(int32 id);
 extern Model *model_lock_for_inspection(const Model *model); /* as lock_live_version */
 

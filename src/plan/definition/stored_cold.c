@@ -35,8 +35,8 @@ removes_partitions(const Model *model)
 static bool
 has_batches(const Model *model, const RangeSet *ranges)
 {
-	return rangeset_overlaps(ranges,
-							 (TimeRange){batch_state_summarize(model->id)->first, AXIS_END});
+	return rangeset_overlaps(
+		ranges, (TimeRange){batch_state_summarize(model->version_id)->first, AXIS_END});
 }
 
 void
@@ -48,8 +48,8 @@ stored_cold_describe(const DefinitionDiff *diff, StoredRows *stored)
 
 	if (diff->built == NULL || diff->built->model.strategy->planner != PLANNER_BATCHES)
 		return;
-	cold = cold_read(model->id, COLD_CLOSED);
-	rangeset_add_all(cold, cold_read(model->id, COLD_REOPENED));
+	cold = cold_read(model->version_id, COLD_CLOSED);
+	rangeset_add_all(cold, cold_read(model->version_id, COLD_REOPENED));
 	stored->has_same_batches = cold_storage_has_same_batches(diff->built, compiled);
 	if (stored->has_same_batches)
 	{
@@ -59,7 +59,7 @@ stored_cold_describe(const DefinitionDiff *diff, StoredRows *stored)
 			get_attnum(model->relid, model->options.event_time) == InvalidAttrNumber;
 	}
 	stored->has_cold_times = cold->count > 0;
-	stored->has_cold_rows = cold_row_count(model->id, cold) > 0 ||
+	stored->has_cold_rows = cold_row_count(model->version_id, cold) > 0 ||
 							(removes_partitions(&diff->built->model) && has_batches(model, cold));
 }
 
@@ -100,7 +100,7 @@ compare_batches(DueRowsState *state, const CompiledModel *old)
 
 	if (!old->query->uses_window && due.start < due.end)
 		compare_slice(state, old, (Slice){.ranges = rangeset_of(due)});
-	foreach (cell, old->query->uses_window ? batch_state_lines(old->model->id) : NIL)
+	foreach (cell, old->query->uses_window ? batch_state_lines(old->model->version_id) : NIL)
 	{
 		const BatchStateLine *line = lfirst(cell);
 
@@ -146,7 +146,7 @@ stored_cold_read(const DefinitionDiff *diff, StoredRows *stored)
 	state.due = (TimeRange){compiled->first, cold_storage_edge_of_run(compiled)};
 	if (state.due.start >= state.due.end ||
 		(diff->built->model.strategy->planner == PLANNER_BATCHES &&
-		 batch_state_row_count(compiled->model->id, state.due) == 0))
+		 batch_state_row_count(compiled->model->version_id, state.due) == 0))
 		return;
 
 	error = try_in_subxact(compare_due_rows, &state);

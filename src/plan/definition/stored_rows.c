@@ -17,7 +17,7 @@ bool
 stored_rows_are_users(const Model *model)
 {
 	return model_relation_is_table(model->relid) &&
-		   (!model_relation_is_blank(model) || high_water_mark_is_adoption(model->id));
+		   (!model_relation_is_blank(model) || high_water_mark_is_adoption(model->version_id));
 }
 
 /* A view can only gain columns, after those that it has. */

@@ -213,7 +213,7 @@ judge(const Groups *groups, GroupStatus *group, const GroupRecord *old, const Gr
 static void
 judge_batch(Groups *groups, const List *batch)
 {
-	GroupRecord **stored = group_state_read(groups->compiled->model->id, batch);
+	GroupRecord **stored = group_state_read(groups->compiled->model->version_id, batch);
 	const ListCell *cell;
 
 	foreach (cell, batch)
@@ -384,7 +384,7 @@ groups_record(Groups *groups)
 		{
 			MemoryContext context = MemoryContextSwitchTo(scratch);
 
-			group_state_write(groups->compiled->model->id, batch);
+			group_state_write(groups->compiled->model->version_id, batch);
 			MemoryContextSwitchTo(context);
 		}
 	}
@@ -413,9 +413,9 @@ groups_note_deletes(const CompiledModel *compiled, Sorter *sorter)
 			hashes[count++] = key_hash(hasher, name);
 		if (count < BATCH_GROUPS)
 			continue;
-		group_state_note_deletes(compiled->model->id, hashes, count);
+		group_state_note_deletes(compiled->model->version_id, hashes, count);
 		count = 0;
 	}
 	if (count > 0)
-		group_state_note_deletes(compiled->model->id, hashes, count);
+		group_state_note_deletes(compiled->model->version_id, hashes, count);
 }

@@ -126,20 +126,21 @@ held_record(const Held *held, HistoryState *state)
 bool
 held_dismiss(const Model *model)
 {
-	HistoryState state = history_state_read(model->id);
+	HistoryState state = history_state_read(model->version_id);
 	SavedContext scope;
 
 	if (state.held == NULL)
 		return false;
 	scope = model_enter(model);
-	batch_state_adjust_row_count(model->id, target_count_all(model) -
-												batch_state_row_count(model->id, RANGE_ALL));
+	batch_state_adjust_row_count(model->version_id,
+								 target_count_all(model) -
+									 batch_state_row_count(model->version_id, RANGE_ALL));
 	scope_leave(scope);
 	state.complete_at = GetCurrentTimestamp();
 	if (state.held_to != NULL)
 		state.dismissed_to = state.held_to;
 	state.held = state.held_from = state.held_to = NULL;
-	history_state_write(model->id, &state);
+	history_state_write(model->version_id, &state);
 	return true;
 }
 

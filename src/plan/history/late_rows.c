@@ -72,7 +72,7 @@ add_key(TupleTableSlot *key, void *arg)
 static Rows *
 records_of(const SourceChanges *changes, int events)
 {
-	const Rows *notes = changes->notes;
+	const Rows *notes = changes->records;
 	Rows *records = rows_create(notes->desc);
 
 	foreach_row (row, notes)
@@ -105,7 +105,7 @@ follow_events(FollowContext *follow, int events, Sorter *sorter, bool only_late)
 		follow->sorter = sorter;
 		follow->only_late = only_late && new_rows_leads_to_watermarks(follow->compiled);
 		follow->are_arrivals = follow->only_late && events == ROW_ARRIVED;
-		source_touched_keys(changes->source, records != NULL ? records : changes->notes, add_key,
+		source_touched_keys(changes->source, records != NULL ? records : changes->records, add_key,
 							follow);
 	}
 	if (records != NULL)
@@ -157,7 +157,7 @@ take_changes(FollowContext *follow, const SourceChanges *changes)
 	follow->changes = changes;
 	if (changes->everything != NULL)
 		note_gap(late_keys, source);
-	if (changes->notes == NULL)
+	if (changes->records == NULL)
 		return;
 	if (source->records_events && !source->is_joined && has_event(changes, ROW_UPDATED))
 		late_keys->saw_update = true;
@@ -167,7 +167,7 @@ take_changes(FollowContext *follow, const SourceChanges *changes)
 	/* A look-up may meet a row on which the user's expressions fail. */
 	if (source->captured != NIL && try_in_subxact(follow_changes, follow) != NULL)
 		note_gap(late_keys, source);
-	rows_free(changes->notes);
+	rows_free(changes->records);
 }
 
 static void

@@ -243,7 +243,7 @@ stored_mark(const Model *model, const HighWaterMark *mark, Oid type)
 void
 new_rows_bind(const Model *model, MacroValues *macro_values)
 {
-	const HighWaterMark *mark = high_water_mark_read(model->id);
+	const HighWaterMark *mark = high_water_mark_read(model->version_id);
 	SavedContext scope;
 
 	macro_values->is_incremental = false;
@@ -263,7 +263,7 @@ new_rows_stored_mark(const CompiledModel *compiled)
 	const Watermark *watermark = compiled->history->watermark;
 
 	return watermark != NULL
-			   ? stored_mark(compiled->model, high_water_mark_read(compiled->model->id),
+			   ? stored_mark(compiled->model, high_water_mark_read(compiled->model->version_id),
 							 watermark->type)
 			   : NULL;
 }
@@ -322,7 +322,7 @@ new_rows_restrict(const CompiledModel *compiled, const RunSpec *spec)
 static bool
 may_have_changed(const CompiledModel *compiled, const Tracking *tracking)
 {
-	int32 id = compiled->model->id;
+	int32 id = compiled->model->version_id;
 	const HighWaterMark *mark = high_water_mark_read(id);
 
 	if (compiled->model->options.pre_hook != NULL || max_delete_is_lifted(compiled->model) ||
@@ -340,11 +340,11 @@ reason_for(const CompiledModel *compiled, const RunSpec *spec)
 		return REASON_BACKFILL;
 	if (spec->full_refresh)
 		return REASON_FULL_REFRESH;
-	if (high_water_mark_read(compiled->model->id) == NULL)
+	if (high_water_mark_read(compiled->model->version_id) == NULL)
 		return REASON_NEVER_BUILT;
 	if (!compiled->macro_values->is_incremental)
 		return REASON_EMPTIED;
-	if (batch_state_read_invalidations(compiled->model->id)->count > 0)
+	if (batch_state_read_invalidations(compiled->model->version_id)->count > 0)
 		return REASON_INVALIDATED;
 	return new_rows_start(compiled, new_rows_mark(compiled)) != NULL ? REASON_PAST_MARK
 																	 : REASON_NEW_ROWS;

@@ -96,7 +96,7 @@ cluster_index_for_partition(const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, managed_object_list(compiled->model->id))
+	foreach (cell, managed_object_list(compiled->model->version_id))
 	{
 		const ManagedObject *object = lfirst(cell);
 

@@ -208,7 +208,7 @@ record_not_null(const Model *model, const List *keys)
 	foreach (cell, keys)
 	{
 		if (is_nullable(model->relid, strVal(lfirst(cell))))
-			managed_object_store(model->id,
+			managed_object_store(model->version_id,
 								 &(ManagedObject){MANAGED_NOT_NULL, strVal(lfirst(cell)), ""});
 	}
 }
@@ -220,7 +220,7 @@ undo_not_null(const Model *model)
 
 	if (constraints_of_type(model->relid, CONSTRAINT_PRIMARY) != NIL)
 		return;
-	foreach (cell, managed_object_list(model->id))
+	foreach (cell, managed_object_list(model->version_id))
 	{
 		const ManagedObject *old = lfirst(cell);
 
@@ -229,7 +229,7 @@ undo_not_null(const Model *model)
 		if (get_attnum(model->relid, old->item) > 0)
 			config_action_alter_table(model->relid,
 									  config_action_command(AT_DropNotNull, old->item, NULL));
-		managed_object_remove(model->id, old);
+		managed_object_remove(model->version_id, old);
 	}
 }
 
@@ -252,7 +252,7 @@ prepare_foreign_key(const Model *model, Constraint *key)
 {
 	const Model *named = model_by_relation(RangeVarGetRelid(key->pktable, NoLock, false));
 
-	if (named != NULL && named->identity == model->identity)
+	if (named != NULL && named->model_id == model->model_id)
 		key->pktable = sql_relation_var(model->relid);
 	config_action_lock(RangeVarGetRelid(key->pktable, NoLock, false), ShareRowExclusiveLock);
 }
@@ -343,7 +343,7 @@ constraints_own(const CompiledModel *compiled, Oid constraint)
 	Oid relid = compiled->model->relid;
 	ListCell *cell;
 
-	foreach (cell, managed_object_list(compiled->model->id))
+	foreach (cell, managed_object_list(compiled->model->version_id))
 	{
 		const ManagedObject *old = lfirst(cell);
 

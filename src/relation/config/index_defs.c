@@ -40,7 +40,7 @@ make_index(const CompiledModel *compiled, const char *declaration)
 	index->statement = makeNode(IndexStmt);
 	index->statement->accessMethod = DEFAULT_INDEX_TYPE;
 	index->tag = psprintf(MARK "%0*x", HASH_DIGITS,
-						  hash_combine(hash, hash_bytes_uint32(compiled->model->identity)));
+						  hash_combine(hash, hash_bytes_uint32(compiled->model->model_id)));
 	return index;
 }
 

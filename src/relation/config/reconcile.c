@@ -35,8 +35,8 @@ configuration_check(const CompiledModel *compiled)
 static List *
 compare(const CompiledModel *compiled)
 {
-	ConfigDiff diff = {compiled, compiled->model->relid, managed_object_list(compiled->model->id),
-					   NIL};
+	ConfigDiff diff = {compiled, compiled->model->relid,
+					   managed_object_list(compiled->model->version_id), NIL};
 
 	if (compiled->model->strategy->keeps_versions)
 		open_end_compare(&diff);
@@ -83,9 +83,9 @@ apply_action(void *arg)
 	if (action->phrase != NULL)
 		action->make(task->compiled, action);
 	if (action->record.value != NULL)
-		managed_object_store(task->compiled->model->id, &action->record);
+		managed_object_store(task->compiled->model->version_id, &action->record);
 	else
-		managed_object_remove(task->compiled->model->id, &action->record);
+		managed_object_remove(task->compiled->model->version_id, &action->record);
 }
 
 /* The server's message names an index or a statement that the user never wrote. */
@@ -187,12 +187,12 @@ configuration_carry_over(const Model *old, const CompiledModel *compiled)
 {
 	ListCell *cell;
 
-	foreach (cell, managed_object_list(old->id))
+	foreach (cell, managed_object_list(old->version_id))
 	{
 		const ManagedObject *object = lfirst(cell);
 
 		if (object->kind == MANAGED_GRANT || object->kind == MANAGED_COMMENT)
-			managed_object_store(compiled->model->id, object);
+			managed_object_store(compiled->model->version_id, object);
 	}
 	(void) configuration_apply(compiled, NULL);
 }

@@ -251,8 +251,8 @@ storage_clause_for_partition(const CompiledModel *compiled)
 	List *parameters = NIL;
 	ListCell *cell;
 
-	foreach (cell, model->standing == STANDING_LIVE ? managed_object_list(model->id)
-													: declared_storage(model))
+	foreach (cell, model->version_state == VERSION_LIVE ? managed_object_list(model->version_id)
+														: declared_storage(model))
 	{
 		const ManagedObject *record = lfirst(cell);
 		const DefElem *parameter = make_parameter(record->item, NULL);

@@ -171,7 +171,7 @@ remove_partition(const Model *model, const PartitionInfo *part)
 							AccessExclusiveLock))
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the table is in use")));
 	write_guard_forget(model, part->relid);
-	cold_record_removal(model->id, part->range);
+	cold_record_removal(model->version_id, part->range);
 
 	/* Only detaching checks the foreign keys that refer to the rows. */
 	sql_run(psprintf("ALTER TABLE %s DETACH PARTITION %s", sql_relation_name(model->relid),
@@ -182,7 +182,7 @@ remove_partition(const Model *model, const PartitionInfo *part)
 		model_relation_drop(part->relid, false);
 		return;
 	}
-	cold_record_detached(model->identity, part->relid);
+	cold_record_detached(model->model_id, part->relid);
 	if (schema != NULL && get_namespace_oid(schema, false) != get_rel_namespace(part->relid))
 	{
 		switch_move_to_schema(part->relid, get_namespace_oid(schema, false));

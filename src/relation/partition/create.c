@@ -94,7 +94,7 @@ name_for(const PartitioningSpec *spec, const PartitionInfo *part)
 	const char *stem = get_rel_name(model->relid);
 
 	if (strlen(stem) > NAME_STEM_SIZE)
-		stem = psprintf("%s_%d", text_clip(stem, NAME_STEM_SIZE), model->id);
+		stem = psprintf("%s_%d", text_clip(stem, NAME_STEM_SIZE), model->version_id);
 	return psprintf("%s_%s", stem, label_for(spec, part));
 }
 

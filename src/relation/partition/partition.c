@@ -70,7 +70,7 @@ partition_take_turn(const CompiledModel *compiled, Slice slice)
 	const PartitioningSpec *spec = slice.keys != NULL ? spec_in_use(compiled) : NULL;
 
 	if (spec != NULL && spec->method != PARTITION_METHOD_LIST)
-		lock_write(compiled->model->id);
+		lock_write(compiled->model->version_id);
 }
 
 static bool
@@ -87,9 +87,9 @@ reserve(const CompiledModel *compiled, const List *parts)
 	const PartitionInfo *first = linitial(parts);
 
 	if (list_length(parts) == 1 && is_within_a_batch(compiled, first))
-		lock_one_partition(compiled->model->id, first->range.start);
+		lock_one_partition(compiled->model->version_id, first->range.start);
 	else
-		lock_any_partition(compiled->model->id);
+		lock_any_partition(compiled->model->version_id);
 }
 
 /* Sets parts to those that the rows fall in.  The missing ones are this worker's to make. */

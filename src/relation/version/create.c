@@ -26,10 +26,10 @@
 
 /* The owner needs no right to create schemas: this one holds only what it has elsewhere already. */
 Oid
-version_create_schema(const Model *model, VersionState standing)
+version_create_schema(const Model *model, VersionState version_state)
 {
-	char *base =
-		psprintf("incr_%s_%d", standing == STANDING_NEXT ? "next" : "previous", model->identity);
+	char *base = psprintf("incr_%s_%d", version_state == VERSION_NEXT ? "next" : "previous",
+						  model->model_id);
 	char *name = base;
 	Oid schema;
 
@@ -60,7 +60,7 @@ own_schemas(const Model *model)
 	SavedContext scope = scope_enter(GetUserId());
 	SqlResult *found = sql_run_kept(
 		"SELECT oid FROM pg_namespace WHERE nspname ~ $1",
-		SQL_ARGS(ARG_TEXT(psprintf("^incr_(next|previous)_%d(_|$)", model->identity))));
+		SQL_ARGS(ARG_TEXT(psprintf("^incr_(next|previous)_%d(_|$)", model->model_id))));
 	List *schemas = NIL;
 
 	scope_leave(scope);
@@ -94,12 +94,12 @@ Model *
 version_create(const CompiledModel *live, const List *columns)
 {
 	Model *next = palloc(sizeof(Model));
-	Oid schema = version_create_schema(live->model, STANDING_NEXT);
+	Oid schema = version_create_schema(live->model, VERSION_NEXT);
 	RangeVar *name = makeRangeVar(get_namespace_name(schema), get_rel_name(live->model->relid), -1);
 
 	*next = *live->model;
-	next->standing = STANDING_NEXT;
-	next->id = 0;
+	next->version_state = VERSION_NEXT;
+	next->version_id = 0;
 	next->relid = InvalidOid;
 	next->relid = model_relation_create(name, model_compile(next, live->macro_values), columns);
 	model_insert(next);
@@ -113,9 +113,9 @@ version_create(const CompiledModel *live, const List *columns)
 void
 version_forget(const Model *version)
 {
-	capture_remove(version->id);
-	history_state_remove(version->id);
-	model_delete(version->id);
+	capture_remove(version->version_id);
+	history_state_remove(version->version_id);
+	model_delete(version->version_id);
 }
 
 void

@@ -20,7 +20,7 @@ extern void version_drop(const Model *version);
 /* Guard a mirror's table and partitions as they are now.  Does nothing for other strategies. */
 extern void version_guard(const Model *version);
 
-extern Oid version_create_schema(const Model *model, VersionState standing);
+extern Oid version_create_schema(const Model *model, VersionState version_state);
 extern void version_drop_empty_schemas(const Model *model);
 
 #endif

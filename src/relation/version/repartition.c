@@ -80,7 +80,7 @@ repartition_copy(const CompiledModel *live, const List *changes)
 	next = version_create(live, columns);
 
 	/* The old table gets this id at the switch. */
-	copy_progress(live->model->id, next->id);
+	copy_progress(live->model->version_id, next->version_id);
 	compiled = model_compile(next, live->macro_values);
 	if (partition_wanted(compiled))
 		provide_partitions(compiled, old_table, changes);

@@ -200,7 +200,7 @@ exchange_relations(const Model *live, const Model *other)
 	List *views = dependent_views_detach(live->relid);
 
 	copy_properties_check_nothing_left(live->relid);
-	move_with_partitions(live->relid, version_create_schema(live, STANDING_PREVIOUS));
+	move_with_partitions(live->relid, version_create_schema(live, VERSION_PREVIOUS));
 	if (strcmp(get_rel_name(other->relid), name) != 0)
 		run_ddl(psprintf("ALTER TABLE %s RENAME TO %s", sql_relation_name(other->relid),
 						 quote_identifier(name)));
@@ -216,13 +216,14 @@ switch_versions(Model *live, Model *other, SwitchMethod method)
 {
 	bool keep_table = method != SWITCH_RELATIONS;
 	const BuiltDefinition *built = built_definition_read(live);
-	Model *older = model_by_identity(live->identity, STANDING_PREVIOUS);
+	Model *older = model_by_id(live->model_id, VERSION_PREVIOUS);
 	List *relations = keep_table ? NIL : dependent_views_above(live->relid);
 
 	relations = list_concat(relations, find_all_inheritors(live->relid, NoLock, NULL));
 	relations = list_concat(relations, find_all_inheritors(other->relid, NoLock, NULL));
 	lock_relations(relations, AccessExclusiveLock);
-	if (model_by_id(other->id) == NULL || (keep_table && !switch_tables_are_alike(live, other)))
+	if (model_by_version(other->version_id) == NULL ||
+		(keep_table && !switch_tables_are_alike(live, other)))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("a version of model \"%s\" was dropped or altered before the switch",
 							   live->name),
@@ -235,16 +236,16 @@ switch_versions(Model *live, Model *other, SwitchMethod method)
 
 	if (built != NULL)
 		model_take_definition(live, &built->model);
-	if (older != NULL && older->id != other->id)
+	if (older != NULL && older->version_id != other->version_id)
 	{
-		older->standing = STANDING_RETIRED;
+		older->version_state = VERSION_RETIRED;
 		model_update(older);
 	}
-	live->standing = !keep_table && (other->standing == STANDING_PREVIOUS ||
-									 other->options.keep_previous.text != NULL)
-						 ? STANDING_PREVIOUS
-						 : STANDING_RETIRED;
-	other->standing = STANDING_LIVE;
+	live->version_state = !keep_table && (other->version_state == VERSION_PREVIOUS ||
+										  other->options.keep_previous.text != NULL)
+							  ? VERSION_PREVIOUS
+							  : VERSION_RETIRED;
+	other->version_state = VERSION_LIVE;
 	model_update(live);
 	model_update(other);
 	copy_rights_after_switch(other, live->relid);

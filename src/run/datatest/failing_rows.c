@@ -129,7 +129,7 @@ select_orphans(const TestInput *input, const DataTest *test)
 	const Model *to = model_by_relation(relid);
 	List *conditions = list_make1(has_no_null(compiled, test));
 
-	if (to == NULL || to->identity != compiled->model->identity)
+	if (to == NULL || to->model_id != compiled->model->model_id)
 		conditions = lappend(conditions, is_missing_from(test, sql_relation_name(relid)));
 	else
 	{

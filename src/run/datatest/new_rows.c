@@ -109,7 +109,7 @@ test_rows(TestRun *tests, const TestInput *input)
 
 	/* If two workers had both read the table, neither could add a partition to it. */
 	if (tests->reads_table)
-		lock_write(compiled->model->id);
+		lock_write(compiled->model->version_id);
 	for (int i = 0; i < list_length(tests->outcomes); i++)
 	{
 		TestOutcome *outcome = list_nth(tests->outcomes, i);
@@ -123,7 +123,7 @@ test_rows(TestRun *tests, const TestInput *input)
 		else if (test->kind == TEST_UNIQUE && unique_possible(compiled, input->slice, test))
 		{
 			/* Two workers would each find a value to be new. */
-			lock_write(compiled->model->id);
+			lock_write(compiled->model->version_id);
 			unique_test_slice(input, outcome);
 		}
 		else if (test->kind != TEST_ROW_COUNT)
@@ -247,7 +247,7 @@ is_countable_batch(const TestRun *tests)
 	return tests->compiled->calendar != NULL && unit != NULL && unit->kind != UNIT_EXPIRED &&
 		   unit->range.start < AXIS_END && outcomes_of(tests, true) != NIL &&
 		   (rows_count(tests->input.rows) > 0 ||
-			batch_state_row_count(tests->compiled->model->id, unit->range) > 0);
+			batch_state_row_count(tests->compiled->model->version_id, unit->range) > 0);
 }
 
 /* A table that is filled one set of keys at a time is too small at first; that is no failure. */
@@ -263,7 +263,7 @@ count_after_keys(const TestRun *tests)
 		unconstify(DataTest *, ((TestOutcome *) lfirst(cell))->test)->min = 0;
 	foreach (cell, growth < 0 ? tests->outcomes : NIL)
 		unconstify(DataTest *, ((TestOutcome *) lfirst(cell))->test)->max = -1;
-	lock_write(tests->compiled->model->id);
+	lock_write(tests->compiled->model->version_id);
 	test_row_counts(tests, &(TestInput){tests->compiled}, true);
 }
 

@@ -122,7 +122,7 @@ test_results_pass(RunState *run, const List *outcomes, const char *slice, bool s
 		if (causes != NIL)
 			keep(pending_of(run), &result);
 		else
-			test_log_add(run->model->identity, run->counters->result.run_id, &result);
+			test_log_add(run->model->model_id, run->counters->result.run_id, &result);
 	}
 	if (causes != NIL)
 		ereport(ERROR, (errcode(stops_run ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE
@@ -140,7 +140,7 @@ save(void *arg)
 	ListCell *cell;
 
 	foreach (cell, run->verdicts->unsaved)
-		test_log_add(run->model->identity, run->counters->result.run_id, lfirst(cell));
+		test_log_add(run->model->model_id, run->counters->result.run_id, lfirst(cell));
 }
 
 void

@@ -164,7 +164,7 @@ test_what_is_due(RunState *run, void *causes)
 		result = evaluate_result(outcome, STORED);
 		if (result.status == TEST_FAILED)
 		{
-			test_log_add(model->identity, run->counters->result.run_id, &result);
+			test_log_add(model->model_id, run->counters->result.run_id, &result);
 			failures = lappend(failures, evaluate_explain(outcome));
 			continue;
 		}
@@ -283,7 +283,7 @@ datatest_stored(const CompiledModel *compiled, const RunSpec *spec)
 
 		*result = evaluate_result(run_test(&input, lfirst(cell)), label);
 		if (!XactReadOnly)
-			test_log_add(model->identity, 0, result);
+			test_log_add(model->model_id, 0, result);
 		results = lappend(results, result);
 	}
 	return results;

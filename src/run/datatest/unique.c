@@ -153,7 +153,7 @@ static void
 add_unless_leaving(const DuplicateSearchState *search, const Rows *stored, const Rows *keys)
 {
 	const CompiledModel *compiled = search->compiled;
-	const BatchSummary *batch_state = batch_state_summarize(compiled->model->id);
+	const BatchSummary *batch_state = batch_state_summarize(compiled->model->version_id);
 	RangeSet *stale = rangeset_copy(batch_state->known);
 	RangeSet *batches = rangeset_create();
 

@@ -92,7 +92,7 @@ read_activity(const RunState *run)
 void
 analyze_cluster_begin(RunState *run)
 {
-	if (run->census == NULL && run->model->standing == STANDING_LIVE)
+	if (run->census == NULL && run->model->version_state == VERSION_LIVE)
 		run->census = read_activity(run);
 }
 

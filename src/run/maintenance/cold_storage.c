@@ -55,7 +55,7 @@ close_batches(RunState *run, void *due)
 	const CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 
 	/* While a changed definition is half built, the live version is not refreshed. */
-	if (model_by_identity(run->model->identity, STANDING_NEXT) != NULL)
+	if (model_by_id(run->model->model_id, VERSION_NEXT) != NULL)
 		return;
 	cold_storage_end_run(compiled, run->spec, run->spec->catches_up && run->deferred == 0);
 	*(List **) due =
@@ -218,7 +218,7 @@ close_due_batches(void *arg)
 		AXIS_START,
 		cold_storage_edge(compiled, &(RunSpec){.as_of.instant = macro_values.run_started_at})});
 	rangeset_remove_all(due, compiled->cold);
-	cold_add(live->id, COLD_CLOSED, purge_find(compiled, due));
+	cold_add(live->version_id, COLD_CLOSED, purge_find(compiled, due));
 	scope_leave(scope);
 }
 
@@ -227,19 +227,19 @@ static void
 reopen_smaller_batches(const Model *live, const CompiledModel *compiled)
 {
 	const Model *previous = compiled->model;
-	const RangeSet *cold = cold_read(live->id, COLD_CLOSED);
+	const RangeSet *cold = cold_read(live->version_id, COLD_CLOSED);
 	RangeSet *smaller = rangeset_create();
 	ListCell *cell;
 
-	foreach (cell, batch_state_lines(live->id))
+	foreach (cell, batch_state_lines(live->version_id))
 	{
 		const BatchStateLine *line = lfirst(cell);
 
 		if (line->row_count > 0 && rangeset_contains(cold, line->range.start) &&
-			line->row_count > batch_state_row_count(previous->id, line->range))
+			line->row_count > batch_state_row_count(previous->version_id, line->range))
 			rangeset_add(smaller, line->range);
 	}
-	cold_remove(previous->id, COLD_CLOSED, smaller);
+	cold_remove(previous->version_id, COLD_CLOSED, smaller);
 	rangeset_remove_all(compiled->cold, smaller);
 }
 
@@ -262,9 +262,9 @@ cold_storage_step_fill_previous(const Model *live, Model *previous)
 	}
 
 	/* What a backfill left undone is as cold as it was. */
-	cold_add(live->id, COLD_CLOSED, cold_read(live->id, COLD_REOPENED));
-	cold_remove(live->id, COLD_REOPENED, rangeset_of(RANGE_ALL));
-	if (cold_read(live->id, COLD_CLOSED)->count == 0)
+	cold_add(live->version_id, COLD_CLOSED, cold_read(live->version_id, COLD_REOPENED));
+	cold_remove(live->version_id, COLD_REOPENED, rangeset_of(RANGE_ALL));
+	if (cold_read(live->version_id, COLD_CLOSED)->count == 0)
 		return;
 
 	scope = model_enter(previous);
@@ -275,7 +275,7 @@ cold_storage_step_fill_previous(const Model *live, Model *previous)
 		foreach (cell, cold_rows_list(live, compiled))
 			(void) cold_rows_copy_to_version(live, compiled, *(BatchState *) lfirst(cell));
 	}
-	else if (cold_row_count(live->id, cold_read(live->id, COLD_CLOSED)) > 0)
+	else if (cold_row_count(live->version_id, cold_read(live->version_id, COLD_CLOSED)) > 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot roll back model \"%s\", because it would lose its cold rows",

@@ -77,9 +77,9 @@ expire(void *arg)
 	lock_out_users(model);
 
 	/* A run may have ended meanwhile. */
-	if (list_member_int(freshness_list_due(), model->id))
+	if (list_member_int(freshness_list_due(), model->version_id))
 	{
-		capture_remove(model->id);
+		capture_remove(model->version_id);
 		empty_relation(model);
 		freshness_record_expiry(model);
 		ereport(NOTICE, (errmsg("model \"%s\" has expired, and its rows are dropped", model->name),
@@ -96,7 +96,7 @@ is_among(const Model *model, const List *models)
 
 	foreach (cell, models)
 	{
-		if (((Model *) lfirst(cell))->identity == model->identity)
+		if (((Model *) lfirst(cell))->model_id == model->model_id)
 			return true;
 	}
 	return false;
@@ -109,7 +109,7 @@ expire_sweep(const List *spared)
 
 	foreach (cell, freshness_list_due())
 	{
-		Model *model = model_by_id(lfirst_int(cell));
+		Model *model = model_by_version(lfirst_int(cell));
 		const ErrorData *error;
 
 		if (model == NULL || !has_privs_of_role(GetUserId(), model->owner) ||
@@ -133,10 +133,10 @@ expire_check_sources(const CompiledModel *compiled)
 		return;
 	foreach (cell, freshness_list_expired())
 	{
-		const Model *parent = model_by_identity(lfirst_int(cell), STANDING_LIVE);
+		const Model *parent = model_by_id(lfirst_int(cell), VERSION_LIVE);
 		ListCell *member;
 
-		if (parent == NULL || parent->identity == compiled->model->identity)
+		if (parent == NULL || parent->model_id == compiled->model->model_id)
 			continue;
 		foreach (member, find_all_inheritors(parent->relid, NoLock, NULL))
 		{

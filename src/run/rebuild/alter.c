@@ -17,11 +17,11 @@ open_cold_times(const Model *model)
 {
 	const RangeSet *all = rangeset_of(RANGE_ALL);
 
-	if (cold_read(model->id, COLD_MISSED)->count > 0)
-		batch_state_set_status(model->id, NULL, RANGE_ALL, BATCH_CHANGED);
-	cold_remove(model->id, COLD_CLOSED, all);
-	cold_remove(model->id, COLD_REOPENED, all);
-	cold_remove(model->id, COLD_MISSED, all);
+	if (cold_read(model->version_id, COLD_MISSED)->count > 0)
+		batch_state_set_status(model->version_id, NULL, RANGE_ALL, BATCH_CHANGED);
+	cold_remove(model->version_id, COLD_CLOSED, all);
+	cold_remove(model->version_id, COLD_REOPENED, all);
+	cold_remove(model->version_id, COLD_MISSED, all);
 }
 
 bool
@@ -42,7 +42,7 @@ alter_relation(const CompiledModel *compiled, const DefinitionChange *change)
 	if (change->actions & ACTION_ALTER_COLUMNS)
 		columns_alter(model, change->columns);
 	if (change->actions & ACTION_INVALIDATE)
-		batch_state_set_status(model->id, NULL, RANGE_ALL, BATCH_CHANGED);
+		batch_state_set_status(model->version_id, NULL, RANGE_ALL, BATCH_CHANGED);
 	return (change->actions & (ACTION_OPEN_COLD_TIMES | ACTION_ALTER_COLUMNS)) != 0;
 }
 

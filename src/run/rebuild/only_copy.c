@@ -35,9 +35,9 @@ only_copy_is_possible(const Model *version)
 	if (change_holds_history(version))
 		return model_relation_is_table(version->relid) && !model_relation_is_blank(version);
 	if (version->options.cold_storage != NULL)
-		return batch_state_row_count(version->id, RANGE_ALL) > 0;
-	return cold_row_count(version->id, cold_read(version->id, COLD_CLOSED)) > 0 ||
-		   cold_row_count(version->id, cold_read(version->id, COLD_REOPENED)) > 0;
+		return batch_state_row_count(version->version_id, RANGE_ALL) > 0;
+	return cold_row_count(version->version_id, cold_read(version->version_id, COLD_CLOSED)) > 0 ||
+		   cold_row_count(version->version_id, cold_read(version->version_id, COLD_REOPENED)) > 0;
 }
 
 static const Model *

@@ -3,7 +3,7 @@
  *	  Building a model's next version beside the live one, and switching to it.
  *
  * The next version is a model in its own right, with its own batch state and triggers.  So it is
- *built in batches, catches up with changes, and is taken up again by whichever run comes next.
+ * built in batches, catches up with changes, and is taken up again by whichever run comes next.
  */
 #include "postgres.h"
 
@@ -45,10 +45,10 @@ typedef struct RebuildState
 
 /* A version of the run's model, in the run's memory; NULL if there is none. */
 static Model *
-keep_version(const RunState *run, VersionState standing)
+keep_version(const RunState *run, VersionState version_state)
 {
 	MemoryContext context = MemoryContextSwitchTo(run->context);
-	Model *model = model_load_for_run(run->model->identity, standing, NULL);
+	Model *model = model_load_for_run(run->model->model_id, version_state, NULL);
 
 	if (model != NULL)
 		model->max_delete = run->model->max_delete;
@@ -92,7 +92,7 @@ check_switch(RebuildState *rebuild)
 static Model *
 resume(RunState *run, RebuildState *rebuild)
 {
-	Model *next = model_by_identity(rebuild->live->identity, STANDING_NEXT);
+	Model *next = model_by_id(rebuild->live->model_id, VERSION_NEXT);
 
 	if (next == NULL)
 		return NULL;
@@ -131,22 +131,22 @@ begin_version(RunState *run, void *arg)
 	if (next == NULL && (rebuild->method == METHOD_RECREATE || rebuild->method == METHOD_REBUILD))
 	{
 		/* The new version will honour these anyway, and the switch brings later ones over. */
-		if (batch_state_take_invalidations(run->model->id)->count > 0)
-			batch_state_set_status(run->model->id, NULL, RANGE_ALL, BATCH_INVALIDATED);
+		if (batch_state_take_invalidations(run->model->version_id)->count > 0)
+			batch_state_set_status(run->model->version_id, NULL, RANGE_ALL, BATCH_INVALIDATED);
 		rebuild->next = next = version_create(compiled, NIL);
 		next_compiled = model_compile(next, &run->macro_values);
 		change_record(next_compiled, change_assess(next_compiled, NULL), run->spec, NIL);
 		if (rebuild->method == METHOD_REBUILD)
 			check_switch(rebuild);
 	}
-	rebuild->next = next != NULL ? keep_version(run, STANDING_NEXT) : NULL;
+	rebuild->next = next != NULL ? keep_version(run, VERSION_NEXT) : NULL;
 }
 
 static int64
 warm_rows(const Model *version)
 {
-	return batch_state_summarize(version->id)->row_count -
-		   cold_row_count(version->id, cold_read(version->id, COLD_CLOSED));
+	return batch_state_summarize(version->version_id)->row_count -
+		   cold_row_count(version->version_id, cold_read(version->version_id, COLD_CLOSED));
 }
 
 /* Everything slow that the switch needs, while nobody waits. */
@@ -183,7 +183,7 @@ static void
 switch_over(RunState *run, void *arg)
 {
 	const RebuildState *rebuild = arg;
-	Model *live = model_by_id(rebuild->live->id);
+	Model *live = model_by_version(rebuild->live->version_id);
 	Model next = *rebuild->next;
 
 	if (rebuild->switch_method == SWITCH_ROWS)
@@ -205,17 +205,17 @@ repartition(RunState *run, void *arg)
 {
 	CompiledModel *compiled = model_compile(run->model, &run->macro_values);
 	const DefinitionChange *change = change_assess(compiled, NULL);
-	Model *live = model_by_id(run->model->id);
+	Model *live = model_by_version(run->model->version_id);
 	Model *next;
-	int32 own_id = live->id;
+	int32 own_id = live->version_id;
 
 	next = repartition_copy(compiled, change->columns);
 	freeze_table(next->relid);
 	model_take_definition(next, live);
 	switch_versions(live, next, SWITCH_RELATIONS);
 
-	live->id = next->id;
-	next->id = own_id;
+	live->version_id = next->version_id;
+	next->version_id = own_id;
 	model_update(live);
 	model_update(next);
 	model_take_definition(next, run->model);
@@ -230,7 +230,7 @@ static void
 reload_live(void *arg)
 {
 	RunState *run = arg;
-	Model *live = keep_version(run, STANDING_LIVE);
+	Model *live = keep_version(run, VERSION_LIVE);
 
 	if (live != NULL)
 		run->model = live;
@@ -324,7 +324,7 @@ rebuild_run(RunState *run, ChangeMethod method)
 	RebuildState rebuild = {.method = method, .live = run->model};
 	bool switched;
 
-	Assert(lock_run_is_held(run->model->identity));
+	Assert(lock_run_is_held(run->model->model_id));
 
 	/* A new version starts from nothing, whatever the live one's high-water mark is. */
 	if (method == METHOD_RECREATE || method == METHOD_REBUILD)

@@ -61,13 +61,13 @@ old_versions_drop(const Model *version)
 }
 
 void
-old_versions_drop_all(int32 identity)
+old_versions_drop_all(int32 model_id)
 {
 	const Model *retired;
 
-	old_versions_drop(model_by_identity(identity, STANDING_NEXT));
-	old_versions_drop(model_by_identity(identity, STANDING_PREVIOUS));
-	while ((retired = model_by_identity(identity, STANDING_RETIRED)) != NULL)
+	old_versions_drop(model_by_id(model_id, VERSION_NEXT));
+	old_versions_drop(model_by_id(model_id, VERSION_PREVIOUS));
+	while ((retired = model_by_id(model_id, VERSION_RETIRED)) != NULL)
 		old_versions_drop(retired);
 }
 
@@ -79,7 +79,7 @@ old_versions_drop_all(int32 identity)
 static void
 retire(const Model *version, const Model *live)
 {
-	int64 rows = rollback_has_left(version->id) ? only_copy_count(version, live) : 0;
+	int64 rows = rollback_has_left(version->version_id) ? only_copy_count(version, live) : 0;
 	Oid home = get_rel_namespace(live->relid);
 
 	if (rows > 0 && get_rel_namespace(version->relid) != home)
@@ -114,15 +114,15 @@ still_keeps(const Model *keeper, TimestampTz since)
 void
 old_versions_retire(const Model *live)
 {
-	const Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
+	const Model *previous = model_by_id(live->model_id, VERSION_PREVIOUS);
 	const Model *retired;
 	TimestampTz since;
 
-	Assert(lock_run_is_held(live->identity));
+	Assert(lock_run_is_held(live->model_id));
 
 	/* It needs the sources to itself for a moment, but can wait for another run. */
 	scope_set("lock_timeout", RETIRING_LOCK_TIMEOUT);
-	while ((retired = model_by_identity(live->identity, STANDING_RETIRED)) != NULL)
+	while ((retired = model_by_id(live->model_id, VERSION_RETIRED)) != NULL)
 		retire(retired, live);
 	if (previous == NULL)
 		return;
@@ -130,7 +130,7 @@ old_versions_retire(const Model *live)
 
 	/* After a rollback, it is the version that was left which has the option. */
 	if (still_keeps(live->options.keep_previous.text != NULL ? live : previous, since))
-		capture_remove(previous->id);
+		capture_remove(previous->version_id);
 	else
 		retire(previous, live);
 }
@@ -180,7 +180,7 @@ void
 old_versions_roll_back(const Model *model, bool discard_rows)
 {
 	Model *live = lock_for_change(model);
-	Model *previous = model_by_identity(live->identity, STANDING_PREVIOUS);
+	Model *previous = model_by_id(live->model_id, VERSION_PREVIOUS);
 	const BuiltDefinition *built = built_definition_read(live);
 	Model as_built = built != NULL ? built->model : *live;
 	SavedContext scope;
@@ -195,7 +195,7 @@ old_versions_roll_back(const Model *model, bool discard_rows)
 	check_same_owner(live, previous);
 	if (!discard_rows)
 		check_no_row_is_lost(live, previous);
-	old_versions_drop(model_by_identity(live->identity, STANDING_NEXT));
+	old_versions_drop(model_by_id(live->model_id, VERSION_NEXT));
 	cold_storage_step_fill_previous(live, previous);
 
 	/* An index that does not suit the old rows must not stand in the way back. */
@@ -208,6 +208,6 @@ old_versions_roll_back(const Model *model, bool discard_rows)
 						  errdetail("%s", error->message)));
 	switch_versions(live, previous, SWITCH_RELATIONS);
 	scope_leave(scope);
-	rollback_mark(live->id, !discard_rows);
-	rollback_mark(previous->id, false);
+	rollback_mark(live->version_id, !discard_rows);
+	rollback_mark(previous->version_id, false);
 }

@@ -12,7 +12,7 @@
 extern bool old_versions_still_wanted(const Model *next, const MacroValues *macro_values);
 
 extern void old_versions_drop(const Model *version); /* which may be NULL */
-extern void old_versions_drop_all(int32 identity);
+extern void old_versions_drop_all(int32 model_id);
 
 /* Drop the retired versions, and the previous one if keep_previous has run out.  For a step. */
 extern void old_versions_retire(const Model *live);

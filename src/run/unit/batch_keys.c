@@ -3,7 +3,7 @@
  *	  Recomputing the changed keys of batches, in place of the whole batches.
  *
  * This is only an optimization.  Batches for which it fails, for whatever reason, stay in the plan
- *and are computed whole, so each failure is reported as that of its batch.
+ * and are computed whole, so each failure is reported as that of its batch.
  */
 #include "postgres.h"
 
@@ -43,7 +43,7 @@ record_batch(const RunState *run, const CompiledModel *compiled, const KeyBatche
 {
 	BatchState entry = {.range = unit->range,
 						.batches = 1,
-						.row_count = batch_state_row_count(run->model->id, unit->range),
+						.row_count = batch_state_row_count(run->model->version_id, unit->range),
 						.duration = duration / list_length(state->units)};
 	ResourceUsage usage;
 
@@ -66,7 +66,7 @@ write_batches(RunState *run, void *arg)
 	foreach (cell, state->keys->sets)
 		write_set(run, compiled, state, lfirst(cell));
 
-	lock_write(run->model->id);
+	lock_write(run->model->version_id);
 	duration = GetCurrentTimestamp() - started;
 	foreach (cell, state->units)
 		record_batch(run, compiled, state, lfirst(cell), duration);

@@ -58,7 +58,7 @@ give_up(BisectState *state, const Rows *keys, const ErrorData *error)
 	}
 	if (rows_count(keys) > 1)
 		appendStringInfo(label, " and " INT64_FORMAT " more", rows_count(keys) - 1);
-	stale_keys_add(state->run->model->id, keys_pack(keys), (int32) rows_count(keys),
+	stale_keys_add(state->run->model->version_id, keys_pack(keys), (int32) rows_count(keys),
 				   psprintf("%s: %s", label->data, failure_text(error)));
 
 	context = MemoryContextSwitchTo(state->run->context);

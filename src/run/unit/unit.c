@@ -40,11 +40,11 @@ record_batch_counts(const CompiledModel *compiled, HTAB *counts)
 	HASH_SEQ_STATUS status;
 	const BatchRowCount *count;
 
-	lock_write(compiled->model->id);
+	lock_write(compiled->model->version_id);
 	hash_seq_init(&status, counts);
 	while ((count = hash_seq_search(&status)) != NULL)
-		batch_state_adjust_batch(compiled->model->id, compiled->calendar, count->batch.start,
-								 count->change);
+		batch_state_adjust_batch(compiled->model->version_id, compiled->calendar,
+								 count->batch.start, count->change);
 	hash_destroy(counts);
 }
 
@@ -90,9 +90,9 @@ unit_write_part(RunState *run, const CompiledModel *compiled, Slice slice, RowCo
 void
 unit_record_keys(const RunState *run, const Unit *unit, RowCounts counts)
 {
-	lock_write(run->model->id);
-	stale_keys_remove(run->model->id, unit->key_set);
-	batch_state_adjust_row_count(run->model->id, counts.inserted - counts.deleted);
+	lock_write(run->model->version_id);
+	stale_keys_remove(run->model->version_id, unit->key_set);
+	batch_state_adjust_row_count(run->model->version_id, counts.inserted - counts.deleted);
 }
 
 void
@@ -107,8 +107,8 @@ unit_record(const RunState *run, const CompiledModel *compiled, BatchState entry
 	entry.as_of =
 		compiled->calendar ? zoned_time_to_point(as_of, compiled->calendar) : as_of.instant;
 	entry.run_id = run->counters->result.run_id;
-	lock_write(run->model->id);
-	batch_state_record(run->model->id, compiled->calendar, &entry);
+	lock_write(run->model->version_id);
+	batch_state_record(run->model->version_id, compiled->calendar, &entry);
 }
 
 /* Keep the log in step, for incr.progress and for a run that is killed. */
@@ -119,7 +119,7 @@ unit_log(RunState *run, int64 batches, RowCounts rows)
 
 	if (!run->mode->commits)
 		return;
-	lock_write(run->model->id);
+	lock_write(run->model->version_id);
 	result = result_read(run->counters);
 	result.batches += batches;
 	row_counts_add(&result.rows, rows);
@@ -154,14 +154,14 @@ do_slice(RunState *run, UnitState *state)
 		context.rows = state->fetch(unit, state->fetch_arg);
 	compute_and_write(run, unit, compiled, &context, &state->counts);
 
-	lock_write(run->model->id);
+	lock_write(run->model->version_id);
 	if (unit->kind == UNIT_KEYS)
 	{
 		unit_record_keys(run, unit, state->counts);
 		rows_free(unconstify(Rows *, context.slice.keys));
 	}
 	else if (unit->kind == UNIT_EXPIRED)
-		batch_state_erase(run->model->id, compiled->calendar, unit->range);
+		batch_state_erase(run->model->version_id, compiled->calendar, unit->range);
 	else
 		unit_record(run, compiled, batch_state_for(state, compiled, context.slice_rows));
 }

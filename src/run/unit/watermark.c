@@ -3,7 +3,7 @@
  *	  The one unit of a history's run: read the new rows, write them, and move the high-water mark.
  *
  * All of that commits together with consuming the change log.  The log is consumed before any read,
- *so a change that commits later is either read now or left in the log for the next run.
+ * so a change that commits later is either read now or left in the log for the next run.
  */
 #include "postgres.h"
 
@@ -222,7 +222,7 @@ record_deletes(HistoryUnit *unit, const LateKeys *late_keys)
 		if (has_deletes)
 			groups_note_deletes(unit->compiled, late_keys->deleted);
 		if (late_keys->has_gap)
-			group_state_note_gap(unit->compiled->model->id);
+			group_state_note_gap(unit->compiled->model->version_id);
 	}
 	else if (late_keys->driver_has_gap ||
 			 (has_deletes && !new_rows_leads_to_watermarks(unit->compiled)))
@@ -289,7 +289,7 @@ write_mark(const CompiledModel *compiled, const NewRows *new_rows)
 		mark.column = compiled->history->watermark->name;
 		mark.type = new_rows->mark->consttype;
 	}
-	high_water_mark_write(compiled->model->id, &mark);
+	high_water_mark_write(compiled->model->version_id, &mark);
 }
 
 /* What was known of another watermark says only that any stored row may have lost source rows. */
@@ -302,11 +302,11 @@ read_state(HistoryUnit *unit, bool starts_again)
 
 	if (starts_again)
 	{
-		history_state_remove(compiled->model->id);
+		history_state_remove(compiled->model->version_id);
 		unit->state = (HistoryState){.complete_at = GetCurrentTimestamp(), .column = column};
 		return;
 	}
-	unit->state = history_state_read(compiled->model->id);
+	unit->state = history_state_read(compiled->model->version_id);
 	unit->mark = new_rows_stored_mark(compiled);
 	unit->start = watermark_less_grace(compiled->model, unit->mark);
 	if (column != NULL && (unit->state.column == NULL || strcmp(unit->state.column, column) != 0))
@@ -356,7 +356,7 @@ write_state(HistoryUnit *unit)
 					   held_state_value(compiled, state->held_to), unit->held->reason);
 		phrase = held_record(unit->held, state);
 	}
-	history_state_write(compiled->model->id, state);
+	history_state_write(compiled->model->version_id, state);
 	return phrase;
 }
 
@@ -370,7 +370,7 @@ consume_changes(HistoryUnit *unit)
 		unit->late_keys = late_keys_find(unit->compiled, NULL);
 	else
 	{
-		xact_buffer_flush(unit->run->model->id);
+		xact_buffer_flush(unit->run->model->version_id);
 		unit->late_keys = late_keys_find(unit->compiled, unit->start);
 		capture_consume(unit->run->model, unit->late_keys.captured);
 	}
@@ -384,10 +384,11 @@ do_unit(RunState *run)
 	const Model *model = run->model;
 	TimestampTz started = GetCurrentTimestamp();
 	HistoryUnit unit = {run};
-	bool invalidated = !is_backfill(&unit) && batch_state_take_invalidations(model->id)->count > 0;
-	const HighWaterMark *mark = high_water_mark_read(model->id);
+	bool invalidated =
+		!is_backfill(&unit) && batch_state_take_invalidations(model->version_id)->count > 0;
+	const HighWaterMark *mark = high_water_mark_read(model->version_id);
 	bool was_empty = target_is_empty(model);
-	int64 table_rows = was_empty ? 0 : Max(1, batch_state_row_count(model->id, RANGE_ALL));
+	int64 table_rows = was_empty ? 0 : Max(1, batch_state_row_count(model->version_id, RANGE_ALL));
 	bool starts_again = run->spec->full_refresh || (was_empty && (mark == NULL || mark->has_rows));
 	WatermarkUnitResult result;
 	List *remarks;
@@ -420,7 +421,7 @@ do_unit(RunState *run)
 	result = (WatermarkUnitResult){unit.counts, row_counts_total(unit.counts) == 0 &&
 													unit.compiled->macro_values->is_incremental};
 	if (is_backfill(&unit))
-		batch_state_adjust_row_count(model->id, unit.table_rows - table_rows);
+		batch_state_adjust_row_count(model->version_id, unit.table_rows - table_rows);
 	else
 	{
 		write_mark(unit.compiled, unit.new_rows);
@@ -433,7 +434,7 @@ do_unit(RunState *run)
 
 	/* Rows put into an emptied table would hide that it has to start again. */
 	if (is_backfill(&unit) && was_empty)
-		high_water_mark_remove(model->id);
+		high_water_mark_remove(model->version_id);
 	else if (was_empty && mark != NULL && !unit.compiled->macro_values->is_incremental)
 		remarks = lcons("started again, since its table was empty", remarks);
 	if (remarks != NIL)

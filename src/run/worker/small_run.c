@@ -137,7 +137,7 @@ looks_small(const QueuedModel *task, const RunRequest *request)
 			 model->strategy->planner != PLANNER_WHOLE) ||
 			(model->strategy->keeps_rows && !has_sql_in_options(model))) &&
 		   model->options.pre_hook == NULL && model->options.post_hook == NULL &&
-		   run_log_was_quick(model->identity, setting_small_run_time) &&
+		   run_log_was_quick(model->model_id, setting_small_run_time) &&
 		   !freshness_read(model).redefined;
 }
 
@@ -176,8 +176,8 @@ small_run_check_sources(const RunState *run, const CompiledModel *compiled,
 	if (compiled->history != NULL)
 		give_up_if(tracking->tracked == NIL || query_why_unstable(compiled->query) != NULL);
 	foreach (cell, tracking->tracked)
-		give_up_if(change_log_size(run->model->id, ((Source *) lfirst(cell))->relid, limit) >
-				   limit);
+		give_up_if(change_log_size(run->model->version_id, ((Source *) lfirst(cell))->relid,
+								   limit) > limit);
 }
 
 static bool
@@ -205,12 +205,12 @@ small_run_check_plan(const RunState *run, const RunPlan *plan)
  * that took over would repeat.  The caller holds the run lock, so neither can change.
  */
 static bool
-has_pending_change(int32 identity)
+has_pending_change(int32 model_id)
 {
 	List *held_back;
 
-	return model_load_for_run(identity, STANDING_LIVE, &held_back) == NULL || held_back != NIL ||
-		   model_by_identity(identity, STANDING_NEXT) != NULL;
+	return model_load_for_run(model_id, VERSION_LIVE, &held_back) == NULL || held_back != NIL ||
+		   model_by_id(model_id, VERSION_NEXT) != NULL;
 }
 
 static void
@@ -224,7 +224,7 @@ try_job(void *arg)
 	SpinLockInit(&progress.mutex);
 	scope_set("lock_timeout", SMALL_RUN_LOCK_TIMEOUT);
 	give_up_if(!lock_run(context->task->node->model, false, false) ||
-			   has_pending_change(context->task->job.identity));
+			   has_pending_change(context->task->job.model_id));
 	context->result = model_job_run(&context->task->job, &mode);
 	give_up_if(context->result.run.sqlerrcode != 0);
 	scope_leave(scope);

@@ -16,7 +16,7 @@
 typedef struct UnitWorkersShared
 {
 	RunCounters counters;
-	int32 model_id;
+	int32 version_id;
 	bool all_or_nothing; /* as in the leader's RunState */
 	bool scan_once;
 	Unit units[FLEXIBLE_ARRAY_MEMBER];
@@ -63,7 +63,7 @@ join_run(void *arg)
 {
 	UnitWorkerState *state = arg;
 	MemoryContext context = MemoryContextSwitchTo(state->context);
-	Model *model = model_load_version_for_run(state->shared->model_id);
+	Model *model = model_load_version_for_run(state->shared->version_id);
 
 	if (model != NULL)
 	{
@@ -128,7 +128,7 @@ run_in_pool(RunState *run, const RunPlan *plan, int workers)
 	bool had_workers;
 
 	shared->counters = *run->counters;
-	shared->model_id = run->model->id;
+	shared->version_id = run->model->version_id;
 	shared->all_or_nothing = run->all_or_nothing;
 	shared->scan_once = plan->scan_once;
 	memcpy(shared->units, plan->units, plan->count * sizeof(Unit));

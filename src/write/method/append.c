@@ -3,9 +3,9 @@
  *	  The strategy append: add the rows that are not there yet.
  *
  * With no key, an updated row must not be stored beside its old values.  If the query shows a
- *primary key, that says which stored row to update.  If it does not, the watermark may, and
- *otherwise the run fails.  All this happens only on evidence of an update: a staging table that is
- *emptied and loaded again may give new rows under old keys.
+ * primary key, that says which stored row to update.  If it does not, the watermark may, and
+ * otherwise the run fails.  All this happens only on evidence of an update: a staging table that is
+ * emptied and loaded again may give new rows under old keys.
  */
 #include "postgres.h"
 

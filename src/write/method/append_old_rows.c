@@ -55,7 +55,7 @@ old_rows_note_recomputed(const CompiledModel *compiled, const List *names)
 	foreach (cell, names)
 	{
 		record.item = strVal(lfirst(cell));
-		managed_object_store(compiled->model->id, &record);
+		managed_object_store(compiled->model->version_id, &record);
 	}
 }
 
@@ -66,7 +66,7 @@ read_recomputed(const CompiledModel *compiled, OldRowsState *state)
 	bool is_bounded = true;
 	ListCell *cell;
 
-	foreach (cell, managed_object_list(compiled->model->id))
+	foreach (cell, managed_object_list(compiled->model->version_id))
 	{
 		const ManagedObject *record = lfirst(cell);
 		Form_pg_attribute column = column_find(compiled->query->columns, record->item);

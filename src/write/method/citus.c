@@ -4,7 +4,7 @@
  *
  * Each statement joins the staged rows and the table on the column that they are distributed by, so
  * each data node runs it on its own shards.  As on one machine, only the rows that differ are
- *written.
+ * written.
  */
 #include "postgres.h"
 
@@ -75,9 +75,9 @@ staged_rows_create(const CompiledModel *compiled, const Query *rows)
 	stage->ignored = compiled->unchecked;
 	stage->rows = stage->table =
 		quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
-								   psprintf("incr_stage_%d", compiled->model->id));
+								   psprintf("incr_stage_%d", compiled->model->version_id));
 
-	lock_write(compiled->model->id);
+	lock_write(compiled->model->version_id);
 	sql_run(psprintf("CREATE UNLOGGED TABLE %s (%s)", stage->table,
 					 model_relation_column_list(compiled->query->columns)),
 			NULL);
@@ -477,7 +477,7 @@ write_mirror_slice(const CompiledModel *compiled, WriteContext *context)
 		slice.ranges != NULL ? lies_in(compiled, slice.ranges->ranges[0]) : "true";
 	RowCounts counts = {0};
 
-	lock_write(compiled->model->id);
+	lock_write(compiled->model->version_id);
 	if (context->is_empty || is_undated_and_empty(compiled, slice))
 		counts.deleted =
 			staged_rows_run(psprintf("DELETE FROM %s t WHERE %s", table_of(compiled), in_slice));

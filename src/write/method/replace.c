@@ -76,7 +76,7 @@ replace_write(const CompiledModel *compiled, WriteContext *context)
 	if ((slice.ranges != NULL || slice.keys != NULL) && compiled_rows_move(compiled))
 	{
 		/* A key that two workers each took for new would be stored twice. */
-		lock_write(compiled->model->id);
+		lock_write(compiled->model->version_id);
 		sql_at_one_snapshot(diff_after_moves, &state);
 	}
 	else

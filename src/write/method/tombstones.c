@@ -115,7 +115,8 @@ store_batch(TombstoneBatch *batch)
 	MemoryContext context = MemoryContextSwitchTo(batch->context);
 
 	if (batch->count > 0)
-		tombstone_store(batch->compiled->model->id, batch->shape, batch->hashes, batch->values);
+		tombstone_store(batch->compiled->model->version_id, batch->shape, batch->hashes,
+						batch->values);
 	MemoryContextSwitchTo(context);
 	reset_batch(batch);
 }
@@ -156,10 +157,10 @@ tombstones_follow_key(const CompiledModel *compiled)
 		Rows *rows = rows_create(compiled->query->columns);
 		MemoryContext context = MemoryContextSwitchTo(batch->context);
 
-		add_from_text(
-			compiled,
-			tombstone_take_of_other_shape(compiled->model->id, batch->shape, ROWS_IN_A_STATEMENT),
-			rows);
+		add_from_text(compiled,
+					  tombstone_take_of_other_shape(compiled->model->version_id, batch->shape,
+													ROWS_IN_A_STATEMENT),
+					  rows);
 		MemoryContextSwitchTo(context);
 		has_more = rows_count(rows) > 0;
 		store_rows(batch, rows);
@@ -171,10 +172,10 @@ find_batch(TombstoneBatch *batch, Rows *found)
 {
 	MemoryContext context = MemoryContextSwitchTo(batch->context);
 
-	add_from_text(
-		batch->compiled,
-		tombstone_find(batch->compiled->model->id, batch->shape, batch->hashes, batch->count),
-		found);
+	add_from_text(batch->compiled,
+				  tombstone_find(batch->compiled->model->version_id, batch->shape, batch->hashes,
+								 batch->count),
+				  found);
 	MemoryContextSwitchTo(context);
 	reset_batch(batch);
 }
