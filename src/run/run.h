@@ -40,7 +40,7 @@ typedef struct RunCounters
 } RunCounters;
 
 typedef struct PendingTestResults PendingTestResults;
-typedef struct Census Census;
+typedef struct TableActivity TableActivity;
 
 typedef struct RunState
 {
@@ -49,16 +49,16 @@ typedef struct RunState
 	const RunSpec *spec;
 	MacroValues macro_values;
 	RunCounters *counters;
-	MemoryContext context;		  /* lasts as long as the run */
-	bool may_create_temp;		  /* it was not started from a security-restricted operation */
-	bool all_or_nothing;		  /* a definition is being replaced, so no key goes through alone */
-	int64 deferred;				  /* batches that max_batches has left */
-	int64 cold_changes;			  /* as in a plan */
-	Census *census;				  /* for ANALYZE: the table before the first write; or NULL */
-	const char *summary;		  /* for the message of a run that succeeds */
-	bool failure_probed;		  /* a failure has been checked for a cause that all units share */
-	int failed_attempts;		  /* of sets of keys */
-	PendingTestResults *verdicts; /* of its data tests; or NULL */
+	MemoryContext context;	 /* lasts as long as the run */
+	bool may_create_temp;	 /* it was not started from a security-restricted operation */
+	bool all_or_nothing;	 /* a definition is being replaced, so no key goes through alone */
+	int64 deferred;			 /* batches that max_batches has left */
+	int64 cold_changes;		 /* as in a plan */
+	TableActivity *activity; /* for ANALYZE: the table before the first write; or NULL */
+	const char *summary;	 /* for the message of a run that succeeds */
+	bool failure_probed;	 /* a failure has been checked for a cause that all units share */
+	int failed_attempts;	 /* of sets of keys */
+	PendingTestResults *test_results; /* of its data tests; or NULL */
 	bool hooks_begun;
 	int64 pre_hooks_below; /* those with a smaller min_rows have run */
 

@@ -26,13 +26,13 @@ struct PendingTestResults
 static PendingTestResults *
 pending_of(RunState *run)
 {
-	if (run->verdicts == NULL)
+	if (run->test_results == NULL)
 	{
-		run->verdicts = MemoryContextAllocZero(run->context, sizeof(PendingTestResults));
-		run->verdicts->context =
+		run->test_results = MemoryContextAllocZero(run->context, sizeof(PendingTestResults));
+		run->test_results->context =
 			AllocSetContextCreate(run->context, "incrmodel test results", ALLOCSET_SMALL_SIZES);
 	}
-	return run->verdicts;
+	return run->test_results;
 }
 
 static TestResult *
@@ -51,7 +51,7 @@ find_result(const PendingTestResults *pending, const char *test)
 int64
 test_results_allowance(const RunState *run, const DataTest *test)
 {
-	const TestResult *result = find_result(run->verdicts, test->name);
+	const TestResult *result = find_result(run->test_results, test->name);
 
 	if (result == NULL)
 		return -1;
@@ -117,7 +117,7 @@ test_results_pass(RunState *run, const List *outcomes, const char *slice, bool s
 
 		if (result.status == TEST_WARNED && causes == NIL)
 			warn_once(run, lfirst(cell), slice);
-		if (!needs_logging(run->verdicts, &result))
+		if (!needs_logging(run->test_results, &result))
 			continue;
 		if (causes != NIL)
 			keep(pending_of(run), &result);
@@ -139,7 +139,7 @@ save(void *arg)
 	const RunState *run = arg;
 	ListCell *cell;
 
-	foreach (cell, run->verdicts->unsaved)
+	foreach (cell, run->test_results->unsaved)
 		test_log_add(run->model->model_id, run->counters->result.run_id, lfirst(cell));
 }
 
@@ -148,10 +148,10 @@ test_results_save(RunState *run)
 {
 	const ErrorData *error;
 
-	if (run->verdicts == NULL || run->verdicts->unsaved == NIL)
+	if (run->test_results == NULL || run->test_results->unsaved == NIL)
 		return;
 	error = step_attempt(run->mode, save, run);
-	run->verdicts->unsaved = NIL;
+	run->test_results->unsaved = NIL;
 	if (error != NULL)
 		ereport(WARNING,
 				(errmsg("could not log what the tests of model \"%s\" found", run->model->name),
@@ -161,8 +161,8 @@ test_results_save(RunState *run)
 void
 test_results_forget(RunState *run)
 {
-	if (run->verdicts == NULL)
+	if (run->test_results == NULL)
 		return;
-	MemoryContextReset(run->verdicts->context);
-	run->verdicts->results = run->verdicts->unsaved = NIL;
+	MemoryContextReset(run->test_results->context);
+	run->test_results->results = run->test_results->unsaved = NIL;
 }

@@ -39,7 +39,7 @@ typedef struct LeafActivity
 	bool reordered;
 } LeafActivity;
 
-struct Census
+struct TableActivity
 {
 	Oid relid;
 	bool partitioned;
@@ -50,7 +50,8 @@ struct Census
 
 typedef struct ChangesContext
 {
-	Census *changes; /* with the writes of this run, and the rows from before them; or NULL */
+	TableActivity
+		*changes; /* with the writes of this run, and the rows from before them; or NULL */
 	bool parent_is_due;
 } ChangesContext;
 
@@ -60,14 +61,14 @@ is_large(double change, double rows, double share)
 	return change >= LARGE_ROWS && change >= share * rows;
 }
 
-static Census *
+static TableActivity *
 read_activity(const RunState *run)
 {
 	Oid table = run->model->relid;
 	bool partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
 	List *relids = partitioned ? find_inheritance_children(table, NoLock) : list_make1_oid(table);
-	Census *activity = MemoryContextAllocZero(
-		run->context, offsetof(Census, leaves) + list_length(relids) * sizeof(LeafActivity));
+	TableActivity *activity = MemoryContextAllocZero(
+		run->context, offsetof(TableActivity, leaves) + list_length(relids) * sizeof(LeafActivity));
 	ListCell *cell;
 
 	activity->relid = table;
@@ -92,14 +93,14 @@ read_activity(const RunState *run)
 void
 analyze_cluster_begin(RunState *run)
 {
-	if (run->census == NULL && run->model->version_state == VERSION_LIVE)
-		run->census = read_activity(run);
+	if (run->activity == NULL && run->model->version_state == VERSION_LIVE)
+		run->activity = read_activity(run);
 }
 
 static void
 subtract_earlier(LeafActivity *leaf, const RunState *run)
 {
-	const LeafActivity *before = bsearch(&leaf->relid, run->census->leaves, run->census->count,
+	const LeafActivity *before = bsearch(&leaf->relid, run->activity->leaves, run->activity->count,
 										 sizeof(LeafActivity), oid_cmp);
 
 	if (before != NULL)
@@ -119,7 +120,7 @@ static bool
 wrote_much(RunState *run)
 {
 	return row_counts_total(result_read(run->counters).rows) >= LARGE_ROWS ||
-		   run->model->relid != run->census->relid;
+		   run->model->relid != run->activity->relid;
 }
 
 /*
@@ -133,10 +134,10 @@ find_changes(RunState *run, void *arg)
 	Oid table = run->model->relid;
 	double known_rows = statistics_rows(table);
 	double written = (double) row_counts_total(result_read(run->counters).rows);
-	Census *changes;
+	TableActivity *changes;
 
 	if (!wrote_much(run) &&
-		list_length(find_inheritance_children(table, NoLock)) == run->census->count)
+		list_length(find_inheritance_children(table, NoLock)) == run->activity->count)
 		return;
 	state->changes = changes = read_activity(run);
 	for (int i = 0; i < changes->count; i++)
@@ -175,7 +176,7 @@ static void
 analyze_parent(RunState *run, void *activity)
 {
 	scope_set("lock_timeout", LOCK_TIMEOUT);
-	statistics_gather_cheaply(run->model->relid, ((Census *) activity)->rows);
+	statistics_gather_cheaply(run->model->relid, ((TableActivity *) activity)->rows);
 }
 
 static bool
@@ -207,8 +208,8 @@ analyze_cluster_run(RunState *run)
 {
 	ChangesContext state = {0};
 
-	if (run->census == NULL || run->counters->stopped ||
-		!(wrote_much(run) || run->census->partitioned))
+	if (run->activity == NULL || run->counters->stopped ||
+		!(wrote_much(run) || run->activity->partitioned))
 		return;
 	if (run->mode->commits)
 		pgstat_report_stat(true);
