@@ -166,7 +166,7 @@ add_units(FunctionCallInfo fcinfo, const CompiledModel *compiled, const RunSpec 
 		int64 keys = unit->by_keys ? plan->keys->count : unit->keys;
 		int64 rows;
 
-		if (unit->kind == UNIT_INCREMENT)
+		if (unit->kind == UNIT_NEW_ROWS)
 		{
 			add_new_rows(fcinfo, compiled, spec, plan);
 			continue;

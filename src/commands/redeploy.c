@@ -92,7 +92,7 @@ has_purged_batches(const CompiledModel *compiled)
 static bool
 has_purged_untracked_source(const CompiledModel *compiled)
 {
-	return tracking_assess(compiled)->blind_spots != NIL && has_purged_batches(compiled);
+	return tracking_assess(compiled)->untracked != NIL && has_purged_batches(compiled);
 }
 
 static bool

@@ -88,7 +88,7 @@ find_untracked(const Tracking *tracking, const Source *source)
 {
 	const ListCell *cell;
 
-	foreach (cell, tracking->blind_spots)
+	foreach (cell, tracking->untracked)
 	{
 		if (((UntrackedInput *) lfirst(cell))->source == source)
 			return lfirst(cell);

@@ -126,7 +126,7 @@ find_due(StaleSet *stale)
 	add_due(stale, stale->stored->ranges[BATCH_INVALIDATED]);
 	add_due(stale, stale->changed);
 	add_due(stale, stale->invalidated);
-	if (stale->tracking->blind_spots == NIL)
+	if (stale->tracking->untracked == NIL)
 		return;
 	if (tracking_is_limited_to_recent(stale->compiled->model))
 		add_recent(stale);
@@ -141,8 +141,7 @@ find_by_keys(StaleSet *stale)
 	RangeSet *batches;
 
 	if (stale->found->detailed == NIL || stale->everything != NULL ||
-		stale->tracking->blind_spots != NIL || stale->spec->full_refresh ||
-		!stale->spec->catches_up)
+		stale->tracking->untracked != NIL || stale->spec->full_refresh || !stale->spec->catches_up)
 		return;
 	batches = rangeset_within(stale->due, RANGE_DATED);
 	rangeset_remove_all(batches, stale->found->changed_whole);

@@ -107,7 +107,7 @@ check_lost_sources(const Model *model, const Tracking *tracking)
 {
 	const ListCell *cell;
 
-	foreach (cell, tracking->blind_spots)
+	foreach (cell, tracking->untracked)
 	{
 		const Source *source = ((UntrackedInput *) lfirst(cell))->source;
 
@@ -177,7 +177,7 @@ invalidation_find(const CompiledModel *compiled, const Tracking *tracking, bool 
 	changed = clock_find_changes(compiled, tracking, &found->clock_moved);
 	if (reads_sources)
 	{
-		char *settings = model->strategy->stored && tracking->blind_spots == NIL
+		char *settings = model->strategy->stored && tracking->untracked == NIL
 							 ? check_settings(model, found)
 							 : NULL;
 

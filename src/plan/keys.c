@@ -75,7 +75,7 @@ whole_is_stale(StaleSet *stale, Reason *reason)
 		*reason = REASON_INVALIDATED;
 	else if (has_status(stale, BATCH_CHANGED) || has_status(stale, BATCH_INVALIDATED))
 		*reason = REASON_CHANGED;
-	else if (stale->tracking->blind_spots != NIL && !stale->spec->only_failures)
+	else if (stale->tracking->untracked != NIL && !stale->spec->only_failures)
 	{
 		*reason = REASON_EVERYTHING;
 		stale->everything = tracking_why_everything(stale->tracking);

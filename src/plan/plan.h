@@ -16,7 +16,7 @@ typedef enum UnitKind
 	UNIT_EXPIRED, /* a stretch that was built, and is now before begin */
 	UNIT_KEYS,
 	UNIT_WHOLE,
-	UNIT_INCREMENT, /* the rows that are new to a history */
+	UNIT_NEW_ROWS, /* the rows that are new to a history */
 } UnitKind;
 
 /* What one transaction does.  Flat, so that workers can share it. */

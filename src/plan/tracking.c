@@ -14,7 +14,7 @@ add_untracked(Tracking *tracking, const Source *source, char *reason, char *hint
 	UntrackedInput *input = palloc(sizeof(UntrackedInput));
 
 	*input = (UntrackedInput){source, reason, hint};
-	tracking->blind_spots = lappend(tracking->blind_spots, input);
+	tracking->untracked = lappend(tracking->untracked, input);
 }
 
 char *
@@ -27,7 +27,7 @@ tracking_describe(const UntrackedInput *input)
 char *
 tracking_why_everything(const Tracking *tracking)
 {
-	return psprintf("not tracked is %s", tracking_describe(linitial(tracking->blind_spots)));
+	return psprintf("not tracked is %s", tracking_describe(linitial(tracking->untracked)));
 }
 
 bool
@@ -76,9 +76,9 @@ tracking_assess(const CompiledModel *compiled)
 	if (unstable != NULL)
 		add_untracked(tracking, NULL, unstable, NULL);
 
-	if (tracking->blind_spots != NIL && model->options.track_changes == TRACK_CHANGES_TRUE)
+	if (tracking->untracked != NIL && model->options.track_changes == TRACK_CHANGES_TRUE)
 	{
-		const UntrackedInput *input = linitial(tracking->blind_spots);
+		const UntrackedInput *input = linitial(tracking->untracked);
 
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

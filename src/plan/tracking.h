@@ -21,7 +21,7 @@ typedef struct Tracking
 {
 	List *sources;
 	List *tracked;					/* those of them that are */
-	List *blind_spots;				/* with none, a slice stays right until a change is found */
+	List *untracked;				/* with none, a slice stays right until a change is found */
 	const Clock *clock;				/* NULL unless the query reads it, and changes are tracked */
 	const DefinitionChange *change; /* of the definition; set by a caller that plans */
 } Tracking;

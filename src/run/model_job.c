@@ -67,7 +67,7 @@ extend_cascade(PrepareContext *prepared, const Model *model, const MacroValues *
 		return;
 	prepared->cascade = (CascadeRange){point_to_instant(range.start, compiled->calendar, zone),
 									   point_to_instant(range.end, compiled->calendar, zone)};
-	if (prepared->job->downstream && tracking_assess(compiled)->blind_spots != NIL)
+	if (prepared->job->downstream && tracking_assess(compiled)->untracked != NIL)
 		batch_state_invalidate(model->model_id, range);
 }
 

@@ -226,7 +226,7 @@ warn_of_untracked_inputs(const CompiledModel *compiled)
 	if (model->options.track_changes == TRACK_CHANGES_FALSE ||
 		(compiled->history != NULL && history_sources(compiled)->unfiltered == NULL))
 		return;
-	foreach (cell, tracking->blind_spots)
+	foreach (cell, tracking->untracked)
 	{
 		const UntrackedInput *input = lfirst(cell);
 

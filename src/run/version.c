@@ -75,7 +75,7 @@ describe_untracked_inputs(const Tracking *tracking)
 	List *phrases = NIL;
 	const ListCell *cell;
 
-	foreach (cell, tracking->blind_spots)
+	foreach (cell, tracking->untracked)
 		phrases = lappend(phrases, tracking_describe(lfirst(cell)));
 	return phrases;
 }
@@ -99,7 +99,7 @@ static void
 forget_cached_plans(const RunState *run, const Tracking *tracking)
 {
 	if (!run->mode->commits &&
-		(tracking->blind_spots != NIL || tracking->change->aspects != 0 || run->spec->full_refresh))
+		(tracking->untracked != NIL || tracking->change->aspects != 0 || run->spec->full_refresh))
 		ResetPlanCache();
 }
 

@@ -152,7 +152,7 @@ discard_history(DecisionState *state, bool asked)
 	if (old->strategy->keeps_versions || model->options.full_refresh == FULL_REFRESH_REFUSED ||
 		(!model->strategy->keeps_rows && old->options.full_refresh == FULL_REFRESH_REFUSED))
 		return refuse(state, "that would discard its history",
-					  "Undo the change. To start again, drop the model and define it anew.");
+					  "Undo the change. To start again, drop the model and define it again.");
 	if (!asked)
 		return refuse(state, "that would discard its history",
 					  "To go on, run it alone with full_refresh => true.");
@@ -392,7 +392,7 @@ protect_cold_rows(DecisionState *state, ChangeMethod method)
 	if (method == METHOD_NONE || method == METHOD_FAIL)
 		return method;
 	if (stored->has_cold_rows && !stored->has_same_batches)
-		return refuse(state, "its cold batches would have to be cut anew",
+		return refuse(state, "its cold batches would have to be cut again",
 					  "Undo the change. If the sources still have all rows, remove cold_storage, "
 					  "backfill from '-infinity', and make the change again.");
 	if (stored->due_rows_lost != NULL)
@@ -402,7 +402,7 @@ protect_cold_rows(DecisionState *state, ChangeMethod method)
 		(void) refuse(state,
 					  "rows that are due for cold storage would be cut into other batches, "
 					  "and its sources may no longer give them",
-					  "To keep the rows, undo the change of batches. To compute them anew, run it "
+					  "To keep the rows, undo the change of batches. To compute them again, run it "
 					  "once without cold_storage.");
 		refusal->detail = psprintf("%s %s", refusal->detail, stored->due_rows_lost);
 		return METHOD_FAIL;

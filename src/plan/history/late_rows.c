@@ -216,7 +216,7 @@ late_keys_find(const CompiledModel *compiled, const Const *start)
 	List *changed;
 	ListCell *cell;
 
-	foreach (cell, tracking->blind_spots)
+	foreach (cell, tracking->untracked)
 		note_untracked(compiled, &late_keys, lfirst(cell));
 	late_keys.captured = capture_find(compiled->model, tracking->tracked, 0);
 	changed = late_keys.captured->sources;
@@ -236,7 +236,7 @@ late_keys_find(const CompiledModel *compiled, const Const *start)
 }
 
 void
-new_rows_free_lateness(LateKeys *late_keys)
+late_keys_free(LateKeys *late_keys)
 {
 	if (late_keys->changed == NULL)
 		return;

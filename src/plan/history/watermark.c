@@ -1,6 +1,8 @@
 /*
  * watermark.c
- *	  Reading the rows that are new to a history, and moving its mark.
+ *	  Which rows are new to a history, and where they leave its high-water mark.
+ *
+ * A history's run is one unit, which consumes the changes itself.  With a watermark it always runs.
  *
  * The mark moves only to values that the clock has passed.  A row from the future is stored like
  * any other, and read again by each run until its time comes; it hides no row behind it.
@@ -19,39 +21,40 @@
 #include "write/max_delete.h"
 
 /* What the watermarks of some rows come to. */
-typedef struct Gauge
+typedef struct WatermarkStats
 {
 	const Watermark *watermark;
 	AttrNumber column;
 	ZonedTime now;
 	MemoryContext context;
-	Const *highest; /* of the sound ones */
+	Const *highest; /* of those that can move the mark */
 	int64 nulls;
 	int64 ahead;
 	int64 absurd;
-} Gauge;
+} WatermarkStats;
 
-static Gauge
-make_gauge(const CompiledModel *compiled, AttrNumber column)
+static WatermarkStats
+stats_create(const CompiledModel *compiled, AttrNumber column)
 {
-	return (Gauge){compiled->history->watermark, column,
-				   zoned_time_of_instant(GetCurrentTimestamp(), compiled->model->options.timezone),
-				   CurrentMemoryContext};
+	return (WatermarkStats){
+		compiled->history->watermark, column,
+		zoned_time_of_instant(GetCurrentTimestamp(), compiled->model->options.timezone),
+		CurrentMemoryContext};
 }
 
 static void
-raise_highest(Gauge *gauge, Datum value)
+raise_highest(WatermarkStats *stats, Datum value)
 {
 	MemoryContext context;
-	Const *lower = gauge->highest;
+	Const *lower = stats->highest;
 
 	if (lower != NULL && lower->constbyval)
 	{
 		lower->constvalue = value;
 		return;
 	}
-	context = MemoryContextSwitchTo(gauge->context);
-	gauge->highest = watermark_constant(gauge->watermark->type, value);
+	context = MemoryContextSwitchTo(stats->context);
+	stats->highest = watermark_constant(stats->watermark->type, value);
 	MemoryContextSwitchTo(context);
 	if (lower != NULL)
 	{
@@ -61,36 +64,36 @@ raise_highest(Gauge *gauge, Datum value)
 }
 
 static void
-gauge_row(TupleTableSlot *row, void *arg)
+stats_add_row(TupleTableSlot *row, void *arg)
 {
-	Gauge *gauge = arg;
+	WatermarkStats *stats = arg;
 	bool isnull;
-	Datum value = slot_getattr(row, gauge->column, &isnull);
+	Datum value = slot_getattr(row, stats->column, &isnull);
 	ValueStanding standing;
 
 	if (isnull)
 	{
-		gauge->nulls++;
+		stats->nulls++;
 		return;
 	}
-	if (gauge->watermark->is_time)
-		instrument_note_time(row, gauge->column, gauge->watermark->type);
-	standing = watermark_standing(gauge->watermark, value, gauge->now);
-	gauge->ahead += standing == VALUE_AHEAD;
-	gauge->absurd += standing == VALUE_ABSURD;
+	if (stats->watermark->is_time)
+		instrument_note_time(row, stats->column, stats->watermark->type);
+	standing = watermark_standing(stats->watermark, value, stats->now);
+	stats->ahead += standing == VALUE_AHEAD;
+	stats->absurd += standing == VALUE_ABSURD;
 	if (standing == VALUE_SOUND &&
-		(gauge->highest == NULL ||
-		 watermark_compare(gauge->watermark, value, gauge->highest->constvalue) > 0))
-		raise_highest(gauge, value);
+		(stats->highest == NULL ||
+		 watermark_compare(stats->watermark, value, stats->highest->constvalue) > 0))
+		raise_highest(stats, value);
 }
 
 Const *
 new_rows_mark_of(const CompiledModel *compiled, const Query *query)
 {
-	Gauge gauge = make_gauge(compiled, 1);
+	WatermarkStats stats = stats_create(compiled, 1);
 
-	sql_scan_tree(query, NULL, gauge_row, &gauge);
-	return gauge.highest;
+	sql_scan_tree(query, NULL, stats_add_row, &stats);
+	return stats.highest;
 }
 
 static void
@@ -109,34 +112,34 @@ remark_on_rows(const CompiledModel *compiled, NewRows *new_rows, int64 count, co
 			   psprintf("watermark \"%s\" is %s in " INT64_FORMAT " %s",
 						compiled->history->watermark->name, what, count,
 						count == 1 ? "row" : "rows"),
-			   "Such rows are stored, but do not move the mark. Mend them in the source.");
+			   "Such rows are stored, but do not move the mark. Fix them in the source.");
 }
 
 static void
 move_mark(const CompiledModel *compiled, NewRows *new_rows, Const *mark)
 {
 	const Watermark *watermark = compiled->history->watermark;
-	Gauge gauge = make_gauge(compiled, watermark->column);
+	WatermarkStats stats = stats_create(compiled, watermark->column);
 
 	foreach_row_with_reset (row, new_rows->rows)
-		gauge_row(row, &gauge);
-	remark_on_rows(compiled, new_rows, gauge.nulls, "NULL");
-	remark_on_rows(compiled, new_rows, gauge.absurd,
+		stats_add_row(row, &stats);
+	remark_on_rows(compiled, new_rows, stats.nulls, "NULL");
+	remark_on_rows(compiled, new_rows, stats.absurd,
 				   watermark->is_time ? "infinite or far in the future" : "not a finite number");
 
 	new_rows->mark = mark;
 	arrivals_note_mark(watermark, new_rows->mark);
 	if (new_rows->mark == NULL ||
-		(gauge.highest != NULL &&
-		 watermark_compare(watermark, gauge.highest->constvalue, new_rows->mark->constvalue) >= 0))
-		new_rows->mark = gauge.highest;
-	else if (gauge.ahead == 0 && !compiled->history->partial &&
+		(stats.highest != NULL &&
+		 watermark_compare(watermark, stats.highest->constvalue, new_rows->mark->constvalue) >= 0))
+		new_rows->mark = stats.highest;
+	else if (stats.ahead == 0 && !compiled->history->partial &&
 			 sql_scan_tree(history_select_any_row(compiled->query->tree), NULL, NULL, NULL) > 0)
 		remark(compiled, new_rows,
 			   psprintf("the greatest \"%s\" of its query has fallen below its mark, %s",
 						watermark->name, watermark_to_text(new_rows->mark)),
 			   "If the source was reset, call incr.invalidate(): the next run reads all of it, and "
-			   "sets the mark anew.");
+			   "sets the mark again.");
 }
 
 /*
@@ -165,11 +168,11 @@ needs_whole_keys(const CompiledModel *compiled, const NewRows *new_rows)
 void
 new_rows_widen_to_keys(const CompiledModel *compiled, Rows *rows)
 {
-	Sorter *pile = keys_of(rows, compiled->history->key);
+	Sorter *keys = keys_of(rows, compiled->history->key);
 
 	tuplestore_clear(rows->store);
-	new_rows_add_keys(compiled, pile, compiled->history->key, NULL, rows);
-	sorter_free(pile);
+	new_rows_add_keys(compiled, keys, compiled->history->key, NULL, rows);
+	sorter_free(keys);
 }
 
 NewRows *
@@ -222,12 +225,6 @@ new_rows_of_late_rows(const CompiledModel *compiled, Rows *rows)
 		new_rows_widen_to_keys(compiled, rows);
 	return new_rows;
 }
-
-/*
- * Planning for a history: where it goes on from, and whether there is anything to read.
- *
- * A history's run is one unit.  It claims the changes itself, and with a watermark it always runs.
- */
 
 /* A mark that was kept for another column counts for nothing. */
 static Const *
@@ -328,7 +325,7 @@ may_have_changed(const CompiledModel *compiled, const Tracking *tracking)
 	if (compiled->model->options.pre_hook != NULL || max_delete_is_lifted(compiled->model) ||
 		capture_find(compiled->model, tracking->tracked, 0)->sources != NIL)
 		return true;
-	return tracking->tracked == NIL || tracking->blind_spots != NIL || mark == NULL ||
+	return tracking->tracked == NIL || tracking->untracked != NIL || mark == NULL ||
 		   mark->adopted || tracking->change->reads_again ||
 		   batch_state_summarize(id)->ranges[BATCH_BUILT]->count == 0;
 }
@@ -365,7 +362,7 @@ late_keys_count(const CompiledModel *compiled)
 							keys_split_into_sets(late_keys.admitted, count_only, NULL)
 					  : 0;
 
-	new_rows_free_lateness(&late_keys);
+	late_keys_free(&late_keys);
 	return count;
 }
 
@@ -376,9 +373,8 @@ cut_one_unit(const StaleSet *stale, RunPlan *plan)
 
 	if (stale->compiled->history->watermark != NULL ||
 		may_have_changed(stale->compiled, stale->tracking) || reason != REASON_NEW_ROWS)
-		plan_add(
-			plan,
-			(Unit){.kind = UNIT_INCREMENT, .reason = reason, .range = RANGE_ALL, .batches = 1});
+		plan_add(plan,
+				 (Unit){.kind = UNIT_NEW_ROWS, .reason = reason, .range = RANGE_ALL, .batches = 1});
 }
 
 /* A history stores nothing as stale: its unit consumes the changes, as it writes their rows. */

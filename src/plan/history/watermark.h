@@ -68,7 +68,7 @@ typedef struct LateKeys
 
 /* With no start, only deletes are followed.  It writes nothing. */
 extern LateKeys late_keys_find(const CompiledModel *compiled, const Const *start);
-extern void new_rows_free_lateness(LateKeys *late_keys);
+extern void late_keys_free(LateKeys *late_keys);
 
 /* Whether those sorters are of watermarks, and not of keys. */
 extern bool new_rows_leads_to_watermarks(const CompiledModel *compiled);

@@ -127,7 +127,7 @@ begin_version(RunState *run, void *arg)
 											  ? change_summary(change_assess(compiled, run->spec))
 											  : "an earlier run began it");
 	rebuild->can_catch_up =
-		!run->model->strategy->keeps_rows && tracking_assess(compiled)->blind_spots == NIL;
+		!run->model->strategy->keeps_rows && tracking_assess(compiled)->untracked == NIL;
 	if (next == NULL && (rebuild->method == METHOD_RECREATE || rebuild->method == METHOD_REBUILD))
 	{
 		/* The new version will honour these anyway, and the switch brings later ones over. */

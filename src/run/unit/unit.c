@@ -171,7 +171,7 @@ do_unit(RunState *run, void *arg)
 {
 	UnitState *state = arg;
 
-	if (state->unit->kind == UNIT_INCREMENT)
+	if (state->unit->kind == UNIT_NEW_ROWS)
 	{
 		WatermarkUnitResult result = watermark_unit_run(run);
 
@@ -225,7 +225,7 @@ static void
 handle_failure(RunState *run, UnitState *state)
 {
 	const Unit *unit = state->unit;
-	bool is_history = unit->kind == UNIT_INCREMENT;
+	bool is_history = unit->kind == UNIT_NEW_ROWS;
 	ErrorData *error = NULL;
 
 	/* A view has no part that could fail alone. */

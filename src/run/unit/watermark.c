@@ -239,7 +239,7 @@ record_later_deletes(HistoryUnit *unit)
 	LateKeys later = late_keys_find(unit->compiled, NULL);
 
 	record_deletes(unit, &later);
-	new_rows_free_lateness(&later);
+	late_keys_free(&later);
 }
 
 /* The change records of a distributed model could lead nowhere, so it has none. */
@@ -409,7 +409,7 @@ do_unit(RunState *run)
 		sql_at_one_snapshot(read_and_write, &unit);
 	else
 		read_and_write(&unit);
-	new_rows_free_lateness(&unit.late_keys);
+	late_keys_free(&unit.late_keys);
 
 	if (unit.new_rows->whole && !was_empty && unit.compiled->history->watermark != NULL)
 		unit.table_rows = target_count_all(model);

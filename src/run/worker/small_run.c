@@ -172,7 +172,7 @@ small_run_check_sources(const RunState *run, const CompiledModel *compiled,
 
 	if (!run->mode->is_small_run)
 		return;
-	give_up_if(tracking->blind_spots != NIL);
+	give_up_if(tracking->untracked != NIL);
 	if (compiled->history != NULL)
 		give_up_if(tracking->tracked == NIL || query_why_unstable(compiled->query) != NULL);
 	foreach (cell, tracking->tracked)
@@ -183,7 +183,7 @@ small_run_check_sources(const RunState *run, const CompiledModel *compiled,
 static bool
 reads_everything(const Unit *unit)
 {
-	if (unit->kind == UNIT_INCREMENT)
+	if (unit->kind == UNIT_NEW_ROWS)
 		return unit->reason != REASON_PAST_MARK && unit->reason != REASON_NEW_ROWS;
 	return unit->reason == REASON_EVERYTHING;
 }
