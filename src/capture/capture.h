@@ -31,7 +31,7 @@ extern bool capture_was_tracked(const Model *model, const Source *source);
  * Make the model's triggers be just those that these sources need; all can be tracked.  Where
  * they are right already it is quick and takes no strong lock.  Returns whether it changed any, in
  * which case a caller that can commit does so before capture_find.  Values of a source that has
- * noted_is_time may be thinned to the least and greatest of each grain, in microseconds.
+ * captured_is_time may be thinned to the least and greatest of each grain, in microseconds.
  */
 extern bool capture_install(const Model *model, const List *sources, int64 grain);
 
@@ -51,7 +51,7 @@ typedef struct SourceChanges
 	char *everything; /* why anything at all may have changed, as a phrase; or NULL */
 	Rows *records;	  /* old and new values of its captured columns; or NULL */
 	Rows *details;	  /* for other changes, those of its detailed columns; or NULL */
-	RangeSet *ranges; /* with noted_is_time: any rows in these ranges; or NULL */
+	RangeSet *ranges; /* with captured_is_time: any rows in these ranges; or NULL */
 } SourceChanges;
 
 /* What changed since the last capture_consume; if there was none, everything did. */

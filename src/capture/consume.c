@@ -143,7 +143,7 @@ source_changes_create(const Source *source, int64 grain)
 		source->records_events
 			? change_desc_init_events(&builder->shape, source->relid, source->captured)
 			: change_desc_init(&builder->shape, source->relid, source->captured,
-							   source->noted_is_time ? grain : 0);
+							   source->captured_is_time ? grain : 0);
 	builder->has_detail = builder->has_shape && source_has_further_details(source) &&
 						  change_desc_init(&builder->detail, source->relid, source->detailed, 0);
 	return builder;
@@ -171,7 +171,7 @@ source_changes_bounds(SourceChangesBuilder *builder, TimeRange bounds, const cha
 	bool open_start = bounds.start == DT_NOBEGIN;
 	bool open_end = bounds.end == DT_NOEND;
 
-	if (!builder->changes.source->noted_is_time || (open_start && open_end))
+	if (!builder->changes.source->captured_is_time || (open_start && open_end))
 	{
 		source_changes_everything(builder, reason);
 		return;
@@ -289,7 +289,7 @@ source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *rec
 			!change_set_unpack(&builder->shape, record->data, record->size, add_values, builder))
 			source_changes_everything(builder, "had changes recorded for other columns");
 	}
-	else if (record->since != DT_NOBEGIN && builder->changes.source->noted_is_time)
+	else if (record->since != DT_NOBEGIN && builder->changes.source->captured_is_time)
 		add_range(builder, (TimeRange){record->since, AXIS_END});
 	else
 		source_changes_everything(builder, pnstrdup(record->data, record->size));

@@ -135,7 +135,7 @@ static List *
 column_states(const Source *source)
 {
 	List *enums = NIL;
-	uint64 digest = digest_number(source->inherit, source->noted_is_time);
+	uint64 digest = digest_number(source->inherit, source->captured_is_time);
 	Bitmapset *columns = bms_copy(source->read);
 	List *states;
 	ListCell *cell;
@@ -178,7 +178,7 @@ leaf_state(const Source *source, const InheritanceMember *leaf, const FoundTrigg
 static TimeRange
 leaf_partition_bounds(const Source *source, const InheritanceMember *leaf)
 {
-	return source->noted_is_time
+	return source->captured_is_time
 			   ? inheritance_bounds(leaf, (AttrNumber) linitial_int(source->captured))
 			   : BOUNDS_UNKNOWN;
 }

@@ -96,7 +96,7 @@ capture_trigger_spec(int32 version_id, const Source *source, int64 grain)
 		.type = TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
 				(source->ignores_deletes ? 0 : TRIGGER_TYPE_DELETE),
 		.arguments = list_make5(psprintf("%d", version_id), psprintf("%u", source->relid),
-								psprintf(INT64_FORMAT, source->noted_is_time ? grain : 0),
+								psprintf(INT64_FORMAT, source->captured_is_time ? grain : 0),
 								format_columns(source->captured), format_columns(read)),
 	};
 	if (source_has_further_details(source))

@@ -319,7 +319,7 @@ source_touched_by_range(const Source *source, TimeRange range, RangeCallback cal
 	Span span = span_from_axis(rangeset_of(range));
 	ListCell *cell;
 
-	if (!source->noted_is_time)
+	if (!source->captured_is_time)
 		elog(ERROR, "relation %u has no captured time", source->relid);
 	foreach (cell, source->references)
 	{

@@ -203,7 +203,7 @@ capture_columns(Source *source, const BaseRelRef *reference)
 	{
 		const Restriction *restriction = linitial(lfirst(bound));
 
-		source->noted_is_time &= restriction->is_time && IsA(restriction->expr, Var);
+		source->captured_is_time &= restriction->is_time && IsA(restriction->expr, Var);
 	}
 	foreach (cell, expr_columns((Expr *) base_rel_bounding_exprs(reference)))
 		source->captured =
@@ -216,7 +216,7 @@ complete_source(Source *source)
 	bool bounded = source_is_bounded(source);
 	ListCell *cell;
 
-	source->noted_is_time = bounded;
+	source->captured_is_time = bounded;
 	foreach (cell, source->references)
 	{
 		const ChangeRoute *route = lfirst(cell);
@@ -229,7 +229,7 @@ complete_source(Source *source)
 		}
 	}
 	list_sort(source->captured, list_int_cmp);
-	source->noted_is_time &= list_length(source->captured) == 1;
+	source->captured_is_time &= list_length(source->captured) == 1;
 	foreach (cell, source->captured)
 		source->read = bms_add_member(source->read, lfirst_int(cell));
 }

@@ -24,7 +24,7 @@ typedef struct Source
 	 * The only captured column is a time, and a value between two others touches only times between
 	 * those that they touch.  So capture may keep just the least and the greatest of close values.
 	 */
-	bool noted_is_time;
+	bool captured_is_time;
 
 	/* Of a history's source. */
 	bool
@@ -54,7 +54,8 @@ static inline bool
 source_has_further_details(const Source *source)
 {
 	return source->detailed != NIL &&
-		   (source->noted_is_time || list_length(source->detailed) > list_length(source->captured));
+		   (source->captured_is_time ||
+			list_length(source->detailed) > list_length(source->captured));
 }
 
 /* Each gives a list of Source, in the order in which the query names them. */
@@ -86,7 +87,7 @@ extern void source_touched_times(const Source *source, const Rows *changes, Rang
 extern void source_touched_keys(const Source *source, const Rows *changes, RowCallback callback,
 								void *arg);
 
-/* The same for any rows at all whose captured time is in a range.  Needs noted_is_time. */
+/* The same for any rows at all whose captured time is in a range.  Needs captured_is_time. */
 extern void source_touched_by_range(const Source *source, TimeRange range, RangeCallback callback,
 									void *arg);
 

@@ -109,7 +109,7 @@ leave_out_busy_batches(BatchKeysState *state)
 		const SourceChanges *changes = lfirst(cell);
 
 		state->source = changes->source;
-		if (!changes->source->noted_is_time)
+		if (!changes->source->captured_is_time)
 			continue;
 		foreach_row (record, changes->details)
 			follow_time(state, record, count_range);
@@ -156,7 +156,7 @@ find_keys(void *arg)
 		const SourceChanges *changes = lfirst(cell);
 		Rows *kept;
 
-		if (!changes->source->noted_is_time)
+		if (!changes->source->captured_is_time)
 		{
 			source_touched_keys(changes->source->by_key, changes->details, add_key, state);
 			continue;

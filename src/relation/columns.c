@@ -26,8 +26,9 @@ typedef struct ValueCheckContext
 	char *changed_value; /* a value that would change */
 } ValueCheckContext;
 
-char *
-columns_converted(const ColumnChange *change)
+/* The SQL for a stored column's value in its new type. */
+static char *
+converted_value(const ColumnChange *change)
 {
 	return psprintf("%s%s::%s", quote_identifier(change->name),
 					change->kind == COLUMN_RETYPED ? "::pg_catalog.text" : "",
@@ -43,7 +44,7 @@ find_changed_value(void *arg)
 	SqlResult *result = sql_run(
 		psprintf("SELECT %s FROM %s WHERE %s::pg_catalog.text::%s::pg_catalog.text COLLATE "
 				 "pg_catalog.\"C\" OPERATOR(pg_catalog.<>) %s::pg_catalog.text LIMIT 1",
-				 name, sql_relation_name(check->model->relid), columns_converted(check->change),
+				 name, sql_relation_name(check->model->relid), converted_value(check->change),
 				 column_type_sql(check->change->stored), name),
 		NULL);
 
@@ -103,7 +104,7 @@ alter_clause(const ColumnChange *change)
 		return psprintf("ADD COLUMN %s %s%s", name, column_type_sql(change->wanted),
 						column_collation_sql(change->wanted));
 	return psprintf("ALTER COLUMN %s TYPE %s%s USING %s", name, column_type_sql(change->wanted),
-					column_collation_sql(change->wanted), columns_converted(change));
+					column_collation_sql(change->wanted), converted_value(change));
 }
 
 void
@@ -220,7 +221,7 @@ columns_select_list(const List *names, const List *changes)
 		const char *value = change == NULL ? name
 							: change->kind == COLUMN_NEW
 								? psprintf("NULL::%s", column_type_sql(change->wanted))
-								: columns_converted(change);
+								: converted_value(change);
 
 		values = lappend(values, psprintf("%s AS %s", value, name));
 	}

@@ -17,7 +17,7 @@
 /* What it costs to sort the whole result and merge it, in runs of the query. */
 #define MERGE_COST 3
 
-typedef struct KeyScanState
+typedef struct KeySetsContext
 {
 	const Query *query;
 	const List *columns;
@@ -26,12 +26,12 @@ typedef struct KeyScanState
 	int64 sets; /* at most */
 	bool has_chosen;
 	Sorter *postponed; /* the keys, if they are to be merged */
-} KeyScanState;
+} KeySetsContext;
 
 static void
 take_set(const Rows *keys, void *arg)
 {
-	KeyScanState *scan = arg;
+	KeySetsContext *scan = arg;
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "incrmodel key set", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext context = MemoryContextSwitchTo(scratch);
@@ -58,7 +58,7 @@ take_set(const Rows *keys, void *arg)
 }
 
 static void
-merge(const KeyScanState *scan)
+merge(const KeySetsContext *scan)
 {
 	Sorter *rows = sorter_create(ExecCleanTypeFromTL(scan->query->targetList), scan->columns);
 	TupleTableSlot *key = sorter_next(scan->postponed);
@@ -85,7 +85,7 @@ merge(const KeyScanState *scan)
 void
 key_scan(const Query *query, const List *columns, Sorter *sorter, RowCallback callback, void *arg)
 {
-	KeyScanState scan = {query, columns, callback, arg, sorter->count / KEYS_IN_A_SET + 1};
+	KeySetsContext scan = {query, columns, callback, arg, sorter->count / KEYS_IN_A_SET + 1};
 
 	(void) keys_split_into_sets(sorter, take_set, &scan);
 	if (scan.postponed == NULL)

@@ -18,9 +18,9 @@
 #include "util/json.h"
 #include "util/strings.h"
 
-#define MARK "_incr"
+#define TAG_PREFIX "_incr"
 #define HASH_DIGITS 8
-#define TAG_SIZE (sizeof(MARK) - 1 + HASH_DIGITS)
+#define TAG_SIZE (sizeof(TAG_PREFIX) - 1 + HASH_DIGITS)
 
 static IndexElem *
 column_element(char *name)
@@ -39,7 +39,7 @@ make_index(const CompiledModel *compiled, const char *declaration)
 
 	index->statement = makeNode(IndexStmt);
 	index->statement->accessMethod = DEFAULT_INDEX_TYPE;
-	index->tag = psprintf(MARK "%0*x", HASH_DIGITS,
+	index->tag = psprintf(TAG_PREFIX "%0*x", HASH_DIGITS,
 						  hash_combine(hash, hash_bytes_uint32(compiled->model->model_id)));
 	return index;
 }
@@ -366,8 +366,8 @@ index_defs_tag_of(Oid index)
 	const char *name = get_rel_name(index);
 	const char *tag = name != NULL ? name + Max(strlen(name), TAG_SIZE) - TAG_SIZE : "";
 
-	return strncmp(tag, MARK, strlen(MARK)) == 0 &&
-				   strspn(tag + strlen(MARK), "0123456789abcdef") == HASH_DIGITS
+	return strncmp(tag, TAG_PREFIX, strlen(TAG_PREFIX)) == 0 &&
+				   strspn(tag + strlen(TAG_PREFIX), "0123456789abcdef") == HASH_DIGITS
 			   ? tag
 			   : NULL;
 }

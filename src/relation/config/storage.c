@@ -177,16 +177,16 @@ move_tables(const CompiledModel *compiled, ConfigAction *action)
 	const char *tablespace = action->record.value != NULL
 								 ? action->record.value
 								 : get_tablespace_name(MyDatabaseTableSpace);
-	bool vouched;
+	bool was_intact;
 	ListCell *cell;
 
 	config_action_lock(model->relid, AccessExclusiveLock);
-	vouched = model->strategy->guarded && write_guard_check(model) == NULL;
+	was_intact = model->strategy->guarded && write_guard_check(model) == NULL;
 	foreach (cell, (List *) action->subject)
 	{
 		config_action_alter_table(lfirst_oid(cell),
 								  config_action_command(AT_SetTableSpace, tablespace, NULL));
-		if (vouched)
+		if (was_intact)
 			write_guard_protect(model, lfirst_oid(cell));
 	}
 }

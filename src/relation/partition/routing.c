@@ -39,7 +39,7 @@ partition_map_key_fits(const PartitioningSpec *spec, Relation table)
 static Datum
 copy_value(const PartitionMap *map, Datum value)
 {
-	const PartitioningSpec *spec = map->scheme;
+	const PartitioningSpec *spec = map->spec;
 	Form_pg_attribute column = TupleDescAttr(spec->compiled->query->columns, spec->column - 1);
 
 	return datumCopy(value, column->attbyval, column->attlen);
@@ -56,7 +56,7 @@ bound_point(const PartitioningSpec *spec, PartitionBoundInfo bounds, int i)
 static void
 read_parts(PartitionMap *map, PartitionDesc desc)
 {
-	const PartitioningSpec *spec = map->scheme;
+	const PartitioningSpec *spec = map->spec;
 	PartitionBoundInfo bounds = desc->boundinfo;
 	int outliers =
 		spec->method == PARTITION_METHOD_LIST ? bounds->null_index : bounds->default_index;
@@ -92,7 +92,7 @@ partition_map_read(const PartitioningSpec *spec, Oid relid)
 						errmsg("the table of model \"%s\" is not partitioned as its options say",
 							   spec->compiled->model->name),
 						errhint("Let a run rebuild the table, or go back to the old options.")));
-	map->scheme = spec;
+	map->spec = spec;
 	map->context = CurrentMemoryContext;
 	map->outliers = (PartitionInfo){.for_outliers = true, .range = {spec->axis.end, DT_NOEND}};
 	map->collation = RelationGetPartitionKey(table)->partcollation[0];
@@ -124,7 +124,7 @@ list_fits(const PartitionMap *map)
 bool
 partition_map_fits(const PartitionMap *map)
 {
-	const PartitioningSpec *spec = map->scheme;
+	const PartitioningSpec *spec = map->spec;
 	ListCell *cell;
 
 	if (spec->method == PARTITION_METHOD_LIST)
@@ -147,7 +147,7 @@ partition_map_fits(const PartitionMap *map)
 static int
 compare_to_part(PartitionMap *map, Datum value, int64 point, const PartitionInfo *part)
 {
-	if (map->scheme->method != PARTITION_METHOD_LIST)
+	if (map->spec->method != PARTITION_METHOD_LIST)
 		return (point >= part->range.end) - (point < part->range.start);
 	return DatumGetInt32(FunctionCall2Coll(&map->compare, map->collation, value, part->value));
 }
@@ -156,7 +156,7 @@ compare_to_part(PartitionMap *map, Datum value, int64 point, const PartitionInfo
 static PartitionInfo *
 find_part(PartitionMap *map, TupleTableSlot *row, int *place)
 {
-	const PartitioningSpec *spec = map->scheme;
+	const PartitioningSpec *spec = map->spec;
 	bool isnull;
 	Datum value = slot_getattr(row, spec->column, &isnull);
 	int64 point =
@@ -186,7 +186,7 @@ find_part(PartitionMap *map, TupleTableSlot *row, int *place)
 static void
 count_missing(PartitionMap *map)
 {
-	const PartitioningSpec *spec = map->scheme;
+	const PartitioningSpec *spec = map->spec;
 	bool at_once = ++map->missing > MAX_NEW_PARTITIONS;
 
 	if (!at_once && map->existing + map->missing <= MAX_PARTITIONS)
@@ -207,7 +207,7 @@ count_missing(PartitionMap *map)
 static TimeRange
 range_between_neighbours(const PartitionMap *map, int64 point, int place)
 {
-	TimeRange range = partition_spec_range(map->scheme, point);
+	TimeRange range = partition_spec_range(map->spec, point);
 
 	if (place > 0)
 		range.start =
@@ -220,7 +220,7 @@ range_between_neighbours(const PartitionMap *map, int64 point, int place)
 static PartitionInfo *
 plan_part(PartitionMap *map, TupleTableSlot *row, int place)
 {
-	const PartitioningSpec *spec = map->scheme;
+	const PartitioningSpec *spec = map->spec;
 	Datum value = row->tts_values[spec->column - 1];
 	MemoryContext context = MemoryContextSwitchTo(map->context);
 	PartitionInfo *part = palloc0(sizeof(PartitionInfo));

@@ -26,7 +26,7 @@ typedef struct PartitionInfo
 
 typedef struct PartitionMap
 {
-	const PartitioningSpec *scheme;
+	const PartitioningSpec *spec;
 	List *parts; /* in order, without the outliers' */
 	PartitionInfo outliers;
 	int existing;

@@ -136,7 +136,7 @@ write_from_query(OverwriteState *state, List *parts)
 	while (parts != NIL)
 	{
 		List *group = take_group(&parts);
-		Rows *rows = sql_collect_tree(restrict_to_parts(state->map->scheme, group), NULL);
+		Rows *rows = sql_collect_tree(restrict_to_parts(state->map->spec, group), NULL);
 
 		partition_map_route(state->map, group, rows, write_part, state);
 		rows_free(rows);
