@@ -88,18 +88,18 @@ is_finite_number(Oid type, Datum value)
 	return type != FLOAT8OID || isfinite(DatumGetFloat8(value));
 }
 
-ValueStanding
-watermark_standing(const Watermark *watermark, Datum value, ZonedTime now)
+WatermarkValidity
+watermark_validity(const Watermark *watermark, Datum value, ZonedTime now)
 {
 	TimePoint clock = watermark->type == TIMESTAMPTZOID ? now.instant : now.wall;
 	TimePoint point;
 
 	if (!watermark->is_time)
-		return is_finite_number(watermark->type, value) ? VALUE_SOUND : VALUE_ABSURD;
+		return is_finite_number(watermark->type, value) ? WATERMARK_VALID : WATERMARK_INVALID;
 	point = axis_from_datum(value, false, watermark->type);
 	if (point <= clock)
-		return VALUE_SOUND;
-	return point <= clock + USECS_PER_DAY ? VALUE_AHEAD : VALUE_ABSURD;
+		return WATERMARK_VALID;
+	return point <= clock + USECS_PER_DAY ? WATERMARK_AHEAD : WATERMARK_INVALID;
 }
 
 Const *

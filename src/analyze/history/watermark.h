@@ -20,12 +20,12 @@ typedef struct Watermark
 	FmgrInfo *compare;
 } Watermark;
 
-typedef enum ValueStanding
+typedef enum WatermarkValidity
 {
-	VALUE_SOUND,
-	VALUE_AHEAD,  /* of the clock, as it may be in another zone */
-	VALUE_ABSURD, /* far in the future, infinite, or not a number */
-} ValueStanding;
+	WATERMARK_VALID,
+	WATERMARK_AHEAD,   /* of the clock, as it may be in another zone */
+	WATERMARK_INVALID, /* far in the future, infinite, or not a number */
+} WatermarkValidity;
 
 /* The option grace; NULL also if it is zero, which fits any type. */
 extern const JsonbValue *watermark_grace(const Model *model);
@@ -34,7 +34,7 @@ extern const JsonbValue *watermark_grace(const Model *model);
 extern Watermark *watermark_resolve(const Model *model, TupleDesc columns, AttrNumber column);
 
 extern int watermark_compare(const Watermark *watermark, Datum a, Datum b);
-extern ValueStanding watermark_standing(const Watermark *watermark, Datum value, ZonedTime now);
+extern WatermarkValidity watermark_validity(const Watermark *watermark, Datum value, ZonedTime now);
 
 /* Text that reads the same under any settings, and back; NULL if it is no value of the type. */
 extern Const *watermark_constant(Oid type, Datum value);

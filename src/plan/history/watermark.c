@@ -69,7 +69,7 @@ stats_add_row(TupleTableSlot *row, void *arg)
 	WatermarkStats *stats = arg;
 	bool isnull;
 	Datum value = slot_getattr(row, stats->column, &isnull);
-	ValueStanding standing;
+	WatermarkValidity standing;
 
 	if (isnull)
 	{
@@ -78,10 +78,10 @@ stats_add_row(TupleTableSlot *row, void *arg)
 	}
 	if (stats->watermark->is_time)
 		instrument_note_time(row, stats->column, stats->watermark->type);
-	standing = watermark_standing(stats->watermark, value, stats->now);
-	stats->ahead += standing == VALUE_AHEAD;
-	stats->absurd += standing == VALUE_ABSURD;
-	if (standing == VALUE_SOUND &&
+	standing = watermark_validity(stats->watermark, value, stats->now);
+	stats->ahead += standing == WATERMARK_AHEAD;
+	stats->absurd += standing == WATERMARK_INVALID;
+	if (standing == WATERMARK_VALID &&
 		(stats->highest == NULL ||
 		 watermark_compare(stats->watermark, value, stats->highest->constvalue) > 0))
 		raise_highest(stats, value);
