@@ -97,7 +97,7 @@ merge_stored_sets(StaleSet *stale, const List *sets, Sorter *keys)
 			stale_keys_read(stale->compiled->model->version_id, ((StoredKeySet *) lfirst(cell))->id,
 							keys->input->tts_tupleDescriptor);
 
-		sorter_put_all(keys, stored);
+		keys_add_from(keys, stored, NIL);
 		rows_free(stored);
 	}
 	stale->drops_keys = sets != NIL;

@@ -87,7 +87,7 @@ keys_select(const Rows *rows, const List *columns, Sorter *sorter, bool matching
 	TupleTableSlot *row;
 
 	if (key != NULL || !matching)
-		sorter_put_all(sorted, rows);
+		keys_add_from(sorted, rows, NIL);
 	while ((row = sorter_next(sorted)) != NULL)
 	{
 		while (key != NULL && sorter_compare_current(sorted, sorter) > 0)

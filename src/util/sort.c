@@ -73,16 +73,6 @@ sorter_put(Sorter *sorter)
 	sorter->count++;
 }
 
-void
-sorter_put_all(Sorter *sorter, const Rows *rows)
-{
-	foreach_row (row, rows)
-	{
-		sorter_fill(sorter, row, NIL);
-		sorter_put(sorter);
-	}
-}
-
 TupleTableSlot *
 sorter_next(Sorter *sorter)
 {

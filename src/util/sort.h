@@ -11,8 +11,6 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
-#include "util/sql.h"
-
 typedef struct Sorter
 {
 	Tuplesortstate *state;
@@ -32,7 +30,6 @@ extern Sorter *sorter_create(TupleDesc desc, const List *columns);
 /* Copy some columns of a row, or with NIL all of them, to the first columns of input. */
 extern void sorter_fill(Sorter *sorter, TupleTableSlot *row, const List *columns);
 extern void sorter_put(Sorter *sorter);
-extern void sorter_put_all(Sorter *sorter, const Rows *rows); /* with all their columns */
 
 /* The next row, or NULL.  The row before it stays valid too. */
 extern TupleTableSlot *sorter_next(Sorter *sorter);

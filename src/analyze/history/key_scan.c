@@ -54,7 +54,7 @@ take_set(const Rows *keys, void *arg)
 	if (merges && scan->postponed == NULL)
 		scan->postponed = keys_create_sorter(keys->desc);
 	if (merges)
-		sorter_put_all(scan->postponed, keys);
+		keys_add_from(scan->postponed, keys, NIL);
 }
 
 static void

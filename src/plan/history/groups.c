@@ -151,7 +151,7 @@ read_source_rows(const Groups *groups, const GroupInput *source, const Rows *nam
 						  key_hasher_create(desc, positions(width + 1, desc->natts - width))};
 	Sorter *sorter = keys_create_sorter(keys_describe(desc, positions(1, width)));
 
-	sorter_put_all(sorter, names);
+	keys_add_from(sorter, names, NIL);
 	key_scan(source->query, positions(1, width), sorter, add_source_row, &input);
 	sorter_free(sorter);
 }

@@ -293,7 +293,7 @@ sort_by_key(const PurgeCheck *check, const Rows *rows)
 {
 	Sorter *sorter = sorter_create(check->compiled->query->columns, check->compiled->history->key);
 
-	sorter_put_all(sorter, rows);
+	keys_add_from(sorter, rows, NIL);
 	(void) sorter_next(sorter);
 	return sorter;
 }

@@ -128,7 +128,7 @@ cluster_sort(const CompiledModel *compiled, const Rows *rows)
 		return rows;
 
 	sorter = sorter_create(rows->desc, columns);
-	sorter_put_all(sorter, rows);
+	keys_add_from(sorter, rows, NIL);
 	sorted = rows_create(rows->desc);
 	while ((row = sorter_next(sorter)) != NULL)
 		tuplestore_puttupleslot(sorted->store, row);

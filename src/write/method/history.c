@@ -237,7 +237,7 @@ history_write_in_sets(const CompiledModel *compiled, const Rows *rows, const Lis
 		return write_slice(compiled, (Slice){0}, rows, writer);
 
 	sorter = sorter_create(rows->desc, columns);
-	sorter_put_all(sorter, rows);
+	keys_add_from(sorter, rows, NIL);
 	counts = write_sets(compiled, sorter, columns, writer);
 	sorter_free(sorter);
 	return counts;
