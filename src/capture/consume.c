@@ -23,6 +23,10 @@
 #include "capture/xact_buffer.h"
 #include "catalog/state/source_state.h"
 
+static SourceChangesBuilder *source_changes_create(const Source *source, int64 grain);
+static void source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *record);
+static SourceChanges *source_changes_finish(SourceChangesBuilder *builder);
+
 /* The set's buffer is one allocation. */
 #define SET_MAX_KB (256 * 1024)
 
@@ -132,7 +136,7 @@ incr_has_notes(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(change_log_has_records(PG_GETARG_INT32(0)));
 }
 
-SourceChangesBuilder *
+static SourceChangesBuilder *
 source_changes_create(const Source *source, int64 grain)
 {
 	SourceChangesBuilder *builder = palloc0(sizeof(SourceChangesBuilder));
@@ -275,7 +279,7 @@ records_are_useless(const SourceChanges *changes)
 		   !changes->source->records_events;
 }
 
-void
+static void
 source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *record)
 {
 	if (records_are_useless(&builder->changes))
@@ -338,7 +342,8 @@ source_changes_rows(SourceChangesBuilder *builder, Oid relid)
 	table_close(leaf, NoLock);
 }
 
-SourceChanges *
+/* NULL if nothing changed. */
+static SourceChanges *
 source_changes_finish(SourceChangesBuilder *builder)
 {
 	SourceChanges *changes = &builder->changes;

@@ -20,8 +20,6 @@ typedef struct SourceChangesBuilder
 	ChangeSet *set;
 } SourceChangesBuilder;
 
-extern SourceChangesBuilder *source_changes_create(const Source *source, int64 grain);
-
 /* A reason is a phrase that can follow the source's name.  The first one given is kept. */
 extern void source_changes_everything(SourceChangesBuilder *builder, const char *reason);
 
@@ -29,12 +27,7 @@ extern void source_changes_everything(SourceChangesBuilder *builder, const char 
 extern void source_changes_bounds(SourceChangesBuilder *builder, TimeRange bounds,
 								  const char *reason);
 
-extern void source_changes_add_record(SourceChangesBuilder *builder, const ChangeRecord *record);
-
 /* The rows that a leaf holds now.  The caller has locked it. */
 extern void source_changes_rows(SourceChangesBuilder *builder, Oid relid);
-
-/* NULL if nothing changed. */
-extern SourceChanges *source_changes_finish(SourceChangesBuilder *builder);
 
 #endif

@@ -162,7 +162,8 @@ read_tag(List **names, const char *c, const char *close)
 	return skip_past(c, close);
 }
 
-List *
+/* The JinjaName of a template.  Comments, strings and the SQL around the tags have none. */
+static List *
 jinja_names(const char *text)
 {
 	List *names = NIL;

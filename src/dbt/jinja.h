@@ -18,9 +18,6 @@ typedef struct JinjaName
 	bool is_rendered;  /* of such a call: .render() follows */
 } JinjaName;
 
-/* The JinjaName of a template.  Comments, strings and the SQL around the tags have none. */
-extern List *jinja_names(const char *text);
-
 /*
  * Those of a list of DbtNode, and of the macros that they call at any depth.  dbt's macros that ask
  * for the kind of run or send a query are named, and not looked into.

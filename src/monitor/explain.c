@@ -25,6 +25,16 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
+typedef struct Pruning
+{
+	Oid relid;
+	int scanned;
+	int partitions;
+	char *bad_condition; /* a condition on the partition key that cannot prune, as SQL; or NULL */
+} Pruning;
+
+static List *pruning_assess(const Query *query);
+
 /* For the latest batch with rows, or for the whole query. */
 static List *
 assess_pruning(const CompiledModel *compiled)
@@ -282,7 +292,11 @@ assess_table(Oid root, const List *scans)
 	return pruning;
 }
 
-List *
+/*
+ * A Pruning for each partitioned table that a query reads.  The query is planned and started, but
+ * not run, so what only a join or a subquery's result would prune counts as scanned.
+ */
+static List *
 pruning_assess(const Query *query)
 {
 	QueryDesc *started = CreateQueryDesc(sql_plan_tree(query), "", GetActiveSnapshot(),

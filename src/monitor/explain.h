@@ -21,18 +21,4 @@ typedef struct SourceReport
 
 extern List *explain_sources(const CompiledModel *compiled);
 
-typedef struct Pruning
-{
-	Oid relid;
-	int scanned;
-	int partitions;
-	char *bad_condition; /* a condition on the partition key that cannot prune, as SQL; or NULL */
-} Pruning;
-
-/*
- * A Pruning for each partitioned table that a query reads.  The query is planned and started, but
- * not run, so what only a join or a subquery's result would prune counts as scanned.
- */
-extern List *pruning_assess(const Query *query);
-
 #endif

@@ -13,12 +13,14 @@
 /* The edge before which batches are old enough; AXIS_START without the option. */
 extern TimePoint cold_storage_edge(const CompiledModel *compiled, const RunSpec *spec);
 
-/* The same as of the run that the model is compiled for, and the times that it would close first.
+/*
+ * The same as of the run that the model is compiled for, and the times that it would close first.
  */
 extern TimePoint cold_storage_edge_of_run(const CompiledModel *compiled);
 extern RangeSet *cold_storage_due(const CompiledModel *compiled);
 
-/* Close what is due.  Call it before anything is stored as stale, since the source may be purged.
+/*
+ * Close what is due.  Call it before anything is stored as stale, since the source may be purged.
  */
 extern void cold_storage_begin_run(const CompiledModel *compiled, const RunSpec *spec);
 

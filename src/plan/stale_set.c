@@ -94,7 +94,8 @@ stale_set_store(StaleSet *stale)
 	if (stale->reopening != NULL)
 		cold_storage_store_reopening(compiled, stale->spec, stale->reopening);
 
-	/* A call of incr.invalidate may have committed since the find, and it asks for whole batches.
+	/*
+	 * A call of incr.invalidate may have committed since the find, and it asks for whole batches.
 	 */
 	invalidated = invalidation_consume(compiled, stale->tracking, stale->found);
 	rangeset_add_all(stale->invalidated, invalidated);

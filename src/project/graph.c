@@ -22,6 +22,8 @@
 #include "util/json.h"
 #include "util/strings.h"
 
+static void test_refs_link(Graph *graph, GraphNode *node);
+
 typedef struct NodeEntry
 {
 	Oid relid;
@@ -477,7 +479,8 @@ look_up_models(void *arg)
 	scope_leave(scope);
 }
 
-void
+/* Have a node, which knows its parents, run after the others that its tests read. */
+static void
 test_refs_link(Graph *graph, GraphNode *node)
 {
 	TestModelsContext names = {node->model, NIL};

@@ -68,7 +68,4 @@ extern bool test_refs_own_model(const Model *model, const DataTest *test);
 /* Whether the test reads a model that reads this one, and so cannot be up to date before it. */
 extern bool test_refs_downstream(const Model *model, const DataTest *test);
 
-/* Have a node, which knows its parents, run after the others that its tests read. */
-extern void test_refs_link(Graph *graph, GraphNode *node);
-
 #endif

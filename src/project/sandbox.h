@@ -29,8 +29,10 @@ extern Model *sandbox_bind(const Model *model, const SandboxModel *in_sandbox, O
 /* Under a model's settings: its data tests, which in a sandbox read what its query would. */
 extern List *sandbox_tests(const Model *model, Preference preference);
 
-/* Take the run lock, and point a sandbox model at the parents that are built by now; NULL if it is
- * gone. */
+/*
+ * Take the run lock, and point a sandbox model at the parents that are built by now; NULL if it is
+ * gone.
+ */
 extern Model *sandbox_rebind(const Model *model);
 
 #endif

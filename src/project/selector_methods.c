@@ -21,6 +21,9 @@
 #include "util/scope.h"
 #include "util/strings.h"
 
+static bool model_is_new(const Model *model, const SandboxModel *in_sandbox);
+static bool model_is_modified(const Model *model, const SandboxModel *in_sandbox);
+
 #define CONFIG_PREFIX "config."
 
 typedef bool (*NodeTest)(const GraphNode *node, const void *arg);
@@ -324,7 +327,8 @@ typedef struct ModifiedContext
 	bool same;
 } ModifiedContext;
 
-bool
+/* A sandbox model is compared with production instead.  in_sandbox is NULL for any other. */
+static bool
 model_is_new(const Model *model, const SandboxModel *in_sandbox)
 {
 	return in_sandbox != NULL ? sandbox_model_production(model) == NULL
@@ -393,7 +397,8 @@ compare(void *arg)
 						   : same_as_built(lock_live_version(comparison->model));
 }
 
-bool
+/* A new one is, and so is one whose query no longer works.  This keeps no lock. */
+static bool
 model_is_modified(const Model *model, const SandboxModel *in_sandbox)
 {
 	ModifiedContext comparison = {model, in_sandbox, false};

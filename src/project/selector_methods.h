@@ -17,10 +17,4 @@ extern Bitmapset *method_match(Graph *graph, const Term *term, const Bitmapset *
 /* Those that read a source which a "source:" term names. */
 extern Bitmapset *method_readers(Graph *graph, const Term *term, const Bitmapset *candidates);
 
-/* A sandbox model is compared with production instead.  in_sandbox is NULL for any other. */
-extern bool model_is_new(const Model *model, const SandboxModel *in_sandbox);
-
-/* A new one is, and so is one whose query no longer works.  This keeps no lock. */
-extern bool model_is_modified(const Model *model, const SandboxModel *in_sandbox);
-
 #endif

@@ -28,8 +28,10 @@ cold_rows_scan(const CompiledModel *compiled, RowCallback callback, void *arg)
 		sql_scan_tree(query, NULL, callback, arg);
 }
 
-/* A ColumnChange for each of the receiving version's columns that the other lacks, or has with
- * another type. */
+/*
+ * A ColumnChange for each of the receiving version's columns that the other lacks, or has with
+ * another type.
+ */
 static List *
 compare_columns(const Model *from, const CompiledModel *to)
 {

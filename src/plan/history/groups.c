@@ -293,7 +293,8 @@ judge_all(Groups *groups, Sorter *hashes, Sorter *sorted)
 		MemoryContext context;
 		List *batch = NIL;
 
-		/* A sorter copies its rows into the current memory, so they are read outside the batch's.
+		/*
+		 * A sorter copies its rows into the current memory, so they are read outside the batch's.
 		 */
 		for (; hash != NULL && !is_full(batch, scratch); hash = sorter_next(hashes))
 		{

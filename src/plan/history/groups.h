@@ -33,7 +33,8 @@ typedef struct Groups Groups;
 /* With is_untracked, any group may have lost rows, whatever was recorded. */
 extern Groups *groups_create(const CompiledModel *compiled, bool is_untracked);
 
-/* Compare the groups of some rows with the sources, unless that was done.  Use the rows' snapshot.
+/*
+ * Compare the groups of some rows with the sources, unless that was done.  Use the rows' snapshot.
  */
 extern void groups_compare(Groups *groups, const Rows *rows);
 

@@ -41,8 +41,10 @@ extern void held_add_range(Held *held, const Const *from, const Const *to, HoldR
 /* Put them in a state, in place of what it says is held, and warn of them.  Returns a phrase. */
 extern char *held_record(const Held *held, HistoryState *state);
 
-/* Have later runs search only above the rows that are held.  False if none are.  Needs the run
- * lock. */
+/*
+ * Have later runs search only above the rows that are held.  False if none are.  Needs the run
+ * lock.
+ */
 extern bool held_dismiss(const Model *model);
 
 /* One of the state's values, as a value of the watermark; NULL if it is none. */

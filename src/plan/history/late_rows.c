@@ -36,7 +36,8 @@ typedef struct LateRowsContext
 	Rows *rows;
 } LateRowsContext;
 
-/* A filter of the user's own may leave out the rows at the mark, as "id > incr.watermark(0)" does.
+/*
+ * A filter of the user's own may leave out the rows at the mark, as "id > incr.watermark(0)" does.
  */
 bool
 new_rows_is_late(const CompiledModel *compiled, Datum value, const Const *start)

@@ -20,6 +20,9 @@
 #include "slice/keys.h"
 #include "write/max_delete.h"
 
+static Const *new_rows_mark(const CompiledModel *compiled);
+static Const *new_rows_start(const CompiledModel *compiled, const Const *mark);
+
 /* What the watermarks of some rows come to. */
 typedef struct WatermarkStats
 {
@@ -265,13 +268,14 @@ new_rows_stored_mark(const CompiledModel *compiled)
 			   : NULL;
 }
 
-Const *
+/* This and the next: the mark and where reading starts, as watermarks; NULL if there is none. */
+static Const *
 new_rows_mark(const CompiledModel *compiled)
 {
 	return compiled->macro_values->is_incremental ? new_rows_stored_mark(compiled) : NULL;
 }
 
-Const *
+static Const *
 new_rows_start(const CompiledModel *compiled, const Const *mark)
 {
 	return compiled->history->own_filter ? NULL : watermark_less_grace(compiled->model, mark);

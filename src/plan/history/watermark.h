@@ -23,11 +23,8 @@ typedef struct NewRows
 /* Set what is_incremental() and watermark() stand for in a run that goes on from the last. */
 extern void new_rows_bind(const Model *model, MacroValues *macro_values);
 
-/* The mark, and where reading starts from it, as values of the watermark; NULL if there is none. */
-extern Const *new_rows_mark(const CompiledModel *compiled);
-extern Const *
-new_rows_stored_mark(const CompiledModel *compiled); /* also if the run reads everything */
-extern Const *new_rows_start(const CompiledModel *compiled, const Const *mark);
+/* The mark as a value of the watermark, also if the run reads everything; NULL if there is none. */
+extern Const *new_rows_stored_mark(const CompiledModel *compiled);
 
 /* The watermarks that a run reads, late rows aside; NULL where it is open. */
 typedef struct ReadWindow
@@ -103,7 +100,8 @@ typedef struct MissedSearch
 	Held *held;
 	Groups *groups; /* NULL unless its rows are aggregates */
 
-	/* Where to search: among the rows that are late for start, as far as each of the rest is given.
+	/*
+	 * Where to search: among the rows that are late for start, as far as each of the rest is given.
 	 */
 	const Const *start;
 	const Const *above;

@@ -198,8 +198,10 @@ switch_over(RunState *run, void *arg)
 	built_definition_touch(&next);
 }
 
-/* The high-water mark and the change log are the model's own, so it keeps its id; only the tables
- * trade places. */
+/*
+ * The high-water mark and the change log are the model's own, so it keeps its id; only the tables
+ * trade places.
+ */
 static void
 repartition(RunState *run, void *arg)
 {

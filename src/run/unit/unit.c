@@ -146,7 +146,8 @@ do_slice(RunState *run, UnitState *state)
 	WriteContext context = {.slice = plan_slice(compiled, unit),
 							.is_empty = unit->kind == UNIT_EMPTY || unit->kind == UNIT_EXPIRED};
 
-	/* On request, and after a change of the definition, which may have made a column one of them.
+	/*
+	 * On request, and after a change of the definition, which may have made a column one of them.
 	 */
 	context.renews_audit_columns =
 		run->spec->full_refresh || (run->all_or_nothing && unit->reason == REASON_EVERYTHING);
@@ -244,7 +245,8 @@ handle_failure(RunState *run, UnitState *state)
 	if (run->model->strategy->planner == PLANNER_KEYS && bisect_whole(run))
 		return;
 
-	/* A history's retry goes on from the high-water mark, so it would not make up for a backfill.
+	/*
+	 * A history's retry goes on from the high-water mark, so it would not make up for a backfill.
 	 */
 	if (!is_history || run->spec->moves_watermark)
 		error = step_as_owner(run, record_failure, state);

@@ -25,7 +25,8 @@ extern RowCounts unit_write(RunState *run, const Unit *unit, const CompiledModel
 extern void unit_write_part(RunState *run, const CompiledModel *compiled, Slice slice,
 							RowCounts *counts);
 
-/* Record, in the step that wrote them: a range of batches, a set of keys, and the run's progress.
+/*
+ * Record, in the step that wrote them: a range of batches, a set of keys, and the run's progress.
  */
 extern void unit_record(const RunState *run, const CompiledModel *compiled, BatchState entry);
 extern void unit_record_keys(const RunState *run, const Unit *unit, RowCounts counts);

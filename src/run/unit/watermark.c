@@ -231,8 +231,10 @@ record_deletes(HistoryUnit *unit, const LateKeys *late_keys)
 		record_deleted_watermarks(unit, late_keys->deleted);
 }
 
-/* A delete that committed after the log was consumed shows in what this run reads, so it counts
- * too. */
+/*
+ * A delete that committed after the log was consumed shows in what this run reads, so it counts
+ * too.
+ */
 static void
 record_later_deletes(HistoryUnit *unit)
 {

@@ -76,7 +76,8 @@ watermark_column(const CompiledModel *compiled)
 	return watermark != NULL ? list_make1_int(watermark->column) : NIL;
 }
 
-/* The stored rows with the watermarks in one column of some rows; with no watermark, all of them.
+/*
+ * The stored rows with the watermarks in one column of some rows; with no watermark, all of them.
  */
 static Rows *
 stored_at(const CompiledModel *compiled, const Rows *rows, int column)

@@ -14,8 +14,10 @@
 extern void old_rows_note_recomputed(const CompiledModel *compiled, const List *names);
 extern Bitmapset *old_rows_recomputed(const CompiledModel *compiled);
 
-/* The inserts of a diff but for those whose earlier form is among its deletes; NULL for all of
- * them. */
+/*
+ * The inserts of a diff but for those whose earlier form is among its deletes; NULL for all of
+ * them.
+ */
 extern Rows *old_rows_subtract(const CompiledModel *compiled, const Diff *diff);
 
 /*

@@ -41,7 +41,8 @@ extern char *join_clause_operands(const char *left, Oid operator_id, const char 
 
 extern char *join_clause_equality(const CompiledModel *compiled, AttrNumber column);
 
-/* That s and t differ in some columns, as the diff would find.  Of by_presence, only NULL counts.
+/*
+ * That s and t differ in some columns, as the diff would find.  Of by_presence, only NULL counts.
  */
 extern char *join_clause_values_differ(const CompiledModel *compiled, const List *columns,
 									   const Bitmapset *by_presence);

@@ -15,7 +15,8 @@
 extern bool moved_keys_settle(const CompiledModel *compiled, WriteContext *context,
 							  const Diff *diff, RowCounts *counts);
 
-/* If the slice is some keys of batches, count what the diff will add to each batch.  Call it first.
+/*
+ * If the slice is some keys of batches, count what the diff will add to each batch.  Call it first.
  */
 extern void moved_keys_count(const CompiledModel *compiled, WriteContext *context, Slice slice,
 							 const Rows *rows, const Diff *diff);

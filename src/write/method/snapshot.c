@@ -370,7 +370,8 @@ snapshot_write_log(const CompiledModel *compiled, WriteContext context, const Ro
 		rows_free(earlier);
 	}
 
-	/* If the log has forgotten a key's later changes, its latest row may be an earlier change too.
+	/*
+	 * If the log has forgotten a key's later changes, its latest row may be an earlier change too.
 	 */
 	context.rows = latest;
 	if (context.has_late && compiled->history->updated_at != InvalidAttrNumber)
