@@ -13,7 +13,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
-#include "common/keywords.h"
 #include "miscadmin.h"
 #include "nodes/value.h"
 #include "parser/scanner.h"

@@ -9,7 +9,6 @@
 
 #include "catalog/namespace.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/parser.h"
 
 #include "analyze/macro.h"
 #include "analyze/option_sql.h"

@@ -11,7 +11,6 @@
 #include "parser/parser.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "analyze/caller.h"

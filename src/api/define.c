@@ -16,7 +16,6 @@
 #include "project/selector.h"
 #include "run/rebuild/rollback.h"
 #include "util/json.h"
-#include "util/strings.h"
 
 PG_FUNCTION_INFO_V1(incr_create_model);
 PG_FUNCTION_INFO_V1(incr_alter_model);

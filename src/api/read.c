@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/attmap.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"

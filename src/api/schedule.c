@@ -4,11 +4,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "parser/scansup.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
 
 #include "api/arguments.h"
 #include "api/schedule_options.h"

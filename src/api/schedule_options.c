@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
-#include "utils/builtins.h"
 
 #include "api/arguments.h"
 #include "api/schedule_options.h"

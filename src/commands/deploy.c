@@ -9,7 +9,6 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "catalog/lock.h"
 #include "catalog/options/options.h"
 #include "catalog/project.h"
 #include "commands/deploy.h"

@@ -9,7 +9,6 @@
 
 #include "catalog/namespace.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "catalog/options/options.h"

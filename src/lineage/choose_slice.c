@@ -14,7 +14,6 @@
 #include "utils/typcache.h"
 
 #include "lineage/nodes/expr.h"
-#include "lineage/nodes/query_tree.h"
 #include "lineage/route.h"
 
 /* For a longer key, only single columns and leading runs of them are tried as the slice. */

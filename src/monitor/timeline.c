@@ -9,7 +9,6 @@
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/formatting.h"
 
 #include "catalog/state/batch_state.h"
 #include "catalog/state/built_definition.h"

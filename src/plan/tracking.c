@@ -6,7 +6,6 @@
 
 #include "analyze/history/tracked_sources.h"
 #include "plan/tracking.h"
-#include "util/json.h"
 
 static void
 add_untracked(Tracking *tracking, const Source *source, char *reason, char *hint)

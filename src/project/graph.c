@@ -19,7 +19,6 @@
 #include "project/graph.h"
 #include "project/refs.h"
 #include "project/sandbox.h"
-#include "util/json.h"
 #include "util/strings.h"
 
 static void test_refs_link(Graph *graph, GraphNode *node);

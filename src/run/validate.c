@@ -12,11 +12,9 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
-#include "analyze/history/compile.h"
 #include "analyze/history/tracked_sources.h"
 #include "analyze/option_sql.h"
 #include "catalog/options/options.h"
-#include "plan/invalidation.h"
 #include "project/graph.h"
 #include "project/refs.h"
 #include "project/vars.h"

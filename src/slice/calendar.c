@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "utils/datetime.h"
-#include "utils/timestamp.h"
 
 #include "slice/calendar.h"
 

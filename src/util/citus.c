@@ -11,7 +11,6 @@
 
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"

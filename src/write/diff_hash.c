@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "port/pg_bitutils.h"
 
 #include "write/diff_hash.h"

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/options/options.h"
 #include "write/max_delete.h"
 
 /* A table of up to this many rows has no limit. */

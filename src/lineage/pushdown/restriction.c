@@ -10,7 +10,6 @@
 #include "access/stratnum.h"
 #include "catalog/pg_opfamily.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 

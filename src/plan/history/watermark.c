@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "capture/capture.h"
-#include "catalog/options/options.h"
 #include "catalog/state/watermark.h"
 #include "instrument/instrument.h"
 #include "plan/history/arrival_times.h"

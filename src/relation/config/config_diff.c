@@ -8,7 +8,6 @@
 #include "commands/tablecmds.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parser.h"
-#include "utils/lsyscache.h"
 
 #include "relation/config/config_diff.h"
 #include "relation/partition/partition.h"

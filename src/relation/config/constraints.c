@@ -14,7 +14,6 @@
 #include "catalog/pg_constraint.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "relation/config/config_diff.h"

@@ -7,7 +7,6 @@
 #include "utils/lsyscache.h"
 
 #include "analyze/history/compile.h"
-#include "catalog/options/options.h"
 #include "relation/config/config_diff.h"
 #include "relation/target.h"
 

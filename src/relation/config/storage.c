@@ -16,7 +16,6 @@
 #include "utils/syscache.h"
 
 #include "capture/write_guard.h"
-#include "catalog/options/options.h"
 #include "relation/config/config_diff.h"
 #include "relation/config/reconcile.h"
 #include "relation/partition/archive.h"

@@ -12,7 +12,6 @@
 #include "catalog/lock.h"
 #include "project/graph.h"
 #include "project/sandbox.h"
-#include "relation/test_requirements.h"
 #include "run/datatest/new_rows.h"
 #include "run/datatest/unique.h"
 #include "slice/keys.h"

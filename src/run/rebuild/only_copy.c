@@ -11,7 +11,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "analyze/history/compile.h"
 #include "catalog/state/batch_state.h"
 #include "catalog/state/cold.h"
 #include "plan/definition/change.h"

@@ -16,7 +16,6 @@
 #include "run/hooks.h"
 #include "run/unit/unit.h"
 #include "run/unit/watermark.h"
-#include "slice/keys.h"
 #include "util/strings.h"
 #include "write/method/tombstones.h"
 

@@ -8,8 +8,6 @@
  */
 #include "postgres.h"
 
-#include "utils/lsyscache.h"
-
 #include "relation/partition/partition.h"
 #include "relation/target.h"
 #include "util/strings.h"

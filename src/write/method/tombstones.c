@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
