@@ -186,6 +186,19 @@ SELECT incr.alter_model('lifetime', config => '{"on_source_delete": "replace"}')
 SELECT outcome('lifetime');
 SELECT oracle('lifetime');
 
+-- A running total is made from all earlier rows, so a purge of any of them must not reach it.
+CREATE TABLE visits AS SELECT i AS id, date '2025-01-01' + i / 20 AS day FROM generate_series(0, 59) i;
+SELECT incr.create_model(name, 'SELECT day, sum(count(*)) OVER (ORDER BY day) AS total FROM visits GROUP BY 1',
+                         'merge', unique_key => 'day', watermark => watermark), run(name)
+FROM (VALUES ('running', 'day'), ('running_whole', NULL)) v (name, watermark);
+INSERT INTO visits VALUES (60, '2025-01-03');
+SELECT outcome('running'), outcome('running_whole');
+DELETE FROM visits WHERE id < 15;
+SELECT outcome('running'), outcome('running_whole');
+INSERT INTO visits VALUES (61, '2025-01-03'), (62, '2025-01-04');
+SELECT outcome('running'), outcome('running_whole');
+SELECT day, r.total, w.total FROM running r FULL JOIN running_whole w USING (day) ORDER BY 1;
+
 DROP SCHEMA purged CASCADE;
 RESET ROLE;
 SELECT (SELECT count(*) FROM incr.group_state WHERE version_id NOT IN (SELECT version_id FROM incr.model)),

@@ -19,11 +19,14 @@ CREATE FUNCTION shapes() RETURNS SETOF shape LANGUAGE sql AS $$
         ('batched by key', rolled_up,
          '{"event_time": "day", "unique_key": "day, k", "track_changes": true, "partition_size": "day"}', 'equal'),
         ('append', whole, '{"watermark": "{time}", "grace": "1 day", "on_source_update": "append"}', 'from mark'),
-        ('merge', rolled_up, '{"watermark": "day", "unique_key": "day, k"}', 'from mark'),
+        ('merge', rolled_up, '{"watermark": "day", "unique_key": "day, k", "on_source_delete": "replace"}', 'from mark'),
+        ('merge that keeps purged rows', rolled_up, '{"watermark": "day", "unique_key": "day, k"}', 'keys from mark'),
         ('merge that deletes', grouped, '{"strategy": "merge", "unique_key": "k", "hard_deletes": "delete"}', 'equal'),
-        ('delete+insert', whole, '{"strategy": "delete+insert", "unique_key": "{key}"}', 'contains'),
+        ('delete+insert', whole, '{"strategy": "delete+insert", "unique_key": "{key}", "on_source_delete": "replace"}',
+         'contains'),
         ('insert_overwrite', rolled_up,
-         '{"strategy": "insert_overwrite", "partition_by": {"field": "day", "granularity": "day"}}', 'contains'),
+         '{"strategy": "insert_overwrite", "partition_by": {"field": "day", "granularity": "day"},
+           "on_source_delete": "replace"}', 'contains'),
         ('snapshot', grouped, '{"strategy": "snapshot", "unique_key": "k", "hard_deletes": "invalidate"}', 'open')
     ) s (name, query, config, oracle)
 $$;
@@ -80,6 +83,8 @@ END $$;
 
 -- How many rows are wrong after a run that began with this high-water mark.
 CREATE FUNCTION wrong_rows(s shape, mark text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    lacking bigint;
 BEGIN
     CASE s.oracle
     WHEN 'equal' THEN
@@ -90,6 +95,10 @@ BEGIN
         RETURN rows_lacking(s.query, 'true');
     WHEN 'from mark' THEN
         RETURN rows_lacking(s.query, format('(q.%I < %L) IS NOT TRUE', s.config ->> 'watermark', mark));
+    WHEN 'keys from mark' THEN
+        EXECUTE format('SELECT count(*) FROM (SELECT day, k FROM (%s) q WHERE (day <= %L) IS NOT TRUE AND day IS NOT NULL
+                                              EXCEPT SELECT day, k FROM m) d', s.query, mark) INTO lacking;
+        RETURN lacking;
     WHEN 'open' THEN
         CREATE OR REPLACE VIEW open_versions AS SELECT k, n, last FROM m WHERE valid_to IS NULL;
         RETURN public.oracle('open_versions', s.query);

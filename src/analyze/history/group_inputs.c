@@ -28,13 +28,11 @@ is_window_aggregate(Node *node, void *arg)
 }
 
 static bool
-is_aggregated(const BaseRelRef *reference)
+is_aggregated(const BaseRelRef *reference, bool by_window_only)
 {
-	if (!base_rel_is_bounded(reference))
-		return false;
 	for (const QueryLevel *level = reference->level; level != NULL; level = level->parent)
 	{
-		if (level->query->hasAggs ||
+		if ((level->query->hasAggs && !by_window_only) ||
 			(level->query->hasWindowFuncs &&
 			 tree_visit(level->query->targetList, is_window_aggregate, NULL)))
 			return true;
@@ -42,19 +40,30 @@ is_aggregated(const BaseRelRef *reference)
 	return false;
 }
 
+/*
+ * The references under an aggregate: those that lineage has bounded or, given the tree, the others.
+ * Of those, an aggregate that only serves a row of a table, as in a condition, does not count.
+ */
 static List *
-aggregated_references(const List *sources)
+aggregated_references(const List *sources, const Query *whole_tree)
 {
+	bool is_whole = whole_tree != NULL;
+	bool by_window_only = is_whole && !query_gives_aggregates(whole_tree);
 	List *references = NIL;
-	const ListCell *source;
+	const ListCell *cell;
 	const ListCell *route;
 
-	foreach (source, sources)
+	foreach (cell, sources)
 	{
-		foreach (route, ((Source *) lfirst(source))->references)
+		const Source *source = lfirst(cell);
+
+		foreach (route, is_whole && source->is_joined ? NIL : source->references)
 		{
-			if (is_aggregated(((ChangeRoute *) lfirst(route))->reference))
-				references = lappend(references, ((ChangeRoute *) lfirst(route))->reference);
+			BaseRelRef *reference = ((ChangeRoute *) lfirst(route))->reference;
+
+			if (base_rel_is_bounded(reference) != is_whole &&
+				is_aggregated(reference, by_window_only))
+				references = lappend(references, reference);
 		}
 	}
 	return references;
@@ -63,7 +72,13 @@ aggregated_references(const List *sources)
 bool
 sources_are_aggregated(const List *sources)
 {
-	return aggregated_references(sources) != NIL;
+	return aggregated_references(sources, NULL) != NIL;
+}
+
+bool
+sources_are_aggregated_whole(const Query *tree, const List *sources)
+{
+	return aggregated_references(sources, tree) != NIL;
 }
 
 static Query *
@@ -124,6 +139,8 @@ select_with_group(const BaseRelRef *reference, const List *exprs)
 	ListCell *found;
 
 	check_stack_depth();
+	if (!base_rel_is_bounded(reference))
+		return list_make1(base_rel_select(reference, exprs));
 	if (reference->by_slice != NIL)
 	{
 		Query *query = select_by_slice(reference, exprs);
@@ -198,10 +215,12 @@ add_inputs(List *inputs, const BaseRelRef *reference)
 List *
 group_inputs(const CompiledModel *compiled)
 {
+	const HistorySources *traced = history_sources(compiled);
+	const Query *whole_tree = traced->group_columns == NIL ? compiled->query->tree : NULL;
 	List *inputs = NIL;
 	ListCell *cell;
 
-	foreach (cell, aggregated_references(history_sources(compiled)->group_sources))
+	foreach (cell, aggregated_references(traced->group_sources, whole_tree))
 		inputs = add_inputs(inputs, lfirst(cell));
 	return inputs;
 }

@@ -152,15 +152,22 @@ may_keep_purged(const CompiledModel *compiled)
 }
 
 static void
+choose_groups(HistorySources *result, const CompiledModel *compiled, List *columns, List *sources)
+{
+	if (sources_are_aggregated(sources))
+		result->group_columns = columns;
+	else if (!sources_are_aggregated_whole(compiled->query->tree, sources))
+		return;
+	result->group_sources = sources;
+}
+
+static void
 trace_groups_alone(HistorySources *result, const CompiledModel *compiled)
 {
 	List *columns = may_keep_purged(compiled) ? replacing_columns(compiled) : NIL;
 	List *sources = columns != NIL ? sources_for_arrivals(compiled->query->tree, columns) : NIL;
 
-	if (!sources_are_aggregated(sources))
-		return;
-	result->group_columns = columns;
-	result->group_sources = sources;
+	choose_groups(result, compiled, columns, sources);
 }
 
 /*
@@ -198,11 +205,8 @@ trace_watermark(HistorySources *result, const CompiledModel *compiled)
 		source->is_joined = is_traced && !supplies_columns(source);
 		result->has_joins |= source->is_joined;
 	}
-	if (may_keep_purged(compiled) && sources_are_aggregated(result->sources))
-	{
-		result->group_columns = result->columns;
-		result->group_sources = result->sources;
-	}
+	if (may_keep_purged(compiled))
+		choose_groups(result, compiled, result->columns, result->sources);
 }
 
 static void
@@ -274,10 +278,10 @@ trace(const CompiledModel *compiled)
 	result->follows_updates = follows_updates(plain);
 	if (result->follows_updates && query_gives_aggregates(plain->query->tree))
 		refuse_aggregates(plain->model);
-	if (result->group_columns != NIL && plain->model->options.distribute_by != NULL)
+	if (result->group_sources != NIL && plain->model->options.distribute_by != NULL)
 		refuse_distributed_aggregates(plain->model);
 	result->keeps_purged =
-		result->group_columns != NIL ||
+		result->group_sources != NIL ||
 		(may_keep_purged(plain) &&
 		 (strategy->replaces_partitions || (strategy->replaces_groups && plain->key == NIL)));
 	foreach (cell, result->sources)

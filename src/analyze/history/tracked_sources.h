@@ -16,7 +16,10 @@ struct HistorySources
 	List *sources; /* of that query */
 	List *columns; /* those that a change record leads to; NIL if it leads to none */
 
-	/* The columns that name a group, and the sources as traced for them; NIL without groups. */
+	/*
+	 * The columns that name a group, and the sources as traced for them; NIL without groups.  With
+	 * sources and no columns, all rows are one group, as those of a running total are.
+	 */
 	List *group_columns;
 	List *group_sources;
 
@@ -47,6 +50,9 @@ typedef struct GroupInput
 } GroupInput;
 
 extern bool sources_are_aggregated(const List *sources);
+
+/* Whether a row of the result may be an aggregate of any rows of a source that drives it. */
+extern bool sources_are_aggregated_whole(const Query *tree, const List *sources);
 
 /* GroupInputs for all source rows that the groups of a history are made from. */
 extern List *group_inputs(const CompiledModel *compiled);

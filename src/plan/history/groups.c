@@ -88,8 +88,10 @@ groups_create(const CompiledModel *compiled, bool is_untracked)
 	ListCell *cell;
 
 	groups->compiled = compiled;
-	groups->is_untracked = is_untracked;
 	groups->columns = history_sources(compiled)->group_columns;
+
+	/* No change record names the one group of all rows. */
+	groups->is_untracked = is_untracked || groups->columns == NIL;
 	groups->hasher = key_hasher_create(compiled->query->columns, groups->columns);
 	groups->inputs = group_inputs(compiled);
 	groups->compared =
@@ -149,8 +151,14 @@ read_source_rows(const Groups *groups, const GroupInput *source, const Rows *nam
 	InputContext input = {sorted, key_hasher_create(desc, positions(1, width)),
 						  key_hasher_create(desc, positions(width + 1, source->identity_count)),
 						  key_hasher_create(desc, positions(width + 1, desc->natts - width))};
-	Sorter *sorter = keys_create_sorter(keys_describe(desc, positions(1, width)));
+	Sorter *sorter;
 
+	if (width == 0)
+	{
+		(void) sql_scan_tree(source->query, NULL, add_source_row, &input);
+		return;
+	}
+	sorter = keys_create_sorter(keys_describe(desc, positions(1, width)));
 	keys_add_from(sorter, names, NIL);
 	key_scan(source->query, positions(1, width), sorter, add_source_row, &input);
 	sorter_free(sorter);

@@ -113,9 +113,15 @@ is_settled(const PurgeCheck *check, TupleTableSlot *row)
 }
 
 static bool
+is_one_group(const PurgeCheck *check)
+{
+	return check->groups != NULL && history_sources(check->compiled)->group_columns == NIL;
+}
+
+static bool
 may_change_unseen(const PurgeCheck *check, TupleTableSlot *row)
 {
-	if (check->compiled->history->watermark == NULL)
+	if (check->compiled->history->watermark == NULL || is_one_group(check))
 		return check->groups != NULL ? !groups_have_row_keys(check->groups) : check->lacks_row_key;
 	return (check->is_untracked && !is_below(check, row, check->start)) ||
 		   (check->lacks_row_key && is_at_mark(check, row));
@@ -243,6 +249,10 @@ has_lost_rows(const PurgeCheck *check, const GroupStatus *group, TupleTableSlot 
 static void
 review_groups(const PurgeCheck *check, const Diff *diff, PurgeReview review)
 {
+	const List *key = check->compiled->history->key;
+	Rows *replacing = NULL;
+	const Rows *added;
+
 	foreach_row (row, diff->deletes)
 	{
 		GroupStatus *group = groups_find(check->groups, row);
@@ -257,7 +267,12 @@ review_groups(const PurgeCheck *check, const Diff *diff, PurgeReview review)
 		if (groups_find(check->groups, row)->is_kept)
 			rows_put(review.kept, row);
 	}
-	foreach_row (row, diff->inserts)
+
+	/* Where all rows are one group, new keys must go on being stored. */
+	if (is_one_group(check) && key != NIL)
+		replacing = keys_select(diff->inserts, key, keys_of(review.kept, key), true);
+	added = replacing != NULL ? replacing : diff->inserts;
+	foreach_row (row, added)
 	{
 		const GroupStatus *group = groups_find(check->groups, row);
 
@@ -270,6 +285,8 @@ review_groups(const PurgeCheck *check, const Diff *diff, PurgeReview review)
 			(group->is_named && is_below(check, row, check->start)))
 			held_add_row(check->held, row, HOLD_PURGED);
 	}
+	if (replacing != NULL)
+		rows_free(replacing);
 }
 
 /* The rows that came may happen to make up for those that went, and are still not counted. */

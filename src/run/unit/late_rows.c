@@ -34,10 +34,11 @@ search_and_write(void *arg)
 {
 	MissedRowsContext *context = arg;
 	MissedSearch *search = &context->search;
+	Groups *groups = watermark_unit_groups(context->unit);
 
-	search->groups = watermark_unit_groups(context->unit);
+	search->groups = history_sources(search->compiled)->group_columns != NIL ? groups : NULL;
 	search->table_rows = context->unit->table_rows;
-	write_late_rows(context->unit, new_rows_find_missed(search), search->groups);
+	write_late_rows(context->unit, new_rows_find_missed(search), groups);
 }
 
 /* An old row may fail in the query, a constraint or a data test, and must not hold up new ones. */

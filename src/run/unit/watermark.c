@@ -92,7 +92,7 @@ deletes_are_unseen(const HistoryUnit *unit)
 Groups *
 watermark_unit_groups(const HistoryUnit *unit)
 {
-	return history_sources(unit->compiled)->group_columns != NIL
+	return history_sources(unit->compiled)->group_sources != NIL
 			   ? groups_create(unit->unfiltered, deletes_are_unseen(unit))
 			   : NULL;
 }
