@@ -25,6 +25,7 @@ SELECT name, ok, repaired FROM mirrors, incr.verify(name, repair => true);
 SELECT name, oracle(name::regclass) FROM mirrors;
 
 UPDATE rates SET rate = 3;
+DISCARD PLANS;  -- From PostgreSQL 18 on, the session keeps the old rate in the plan of the function.
 SELECT name, status FROM mirrors, incr.backfill(name);
 SELECT name, oracle(name::regclass) FROM mirrors;
 
