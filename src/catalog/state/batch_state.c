@@ -41,8 +41,8 @@ static const char *const status_names[] = {
 	[BATCH_INVALIDATED] = "invalidated",
 };
 
-static TimeRange
-range_in_row(const SqlResult *result, uint64 row)
+TimeRange
+batch_state_range_in_row(const SqlResult *result, uint64 row)
 {
 	return (TimeRange){DatumGetTimestampTz(sql_datum(result, row, 1)),
 					   DatumGetTimestampTz(sql_datum(result, row, 2))};
@@ -54,7 +54,7 @@ ranges_in_rows(const SqlResult *result)
 	RangeSet *ranges = rangeset_create();
 
 	for (uint64 row = 0; row < result->count; row++)
-		rangeset_add(ranges, range_in_row(result, row));
+		rangeset_add(ranges, batch_state_range_in_row(result, row));
 	return ranges;
 }
 

@@ -11,6 +11,7 @@
 
 #include "catalog/run_log.h"
 #include "slice/calendar.h"
+#include "util/sql.h"
 
 typedef enum BatchStatus
 {
@@ -84,5 +85,8 @@ extern void batch_state_adjust_batch(int32 version_id, const Calendar *calendar,
 extern void batch_state_invalidate(int32 model_id, TimeRange range);
 extern RangeSet *batch_state_read_invalidations(int32 version_id);
 extern RangeSet *batch_state_take_invalidations(int32 version_id);
+
+/* The range in the first two columns of a result's row. */
+extern TimeRange batch_state_range_in_row(const SqlResult *result, uint64 row);
 
 #endif

@@ -90,13 +90,6 @@ cold_remove(int32 version_id, ColdKind kind, const RangeSet *ranges)
 	update_ranges(version_id, kind, rangeset_remove_all, ranges);
 }
 
-static TimeRange
-range_in_row(const SqlResult *result, uint64 row)
-{
-	return (TimeRange){DatumGetTimestampTz(sql_datum(result, row, 1)),
-					   DatumGetTimestampTz(sql_datum(result, row, 2))};
-}
-
 int64
 cold_absorb_stale(int32 version_id)
 {
@@ -112,9 +105,9 @@ cold_absorb_stale(int32 version_id)
 	for (uint64 row = 0; row < stale->count; row++)
 	{
 		/* The time before the first event is no batch. */
-		if (range_in_row(stale, row).start == AXIS_START)
+		if (batch_state_range_in_row(stale, row).start == AXIS_START)
 			continue;
-		rangeset_add(missed, range_in_row(stale, row));
+		rangeset_add(missed, batch_state_range_in_row(stale, row));
 		batches += DatumGetInt64(sql_datum(stale, row, 3));
 	}
 	cold_add(version_id, COLD_MISSED, missed);
@@ -144,7 +137,7 @@ cold_entries(int32 version_id, TimeRange range)
 	{
 		BatchState *entry = palloc(sizeof(BatchState));
 
-		*entry = (BatchState){.range = range_in_row(result, row),
+		*entry = (BatchState){.range = batch_state_range_in_row(result, row),
 							  .batches = DatumGetInt64(sql_datum(result, row, 3)),
 							  .run_id = DatumGetInt64(sql_datum(result, row, 4)),
 							  .as_of = DatumGetTimestampTz(sql_datum(result, row, 5))};
