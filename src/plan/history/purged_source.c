@@ -71,34 +71,49 @@ is_at_mark(const PurgeCheck *check, TupleTableSlot *row)
 							 check->mark->constvalue) == 0;
 }
 
-static TimePoint
-time_at(TupleTableSlot *row, int index)
+/* A column of times, and the least that the query gives in it. */
+typedef struct OldestTime
 {
-	Oid type = getBaseType(TupleDescAttr(row->tts_tupleDescriptor, index)->atttypid);
+	int index;
+	Oid type;
+	TimePoint time;
+} OldestTime;
 
-	return axis_from_datum(row->tts_values[index], row->tts_isnull[index], type);
+static TimePoint
+time_at(TupleTableSlot *row, const OldestTime *column)
+{
+	return axis_from_datum(row->tts_values[column->index], row->tts_isnull[column->index],
+						   column->type);
 }
 
 void
 purge_find_oldest(PurgeCheck *check, const Rows *rows)
 {
-	check->oldest = palloc(rows->desc->natts * sizeof(TimePoint));
 	for (int i = 0; i < rows->desc->natts; i++)
 	{
-		check->oldest[i] = AXIS_END;
-		if (!axis_accepts_type(getBaseType(TupleDescAttr(rows->desc, i)->atttypid)))
+		OldestTime oldest = {i, getBaseType(TupleDescAttr(rows->desc, i)->atttypid), AXIS_END};
+
+		if (!axis_accepts_type(oldest.type))
 			continue;
 		foreach_row (row, rows)
-			check->oldest[i] = Min(check->oldest[i], time_at(row, i));
+			oldest.time = Min(oldest.time, time_at(row, &oldest));
+		if (oldest.time == AXIS_END)
+			continue;
+		check->oldest = lappend(check->oldest, palloc(sizeof(OldestTime)));
+		*(OldestTime *) llast(check->oldest) = oldest;
 	}
 }
 
 static bool
 is_oldest(const PurgeCheck *check, TupleTableSlot *row)
 {
-	for (int i = 0; i < check->compiled->query->columns->natts; i++)
+	const ListCell *cell;
+
+	foreach (cell, check->oldest)
 	{
-		if (check->oldest[i] != AXIS_END && time_at(row, i) <= check->oldest[i])
+		const OldestTime *oldest = lfirst(cell);
+
+		if (time_at(row, oldest) <= oldest->time)
 			return true;
 	}
 	return false;

@@ -20,7 +20,7 @@ typedef struct PurgeCheck
 	bool is_untracked;		/* any may have been */
 	bool may_be_updated;	/* source rows may have been updated unseen */
 	bool may_replace;		/* the user has allowed it */
-	TimePoint *oldest;		/* with no watermark: each column's least time in the query's rows */
+	List *oldest;			/* with no watermark: each column's least time in the query's rows */
 
 	/* Set by a review. */
 	bool reaches_mark;	/* a purge may have taken rows at the mark, so those are settled too */

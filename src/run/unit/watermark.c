@@ -159,6 +159,7 @@ watermark_unit_write(HistoryUnit *unit, const CompiledModel *compiled, const New
 							.has_late = new_rows->has_late,
 							.keeps_rows = !spec->may_remove_rows,
 							.as_of = spec->as_of};
+	bool is_reviewed = needs_review(unit, compiled, groups);
 	RowCounts counts;
 
 	if (groups != NULL)
@@ -168,12 +169,10 @@ watermark_unit_write(HistoryUnit *unit, const CompiledModel *compiled, const New
 		foreach_row (row, new_rows->rows)
 			groups_find(groups, row)->is_named = true;
 	}
-	if (compiled->history->watermark == NULL && groups == NULL &&
-		needs_review(unit, compiled, groups))
+	if (compiled->history->watermark == NULL && groups == NULL && is_reviewed)
 		purge_find_oldest(&check, new_rows->rows);
 	if (new_rows->stage == NULL)
-		counts = review_and_write(unit, compiled, new_rows,
-								  needs_review(unit, compiled, groups) ? &check : NULL, context);
+		counts = review_and_write(unit, compiled, new_rows, is_reviewed ? &check : NULL, context);
 	else
 		counts = unit_write(unit->run, NULL, compiled, &context);
 	if (groups != NULL)
